@@ -1,0 +1,138 @@
+"""Measures `etlens inspect` beside upstream's Inspector, on the same traces and records."""
+
+import argparse
+import json
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from artifacts import exported, traced
+from harness import (
+    BENCH,
+    ETLENS,
+    Command,
+    Cost,
+    best_of,
+    format_bytes,
+    format_seconds,
+    least,
+    measure,
+    print_table,
+    progress,
+)
+
+RUNS_BY_MODEL = {"small_transformer": 1000, "smollm2_135m": 3}
+SCALING_MODEL = "small_transformer"
+FORMATS = ("json", "table")
+ETLENS_REPEATS = 10
+
+
+@dataclass(frozen=True)
+class UpstreamResult:
+    cost: Cost  # the time leaves out imports; the memory does not
+    import_bytes: int
+    events: int
+
+    @property
+    def net_bytes(self) -> int:
+        return self.cost.peak_bytes - self.import_bytes
+
+
+def inspect_command(trace: Path, record: Path, output_format: str) -> Command:
+    return [ETLENS, "inspect", trace, record, "--format", output_format]
+
+
+def output_of(command: Command) -> tuple[str, Cost]:
+    with tempfile.NamedTemporaryFile("r") as output:
+        cost = measure(command, Path(output.name))
+        return output.read(), cost
+
+
+def measure_upstream(trace: Path, record: Path, repeats: int) -> UpstreamResult:
+    costs = []
+    for _ in range(repeats):
+        text, whole = output_of([sys.executable, BENCH / "upstream_inspector.py", trace, record])
+        report = json.loads(text.splitlines()[-1])
+        costs.append(Cost(report["seconds"], whole.peak_bytes))
+    return UpstreamResult(least(costs), report["import_bytes"], report["events"])
+
+
+def check_event_count(trace: Path, record: Path, expected: int) -> None:
+    """A speed-up means nothing unless both tools read the whole trace."""
+    text, _ = output_of(inspect_command(trace, record, "json"))
+    blocks = json.loads(text)["blocks"]
+    found = sum(len(event["raw"] or []) for block in blocks for event in block["events"])
+    if found != expected:
+        raise SystemExit(f"{trace}: etlens reports {found:,} events, upstream {expected:,}")
+
+
+def compare_with_upstream(name: str, runs: int, upstream_repeats: int) -> float:
+    """Prints one model's table, and returns the speed-up of the slower output format."""
+    model = exported(name)
+    trace = traced(model, runs)
+    progress(f"measuring {name}")
+    upstream = measure_upstream(trace, model.record, upstream_repeats)
+    check_event_count(trace, model.record, upstream.events)
+
+    seconds, peak = upstream.cost.seconds, upstream.cost.peak_bytes
+    rows = [
+        ["upstream", format_seconds(seconds), format_bytes(peak), "", "", ""],
+        ["  net of imports", "", format_bytes(upstream.net_bytes), "", "", ""],
+    ]
+    speedups = []
+    for output_format in FORMATS:
+        ours = best_of(ETLENS_REPEATS, inspect_command(trace, model.record, output_format))
+        speedups.append(seconds / ours.seconds)
+        rows.append(
+            [
+                f"etlens, {output_format}",
+                format_seconds(ours.seconds),
+                format_bytes(ours.peak_bytes),
+                f"{speedups[-1]:.0f}x",
+                f"{ours.peak_bytes / peak:.1%}",
+                f"{ours.peak_bytes / upstream.net_bytes:.1%}",
+            ]
+        )
+    print(
+        f"{name}: {runs:,} runs, {upstream.events:,} events, "
+        f"trace {format_bytes(trace.stat().st_size)}, "
+        f"record {format_bytes(model.record.stat().st_size)}"
+    )
+    print_table(["", "time", "peak memory", "speed-up", "of whole", "of net"], rows)
+    return min(speedups)
+
+
+def report_scaling() -> None:
+    model = exported(SCALING_MODEL)
+    runs = RUNS_BY_MODEL[SCALING_MODEL]
+    traces = [traced(model, runs), traced(model, 10 * runs)]
+    rows = []
+    for output_format in FORMATS:
+        short, long = (
+            best_of(ETLENS_REPEATS, inspect_command(trace, model.record, output_format)).seconds
+            for trace in traces
+        )
+        times = [format_seconds(short), format_seconds(long)]
+        rows.append([f"etlens, {output_format}", *times, f"{long / short:.1f}x"])
+    print(f"{SCALING_MODEL}: ten times the events should take at most 12 times as long")
+    print_table(["", f"{runs:,} runs", f"{10 * runs:,} runs", "growth"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--upstream-repeats", type=int, default=2, metavar="N")
+    repeats = parser.parse_args().upstream_repeats
+    if repeats < 1:
+        parser.error("--upstream-repeats must be at least 1")
+    if not ETLENS.exists():
+        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+
+    speedups = [compare_with_upstream(name, runs, repeats) for name, runs in RUNS_BY_MODEL.items()]
+    report_scaling()
+    print("Lowest speed-up over the models and formats:")
+    print(f"{min(speedups):.0f}x upstream")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.24)
+project(etlens VERSION 0.1.0 LANGUAGES CXX)
+
+option(ETLENS_TESTS "Build the tests" OFF)
+option(ETLENS_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+if(ETLENS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

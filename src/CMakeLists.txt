@@ -1,0 +1,35 @@
+# Headers are included as <etlens/core/error.h>, here as by users.
+set(include_dir ${PROJECT_BINARY_DIR}/include)
+set(generated_dir ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${include_dir} ${generated_dir})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_dir}/etlens SYMBOLIC)
+
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS formats/*.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  add_custom_command(
+    OUTPUT ${generated_dir}/${name}_generated.h
+    COMMAND ${ETLENS_FLATC} --cpp --scoped-enums -o ${generated_dir} ${schema}
+    DEPENDS ${schema})
+  list(APPEND generated_headers ${generated_dir}/${name}_generated.h)
+endforeach()
+add_custom_target(etlens_generated DEPENDS ${generated_headers})
+
+add_library(etlens STATIC)
+add_library(etlens::etlens ALIAS etlens)
+add_dependencies(etlens etlens_generated)
+etlens_folders(etlens core graph program trace formats analysis views)
+etlens_warnings(etlens)
+target_compile_features(etlens PUBLIC cxx_std_20)
+target_include_directories(etlens PUBLIC ${include_dir})
+target_include_directories(etlens SYSTEM PUBLIC ${generated_dir})
+target_link_libraries(etlens PUBLIC etlens_fmt etlens_flatbuffers Threads::Threads
+                             PRIVATE etlens_rapidjson ZLIB::ZLIB)
+
+add_executable(etlens_cli)
+etlens_folders(etlens_cli cli)
+etlens_warnings(etlens_cli)
+target_compile_definitions(etlens_cli PRIVATE ETLENS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(etlens_cli PRIVATE etlens etlens_cli11)
+set_target_properties(etlens_cli PROPERTIES OUTPUT_NAME etlens
+                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

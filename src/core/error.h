@@ -1,0 +1,68 @@
+// The one exception that etlens throws.
+#pragma once
+
+#include <exception>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <etlens/core/text.h>
+
+namespace etlens {
+
+/// A failure that the user can act on. `what()` reads "file: cause. Remedy."
+class Error : public std::exception {
+ public:
+  explicit Error(std::string cause, std::string remedy = {}, std::string file = {});
+
+  const char* what() const noexcept override { return message_.c_str(); }
+  const std::string& cause() const { return cause_; }
+  const std::string& remedy() const { return remedy_; }
+  const std::string& file() const { return file_; }
+
+  /// This error, with `file` and `remedy` wherever it had none of its own.
+  Error completed(std::string_view file, std::string_view remedy) const;
+
+ private:
+  std::string cause_;
+  std::string remedy_;
+  std::string file_;
+  std::string message_;
+};
+
+[[noreturn]] void throw_formatted(fmt::string_view cause, fmt::format_args args);
+
+/// Throws an Error that has only a cause. A caller that knows more adds it with `in_file`.
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> cause, Args&&... args) {
+  throw_formatted(cause, fmt::make_format_args(args...));
+}
+
+template <class... Args>
+void require(bool condition, fmt::format_string<Args...> cause, Args&&... args) {
+  if (!condition) [[unlikely]] {
+    throw_formatted(cause, fmt::make_format_args(args...));
+  }
+}
+
+/// Calls `work`, and completes any Error from it with the file's name and a default remedy.
+template <class Work>
+decltype(auto) in_file(std::string_view file, std::string_view remedy, Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    throw error.completed(file, remedy);
+  }
+}
+
+/// Calls `work`, and puts `place` in front of the cause of any Error from it.
+template <class Work>
+decltype(auto) at_place(std::string_view place, Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    throw Error(format("{}: {}", place, error.cause()), error.remedy(), error.file());
+  }
+}
+
+}  // namespace etlens

@@ -1,0 +1,44 @@
+// Input files, which are mapped, and output files, which appear whole or not at all.
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include <etlens/core/bytes.h>
+
+namespace etlens {
+
+/// A file's bytes, and the name by which errors call it.
+struct File {
+  std::string name;
+  Bytes bytes;
+};
+
+/// Maps a file, so that only the pages that are used get read. A pipe is read to its end.
+File open_file(const std::string& path);
+
+/// Writes beside `path`, and takes that name only on `commit`. Until then the old file, if there is
+/// one, stays as it was. A device or a pipe is written directly.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(const void* data, size_t size);
+  void write(std::string_view text) { write(text.data(), text.size()); }
+  void commit();
+
+ private:
+  [[noreturn]] void fail_to_write() const;
+
+  std::string path_;
+  std::string temporary_path_;  // Empty when there is nothing to rename or remove.
+  std::FILE* stream_ = nullptr;
+};
+
+void write_file(const std::string& path, std::string_view content);
+
+}  // namespace etlens

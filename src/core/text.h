@@ -1,0 +1,48 @@
+// Formatting, and the few ways in which messages spell counts and lists.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/core.h>
+
+namespace etlens {
+
+using fmt::format;
+
+/// "1,048,576".
+std::string with_commas(int64_t number);
+
+/// "1 run", "1,000 runs". The noun must take a plain "s".
+std::string counted(size_t count, std::string_view noun);
+
+/// "512 B", "1.5 KiB", "1.1 GiB".
+std::string byte_size(uint64_t bytes);
+
+/// The whole of `text` as a decimal integer.
+std::optional<int64_t> parse_integer(std::string_view text);
+
+/// Views into `text`. Empty pieces are kept.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+template <class Range, class ToText>
+std::string join(const Range& items, std::string_view separator, ToText to_text) {
+  std::string text;
+  bool first = true;
+  for (const auto& item : items) {
+    if (!first) text += separator;
+    text += to_text(item);
+    first = false;
+  }
+  return text;
+}
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator = ", ") {
+  return join(items, separator, [](const auto& item) { return format("{}", item); });
+}
+
+}  // namespace etlens

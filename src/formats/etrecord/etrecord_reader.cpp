@@ -1,0 +1,168 @@
+#include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/formats/graph_json/graph_reader.h>
+#include <etlens/formats/json.h>
+
+namespace etlens {
+namespace {
+
+constexpr std::string_view kRecordRemedy = "Copy the whole record again, or export it anew";
+constexpr std::string_view kEdgeGraph = "edge_dialect_exported_program";
+
+using DebugMaps = std::map<std::string, DebugMap, std::less<>>;
+
+ZipReader open_record_archive(const File& file) {
+  return in_file(file.name, kRecordRemedy, [&] {
+    ZipReader archive(file.bytes);
+    require(archive.enter_folder_of(kRecordMarker), "it is a zip archive, but not an ETRecord");
+    return archive;
+  });
+}
+
+DebugHandles read_handles(const Json& value) {
+  DebugHandles handles;
+  for (const Json& item : value.is_array() ? value.items() : std::vector<Json>{value}) {
+    if (!item.is_null()) handles.push_back(item.as_int());
+  }
+  return handles;
+}
+
+// Each map is {method: {"instruction": value}}. Calls `add(debug_map, instruction, value)`.
+template <class Add>
+void read_map(const Bytes& json, DebugMaps& maps, Add add) {
+  const JsonDocument document(json.text());
+  for (const auto& [method, entries] : document.root().members()) {
+    DebugMap& map = maps[std::string(method)];
+    for (const auto& [key, value] : entries.members()) {
+      const std::optional<int64_t> index = parse_integer(key);
+      require(index && *index >= 0 && *index <= INT32_MAX, "{} is no instruction's number", key);
+      add(map, static_cast<int32_t>(*index), value);
+    }
+  }
+}
+
+void add_handles(DebugMap& map, int32_t instruction, const Json& value) {
+  map.instructions[instruction] = {read_handles(value), value.is_array()};
+}
+
+void add_delegate(DebugMap& map, int32_t instruction, const Json& value) {
+  DelegateDebugMap& delegate = map.delegates[instruction];
+  if (const auto name = value.find("name")) delegate.backend = name->as_string();
+  if (const auto events = value.find("delegate_map")) {
+    for (const auto& [id, handles] : events->members()) {
+      delegate.handles_by_event[std::string(id)] = read_handles(handles);
+    }
+  }
+}
+
+void add_output_count(DebugMap& map, int32_t instruction, const Json& value) {
+  map.delegate_output_counts[instruction] = value.as_int();
+}
+
+}  // namespace
+
+template <class Work>
+auto Record::reading(std::string_view entry, Work work) const {
+  return in_file(file_name_, kRecordRemedy, [&] {
+    const Bytes bytes = archive_.read(entry);
+    return at_place(entry, [&] { return work(bytes); });
+  });
+}
+
+Record::Record(const File& file) : file_name_(file.name), archive_(open_record_archive(file)) {
+  read_methods();
+}
+
+void Record::read_methods() {
+  DebugMaps maps;
+  const auto read = [&](std::string_view entry, auto add) {
+    if (!archive_.contains(entry)) return;
+    reading(entry, [&](const Bytes& json) { read_map(json, maps, add); });
+  };
+  read("debug_handle_map", add_handles);
+  read("delegate_map", add_delegate);
+  read("instruction_id_to_num_outs_map", add_output_count);
+
+  for (const std::string& graph_name : graph_names()) {
+    if (graph_name == kEdgeGraph) {
+      methods_.push_back({"forward", graph_name});
+    } else if (graph_name.starts_with(format("{}/", kEdgeGraph))) {
+      methods_.push_back({graph_name.substr(kEdgeGraph.size() + 1), graph_name});
+    }
+  }
+  if (methods_.empty()) {
+    throw Error("it has no edge graph", std::string(kRecordRemedy), file_name_);
+  }
+  // A lone graph is filed under "forward" whatever its method is called, but its maps are not.
+  // Methods that only return a constant have maps too, which are empty.
+  if (methods_.size() == 1 && !maps.empty() && !maps.contains(methods_[0].name)) {
+    methods_[0].name = std::max_element(maps.begin(), maps.end(), [](const auto& a, const auto& b) {
+                         return a.second.instructions.size() < b.second.instructions.size();
+                       })->first;
+  }
+  for (MethodEntry& method : methods_) method.debug_map = std::move(maps[method.name]);
+}
+
+const Record::MethodEntry* Record::find_method(std::string_view name) const {
+  for (const MethodEntry& method : methods_) {
+    if (method.name == name) return &method;
+  }
+  return nullptr;
+}
+
+// A graph is known by its state dict, not by how its name ends: a method may be called x_constants.
+std::vector<std::string> Record::graph_names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : archive_.entries()) {
+    if (archive_.contains(entry.first + "_state_dict")) names.push_back(entry.first);
+  }
+  return names;
+}
+
+ExportedGraph Record::graph(std::string_view graph_name) const {
+  return reading(graph_name, [](const Bytes& json) {
+    return read_graph_json(json.text(), GraphDialect::ExecuTorch);
+  });
+}
+
+TensorsByName Record::weights(std::string_view graph_name) const {
+  TensorsByName tensors;
+  for (const char* suffix : {"_state_dict", "_constants"}) {
+    reading(format("{}{}", graph_name, suffix), [&](const Bytes& bytes) {
+      if (!bytes.empty()) tensors.merge(TorchPickle(bytes).tensors());
+    });
+  }
+  return tensors;
+}
+
+uint64_t Record::weight_bytes(std::string_view graph_name) const {
+  uint64_t bytes = 0;
+  for (const char* suffix : {"_state_dict", "_constants"}) {
+    const auto entry = archive_.entries().find(format("{}{}", graph_name, suffix));
+    if (entry != archive_.entries().end()) bytes += entry->second.size;
+  }
+  return bytes;
+}
+
+std::optional<std::vector<Value>> Record::representative_inputs() const {
+  constexpr std::string_view kEntry = "representative_inputs";
+  if (!archive_.contains(kEntry)) return std::nullopt;
+  return reading(kEntry, [](const Bytes& bytes) { return leaves_of(TorchPickle(bytes).root()); });
+}
+
+std::vector<std::vector<Value>> Record::reference_outputs(std::string_view method) const {
+  constexpr std::string_view kEntry = "reference_outputs";
+  if (!archive_.contains(kEntry)) return {};
+  return reading(kEntry, [&](const Bytes& bytes) {
+    const TorchPickle pickle(bytes);
+    std::vector<std::vector<Value>> cases;
+    for (const auto& [name, suite] : pickle.root().as<PickleObject::Dict>("a dict of methods")) {
+      if (name->as<std::string>("a method's name") != method) continue;
+      for (const PickleObject* outputs : suite->as<PickleObject::Sequence>("test cases")) {
+        cases.push_back(leaves_of(*outputs));
+      }
+    }
+    return cases;
+  });
+}
+
+}  // namespace etlens

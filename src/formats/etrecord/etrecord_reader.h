@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <etlens/core/file.h>
+#include <etlens/formats/pickle/torch_pickle.h>
+#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/graph/debug_map.h>
+#include <etlens/graph/graph.h>
+
+namespace etlens {
+
+/// An ETRecord: the graphs of an export, and the maps from instructions to their nodes.
+///
+/// A record is mostly weights, so opening one reads only its directory and its maps. Each of the
+/// other accessors parses its entry anew.
+class Record {
+ public:
+  struct MethodEntry {
+    std::string name;
+    std::string graph_name;  // Of its edge graph.
+    DebugMap debug_map;
+  };
+
+  explicit Record(const File& file);
+
+  const std::string& file_name() const { return file_name_; }
+  const std::vector<MethodEntry>& methods() const { return methods_; }
+
+  /// Null if there is none of that name.
+  const MethodEntry* find_method(std::string_view name) const;
+
+  /// Every graph: the edge graphs, the ATen one, and any extra ones.
+  std::vector<std::string> graph_names() const;
+  ExportedGraph graph(std::string_view graph_name) const;
+
+  /// A graph's parameters, buffers and constants, by the names that its signature uses.
+  TensorsByName weights(std::string_view graph_name) const;
+  uint64_t weight_bytes(std::string_view graph_name) const;
+
+  /// The flattened inputs of one call, if the record has them.
+  std::optional<std::vector<Value>> representative_inputs() const;
+
+  /// The expected outputs of each test case of a method.
+  std::vector<std::vector<Value>> reference_outputs(std::string_view method) const;
+
+ private:
+  template <class Work>
+  auto reading(std::string_view entry, Work work) const;
+  void read_methods();
+
+  std::string file_name_;
+  ZipReader archive_;
+  std::vector<MethodEntry> methods_;
+};
+
+/// The entry that marks a zip as an ETRecord.
+constexpr std::string_view kRecordMarker = "ETRECORD_V0";
+
+}  // namespace etlens

@@ -1,0 +1,21 @@
+// Recognises files by their bytes, never by their names.
+#pragma once
+
+#include <string_view>
+
+#include <etlens/core/file.h>
+
+namespace etlens {
+
+enum class FileKind { Unknown, Trace, Record, Program, Weights, Bundle, Export };
+
+/// Throws for a zip archive that is cut short, since what it was cannot be told.
+FileKind kind_of(const File& file);
+
+/// The format's short name: "etdump", "etrecord", "pte", "ptd", "bpte" or "pt2".
+std::string_view format_name(FileKind kind);
+
+/// For messages: "a trace (ETDump)".
+std::string_view description_of(FileKind kind);
+
+}  // namespace etlens

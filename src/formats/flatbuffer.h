@@ -1,0 +1,79 @@
+// What the readers of FlatBuffers files share.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include <flatbuffers/flatbuffers.h>
+
+#include <etlens/core/bytes.h>
+#include <etlens/core/error.h>
+
+namespace etlens {
+
+constexpr std::string_view kCopyOrExportAgain = "Copy the whole file again, or export it anew";
+
+/// The root table, or null unless everything that can be reached from it lies inside `bytes`.
+template <class Root>
+const Root* verified_root(const Bytes& bytes, bool size_prefixed = false) {
+  // What follows the FlatBuffer in a file may be larger than a FlatBuffer can address.
+  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  if (size < 3 * sizeof(uint32_t)) return nullptr;
+  // The default limit on tables is too low for long traces. None takes less than four bytes.
+  const auto max_tables = static_cast<flatbuffers::uoffset_t>(size / 4);
+  const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
+  flatbuffers::Verifier verifier(start, size, /*max_depth=*/64, max_tables);
+  if (size_prefixed) {
+    return verifier.VerifySizePrefixedBuffer<Root>(nullptr)
+               ? flatbuffers::GetSizePrefixedRoot<Root>(start)
+               : nullptr;
+  }
+  return verifier.VerifyBuffer<Root>(nullptr) ? flatbuffers::GetRoot<Root>(start) : nullptr;
+}
+
+template <class Root>
+const Root& require_root(const Bytes& bytes) {
+  const Root* root = verified_root<Root>(bytes);
+  require(root != nullptr, "truncated or damaged: its tables point outside the file");
+  return *root;
+}
+
+/// A vector that may be absent, as a range that is then empty.
+template <class T>
+const flatbuffers::Vector<T>& or_empty(const flatbuffers::Vector<T>* items) {
+  static constexpr flatbuffers::uoffset_t kNoItems = 0;
+  return items != nullptr ? *items : *reinterpret_cast<const flatbuffers::Vector<T>*>(&kNoItems);
+}
+
+/// A copy of a vector of numbers. The verifier does not check that wide ones are aligned.
+template <class T>
+std::vector<T> numbers_of(const flatbuffers::Vector<T>* items) {
+  std::vector<T> numbers(or_empty(items).size());
+  if (!numbers.empty()) std::memcpy(numbers.data(), items->Data(), numbers.size() * sizeof(T));
+  return numbers;
+}
+
+inline std::string_view text_of(const flatbuffers::String* text) {
+  return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
+}
+
+/// A byte vector of `file`, without a copy.
+inline Bytes bytes_of(const flatbuffers::Vector<uint8_t>* items, const Bytes& file) {
+  return items != nullptr ? Bytes(items->Data(), items->size(), file.owner()) : Bytes();
+}
+
+template <class T>
+auto item_at(const flatbuffers::Vector<T>* items, uint64_t index, std::string_view what) {
+  const auto count = or_empty(items).size();
+  require(index < count, "damaged: it refers to {} {}, but has only {}", what, index, count);
+  return items->Get(static_cast<flatbuffers::uoffset_t>(index));
+}
+
+/// The table of a union whose tag is known. The verifier lets it be absent.
+template <class T>
+const T& union_member(const void* table) {
+  require(table != nullptr, "damaged: a union has a tag but no content");
+  return *static_cast<const T*>(table);
+}
+
+}  // namespace etlens

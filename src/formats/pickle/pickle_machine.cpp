@@ -1,0 +1,262 @@
+#include <unordered_map>
+
+#include <etlens/formats/pickle/pickle_machine.h>
+
+namespace etlens {
+namespace {
+
+// The opcodes of protocols 2 to 5 that data needs, by the names that Python gives them.
+enum class PickleOp : uint8_t {
+  Mark = '(',
+  EmptyTuple = ')',
+  Stop = '.',
+  BinBytes = 'B',
+  ShortBinBytes = 'C',
+  BinFloat = 'G',
+  BinInt = 'J',
+  BinInt1 = 'K',
+  BinInt2 = 'M',
+  None = 'N',
+  BinPersId = 'Q',
+  Reduce = 'R',
+  BinUnicode = 'X',
+  EmptyList = ']',
+  Append = 'a',
+  Build = 'b',
+  Global = 'c',
+  Appends = 'e',
+  BinGet = 'h',
+  LongBinGet = 'j',
+  BinPut = 'q',
+  LongBinPut = 'r',
+  SetItem = 's',
+  Tuple = 't',
+  SetItems = 'u',
+  EmptyDict = '}',
+  Proto = 0x80,
+  Tuple1 = 0x85,
+  Tuple2 = 0x86,
+  Tuple3 = 0x87,
+  NewTrue = 0x88,
+  NewFalse = 0x89,
+  Long1 = 0x8a,
+  ShortBinUnicode = 0x8c,
+  BinUnicode8 = 0x8d,
+  BinBytes8 = 0x8e,
+  StackGlobal = 0x93,
+  Memoize = 0x94,
+  Frame = 0x95,
+};
+
+class PickleMachine {
+ public:
+  PickleMachine(const Bytes& bytes, size_t& position, PickleVocabulary& vocabulary,
+                PickleHeap& heap)
+      : bytes_(bytes), position_(position), vocabulary_(vocabulary), heap_(heap) {}
+
+  PickleObject& run() {
+    for (auto op = next<PickleOp>(); op != PickleOp::Stop; op = next<PickleOp>()) execute(op);
+    return top();
+  }
+
+ private:
+  using Sequence = PickleObject::Sequence;
+
+  template <class T>
+  T next() {
+    return load_unaligned<T>(take(sizeof(T)).data());
+  }
+
+  Bytes take(uint64_t size) {
+    Bytes taken = bytes_.slice(position_, size, "a pickle");
+    position_ += size;
+    return taken;
+  }
+
+  std::string take_line() {
+    const size_t end = bytes_.text().find('\n', position_);
+    require(end != std::string_view::npos, "truncated: a pickle ends inside a name");
+    std::string line(take(end - position_).text());
+    ++position_;
+    return line;
+  }
+
+  void push(PickleObject object) { stack_.push_back(&heap_.emplace_back(std::move(object))); }
+  void push_int(int64_t number) { push({number}); }
+  void push_text(uint64_t size) { push({std::string(take(size).text())}); }
+
+  PickleObject& top() {
+    require(!stack_.empty(), "damaged: a pickle's stack is empty");
+    return *stack_.back();
+  }
+
+  Sequence pop(size_t count) {
+    require(count <= stack_.size(), "damaged: a pickle's stack is empty");
+    Sequence items(stack_.end() - static_cast<ptrdiff_t>(count), stack_.end());
+    stack_.resize(stack_.size() - count);
+    return items;
+  }
+
+  Sequence pop_to_mark() {
+    require(!marks_.empty() && marks_.back() <= stack_.size(), "damaged: a pickle lacks a mark");
+    const size_t count = stack_.size() - marks_.back();
+    marks_.pop_back();
+    return pop(count);
+  }
+
+  template <class T>
+  T& top_as(std::string_view what) {
+    top().as<T>(what);
+    return std::get<T>(top().content);
+  }
+
+  void append(const Sequence& items) {
+    auto& list = top_as<Sequence>("a list");
+    list.insert(list.end(), items.begin(), items.end());
+  }
+
+  void set_items(const Sequence& items) {
+    auto& dict = top_as<PickleObject::Dict>("a dict");
+    for (size_t i = 0; i + 1 < items.size(); i += 2) dict.emplace_back(items[i], items[i + 1]);
+  }
+
+  void recall(uint32_t key) {
+    const auto found = memo_.find(key);
+    require(found != memo_.end(), "damaged: a pickle recalls an object that it never stored");
+    stack_.push_back(found->second);
+  }
+
+  void push_global(const std::string& module, const std::string& name) {
+    std::string global = module + "." + name;
+    if (!vocabulary_.knows(global)) {
+      throw Error(format("its pickle names {}, and etlens reads data but never runs code", global),
+                  "Save only tensors, numbers, strings, and lists, tuples and dicts of them");
+    }
+    push({PickleObject::Global{std::move(global)}});
+  }
+
+  // Two's complement. Anything wider than 64 bits, such as torch's magic number, stays bytes.
+  void push_long(const Bytes& digits) {
+    if (digits.size() > sizeof(int64_t)) return push({digits});
+    const bool is_negative = !digits.empty() && (digits.text().back() & 0x80) != 0;
+    int64_t number = is_negative ? -1 : 0;
+    std::memcpy(&number, digits.data(), digits.size());
+    push_int(number);
+  }
+
+  void execute(PickleOp op) {
+    switch (op) {
+      case PickleOp::Proto:
+        take(1);
+        return;
+      case PickleOp::Frame:
+        take(sizeof(uint64_t));
+        return;
+      case PickleOp::Mark:
+        return marks_.push_back(stack_.size());
+
+      case PickleOp::None:
+        return push({});
+      case PickleOp::NewTrue:
+      case PickleOp::NewFalse:
+        return push({op == PickleOp::NewTrue});
+      case PickleOp::BinInt:
+        return push_int(next<int32_t>());
+      case PickleOp::BinInt1:
+        return push_int(next<uint8_t>());
+      case PickleOp::BinInt2:
+        return push_int(next<uint16_t>());
+      case PickleOp::Long1:
+        return push_long(take(next<uint8_t>()));
+      case PickleOp::BinFloat:
+        return push({std::bit_cast<double>(__builtin_bswap64(next<uint64_t>()))});
+      case PickleOp::ShortBinUnicode:
+        return push_text(next<uint8_t>());
+      case PickleOp::BinUnicode:
+        return push_text(next<uint32_t>());
+      case PickleOp::BinUnicode8:
+        return push_text(next<uint64_t>());
+      case PickleOp::ShortBinBytes:
+        return push({take(next<uint8_t>())});
+      case PickleOp::BinBytes:
+        return push({take(next<uint32_t>())});
+      case PickleOp::BinBytes8:
+        return push({take(next<uint64_t>())});
+
+      case PickleOp::EmptyTuple:
+      case PickleOp::EmptyList:
+        return push({Sequence()});
+      case PickleOp::EmptyDict:
+        return push({PickleObject::Dict()});
+      case PickleOp::Tuple:
+        return push({pop_to_mark()});
+      case PickleOp::Tuple1:
+        return push({pop(1)});
+      case PickleOp::Tuple2:
+        return push({pop(2)});
+      case PickleOp::Tuple3:
+        return push({pop(3)});
+      case PickleOp::Append:
+        return append(pop(1));
+      case PickleOp::Appends:
+        return append(pop_to_mark());
+      case PickleOp::SetItem:
+        return set_items(pop(2));
+      case PickleOp::SetItems:
+        return set_items(pop_to_mark());
+
+      case PickleOp::BinPut:
+        return remember(next<uint8_t>());
+      case PickleOp::LongBinPut:
+        return remember(next<uint32_t>());
+      case PickleOp::Memoize:
+        return remember(memo_.size());
+      case PickleOp::BinGet:
+        return recall(next<uint8_t>());
+      case PickleOp::LongBinGet:
+        return recall(next<uint32_t>());
+
+      case PickleOp::Global: {
+        const std::string module = take_line();
+        return push_global(module, take_line());
+      }
+      case PickleOp::StackGlobal: {
+        const Sequence names = pop(2);
+        return push_global(names[0]->as<std::string>("a module"),
+                           names[1]->as<std::string>("a name"));
+      }
+      case PickleOp::Reduce: {
+        const Sequence call = pop(2);
+        return push(vocabulary_.call(call[0]->as<PickleObject::Global>("a function").name,
+                                     call[1]->as<Sequence>("arguments")));
+      }
+      case PickleOp::BinPersId:
+        return push(vocabulary_.resolve(*pop(1)[0]));
+      case PickleOp::Build:  // Attributes, such as a state dict's versions, are of no use to us.
+        pop(1);
+        return;
+      default:
+        fail("its pickle has opcode 0x{:02x} at byte {}, which plain data never needs",
+             static_cast<int>(op), position_ - 1);
+    }
+  }
+
+  void remember(uint32_t key) { memo_[key] = &top(); }
+
+  const Bytes& bytes_;
+  size_t& position_;
+  PickleVocabulary& vocabulary_;
+  PickleHeap& heap_;
+  Sequence stack_;
+  std::vector<size_t> marks_;
+  std::unordered_map<uint32_t, PickleObject*> memo_;
+};
+
+}  // namespace
+
+PickleObject& unpickle(const Bytes& bytes, size_t& position, PickleVocabulary& vocabulary,
+                       PickleHeap& heap) {
+  return PickleMachine(bytes, position, vocabulary, heap).run();
+}
+
+}  // namespace etlens

@@ -1,0 +1,220 @@
+#include <etlens/core/overloaded.h>
+#include <etlens/formats/graph_json/graph_reader.h>
+#include <etlens/formats/pickle/torch_pickle.h>
+#include <etlens/formats/zip/zip_reader.h>
+
+namespace etlens {
+namespace {
+
+using PickleArgs = PickleObject::Sequence;
+
+const PickleObject& pickle_arg(const PickleArgs& args, size_t index) {
+  require(index < args.size(), "damaged: a call in its pickle has too few arguments");
+  return *args[index];
+}
+
+std::optional<DType> storage_dtype(std::string_view global) {
+  static const std::map<std::string_view, DType> kStorages = {
+      {"torch.FloatStorage", DType::Float32},
+      {"torch.DoubleStorage", DType::Float64},
+      {"torch.HalfStorage", DType::Float16},
+      {"torch.BFloat16Storage", DType::BFloat16},
+      {"torch.LongStorage", DType::Int64},
+      {"torch.IntStorage", DType::Int32},
+      {"torch.ShortStorage", DType::Int16},
+      {"torch.CharStorage", DType::Int8},
+      {"torch.ByteStorage", DType::UInt8},
+      {"torch.BoolStorage", DType::Bool},
+      {"torch.ComplexFloatStorage", DType::Complex64},
+      {"torch.ComplexDoubleStorage", DType::Complex128},
+      {"torch.storage.UntypedStorage", DType::UInt8},
+  };
+  const auto found = kStorages.find(global);
+  return found != kStorages.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::optional<DType> global_dtype(std::string_view global) {
+  constexpr std::string_view kTorch = "torch.";
+  return global.starts_with(kTorch) ? dtype_named(global.substr(kTorch.size())) : std::nullopt;
+}
+
+Dims pickled_dims(const PickleObject& object) {
+  Dims dims;
+  for (const PickleObject* item : object.as<PickleArgs>("a shape")) {
+    dims.push_back(item->as<int64_t>("a size"));
+  }
+  return dims;
+}
+
+// The arguments are a storage, an offset in elements, sizes and strides.
+PickleObject rebuild_tensor(const PickleArgs& args, std::optional<DType> dtype_override) {
+  const auto& storage = pickle_arg(args, 0).as<PickleObject::Storage>("a storage");
+  const DType dtype = dtype_override.value_or(storage.dtype);
+  const int64_t offset = pickle_arg(args, 1).as<int64_t>("an offset");
+  return {Tensor::view(dtype, pickled_dims(pickle_arg(args, 2)), pickled_dims(pickle_arg(args, 3)),
+                       storage.bytes, checked_multiply(offset, size_of(dtype)))};
+}
+
+// Protocol 2 has no bytes, so Python sends them as text whose code points are the bytes.
+Bytes latin1_bytes(std::string_view utf8) {
+  std::string bytes;
+  for (size_t i = 0; i < utf8.size(); ++i) {
+    const auto lead = static_cast<uint8_t>(utf8[i]);
+    const bool is_pair = lead >= 0x80 && i + 1 < utf8.size();
+    bytes += static_cast<char>(is_pair ? (lead << 6 | (utf8[++i] & 0x3F)) : lead);
+  }
+  return Bytes::copy_of(bytes);
+}
+
+class TorchVocabulary final : public PickleVocabulary {
+ public:
+  /// `archive` holds the storages. Without one, a storage's bytes follow its pickle.
+  explicit TorchVocabulary(const ZipReader* archive, int depth = 0)
+      : archive_(archive), depth_(depth) {}
+
+  bool knows(std::string_view global) const override {
+    return builder_for(global) != nullptr || storage_dtype(global) || global_dtype(global) ||
+           global == "torch.Tensor" || global == "torch.nn.parameter.Parameter";
+  }
+
+  PickleObject call(std::string_view global, const PickleArgs& args) override {
+    const Builder builder = builder_for(global);
+    require(builder != nullptr, "its pickle calls {}, which is not a function", global);
+    require(depth_ < 4, "damaged: its pickles nest too deeply");
+    TorchVocabulary inner(archive_, depth_ + 1);
+    return builder(inner, args);
+  }
+
+  // The id is ("storage", class, key, device, element count).
+  PickleObject resolve(const PickleObject& persistent_id) override {
+    const auto& id = persistent_id.as<PickleArgs>("a storage's id");
+    const auto dtype = storage_dtype(pickle_arg(id, 1).as<PickleObject::Global>("a class").name);
+    require(dtype.has_value(), "damaged: its pickle has a storage of no storage class");
+    if (archive_ == nullptr) return {PickleObject::Storage{*dtype}};
+    const auto& key = pickle_arg(id, 2).as<std::string>("a storage's key");
+    return {PickleObject::Storage{*dtype, archive_->read("data/" + key)}};
+  }
+
+ private:
+  using Builder = PickleObject (*)(TorchVocabulary&, const PickleArgs&);
+
+  static PickleObject first_argument(TorchVocabulary&, const PickleArgs& args) {
+    return pickle_arg(args, 0);
+  }
+
+  // torch's stream from before zips: pickles of a magic number, a version, system facts, the
+  // storage and its key, then an element count and the elements.
+  static PickleObject load_legacy_storage(TorchVocabulary& self, const PickleArgs& args) {
+    const auto& stream = pickle_arg(args, 0).as<Bytes>("a storage's bytes");
+    TorchVocabulary vocabulary(nullptr, self.depth_);
+    PickleHeap heap;
+    size_t position = 0;
+    const auto next = [&]() -> PickleObject& {
+      return unpickle(stream, position, vocabulary, heap);
+    };
+    for (int header = 0; header < 3; ++header) next();
+    const DType dtype = next().as<PickleObject::Storage>("a storage").dtype;
+    next();
+    const uint64_t size =
+        checked_multiply(stream.read<uint64_t>(position, "a storage"), size_of(dtype));
+    return {PickleObject::Storage{dtype, stream.slice(position + 8, size, "a storage")}};
+  }
+
+  static Builder builder_for(std::string_view global) {
+    static const std::map<std::string_view, Builder> kBuilders = {
+        {"collections.OrderedDict",
+         [](TorchVocabulary&, const PickleArgs&) { return PickleObject{PickleObject::Dict()}; }},
+        {"_codecs.encode",
+         [](TorchVocabulary&, const PickleArgs& args) {
+           return PickleObject{latin1_bytes(pickle_arg(args, 0).as<std::string>("text"))};
+         }},
+        {"torch.Size", first_argument},
+        {"torch._utils._rebuild_parameter", first_argument},
+        {"torch._utils._rebuild_parameter_with_state", first_argument},
+        {"torch._utils._rebuild_tensor_v2",
+         [](TorchVocabulary&, const PickleArgs& args) { return rebuild_tensor(args, {}); }},
+        {"torch._utils._rebuild_tensor_v3",
+         [](TorchVocabulary&, const PickleArgs& args) {
+           const auto& dtype = pickle_arg(args, 6).as<PickleObject::Global>("a dtype");
+           return rebuild_tensor(args, global_dtype(dtype.name));
+         }},
+        {"torch._tensor._rebuild_from_type_v2",
+         [](TorchVocabulary& self, const PickleArgs& args) {
+           return self.call(pickle_arg(args, 0).as<PickleObject::Global>("a function").name,
+                            pickle_arg(args, 2).as<PickleArgs>("arguments"));
+         }},
+        {"torch.storage._load_from_bytes", load_legacy_storage},
+        {"executorch.exir.serde.export_serialize._reconstruct_fake_tensor",
+         [](TorchVocabulary&, const PickleArgs& args) {
+           const JsonDocument meta(pickle_arg(args, 0).as<Bytes>("a tensor's type").text());
+           const TensorType type = read_tensor_type(meta.root(), GraphDialect::ExecuTorch);
+           Dims sizes;
+           for (const SymbolicSize& size : type.sizes) sizes.push_back(size.value.value_or(0));
+           return PickleObject{Tensor::without_data(type.dtype, sizes)};
+         }},
+    };
+    const auto found = kBuilders.find(global);
+    return found != kBuilders.end() ? found->second : nullptr;
+  }
+
+  const ZipReader* archive_;
+  int depth_;
+};
+
+class LeafCollector {
+ public:
+  void collect(const PickleObject& object, int depth) {
+    // Shared and cyclic references let a small pickle describe an endless tree.
+    require(depth < 100 && ++visited_ < 1'000'000, "its pickle nests too deeply or is too large");
+    match(
+        object.content,
+        [&](const PickleObject::Sequence& items) {
+          for (const PickleObject* item : items) collect(*item, depth + 1);
+        },
+        [&](const PickleObject::Dict& items) {
+          for (const auto& item : items) collect(*item.second, depth + 1);
+        },
+        [&]<class T>(const T& leaf) {
+          if constexpr (std::is_constructible_v<Value, T>) {
+            leaves.emplace_back(leaf);
+          } else {
+            fail("its pickle holds something that is neither a tensor nor a number");
+          }
+        });
+  }
+
+  std::vector<Value> leaves;
+
+ private:
+  size_t visited_ = 0;
+};
+
+}  // namespace
+
+TorchPickle::TorchPickle(const Bytes& bytes) {
+  std::optional<ZipReader> archive;
+  if (is_zip(bytes)) {
+    require(archive.emplace(bytes).enter_folder_of("data.pkl"), "it was not made by torch.save");
+  }
+  TorchVocabulary vocabulary(archive ? &*archive : nullptr);
+  size_t position = 0;
+  root_ = &unpickle(archive ? archive->read("data.pkl") : bytes, position, vocabulary, heap_);
+}
+
+TensorsByName TorchPickle::tensors() const {
+  TensorsByName result;
+  for (const auto& [key, value] : root_->as<PickleObject::Dict>("a dict of tensors")) {
+    if (const auto* tensor = std::get_if<Tensor>(&value->content)) {
+      result[key->as<std::string>("a tensor's name")] = *tensor;
+    }
+  }
+  return result;
+}
+
+std::vector<Value> leaves_of(const PickleObject& object) {
+  LeafCollector collector;
+  collector.collect(object, 0);
+  return std::move(collector.leaves);
+}
+
+}  // namespace etlens

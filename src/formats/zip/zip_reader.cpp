@@ -1,0 +1,134 @@
+#include <etlens/formats/zip/zip_reader.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <etlens/core/error.h>
+
+namespace etlens {
+namespace {
+
+constexpr std::string_view kLocalHeader = "PK\x03\x04";
+constexpr std::string_view kDirectoryEntry = "PK\x01\x02";
+constexpr std::string_view kDirectoryEnd = "PK\x05\x06";
+constexpr std::string_view kZip64Locator = "PK\x06\x07";
+constexpr std::string_view kDirectory = "the zip directory";
+constexpr uint16_t kStored = 0;
+constexpr uint16_t kDeflated = 8;
+
+Bytes central_directory(const Bytes& archive) {
+  constexpr size_t kLongestEnd = 22 + UINT16_MAX;  // The record, and then a comment.
+  constexpr size_t kLocatorSize = 20;
+  const size_t tail = archive.size() - std::min(archive.size(), kLongestEnd);
+  const size_t found = archive.text().substr(tail).rfind(kDirectoryEnd);
+  require(found != std::string_view::npos, "truncated: the zip archive has no end");
+  const size_t end = tail + found;
+
+  uint64_t size = archive.read<uint32_t>(end + 12, kDirectory);
+  uint64_t offset = archive.read<uint32_t>(end + 16, kDirectory);
+  uint64_t directory_end = end;
+  if (end >= kLocatorSize && archive.has_at(end - kLocatorSize, kZip64Locator)) {
+    directory_end = archive.read<uint64_t>(end - kLocatorSize + 8, kDirectory);
+    const Bytes end64 = archive.slice(directory_end, 56, kDirectory);
+    size = end64.read<uint64_t>(40, kDirectory);
+    offset = end64.read<uint64_t>(48, kDirectory);
+    require(end64.has_at(0, "PK\x06\x06"), "truncated: the zip archive has no end");
+  }
+  // In a truncated file, the end that was found may be that of an archive stored inside it.
+  require(checked_add(offset, size) == directory_end, "truncated: the zip archive has no end");
+  return archive.slice(offset, size, kDirectory);
+}
+
+// A zip64 extra field holds, in a fixed order, just the numbers that overflowed.
+void widen_entry(ZipReader::Entry& entry, const Bytes& extras) {
+  constexpr uint16_t kZip64Field = 1;
+  for (size_t at = 0; extras.contains(at, 4); at += 4 + extras.read<uint16_t>(at + 2, kDirectory)) {
+    if (extras.read<uint16_t>(at, kDirectory) != kZip64Field) continue;
+    size_t next = at + 4;
+    for (uint64_t* number : {&entry.size, &entry.packed_size, &entry.header_offset}) {
+      if (*number != UINT32_MAX) continue;
+      *number = extras.read<uint64_t>(next, kDirectory);
+      next += sizeof(uint64_t);
+    }
+  }
+}
+
+Bytes inflated(const Bytes& packed, uint64_t size, std::string_view name) {
+  constexpr uint64_t kBestDeflateRatio = 1032;
+  require(size / kBestDeflateRatio <= packed.size(), "damaged: {} claims an impossible size", name);
+  const auto output = allocate_zeroed(size);
+  z_stream stream{};
+  stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
+  stream.next_out = reinterpret_cast<Bytef*>(output.get());
+  int status = inflateInit2(&stream, -MAX_WBITS);
+  while (status == Z_OK) {  // zlib takes at most 4 GiB at a time.
+    stream.avail_in = std::min<uint64_t>(packed.size() - stream.total_in, UINT32_MAX);
+    stream.avail_out = std::min<uint64_t>(size - stream.total_out, UINT32_MAX);
+    status = inflate(&stream, Z_NO_FLUSH);
+  }
+  const bool is_whole = status == Z_STREAM_END && stream.total_out == size;
+  inflateEnd(&stream);
+  require(is_whole, "damaged: {} does not decompress", name);
+  return {output.get(), static_cast<size_t>(size), output};
+}
+
+}  // namespace
+
+bool is_zip(const Bytes& bytes) { return bytes.has_at(0, kLocalHeader); }
+
+ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
+  const Bytes directory = central_directory(archive_);
+  for (size_t at = 0; at < directory.size();) {
+    require(directory.has_at(at, kDirectoryEntry), "damaged: the zip directory is unreadable");
+    const auto field16 = [&](size_t offset) {
+      return directory.read<uint16_t>(at + offset, kDirectory);
+    };
+    const auto field32 = [&](size_t offset) {
+      return directory.read<uint32_t>(at + offset, kDirectory);
+    };
+    Entry entry{.header_offset = field32(42),
+                .packed_size = field32(20),
+                .size = field32(24),
+                .method = field16(10),
+                .flags = field16(8)};
+    const Bytes name = directory.slice(at + 46, field16(28), kDirectory);
+    const Bytes extras = directory.slice(at + 46 + name.size(), field16(30), kDirectory);
+    widen_entry(entry, extras);
+    entries_[std::string(name.text())] = entry;
+    at += 46 + name.size() + extras.size() + field16(32);
+  }
+}
+
+bool ZipReader::enter_folder_of(std::string_view marker) {
+  if (contains(marker)) return true;
+  for (const auto& candidate : entries_) {
+    const std::string folder = candidate.first.substr(0, candidate.first.find('/') + 1);
+    if (std::string_view(candidate.first).substr(folder.size()) != marker) continue;
+    Entries inside;
+    for (const auto& [name, entry] : entries_) {
+      if (name.starts_with(folder)) inside[name.substr(folder.size())] = entry;
+    }
+    entries_ = std::move(inside);
+    return true;
+  }
+  return false;
+}
+
+Bytes ZipReader::read(std::string_view name) const {
+  const auto found = entries_.find(name);
+  require(found != entries_.end(), "damaged: the archive has no entry {}", name);
+  const Entry& entry = found->second;
+  require((entry.flags & 1) == 0, "the entry {} is encrypted", name);
+
+  const Bytes header = archive_.slice(entry.header_offset, 30, name);
+  require(header.has_at(0, kLocalHeader), "damaged: the entry {} has no header", name);
+  const uint64_t start = entry.header_offset + header.size() + header.read<uint16_t>(26, name) +
+                         header.read<uint16_t>(28, name);
+  Bytes packed = archive_.slice(start, entry.packed_size, name);
+  if (entry.method == kStored) return packed;
+  if (entry.method == kDeflated) return inflated(packed, entry.size, name);
+  throw Error(format("the entry {} uses compression method {}", name, entry.method),
+              "Zip it again, stored or deflated");
+}
+
+}  // namespace etlens

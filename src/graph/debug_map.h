@@ -1,0 +1,31 @@
+// What the exporter recorded about the instructions that it emitted for one method.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace etlens {
+
+using DebugHandles = std::vector<int64_t>;
+
+struct DelegateDebugMap {
+  std::string backend;
+  /// By the id under which the backend logs an event. An integer id is its decimal text.
+  std::map<std::string, DebugHandles> handles_by_event;
+};
+
+struct MappedInstruction {
+  DebugHandles handles;
+  bool is_list = false;  // Delegate calls have a list, even of one handle.
+};
+
+/// Each map is keyed by instruction index. Upstream leaves out the instructions of control flow.
+struct DebugMap {
+  std::map<int32_t, MappedInstruction> instructions;
+  std::map<int32_t, DelegateDebugMap> delegates;
+  std::map<int32_t, int64_t> delegate_output_counts;
+};
+
+}  // namespace etlens

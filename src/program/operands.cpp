@@ -1,0 +1,38 @@
+#include <etlens/program/operands.h>
+
+namespace etlens {
+namespace {
+
+// The tensors of a list, or the value itself.
+std::vector<ValueId> flattened(const Method& method, ValueId id) {
+  const auto* list = std::get_if<TensorList>(&method.values[id]);
+  return list != nullptr && !list->is_optional ? list->items : std::vector<ValueId>{id};
+}
+
+}  // namespace
+
+bool is_prim_op(const OperatorName& op) {
+  return op.name.starts_with("executorch_prim::") || op.name == "aten::sym_size" ||
+         op.name == "aten::sym_numel" || op.name == "aten::_local_scalar_dense";
+}
+
+Operands operands_of(const Method& method, const KernelCall& call) {
+  if (call.args.empty()) return {};
+  const OperatorName& op = method.operators[call.op];
+  if (op.name == "executorch_prim::et_copy_index") return {call.args, {call.args.front()}};
+
+  Operands operands{{call.args.begin(), call.args.end() - 1}, flattened(method, call.args.back())};
+  if (is_prim_op(op)) return operands;
+  // The `out` arguments come last: one per result, or one list of them all.
+  std::vector<ValueId>& inputs = operands.inputs;
+  const std::vector<ValueId>& results = operands.results;
+  if (inputs.size() > 1 && flattened(method, inputs.back()) == results) {
+    inputs.pop_back();
+  } else if (inputs.size() > results.size() &&
+             std::equal(results.rbegin(), results.rend(), inputs.rbegin())) {
+    inputs.resize(inputs.size() - results.size());
+  }
+  return operands;
+}
+
+}  // namespace etlens

@@ -1,0 +1,35 @@
+#include <etlens/core/error.h>
+#include <etlens/program/program.h>
+
+namespace etlens {
+
+const TensorSpec* Method::tensor(ValueId id) const {
+  return id >= 0 && id < std::ssize(values) ? std::get_if<TensorSpec>(&values[id]) : nullptr;
+}
+
+uint64_t Method::arena_bytes() const {
+  uint64_t total = 0;
+  for (size_t arena = 1; arena < arena_sizes.size(); ++arena) total += arena_sizes[arena];
+  return total;
+}
+
+std::span<const ValueId> Method::user_outputs() const {
+  const size_t count = output_tree ? output_tree->leaf_count() : outputs.size();
+  return std::span(outputs).last(std::min(count, outputs.size()));
+}
+
+const Method* Program::find_method(std::string_view name) const {
+  for (const Method& candidate : methods) {
+    if (candidate.name == name) return &candidate;
+  }
+  return nullptr;
+}
+
+const Method& Program::method(std::string_view name) const {
+  if (const Method* found = find_method(name)) return *found;
+  throw Error(format("it has no method called {}", name),
+              "Choose one of: " + join(methods, ", ", [](const Method& m) { return m.name; }),
+              file_name);
+}
+
+}  // namespace etlens

@@ -1,0 +1,114 @@
+// What a runtime recorded while it ran: a list of runs, each a list of events.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <etlens/core/file.h>
+#include <etlens/core/value.h>
+#include <etlens/trace/time_unit.h>
+
+namespace etlens {
+
+/// The names that ExecuTorch's runtime gives to its runs and events.
+namespace event_names {
+constexpr std::string_view kExecuteRun = "Execute";
+constexpr std::string_view kExecute = "Method::execute";
+constexpr std::string_view kStep = "Method::step";
+constexpr std::string_view kLoadMethod = "Program::load_method";
+constexpr std::string_view kInit = "Method::init";
+constexpr std::string_view kOperatorCall = "OPERATOR_CALL";
+constexpr std::string_view kKernelPrefix = "native_call_";
+constexpr std::string_view kDelegateCall = "DELEGATE_CALL";
+constexpr std::string_view kJump = "JF_CALL";
+constexpr std::string_view kMove = "MOVE_CALL";
+constexpr std::string_view kFree = "FREE_CALL";
+}  // namespace event_names
+
+/// The remedy for an empty trace.
+constexpr std::string_view kHowToEnableTracing =
+    "Build ExecuTorch with tracing on (-DEXECUTORCH_ENABLE_EVENT_TRACER=ON, which defines "
+    "ET_EVENT_TRACER_ENABLED), pass the tracer when loading the method, and run it before saving";
+
+/// An index into Trace::names, where each text appears once. Zero is the empty text.
+enum class NameId : uint32_t { None = 0 };
+
+/// Where an event happened.
+struct Site {
+  int32_t chain = -1;  // Negative outside any instruction, where `instruction` means nothing.
+  int32_t instruction = -1;
+  int32_t delegate_number = -1;  // A backend labels an event of its own with a number or a name.
+  NameId delegate_name = NameId::None;
+
+  bool in_instruction() const { return chain >= 0 && instruction >= 0; }
+  bool in_delegate() const { return delegate_number != -1 || delegate_name != NameId::None; }
+  friend bool operator==(const Site&, const Site&) = default;
+};
+
+/// A timed span, in the device's ticks. It is stored when it ends, so children precede parents.
+struct Span {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  std::string_view metadata;  // A backend's opaque bytes.
+};
+
+/// A logged value, as a range of Trace::logged. Only a tensor list has other than one item.
+struct Logged {
+  uint32_t first = 0;
+  uint32_t count = 0;
+  bool is_output = false;  // Of the method, not of an instruction.
+};
+
+struct Event {
+  Site site;
+  NameId name = NameId::None;
+  std::variant<Span, Logged> content;
+};
+
+struct Allocation {
+  std::string allocator;
+  uint64_t bytes = 0;
+};
+
+struct Run {
+  std::string name;
+  int32_t bundled_input_index = -1;  // Negative when unknown.
+  std::vector<Event> events;
+  std::vector<Allocation> allocations;
+};
+
+/// A logged tensor: its layout, and where its elements are in the debug buffer.
+struct LoggedTensor {
+  DType dtype = DType::Float32;
+  uint8_t rank = 0;
+  uint32_t layout = 0;  // Where its sizes, and then its strides, start in Trace::layouts.
+  int64_t offset = -1;  // Negative when no elements were saved.
+};
+
+using LoggedItem = std::variant<None, bool, int64_t, double, LoggedTensor>;
+
+struct Trace {
+  File file;
+  std::optional<File> debug_buffer;
+  std::vector<Run> runs;
+  std::vector<std::string_view> names = {""};
+  std::vector<LoggedItem> logged;
+  std::vector<int64_t> layouts;
+
+  std::string_view text(NameId id) const { return names[static_cast<size_t>(id)]; }
+
+  /// The logged item at `index`. Without a debug buffer, a tensor has its shape but no data.
+  Value value(size_t index) const;
+
+  /// Makes the tensors' elements available. Throws, changing nothing, if one lies outside `buffer`.
+  void attach_debug_buffer(File buffer);
+};
+
+/// `end - start`, allowing for one wrap of a 32-bit counter. Nothing if time ran backwards.
+std::optional<uint64_t> duration_in_ticks(const Span& span);
+
+}  // namespace etlens

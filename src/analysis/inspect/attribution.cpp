@@ -1,0 +1,98 @@
+#include <etlens/analysis/inspect/attribution.h>
+
+namespace etlens {
+namespace {
+
+// Some backends decorate the name that they registered, so a key inside the id counts if none
+// equals it. A number is never decorated: 12 is not 2.
+DebugHandles handles_of_event(const DelegateDebugMap& map, const std::string& id,
+                              bool id_is_number) {
+  const auto exact = map.handles_by_event.find(id);
+  if (exact != map.handles_by_event.end()) return exact->second;
+  if (id_is_number) return {};
+  DebugHandles handles;
+  size_t longest = 0;
+  for (const auto& [key, candidates] : map.handles_by_event) {
+    if (key.size() <= longest || id.find(key) == std::string::npos) continue;
+    longest = key.size();
+    handles = candidates;
+  }
+  return handles;
+}
+
+// What the nodes have in common: their innermost module, and their line if it is the same.
+void add_shared_origin(Attribution& attribution, const std::vector<const Node*>& nodes) {
+  if (nodes.empty()) return;
+  std::string_view module = nodes.front()->origin.module();
+  attribution.source = nodes.front()->origin.source();
+  for (size_t i = 1; i < nodes.size(); ++i) {
+    module = common_module(module, nodes[i]->origin.module());
+    if (!attribution.source.file.empty() &&
+        nodes[i]->origin.source().location() != attribution.source.location()) {
+      attribution.source = {};
+    }
+  }
+  attribution.module = module;
+}
+
+}  // namespace
+
+Attributor::Attributor(const FoundMethod& method, Outline traced)
+    : graph_(method.graph.get()),
+      outline_(method.compiled != nullptr ? outline_of(*method.compiled) : std::move(traced)) {
+  if (graph_ != nullptr) joined_ = graph_->join(outline_);
+}
+
+std::string Attributor::backend_of(int32_t index) const {
+  if (graph_ != nullptr && graph_->debug_map().delegates.contains(index)) {
+    return graph_->debug_map().delegates.at(index).backend;
+  }
+  const auto outlined = outline_.instructions.find(index);
+  const bool is_delegate =
+      outlined != outline_.instructions.end() && outlined->second.kind == InstructionKind::Delegate;
+  return is_delegate ? outlined->second.name : "";
+}
+
+bool Attributor::lacks_delegate_entry(int32_t index) const {
+  return graph_ != nullptr && graph_->debug_map().instructions.contains(index) &&
+         !graph_->debug_map().delegates.contains(index);
+}
+
+void Attributor::add_nodes(Attribution& attribution, const DebugHandles& handles,
+                           const Node* node) const {
+  attribution.handles = handles;
+  for (const PlacedNode& placed : graph_->nodes_of(handles)) {
+    attribution.nodes.push_back(placed.node);
+  }
+  attribution.node = attribution.nodes.size() == 1 ? attribution.nodes.front() : node;
+  add_shared_origin(attribution, node != nullptr ? std::vector{node} : attribution.nodes);
+}
+
+Attribution Attributor::of_instruction(int32_t index) const {
+  Attribution attribution{.backend = backend_of(index)};
+  const auto outlined = outline_.instructions.find(index);
+  if (outlined != outline_.instructions.end() && outlined->second.kind == InstructionKind::Kernel) {
+    attribution.op = outlined->second.name;
+  }
+  if (const auto joined = joined_.find(index); joined != joined_.end()) {
+    add_nodes(attribution, joined->second.handles, joined->second.node.node);
+    if (joined->second.is_named_alike) attribution.op = attribution.node->op;
+  }
+  return attribution;
+}
+
+Attribution Attributor::of_delegate_event(int32_t index, const std::string& id,
+                                          bool id_is_number) const {
+  Attribution attribution{.backend = backend_of(index)};
+  if (graph_ == nullptr) return attribution;
+  const DebugMap& map = graph_->debug_map();
+  if (lacks_delegate_entry(index)) {
+    add_nodes(attribution, map.instructions.at(index).handles, nullptr);
+  } else if (map.instructions.contains(index)) {
+    add_nodes(attribution, handles_of_event(map.delegates.at(index), id, id_is_number), nullptr);
+    if (attribution.node != nullptr) attribution.op = attribution.node->op;
+  }
+  return attribution;
+}
+
+}  // namespace etlens

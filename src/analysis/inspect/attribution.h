@@ -1,0 +1,46 @@
+// Says what part of the model an event is.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <etlens/analysis/join/method_finder.h>
+
+namespace etlens {
+
+/// Each field stays empty unless the files at hand tell it.
+struct Attribution {
+  std::string op;  // The node's operator, or else the kernel's name.
+  std::string backend;
+  DebugHandles handles;
+  std::vector<const Node*> nodes;  // All under `handles`, as upstream lists them.
+  const Node* node = nullptr;      // The one that the instruction computes.
+  std::optional<std::string> module;
+  SourceLine source;
+};
+
+/// The method that it is given must outlive it, and so must that method's graph its results.
+class Attributor {
+ public:
+  /// A compiled method's own instructions take the place of `traced`.
+  Attributor(const FoundMethod& method, Outline traced);
+
+  Attribution of_instruction(int32_t index) const;
+
+  /// For an event that a backend logged under `id` during the instruction.
+  Attribution of_delegate_event(int32_t index, const std::string& id, bool id_is_number) const;
+
+  /// Whether the record maps the instruction, but not as a delegate call.
+  bool lacks_delegate_entry(int32_t index) const;
+
+ private:
+  std::string backend_of(int32_t index) const;
+  void add_nodes(Attribution& attribution, const DebugHandles& handles, const Node* node) const;
+
+  const MethodGraph* graph_;
+  Outline outline_;
+  JoinedInstructions joined_;
+};
+
+}  // namespace etlens

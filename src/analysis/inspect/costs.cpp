@@ -1,0 +1,124 @@
+#include <map>
+#include <numeric>
+
+#include <etlens/analysis/inspect/costs.h>
+
+namespace etlens {
+namespace {
+
+double sum_of(const Times& times) { return std::accumulate(times.begin(), times.end(), 0.0); }
+
+Cost cost_of(const InspectedEvent& event) {
+  return {&event, &event.attribution, event.merged.run_totals};
+}
+
+// Wrappers such as OPERATOR_CALL enclose a kernel's own event, and a kernel may time its own parts.
+const InspectedEvent* main_event(const std::vector<const InspectedEvent*>& events) {
+  const InspectedEvent* wrapper = nullptr;
+  for (const InspectedEvent* event : events) {
+    if (event->merged.site.in_delegate()) continue;
+    if (event->merged.name.starts_with(event_names::kKernelPrefix)) return event;
+    if (instruction_kind_of_event(event->merged.name)) wrapper = event;
+  }
+  return wrapper;
+}
+
+void add_instruction_costs(const std::vector<const InspectedEvent*>& events,
+                           std::vector<Cost>& costs) {
+  const InspectedEvent* call = main_event(events);
+  if (call == nullptr) {
+    for (const InspectedEvent* event : events) costs.push_back(cost_of(*event));
+    return;
+  }
+  std::vector<Cost> inner;
+  Cost rest = cost_of(*call);
+  for (const InspectedEvent* event : events) {
+    if (!event->merged.site.in_delegate()) continue;
+    Cost& cost = inner.emplace_back(cost_of(*event));
+    if (!cost.place->module) cost.place = &call->attribution;
+    for (size_t run = 0; run < rest.times.size(); ++run) rest.times[run] -= cost.times[run];
+  }
+  // Inner events that outlast their call overlap each other, or count in another unit.
+  if (inner.empty() || sum_of(rest.times) < -1e-9 * sum_of(call->merged.run_totals)) {
+    costs.push_back(cost_of(*call));
+    return;
+  }
+  rest.is_rest_of_call = true;
+  costs.insert(costs.end(), inner.begin(), inner.end());
+  costs.push_back(std::move(rest));
+}
+
+bool is_delegated(const Cost& cost) {
+  return cost.event->merged.site.in_delegate() ||
+         cost.event->merged.name == event_names::kDelegateCall;
+}
+
+std::string backend_label(const Cost& cost) {
+  if (!is_delegated(cost)) return "(not delegated)";
+  return cost.place->backend.empty() ? "delegate" : cost.place->backend;
+}
+
+std::string event_label(const Cost& cost) {
+  const InspectedEvent& event = *cost.event;
+  if (event.merged.name == event_names::kDelegateCall) {
+    return format(fmt::runtime(cost.is_rest_of_call ? "{} call, the rest" : "{} call"),
+                  backend_label(cost));
+  }
+  if (event.merged.site.in_delegate() && event.merged.site.delegate_number == -1) {
+    return event.merged.name;
+  }
+  if (!event.attribution.op.empty() && event.merged.site.in_delegate()) return event.attribution.op;
+  if (event.merged.site.in_delegate()) {
+    return format("{} event {}", backend_label(cost), event.merged.name);
+  }
+  if (event.merged.name == event_names::kOperatorCall && event.attribution.op.empty()) {
+    return "(unnamed operator)";
+  }
+  return event.attribution.op.empty() ? event.merged.name : event.attribution.op;
+}
+
+}  // namespace
+
+std::vector<Cost> costs_of(const InspectedBlock& block) {
+  std::map<int32_t, std::vector<const InspectedEvent*>> by_instruction;
+  std::vector<Cost> outside;
+  for (const InspectedEvent& event : block.events) {
+    const MergedEvent& merged = event.merged;
+    if (merged.durations.empty() || merged.name == event_names::kExecute ||
+        merged.name == event_names::kStep || merged.name == event_names::kInit ||
+        merged.name == event_names::kLoadMethod) {
+      continue;
+    }
+    if (merged.site.in_instruction()) {
+      by_instruction[merged.site.instruction].push_back(&event);
+    } else {
+      outside.push_back(cost_of(event));
+    }
+  }
+  // An application's own events may enclose instructions, so they count only when alone.
+  if (by_instruction.empty()) return outside;
+  std::vector<Cost> costs;
+  for (const auto& entry : by_instruction) add_instruction_costs(entry.second, costs);
+  return costs;
+}
+
+std::string group_label(const Cost& cost, GroupBy by) {
+  switch (by) {
+    case GroupBy::Op: {
+      if (!cost.event->attribution.op.empty()) return cost.event->attribution.op;
+      const std::string label = event_label(cost);  // XNNPACK numbers its operators: "Add #2".
+      return label.substr(0, label.rfind(" #"));
+    }
+    case GroupBy::Module:
+      if (!cost.place->module) return "(unknown)";
+      return cost.place->module->empty() ? "(top level)" : *cost.place->module;
+    case GroupBy::Backend:
+      return backend_label(cost);
+    case GroupBy::Line:
+      return cost.place->source.file.empty() ? "(unknown)" : cost.place->source.location();
+    default:
+      return event_label(cost);
+  }
+}
+
+}  // namespace etlens

@@ -1,0 +1,29 @@
+// Cuts a block's nested events into stretches of time that can be added up.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <etlens/analysis/inspect/inspection.h>
+
+namespace etlens {
+
+using Times = std::vector<double>;  // One per call.
+
+/// A stretch of time that overlaps no other.
+struct Cost {
+  const InspectedEvent* event;
+  const Attribution* place;  // The event's own, or that of the delegate call around it.
+  Times times;
+  bool is_rest_of_call = false;  // What a delegate call took beyond the events inside it.
+};
+
+/// One per operator. A delegate call is split into its backend's events and the rest.
+std::vector<Cost> costs_of(const InspectedBlock& block);
+
+enum class GroupBy { Event, Op, Module, Backend, Line };
+
+/// The name of the row in which a cost belongs.
+std::string group_label(const Cost& cost, GroupBy by);
+
+}  // namespace etlens

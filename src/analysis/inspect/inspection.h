@@ -1,0 +1,63 @@
+// A trace's events, merged over runs and joined with the model.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <etlens/analysis/inspect/attribution.h>
+#include <etlens/analysis/inspect/event_blocks.h>
+#include <etlens/core/statistics.h>
+
+namespace etlens {
+
+struct InspectOptions {
+  std::optional<TimeUnit> source_unit;  // Nanoseconds, unless given.
+  std::optional<TimeUnit> unit;         // Milliseconds, or cycles for a trace in cycles.
+  std::string method;                   // Keeps only this method's calls.
+  size_t skipped_calls = 0;             // Leaves out this many first calls, as a warm-up.
+  size_t run = 0;                       // Which run of each block gives the values.
+  std::optional<size_t> test_case;      // Which of the record's reference outputs apply.
+};
+
+struct InspectedEvent {
+  MergedEvent merged;
+  Attribution attribution;
+  std::vector<Value> values;
+};
+
+struct InspectedOutput {
+  Value value;
+  std::optional<Value> reference;
+  std::optional<Deviation> deviation;  // When both have data, and one shape.
+};
+
+struct AllocatorUse {
+  std::string allocator;
+  size_t count = 0;
+  uint64_t bytes = 0;
+};
+
+struct InspectedBlock {
+  std::string name;
+  std::string method;  // Empty when unknown.
+  int32_t bundled_input_index = -1;
+  std::vector<size_t> runs;  // Indices into Trace::runs.
+  std::vector<InspectedEvent> events;
+  std::vector<InspectedOutput> outputs;
+  std::vector<AllocatorUse> allocations;     // In the same run as the values.
+  std::shared_ptr<const MethodGraph> graph;  // Owns the events' nodes.
+};
+
+struct Inspection {
+  TimeUnit unit = TimeUnit::Milliseconds;
+  std::vector<InspectedBlock> blocks;
+  std::vector<std::string> notes;  // What a reader should know before trusting the numbers.
+};
+
+/// `record` and `program` may be null. Throws if the trace is empty, or is not of those files.
+Inspection inspect(const Trace& trace, const Record* record, const Program* program,
+                   const InspectOptions& options = {});
+
+}  // namespace etlens

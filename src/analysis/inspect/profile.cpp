@@ -1,0 +1,170 @@
+#include <map>
+#include <set>
+
+#include <etlens/analysis/inspect/profile.h>
+
+namespace etlens {
+namespace {
+
+const InspectedEvent* event_named(const InspectedBlock& block, std::string_view name) {
+  for (const InspectedEvent& event : block.events) {
+    if (event.merged.name == name && !event.merged.durations.empty()) return &event;
+  }
+  return nullptr;
+}
+
+// Collects the blocks of one method.
+class ProfileBuilder {
+ public:
+  ProfileBuilder(const InspectedBlock& first, const ProfileOptions& options)
+      : first_(&first), options_(&options), first_names_(instruction_names(first)) {}
+
+  // With no method known, blocks belong together if they differ only in the branches taken.
+  bool takes(const InspectedBlock& block) const {
+    if (block.name != first_->name || block.method != first_->method ||
+        is_timed(block) != is_timed(*first_)) {
+      return false;
+    }
+    if (!block.method.empty()) return true;
+    const auto names = instruction_names(block);
+    if (event_named(block, event_names::kJump) == nullptr) return names == first_names_;
+    return event_named(*first_, event_names::kJump) != nullptr &&
+           std::all_of(names.begin(), names.end(), [&](const auto& entry) {
+             const auto other = first_names_.find(entry.first);
+             return other == first_names_.end() || other->second == entry.second;
+           });
+  }
+
+  void add(const InspectedBlock& block, const std::vector<Cost>& costs) {
+    const size_t first_call = totals_.size();
+    totals_.resize(first_call + block.runs.size());
+    explained_.resize(totals_.size());
+    for (const Cost& cost : costs) {
+      add_times(explained_, first_call, cost.times);
+      if (options_->module &&
+          !(cost.place->module && is_within_module(*cost.place->module, *options_->module))) {
+        continue;
+      }
+      add_cost(cost, first_call);
+    }
+    if (const InspectedEvent* execute = event_named(block, event_names::kExecute)) {
+      add_times(totals_, first_call, execute->merged.run_totals);
+    } else {
+      totals_ = explained_;
+    }
+  }
+
+  Profile finish() {
+    Profile profile{.name = first_->method.empty() ? first_->name : first_->method,
+                    .calls = totals_.size(),
+                    .total = distribution_of(totals_),
+                    .first_call = totals_.front()};
+    const auto complete = [&](ProfileRow row, Times times) {
+      times.resize(profile.calls);
+      row.count /= static_cast<double>(profile.calls);
+      row.time = distribution_of(std::move(times));
+      row.share = profile.total.avg > 0 ? row.time.avg / profile.total.avg : 0;
+      return row;
+    };
+    for (Group& group : groups_) {
+      group.row.events = group.members.size();
+      profile.rows.push_back(complete(std::move(group.row), std::move(group.times)));
+    }
+    std::stable_sort(
+        profile.rows.begin(), profile.rows.end(),
+        [](const ProfileRow& a, const ProfileRow& b) { return a.time.avg > b.time.avg; });
+    if (is_timed(*first_) && !options_->module) {
+      Times rest = totals_;
+      for (size_t call = 0; call < rest.size(); ++call) rest[call] -= explained_[call];
+      profile.unexplained = complete({.name = "(unexplained)", .events = 0}, std::move(rest));
+    }
+    return profile;
+  }
+
+ private:
+  using EventKey = std::pair<int32_t, std::string>;
+
+  struct Group {
+    ProfileRow row;
+    Times times;
+    std::set<EventKey> members;
+  };
+
+  static bool is_timed(const InspectedBlock& block) {
+    return event_named(block, event_names::kExecute) != nullptr;
+  }
+
+  static std::map<int32_t, std::string_view> instruction_names(const InspectedBlock& block) {
+    std::map<int32_t, std::string_view> names;
+    for (const InspectedEvent& event : block.events) {
+      const Site& site = event.merged.site;
+      if (site.in_instruction()) names.emplace(site.instruction, event.merged.name);
+    }
+    return names;
+  }
+
+  static void add_times(Times& sums, size_t first_call, const Times& times) {
+    sums.resize(std::max(sums.size(), first_call + times.size()));
+    for (size_t i = 0; i < times.size(); ++i) sums[first_call + i] += times[i];
+  }
+
+  void add_cost(const Cost& cost, size_t first_call) {
+    const MergedEvent& event = cost.event->merged;
+    const bool is_single = options_->by == GroupBy::Event;
+    const std::string label = group_label(cost, options_->by);
+    const EventKey member{event.site.instruction, event.name};
+    const auto [entry, is_new] =
+        positions_.try_emplace(is_single ? member : EventKey{0, label}, groups_.size());
+    if (is_new) {
+      ProfileRow& row = groups_.emplace_back().row;
+      row.name = label;
+      if (is_single) {
+        if (event.site.in_instruction()) row.instruction = event.site.instruction;
+        row.module = cost.place->module;
+        row.source = cost.place->source.location();
+      }
+    }
+    Group& group = groups_[entry->second];
+    group.members.insert(member);
+    group.row.count += static_cast<double>(event.durations.size());
+    add_times(group.times, first_call, cost.times);
+  }
+
+  const InspectedBlock* first_;
+  const ProfileOptions* options_;
+  std::map<int32_t, std::string_view> first_names_;
+  std::vector<Group> groups_;
+  std::map<EventKey, size_t> positions_;
+  Times totals_;
+  Times explained_;
+};
+
+}  // namespace
+
+std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOptions& options) {
+  std::vector<ProfileBuilder> builders;
+  for (const InspectedBlock& block : inspection.blocks) {
+    const std::vector<Cost> costs = costs_of(block);
+    if (costs.empty() && event_named(block, event_names::kExecute) == nullptr) continue;
+    auto builder = std::find_if(builders.begin(), builders.end(),
+                                [&](const ProfileBuilder& other) { return other.takes(block); });
+    if (builder == builders.end()) builder = builders.emplace(builders.end(), block, options);
+    builder->add(block, costs);
+  }
+  std::vector<Profile> profiles;
+  profiles.reserve(builders.size());
+  for (ProfileBuilder& builder : builders) profiles.push_back(builder.finish());
+  return profiles;
+}
+
+std::optional<double> load_time_of(const Inspection& inspection) {
+  Times times;
+  for (const InspectedBlock& block : inspection.blocks) {
+    if (const InspectedEvent* load = event_named(block, event_names::kLoadMethod)) {
+      times.insert(times.end(), load->merged.durations.begin(), load->merged.durations.end());
+    }
+  }
+  return times.empty() ? std::nullopt : std::optional(distribution_of(times).avg);
+}
+
+}  // namespace etlens

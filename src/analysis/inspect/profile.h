@@ -1,0 +1,43 @@
+// Where the time of a call goes, with no time counted twice.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <etlens/analysis/inspect/costs.h>
+
+namespace etlens {
+
+struct ProfileRow {
+  std::string name;                    // The operator, or the group.
+  std::optional<int32_t> instruction;  // This and the next two only in rows of single events.
+  std::optional<std::string> module;
+  std::string source;
+  size_t events = 1;  // How many the row sums.
+  double count = 0;   // How often they happen in a call, on average.
+  Distribution time;  // Per call of the method.
+  double share = 0;   // Of the call's mean time.
+};
+
+/// The calls of one method. Those that took different branches are together.
+struct Profile {
+  std::string name;
+  size_t calls = 0;
+  Distribution total;  // Of Method::execute; without that event, of the rows' sum.
+  double first_call = 0;
+  std::vector<ProfileRow> rows;           // The costliest first.
+  std::optional<ProfileRow> unexplained;  // The part of the total that lies in no row.
+};
+
+struct ProfileOptions {
+  GroupBy by = GroupBy::Event;
+  std::optional<std::string> module;  // Keeps only what lies in this module.
+};
+
+std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOptions& options = {});
+
+/// The mean time of loading a method, if the trace has one.
+std::optional<double> load_time_of(const Inspection& inspection);
+
+}  // namespace etlens

@@ -1,0 +1,84 @@
+#include <unordered_set>
+
+#include <etlens/analysis/join/lowering.h>
+#include <etlens/analysis/join/method_graph.h>
+
+namespace etlens {
+namespace {
+
+// The nodes of one handle become instructions in order, so each takes the next of its name after
+// the last one taken. Failing that, it is a part of a node that was decomposed later.
+JoinedInstruction choose_node(const OutlinedInstruction& instruction,
+                              const std::vector<PlacedNode>& candidates,
+                              std::unordered_set<const Node*>& taken) {
+  const auto last_taken =
+      std::find_if(candidates.rbegin(), candidates.rend(),
+                   [&](const PlacedNode& candidate) { return taken.contains(candidate.node); });
+  const size_t start = candidates.rend() - last_taken;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const PlacedNode& candidate = candidates[(start + i) % candidates.size()];
+    if (!taken.contains(candidate.node) && is_kernel_for(instruction, *candidate.node)) {
+      taken.insert(candidate.node);
+      return {.node = candidate, .is_named_alike = true};
+    }
+  }
+  if (candidates.size() == 1) return {.node = candidates.front()};
+  if (instruction.kind != InstructionKind::Kernel) return {};
+  for (const PlacedNode& candidate : candidates) {
+    if (may_be_rewritten(*candidate.node) && !may_emit_nothing(*candidate.node)) {
+      return {.node = candidate};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+MethodGraph::MethodGraph(const Record& record, const Record::MethodEntry& method)
+    : name_(method.name), exported_(record.graph(method.graph_name)), debug_map_(method.debug_map) {
+  exported_.graph.for_each_node([&](const Node& node, const Graph& graph) {
+    const std::string_view base = base_name_of_op(node.op);
+    if (node.origin.debug_handle != 0 && base != "alloc" && base != "getitem") {
+      nodes_by_handle_[node.origin.debug_handle].push_back({&node, &graph});
+    }
+  });
+}
+
+std::vector<PlacedNode> MethodGraph::nodes_of(const DebugHandles& handles) const {
+  std::vector<PlacedNode> nodes;
+  for (const int64_t handle : handles) {
+    const auto found = nodes_by_handle_.find(handle);
+    if (found == nodes_by_handle_.end()) continue;
+    nodes.insert(nodes.end(), found->second.begin(), found->second.end());
+  }
+  return nodes;
+}
+
+JoinedInstructions MethodGraph::join(const Outline& outline) const {
+  JoinedInstructions joined;
+  std::unordered_set<const Node*> taken;
+  for (const auto& [index, mapped] : debug_map_.instructions) {
+    const auto outlined = outline.instructions.find(index);
+    const bool is_known = outlined != outline.instructions.end();
+    const OutlinedInstruction unknown{InstructionKind::Delegate};
+    joined[index] =
+        choose_node(is_known ? outlined->second : unknown, nodes_of(mapped.handles), taken);
+    joined[index].handles = mapped.handles;
+  }
+
+  for (const auto& [index, aligned] : align_unmapped(outline, exported_.graph, debug_map_)) {
+    JoinedInstruction& instruction = joined[index];
+    if (aligned.nodes.size() == 1) instruction.node = aligned.nodes.front();
+    if (aligned.is_scaffolding) continue;
+    instruction.is_named_alike = outline.instructions.at(index).kind == InstructionKind::Kernel;
+    for (const PlacedNode& placed : aligned.nodes) {
+      const int64_t handle = placed.node->origin.debug_handle;
+      if (instruction.handles.empty() || instruction.handles.back() != handle) {
+        instruction.handles.push_back(handle);
+      }
+    }
+  }
+  return joined;
+}
+
+}  // namespace etlens

@@ -1,0 +1,47 @@
+// Joins a method's instructions with the nodes of its edge graph.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include <etlens/analysis/join/body_alignment.h>
+#include <etlens/formats/etrecord/etrecord_reader.h>
+
+namespace etlens {
+
+struct JoinedInstruction {
+  DebugHandles handles;  // Empty for the scaffolding of control flow.
+  /// The one node that it computes, where a handle stands for several; for scaffolding, the cond or
+  /// loop. Null for a delegate call of several nodes.
+  PlacedNode node;
+  bool is_named_alike = false;  // The kernel is that node's operator, not a part of it.
+};
+
+using JoinedInstructions = std::map<int32_t, JoinedInstruction>;
+
+/// One method of a record, indexed by debug handle.
+class MethodGraph {
+ public:
+  MethodGraph(const Record& record, const Record::MethodEntry& method);
+  MethodGraph(const MethodGraph&) = delete;
+  MethodGraph& operator=(const MethodGraph&) = delete;
+
+  const std::string& name() const { return name_; }
+  const ExportedGraph& exported() const { return exported_; }
+  const DebugMap& debug_map() const { return debug_map_; }
+
+  /// Every operator under each of the handles, in order, those in bodies included.
+  std::vector<PlacedNode> nodes_of(const DebugHandles& handles) const;
+
+  /// An instruction for which no node is found is left out.
+  JoinedInstructions join(const Outline& outline) const;
+
+ private:
+  std::string name_;
+  ExportedGraph exported_;
+  DebugMap debug_map_;
+  std::unordered_map<int64_t, std::vector<PlacedNode>> nodes_by_handle_;
+};
+
+}  // namespace etlens

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include <etlens/cli/command_line.h>
+
+namespace etlens::cli {
+
+std::unique_ptr<Command> inspect_command();
+std::unique_ptr<Command> show_command();
+
+}  // namespace etlens::cli

@@ -1,0 +1,53 @@
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <etlens/cli/console.h>
+#include <etlens/core/error.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens::cli {
+namespace {
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool takes_color(int descriptor) {
+  return isatty(descriptor) != 0 && environment("NO_COLOR").empty() &&
+         environment("TERM") != "dumb";
+}
+
+void print_labelled(const std::string& label, std::string_view message) {
+  const Terminal terminal{.has_color = takes_color(STDERR_FILENO)};
+  std::fputs(format("{} {}\n", terminal.bold(label), printable(message)).c_str(), stderr);
+}
+
+}  // namespace
+
+Terminal output_terminal() {
+  Terminal terminal{.has_color = takes_color(STDOUT_FILENO)};
+  winsize size{};
+  if (const int64_t columns = parse_integer(environment("COLUMNS")).value_or(0); columns > 0) {
+    terminal.width = columns;
+  } else if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+    terminal.width = size.ws_col;
+  }
+  return terminal;
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail("cannot write the result: {}", std::strerror(errno));
+  }
+}
+
+void print_note(std::string_view message) { print_labelled("note:", message); }
+void print_warning(std::string_view message) { print_labelled("warning:", message); }
+void print_error(std::string_view message) { print_labelled("error:", message); }
+
+}  // namespace etlens::cli

@@ -1,0 +1,161 @@
+#include <filesystem>
+
+#include <etlens/cli/console.h>
+#include <etlens/cli/input_files.h>
+#include <etlens/core/error.h>
+#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/etdump/etdump_reader.h>
+#include <etlens/formats/pte/pte_reader.h>
+#include <etlens/program/structure.h>
+
+namespace etlens::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_among(FileKind kind, std::initializer_list<FileKind> kinds) {
+  return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
+}
+
+std::string buffer_path_beside(const std::string& trace_path) {
+  return fs::path(trace_path).replace_extension(".bin").string();
+}
+
+[[noreturn]] void refuse(const InputFile& input, std::initializer_list<FileKind> accepted) {
+  const File& file = input.file;
+  const std::string wanted = "Pass " + join(accepted, " or ", description_of);
+  const bool takes_traces = is_among(FileKind::Trace, accepted);
+  if (file.bytes.empty()) {
+    throw Error("the file is empty",
+                takes_traces ? format("Is it a trace? {}", kHowToEnableTracing) : wanted,
+                file.name);
+  }
+  if (input.kind != FileKind::Unknown) {
+    throw Error(format("it is {}, which this command does not take", description_of(input.kind)),
+                wanted, file.name);
+  }
+  throw Error("it is not an ExecuTorch file, or its start is damaged",
+              wanted + (takes_traces ? ". A debug buffer goes after --values" : ""), file.name);
+}
+
+}  // namespace
+
+InputFiles::InputFiles(const std::vector<std::string>& paths,
+                       std::initializer_list<FileKind> accepted)
+    : paths_(paths) {
+  std::vector<InputFile> others;
+  for (const std::string& path : paths) {
+    std::error_code ignored;
+    if (fs::is_directory(path, ignored)) {
+      add_folder(path, accepted);
+      continue;
+    }
+    InputFile input{open_file(path)};
+    input.kind = kind_of(input.file);
+    (is_among(input.kind, accepted) ? files_ : others).push_back(std::move(input));
+  }
+  // `run.*` names a trace and its debug buffer, which is found anyway.
+  for (const InputFile& other : others) {
+    if (other.kind != FileKind::Unknown ||
+        std::none_of(files_.begin(), files_.end(), [&](const InputFile& input) {
+          return input.kind == FileKind::Trace &&
+                 buffer_path_beside(input.file.name) == other.file.name;
+        })) {
+      refuse(other, accepted);
+    }
+  }
+}
+
+void InputFiles::add_folder(const std::string& path, std::initializer_list<FileKind> accepted) {
+  std::error_code problem;
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(path, problem)) {
+    std::error_code ignored;
+    if (entry.is_regular_file(ignored)) names.push_back(entry.path().string());
+  }
+  if (problem) throw Error("cannot list it: " + problem.message(), "Check its permissions", path);
+  std::sort(names.begin(), names.end());
+  for (const std::string& name : names) {
+    InputFile input{.file = open_file(name), .is_from_folder = true};
+    input.kind = kind_of(input.file);
+    if (is_among(input.kind, accepted)) files_.push_back(std::move(input));
+  }
+}
+
+const File* InputFiles::find(FileKind kind) const {
+  for (const bool from_folder : {false, true}) {
+    const File* found = nullptr;
+    for (const InputFile& input : files_) {
+      if (input.kind != kind || input.is_from_folder != from_folder) continue;
+      if (found != nullptr) {
+        throw Error(format("{} is {} too", found->name, description_of(kind)),
+                    "Name just the one that you mean", input.file.name);
+      }
+      found = &input.file;
+    }
+    if (found != nullptr) return found;
+  }
+  return nullptr;
+}
+
+void InputFiles::fail_for_lack_of(FileKind kind) const {
+  const std::string remedy = format("Pass {}; --help has examples", description_of(kind));
+  if (paths_.empty()) throw Error("no files were given", remedy);
+  if (files_.size() == 1 && !files_[0].is_from_folder) {
+    throw Error(format("it is {}, not {}", description_of(files_[0].kind), description_of(kind)),
+                remedy, files_[0].file.name);
+  }
+  throw Error(format("nothing here is {}", description_of(kind)), remedy, join(paths_));
+}
+
+void InputFiles::require_no_input_at(const std::string& output_path) const {
+  for (const InputFile& input : files_) {
+    std::error_code ignored;
+    if (fs::equivalent(input.file.name, output_path, ignored)) {
+      throw Error("it is an input of this command", "Write to another file", output_path);
+    }
+  }
+}
+
+std::optional<Record> InputFiles::record() const {
+  const File* file = find(FileKind::Record);
+  return file != nullptr ? std::make_optional<Record>(*file) : std::nullopt;
+}
+
+std::optional<Program> InputFiles::program() const {
+  if (const File* file = find(FileKind::Program)) return load_program(*file);
+  if (const File* file = find(FileKind::Bundle)) return load_program(read_bpte(*file).program);
+  return std::nullopt;
+}
+
+Trace InputFiles::trace(const std::string& values_path) const {
+  const File* file = find(FileKind::Trace);
+  if (file == nullptr) fail_for_lack_of(FileKind::Trace);
+  Trace trace = read_etdump(*file);
+
+  const bool is_named = !values_path.empty();
+  const std::string path = is_named ? values_path : buffer_path_beside(file->name);
+  std::error_code ignored;
+  if (!is_named && (trace.layouts.empty() || !fs::is_regular_file(path, ignored))) return trace;
+  try {
+    File buffer = open_file(path);
+    if (const FileKind kind = kind_of(buffer); kind != FileKind::Unknown) {
+      if (!is_named) return trace;
+      throw Error(format("it is {}, not a debug buffer", description_of(kind)),
+                  "Pass the file into which the tracer saved tensors", path);
+    }
+    trace.attach_debug_buffer(std::move(buffer));
+  } catch (const Error& error) {
+    if (is_named) throw;
+    print_warning(error.what());  // Nobody asked for it, and the times are still good.
+  }
+  return trace;
+}
+
+Program load_program(const File& file) {
+  Program program = read_pte(file);
+  require_well_formed(program);
+  return program;
+}
+
+}  // namespace etlens::cli

@@ -1,0 +1,56 @@
+// The files on a command line: in any order, known by their bytes, with folders opened.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/formats/file_kind.h>
+#include <etlens/program/program.h>
+#include <etlens/trace/trace.h>
+
+namespace etlens::cli {
+
+struct InputFile {
+  File file;
+  FileKind kind = FileKind::Unknown;
+  bool is_from_folder = false;
+};
+
+class InputFiles {
+ public:
+  /// A file that is named must be of an `accepted` kind. In a folder, others are passed over.
+  InputFiles(const std::vector<std::string>& paths, std::initializer_list<FileKind> accepted);
+
+  const std::vector<InputFile>& all() const { return files_; }
+
+  /// Null if there is none. A file that was named wins over a folder's; two equals are an error.
+  const File* find(FileKind kind) const;
+
+  std::optional<Record> record() const;
+
+  /// From a .pte, or else a .bpte. It has been checked to be well formed.
+  std::optional<Program> program() const;
+
+  /// With its debug buffer: `values_path`, or else `<trace stem>.bin` if that exists.
+  Trace trace(const std::string& values_path) const;
+
+  /// Throws an error that says what the command lacks, and what it was given instead.
+  [[noreturn]] void fail_for_lack_of(FileKind kind) const;
+
+  /// Throws if writing to `output_path` would replace one of the files.
+  void require_no_input_at(const std::string& output_path) const;
+
+ private:
+  void add_folder(const std::string& path, std::initializer_list<FileKind> accepted);
+
+  std::vector<std::string> paths_;
+  std::vector<InputFile> files_;
+};
+
+/// Reads a .pte, and checks that it is well formed.
+Program load_program(const File& file);
+
+}  // namespace etlens::cli

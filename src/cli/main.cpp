@@ -1,0 +1,8 @@
+#include <etlens/cli/commands.h>
+
+int main(int argc, char** argv) {
+  namespace cli = etlens::cli;
+  std::vector<std::unique_ptr<cli::Command>> commands;
+  for (const auto make : {cli::inspect_command, cli::show_command}) commands.push_back(make());
+  return static_cast<int>(cli::run_command_line(commands, argc, argv));
+}

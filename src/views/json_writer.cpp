@@ -1,0 +1,86 @@
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include <etlens/core/text.h>
+#include <etlens/views/json_writer.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens {
+
+void JsonWriter::begin_item(bool on_new_line) {
+  if (std::exchange(follows_key_, false) || scopes_.empty()) return;
+  Scope& scope = scopes_.back();
+  if (!scope.is_empty) out_ += on_new_line ? "," : ", ";
+  scope.is_empty = false;
+  if (!on_new_line) return;
+  scope.has_lines = true;
+  out_.append(1, '\n').append(2 * scopes_.size(), ' ');
+}
+
+void JsonWriter::open(char bracket) {
+  begin_item(/*on_new_line=*/bracket == '{');
+  out_ += bracket;
+  scopes_.emplace_back();
+}
+
+void JsonWriter::close(char bracket) {
+  const bool has_lines = scopes_.back().has_lines;
+  scopes_.pop_back();
+  if (has_lines) out_.append(1, '\n').append(2 * scopes_.size(), ' ');
+  out_ += bracket;
+}
+
+void JsonWriter::literal(std::string_view text) {
+  begin_item(/*on_new_line=*/false);
+  out_ += text;
+}
+
+void JsonWriter::quote(std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  out_ += '"';
+  while (!text.empty()) {
+    const size_t plain = std::find_if_not(text.begin(), text.end(), is_plain) - text.begin();
+    out_ += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
+    const size_t length = utf8_length(text);
+    if (length == 0) {
+      out_ += "\\ufffd";
+    } else if (text[0] == '"' || text[0] == '\\') {
+      out_.append({'\\', text[0]});
+    } else if (length == 1 || text[0] == '\xC2') {  // Takes in both ranges of control characters.
+      out_ += format("\\u{:04x}", static_cast<uint8_t>(text[length - 1]));
+    } else {
+      out_ += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  out_ += '"';
+}
+
+JsonWriter& JsonWriter::key(std::string_view name) {
+  begin_item(/*on_new_line=*/true);
+  quote(name);
+  out_ += ": ";
+  follows_key_ = true;
+  return *this;
+}
+
+void JsonWriter::value(double number) {
+  if (std::isnan(number)) return value("NaN");
+  if (std::isinf(number)) return value(number > 0 ? "Infinity" : "-Infinity");
+  std::array<char, 32> digits{};
+  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
+  literal({digits.data(), static_cast<size_t>(end - digits.data())});
+}
+
+void JsonWriter::value(std::string_view text) {
+  begin_item(/*on_new_line=*/false);
+  quote(text);
+}
+
+std::string JsonWriter::finish() && { return std::move(out_ += '\n'); }
+
+}  // namespace etlens

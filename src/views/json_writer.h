@@ -1,0 +1,100 @@
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <etlens/core/dims.h>
+
+namespace etlens {
+
+/// Writes strict JSON: non-finite numbers are the strings "NaN", "Infinity" and "-Infinity", and
+/// broken UTF-8 is replaced. Objects take a line per key, and arrays of scalars one line.
+class JsonWriter {
+ public:
+  /// `write_members()` calls `field` or `key`.
+  template <class WriteMembers>
+  void object(WriteMembers write_members) {
+    open('{');
+    write_members();
+    close('}');
+  }
+
+  JsonWriter& key(std::string_view name);
+
+  template <class T>
+  void field(std::string_view name, const T& content) {
+    key(name).value(content);
+  }
+
+  /// Null for the empty text, which stands for unknown.
+  void text_or_null(std::string_view name, std::string_view text) {
+    field(name, text.empty() ? std::nullopt : std::optional(text));
+  }
+
+  /// An array under `name`, in which `write_item(item)` writes one value for each item.
+  template <class Range, class WriteItem>
+  void array(std::string_view name, const Range& items, WriteItem write_item) {
+    key(name).open('[');
+    for (const auto& item : items) write_item(item);
+    close(']');
+  }
+
+  /// An array under `name` of an object per item, whose fields `write_members(item)` writes.
+  template <class Range, class WriteMembers>
+  void objects(std::string_view name, const Range& items, WriteMembers write_members) {
+    array(name, items, [&](const auto& item) { object([&] { write_members(item); }); });
+  }
+
+  void value(std::nullopt_t) { literal("null"); }
+  void value(std::same_as<bool> auto flag) { literal(flag ? "true" : "false"); }
+  void value(double number);
+  void value(std::string_view text);
+  void value(const Dims& dims) { value(std::vector<int64_t>(dims.begin(), dims.end())); }
+
+  template <std::integral T>
+  requires(!std::same_as<T, bool>) void value(T number) { literal(std::to_string(number)); }
+
+  template <class T>
+  void value(const std::optional<T>& content) {
+    content ? value(*content) : value(std::nullopt);
+  }
+
+  template <class T>
+  void value(const std::vector<T>& items) {
+    open('[');
+    for (const T& item : items) value(item);
+    close(']');
+  }
+
+  /// The document, with a final newline.
+  std::string finish() &&;
+
+ private:
+  struct Scope {
+    bool is_empty = true;
+    bool has_lines = false;
+  };
+
+  void open(char bracket);
+  void close(char bracket);
+  void literal(std::string_view text);
+  void begin_item(bool on_new_line);
+  void quote(std::string_view text);
+
+  std::string out_;
+  std::vector<Scope> scopes_;
+  bool follows_key_ = false;
+};
+
+/// A document that is one object, whose fields `write_members(json)` writes.
+template <class WriteMembers>
+std::string json_document(WriteMembers write_members) {
+  JsonWriter json;
+  json.object([&] { write_members(json); });
+  return std::move(json).finish();
+}
+
+}  // namespace etlens

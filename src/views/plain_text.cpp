@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <bit>
+
+#include <etlens/core/text.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens {
+namespace {
+
+constexpr std::string_view kEllipsis = "…";
+
+char32_t code_point(std::string_view character) {
+  if (character.size() == 1) return static_cast<uint8_t>(character[0]);
+  char32_t code = static_cast<uint8_t>(character[0]) & (0x7F >> character.size());
+  for (const char next : character.substr(1)) code = code << 6 | (next & 0x3F);
+  return code;
+}
+
+// C0 and C1 controls, and the marks that reverse the direction of text.
+bool is_control(char32_t code) {
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+size_t columns_of(char32_t code) {
+  if (code >= 0x300 && code < 0x370) return 0;
+  const bool is_wide = (code >= 0x1100 && code < 0x1160) || (code >= 0x2E80 && code < 0xD7A4) ||
+                       (code >= 0xF900 && code < 0xFB00) || (code >= 0xFF00 && code < 0xFF61) ||
+                       (code >= 0x1F300 && code < 0x40000);
+  return is_wide ? 2 : 1;
+}
+
+std::string_view first_character(std::string_view text) {
+  return text.substr(0, std::max<size_t>(utf8_length(text), 1));
+}
+
+}  // namespace
+
+size_t utf8_length(std::string_view text) {
+  if (text.empty()) return 0;
+  const size_t length = std::countl_one(static_cast<uint8_t>(text[0]));
+  if (length == 0) return 1;
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return 0;
+  }
+  const char32_t code = code_point(text.substr(0, length));
+  const char32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
+  return code >= least && code < 0x110000 && !is_surrogate ? length : 0;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::string_view character = first_character(text);
+    if (utf8_length(text) > 0 && !is_control(code_point(character))) {
+      result += character;
+    } else {
+      for (const char byte : character) result += format("\\x{:02x}", static_cast<uint8_t>(byte));
+    }
+    text.remove_prefix(character.size());
+  }
+  return result;
+}
+
+size_t display_width(std::string_view text) {
+  size_t width = 0;
+  for (; !text.empty(); text.remove_prefix(first_character(text).size())) {
+    width += columns_of(code_point(first_character(text)));
+  }
+  return width;
+}
+
+std::string keep_start(std::string_view text, size_t width) {
+  if (display_width(text) <= width) return std::string(text);
+  size_t end = 0;
+  for (size_t used = 1;; end += first_character(text.substr(end)).size()) {
+    used += display_width(first_character(text.substr(end)));
+    if (used > width) break;
+  }
+  return format("{}{}", text.substr(0, end), kEllipsis);
+}
+
+std::string keep_end(std::string_view text, size_t width) {
+  size_t remaining = display_width(text);
+  if (remaining <= width) return std::string(text);
+  for (; !text.empty() && remaining >= width; text.remove_prefix(first_character(text).size())) {
+    remaining -= display_width(first_character(text));
+  }
+  return format("{}{}", kEllipsis, text);
+}
+
+}  // namespace etlens

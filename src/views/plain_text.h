@@ -1,0 +1,22 @@
+// Names in a model's files can hold anything. These keep them text, whatever the output.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace etlens {
+
+/// The length of the well-formed UTF-8 character that `text` starts with, or zero.
+size_t utf8_length(std::string_view text);
+
+/// Safe for a terminal: control characters and broken UTF-8 become visible escapes such as \x1b.
+std::string printable(std::string_view text);
+
+/// The terminal columns that printable text takes.
+size_t display_width(std::string_view text);
+
+/// Printable text cut to `width` columns, with an ellipsis where the rest was.
+std::string keep_start(std::string_view text, size_t width);
+std::string keep_end(std::string_view text, size_t width);
+
+}  // namespace etlens

@@ -1,0 +1,140 @@
+#include <array>
+#include <cmath>
+
+#include <etlens/core/text.h>
+#include <etlens/views/plain_text.h>
+#include <etlens/views/profile_view.h>
+
+namespace etlens {
+namespace {
+
+using ColumnKind = Column::Kind;
+
+std::string group_title(GroupBy by) {
+  constexpr std::array kTitles = {"operator", "operator", "module", "backend", "line"};
+  return kTitles[static_cast<size_t>(by)];
+}
+
+std::string instruction_cell(const ProfileRow& row) {
+  return row.instruction ? std::to_string(*row.instruction) : "";
+}
+
+size_t rows_shown(const Profile& profile, size_t top) {
+  return top == 0 ? profile.rows.size() : std::min(top, profile.rows.size());
+}
+
+// One number of decimals for a whole column, enough to give its largest entry four digits.
+int decimals_for(const Profile& profile) {
+  const double largest = profile.rows.empty() ? profile.total.avg : profile.rows.front().time.avg;
+  return largest > 0 ? std::clamp(3 - static_cast<int>(std::floor(std::log10(largest))), 0, 9) : 0;
+}
+
+std::string headline(const Profile& profile, std::string_view unit, const Terminal& terminal) {
+  const Distribution& total = profile.total;
+  std::string text = terminal.bold(
+      format("{}: {} {} per call", printable(profile.name), short_number(total.avg), unit));
+  if (profile.calls == 1) return text + " (1 call)\n";
+  std::string spread =
+      format("min {}, median {}, p90 {}, max {}", short_number(total.min), short_number(total.p50),
+             short_number(total.p90), short_number(total.max));
+  if (profile.first_call == total.max && total.avg > 1.25 * total.p50) {
+    spread += "\nThe first call is much the slowest; --skip 1 leaves it out.";
+  }
+  return text + format(" (mean of {})\n{}\n", counted(profile.calls, "call"), terminal.dim(spread));
+}
+
+Table readable_table(const Profile& profile, std::string_view unit, const ProfileView& view) {
+  const GroupBy by = view.options.by;
+  const bool is_path = by == GroupBy::Module || by == GroupBy::Line;
+  Table table{{{std::string(unit), ColumnKind::Number},
+               {"share", ColumnKind::Number},
+               {"cumul.", ColumnKind::Number},
+               {by == GroupBy::Event ? "#" : "count", ColumnKind::Number},
+               {group_title(by), is_path ? ColumnKind::Path : ColumnKind::Name},
+               {"module", ColumnKind::Path},
+               {"source", ColumnKind::Path}}};
+  const int decimals = decimals_for(profile);
+  double cumulative = 0;
+  const auto add = [&](const ProfileRow& row, const std::string& number, bool is_dim) {
+    cumulative += row.share;
+    const bool repeats = by == GroupBy::Event && row.count > 1;
+    table.rows.push_back(
+        {{format("{:.{}f}", row.time.avg, decimals), percent(row.share), percent(cumulative),
+          number, repeats ? format("{} x{:.3g}", row.name, row.count) : row.name,
+          row.module.value_or(""), row.source},
+         is_dim});
+  };
+
+  const size_t shown = rows_shown(profile, view.top);
+  ProfileRow rest{.name = format("({} more)", with_commas(std::ssize(profile.rows) - shown))};
+  for (size_t i = 0; i < profile.rows.size(); ++i) {
+    const ProfileRow& row = profile.rows[i];
+    if (i < shown) {
+      add(row, by == GroupBy::Event ? instruction_cell(row) : std::to_string(row.events), false);
+    } else {
+      rest.time.avg += row.time.avg;
+      rest.share += row.share;
+    }
+  }
+  if (shown < profile.rows.size()) add(rest, "", true);
+  if (profile.unexplained) add(*profile.unexplained, "", true);
+  return table;
+}
+
+std::string module_total(const Profile& profile, const std::string& module, std::string_view unit) {
+  double time = 0;
+  double share = 0;
+  for (const ProfileRow& row : profile.rows) {
+    time += row.time.avg;
+    share += row.share;
+  }
+  return format("{} takes {} {} of it ({})\n", printable(module), short_number(time), unit,
+                percent(share));
+}
+
+}  // namespace
+
+std::string profile_text(const Inspection& inspection, const ProfileView& view,
+                         const Terminal& terminal) {
+  const std::string_view unit = name_of(inspection.unit);
+  std::vector<std::string> sections;
+  for (const Profile& profile : profiles_of(inspection, view.options)) {
+    std::string text = headline(profile, unit, terminal);
+    if (view.options.module) text += module_total(profile, *view.options.module, unit);
+    sections.push_back(text + "\n" + to_text(readable_table(profile, unit, view), terminal));
+  }
+  if (sections.empty())
+    sections.emplace_back("The trace times no call; --events lists what it has.\n");
+  if (const auto load_time = load_time_of(inspection)) {
+    sections.push_back(
+        terminal.dim(format("Loading a method took {} {}.", short_number(*load_time), unit)) +
+        "\n");
+  }
+  return join(sections, "\n");
+}
+
+Table profile_table(const Inspection& inspection, const ProfileView& view) {
+  Table table{{{"method"}, {"name"}, {"instruction", ColumnKind::Number}, {"module"}, {"source"}}};
+  for (const char* title : {"count", "share", "avg", "p10", "p50", "p90", "min", "max"}) {
+    table.columns.push_back({title, ColumnKind::Number});
+  }
+  table.columns.push_back({"unit"});
+  for (Profile& profile : profiles_of(inspection, view.options)) {
+    profile.rows.resize(rows_shown(profile, view.top));
+    if (profile.unexplained) profile.rows.push_back(*profile.unexplained);
+    for (const ProfileRow& row : profile.rows) {
+      std::vector<std::string> cells = {profile.name, row.name, instruction_cell(row),
+                                        row.module.value_or(""), row.source};
+      const Distribution& time = row.time;
+      for (const double number :
+           {row.count, row.share, time.avg, time.p10, time.p50, time.p90, time.min, time.max}) {
+        cells.push_back(exact_number(number));
+      }
+      cells.emplace_back(name_of(inspection.unit));
+      table.add(std::move(cells));
+    }
+  }
+  return table;
+}
+
+}  // namespace etlens

@@ -1,0 +1,210 @@
+#include <array>
+#include <set>
+
+#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/core/error.h>
+#include <etlens/core/overloaded.h>
+#include <etlens/views/listing.h>
+#include <etlens/views/plain_text.h>
+#include <etlens/views/program_view.h>
+
+namespace etlens {
+namespace {
+
+std::vector<const Method*> chosen_methods(const Program& program, const ProgramView& view) {
+  std::vector<const Method*> methods;
+  if (!view.method.empty()) {
+    methods.push_back(&program.method(view.method));
+  } else if (view.instruction && program.methods.size() != 1) {
+    methods.push_back(&program.method("forward"));
+  } else {
+    for (const Method& method : program.methods) methods.push_back(&method);
+  }
+  if (view.instruction && *view.instruction >= methods[0]->instructions.size()) {
+    throw Error(format("{} has {}, so there is no instruction {}", methods[0]->name,
+                       counted(methods[0]->instructions.size(), "instruction"), *view.instruction),
+                "They count from 0", program.file_name);
+  }
+  return methods;
+}
+
+std::vector<std::string> operator_names(const Method& method) {
+  std::vector<std::string> names;
+  names.reserve(method.operators.size());
+  for (const OperatorName& op : method.operators) names.push_back(op.full());
+  return names;
+}
+
+std::vector<std::string> backend_names(const Method& method) {
+  std::set<std::string> names;
+  for (const Delegate& delegate : method.delegates) names.insert(delegate.backend);
+  return {names.begin(), names.end()};
+}
+
+// Each value that an instruction names, once, with lists of tensors opened.
+std::vector<ValueId> values_named_by(const Method& method, const Instruction& instruction) {
+  using Ids = std::vector<ValueId>;
+  const Ids direct = match(
+      instruction,
+      [](const MoveCall& move) {
+        return Ids{move.from, move.to};
+      },
+      [](const JumpFalseCall& jump) { return Ids{jump.condition}; },
+      [](const FreeCall& free) { return Ids{free.value}; },
+      [](const auto& call) { return call.args; });
+  Ids ids;
+  std::set<ValueId> seen = {-1};
+  for (const ValueId id : direct) {
+    const auto* list = std::get_if<TensorList>(&method.values[id]);
+    for (const ValueId item : list != nullptr ? list->items : Ids{id}) {
+      if (seen.insert(item).second) ids.push_back(item);
+    }
+  }
+  return ids;
+}
+
+std::string ports_string(const Listing& listing, std::span<const ValueId> ids,
+                         const std::optional<TreeSpec>& tree, bool is_call) {
+  const auto leaf = [&](size_t index) { return listing.definition(ids[index]); };
+  if (!tree || tree->leaf_count() != ids.size()) {
+    return format("({})", join(ids, ", ", [&](ValueId id) { return listing.definition(id); }));
+  }
+  return is_call ? call_string(*tree, leaf) : to_string(*tree, leaf);
+}
+
+std::string arenas_string(const Method& method) {
+  std::string text = format("{} bytes", with_commas(static_cast<int64_t>(method.arena_bytes())));
+  if (method.arena_sizes.size() <= 2) return text;
+  return text + format(" ({})", join(std::span(method.arena_sizes).subspan(1), " + "));
+}
+
+std::string method_text(const Method& method, const MethodAttribution& attribution,
+                        const ProgramView& view, const Terminal& terminal) {
+  const Listing listing(method, view.with_memory);
+  std::string text = terminal.bold("method " + printable(method.name)) + "\n";
+  const auto add = [&](std::string_view title, const std::string& content) {
+    if (!content.empty()) text += format("  {:<11}{}\n", title, printable(content));
+  };
+  add("inputs", ports_string(listing, method.inputs, method.input_tree, true));
+  add("outputs", ports_string(listing, method.user_outputs(), method.output_tree, false));
+  add("mutates",
+      join(std::span(method.outputs).first(method.outputs.size() - method.user_outputs().size()),
+           ", ", [&](ValueId id) { return listing.definition(id); }));
+  add("arena", arenas_string(method));
+  add("operators", join(operator_names(method)));
+  add("backends", join(backend_names(method)));
+
+  using enum Column::Kind;
+  Table table{{{"#", Number}, {"module", Path}, {"source", Path}, {"instruction"}}};
+  for (size_t i = 0; i < method.instructions.size(); ++i) {
+    const Attribution& origin = attribution.instructions[i];
+    table.add({std::to_string(i), origin.module.value_or(""), origin.source.location(),
+               listing.instruction(i)});
+  }
+  // An instruction is of no use cut short, so long ones wrap.
+  return table.rows.empty() ? text : text + "\n" + to_text(table, {{}, terminal.has_color});
+}
+
+std::string instruction_details(const Method& method, size_t index, const Attribution& origin,
+                                const Terminal& terminal) {
+  const Listing listing(method, /*with_memory=*/false);
+  std::string text = terminal.bold(printable(format("{}, instruction {}", method.name, index))) +
+                     "\n" + printable(listing.instruction(index)) + "\n";
+  if (origin.node != nullptr) text += format("  node    {}\n", printable(origin.node->name));
+  if (!origin.module.value_or("").empty())
+    text += format("  module  {}\n", printable(*origin.module));
+  if (!origin.source.file.empty()) {
+    text +=
+        format("  source  {}\n", printable(origin.source.location() + "  " + origin.source.text));
+  }
+  using enum Column::Kind;
+  Table table{{{"value"}, {"role"}, {"bytes", Number}, {"arena+offset"}, {"name"}}};
+  for (const ValueId id : values_named_by(method, method.instructions[index])) {
+    if (const TensorSpec* tensor = method.tensor(id)) {
+      table.add({listing.definition(id), listing.role(id), std::to_string(tensor->nbytes()),
+                 tensor->placement ? placement_string(*tensor->placement) : "", tensor->name});
+    } else {
+      table.add({listing.definition(id), listing.role(id)});
+    }
+  }
+  return text + "\n" + to_text(table, terminal);
+}
+
+void write_value_spec(JsonWriter& json, const Method& method, const Listing& listing, ValueId id) {
+  constexpr std::array kKinds = {"none",   "bool",     "int",        "float",     "string",
+                                 "tensor", "int_list", "float_list", "bool_list", "tensor_list"};
+  json.field("value", id);
+  json.field("kind", kKinds[method.values[id].index()]);
+  const TensorSpec* tensor = method.tensor(id);
+  if (tensor == nullptr) return json.field("text", listing.use(id));
+  json.field("dtype", name_of(tensor->dtype));
+  json.field("shape", tensor->sizes);
+  json.field("dim_order", tensor->dim_order);
+  json.field("dynamic", tensor->dynamism != Dynamism::Static);
+  json.field("constant", tensor->is_constant());
+  json.field("bytes", tensor->nbytes());
+  if (!tensor->name.empty()) json.field("name", tensor->name);
+  if (!tensor->placement) return;
+  json.field("memory_id", tensor->placement->arena);
+  json.field("offset", tensor->placement->offset);
+}
+
+void write_method(JsonWriter& json, const Method& method, const MethodAttribution& attribution,
+                  const ProgramView& view) {
+  const Listing listing(method, view.with_memory);
+  const auto write_value = [&](ValueId id) { write_value_spec(json, method, listing, id); };
+  json.field("name", method.name);
+  json.objects("inputs", method.inputs, write_value);
+  json.objects("outputs", method.user_outputs(), write_value);
+  json.field("input_structure", ports_string(listing, method.inputs, method.input_tree, true));
+  json.field("output_structure",
+             ports_string(listing, method.user_outputs(), method.output_tree, false));
+  json.field("operators", operator_names(method));
+  json.field("backends", backend_names(method));
+  json.field("arena_bytes", method.arena_bytes());
+
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < method.instructions.size(); ++i) {
+    if (view.instruction.value_or(i) == i) indices.push_back(i);
+  }
+  json.objects("instructions", indices, [&](size_t index) {
+    constexpr std::array kKinds = {"kernel", "delegate", "move", "jump", "free"};
+    const Instruction& instruction = method.instructions[index];
+    const Attribution& origin = attribution.instructions[index];
+    json.field("index", index);
+    json.field("kind", kKinds[instruction.index()]);
+    if (const auto* call = std::get_if<KernelCall>(&instruction)) {
+      json.field("op", method.operators[call->op].full());
+    }
+    if (!origin.backend.empty()) json.field("backend", origin.backend);
+    json.field("text", listing.instruction(index));
+    if (view.record != nullptr) {
+      json.text_or_null("node", origin.node != nullptr ? origin.node->name : "");
+      json.field("module", origin.module);
+      json.text_or_null("source", origin.source.location());
+    }
+    if (view.with_memory || view.instruction) {
+      json.objects("values", values_named_by(method, instruction), write_value);
+    }
+  });
+}
+
+}  // namespace
+
+std::string program_text(const Program& program, const ProgramView& view,
+                         const Terminal& terminal) {
+  return join(chosen_methods(program, view), "\n", [&](const Method* method) {
+    const MethodAttribution attribution = attribute_method(program, *method, view.record);
+    if (!view.instruction) return method_text(*method, attribution, view, terminal);
+    return instruction_details(*method, *view.instruction,
+                               attribution.instructions[*view.instruction], terminal);
+  });
+}
+
+void write_program_fields(JsonWriter& json, const Program& program, const ProgramView& view) {
+  json.objects("methods", chosen_methods(program, view), [&](const Method* method) {
+    write_method(json, *method, attribute_method(program, *method, view.record), view);
+  });
+}
+
+}  // namespace etlens

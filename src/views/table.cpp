@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <cmath>
+
+#include <etlens/core/text.h>
+#include <etlens/views/plain_text.h>
+#include <etlens/views/table.h>
+
+namespace etlens {
+namespace {
+
+constexpr size_t kColumnGap = 2;
+constexpr size_t kNarrowestColumn = 8;
+
+struct ColumnLayout {
+  size_t index;
+  Column::Kind kind;
+  size_t width;
+};
+
+std::string cell_at(const Row& row, size_t index) {
+  return index < row.cells.size() ? printable(row.cells[index]) : std::string();
+}
+
+// Takes one column at a time from the widest text.
+void narrow_to(std::vector<ColumnLayout>& columns, size_t limit) {
+  size_t total = 0;
+  for (ColumnLayout& column : columns) {
+    if (column.kind != Column::Kind::Number) column.width = std::min(column.width, limit);
+    total += column.width + kColumnGap;
+  }
+  for (; total > limit + kColumnGap; --total) {
+    ColumnLayout* widest = nullptr;
+    for (ColumnLayout& column : columns) {
+      if (column.kind != Column::Kind::Number && column.width > kNarrowestColumn &&
+          (widest == nullptr || column.width >= widest->width)) {
+        widest = &column;
+      }
+    }
+    if (widest == nullptr) return;
+    --widest->width;
+  }
+}
+
+std::vector<ColumnLayout> lay_out_columns(const Table& table, const Terminal& terminal) {
+  std::vector<ColumnLayout> columns;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    size_t width = 0;
+    for (const Row& row : table.rows) width = std::max(width, display_width(cell_at(row, i)));
+    if (width == 0) continue;
+    const Column& column = table.columns[i];
+    columns.push_back({i, column.kind, std::max(width, display_width(column.title))});
+  }
+  if (terminal.width) narrow_to(columns, *terminal.width);
+  return columns;
+}
+
+std::string aligned_line(const Row& row, const std::vector<ColumnLayout>& columns,
+                         const Terminal& terminal) {
+  std::string line;
+  for (const ColumnLayout& column : columns) {
+    const std::string whole = cell_at(row, column.index);
+    const std::string cell = column.kind == Column::Kind::Path ? keep_end(whole, column.width)
+                                                               : keep_start(whole, column.width);
+    const std::string padding(column.width - display_width(cell), ' ');
+    line += column.kind == Column::Kind::Number ? padding + cell : cell + padding;
+    line.append(kColumnGap, ' ');
+  }
+  line.erase(line.find_last_not_of(' ') + 1);
+  return terminal.width ? keep_start(line, *terminal.width) : line;
+}
+
+Row header_of(const Table& table) {
+  Row header;
+  for (const Column& column : table.columns) header.cells.push_back(column.title);
+  return header;
+}
+
+std::string delimited_cell(std::string cell, Column::Kind kind, char separator) {
+  const size_t first = cell.find_first_not_of(' ');
+  if (kind != Column::Kind::Number && first != std::string::npos &&
+      std::string_view("=+-@").find(cell[first]) != std::string_view::npos) {
+    cell.insert(0, 1, '\'');
+  }
+  if (cell.find_first_of({separator, '"'}) == std::string::npos) return cell;
+  return format("\"{}\"", join(split(cell, '"'), "\"\""));
+}
+
+}  // namespace
+
+std::string Terminal::bold(const std::string& text) const {
+  return has_color ? format("\x1b[1m{}\x1b[0m", text) : text;
+}
+
+std::string Terminal::dim(const std::string& text) const {
+  return has_color ? format("\x1b[2m{}\x1b[0m", text) : text;
+}
+
+std::string to_text(const Table& table, const Terminal& terminal) {
+  const std::vector<ColumnLayout> columns = lay_out_columns(table, terminal);
+  const std::string header = aligned_line(header_of(table), columns, terminal);
+  std::string text = header.empty() ? "" : terminal.bold(header) + "\n";
+  for (const Row& row : table.rows) {
+    const std::string line = aligned_line(row, columns, terminal);
+    text += (row.is_dim ? terminal.dim(line) : line) + "\n";
+  }
+  return text;
+}
+
+std::string to_delimited(const Table& table, char separator) {
+  std::string text;
+  const auto add = [&](const Row& row) {
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      text += delimited_cell(cell_at(row, i), table.columns[i].kind, separator);
+      text += i + 1 < table.columns.size() ? separator : '\n';
+    }
+  };
+  add(header_of(table));
+  for (const Row& row : table.rows) add(row);
+  return text;
+}
+
+std::string exact_number(double number) { return format("{}", number); }
+
+std::string short_number(double number) {
+  const double size = std::abs(number);
+  if (!(size >= 1e-5 && size < 1e15)) return format("{:.4g}", number);
+  if (size >= 1000) return with_commas(std::llround(number));
+  return format("{:.{}f}", number, 3 - static_cast<int>(std::floor(std::log10(size))));
+}
+
+std::string percent(double fraction) { return format("{:.1f}%", 100 * fraction); }
+
+}  // namespace etlens

@@ -1,0 +1,21 @@
+// Values and their statistics, as JSON and as text.
+#pragma once
+
+#include <string>
+
+#include <etlens/core/statistics.h>
+#include <etlens/core/value.h>
+#include <etlens/views/json_writer.h>
+
+namespace etlens {
+
+/// dtype, shape, min, max, sum, nan_count and inf_count. The last five are null without data.
+void write_value_fields(JsonWriter& json, const Value& value);
+
+void write_distribution_fields(JsonWriter& json, const std::optional<Distribution>& distribution);
+void write_deviation_fields(JsonWriter& json, const Deviation& deviation);
+
+/// "f32[2, 3] in [-1.5, 2], 1 NaN".
+std::string value_summary(const Value& value);
+
+}  // namespace etlens

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+# One test program for each folder of src/. The command line is tested from Python, in cli/.
+function(etlens_tests folder)
+  set(target test_${folder})
+  add_executable(${target})
+  etlens_folders(${target} ${folder})
+  etlens_warnings(${target})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE etlens GTest::gmock GTest::gtest_main ${ARGN})
+  # Optimizing test bodies costs more time than it saves.
+  target_compile_options(${target} PRIVATE -O0)
+  add_test(NAME ${folder} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+foreach(folder IN ITEMS core graph program formats views)
+  etlens_tests(${folder})
+endforeach()

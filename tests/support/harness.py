@@ -1,0 +1,62 @@
+"""Runs the binary, and finds the real files to run it on."""
+
+import json
+import os
+import subprocess
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("ETLENS_BUILD", ROOT / "build"))
+MODELS = ROOT / "tests" / "fixtures" / "models"
+CORPUS = ROOT.parent / "shared" / "corpus"  # More real files, on machines that have them.
+
+
+def real_files(pattern):
+    """Matches among the fixtures, and in the corpus if it is there."""
+    return [path for root in (MODELS, CORPUS) for path in sorted(root.rglob(pattern))]
+
+
+def short_name(path):
+    return str(path).removeprefix(f"{MODELS}/").removeprefix(f"{CORPUS.parent}/")
+
+
+def etlens(*arguments, status=0, env=None):
+    environment = {key: value for key, value in os.environ.items() if key != "COLUMNS"}
+    result = subprocess.run(
+        [BUILD / "etlens", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=environment | (env or {}),
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def _refuse_constant(name):
+    raise AssertionError(f"{name} is not JSON")
+
+
+def etlens_json(*arguments, status=0):
+    output = etlens(*arguments, "--format", "json", status=status).stdout
+    return json.loads(output, parse_constant=_refuse_constant)
+
+
+def refusal(*arguments):
+    """The one line with which the command fails."""
+    result = etlens(*arguments, status=2)
+    assert result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+def edited_zip(source, target, changes, compression=zipfile.ZIP_STORED):
+    """A copy with the entries in `changes` replaced by JSON, or removed where that is None."""
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", compression) as new:
+        for name in old.namelist():
+            if name not in changes:
+                new.writestr(name, old.read(name))
+        for name, content in changes.items():
+            if content is not None:
+                new.writestr(name, json.dumps(content))
+    return target

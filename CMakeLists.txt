@@ -3,6 +3,8 @@ project(etlens VERSION 0.1.0 LANGUAGES CXX)
 
 option(ETLENS_TESTS "Build the tests" OFF)
 option(ETLENS_WERROR "Treat warnings as errors" OFF)
+set(ETLENS_EXECUTORCH_DIR "" CACHE PATH
+    "The executorch folder of an installed wheel; builds the adapter and its runner against it")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,7 +14,11 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
+if(ETLENS_EXECUTORCH_DIR)
+  add_subdirectory(integrations/executorch)
+endif()
 if(ETLENS_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

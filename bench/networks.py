@@ -8,6 +8,16 @@ from torch import Tensor, nn
 Network = tuple[nn.Module, tuple[Tensor, ...]]  # a module and its example inputs
 
 
+class AddChain(nn.Module):
+    """So little work per operator that a tracer's own cost shows."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        total = x
+        for _ in range(1000):
+            total = total + x
+        return total
+
+
 class Logits(nn.Module):
     """A causal language model reduced to tokens in, logits out."""
 
@@ -40,6 +50,7 @@ def smollm2() -> Network:
 
 
 NETWORKS: dict[str, Callable[[], Network]] = {
+    "add_chain": lambda: (AddChain(), (torch.ones(4),)),
     "small_transformer": small_transformer,
     "smollm2_135m": smollm2,
 }

@@ -15,6 +15,10 @@ foreach(schema IN LISTS schemas)
 endforeach()
 add_custom_target(etlens_generated DEPENDS ${generated_headers})
 
+add_subdirectory(tracer)
+etlens_warnings(etlens_tracer)
+target_include_directories(etlens_tracer PUBLIC ${include_dir})
+
 add_library(etlens STATIC)
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
@@ -23,7 +27,7 @@ etlens_warnings(etlens)
 target_compile_features(etlens PUBLIC cxx_std_20)
 target_include_directories(etlens PUBLIC ${include_dir})
 target_include_directories(etlens SYSTEM PUBLIC ${generated_dir})
-target_link_libraries(etlens PUBLIC etlens_fmt etlens_flatbuffers Threads::Threads
+target_link_libraries(etlens PUBLIC etlens_tracer etlens_fmt etlens_flatbuffers Threads::Threads
                              PRIVATE etlens_rapidjson ZLIB::ZLIB)
 
 add_executable(etlens_cli)

@@ -9,10 +9,11 @@ SOURCE = Path(__file__).resolve().parent.parent / "src"
 # What each folder may include directly. It may also include whatever those may.
 LAYERS = {
     "core": [],
+    "tracer": [],
     "graph": ["core"],
     "program": ["core"],
     "trace": ["core"],
-    "formats": ["graph", "program", "trace"],
+    "formats": ["graph", "program", "trace", "tracer"],
     "analysis": ["formats"],
     "views": ["analysis"],
     "cli": ["views"],

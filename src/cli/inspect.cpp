@@ -35,7 +35,7 @@ class InspectCommand final : public Command {
     options.count("--run", run_, "Take values from this run of each block (default: 0)");
     options.count("--test-case", options_.test_case, "Which reference outputs apply");
     options.choice("--source-unit,--source_time_scale", units, source_unit_,
-                   "What the device's clock counts (default: ns)");
+                   "What the device's clock counts (default: what the trace says, or ns)");
     options.choice("--unit,--target_time_scale", units, unit_, "The unit shown (default: ms)");
     options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
     options.heading("As in upstream's inspector_cli");
@@ -66,6 +66,7 @@ class InspectCommand final : public Command {
       write_file(tsv_path_, to_delimited(events_table(inspection), '\t'));
     }
     print(result);
+    for (const std::string& warning : inspection.warnings) print_warning(warning);
     for (const std::string& note : inspection.notes) print_note(note);
     if (!record && format_ == "table") {
       print_note("Pass the export's ETRecord too, to see modules and source lines.");

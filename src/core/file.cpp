@@ -62,7 +62,8 @@ void OutputFile::write(const void* data, size_t size) {
 }
 
 void OutputFile::commit() {
-  if (std::fclose(std::exchange(stream_, nullptr)) != 0) fail_to_write();
+  const bool has_failed = std::ferror(stream_) != 0;
+  if (std::fclose(std::exchange(stream_, nullptr)) != 0 || has_failed) fail_to_write();
   if (temporary_path_.empty()) return;
   if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail_to_write();
   temporary_path_.clear();

@@ -17,6 +17,47 @@ Tensor logged_tensor(const Trace& trace, const LoggedTensor& logged, const File*
 
 }  // namespace
 
+std::vector<std::string> describe(const TraceLosses& losses) {
+  std::vector<std::string> notes;
+  if (losses.events > 0 || losses.runs > 0) {
+    notes.push_back(format(
+        "The tracer's buffer was too small: it dropped {} and {}. {} bytes would have been enough.",
+        counted(losses.events, "event"), counted(losses.runs, "whole run"),
+        losses.buffer_bytes_needed));
+  }
+  if (losses.values > 0) {
+    notes.push_back(
+        format("The data sink was full or failed: it dropped {}. {} bytes would have been enough.",
+               counted(losses.values, "value"), losses.sink_bytes_needed));
+  }
+  if (losses.misuses > 0) {
+    notes.push_back(
+        format("The tracer dropped {} that made no sense, such as an event before any run.",
+               counted(losses.misuses, "call")));
+  }
+  if (losses.evicted_runs > 0) {
+    notes.push_back(
+        format("The tracer's ring gave up its oldest {}.", counted(losses.evicted_runs, "run")));
+  }
+  if (losses.sinks_used > 1) {
+    notes.push_back(
+        format("Tensors went to {} data sinks in turn, so one debug buffer is right for only some "
+               "of them.",
+               losses.sinks_used));
+  }
+  return notes;
+}
+
+void Trace::add_tensor(DType dtype, const Dims& sizes, const Dims& strides, int64_t offset) {
+  // Hand-written dumps may leave the strides out.
+  const Dims dense = contiguous_strides(sizes);
+  const Dims& used = strides.size() == sizes.size() ? strides : dense;
+  logged.emplace_back(LoggedTensor{dtype, static_cast<uint8_t>(sizes.size()),
+                                   static_cast<uint32_t>(layouts.size()), offset});
+  layouts.insert(layouts.end(), sizes.begin(), sizes.end());
+  layouts.insert(layouts.end(), used.begin(), used.end());
+}
+
 Value Trace::value(size_t index) const {
   return match(
       logged[index],

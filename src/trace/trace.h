@@ -79,7 +79,27 @@ struct Run {
   int32_t bundled_input_index = -1;  // Negative when unknown.
   std::vector<Event> events;
   std::vector<Allocation> allocations;
+
+  // Only etlens's tracer records these.
+  std::string method;
+  std::vector<size_t> inputs;  // Indices into Trace::logged.
+  bool is_truncated = false;   // Some of its events were dropped.
 };
+
+/// What etlens's tracer could not keep.
+struct TraceLosses {
+  uint64_t events = 0;
+  uint64_t runs = 0;
+  uint64_t values = 0;
+  uint64_t misuses = 0;
+  uint64_t evicted_runs = 0;  // By a ring, as it is meant to.
+  uint64_t buffer_bytes_needed = 0;
+  uint64_t sink_bytes_needed = 0;
+  uint64_t sinks_used = 0;
+};
+
+/// A sentence for each kind of loss, with its remedy.
+std::vector<std::string> describe(const TraceLosses& losses);
 
 /// A logged tensor: its layout, and where its elements are in the debug buffer.
 struct LoggedTensor {
@@ -98,6 +118,11 @@ struct Trace {
   std::vector<std::string_view> names = {""};
   std::vector<LoggedItem> logged;
   std::vector<int64_t> layouts;
+  std::optional<TimeUnit> unit;  // Upstream's traces do not say.
+  TraceLosses losses;
+
+  /// Appends to `logged`.
+  void add_tensor(DType dtype, const Dims& sizes, const Dims& strides, int64_t offset);
 
   std::string_view text(NameId id) const { return names[static_cast<size_t>(id)]; }
 

@@ -74,6 +74,9 @@ void write_block(JsonWriter& json, const InspectedBlock& block) {
                                         : std::nullopt);
   json.objects("events", block.events,
                [&](const InspectedEvent& event) { write_event(json, event); });
+  json.field("truncated", block.is_truncated);
+  json.objects("inputs", block.inputs,
+               [&](const Value& value) { write_value_fields(json, value); });
   json.objects("outputs", block.outputs,
                [&](const InspectedOutput& output) { write_output(json, output); });
   json.objects("allocations", block.allocations, [&](const AllocatorUse& use) {
@@ -106,6 +109,7 @@ void write_profile(JsonWriter& json, const Profile& profile, size_t top) {
 std::string inspection_json(const Inspection& inspection, const ProfileView& view) {
   return json_document([&](JsonWriter& json) {
     json.field("unit", name_of(inspection.unit));
+    json.field("warnings", inspection.warnings);
     json.field("notes", inspection.notes);
     json.objects("blocks", inspection.blocks,
                  [&](const InspectedBlock& block) { write_block(json, block); });

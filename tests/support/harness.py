@@ -60,3 +60,13 @@ def edited_zip(source, target, changes, compression=zipfile.ZIP_STORED):
             if content is not None:
                 new.writestr(name, json.dumps(content))
     return target
+
+
+def io_folder(case):
+    """A delegated variant shares the inputs of the case above it."""
+    return (case.parent if case.name == "xnnpack" else case) / "io"
+
+
+def inputs_of(call_folder):
+    count = len(list(call_folder.glob("input_*.npy")))
+    return [call_folder / f"input_{index}.npy" for index in range(count)]

@@ -66,17 +66,17 @@ RunLayout lay_out(const Run& run) {
 }
 
 // Runs merge when their signatures are equal.
-using RunSignature = std::pair<std::string, std::vector<int64_t>>;
+using RunSignature = std::tuple<std::string, std::string, std::vector<int64_t>>;
 
 RunSignature signature_of(const Run& run, const RunLayout& layout) {
-  std::vector<int64_t> numbers = {run.bundled_input_index};
+  std::vector<int64_t> numbers = {run.bundled_input_index, run.is_truncated ? 1 : 0};
   for (const EventSlot& slot : layout.slots) {
     numbers.insert(numbers.end(),
                    {slot.site.chain, slot.site.instruction, slot.site.delegate_number,
                     static_cast<int64_t>(slot.site.delegate_name), static_cast<int64_t>(slot.name),
                     slot.first_value_name ? static_cast<int64_t>(*slot.first_value_name) : -1});
   }
-  return {run.name, std::move(numbers)};
+  return {run.name, run.method, std::move(numbers)};
 }
 
 // The common case, which spares laying the run out: it did just what the one before it did.
@@ -85,7 +85,9 @@ bool repeats(const Run& run, const Run& previous) {
     const auto* logged = std::get_if<Logged>(&event.content);
     return logged != nullptr && logged->is_output;
   };
-  return run.name == previous.name && run.bundled_input_index == previous.bundled_input_index &&
+  return run.name == previous.name && run.method == previous.method &&
+         run.is_truncated == previous.is_truncated &&
+         run.bundled_input_index == previous.bundled_input_index &&
          std::equal(run.events.begin(), run.events.end(), previous.events.begin(),
                     previous.events.end(), [&](const Event& a, const Event& b) {
                       return a.site == b.site && a.name == b.name &&

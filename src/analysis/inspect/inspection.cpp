@@ -9,6 +9,9 @@ void require_events(const Trace& trace) {
   for (const Run& run : trace.runs) {
     if (!run.events.empty() || !run.allocations.empty()) return;
   }
+  if (const auto losses = describe(trace.losses); !losses.empty()) {
+    throw Error("the trace is empty", losses[0].substr(0, losses[0].size() - 1), trace.file.name);
+  }
   throw Error("the trace is empty: it holds no events", std::string(kHowToEnableTracing),
               trace.file.name);
 }
@@ -44,8 +47,9 @@ class Inspector {
   Inspection run() && {
     require_events(trace_);
     require_known_method();
-    const TimeUnit source = options_.source_unit.value_or(
-        options_.unit == TimeUnit::Cycles ? TimeUnit::Cycles : TimeUnit::Nanoseconds);
+    const TimeUnit source = options_.source_unit.value_or(trace_.unit.value_or(
+        options_.unit == TimeUnit::Cycles ? TimeUnit::Cycles : TimeUnit::Nanoseconds));
+    result_.warnings = describe(trace_.losses);
     result_.unit =
         options_.unit.value_or(source == TimeUnit::Cycles ? source : TimeUnit::Milliseconds);
     for (EventBlock& block :
@@ -70,15 +74,22 @@ class Inspector {
 
   void require_known_method() const {
     if (options_.method.empty()) return;
-    const std::vector<std::string> names = finder_.method_names();
+    std::vector<std::string> names = finder_.method_names();
+    for (const Run& run : trace_.runs) {
+      if (!run.method.empty() && std::find(names.begin(), names.end(), run.method) == names.end()) {
+        names.push_back(run.method);
+      }
+    }
     if (std::find(names.begin(), names.end(), options_.method) != names.end()) return;
     if (names.empty()) {
-      throw Error("a trace does not name its methods", "Pass its record or its program too",
+      throw Error("this trace does not name its methods", "Pass its record or its program too",
                   trace_.file.name);
     }
     throw Error(format("it has no method called {}", options_.method),
                 "Choose one of: " + join(names),
-                program_ != nullptr ? program_->file_name : record_->file_name());
+                program_ != nullptr  ? program_->file_name
+                : record_ != nullptr ? record_->file_name()
+                                     : trace_.file.name);
   }
 
   // A file is the wrong one only if none of the calls is of it: a trace may mix two models.
@@ -111,29 +122,31 @@ class Inspector {
     }
   }
 
-  FoundMethod find_method(const Outline& outline) {
-    FoundMethod method =
-        finder_.find(outline, options_.method.empty() ? "forward" : options_.method);
+  FoundMethod find_method(const Outline& outline, const std::string& recorded_name) {
+    const std::string& known_name = recorded_name.empty() ? options_.method : recorded_name;
+    FoundMethod method = finder_.find(outline, known_name.empty() ? "forward" : known_name);
     program_fits_.add(method.program_fit);
     if (method.program_fit.holds()) record_fits_.add(method.record_fit);
     if (method.graph && method.record_fit.differing > 0) {
       note(format("The record may be of another export: {}.", method.record_fit.difference));
     }
-    if (!method.equally_likely.empty() && method.name != options_.method) {
+    if (!method.equally_likely.empty() && method.name != known_name) {
       note(format("Calls shown as {} could as well be of {}; choose with --method.", method.name,
                   join(method.equally_likely, " or ")));
     }
+    if (!recorded_name.empty()) method.name = recorded_name;
     return method;
   }
 
   void add_block(EventBlock block) {
-    Outline outline = outline_of(trace_, trace_.runs[block.runs.front()]);
+    const Run& first = trace_.runs[block.runs.front()];
+    Outline outline = outline_of(trace_, first);
     FoundMethod method;
     if (is_call(block)) {
-      method = find_method(outline);
+      method = find_method(outline, first.method);
       if (!options_.method.empty() && method.name != options_.method) return;
       ++calls_kept_;
-      note_irregular_runs(block, outline);
+      if (!first.is_truncated) note_irregular_runs(block, outline);
     }
 
     const Run& run = trace_.runs[block.runs[std::min(options_.run, block.runs.size() - 1)]];
@@ -141,6 +154,7 @@ class Inspector {
     InspectedBlock result{.name = block.name,
                           .method = method.name,
                           .bundled_input_index = block.bundled_input_index,
+                          .is_truncated = first.is_truncated,
                           .runs = block.runs,
                           .allocations = allocator_uses(run),
                           .graph = method.graph};
@@ -155,6 +169,7 @@ class Inspector {
       std::vector<Value> logged = values.by_site[event.site];
       result.events.push_back({std::move(event), std::move(attribution), std::move(logged)});
     }
+    for (const size_t input : run.inputs) result.inputs.push_back(trace_.value(input));
     for (Value& value : values.outputs) result.outputs.push_back({std::move(value)});
     add_references(result);
     result_.blocks.push_back(std::move(result));

@@ -13,7 +13,7 @@
 namespace etlens {
 
 struct InspectOptions {
-  std::optional<TimeUnit> source_unit;  // Nanoseconds, unless given.
+  std::optional<TimeUnit> source_unit;  // What the trace says, or else nanoseconds.
   std::optional<TimeUnit> unit;         // Milliseconds, or cycles for a trace in cycles.
   std::string method;                   // Keeps only this method's calls.
   size_t skipped_calls = 0;             // Leaves out this many first calls, as a warm-up.
@@ -43,8 +43,10 @@ struct InspectedBlock {
   std::string name;
   std::string method;  // Empty when unknown.
   int32_t bundled_input_index = -1;
-  std::vector<size_t> runs;  // Indices into Trace::runs.
+  bool is_truncated = false;  // The tracer dropped some of its events.
+  std::vector<size_t> runs;   // Indices into Trace::runs.
   std::vector<InspectedEvent> events;
+  std::vector<Value> inputs;
   std::vector<InspectedOutput> outputs;
   std::vector<AllocatorUse> allocations;     // In the same run as the values.
   std::shared_ptr<const MethodGraph> graph;  // Owns the events' nodes.
@@ -53,7 +55,8 @@ struct InspectedBlock {
 struct Inspection {
   TimeUnit unit = TimeUnit::Milliseconds;
   std::vector<InspectedBlock> blocks;
-  std::vector<std::string> notes;  // What a reader should know before trusting the numbers.
+  std::vector<std::string> warnings;  // What the tracer lost.
+  std::vector<std::string> notes;     // What a reader should know before trusting the numbers.
 };
 
 /// `record` and `program` may be null. Throws if the trace is empty, or is not of those files.

@@ -22,7 +22,7 @@ class ProfileBuilder {
   // With no method known, blocks belong together if they differ only in the branches taken.
   bool takes(const InspectedBlock& block) const {
     if (block.name != first_->name || block.method != first_->method ||
-        is_timed(block) != is_timed(*first_)) {
+        block.is_truncated != first_->is_truncated || is_timed(block) != is_timed(*first_)) {
       return false;
     }
     if (!block.method.empty()) return true;
@@ -59,6 +59,7 @@ class ProfileBuilder {
                     .calls = totals_.size(),
                     .total = distribution_of(totals_),
                     .first_call = totals_.front()};
+    if (first_->is_truncated) profile.name += " (events lost)";
     const auto complete = [&](ProfileRow row, Times times) {
       times.resize(profile.calls);
       row.count /= static_cast<double>(profile.calls);

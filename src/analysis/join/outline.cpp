@@ -90,7 +90,7 @@ Outline outline_of(const Trace& trace, const Run& run) {
       outline.instructions[event.site.instruction].kind = *kind;
     }
   }
-  outline.is_complete = has_finished && !outline.instructions.empty();
+  outline.is_complete = has_finished && !run.is_truncated && !outline.instructions.empty();
   add_inner_events(outline, trace, run);
   add_logged_sizes(outline, trace, run);
   return outline;

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include <etlens/formats/etdump/etdump_reader.h>
+#include <etlens/formats/etdump/summary_reader.h>
 #include <etlens/formats/flatbuffer.h>
 
 namespace etlens {
@@ -41,7 +42,12 @@ class DumpImporter {
   explicit DumpImporter(Trace& trace) : trace_(trace) {}
 
   void add_run(const etdump_fb::Run& source) {
-    if (source.events() == nullptr) return;
+    run_positions_.push_back(source.events() != nullptr ? std::optional(trace_.runs.size())
+                                                        : std::nullopt);
+    if (source.events() == nullptr) {
+      if (read_summary(text_of(source.name()), run_positions_, trace_)) run_positions_.clear();
+      return;
+    }
     Run& run = trace_.runs.emplace_back();
     run.name = text_of(source.name());
     run.bundled_input_index = source.bundled_input_index();
@@ -127,20 +133,12 @@ class DumpImporter {
   }
 
   void import_tensor(const etdump_fb::Tensor& tensor) {
-    const Dims sizes = Dims::of(numbers_of(tensor.sizes()));
-    Dims strides = contiguous_strides(sizes);
-    if (or_empty(tensor.strides()).size() == sizes.size()) {
-      strides = Dims::of(numbers_of(tensor.strides()));
-    }
-    std::vector<int64_t>& layouts = trace_.layouts;
-    trace_.logged.emplace_back(
-        LoggedTensor{dtype_from_code(tensor.dtype()), static_cast<uint8_t>(sizes.size()),
-                     static_cast<uint32_t>(layouts.size()), tensor.offset()});
-    layouts.insert(layouts.end(), sizes.begin(), sizes.end());
-    layouts.insert(layouts.end(), strides.begin(), strides.end());
+    trace_.add_tensor(dtype_from_code(tensor.dtype()), Dims::of(numbers_of(tensor.sizes())),
+                      Dims::of(numbers_of(tensor.strides())), tensor.offset());
   }
 
   Trace& trace_;
+  std::vector<std::optional<size_t>> run_positions_;
   std::unordered_map<std::string_view, NameId> ids_;
 };
 

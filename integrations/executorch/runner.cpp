@@ -1,0 +1,165 @@
+// Runs a program on ExecuTorch's own runtime, with whichever backends that was built with, and
+// traces it with etlens's tracer.
+#include <cstdio>
+#include <filesystem>
+
+#include <CLI/CLI.hpp>
+#include <executorch/extension/module/module.h>
+
+#include <etlens/core/error.h>
+#include <etlens/formats/npy/npy.h>
+#include <etlens/trace/trace.h>
+#include <etlens/tracer/file_sink.h>
+
+#include "executorch_tracer.h"
+#include "runner_values.h"
+
+namespace etlens {
+namespace {
+
+namespace et = executorch::runtime;
+
+struct RunnerOptions {
+  std::string program;
+  std::vector<std::string> weights;
+  std::string method = "forward";
+  std::vector<std::string> inputs;
+  std::string trace;
+  std::string values;
+  std::string output_dir;
+  size_t repeat = 1;
+  size_t buffer_bytes = size_t{256} << 20;
+  std::optional<size_t> values_bytes;
+  bool is_ring = false;
+};
+
+void declare_options(CLI::App& app, RunnerOptions& options) {
+  app.add_option("PROGRAM", options.program, "A .pte")->required()->check(CLI::ExistingFile);
+  app.add_option("--weights", options.weights, "A .ptd")->allow_extra_args(false);
+  app.add_option("--method", options.method, "The method to call")->capture_default_str();
+  app.add_option("--input", options.inputs, "A .npy, once for each input")->allow_extra_args(false);
+  app.add_option("--trace", options.trace, "The ETDump to write")->required();
+  app.add_option("--values", options.values, "Also log inputs and results, into this file");
+  app.add_option("--output-dir", options.output_dir, "Write each call's outputs to DIR/<call>/");
+  app.add_option("--repeat", options.repeat, "How many calls to make");
+  app.add_option("--buffer-bytes", options.buffer_bytes, "The size of the tracer's buffer");
+  app.add_option("--values-bytes", options.values_bytes,
+                 "Drop the values that do not fit in this size");
+  app.add_flag("--ring", options.is_ring, "When the tracer's buffer is full, keep the newest runs");
+}
+
+// A limit makes it fill up as a buffer on a device would.
+class ValuesFile final : public tracer::DataSink {
+ public:
+  ValuesFile(const std::string& path, std::optional<size_t> limit) : file_(path), limit_(limit) {}
+
+  tracer::Status write(const void* data, size_t size, uint64_t& offset) override {
+    if (limit_ && size > *limit_ - used_) return tracer::Status::SinkFull;
+    try {
+      file_.write(data, size);
+    } catch (const Error&) {  // It must not unwind through the runtime. Committing throws again.
+      return tracer::Status::WriteFailed;
+    }
+    offset = std::exchange(used_, used_ + size);
+    return tracer::Status::Ok;
+  }
+
+  uint64_t used_bytes() const override { return used_; }
+  void commit() { file_.commit(); }
+
+ private:
+  OutputFile file_;
+  std::optional<size_t> limit_;
+  uint64_t used_ = 0;
+};
+
+void write_outputs(const std::vector<et::EValue>& outputs, const std::string& folder) {
+  std::filesystem::create_directories(folder);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::optional<Tensor> tensor = as_tensor(from_evalue(outputs[i]));
+    if (!tensor) continue;
+    OutputFile file(format("{}/output_{}.npy", folder, i));
+    write_npy(*tensor, file);
+    file.commit();
+  }
+}
+
+et::Error make_calls(const RunnerOptions& options, executorch::extension::Module& module,
+                     ExecuTorchTracer& tracer) {
+  const et::MethodMeta meta = module.method_meta(options.method).get();
+  for (size_t call = 0; call < options.repeat; ++call) {
+    const RunnerInputs inputs(meta, options.inputs);  // Anew, as a method may change its inputs.
+    if (!options.values.empty()) {
+      for (const et::EValue& input : inputs.values()) (void)tracer.log_input(input);
+    }
+    const auto outputs = module.execute(options.method, inputs.values());
+    if (!outputs.ok()) return outputs.error();
+    if (!options.output_dir.empty()) {
+      write_outputs(*outputs, format("{}/{}", options.output_dir, call));
+    }
+  }
+  return et::Error::Ok;
+}
+
+void warn_of_losses(const tracer::Tracer& tracer) {
+  const tracer::Losses& lost = tracer.losses();
+  for (const std::string& warning : describe(TraceLosses{.events = lost.events,
+                                    .runs = lost.runs,
+                                    .values = lost.values,
+                                    .misuses = lost.misuses,
+                                    .buffer_bytes_needed = tracer.buffer_bytes_needed(),
+                                    .sink_bytes_needed = tracer.sink_bytes_needed()})) {
+    std::fprintf(stderr, "warning: %s\n", warning.c_str());
+  }
+}
+
+void trace_program(const RunnerOptions& options) {
+  const auto buffer = allocate_zeroed(options.buffer_bytes);
+  ExecuTorchTracer tracer(buffer.get(), options.buffer_bytes,
+                          options.is_ring ? tracer::Storage::Ring : tracer::Storage::KeepOldest);
+  tracer.core().set_method_name(options.method.c_str());
+  std::optional<ValuesFile> values;
+  if (!options.values.empty()) {
+    tracer.set_data_sink(&values.emplace(options.values, options.values_bytes));
+    tracer.set_event_tracer_debug_level(et::EventTracerDebugLogLevel::kIntermediateOutputs);
+  }
+
+  executorch::extension::Module module(options.program, options.weights);
+  if (const et::Error error = module.load_method(options.method, nullptr, &tracer);
+      error != et::Error::Ok) {
+    throw Error(format("ExecuTorch cannot load its method {} (error 0x{:x})", options.method,
+                       static_cast<int>(error)),
+                "`etlens show` lists its methods, and the operators and backends that they need",
+                options.program);
+  }
+  const et::Error outcome = make_calls(options, module, tracer);
+
+  if (values) values->commit();
+  if (tracer::save_dump(tracer.core(), options.trace.c_str()) != tracer::Status::Ok) {
+    throw Error("cannot write it", "Check that its folder exists and has room", options.trace);
+  }
+  warn_of_losses(tracer.core());
+  if (outcome != et::Error::Ok) {
+    throw Error(format("the call failed with ExecuTorch's error 0x{:x}", static_cast<int>(outcome)),
+                "The trace shows how far it got", options.program);
+  }
+}
+
+}  // namespace
+}  // namespace etlens
+
+int main(int argc, char** argv) {
+  CLI::App app("Traces a program on ExecuTorch's own runtime.");
+  etlens::RunnerOptions options;
+  etlens::declare_options(app, options);
+  try {
+    app.parse(argc, argv);
+    etlens::trace_program(options);
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return 2;
+  }
+}

@@ -16,8 +16,8 @@ namespace {
 using executorch::etdump::ETDumpGen;
 using executorch::runtime::EventTracer;
 
-constexpr int kEvents = 10'000;
-constexpr int kRounds = 200;
+constexpr int kEvents = 2'000;  // Many more exhaust upstream's fixed scratch, and it aborts.
+constexpr int kRounds = 1000;
 
 struct Least {
   double nanoseconds = 1e300;
@@ -42,9 +42,9 @@ struct Least {
   }
 }
 
-class Chain {
+class AddChain {
  public:
-  Chain(const char* path, EventTracer* tracer) : module_(path) {
+  AddChain(const char* path, EventTracer* tracer) : module_(path) {
     if (module_.load_forward(nullptr, tracer) != executorch::runtime::Error::Ok) std::abort();
   }
 
@@ -70,7 +70,6 @@ int main(int argc, char** argv) {
   std::vector<uint8_t> upstream_buffer(16 << 20);
   etlens::ExecuTorchTracer ours(records.data(), records.size());
   ETDumpGen on_heap;
-  ETDumpGen in_buffer({upstream_buffer.data(), upstream_buffer.size()});
   const etlens::tracer::Clock clock = etlens::tracer::default_clock();
 
   Least our_pairs, our_dump, their_pairs, their_dump, counter;
@@ -78,10 +77,12 @@ int main(int argc, char** argv) {
     ours.core().reset();
     ours.create_event_block("Execute");
     our_pairs.time([&] { trace_pairs(&ours); });
+
     our_dump.time([&] { ours.core().write_dump(dump.data(), dump.size()); });
     if (ours.core().losses().any()) std::abort();
 
     // Upstream is credited with the faster of its two modes.
+    ETDumpGen in_buffer({upstream_buffer.data(), upstream_buffer.size()});
     for (ETDumpGen* theirs : {&on_heap, &in_buffer}) {
       theirs->create_event_block("Execute");
       their_pairs.time([&] { trace_pairs(theirs); });
@@ -94,13 +95,13 @@ int main(int argc, char** argv) {
     });
   }
 
-  Chain bare(argv[1], nullptr);
-  Chain under_ours(argv[1], &ours);
-  Chain under_theirs(argv[1], &on_heap);
+  AddChain bare(argv[1], nullptr);
+  AddChain under_ours(argv[1], &ours);
+  AddChain under_theirs(argv[1], &on_heap);
   for (int round = 0; round < kRounds; ++round) {
     ours.core().reset();
     on_heap.reset();
-    for (Chain* chain : {&bare, &under_ours, &under_theirs}) chain->run();
+    for (AddChain* chain : {&bare, &under_ours, &under_theirs}) chain->run();
   }
 
   std::printf(R"({"pair": [%f, %f], "dump": [%f, %f], "chain": [%f, %f], "bare_chain": %f,)"

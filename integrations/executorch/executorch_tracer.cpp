@@ -139,9 +139,10 @@ void ExecuTorchTracer::create_event_block(const char* name) {
 
 et::EventTracerEntry ExecuTorchTracer::start_profiling(const char* name, et::ChainID chain_id,
                                                        et::DebugHandle debug_handle) {
-  here();
-  if (chain_id != et::kUnsetChainId) core_.set_site({chain_id, static_cast<int32_t>(debug_handle)});
-  return to_entry(core_.begin_span(name), et::DelegateDebugIdType::kNone);
+  const bool is_given = chain_id != et::kUnsetChainId;
+  const tracer::Site site{is_given ? chain_id : chain_id_,
+                          static_cast<int32_t>(is_given ? debug_handle : debug_handle_)};
+  return to_entry(core_.begin_span(name, site), et::DelegateDebugIdType::kNone);
 }
 
 void ExecuTorchTracer::end_profiling(Entry entry) { core_.end_span(to_span(entry)); }

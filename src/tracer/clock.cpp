@@ -35,8 +35,6 @@ uint64_t steady_nanoseconds() {
 
 #if defined(__x86_64__)
 
-uint64_t time_stamp_counter() { return __builtin_ia32_rdtsc(); }
-
 bool counter_is_invariant() {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) != 0 && (edx & (1U << 8)) != 0;

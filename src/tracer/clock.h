@@ -4,6 +4,10 @@
 
 namespace etlens::tracer {
 
+#if defined(__x86_64__)
+inline uint64_t time_stamp_counter() { return __builtin_ia32_rdtsc(); }
+#endif
+
 /// A counter that goes up at a steady rate.
 struct Clock {
   uint64_t (*read)() = nullptr;

@@ -91,6 +91,7 @@ class RecordLog {
   /// Indices count slots from the oldest, and so change when a run is evicted.
   size_t size() const { return used_; }
   size_t current_run() const { return run_start_; }
+  void mark_run_truncated() { slot(run_start_)[offsetof(Record, flags)] = Record::kTruncated; }
 
   Record get(size_t index) const {
     Record record;
@@ -98,7 +99,21 @@ class RecordLog {
     return record;
   }
 
-  void put(size_t index, const Record& record) { memcpy(slot(index), &record, sizeof record); }
+  // Word by word: a copy of the struct would read back wide what was just written narrow, which
+  // stalls the processor for longer than all the rest of an event takes.
+  void put(size_t index, const Record& record) {
+    uint8_t* const target = slot(index);
+    const auto set = [target](size_t offset, auto field) {
+      memcpy(target + offset, &field, sizeof field);
+    };
+    set(offsetof(Record, kind), static_cast<uint64_t>(record.kind) | uint64_t{record.flags} << 8 |
+                                    uint64_t{static_cast<uint16_t>(record.chain)} << 16 |
+                                    uint64_t{static_cast<uint32_t>(record.instruction)} << 32);
+    set(offsetof(Record, label), record.label | uint64_t{record.payload_size} << 32);
+    set(offsetof(Record, a), record.a);
+    set(offsetof(Record, b), record.b);
+  }
+
   void write_payload(size_t index, size_t offset, const void* data, size_t size);
   void read_payload(size_t index, size_t offset, void* data, size_t size) const;
 
@@ -123,8 +138,8 @@ class RecordLog {
     return begin_ + (position < capacity_ ? position : position - capacity_) * sizeof(Record);
   }
 
-  NameId find_or_add(const char* name);
-  bool make_room(size_t slots);
+  [[gnu::cold]] NameId find_or_add(const char* name);
+  [[gnu::cold]] bool make_room(size_t slots);
   bool make_room_for_name(size_t size);
   void straighten();
 

@@ -25,11 +25,12 @@ bool is_loggable(const TensorView& tensor) {
 }  // namespace
 
 Tracer::Tracer(void* buffer, size_t size, Storage storage, const Clock& clock)
-    : log_(buffer, size, storage),
-      clock_(clock),
-      clock_mask_(clock.bits < 64 ? (uint64_t{1} << clock.bits) - 1 : UINT64_MAX),
-      last_reading_(clock.origin) {
+    : log_(buffer, size, storage), clock_(clock), last_reading_(clock.origin), zero_(clock.origin) {
   if (clock_.read == nullptr) clock_.read = []() -> uint64_t { return 0; };
+}
+
+uint64_t Tracer::unwrapped(uint64_t reading) {
+  return last_reading_ += (reading - last_reading_) & ((uint64_t{1} << clock_.bits) - 1);
 }
 
 void Tracer::reset() {
@@ -52,9 +53,7 @@ Status Tracer::drop(Status status) {
   }
   ++losses_.events;
   if (run_state_ == RunState::Open) {
-    Record run = log_.get(log_.current_run());
-    run.flags |= Record::kTruncated;
-    log_.put(log_.current_run(), run);
+    log_.mark_run_truncated();
   }
   return Status::BufferFull;
 }
@@ -116,7 +115,7 @@ Status Tracer::log_delegate_span(DelegateId id, uint64_t start, uint64_t end, co
   if (profile_level_ == ProfileLevel::MethodOnly) return Status::Skipped;
   Span span = label_delegate(id);
   // The caller's clock ran on while ours stood still. Times that count from zero stay as they are.
-  uint64_t lead = paused_ != 0 ? clock_.to_dump_unit(paused_) : 0;
+  uint64_t lead = clock_.to_dump_unit(paused());
   if (lead > start || lead > end) lead = 0;
   span.flags |= Record::kDumpUnit;
   span.start = start - lead;
@@ -218,8 +217,7 @@ Status Tracer::store_value(Record::Kind kind, const Span& label, const Value& va
   }
 
   // The clock stands still for all this, so no span around it is charged for the copying.
-  paused_ += read_clock() - pause_start;
-  elapsed_ = pause_start;
+  zero_ += read_clock() - pause_start;
   return status;
 }
 

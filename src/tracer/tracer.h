@@ -75,7 +75,8 @@ class Tracer {
   Status begin_run(const char* name);
   void set_site(Site site) { site_ = site; }
 
-  Span begin_span(const char* name) { return begin_labelled(name, 0); }
+  Span begin_span(const char* name) { return begin_span(name, site_); }
+  Span begin_span(const char* name, Site site);
   Status end_span(const Span& span);
 
   Span begin_delegate_span(DelegateId id);
@@ -84,7 +85,7 @@ class Tracer {
   /// The caller's own times are in the dump's unit, like those of `now`.
   Status log_delegate_span(DelegateId id, uint64_t start, uint64_t end,
                            const void* metadata = nullptr, size_t size = 0);
-  uint64_t now() { return clock_.to_dump_unit(read_clock() + paused_); }
+  uint64_t now() { return clock_.to_dump_unit(read_clock() + paused()); }
 
   /// The allocator's id within the current run, from 1; or 0 if it was dropped.
   uint32_t add_allocator(const char* name);
@@ -130,26 +131,27 @@ class Tracer {
   enum class RunState : uint8_t { NotBegun, Open, Dropped };
 
   uint64_t read_clock() {
+#if defined(__x86_64__)
+    if (__builtin_expect(clock_.read == time_stamp_counter, 1)) return time_stamp_counter() - zero_;
+#endif
     const uint64_t reading = clock_.read();
-    elapsed_ += (reading - last_reading_) & clock_mask_;
-    last_reading_ = reading;
-    return elapsed_;
+    return (clock_.bits < 64 ? unwrapped(reading) : reading) - zero_;
   }
 
-  Span begin_labelled(const char* name, uint8_t flags);
+  uint64_t paused() const { return zero_ - clock_.origin; }
+  uint64_t unwrapped(uint64_t reading);
+
   Span label_delegate(DelegateId id);
   Status store_span(const Span& span, uint64_t end, const void* metadata, size_t size);
   Status store(const Record& record, Status status);
-  Status drop(Status status);
+  [[gnu::cold]] Status drop(Status status);
   Status store_value(Record::Kind kind, const Span& label, const Value& value);
   Status write_tensors(size_t index, const Value& value);
 
   RecordLog log_;
   Clock clock_;
-  uint64_t clock_mask_;
-  uint64_t last_reading_;
-  uint64_t elapsed_ = 0;  // The clock's ticks, less those that were `paused_` to copy values.
-  uint64_t paused_ = 0;
+  uint64_t last_reading_;  // Of a narrow counter, with its laps added.
+  uint64_t zero_;          // The clock's origin, plus the ticks spent copying values.
   uint64_t sink_bytes_needed_ = 0;
   DataSink* sink_ = nullptr;
   const DataSink* written_sink_ = nullptr;
@@ -171,9 +173,9 @@ class Tracer {
 
 // These bracket every operator, so they are inline.
 
-inline Span Tracer::begin_labelled(const char* name, uint8_t flags) {
-  Span span{0, 0, generation_, flags, Status::Ok, site_};
-  if (profile_level_ == ProfileLevel::MethodOnly && site_.chain >= 0) {
+inline Span Tracer::begin_span(const char* name, Site site) {
+  Span span{0, 0, generation_, 0, Status::Ok, site};
+  if (profile_level_ == ProfileLevel::MethodOnly && site.chain >= 0) {
     span.status = Status::Skipped;
   } else if (name == nullptr) {
     span.status = Status::Misuse;

@@ -13,6 +13,7 @@ LAYERS = {
     "graph": ["core"],
     "program": ["core"],
     "trace": ["core"],
+    "ops": ["core"],
     "formats": ["graph", "program", "trace", "tracer"],
     "analysis": ["formats"],
     "views": ["analysis"],

@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <sched.h>
+
+#include <etlens/core/thread_pool.h>
+
+namespace etlens {
+namespace {
+
+constexpr int kSpinsBeforeSleep = 4000;
+
+size_t usable_cores() {
+#if defined(__linux__)
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("isb");
+#endif
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(size_t threads) {
+  if (threads == 0) threads = usable_cores();
+  for (size_t thread = 1; thread < threads; ++thread) {
+    workers_.emplace_back([this, thread] { serve(thread); });
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  is_stopping_ = true;
+  ++generation_;
+  generation_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+// The loop's description is read only after a task of it is claimed, and the loop cannot end before
+// that task does. So a worker that wakes late never sees a loop half set up, and nobody waits for
+// one that is still asleep.
+void ThreadPool::take_tasks(size_t thread) {
+  int64_t unclaimed = unclaimed_.load(std::memory_order_relaxed);
+  while (unclaimed > 0) {
+    if (!unclaimed_.compare_exchange_weak(unclaimed, unclaimed - 1)) continue;
+    invoke_(task_, count_ - unclaimed, thread);
+    --unfinished_;
+    unclaimed = unclaimed_.load(std::memory_order_relaxed);
+  }
+}
+
+void ThreadPool::serve(size_t thread) {
+  for (uint32_t seen = 0; !is_stopping_; take_tasks(thread)) {
+    for (int spin = 0; spin < kSpinsBeforeSleep && generation_ == seen; ++spin) relax();
+    generation_.wait(seen);
+    seen = generation_;
+  }
+}
+
+void ThreadPool::run_shared(size_t count, const void* task, Invoke invoke) {
+  task_ = task;
+  invoke_ = invoke;
+  count_ = static_cast<int64_t>(count);
+  unfinished_ = count_;
+  unclaimed_ = count_;
+  ++generation_;
+  generation_.notify_all();
+  take_tasks(0);
+  for (int spin = 0; unfinished_ > 0; spin = std::min(spin + 1, kSpinsBeforeSleep)) {
+    spin < kSpinsBeforeSleep ? relax() : std::this_thread::yield();
+  }
+}
+
+}  // namespace etlens

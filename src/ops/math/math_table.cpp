@@ -1,0 +1,7 @@
+#include <etlens/ops/families.h>
+
+namespace etlens {
+
+void add_math_operators(OperatorTable&) {}
+
+}  // namespace etlens

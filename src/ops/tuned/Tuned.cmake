@@ -1,0 +1,1 @@
+etlens_folders(etlens ops/tuned)

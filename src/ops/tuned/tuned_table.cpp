@@ -1,0 +1,7 @@
+#include <etlens/ops/families.h>
+
+namespace etlens {
+
+void add_tuned_kernels(OperatorTable&) {}
+
+}  // namespace etlens

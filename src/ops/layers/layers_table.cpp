@@ -1,7 +1,14 @@
 #include <etlens/ops/families.h>
+#include <etlens/ops/layers/layers.h>
 
 namespace etlens {
 
-void add_layer_operators(OperatorTable&) {}
+void add_layer_operators(OperatorTable& table) {
+  layers::add_matmul(table);
+  layers::add_convolution(table);
+  layers::add_pooling(table);
+  layers::add_normalization(table);
+  layers::add_softmax(table);
+}
 
 }  // namespace etlens

@@ -1,0 +1,91 @@
+#include <etlens/ops/layers/dense.h>
+
+namespace etlens::layers {
+namespace {
+
+// Splits `numbers` into runs whose elements are evenly strided in the tensor, and calls
+// `visit(run, offset, stride)` for each.
+template <class T, class Visit>
+void for_each_run(const Tensor& tensor, int64_t first, std::span<T> numbers, Visit visit) {
+  if (numbers.empty()) return;
+  if (tensor.is_contiguous()) return visit(numbers, first, 1);
+  while (!numbers.empty()) {
+    int64_t offset = 0;
+    int64_t rest = first;
+    for (size_t dim = tensor.rank(); dim-- > 0; rest /= tensor.sizes[dim]) {
+      offset += rest % tensor.sizes[dim] * tensor.strides[dim];
+    }
+    const int64_t width = tensor.sizes.back();
+    const int64_t length = std::min<int64_t>(std::ssize(numbers), width - first % width);
+    visit(numbers.first(length), offset, tensor.strides.back());
+    numbers = numbers.subspan(length);
+    first += length;
+  }
+}
+
+// Calls `visit(Element*)` if the tensor has a dtype that is common enough for a loop of its own.
+template <class Visit>
+bool with_common_dtype(const Tensor& tensor, Visit visit) {
+  switch (tensor.dtype) {
+    case DType::Float32:
+      visit(reinterpret_cast<float*>(tensor.data));
+      return true;
+    case DType::Int8:
+      visit(reinterpret_cast<int8_t*>(tensor.data));
+      return true;
+    case DType::UInt8:
+      visit(reinterpret_cast<uint8_t*>(tensor.data));
+      return true;
+    default:
+      return false;
+  }
+}
+
+template <class T, class Load>
+void read_with(const Tensor& tensor, int64_t first, std::span<T> numbers, Load load_at) {
+  for_each_run(tensor, first, numbers, [&](std::span<T> run, int64_t offset, int64_t stride) {
+    for (int64_t i = 0; i < std::ssize(run); ++i) run[i] = load_at(offset + i * stride);
+  });
+}
+
+template <class T, class Store>
+void write_with(const Tensor& tensor, int64_t first, std::span<T> numbers, Store store_at) {
+  for_each_run(tensor, first, numbers, [&](std::span<T> run, int64_t offset, int64_t stride) {
+    for (int64_t i = 0; i < std::ssize(run); ++i) store_at(offset + i * stride, run[i]);
+  });
+}
+
+}  // namespace
+
+void read_dense(const Tensor& tensor, int64_t first, std::span<double> numbers) {
+  const auto read_directly = [&](const auto* elements) {
+    read_with(tensor, first, numbers, [elements](int64_t at) { return elements[at]; });
+  };
+  if (with_common_dtype(tensor, read_directly)) return;
+  read_with(tensor, first, numbers, [&](int64_t at) { return load_real(tensor, at); });
+}
+
+void read_dense(const Tensor& tensor, int64_t first, std::span<int64_t> numbers) {
+  read_with(tensor, first, numbers, [&](int64_t at) { return load_integer(tensor, at); });
+}
+
+void write_dense(const Tensor& tensor, int64_t first, std::span<const double> numbers) {
+  const auto write_directly = [&]<class Element>(Element* elements) {
+    write_with(tensor, first, numbers, [elements](int64_t at, double number) {
+      if constexpr (std::is_integral_v<Element>) {
+        elements[at] = static_cast<Element>(truncate_to_integer(number));
+      } else {
+        elements[at] = static_cast<Element>(number);
+      }
+    });
+  };
+  if (with_common_dtype(tensor, write_directly)) return;
+  write_with(tensor, first, numbers, [&](int64_t at, double number) { store(tensor, at, number); });
+}
+
+void write_dense(const Tensor& tensor, int64_t first, std::span<const int64_t> numbers) {
+  write_with(tensor, first, numbers,
+             [&](int64_t at, int64_t number) { store(tensor, at, number); });
+}
+
+}  // namespace etlens::layers

@@ -15,6 +15,17 @@ void read_dense(const Tensor& tensor, int64_t first, std::span<int64_t> numbers)
 void write_dense(const Tensor& tensor, int64_t first, std::span<const double> numbers);
 void write_dense(const Tensor& tensor, int64_t first, std::span<const int64_t> numbers);
 
+/// One element, by its row-major index.
+inline void write_one(const Tensor& tensor, int64_t index, double number) {
+  write_dense(tensor, index, std::span(&number, 1));
+}
+
+inline double read_one(const Tensor& tensor, int64_t index) {
+  double number = 0;
+  read_dense(tensor, index, std::span(&number, 1));
+  return number;
+}
+
 /// All the elements, in the call's scratch memory.
 template <class T>
 std::span<T> dense(const Call& call, const Tensor& tensor) {

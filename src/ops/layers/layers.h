@@ -10,6 +10,11 @@ void add_convolution(OperatorTable& table);
 void add_pooling(OperatorTable& table);
 void add_normalization(OperatorTable& table);
 void add_softmax(OperatorTable& table);
+void add_upsampling(OperatorTable& table);
+void add_grid_sampler(OperatorTable& table);
+void add_quantization(OperatorTable& table);
+void add_quantized_weights(OperatorTable& table);
+void add_attention(OperatorTable& table);
 
 inline void require_rank(const Tensor& tensor, size_t rank, std::string_view name) {
   if (tensor.rank() != rank) {

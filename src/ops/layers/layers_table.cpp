@@ -9,6 +9,11 @@ void add_layer_operators(OperatorTable& table) {
   layers::add_pooling(table);
   layers::add_normalization(table);
   layers::add_softmax(table);
+  layers::add_upsampling(table);
+  layers::add_grid_sampler(table);
+  layers::add_quantization(table);
+  layers::add_quantized_weights(table);
+  layers::add_attention(table);
 }
 
 }  // namespace etlens

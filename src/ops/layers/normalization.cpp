@@ -25,20 +25,10 @@ Moments moments_of(std::span<const double> numbers) {
   return {mean, squares / count};
 }
 
-void store_at(const Tensor& tensor, int64_t index, double number) {
-  write_dense(tensor, index, std::span(&number, 1));
-}
-
-double load_at(const Tensor& tensor, int64_t index) {
-  double number = 0;
-  read_dense(tensor, index, std::span(&number, 1));
-  return number;
-}
-
 // Gives the second and third results the statistics of the `index`th set of elements.
 void save_moments(const Call& call, int64_t index, Moments moments, double epsilon) {
-  store_at(call.result(1), index, moments.mean);
-  store_at(call.result(2), index, moments.inverse_deviation(epsilon));
+  write_one(call.result(1), index, moments.mean);
+  write_one(call.result(2), index, moments.inverse_deviation(epsilon));
 }
 
 // The optional weight and bias, which are neighbours in every signature.
@@ -115,7 +105,7 @@ void batch_norm_shape(const Call& call) {
 
 void update_running(const Tensor* running, int64_t channel, double seen, double momentum) {
   if (running == nullptr) return;
-  store_at(*running, channel, momentum * seen + (1 - momentum) * load_at(*running, channel));
+  write_one(*running, channel, momentum * seen + (1 - momentum) * read_one(*running, channel));
 }
 
 void normalize_batch(const Call& call, const BatchNorm& norm) {
@@ -132,8 +122,8 @@ void normalize_batch(const Call& call, const BatchNorm& norm) {
   for (int64_t channel = 0; channel < input.sizes[0]; ++channel) {
     read_dense(input, channel * size, numbers);
     const Moments moments = norm.is_training ? moments_of(numbers)
-                                             : Moments{load_at(*norm.running_mean, channel),
-                                                       load_at(*norm.running_variance, channel)};
+                                             : Moments{read_one(*norm.running_mean, channel),
+                                                       read_one(*norm.running_variance, channel)};
     affine.normalize(numbers, moments, norm.epsilon, channel, size);
     write_dense(result, channel * size, numbers);
     if (!norm.is_training) continue;

@@ -1,0 +1,247 @@
+// Between reals and integers: real = (integer - zero point) * scale.
+#include <cfloat>
+#include <cmath>
+
+#include <etlens/ops/layers/dense.h>
+#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/views.h>
+
+namespace etlens::layers {
+namespace {
+
+// Scales apply in float, as in PyTorch and ExecuTorch, since that decides which way a tie rounds.
+struct Quantizer {
+  double scale;
+  double zero_point;
+  double least = 0;
+  double greatest = 0;
+
+  void quantize(std::span<double> numbers) const {
+    const float inverse = 1 / static_cast<float>(scale);
+    for (double& number : numbers) {
+      const double level = std::rint(static_cast<float>(number) * inverse) + zero_point;
+      number = std::min(std::max(level, least), greatest);
+    }
+  }
+
+  void dequantize(std::span<double> numbers) const {
+    const double factor = static_cast<float>(scale);
+    for (double& number : numbers) number = (number - zero_point) * factor;
+  }
+};
+
+// Which elements share a scale: in row-major order, each `run` of them takes the next of `count`.
+struct Sharing {
+  int64_t count;
+  int64_t run;
+  size_t range_index;  // Of the argument quant_min, which quant_max and dtype follow.
+};
+
+using SharingRule = Sharing (*)(const Call&);
+
+Sharing per_tensor(const Call& call) { return {1, call.tensor(0).numel(), 3}; }
+
+Sharing per_channel(const Call& call) {
+  const Tensor& input = call.tensor(0);
+  require(input.rank() > 0, "a tensor of no dimensions has no channels");
+  const size_t axis = wrap_dim(call.integer(3), input.rank());
+  return {input.sizes[axis], count_from(input.sizes, axis + 1), 4};
+}
+
+Sharing per_token(const Call& call) {
+  const Tensor& input = call.tensor(0);
+  require(input.rank() > 0, "a tensor of no dimensions has no tokens");
+  return {count_between(input.sizes, 0, input.rank() - 1), input.sizes.back(), 3};
+}
+
+void require_range(const Call& call, size_t index) {
+  require(call.integer(index) <= call.integer(index + 1), "its range from {} to {} is empty",
+          call.integer(index), call.integer(index + 1));
+}
+
+// Scales and zero points are each a tensor, one number for all, or None for zero.
+void require_parameters(const Call& call, const Sharing& sharing) {
+  if (call.is_tensor(1)) require_count(&call.tensor(1), sharing.count, "scale");
+  if (call.is_tensor(2)) require_count(&call.tensor(2), sharing.count, "zero point");
+  require_range(call, sharing.range_index);
+}
+
+std::span<double> dense_parameter(const Call& call, size_t index, int64_t count) {
+  if (call.is_tensor(index)) return dense<double>(call, call.tensor(index));
+  return dense_or(call, nullptr, count, call.optional_real(index).value_or(0));
+}
+
+template <SharingRule kRule>
+void quantize_shape(const Call& call) {
+  const Sharing sharing = kRule(call);
+  require_parameters(call, sharing);
+  call.shape_result(0, call.dtype(sharing.range_index + 2), call.tensor(0).sizes);
+}
+
+template <SharingRule kRule>
+void dequantize_shape(const Call& call) {
+  const Sharing sharing = kRule(call);
+  require_parameters(call, sharing);
+  const size_t dtype_index = sharing.range_index + 3;
+  call.shape_result(0, call.is_none(dtype_index) ? DType::Float32 : call.dtype(dtype_index),
+                    call.tensor(0).sizes);
+}
+
+using Conversion = void (Quantizer::*)(std::span<double>) const;
+
+// It goes a piece at a time, so that the doubles stay in the cache.
+void convert_in_pieces(const Call& call, const Sharing& sharing, Conversion conversion) {
+  constexpr int64_t kPieceSize = 2048;
+  const int64_t count = call.tensor(0).numel();
+  if (count == 0) return;
+  const std::span<double> scales = dense_parameter(call, 1, sharing.count);
+  const std::span<double> zero_points = dense_parameter(call, 2, sharing.count);
+  const std::span<double> room = call.workspace().scratch<double>(kPieceSize);
+  const double least = call.real(sharing.range_index);
+  const double greatest = call.real(sharing.range_index + 1);
+  for (int64_t first = 0; first < count; first += kPieceSize) {
+    const int64_t end = std::min(first + kPieceSize, count);
+    read_dense(call.tensor(0), first, room.first(end - first));
+    for (int64_t at = first; at < end;) {
+      const int64_t set = at / sharing.run % sharing.count;
+      const int64_t length = std::min(sharing.run - at % sharing.run, end - at);
+      const Quantizer quantizer{scales[set], zero_points[set], least, greatest};
+      (quantizer.*conversion)(room.subspan(at - first, length));
+      at += length;
+    }
+    write_dense(call.result(), first, room.first(end - first));
+  }
+}
+
+template <SharingRule kRule>
+void quantize_kernel(const Call& call) {
+  convert_in_pieces(call, kRule(call), &Quantizer::quantize);
+}
+
+template <SharingRule kRule>
+void dequantize_kernel(const Call& call) {
+  convert_in_pieces(call, kRule(call), &Quantizer::dequantize);
+}
+
+// Gives each scale of the result, and its zero point, the next equal part of the input. The levels
+// span that part and zero, so that zero is exact.
+void choose_parameters(const Call& call, float least, float greatest, float least_scale) {
+  const int64_t sets = call.result(0).numel();
+  if (sets == 0) return;
+  const std::span<double> numbers = call.workspace().scratch<double>(call.tensor(0).numel() / sets);
+  for (int64_t set = 0; set < sets; ++set) {
+    read_dense(call.tensor(0), set * std::ssize(numbers), numbers);
+    float low = 0;
+    float high = 0;
+    for (const double number : numbers) {
+      low = std::min(low, static_cast<float>(number));
+      high = std::max(high, static_cast<float>(number));
+    }
+    const float scale = std::max((high - low) / (greatest - least), least_scale);
+    const float zero_point = std::min(least - std::rint(low / scale), greatest);
+    write_one(call.result(0), set, scale);
+    write_one(call.result(1), set, zero_point);
+  }
+}
+
+void shape_parameters(const Call& call, const Dims& sizes) {
+  call.shape_result(0, DType::Float64, sizes);
+  call.shape_result(1, DType::Int64, sizes);
+}
+
+void choose_shape(const Call& call) {
+  require(call.integer(1) < call.integer(2), "its range from {} to {} should have several levels",
+          call.integer(1), call.integer(2));
+  shape_parameters(call, {1});
+}
+
+void choose_kernel(const Call& call) {
+  const auto argument = [&](size_t index) { return static_cast<float>(call.real(index)); };
+  choose_parameters(call, argument(1), argument(2), argument(3));
+}
+
+void choose_per_token_shape(const Call& call) {
+  Dims sizes = call.tensor(0).sizes;
+  require(!sizes.empty(), "a tensor of no dimensions has no tokens");
+  sizes.back() = 1;
+  shape_parameters(call, sizes);
+}
+
+// The range is that of int8, whatever the dtype argument says.
+void choose_per_token_kernel(const Call& call) {
+  choose_parameters(call, INT8_MIN, INT8_MAX, FLT_EPSILON);
+}
+
+void quantized_add_shape(const Call& call) {
+  const Tensor& a = call.tensor(0);
+  require_range(call, 12);
+  call.shape_result(0, a.dtype, broadcast_sizes(a.sizes, call.tensor(5).sizes));
+}
+
+void quantized_add_kernel(const Call& call) {
+  const auto term = [&](size_t index) {
+    const std::span<double> numbers =
+        dense<double>(call, broadcast_to(call.tensor(index), call.result().sizes));
+    Quantizer{call.real(index + 1), call.real(index + 2)}.dequantize(numbers);
+    return numbers;
+  };
+  const std::span<double> sums = term(0);
+  const std::span<double> addends = term(5);
+  for (size_t i = 0; i < sums.size(); ++i) {
+    sums[i] = static_cast<float>(sums[i]) + static_cast<float>(addends[i]);
+  }
+  Quantizer{call.real(10), call.real(11), call.real(12), call.real(13)}.quantize(sums);
+  write_dense(call.result(), 0, sums);
+}
+
+}  // namespace
+
+void add_quantization(OperatorTable& table) {
+  table.add({
+      {"quantized_decomposed::quantize_per_tensor.out", "default",
+       "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype "
+       "-> Tensor",
+       quantize_shape<per_tensor>, quantize_kernel<per_tensor>},
+      {"quantized_decomposed::quantize_per_tensor.Tensor_out", "tensor",
+       "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
+       "ScalarType dtype -> Tensor",
+       quantize_shape<per_tensor>, quantize_kernel<per_tensor>},
+      {"quantized_decomposed::quantize_per_channel.out", "default",
+       "Tensor input, Tensor scales, Tensor zero_points, int axis, int quant_min, int quant_max, "
+       "ScalarType dtype -> Tensor",
+       quantize_shape<per_channel>, quantize_kernel<per_channel>},
+      {"quantized_decomposed::quantize_per_token.out", "default",
+       "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
+       "ScalarType dtype -> Tensor",
+       quantize_shape<per_token>, quantize_kernel<per_token>},
+      {"quantized_decomposed::dequantize_per_tensor.out", "default",
+       "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype, "
+       "ScalarType? out_dtype=None -> Tensor",
+       dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
+      {"quantized_decomposed::dequantize_per_tensor.Tensor_out", "tensor",
+       "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
+       "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
+       dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
+      {"quantized_decomposed::dequantize_per_channel.out", "default",
+       "Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int quant_max, "
+       "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
+       dequantize_shape<per_channel>, dequantize_kernel<per_channel>},
+      {"quantized_decomposed::dequantize_per_token.out", "default",
+       "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
+       "ScalarType dtype, ScalarType output_dtype -> Tensor",
+       dequantize_shape<per_token>, dequantize_kernel<per_token>},
+      {"quantized_decomposed::choose_qparams.Tensor_out", "tensor",
+       "Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype -> Tensor, Tensor",
+       choose_shape, choose_kernel},
+      {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", "default",
+       "Tensor input, ScalarType dtype -> Tensor, Tensor", choose_per_token_shape,
+       choose_per_token_kernel},
+      {"quantized_decomposed::add.out", "default",
+       "Tensor a, float a_scale, int a_zero_point, int a_quant_min, int a_quant_max, Tensor b, "
+       "float b_scale, int b_zero_point, int b_quant_min, int b_quant_max, float out_scale, "
+       "int out_zero_point, int out_quant_min, int out_quant_max -> Tensor",
+       quantized_add_shape, quantized_add_kernel},
+  });
+}
+
+}  // namespace etlens::layers

@@ -16,7 +16,7 @@ using IntegerList = std::vector<int64_t>;
 using OptionalTensors = std::vector<std::optional<Tensor>>;
 
 Tensor integer_vector(const IntegerList& values) {
-  const Tensor tensor = Tensor::zeros(DType::Int64, {std::ssize(values)});
+  Tensor tensor = Tensor::zeros(DType::Int64, {std::ssize(values)});
   for (int64_t i = 0; i < std::ssize(values); ++i) store(tensor, i, values[i]);
   return tensor;
 }

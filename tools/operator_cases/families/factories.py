@@ -53,8 +53,8 @@ def counting() -> Iterator[Case]:
     for dtype in NUMBERS:
         yield case("aten::arange.out", 6, dtype=dtype, give_dtypes=True)
         yield case("aten::arange.start_out", 1.0, 8.0, 2.0, dtype=dtype, give_dtypes=True)
-    for bounds in ((0, 4, 0), (0, 4, -1), (0, math.inf, 1), (0, math.nan, 1)):
-        yield case("aten::arange.start_out", *bounds, raises=True)
+    for wrong in ((0, 4, 0), (0, 4, -1), (0, math.inf, 1), (0, math.nan, 1)):
+        yield case("aten::arange.start_out", *wrong, raises=True)
 
 
 def drawing() -> Iterator[Case]:

@@ -192,14 +192,20 @@ void maxima_kernel(const Call& call) {
 
 template <size_t kRank>
 void add_pooling_of_rank(OperatorTable& table) {
+  // These are static because a table keeps only views of signatures.
+  static const std::string window =
+      format("Tensor self, int[] kernel_size, int[] stride=[], int[] padding={}",
+             kRank == 2 ? "[0,0]" : "[0,0,0]");
+  static const std::string max_signature =
+      format("{}, int[] dilation={}, bool ceil_mode=False -> Tensor, Tensor", window,
+             kRank == 2 ? "[1,1]" : "[1,1,1]");
+  static const std::string average_signature =
+      window +
+      ", bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None -> Tensor";
   table.add({
-      {format("aten::max_pool{}d_with_indices.out", kRank), "default",
-       "Tensor self, int[] kernel_size, int[] stride=[], int[] padding=[0], int[] dilation=[1], "
-       "bool ceil_mode=False -> Tensor, Tensor",
+      {format("aten::max_pool{}d_with_indices.out", kRank), "default", max_signature,
        maxima_shape<max_pooling<kRank>>, maxima_kernel<max_pooling<kRank>>},
-      {format("aten::avg_pool{}d.out", kRank), "default",
-       "Tensor self, int[] kernel_size, int[] stride=[], int[] padding=[0], bool ceil_mode=False, "
-       "bool count_include_pad=True, int? divisor_override=None -> Tensor",
+      {format("aten::avg_pool{}d.out", kRank), "default", average_signature,
        averages_shape<average_pooling<kRank>>, averages_kernel<average_pooling<kRank>>},
       {format("aten::adaptive_max_pool{}d.out", kRank), "default",
        "Tensor self, int[] output_size -> Tensor, Tensor", maxima_shape<adaptive_pooling<kRank>>,

@@ -17,7 +17,7 @@ struct Quantizer {
   double greatest = 0;
 
   void quantize(std::span<double> numbers) const {
-    const float inverse = 1 / static_cast<float>(scale);
+    const auto inverse = static_cast<float>(1 / scale);
     for (double& number : numbers) {
       const double level = std::rint(static_cast<float>(number) * inverse) + zero_point;
       number = std::min(std::max(level, least), greatest);
@@ -123,9 +123,22 @@ void dequantize_kernel(const Call& call) {
   convert_in_pieces(call, kRule(call), &Quantizer::dequantize);
 }
 
+// Gives a zero point, from the least and greatest numbers divided by the scale.
+using ZeroPointRule = float (*)(float low, float high, float least, float greatest);
+
+float zero_point_from_low(float low, float /*high*/, float least, float /*greatest*/) {
+  return least - std::rint(low);
+}
+
+// The two ends disagree only by rounding, or when the scale was raised to its minimum.
+float zero_point_from_either_end(float low, float high, float least, float greatest) {
+  return std::rint((least + low) + (greatest + high) > 0 ? least - low : greatest - high);
+}
+
 // Gives each scale of the result, and its zero point, the next equal part of the input. The levels
 // span that part and zero, so that zero is exact.
-void choose_parameters(const Call& call, float least, float greatest, float least_scale) {
+void choose_parameters(const Call& call, float least, float greatest, float least_scale,
+                       ZeroPointRule rule) {
   const int64_t sets = call.result(0).numel();
   if (sets == 0) return;
   const std::span<double> numbers = call.workspace().scratch<double>(call.tensor(0).numel() / sets);
@@ -138,9 +151,9 @@ void choose_parameters(const Call& call, float least, float greatest, float leas
       high = std::max(high, static_cast<float>(number));
     }
     const float scale = std::max((high - low) / (greatest - least), least_scale);
-    const float zero_point = std::min(least - std::rint(low / scale), greatest);
+    const float zero_point = rule(low / scale, high / scale, least, greatest);
     write_one(call.result(0), set, scale);
-    write_one(call.result(1), set, zero_point);
+    write_one(call.result(1), set, std::clamp(zero_point, least, greatest));
   }
 }
 
@@ -157,7 +170,7 @@ void choose_shape(const Call& call) {
 
 void choose_kernel(const Call& call) {
   const auto argument = [&](size_t index) { return static_cast<float>(call.real(index)); };
-  choose_parameters(call, argument(1), argument(2), argument(3));
+  choose_parameters(call, argument(1), argument(2), argument(3), zero_point_from_low);
 }
 
 void choose_per_token_shape(const Call& call) {
@@ -169,7 +182,7 @@ void choose_per_token_shape(const Call& call) {
 
 // The range is that of int8, whatever the dtype argument says.
 void choose_per_token_kernel(const Call& call) {
-  choose_parameters(call, INT8_MIN, INT8_MAX, FLT_EPSILON);
+  choose_parameters(call, INT8_MIN, INT8_MAX, FLT_EPSILON, zero_point_from_either_end);
 }
 
 void quantized_add_shape(const Call& call) {

@@ -1,7 +1,6 @@
 // Each operator against what PyTorch declares and computes.
 #include <cmath>
 
-
 #include "ops/cases.h"
 
 namespace etlens {

@@ -5,12 +5,20 @@
 namespace etlens {
 namespace {
 
-template <Domain kDomain>
-void scaled_sum_shape(const Call& call) {
-  elementwise_shape<2, kDomain>(call);
-  if (is_floating(dtype_of(call.scalar(2))) && !is_floating(working_dtype(call, 2, kDomain))) {
+void sum_shape(const Call& call) {
+  elementwise_shape<2, Domain::All>(call);
+  if (is_floating(dtype_of(call.scalar(2))) && !is_floating(working_dtype(call, 2, Domain::All))) {
     fail("alpha is {}, but should be an integer like the tensors", call.real(2));
   }
+}
+
+void difference_shape(const Call& call) {
+  for (const size_t term : {0, 1}) {
+    const DType dtype =
+        call.is_tensor(term) ? call.tensor(term).dtype : dtype_of(call.scalar(term));
+    require(dtype != DType::Bool, "it cannot subtract with bool, which argument {} is", term);
+  }
+  sum_shape(call);
 }
 
 // Calls `formula(a, b, alpha)`.
@@ -165,11 +173,11 @@ void add_arithmetic_operators(OperatorTable& table) {
   constexpr std::string_view kScaledTensor = "Tensor self, Tensor other, Scalar alpha=1 -> Tensor";
   constexpr std::string_view kScaledScalar = "Tensor self, Scalar other, Scalar alpha=1 -> Tensor";
   table.add({
-      {"aten::add.out", "Tensor", kScaledTensor, scaled_sum_shape<All>, add_kernel},
-      {"aten::add.Scalar_out", "Scalar", kScaledScalar, scaled_sum_shape<All>, add_kernel},
-      {"aten::sub.out", "Tensor", kScaledTensor, scaled_sum_shape<Numbers>, sub_kernel},
-      {"aten::sub.Scalar_out", "Scalar", kScaledScalar, scaled_sum_shape<Numbers>, sub_kernel},
-      {"aten::rsub.Scalar_out", "Scalar", kScaledScalar, scaled_sum_shape<Numbers>, rsub_kernel},
+      {"aten::add.out", "Tensor", kScaledTensor, sum_shape, add_kernel},
+      {"aten::add.Scalar_out", "Scalar", kScaledScalar, sum_shape, add_kernel},
+      {"aten::sub.out", "Tensor", kScaledTensor, difference_shape, sub_kernel},
+      {"aten::sub.Scalar_out", "Scalar", kScaledScalar, difference_shape, sub_kernel},
+      {"aten::rsub.Scalar_out", "Scalar", kScaledScalar, difference_shape, rsub_kernel},
       {"aten::mul.out", "Tensor", kTwoTensors, elementwise_shape<2, All>, mul_kernel},
       {"aten::mul.Scalar_out", "Scalar", kTensorAndScalar, elementwise_shape<2, All>, mul_kernel},
       {"aten::div.out", "Tensor", kTwoTensors, elementwise_shape<2, ToFloat>, true_divide_kernel},

@@ -11,25 +11,35 @@ Operator choice_of_two(std::string_view name, Choose) {
           elementwise_kernel<2, Domain::All, Choose>};
 }
 
-// A bound or a filler that wrapped around would quietly give other numbers than were meant.
-void require_scalar_fits(const Call& call, size_t index, DType dtype) {
-  if (call.is_none(index) || call.is_tensor(index)) return;
-  if (is_floating(dtype) || dtype == DType::Bool) return;
+// The argument, if it is a scalar that would wrap around in `dtype`.
+std::optional<int64_t> overflowing_scalar(const Call& call, size_t index, DType dtype) {
+  if (call.is_tensor(index) || is_floating(dtype) || dtype == DType::Bool) return std::nullopt;
   const auto value = scalar_as<int64_t>(call.scalar(index));
-  // PyTorch lets -1 stand for 255.
-  const int64_t tested = dtype == DType::UInt8 && value < 0 ? negative_of(value) : value;
-  if (rounded_to(dtype, tested) != tested) fail("{} does not fit {}", value, name_of(dtype));
+  return rounded_to(dtype, value) != value ? std::optional(value) : std::nullopt;
+}
+
+constexpr size_t kLowBound = 1;
+constexpr size_t kHighBound = 2;
+
+// A bound beyond the dtype's range holds either for every element or, which is an error, for none.
+bool is_binding(const Call& call, size_t bound, DType dtype) {
+  if (call.is_none(bound)) return false;
+  const std::optional<int64_t> beyond = overflowing_scalar(call, bound, dtype);
+  if (beyond && (*beyond < 0) != (bound == kLowBound)) {
+    fail("no {} lies within the bound {}", name_of(dtype), *beyond);
+  }
+  return !beyond;
 }
 
 void shape_between_bounds(const Call& call, DType dtype) {
-  require_scalar_fits(call, 1, dtype);
-  require_scalar_fits(call, 2, dtype);
+  is_binding(call, kLowBound, dtype);
+  is_binding(call, kHighBound, dtype);
   shape_broadcast_result(call, 3, dtype);
 }
 
 void keep_between_bounds(const Call& call, DType dtype) {
-  const bool has_low = !call.is_none(1);
-  const bool has_high = !call.is_none(2);
+  const bool has_low = is_binding(call, kLowBound, dtype);
+  const bool has_high = is_binding(call, kHighBound, dtype);
   map_terms<3>(call, dtype, [&](auto x, auto low, auto high) {
     if (has_low) x = greatest_of(x, low);
     return has_high ? least_of(x, high) : x;
@@ -40,7 +50,7 @@ DType clamp_dtype(const Call& call) {
   require(!call.is_none(1) || !call.is_none(2), "it needs a min or a max, but both are None");
   Promotion promotion;
   promotion.add(call.tensor(0));
-  for (const size_t bound : {1, 2}) {
+  for (const size_t bound : {kLowBound, kHighBound}) {
     if (!call.is_none(bound)) add_term(promotion, call, bound);
   }
   return promotion.dtype();
@@ -51,10 +61,7 @@ void clamp_kernel(const Call& call) { keep_between_bounds(call, clamp_dtype(call
 
 // Unlike clamp's, its bounds do not promote.
 void hardtanh_shape(const Call& call) {
-  const DType dtype = working_dtype(call, 1, Domain::Numbers);
-  require(dtype != DType::UInt8 || (call.real(1) > -1 && call.real(2) > -1),
-          "an unsigned tensor cannot have the bounds {} and {}", call.real(1), call.real(2));
-  shape_between_bounds(call, dtype);
+  shape_between_bounds(call, working_dtype(call, 1, Domain::Numbers));
 }
 
 void hardtanh_kernel(const Call& call) { keep_between_bounds(call, call.tensor(0).dtype); }
@@ -81,8 +88,13 @@ void where_kernel(const Call& call) {
 
 void masked_fill_shape(const Call& call) {
   require_mask(call.tensor(1));
-  require_scalar_fits(call, 2, call.tensor(0).dtype);
-  shape_broadcast_result(call, 3, call.tensor(0).dtype);
+  const DType dtype = call.tensor(0).dtype;
+  // PyTorch lets -1 stand for 255.
+  const std::optional<int64_t> filler = overflowing_scalar(call, 2, dtype);
+  if (filler && !(dtype == DType::UInt8 && *filler < 0 && *filler >= -255)) {
+    fail("the value {} does not fit {}", *filler, name_of(dtype));
+  }
+  shape_broadcast_result(call, 3, dtype);
 }
 
 void masked_fill_kernel(const Call& call) {

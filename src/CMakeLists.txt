@@ -22,7 +22,7 @@ target_include_directories(etlens_tracer PUBLIC ${include_dir})
 add_library(etlens STATIC)
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
-etlens_folders(etlens core graph program trace formats analysis views ops/math ops/data
+etlens_folders(etlens core graph program trace formats planner runtime api analysis views ops/math ops/data
                ops/layers)
 include(ops/tuned/Tuned.cmake)
 file(GLOB ops_sources CONFIGURE_DEPENDS ops/*.cpp)

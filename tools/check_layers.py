@@ -15,7 +15,10 @@ LAYERS = {
     "trace": ["core"],
     "ops": ["core"],
     "formats": ["graph", "program", "trace", "tracer"],
-    "analysis": ["formats"],
+    "planner": ["core"],
+    "runtime": ["program", "trace", "ops", "planner", "tracer"],
+    "api": ["formats", "runtime"],
+    "analysis": ["api"],
     "views": ["analysis"],
     "cli": ["views"],
 }

@@ -1,15 +1,13 @@
 // Runs a program on ExecuTorch's own runtime, with whichever backends that was built with, and
 // traces it with etlens's tracer.
 #include <cstdio>
-#include <filesystem>
 
 #include <CLI/CLI.hpp>
 #include <executorch/extension/module/module.h>
 
 #include <etlens/core/error.h>
-#include <etlens/formats/npy/npy.h>
-#include <etlens/trace/trace.h>
-#include <etlens/tracer/file_sink.h>
+#include <etlens/formats/etdump/etdump_writer.h>
+#include <etlens/formats/npy/npy_folder.h>
 
 #include "executorch_tracer.h"
 #include "runner_values.h"
@@ -48,42 +46,6 @@ void declare_options(CLI::App& app, RunnerOptions& options) {
   app.add_flag("--ring", options.is_ring, "When the tracer's buffer is full, keep the newest runs");
 }
 
-// A limit makes it fill up as a buffer on a device would.
-class ValuesFile final : public tracer::DataSink {
- public:
-  ValuesFile(const std::string& path, std::optional<size_t> limit) : file_(path), limit_(limit) {}
-
-  tracer::Status write(const void* data, size_t size, uint64_t& offset) override {
-    if (limit_ && size > *limit_ - used_) return tracer::Status::SinkFull;
-    try {
-      file_.write(data, size);
-    } catch (const Error&) {  // It must not unwind through the runtime. Committing throws again.
-      return tracer::Status::WriteFailed;
-    }
-    offset = std::exchange(used_, used_ + size);
-    return tracer::Status::Ok;
-  }
-
-  uint64_t used_bytes() const override { return used_; }
-  void commit() { file_.commit(); }
-
- private:
-  OutputFile file_;
-  std::optional<size_t> limit_;
-  uint64_t used_ = 0;
-};
-
-void write_outputs(const std::vector<et::EValue>& outputs, const std::string& folder) {
-  std::filesystem::create_directories(folder);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::optional<Tensor> tensor = as_tensor(from_evalue(outputs[i]));
-    if (!tensor) continue;
-    OutputFile file(format("{}/output_{}.npy", folder, i));
-    write_npy(*tensor, file);
-    file.commit();
-  }
-}
-
 et::Error make_calls(const RunnerOptions& options, executorch::extension::Module& module,
                      ExecuTorchTracer& tracer) {
   const et::MethodMeta meta = module.method_meta(options.method).get();
@@ -95,22 +57,12 @@ et::Error make_calls(const RunnerOptions& options, executorch::extension::Module
     const auto outputs = module.execute(options.method, inputs.values());
     if (!outputs.ok()) return outputs.error();
     if (!options.output_dir.empty()) {
-      write_outputs(*outputs, format("{}/{}", options.output_dir, call));
+      std::vector<Value> values;
+      for (const et::EValue& output : *outputs) values.push_back(from_evalue(output));
+      write_npy_folder(format("{}/{}", options.output_dir, call), "output", values);
     }
   }
   return et::Error::Ok;
-}
-
-void warn_of_losses(const tracer::Tracer& tracer) {
-  const tracer::Losses& lost = tracer.losses();
-  for (const std::string& warning : describe(TraceLosses{.events = lost.events,
-                                    .runs = lost.runs,
-                                    .values = lost.values,
-                                    .misuses = lost.misuses,
-                                    .buffer_bytes_needed = tracer.buffer_bytes_needed(),
-                                    .sink_bytes_needed = tracer.sink_bytes_needed()})) {
-    std::fprintf(stderr, "warning: %s\n", warning.c_str());
-  }
 }
 
 void trace_program(const RunnerOptions& options) {
@@ -135,10 +87,10 @@ void trace_program(const RunnerOptions& options) {
   const et::Error outcome = make_calls(options, module, tracer);
 
   if (values) values->commit();
-  if (tracer::save_dump(tracer.core(), options.trace.c_str()) != tracer::Status::Ok) {
-    throw Error("cannot write it", "Check that its folder exists and has room", options.trace);
+  write_etdump(tracer.core(), options.trace);
+  for (const std::string& warning : describe(losses_of(tracer.core()))) {
+    std::fprintf(stderr, "warning: %s\n", warning.c_str());
   }
-  warn_of_losses(tracer.core());
   if (outcome != et::Error::Ok) {
     throw Error(format("the call failed with ExecuTorch's error 0x{:x}", static_cast<int>(outcome)),
                 "The trace shows how far it got", options.program);

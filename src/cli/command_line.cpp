@@ -19,6 +19,25 @@ void Options::text(const std::string& names, const std::string& placeholder, std
   app_->add_option(names, value, help)->type_name(placeholder)->group(heading_);
 }
 
+void Options::texts(const std::string& names, const std::string& placeholder,
+                    std::vector<std::string>& values, const std::string& help) {
+  // One at a time, so that CLI11 neither takes the files that follow nor splits "[1,2]".
+  const auto append = [&values](const std::string& given) { values.push_back(given); };
+  app_->add_option_function<std::string>(names, append, help)
+      ->trigger_on_parse()
+      ->type_name(placeholder)
+      ->group(heading_);
+}
+
+void Options::lists(const std::string& names, const std::string& placeholder,
+                    std::vector<std::string>& values, const std::string& help) {
+  app_->add_option(names, values, help)->type_name(placeholder)->group(heading_);
+}
+
+void Options::real(const std::string& names, double& value, const std::string& help) {
+  app_->add_option(names, value, help)->type_name("X")->group(heading_);
+}
+
 void Options::choice(const std::string& names, const std::vector<std::string>& choices,
                      std::string& value, const std::string& help) {
   const auto check = [choices](const std::string& given) {

@@ -27,6 +27,13 @@ class Options {
               const std::string& help);
   void count(const std::string& names, std::optional<size_t>& value, const std::string& help);
 
+  void texts(const std::string& names, const std::string& placeholder,
+             std::vector<std::string>& values, const std::string& help);
+  /// Like `texts`, but one use takes all the words that follow it.
+  void lists(const std::string& names, const std::string& placeholder,
+             std::vector<std::string>& values, const std::string& help);
+  void real(const std::string& names, double& value, const std::string& help);
+
   /// Later options are listed under this heading.
   void heading(std::string title) { heading_ = std::move(title); }
 

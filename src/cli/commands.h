@@ -6,6 +6,9 @@
 
 namespace etlens::cli {
 
+std::unique_ptr<Command> bundle_command();
+std::unique_ptr<Command> operators_command();
+std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> show_command();
 

@@ -5,6 +5,7 @@
 #include <etlens/core/error.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
+#include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/program/structure.h>
 
@@ -126,6 +127,14 @@ std::optional<Program> InputFiles::program() const {
   if (const File* file = find(FileKind::Program)) return load_program(*file);
   if (const File* file = find(FileKind::Bundle)) return load_program(read_bpte(*file).program);
   return std::nullopt;
+}
+
+std::vector<NamedData> InputFiles::weights() const {
+  std::vector<NamedData> all;
+  for (const InputFile& input : files_) {
+    if (input.kind == FileKind::Weights) all.push_back(read_ptd(input.file));
+  }
+  return all;
 }
 
 Trace InputFiles::trace(const std::string& values_path) const {

@@ -34,6 +34,9 @@ class InputFiles {
   /// From a .pte, or else a .bpte. It has been checked to be well formed.
   std::optional<Program> program() const;
 
+  /// The contents of every .ptd.
+  std::vector<NamedData> weights() const;
+
   /// With its debug buffer: `values_path`, or else `<trace stem>.bin` if that exists.
   Trace trace(const std::string& values_path) const;
 

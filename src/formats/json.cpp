@@ -48,6 +48,7 @@ void Json::expect(bool holds, std::string_view type) const {
 }
 
 bool Json::is_null() const { return json_value(value_).IsNull(); }
+bool Json::is_bool() const { return json_value(value_).IsBool(); }
 bool Json::is_string() const { return json_value(value_).IsString(); }
 bool Json::is_array() const { return json_value(value_).IsArray(); }
 bool Json::is_object() const { return json_value(value_).IsObject(); }

@@ -15,6 +15,7 @@ namespace etlens {
 class Json {
  public:
   bool is_null() const;
+  bool is_bool() const;
   bool is_string() const;
   bool is_array() const;
   bool is_object() const;

@@ -35,4 +35,17 @@ Operands operands_of(const Method& method, const KernelCall& call) {
   return operands;
 }
 
+std::vector<bool> variables_of(const Method& method) {
+  std::vector<bool> is_variable(method.values.size());
+  for (const ValueId id : method.inputs) is_variable[id] = true;
+  for (const Instruction& instruction : method.instructions) {
+    if (const auto* call = std::get_if<KernelCall>(&instruction)) {
+      for (const ValueId id : operands_of(method, *call).results) is_variable[id] = true;
+    } else if (const auto* move = std::get_if<MoveCall>(&instruction)) {
+      is_variable[move->to] = true;
+    }
+  }
+  return is_variable;
+}
+
 }  // namespace etlens

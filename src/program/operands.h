@@ -19,4 +19,7 @@ struct Operands {
 /// The method must be well formed. What an in-place operator updates is in both lists.
 Operands operands_of(const Method& method, const KernelCall& call);
 
+/// For each value, whether it is an input, or the result of a kernel or a move.
+std::vector<bool> variables_of(const Method& method);
+
 }  // namespace etlens

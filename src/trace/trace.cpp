@@ -48,6 +48,11 @@ std::vector<std::string> describe(const TraceLosses& losses) {
   return notes;
 }
 
+std::string describe(const Fate& fate) {
+  if (fate.kind == Fate::Kind::Fused) return format("fused into {}", fate.into);
+  return fate.kind == Fate::Kind::Hoisted ? "hoisted" : "made a view";
+}
+
 void Trace::add_tensor(DType dtype, const Dims& sizes, const Dims& strides, int64_t offset) {
   // Hand-written dumps may leave the strides out.
   const Dims dense = contiguous_strides(sizes);

@@ -1,6 +1,7 @@
 // What a runtime recorded while it ran: a list of runs, each a list of events.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -109,6 +110,17 @@ struct LoggedTensor {
   int64_t offset = -1;  // Negative when no elements were saved.
 };
 
+/// What etlens's tuned mode did with an instruction, whose own event then takes next to no time.
+struct Fate {
+  enum class Kind { Hoisted, Fused, View };
+
+  Kind kind = Kind::Hoisted;
+  int32_t into = -1;  // For Fused, the instruction that does its work.
+};
+
+/// "hoisted", "fused into 4" or "made a view".
+std::string describe(const Fate& fate);
+
 using LoggedItem = std::variant<None, bool, int64_t, double, LoggedTensor>;
 
 struct Trace {
@@ -120,6 +132,7 @@ struct Trace {
   std::vector<int64_t> layouts;
   std::optional<TimeUnit> unit;  // Upstream's traces do not say.
   TraceLosses losses;
+  std::map<std::string, std::map<int32_t, Fate>> fates;  // By method and instruction.
 
   /// Appends to `logged`.
   void add_tensor(DType dtype, const Dims& sizes, const Dims& strides, int64_t offset);

@@ -52,6 +52,7 @@ void write_event(JsonWriter& json, const InspectedEvent& inspected) {
   json.field("module", attribution.module);
   json.text_or_null("source", attribution.source.location());
   json.text_or_null("source_text", attribution.source.text);
+  if (inspected.fate) json.field("tuning", describe(*inspected.fate));
   json.objects("values", inspected.values,
                [&](const Value& value) { write_value_fields(json, value); });
 }
@@ -163,7 +164,7 @@ Table events_table(const Inspection& inspection) {
                                              {"source"}});
   for (const InspectedBlock& block : inspection.blocks) {
     const Site* kernel_site = nullptr;
-    for (const auto& [event, attribution, values] : block.events) {
+    for (const auto& [event, attribution, values, fate] : block.events) {
       // A prim op has only its wrapper; any other operator's wrapper repeats the row before it.
       if (event.name.starts_with(event_names::kKernelPrefix)) kernel_site = &event.site;
       if (event.name == event_names::kOperatorCall && kernel_site != nullptr &&

@@ -22,16 +22,7 @@ std::string placement_string(const Placement& placement) {
 }
 
 Listing::Listing(const Method& method, bool with_memory)
-    : method_(method), with_memory_(with_memory), is_variable_(method.values.size()) {
-  for (const ValueId id : method.inputs) is_variable_[id] = true;
-  for (const Instruction& instruction : method.instructions) {
-    if (const auto* call = std::get_if<KernelCall>(&instruction)) {
-      for (const ValueId id : operands_of(method, *call).results) is_variable_[id] = true;
-    } else if (const auto* move = std::get_if<MoveCall>(&instruction)) {
-      is_variable_[move->to] = true;
-    }
-  }
-}
+    : method_(method), with_memory_(with_memory), is_variable_(variables_of(method)) {}
 
 std::string Listing::use(ValueId id) const {
   if (id < 0) return "None";

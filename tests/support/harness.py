@@ -6,6 +6,8 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import numpy as np
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ETLENS_BUILD", ROOT / "build"))
 MODELS = ROOT / "tests" / "fixtures" / "models"
@@ -70,3 +72,16 @@ def io_folder(case):
 def inputs_of(call_folder):
     count = len(list(call_folder.glob("input_*.npy")))
     return [call_folder / f"input_{index}.npy" for index in range(count)]
+
+
+def call_folders(case):
+    return sorted(io_folder(case).iterdir(), key=lambda folder: int(folder.name))
+
+
+def assert_outputs_match(output_folder, call_folder, tolerance=1e-4):
+    """Against eager PyTorch's, which the call's folder holds."""
+    expected = sorted(call_folder.glob("expected_*.npy"))
+    assert len(list(output_folder.glob("output_*.npy"))) == len(expected) > 0
+    for path in expected:
+        found = np.load(output_folder / path.name.replace("expected", "output"))
+        np.testing.assert_allclose(found, np.load(path), tolerance, tolerance, strict=True)

@@ -117,7 +117,8 @@ std::string group_label(const Cost& cost, GroupBy by) {
     case GroupBy::Line:
       return cost.place->source.file.empty() ? "(unknown)" : cost.place->source.location();
     default:
-      return event_label(cost);
+      if (!cost.event->fate) return event_label(cost);
+      return format("{} ({})", event_label(cost), describe(*cost.event->fate));
   }
 }
 

@@ -167,12 +167,20 @@ class Inspector {
       Attribution attribution =
           is_same_site ? result.events.back().attribution : attribute(event, attributor);
       std::vector<Value> logged = values.by_site[event.site];
-      result.events.push_back({std::move(event), std::move(attribution), std::move(logged)});
+      const std::optional<Fate> fate = fate_of(first.method, event.site);
+      result.events.push_back({std::move(event), std::move(attribution), std::move(logged), fate});
     }
     for (const size_t input : run.inputs) result.inputs.push_back(trace_.value(input));
     for (Value& value : values.outputs) result.outputs.push_back({std::move(value)});
     add_references(result);
     result_.blocks.push_back(std::move(result));
+  }
+
+  std::optional<Fate> fate_of(const std::string& method, const Site& site) const {
+    const auto fates = trace_.fates.find(method);
+    if (fates == trace_.fates.end() || !site.in_instruction()) return std::nullopt;
+    const auto fate = fates->second.find(site.instruction);
+    return fate != fates->second.end() ? std::optional(fate->second) : std::nullopt;
   }
 
   Attribution attribute(const MergedEvent& event, const Attributor& attributor) {

@@ -25,6 +25,7 @@ struct InspectedEvent {
   MergedEvent merged;
   Attribution attribution;
   std::vector<Value> values;
+  std::optional<Fate> fate;
 };
 
 struct InspectedOutput {

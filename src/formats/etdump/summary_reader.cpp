@@ -52,6 +52,20 @@ void add_summarized_runs(const Json& list, std::span<const std::optional<size_t>
   }
 }
 
+void add_fates(const Json& methods, Trace& trace) {
+  const auto index_of = [](const Json& number) { return static_cast<int32_t>(number.as_int()); };
+  for (const Json& method : methods.items()) {
+    auto& fates = trace.fates[std::string(method["method"].as_string())];
+    for (const Json& index : method["hoisted"].items())
+      fates[index_of(index)] = {Fate::Kind::Hoisted};
+    for (const Json& index : method["views"].items()) fates[index_of(index)] = {Fate::Kind::View};
+    for (const Json& entry : method["fused"].items()) {
+      const std::vector<Json> pair = entry.items();
+      if (pair.size() == 2) fates[index_of(pair[0])] = {Fate::Kind::Fused, index_of(pair[1])};
+    }
+  }
+}
+
 }  // namespace
 
 bool read_summary(std::string_view run_name, std::span<const std::optional<size_t>> run_positions,
@@ -75,6 +89,8 @@ bool read_summary(std::string_view run_name, std::span<const std::optional<size_
                     .sink_bytes_needed = count("sink_bytes_needed"),
                     .sinks_used = count("sinks_used")};
     if (const auto runs = root.find("runs")) add_summarized_runs(*runs, run_positions, trace);
+    const auto extra = root.find("extra");
+    if (extra && extra->is_object() && extra->find("fates")) add_fates((*extra)["fates"], trace);
   });
   return true;
 }

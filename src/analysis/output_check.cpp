@@ -1,0 +1,75 @@
+#include <cmath>
+#include <utility>
+
+#include <etlens/analysis/output_check.h>
+#include <etlens/core/text.h>
+
+namespace etlens {
+namespace {
+
+Dims index_at(int64_t position, const Dims& sizes) {
+  Dims index = sizes;
+  for (size_t dim = sizes.size(); dim-- > 0; position /= sizes[dim])
+    index[dim] = position % sizes[dim];
+  return index;
+}
+
+// What is wrong, if anything.
+std::string check_tensor(const Tensor& expected, const Tensor& actual, const Tolerance& tolerance,
+                         double& max_abs_error) {
+  if (expected.sizes != actual.sizes || is_floating(expected.dtype) != is_floating(actual.dtype)) {
+    return format("expected {}, but got {}", type_string(expected), type_string(actual));
+  }
+  const std::vector<double> wanted = expected.to_doubles();
+  const std::vector<double> found = actual.to_doubles();
+  size_t failures = 0;
+  size_t worst = 0;
+  double worst_error = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i] == found[i] || (std::isnan(wanted[i]) && std::isnan(found[i]))) continue;
+    const bool is_finite = std::isfinite(wanted[i]) && std::isfinite(found[i]);
+    const double error = is_finite ? std::abs(wanted[i] - found[i]) : INFINITY;
+    max_abs_error = std::max(max_abs_error, error);
+    if (is_finite && is_floating(actual.dtype) &&
+        error <= tolerance.absolute + tolerance.relative * std::abs(found[i])) {
+      continue;
+    }
+    ++failures;
+    if (error <= worst_error) continue;
+    worst_error = error;
+    worst = i;
+  }
+  if (failures == 0) return {};
+  return format("{} of {} differ; at {} expected {:.7g}, but got {:.7g}", failures,
+                counted(wanted.size(), "element"),
+                to_string(index_at(static_cast<int64_t>(worst), actual.sizes)), wanted[worst],
+                found[worst]);
+}
+
+}  // namespace
+
+OutputCheck check_outputs(std::span<const Value> expected, std::span<const Value> actual,
+                          const Tolerance& tolerance) {
+  OutputCheck check;
+  if (expected.size() < actual.size()) {
+    return {false, 0,
+            format("expected {}, but got {}", counted(expected.size(), "output"), actual.size())};
+  }
+  expected = expected.last(actual.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const auto wanted = as_tensor(expected[i]);
+    const auto found = as_tensor(actual[i]);
+    std::string problem;
+    if (wanted && found) {
+      problem = check_tensor(*wanted, *found, tolerance, check.max_abs_error);
+    } else if (!same_bits(expected[i], actual[i])) {
+      problem = format("expected {}, but got {}", describe(expected[i]), describe(actual[i]));
+    }
+    if (!problem.empty() && std::exchange(check.passed, false)) {
+      check.problem = format("output {}: {}", i, problem);
+    }
+  }
+  return check;
+}
+
+}  // namespace etlens

@@ -1,0 +1,93 @@
+#include <etlens/cli/call_inputs.h>
+#include <etlens/cli/commands.h>
+#include <etlens/cli/console.h>
+#include <etlens/cli/input_files.h>
+#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte_writer.h>
+#include <etlens/formats/npy/npy_folder.h>
+#include <etlens/runtime/inputs.h>
+#include <etlens/views/json_writer.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens::cli {
+namespace {
+
+TestCase test_case_from(const Method& method, const std::string& folder) {
+  TestCase test_case{inputs_from_folder(method, folder), read_npy_folder(folder, "expected")};
+  const std::span<const ValueId> outputs = method.user_outputs();
+  if (test_case.expected_outputs.size() != outputs.size()) {
+    throw Error(
+        format("{} gives {}, but there are {}", method.name, counted(outputs.size(), "output"),
+               counted(test_case.expected_outputs.size(), "expected one")),
+        "Save each as expected_<i>.npy", folder);
+  }
+  for (size_t i = 0; i < method.inputs.size(); ++i) {
+    test_case.inputs[i] = conformed(test_case.inputs[i], method.values[method.inputs[i]]);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Value& expected = test_case.expected_outputs[i];
+    expected = in_file(format("{}/expected_{}.npy", folder, i), "`etlens show` lists the outputs",
+                       [&] { return conformed(expected, method.values[outputs[i]]); });
+  }
+  return test_case;
+}
+
+class BundleCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"bundle", "Pack a program and test cases into a .bpte",
+            "  etlens bundle model.pte --inputs io/0 --inputs io/1 -o model.bpte"};
+  }
+
+  void declare(Options& options) override {
+    options.files(paths_, "The program");
+    options.lists("--inputs", "DIR...", folders_,
+                  "A test case each, from DIR/input_<i>.npy and DIR/expected_<i>.npy");
+    options.text("--method", "NAME", method_, "The method to test (default: forward)");
+    options.text("-o,--output", "FILE", output_, "The .bpte to write");
+    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+  }
+
+  ExitStatus run() override {
+    if (output_.empty() || folders_.empty()) {
+      throw Error("a bundle needs test cases and a name", "Give --inputs DIR and -o FILE");
+    }
+    const InputFiles files(paths_, {FileKind::Program, FileKind::Bundle});
+    const std::optional<Program> program = files.program();
+    if (!program) files.fail_for_lack_of(FileKind::Program);
+    files.require_no_input_at(output_);
+
+    const Method& method = choose_method(*program, method_);
+    TestSuite suite{method.name};
+    for (const std::string& folder : folders_)
+      suite.cases.push_back(test_case_from(method, folder));
+    const File* pte = files.find(FileKind::Program);
+    write_bpte({pte != nullptr ? *pte : read_bpte(*files.find(FileKind::Bundle)).program, {suite}},
+               output_);
+
+    if (format_ == "json") {
+      print(json_document([&](JsonWriter& json) {
+        json.field("method", method.name);
+        json.field("test_case_count", folders_.size());
+      }));
+    } else {
+      print(printable(format("Wrote {}, with {} for {}.", output_,
+                             counted(folders_.size(), "test case"), method.name)) +
+            "\n");
+    }
+    return ExitStatus::Fine;
+  }
+
+ private:
+  std::vector<std::string> paths_;
+  std::vector<std::string> folders_;
+  std::string method_;
+  std::string output_;
+  std::string format_ = "table";
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bundle_command() { return std::make_unique<BundleCommand>(); }
+
+}  // namespace etlens::cli

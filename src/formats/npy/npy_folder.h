@@ -1,0 +1,18 @@
+// A call's values as the files <stem>_0.npy, <stem>_1.npy and so on, in one folder.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <etlens/core/value.h>
+
+namespace etlens {
+
+/// Up to the highest number that is there. A number that is missing gives None.
+std::vector<Value> read_npy_folder(const std::string& folder, std::string_view stem);
+
+/// Makes the folder if need be. A scalar has no dimensions, and a None no file.
+void write_npy_folder(const std::string& folder, std::string_view stem,
+                      const std::vector<Value>& values);
+
+}  // namespace etlens

@@ -1,0 +1,260 @@
+#include <numeric>
+#include <set>
+
+#include <etlens/core/overloaded.h>
+#include <etlens/program/accesses.h>
+#include <etlens/program/operands.h>
+
+namespace etlens {
+namespace {
+
+bool is_in_place(const OperatorName& op) {
+  return op.name.ends_with('_') && !op.overload.ends_with("out");
+}
+
+// The arguments that an operator with `out` results changes as well.
+std::vector<size_t> side_effects_of(const OperatorName& op) {
+  if (op.name.starts_with("llama::update_cache")) return {1};
+  if (op.name == "llama::sdpa_with_kv_cache") return {3, 4};
+  if (op.full() == "aten::_native_batch_norm_legit.out") return {3, 4};
+  return {};
+}
+
+class AccessFinder {
+ public:
+  AccessFinder(const Method& method, const DelegateOutputCounts& output_counts)
+      : method_(method), output_counts_(output_counts), is_seen_(method.values.size()) {
+    result_.base.resize(method.values.size());
+    std::iota(result_.base.begin(), result_.base.end(), 0);
+    result_.by_instruction.resize(method.instructions.size());
+    for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+      if (const auto* jump = std::get_if<JumpFalseCall>(&method.instructions[index])) {
+        jumps_.emplace_back(index, jump->destination);
+      }
+    }
+  }
+
+  Accesses find() && {
+    for (const ValueId id : method_.inputs) define(id);
+    for (ValueId id = 0; id < std::ssize(method_.values); ++id) {
+      const TensorSpec* tensor = method_.tensor(id);
+      if (tensor != nullptr && tensor->placement && tensor->has_contents()) add_state(id);
+    }
+    for (index_ = 0; index_ < std::ssize(method_.instructions); ++index_) {
+      Access& access = result_.by_instruction[index_];
+      match(
+          method_.instructions[index_], [&](const KernelCall& call) { add_kernel(call, access); },
+          [&](const DelegateCall& call) { add_delegate(call, access); },
+          [&](const MoveCall& move) { add_alias(move.to, move.from, access); },
+          [&](const JumpFalseCall& jump) { read(jump.condition, access); }, [](const FreeCall&) {});
+    }
+    Access at_exit;
+    for (const ValueId id : method_.outputs) read(id, at_exit);
+    return std::move(result_);
+  }
+
+ private:
+  using Extent = std::tuple<uint32_t, uint64_t, uint64_t>;
+
+  std::optional<Extent> extent_of(ValueId id) const {
+    const TensorSpec* tensor = method_.tensor(id);
+    if (tensor == nullptr || !tensor->placement) return std::nullopt;
+    return Extent{tensor->placement->arena, tensor->placement->offset, tensor->nbytes()};
+  }
+
+  void define(ValueId id, std::optional<int32_t> when = {}) {
+    is_seen_[id] = true;
+    if (const auto extent = extent_of(id))
+      writers_[*extent].emplace_back(when.value_or(index_), id);
+  }
+
+  void add_state(ValueId id) {
+    define(id, -1);
+    result_.state.push_back(id);
+  }
+
+  // Whether no path to the current instruction goes around `earlier`.
+  bool always_runs_before(int32_t earlier) const {
+    return std::none_of(jumps_.begin(), jumps_.end(), [&](const auto& jump) {
+      return jump.first < earlier && earlier < jump.second && jump.second <= index_;
+    });
+  }
+
+  std::optional<ValueId> last_written_at(ValueId id) const {
+    const auto extent = extent_of(id);
+    const auto found = extent ? writers_.find(*extent) : writers_.end();
+    if (found == writers_.end()) return std::nullopt;
+    for (auto writer = found->second.rbegin(); writer != found->second.rend(); ++writer) {
+      if (always_runs_before(writer->first)) return writer->second;
+    }
+    return std::nullopt;
+  }
+
+  // A planned tensor that is used before anything wrote it is a view, or else state.
+  ValueId used(ValueId id) {
+    if (!is_seen_[id] && extent_of(id)) {
+      if (const auto base = last_written_at(id)) {
+        result_.base[id] = *base;
+      } else {
+        add_state(id);
+      }
+    }
+    is_seen_[id] = true;
+    return result_.base[id];
+  }
+
+  void read(ValueId id, Access& access) {
+    if (const auto* list = std::get_if<TensorList>(&method_.values[id])) {
+      for (const ValueId item : list->items) {
+        if (item >= 0) read(item, access);
+      }
+    } else if (method_.tensor(id) != nullptr) {
+      access.reads.push_back(used(id));
+    }
+  }
+
+  void write(ValueId id, Access& access) {
+    if (method_.tensor(id) == nullptr) return;
+    access.writes.push_back(result_.base[id]);
+    define(result_.base[id]);
+  }
+
+  void update(ValueId id, Access& access) {
+    if (method_.tensor(id) != nullptr) access.updates.push_back(used(id));
+  }
+
+  void add_alias(ValueId to, ValueId from, Access& access) {
+    if (method_.tensor(from) == nullptr || to == from) return;
+    read(from, access);
+    is_seen_[to] = true;
+    access.aliases.emplace_back(to, used(from));
+  }
+
+  // A loop's stack of results begins just before the innermost loop around this instruction.
+  void start_stack(ValueId id) {
+    int32_t head = -1;
+    for (const auto& [from, to] : jumps_) {
+      if (to <= index_ && index_ <= from) head = std::max(head, to);
+    }
+    const int32_t before = (head >= 0 ? head : index_) - 1;
+    if (before >= 0) result_.by_instruction[before].starts.push_back(id);
+    define(id, before);
+  }
+
+  void add_kernel(const KernelCall& call, Access& access) {
+    const OperatorName& op = method_.operators[call.op];
+    const Operands operands = operands_of(method_, call);
+    if (operands.inputs.empty() && operands.results.empty()) return;
+    const ValueId self = call.args.front();
+    if (op.name == "executorch_prim::et_view" || op.overload == kViewOverload) {
+      return add_alias(call.args.back(), self, access);
+    }
+    if (op.name == "executorch_prim::et_copy_index" && !is_seen_[self]) start_stack(self);
+
+    // The first touch of a loop's carried value fills it, so it is neither a view nor state.
+    const bool fills_self =
+        op.name == "aten::copy_" && (!is_seen_[self] || filled_.contains(self)) && extent_of(self);
+    for (size_t i = fills_self ? 1 : 0; i < operands.inputs.size(); ++i) {
+      read(operands.inputs[i], access);
+    }
+    for (const size_t position : side_effects_of(op)) {
+      if (position < operands.inputs.size()) update(operands.inputs[position], access);
+    }
+    if (fills_self) {
+      filled_.insert(self);
+      write(self, access);
+    } else if (is_in_place(op) || op.name == "executorch_prim::et_copy_index") {
+      update(self, access);
+    } else {
+      for (const ValueId id : operands.results) write(id, access);
+    }
+    if (is_in_place(op)) add_alias(call.args.back(), self, access);
+  }
+
+  // Outputs come last. Without a count, they start at the first argument that nothing could have
+  // written; any unwritten one before that could be either.
+  void add_delegate(const DelegateCall& call, Access& access) {
+    const size_t count = call.args.size();
+    size_t first_output = count - std::min<size_t>(count, 1);
+    size_t first_doubtful = first_output;
+    if (const auto known = output_counts_.find(index_); known != output_counts_.end()) {
+      first_doubtful = first_output = count - std::min(count, known->second);
+    } else {
+      while (first_doubtful > 0 && !is_seen_[call.args[first_doubtful - 1]] &&
+             extent_of(call.args[first_doubtful - 1])) {
+        --first_doubtful;
+      }
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const ValueId id = call.args[i];
+      if (i < first_doubtful) {
+        read(id, access);
+      } else if (i >= first_output) {
+        write(id, access);
+      } else if (const auto base = last_written_at(id)) {
+        result_.possible_views.emplace_back(id, *base);
+        access.starts.push_back(id);
+        define(id);
+      } else if (is_updated_later(id)) {
+        read(id, access);
+      } else {
+        write(id, access);
+      }
+    }
+  }
+
+  // State that a delegate reads is written back by a later copy_.
+  bool is_updated_later(ValueId id) const {
+    return std::any_of(method_.instructions.begin() + index_, method_.instructions.end(),
+                       [&](const Instruction& instruction) {
+                         const auto* call = std::get_if<KernelCall>(&instruction);
+                         return call != nullptr && !call->args.empty() && call->args[0] == id &&
+                                is_in_place(method_.operators[call->op]);
+                       });
+  }
+
+  const Method& method_;
+  const DelegateOutputCounts& output_counts_;
+  Accesses result_;
+  int32_t index_ = -1;
+  std::vector<bool> is_seen_;
+  std::set<ValueId> filled_;
+  std::vector<std::pair<int32_t, int32_t>> jumps_;  // From, to.
+  std::map<Extent, std::vector<std::pair<int32_t, ValueId>>> writers_;
+};
+
+}  // namespace
+
+Accesses accesses_of(const Method& method, const DelegateOutputCounts& output_counts) {
+  return AccessFinder(method, output_counts).find();
+}
+
+std::vector<bool> alias_targets(const Method& method) {
+  std::vector<bool> is_alias(method.values.size());
+  for (const Instruction& instruction : method.instructions) {
+    if (const auto* move = std::get_if<MoveCall>(&instruction)) is_alias[move->to] = true;
+    const auto* call = std::get_if<KernelCall>(&instruction);
+    if (call == nullptr || call->args.empty()) continue;
+    const OperatorName& op = method.operators[call->op];
+    if (op.name == "executorch_prim::et_view" || op.overload == kViewOverload ||
+        (is_in_place(op) && call->args.back() != call->args.front())) {
+      is_alias[call->args.back()] = true;
+    }
+  }
+  for (const ValueId id : method.inputs) is_alias[id] = false;
+  return is_alias;
+}
+
+std::vector<bool> unconditional_jumps(const Method& method) {
+  const std::vector<bool> is_variable = variables_of(method);
+  std::vector<bool> is_unconditional;
+  for (const Instruction& instruction : method.instructions) {
+    const auto* jump = std::get_if<JumpFalseCall>(&instruction);
+    const auto* flag =
+        jump != nullptr ? std::get_if<bool>(&method.values[jump->condition]) : nullptr;
+    is_unconditional.push_back(flag != nullptr && !*flag && !is_variable[jump->condition]);
+  }
+  return is_unconditional;
+}
+
+}  // namespace etlens

@@ -1,0 +1,220 @@
+#include <set>
+#include <utility>
+
+#include <etlens/core/text.h>
+#include <etlens/program/lifetimes.h>
+
+namespace etlens {
+namespace {
+
+using LiveSet = std::set<ValueId>;
+
+// Classic backward liveness over values. A live alias then keeps alive all that it may point at.
+class LifetimeFinder {
+ public:
+  LifetimeFinder(const Method& method, const DelegateOutputCounts& output_counts)
+      : method_(method),
+        end_(static_cast<int32_t>(method.instructions.size())),
+        is_unconditional_(unconditional_jumps(method)),
+        use_{accesses_of(method, output_counts)},
+        owners_(method.values.size()) {}
+
+  MemoryUse find() && {
+    find_owners();
+    for (const ValueId id : method_.outputs) live_at_[end_].insert(use_.accesses.base[id]);
+    for (const ValueId id : use_.accesses.state) live_at_[end_].insert(id);
+    while (sweep(/*is_final=*/false)) {
+    }
+    sweep(/*is_final=*/true);
+    std::stable_sort(
+        use_.collisions.begin(), use_.collisions.end(),
+        [](const Collision& a, const Collision& b) { return a.instruction < b.instruction; });
+    return std::move(use_);
+  }
+
+ private:
+  void add_owner(ValueId id, bool is_state = false) {
+    const TensorSpec* tensor = method_.tensor(id);
+    if (tensor == nullptr || !tensor->placement || !owners_[id].empty()) return;
+    owners_[id] = {use_.lifetimes.size()};
+    use_.lifetimes.push_back({id, 0, *tensor->placement, tensor->nbytes(), end_, -1, is_state});
+  }
+
+  // For each value, the lifetimes whose bytes it may name. The target of a move has several.
+  void find_owners() {
+    const std::vector<Access>& accesses = use_.accesses.by_instruction;
+    for (const ValueId id : use_.accesses.state) add_owner(id, /*is_state=*/true);
+    for (const ValueId id : method_.inputs) add_owner(id);
+    std::set<ValueId> alias_targets;
+    for (const Access& access : accesses) {
+      for (const auto& alias : access.aliases) alias_targets.insert(alias.first);
+      for (const ValueId id : access.writes) add_owner(id);
+      for (const ValueId id : access.starts) add_owner(id);
+      for (const ValueId id : access.updates) {
+        if (!alias_targets.contains(id)) add_owner(id);
+      }
+    }
+    for (bool has_grown = true; std::exchange(has_grown, false);) {
+      for (const Access& access : accesses) {
+        for (const auto& [to, from] : access.aliases) {
+          const size_t before = owners_[to].size();
+          if (to != from) owners_[to].insert(owners_[from].begin(), owners_[from].end());
+          has_grown |= owners_[to].size() > before;
+        }
+      }
+    }
+  }
+
+  // One pass from the end to the start. Returns whether a loop's head learned something new.
+  bool sweep(bool is_final) {
+    std::set<int32_t> targets;
+    for (const Instruction& instruction : method_.instructions) {
+      if (const auto* jump = std::get_if<JumpFalseCall>(&instruction)) {
+        targets.insert(jump->destination);
+      }
+    }
+    if (targets.empty() && !is_final) return false;
+
+    bool has_changed = false;
+    LiveSet live = live_at_[end_];
+    if (is_final) extend(live, end_);
+    for (int32_t index = end_ - 1; index >= 0; --index) {
+      if (const auto* jump = std::get_if<JumpFalseCall>(&method_.instructions[index])) {
+        if (is_unconditional_[index]) live.clear();
+        live.insert(live_at_[jump->destination].begin(), live_at_[jump->destination].end());
+      }
+      step_back(index, live, is_final);
+      if (targets.contains(index) && live_at_[index] != live) {
+        live_at_[index] = live;
+        has_changed = true;
+      }
+    }
+    if (is_final) check_entry(live);
+    return has_changed;
+  }
+
+  // Turns what is live after the instruction into what is live before it.
+  void step_back(int32_t index, LiveSet& live, bool is_final) {
+    const Access& access = use_.accesses.by_instruction[index];
+    if (is_final) {
+      extend(live, index);
+      extend(access.writes, index);
+      extend(access.reads, index);
+      extend(access.starts, index);
+    }
+    for (const ValueId id : access.starts) live.erase(id);
+    for (const auto& alias : access.aliases) live.erase(alias.first);
+    LiveSet results;
+    for (const ValueId id : access.writes) {
+      if (live.erase(id) > 0) results.insert(id);
+    }
+    live.insert(access.reads.begin(), access.reads.end());
+    if (!is_final) return;
+
+    for (const ValueId id : access.writes) {
+      check_write(id, index, live, /*is_whole=*/true);
+      check_write(id, index, results, /*is_whole=*/true);
+    }
+    for (const ValueId id : access.updates) check_write(id, index, live, /*is_whole=*/false);
+    if (const auto* call = std::get_if<DelegateCall>(&method_.instructions[index])) {
+      for (size_t i = 0; i < call->scratch.size(); ++i) {
+        const Scratch& scratch = call->scratch[i];
+        use_.lifetimes.push_back({-1, i, scratch.placement, scratch.size, index, index});
+        for (const LiveSet* others : {&live, &results}) {
+          check_lifetime(use_.lifetimes.size() - 1, -1, index, *others, /*is_whole=*/true);
+        }
+      }
+    }
+  }
+
+  void check_entry(LiveSet& live) {
+    extend(live, -1);
+    extend(method_.inputs, -1);
+    extend(use_.accesses.state, -1);
+    // Inputs are set one by one, so each may land on those before it, and on state.
+    for (auto input = method_.inputs.rbegin(); input != method_.inputs.rend(); ++input) {
+      live.erase(*input);
+      check_write(*input, -1, live, /*is_whole=*/true);
+    }
+  }
+
+  template <class Values>
+  void extend(const Values& values, int32_t index) {
+    for (const ValueId id : values) {
+      for (const size_t owner : owners_[id]) {
+        Lifetime& lifetime = use_.lifetimes[owner];
+        lifetime.first = std::min(lifetime.first, index);
+        lifetime.last = std::max(lifetime.last, index);
+      }
+    }
+  }
+
+  void check_write(ValueId id, int32_t index, const LiveSet& live, bool is_whole) {
+    // An update through an alias lands on one of its owners, and they may share their bytes.
+    if (owners_[id].size() == 1) check_lifetime(*owners_[id].begin(), id, index, live, is_whole);
+  }
+
+  void check_lifetime(size_t owner, ValueId id, int32_t index, const LiveSet& live, bool is_whole) {
+    const Lifetime& written = use_.lifetimes[owner];
+    for (const ValueId other : live) {
+      if (other == id) continue;
+      for (const size_t other_owner : owners_[other]) {
+        // Writing a tensor anew does harm an alias of its old contents. Updating it is meant to.
+        if (other_owner == owner && !is_whole) continue;
+        const Lifetime& held = use_.lifetimes[other_owner];
+        const uint64_t start = std::max(written.placement.offset, held.placement.offset);
+        const uint64_t end =
+            std::min(written.placement.offset + written.size, held.placement.offset + held.size);
+        if (written.placement.arena != held.placement.arena || start >= end) continue;
+        if (use_.collisions.size() < kMaxCollisions && reported_.emplace(held.value, id).second) {
+          use_.collisions.push_back({held.value,
+                                     id,
+                                     index,
+                                     next_reader(other, index),
+                                     {held.placement.arena, start},
+                                     end - start});
+        }
+      }
+    }
+  }
+
+  std::optional<int32_t> next_reader(ValueId id, int32_t from) const {
+    for (int32_t index = std::max(from, 0); index < end_; ++index) {
+      const std::vector<ValueId>& reads = use_.accesses.by_instruction[index].reads;
+      const bool is_read = std::find(reads.begin(), reads.end(), id) != reads.end();
+      if (is_read) return index;
+    }
+    return std::nullopt;
+  }
+
+  static constexpr size_t kMaxCollisions = 1000;
+
+  const Method& method_;
+  int32_t end_;
+  std::vector<bool> is_unconditional_;
+  MemoryUse use_;
+  std::vector<std::set<size_t>> owners_;
+  std::map<int32_t, LiveSet> live_at_;  // Before each jump's destination, and at the end.
+  std::set<std::pair<ValueId, ValueId>> reported_;
+};
+
+}  // namespace
+
+MemoryUse memory_use_of(const Method& method, const DelegateOutputCounts& output_counts) {
+  return LifetimeFinder(method, output_counts).find();
+}
+
+std::string describe(const Collision& collision) {
+  const std::string written = collision.overwriting_value >= 0
+                                  ? format("value {}", collision.overwriting_value)
+                                  : "its scratch";
+  return format("{} writes {} over value {} ({} bytes at offset {} of arena {}), which {}",
+                collision.instruction >= 0 ? format("instruction {}", collision.instruction)
+                                           : "setting the inputs",
+                written, collision.live_value, collision.size, collision.placement.offset,
+                collision.placement.arena,
+                collision.reader ? format("instruction {} still needs", *collision.reader)
+                                 : "is still needed afterwards");
+}
+
+}  // namespace etlens

@@ -1,0 +1,32 @@
+// What the runtime needs of something that executes delegate calls.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <etlens/ops/slot.h>
+#include <etlens/ops/workspace.h>
+#include <etlens/program/program.h>
+#include <etlens/tracer/tracer.h>
+
+namespace etlens {
+
+class LoadedDelegate {
+ public:
+  virtual ~LoadedDelegate() = default;
+
+  /// `args` holds the inputs and then the outputs. Call `resize` on an output and check that it
+  /// `is_writable` before writing it. `tracer` is null unless the run is traced.
+  virtual void call(std::span<Slot* const> args, Workspace& workspace, tracer::Tracer* tracer) = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// `named_data` has the program's own entries and those of its .ptd files.
+  virtual std::unique_ptr<LoadedDelegate> load(const Delegate& delegate,
+                                               const NamedData& named_data) = 0;
+};
+
+}  // namespace etlens

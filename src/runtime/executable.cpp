@@ -1,0 +1,289 @@
+#include <array>
+
+#include <etlens/core/overloaded.h>
+#include <etlens/ops/elements.h>
+#include <etlens/program/operands.h>
+#include <etlens/runtime/binding.h>
+#include <etlens/runtime/executable.h>
+#include <etlens/runtime/inputs.h>
+#include <etlens/runtime/value_logging.h>
+
+namespace etlens {
+namespace {
+
+// Times its scope, if there is a tracer and a name.
+class TracedScope {
+ public:
+  TracedScope(tracer::Tracer* tracer, std::string_view literal)
+      : tracer_(literal.empty() ? nullptr : tracer) {
+    if (tracer_ != nullptr) span_ = tracer_->begin_span(literal.data());
+  }
+  TracedScope(const TracedScope&) = delete;
+  TracedScope& operator=(const TracedScope&) = delete;
+  ~TracedScope() {
+    if (tracer_ != nullptr) tracer_->end_span(span_);
+  }
+
+ private:
+  tracer::Tracer* tracer_;
+  tracer::Span span_;
+};
+
+// In the order of Instruction's alternatives.
+constexpr std::array kInstructionEvents = {event_names::kOperatorCall, event_names::kDelegateCall,
+                                           event_names::kMove, event_names::kJump,
+                                           event_names::kFree};
+
+bool holds(const Slot& condition) {
+  if (const auto* flag = std::get_if<bool>(&condition.content)) return *flag;
+  const auto* tensor = std::get_if<Tensor>(&condition.content);
+  if (tensor == nullptr || tensor->dtype != DType::Bool) {
+    fail("its condition should be a bool, but is {}", describe(condition));
+  }
+  bool all = true;
+  tensor->for_each_element([&](const std::byte* element) { all &= *element != std::byte{0}; });
+  return all;
+}
+
+}  // namespace
+
+// An instruction, with its values looked up.
+struct Executable::Step {
+  const Instruction* instruction = nullptr;
+  const Operator* op = nullptr;
+  bool is_view = false;
+  Slot::List arguments;
+  Slot::List results;
+  Slot::List written;        // The tensors that it changes.
+  Slot* returned = nullptr;  // Becomes another name for an in-place operator's self.
+};
+
+Executable::Executable(const Method& method, const NamedData& named_data, const RunOptions& options)
+    : source_(method), options_(options), tracer_(options.tracer), workspace_(options.threads) {
+  require_runnable(method, named_data, options);
+  if (tracer_ != nullptr) {
+    tracer_->set_method_name(method.name.c_str());
+    tracer_->set_site({});
+    tracer_->begin_run("Default");
+  }
+  const TracedScope loading(tracer_, event_names::kLoadMethod);
+  const TracedScope initializing(tracer_, event_names::kInit);
+  load(named_data);
+}
+
+Executable::~Executable() = default;
+
+void Executable::load(const NamedData& named_data) {
+  MemoryUse use = memory_use_of(source_);
+  const bool logs_values = tracer_ != nullptr && tracer_->sink() != nullptr;
+  if (options_.mode == Mode::Tuned && options_.kernels == Kernels::Tuned && !logs_values &&
+      use.collisions.empty() && use.accesses.possible_views.empty()) {
+    tuned_ = tune(source_, use, named_data, options_.table(), workspace_);
+  }
+  collisions_ = std::move(use.collisions);
+
+  const Method& method = running();
+  values_.emplace(method, named_data, tuned_ ? tuned_->constants : ConstantOverrides());
+  for (const Delegate& delegate : method.delegates) {
+    delegates_.push_back(
+        options_.backends.find(delegate.backend)->second->load(delegate, named_data));
+  }
+  for (size_t i = 0; i < method.instructions.size(); ++i) {
+    const size_t origin = tuned_ ? tuned_->origins[i] : i;
+    first_step_.resize(origin + 1, i);
+    steps_.push_back(at_place(format("instruction {}", origin),
+                              [&] { return bind_step(method.instructions[i]); }));
+  }
+  first_step_.resize(source_.instructions.size() + 1, steps_.size());
+  for (const OperatorName& op : source_.operators) {
+    const std::string full = op.full();
+    kernel_events_.push_back(is_prim_op(op) ? ""
+                                            : format("{}{}", event_names::kKernelPrefix,
+                                                     full.substr(full.rfind(':') + 1)));
+  }
+}
+
+Executable::Step Executable::bind_step(const Instruction& instruction) {
+  const auto slots = [&](const std::vector<ValueId>& ids) {
+    Slot::List list;
+    for (const ValueId id : ids) list.push_back(&(*values_)[id]);
+    return list;
+  };
+  Step step{&instruction};
+  if (const auto* delegate_call = std::get_if<DelegateCall>(&instruction)) {
+    step.arguments = slots(delegate_call->args);
+  }
+  const auto* call = std::get_if<KernelCall>(&instruction);
+  if (call == nullptr) return step;
+
+  std::tie(step.op, step.is_view) = resolve_tuned(running().operators[call->op], options_.table());
+  const Signature signature(step.op->signature);
+  const BoundCall bound = bind_call(running(), *call, signature);
+  step.arguments = slots(bound.arguments);
+  step.results = slots(bound.results);
+  step.written = slots(bound.mutated);
+  if (signature.results <= Signature::Results::Self && !step.is_view) {
+    step.written.insert(step.written.end(), step.results.begin(), step.results.end());
+  }
+  if (bound.returned >= 0) step.returned = &(*values_)[bound.returned];
+  return step;
+}
+
+const std::map<int32_t, Fate>& Executable::fates() const {
+  static const std::map<int32_t, Fate> kNone;
+  return tuned_ ? tuned_->fates : kNone;
+}
+
+std::vector<Value> Executable::run(std::span<const Value> inputs) {
+  start(inputs);
+  finish();
+  return outputs();
+}
+
+std::vector<Value> Executable::outputs() const {
+  std::vector<Value> copies;
+  for (size_t i = 0; i < output_count(); ++i) {
+    Value& value = copies.emplace_back(output(i));
+    if (auto* tensor = std::get_if<Tensor>(&value)) *tensor = tensor->clone();
+  }
+  return copies;
+}
+
+void Executable::start(std::span<const Value> inputs) {
+  check_input_count(source_, inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) check_input(source_, i, inputs[i]);
+  values_->rewind();
+  if (tracer_ != nullptr) {
+    tracer_->set_method_name(source_.name.c_str());
+    tracer_->set_site({});
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Slot& slot = (*values_)[source_.inputs[i]];
+    store_input(inputs[i], source_.values[source_.inputs[i]], slot);
+    if (tracer_ != nullptr && tracer_->sink() != nullptr) {
+      tracer_->log_input(TracedSlot(slot).value());
+    }
+  }
+  next_ = 0;
+  steps_taken_ = 0;
+  if (tracer_ == nullptr) return;
+  tracer_->begin_run(event_names::kExecuteRun.data());
+  call_span_ = tracer_->begin_span(event_names::kExecute.data());
+}
+
+void Executable::finish() {
+  while (step()) {
+  }
+}
+
+bool Executable::step() {
+  if (next_ < 0) return false;
+  if (next_ < std::ssize(source_.instructions)) run_instruction();
+  if (next_ == std::ssize(source_.instructions)) end_call();
+  return next_ >= 0;
+}
+
+void Executable::run_instruction() {
+  const int32_t index = next_++;
+  if (++steps_taken_ > options_.max_steps) {
+    fail_at(index, nullptr,
+            Error(format("the call has not ended after {} instructions", options_.max_steps),
+                  "If its loop is meant to run that long, raise --max-steps"));
+  }
+  const Instruction& instruction = source_.instructions[index];
+  const auto* kernel = std::get_if<KernelCall>(&instruction);
+  if (tracer_ != nullptr) tracer_->set_site({0, index});
+  const TracedScope outer(tracer_, kInstructionEvents[instruction.index()]);
+  const TracedScope inner(tracer_, kernel != nullptr ? std::string_view(kernel_events_[kernel->op])
+                                                     : std::string_view());
+  for (size_t i = first_step_[index]; i < first_step_[index + 1]; ++i) {
+    try {
+      run_step(steps_[i]);
+    } catch (const Error& error) {
+      fail_at(index, &steps_[i], error);
+    }
+  }
+  if (tracer_ != nullptr && tracer_->sink() != nullptr && !tuned_) log_results(index);
+}
+
+void Executable::run_step(const Step& step) {
+  ValueTable& values = *values_;
+  match(
+      *step.instruction, [&](const KernelCall&) { run_kernel(step); },
+      [&](const DelegateCall& call) {
+        workspace_.release();
+        delegates_[call.delegate]->call(step.arguments, workspace_, tracer_);
+      },
+      [&](const MoveCall& move) { values[move.to] = values[move.from]; },
+      [&](const JumpFalseCall& jump) {
+        if (holds(values[jump.condition])) return;
+        next_ = std::get<JumpFalseCall>(source_.instructions[next_ - 1]).destination;
+      },
+      [&](const FreeCall& free) {
+        // On a device it gives back a caller's memory, of which planned tensors have none.
+        const TensorSpec* tensor = running().tensor(free.value);
+        require(tensor != nullptr, "it frees value {}, which is no tensor", free.value);
+      });
+}
+
+void Executable::run_kernel(const Step& step) {
+  const Call call(step.arguments, step.results, workspace_);
+  if (step.is_view) {
+    step.results.front()->content = step.op->view(call);
+    return;
+  }
+  for (const Slot* slot : step.written) {
+    if (!slot->is_writable && !std::holds_alternative<None>(slot->content)) {
+      fail("it would write to a constant, {}", describe(*slot));
+    }
+  }
+  invoke(*step.op, call, options_.kernels);
+  if (step.returned != nullptr) *step.returned = *step.results.front();
+}
+
+// As upstream does: a kernel's `out` arguments, and all of a delegate's.
+void Executable::log_results(int32_t index) {
+  const Step& step = steps_[first_step_[index]];
+  const auto log = [&](const Slot* slot) { tracer_->log_intermediate(TracedSlot(*slot).value()); };
+  if (std::holds_alternative<DelegateCall>(*step.instruction)) {
+    std::for_each(step.arguments.begin(), step.arguments.end(), log);
+  }
+  const auto* call = std::get_if<KernelCall>(step.instruction);
+  if (call == nullptr || kernel_events_[call->op].empty()) return;
+  if (step.op->signature.ends_with("Tensor[]")) {
+    log(&(*values_)[call->args[step.arguments.size()]]);
+  } else {
+    std::for_each(step.results.begin(), step.results.end(), log);
+  }
+}
+
+void Executable::end_call() {
+  next_ = -1;
+  if (tracer_ == nullptr) return;
+  tracer_->end_span(call_span_);
+  tracer_->set_site({});
+  if (tracer_->sink() == nullptr) return;
+  for (const ValueId id : source_.outputs) tracer_->log_output(TracedSlot((*values_)[id]).value());
+}
+
+void Executable::fail_at(int32_t index, const Step* step, const Error& error) {
+  next_ = -1;
+  std::string place = format("instruction {} of {}", index, source_.name);
+  if (step != nullptr && step->op != nullptr) {
+    place += format(", {}({})", step->op->name,
+                    join(step->arguments, ", ", [](const Slot* slot) { return describe(*slot); }));
+  }
+  throw InstructionError(Error(format("{}: {}", place, error.cause()), error.remedy()), index);
+}
+
+Value Executable::output(size_t index) const {
+  require(index < output_count(), "{} has no output {}", source_.name, index);
+  return value(source_.user_outputs()[index]);
+}
+
+Value Executable::value(ValueId id) const {
+  require(id >= 0 && id < std::ssize(source_.values), "{} has no value {}", source_.name, id);
+  return value_of((*values_)[id]);
+}
+
+}  // namespace etlens

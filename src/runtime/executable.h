@@ -1,0 +1,90 @@
+// A method that is loaded and ready to run.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <etlens/runtime/tuning/tuned_method.h>
+
+namespace etlens {
+
+/// A failure during a call, and the instruction at which it happened.
+class InstructionError : public Error {
+ public:
+  InstructionError(Error error, int32_t instruction)
+      : Error(std::move(error)), instruction_(instruction) {}
+
+  int32_t instruction() const { return instruction_; }
+
+ private:
+  int32_t instruction_;
+};
+
+/// State persists from call to call. One thread at a time may use it.
+class Executable {
+ public:
+  /// `method`, `named_data` and `options` must outlive it.
+  Executable(const Method& method, const NamedData& named_data, const RunOptions& options);
+  ~Executable();
+
+  /// Calls the method, and returns copies of the outputs that its user sees.
+  std::vector<Value> run(std::span<const Value> inputs);
+  std::vector<Value> run(std::initializer_list<Value> inputs) { return run(std::span(inputs)); }
+
+  /// The same in parts. Once every operator has run at its largest size, these never allocate.
+  void start(std::span<const Value> inputs);
+  void finish();
+
+  /// Runs the next instruction of a call that was started. False if the call is over.
+  bool step();
+  int32_t next_instruction() const { return next_; }
+
+  /// Copies of the outputs of the last call.
+  std::vector<Value> outputs() const;
+
+  /// Views that hold until the next call starts.
+  Value output(size_t index) const;
+  size_t output_count() const { return source_.user_outputs().size(); }
+
+  /// Any of the method's values, as it is now. Only the faithful mode computes them all.
+  Value value(ValueId id) const;
+
+  /// The mode in effect, which may be more cautious than the one asked for.
+  Mode mode() const { return tuned_ ? Mode::Tuned : Mode::Faithful; }
+  const Method& method() const { return source_; }
+  const std::vector<Collision>& collisions() const { return collisions_; }
+  const std::map<int32_t, Fate>& fates() const;
+
+ private:
+  struct Step;
+
+  void load(const NamedData& named_data);
+  Step bind_step(const Instruction& instruction);
+  void run_instruction();
+  void run_step(const Step& step);
+  void run_kernel(const Step& step);
+  void log_results(int32_t index);
+  void end_call();
+  [[noreturn]] void fail_at(int32_t index, const Step* step, const Error& error);
+  const Method& running() const { return tuned_ ? tuned_->method : source_; }
+
+  const Method& source_;
+  const RunOptions& options_;
+  tracer::Tracer* tracer_;
+  Workspace workspace_;
+  std::vector<Collision> collisions_;
+  std::optional<TunedMethod> tuned_;
+  std::optional<ValueTable> values_;
+  std::vector<std::unique_ptr<LoadedDelegate>> delegates_;
+  std::vector<Step> steps_;
+  std::vector<size_t> first_step_;          // For each of the source's instructions, and the end.
+  std::vector<std::string> kernel_events_;  // For each of its operators; empty for a prim op.
+  tracer::Span call_span_;
+  int32_t next_ = -1;  // Negative between calls.
+  uint64_t steps_taken_ = 0;
+};
+
+}  // namespace etlens

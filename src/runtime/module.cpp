@@ -1,0 +1,43 @@
+#include <etlens/program/structure.h>
+#include <etlens/runtime/module.h>
+
+namespace etlens {
+
+Module::Module(Program program, RunOptions options, const std::vector<NamedData>& weights)
+    : shared_(std::make_unique<Shared>(Shared{std::move(program), std::move(options)})) {
+  require_well_formed(shared_->program);
+  for (const NamedData& data : weights) {
+    shared_->program.named_data.entries.insert(data.entries.begin(), data.entries.end());
+  }
+}
+
+Executable& Module::method(std::string_view name) {
+  if (const auto loaded = methods_.find(name); loaded != methods_.end()) return *loaded->second;
+  const Program& source = program();
+  auto executable = in_file(source.file_name, "Export the program again", [&] {
+    return std::make_unique<Executable>(source.method(name), source.named_data, shared_->options);
+  });
+  return *methods_.emplace(name, std::move(executable)).first->second;
+}
+
+// {"fates": [{"method": "forward", "hoisted": [0], "fused": [[2, 1]], "views": [3]}]}
+std::string Module::fates_json() const {
+  const auto escaped = [](char c) {
+    const bool is_plain = static_cast<uint8_t>(c) >= ' ' && c != '"' && c != '\\';
+    return is_plain ? std::string(1, c) : format("\\u{:04x}", static_cast<int>(c));
+  };
+  return format(R"({{"fates":[{}]}})", join(methods_, ",", [&](const auto& method) {
+                  std::map<Fate::Kind, std::vector<std::string>> lists;
+                  for (const auto& [index, fate] : method.second->fates()) {
+                    lists[fate.kind].push_back(fate.kind == Fate::Kind::Fused
+                                                   ? format("[{},{}]", index, fate.into)
+                                                   : std::to_string(index));
+                  }
+                  return format(
+                      R"({{"method":"{}","hoisted":[{}],"fused":[{}],"views":[{}]}})",
+                      join(method.first, "", escaped), join(lists[Fate::Kind::Hoisted], ","),
+                      join(lists[Fate::Kind::Fused], ","), join(lists[Fate::Kind::View], ","));
+                }));
+}
+
+}  // namespace etlens

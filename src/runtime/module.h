@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include <etlens/runtime/executable.h>
+
+namespace etlens {
+
+/// A program whose methods are loaded when they are first asked for. Each has its own state.
+class Module {
+ public:
+  /// `weights` holds the contents of .ptd files. Throws if the program is not well formed.
+  explicit Module(Program program, RunOptions options = {},
+                  const std::vector<NamedData>& weights = {});
+
+  Executable& method(std::string_view name);
+
+  const Program& program() const { return shared_->program; }
+
+  /// What the tuned mode did to each loaded method, as JSON for the tracer's `set_extra_json`.
+  std::string fates_json() const;
+
+ private:
+  struct Shared {
+    Program program;
+    RunOptions options;
+  };
+
+  std::unique_ptr<Shared> shared_;  // Methods point into it, so it stays put when a Module moves.
+  std::map<std::string, std::unique_ptr<Executable>, std::less<>> methods_;
+};
+
+}  // namespace etlens

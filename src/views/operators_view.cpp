@@ -1,0 +1,23 @@
+#include <etlens/views/operators_view.h>
+
+namespace etlens {
+
+std::string operators_markdown(const OperatorTable& table) {
+  std::map<std::string, std::vector<std::string>> by_namespace;
+  for (const auto& [name, op] : table.entries()) {
+    const size_t colons = std::min(name.find("::"), name.size());
+    const std::string short_name = format("`{}`", name.substr(name.rfind(':') + 1));
+    by_namespace[name.substr(0, colons)].push_back(op.tuned != nullptr ? format("**{}**", short_name)
+                                                                       : short_name);
+  }
+  by_namespace.erase("etlens");  // The tuned mode's own.
+  std::string text =
+      "# Operators\n\nThis page is the output of `etlens operators`. Those in bold also have a "
+      "tuned kernel.\n";
+  for (const auto& [space, names] : by_namespace) {
+    text += format("\n## {}\n\n{}\n", space, join(names, ",\n"));
+  }
+  return text;
+}
+
+}  // namespace etlens

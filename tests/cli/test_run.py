@@ -1,0 +1,183 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from harness import (
+    MODELS,
+    ROOT,
+    assert_outputs_match,
+    call_folders,
+    etlens,
+    etlens_json,
+    inputs_of,
+    real_files,
+    refusal,
+    short_name,
+)
+from upstream_runner import trace_on_upstream
+
+MLP = MODELS / "mlp"
+UNSOUND = ("two_conds", "cond_overwrite", "edited_plan")
+# These are made to fail, or to differ from PyTorch.
+FAULTY = (*UNSOUND, "bad_index", "wrong_layer_portable")
+
+
+def is_undelegated(case):
+    methods = etlens_json("show", case / "model.pte")["methods"]
+    return not any(method["backends"] for method in methods)
+
+
+SOUND = [
+    path.parent
+    for path in real_files("model.pte")
+    if path.with_name("io").exists() and path.parent.name not in FAULTY and is_undelegated(path.parent)
+]
+
+
+def methods_of_calls(case):
+    described = json.loads(next(p for p in case.glob("*.json") if p.stem != "inspector").read_text())
+    return described.get("right", described).get("method_of_call") or ["forward"] * 99
+
+
+def with_inputs(folders):
+    return [word for folder in folders for word in ("--inputs", folder)]
+
+
+@pytest.mark.parametrize("mode", ["tuned", "faithful", "plain"])
+@pytest.mark.parametrize("case", SOUND, ids=short_name)
+def test_gives_pytorchs_outputs(case, mode, tmp_path):
+    calls = list(zip(methods_of_calls(case), call_folders(case), strict=False))
+    for method in {method for method, _ in calls}:
+        folders = [folder for name, folder in calls if name == method]
+        result = etlens(
+            *("run", case / "model.pte", *case.glob("*.ptd"), "--method", method, "--mode", mode),
+            *(*with_inputs(folders), "--output-dir", tmp_path / method, "--format", "json"),
+        )
+        assert result.stderr == ""
+        assert json.loads(result.stdout)["mode"] == ("tuned" if mode == "tuned" else "faithful")
+        for number, folder in enumerate(folders):
+            tolerance = 1e-2 if "16_logged" in case.name else 1e-4
+            assert_outputs_match(tmp_path / method / str(number), folder, tolerance)
+
+
+@pytest.mark.parametrize("case", [c for n in UNSOUND for c in real_files(n)], ids=short_name)
+def test_an_unsound_plan_goes_wrong_as_on_upstreams_runtime(case, tmp_path):
+    trace_on_upstream(case, tmp_path, "--output-dir", tmp_path / "theirs")
+    result = etlens("run", case / "model.pte", "--inputs", case / "io/0", "--output-dir", tmp_path)
+    assert "warning: The memory plan of forward is unsound: instruction" in result.stderr
+    ours = np.load(tmp_path / "0/output_0.npy")
+    np.testing.assert_allclose(ours, np.load(tmp_path / "theirs/0/output_0.npy"), atol=1e-5)
+    assert not np.allclose(ours, np.load(case / "io/0/expected_0.npy"), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["transformer", "cond", "scan", "several_results", "channels_last"])
+def test_a_trace_has_upstreams_events_and_values(name, tmp_path):
+    case = MODELS / name
+    trace = "--trace", tmp_path / "run.etdp"
+    theirs = etlens_json("inspect", case / "run.etdp")["blocks"][:2]
+    for flags in trace, (*trace, "--values", tmp_path / "run.bin"):
+        etlens("run", case / "model.pte", "--inputs", case / "io/0", *flags)
+        ours = etlens_json("inspect", tmp_path, case / "model.etrecord")["blocks"]
+        for block, expected in zip(ours, theirs, strict=True):
+            assert [(e["name"], e["instruction"]) for e in block["events"]] == [
+                (e["name"], e["instruction"]) for e in expected["events"]
+            ]
+    for event, expected in zip(ours[1]["events"], theirs[1]["events"], strict=True):
+        sums = [value["sum"] for value in expected["values"]]
+        assert [value["sum"] for value in event["values"]] == pytest.approx(sums, abs=1e-3)
+    assert len(ours[1]["inputs"]) == len(inputs_of(case / "io/0"))
+
+
+def test_a_tuned_trace_says_what_was_hoisted_and_fused(tmp_path):
+    def tunings(name):
+        etlens("run", MODELS / name / "model.pte", "--trace", tmp_path / "t", "--repeat", 2)
+        block = etlens_json("inspect", tmp_path / "t")["blocks"][1]
+        assert block["runs"] == 3
+        return {(event["name"].removeprefix("native_call_"), event.get("tuning")) for event in block["events"]}
+
+    assert ("permute_copy.out", "hoisted") in tunings("mlp")
+    assert ("_native_batch_norm_legit_no_training.out", "fused into 0") in tunings("cnn")
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize(("dtype", "order"), [("<f4", "F"), (">f4", "C"), (">f4", "F")])
+def test_npy_as_people_save_it(version, dtype, order, tmp_path):
+    case = MODELS / "cnn"
+    array = np.load(case / "io/0/input_0.npy").astype(dtype, order=order)
+    with (tmp_path / "an input").open("wb") as file:
+        np.lib.format.write_array(file, array, version)
+    etlens("run", "--input", tmp_path / "an input", case / "model.pte", "--output-dir", tmp_path)
+    assert_outputs_match(tmp_path / "0", case / "io/0")
+
+
+def test_literals(tmp_path):
+    case = MODELS / "containers"
+    literals = [repr(np.load(path).tolist()) for path in inputs_of(case / "io/0")]
+    words = [word for literal in literals for word in ("--input", literal)]
+    etlens("run", case / "model.pte", *words, "--output-dir", tmp_path)
+    assert_outputs_match(tmp_path / "0", case / "io/0")
+    words[7] = "99"
+    assert "fixed at" in refusal("run", case / "model.pte", *words)
+
+
+def test_random_inputs_are_seeded_and_noted():
+    def outputs(*flags):
+        return etlens_json("run", MODELS / "transformer/model.pte", *flags)["calls"]
+
+    assert outputs() == outputs() != outputs("--seed", 1)
+    assert "random" in etlens("run", MLP / "model.pte").stderr
+    latency = etlens_json("run", MLP / "model.pte", "--repeat", 5)["latency_ms"]
+    assert 0 < latency["min"] <= latency["p50"] <= latency["p90"]
+
+
+def test_a_wrong_input_says_what_was_expected(tmp_path):
+    def refused(case, change):
+        np.save(tmp_path / "x.npy", change(np.load(MODELS / case / "io/0/input_0.npy")))
+        return refusal("run", MODELS / case / "model.pte", "--input", tmp_path / "x.npy")
+
+    assert "x.npy: input 0 of forward: wrong dtype: expected f32" in refused("mlp", np.float64)
+    assert "wrong shape" in refused("mlp", np.ravel)
+    assert "wrong layout" in refused("cnn", lambda x: x.transpose(0, 2, 3, 1))
+    assert "dimension 0 is over its bound" in refused("dynamic", lambda x: np.tile(x, (9, 1)))
+    assert "expects 1 input" in refusal("run", MLP / "model.pte", "--input", 1, "--input", 2)
+
+
+def test_what_is_missing_is_listed():
+    assert "XnnpackBackend" in refusal("run", MLP / "xnnpack/model.pte", "--input", 0)
+    assert ".ptd" in refusal("run", MODELS / "external_weights/model.pte", "--input", 0)
+    assert "--method: decode, encode" in refusal("run", MODELS / "two_methods/model.pte")
+    assert "--max-steps" in refusal("run", MLP / "model.pte", "--input", 0, "--max-steps", 2)
+
+
+@pytest.mark.parametrize("case", real_files("bad_index"), ids=short_name)
+def test_a_failing_kernel_is_explained_and_traced(case, tmp_path):
+    message = refusal("run", case, "--inputs", case / "io/0", "--trace", tmp_path / "t")
+    for part in "aten::embedding.out(f32[", "is out of range", "in module ", ".py:":
+        assert part in message
+    assert "did not finish" in etlens("inspect", tmp_path / "t").stderr
+
+
+@pytest.mark.parametrize("case", [c for c in SOUND if (c / "model.bpte").exists()], ids=short_name)
+def test_upstreams_bundles_pass(case):
+    tolerance = ["--atol", 1e-2] * ("16_logged" in case.name)
+    test_cases = etlens_json("run", case / "model.bpte", *tolerance)["test_cases"]
+    assert test_cases and all(test_case["passed"] for test_case in test_cases)
+
+
+def test_a_bundle_of_ours_passes_and_fails(tmp_path):
+    wrong = shutil.copytree(MLP / "io/1", tmp_path / "wrong")
+    np.save(wrong / "expected_0.npy", np.load(wrong / "expected_0.npy") + np.float32(0.01))
+    bundle = tmp_path / "model.bpte"
+    etlens("bundle", MLP / "model.pte", "--inputs", MLP / "io/0", wrong, "-o", bundle)
+    assert [x["passed"] for x in etlens_json("run", bundle, status=1)["test_cases"]] == [True, False]
+    assert "FAILED: output 0: " in etlens("run", bundle, status=1).stdout
+    etlens("run", bundle, "--atol", 0.02)
+    (wrong / "expected_0.npy").unlink()
+    assert "expected_<i>.npy" in refusal("bundle", MLP, "--inputs", wrong, "-o", tmp_path / "no")
+    assert not (tmp_path / "no").exists()
+
+
+def test_the_list_of_operators_is_current():
+    page = ROOT / "docs" / "operators.md"
+    assert page.read_text() == etlens("operators").stdout, f"run: etlens operators > {page}"

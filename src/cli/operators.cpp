@@ -9,7 +9,8 @@ namespace {
 class OperatorsCommand final : public Command {
  public:
   Help help() const override {
-    return {"operators", "List the operators that etlens can run", "  etlens operators | grep conv"};
+    return {"operators", "List the operators that etlens can run",
+            "  etlens operators | grep conv"};
   }
 
   void declare(Options& options) override {

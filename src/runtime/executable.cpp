@@ -1,4 +1,5 @@
 #include <array>
+#include <set>
 
 #include <etlens/core/overloaded.h>
 #include <etlens/ops/elements.h>
@@ -55,6 +56,7 @@ struct Executable::Step {
   Slot::List arguments;
   Slot::List results;
   Slot::List written;        // The tensors that it changes.
+  Slot::List shared;         // Results that are arguments too, or named twice.
   Slot* returned = nullptr;  // Becomes another name for an in-place operator's self.
 };
 
@@ -124,6 +126,17 @@ Executable::Step Executable::bind_step(const Instruction& instruction) {
   step.written = slots(bound.mutated);
   if (signature.results <= Signature::Results::Self && !step.is_view) {
     step.written.insert(step.written.end(), step.results.begin(), step.results.end());
+  }
+  if (signature.results <= Signature::Results::TensorList) {
+    std::multiset<const Slot*> named(step.results.begin(), step.results.end());
+    for (const Slot* argument : step.arguments) {
+      named.insert(argument);
+      if (const auto* list = std::get_if<Slot::List>(&argument->content)) {
+        named.insert(list->begin(), list->end());
+      }
+    }
+    std::copy_if(step.results.begin(), step.results.end(), std::back_inserter(step.shared),
+                 [&](const Slot* result) { return named.count(result) > 1; });
   }
   if (bound.returned >= 0) step.returned = &(*values_)[bound.returned];
   return step;
@@ -237,6 +250,8 @@ void Executable::run_kernel(const Step& step) {
       fail("it would write to a constant, {}", describe(*slot));
     }
   }
+  // Resizing one of these would undo what the shape rule had just checked.
+  for (Slot* slot : step.shared) slot->sizing = Sizing::Fixed;
   invoke(*step.op, call, options_.kernels);
   if (step.returned != nullptr) *step.returned = *step.results.front();
 }

@@ -7,8 +7,8 @@ std::string operators_markdown(const OperatorTable& table) {
   for (const auto& [name, op] : table.entries()) {
     const size_t colons = std::min(name.find("::"), name.size());
     const std::string short_name = format("`{}`", name.substr(name.rfind(':') + 1));
-    by_namespace[name.substr(0, colons)].push_back(op.tuned != nullptr ? format("**{}**", short_name)
-                                                                       : short_name);
+    by_namespace[name.substr(0, colons)].push_back(
+        op.tuned != nullptr ? format("**{}**", short_name) : short_name);
   }
   by_namespace.erase("etlens");  // The tuned mode's own.
   std::string text =

@@ -31,12 +31,16 @@ def is_undelegated(case):
 SOUND = [
     path.parent
     for path in real_files("model.pte")
-    if path.with_name("io").exists() and path.parent.name not in FAULTY and is_undelegated(path.parent)
+    if path.with_name("io").exists()
+    and path.parent.name not in FAULTY
+    and is_undelegated(path.parent)
 ]
 
 
 def methods_of_calls(case):
-    described = json.loads(next(p for p in case.glob("*.json") if p.stem != "inspector").read_text())
+    described = json.loads(
+        next(p for p in case.glob("*.json") if p.stem != "inspector").read_text()
+    )
     return described.get("right", described).get("method_of_call") or ["forward"] * 99
 
 
@@ -71,7 +75,9 @@ def test_an_unsound_plan_goes_wrong_as_on_upstreams_runtime(case, tmp_path):
     assert not np.allclose(ours, np.load(case / "io/0/expected_0.npy"), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["transformer", "cond", "scan", "several_results", "channels_last"])
+@pytest.mark.parametrize(
+    "name", ["transformer", "cond", "scan", "several_results", "channels_last"]
+)
 def test_a_trace_has_upstreams_events_and_values(name, tmp_path):
     case = MODELS / name
     trace = "--trace", tmp_path / "run.etdp"
@@ -94,7 +100,10 @@ def test_a_tuned_trace_says_what_was_hoisted_and_fused(tmp_path):
         etlens("run", MODELS / name / "model.pte", "--trace", tmp_path / "t", "--repeat", 2)
         block = etlens_json("inspect", tmp_path / "t")["blocks"][1]
         assert block["runs"] == 3
-        return {(event["name"].removeprefix("native_call_"), event.get("tuning")) for event in block["events"]}
+        return {
+            (event["name"].removeprefix("native_call_"), event.get("tuning"))
+            for event in block["events"]
+        }
 
     assert ("permute_copy.out", "hoisted") in tunings("mlp")
     assert ("_native_batch_norm_legit_no_training.out", "fused into 0") in tunings("cnn")
@@ -170,7 +179,10 @@ def test_a_bundle_of_ours_passes_and_fails(tmp_path):
     np.save(wrong / "expected_0.npy", np.load(wrong / "expected_0.npy") + np.float32(0.01))
     bundle = tmp_path / "model.bpte"
     etlens("bundle", MLP / "model.pte", "--inputs", MLP / "io/0", wrong, "-o", bundle)
-    assert [x["passed"] for x in etlens_json("run", bundle, status=1)["test_cases"]] == [True, False]
+    assert [x["passed"] for x in etlens_json("run", bundle, status=1)["test_cases"]] == [
+        True,
+        False,
+    ]
     assert "FAILED: output 0: " in etlens("run", bundle, status=1).stdout
     etlens("run", bundle, "--atol", 0.02)
     (wrong / "expected_0.npy").unlink()

@@ -31,7 +31,9 @@ TEST(DamagedProgram, RunsOrIsRefused) {
       for (int i = 0; i < 2; ++i) bytes[random() % bytes.size()] = static_cast<char>(random() % 12);
       const std::string outcome = error_from([&] {
         Module model(read_pte({name, Bytes::copy_of(bytes)}),
-                     {.mode = round % 2 == 0 ? Mode::Tuned : Mode::Faithful, .threads = 1, .max_steps = 500});
+                     {.mode = round % 2 == 0 ? Mode::Tuned : Mode::Faithful,
+                      .threads = 1,
+                      .max_steps = 500});
         const Method& method = model.program().method("forward");
         require(is_modest(method), "too large for a test");
         model.method("forward").run(random_inputs(method, 0));

@@ -101,10 +101,10 @@ TEST(Executable, TakesAUsersKernelAndBackend) {
               HasSubstr("1 operator (mine::sevens.out); 1 backend (Negating)"));
 
   OperatorTable table = OperatorTable::built_in();
-  table.add(Operator{
-      "mine::sevens.out", "default", "Tensor self -> Tensor",
-      [](const Call& call) { call.shape_result(0, DType::Float32, call.tensor(0).sizes); },
-      [](const Call& call) { fill_elements(call.result(), 7.0); }});
+  table.add(
+      Operator{"mine::sevens.out", "default", "Tensor self -> Tensor",
+               [](const Call& call) { call.shape_result(0, DType::Float32, call.tensor(0).sizes); },
+               [](const Call& call) { fill_elements(call.result(), 7.0); }});
   Module model = module_of(
       method, {.operators = &table, .backends = {{"Negating", std::make_shared<Negating>()}}});
   EXPECT_THAT(elements_of(model.method("forward").run({floats({4}, {1, 2, 3, 4})}).at(0)),
@@ -119,12 +119,17 @@ TEST(Executable, RefusesWhatWouldLeaveItsBuffers) {
       module_of(method, {.max_steps = 100}).method("forward").run(random_inputs(method, 0));
     });
   };
-  EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) { return b.call("aten::sin", {x, b.tensor(16, {2})}); }),
-              HasSubstr("the program plans for [2]"));
-  EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) { return b.sin(x, 18); }), HasSubstr("not aligned"));
-  EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) { return b.sin(x, 1020); }), HasSubstr("has only 1024"));
   EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) {
-                const TensorSpec weight{.sizes = {4}, .dim_order = {0}, .data = Bytes::copy_of("0123456789abcdef")};
+                return b.call("aten::sin", {x, b.tensor(16, {2})});
+              }),
+              HasSubstr("the program plans for [2]"));
+  EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) { return b.sin(x, 18); }),
+              HasSubstr("not aligned"));
+  EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) { return b.sin(x, 1020); }),
+              HasSubstr("has only 1024"));
+  EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) {
+                const TensorSpec weight{
+                    .sizes = {4}, .dim_order = {0}, .data = Bytes::copy_of("0123456789abcdef")};
                 return b.call("aten::sin", {x, b.add(weight)});
               }),
               HasSubstr("write to a constant"));

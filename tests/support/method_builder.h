@@ -40,7 +40,8 @@ class MethodBuilder {
 
   void copy_into(ValueId self, ValueId source) {
     method.operators.push_back({"aten::copy_", ""});
-    emit(KernelCall{static_cast<int32_t>(method.operators.size()) - 1, {self, source, add(false), self}});
+    emit(KernelCall{static_cast<int32_t>(method.operators.size()) - 1,
+                    {self, source, add(false), self}});
   }
 
   void emit(Instruction instruction) { method.instructions.push_back(std::move(instruction)); }

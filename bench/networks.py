@@ -31,6 +31,17 @@ class Logits(nn.Module):
         return self.model(input_ids=tokens, use_cache=False).logits
 
 
+class HiddenStates(nn.Module):
+    """A Hugging Face encoder reduced to tensors in, one tensor out."""
+
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.encoder(*inputs).last_hidden_state
+
+
 def small_transformer() -> Network:
     layer = nn.TransformerEncoderLayer(d_model=32, nhead=4, dim_feedforward=64, batch_first=True)
     tagger = nn.Sequential(
@@ -49,8 +60,51 @@ def smollm2() -> Network:
     return Logits("HuggingFaceTB/SmolLM2-135M-Instruct"), (torch.randint(1000, (1, 8)),)
 
 
+def distilgpt2() -> Network:
+    return Logits("distilbert/distilgpt2"), (torch.randint(1000, (1, 32)),)
+
+
+def resnet18() -> Network:
+    import timm
+
+    return timm.create_model("resnet18.a1_in1k", pretrained=True), (torch.randn(1, 3, 224, 224),)
+
+
+def mobilenet_v2() -> Network:
+    """Its weights are random, so its norms are calibrated, or the logits would all be zero."""
+    import torchvision
+
+    model = torchvision.models.mobilenet_v2()
+    for norm in model.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            norm.momentum = None
+    with torch.no_grad():
+        model(torch.randn(4, 3, 224, 224))
+    return model, (torch.randn(1, 3, 224, 224),)
+
+
+def minilm() -> Network:
+    from transformers import AutoModel
+
+    encoder = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    tokens = torch.randint(1000, (1, 128))
+    return HiddenStates(encoder), (tokens, torch.ones_like(tokens))
+
+
+def whisper_encoder() -> Network:
+    from transformers import AutoModel
+
+    encoder = AutoModel.from_pretrained("openai/whisper-tiny").encoder
+    return HiddenStates(encoder), (torch.randn(1, 80, 3000),)
+
+
 NETWORKS: dict[str, Callable[[], Network]] = {
     "add_chain": lambda: (AddChain(), (torch.ones(4),)),
     "small_transformer": small_transformer,
+    "resnet18": resnet18,
+    "mobilenet_v2": mobilenet_v2,
+    "minilm_l6": minilm,
+    "distilgpt2": distilgpt2,
+    "whisper_tiny_encoder": whisper_encoder,
     "smollm2_135m": smollm2,
 }

@@ -21,6 +21,7 @@ etlens_header_library(etlens_cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2)
 etlens_header_library(etlens_fmt fmt/core.h fmtlib/fmt 9.1.0)
 etlens_header_library(etlens_rapidjson rapidjson/document.h Tencent/rapidjson v1.1.0)
 etlens_header_library(etlens_flatbuffers flatbuffers/flatbuffers.h google/flatbuffers v2.0.8)
+etlens_header_library(etlens_highway hwy/highway.h google/highway 1.0.3)
 
 find_program(ETLENS_FLATC flatc)
 if(NOT ETLENS_FLATC)

@@ -1,4 +1,5 @@
 #include <etlens/ops/operator.h>
+#include <etlens/ops/tuned/copies.h>
 
 namespace etlens {
 
@@ -6,6 +7,9 @@ void invoke(const Operator& op, const Call& call, Kernels kernels) {
   call.workspace().release();
   if (op.shape != nullptr) op.shape(call);
   if (kernels == Kernels::Tuned && op.tuned != nullptr && op.tuned(call)) return;
+  if (kernels == Kernels::Tuned && op.view != nullptr) {
+    return tuned::copy(call.workspace(), call.result(), op.view(call));
+  }
   op.kernel(call);
 }
 

@@ -1,1 +1,31 @@
-etlens_folders(etlens ops/tuned)
+file(GLOB tuned_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+target_sources(etlens PRIVATE ${tuned_sources})
+set_source_files_properties(${tuned_sources} PROPERTIES UNITY_GROUP ops_tuned)
+
+# Compiles simd/ into the namespace `name`, with the flags that follow. dispatch.cpp must check the
+# CPU for each of them.
+function(etlens_simd_target name)
+  set(target etlens_simd_${name})
+  add_library(${target} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/target.cpp)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF POSITION_INDEPENDENT_CODE ON)
+  etlens_warnings(${target})
+  target_compile_options(${target} PRIVATE -fno-math-errno ${ARGN})
+  # Highway's assertions would need its library.
+  target_compile_definitions(${target} PRIVATE ETLENS_SIMD_TARGET=${name} HWY_COMPILE_ONLY_STATIC
+                                               HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
+  target_include_directories(${target} PRIVATE ${include_dir})
+  target_link_libraries(${target} PRIVATE etlens_highway)
+  target_sources(etlens PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mf16c)
+  etlens_simd_target(baseline)
+  etlens_simd_target(avx2 ${avx2_flags})
+  etlens_simd_target(avx512 ${avx2_flags} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  # Highway's NEON functions inline only where this extension is on. Nothing here uses it.
+  etlens_simd_target(baseline -march=armv8-a+crypto)
+else()
+  etlens_simd_target(baseline)
+endif()

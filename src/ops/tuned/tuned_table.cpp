@@ -1,7 +1,42 @@
+#include <cmath>
+
 #include <etlens/ops/families.h>
+#include <etlens/ops/tuned/tuned.h>
 
 namespace etlens {
 
-void add_tuned_kernels(OperatorTable&) {}
+void add_tuned_kernels(OperatorTable& table) {
+  tuned::tune_attention(table);
+  tuned::tune_convolution(table);
+  tuned::tune_elementwise(table);
+  tuned::tune_matmul(table);
+  tuned::tune_movement(table);
+  tuned::tune_normalization(table);
+  tuned::tune_pooling(table);
+  tuned::tune_reductions(table);
+}
+
+void tuned::require_float(const Tensor* tensor, std::string_view name) {
+  if (tensor != nullptr && tensor->dtype != DType::Float32) {
+    fail("its {} is {}, but should be float32", name, type_string(*tensor));
+  }
+}
+
+void tuned::shape_float_result(const Call& call, const Dims& sizes) {
+  call.shape_result(0, DType::Float32, sizes);
+  require_float(&call.result(), "result");
+}
+
+simd::Epilogue tuned::activation_at(const Call& call, size_t index) {
+  const int64_t code = call.integer(index);
+  require(code >= 0 && code <= static_cast<int64_t>(Activation::Hardswish),
+          "there is no activation {}", code);
+  const simd::Epilogue epilogue{.activation = static_cast<Activation>(code),
+                                .min = static_cast<float>(call.real(index + 1)),
+                                .max = static_cast<float>(call.real(index + 2))};
+  require(!std::isnan(epilogue.min) && !std::isnan(epilogue.max),
+          "its bounds are {} and {}, but should be numbers", epilogue.min, epilogue.max);
+  return epilogue;
+}
 
 }  // namespace etlens

@@ -1,0 +1,259 @@
+// Convolution over channels-last images. A depthwise one slides a window. Any other is a matrix
+// product whose left rows are the patches of the image, read where they lie.
+#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/window.h>
+#include <etlens/ops/tuned/copies.h>
+#include <etlens/ops/tuned/dispatch.h>
+#include <etlens/ops/tuned/product.h>
+#include <etlens/ops/tuned/tuned.h>
+#include <etlens/ops/views.h>
+
+namespace etlens::tuned {
+namespace {
+
+// The shape of a weight.
+struct Filters {
+  Filters(const Dims& sizes, int64_t group_count)
+      : groups(layers::bounded(group_count, 1, "number of groups")) {
+    if (sizes.size() != 4 || sizes[0] % groups != 0) {
+      fail("a weight of the shape {} does not hold 2-D filters in {}", to_string(sizes),
+           counted(groups, "group"));
+    }
+    element_count(sizes);
+    group_outputs = layers::bounded(sizes[0], 1, "number of output channels") / groups;
+    group_inputs = layers::bounded(sizes[1], 1, "number of input channels");
+    height = layers::bounded(sizes[2], 1, "kernel size");
+    width = layers::bounded(sizes[3], 1, "kernel size");
+  }
+
+  bool is_depthwise() const { return group_inputs == 1 && group_outputs == 1; }
+  int64_t depth() const { return height * width * group_inputs; }
+
+  // A dense filter is a column of its group's matrix, in the order [y, x, channel].
+  Dims packed_sizes() const {
+    if (is_depthwise()) return {height, width, groups};
+    return {groups, panel_count(group_outputs), depth(), kPanelWidth};
+  }
+
+  int64_t groups;
+  int64_t group_outputs = 0;
+  int64_t group_inputs = 0;
+  int64_t height = 0;
+  int64_t width = 0;
+};
+
+void pack_filters(Workspace& workspace, const Filters& filters, const Tensor& weight,
+                  const Tensor& packed) {
+  if (filters.is_depthwise()) {
+    return copy(workspace, packed, permuted(selected(weight, 1, 0), {1, 2, 0}));
+  }
+  const int64_t panels = packed.sizes[1];
+  const int64_t panel_size = filters.depth() * kPanelWidth;
+  parallel_for(workspace, filters.groups * panels, 4 * panel_size, [&](int64_t index) {
+    const float* group = floats_of(weight) + index / panels * filters.group_outputs * weight.strides[0];
+    float* to = floats_of(packed) + index * panel_size;
+    for (int64_t y = 0; y < filters.height; ++y) {
+      for (int64_t x = 0; x < filters.width; ++x, to += filters.group_inputs * kPanelWidth) {
+        const Matrix tap{group + y * weight.strides[2] + x * weight.strides[3], filters.group_inputs,
+                         filters.group_outputs, weight.strides[1], weight.strides[0]};
+        pack_panel(tap, index % panels, to);
+      }
+    }
+  });
+}
+
+// The window of a call whose stride, padding and dilation start at the argument `index`.
+struct Window {
+  simd::WindowAxis vertical;
+  simd::WindowAxis horizontal;
+
+  // With one spatial dimension, the image is a single row.
+  Window(const Call& call, size_t index, size_t rank, const Dims& image, const Filters& filters) {
+    const Dims stride = layers::per_axis(call, index, rank, 1, "stride");
+    const Dims padding = layers::per_axis(call, index + 1, rank, 0, "padding");
+    const Dims dilation = layers::per_axis(call, index + 2, rank, 1, "dilation");
+    if (rank == 2) vertical = {image[2], filters.height, stride[0], padding[0], dilation[0]};
+    horizontal = {image[3], filters.width, stride.back(), padding.back(), dilation.back()};
+  }
+};
+
+// From here on, images are [N, H, W, C], and the result and the residual are contiguous.
+void convolve_depthwise(Workspace& workspace, const Window& window, const Tensor& input,
+                        const float* weights, const simd::Epilogue& epilogue, const Tensor& result) {
+  const float* images = staged_floats(workspace, &input);
+  const int64_t image_size = input.numel() / input.sizes[0];
+  const int64_t height = result.sizes[1];
+  const int64_t row_size = result.sizes[2] * result.sizes[3];
+  parallel_for(workspace, result.sizes[0] * height, 4 * row_size, [&](int64_t row) {
+    simd::Epilogue of_row = epilogue;
+    if (of_row.residual != nullptr) of_row.residual += row * row_size;
+    kernels().convolve_depthwise(
+        {images + row / height * image_size, window.vertical, window.horizontal, result.sizes[3],
+         row % height, result.sizes[2], floats_of(result) + row * row_size},
+        weights, of_row);
+  });
+}
+
+// Padding the image once costs far less than the product, which then needs no borders.
+Tensor padded_image(Workspace& workspace, const Window& window, const Tensor& input) {
+  const Dims margins = {0, window.vertical.padding, window.horizontal.padding, 0};
+  Dims sizes = input.sizes;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) sizes[dim] += 2 * margins[dim];
+  if (sizes == input.sizes) return staged(workspace, input);
+  Tensor padded = scratch_tensor(workspace, DType::Float32, sizes);
+  copy_padded(workspace, padded, input, margins, 0.0);
+  return padded;
+}
+
+simd::Rows patches_of(Workspace& workspace, const Filters& filters, const Window& window,
+                      const Tensor& image, const Dims& result_sizes) {
+  const int64_t pixel = image.sizes[3];
+  const int64_t line = image.sizes[2] * pixel;
+  simd::Rows patches{floats_of(image), result_sizes[0] * result_sizes[1] * result_sizes[2], pixel};
+
+  // Where a row of the window is adjacent in memory it is one run, which helps with few channels.
+  const int64_t runs_across =
+      filters.groups == 1 && window.horizontal.dilation == 1 ? 1 : filters.width;
+  patches.run_count = filters.height * runs_across;
+  patches.run_length = filters.depth() / patches.run_count;
+  int64_t* run = workspace.scratch<int64_t>(patches.run_count).data();
+  patches.run_offsets = run;
+  for (int64_t y = 0; y < filters.height; ++y) {
+    for (int64_t x = 0; x < runs_across; ++x) {
+      *run++ = y * window.vertical.dilation * line + x * window.horizontal.dilation * pixel;
+    }
+  }
+
+  if (patches.count * pixel == image.numel()) return patches;  // Each pixel is a patch.
+  int64_t* row = workspace.scratch<int64_t>(patches.count).data();
+  patches.row_offsets = row;
+  for (int64_t batch = 0; batch < result_sizes[0]; ++batch) {
+    for (int64_t y = 0; y < result_sizes[1]; ++y) {
+      const int64_t start = (batch * image.sizes[1] + y * window.vertical.stride) * line;
+      for (int64_t x = 0; x < result_sizes[2]; ++x) {
+        *row++ = start + x * window.horizontal.stride * pixel;
+      }
+    }
+  }
+  return patches;
+}
+
+void convolve_dense(Workspace& workspace, const Filters& filters, const Window& window,
+                    const Tensor& input, const float* panels, const simd::Epilogue& epilogue,
+                    const Tensor& result) {
+  const Tensor image = padded_image(workspace, window, input);
+  multiply(workspace,
+           {.left = patches_of(workspace, filters, window, image, result.sizes),
+            .right = {panels, filters.depth(), filters.group_outputs},
+            .is_packed = true,
+            .result = floats_of(result),
+            .result_stride = result.sizes[3],
+            .epilogue = epilogue,
+            .batch = {.count = filters.groups,
+                      .left_step = filters.group_inputs,
+                      .right_step = layers::count_from(filters.packed_sizes(), 1),
+                      .result_step = filters.group_outputs,
+                      .epilogue_step = filters.group_outputs}});
+}
+
+// These images are [N, C, H, W], with any strides.
+void convolve(Workspace& workspace, const Filters& filters, const Window& window,
+              const Tensor& input, const float* packed, const simd::Epilogue& epilogue,
+              const Tensor& result) {
+  write_staged(workspace, as_pixels(result), Layout::Contiguous, [&](const Tensor& target) {
+    if (filters.is_depthwise()) {
+      convolve_depthwise(workspace, window, as_pixels(input), packed, epilogue, target);
+    } else {
+      convolve_dense(workspace, filters, window, as_pixels(input), packed, epilogue, target);
+    }
+  });
+}
+
+bool tuned_convolution(const Call& call) {
+  const size_t rank = call.tensor(0).rank() - 2;
+  if (!are_floats({&call.tensor(0), &call.tensor(1), call.optional_tensor(2), &call.result()}) ||
+      rank > 2 || call.flag(6)) {
+    return false;
+  }
+  const auto as_2d = [&](const Tensor& tensor) { return rank == 1 ? unsqueezed(tensor, 2) : tensor; };
+  Workspace& workspace = call.workspace();
+  const Tensor input = as_2d(call.tensor(0));
+  const Tensor weight = as_2d(call.tensor(1));
+  const Filters filters(weight.sizes, call.integer(8));
+  const Tensor packed = scratch_tensor(workspace, DType::Float32, filters.packed_sizes());
+  pack_filters(workspace, filters, weight, packed);
+  convolve(workspace, filters, Window(call, 3, rank, input.sizes, filters), input, floats_of(packed),
+           {.bias = staged_floats(workspace, call.optional_tensor(2))}, as_2d(call.result()));
+  return true;
+}
+
+void pack_convolution_shape(const Call& call) {
+  require_float(&call.tensor(0), "weight");
+  shape_float_result(call, Filters(call.tensor(0).sizes, call.integer(1)).packed_sizes());
+}
+
+void pack_convolution(const Call& call) {
+  const Tensor& weight = call.tensor(0);
+  write_staged(call.workspace(), call.result(), Layout::Contiguous, [&](const Tensor& packed) {
+    pack_filters(call.workspace(), Filters(weight.sizes, call.integer(1)), weight, packed);
+  });
+}
+
+int64_t window_count(const simd::WindowAxis& axis) {
+  const layers::Axis checked{layers::bounded(axis.extent, 1, "input's size"), 0, axis.taps,
+                             axis.stride, axis.padding, axis.dilation};
+  return checked.window_count(/*ceil_mode=*/false);
+}
+
+void fused_convolution_shape(const Call& call) {
+  const Tensor& input = call.tensor(0);
+  const Filters filters(call.integers(2), call.integer(8));
+  layers::require_rank(input, 4, "input");
+  require(input.sizes[1] == filters.groups * filters.group_inputs,
+          "its input has {} channels, but should have {}", input.sizes[1],
+          filters.groups * filters.group_inputs);
+  const Window window(call, 5, 2, input.sizes, filters);
+  const Dims sizes = {input.sizes[0], filters.groups * filters.group_outputs,
+                      window_count(window.vertical), window_count(window.horizontal)};
+  layers::require_sizes(&call.tensor(1), filters.packed_sizes(), "packed weight");
+  layers::require_sizes(call.optional_tensor(3), {sizes[1]}, "bias");
+  layers::require_sizes(call.optional_tensor(4), sizes, "residual");
+  require_float(&input, "input");
+  require_float(&call.tensor(1), "packed weight");
+  require_float(call.optional_tensor(3), "bias");
+  require_float(call.optional_tensor(4), "residual");
+  activation_at(call, 9);
+  shape_float_result(call, sizes);
+}
+
+void fused_convolution(const Call& call) {
+  if (call.result().numel() == 0) return;
+  Workspace& workspace = call.workspace();
+  const Tensor& input = call.tensor(0);
+  const Filters filters(call.integers(2), call.integer(8));
+  simd::Epilogue epilogue = activation_at(call, 9);
+  epilogue.bias = staged_floats(workspace, call.optional_tensor(3));
+  if (const Tensor* residual = call.optional_tensor(4)) {
+    epilogue.residual = floats_of(staged(workspace, as_pixels(*residual)));
+    epilogue.residual_stride = residual->sizes[1];
+  }
+  convolve(workspace, filters, Window(call, 5, 2, input.sizes, filters), input,
+           staged_floats(workspace, &call.tensor(1)), epilogue, call.result());
+}
+
+}  // namespace
+
+void tune_convolution(OperatorTable& table) {
+  table.tune("aten::convolution.out", tuned_convolution);
+  table.add({
+      {"etlens::pack_convolution.out", "default", "Tensor weight, int groups -> Tensor",
+       pack_convolution_shape, pack_convolution},
+      {"etlens::convolution.out", "default",
+       "Tensor input, Tensor packed, int[] weight_size, Tensor? bias, Tensor? residual, "
+       "int[] stride, int[] padding, int[] dilation, int groups, int activation, float min, "
+       "float max -> Tensor",
+       fused_convolution_shape, fused_convolution},
+  });
+}
+
+}  // namespace etlens::tuned

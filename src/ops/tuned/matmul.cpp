@@ -1,0 +1,136 @@
+// Products of matrices, and the fused linear layer.
+#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/tuned/copies.h>
+#include <etlens/ops/tuned/product.h>
+#include <etlens/ops/tuned/tuned.h>
+#include <etlens/ops/views.h>
+
+namespace etlens::tuned {
+namespace {
+
+// Fills in the left, the residual and the result of `product`, and runs it. The tensors are
+// matrices, or batches of them if there is no residual.
+void multiply_into(Workspace& workspace, const Tensor& result, const Tensor& input,
+                   const Tensor* residual, Product product) {
+  const Tensor left = staged(workspace, input, Layout::DenseRows);
+  product.left = rows_of(left);
+  product.batch.left_step = left.strides[0];
+  if (residual != nullptr) {
+    const Tensor added = staged(workspace, broadcast_to(*residual, result.sizes), Layout::DenseRows);
+    product.epilogue.residual = floats_of(added);
+    product.epilogue.residual_stride = added.strides[0];
+  }
+  write_staged(workspace, result, Layout::DenseRows, [&](const Tensor& target) {
+    product.result = floats_of(target);
+    product.result_stride = Matrix::of(target).row_stride;
+    product.batch.result_step = target.strides[0];
+    multiply(workspace, product);
+  });
+}
+
+bool tuned_product(const Call& call) {
+  const Tensor& right = call.tensor(1);
+  if (!are_floats({&call.tensor(0), &right, &call.result()})) return false;
+  Product product{.right = Matrix::of(right)};
+  if (right.rank() == 3) product.batch = {.count = right.sizes[0], .right_step = right.strides[0]};
+  multiply_into(call.workspace(), call.result(), call.tensor(0), nullptr, product);
+  return true;
+}
+
+bool tuned_addmm(const Call& call) {
+  const double beta = call.real(3);
+  if (!are_floats({&call.tensor(0), &call.tensor(1), &call.tensor(2), &call.result()}) ||
+      (beta != 0 && beta != 1) || call.real(4) != 1) {
+    return false;
+  }
+  multiply_into(call.workspace(), call.result(), call.tensor(1),
+                beta == 1 ? &call.tensor(0) : nullptr, {.right = Matrix::of(call.tensor(2))});
+  return true;
+}
+
+bool tuned_linear(const Call& call) {
+  const Tensor& input = call.tensor(0);
+  const Tensor& weight = call.tensor(1);
+  const Tensor* bias = call.optional_tensor(2);
+  if (!are_floats({&input, &weight, bias, &call.result()}) || weight.rank() != 2 ||
+      (bias != nullptr && bias->rank() > 1)) {
+    return false;
+  }
+  Workspace& workspace = call.workspace();
+  const int64_t rows = input.numel() / input.sizes.back();
+  const Tensor left = *reshaped(staged(workspace, input), {rows, input.sizes.back()});
+  write_staged(workspace, call.result(), Layout::Contiguous, [&](const Tensor& target) {
+    multiply_into(workspace, *reshaped(target, {rows, weight.sizes[0]}), left, bias,
+                  {.right = Matrix::of(transposed(weight, 0, 1))});
+  });
+  return true;
+}
+
+Dims packed_matrix_sizes(int64_t rows, int64_t columns) {
+  return {panel_count(columns), rows, kPanelWidth};
+}
+
+void pack_matrix_shape(const Call& call) {
+  const Tensor& matrix = call.tensor(0);
+  layers::require_rank(matrix, 2, "matrix");
+  require_float(&matrix, "matrix");
+  shape_float_result(call, packed_matrix_sizes(matrix.sizes[0], matrix.sizes[1]));
+}
+
+void pack_matrix(const Call& call) {
+  if (call.result().numel() == 0) return;
+  const Matrix matrix = Matrix::of(call.tensor(0));
+  const int64_t panel_size = matrix.rows * kPanelWidth;
+  write_staged(call.workspace(), call.result(), Layout::Contiguous, [&](const Tensor& packed) {
+    parallel_for(call.workspace(), packed.sizes[0], panel_size, [&](int64_t panel) {
+      pack_panel(matrix, panel, floats_of(packed) + panel * panel_size);
+    });
+  });
+}
+
+void fused_linear_shape(const Call& call) {
+  const Tensor& input = call.tensor(0);
+  layers::require_rank(input, 2, "input");
+  const int64_t columns = call.integer(2);
+  require(columns >= 0, "it cannot have {} columns", columns);
+  const Dims sizes = {input.sizes[0], columns};
+  layers::require_sizes(&call.tensor(1), packed_matrix_sizes(input.sizes[1], columns),
+                        "packed matrix");
+  layers::require_sizes(call.optional_tensor(3), {columns}, "bias");
+  layers::require_sizes(call.optional_tensor(4), sizes, "residual");
+  require_float(&input, "input");
+  require_float(&call.tensor(1), "packed matrix");
+  require_float(call.optional_tensor(3), "bias");
+  require_float(call.optional_tensor(4), "residual");
+  activation_at(call, 5);
+  shape_float_result(call, sizes);
+}
+
+void fused_linear(const Call& call) {
+  Workspace& workspace = call.workspace();
+  const Tensor& input = call.tensor(0);
+  Product product{.right = {staged_floats(workspace, &call.tensor(1)), input.sizes[1], call.integer(2)},
+                  .is_packed = true,
+                  .epilogue = activation_at(call, 5)};
+  product.epilogue.bias = staged_floats(workspace, call.optional_tensor(3));
+  multiply_into(workspace, call.result(), input, call.optional_tensor(4), product);
+}
+
+}  // namespace
+
+void tune_matmul(OperatorTable& table) {
+  table.tune("aten::mm.out", tuned_product);
+  table.tune("aten::bmm.out", tuned_product);
+  table.tune("aten::addmm.out", tuned_addmm);
+  table.tune("aten::linear.out", tuned_linear);
+  table.add({
+      {"etlens::pack_matrix.out", "default", "Tensor matrix -> Tensor", pack_matrix_shape,
+       pack_matrix},
+      {"etlens::linear.out", "default",
+       "Tensor input, Tensor packed, int columns, Tensor? bias, Tensor? residual, int activation, "
+       "float min, float max -> Tensor",
+       fused_linear_shape, fused_linear},
+  });
+}
+
+}  // namespace etlens::tuned

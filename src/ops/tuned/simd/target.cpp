@@ -1,0 +1,29 @@
+// Compiled once for each target, with its flags and with ETLENS_SIMD_TARGET for a namespace.
+#include <etlens/ops/tuned/simd/maps.h>
+#include <etlens/ops/tuned/simd/products.h>
+#include <etlens/ops/tuned/simd/rows.h>
+#include <etlens/ops/tuned/simd/transposes.h>
+#include <etlens/ops/tuned/simd/windows.h>
+
+namespace etlens::simd::ETLENS_SIMD_TARGET {
+
+constinit const Kernels kKernels = {
+    .name = HWY_TARGET == HWY_NEON ? "neon" : HWY_STR(ETLENS_SIMD_TARGET),
+    .tile_rows = kTileRows,
+    .multiply_panel = multiply_panel,
+    .convolve_depthwise = convolve_depthwise,
+    .pool_max = pool_max,
+    .pool_average = pool_average,
+    .map = map,
+    .select = select,
+    .compare = compare,
+    .negate = negate,
+    .softmax = softmax,
+    .moments = moments,
+    .normalize = normalize,
+    .reduce_row = reduce_row,
+    .reduce_columns = reduce_columns,
+    .copy_matrix = copy_matrix,
+};
+
+}  // namespace etlens::simd::ETLENS_SIMD_TARGET

@@ -1,0 +1,27 @@
+// The families of this folder, and the checks that the fused operators share.
+#pragma once
+
+#include <etlens/ops/operator_table.h>
+#include <etlens/ops/tuned/simd/kernels.h>
+
+namespace etlens::tuned {
+
+void tune_attention(OperatorTable& table);
+void tune_convolution(OperatorTable& table);
+void tune_elementwise(OperatorTable& table);
+void tune_matmul(OperatorTable& table);
+void tune_movement(OperatorTable& table);
+void tune_normalization(OperatorTable& table);
+void tune_pooling(OperatorTable& table);
+void tune_reductions(OperatorTable& table);
+
+/// Accepts null, for an optional argument that is absent.
+void require_float(const Tensor* tensor, std::string_view name);
+
+/// Also throws if the program has planned another dtype.
+void shape_float_result(const Call& call, const Dims& sizes);
+
+/// An epilogue with the checked activation, min and max that start at the argument `index`.
+simd::Epilogue activation_at(const Call& call, size_t index);
+
+}  // namespace etlens::tuned

@@ -8,7 +8,8 @@ namespace etlens {
 namespace {
 
 void expect_unary_functions(Trial& trial, const Tensor& x) {
-  for (const char* name : {"relu", "neg", "sqrt", "rsqrt", "reciprocal", "exp", "erf", "tanh", "sigmoid"}) {
+  for (const char* name :
+       {"relu", "neg", "sqrt", "rsqrt", "reciprocal", "exp", "erf", "tanh", "sigmoid"}) {
     trial.expect_tuned(format("aten::{}.out", name), {x});
   }
   for (const double exponent : {2.0, 3.0, 0.5, -0.5, -1.0}) {
@@ -74,7 +75,8 @@ TEST(TunedElementwise, ComparesAndSelects) {
     trial.expect_tuned("aten::eq.Scalar_out", {x, -HUGE_VAL});
     trial.expect_tuned("aten::ne.Scalar_out", {x, int64_t{0}});
     trial.expect_tuned("aten::logical_not.out", {condition});
-    trial.expect_tuned("aten::where.self_out", {condition, x, trial.tensor(trial.broadcastable(sizes))});
+    trial.expect_tuned("aten::where.self_out",
+                       {condition, x, trial.tensor(trial.broadcastable(sizes))});
   });
 }
 

@@ -19,13 +19,19 @@ Tensor plus(const Tensor& x, const Operand& addend) {
 
 Tensor activated(const Tensor& x, int64_t activation) {
   switch (static_cast<Activation>(activation)) {
-    case Activation::None: break;
-    case Activation::Clamp: return plain("aten::clamp.out", {x, kMin, kMax});
-    case Activation::Gelu: return plain("aten::gelu.out", {x, std::string("none")});
-    case Activation::GeluTanh: return plain("aten::gelu.out", {x, std::string("tanh")});
-    case Activation::Silu: return plain("aten::mul.out", {x, plain("aten::sigmoid.out", {x})});
+    case Activation::None:
+      break;
+    case Activation::Clamp:
+      return plain("aten::clamp.out", {x, kMin, kMax});
+    case Activation::Gelu:
+      return plain("aten::gelu.out", {x, std::string("none")});
+    case Activation::GeluTanh:
+      return plain("aten::gelu.out", {x, std::string("tanh")});
+    case Activation::Silu:
+      return plain("aten::mul.out", {x, plain("aten::sigmoid.out", {x})});
     case Activation::Hardswish: {
-      const Tensor gate = plain("aten::clamp.out", {plain("aten::add.Scalar_out", {x, 3.0, 1.0}), 0.0, 6.0});
+      const Tensor gate =
+          plain("aten::clamp.out", {plain("aten::add.Scalar_out", {x, 3.0, 1.0}), 0.0, 6.0});
       return plain("aten::div.Scalar_out", {plain("aten::mul.out", {x, gate}), 6.0});
     }
   }
@@ -62,18 +68,20 @@ TEST(Fused, ConvolutionAgreesWithItsParts) {
     const Integers stride = {trial.size(2)};
     const Integers padding = {taps / 2};
     const Integers dilation = {1};
-    const Tensor input = trial.special_tensor({trial.size(2), groups * inputs, trial.size(9), trial.size(20)});
+    const Tensor input =
+        trial.special_tensor({trial.size(2), groups * inputs, trial.size(9), trial.size(20)});
     const Tensor weight = trial.tensor(Dims::of(weight_size));
     const Operand bias = trial.maybe_tensor({outputs});
-    const Tensor sum = plain("aten::convolution.out",
-                             {input, weight, bias, stride, padding, dilation, false, Integers{0}, groups});
+    const Tensor sum = plain("aten::convolution.out", {input, weight, bias, stride, padding,
+                                                       dilation, false, Integers{0}, groups});
     const Operand residual = trial.maybe_tensor(sum.sizes);
     const int64_t activation = trial.integer(0, 5);
     trial.floor = static_cast<double>(taps);
-    trial.expect_results(built_in("etlens::convolution.out"),
-                         {input, plain("etlens::pack_convolution.out", {weight, groups}), weight_size, bias,
-                          residual, stride, padding, dilation, groups, activation, kMin, kMax},
-                         {activated(plus(sum, residual), activation)});
+    trial.expect_results(
+        built_in("etlens::convolution.out"),
+        {input, plain("etlens::pack_convolution.out", {weight, groups}), weight_size, bias,
+         residual, stride, padding, dilation, groups, activation, kMin, kMax},
+        {activated(plus(sum, residual), activation)});
   });
 }
 
@@ -87,19 +95,25 @@ TEST(Fused, AttentionAgreesWithItsParts) {
     const Tensor key = trial.tensor({batch, heads, keys, query.sizes[3]});
     const Tensor value = trial.tensor({batch, heads, keys, trial.size(40)});
     const Operand mask =
-        trial.coin() ? Operand(trial.special_tensor(trial.broadcastable({batch, heads, queries, keys}))) : None{};
+        trial.coin()
+            ? Operand(trial.special_tensor(trial.broadcastable({batch, heads, queries, keys})))
+            : None{};
     const auto times = [&](const Tensor& a, const Tensor& b) {
       const auto matrices = [&](const Tensor& x) {
         return *reshaped(x.clone(), {batch * heads, x.sizes[2], x.sizes[3]});
       };
-      return *reshaped(plain("aten::bmm.out", {matrices(a), matrices(b)}), {batch, heads, queries, b.sizes[3]});
+      return *reshaped(plain("aten::bmm.out", {matrices(a), matrices(b)}),
+                       {batch, heads, queries, b.sizes[3]});
     };
-    const Tensor scores = plus(plain("aten::mul.Scalar_out", {times(query, transposed(key, 2, 3)), 0.4}), mask);
-    const Tensor sees_any =
-        plain("aten::any.out", {plain("aten::ne.Scalar_out", {scores, -HUGE_VAL}), int64_t{3}, true});
-    const Tensor weights = plain("aten::where.self_out",
-                                 {sees_any, plain("aten::_softmax.out", {scores, int64_t{3}, false}), floats({}, {0})});
-    trial.expect_results(built_in("etlens::attention.out"), {query, key, value, mask, 0.4}, {times(weights, value)});
+    const Tensor scores =
+        plus(plain("aten::mul.Scalar_out", {times(query, transposed(key, 2, 3)), 0.4}), mask);
+    const Tensor sees_any = plain(
+        "aten::any.out", {plain("aten::ne.Scalar_out", {scores, -HUGE_VAL}), int64_t{3}, true});
+    const Tensor weights = plain(
+        "aten::where.self_out",
+        {sees_any, plain("aten::_softmax.out", {scores, int64_t{3}, false}), floats({}, {0})});
+    trial.expect_results(built_in("etlens::attention.out"), {query, key, value, mask, 0.4},
+                         {times(weights, value)});
   });
 }
 
@@ -124,19 +138,20 @@ void expect_refusals(std::string_view name, const std::vector<Operand>& sound,
 Tensor zeros(const Dims& sizes) { return Tensor::zeros(DType::Float32, sizes); }
 
 TEST(Fused, RulesRefuseOperandsThatDoNotFit) {
-  expect_refusals("etlens::linear.out",
-                  {zeros({2, 3}), zeros({1, 3, 32}), int64_t{5}, None{}, None{}, kNoActivation, 0.0, 0.0},
-                  {{0, zeros({2, 4}), "packed matrix"},
-                   {0, Tensor::zeros(DType::Int8, {2, 3}), "should be float32"},
-                   {2, int64_t{33}, "packed matrix"},
-                   {2, int64_t{-1}, "-1 columns"},
-                   {3, zeros({4}), "bias"},
-                   {4, zeros({1, 5}), "residual"},
-                   {5, int64_t{6}, "no activation 6"}});
+  expect_refusals(
+      "etlens::linear.out",
+      {zeros({2, 3}), zeros({1, 3, 32}), int64_t{5}, None{}, None{}, kNoActivation, 0.0, 0.0},
+      {{0, zeros({2, 4}), "packed matrix"},
+       {0, Tensor::zeros(DType::Int8, {2, 3}), "should be float32"},
+       {2, int64_t{33}, "packed matrix"},
+       {2, int64_t{-1}, "-1 columns"},
+       {3, zeros({4}), "bias"},
+       {4, zeros({1, 5}), "residual"},
+       {5, int64_t{6}, "no activation 6"}});
   const Integers one = {1};
   expect_refusals("etlens::convolution.out",
-                  {zeros({1, 2, 3, 3}), zeros({1, 1, 18, 32}), Integers{4, 2, 3, 3}, None{}, None{}, one,
-                   Integers{0}, one, int64_t{1}, kNoActivation, 0.0, 0.0},
+                  {zeros({1, 2, 3, 3}), zeros({1, 1, 18, 32}), Integers{4, 2, 3, 3}, None{}, None{},
+                   one, Integers{0}, one, int64_t{1}, kNoActivation, 0.0, 0.0},
                   {{0, zeros({1, 3, 3, 3}), "3 channels"},
                    {0, zeros({1, 2, 2, 3}), "does not fit"},
                    {2, Integers{4, 2, 3, 2}, "packed weight"},

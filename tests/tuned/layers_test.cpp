@@ -17,9 +17,11 @@ TEST(TunedLayers, MultipliesMatrices) {
     const Tensor first_b = selected(b, 0, 0);
     trial.expect_tuned("aten::bmm.out", {a, b});
     trial.expect_tuned("aten::mm.out", {selected(a, 0, 0), first_b});
-    trial.expect_tuned("aten::addmm.out", {trial.special_tensor(trial.broadcastable({rows, columns})),
-                                           selected(a, 0, 0), first_b, trial.integer(0, 1), 1.0});
-    trial.expect_tuned("aten::linear.out", {a, transposed(first_b, 0, 1), trial.maybe_tensor({columns})});
+    trial.expect_tuned("aten::addmm.out",
+                       {trial.special_tensor(trial.broadcastable({rows, columns})),
+                        selected(a, 0, 0), first_b, trial.integer(0, 1), 1.0});
+    trial.expect_tuned("aten::linear.out",
+                       {a, transposed(first_b, 0, 1), trial.maybe_tensor({columns})});
   });
 }
 
@@ -42,9 +44,9 @@ TEST(TunedLayers, ConvolvesInOneAndTwoDimensions) {
       const int64_t reach = (weight.back() - 1) * dilation.back() - 2 * padding.back();
       image.push_back(std::max<int64_t>(reach, 0) + trial.size(16));
     }
-    trial.expect_tuned("aten::convolution.out",
-                       {trial.special_tensor(image), trial.tensor(weight), trial.maybe_tensor({outputs}),
-                        stride, padding, dilation, false, Integers{0}, groups});
+    trial.expect_tuned("aten::convolution.out", {trial.special_tensor(image), trial.tensor(weight),
+                                                 trial.maybe_tensor({outputs}), stride, padding,
+                                                 dilation, false, Integers{0}, groups});
   });
 }
 
@@ -58,8 +60,10 @@ TEST(TunedLayers, Pools) {
     if (trial.coin()) sizes.insert(0, 2);
     const Tensor x = trial.special_tensor(sizes);
     const Operand divisor = trial.integer(0, 3) == 0 ? Operand(int64_t{5}) : None{};
-    trial.expect_tuned("aten::max_pool2d_with_indices.out", {x, taps, stride, padding, dilation, trial.coin()});
-    trial.expect_tuned("aten::avg_pool2d.out", {x, taps, stride, padding, trial.coin(), trial.coin(), divisor});
+    trial.expect_tuned("aten::max_pool2d_with_indices.out",
+                       {x, taps, stride, padding, dilation, trial.coin()});
+    trial.expect_tuned("aten::avg_pool2d.out",
+                       {x, taps, stride, padding, trial.coin(), trial.coin(), divisor});
     trial.expect_tuned("aten::_adaptive_avg_pool2d.out", {x, Integers{trial.size(2), 3}});
   });
 }
@@ -82,9 +86,11 @@ TEST(TunedLayers, Normalizes) {
     const Operand weight = trial.maybe_tensor({channels});
     const Operand bias = trial.maybe_tensor({channels});
     const Tensor variance = plain("aten::exp.out", {trial.tensor({channels})});
-    trial.expect_tuned("aten::native_layer_norm.out",
-                       {x, Integers{length}, trial.maybe_tensor({length}), trial.maybe_tensor({length}), 1e-5});
-    trial.expect_tuned("aten::native_group_norm.out", {x, weight, bias, x.sizes[0], channels, length, groups, 1e-5});
+    trial.expect_tuned(
+        "aten::native_layer_norm.out",
+        {x, Integers{length}, trial.maybe_tensor({length}), trial.maybe_tensor({length}), 1e-5});
+    trial.expect_tuned("aten::native_group_norm.out",
+                       {x, weight, bias, x.sizes[0], channels, length, groups, 1e-5});
     trial.expect_tuned("aten::_native_batch_norm_legit_no_training.out",
                        {x, weight, bias, trial.tensor({channels}), variance, 0.1, 1e-5});
   });
@@ -98,10 +104,11 @@ TEST(TunedLayers, AttendsToACacheWithSharedHeads) {
     const int64_t features = trial.size(40);
     const int64_t start = trial.integer(0, 20);
     const Dims cache = {batch, start + queries + trial.integer(0, 9), heads, features};
-    trial.expect_tuned("llama::custom_sdpa.out",
-                       {trial.tensor({batch, queries, heads * trial.size(3), features}), trial.tensor(cache),
-                        trial.tensor(cache), start, trial.maybe_tensor({queries, cache[1]}), 0.0, trial.coin(),
-                        trial.coin() ? Operand(0.2) : None{}});
+    trial.expect_tuned(
+        "llama::custom_sdpa.out",
+        {trial.tensor({batch, queries, heads * trial.size(3), features}), trial.tensor(cache),
+         trial.tensor(cache), start, trial.maybe_tensor({queries, cache[1]}), 0.0, trial.coin(),
+         trial.coin() ? Operand(0.2) : None{}});
   });
 }
 

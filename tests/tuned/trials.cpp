@@ -93,7 +93,8 @@ void Trial::expect_tuned(std::string_view name, const std::vector<Operand>& oper
 }
 
 void Trial::expect_results(const Operator& op, const std::vector<Operand>& operands,
-                           const std::vector<Value>& expected, std::vector<ResultRequest> requests) {
+                           const std::vector<Value>& expected,
+                           std::vector<ResultRequest> requests) {
   static Workspace one_thread(1);
   static Workspace two_threads(2);
   requests.resize(expected.size());
@@ -105,9 +106,11 @@ void Trial::expect_results(const Operator& op, const std::vector<Operand>& opera
     for (Workspace* workspace : {&one_thread, &two_threads}) {
       SCOPED_TRACE(format("{} on {} with {}, seed {}", op.name, target->name,
                           counted(workspace->threads().size(), "thread"), seed_));
-      const std::vector<Value> found = evaluate(op, operands, {requests, Kernels::Tuned, workspace});
+      const std::vector<Value> found =
+          evaluate(op, operands, {requests, Kernels::Tuned, workspace});
       for (size_t i = 0; i < expected.size(); ++i) {
-        ASSERT_TRUE(are_close(std::get<Tensor>(found[i]), std::get<Tensor>(expected[i]), tolerance, floor));
+        ASSERT_TRUE(
+            are_close(std::get<Tensor>(found[i]), std::get<Tensor>(expected[i]), tolerance, floor));
       }
     }
   }

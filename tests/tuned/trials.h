@@ -22,7 +22,9 @@ class Trial {
   bool coin() { return integer(0, 1) == 1; }
 
   /// Mostly small, with now and then a dimension long enough for several vectors and threads.
-  int64_t size(int64_t most) { return integer(1, integer(0, 2) == 0 ? std::min<int64_t>(most, 4) : most); }
+  int64_t size(int64_t most) {
+    return integer(1, integer(0, 2) == 0 ? std::min<int64_t>(most, 4) : most);
+  }
   Dims sizes(size_t rank);
 
   /// `sizes`, less some leading dimensions and with others set to one.
@@ -57,7 +59,9 @@ class Trial {
 /// Runs `body` with the seeds from 0 on, until one fails.
 void run_trials(unsigned count, const std::function<void(Trial&)>& body);
 
-inline const Operator& built_in(std::string_view name) { return OperatorTable::built_in().at(name); }
+inline const Operator& built_in(std::string_view name) {
+  return OperatorTable::built_in().at(name);
+}
 
 /// The first result of an operator's plain kernel.
 Tensor plain(std::string_view name, const std::vector<Operand>& operands);

@@ -11,7 +11,7 @@
 namespace etlens::tuned {
 namespace {
 
-constexpr int64_t kQueriesPerBlock = 24;  // A multiple of the tile's rows on x86.
+constexpr int64_t kQueriesPerBlock = 24;       // A multiple of the tile's rows on x86.
 constexpr int64_t kLeastQueriesPerTask = 128;  // Each task packs its head's keys and values.
 
 // Every tensor is [batch, head, position, feature]. Several heads may share a key and a value.
@@ -28,7 +28,9 @@ struct Attention {
   // There is room for a whole cache, so that later positions allocate nothing.
   int64_t score_stride() const { return panel_count(key.sizes[2]) * kPanelWidth; }
   int64_t packed_keys_size() const { return score_stride() * key.sizes[3]; }
-  int64_t packed_values_size() const { return panel_count(value.sizes[3]) * kPanelWidth * key.sizes[2]; }
+  int64_t packed_values_size() const {
+    return panel_count(value.sizes[3]) * kPanelWidth * key.sizes[2];
+  }
   int64_t keys_seen_by(int64_t query_index) const {
     return causal_start ? *causal_start + query_index + 1 : key_count;
   }
@@ -52,7 +54,8 @@ class Head {
     const Tensor& key = attention.key;
     pack({row(key, 0), key.sizes[3], attention.key_count, key.strides[3], key.strides[2]}, keys_);
     const Tensor& value = attention.value;
-    pack({row(value, 0), attention.key_count, value.sizes[3], value.strides[2], value.strides[3]}, values_);
+    pack({row(value, 0), attention.key_count, value.sizes[3], value.strides[2], value.strides[3]},
+         values_);
   }
 
   void attend(Range queries) const {
@@ -114,7 +117,8 @@ void attend(Workspace& workspace, Attention attention, const Tensor& result) {
   if (attention.mask) {
     // Only its last dimension is spelled out; the others stay broadcast.
     const int64_t keys = attention.key.sizes[2];
-    const Tensor rows = broadcast_to(*attention.mask, broadcast_sizes(attention.mask->sizes, {keys}));
+    const Tensor rows =
+        broadcast_to(*attention.mask, broadcast_sizes(attention.mask->sizes, {keys}));
     attention.mask = broadcast_to(staged(workspace, rows, Layout::DenseRows),
                                   {result.sizes[0], result.sizes[1], queries, keys});
   }
@@ -123,12 +127,14 @@ void attend(Workspace& workspace, Attention attention, const Tensor& result) {
       workspace.scratch<float>(checked_multiply(room, workspace.threads().size())).data();
   const int64_t tasks =
       task_count(workspace, static_cast<double>(heads * queries) * static_cast<double>(room));
-  const int64_t parts = std::min(ceil_divide(tasks, heads), ceil_divide(queries, kLeastQueriesPerTask));
+  const int64_t parts =
+      std::min(ceil_divide(tasks, heads), ceil_divide(queries, kLeastQueriesPerTask));
 
   write_staged(workspace, result, Layout::DenseRows, [&](const Tensor& target) {
     workspace.threads().run(heads * parts, [&](int64_t task, int64_t thread) {
       const Head head(attention, target, task / parts, rooms + thread * room);
-      const Range blocks = Range::share(ceil_divide(queries, kQueriesPerBlock), task % parts, parts);
+      const Range blocks =
+          Range::share(ceil_divide(queries, kQueriesPerBlock), task % parts, parts);
       for (int64_t block = blocks.begin; block < blocks.end; ++block) {
         head.attend({block * kQueriesPerBlock, std::min(queries, (block + 1) * kQueriesPerBlock)});
       }
@@ -178,8 +184,8 @@ bool tuned_custom_sdpa(const Call& call) {
   if (mask != nullptr) attention.mask = *mask;
   if (call.flag(6)) attention.causal_start = start;
   if (mask == nullptr || attention.causal_start) attention.key_count = start + query[2];
-  attention.scale =
-      static_cast<float>(call.optional_real(7).value_or(1 / std::sqrt(static_cast<double>(query[3]))));
+  attention.scale = static_cast<float>(
+      call.optional_real(7).value_or(1 / std::sqrt(static_cast<double>(query[3]))));
   attend(call.workspace(), attention, by_head(call.result()));
   return true;
 }

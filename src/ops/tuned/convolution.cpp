@@ -50,12 +50,14 @@ void pack_filters(Workspace& workspace, const Filters& filters, const Tensor& we
   const int64_t panels = packed.sizes[1];
   const int64_t panel_size = filters.depth() * kPanelWidth;
   parallel_for(workspace, filters.groups * panels, 4 * panel_size, [&](int64_t index) {
-    const float* group = floats_of(weight) + index / panels * filters.group_outputs * weight.strides[0];
+    const float* group =
+        floats_of(weight) + index / panels * filters.group_outputs * weight.strides[0];
     float* to = floats_of(packed) + index * panel_size;
     for (int64_t y = 0; y < filters.height; ++y) {
       for (int64_t x = 0; x < filters.width; ++x, to += filters.group_inputs * kPanelWidth) {
-        const Matrix tap{group + y * weight.strides[2] + x * weight.strides[3], filters.group_inputs,
-                         filters.group_outputs, weight.strides[1], weight.strides[0]};
+        const Matrix tap{group + y * weight.strides[2] + x * weight.strides[3],
+                         filters.group_inputs, filters.group_outputs, weight.strides[1],
+                         weight.strides[0]};
         pack_panel(tap, index % panels, to);
       }
     }
@@ -79,7 +81,8 @@ struct Window {
 
 // From here on, images are [N, H, W, C], and the result and the residual are contiguous.
 void convolve_depthwise(Workspace& workspace, const Window& window, const Tensor& input,
-                        const float* weights, const simd::Epilogue& epilogue, const Tensor& result) {
+                        const float* weights, const simd::Epilogue& epilogue,
+                        const Tensor& result) {
   const float* images = staged_floats(workspace, &input);
   const int64_t image_size = input.numel() / input.sizes[0];
   const int64_t height = result.sizes[1];
@@ -142,18 +145,17 @@ void convolve_dense(Workspace& workspace, const Filters& filters, const Window& 
                     const Tensor& input, const float* panels, const simd::Epilogue& epilogue,
                     const Tensor& result) {
   const Tensor image = padded_image(workspace, window, input);
-  multiply(workspace,
-           {.left = patches_of(workspace, filters, window, image, result.sizes),
-            .right = {panels, filters.depth(), filters.group_outputs},
-            .is_packed = true,
-            .result = floats_of(result),
-            .result_stride = result.sizes[3],
-            .epilogue = epilogue,
-            .batch = {.count = filters.groups,
-                      .left_step = filters.group_inputs,
-                      .right_step = layers::count_from(filters.packed_sizes(), 1),
-                      .result_step = filters.group_outputs,
-                      .epilogue_step = filters.group_outputs}});
+  multiply(workspace, {.left = patches_of(workspace, filters, window, image, result.sizes),
+                       .right = {panels, filters.depth(), filters.group_outputs},
+                       .is_packed = true,
+                       .result = floats_of(result),
+                       .result_stride = result.sizes[3],
+                       .epilogue = epilogue,
+                       .batch = {.count = filters.groups,
+                                 .left_step = filters.group_inputs,
+                                 .right_step = layers::count_from(filters.packed_sizes(), 1),
+                                 .result_step = filters.group_outputs,
+                                 .epilogue_step = filters.group_outputs}});
 }
 
 // These images are [N, C, H, W], with any strides.
@@ -175,15 +177,18 @@ bool tuned_convolution(const Call& call) {
       rank > 2 || call.flag(6)) {
     return false;
   }
-  const auto as_2d = [&](const Tensor& tensor) { return rank == 1 ? unsqueezed(tensor, 2) : tensor; };
+  const auto as_2d = [&](const Tensor& tensor) {
+    return rank == 1 ? unsqueezed(tensor, 2) : tensor;
+  };
   Workspace& workspace = call.workspace();
   const Tensor input = as_2d(call.tensor(0));
   const Tensor weight = as_2d(call.tensor(1));
   const Filters filters(weight.sizes, call.integer(8));
   const Tensor packed = scratch_tensor(workspace, DType::Float32, filters.packed_sizes());
   pack_filters(workspace, filters, weight, packed);
-  convolve(workspace, filters, Window(call, 3, rank, input.sizes, filters), input, floats_of(packed),
-           {.bias = staged_floats(workspace, call.optional_tensor(2))}, as_2d(call.result()));
+  convolve(workspace, filters, Window(call, 3, rank, input.sizes, filters), input,
+           floats_of(packed), {.bias = staged_floats(workspace, call.optional_tensor(2))},
+           as_2d(call.result()));
   return true;
 }
 
@@ -200,8 +205,12 @@ void pack_convolution(const Call& call) {
 }
 
 int64_t window_count(const simd::WindowAxis& axis) {
-  const layers::Axis checked{layers::bounded(axis.extent, 1, "input's size"), 0, axis.taps,
-                             axis.stride, axis.padding, axis.dilation};
+  const layers::Axis checked{layers::bounded(axis.extent, 1, "input's size"),
+                             0,
+                             axis.taps,
+                             axis.stride,
+                             axis.padding,
+                             axis.dilation};
   return checked.window_count(/*ceil_mode=*/false);
 }
 

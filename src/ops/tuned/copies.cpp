@@ -48,7 +48,8 @@ void copy_transposed(Workspace& workspace, Loops loops, size_t row_level, int64_
   loops.coarsen(0, kTransposeBlock);
   loops.coarsen(row_level, kTransposeBlock);
   const auto copy_matrix = kernels().copy_matrix;
-  const int64_t cost = std::min(kTransposeBlock, across.size) * std::min(kTransposeBlock, down.size);
+  const int64_t cost =
+      std::min(kTransposeBlock, across.size) * std::min(kTransposeBlock, down.size);
   loops.run(workspace, 2 * cost, [&](const Loops::Pointers& at, int64_t blocks, const auto& index) {
     const int64_t rows = std::min(kTransposeBlock, down.size - index[row_level] * kTransposeBlock);
     for (int64_t block = 0; block < blocks; ++block) {

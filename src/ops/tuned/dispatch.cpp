@@ -12,9 +12,10 @@ const simd::Kernels* target_named(std::string_view name) {
   for (const simd::Kernels* target : targets) {
     if (target->name == name) return target;
   }
-  throw Error(format("this CPU has no SIMD target \"{}\"", name),
-              format("Set ETLENS_SIMD to one of: {}",
-                     join(targets, ", ", [](const simd::Kernels* target) { return target->name; })));
+  throw Error(
+      format("this CPU has no SIMD target \"{}\"", name),
+      format("Set ETLENS_SIMD to one of: {}",
+             join(targets, ", ", [](const simd::Kernels* target) { return target->name; })));
 }
 
 std::atomic<const simd::Kernels*>& current_target() {

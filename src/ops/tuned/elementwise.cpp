@@ -33,7 +33,8 @@ class Runs {
   }
 
   simd::Run input(const Loops::Pointers& at, size_t index) const {
-    return {reinterpret_cast<const float*>(at[index + 1]), loops_.innermost().steps[index + 1] == 0};
+    return {reinterpret_cast<const float*>(at[index + 1]),
+            loops_.innermost().steps[index + 1] == 0};
   }
 
   template <class Visit>
@@ -52,8 +53,8 @@ class Runs {
     for (size_t i = 1; i < tensors.size() && loops.innermost().size > 1; ++i) {
       const auto step = static_cast<size_t>(loops.innermost().steps[i]);
       if (step == size_of(tensors[i]->dtype) || (step == 0 && i > dense_inputs)) continue;
-      Tensor& stand_in = stand_ins_[i - 1].emplace(
-          scratch_tensor(workspace_, tensors[i]->dtype, result.sizes));
+      Tensor& stand_in =
+          stand_ins_[i - 1].emplace(scratch_tensor(workspace_, tensors[i]->dtype, result.sizes));
       stand_in.strides = dense_strides(result.sizes, memory_order(result));
       copy(workspace_, stand_in, *tensors[i]);
       tensors[i] = &stand_in;
@@ -124,8 +125,12 @@ bool binary(const Call& call) {
 
 float float_at(const Call& call, size_t index) { return static_cast<float>(call.real(index)); }
 
-bool tuned_add(const Call& call) { return apply_binary(call, {Function::AddScaled, float_at(call, 2)}); }
-bool tuned_sub(const Call& call) { return apply_binary(call, {Function::AddScaled, -float_at(call, 2)}); }
+bool tuned_add(const Call& call) {
+  return apply_binary(call, {Function::AddScaled, float_at(call, 2)});
+}
+bool tuned_sub(const Call& call) {
+  return apply_binary(call, {Function::AddScaled, -float_at(call, 2)});
+}
 bool tuned_relu(const Call& call) { return apply_unary(call, {Function::Clamp, 0, kUnbounded}); }
 
 bool tuned_leaky_relu(const Call& call) {

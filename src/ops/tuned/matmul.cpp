@@ -16,7 +16,8 @@ void multiply_into(Workspace& workspace, const Tensor& result, const Tensor& inp
   product.left = rows_of(left);
   product.batch.left_step = left.strides[0];
   if (residual != nullptr) {
-    const Tensor added = staged(workspace, broadcast_to(*residual, result.sizes), Layout::DenseRows);
+    const Tensor added =
+        staged(workspace, broadcast_to(*residual, result.sizes), Layout::DenseRows);
     product.epilogue.residual = floats_of(added);
     product.epilogue.residual_stride = added.strides[0];
   }
@@ -109,9 +110,10 @@ void fused_linear_shape(const Call& call) {
 void fused_linear(const Call& call) {
   Workspace& workspace = call.workspace();
   const Tensor& input = call.tensor(0);
-  Product product{.right = {staged_floats(workspace, &call.tensor(1)), input.sizes[1], call.integer(2)},
-                  .is_packed = true,
-                  .epilogue = activation_at(call, 5)};
+  Product product{
+      .right = {staged_floats(workspace, &call.tensor(1)), input.sizes[1], call.integer(2)},
+      .is_packed = true,
+      .epilogue = activation_at(call, 5)};
   product.epilogue.bias = staged_floats(workspace, call.optional_tensor(3));
   multiply_into(workspace, call.result(), input, call.optional_tensor(4), product);
 }

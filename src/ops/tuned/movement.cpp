@@ -88,7 +88,8 @@ bool tuned_embedding(const Call& call) {
   const Tensor& indices = call.tensor(1);
   const std::span<int64_t> rows = call.workspace().scratch<int64_t>(indices.numel());
   size_t count = 0;
-  for_each_offset<1>({&indices}, [&](const auto& at) { rows[count++] = load_integer(indices, at[0]); });
+  for_each_offset<1>({&indices},
+                     [&](const auto& at) { rows[count++] = load_integer(indices, at[0]); });
   const auto is_valid = [&](int64_t row) { return row >= 0 && row < weight.sizes[0]; };
   if (!std::all_of(rows.begin(), rows.end(), is_valid) || !selected(weight, 0, 0).is_contiguous()) {
     return false;

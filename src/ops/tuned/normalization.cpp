@@ -39,28 +39,29 @@ bool tuned_softmax(const Call& call) {
   return true;
 }
 
-// Whether a layer or group norm is all float32, with statistics that can be written directly.
 bool is_float_norm(const Call& call, size_t weight_index) {
   return are_floats({&call.tensor(0), call.optional_tensor(weight_index),
                      call.optional_tensor(weight_index + 1), &call.result(0), &call.result(1),
-                     &call.result(2)}) &&
-         call.result(1).is_contiguous() && call.result(2).is_contiguous();
+                     &call.result(2)});
 }
 
 // Calls `normalize(set, from, to, mean, scale)` for each set of elements, and saves its statistics.
 template <class Normalize>
 void normalize_sets(const Call& call, double epsilon, const Normalize& normalize) {
-  float* const means = floats_of(call.result(1));
-  float* const scales = floats_of(call.result(2));
+  const Tensor means = scratch_tensor(call.workspace(), DType::Float32, call.result(1).sizes);
+  const Tensor scales = scratch_tensor(call.workspace(), DType::Float32, means.sizes);
   const int64_t length = call.tensor(0).numel() / call.result(1).numel();
   transform_rows(call.workspace(), call.result(), call.tensor(0), length,
                  [&](int64_t set, const float* from, float* to) {
                    const simd::Moments moments = kernels().moments(from, length);
-                   const float scale = 1 / std::sqrt(moments.variance + static_cast<float>(epsilon));
+                   const float scale =
+                       1 / std::sqrt(moments.variance + static_cast<float>(epsilon));
                    normalize(set, from, to, moments.mean, scale);
-                   means[set] = moments.mean;
-                   scales[set] = scale;
+                   floats_of(means)[set] = moments.mean;
+                   floats_of(scales)[set] = scale;
                  });
+  copy(call.workspace(), call.result(1), means);
+  copy(call.workspace(), call.result(2), scales);
 }
 
 bool tuned_layer_norm(const Call& call) {

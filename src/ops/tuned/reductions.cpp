@@ -69,7 +69,8 @@ bool reduce_floats(const Call& call, simd::Reduction reduction, bool takes_mean)
     parallel_for(workspace, fold.outer * strips, cost, [&](int64_t index) {
       const int64_t column = index % strips * kColumnsPerTask;
       const int64_t columns = std::min(kColumnsPerTask, fold.inner - column);
-      const float* from = floats_of(fold.input) + index / strips * fold.length * fold.inner + column;
+      const float* from =
+          floats_of(fold.input) + index / strips * fold.length * fold.inner + column;
       float* to = floats_of(result) + index / strips * fold.inner + column;
       if (fold.inner == 1) {
         *to = kernels().reduce_row(reduction, from, fold.length);
@@ -96,8 +97,8 @@ bool tuned_any(const Call& call) {
   write_staged(call.workspace(), fold.result, Layout::Contiguous, [&](const Tensor& result) {
     parallel_for(call.workspace(), fold.outer, fold.length, [&](int64_t row) {
       const std::byte* first = fold.input.data + row * fold.length;
-      const bool is_any =
-          std::any_of(first, first + fold.length, [](std::byte item) { return item != std::byte{0}; });
+      const bool is_any = std::any_of(first, first + fold.length,
+                                      [](std::byte item) { return item != std::byte{0}; });
       result.data[row] = std::byte{is_any};
     });
   });

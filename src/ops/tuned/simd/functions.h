@@ -39,7 +39,8 @@ ETLENS_INLINE inline Floats power_of_two(Floats rounded) {
 ETLENS_INLINE inline Floats exp_fraction(Floats x, Floats n) {
   // ln 2 comes in two parts, of which the first is short enough to multiply exactly.
   const Floats rest = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
-  return polynomial(rest, 1.0F, 0.999999702F, 0.499991447F, 0.166676417F, 0.04189853F, 0.00829022378F);
+  return polynomial(rest, 1.0F, 0.999999702F, 0.499991447F, 0.166676417F, 0.04189853F,
+                    0.00829022378F);
 }
 
 constexpr float kLog2E = 1.44269504F;
@@ -70,19 +71,23 @@ ETLENS_INLINE inline Floats sigmoid(Floats x) {
 ETLENS_INLINE inline Floats tanh(Floats x) {
   const Floats decay = exp_of_negative(hn::Abs(x) * splat(-2));
   const Floats far = hn::CopySignToAbs((splat(1) - decay) / (splat(1) + decay), x);
-  const Floats near = x * polynomial(x * x, 1.0F, -0.333331496F, 0.133259863F, -0.0530528724F, 0.0172568001F);
+  const Floats near =
+      x * polynomial(x * x, 1.0F, -0.333331496F, 0.133259863F, -0.0530528724F, 0.0172568001F);
   return hn::IfThenElse(hn::Abs(x) < splat(0.5F), near, far);
 }
 
 /// For x >= 0, with an absolute error of about 1e-7. The polynomial fits log(erfc(x)) / x.
 ETLENS_INLINE inline Floats erfc_of_positive(Floats x) {
-  const Floats logarithm = x * polynomial(x, -1.12838066F, -0.636591613F, -0.10294605F, 0.0196237974F, -0.00053660071F, -0.00109057268F, 0.000367131259F, -5.42001872e-05F, 3.16438718e-06F);
+  const Floats logarithm =
+      x * polynomial(x, -1.12838066F, -0.636591613F, -0.10294605F, 0.0196237974F, -0.00053660071F,
+                     -0.00109057268F, 0.000367131259F, -5.42001872e-05F, 3.16438718e-06F);
   return hn::IfThenZeroElse(x > splat(4.5F), exp_of_negative(logarithm));
 }
 
 ETLENS_INLINE inline Floats erf(Floats x) {
   const Floats far = hn::CopySignToAbs(splat(1) - erfc_of_positive(hn::Abs(x)), x);
-  const Floats near = x * polynomial(x * x, 1.12837899F, -0.376107752F, 0.112460695F, -0.0244009942F);
+  const Floats near =
+      x * polynomial(x * x, 1.12837899F, -0.376107752F, 0.112460695F, -0.0244009942F);
   return hn::IfThenElse(hn::Abs(x) < splat(0.5F), near, far);
 }
 

@@ -151,8 +151,8 @@ struct Kernels {
   void (*reduce_columns)(Reduction, const float* input, int64_t stride, int64_t rows,
                          int64_t columns, float* result);
 
-  /// To a row-major matrix from one with any strides. It keeps every bit, so any dtype of four bytes
-  /// may pass for float.
+  /// To a row-major matrix from one with any strides. It keeps every bit, so any dtype of four
+  /// bytes may pass for float.
   void (*copy_matrix)(float* to, int64_t to_stride, const float* from, int64_t row_stride,
                       int64_t column_stride, int64_t rows, int64_t columns);
 };

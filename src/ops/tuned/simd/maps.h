@@ -5,11 +5,12 @@
 
 namespace etlens::simd::ETLENS_SIMD_TARGET {
 
-/// Reads a run. A repeated element becomes a vector that is read again and again, so one loop serves
-/// for every way to broadcast.
+/// Reads a run. A repeated element becomes a vector that is read again and again, so one loop
+/// serves for every way to broadcast.
 class Reader {
  public:
-  explicit Reader(Run run) : data_(run.is_repeated ? repeated_ : run.data), step_(!run.is_repeated) {
+  explicit Reader(Run run)
+      : data_(run.is_repeated ? repeated_ : run.data), step_(!run.is_repeated) {
     if (run.is_repeated) store(splat(*run.data), repeated_);
   }
   Reader(const Reader&) = delete;
@@ -40,29 +41,48 @@ inline void map(const Formula& formula, const Run* inputs, float* result, int64_
   const Floats a = splat(formula.a);
   const Floats b = splat(formula.b);
   switch (formula.function) {
-    case Function::AddScaled: return binary([a](Floats x, Floats y) { return hn::MulAdd(a, y, x); });
-    case Function::Multiply: return binary([](Floats x, Floats y) { return x * y; });
-    case Function::Divide: return binary([](Floats x, Floats y) { return x / y; });
-    case Function::Minimum: return binary([](Floats x, Floats y) { return minimum(x, y); });
-    case Function::Maximum: return binary([](Floats x, Floats y) { return maximum(x, y); });
+    case Function::AddScaled:
+      return binary([a](Floats x, Floats y) { return hn::MulAdd(a, y, x); });
+    case Function::Multiply:
+      return binary([](Floats x, Floats y) { return x * y; });
+    case Function::Divide:
+      return binary([](Floats x, Floats y) { return x / y; });
+    case Function::Minimum:
+      return binary([](Floats x, Floats y) { return minimum(x, y); });
+    case Function::Maximum:
+      return binary([](Floats x, Floats y) { return maximum(x, y); });
     case Function::MultiplyAdd:
-      return map_runs(result, count, [](Floats x, Floats y, Floats z) { return hn::MulAdd(x, y, z); },
-                      Reader(inputs[0]), Reader(inputs[1]), Reader(inputs[2]));
-    case Function::Clamp: return unary([a, b](Floats x) { return clamp(x, a, b); });
+      return map_runs(
+          result, count, [](Floats x, Floats y, Floats z) { return hn::MulAdd(x, y, z); },
+          Reader(inputs[0]), Reader(inputs[1]), Reader(inputs[2]));
+    case Function::Clamp:
+      return unary([a, b](Floats x) { return clamp(x, a, b); });
     case Function::LeakyRelu:
       return unary([a](Floats x) { return hn::IfThenElse(x > splat(0), x, a * x); });
-    case Function::Negate: return unary([](Floats x) { return hn::Neg(x); });
-    case Function::Square: return unary([](Floats x) { return x * x; });
-    case Function::Cube: return unary([](Floats x) { return x * x * x; });
-    case Function::Reciprocal: return unary([](Floats x) { return splat(1) / x; });
-    case Function::Sqrt: return unary([](Floats x) { return hn::Sqrt(x); });
-    case Function::Rsqrt: return unary([](Floats x) { return splat(1) / hn::Sqrt(x); });
-    case Function::Exp: return unary([](Floats x) { return exp(x); });
-    case Function::Erf: return unary([](Floats x) { return erf(x); });
-    case Function::Tanh: return unary([](Floats x) { return tanh(x); });
-    case Function::Sigmoid: return unary([](Floats x) { return sigmoid(x); });
-    case Function::Gelu: return unary([](Floats x) { return gelu(x); });
-    case Function::GeluTanh: return unary([](Floats x) { return gelu_tanh(x); });
+    case Function::Negate:
+      return unary([](Floats x) { return hn::Neg(x); });
+    case Function::Square:
+      return unary([](Floats x) { return x * x; });
+    case Function::Cube:
+      return unary([](Floats x) { return x * x * x; });
+    case Function::Reciprocal:
+      return unary([](Floats x) { return splat(1) / x; });
+    case Function::Sqrt:
+      return unary([](Floats x) { return hn::Sqrt(x); });
+    case Function::Rsqrt:
+      return unary([](Floats x) { return splat(1) / hn::Sqrt(x); });
+    case Function::Exp:
+      return unary([](Floats x) { return exp(x); });
+    case Function::Erf:
+      return unary([](Floats x) { return erf(x); });
+    case Function::Tanh:
+      return unary([](Floats x) { return tanh(x); });
+    case Function::Sigmoid:
+      return unary([](Floats x) { return sigmoid(x); });
+    case Function::Gelu:
+      return unary([](Floats x) { return gelu(x); });
+    case Function::GeluTanh:
+      return unary([](Floats x) { return gelu_tanh(x); });
   }
 }
 
@@ -89,11 +109,16 @@ inline void finish_rows(Activation activation, float* data, int64_t stride, int6
   };
   switch (activation) {
     case Activation::None:
-    case Activation::Clamp: return;
-    case Activation::Gelu: return apply([](Floats x) { return gelu(x); });
-    case Activation::GeluTanh: return apply([](Floats x) { return gelu_tanh(x); });
-    case Activation::Silu: return apply([](Floats x) { return silu(x); });
-    case Activation::Hardswish: return apply([](Floats x) { return hardswish(x); });
+    case Activation::Clamp:
+      return;
+    case Activation::Gelu:
+      return apply([](Floats x) { return gelu(x); });
+    case Activation::GeluTanh:
+      return apply([](Floats x) { return gelu_tanh(x); });
+    case Activation::Silu:
+      return apply([](Floats x) { return silu(x); });
+    case Activation::Hardswish:
+      return apply([](Floats x) { return hardswish(x); });
   }
 }
 

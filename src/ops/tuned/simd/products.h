@@ -50,7 +50,8 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row,
       __builtin_prefetch(prefetch.next + kFloatsPerCacheLine, 0, 2);
       Floats right[kVectors];
       ETLENS_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector) right[vector] = load(panel + vector * kLanes);
+      for (int vector = 0; vector < kVectors; ++vector)
+        right[vector] = load(panel + vector * kLanes);
       ETLENS_UNROLL
       for (int row = 0; row < kRows; ++row) {
         const Floats element = splat(rows[row][k]);
@@ -78,15 +79,16 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row,
       }
     }
   };
-  columns >= kVectors * kLanes ? finish(true) : finish(false);
+  columns >= kVectors* kLanes ? finish(true) : finish(false);
 }
 
 /// Picks the tile that has `rows` rows.
 template <int kRows = kTileRows>
-ETLENS_INLINE inline void multiply_rows(const PanelProduct& product, int64_t first_row, int64_t rows,
-                                        int64_t first_column, Prefetch prefetch) {
+ETLENS_INLINE inline void multiply_rows(const PanelProduct& product, int64_t first_row,
+                                        int64_t rows, int64_t first_column, Prefetch prefetch) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return multiply_rows<kRows - 1>(product, first_row, rows, first_column, prefetch);
+    if (rows < kRows)
+      return multiply_rows<kRows - 1>(product, first_row, rows, first_column, prefetch);
   }
   if constexpr (kLanes == 16) {
     if (product.columns <= kLanes) return multiply_tile<kRows, 1>(product, first_row, 0, prefetch);
@@ -94,8 +96,8 @@ ETLENS_INLINE inline void multiply_rows(const PanelProduct& product, int64_t fir
   multiply_tile<kRows, kTileVectors>(product, first_row, first_column, prefetch);
 }
 
-// Weights come from main memory. A lone tile fetches a little ahead of where it reads. Several tiles
-// find their panel in the cache, as those of the panel before each fetched a share of it.
+// Weights come from main memory. A lone tile fetches a little ahead of where it reads. Several
+// tiles find their panel in the cache, as those of the panel before each fetched a share of it.
 inline void multiply_panel(const PanelProduct& product) {
   constexpr int64_t kStreamingDistance = 32 * kPanelWidth;
   const int64_t depth = product.left.run_count * product.left.run_length;

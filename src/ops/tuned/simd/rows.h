@@ -88,12 +88,13 @@ inline void softmax(Softmax kind, const float* input, float scale, const float* 
   float peak = hn::GetLane(hn::MaxOfLanes(kFloats, largest));
   if (kind == Softmax::Safe && peak == -kInfinity) peak = 0;
 
-  const auto sum = static_cast<float>(sum_terms(count, [&](int64_t start, int64_t lanes) ETLENS_INLINE {
-    const Floats shifted = load(result + start, lanes) - splat(peak);
-    const Floats weight = exp_of_negative(shifted);
-    store(kind == Softmax::Log ? shifted : weight, result + start, lanes);
-    return weight;
-  }));
+  const auto sum =
+      static_cast<float>(sum_terms(count, [&](int64_t start, int64_t lanes) ETLENS_INLINE {
+        const Floats shifted = load(result + start, lanes) - splat(peak);
+        const Floats weight = exp_of_negative(shifted);
+        store(kind == Softmax::Log ? shifted : weight, result + start, lanes);
+        return weight;
+      }));
   if (kind == Softmax::Log) {
     normalize(result, __builtin_logf(sum), 1, nullptr, nullptr, result, count);
   } else if (sum != 0) {

@@ -130,7 +130,9 @@ struct Average {
   Averaging averaging;
 
   ETLENS_INLINE State start(int64_t, int64_t) const { return splat(0); }
-  ETLENS_INLINE void take(State& sum, Floats value, int64_t, int64_t, int64_t) const { sum += value; }
+  ETLENS_INLINE void take(State& sum, Floats value, int64_t, int64_t, int64_t) const {
+    sum += value;
+  }
   ETLENS_INLINE Floats finish(State sum, const Place& place) const {
     if (averaging.divisor != 0) return sum / splat(static_cast<float>(averaging.divisor));
     return sum / splat(length(row.vertical, place.down) * length(row.horizontal, place.across));
@@ -143,7 +145,8 @@ struct Average {
   }
 };
 
-inline void convolve_depthwise(const WindowRow& row, const float* weights, const Epilogue& epilogue) {
+inline void convolve_depthwise(const WindowRow& row, const float* weights,
+                               const Epilogue& epilogue) {
   fold_row(row, WeightedSum{weights, epilogue});
   finish_rows(epilogue.activation, row.result, 0, 1, row.width * row.channels);
 }

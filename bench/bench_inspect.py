@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from harness import (
     format_bytes,
     format_seconds,
     least,
-    measure,
+    output_of,
     print_table,
     progress,
 )
@@ -41,12 +40,6 @@ class UpstreamResult:
 
 def inspect_command(trace: Path, record: Path, output_format: str) -> Command:
     return [ETLENS, "inspect", trace, record, "--format", output_format]
-
-
-def output_of(command: Command) -> tuple[str, Cost]:
-    with tempfile.NamedTemporaryFile("r") as output:
-        cost = measure(command, Path(output.name))
-        return output.read(), cost
 
 
 def measure_upstream(trace: Path, record: Path, repeats: int) -> UpstreamResult:

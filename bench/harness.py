@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,12 @@ def measure(command: Command, output: Path = Path(os.devnull)) -> Cost:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
     seconds, peak_bytes = result.stdout.split()
     return Cost(float(seconds), int(peak_bytes))
+
+
+def output_of(command: Command) -> tuple[str, Cost]:
+    with tempfile.NamedTemporaryFile("r") as output:
+        cost = measure(command, Path(output.name))
+        return output.read(), cost
 
 
 def least(costs: Sequence[Cost]) -> Cost:

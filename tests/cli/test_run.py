@@ -132,7 +132,7 @@ def test_literals(tmp_path):
 
 def test_random_inputs_are_seeded_and_noted():
     def outputs(*flags):
-        return etlens_json("run", MODELS / "transformer/model.pte", *flags)["calls"]
+        return etlens_json("run", MLP / "model.pte", *flags)["calls"]
 
     assert outputs() == outputs() != outputs("--seed", 1)
     assert "random" in etlens("run", MLP / "model.pte").stderr
@@ -170,7 +170,7 @@ def test_a_failing_kernel_is_explained_and_traced(case, tmp_path):
 @pytest.mark.parametrize("case", [c for c in SOUND if (c / "model.bpte").exists()], ids=short_name)
 def test_upstreams_bundles_pass(case):
     tolerance = ["--atol", 1e-2] * ("16_logged" in case.name)
-    test_cases = etlens_json("run", case / "model.bpte", *tolerance)["test_cases"]
+    test_cases = etlens_json("run", case / "model.bpte", *case.glob("*.ptd"), *tolerance)["test_cases"]
     assert test_cases and all(test_case["passed"] for test_case in test_cases)
 
 

@@ -1,5 +1,6 @@
 #include <etlens/ops/elements.h>
 #include <etlens/runtime/tuning/epilogue.h>
+#include <etlens/runtime/tuning/spelled_activations.h>
 
 namespace etlens::tuning {
 namespace {
@@ -142,25 +143,16 @@ class EpilogueAbsorber {
     return true;
   }
 
-  // x * sigmoid(x).
-  void absorb_silu() {
-    const std::vector<Task*> users = draft_.users(current_);
-    if (users.size() != 2 || draft_.is_pinned(current_)) return;
-    for (const Task* sigmoid : users) {
-      if (!sigmoid->is("aten::sigmoid.out") || !draft_.is_float32(sigmoid->result())) continue;
-      Task* product = draft_.only_user(sigmoid->result());
-      if (product != users[sigmoid == users[0] ? 1 : 0] || !product->is("aten::mul.out") ||
-          !draft_.is_float32(product->result())) {
-        continue;
-      }
-      epilogue_.activation = Activation::Silu;
-      return absorb(*product);
+  void absorb_spelled_activation() {
+    if (const auto found = find_spelled_activation(draft_, current_)) {
+      epilogue_.activation = found->activation;
+      absorb(*found->last);
     }
   }
 
   void absorb_activation() {
     Task* task = next();
-    if (task == nullptr) return absorb_silu();
+    if (task == nullptr) return absorb_spelled_activation();
     if (task->arguments[0] == current_ && (absorb_clamp(*task) || absorb_gelu(*task)))
       absorb(*task);
   }

@@ -170,7 +170,9 @@ def test_a_failing_kernel_is_explained_and_traced(case, tmp_path):
 @pytest.mark.parametrize("case", [c for c in SOUND if (c / "model.bpte").exists()], ids=short_name)
 def test_upstreams_bundles_pass(case):
     tolerance = ["--atol", 1e-2] * ("16_logged" in case.name)
-    test_cases = etlens_json("run", case / "model.bpte", *case.glob("*.ptd"), *tolerance)["test_cases"]
+    test_cases = etlens_json("run", case / "model.bpte", *case.glob("*.ptd"), *tolerance)[
+        "test_cases"
+    ]
     assert test_cases and all(test_case["passed"] for test_case in test_cases)
 
 

@@ -116,7 +116,9 @@ TEST(Executable, RefusesWhatWouldLeaveItsBuffers) {
     MethodBuilder b;
     const Method method = b.returning(build(b, b.input(0)));
     return error_from([&] {
-      module_of(method, {.mode = Mode::Faithful, .max_steps = 100}).method("forward").run(random_inputs(method, 0));
+      module_of(method, {.mode = Mode::Faithful, .max_steps = 100})
+          .method("forward")
+          .run(random_inputs(method, 0));
     });
   };
   EXPECT_THAT(outcome([](MethodBuilder& b, ValueId x) {

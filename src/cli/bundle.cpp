@@ -2,7 +2,6 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/input_files.h>
-#include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/inputs.h>
@@ -53,17 +52,15 @@ class BundleCommand final : public Command {
       throw Error("a bundle needs test cases and a name", "Give --inputs DIR and -o FILE");
     }
     const InputFiles files(paths_, {FileKind::Program, FileKind::Bundle});
-    const std::optional<Program> program = files.program();
-    if (!program) files.fail_for_lack_of(FileKind::Program);
+    const File file = files.program_file();
+    const Program program = load_program(file);
     files.require_no_input_at(output_);
 
-    const Method& method = choose_method(*program, method_);
+    const Method& method = choose_method(program, method_);
     TestSuite suite{method.name};
     for (const std::string& folder : folders_)
       suite.cases.push_back(test_case_from(method, folder));
-    const File* pte = files.find(FileKind::Program);
-    write_bpte({pte != nullptr ? *pte : read_bpte(*files.find(FileKind::Bundle)).program, {suite}},
-               output_);
+    write_bpte({file, {suite}}, output_);
 
     if (format_ == "json") {
       print(json_document([&](JsonWriter& json) {

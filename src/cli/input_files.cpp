@@ -123,10 +123,15 @@ std::optional<Record> InputFiles::record() const {
   return file != nullptr ? std::make_optional<Record>(*file) : std::nullopt;
 }
 
+File InputFiles::program_file() const {
+  if (const File* file = find(FileKind::Program)) return *file;
+  if (const File* file = find(FileKind::Bundle)) return read_bpte(*file).program;
+  fail_for_lack_of(FileKind::Program);
+}
+
 std::optional<Program> InputFiles::program() const {
-  if (const File* file = find(FileKind::Program)) return load_program(*file);
-  if (const File* file = find(FileKind::Bundle)) return load_program(read_bpte(*file).program);
-  return std::nullopt;
+  if (find(FileKind::Program) == nullptr && find(FileKind::Bundle) == nullptr) return std::nullopt;
+  return load_program(program_file());
 }
 
 std::vector<NamedData> InputFiles::weights() const {

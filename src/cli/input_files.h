@@ -31,6 +31,9 @@ class InputFiles {
 
   std::optional<Record> record() const;
 
+  /// A .pte, or else the one inside a .bpte. Throws if there is neither.
+  File program_file() const;
+
   /// From a .pte, or else a .bpte. It has been checked to be well formed.
   std::optional<Program> program() const;
 

@@ -64,13 +64,12 @@ class RunCommand final : public Command {
     const InputFiles files(
         paths_, {FileKind::Program, FileKind::Bundle, FileKind::Weights, FileKind::Record});
     check_usage(files);
-    std::optional<Program> program = files.program();
-    if (!program) files.fail_for_lack_of(FileKind::Program);
-    const std::vector<PlannedCall> calls = plan_calls(files, *program);
+    Program program = load_program(files.program_file());
+    const std::vector<PlannedCall> calls = plan_calls(files, program);
 
     std::optional<TraceOutput> trace;
     if (!trace_path_.empty()) trace.emplace(trace_path_, values_path_);
-    Module module(std::move(*program), run_options(trace ? &trace->tracer() : nullptr),
+    Module module(std::move(program), run_options(trace ? &trace->tracer() : nullptr),
                   files.weights());
     RunReport report;
     load_methods(module, calls, report);
@@ -151,11 +150,11 @@ class RunCommand final : public Command {
       report.load_ms += milliseconds_of([&] { module.method(call.method); });
       const Executable& loaded = module.method(call.method);
       report.is_tuned &= loaded.mode() == Mode::Tuned;
-      if (loaded.collisions().empty()) continue;
+      if (loaded.plan_fault().empty()) continue;
       print_warning(
           format("The memory plan of {} is unsound: {}. It runs as written, so results "
                  "may be wrong, just as on a device.",
-                 call.method, describe(loaded.collisions().front())));
+                 call.method, loaded.plan_fault()));
     }
     if (is_random_) {
       print_note(

@@ -17,7 +17,7 @@ std::string to_string(const TensorType& type) {
       }));
 }
 
-std::vector<std::string_view> value_names(const std::vector<Argument>& arguments) {
+std::vector<std::string_view> value_names(std::span<const Argument> arguments) {
   std::vector<std::string_view> names;
   for (const Argument& argument : arguments) {
     if (const auto* value = argument.get_if<ValueName>()) {

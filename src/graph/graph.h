@@ -56,7 +56,7 @@ struct Argument {
 };
 
 /// The names in `arguments`, in order, with lists flattened.
-std::vector<std::string_view> value_names(const std::vector<Argument>& arguments);
+std::vector<std::string_view> value_names(std::span<const Argument> arguments);
 
 struct Node {
   struct Input {

@@ -22,8 +22,8 @@ std::vector<size_t> side_effects_of(const OperatorName& op) {
 
 class AccessFinder {
  public:
-  AccessFinder(const Method& method, const DelegateOutputCounts& output_counts)
-      : method_(method), output_counts_(output_counts), is_seen_(method.values.size()) {
+  AccessFinder(const Method& method, const AccessHints& hints)
+      : method_(method), hints_(hints), is_seen_(method.values.size()) {
     result_.base.resize(method.values.size());
     std::iota(result_.base.begin(), result_.base.end(), 0);
     result_.by_instruction.resize(method.instructions.size());
@@ -45,7 +45,7 @@ class AccessFinder {
       match(
           method_.instructions[index_], [&](const KernelCall& call) { add_kernel(call, access); },
           [&](const DelegateCall& call) { add_delegate(call, access); },
-          [&](const MoveCall& move) { add_alias(move.to, move.from, access); },
+          [&](const MoveCall& move) { add_move(move, access); },
           [&](const JumpFalseCall& jump) { read(jump.condition, access); }, [](const FreeCall&) {});
     }
     Access at_exit;
@@ -93,7 +93,9 @@ class AccessFinder {
   // A planned tensor that is used before anything wrote it is a view, or else state.
   ValueId used(ValueId id) {
     if (!is_seen_[id] && extent_of(id)) {
-      if (const auto base = last_written_at(id)) {
+      if (const auto known = hints_.view_bases.find(id); known != hints_.view_bases.end()) {
+        result_.base[id] = known->second;
+      } else if (const auto base = last_written_at(id)) {
         result_.base[id] = *base;
       } else {
         add_state(id);
@@ -128,6 +130,12 @@ class AccessFinder {
     read(from, access);
     is_seen_[to] = true;
     access.aliases.emplace_back(to, used(from));
+  }
+
+  // Upstream plans a static view of a cond's result at the target's own, unused, offset.
+  void add_move(const MoveCall& move, Access& access) {
+    add_alias(move.to, move.from, access);
+    if (method_.tensor(move.from) != nullptr) define(move.to, -1);
   }
 
   // A loop's stack of results begins just before the innermost loop around this instruction.
@@ -177,7 +185,7 @@ class AccessFinder {
     const size_t count = call.args.size();
     size_t first_output = count - std::min<size_t>(count, 1);
     size_t first_doubtful = first_output;
-    if (const auto known = output_counts_.find(index_); known != output_counts_.end()) {
+    if (const auto known = hints_.output_counts.find(index_); known != hints_.output_counts.end()) {
       first_doubtful = first_output = count - std::min(count, known->second);
     } else {
       while (first_doubtful > 0 && !is_seen_[call.args[first_doubtful - 1]] &&
@@ -214,7 +222,7 @@ class AccessFinder {
   }
 
   const Method& method_;
-  const DelegateOutputCounts& output_counts_;
+  const AccessHints& hints_;
   Accesses result_;
   int32_t index_ = -1;
   std::vector<bool> is_seen_;
@@ -225,8 +233,8 @@ class AccessFinder {
 
 }  // namespace
 
-Accesses accesses_of(const Method& method, const DelegateOutputCounts& output_counts) {
-  return AccessFinder(method, output_counts).find();
+Accesses accesses_of(const Method& method, const AccessHints& hints) {
+  return AccessFinder(method, hints).find();
 }
 
 std::vector<bool> alias_targets(const Method& method) {

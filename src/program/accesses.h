@@ -16,8 +16,11 @@ struct Access {
   std::vector<ValueId> starts;  // Not yet written, but from here on they are filled piece by piece.
 };
 
-/// How many of a delegate call's arguments are outputs, by instruction, where that is known.
-using DelegateOutputCounts = std::map<int32_t, size_t>;
+/// What is known from elsewhere, where the instructions alone leave a doubt.
+struct AccessHints {
+  std::map<int32_t, size_t> output_counts;  // Of delegate calls, by instruction.
+  std::map<ValueId, ValueId> view_bases;    // Of static views.
+};
 
 struct Accesses {
   /// A static view never appears here: its base does.
@@ -35,7 +38,7 @@ struct Accesses {
 ///
 /// A static view has no instruction. It shows only as a tensor that nothing writes, at the offset
 /// and size of another; if several match, it is of the one that was written last.
-Accesses accesses_of(const Method& method, const DelegateOutputCounts& output_counts = {});
+Accesses accesses_of(const Method& method, const AccessHints& hints = {});
 
 /// For each value, whether an instruction points it at another's memory, so it needs none.
 std::vector<bool> alias_targets(const Method& method);

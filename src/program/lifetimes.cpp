@@ -12,15 +12,16 @@ using LiveSet = std::set<ValueId>;
 // Classic backward liveness over values. A live alias then keeps alive all that it may point at.
 class LifetimeFinder {
  public:
-  LifetimeFinder(const Method& method, const DelegateOutputCounts& output_counts)
+  LifetimeFinder(const Method& method, const AccessHints& hints)
       : method_(method),
         end_(static_cast<int32_t>(method.instructions.size())),
         is_unconditional_(unconditional_jumps(method)),
-        use_{accesses_of(method, output_counts)},
+        use_{accesses_of(method, hints)},
         owners_(method.values.size()) {}
 
   MemoryUse find() && {
     find_owners();
+    check_views();
     for (const ValueId id : method_.outputs) live_at_[end_].insert(use_.accesses.base[id]);
     for (const ValueId id : use_.accesses.state) live_at_[end_].insert(id);
     while (sweep(/*is_final=*/false)) {
@@ -33,25 +34,27 @@ class LifetimeFinder {
   }
 
  private:
-  void add_owner(ValueId id, bool is_state = false) {
+  void add_owner(ValueId id, int32_t written_at = -1, bool is_state = false) {
     const TensorSpec* tensor = method_.tensor(id);
     if (tensor == nullptr || !tensor->placement || !owners_[id].empty()) return;
     owners_[id] = {use_.lifetimes.size()};
-    use_.lifetimes.push_back({id, 0, *tensor->placement, tensor->nbytes(), end_, -1, is_state});
+    use_.lifetimes.push_back(
+        {id, 0, *tensor->placement, tensor->nbytes(), end_, -1, is_state, written_at});
   }
 
   // For each value, the lifetimes whose bytes it may name. The target of a move has several.
   void find_owners() {
     const std::vector<Access>& accesses = use_.accesses.by_instruction;
-    for (const ValueId id : use_.accesses.state) add_owner(id, /*is_state=*/true);
+    for (const ValueId id : use_.accesses.state) add_owner(id, -1, /*is_state=*/true);
     for (const ValueId id : method_.inputs) add_owner(id);
     std::set<ValueId> alias_targets;
-    for (const Access& access : accesses) {
+    for (int32_t index = 0; index < end_; ++index) {
+      const Access& access = accesses[index];
       for (const auto& alias : access.aliases) alias_targets.insert(alias.first);
-      for (const ValueId id : access.writes) add_owner(id);
-      for (const ValueId id : access.starts) add_owner(id);
+      for (const ValueId id : access.writes) add_owner(id, index);
+      for (const ValueId id : access.starts) add_owner(id, index);
       for (const ValueId id : access.updates) {
-        if (!alias_targets.contains(id)) add_owner(id);
+        if (!alias_targets.contains(id)) add_owner(id, index);
       }
     }
     for (bool has_grown = true; std::exchange(has_grown, false);) {
@@ -62,6 +65,23 @@ class LifetimeFinder {
           has_grown |= owners_[to].size() > before;
         }
       }
+    }
+  }
+
+  void check_views() {
+    for (ValueId id = 0; id < std::ssize(method_.values); ++id) {
+      const ValueId base = use_.accesses.base[id];
+      if (base == id) continue;
+      MovedView view{id};
+      bool is_misplaced = owners_[base].empty();
+      for (const size_t owner : owners_[base]) {
+        const Lifetime& lifetime = use_.lifetimes[owner];
+        view.sources.push_back(lifetime.value);
+        is_misplaced |= lifetime.placement != method_.tensor(id)->placement;
+      }
+      if (is_misplaced && method_.tensor(id)->nbytes() > 0) use_.misplaced_views.push_back(id);
+      if (!view.sources.empty() && view.sources != std::vector{base})
+        use_.moved_views.push_back(view);
     }
   }
 
@@ -119,7 +139,8 @@ class LifetimeFinder {
     if (const auto* call = std::get_if<DelegateCall>(&method_.instructions[index])) {
       for (size_t i = 0; i < call->scratch.size(); ++i) {
         const Scratch& scratch = call->scratch[i];
-        use_.lifetimes.push_back({-1, i, scratch.placement, scratch.size, index, index});
+        use_.lifetimes.push_back(
+            {-1, i, scratch.placement, scratch.size, index, index, false, index});
         for (const LiveSet* others : {&live, &results}) {
           check_lifetime(use_.lifetimes.size() - 1, -1, index, *others, /*is_whole=*/true);
         }
@@ -200,21 +221,21 @@ class LifetimeFinder {
 
 }  // namespace
 
-MemoryUse memory_use_of(const Method& method, const DelegateOutputCounts& output_counts) {
-  return LifetimeFinder(method, output_counts).find();
+MemoryUse memory_use_of(const Method& method, const AccessHints& hints) {
+  return LifetimeFinder(method, hints).find();
 }
 
-std::string describe(const Collision& collision) {
-  const std::string written = collision.overwriting_value >= 0
-                                  ? format("value {}", collision.overwriting_value)
-                                  : "its scratch";
-  return format("{} writes {} over value {} ({} bytes at offset {} of arena {}), which {}",
+std::string describe(const Collision& collision, const std::function<std::string(ValueId)>& name) {
+  const auto named = [&](ValueId id) {
+    return id < 0 ? "its scratch" : name ? name(id) : format("value {}", id);
+  };
+  return format("{} writes {} over {}, which {} ({} bytes at offset {} of arena {})",
                 collision.instruction >= 0 ? format("instruction {}", collision.instruction)
                                            : "setting the inputs",
-                written, collision.live_value, collision.size, collision.placement.offset,
-                collision.placement.arena,
+                named(collision.overwriting_value), named(collision.live_value),
                 collision.reader ? format("instruction {} still needs", *collision.reader)
-                                 : "is still needed afterwards");
+                                 : "is still needed afterwards",
+                collision.size, collision.placement.offset, collision.placement.arena);
 }
 
 }  // namespace etlens

@@ -2,6 +2,7 @@
 // that.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,7 @@ struct Lifetime {
   int32_t first = 0;
   int32_t last = 0;
   bool is_state = false;
+  int32_t written_at = -1;  // The first instruction to do so; -1 for inputs and state.
 };
 
 /// A write onto bytes that, on some path, are read afterwards.
@@ -33,16 +35,29 @@ struct Collision {
   uint64_t size = 0;
 };
 
+/// A static view of a move's target. It works only if all that may be moved there lies at its
+/// offset.
+struct MovedView {
+  ValueId view = 0;
+  std::vector<ValueId> sources;
+};
+
 struct MemoryUse {
   Accesses accesses;
   std::vector<Lifetime> lifetimes;
   std::vector<Collision> collisions;  // In instruction order, one for each pair of values.
+  std::vector<MovedView> moved_views;
+  std::vector<ValueId> misplaced_views;  // Static views that do not lie on what they are views of.
+
+  bool is_sound() const { return collisions.empty() && misplaced_views.empty(); }
 };
 
 /// Follows every path, through moves, views, in-place operators, loops, state and scratch.
 /// The method must be well formed.
-MemoryUse memory_use_of(const Method& method, const DelegateOutputCounts& output_counts = {});
+MemoryUse memory_use_of(const Method& method, const AccessHints& hints = {});
 
-std::string describe(const Collision& collision);
+/// `name` describes a value, by default as "value 7".
+std::string describe(const Collision& collision,
+                     const std::function<std::string(ValueId)>& name = {});
 
 }  // namespace etlens

@@ -76,13 +76,17 @@ Executable::Executable(const Method& method, const NamedData& named_data, const 
 Executable::~Executable() = default;
 
 void Executable::load(const NamedData& named_data) {
-  MemoryUse use = memory_use_of(source_);
+  const MemoryUse use = memory_use_of(source_);
   const bool logs_values = tracer_ != nullptr && tracer_->sink() != nullptr;
   if (options_.mode == Mode::Tuned && options_.kernels == Kernels::Tuned && !logs_values &&
-      use.collisions.empty() && use.accesses.possible_views.empty()) {
+      use.is_sound() && use.accesses.possible_views.empty()) {
     tuned_ = tune(source_, use, named_data, options_.table(), workspace_);
   }
-  collisions_ = std::move(use.collisions);
+  if (!use.collisions.empty()) {
+    plan_fault_ = describe(use.collisions.front());
+  } else if (!use.misplaced_views.empty()) {
+    plan_fault_ = format("value {} does not lie on what it is a view of", use.misplaced_views[0]);
+  }
 
   const Method& method = running();
   values_.emplace(method, named_data, tuned_ ? tuned_->constants : ConstantOverrides());

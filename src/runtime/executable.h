@@ -55,7 +55,10 @@ class Executable {
   /// The mode in effect, which may be more cautious than the one asked for.
   Mode mode() const { return tuned_ ? Mode::Tuned : Mode::Faithful; }
   const Method& method() const { return source_; }
-  const std::vector<Collision>& collisions() const { return collisions_; }
+
+  /// The first thing that is wrong with the file's memory plan, or nothing.
+  const std::string& plan_fault() const { return plan_fault_; }
+
   const std::map<int32_t, Fate>& fates() const;
 
  private:
@@ -75,7 +78,7 @@ class Executable {
   const RunOptions& options_;
   tracer::Tracer* tracer_;
   Workspace workspace_;
-  std::vector<Collision> collisions_;
+  std::string plan_fault_;
   std::optional<TunedMethod> tuned_;
   std::optional<ValueTable> values_;
   std::vector<std::unique_ptr<LoadedDelegate>> delegates_;

@@ -18,7 +18,7 @@ from harness import (
 from upstream_runner import trace_on_upstream
 
 MLP = MODELS / "mlp"
-UNSOUND = ("two_conds", "cond_overwrite", "edited_plan")
+UNSOUND = ("two_conds", "view_of_cond", "cond_overwrite", "edited_plan")
 # These are made to fail, or to differ from PyTorch.
 FAULTY = (*UNSOUND, "bad_index", "wrong_layer_portable")
 
@@ -69,7 +69,7 @@ def test_gives_pytorchs_outputs(case, mode, tmp_path):
 def test_an_unsound_plan_goes_wrong_as_on_upstreams_runtime(case, tmp_path):
     trace_on_upstream(case, tmp_path, "--output-dir", tmp_path / "theirs")
     result = etlens("run", case / "model.pte", "--inputs", case / "io/0", "--output-dir", tmp_path)
-    assert "warning: The memory plan of forward is unsound: instruction" in result.stderr
+    assert "warning: The memory plan of forward is unsound: " in result.stderr
     ours = np.load(tmp_path / "0/output_0.npy")
     np.testing.assert_allclose(ours, np.load(tmp_path / "theirs/0/output_0.npy"), atol=1e-5)
     assert not np.allclose(ours, np.load(case / "io/0/expected_0.npy"), atol=1e-3)

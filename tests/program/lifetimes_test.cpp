@@ -7,8 +7,8 @@ namespace etlens {
 namespace {
 
 // Each as "instruction: writer over victim".
-std::string collisions_in(const Method& method, const DelegateOutputCounts& counts = {}) {
-  return join(memory_use_of(method, counts).collisions, "; ", [](const Collision& c) {
+std::string collisions_in(const Method& method) {
+  return join(memory_use_of(method).collisions, "; ", [](const Collision& c) {
     return format("{}: {} over {}", c.instruction, c.overwriting_value, c.live_value);
   });
 }

@@ -1,0 +1,168 @@
+#include <etlens/analysis/memory/evidence.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/program/operands.h>
+
+namespace etlens {
+namespace {
+
+// Pairs the graph's named values with the program's, and then compares each kernel's operands.
+class EdgeCheck {
+ public:
+  EdgeCheck(const Method& method, MethodEvidence& evidence)
+      : method_(method),
+        evidence_(evidence),
+        exported_(evidence.attribution.graph->exported()),
+        accesses_(accesses_of(method, evidence.hints)),
+        joined_(evidence.attribution.graph->join(outline_of(method))) {
+    exported_.graph.for_each_node([&](const Node& node, const Graph& graph) {
+      const std::string_view base = base_name_of_op(node.op);
+      if (base != "view_copy" && base != "view") return;
+      const auto results = value_names(node.outputs);
+      const auto sources = tensor_operands(node, graph);
+      if (!results.empty() && !sources.empty()) viewed_[{&graph, results[0]}] = sources[0];
+    });
+  }
+
+  void run() {
+    pair_inputs();
+    for (const auto& [index, joined] : joined_) {
+      const auto* call = index < std::ssize(method_.instructions)
+                             ? std::get_if<KernelCall>(&method_.instructions[index])
+                             : nullptr;
+      if (call == nullptr || !joined.is_named_alike) continue;
+      const Operands operands = operands_of(method_, *call);
+      check_operands(index, operands.inputs, joined.node);
+      const auto names = value_names(joined.node.node->outputs);
+      for (size_t i = 0; i < names.size() && names.size() == operands.results.size(); ++i) {
+        pair({joined.node.graph, names[i]}, operands.results[i]);
+      }
+    }
+  }
+
+ private:
+  using Name = std::pair<const Graph*, std::string_view>;
+
+  static std::vector<std::string_view> tensor_operands(const Node& node, const Graph& graph) {
+    std::vector<std::string_view> names;
+    for (const Node::Input& input : node.inputs) {
+      for (const std::string_view name : value_names({&input.argument, 1})) {
+        if (graph.type_of(name) != nullptr) names.push_back(name);
+      }
+    }
+    return names;
+  }
+
+  void pair(const Name& name, ValueId id) {
+    if (method_.tensor(id) == nullptr) return;
+    value_of_[name] = id;
+    name_of_[id] = name.second;
+  }
+
+  void pair_inputs() {
+    std::vector<const Argument*> inputs;
+    for (size_t i = 0; i < exported_.graph.inputs.size(); ++i) {
+      if (exported_.input_roles[i].kind == PortRole::Kind::User) {
+        inputs.push_back(&exported_.graph.inputs[i]);
+      }
+    }
+    for (size_t i = 0; i < inputs.size() && inputs.size() == method_.inputs.size(); ++i) {
+      if (const auto* value = inputs[i]->get_if<ValueName>()) {
+        pair({&exported_.graph, value->name}, method_.inputs[i]);
+      }
+    }
+  }
+
+  void check_operands(int32_t index, const std::vector<ValueId>& inputs, const PlacedNode& placed) {
+    std::vector<ValueId> tensors;
+    for (const ValueId id : inputs) {
+      const auto* list = std::get_if<TensorList>(&method_.values[id]);
+      for (const ValueId item : list != nullptr ? list->items : std::vector<ValueId>{id}) {
+        if (method_.tensor(item) != nullptr) tensors.push_back(item);
+      }
+    }
+    const std::vector<std::string_view> names = tensor_operands(*placed.node, *placed.graph);
+    for (size_t i = 0; i < names.size() && names.size() == tensors.size(); ++i) {
+      check_operand(index, tensors[i], {placed.graph, names[i]});
+    }
+  }
+
+  void check_operand(int32_t index, ValueId actual, Name name) {
+    bool is_view = false;
+    // Bounded, as a damaged graph may have a view of itself.
+    for (size_t hops = viewed_.size();
+         hops > 0 && !value_of_.contains(name) && viewed_.contains(name); --hops) {
+      name.second = viewed_[name];
+      is_view = true;
+    }
+    if (!value_of_.contains(name) || value_of_[name] == actual) return;
+    const ValueId expected = value_of_[name];
+    const TensorSpec& spec = *method_.tensor(actual);
+    const bool is_unwritten =
+        accesses_.base[actual] != actual ||
+        std::find(accesses_.state.begin(), accesses_.state.end(), actual) != accesses_.state.end();
+    if (is_view && is_unwritten && !spec.has_contents() && method_.tensor(expected)->placement &&
+        spec.nbytes() == method_.tensor(expected)->nbytes()) {
+      evidence_.hints.view_bases[actual] = expected;
+    } else if (const auto other = name_of_.find(accesses_.base[actual]); other != name_of_.end()) {
+      evidence_.wrong_operands.push_back(
+          {"operand", method_.name, index,
+           format("instruction {} reads value {} ({}), but in the graph it reads {} (value {})",
+                  index, actual, other->second, name.second, expected)});
+    }
+  }
+
+  const Method& method_;
+  MethodEvidence& evidence_;
+  const ExportedGraph& exported_;
+  Accesses accesses_;
+  JoinedInstructions joined_;
+  std::map<Name, std::string_view> viewed_;
+  std::map<Name, ValueId> value_of_;
+  std::map<ValueId, std::string_view> name_of_;
+};
+
+}  // namespace
+
+MethodEvidence gather_evidence(const Program& program, const Method& method, const Record* record) {
+  MethodEvidence evidence{attribute_method(program, method, record)};
+  const MethodGraph* graph = evidence.attribution.graph.get();
+  for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+    const auto* call = std::get_if<DelegateCall>(&method.instructions[index]);
+    if (call == nullptr) continue;
+    if (const auto count = xnnpack_output_count(method.delegates[call->delegate])) {
+      evidence.hints.output_counts[index] = *count;
+    } else if (graph != nullptr && graph->debug_map().delegate_output_counts.contains(index)) {
+      evidence.hints.output_counts[index] = graph->debug_map().delegate_output_counts.at(index);
+    }
+  }
+  if (graph != nullptr) EdgeCheck(method, evidence).run();
+  return evidence;
+}
+
+const Attribution* origin_of_value(const MethodEvidence& evidence, const Accesses& accesses,
+                                   ValueId id) {
+  for (size_t index = 0; index < accesses.by_instruction.size(); ++index) {
+    const std::vector<ValueId>& writes = accesses.by_instruction[index].writes;
+    if (std::find(writes.begin(), writes.end(), id) != writes.end()) {
+      return &evidence.attribution.instructions[index];
+    }
+  }
+  return nullptr;
+}
+
+std::string describe_value(const Method& method, const MethodEvidence& evidence,
+                           const Accesses& accesses, ValueId id) {
+  const TensorSpec* tensor = method.tensor(id);
+  if (tensor == nullptr) return "its scratch";
+  std::vector<std::string> facts = {type_string(tensor->dtype, tensor->sizes)};
+  if (!tensor->name.empty()) facts.push_back(tensor->name);
+  if (const Attribution* origin = origin_of_value(evidence, accesses, id)) {
+    if (!origin->op.empty())
+      facts.push_back(origin->node != nullptr ? origin->node->name : origin->op);
+    if (!origin->module.value_or("").empty()) facts.push_back("in " + *origin->module);
+    if (!origin->source.file.empty()) facts.push_back(origin->source.location());
+  }
+  return format("value {} ({})", id, join(facts));
+}
+
+}  // namespace etlens

@@ -1,0 +1,38 @@
+// A program's arenas: what they take, what they could, and what fills them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/runtime/replan.h>
+
+namespace etlens {
+
+struct PeakTensor {
+  ValueId value = -1;  // -1 for a delegate's scratch.
+  uint64_t bytes = 0;
+  std::string type;
+  std::string role;  // "input", "state", "scratch", or the operator that makes it.
+  std::optional<std::string> module;
+  std::string source;
+};
+
+struct ArenaReport {
+  ArenaPlan plan;
+  std::vector<PeakTensor> tensors;  // Alive at the peak, the largest first.
+};
+
+struct MethodPlan {
+  std::string name;
+  bool was_sound = true;
+  std::vector<ArenaReport> arenas;
+
+  /// The sum over the arenas of one of ArenaPlan's sizes.
+  uint64_t total(uint64_t ArenaPlan::*size) const;
+};
+
+/// Gives `program` its new plan. `record` may be null.
+std::vector<MethodPlan> plan_memory(Program& program, const Record* record, ReplanOptions options);
+
+}  // namespace etlens

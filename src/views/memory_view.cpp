@@ -1,0 +1,204 @@
+#include <etlens/views/json_writer.h>
+#include <etlens/views/memory_view.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens {
+namespace {
+
+constexpr size_t kPeakRows = 10;
+
+void write_finding(JsonWriter& json, const Finding& finding) {
+  json.field("kind", finding.problem.kind);
+  json.field("method", finding.problem.method);
+  json.field("instruction", finding.problem.instruction);
+  json.field("message", finding.problem.message);
+  if (const auto& collision = finding.collision) {
+    json.field("live_value", collision->live_value);
+    json.field("overwriting_value", collision->overwriting_value);
+    json.field("read_by_instruction", collision->reader);
+    json.field("memory_id", collision->placement.arena);
+    json.field("offset", collision->placement.offset);
+    json.field("bytes", collision->size);
+  }
+}
+
+std::string exact_bytes(uint64_t bytes) { return with_commas(static_cast<int64_t>(bytes)); }
+
+// The modules that hold the peak's bytes, the largest first. Empty without a record.
+std::vector<std::pair<std::string, uint64_t>> bytes_by_module(const ArenaReport& arena) {
+  std::map<std::string, uint64_t> sums;
+  for (const PeakTensor& tensor : arena.tensors) {
+    if (tensor.module) sums[*tensor.module] += tensor.bytes;
+  }
+  std::vector<std::pair<std::string, uint64_t>> modules(sums.begin(), sums.end());
+  std::stable_sort(modules.begin(), modules.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  return modules;
+}
+
+std::string peak_text(const ArenaReport& arena, const Terminal& terminal) {
+  using enum Column::Kind;
+  Table table{{{"bytes", Number},
+               {"share", Number},
+               {"value"},
+               {"from"},
+               {"module", Path},
+               {"source", Path}}};
+  const auto share = [&](uint64_t bytes) {
+    return percent(static_cast<double>(bytes) /
+                   static_cast<double>(std::max<uint64_t>(arena.plan.lower_bound, 1)));
+  };
+  uint64_t rest = 0;
+  for (const PeakTensor& tensor : arena.tensors) {
+    if (table.rows.size() == kPeakRows) {
+      rest += tensor.bytes;
+      continue;
+    }
+    table.add({exact_bytes(tensor.bytes), share(tensor.bytes),
+               tensor.value >= 0 ? format("%{}: {}", tensor.value, tensor.type) : "", tensor.role,
+               tensor.module.value_or(""), tensor.source});
+  }
+  if (rest > 0) {
+    table.rows.push_back(
+        {{exact_bytes(rest), share(rest), format("({} more)", arena.tensors.size() - kPeakRows)},
+         true});
+  }
+  const int32_t at = arena.plan.peak_instruction;
+  return format("\nAlive at the peak, {}:\n",
+                at < 0 ? "as a call starts" : format("at instruction {}", at)) +
+         to_text(table, terminal);
+}
+
+std::string arena_text(const MethodPlan& method, const ArenaReport& arena,
+                       const Terminal& terminal) {
+  const ArenaPlan& plan = arena.plan;
+  const auto above = [&](uint64_t bytes) -> std::string {
+    if (bytes == plan.lower_bound) return "at the bound";
+    if (bytes < plan.lower_bound) return "too small to be sound";
+    return percent(static_cast<double>(bytes) /
+                       static_cast<double>(std::max<uint64_t>(plan.lower_bound, 1)) -
+                   1) +
+           " above the bound";
+  };
+  Table table{{{""}, {"", Column::Kind::Number}, {""}}};
+  table.add({"  in the file", exact_bytes(plan.bytes_before),
+             method.was_sound ? above(plan.bytes_before) : "unsound"});
+  table.add({"  planned anew", exact_bytes(plan.bytes), above(plan.bytes)});
+  table.add({"  lower bound", exact_bytes(plan.lower_bound)});
+  return terminal.bold(printable(format("{}, arena {}, in bytes", method.name, plan.arena))) +
+         "\n" + to_text(table, terminal) +
+         (arena.tensors.empty() ? "" : peak_text(arena, terminal));
+}
+
+}  // namespace
+
+std::string verification_text(const Verification& verification, const Terminal& terminal) {
+  std::string text;
+  const auto add = [&](const char* severity, const std::vector<Finding>& findings) {
+    for (const auto& [problem, collision] : findings) {
+      text += format("{} {}\n",
+                     terminal.bold(printable(
+                         format("{} ({}) in {}:", severity, problem.kind, problem.method))),
+                     printable(problem.message + "."));
+    }
+  };
+  add("problem", verification.problems);
+  add("warning", verification.warnings);
+  const auto is_of_plan = [](const Finding& each) {
+    return each.collision || each.problem.kind == "view";
+  };
+  const bool can_repair =
+      std::any_of(verification.problems.begin(), verification.problems.end(), is_of_plan);
+  return text + format("{}{} in {} of {}.{}\n", text.empty() ? "" : "\n",
+                       verification.problems.empty()
+                           ? "No problem"
+                           : counted(verification.problems.size(), "problem"),
+                       counted(verification.instructions, "instruction"),
+                       counted(verification.methods, "method"),
+                       can_repair ? " `etlens plan -o` repairs the memory plan." : "");
+}
+
+std::string verification_json(const Verification& verification) {
+  return json_document([&](JsonWriter& json) {
+    const auto write = [&](const Finding& finding) { write_finding(json, finding); };
+    json.objects("problems", verification.problems, write);
+    json.objects("warnings", verification.warnings, write);
+  });
+}
+
+Table verification_table(const Verification& verification) {
+  Table table{
+      {{"severity"}, {"kind"}, {"method"}, {"instruction", Column::Kind::Number}, {"message"}}};
+  for (const auto* findings : {&verification.problems, &verification.warnings}) {
+    for (const auto& [problem, collision] : *findings) {
+      table.add({findings == &verification.problems ? "problem" : "warning", problem.kind,
+                 problem.method, problem.instruction ? std::to_string(*problem.instruction) : "",
+                 problem.message});
+    }
+  }
+  return table;
+}
+
+std::string plan_text(const std::vector<MethodPlan>& methods, const Terminal& terminal) {
+  std::vector<std::string> sections;
+  for (const MethodPlan& method : methods) {
+    for (const ArenaReport& arena : method.arenas)
+      sections.push_back(arena_text(method, arena, terminal));
+  }
+  return sections.empty() ? "It plans no memory.\n" : join(sections, "\n");
+}
+
+std::string plan_json(const std::vector<MethodPlan>& methods) {
+  return json_document([&](JsonWriter& json) {
+    json.objects("methods", methods, [&](const MethodPlan& method) {
+      json.field("name", method.name);
+      json.field("was_sound", method.was_sound);
+      json.field("arena_bytes_before", method.total(&ArenaPlan::bytes_before));
+      json.field("arena_bytes", method.total(&ArenaPlan::bytes));
+      json.field("lower_bound_bytes", method.total(&ArenaPlan::lower_bound));
+      json.objects("arenas", method.arenas, [&](const ArenaReport& arena) {
+        json.field("memory_id", arena.plan.arena);
+        json.field("bytes_before", arena.plan.bytes_before);
+        json.field("bytes", arena.plan.bytes);
+        json.field("lower_bound_bytes", arena.plan.lower_bound);
+        json.field("peak_instruction", arena.plan.peak_instruction);
+        json.objects("peak_tensors", arena.tensors, [&](const PeakTensor& tensor) {
+          json.field("value", tensor.value);
+          json.field("bytes", tensor.bytes);
+          json.text_or_null("type", tensor.type);
+          json.field("from", tensor.role);
+          json.field("module", tensor.module);
+          json.text_or_null("source", tensor.source);
+        });
+        json.objects("peak_modules", bytes_by_module(arena), [&](const auto& module) {
+          json.field("module", module.first);
+          json.field("bytes", module.second);
+        });
+      });
+    });
+  });
+}
+
+Table plan_table(const std::vector<MethodPlan>& methods) {
+  using enum Column::Kind;
+  Table table{{{"method"},
+               {"memory_id", Number},
+               {"value", Number},
+               {"bytes", Number},
+               {"type"},
+               {"from"},
+               {"module"},
+               {"source"}}};
+  for (const MethodPlan& method : methods) {
+    for (const ArenaReport& arena : method.arenas) {
+      for (const PeakTensor& tensor : arena.tensors) {
+        table.add({method.name, std::to_string(arena.plan.arena), std::to_string(tensor.value),
+                   std::to_string(tensor.bytes), tensor.type, tensor.role,
+                   tensor.module.value_or(""), tensor.source});
+      }
+    }
+  }
+  return table;
+}
+
+}  // namespace etlens

@@ -12,6 +12,12 @@ bool is_in_place(const OperatorName& op) {
   return op.name.ends_with('_') && !op.overload.ends_with("out");
 }
 
+bool is_custom(const OperatorName& op) {
+  static const std::set<std::string_view> kKnown = {
+      "aten", "dim_order_ops", "etlens", "executorch_prim", "llama", "quantized_decomposed"};
+  return !kKnown.contains(std::string_view(op.name).substr(0, op.name.find(':')));
+}
+
 // The arguments that an operator with `out` results changes as well.
 std::vector<size_t> side_effects_of(const OperatorName& op) {
   if (op.name.starts_with("llama::update_cache")) return {1};
@@ -149,6 +155,22 @@ class AccessFinder {
     define(id, before);
   }
 
+  // A vendor's kernel may take a tensor to work in. That is neither state, which shares its bytes
+  // with nothing, nor a view, which has its base's dtype.
+  bool is_scratch(ValueId id) const {
+    if (is_seen_[id] || !extent_of(id)) return false;
+    const TensorSpec& tensor = *method_.tensor(id);
+    if (const auto base = last_written_at(id)) return method_.tensor(*base)->dtype != tensor.dtype;
+    const Placement& place = *tensor.placement;
+    return std::any_of(method_.values.begin(), method_.values.end(), [&](const ValueSpec& value) {
+      const auto* other = std::get_if<TensorSpec>(&value);
+      return other != nullptr && other->placement && other->placement->arena == place.arena &&
+             (other->placement != place || other->nbytes() != tensor.nbytes()) &&
+             other->placement->offset < place.offset + tensor.nbytes() &&
+             place.offset < other->placement->offset + other->nbytes();
+    });
+  }
+
   void add_kernel(const KernelCall& call, Access& access) {
     const OperatorName& op = method_.operators[call.op];
     const Operands operands = operands_of(method_, call);
@@ -163,7 +185,8 @@ class AccessFinder {
     const bool fills_self =
         op.name == "aten::copy_" && (!is_seen_[self] || filled_.contains(self)) && extent_of(self);
     for (size_t i = fills_self ? 1 : 0; i < operands.inputs.size(); ++i) {
-      read(operands.inputs[i], access);
+      const ValueId id = operands.inputs[i];
+      is_custom(op) && is_scratch(id) ? write(id, access) : read(id, access);
     }
     for (const size_t position : side_effects_of(op)) {
       if (position < operands.inputs.size()) update(operands.inputs[position], access);

@@ -65,7 +65,9 @@ class ArenaProblem {
   void apply(Method& method, uint64_t arena_bytes) const {
     method.arena_sizes[arena_] = arena_bytes;
     std::map<ValueId, ValueId> followed;
-    for (const MovedView& view : use_.moved_views) followed[view.view] = view.sources.front();
+    for (const MovedView& view : use_.moved_views) {
+      followed[view.view] = followed[use_.accesses.base[view.view]] = view.sources.front();
+    }
     for (ValueId id = 0; id < std::ssize(method.values); ++id) {
       auto* tensor = std::get_if<TensorSpec>(&method.values[id]);
       if (tensor == nullptr || !tensor->placement || tensor->placement->arena != arena_) continue;

@@ -1,38 +1,68 @@
 #include <algorithm>
-#include <numeric>
+#include <limits>
 
-#include <etlens/core/bytes.h>
+#include <etlens/core/error.h>
+#include <etlens/planner/heuristics.h>
 #include <etlens/planner/planner.h>
-#include <etlens/planner/scopes.h>
+#include <etlens/planner/portfolio.h>
+#include <etlens/planner/search.h>
+#include <etlens/planner/validator.h>
 
 namespace etlens::planner {
+namespace {
 
-Plan plan_quickly(std::span<const Buffer> buffers) {
-  std::vector<size_t> order(buffers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return buffers[a].size > buffers[b].size; });
-  Plan plan{std::vector<uint64_t>(buffers.size()), 0, find_peak(buffers).bytes};
-  const ScopeTree tree(buffers);
-  std::vector<size_t> placed;  // By offset.
-  for (const size_t index : order) {
-    const Buffer& buffer = buffers[index];
-    uint64_t offset = 0;
-    for (const size_t other : placed) {
-      if (buffers[other].lower >= buffer.upper || buffer.lower >= buffers[other].upper) continue;
-      if (!tree.can_coexist(tree.scope_of(index), tree.scope_of(other))) continue;
-      if (offset + buffer.size <= plan.offsets[other]) break;
-      offset =
-          std::max(offset, align_up(plan.offsets[other] + buffers[other].size, buffer.alignment));
-    }
-    plan.offsets[index] = offset;
-    plan.size = std::max(plan.size, checked_add(offset, buffer.size));
-    const auto is_lower = [&](size_t other) { return plan.offsets[other] <= offset; };
-    placed.insert(std::partition_point(placed.begin(), placed.end(), is_lower), index);
+constexpr int kQuickRounds = 2;
+constexpr int kRoundsBeforeSearch = 6;
+constexpr int kRoundsWithoutSearch = 64;
+
+constexpr uint64_t kQuickSteps = 20'000'000;
+constexpr uint64_t kDefaultSteps = 300'000'000;
+constexpr uint64_t kStepsToMeetCapacity = 40 * kDefaultSteps;
+
+Budget budget_from(const Options& options, bool has_capacity_to_meet) {
+  uint64_t steps = has_capacity_to_meet ? kStepsToMeetCapacity : kDefaultSteps;
+  if (options.time_limit_seconds) steps = std::numeric_limits<uint64_t>::max();
+  return Budget(options.steps.value_or(steps), options.time_limit_seconds);
+}
+
+/// A buffer without bytes or without a lifetime stays at offset 0.
+Plan plan_from(const Layout& layout, const Problem& problem, size_t buffer_count, uint64_t bound) {
+  Plan plan{std::vector<uint64_t>(buffer_count), static_cast<uint64_t>(layout.size), bound};
+  for (size_t i = 0; i < problem.items.size(); ++i) {
+    plan.offsets[problem.items[i].buffer] = layout.offsets[i];
   }
   return plan;
 }
 
-Plan plan(std::span<const Buffer> buffers, const Options&) { return plan_quickly(buffers); }
+}  // namespace
+
+Plan plan_quickly(std::span<const Buffer> buffers) {
+  const Problem problem(buffers);
+  const Goal goal{static_cast<int64_t>(find_peak(buffers).bytes)};
+  Budget budget(kQuickSteps);
+  return plan_from(best_greedy_layout(problem, goal, kQuickRounds, budget), problem, buffers.size(),
+                   goal.lower_bound);
+}
+
+Plan plan(std::span<const Buffer> buffers, const Options& options) {
+  const Problem problem(buffers);
+  Goal goal{static_cast<int64_t>(find_peak(buffers).bytes)};
+  if (options.capacity) goal.capacity = std::min<uint64_t>(*options.capacity, kUnreachable);
+
+  const bool can_search = problem.items.size() <= Search::kMaxItems;
+  const bool is_hopeless = goal.capacity && *goal.capacity < goal.lower_bound;
+  const int rounds = can_search ? kRoundsBeforeSearch : kRoundsWithoutSearch;
+  Budget budget = budget_from(options, goal.capacity && !is_hopeless);
+  Layout layout = best_greedy_layout(problem, goal, rounds, budget);
+  if (can_search) {
+    layout = improve_by_search(problem, std::move(layout), goal, budget, options.threads);
+  }
+
+  Plan result = plan_from(layout, problem, buffers.size(), goal.lower_bound);
+  if (const std::optional<std::string> flaw = find_flaw(buffers, result)) {
+    throw Error(format("the planner went wrong: {}", *flaw), "Please report this as a bug");
+  }
+  return result;
+}
 
 }  // namespace etlens::planner

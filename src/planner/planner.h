@@ -1,6 +1,7 @@
 // Packs buffers into one arena, so that no two share bytes while both are alive.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -13,6 +14,8 @@ namespace etlens::planner {
 struct Branch {
   int32_t choice = 0;
   int32_t side = 0;
+
+  auto operator<=>(const Branch&) const = default;
 };
 
 struct Buffer {
@@ -26,10 +29,15 @@ struct Buffer {
 };
 
 struct Options {
-  /// Any plan of at most this size will do.
+  /// The search stops at the first plan of at most this size.
   std::optional<uint64_t> capacity;
-  /// Replaces the budget of steps, so the result may then depend on the machine.
+  /// Replaces the default budget of steps, so the result may then depend on the machine.
   std::optional<double> time_limit_seconds;
+  /// A step takes a nanosecond or two. The default comes to about half a second, or to about
+  /// twenty when there is a capacity to meet.
+  std::optional<uint64_t> steps;
+  /// The search can use two, and gives the same result with one.
+  size_t threads = 2;
 };
 
 struct Plan {
@@ -47,10 +55,11 @@ struct Peak {
 
 Peak find_peak(std::span<const Buffer> buffers);
 
-/// Heuristics only.
+/// Heuristics only: milliseconds for thousands of buffers.
 Plan plan_quickly(std::span<const Buffer> buffers);
 
-/// The smallest plan found, even if that misses the capacity.
+/// Heuristics, then an exact search. Returns the smallest plan found, even if that misses the
+/// capacity. The order of the buffers matters only among those that are equal.
 Plan plan(std::span<const Buffer> buffers, const Options& options = {});
 
 }  // namespace etlens::planner

@@ -1,0 +1,152 @@
+#include <algorithm>
+
+#include <etlens/core/error.h>
+#include <etlens/formats/buffer_csv/delimited_text.h>
+
+namespace etlens {
+namespace {
+
+void append_code_point(std::string& text, uint32_t code) {
+  if (code < 0x80) {
+    text += static_cast<char>(code);
+    return;
+  }
+  const int continuations = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text += static_cast<char>((0xFF80 >> continuations) | (code >> (6 * continuations)));
+  for (int i = continuations - 1; i >= 0; --i) {
+    text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
+  }
+}
+
+std::string utf8_from_utf16(std::string_view bytes, bool is_big_endian) {
+  require(bytes.size() % 2 == 0, "it is UTF-16 text that ends within a character");
+  const auto unit_at = [&](size_t i) -> uint32_t {
+    const uint8_t first = bytes[i];
+    const uint8_t second = bytes[i + 1];
+    return is_big_endian ? first << 8 | second : second << 8 | first;
+  };
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); i += 2) {
+    uint32_t code = unit_at(i);
+    if ((code & 0xFC00) == 0xD800 && i + 2 < bytes.size() && (unit_at(i + 2) & 0xFC00) == 0xDC00) {
+      i += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(i) & 0x3FF));
+    }
+    append_code_point(text, code);
+  }
+  return text;
+}
+
+std::string decoded_text(std::string_view bytes) {
+  // Without a byte-order mark, UTF-16 shows in the zero half of its first letter.
+  const bool has_unit = bytes.size() >= 2;
+  const bool is_big_endian = bytes.starts_with("\xFE\xFF") || (has_unit && bytes[0] == '\0');
+  const bool is_little_endian = bytes.starts_with("\xFF\xFE") || (has_unit && bytes[1] == '\0');
+  const bool is_utf16 = is_big_endian != is_little_endian;
+  std::string text = is_utf16 ? utf8_from_utf16(bytes, is_big_endian) : std::string(bytes);
+  require(text.find('\0') == std::string::npos, "it is not text");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+/// The commonest up to the end of the first line that shows several, quoted text aside.
+char guess_separator(std::string_view text) {
+  std::string found;
+  bool is_quoted = false;
+  for (const char c : text) {
+    if (c == '"') is_quoted = !is_quoted;
+    if (is_quoted) continue;
+    if (c == ',' || c == ';' || c == '\t') found += c;
+    if ((c == '\n' || c == '\r') && found.size() > 1) break;
+  }
+  const auto count = [&](char c) { return std::count(found.begin(), found.end(), c); };
+  return std::max({',', ';', '\t'}, [&](char a, char b) { return count(a) < count(b); });
+}
+
+class RowReader {
+ public:
+  explicit RowReader(std::string_view text) : rest_(text), separator_(guess_separator(text)) {}
+
+  bool is_done() const { return rest_.empty(); }
+
+  DelimitedRow read_row() {
+    DelimitedRow row{line_};
+    do {
+      row.cells.push_back(read_cell());
+    } while (skip(separator_));
+    skip('\r');
+    skip('\n');
+    ++line_;
+    return row;
+  }
+
+ private:
+  bool skip(char c) {
+    if (!rest_.starts_with(c)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  /// The length of the space, tab or no-break space at one end of the text, or 0.
+  size_t space_at(std::string_view text, bool at_end) const {
+    for (const std::string_view space : {" ", "\t", "\xC2\xA0"}) {
+      const bool is_there = at_end ? text.ends_with(space) : text.starts_with(space);
+      if (is_there && space[0] != separator_) return space.size();
+    }
+    return 0;
+  }
+
+  std::string read_cell() {
+    while (const size_t length = space_at(rest_, false)) rest_.remove_prefix(length);
+    std::string cell = skip('"') ? read_quoted() : "";
+    const char ends[] = {separator_, '\r', '\n'};
+    std::string_view plain = rest_.substr(0, rest_.find_first_of(ends, 0, sizeof ends));
+    rest_.remove_prefix(plain.size());
+    while (const size_t length = space_at(plain, true)) plain.remove_suffix(length);
+    return cell.append(plain);
+  }
+
+  std::string read_quoted() {
+    std::string cell;
+    while (true) {
+      const size_t quote = rest_.find('"');
+      require(quote != std::string_view::npos, "line {}: a quote is never closed", line_);
+      cell += rest_.substr(0, quote);
+      rest_.remove_prefix(quote + 1);
+      if (!skip('"')) break;
+      cell += '"';
+    }
+    line_ += std::count(cell.begin(), cell.end(), '\n');
+    return cell;
+  }
+
+  std::string_view rest_;
+  char separator_;
+  size_t line_ = 1;
+};
+
+}  // namespace
+
+std::vector<DelimitedRow> read_delimited(std::string_view bytes) {
+  const std::string text = decoded_text(bytes);
+  std::vector<DelimitedRow> rows;
+  for (RowReader reader(text); !reader.is_done();) {
+    DelimitedRow row = reader.read_row();
+    const bool is_blank = std::all_of(row.cells.begin(), row.cells.end(),
+                                      [](const std::string& cell) { return cell.empty(); });
+    const bool is_hint_for_excel = rows.empty() && row.cells[0] == "sep=";
+    if (!is_blank && !is_hint_for_excel) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+std::string csv_line(const std::vector<std::string>& cells) {
+  const auto quoted_if_needed = [](const std::string& cell) {
+    const bool is_plain = cell.find_first_of(",;\t\"\r\n") == std::string::npos &&
+                          !cell.starts_with(' ') && !cell.ends_with(' ');
+    return is_plain ? cell : format("\"{}\"", join(split(cell, '"'), "\"\""));
+  };
+  return join(cells, ",", quoted_if_needed) + "\n";
+}
+
+}  // namespace etlens

@@ -1,0 +1,54 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include <etlens/planner/first_fit.h>
+#include <etlens/planner/heuristics.h>
+
+namespace etlens::planner {
+namespace {
+
+/// Larger keys are placed first.
+using GreedyKey = std::pair<double, double>;
+using GreedyKeyOf = GreedyKey (*)(const Item&);
+
+constexpr std::array<GreedyKeyOf, 4> kGreedyKeys = {
+    [](const Item& x) { return GreedyKey(x.pressure, x.size); },
+    [](const Item& x) { return GreedyKey(x.size, x.duration); },
+    [](const Item& x) { return GreedyKey(x.duration, x.size); },
+    [](const Item& x) { return GreedyKey(x.size * std::sqrt(x.duration), x.duration); },
+};
+
+std::vector<uint32_t> ordered_by(GreedyKeyOf key_of, const std::vector<Item>& items) {
+  std::vector<GreedyKey> keys(items.size());
+  std::transform(items.begin(), items.end(), keys.begin(), key_of);
+  std::vector<uint32_t> order(items.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](uint32_t a, uint32_t b) { return keys[a] > keys[b]; });
+  return order;
+}
+
+}  // namespace
+
+Layout best_greedy_layout(const Problem& problem, const Goal& goal, int rounds, Budget& budget) {
+  Layout best{.size = kUnreachable};
+  std::array<std::vector<uint32_t>, kGreedyKeys.size()> orders;
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t k = 0; k < orders.size(); ++k) {
+      std::vector<uint32_t>& order = orders[k];
+      if (round == 0) order = ordered_by(kGreedyKeys[k], problem.items);
+      Layout layout = first_fit(problem, order, budget);
+      std::stable_partition(order.begin(), order.end(), [&](uint32_t i) {
+        return layout.offsets[i] + problem.items[i].size > goal.lower_bound;
+      });
+      if (layout.size < best.size) best = std::move(layout);
+      if (best.size <= goal.lower_bound || budget.is_exhausted()) return best;
+    }
+    if (goal.capacity && best.size <= *goal.capacity) break;
+  }
+  return best;
+}
+
+}  // namespace etlens::planner

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include <etlens/planner/first_fit.h>
 
@@ -42,7 +43,8 @@ class Occupancy {
         throughout_(2 * leaves_),
         at_some_time_(2 * leaves_) {}
 
-  uint64_t probes() const { return probes_; }
+  /// The work done since the last call.
+  uint64_t take_steps() { return kStepsPerProbe * std::exchange(probes_, 0); }
 
   int64_t lowest_gap_for(const Item& item) {
     gather_obstacles(item);
@@ -116,16 +118,18 @@ class Occupancy {
 
 }  // namespace
 
-Layout first_fit(const Problem& problem, const std::vector<uint32_t>& order, Budget& budget) {
+std::optional<Layout> first_fit(const Problem& problem, const std::vector<uint32_t>& order,
+                                Budget& budget) {
   Layout layout{std::vector<int64_t>(problem.items.size())};
   Occupancy occupancy(problem);
   for (const uint32_t i : order) {
+    if (budget.is_exhausted()) return std::nullopt;
     const Item& item = problem.items[i];
     layout.offsets[i] = occupancy.lowest_gap_for(item);
     occupancy.take(item, layout.offsets[i]);
     layout.size = std::max(layout.size, layout.offsets[i] + item.size);
+    budget.spend(occupancy.take_steps());
   }
-  budget.spend(kStepsPerProbe * occupancy.probes());
   return layout;
 }
 

@@ -5,6 +5,7 @@
 
 #include <etlens/planner/first_fit.h>
 #include <etlens/planner/heuristics.h>
+#include <etlens/planner/skyline.h>
 
 namespace etlens::planner {
 namespace {
@@ -33,18 +34,19 @@ std::vector<uint32_t> ordered_by(GreedyKeyOf key_of, const std::vector<Item>& it
 }  // namespace
 
 Layout best_greedy_layout(const Problem& problem, const Goal& goal, int rounds, Budget& budget) {
-  Layout best{.size = kUnreachable};
+  Layout best = fill_skyline(problem);
   std::array<std::vector<uint32_t>, kGreedyKeys.size()> orders;
   for (int round = 0; round < rounds; ++round) {
     for (size_t k = 0; k < orders.size(); ++k) {
+      if (best.size <= goal.lower_bound) return best;
       std::vector<uint32_t>& order = orders[k];
       if (round == 0) order = ordered_by(kGreedyKeys[k], problem.items);
-      Layout layout = first_fit(problem, order, budget);
+      std::optional<Layout> layout = first_fit(problem, order, budget);
+      if (!layout) return best;
       std::stable_partition(order.begin(), order.end(), [&](uint32_t i) {
-        return layout.offsets[i] + problem.items[i].size > goal.lower_bound;
+        return layout->offsets[i] + problem.items[i].size > goal.lower_bound;
       });
-      if (layout.size < best.size) best = std::move(layout);
-      if (best.size <= goal.lower_bound || budget.is_exhausted()) return best;
+      if (layout->size < best.size) best = std::move(*layout);
     }
     if (goal.capacity && best.size <= *goal.capacity) break;
   }

@@ -15,12 +15,16 @@ constexpr int kQuickRounds = 2;
 constexpr int kRoundsBeforeSearch = 6;
 constexpr int kRoundsWithoutSearch = 64;
 
+// Budgets grow with the problem, so that a huge one still gets a few passes of first fit.
 constexpr uint64_t kQuickSteps = 20'000'000;
-constexpr uint64_t kDefaultSteps = 300'000'000;
-constexpr uint64_t kStepsToMeetCapacity = 40 * kDefaultSteps;
+constexpr uint64_t kQuickStepsPerItem = 2'000;
+constexpr uint64_t kDefaultSteps = 250'000'000;
+constexpr uint64_t kDefaultStepsPerItem = 8'000;
+constexpr uint64_t kStepsToMeetCapacity = 10'000'000'000;
 
-Budget budget_from(const Options& options, bool has_capacity_to_meet) {
-  uint64_t steps = has_capacity_to_meet ? kStepsToMeetCapacity : kDefaultSteps;
+Budget budget_from(const Options& options, size_t item_count, bool has_capacity_to_meet) {
+  uint64_t steps = std::max(has_capacity_to_meet ? kStepsToMeetCapacity : kDefaultSteps,
+                            kDefaultStepsPerItem * item_count);
   if (options.time_limit_seconds) steps = std::numeric_limits<uint64_t>::max();
   return Budget(options.steps.value_or(steps), options.time_limit_seconds);
 }
@@ -39,7 +43,7 @@ Plan plan_from(const Layout& layout, const Problem& problem, size_t buffer_count
 Plan plan_quickly(std::span<const Buffer> buffers) {
   const Problem problem(buffers);
   const Goal goal{static_cast<int64_t>(find_peak(buffers).bytes)};
-  Budget budget(kQuickSteps);
+  Budget budget(std::max(kQuickSteps, kQuickStepsPerItem * problem.items.size()));
   return plan_from(best_greedy_layout(problem, goal, kQuickRounds, budget), problem, buffers.size(),
                    goal.lower_bound);
 }
@@ -52,7 +56,7 @@ Plan plan(std::span<const Buffer> buffers, const Options& options) {
   const bool can_search = problem.items.size() <= Search::kMaxItems;
   const bool is_hopeless = goal.capacity && *goal.capacity < goal.lower_bound;
   const int rounds = can_search ? kRoundsBeforeSearch : kRoundsWithoutSearch;
-  Budget budget = budget_from(options, goal.capacity && !is_hopeless);
+  Budget budget = budget_from(options, problem.items.size(), goal.capacity && !is_hopeless);
   Layout layout = best_greedy_layout(problem, goal, rounds, budget);
   if (can_search) {
     layout = improve_by_search(problem, std::move(layout), goal, budget, options.threads);

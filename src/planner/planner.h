@@ -33,8 +33,8 @@ struct Options {
   std::optional<uint64_t> capacity;
   /// Replaces the default budget of steps, so the result may then depend on the machine.
   std::optional<double> time_limit_seconds;
-  /// A step takes a nanosecond or two. The default comes to about half a second, or to about
-  /// twenty when there is a capacity to meet.
+  /// A step takes a few nanoseconds. The default comes to about half a second, more for huge
+  /// problems, and forty times as much when there is a capacity to meet.
   std::optional<uint64_t> steps;
   /// The search can use two, and gives the same result with one.
   size_t threads = 2;

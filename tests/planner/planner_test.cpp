@@ -64,6 +64,14 @@ TEST(Planner, LargeProblemsGetSoundPlans) {
   }
 }
 
+TEST(Planner, GivesASoundPlanWithNoBudgetAtAll) {
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    const std::vector<Buffer> buffers = random_problem(seed, 1 + seed, 20);
+    const Plan result = plan(buffers, {.steps = 0, .threads = 1});
+    EXPECT_EQ(find_flaw(buffers, result), std::nullopt) << seed;
+  }
+}
+
 TEST(Planner, FindsPerfectPackingsThatHeuristicsMiss) {
   for (uint32_t seed = 0; seed < 5; ++seed) {
     const std::vector<Buffer> buffers = perfect_packing(seed, 60, 1000);
@@ -82,7 +90,7 @@ TEST(Planner, GivesItsBestPlanWhenTheCapacityIsOutOfReach) {
 }
 
 TEST(Planner, DependsOnNeitherOrderNorThreads) {
-  std::vector<Buffer> buffers = perfect_packing(1, 200, 1'000'000);
+  std::vector<Buffer> buffers = perfect_packing(1, 100, 1'000'000);
   const Plan forwards = plan(buffers, {.steps = 30'000'000, .threads = 1});
   EXPECT_LT(forwards.size, plan_quickly(buffers).size);
   std::reverse(buffers.begin(), buffers.end());

@@ -1,7 +1,6 @@
 // Packs buffers into one arena, so that no two share bytes while both are alive.
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -14,8 +13,6 @@ namespace etlens::planner {
 struct Branch {
   int32_t choice = 0;
   int32_t side = 0;
-
-  auto operator<=>(const Branch&) const = default;
 };
 
 struct Buffer {

@@ -10,8 +10,11 @@ namespace etlens::planner {
 namespace {
 
 bool precedes(const Buffer& a, const Buffer& b) {
-  return std::tie(a.lower, a.upper, a.size, a.alignment, a.branches) <
-         std::tie(b.lower, b.upper, b.size, b.alignment, b.branches);
+  const auto key = [](const Buffer& x) { return std::tie(x.lower, x.upper, x.size, x.alignment); };
+  if (key(a) != key(b)) return key(a) < key(b);
+  return std::lexicographical_compare(
+      a.branches.begin(), a.branches.end(), b.branches.begin(), b.branches.end(),
+      [](Branch x, Branch y) { return std::tie(x.choice, x.side) < std::tie(y.choice, y.side); });
 }
 
 std::vector<uint32_t> sorted_buffers_with_bytes(std::span<const Buffer> buffers) {
@@ -89,14 +92,15 @@ void add_pressures(Problem& problem) {
   // The sections from `section` on whose load tops all between, the nearest last.
   std::vector<uint32_t> summits;
   uint32_t section = loads.size();
-  for (auto item = problem.items.rbegin(); item != problem.items.rend(); ++item) {
-    while (section > item->begin) {
+  for (size_t i = problem.items.size(); i-- > 0;) {
+    Item& item = problem.items[i];
+    while (section > item.begin) {
       --section;
       while (!summits.empty() && loads[summits.back()] <= loads[section]) summits.pop_back();
       summits.push_back(section);
     }
-    item->pressure = loads[*std::partition_point(
-        summits.begin(), summits.end(), [&](uint32_t summit) { return summit >= item->end; })];
+    item.pressure = loads[*std::partition_point(
+        summits.begin(), summits.end(), [&](uint32_t summit) { return summit >= item.end; })];
   }
 }
 

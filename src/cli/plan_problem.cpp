@@ -104,6 +104,10 @@ std::string why_no_fit(const ProblemSummary& summary, uint64_t capacity) {
 
 ExitStatus plan_problem(const ProblemRequest& request) {
   const std::string& path = request.file.name;
+  std::error_code ignored;
+  if (std::filesystem::equivalent(path, request.output_path, ignored)) {
+    throw Error("it is an input of this command", "Write to another file", request.output_path);
+  }
   BufferTable table = read_buffer_csv(request.file);
   warn_of_empty_lifetimes(table, path);
   const planner::Plan plan = in_file(

@@ -13,6 +13,13 @@ class Budget {
   explicit Budget(uint64_t steps, std::optional<double> seconds = {})
       : steps_(steps), seconds_(seconds) {}
 
+  /// The same deadline, and these steps instead of what remains.
+  Budget with_steps(uint64_t steps) const {
+    Budget result = *this;
+    result.steps_ = spent_ + steps;
+    return result;
+  }
+
   void spend(uint64_t steps) { spent_ += steps; }
   uint64_t spent() const { return spent_; }
 

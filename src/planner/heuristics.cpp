@@ -33,22 +33,31 @@ std::vector<uint32_t> ordered_by(GreedyKeyOf key_of, const std::vector<Item>& it
 
 }  // namespace
 
+std::vector<uint32_t> most_pressed_first(const Problem& problem) {
+  return ordered_by(kGreedyKeys[0], problem.items);
+}
+
+bool try_order(const Problem& problem, const Goal& goal, std::vector<uint32_t>& order, Layout& best,
+               Budget& budget) {
+  std::optional<Layout> layout = first_fit(problem, order, budget);
+  if (!layout) return false;
+  std::stable_partition(order.begin(), order.end(), [&](uint32_t i) {
+    return layout->offsets[i] + problem.items[i].size > goal.lower_bound;
+  });
+  if (layout->size < best.size) best = std::move(*layout);
+  return true;
+}
+
 Layout best_greedy_layout(const Problem& problem, const Goal& goal, int rounds, Budget& budget) {
   Layout best = fill_skyline(problem);
   std::array<std::vector<uint32_t>, kGreedyKeys.size()> orders;
   for (int round = 0; round < rounds; ++round) {
     for (size_t k = 0; k < orders.size(); ++k) {
       if (best.size <= goal.lower_bound) return best;
-      std::vector<uint32_t>& order = orders[k];
-      if (round == 0) order = ordered_by(kGreedyKeys[k], problem.items);
-      std::optional<Layout> layout = first_fit(problem, order, budget);
-      if (!layout) return best;
-      std::stable_partition(order.begin(), order.end(), [&](uint32_t i) {
-        return layout->offsets[i] + problem.items[i].size > goal.lower_bound;
-      });
-      if (layout->size < best.size) best = std::move(*layout);
+      if (round == 0) orders[k] = ordered_by(kGreedyKeys[k], problem.items);
+      if (!try_order(problem, goal, orders[k], best, budget)) return best;
     }
-    if (goal.capacity && best.size <= *goal.capacity) break;
+    if (goal.is_met_by(best)) break;
   }
   return best;
 }

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include <etlens/core/error.h>
+#include <etlens/planner/core_first.h>
 #include <etlens/planner/heuristics.h>
 #include <etlens/planner/planner.h>
 #include <etlens/planner/portfolio.h>
@@ -13,7 +14,7 @@ namespace {
 
 constexpr int kQuickRounds = 2;
 constexpr int kRoundsBeforeSearch = 6;
-constexpr int kRoundsWithoutSearch = 64;
+constexpr int kRoundsBeforeCoreFirst = 1;
 
 // Budgets grow with the problem, so that a huge one still gets a few passes of first fit.
 constexpr uint64_t kQuickSteps = 20'000'000;
@@ -55,11 +56,13 @@ Plan plan(std::span<const Buffer> buffers, const Options& options) {
 
   const bool can_search = problem.items.size() <= Search::kMaxItems;
   const bool is_hopeless = goal.capacity && *goal.capacity < goal.lower_bound;
-  const int rounds = can_search ? kRoundsBeforeSearch : kRoundsWithoutSearch;
+  const int rounds = can_search ? kRoundsBeforeSearch : kRoundsBeforeCoreFirst;
   Budget budget = budget_from(options, problem.items.size(), goal.capacity && !is_hopeless);
   Layout layout = best_greedy_layout(problem, goal, rounds, budget);
   if (can_search) {
     layout = improve_by_search(problem, std::move(layout), goal, budget, options.threads);
+  } else {
+    layout = improve_core_first(buffers, problem, std::move(layout), goal, budget, options.threads);
   }
 
   Plan result = plan_from(layout, problem, buffers.size(), goal.lower_bound);

@@ -1,6 +1,7 @@
 // The buffers as the heuristics and the search see them: sorted, and with time cut into sections.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -47,6 +48,10 @@ struct Layout {
 struct Goal {
   int64_t lower_bound = 0;
   std::optional<int64_t> capacity;  // Without one, the goal is the smallest layout.
+
+  bool is_met_by(const Layout& layout) const {
+    return layout.size <= std::max(lower_bound, capacity.value_or(0));
+  }
 };
 
 /// Sizes add up to less than this, so no sum of two offsets overflows.

@@ -88,6 +88,11 @@ def test_no_fit_exits_with_1_and_writes_nothing(problem, tmp_path):
     assert checked_arena(out) == 64
 
 
+def test_the_input_is_not_overwritten(problem):
+    path = problem(PLAIN)
+    assert "is an input" in refusal("plan", path, "-o", path)
+
+
 def test_an_empty_lifetime_draws_a_warning(problem):
     assert "line 2: upper equals lower" in etlens("plan", problem(HEADER + "a,1,1,8\n")).stderr
 

@@ -80,6 +80,13 @@ TEST(Planner, FindsPerfectPackingsThatHeuristicsMiss) {
   }
 }
 
+TEST(Planner, SearchesTheCrowdedPartOfAHugeProblem) {
+  std::vector<Buffer> buffers = perfect_packing(0, 60, 1000);
+  for (int64_t time = 59; time < 10'000; ++time) buffers.push_back({time + 1, time + 4, 100});
+  EXPECT_GT(plan_quickly(buffers).size, 1000);
+  EXPECT_EQ(plan(buffers).size, 1000);
+}
+
 TEST(Planner, GivesItsBestPlanWhenTheCapacityIsOutOfReach) {
   const std::vector<Buffer> buffers = {{0, 2, 5, 4}, {1, 3, 5, 4}};
   for (const uint64_t capacity : {9, 12}) {

@@ -12,6 +12,8 @@ target_compile_definitions(executorch_wheel INTERFACE
 # Kernels and backends register themselves as their libraries load, and nothing else refers to them.
 target_link_libraries(executorch_wheel INTERFACE
   -Wl,--no-as-needed ${wheel}/lib/libexecutorch.so ${libraries} -Wl,--as-needed)
+# The wheel has another release of FlatBuffers, whose inline functions ours must not replace.
+target_link_options(executorch_wheel INTERFACE -Wl,--exclude-libs,ALL)
 
 add_library(etlens_executorch STATIC executorch_tracer.cpp)
 add_library(etlens::executorch ALIAS etlens_executorch)

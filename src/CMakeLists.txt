@@ -22,8 +22,11 @@ target_include_directories(etlens_tracer PUBLIC ${include_dir})
 add_library(etlens STATIC)
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
-etlens_folders(etlens core graph program trace formats planner runtime api analysis views ops/math ops/data
+etlens_folders(etlens core graph program trace formats planner runtime compiler/passes compiler/decompose api analysis views ops/math ops/data
                ops/layers)
+file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
+target_sources(etlens PRIVATE ${compiler_sources})
+set_source_files_properties(${compiler_sources} PROPERTIES UNITY_GROUP compiler)
 include(ops/tuned/Tuned.cmake)
 file(GLOB ops_sources CONFIGURE_DEPENDS ops/*.cpp)
 target_sources(etlens PRIVATE ${ops_sources})

@@ -78,11 +78,20 @@ struct Node {
 /// "add", from a node's "aten.add.Tensor".
 std::string_view base_name_of_op(std::string_view op);
 
+/// A number that is known only at run time.
+struct ScalarType {
+  enum class Kind { Int, Bool, Float };
+
+  Kind kind = Kind::Int;
+  SymbolicSize size;  // For an integer.
+};
+
 struct Graph {
   std::vector<Argument> inputs;
   std::vector<Argument> outputs;
   std::vector<Node> nodes;
   std::unordered_map<std::string, TensorType> tensor_types;
+  std::unordered_map<std::string, ScalarType> scalar_types;
 
   /// Null when `name` is not a tensor.
   const TensorType* type_of(std::string_view name) const;

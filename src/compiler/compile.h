@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <etlens/graph/debug_map.h>
+#include <etlens/graph/model.h>
+#include <etlens/program/program.h>
+
+namespace etlens::compiler {
+
+struct CompileOptions {
+  bool optimize = true;
+  std::function<void(std::string_view pass, const Model& model)> after_pass;
+};
+
+struct Compiled {
+  /// Each constant's `data` is contiguous, and its `name` is that of its weight. State has both a
+  /// placement and `data`.
+  Program program;
+  // One for each method.
+  std::vector<Model> lowered;  // Each node has a debug handle of its own, from 1.
+  std::vector<DebugMap> debug_maps;
+  std::vector<uint64_t> lower_bounds;
+};
+
+/// Each model becomes a method. The same models always give the same program.
+Compiled compile(std::vector<Model> models, const CompileOptions& options = {});
+
+std::vector<std::string> pass_names();
+
+}  // namespace etlens::compiler

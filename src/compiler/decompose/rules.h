@@ -1,0 +1,47 @@
+// The table of decompositions.
+//
+// An operator of the stock runtime needs no rule. Its arguments are matched by name, those that its
+// `out` form lacks (dtype, device and so on) are dropped, and a number in a tensor's place becomes
+// a constant. A rule for such an operator takes precedence, and reaches it through `Site::emit`.
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <string>
+
+#include <etlens/compiler/decompose/term.h>
+
+namespace etlens::compiler {
+
+struct Rule {
+  /// As in a graph, or in Term::op's short form. Several, with spaces between, share the rule.
+  std::string_view ops;
+  /// PyTorch's names, in its order, with defaults in Python but without spaces:
+  /// "input, weight, bias=None, stride=[1,1]". Arguments of other names are ignored.
+  std::string_view parameters;
+  /// Gives the result, or a list of them. The caller converts each to its declared dtype. To refuse
+  /// a case, `fail` with the reason.
+  Term (*decompose)(const Site&) = nullptr;
+};
+
+class Rules {
+ public:
+  static const Rules& built_in();
+
+  void add(std::initializer_list<Rule> rules);
+
+  /// Null if there is none.
+  const Rule* find(std::string_view op) const;
+
+ private:
+  std::map<std::string, Rule, std::less<>> rules_;
+};
+
+void add_scalar_rules(Rules& rules);  // scalar_rules.cpp: sizes, assertions and edge operators.
+void add_tensor_rules(Rules& rules);  // tensor/: views, copies, factories, indexing and math.
+void add_nn_rules(Rules& rules);      // nn/: what torch.nn's layers call.
+
+/// "aten.sin.default" for "sin", "aten.add.Tensor" for "add.Tensor", and anything longer as it is.
+std::string full_op_name(std::string_view name);
+
+}  // namespace etlens::compiler

@@ -1,0 +1,126 @@
+// The language in which decompositions are written:
+//
+//     {"aten.silu.default", "self", [](const Site& at) { return at[0] * at[0].op("sigmoid"); }}
+#pragma once
+
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include <etlens/graph/graph.h>
+
+namespace etlens::compiler {
+
+class Lowering;
+
+/// A literal, a list, or a value of the graph that is being built: a tensor, or a number that is
+/// known only at run time, such as a dynamic size. Accessors throw if it is of another kind.
+class Term {
+ public:
+  using List = std::vector<Term>;
+
+  Term() = default;  // None.
+  Term(Lowering* lowering, Argument argument)
+      : lowering_(lowering), argument_(std::move(argument)) {}
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+  Term(T number) {
+    using Wide = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
+    argument_.content =
+        static_cast<std::conditional_t<std::is_same_v<T, bool>, bool, Wide>>(number);
+  }
+  Term(const char* text) : argument_{std::string(text)} {}
+  Term(DType dtype) : argument_{dtype} {}
+  Term(const List& items);
+  Term(const std::vector<int64_t>& integers) : Term(List(integers.begin(), integers.end())) {}
+
+  const Argument& argument() const { return argument_; }
+  Lowering* lowering() const { return lowering_; }  // Null for a literal.
+
+  bool is_none() const { return argument_.get_if<None>() != nullptr; }
+  bool is_list() const { return argument_.get_if<Argument::List>() != nullptr; }
+  bool is_tensor() const;
+
+  // Literals. A number that is known only at run time is refused.
+  std::optional<int64_t> known_integer() const;
+  int64_t integer() const;
+  double real() const;
+  bool flag() const { return real() != 0; }
+  std::string text() const;
+  DType as_dtype() const;
+
+  /// None gives no items, and anything else that is not a list gives itself.
+  List items() const;
+  std::vector<int64_t> integers() const;
+
+  // Tensors. A `dim` may count from the end.
+  DType dtype() const;
+  int64_t rank() const;
+  int64_t wrap(int64_t dim) const;  // From 0.
+  Term size(int64_t dim) const;     // A literal if it is static.
+  List sizes() const;
+  Term numel() const;
+  bool is_static() const;
+
+  /// Calls an operator on this and `rest`, in schema order; those left out take their defaults. It
+  /// may be one that is itself decomposed. "sin" stands for "aten.sin.default", and
+  /// "sum.dim_IntList" for "aten.sum.dim_IntList". Several results come as a list.
+  Term op(std::string_view name, const List& rest = {}) const;
+
+  // These add no node if they change nothing.
+  Term to(DType dtype) const;
+  Term reshape(const List& sizes) const;
+  Term expand(const List& sizes) const;
+  Term permute(const std::vector<int64_t>& dims) const;
+  Term transpose(int64_t a, int64_t b) const;
+  Term unsqueeze(int64_t dim) const;
+  Term slice(int64_t dim, const Term& start, const Term& end, int64_t step = 1) const;
+
+ private:
+  Lowering* lowering_ = nullptr;
+  Argument argument_;
+};
+
+// With a tensor on either side these are PyTorch's operators. On numbers they are Python's, and are
+// worked out at once if both are literals.
+Term operator+(const Term& a, const Term& b);
+Term operator-(const Term& a, const Term& b);
+Term operator*(const Term& a, const Term& b);
+Term operator/(const Term& a, const Term& b);
+Term floor_divide(const Term& a, const Term& b);
+
+/// One call of an operator that is being decomposed.
+class Site {
+ public:
+  Site(Lowering& lowering, Term::List arguments, const TensorType* declared)
+      : lowering_(&lowering), arguments_(std::move(arguments)), declared_(declared) {}
+
+  /// Arguments, by their position in the rule's parameters, with defaults filled in.
+  const Term& operator[](size_t index) const { return arguments_.at(index); }
+  const Term::List& arguments() const { return arguments_; }
+
+  /// The dtype that the export gave the first result, if this call is a node of the graph.
+  std::optional<DType> declared_dtype() const {
+    return declared_ != nullptr ? std::optional(declared_->dtype) : std::nullopt;
+  }
+
+  /// Like Term::op, for an operator whose first argument is no tensor.
+  Term call(std::string_view name, const Term::List& arguments) const;
+
+  /// Adds a node for an operator of the table, passing over any rule for it. The arguments are
+  /// those of its signature. `dtypes` has one entry per result, and is needed where the arguments
+  /// do not decide the dtype or the count: for factories, casts and splits.
+  Term emit(std::string_view name, const Term::List& arguments,
+            const std::vector<DType>& dtypes = {}) const;
+
+  Term constant(const Tensor& tensor) const;
+  Term full(const Term::List& sizes, const Term& value, DType dtype) const;
+  Term arange(const Term& end, DType dtype = DType::Int64) const;
+
+ private:
+  Lowering* lowering_;
+  Term::List arguments_;
+  const TensorType* declared_;
+};
+
+}  // namespace etlens::compiler

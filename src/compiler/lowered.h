@@ -1,0 +1,29 @@
+// What the passes over a lowered graph share.
+#pragma once
+
+#include <string>
+
+#include <etlens/graph/model.h>
+#include <etlens/ops/evaluate.h>
+
+namespace etlens::compiler {
+
+/// The table's entry for a node's operator, such as "aten.add.Tensor" or
+/// "executorch_prim.add.Scalar". Null if the stock runtime has none, or only one that works in
+/// place.
+const Operator* operator_for(std::string_view node_op);
+
+/// An argument as an operand for a parameter of that type. `value_of` gives each named value.
+Operand to_operand(const Argument& argument, std::string_view parameter_type,
+                   const std::function<Value(const std::string&)>& value_of);
+
+TensorType static_type(DType dtype, const Dims& sizes);
+
+/// The upper bounds, for a type of a lowered graph.
+Dims largest_sizes(const TensorType& type);
+bool is_static(const TensorType& type);
+
+/// Makes `tensor` a new input of the top graph, and returns its name, which starts with `stem`.
+std::string add_constant(Model& model, std::string_view stem, const Tensor& tensor);
+
+}  // namespace etlens::compiler

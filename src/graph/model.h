@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include <etlens/graph/graph.h>
+
+namespace etlens {
+
+/// A method together with its weights.
+struct Model {
+  std::string name = "forward";
+  ExportedGraph exported;
+  /// By the `target` of each input that is a parameter, a buffer or a constant.
+  std::map<std::string, Tensor, std::less<>> weights;
+  /// One call's inputs, flattened, if the file has them.
+  std::optional<std::vector<Value>> sample_inputs;
+};
+
+}  // namespace etlens

@@ -1,0 +1,94 @@
+"""Compiles a PyTorch module, and compares both runtimes with eager PyTorch."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from executorch.runtime import Runtime
+from harness import etlens
+from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map_only
+
+
+class _Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def _copies(inputs):
+    return tree_map_only(torch.Tensor, torch.clone, tuple(inputs))
+
+
+def _array(value):
+    return value.detach().numpy().copy() if isinstance(value, torch.Tensor) else np.array(value)
+
+
+def _run_eagerly(module, calls):
+    """For each call, its outputs by their place in the result."""
+    with torch.no_grad():
+        for inputs in calls:
+            leaves, _ = tree_flatten_with_path(module(*_copies(inputs)))
+            yield {keystr(path): _array(value) for path, value in leaves if value is not None}
+
+
+def _run_on_etlens(program, calls):
+    folder, flags = program.parent, []
+    for call, inputs in enumerate(calls):
+        (folder / str(call)).mkdir()
+        for index, value in enumerate(tree_leaves(inputs)):
+            np.save(folder / str(call) / f"input_{index}.npy", _array(value))
+        flags += ["--inputs", folder / str(call)]
+    etlens("run", program, *flags, "--output-dir", folder / "out")
+    for call in range(len(calls)):
+        paths = (folder / "out" / str(call)).glob("output_*.npy")
+        yield [np.load(path) for path in sorted(paths, key=lambda path: int(path.stem[7:]))]
+
+
+def _run_on_upstream(program, calls):
+    loaded = Runtime.get().load_program(program)
+    method = loaded.load_method("forward")
+    for inputs in calls:
+        leaves = tree_leaves(tree_map_only(torch.Tensor, torch.Tensor.contiguous, _copies(inputs)))
+        yield [_array(value) for value in method.execute(leaves) if value is not None]
+
+
+def _differences(found, expected, tolerance):
+    assert len(found) == len(expected) > 0
+    for value, (place, wanted) in zip(found, expected.items(), strict=True):
+        try:
+            np.testing.assert_allclose(value, wanted, tolerance, tolerance, strict=True)
+        except AssertionError as error:
+            yield f"result{place}: {error}"
+
+
+def check(
+    module, *inputs, dynamic_shapes=None, more_inputs=(), tolerance=1e-4, decomposed=False, flags=()
+):
+    """`module` may be a function. `dynamic_shapes` has an entry for each input.
+
+    Each runtime makes all calls in order on one instance, so state carries over. A difference is
+    reported by its place in the result, so a dict of results names its cases.
+    """
+    if not isinstance(module, torch.nn.Module):
+        module = _Function(module)
+        dynamic_shapes = dynamic_shapes and (tuple(dynamic_shapes),)
+    exported = torch.export.export(module, _copies(inputs), dynamic_shapes=dynamic_shapes)
+    if decomposed:
+        exported = exported.run_decompositions()
+    calls = [inputs, *more_inputs]
+    with tempfile.TemporaryDirectory() as folder:
+        source, program = Path(folder, "model.pt2"), Path(folder, "model.pte")
+        torch.export.save(exported, source)
+        etlens("compile", source, "-o", program, *flags)
+        expected = list(_run_eagerly(module, calls))
+        problems = [
+            f"{runtime}, call {call}, {difference}"
+            for runtime, run in (("etlens", _run_on_etlens), ("upstream", _run_on_upstream))
+            for call, found in enumerate(run(program, calls))
+            for difference in _differences(found, expected[call], tolerance)
+        ]
+    assert not problems, "\n".join(problems)

@@ -33,19 +33,33 @@ std::pair<std::string_view, Json> union_choice(const Json& object) {
   fail("its graph has an empty choice");
 }
 
+SymbolicSize read_size(const Json& item) {
+  const auto expression = item.find("as_expr");
+  if (!expression) return {item["as_int"].as_int()};
+  SymbolicSize size{.expression = std::string((*expression)["expr_str"].as_string())};
+  if (const auto hint = expression->find("hint")) size.value = union_choice(*hint).second.to_int();
+  return size;
+}
+
 std::vector<SymbolicSize> read_sizes(const Json& list) {
   std::vector<SymbolicSize> sizes;
-  for (const Json& item : list.items()) {
-    SymbolicSize& size = sizes.emplace_back();
-    if (const auto expression = item.find("as_expr")) {
-      size.expression = (*expression)["expr_str"].as_string();
-      if (const auto hint = expression->find("hint"))
-        size.value = union_choice(*hint).second.to_int();
-    } else {
-      size.value = item["as_int"].as_int();
-    }
-  }
+  for (const Json& item : list.items()) sizes.push_back(read_size(item));
   return sizes;
+}
+
+void read_scalar_types(const Json& source, Graph& graph) {
+  using Kind = ScalarType::Kind;
+  const auto read = [&](std::string_view key, Kind kind) {
+    const auto values = source.find(key);
+    if (!values) return;
+    for (const auto& [name, value] : values->members()) {
+      graph.scalar_types.emplace(
+          name, ScalarType{kind, kind == Kind::Int ? read_size(value) : SymbolicSize()});
+    }
+  };
+  read("sym_int_values", Kind::Int);
+  read("sym_bool_values", Kind::Bool);
+  read("sym_float_values", Kind::Float);
 }
 
 // PyTorch writes the non-finite ones as strings.
@@ -127,6 +141,7 @@ class GraphScope {
     for (const auto& [name, meta] : source["tensor_values"].members()) {
       result.tensor_types.emplace(name, read_tensor_type(meta, dialect_));
     }
+    read_scalar_types(source, result);
     return result;
   }
 

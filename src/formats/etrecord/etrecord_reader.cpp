@@ -1,6 +1,7 @@
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/json.h>
+#include <etlens/formats/saved_model.h>
 
 namespace etlens {
 namespace {
@@ -141,6 +142,20 @@ uint64_t Record::weight_bytes(std::string_view graph_name) const {
     if (entry != archive_.entries().end()) bytes += entry->second.size;
   }
   return bytes;
+}
+
+Model Record::model(const MethodEntry& method) const {
+  return in_file(file_name_, kRecordRemedy, [&] {
+    Model model = model_with_weights(graph(method.graph_name), weights(method.graph_name));
+    model.name = method.name;
+    const auto try_inputs = [&](std::string_view entry) {
+      if (model.sample_inputs || !archive_.contains(entry)) return;
+      model.sample_inputs = read_sample_inputs(archive_.read(entry), model.exported);
+    };
+    try_inputs(method.graph_name + "_example_inputs");
+    if (methods_.size() == 1 || method.name == "forward") try_inputs("representative_inputs");
+    return model;
+  });
 }
 
 std::optional<std::vector<Value>> Record::representative_inputs() const {

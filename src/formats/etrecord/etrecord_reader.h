@@ -9,7 +9,7 @@
 #include <etlens/formats/pickle/torch_pickle.h>
 #include <etlens/formats/zip/zip_reader.h>
 #include <etlens/graph/debug_map.h>
-#include <etlens/graph/graph.h>
+#include <etlens/graph/model.h>
 
 namespace etlens {
 
@@ -40,6 +40,9 @@ class Record {
   /// A graph's parameters, buffers and constants, by the names that its signature uses.
   TensorsByName weights(std::string_view graph_name) const;
   uint64_t weight_bytes(std::string_view graph_name) const;
+
+  /// A method's edge graph, with its weights and the inputs that it was exported on.
+  Model model(const MethodEntry& method) const;
 
   /// The flattened inputs of one call, if the record has them.
   std::optional<std::vector<Value>> representative_inputs() const;

@@ -61,9 +61,13 @@ void OutputFile::write(const void* data, size_t size) {
   if (size > 0 && std::fwrite(data, 1, size, stream_) != size) fail_to_write();
 }
 
-void OutputFile::commit() {
+void OutputFile::close() {
   const bool has_failed = std::ferror(stream_) != 0;
   if (std::fclose(std::exchange(stream_, nullptr)) != 0 || has_failed) fail_to_write();
+}
+
+void OutputFile::commit() {
+  if (stream_ != nullptr) close();
   if (temporary_path_.empty()) return;
   if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail_to_write();
   temporary_path_.clear();

@@ -29,6 +29,9 @@ class OutputFile {
 
   void write(const void* data, size_t size);
   void write(std::string_view text) { write(text.data(), text.size()); }
+
+  /// Throws if any write has failed. After this, `commit` has only to rename the file.
+  void close();
   void commit();
 
  private:

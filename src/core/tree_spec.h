@@ -14,6 +14,10 @@ struct TreeSpec {
   std::string type_name;          // For Other: a named tuple or a registered class.
   std::vector<std::string> keys;  // One per child where children have names, as Python prints them.
   std::vector<TreeSpec> children;
+  // How PyTorch's JSON gave the container, if it came from there: "collections.OrderedDict" and
+  // what it takes to rebuild one.
+  std::string python_type;
+  std::string python_context;
 
   size_t leaf_count() const;
 };

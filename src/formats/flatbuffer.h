@@ -1,12 +1,14 @@
-// What the readers of FlatBuffers files share.
+// What the readers and writers of FlatBuffers files share.
 #pragma once
 
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <flatbuffers/flatbuffers.h>
 
 #include <etlens/core/bytes.h>
+#include <etlens/core/dims.h>
 #include <etlens/core/error.h>
 
 namespace etlens {
@@ -74,6 +76,15 @@ template <class T>
 const T& union_member(const void* table) {
   require(table != nullptr, "damaged: a union has a tag but no content");
   return *static_cast<const T*>(table);
+}
+
+/// Throws unless every item fits in a T.
+template <class T>
+auto narrowed_vector(flatbuffers::FlatBufferBuilder& builder, const Dims& dims) {
+  for (const int64_t item : dims) {
+    if (!std::in_range<T>(item)) fail("the shape {} is too large for the file", to_string(dims));
+  }
+  return builder.CreateVector(std::vector<T>(dims.begin(), dims.end()));
 }
 
 }  // namespace etlens

@@ -114,4 +114,18 @@ Json Json::operator[](std::string_view key) const {
   return *member;
 }
 
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  quoted.reserve(text.size() + 2);
+  for (const char c : text) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    if (static_cast<unsigned char>(c) >= ' ') {
+      quoted += c;
+    } else {
+      quoted += c == '\n' ? "\\n" : format("\\u{:04x}", int{c});
+    }
+  }
+  return quoted + '"';
+}
+
 }  // namespace etlens

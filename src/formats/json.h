@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -59,5 +60,8 @@ class JsonDocument {
   struct Parsed;
   std::unique_ptr<Parsed> parsed_;
 };
+
+/// `text` in quotes, with what JSON requires escaped.
+std::string json_string(std::string_view text);
 
 }  // namespace etlens

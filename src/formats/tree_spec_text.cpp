@@ -23,6 +23,9 @@ TreeSpec tree_from_json(const Json& node, int depth) {
   const std::optional<Json> type_field = node.find("type");
   if (!type_field) return spec;
   const std::string_view type = type_field->as_string();
+  spec.python_type = type;
+  const std::optional<Json> context = node.find("context");
+  spec.python_context = context && context->is_string() ? context->as_string() : "null";
   if (type == "builtins.tuple") {
     spec.kind = TreeSpec::Kind::Tuple;
   } else if (type == "builtins.list") {
@@ -91,7 +94,29 @@ class CompactTreeParser {
   std::string_view rest_;
 };
 
+std::string tree_node_json(const TreeSpec& spec) {
+  if (spec.kind == TreeSpec::Kind::Leaf) {
+    return R"({"type": null, "context": null, "children_spec": []})";
+  }
+  std::string type = spec.kind == TreeSpec::Kind::List ? "builtins.list" : "builtins.tuple";
+  std::string context = "null";
+  if (!spec.python_type.empty()) {
+    type = spec.python_type;
+    context = spec.python_context;
+  } else if (spec.kind == TreeSpec::Kind::Dict) {
+    const auto key_json = [](const std::string& key) {
+      return key.starts_with('\'') ? json_string(key.substr(1, key.size() - 2)) : key;
+    };
+    type = "builtins.dict";
+    context = format("[{}]", join(spec.keys, ", ", key_json));
+  }
+  return format(R"({{"type": {}, "context": {}, "children_spec": [{}]}})", json_string(type),
+                json_string(context), join(spec.children, ", ", tree_node_json));
+}
+
 }  // namespace
+
+std::string tree_spec_json(const TreeSpec& spec) { return format("[1, {}]", tree_node_json(spec)); }
 
 std::optional<TreeSpec> parse_tree_spec(std::string_view text) {
   if (text.empty()) return std::nullopt;

@@ -11,4 +11,7 @@ namespace etlens {
 /// "T2#1#1($,$)". A program runs without one, so text that is empty or unreadable gives nothing.
 std::optional<TreeSpec> parse_tree_spec(std::string_view text);
 
+/// PyTorch's encoding.
+std::string tree_spec_json(const TreeSpec& spec);
+
 }  // namespace etlens

@@ -1,0 +1,270 @@
+#include <pte_generated.h>
+
+#include <etlens/core/overloaded.h>
+#include <etlens/formats/binary.h>
+#include <etlens/formats/flatbuffer.h>
+#include <etlens/formats/ptd/ptd_writer.h>
+#include <etlens/formats/pte/pte_writer.h>
+#include <etlens/formats/segments.h>
+#include <etlens/formats/tree_spec_text.h>
+
+namespace etlens {
+namespace {
+
+using flatbuffers::Offset;
+
+// The constants that go to a .ptd.
+class ExternalWeights {
+ public:
+  // Returns its key. A runtime checks a key's shape, so equal bytes alone do not share one.
+  std::string add(const TensorSpec& tensor) {
+    const std::string stem = tensor.name.empty() ? "constant" : tensor.name;
+    const NamedData::Entry entry{*tensor.data, {{tensor.dtype, tensor.sizes, tensor.dim_order}}};
+    for (int copy = 1;; ++copy) {
+      std::string key = copy == 1 ? stem : format("{}#{}", stem, copy);
+      if (are_equal(data_.entries.try_emplace(key, entry).first->second, entry)) return key;
+    }
+  }
+
+  const NamedData& data() const { return data_; }
+
+ private:
+  static bool are_equal(const NamedData::Entry& a, const NamedData::Entry& b) {
+    return a.layout->dtype == b.layout->dtype && a.layout->sizes == b.layout->sizes &&
+           a.layout->dim_order == b.layout->dim_order &&
+           (a.bytes.data() == b.bytes.data() || a.bytes.text() == b.bytes.text());
+  }
+
+  NamedData data_;
+};
+
+// Whatever adds to the builder is a statement of its own: the order in which a call's arguments
+// are evaluated depends on the compiler, and the bytes must not.
+class ProgramExporter {
+ public:
+  // `external` is null if constants stay in the program.
+  explicit ProgramExporter(ExternalWeights* external) : external_(external) {}
+
+  void write(const Program& program, OutputFile& file) {
+    pte_fb::FinishProgramBuffer(builder_, export_program(program));
+    constexpr uint32_t kHeaderSize = 32;
+    const uint64_t end = uint64_t{builder_.GetSize()} + kHeaderSize;
+    segments_.write(file, {builder_.GetBufferPointer(), builder_.GetSize()},
+                    "eh00" + packed(kHeaderSize, end, Segments::base_after(end), segments_.size()));
+  }
+
+ private:
+  template <class Range, class Export>
+  auto table_list(const Range& items, Export export_item) {
+    std::vector<decltype(export_item(*std::begin(items)))> tables;
+    tables.reserve(std::size(items));
+    for (const auto& item : items) tables.push_back(export_item(item));
+    return builder_.CreateVector(tables);
+  }
+
+  Offset<pte_fb::Program> export_program(const Program& program) {
+    const auto methods =
+        table_list(program.methods, [&](const Method& method) { return export_method(method); });
+    const auto named = table_list(program.named_data.entries, [&](const auto& entry) {
+      return pte_fb::CreateNamedSegment(builder_, builder_.CreateString(entry.first),
+                                        blob_segment(entry.second.bytes));
+    });
+
+    // Upstream's runtime takes a segment of no bytes for none, even if it holds empty tensors.
+    if (constants_.blobs().size() == 1 && constants_.blobs()[0].empty()) {
+      constants_.add(Bytes::copy_of(packed(uint8_t{0})));
+    }
+    const auto constants = offset_table(constants_);
+    const std::vector<Offset<pte_fb::OffsetTable>> state_tables = {offset_table(states_)};
+    const auto states = builder_.CreateVector(state_tables.data(), states_.blobs().empty() ? 0 : 1);
+    for (const Bytes& blob : blobs_.blobs()) segments_.add({&blob, 1});
+    const auto extents = table_list(segments_.extents(), [&](const Segments::Extent& extent) {
+      return pte_fb::CreateSegment(builder_, extent.offset, extent.size);
+    });
+    const auto no_data = builder_.CreateVector(std::vector<Offset<pte_fb::InlineData>>());
+    return pte_fb::CreateProgram(builder_, 0, methods, no_data, no_data, extents, constants, states,
+                                 named);
+  }
+
+  // The segments of the constants and of the state come first.
+  uint32_t blob_segment(const Bytes& blob) { return 2 + blobs_.add(blob); }
+
+  Offset<pte_fb::OffsetTable> offset_table(const DistinctBlobs& tensors) {
+    const auto segment = static_cast<uint32_t>(segments_.extents().size());
+    std::vector<uint64_t> offsets = segments_.add(tensors.blobs());
+    offsets.insert(offsets.begin(), 0);
+    return pte_fb::CreateOffsetTableDirect(builder_, segment, &offsets);
+  }
+
+  Offset<pte_fb::Method> export_method(const Method& method) {
+    const auto name = builder_.CreateString(method.name);
+    const auto tree_text = [](const std::optional<TreeSpec>& tree) {
+      return tree ? tree_spec_json(*tree) : std::string();
+    };
+    const auto trees = pte_fb::CreateTreeSpecsDirect(builder_, tree_text(method.input_tree).c_str(),
+                                                     tree_text(method.output_tree).c_str());
+    const auto values =
+        table_list(method.values, [&](const ValueSpec& value) { return export_value(value); });
+    const auto inputs = builder_.CreateVector(method.inputs);
+    const auto outputs = builder_.CreateVector(method.outputs);
+    const auto instructions = table_list(method.instructions, [&](const Instruction& instruction) {
+      return export_instruction(instruction);
+    });
+    const auto chain = pte_fb::CreateChain(builder_, inputs, outputs, instructions);
+    const auto chains = builder_.CreateVector(&chain, 1);
+    const auto operators = table_list(method.operators, [&](const OperatorName& op) {
+      return pte_fb::CreateOperatorDirect(builder_, op.name.c_str(), op.overload.c_str());
+    });
+    const auto delegates = table_list(
+        method.delegates, [&](const Delegate& delegate) { return export_delegate(delegate); });
+    std::vector<int64_t> arena_sizes(method.arena_sizes.begin(), method.arena_sizes.end());
+    if (arena_sizes.empty()) arena_sizes.push_back(0);
+    return pte_fb::CreateMethod(builder_, name, trees, values, inputs, outputs, chains, operators,
+                                delegates, builder_.CreateVector(arena_sizes));
+  }
+
+  Offset<pte_fb::Delegate> export_delegate(const Delegate& delegate) {
+    const auto backend = builder_.CreateString(delegate.backend);
+    const auto blob = pte_fb::CreateBlobReference(builder_, true, blob_segment(delegate.blob));
+    const auto specs = table_list(delegate.compile_specs, [&](const auto& spec) {
+      const std::string_view text = spec.second.text();
+      const std::vector<uint8_t> value(text.begin(), text.end());
+      return pte_fb::CreateCompileSpecDirect(builder_, spec.first.c_str(), &value);
+    });
+    return pte_fb::CreateDelegate(builder_, backend, blob, specs);
+  }
+
+  Offset<pte_fb::Placement> export_placement(const Placement& placement) {
+    return pte_fb::CreatePlacement(builder_, placement.arena,
+                                   static_cast<uint32_t>(placement.offset),
+                                   static_cast<uint32_t>(placement.offset >> 32));
+  }
+
+  Offset<pte_fb::Tensor> export_tensor(const TensorSpec& tensor) {
+    const auto named = [&](const std::string& name, bool is_external) {
+      return pte_fb::CreateTensorExtrasDirect(builder_, 0, name.c_str(), is_external);
+    };
+    if (tensor.data && tensor.data->size() != tensor.nbytes()) {
+      fail("the tensor {} is {}, but has {} of data", tensor.name,
+           type_string(tensor.dtype, tensor.sizes), counted(tensor.data->size(), "byte"));
+    }
+    uint32_t data_index = 0;
+    Offset<pte_fb::TensorExtras> extras;
+    if (!tensor.data) {
+      if (tensor.is_external) extras = named(tensor.name, true);
+    } else if (tensor.placement) {
+      data_index = 1 + states_.add(*tensor.data);
+      if (!tensor.name.empty()) extras = named(tensor.name, false);
+    } else if (external_ != nullptr && !tensor.data->empty()) {
+      extras = named(external_->add(tensor), true);
+    } else {
+      data_index = 1 + constants_.add(*tensor.data);
+    }
+    const auto sizes = narrowed_vector<int32_t>(builder_, tensor.sizes);
+    const auto order = narrowed_vector<uint8_t>(builder_, tensor.dim_order);
+    Offset<pte_fb::Placement> placement;
+    if (tensor.placement) placement = export_placement(*tensor.placement);
+    return pte_fb::CreateTensor(builder_, static_cast<int8_t>(tensor.dtype), 0, sizes, order, false,
+                                data_index, placement, 0, static_cast<int8_t>(tensor.dynamism),
+                                extras);
+  }
+
+  // -0.0 equals the default, and would be left out.
+  Offset<pte_fb::Double> export_double(double real) {
+    builder_.ForceDefaults(true);
+    const auto table = pte_fb::CreateDouble(builder_, real);
+    builder_.ForceDefaults(false);
+    return table;
+  }
+
+  template <class Table>
+  Offset<pte_fb::Value> value_of(Offset<Table> content) {
+    return pte_fb::CreateValue(builder_, pte_fb::ValueContentTraits<Table>::enum_value,
+                               content.Union());
+  }
+
+  Offset<pte_fb::Value> export_value(const ValueSpec& value) {
+    return match(
+        value, [&](None) { return value_of(pte_fb::CreateNull(builder_)); },
+        [&](bool flag) { return value_of(pte_fb::CreateBool(builder_, flag)); },
+        [&](int64_t number) { return value_of(pte_fb::CreateInt(builder_, number)); },
+        [&](double real) { return value_of(export_double(real)); },
+        [&](const std::string& text) {
+          return value_of(pte_fb::CreateString(builder_, builder_.CreateString(text)));
+        },
+        [&](const TensorSpec& tensor) { return value_of(export_tensor(tensor)); },
+        [&](const IntList& list) {
+          const std::vector<int64_t> items(list.items.begin(), list.items.end());
+          return value_of(pte_fb::CreateIntListDirect(builder_, &items));
+        },
+        [&](const std::vector<double>& items) {
+          return value_of(pte_fb::CreateDoubleListDirect(builder_, &items));
+        },
+        [&](const std::vector<bool>& items) {
+          return value_of(pte_fb::CreateBoolList(builder_, builder_.CreateVector(items)));
+        },
+        [&](const TensorList& list) {
+          const auto items = builder_.CreateVector(list.items);
+          return list.is_optional ? value_of(pte_fb::CreateOptionalTensorList(builder_, items))
+                                  : value_of(pte_fb::CreateTensorList(builder_, items));
+        });
+  }
+
+  template <class Table>
+  Offset<pte_fb::Instruction> instruction_of(Offset<Table> call) {
+    return pte_fb::CreateInstruction(builder_, pte_fb::CallTraits<Table>::enum_value, call.Union());
+  }
+
+  Offset<pte_fb::Instruction> export_instruction(const Instruction& instruction) {
+    return match(
+        instruction,
+        [&](const KernelCall& call) {
+          return instruction_of(pte_fb::CreateKernelCallDirect(builder_, call.op, &call.args));
+        },
+        [&](const DelegateCall& call) {
+          const auto args = builder_.CreateVector(call.args);
+          const auto scratch = table_list(call.scratch, [&](const Scratch& item) {
+            return pte_fb::CreateScratch(builder_, export_placement(item.placement), item.size);
+          });
+          return instruction_of(pte_fb::CreateDelegateCall(builder_, call.delegate, args, scratch));
+        },
+        [&](const MoveCall& call) {
+          return instruction_of(pte_fb::CreateMoveCall(builder_, call.from, call.to));
+        },
+        [&](const JumpFalseCall& call) {
+          return instruction_of(
+              pte_fb::CreateJumpFalseCall(builder_, call.condition, call.destination));
+        },
+        [&](const FreeCall& call) {
+          return instruction_of(pte_fb::CreateFreeCall(builder_, call.value));
+        });
+  }
+
+  ExternalWeights* external_;
+  flatbuffers::FlatBufferBuilder builder_;
+  DistinctBlobs constants_;
+  DistinctBlobs states_;
+  DistinctBlobs blobs_;  // Of delegates and named data, each in a segment of its own.
+  Segments segments_;
+};
+
+}  // namespace
+
+void write_pte(const Program& program, const std::string& path, const std::string& weights_path) {
+  if (path == weights_path) {
+    throw Error("it cannot hold both the program and its weights", "Give them a name each", path);
+  }
+  OutputFile file(path);
+  ExternalWeights weights;
+  in_file(path, "Export the model with smaller tensors",
+          [&] { ProgramExporter(weights_path.empty() ? nullptr : &weights).write(program, file); });
+  if (!weights_path.empty()) {
+    file.close();
+    OutputFile weights_file(weights_path);
+    write_ptd(weights.data(), weights_file);
+    weights_file.commit();
+  }
+  file.commit();
+}
+
+}  // namespace etlens

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include <etlens/program/program.h>
+
+namespace etlens {
+
+/// Writes a .pte that ExecuTorch's runtime loads. Equal constants are stored once, and the same
+/// program always gives the same bytes.
+///
+/// With `weights_path`, constants go to a .ptd, each under its name; a name that stands for several
+/// tensors gets a suffix. Both files appear, or neither.
+void write_pte(const Program& program, const std::string& path,
+               const std::string& weights_path = "");
+
+}  // namespace etlens

@@ -1,0 +1,63 @@
+#include <etlens/formats/binary.h>
+#include <etlens/formats/segments.h>
+
+namespace etlens {
+namespace {
+
+constexpr uint64_t kSegmentAlignment = 128;
+
+// Runtimes need 16 bytes. A whole cache line helps kernels, and costs little beside a large blob.
+uint64_t blob_alignment(const Bytes& blob) { return blob.size() < 4096 ? 16 : 64; }
+
+}  // namespace
+
+bool ByContent::operator()(const Bytes& a, const Bytes& b) const {
+  if (a.size() != b.size()) return a.size() < b.size();
+  return !a.empty() && a.data() != b.data() && std::memcmp(a.data(), b.data(), a.size()) < 0;
+}
+
+uint32_t DistinctBlobs::add(const Bytes& blob) {
+  const auto [entry, is_new] = numbers_.try_emplace(blob, static_cast<uint32_t>(blobs_.size()));
+  if (is_new) blobs_.push_back(blob);
+  return entry->second;
+}
+
+std::vector<uint64_t> Segments::add(std::span<const Bytes> blobs) {
+  const uint64_t start = size_ = align_up(size_, kSegmentAlignment);
+  std::vector<uint64_t> offsets;
+  for (const Bytes& blob : blobs) {
+    size_ = align_up(size_, blob_alignment(blob));
+    offsets.push_back(size_ - start);
+    blobs_.emplace_back(size_, blob);
+    size_ += blob.size();
+  }
+  extents_.push_back({start, size_ - start});
+  return offsets;
+}
+
+uint64_t Segments::base_after(uint64_t end) { return align_up(end, kSegmentAlignment); }
+
+void Segments::write(OutputFile& file, std::span<const uint8_t> flatbuffer,
+                     std::string_view header) const {
+  constexpr size_t kIdentifierEnd = 8;
+  const auto root = load_unaligned<uint32_t>(flatbuffer.data());
+  file.write(packed(static_cast<uint32_t>(root + header.size())));
+  file.write(&flatbuffer[sizeof root], kIdentifierEnd - sizeof root);
+  file.write(header);
+  file.write(&flatbuffer[kIdentifierEnd], flatbuffer.size() - kIdentifierEnd);
+
+  uint64_t position = flatbuffer.size() + header.size();
+  const uint64_t base = base_after(position);
+  const auto pad_to = [&](uint64_t offset) {
+    file.write(std::string(base + offset - position, '\0'));
+    position = base + offset;
+  };
+  for (const auto& [offset, blob] : blobs_) {
+    pad_to(offset);
+    file.write(blob.text());
+    position += blob.size();
+  }
+  pad_to(size_);
+}
+
+}  // namespace etlens

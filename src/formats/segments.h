@@ -1,0 +1,55 @@
+// The bulk data that follows the FlatBuffer of a .pte or a .ptd. It is laid out first and written
+// later, straight from where it lies.
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include <etlens/core/file.h>
+
+namespace etlens {
+
+/// Orders by size first, and reads two blobs only up to their first difference.
+struct ByContent {
+  bool operator()(const Bytes& a, const Bytes& b) const;
+};
+
+/// Numbers blobs from 0 as they come. Equal ones share a number.
+class DistinctBlobs {
+ public:
+  uint32_t add(const Bytes& blob);
+  const std::vector<Bytes>& blobs() const { return blobs_; }
+
+ private:
+  std::map<Bytes, uint32_t, ByContent> numbers_;
+  std::vector<Bytes> blobs_;
+};
+
+class Segments {
+ public:
+  struct Extent {
+    uint64_t offset = 0;  // From the start of the first segment.
+    uint64_t size = 0;
+  };
+
+  /// Adds a segment that holds `blobs`, each aligned, and returns their offsets in it.
+  std::vector<uint64_t> add(std::span<const Bytes> blobs);
+
+  const std::vector<Extent>& extents() const { return extents_; }
+  uint64_t size() const { return size_; }
+
+  /// Where the segments start in a file whose FlatBuffer ends at `end`.
+  static uint64_t base_after(uint64_t end);
+
+  /// Writes a finished FlatBuffer with `header` after its identifier, and then the segments. The
+  /// header's size must be a multiple of the FlatBuffer's alignment.
+  void write(OutputFile& file, std::span<const uint8_t> flatbuffer, std::string_view header) const;
+
+ private:
+  std::vector<Extent> extents_;
+  std::vector<std::pair<uint64_t, Bytes>> blobs_;  // Each at its offset from the base.
+  uint64_t size_ = 0;
+};
+
+}  // namespace etlens

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cmath>
+
+#include <etlens/compiler/decompose/nn/families.h>
+
+namespace etlens::compiler::nn {
+namespace {
+
+// Repeats each head of keys or values for the query heads that share it.
+Term with_heads(const Term& x, const Term& heads) {
+  const Term repeats = floor_divide(heads, x.size(-3));
+  if (repeats.known_integer() == 1) return x;
+  const List matrix = sizes_from(x, -2);
+  const Term repeated =
+      x.unsqueeze(-3).expand(joined(sizes_before(x, -2), joined({repeats}, matrix)));
+  return reshape_from(repeated, -4, joined({heads}, matrix));
+}
+
+Term with_rank(Term x, int64_t rank) {
+  while (x.rank() < rank) x = x.unsqueeze(0);
+  return x;
+}
+
+// The leading sizes that operands of one rank broadcast to.
+List common_batch(const List& operands) {
+  List batch = sizes_before(operands[0], -2);
+  for (const Term& operand : operands) {
+    for (int64_t dim = 0; dim < std::ssize(batch); ++dim) {
+      if (batch[dim].known_integer() == 1) batch[dim] = operand.size(dim);
+    }
+  }
+  return batch;
+}
+
+// As an operand of bmm.
+Term stacked(const Term& x, const List& batch) {
+  bool broadcasts = false;
+  for (int64_t dim = 0; dim < std::ssize(batch); ++dim) {
+    broadcasts |= x.size(dim).known_integer() == 1 && batch[dim].known_integer() != 1;
+  }
+  const Term whole = broadcasts ? x.expand(joined(batch, sizes_from(x, -2))) : x;
+  return reshape_before(whole, -2, {product_of(batch)});
+}
+
+Term batched_product(const Term& a, const Term& b, const List& batch) {
+  return reshape_before(stacked(a, batch).op("bmm", {stacked(b, batch)}), 1, batch);
+}
+
+struct Attention {
+  Term query, key, value, mask, dropout, is_causal, scale;
+
+  // What is added to the scores, or None.
+  Term bias(const Site& at) const {
+    Term given = mask;
+    if (is_causal.flag()) {
+      require(mask.is_none(), "it has both a mask and is_causal, but only one is expected");
+      given = at.arange(key.size(-2)).op("le.Tensor", {at.arange(query.size(-2)).unsqueeze(1)});
+    }
+    if (given.is_none()) return given;
+    if (given.dtype() != DType::Bool) return given.to(query.dtype());
+    return choose(at, given, at.full({}, 0, query.dtype()), -kInfinity);
+  }
+
+  // The result and the scores, in the spelling that the tuned runtime fuses, which has four
+  // dimensions.
+  std::pair<Term, Term> attend(const Site& at) const {
+    require(dropout.real() == 0,
+            "its dropout is {}, but 0 is expected; call eval() on the model before exporting it",
+            dropout.real());
+    const int64_t rank = std::max({query.rank(), key.rank(), value.rank()});
+    const auto lifted = [&](const Term& x) { return with_rank(x, std::max<int64_t>(rank, 4)); };
+    const Term q = lifted(query);
+    const Term k = lifted(key);
+    const Term v = lifted(value);
+    const List batch = common_batch({q, k, v});
+    const double factor = scale.is_none() ? 1 / std::sqrt(q.size(-1).real()) : scale.real();
+
+    Term scores = batched_product(factor == 1 ? q : q * factor, k.transpose(-2, -1), batch);
+    const Term added = bias(at);
+    if (!added.is_none()) scores = scores + added;
+    const Term weights = scores.op(added.is_none() ? "softmax.int" : "_safe_softmax", {-1});
+    const Term result = batched_product(weights, v, batch);
+    return {result.reshape(sizes_from(result, -rank)), scores};
+  }
+
+  void share_heads() {
+    key = with_heads(key, query.size(-3));
+    value = with_heads(value, query.size(-3));
+  }
+};
+
+Term scaled_dot_product(const Site& at) {
+  Attention attention{at[0], at[1], at[2], at[3], at[4], at[5], at[6]};
+  if (at[7].flag()) attention.share_heads();
+  return attention.attend(at).first;
+}
+
+Term flash_attention(const Site& at) {
+  Attention attention{at[0], at[1], at[2], at[5], at[3], at[4], at[6]};
+  attention.share_heads();
+  const auto [result, scores] = attention.attend(at);
+  return List{result, scores.op("logsumexp", {last_dims(scores, 1), false})};
+}
+
+}  // namespace
+
+void add_attention_rules(Rules& rules) {
+  rules.add({
+      {"scaled_dot_product_attention",
+       "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, "
+       "enable_gqa=False",
+       scaled_dot_product},
+      {"_scaled_dot_product_flash_attention_for_cpu",
+       "query, key, value, dropout_p=0.0, is_causal=False, attn_mask=None, scale=None",
+       flash_attention},
+  });
+}
+
+}  // namespace etlens::compiler::nn

@@ -1,0 +1,86 @@
+#include <etlens/compiler/decompose/nn/families.h>
+
+namespace etlens::compiler::nn {
+namespace {
+
+Term linear(const Site& at) {
+  const Term& weight = at[1];
+  const Term& bias = at[2];
+  const List batch = sizes_before(at[0], -1);
+  const Term rows = at[0].rank() == 2 ? at[0] : reshape_before(at[0], -1, {product_of(batch)});
+  const Term matrix = weight.rank() == 1 ? weight.unsqueeze(1) : weight.transpose(0, 1);
+  const bool fuses_bias = !bias.is_none() && bias.rank() == 1;
+  const Term product = fuses_bias ? bias.op("addmm", {rows, matrix}) : rows.op("mm", {matrix});
+  const Term result = product.reshape(joined(batch, sizes_before(weight, -1)));
+  return scale_and_shift(result, {}, fuses_bias ? Term() : bias);
+}
+
+Term bilinear(const Site& at) {
+  const Term& weight = at[2];
+  const List outer = sizes_before(weight, 2);
+  const Term right = at[1].op("linear", {reshape_before(weight, 2, {product_of(outer)})});
+  const Term terms = unflatten(right, -1, outer) * at[0].unsqueeze(-2);
+  return scale_and_shift(terms.op("sum.dim_IntList", {last_dims(terms, 1)}), {}, at[3]);
+}
+
+// The general form of bilinear: each operand gains the dimensions in its list.
+Term trilinear(const Site& at) {
+  List factors;
+  for (size_t i = 0; i < 3; ++i) {
+    factors.push_back(at[i]);
+    for (const int64_t dim : at[3 + i].integers()) factors[i] = factors[i].unsqueeze(dim);
+  }
+  return (factors[0] * factors[1] * factors[2]).op("sum.dim_IntList", {at[6]});
+}
+
+// Whether each bag, a row, holds each of the indices.
+Term bag_members(const Site& at, const Term& indices, const Term& offsets, bool has_last_offset) {
+  const Term count = indices.size(0);
+  const Term bounds =
+      has_last_offset
+          ? offsets
+          : at.call("cat", {Term(List{offsets, at.full({1}, count, offsets.dtype())}), 0});
+  const Term is_past = at.arange(count, offsets.dtype()).op("ge.Tensor", {bounds.unsqueeze(1)});
+  return is_past.slice(0, 0, -1).op("logical_xor", {is_past.slice(0, 1, bounds.size(0))});
+}
+
+// The results after the first serve only the backward pass.
+Term embedding_bag(const Site& at) {
+  constexpr int64_t kMean = 1;
+  constexpr int64_t kMax = 2;
+  const Term& indices = at[1];
+  const int64_t mode = at[3].integer();
+  Term members = bag_members(at, indices, at[2], at[5].flag());
+  if (!at[6].is_none()) members = members.op("logical_and", {indices.op("ne.Scalar", {at[6]})});
+
+  const Term rows = at[0].op("embedding", {indices});
+  const Term shares = members.to(rows.dtype());
+  const Term counts = shares.op("sum.dim_IntList", {last_dims(shares, 1), true});
+  Term bags;
+  if (mode == kMax) {
+    const Term largest =
+        choose(at, members.unsqueeze(2), rows, -kInfinity).op("amax", {Term(List{1})});
+    bags = choose(at, counts.op("gt.Scalar", {0}), largest, 0);
+  } else {
+    bags = scale_and_shift(shares, at[4], {}).op("mm", {rows});
+    if (mode == kMean) bags = bags / counts.op("clamp", {1});
+  }
+  const Term unused = at.full({0}, 0, indices.dtype());
+  return List{bags, unused, unused, unused};
+}
+
+}  // namespace
+
+void add_linear_rules(Rules& rules) {
+  rules.add({
+      {"linear", "input, weight, bias=None", linear},
+      {"bilinear", "input1, input2, weight, bias=None", bilinear},
+      {"_trilinear", "i1, i2, i3, expand1, expand2, expand3, sumdim", trilinear},
+      {"embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only",
+       "weight, indices, offsets, mode=0, per_sample_weights=None, include_last_offset=False, "
+       "padding_idx=None",
+       embedding_bag},
+  });
+}
+
+}  // namespace etlens::compiler::nn

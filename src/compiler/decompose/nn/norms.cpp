@@ -1,0 +1,123 @@
+#include <etlens/compiler/decompose/nn/families.h>
+
+namespace etlens::compiler::nn {
+namespace {
+
+Term dims_except(const Term& x, int64_t kept) {
+  std::vector<int64_t> dims;
+  for (int64_t dim = 0; dim < x.rank(); ++dim) {
+    if (dim != kept) dims.push_back(dim);
+  }
+  return dims;
+}
+
+Term length_along(const Term& x, const Term& dims) {
+  if (dims.items().empty()) return x.op("abs");
+  return (x * x).op("sum.dim_IntList", {dims, true}).op("sqrt");
+}
+
+// The result, and the batch's mean and inverse deviation.
+List normalize_by_batch(const Term& x, const Term& weight, const Term& bias, const Term& eps) {
+  const Term dims = dims_except(x, 1);
+  const Term mean = widened(x).op("mean.dim", {dims, true});
+  const Term centered = widened(x) - mean;
+  const Term inverse = ((centered * centered).op("mean.dim", {dims, true}) + eps).op("rsqrt");
+  const Term factor = scale_and_shift(inverse, per_channel(weight, x), {});
+  return {scale_and_shift(centered, factor, per_channel(bias, x)).to(x.dtype()),
+          mean.reshape({x.size(1)}), inverse.reshape({x.size(1)})};
+}
+
+void refuse_updates(const Term& running_mean) {
+  require(running_mean.is_none(),
+          "it updates running statistics; call eval() on the model before exporting it");
+}
+
+// The site's arguments are those of native_batch_norm.
+List batch_norm(const Site& at) {
+  if (!at[5].flag()) {
+    return at[0]
+        .op("_native_batch_norm_legit_no_training", {at[1], at[2], at[3], at[4], at[6], at[7]})
+        .items();
+  }
+  refuse_updates(at[3]);
+  return normalize_by_batch(at[0], at[1], at[2], at[7]);
+}
+
+Term group_norm(const Term& x, const Term& groups, const Term& weight, const Term& bias,
+                const Term& eps) {
+  const Term area = product_of(sizes_from(x, 2));
+  return x.op("native_group_norm", {weight, bias, x.size(0), x.size(1), area, groups, eps})
+      .items()[0];
+}
+
+Term instance_norm(const Site& at) {
+  if (!at[5].flag()) return batch_norm(at)[0];
+  refuse_updates(at[3]);
+  return group_norm(at[0], at[0].size(1), at[1], at[2], at[7]);
+}
+
+// The result and the inverse of the root mean square.
+List rms_norm(const Site& at) {
+  const Term x = widened(at[0]);
+  const double least = x.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
+                                                   : std::numeric_limits<float>::epsilon();
+  const Term mean = (x * x).op("mean.dim", {last_dims(x, std::ssize(at[1].items())), true});
+  const Term inverse = (mean + (at[3].is_none() ? Term(least) : at[3])).op("rsqrt");
+  return {scale_and_shift(x * inverse, at[2], {}).to(at[0].dtype()), inverse};
+}
+
+// The weight and the lengths. A `dim` of -1 stands for one length over the whole tensor.
+List weight_norm(const Site& at) {
+  const int64_t dim = at[2].integer();
+  const Term lengths = length_along(at[0], dims_except(at[0], dim == -1 ? dim : at[0].wrap(dim)));
+  return {at[0] * (at[1] / lengths), lengths};
+}
+
+Term cosine_similarity(const Site& at) {
+  const List both = at.call("broadcast_tensors", {Term(List{at[0], at[1]})}).items();
+  const Term dims = List{at[2]};
+  const auto unit = [&](const Term& x) { return x / length_along(x, dims).op("clamp", {at[3]}); };
+  const Term first = unit(both[0]);
+  return (first * unit(both[1])).op("sum.dim_IntList", {dims});
+}
+
+Term pairwise_distance(const Site& at) {
+  const Term difference = at[0] - at[1] + at[3];
+  return difference.op("linalg_vector_norm", {at[2], last_dims(difference, 1), at[4]});
+}
+
+}  // namespace
+
+void add_norm_rules(Rules& rules) {
+  constexpr std::string_view kBatchNorm =
+      "input, weight, bias, running_mean, running_var, training, momentum, eps";
+  rules.add({
+      {"batch_norm", kBatchNorm, [](const Site& at) { return batch_norm(at)[0]; }},
+      {"native_batch_norm _native_batch_norm_legit", kBatchNorm,
+       [](const Site& at) -> Term { return batch_norm(at); }},
+      {"_native_batch_norm_legit_functional", kBatchNorm,
+       [](const Site& at) -> Term {
+         return joined(batch_norm(at), {at[3], at[4]});
+       }},
+      {"_native_batch_norm_legit.no_stats", "input, weight, bias, training, momentum, eps",
+       [](const Site& at) -> Term { return normalize_by_batch(at[0], at[1], at[2], at[5]); }},
+      {"instance_norm",
+       "input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps",
+       instance_norm},
+      {"layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-05",
+       [](const Site& at) { return at.call("native_layer_norm", at.arguments()).items()[0]; }},
+      {"group_norm", "input, num_groups, weight=None, bias=None, eps=1e-05",
+       [](const Site& at) { return group_norm(at[0], at[1], at[2], at[3], at[4]); }},
+      {"rms_norm", "input, normalized_shape, weight=None, eps=None",
+       [](const Site& at) { return rms_norm(at)[0]; }},
+      {"_fused_rms_norm", "input, normalized_shape, weight, eps",
+       [](const Site& at) -> Term { return rms_norm(at); }},
+      {"_weight_norm", "v, g, dim=0", [](const Site& at) { return weight_norm(at)[0]; }},
+      {"_weight_norm_interface", "v, g, dim=0",
+       [](const Site& at) -> Term { return weight_norm(at); }},
+      {"cosine_similarity", "x1, x2, dim=1, eps=1e-08", cosine_similarity},
+      {"pairwise_distance", "x1, x2, p=2.0, eps=1e-06, keepdim=False", pairwise_distance},
+  });
+}
+
+}  // namespace etlens::compiler::nn

@@ -1,0 +1,186 @@
+// Interpolation goes one dimension at a time. Positions and weights are computed in the graph, so
+// they follow dynamic sizes, and fold into constants for static ones.
+#include <cmath>
+
+#include <etlens/compiler/decompose/nn/families.h>
+
+namespace etlens::compiler::nn {
+namespace {
+
+// One dimension that is being resized.
+struct Axis {
+  int64_t dim;
+  Term from, to;
+  Term factor;  // None if only the size was given.
+  bool aligns_corners;
+
+  // The distance in the input between two neighbors in the result.
+  Term step() const {
+    if (aligns_corners) return to.known_integer() == 1 ? Term(0.0) : (from - 1) / (to - 1);
+    return factor.is_none() ? from / to : Term(1 / factor.real());
+  }
+
+  Term places(const Site& at, const Term& x) const {
+    return at.arange(to, x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
+  }
+
+  Term sources(const Site& at, const Term& x) const {
+    return aligns_corners ? places(at, x) * step() : (places(at, x) + 0.5) * step() - 0.5;
+  }
+
+  Term take(const Term& x, const Term& positions) const {
+    return pick(x, dim, positions.to(DType::Int64).op("clamp", {0, from - 1}));
+  }
+
+  Term weigh(const Term& x, const Term& weights) const {
+    return x * weights.reshape(joined({to}, List(x.rank() - 1 - dim, Term(1))));
+  }
+};
+
+using Filter = Term (*)(const Site& at, const Term& x, const Axis& axis);
+
+Term nearest(const Site& at, const Term& x, const Axis& axis) {
+  return axis.take(x, axis.places(at, x) * axis.step());
+}
+
+Term nearest_exact(const Site& at, const Term& x, const Axis& axis) {
+  return axis.take(x, (axis.places(at, x) + 0.5) * axis.step());
+}
+
+Term linear_filter(const Site& at, const Term& x, const Axis& axis) {
+  const Term sources = axis.sources(at, x).op("clamp", {0});
+  const Term below = sources.op("floor");
+  const Term low = axis.take(x, below);
+  const Term rise = axis.take(x, below + 1) - low;
+  return low + axis.weigh(rise, sources - below);
+}
+
+// Keys's cubic kernel, for distances up to 1 and from 1 to 2.
+Term cubic_near(const Term& d, double a) { return (d * (a + 2) - (a + 3)) * d * d + 1; }
+Term cubic_far(const Term& d, double a) { return ((d * a - 5 * a) * d + 8 * a) * d - 4 * a; }
+
+Term cubic_filter(const Site& at, const Term& x, const Axis& axis) {
+  constexpr double kSharpness = -0.75;
+  const Term sources = axis.sources(at, x);
+  const Term below = sources.op("floor");
+  const Term offset = sources - below;
+  const List weights = {cubic_far(offset + 1, kSharpness), cubic_near(offset, kSharpness),
+                        cubic_near(1 - offset, kSharpness), cubic_far(2 - offset, kSharpness)};
+  Term sum;
+  for (int64_t tap = 0; tap < 4; ++tap) {
+    const Term taken = axis.take(x, below + (tap - 1));
+    sum = scale_and_shift(axis.weigh(taken, weights[tap]), {}, sum);
+  }
+  return sum;
+}
+
+// From each element of the result to each of the input, in widths of a filter that grows as the
+// image shrinks.
+Term filter_distances(const Site& at, const Term& x, const Axis& axis) {
+  const Term centers = (axis.places(at, x) + 0.5) * axis.step() - 0.5;
+  const Term width = at.full({}, axis.step(), centers.dtype()).op("clamp", {1});
+  return (at.arange(axis.from, centers.dtype()) - centers.unsqueeze(1)).op("abs") / width;
+}
+
+Term blend(const Term& x, const Axis& axis, const Term& weights) {
+  const Term shares = weights / weights.op("sum.dim_IntList", {last_dims(weights, 1), true});
+  return widened(x).transpose(axis.dim, -1).op("linear", {shares}).transpose(axis.dim, -1);
+}
+
+Term antialiased_linear(const Site& at, const Term& x, const Axis& axis) {
+  return blend(x, axis, (1 - filter_distances(at, x, axis)).op("relu"));
+}
+
+Term antialiased_cubic(const Site& at, const Term& x, const Axis& axis) {
+  constexpr double kSharpness = -0.5;
+  const Term distances = filter_distances(at, x, axis).op("clamp", {Term(), 2});
+  const Term near = cubic_near(distances, kSharpness);
+  const Term far = cubic_far(distances, kSharpness);
+  return blend(x, axis, choose(at, distances.op("lt.Scalar", {1}), near, far));
+}
+
+Term scaled_size(const Site& at, const Term& size, double factor) {
+  require(factor > 0 && factor < 1e6,
+          "its scale factor is {}, but one from 0 to a million is expected", factor);
+  if (factor == std::floor(factor)) return size * static_cast<int64_t>(factor);
+  if (size.known_integer()) return static_cast<int64_t>(size.real() * factor);
+  return at.call("executorch_prim.trunc.Scalar", {size * factor});
+}
+
+// Every overload is read with these parameters, of which each has only some.
+constexpr std::string_view kResize =
+    "input=None, self=None, output_size=None, align_corners=False, scale_factors=None, "
+    "scales=None, scales_d=None, scales_h=None, scales_w=None";
+
+Term resize(const Site& at, Filter filter) {
+  Term x = at[0].is_none() ? at[1] : at[0];
+  const int64_t count = x.rank() - 2;
+  List factors = at[4].items();
+  if (factors.empty())
+    factors = count == 1 ? List{at[5]} : List(at.arguments().end() - count, at.arguments().end());
+  for (int64_t i = count - 1; i >= 0; --i) {
+    const Term from = x.size(2 + i);
+    const Term to =
+        at[2].is_none() ? scaled_size(at, from, factors.at(i).real()) : at[2].items().at(i);
+    if (from.known_integer() && from.known_integer() == to.known_integer()) continue;
+    x = filter(at, x, {2 + i, from, to, factors.at(i), at[3].flag()});
+  }
+  return x;
+}
+
+Term shuffle_channels(const Site& at) {
+  const Term grouped = unflatten(at[0], 1, {at[1], floor_divide(at[0].size(1), at[1])});
+  return grouped.transpose(1, 2).reshape(at[0].sizes());
+}
+
+Term sample_grid(const Site& at) {
+  require(at[0].rank() == 4, "its input has {} dimensions, but 4 are expected", at[0].rank());
+  return at.call("grid_sampler_2d", at.arguments());
+}
+
+// Each row of theta weighs the coordinates, from the last dimension backward, and then a 1.
+Term affine_grid(const Site& at) {
+  const Term& theta = at[0];
+  const List sizes = at[1].items();
+  const int64_t count = theta.size(1).integer();
+  const auto column = [&](int64_t index) {
+    return unflatten(theta.op("select.int", {2, index}), 1, joined(List(count, Term(1)), {count}));
+  };
+  Term grid = column(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const Term& size = sizes.at(count + 1 - i);
+    const Term span = at[2].flag() && size.known_integer() != 1 ? size - 1 : size;
+    const Term line = (at.arange(size, theta.dtype()) * 2 - (size - 1)) / span;
+    const Term coordinates = line.reshape(joined({size}, List(i + 1, Term(1))));
+    grid = grid + column(i) * coordinates;
+  }
+  return grid;
+}
+
+}  // namespace
+
+// The stock runtime has upsample_nearest2d.vec and upsample_bilinear2d.vec.
+void add_resampling_rules(Rules& rules) {
+  rules.add({
+      {"upsample_nearest1d upsample_nearest1d.vec upsample_nearest2d upsample_nearest3d "
+       "upsample_nearest3d.vec",
+       kResize, [](const Site& at) { return resize(at, nearest); }},
+      {"_upsample_nearest_exact1d _upsample_nearest_exact1d.vec _upsample_nearest_exact2d "
+       "_upsample_nearest_exact2d.vec _upsample_nearest_exact3d _upsample_nearest_exact3d.vec",
+       kResize, [](const Site& at) { return resize(at, nearest_exact); }},
+      {"upsample_linear1d upsample_linear1d.vec upsample_bilinear2d upsample_trilinear3d "
+       "upsample_trilinear3d.vec",
+       kResize, [](const Site& at) { return resize(at, linear_filter); }},
+      {"upsample_bicubic2d upsample_bicubic2d.vec", kResize,
+       [](const Site& at) { return resize(at, cubic_filter); }},
+      {"_upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec", kResize,
+       [](const Site& at) { return resize(at, antialiased_linear); }},
+      {"_upsample_bicubic2d_aa _upsample_bicubic2d_aa.vec", kResize,
+       [](const Site& at) { return resize(at, antialiased_cubic); }},
+      {"channel_shuffle native_channel_shuffle", "self, groups", shuffle_channels},
+      {"grid_sampler", "input, grid, interpolation_mode, padding_mode, align_corners", sample_grid},
+      {"affine_grid_generator", "theta, size, align_corners", affine_grid},
+  });
+}
+
+}  // namespace etlens::compiler::nn

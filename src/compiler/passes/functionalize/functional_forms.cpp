@@ -1,0 +1,87 @@
+#include <map>
+
+#include <etlens/compiler/passes/functionalize/functional_forms.h>
+#include <etlens/compiler/passes/functionalize/graph_writer.h>
+#include <etlens/core/text.h>
+
+namespace etlens::compiler::functional {
+namespace {
+
+std::string functional_op(std::string_view op) {
+  static const std::map<std::string_view, std::string_view> kIrregular = {
+      {"aten.add.out", "aten.add.Tensor"},
+      {"aten.bernoulli_.float", "aten.bernoulli.p"},
+      {"aten.div.out", "aten.div.Tensor"},
+      {"aten.float_power_.Scalar", "aten.float_power.Tensor_Scalar"},
+      {"aten.float_power_.Tensor", "aten.float_power.Tensor_Tensor"},
+      {"aten.floor_divide_.Tensor", "aten.floor_divide.default"},
+      {"aten.ldexp_.default", "aten.ldexp.Tensor"},
+      {"aten.mul.out", "aten.mul.Tensor"},
+      {"aten.normal_.default", "aten.normal_functional.default"},
+      {"aten.pow_.Scalar", "aten.pow.Tensor_Scalar"},
+      {"aten.pow_.Tensor", "aten.pow.Tensor_Tensor"},
+      {"aten.sub.out", "aten.sub.Tensor"},
+      {"aten.transpose_.default", "aten.transpose.int"},
+      {"aten.zero_.default", "aten.zeros_like.default"},
+  };
+  if (const auto found = kIrregular.find(op); found != kIrregular.end()) {
+    return std::string(found->second);
+  }
+  const std::string_view name = base_name_of_op(op);
+  const std::string_view overload = op.substr(op.rfind('.') + 1);
+  if (!is_in_place(op)) {
+    if (overload == "out") return format("aten.{}.default", name);
+    return std::string(op.substr(0, op.rfind("_out")));
+  }
+  if (name.starts_with("__i")) return format("aten.__{}.{}", name.substr(3), overload);
+  return format("aten.{}.{}", name.substr(0, name.size() - 1), overload);
+}
+
+}  // namespace
+
+std::optional<size_t> written_input(const Node& node) {
+  if (!node.op.starts_with("aten.") || node.inputs.empty()) return std::nullopt;
+  const bool in_place = is_in_place(node.op);
+  if (!in_place && node.inputs.back().name != "out") return std::nullopt;
+  const size_t position = in_place ? 0 : node.inputs.size() - 1;
+  // An operator on a list of tensors stays, to be reported with the others that have no rule.
+  if (node.inputs[position].argument.get_if<ValueName>() == nullptr) return std::nullopt;
+  return position;
+}
+
+void make_functional(Node& node) {
+  if (!is_in_place(node.op)) node.inputs.pop_back();
+  if (node.op == "aten.requires_grad_.default") {
+    node.op = "aten.alias.default";
+    node.inputs.resize(1);
+  } else {
+    node.op = functional_op(node.op);
+  }
+  node.op_type = node.op.substr(node.op.find('.') + 1);
+  if (base_name_of_op(node.op).ends_with("dropout") && !node.inputs.empty()) {
+    node.inputs[0].name = "input";
+  }
+}
+
+DType computed_dtype(const Node& node, const TensorType& stored, const Graph& graph) {
+  const std::string_view name = base_name_of_op(node.op);
+  if (name.starts_with("logical_") ||
+      is_among(name, "eq ne lt le gt ge not_equal less less_equal greater greater_equal")) {
+    return DType::Bool;
+  }
+  // PyTorch refuses to store a higher kind of number, so only a wider one of the same kind counts.
+  DType dtype = stored.dtype;
+  for (const Node::Input& input : node.inputs) {
+    const auto* value = input.argument.get_if<ValueName>();
+    const TensorType* type = value != nullptr ? graph.type_of(value->name) : nullptr;
+    if (type == nullptr || !is_among(input.name, "self other exponent tensor1 tensor2 min max"))
+      continue;
+    if (type->sizes.empty() && !stored.sizes.empty()) continue;
+    if (is_floating(type->dtype) == is_floating(dtype) && size_of(type->dtype) > size_of(dtype)) {
+      dtype = type->dtype;
+    }
+  }
+  return dtype;
+}
+
+}  // namespace etlens::compiler::functional

@@ -1,0 +1,195 @@
+#include <algorithm>
+#include <map>
+
+#include <etlens/compiler/passes/functionalize/views.h>
+#include <etlens/core/error.h>
+
+namespace etlens::compiler::functional {
+namespace {
+
+bool is_one(const SymbolicSize& size) { return size.is_static() && size.value == 1; }
+
+bool equal_sizes(const SymbolicSize& a, const SymbolicSize& b) {
+  return a.value && b.value ? a.value == b.value : a.expression == b.expression;
+}
+
+// Judged on the example inputs. Sizes that depend on data have no example, and are trusted.
+bool has_dense_rows(const TensorType& type) {
+  if (type.strides.size() != type.sizes.size()) return true;
+  uint64_t expected = 1;
+  for (size_t dim = type.sizes.size(); dim-- > 0;) {
+    if (type.sizes[dim].value == 1) continue;
+    const std::optional<int64_t> stride = type.strides[dim].value;
+    if (stride && static_cast<uint64_t>(*stride) != expected) return false;
+    if (!type.sizes[dim].value) break;
+    expected *= static_cast<uint64_t>(*type.sizes[dim].value);
+  }
+  return true;
+}
+
+bool has_same_layout(const TensorType& a, const TensorType& b) {
+  if (a.dtype != b.dtype || a.strides.size() != b.strides.size()) return false;
+  for (size_t dim = 0; dim < std::min(a.sizes.size(), a.strides.size()); ++dim) {
+    if (!is_one(a.sizes[dim]) && !equal_sizes(a.strides[dim], b.strides[dim])) return false;
+  }
+  return true;
+}
+
+bool repeats_elements(const TensorType& source, const TensorType& expanded) {
+  const auto ones = [](const TensorType& type) {
+    return std::count_if(type.sizes.begin(), type.sizes.end(), is_one);
+  };
+  return std::ssize(source.sizes) - ones(source) != std::ssize(expanded.sizes) - ones(expanded);
+}
+
+const std::map<std::string_view, ViewKind>& unconditional_views() {
+  static const auto views = [] {
+    std::map<std::string_view, ViewKind> table;
+    const auto add = [&](ViewKind kind, std::string_view names) {
+      for (const std::string_view name : split(names, ' ')) table[name] = kind;
+    };
+    add(ViewKind::Same, "alias detach positive conj resolve_conj resolve_neg");
+    add(ViewKind::Reshape, "view view_as unflatten squeeze unsqueeze _reshape_alias");
+    add(ViewKind::Reshape, "atleast_1d atleast_2d atleast_3d");
+    add(ViewKind::Swap, "t transpose swapaxes swapdims numpy_T mT mH matrix_H adjoint");
+    add(ViewKind::Permute, "permute");
+    add(ViewKind::MoveDim, "movedim moveaxis");
+    add(ViewKind::Part, "slice select diagonal");
+    add(ViewKind::Narrow, "narrow");
+    add(ViewKind::Pieces, "split split_with_sizes chunk tensor_split unbind hsplit vsplit dsplit");
+    add(ViewKind::Irreversible, "unfold as_strided linalg_diagonal real imag");
+    add(ViewKind::Irreversible, "view_as_real view_as_complex");
+    return table;
+  }();
+  return views;
+}
+
+size_t wrapped_dim(int64_t dim, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  require(dim >= -count && dim < count, "a view takes dimension {} of {}", dim, rank);
+  return static_cast<size_t>(dim < 0 ? dim + count : dim);
+}
+
+size_t dim_of_pieces(const Node& pieces, size_t rank) {
+  const std::string_view name = base_name_of_op(pieces.op);
+  if (name == "hsplit") return rank > 1 ? 1 : 0;
+  return wrapped_dim(name == "dsplit" ? 2 : input_or<int64_t>(pieces, "dim", 0), rank);
+}
+
+Argument inverse_permutation(const Node& permute) {
+  const auto dims = input_or<Argument::List>(permute, "dims", {});
+  Argument::List inverse(dims.size());
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const auto* dim = dims[i].get_if<int64_t>();
+    require(dim != nullptr, "a permutation's dimensions should be constant");
+    inverse[wrapped_dim(*dim, dims.size())] = {static_cast<int64_t>(i)};
+  }
+  return {std::move(inverse)};
+}
+
+std::vector<Node::Input> narrow_as_slice(const Node& narrow, GraphWriter& writer) {
+  require(narrow.inputs.size() == 4, "{} should have four arguments", narrow.op);
+  const Argument& start = narrow.inputs[2].argument;
+  Argument end = writer.sum(start, narrow.inputs[3].argument, narrow.origin);
+  // Counted from the end, an end of 0 would be taken for the beginning.
+  const auto* known_end = end.get_if<int64_t>();
+  if (input_or<int64_t>(narrow, "start", 0) < 0 && known_end != nullptr && *known_end == 0)
+    end = {};
+  return {narrow.inputs[0], narrow.inputs[1], {"start", start}, {"end", end}};
+}
+
+}  // namespace
+
+std::optional<ViewKind> view_kind_of(const Node& node, const Graph& graph) {
+  const auto results = value_names(node.outputs);
+  if (!node.op.starts_with("aten.") || node.inputs.empty() || results.empty()) return std::nullopt;
+  const auto* self = node.inputs[0].argument.get_if<ValueName>();
+  const TensorType* source = self != nullptr ? graph.type_of(self->name) : nullptr;
+  const TensorType* result = graph.type_of(results[0]);
+  if (source == nullptr || result == nullptr) return std::nullopt;
+
+  const std::string_view name = base_name_of_op(node.op);
+  const auto only_if = [](bool aliases, ViewKind kind) {
+    return aliases ? std::optional(kind) : std::nullopt;
+  };
+  if (const auto known = unconditional_views().find(name); known != unconditional_views().end()) {
+    const bool is_opaque = source->dtype != result->dtype || node.op == "aten.narrow.Tensor";
+    return is_opaque ? ViewKind::Irreversible : known->second;
+  }
+  if (is_among(name, "expand expand_as broadcast_to")) {
+    return repeats_elements(*source, *result) ? ViewKind::Irreversible : ViewKind::Reshape;
+  }
+  if (is_among(name, "reshape reshape_as flatten ravel")) {
+    // A copy is always contiguous, and a view is only if its source is.
+    return only_if(has_dense_rows(*source) || !has_dense_rows(*result), ViewKind::Reshape);
+  }
+  if (is_among(name, "to type_as contiguous")) {
+    return only_if(!input_or(node, "copy", false) && has_same_layout(*source, *result),
+                   ViewKind::Same);
+  }
+  if (is_among(name, "dropout feature_dropout alpha_dropout feature_alpha_dropout")) {
+    return only_if(!input_or(node, "train", true) || input_or(node, "p", 1.0) == 0, ViewKind::Same);
+  }
+  return std::nullopt;
+}
+
+std::vector<Node> parts_of(const Node& pieces, GraphWriter& writer) {
+  const Node::Input& self = pieces.inputs[0];
+  const size_t rank = writer.type_of(self.argument.get_if<ValueName>()->name).sizes.size();
+  const size_t dim = dim_of_pieces(pieces, rank);
+  std::vector<Node> parts;
+  Argument start{int64_t{0}};
+  for (const std::string_view result : value_names(pieces.outputs)) {
+    Node part{.inputs = {self, {"dim", {static_cast<int64_t>(dim)}}}, .origin = pieces.origin};
+    if (base_name_of_op(pieces.op) == "unbind") {
+      part.op = "aten.select.int";
+      part.inputs.push_back({"index", {static_cast<int64_t>(parts.size())}});
+    } else {
+      const Argument length = writer.size_of(std::string(result), dim, pieces.origin);
+      part.op = "aten.slice.Tensor";
+      part.inputs.push_back({"start", start});
+      start = writer.sum(start, length, pieces.origin);
+      part.inputs.push_back({"end", start});
+    }
+    parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
+std::string write_through(const Node& view, ViewKind kind, const std::string& base,
+                          const std::string& changed, const Origin& origin, GraphWriter& writer) {
+  const TensorType& type = writer.type_of(base);
+  std::vector<Node::Input> inputs =
+      kind == ViewKind::Narrow ? narrow_as_slice(view, writer) : view.inputs;
+  inputs[0].argument = use_of(changed);
+  switch (kind) {
+    case ViewKind::Same:
+      return changed;
+    case ViewKind::Reshape:
+      return writer.add("aten.view_as.default", {inputs[0], {"other", use_of(base)}}, type, origin);
+    case ViewKind::Swap:
+      return writer.add(view.op, std::move(inputs), type, origin);
+    case ViewKind::Permute:
+      return writer.add(view.op, {inputs[0], {"dims", inverse_permutation(view)}}, type, origin);
+    case ViewKind::MoveDim:
+      require(inputs.size() == 3, "{} should have three arguments", view.op);
+      std::swap(inputs[1].argument, inputs[2].argument);
+      return writer.add(view.op, std::move(inputs), type, origin);
+    case ViewKind::Part:
+    case ViewKind::Narrow: {
+      inputs[0].name = "src";
+      inputs.insert(inputs.begin(), {"self", use_of(base)});
+      const std::string_view name = kind == ViewKind::Part ? base_name_of_op(view.op) : "slice";
+      return writer.add(format("aten.{}_scatter.default", name), std::move(inputs), type, origin);
+    }
+    case ViewKind::Pieces:
+    case ViewKind::Irreversible:
+      break;
+  }
+  throw Error(
+      format("it writes through the view from {}, whose elements may overlap or change type",
+             describe_call(view)),
+      "Write to a clone of the view, or to a slice of the tensor itself");
+}
+
+}  // namespace etlens::compiler::functional

@@ -1,0 +1,191 @@
+#include <set>
+#include <utility>
+
+#include <etlens/compiler/passes/rewriter.h>
+#include <etlens/core/error.h>
+
+namespace etlens::compiler {
+namespace {
+
+template <class T>
+T entry_for(const std::unordered_map<std::string, T>& entries, const Argument& value) {
+  const auto* named = value.get_if<ValueName>();
+  const auto found = named != nullptr ? entries.find(named->name) : entries.end();
+  return found != entries.end() ? found->second : T{};
+}
+
+void visit_names_in(const Argument& argument,
+                    const std::function<void(const std::string&)>& visit) {
+  if (const auto* named = argument.get_if<ValueName>()) visit(named->name);
+  if (const auto* items = argument.get_if<Argument::List>()) {
+    for (const Argument& item : *items) visit_names_in(item, visit);
+  }
+}
+
+void count_reads(const Graph& graph, std::unordered_map<std::string, size_t>& counts) {
+  const auto count = [&](const std::string& name) { ++counts[name]; };
+  for (const Node& node : graph.nodes) {
+    for_each_operand(node, count);
+    for (const Graph* body : node.bodies()) count_reads(*body, counts);
+  }
+  for (const Argument& output : graph.outputs) visit_names_in(output, count);
+}
+
+}  // namespace
+
+void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit) {
+  for (const Node::Input& input : node.inputs) visit_names_in(input.argument, visit);
+}
+
+void edit_bodies(Node& node, const std::function<void(Graph&)>& edit) {
+  for (Node::Input& input : node.inputs) {
+    if (auto* body = std::get_if<Argument::Body>(&input.argument.content)) {
+      auto copy = std::make_shared<Graph>(**body);
+      edit(*copy);
+      *body = std::move(copy);
+    }
+  }
+}
+
+const std::string& name_in(const Argument& value) {
+  const auto* named = value.get_if<ValueName>();
+  if (named == nullptr) fail("found a literal where a named value was expected");
+  return named->name;
+}
+
+std::optional<double> literal_number(const Argument& argument) {
+  if (const auto* real = argument.get_if<double>()) return *real;
+  if (const auto* integer = argument.get_if<int64_t>()) return static_cast<double>(*integer);
+  if (const auto* flag = argument.get_if<bool>()) return *flag ? 1 : 0;
+  return std::nullopt;
+}
+
+std::optional<Dims> literal_integers(const Argument& argument) {
+  const auto* items = argument.get_if<Argument::List>();
+  if (items == nullptr) return std::nullopt;
+  Dims integers;
+  for (const Argument& item : *items) {
+    const auto* integer = item.get_if<int64_t>();
+    if (integer == nullptr) return std::nullopt;
+    integers.push_back(*integer);
+  }
+  return integers;
+}
+
+Argument integer_list(const Dims& integers) {
+  Argument::List items;
+  for (const int64_t integer : integers) items.push_back({integer});
+  return {std::move(items)};
+}
+
+void set_call(Node& node, std::string_view op, std::vector<Argument> arguments) {
+  const Operator* entry = operator_for(op);
+  if (entry == nullptr) fail("the stock runtime has no {}", op);
+  const Signature signature(entry->signature);
+  require(arguments.size() == signature.parameters.size(), "{} takes {} arguments, not {}", op,
+          signature.parameters.size(), arguments.size());
+  node.op = op;
+  node.op_type = op;
+  node.inputs.clear();
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    node.inputs.push_back({std::string(signature.parameters[i].name), std::move(arguments[i])});
+  }
+}
+
+Rewriter::Rewriter(Model& model) : model_(model) {
+  const ExportedGraph& exported = model.exported;
+  std::set<std::string_view> mutated;
+  for (const PortRole& role : exported.output_roles) {
+    if (role.kind == PortRole::Kind::BufferMutation) mutated.insert(role.target);
+  }
+  for (size_t i = 0; i < exported.input_roles.size(); ++i) {
+    const PortRole& role = exported.input_roles[i];
+    if (role.kind == PortRole::Kind::User || mutated.contains(role.target)) continue;
+    const auto weight = model.weights.find(role.target);
+    if (weight != model.weights.end() && weight->second.has_data()) {
+      constants_[name_in(exported.graph.inputs[i])] = &weight->second;
+    }
+  }
+  count_reads(exported.graph, use_counts_);
+}
+
+void Rewriter::run(const std::function<Verdict(Node&)>& visit) {
+  rewrite(model_.exported.graph, visit);
+}
+
+void Rewriter::rewrite(Graph& graph, const std::function<Verdict(Node&)>& visit) {
+  std::deque<Node> kept;
+  std::deque<Node>* const outer = std::exchange(kept_, &kept);
+  for (Node& node : graph.nodes) {
+    for (Node::Input& input : node.inputs) apply_replacements(input.argument);
+    edit_bodies(node, [&](Graph& body) { rewrite(body, visit); });
+    if (!node.bodies().empty() || visit(node) == Verdict::Keep) append(std::move(node));
+  }
+  for (Argument& output : graph.outputs) apply_replacements(output);
+
+  graph.nodes.clear();
+  for (Node& node : kept) {
+    for (const Argument& output : node.outputs) producers_.erase(name_in(output));
+    graph.nodes.push_back(std::move(node));
+  }
+  kept_ = outer;
+}
+
+void Rewriter::apply_replacements(Argument& argument) const {
+  if (auto* named = std::get_if<ValueName>(&argument.content)) {
+    const auto found = replacements_.find(named->name);
+    if (found != replacements_.end()) named->name = found->second;
+  } else if (auto* items = std::get_if<Argument::List>(&argument.content)) {
+    for (Argument& item : *items) apply_replacements(item);
+  }
+}
+
+void Rewriter::append(Node node) {
+  Node& kept = kept_->emplace_back(std::move(node));
+  for (const Argument& output : kept.outputs) producers_[name_in(output)] = &kept;
+}
+
+void Rewriter::replace(const Argument& value, const Argument& replacement) {
+  replacements_[name_in(value)] = name_in(replacement);
+  use_counts_[name_in(replacement)] += use_count(value);
+}
+
+Argument Rewriter::insert_before(const Node& node, std::string_view op,
+                                 std::vector<Argument> arguments, TensorType type) {
+  Graph& top = model_.exported.graph;
+  std::string name = format("{}_{}", name_in(node.outputs.at(0)), base_name_of_op(op));
+  while (top.tensor_types.contains(name) || top.scalar_types.contains(name)) name += '_';
+  top.tensor_types[name] = std::move(type);
+
+  Node added{.name = name, .outputs = {{ValueName{name}}}, .origin = node.origin};
+  set_call(added, op, std::move(arguments));
+  append(std::move(added));
+  return {ValueName{name}};
+}
+
+Argument Rewriter::new_constant(std::string_view stem, const Tensor& tensor) {
+  const std::string name = add_constant(model_, stem, tensor);
+  constants_[name] = &model_.weights.at(model_.exported.input_roles.back().target);
+  return {ValueName{name}};
+}
+
+Node* Rewriter::producer(const Argument& value) const { return entry_for(producers_, value); }
+
+const Tensor* Rewriter::constant(const Argument& value) const {
+  return entry_for(constants_, value);
+}
+
+const TensorType* Rewriter::type(const Argument& value) const {
+  const auto* named = value.get_if<ValueName>();
+  return named != nullptr ? model_.exported.graph.type_of(named->name) : nullptr;
+}
+
+std::optional<Dims> Rewriter::static_sizes(const Argument& value) const {
+  const TensorType* found = type(value);
+  if (found == nullptr || !is_static(*found)) return std::nullopt;
+  return largest_sizes(*found);
+}
+
+size_t Rewriter::use_count(const Argument& value) const { return entry_for(use_counts_, value); }
+
+}  // namespace etlens::compiler

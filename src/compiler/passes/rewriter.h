@@ -1,0 +1,78 @@
+// What the optimizing passes share: one walk over a lowered graph, and questions about its values.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <etlens/compiler/lowered.h>
+
+namespace etlens::compiler {
+
+/// Calls `visit` for each value that a node reads, apart from those that only its bodies read.
+void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit);
+
+/// Gives each of the node's bodies to `edit`. Bodies may be shared, so it gets a copy.
+void edit_bodies(Node& node, const std::function<void(Graph&)>& edit);
+
+/// The name of a value. Throws for any other argument.
+const std::string& name_in(const Argument& value);
+
+/// Nothing unless the argument is a literal of that kind.
+std::optional<double> literal_number(const Argument& argument);
+std::optional<Dims> literal_integers(const Argument& argument);
+Argument integer_list(const Dims& integers);
+
+/// Makes `node` a call of `op`, with the same results and origin.
+void set_call(Node& node, std::string_view op, std::vector<Argument> arguments);
+
+inline const Argument& operand(const Node& node, size_t index) {
+  return node.inputs.at(index).argument;
+}
+
+/// Shows a pass each node that has no bodies, in the order of execution and at any depth.
+class Rewriter {
+ public:
+  enum class Verdict { Keep, Drop };
+
+  explicit Rewriter(Model& model);
+
+  /// `visit` may change the node, whose operands reflect all replacements so far.
+  void run(const std::function<Verdict(Node&)>& visit);
+
+  /// From here on, whatever reads `value` reads `replacement`.
+  void replace(const Argument& value, const Argument& replacement);
+
+  /// Adds a call before the node being visited, with its origin, and returns the result.
+  Argument insert_before(const Node& node, std::string_view op, std::vector<Argument> arguments,
+                         TensorType type);
+
+  Argument new_constant(std::string_view stem, const Tensor& tensor);
+
+  // These give null for an argument that is not such a value.
+  Node* producer(const Argument& value) const;  // Only one that was visited and is in scope.
+  const Tensor* constant(const Argument& value) const;
+  const TensorType* type(const Argument& value) const;
+
+  /// Nothing unless it is a tensor of a static shape.
+  std::optional<Dims> static_sizes(const Argument& value) const;
+
+  /// How often the graph read the value when the walk began, with the reads that it took over.
+  size_t use_count(const Argument& value) const;
+
+ private:
+  void rewrite(Graph& graph, const std::function<Verdict(Node&)>& visit);
+  void apply_replacements(Argument& argument) const;
+  void append(Node node);
+
+  Model& model_;
+  std::deque<Node>* kept_ = nullptr;  // Of the innermost graph. Nodes stay put as it grows.
+  std::unordered_map<std::string, Node*> producers_;
+  std::unordered_map<std::string, const Tensor*> constants_;
+  std::unordered_map<std::string, size_t> use_counts_;
+  std::unordered_map<std::string, std::string> replacements_;
+};
+
+}  // namespace etlens::compiler

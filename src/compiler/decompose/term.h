@@ -92,8 +92,11 @@ Term floor_divide(const Term& a, const Term& b);
 /// One call of an operator that is being decomposed.
 class Site {
  public:
-  Site(Lowering& lowering, Term::List arguments, const TensorType* declared)
-      : lowering_(&lowering), arguments_(std::move(arguments)), declared_(declared) {}
+  Site(Lowering& lowering, Term::List arguments, const TensorType* declared, int64_t count = 0)
+      : lowering_(&lowering),
+        arguments_(std::move(arguments)),
+        declared_(declared),
+        count_(count) {}
 
   /// Arguments, by their position in the rule's parameters, with defaults filled in.
   const Term& operator[](size_t index) const { return arguments_.at(index); }
@@ -102,6 +105,11 @@ class Site {
   /// The dtype that the export gave the first result, if this call is a node of the graph.
   std::optional<DType> declared_dtype() const {
     return declared_ != nullptr ? std::optional(declared_->dtype) : std::nullopt;
+  }
+
+  /// Likewise, how many results the export gave it.
+  std::optional<int64_t> declared_count() const {
+    return count_ > 0 ? std::optional(count_) : std::nullopt;
   }
 
   /// Like Term::op, for an operator whose first argument is no tensor.
@@ -121,6 +129,7 @@ class Site {
   Lowering* lowering_;
   Term::List arguments_;
   const TensorType* declared_;
+  int64_t count_;
 };
 
 }  // namespace etlens::compiler

@@ -1,0 +1,110 @@
+// Operators that make a tensor from sizes and numbers. An "empty" one is given zeros, so that a
+// program's results never depend on its memory plan.
+#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+
+namespace etlens::compiler::tensor_rules {
+namespace {
+
+DType requested(const Site& at, const Term& dtype, DType otherwise = DType::Float32) {
+  return dtype.is_none() ? at.declared_dtype().value_or(otherwise) : dtype.as_dtype();
+}
+
+Term filled(const Site& at, const Term& size, const Term& value, const Term& dtype) {
+  return at.full(size.items(), value, requested(at, dtype, common_dtype({value})));
+}
+
+/// With the dtype of the first argument, unless another is asked for.
+Term filled_like(const Site& at, const List& sizes, const Term& value, const Term& dtype) {
+  const DType result = requested(at, dtype, at[0].dtype());
+  return value.is_tensor() ? value.to(result).expand(sizes) : at.full(sizes, value, result);
+}
+
+Term range(const Site& at, const List& start_end_step, const Term& dtype) {
+  return at.emit("arange.start_step", start_end_step,
+                 {requested(at, dtype, common_dtype(start_end_step))});
+}
+
+Term linspace(const Site& at) {
+  const Term gaps = equals(at[2], 1) ? Term(1) : at[2] - 1;
+  const Term values = at.arange(at[2], DType::Float64) * (at[1] - at[0]) / gaps + at[0];
+  return values.to(requested(at, at[3]));
+}
+
+Term eye(const Site& at, const Term& columns, const Term& dtype) {
+  return positions(at, at[0], 1).op("eq.Tensor", {at.arange(columns)}).to(requested(at, dtype));
+}
+
+Term draw(const Site& at, std::string_view op, const List& sizes, DType dtype) {
+  return at.emit(op, {Term(sizes)}, {dtype});
+}
+
+Term draw_like(const Site& at, std::string_view op) {
+  return draw(at, op, at[0].sizes(), requested(at, at[1], at[0].dtype()));
+}
+
+Term draw_integers(const Site& at, const Term& low, const Term& high, const Term& size) {
+  const Term values = draw(at, "rand", size.items(), DType::Float64) * (high - low) + low;
+  return values.op("floor").to(DType::Int64);
+}
+
+}  // namespace
+
+void add_factory_rules(Rules& rules) {
+  rules.add({
+      {"zeros empty.memory_format empty_strided empty_permuted", "size, dtype=None",
+       [](const Site& at) { return filled(at, at[0], 0.0, at[1]); }},
+      {"ones", "size, dtype=None", [](const Site& at) { return filled(at, at[0], 1.0, at[1]); }},
+      {"full", "size, fill_value, dtype=None",
+       [](const Site& at) { return filled(at, at[0], at[1], at[2]); }},
+      {"scalar_tensor", "s, dtype=None",
+       [](const Site& at) { return at.full({}, at[0], requested(at, at[1])); }},
+
+      {"zeros_like empty_like zero", "self, dtype=None",
+       [](const Site& at) { return filled_like(at, at[0].sizes(), 0, at[1]); }},
+      {"ones_like", "self, dtype=None",
+       [](const Site& at) { return filled_like(at, at[0].sizes(), 1, at[1]); }},
+      {"full_like", "self, fill_value, dtype=None",
+       [](const Site& at) { return filled_like(at, at[0].sizes(), at[1], at[2]); }},
+      {"fill.Scalar fill.Tensor", "self, value",
+       [](const Site& at) { return filled_like(at, at[0].sizes(), at[1], Term()); }},
+      {"new_zeros new_empty new_empty_strided", "self, size, dtype=None",
+       [](const Site& at) { return filled_like(at, at[1].items(), 0, at[2]); }},
+      {"new_ones", "self, size, dtype=None",
+       [](const Site& at) { return filled_like(at, at[1].items(), 1, at[2]); }},
+      {"new_full", "self, size, fill_value, dtype=None",
+       [](const Site& at) { return filled_like(at, at[1].items(), at[2], at[3]); }},
+
+      {"arange", "end, dtype=None",
+       [](const Site& at) {
+         return range(at, {0, at[0], 1}, at[1]);
+       }},
+      {"arange.start", "start, end, dtype=None",
+       [](const Site& at) {
+         return range(at, {at[0], at[1], 1}, at[2]);
+       }},
+      {"arange.start_step", "start, end, step=1, dtype=None",
+       [](const Site& at) {
+         return range(at, {at[0], at[1], at[2]}, at[3]);
+       }},
+      {"linspace", "start, end, steps, dtype=None", linspace},
+      {"logspace", "start, end, steps, base=10.0",
+       [](const Site& at) {
+         const Term exponents = at.call("linspace", {at[0], at[1], at[2], DType::Float64});
+         return at.call("pow.Scalar", {at[3], exponents});
+       }},
+      {"eye", "n, dtype=None", [](const Site& at) { return eye(at, at[0], at[1]); }},
+      {"eye.m", "n, m, dtype=None", [](const Site& at) { return eye(at, at[1], at[2]); }},
+
+      {"rand", "size, dtype=None",
+       [](const Site& at) { return draw(at, "rand", at[0].items(), requested(at, at[1])); }},
+      {"randn", "size, dtype=None",
+       [](const Site& at) { return draw(at, "randn", at[0].items(), requested(at, at[1])); }},
+      {"rand_like", "self, dtype=None", [](const Site& at) { return draw_like(at, "rand"); }},
+      {"randn_like", "self, dtype=None", [](const Site& at) { return draw_like(at, "randn"); }},
+      {"randint", "high, size", [](const Site& at) { return draw_integers(at, 0, at[0], at[1]); }},
+      {"randint.low", "low, high, size",
+       [](const Site& at) { return draw_integers(at, at[0], at[1], at[2]); }},
+  });
+}
+
+}  // namespace etlens::compiler::tensor_rules

@@ -1,0 +1,168 @@
+// Functions of single elements that the stock runtime has no kernel for, or knows by another name.
+#include <cmath>
+#include <numbers>
+
+#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+
+namespace etlens::compiler::tensor_rules {
+namespace {
+
+Term is_equal(const Term& a, const Term& b) { return a.op("eq.Tensor", {b}); }
+
+Term is_finite(const Term& x) {
+  return is_floating(x.dtype()) ? x.op("abs").op("lt.Scalar", {kInfinity})
+                                : x.op("ones_like", {DType::Bool});
+}
+
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::Float16:
+      return 0x1.ffcp15;
+    case DType::BFloat16:
+      return 0x1.fep127;
+    case DType::Float32:
+      return std::numeric_limits<float>::max();
+    default:
+      return std::numeric_limits<double>::max();
+  }
+}
+
+Term nan_to_num(const Site& at) {
+  const Term& x = at[0];
+  if (!is_floating(x.dtype())) return x;
+  const double largest = largest_finite(x.dtype());
+  Term result = choose(x.op("isnan"), or_else(at[1], 0), x);
+  result = choose(is_equal(x, kInfinity), or_else(at[2], largest), result);
+  return choose(is_equal(x, -kInfinity), or_else(at[3], -largest), result);
+}
+
+Term is_close(const Site& at) {
+  const Term gap = (as_floating(at[0]) - at[1]).op("abs");
+  const Term within = gap.op("le.Tensor", {at[1].op("abs") * at[2] + at[3]});
+  const Term close = is_equal(at[0], at[1]).op("logical_or", {within * is_finite(gap)});
+  return at[4].flag() ? close.op("logical_or", {at[0].op("isnan") * at[1].op("isnan")}) : close;
+}
+
+Term is_in(const Site& at) {
+  const DType dtype = common_dtype({at[0], at[1]});
+  const Term elements = as_tensor(at, at[0], dtype).unsqueeze(-1);
+  const Term found = is_equal(elements, flattened(as_tensor(at, at[1], dtype))).op("any.dim", {-1});
+  return at[3].flag() ? found.op("logical_not") : found;
+}
+
+Term log_add_exp(const Term& a, const Term& b) {
+  // Two equal infinities have no difference.
+  const Term gap = choose(is_equal(a, b), 0, (a - b).op("abs"));
+  return a.op("maximum", {b}) + gap.op("neg").op("exp").op("log1p");
+}
+
+Term times_logarithm(const Site& at, std::string_view logarithm) {
+  const DType dtype = floating_dtype(common_dtype({at[0], at[1]}));
+  const Term x = as_tensor(at, at[0], dtype);
+  const Term y = as_tensor(at, at[1], dtype);
+  return choose(is_equal(x, 0) * is_equal(y, y), 0, x * y.op(logarithm));
+}
+
+Term sinc(const Site& at) {
+  const Term angle = at[0] * std::numbers::pi;
+  return choose(is_equal(at[0], 0), 1, angle.op("sin") / angle);
+}
+
+/// True for negative zero too, whose reciprocal is negative.
+Term sign_bit(const Term& x) {
+  return x.op("lt.Scalar", {0}).op("logical_or", {(1 / x).op("lt.Scalar", {0})});
+}
+
+Term copy_sign(const Site& at) {
+  const Term size = as_floating(at[0]).op("abs");
+  const Term sign = at[1].is_tensor() ? at[1] : at.full({}, at[1], DType::Float64);
+  return choose(sign_bit(sign), size.op("neg"), size);
+}
+
+Term ignoring_nan(const Site& at, std::string_view op) {
+  const Term either = choose(at[1].op("isnan"), at[0], at[0].op(op, {at[1]}));
+  return choose(at[0].op("isnan"), at[1], either);
+}
+
+Term round_to_decimals(const Site& at) {
+  const double scale = std::pow(10.0, std::abs(at[1].real()));
+  return at[1].real() < 0 ? (at[0] / scale).op("round") * scale
+                          : (at[0] * scale).op("round") / scale;
+}
+
+}  // namespace
+
+void add_function_rules(Rules& rules) {
+  using std::numbers::ln2;
+  using std::numbers::pi;
+  rules.add({
+      {"absolute", "self", [](const Site& at) { return at[0].op("abs"); }},
+      {"negative", "self", [](const Site& at) { return at[0].op("neg"); }},
+      {"sgn", "self", [](const Site& at) { return at[0].op("sign"); }},
+      {"fix", "self", [](const Site& at) { return at[0].op("trunc"); }},
+      {"__invert__", "self", [](const Site& at) { return at[0].op("bitwise_not"); }},
+      {"arcsin", "self", [](const Site& at) { return at[0].op("asin"); }},
+      {"arccos", "self", [](const Site& at) { return at[0].op("acos"); }},
+      {"arctan", "self", [](const Site& at) { return at[0].op("atan"); }},
+      {"arcsinh", "self", [](const Site& at) { return at[0].op("asinh"); }},
+      {"arccosh", "self", [](const Site& at) { return at[0].op("acosh"); }},
+      {"arctanh", "self", [](const Site& at) { return at[0].op("atanh"); }},
+      {"special_expit", "self", [](const Site& at) { return at[0].op("sigmoid"); }},
+      {"special_erf", "self", [](const Site& at) { return at[0].op("erf"); }},
+      {"special_expm1", "self", [](const Site& at) { return at[0].op("expm1"); }},
+      {"special_log1p", "self", [](const Site& at) { return at[0].op("log1p"); }},
+      {"special_logit", "self, eps=None",
+       [](const Site& at) { return at[0].op("logit", {at[1]}); }},
+
+      {"square", "self", [](const Site& at) { return at[0] * at[0]; }},
+      {"frac", "self", [](const Site& at) { return at[0] - at[0].op("trunc"); }},
+      {"round.decimals", "self, decimals", round_to_decimals},
+      {"deg2rad", "self", [](const Site& at) { return at[0] * (pi / 180); }},
+      {"rad2deg", "self", [](const Site& at) { return at[0] * (180 / pi); }},
+      {"exp2 special_exp2", "self",
+       [](const Site& at) {
+         return at.call("pow.Scalar", {2.0, at[0]});
+       }},
+      {"erfc special_erfc", "self", [](const Site& at) { return 1 - at[0].op("erf"); }},
+      {"special_ndtr", "self",
+       [](const Site& at) { return ((at[0] / std::numbers::sqrt2).op("erf") + 1) * 0.5; }},
+      {"sinc special_sinc", "self", sinc},
+
+      {"lerp.Scalar lerp.Tensor", "self, end, weight",
+       [](const Site& at) { return at[0] + (at[1] - at[0]) * at[2]; }},
+      {"addcmul", "self, tensor1, tensor2, value=1",
+       [](const Site& at) {
+         return at[0].op("add.Tensor", {at[1] * at[2], at[3]});
+       }},
+      {"addcdiv", "self, tensor1, tensor2, value=1",
+       [](const Site& at) {
+         return at[0].op("add.Tensor", {at[1] / at[2], at[3]});
+       }},
+      {"hypot", "self, other",
+       [](const Site& at) { return (at[0] * at[0] + at[1] * at[1]).op("sqrt"); }},
+      {"logaddexp", "self, other", [](const Site& at) { return log_add_exp(at[0], at[1]); }},
+      {"logaddexp2", "self, other",
+       [](const Site& at) { return log_add_exp(at[0] * ln2, at[1] * ln2) / ln2; }},
+      {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy", "self, other",
+       [](const Site& at) { return times_logarithm(at, "log"); }},
+      {"special_xlog1py", "self, other",
+       [](const Site& at) { return times_logarithm(at, "log1p"); }},
+      {"copysign.Tensor copysign.Scalar", "self, other", copy_sign},
+      {"heaviside", "self, values",
+       [](const Site& at) { return choose(at[0], at[0].op("gt.Scalar", {0}), at[1]); }},
+      {"fmax", "self, other", [](const Site& at) { return ignoring_nan(at, "maximum"); }},
+      {"fmin", "self, other", [](const Site& at) { return ignoring_nan(at, "minimum"); }},
+      {"nan_to_num", "self, nan=None, posinf=None, neginf=None", nan_to_num},
+
+      {"signbit", "self", [](const Site& at) { return sign_bit(at[0]); }},
+      {"isfinite", "self", [](const Site& at) { return is_finite(at[0]); }},
+      {"isposinf", "self", [](const Site& at) { return is_equal(at[0], kInfinity); }},
+      {"isneginf", "self", [](const Site& at) { return is_equal(at[0], -kInfinity); }},
+      {"isclose", "self, other, rtol=0.00001, atol=0.00000001, equal_nan=False", is_close},
+      {"isin.Tensor_Tensor", "elements, test_elements, assume_unique=False, invert=False", is_in},
+      {"isin.Tensor_Scalar", "elements, test_element, assume_unique=False, invert=False", is_in},
+      {"isin.Scalar_Tensor", "element, test_elements, assume_unique=False, invert=False", is_in},
+  });
+}
+
+}  // namespace etlens::compiler::tensor_rules

@@ -1,0 +1,196 @@
+// Reading and writing elements by index or by mask. The stock kernels want 64-bit indices, and
+// values of the dtype that they go into.
+#include <functional>
+
+#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+
+namespace etlens::compiler::tensor_rules {
+namespace {
+
+Term as_index(const Term& index) { return index.to(DType::Int64); }
+
+bool is_mask(const Term& index) {
+  return index.is_tensor() && (index.dtype() == DType::Bool || index.dtype() == DType::UInt8);
+}
+
+/// Each mask gives way to the coordinates of its true elements.
+Term integer_indices(const Term& indices) {
+  List result;
+  for (const Term& index : indices.items()) {
+    if (is_mask(index)) {
+      for (const Term& column : index.op("nonzero_numpy").items()) result.push_back(column);
+    } else {
+      result.push_back(index.is_none() ? index : as_index(index));
+    }
+  }
+  return result;
+}
+
+Term index_put(const Site& at) {
+  const Term& x = at[0];
+  const Term values = as_tensor(at, at[2], x.dtype());
+  List indices = at[1].items();
+  const auto skipped = static_cast<int64_t>(std::erase_if(indices, std::mem_fn(&Term::is_none)));
+  if (indices.size() == 1 && is_mask(at[1].items().back()) && equals(values.numel(), 1)) {
+    // One value under one mask needs no size that depends on data.
+    List sizes = indices[0].sizes();
+    sizes.resize(x.rank() - skipped, Term(1));
+    const Term value = values.reshape({});
+    return choose(indices[0].reshape(sizes), at[3].flag() ? x + value : value, x);
+  }
+  return at.emit("index_put", {x, integer_indices(at[1]), values, at[3]});
+}
+
+/// For the operators whose arguments start with `self, dim, index`.
+Term put_along(const Site& at, const Term& values, bool accumulate) {
+  List indices(at[0].wrap(at[1].integer()));
+  indices.push_back(flattened(at[2]));
+  return at[0].op("index_put", {Term(indices), values, accumulate});
+}
+
+Term take_along_dim(const Site& at) {
+  if (at[2].is_none()) return at[0].op("take", {flattened(at[1])});
+  const int64_t dim = at[2].integer();
+  const List x_sizes = with_size(at[0], dim, 1);
+  const Term index = at[1].expand(broadcast_sizes(at[1].sizes(), x_sizes));
+  return at[0].expand(with_size(index, dim, at[0].size(dim))).op("gather", {dim, index});
+}
+
+Term scatter_tensor(const Site& at, std::string_view op) {
+  return at.emit(op, {at[0], at[1], as_index(at[2]), at[3].to(at[0].dtype())});
+}
+
+/// Compares every index with every place, for the reductions that no stock kernel scatters.
+Term reduce_at_places(const Site& at, const Term& source, const std::string& reduce) {
+  const Term& x = at[0];
+  const int64_t dim = x.wrap(at[1].integer());
+  Term values = source;
+  List padding;
+  for (int64_t d = x.rank(); d-- > 0;) {
+    values = values.slice(d, 0, at[2].size(d));
+    padding.insert(padding.end(), {0, d == dim ? Term(0) : x.size(d) - at[2].size(d)});
+  }
+  values = values.op("constant_pad_nd", {padding, 0}).unsqueeze(dim + 1);
+  const Term index = at[2].op("constant_pad_nd", {padding, -1}).unsqueeze(dim + 1);
+  const Term hits = index.op("eq.Tensor", {positions(at, x.size(dim), x.rank() - 1 - dim)});
+  if (reduce == "prod") return choose(hits, values, 1).op("prod.dim_int", {dim});
+  const Term neutral = values.op(reduce == "amax" ? "min" : "max");
+  return choose(hits, values, neutral).op(reduce, {dim});
+}
+
+Term scatter_reduce(const Site& at) {
+  const Term& x = at[0];
+  const std::string reduce = at[4].text();
+  const bool includes_self = at[5].flag();
+  const Term source = at[3].is_tensor() ? at[3] : at.full(at[2].sizes(), at[3], x.dtype());
+  const Term zeros = x.op("zeros_like");
+  const auto add_up = [&](const Term& start, const Term& values) {
+    return start.op("scatter_add", {at[1], at[2], values});
+  };
+  const Term counts = add_up(zeros, source.op("ones_like"));
+  Term result;
+  if (reduce == "sum" || reduce == "add" || reduce == "mean") {
+    result = add_up(includes_self ? x : zeros, source);
+    if (reduce == "mean") {
+      const Term divisor = includes_self ? counts + 1 : counts.op("clamp_min", {1});
+      result = is_floating(x.dtype()) ? result / divisor : floor_divide(result, divisor);
+    }
+  } else if (reduce == "amax" || reduce == "amin") {
+    result = reduce_at_places(at, source, reduce);
+    if (includes_self) result = result.op(reduce == "amax" ? "maximum" : "minimum", {x});
+  } else {
+    result = reduce_at_places(at, source, "prod");
+    if (includes_self) result = result * x;
+  }
+  return choose(counts, result, x);
+}
+
+Term where(const Site& at) {
+  const DType dtype = common_dtype({at[1], at[2]});
+  return at.emit("where.self",
+                 {at[0].to(DType::Bool), as_tensor(at, at[1], dtype), as_tensor(at, at[2], dtype)});
+}
+
+Term coordinates(const Site& at) { return with_rank(at[0], 1).op("nonzero").op("unbind.int", {1}); }
+
+Term one_hot(const Site& at) {
+  require(!equals(at[1], -1), "the number of classes depends on data; pass num_classes");
+  return at[0].unsqueeze(-1).op("eq.Tensor", {at.arange(at[1])}).to(DType::Int64);
+}
+
+Term search_sorted(const Site& at) {
+  const bool right = at[3].flag() || (!at[4].is_none() && at[4].text() == "right");
+  const DType dtype = common_dtype({at[0], at[1]});
+  const Term sorted = (at[5].is_none() ? at[0] : at[0].op("gather", {-1, at[5]})).to(dtype);
+  const Term values = as_tensor(at, at[1], dtype);
+  if (sorted.rank() == 1) return values.op("bucketize.Tensor", {sorted, at[2], right});
+  return sum_over(
+      sorted.unsqueeze(-2).op(right ? "le.Tensor" : "lt.Tensor", {values.unsqueeze(-1)}), -1);
+}
+
+}  // namespace
+
+void add_indexing_rules(Rules& rules) {
+  rules.add({
+      {"index.Tensor _unsafe_index.Tensor", "self, indices",
+       [](const Site& at) {
+         return at.emit("index.Tensor", {at[0], integer_indices(at[1])});
+       }},
+      {"index_select", "self, dim, index",
+       [](const Site& at) {
+         return at.emit("index_select", {at[0], at[1], as_index(flattened(at[2]))});
+       }},
+      {"gather", "self, dim, index, sparse_grad=False",
+       [](const Site& at) {
+         return at.emit("gather", {at[0], at[1], as_index(at[2]), false});
+       }},
+      {"take", "self, index",
+       [](const Site& at) { return flattened(at[0]).op("index.Tensor", {Term(List{at[1]})}); }},
+      {"take_along_dim", "self, indices, dim=None", take_along_dim},
+
+      {"index_put _unsafe_index_put", "self, indices, values, accumulate=False", index_put},
+      {"index_copy", "self, dim, index, source",
+       [](const Site& at) { return put_along(at, at[3], false); }},
+      {"index_add", "self, dim, index, source, alpha=1",
+       [](const Site& at) {
+         return put_along(at, equals(at[4], 1) ? at[3] : at[3] * at[4], true);
+       }},
+      {"index_fill.int_Scalar index_fill.int_Tensor", "self, dim, index, value",
+       [](const Site& at) { return put_along(at, at[3], false); }},
+      {"scatter.src", "self, dim, index, src",
+       [](const Site& at) { return scatter_tensor(at, "scatter.src"); }},
+      {"scatter_add", "self, dim, index, src",
+       [](const Site& at) { return scatter_tensor(at, "scatter_add"); }},
+      {"scatter.value", "self, dim, index, value",
+       [](const Site& at) {
+         return at.emit("scatter.value", {at[0], at[1], as_index(at[2]), at[3]});
+       }},
+      {"scatter_reduce.two scatter.reduce", "self, dim, index, src, reduce, include_self=True",
+       scatter_reduce},
+      {"scatter.value_reduce", "self, dim, index, value, reduce, include_self=True",
+       scatter_reduce},
+      {"select_scatter", "self, src, dim, index",
+       [](const Site& at) {
+         return at.emit("select_scatter", {at[0], at[1].to(at[0].dtype()), at[2], at[3]});
+       }},
+      {"slice_scatter", "self, src, dim=0, start=None, end=None, step=1",
+       [](const Site& at) {
+         return at.emit("slice_scatter",
+                        {at[0], at[1].to(at[0].dtype()), at[2], at[3], at[4], at[5]});
+       }},
+
+      {"where.self where.ScalarSelf where.ScalarOther where.Scalar", "condition, self, other",
+       where},
+      {"masked_fill.Tensor", "self, mask, value",
+       [](const Site& at) { return choose(at[1], at[2].to(at[0].dtype()), at[0]); }},
+      {"where", "condition", coordinates},
+      {"nonzero_numpy", "self", coordinates},
+      {"argwhere", "self", [](const Site& at) { return at[0].op("nonzero"); }},
+      {"one_hot", "self, num_classes=-1", one_hot},
+      {"searchsorted.Tensor searchsorted.Scalar",
+       "sorted_sequence, self, out_int32=False, right=False, side=None, sorter=None",
+       search_sorted},
+  });
+}
+
+}  // namespace etlens::compiler::tensor_rules

@@ -1,0 +1,114 @@
+// Products of vectors and matrices. Each becomes an `mm` where it can, and a `bmm` otherwise.
+#include <etlens/compiler/decompose/tensor/einsum.h>
+
+namespace etlens::compiler::tensor_rules {
+namespace {
+
+List without_last(const Term& x, int64_t count) {
+  List sizes = x.sizes();
+  sizes.resize(x.rank() - count);
+  return sizes;
+}
+
+List followed_by(List sizes, const Term& rows, const Term& columns) {
+  sizes.insert(sizes.end(), {rows, columns});
+  return sizes;
+}
+
+Term matmul(const Term& a, const Term& b) {
+  if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).reshape(without_last(a, 1));
+  if (b.rank() == 2) {
+    const Term rows = a.reshape({product(without_last(a, 1)), a.size(-1)});
+    return rows.op("mm", {b}).reshape(with_size(a, -1, b.size(1)));
+  }
+  if (a.rank() == 1) return matmul(a.unsqueeze(0), b).op("squeeze.dim", {-2});
+  const List batch = broadcast_sizes(without_last(a, 2), without_last(b, 2));
+  const auto stacked = [&](const Term& x) {
+    return x.expand(followed_by(batch, x.size(-2), x.size(-1)))
+        .reshape({product(batch), x.size(-2), x.size(-1)});
+  };
+  const Term left = stacked(a);
+  return left.op("bmm", {stacked(b)}).reshape(followed_by(batch, a.size(-2), b.size(-1)));
+}
+
+Term matmul_of_arguments(const Site& at) { return matmul(at[0], at[1]); }
+
+/// For the operators that take `self, _, _, beta, alpha`. With a beta of 0, NaNs in `self` are
+/// lost.
+Term added_to_self(const Site& at, const Term& term) {
+  const Term scaled = equals(at[4], 1) ? term : term * at[4];
+  return equals(at[3], 0) ? scaled : scaled.op("add.Tensor", {at[0], at[3]});
+}
+
+Term tensordot(const Term& a, const Term& b, const Axes& a_dims, const Axes& b_dims) {
+  const Axes a_labels = first_axes(a.rank());
+  Axes result = first_axes(a.rank() + b.rank());
+  Axes b_labels(result.begin() + a.rank(), result.end());
+  for (size_t i = 0; i < a_dims.size(); ++i) {
+    int64_t& label = b_labels.at(b.wrap(b_dims.at(i)));
+    std::erase(result, label);
+    label = a.wrap(a_dims[i]);
+    std::erase(result, label);
+  }
+  return contract({{a, a_labels}, {b, b_labels}}, result);
+}
+
+Term kron(const Site& at) {
+  const int64_t rank = std::max(at[0].rank(), at[1].rank());
+  const Term a = with_rank(at[0], rank);
+  const Term b = with_rank(at[1], rank);
+  List a_sizes;
+  List b_sizes;
+  List sizes;
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    a_sizes = followed_by(a_sizes, a.size(dim), 1);
+    b_sizes = followed_by(b_sizes, 1, b.size(dim));
+    sizes.push_back(a.size(dim) * b.size(dim));
+  }
+  const Term left = a.reshape(a_sizes);
+  return (left * b.reshape(b_sizes)).reshape(sizes);
+}
+
+Term cross(const Site& at) {
+  Term dim = at[2];
+  for (int64_t d = 0; dim.is_none(); ++d) {
+    if (equals(at[0].size(d), 3)) dim = d;
+  }
+  const auto next = [&](const Term& x) { return x.op("roll", {-1, dim}); };
+  const Term forward = at[0] * next(at[1]);
+  return next(forward - next(at[0]) * at[1]);
+}
+
+}  // namespace
+
+void add_product_rules(Rules& rules) {
+  const auto add_product = [](const Site& at) { return added_to_self(at, matmul(at[1], at[2])); };
+  rules.add({
+      {"matmul linalg_matmul vdot", "self, other", matmul_of_arguments},
+      {"mv", "self, vec", matmul_of_arguments},
+      {"dot", "self, tensor", matmul_of_arguments},
+      {"outer ger", "self, vec2", [](const Site& at) { return at[0].unsqueeze(1) * at[1]; }},
+      {"inner", "self, other",
+       [](const Site& at) {
+         if (at[0].rank() == 0 || at[1].rank() == 0) return at[0] * at[1];
+         return tensordot(at[0], at[1], {-1}, {-1});
+       }},
+      {"linalg_vecdot", "x, y, dim=-1",
+       [](const Site& at) { return sum_over(at[0] * at[1], at[2]); }},
+      {"baddbmm", "self, batch1, batch2, beta=1, alpha=1", add_product},
+      {"addmv", "self, mat, vec, beta=1, alpha=1", add_product},
+      {"addbmm", "self, batch1, batch2, beta=1, alpha=1",
+       [](const Site& at) { return added_to_self(at, sum_over(matmul(at[1], at[2]), 0)); }},
+      {"addr", "self, vec1, vec2, beta=1, alpha=1",
+       [](const Site& at) { return added_to_self(at, at[1].op("outer", {at[2]})); }},
+      {"tensordot", "self, other, dims_self, dims_other",
+       [](const Site& at) { return tensordot(at[0], at[1], at[2].integers(), at[3].integers()); }},
+      {"einsum", "equation, tensors",
+       [](const Site& at) { return einsum(at[0].text(), at[1].items()); }},
+      {"kron", "self, other", kron},
+      {"cross", "self, other, dim=None", cross},
+      {"linalg_cross", "self, other, dim=-1", cross},
+  });
+}
+
+}  // namespace etlens::compiler::tensor_rules

@@ -1,0 +1,197 @@
+// Reductions. The stock kernels are always given their dimensions in full, and an input of the
+// dtype that they give.
+#include <cmath>
+
+#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+
+namespace etlens::compiler::tensor_rules {
+namespace {
+
+/// No dimensions stands for all of them.
+Term reduced_dims(const Term& x, const Term& dims) {
+  Axes axes = dims.integers();
+  if (axes.empty() || x.rank() == 0) return first_axes(x.rank());
+  for (int64_t& axis : axes) axis = x.wrap(axis);
+  return axes;
+}
+
+Term reduce(const Site& at, std::string_view op, const Term& x, const Term& dims,
+            const Term& keep) {
+  return x.rank() == 0 ? x : at.emit(op, {x, reduced_dims(x, dims), keep});
+}
+
+Term in_dtype(const Term& x, const Term& dtype) {
+  return dtype.is_none() ? x : x.to(dtype.as_dtype());
+}
+
+/// Integers add up in 64 bits, unless a dtype is asked for.
+Term as_summand(const Term& x, const Term& dtype) {
+  return dtype.is_none() && !is_floating(x.dtype()) ? x.to(DType::Int64) : in_dtype(x, dtype);
+}
+
+/// Half precision adds up in single precision.
+Term accumulate(const Site& at, std::string_view op, const Term& x, const Term& dims,
+                const Term& keep) {
+  return reduce(at, op, is_half(x.dtype()) ? x.to(DType::Float32) : x, dims, keep).to(x.dtype());
+}
+
+Term prod(const Site& at) {
+  const Term x = as_summand(at[0], at[3]);
+  if (x.rank() == 0) return x;
+  return at.emit("prod.dim_int", {x, at[1], at[2]});
+}
+
+Term any_of(const Site& at, const Term& x) {
+  const bool reduces_nothing = at[1].is_list() && at[1].items().empty();
+  return reduces_nothing ? x : reduce(at, "any.dims", x, at[1], at[2]);
+}
+
+// The variance and its relatives take `self, dim, correction, keepdim`. As a number, the older
+// overloads' `unbiased` is the correction.
+Term variance(const Site& at) {
+  const Term correction = or_else(at[2], 1).real();
+  return at.emit("var.correction", {at[0], reduced_dims(at[0], at[1]), correction, at[3]});
+}
+
+Term deviation(const Site& at) { return variance(at).op("sqrt"); }
+
+Term with_mean(const Site& at, const Term& spread) {
+  return List{spread, at[0].op("mean.dim", {at[1], at[3]})};
+}
+
+Term over_everything(const Site& at, std::string_view op) { return at[0].op(op, {Term(), at[1]}); }
+
+Term vector_norm(const Site& at) {
+  const Term x = in_dtype(at[0], at[4]);
+  const double order = or_else(at[1], 2).real();
+  const auto total = [&](const Term& terms) { return sum_over(terms, at[2], at[3]); };
+  if (order == 2) return total(x * x).op("sqrt");
+  if (order == 0) return total(x.op("ne.Scalar", {0})).to(x.dtype());
+  const Term sizes = x.op("abs");
+  if (order == 1) return total(sizes);
+  if (order == kInfinity) return sizes.op("amax", {at[2], at[3]});
+  if (order == -kInfinity) return sizes.op("amin", {at[2], at[3]});
+  return total(sizes.op("pow.Tensor_Scalar", {order})).op("pow.Tensor_Scalar", {1 / order});
+}
+
+Term matrix_norm(const Site& at) {
+  const Term dims = or_else(at[2], List{-2, -1});
+  const bool is_named = at[1].argument().get_if<std::string>() != nullptr;
+  if (is_named && at[1].text() == "fro")
+    return at[0].op("linalg_vector_norm", {2, dims, at[3], at[4]});
+  require(!is_named && std::abs(at[1].real()) != 2,
+          "this norm needs singular values, which the stock runtime cannot find");
+  const Term summed = dims.items().at(std::abs(at[1].real()) == 1 ? 0 : 1);
+  return sum_over(in_dtype(at[0], at[4]).op("abs"), summed, true)
+      .op(at[1].real() > 0 ? "amax" : "amin", {dims, at[3]});
+}
+
+Term any_norm(const Site& at) {
+  const bool is_matrix = !at[1].is_none() && reduced_dims(at[0], at[2]).items().size() == 2;
+  return is_matrix ? matrix_norm(at) : vector_norm(at);
+}
+
+Term log_sum_exp(const Site& at) {
+  const Term x = as_floating(at[0]);
+  const Term largest = x.op("amax", {at[1], true});
+  const Term shift = choose(largest.op("isinf"), 0, largest);
+  const Term result = sum_over((x - shift).op("exp"), at[1], at[2]).op("log");
+  return result + shift.reshape(result.sizes());
+}
+
+Term sum_without_nans(const Site& at) {
+  return choose(at[0].op("isnan"), 0, at[0]).op("sum.dim_IntList", {at[1], at[2], at[3]});
+}
+
+/// The stock kernels that look for an extreme take no booleans.
+Term find_extreme(const Site& at, std::string_view op) {
+  const Term x = at[0].dtype() == DType::Bool ? at[0].to(DType::UInt8) : at[0];
+  return at.emit(op, {x, at[1], at[2]});
+}
+
+}  // namespace
+
+void add_reduction_rules(Rules& rules) {
+  constexpr std::string_view kPlain = "self, dim=None, keepdim=False";
+  constexpr std::string_view kTyped = "self, dim=None, keepdim=False, dtype=None";
+  constexpr std::string_view kCorrected = "self, dim=None, correction=None, keepdim=False";
+  constexpr std::string_view kUnbiased = "self, dim, unbiased=True, keepdim=False";
+  const auto var_mean = [](const Site& at) { return with_mean(at, variance(at)); };
+  const auto std_mean = [](const Site& at) { return with_mean(at, deviation(at)); };
+  rules.add({
+      {"sum sum.dim_IntList", kTyped,
+       [](const Site& at) {
+         return accumulate(at, "sum.dim_IntList", as_summand(at[0], at[3]), at[1], at[2]);
+       }},
+      {"mean mean.dim", kTyped,
+       [](const Site& at) {
+         return accumulate(at, "mean.dim", in_dtype(at[0], at[3]), at[1], at[2]);
+       }},
+      {"nansum", kTyped, sum_without_nans},
+      {"nanmean", kTyped,
+       [](const Site& at) {
+         return sum_without_nans(at) / sum_over(at[0].op("eq.Tensor", {at[0]}), at[1], at[2]);
+       }},
+      {"prod.dim_int", kTyped, prod},
+      {"prod", "self, dtype=None",
+       [](const Site& at) {
+         return flattened(at[0]).op("prod.dim_int", {0, false, at[1]});
+       }},
+      {"count_nonzero count_nonzero.dim_IntList", "self, dim=None",
+       [](const Site& at) { return sum_over(at[0].to(DType::Bool), at[1]); }},
+      {"trace", "self", [](const Site& at) { return at[0].op("diagonal").op("sum"); }},
+      {"logsumexp special_logsumexp", kPlain, log_sum_exp},
+
+      {"any any.dim any.dims", kPlain,
+       [](const Site& at) { return any_of(at, at[0].to(DType::Bool)); }},
+      {"all all.dim all.dims", kPlain,
+       [](const Site& at) { return any_of(at, at[0].op("logical_not")).op("logical_not"); }},
+      {"amax max", kPlain, [](const Site& at) { return reduce(at, "amax", at[0], at[1], at[2]); }},
+      {"amin min", kPlain, [](const Site& at) { return reduce(at, "amin", at[0], at[1], at[2]); }},
+      {"aminmax", kPlain,
+       [](const Site& at) {
+         return Term(List{at[0].op("amin", {at[1], at[2]}), at[0].op("amax", {at[1], at[2]})});
+       }},
+      {"max.dim", kPlain, [](const Site& at) { return find_extreme(at, "max.dim"); }},
+      {"min.dim", kPlain, [](const Site& at) { return find_extreme(at, "min.dim"); }},
+
+      {"var.correction", kCorrected, variance},
+      {"std.correction", kCorrected, deviation},
+      {"var_mean.correction", kCorrected, var_mean},
+      {"std_mean.correction", kCorrected, std_mean},
+      {"var.dim", kUnbiased, variance},
+      {"std.dim", kUnbiased, deviation},
+      {"var_mean.dim", kUnbiased, var_mean},
+      {"std_mean.dim", kUnbiased, std_mean},
+      {"var", "self, unbiased=True", [](const Site& at) { return over_everything(at, "var.dim"); }},
+      {"std", "self, unbiased=True", [](const Site& at) { return over_everything(at, "std.dim"); }},
+      {"var_mean", "self, unbiased=True",
+       [](const Site& at) { return over_everything(at, "var_mean.dim"); }},
+      {"std_mean", "self, unbiased=True",
+       [](const Site& at) { return over_everything(at, "std_mean.dim"); }},
+
+      {"linalg_vector_norm", "self, ord=2, dim=None, keepdim=False, dtype=None", vector_norm},
+      {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype",
+       "self, p=2, dim=None, keepdim=False, dtype=None", vector_norm},
+      {"frobenius_norm.dim", kPlain,
+       [](const Site& at) {
+         return at[0].op("linalg_vector_norm", {2, at[1], at[2]});
+       }},
+      {"linalg_matrix_norm linalg_matrix_norm.str_ord",
+       "self, ord='fro', dim=None, keepdim=False, dtype=None", matrix_norm},
+      {"linalg_norm linalg_norm.ord_str", "self, ord=None, dim=None, keepdim=False, dtype=None",
+       any_norm},
+      {"dist", "self, other, p=2",
+       [](const Site& at) { return (at[0] - at[1]).op("linalg_vector_norm", {at[2]}); }},
+      {"cdist", "x1, x2, p=2.0",
+       [](const Site& at) {
+         return at.emit("_cdist_forward", {at[0], at[1], at[2].real(), Term()});
+       }},
+      {"pdist", "self, p=2.0",
+       [](const Site& at) {
+         return at.emit("_pdist_forward", {at[0], at[1].real()});
+       }},
+  });
+}
+
+}  // namespace etlens::compiler::tensor_rules

@@ -1,0 +1,154 @@
+// Views, copies and casts. Nothing in a lowered graph changes in place, so a copy is its source.
+#include <algorithm>
+
+#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+
+namespace etlens::compiler::tensor_rules {
+namespace {
+
+Term flatten(const Site& at) {
+  const Term& x = at[0];
+  if (x.rank() == 0) return x.reshape({1});
+  List sizes = x.sizes();
+  const auto first = sizes.begin() + x.wrap(at[1].integer());
+  const auto last = sizes.begin() + x.wrap(at[2].integer());
+  *first = product(List(first, last + 1));
+  sizes.erase(first + 1, last + 1);
+  return x.reshape(sizes);
+}
+
+Term unflatten(const Site& at) {
+  List sizes = at[0].sizes();
+  const List parts = at[2].items();
+  sizes.insert(sizes.erase(sizes.begin() + at[0].wrap(at[1].integer())), parts.begin(),
+               parts.end());
+  return at[0].reshape(sizes);
+}
+
+Term squeeze(const Site& at) {
+  const Term& x = at[0];
+  const Axes dims = at[1].is_none() ? first_axes(x.rank()) : at[1].integers();
+  List sizes;
+  for (int64_t dim = 0; dim < x.rank(); ++dim) {
+    const bool is_named = std::ranges::any_of(dims, [&](int64_t d) { return x.wrap(d) == dim; });
+    if (!is_named || !equals(x.size(dim), 1)) sizes.push_back(x.size(dim));
+  }
+  return x.reshape(sizes);
+}
+
+Term reverse_dims(const Site& at) {
+  Axes order = first_axes(at[0].rank());
+  std::ranges::reverse(order);
+  return at[0].permute(order);
+}
+
+Term swap_dims(const Site& at) {
+  return at[0].rank() == 0 ? at[0] : at[0].transpose(at[1].integer(), at[2].integer());
+}
+
+Term move_dims(const Site& at) {
+  const Term& x = at[0];
+  const Axes from = at[1].integers();
+  const Axes to = at[2].integers();
+  Axes order(x.rank(), -1);
+  Axes others = first_axes(x.rank());
+  for (size_t i = 0; i < from.size(); ++i) {
+    order.at(x.wrap(to.at(i))) = x.wrap(from[i]);
+    std::erase(others, x.wrap(from[i]));
+  }
+  for (const int64_t dim : others) *std::ranges::find(order, -1) = dim;
+  return x.permute(order);
+}
+
+Term broadcast_tensors(const Site& at) {
+  List tensors = at[0].items();
+  List sizes;
+  for (const Term& tensor : tensors) sizes = broadcast_sizes(sizes, tensor.sizes());
+  for (Term& tensor : tensors) tensor = tensor.expand(sizes);
+  return tensors;
+}
+
+Term meshgrid(const Site& at) {
+  List grids = at[0].items();
+  const bool swaps = grids.size() > 1 && !at[1].is_none() && at[1].text() == "xy";
+  for (size_t i = 0; i < grids.size(); ++i) {
+    List sizes(grids.size(), Term(1));
+    sizes[swaps && i < 2 ? 1 - i : i] = grids[i].numel();
+    grids[i] = grids[i].reshape(sizes);
+  }
+  return at.call("broadcast_tensors", {Term(grids)});
+}
+
+Term narrow(const Site& at) {
+  const int64_t dim = at[1].integer();
+  const Term start = at[2].known_integer().value_or(0) < 0 ? at[0].size(dim) + at[2] : at[2];
+  return at[0].slice(dim, start, start + at[3]);
+}
+
+Term view_as_dtype(const Site& at) {
+  require(at[0].dtype() == at[1].as_dtype(), "the stock runtime cannot read the bits of {} as {}",
+          name_of(at[0].dtype()), name_of(at[1].as_dtype()));
+  return at[0];
+}
+
+}  // namespace
+
+void add_view_rules(Rules& rules) {
+  const auto reshape = [](const Site& at) { return at[0].reshape(at[1].items()); };
+  rules.add({
+      {"alias alias_copy detach detach_copy detach_ contiguous clone lift_fresh lift_fresh_copy "
+       "positive resolve_conj resolve_neg conj real",
+       "self", [](const Site& at) { return at[0]; }},
+      {"to.dtype to.dtype_layout _to_copy", "self, dtype=None",
+       [](const Site& at) { return at[1].is_none() ? at[0] : at[0].to(at[1].as_dtype()); }},
+      {"to.device", "self, device, dtype",
+       [](const Site& at) { return at[0].to(at[2].as_dtype()); }},
+      {"to.other type_as", "self, other", [](const Site& at) { return at[0].to(at[1].dtype()); }},
+      {"copy", "self, src, non_blocking=False",
+       [](const Site& at) { return as_tensor(at, at[1], at[0].dtype()).expand(at[0].sizes()); }},
+
+      {"view _unsafe_view _reshape_alias", "self, size", reshape},
+      {"reshape", "self, shape", reshape},
+      {"view.dtype", "self, dtype", view_as_dtype},
+      {"view_as reshape_as", "self, other",
+       [](const Site& at) { return at[0].reshape(at[1].sizes()); }},
+      {"flatten.using_ints", "self, start_dim=0, end_dim=-1", flatten},
+      {"unflatten.int", "self, dim, sizes", unflatten},
+      {"ravel", "self", [](const Site& at) { return flattened(at[0]); }},
+      {"squeeze squeeze.dim squeeze.dims squeeze_copy squeeze_copy.dim squeeze_copy.dims",
+       "self, dim=None", squeeze},
+      {"unsqueeze", "self, dim", [](const Site& at) { return at[0].unsqueeze(at[1].integer()); }},
+      {"atleast_1d", "self", [](const Site& at) { return with_rank(at[0], 1); }},
+      {"atleast_2d", "self", [](const Site& at) { return with_rank(at[0], 2); }},
+
+      {"permute", "self, dims", [](const Site& at) { return at[0].permute(at[1].integers()); }},
+      {"transpose.int swapdims", "self, dim0, dim1", swap_dims},
+      {"swapaxes", "self, axis0, axis1", swap_dims},
+      {"t t_copy numpy_T matrix_H", "self", reverse_dims},
+      {"mT mH adjoint", "self", [](const Site& at) { return at[0].transpose(-2, -1); }},
+      {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist", "self, source, destination",
+       move_dims},
+
+      {"expand broadcast_to", "self, size, implicit=False",
+       [](const Site& at) { return at[0].expand(at[1].items()); }},
+      {"expand_as", "self, other", [](const Site& at) { return at[0].expand(at[1].sizes()); }},
+      {"broadcast_tensors", "tensors", broadcast_tensors},
+      {"meshgrid meshgrid.indexing", "tensors, indexing=None", meshgrid},
+
+      {"slice.Tensor", "self, dim=0, start=None, end=None, step=1",
+       [](const Site& at) { return at[0].slice(at[1].integer(), at[2], at[3], at[4].integer()); }},
+      {"narrow narrow_copy", "self, dim, start, length", narrow},
+      {"select.int", "self, dim, index",
+       [](const Site& at) { return at.emit("select_copy.int", at.arguments()); }},
+      {"diagonal", "self, offset=0, dim1=0, dim2=1",
+       [](const Site& at) { return at.emit("diagonal_copy", at.arguments()); }},
+      {"unfold", "self, dimension, size, step",
+       [](const Site& at) {
+         return at.emit("unfold_copy", {at[0], at[0].wrap(at[1].integer()), at[2], at[3]});
+       }},
+      {"as_strided", "self, size, stride, storage_offset=None",
+       [](const Site& at) { return at.emit("as_strided_copy", at.arguments()); }},
+  });
+}
+
+}  // namespace etlens::compiler::tensor_rules

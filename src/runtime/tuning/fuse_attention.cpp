@@ -30,8 +30,9 @@ class AttentionMatcher {
     Task* second = user_named(result_of(user_named(guarded.value_or(softmax_.result()), kReshape)),
                               "aten::bmm.out");
     Task* first = match_scores(scores);
+    if (first == nullptr || second == nullptr) return;
     // Without the guard, a fully masked row must stay NaN.
-    if (first == nullptr || second == nullptr || (mask_ && !guarded)) return;
+    if (mask_ && !guarded && !is_finite(*mask_)) return;
     if (has_plain_operands(*first) && has_plain_operands(*second) && fits(*first, *second)) {
       fuse(*first, *second);
     }
@@ -52,6 +53,21 @@ class AttentionMatcher {
   Task* private_producer(ValueId id, std::string_view name) const {
     Task* maker = draft_.producer(id);
     return maker != nullptr && maker->is(name) && draft_.only_user(id) != nullptr ? maker : nullptr;
+  }
+
+  // Whether it is a constant without infinities, or a choice between two such.
+  bool is_finite(ValueId id) const {
+    if (const Tensor* tensor = draft_.constant(id)) {
+      bool finite = true;
+      tensor->for_each_element([&](const std::byte* element) {
+        finite = finite && std::isfinite(load_as_double(tensor->dtype, element));
+      });
+      return finite;
+    }
+    const Task* maker = draft_.producer(id);
+    return maker != nullptr && maker->is("aten::where.self_out") &&
+           draft_.constant(maker->arguments[1]) != nullptr && is_finite(maker->arguments[1]) &&
+           draft_.constant(maker->arguments[2]) != nullptr && is_finite(maker->arguments[2]);
   }
 
   // The result of the `where`.

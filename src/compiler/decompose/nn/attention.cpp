@@ -46,19 +46,32 @@ Term batched_product(const Term& a, const Term& b, const List& batch) {
   return reshape_before(stacked(a, batch).op("bmm", {stacked(b, batch)}), 1, batch);
 }
 
+// A row that sees no key must give zeros. Guarding the softmax takes five passes over the scores,
+// so where it can, this works on the mask instead, which is smaller and which layers share.
+struct Masking {
+  Term bias;       // To add to the scores, or None.
+  Term open_rows;  // To multiply the result with, or None.
+  bool needs_guard = false;
+
+  static Masking of(const Site& at, const Term& mask, DType dtype) {
+    if (mask.is_none()) return {};
+    if (mask.dtype() != DType::Bool) return {mask.to(dtype), {}, true};
+    const Term zero = at.full({}, 0, dtype);
+    if (dtype == DType::Float16) return {choose(at, mask, zero, -kInfinity), {}, true};
+    constexpr double kFarBelowAnyScore = -1e30;
+    return {choose(at, mask, zero, kFarBelowAnyScore), mask.op("any.dim", {-1, true}).to(dtype)};
+  }
+};
+
 struct Attention {
   Term query, key, value, mask, dropout, is_causal, scale;
 
-  // What is added to the scores, or None.
-  Term bias(const Site& at) const {
-    Term given = mask;
-    if (is_causal.flag()) {
-      require(mask.is_none(), "it has both a mask and is_causal, but only one is expected");
-      given = at.arange(key.size(-2)).op("le.Tensor", {at.arange(query.size(-2)).unsqueeze(1)});
-    }
-    if (given.is_none()) return given;
-    if (given.dtype() != DType::Bool) return given.to(query.dtype());
-    return choose(at, given, at.full({}, 0, query.dtype()), -kInfinity);
+  // The given mask, or the causal one.
+  Term full_mask(const Site& at) const {
+    if (!is_causal.flag()) return mask;
+    require(mask.is_none(), "it has both a mask and is_causal, but only one is expected");
+    const Term queries = at.arange(query.size(-2)).unsqueeze(1);
+    return at.arange(key.size(-2)).op("le.Tensor", {queries});
   }
 
   // The result and the scores, in the spelling that the tuned runtime fuses, which has four
@@ -76,10 +89,11 @@ struct Attention {
     const double factor = scale.is_none() ? 1 / std::sqrt(q.size(-1).real()) : scale.real();
 
     Term scores = batched_product(factor == 1 ? q : q * factor, k.transpose(-2, -1), batch);
-    const Term added = bias(at);
-    if (!added.is_none()) scores = scores + added;
-    const Term weights = scores.op(added.is_none() ? "softmax.int" : "_safe_softmax", {-1});
-    const Term result = batched_product(weights, v, batch);
+    const Masking masking = Masking::of(at, full_mask(at), q.dtype());
+    scores = scale_and_shift(scores, {}, masking.bias);
+    const Term weights = scores.op(masking.needs_guard ? "_safe_softmax" : "softmax.int", {-1});
+    Term result = batched_product(weights, v, batch);
+    if (!is_causal.flag()) result = scale_and_shift(result, masking.open_rows, {});
     return {result.reshape(sizes_from(result, -rank)), scores};
   }
 

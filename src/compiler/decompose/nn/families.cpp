@@ -6,6 +6,7 @@ void add_nn_rules(Rules& rules) {
   nn::add_activation_rules(rules);
   nn::add_attention_rules(rules);
   nn::add_convolution_rules(rules);
+  nn::add_grid_rules(rules);
   nn::add_linear_rules(rules);
   nn::add_loss_rules(rules);
   nn::add_norm_rules(rules);

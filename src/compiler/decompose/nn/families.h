@@ -15,6 +15,7 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 void add_activation_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
 void add_convolution_rules(Rules& rules);
+void add_grid_rules(Rules& rules);
 void add_linear_rules(Rules& rules);
 void add_loss_rules(Rules& rules);
 void add_norm_rules(Rules& rules);

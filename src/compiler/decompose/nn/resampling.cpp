@@ -133,30 +133,6 @@ Term shuffle_channels(const Site& at) {
   return grouped.transpose(1, 2).reshape(at[0].sizes());
 }
 
-Term sample_grid(const Site& at) {
-  require(at[0].rank() == 4, "its input has {} dimensions, but 4 are expected", at[0].rank());
-  return at.call("grid_sampler_2d", at.arguments());
-}
-
-// Each row of theta weighs the coordinates, from the last dimension backward, and then a 1.
-Term affine_grid(const Site& at) {
-  const Term& theta = at[0];
-  const List sizes = at[1].items();
-  const int64_t count = theta.size(1).integer();
-  const auto column = [&](int64_t index) {
-    return unflatten(theta.op("select.int", {2, index}), 1, joined(List(count, Term(1)), {count}));
-  };
-  Term grid = column(count);
-  for (int64_t i = 0; i < count; ++i) {
-    const Term& size = sizes.at(count + 1 - i);
-    const Term span = at[2].flag() && size.known_integer() != 1 ? size - 1 : size;
-    const Term line = (at.arange(size, theta.dtype()) * 2 - (size - 1)) / span;
-    const Term coordinates = line.reshape(joined({size}, List(i + 1, Term(1))));
-    grid = grid + column(i) * coordinates;
-  }
-  return grid;
-}
-
 }  // namespace
 
 // The stock runtime has upsample_nearest2d.vec and upsample_bilinear2d.vec.
@@ -178,8 +154,6 @@ void add_resampling_rules(Rules& rules) {
       {"_upsample_bicubic2d_aa _upsample_bicubic2d_aa.vec", kResize,
        [](const Site& at) { return resize(at, antialiased_cubic); }},
       {"channel_shuffle native_channel_shuffle", "self, groups", shuffle_channels},
-      {"grid_sampler", "input, grid, interpolation_mode, padding_mode, align_corners", sample_grid},
-      {"affine_grid_generator", "theta, size, align_corners", affine_grid},
   });
 }
 

@@ -99,16 +99,15 @@ inline std::string text_of(const Argument& argument) {
   const auto each = [](const Argument::List& list) {
     return join(list, ", ", [](const Argument& item) { return text_of(item); });
   };
-  return std::visit(Overloaded{[](None) { return std::string("None"); },
-                               [](DType dtype) { return std::string(short_name_of(dtype)); },
-                               [](const ValueName& value) { return value.name; },
-                               [&](const Argument::List& list) { return "[" + each(list) + "]"; },
-                               [&](const Argument::Body& body) {
-                                 return "{" + each(body->inputs) + ": " + text_of(*body, "; ") +
-                                        "}";
-                               },
-                               [](const auto& literal) { return format("{}", literal); }},
-                    argument.content);
+  return match(
+      argument.content, [](None) { return std::string("None"); },
+      [](DType dtype) { return std::string(short_name_of(dtype)); },
+      [](const ValueName& value) { return value.name; },
+      [&](const Argument::List& list) { return "[" + each(list) + "]"; },
+      [&](const Argument::Body& body) {
+        return "{" + each(body->inputs) + ": " + text_of(*body, "; ") + "}";
+      },
+      [](const auto& literal) { return format("{}", literal); });
 }
 
 /// A line for each node, and one for the outputs. A body reads "{x: y = op(x); return y; }".

@@ -52,7 +52,7 @@ class Functionalizer {
     rewrite_loop_bodies(node);
     const std::optional<size_t> written = written_input(node);
     if (written) {
-      make_functional(node);
+      make_functional(node, writer_);
       if (value_names(node.outputs).empty()) {
         node.outputs = {new_value("written", writer_.type_of(tensor_at(*written)))};
       }

@@ -1,8 +1,8 @@
+#include <algorithm>
 #include <map>
 
 #include <etlens/compiler/passes/functionalize/functional_forms.h>
-#include <etlens/compiler/passes/functionalize/graph_writer.h>
-#include <etlens/core/text.h>
+#include <etlens/core/error.h>
 
 namespace etlens::compiler::functional {
 namespace {
@@ -37,6 +37,28 @@ std::string functional_op(std::string_view op) {
   return format("aten.{}.{}", name.substr(0, name.size() - 1), overload);
 }
 
+// PyTorch has no functional twin of fill_diagonal_.
+void scatter_filled_diagonal(Node& node, GraphWriter& writer) {
+  const Node::Input self = node.inputs[0];
+  const TensorType& matrix = writer.type_of(self.argument.get_if<ValueName>()->name);
+  if (matrix.sizes.size() != 2 || node.inputs.size() < 2 || input_or(node, "wrap", false)) {
+    fail("{} is supported only on a matrix, and without wrap", describe_call(node));
+  }
+  const SymbolicSize& rows = matrix.sizes[0];
+  const SymbolicSize& columns = matrix.sizes[1];
+  SymbolicSize length{.value = std::min(rows.value, columns.value)};
+  if (!rows.is_static() || !columns.is_static()) {
+    length.expression = format("Min({}, {})", expression_of(rows), expression_of(columns));
+  }
+  const TensorType type{matrix.dtype, {length}, {{1}}};
+  const std::string diagonal = writer.add("aten.diagonal.default", {self}, type, node.origin);
+  const std::string filled = writer.add(
+      "aten.fill.Scalar", {{"self", use_of(diagonal)}, {"value", node.inputs[1].argument}}, type,
+      node.origin);
+  node.op = "aten.diagonal_scatter.default";
+  node.inputs = {self, {"src", use_of(filled)}};
+}
+
 }  // namespace
 
 std::optional<size_t> written_input(const Node& node) {
@@ -49,11 +71,13 @@ std::optional<size_t> written_input(const Node& node) {
   return position;
 }
 
-void make_functional(Node& node) {
+void make_functional(Node& node, GraphWriter& writer) {
   if (!is_in_place(node.op)) node.inputs.pop_back();
   if (node.op == "aten.requires_grad_.default") {
     node.op = "aten.alias.default";
     node.inputs.resize(1);
+  } else if (node.op == "aten.fill_diagonal_.default") {
+    scatter_filled_diagonal(node, writer);
   } else {
     node.op = functional_op(node.op);
   }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <etlens/compiler/passes/functionalize/graph_writer.h>
 #include <etlens/core/error.h>
 
@@ -62,17 +64,21 @@ Argument GraphWriter::sum(const Argument& a, const Argument& b, const Origin& or
     require(!__builtin_add_overflow(*known_a, *known_b, &total), "a view's offset is out of range");
     return {total};
   }
-  const auto expression_of = [&](const Argument& term) {
+  const auto size_from = [&](const Argument& term) {
     const auto* value = term.get_if<ValueName>();
     const auto* known = term.get_if<int64_t>();
     require(value != nullptr || known != nullptr, "a view's offset is not an integer");
-    return known != nullptr ? format("Integer({})", *known)
-                            : graph_.scalar_types[value->name].size.expression;
+    return known != nullptr ? SymbolicSize{*known} : graph_.scalar_types[value->name].size;
   };
-  const SymbolicSize total{.expression = format("Add({}, {})", expression_of(a), expression_of(b))};
+  const SymbolicSize total{.expression = format("Add({}, {})", expression_of(size_from(a)),
+                                                expression_of(size_from(b)))};
   const std::string name = append("_operator.add", {{"a", a}, {"b", b}}, origin);
   graph_.scalar_types[name] = {.size = total};
   return use_of(name);
+}
+
+std::string expression_of(const SymbolicSize& size) {
+  return size.is_static() ? format("Integer({})", size.value.value_or(0)) : size.expression;
 }
 
 void for_each_name(Argument& argument, const std::function<void(std::string&)>& visit) {

@@ -40,6 +40,9 @@ class GraphWriter {
 
 inline Argument use_of(std::string name) { return {ValueName{std::move(name)}}; }
 
+/// In sympy's constructor form, even if it is static.
+std::string expression_of(const SymbolicSize& size);
+
 /// Calls `visit` for each name in `argument`, but not for those in bodies.
 void for_each_name(Argument& argument, const std::function<void(std::string&)>& visit);
 

@@ -99,6 +99,18 @@ const File* InputFiles::find(FileKind kind) const {
   return nullptr;
 }
 
+const File* InputFiles::preferred(std::initializer_list<FileKind> kinds) const {
+  for (const bool from_folder : {false, true}) {
+    for (const FileKind kind : kinds) {
+      const auto is_candidate = [&](const InputFile& input) {
+        return input.kind == kind && input.is_from_folder == from_folder;
+      };
+      if (std::any_of(files_.begin(), files_.end(), is_candidate)) return find(kind);
+    }
+  }
+  return nullptr;
+}
+
 void InputFiles::fail_for_lack_of(FileKind kind) const {
   const std::string remedy = format("Pass {}; --help has examples", description_of(kind));
   if (paths_.empty()) throw Error("no files were given", remedy);

@@ -29,6 +29,9 @@ class InputFiles {
   /// Null if there is none. A file that was named wins over a folder's; two equals are an error.
   const File* find(FileKind kind) const;
 
+  /// The first of these kinds that was named, or else the first that a folder has. May be null.
+  const File* preferred(std::initializer_list<FileKind> kinds) const;
+
   std::optional<Record> record() const;
 
   /// A .pte, or else the one inside a .bpte. Throws if there is neither.

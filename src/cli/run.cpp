@@ -2,11 +2,13 @@
 #include <set>
 
 #include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/api/models.h>
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/input_files.h>
 #include <etlens/cli/trace_output.h>
+#include <etlens/compiler/compile.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/inputs.h>
@@ -42,7 +44,7 @@ class RunCommand final : public Command {
   }
 
   void declare(Options& options) override {
-    options.files(paths_, "A .pte or .bpte, and perhaps its .ptd and its record");
+    options.files(paths_, "A .pte, .bpte or .pt2, and perhaps its .ptd and its record");
     options.text("--method", "NAME", method_, "The method to call (default: forward)");
     options.texts("--input", "X", arguments_, "The next input: a .npy, a number or a list");
     options.texts("--inputs", "DIR", folders_, "One call, on DIR/input_<i>.npy; may be repeated");
@@ -61,10 +63,10 @@ class RunCommand final : public Command {
   }
 
   ExitStatus run() override {
-    const InputFiles files(
-        paths_, {FileKind::Program, FileKind::Bundle, FileKind::Weights, FileKind::Record});
+    const InputFiles files(paths_, {FileKind::Program, FileKind::Bundle, FileKind::Export,
+                                    FileKind::Weights, FileKind::Record});
     check_usage(files);
-    Program program = load_program(files.program_file());
+    Program program = program_from(files);
     const std::vector<PlannedCall> calls = plan_calls(files, program);
 
     std::optional<TraceOutput> trace;
@@ -102,6 +104,18 @@ class RunCommand final : public Command {
     files.require_no_input_at(values_path_);
   }
 
+  Program program_from(const InputFiles& files) {
+    const File* exported = files.preferred({FileKind::Program, FileKind::Bundle, FileKind::Export});
+    if (exported == nullptr || kind_of(*exported) != FileKind::Export) {
+      return load_program(files.program_file());
+    }
+    std::vector<Model> models = read_models(*exported);
+    if (!method_.empty()) models[0].name = method_;
+    samples_ = models[0].sample_inputs;
+    compiled_ = compiler::compile(std::move(models));
+    return std::move(compiled_->program);
+  }
+
   RunOptions run_options(tracer::Tracer* tracer) const {
     RunOptions options{.mode = mode_ == "tuned" ? Mode::Tuned : Mode::Faithful,
                        .kernels = mode_ == "plain" ? Kernels::Plain : Kernels::Tuned,
@@ -113,7 +127,7 @@ class RunCommand final : public Command {
 
   std::vector<PlannedCall> bundled_calls(const InputFiles& files) const {
     std::vector<PlannedCall> calls;
-    if (files.find(FileKind::Program) != nullptr) return calls;
+    if (compiled_ || files.find(FileKind::Program) != nullptr) return calls;
     for (TestSuite& suite : read_bpte(*files.find(FileKind::Bundle)).suites) {
       if (!method_.empty() && suite.method != method_) continue;
       for (TestCase& test_case : suite.cases) {
@@ -135,6 +149,7 @@ class RunCommand final : public Command {
     }
     if (!arguments_.empty())
       calls.push_back({method.name, inputs_from_arguments(method, arguments_)});
+    if (calls.empty() && samples_ && !seed_) calls.push_back({method.name, *samples_});
     if (calls.empty()) {
       calls.push_back({method.name, random_inputs(method, seed_.value_or(0))});
       is_random_ = !method.inputs.empty();
@@ -188,24 +203,41 @@ class RunCommand final : public Command {
     return report;
   }
 
-  static Error explained(const InstructionError& error, const InputFiles& files,
-                         const Program& program, const std::string& method) {
-    std::string cause = error.cause();
-    std::string remedy = "Check the inputs. With the ETRecord, this also gives the source line";
+  // The module and the source line of an instruction, if a record or the export tells them.
+  std::optional<Attribution> origin_of(int32_t index, const InputFiles& files,
+                                       const Program& program, const std::string& method) const {
+    std::optional<Attribution> origin;
+    if (compiled_) {
+      const auto& mapped = compiled_->debug_maps[0].instructions;
+      compiled_->lowered[0].exported.graph.for_each_node([&](const Node& node, const Graph&) {
+        if (!mapped.contains(index) || mapped.at(index).handles[0] != node.origin.debug_handle)
+          return;
+        origin = {.module = std::string(node.origin.module()), .source = node.origin.source()};
+      });
+      return origin;
+    }
     try {
       if (const std::optional<Record> record = files.record()) {
-        const Attribution origin = attribute_method(program, program.method(method), &*record)
-                                       .instructions.at(error.instruction());
-        if (!origin.module.value_or("").empty()) cause += format(", in module {}", *origin.module);
-        if (!origin.source.file.empty()) {
-          cause += format(", at {}: `{}`", origin.source.location(), origin.source.text);
-        }
-        remedy = "Check the inputs against what that line expects";
+        origin = attribute_method(program, program.method(method), &*record).instructions.at(index);
       }
     } catch (const Error& other) {
       print_warning(other.what());
     }
-    return Error(cause, error.remedy()).completed(program.file_name, remedy);
+    return origin;
+  }
+
+  Error explained(const InstructionError& error, const InputFiles& files, const Program& program,
+                  const std::string& method) const {
+    std::string cause = error.cause();
+    const auto origin = origin_of(error.instruction(), files, program, method);
+    if (origin && !origin->module.value_or("").empty()) cause += ", in module " + *origin->module;
+    if (origin && !origin->source.file.empty()) {
+      cause += format(", at {}: `{}`", origin->source.location(), origin->source.text);
+    }
+    return Error(cause, error.remedy())
+        .completed(program.file_name,
+                   origin ? "Check the inputs against what that line expects"
+                          : "Check the inputs. With the ETRecord, this also gives the source line");
   }
 
   std::vector<std::string> paths_;
@@ -222,6 +254,8 @@ class RunCommand final : public Command {
   std::optional<size_t> threads_;
   std::optional<size_t> max_steps_;
   Tolerance tolerance_;
+  std::optional<compiler::Compiled> compiled_;  // For a .pt2, as are its sample inputs.
+  std::optional<std::vector<Value>> samples_;
   bool is_random_ = false;
 };
 

@@ -15,6 +15,7 @@ struct Model {
   std::map<std::string, Tensor, std::less<>> weights;
   /// One call's inputs, flattened, if the file has them.
   std::optional<std::vector<Value>> sample_inputs;
+  std::string file_name;  // For messages.
 };
 
 }  // namespace etlens

@@ -3,6 +3,12 @@
 
 namespace etlens {
 
+OperatorName OperatorName::parse(std::string_view full) {
+  const size_t dot = std::min(full.find('.'), full.size());
+  return {std::string(full.substr(0, dot)),
+          std::string(full.substr(std::min(dot + 1, full.size())))};
+}
+
 const TensorSpec* Method::tensor(ValueId id) const {
   return id >= 0 && id < std::ssize(values) ? std::get_if<TensorSpec>(&values[id]) : nullptr;
 }

@@ -67,6 +67,7 @@ struct OperatorName {
   std::string name;      // "aten::add".
   std::string overload;  // "out"; may be empty.
 
+  static OperatorName parse(std::string_view full);
   std::string full() const { return overload.empty() ? name : name + "." + overload; }
 };
 

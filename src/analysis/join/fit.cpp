@@ -55,7 +55,8 @@ std::optional<Fit> structure_against_graph(const Outline& outline, const MethodG
   for (const auto& [index, mapped] : map.instructions) {
     if (outline.instructions.contains(index)) continue;
     const std::vector<PlacedNode> sources = graph.nodes_of(mapped.handles);
-    if (!sources.empty() && sources.front().graph == &graph.exported().graph) {
+    if (!sources.empty() && sources.front().graph == &graph.exported().graph &&
+        sources.front().node->bodies().empty()) {
       return structural_difference(format("the record's instruction {} is missing", index));
     }
   }

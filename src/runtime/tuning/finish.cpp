@@ -12,8 +12,7 @@ constexpr uint64_t kTensorAlignment = 64;
 OperatorName name_for(const Task& task) {
   const std::string& full = task.op->name;
   if (task.is_view) return {full, std::string(kViewOverload)};
-  const size_t dot = std::min(full.find('.'), full.size());
-  return {full.substr(0, dot), full.substr(std::min(dot + 1, full.size()))};
+  return OperatorName::parse(full);
 }
 
 KernelCall call_for(const Task& task, Method& method) {

@@ -1,0 +1,137 @@
+#include <filesystem>
+
+#include <etlens/analysis/memory/verify.h>
+#include <etlens/api/models.h>
+#include <etlens/cli/commands.h>
+#include <etlens/cli/console.h>
+#include <etlens/cli/input_files.h>
+#include <etlens/compiler/compile.h>
+#include <etlens/formats/etrecord/etrecord_writer.h>
+#include <etlens/formats/pte/pte_writer.h>
+#include <etlens/views/graph_view.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens::cli {
+namespace {
+
+class CompileCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"compile", "Compile what torch.export.save wrote into a .pte",
+            "  etlens compile model.pt2 -o model.pte --record model.etrecord\n"
+            "  etlens compile encode=encoder.pt2 decode=decoder.pt2 -o model.pte"};
+  }
+
+  void declare(Options& options) override {
+    options.files(sources_, "A .pt2 or an ETRecord; or NAME=FILE.pt2 for each of several methods");
+    options.text("-o,--output", "FILE", output_, "The .pte to write");
+    options.text("--record", "FILE", record_, "Also write an ETRecord");
+    options.text("--weights", "FILE", weights_, "Keep the weights in this .ptd instead");
+    options.text("--method", "NAME", method_,
+                 "What to call a lone .pt2; of a record, which to take");
+    options.choice("-O", {"0", "1"}, level_, "-O0 turns optimizations off");
+    options.choice("--dump-after", compiler::pass_names(), dumped_pass_,
+                   "Print the graph after this pass");
+    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+  }
+
+  ExitStatus run() override {
+    if (sources_.empty() || (output_.empty() && dumped_pass_.empty())) {
+      throw Error("it needs a model, and a name for the program", "Give MODEL.pt2 and -o FILE.pte");
+    }
+    require((record_.empty() || (record_ != output_ && record_ != weights_)) &&
+                (weights_.empty() || weights_ != output_),
+            "two outputs have the same name");
+    std::vector<Model> models;
+    for (const std::string& source : sources_) add_models(source, models);
+
+    std::string dump;
+    const auto keep_dump = [&](std::string_view pass, const Model& model) {
+      if (pass != dumped_pass_) return;
+      dump +=
+          format("{}, after {}\n{}\n", printable(model.name), pass, graph_text(model.exported, {}));
+    };
+    const compiler::Compiled compiled =
+        compiler::compile(std::move(models), {level_ != "0", keep_dump});
+    if (const auto problems = verify(compiled.program, nullptr).problems; !problems.empty()) {
+      throw Error("the compiled program is faulty: " + problems[0].problem.message,
+                  "This is a fault of etlens; try -O0, and please report it");
+    }
+    if (!output_.empty()) write_files(compiled);
+    format_ == "json" ? print_json(compiled, dump) : print(dump + summary(compiled));
+    return ExitStatus::Fine;
+  }
+
+ private:
+  void add_models(std::string source, std::vector<Model>& models) const {
+    std::string name = method_;
+    std::error_code ignored;
+    if (const size_t equals = source.find('=');
+        equals != std::string::npos && !std::filesystem::exists(source, ignored)) {
+      name = source.substr(0, equals);
+      source.erase(0, equals + 1);
+    }
+    const InputFiles files({source}, {FileKind::Export, FileKind::Record});
+    for (const std::string& path : {output_, record_, weights_}) files.require_no_input_at(path);
+    const File* file = files.find(FileKind::Export);
+    if (file == nullptr) file = files.find(FileKind::Record);
+    if (file == nullptr) files.fail_for_lack_of(FileKind::Export);
+
+    std::vector<Model> found = read_models(*file);
+    if (!name.empty() && found.size() == 1) found[0].name = name;
+    std::erase_if(found, [&](const Model& model) { return !name.empty() && model.name != name; });
+    if (found.empty())
+      throw Error("it has no method called " + name, "`etlens show` lists them", file->name);
+    std::move(found.begin(), found.end(), std::back_inserter(models));
+  }
+
+  void write_files(const compiler::Compiled& compiled) const {
+    // Each is tried first, so that one bad path does not leave the others without their partner.
+    for (const std::string& path : {output_, weights_}) {
+      if (!record_.empty() && !path.empty()) const OutputFile trial(path);
+    }
+    if (!record_.empty()) write_etrecord(compiled.lowered, compiled.debug_maps, record_);
+    write_pte(compiled.program, output_, weights_);
+  }
+
+  static std::string summary(const compiler::Compiled& compiled) {
+    using enum Column::Kind;
+    Table table{
+        {{"method"}, {"instructions", Number}, {"arena bytes", Number}, {"lower bound", Number}}};
+    for (size_t i = 0; i < compiled.program.methods.size(); ++i) {
+      const Method& method = compiled.program.methods[i];
+      table.add({method.name, with_commas(std::ssize(method.instructions)),
+                 with_commas(static_cast<int64_t>(method.arena_bytes())),
+                 with_commas(static_cast<int64_t>(compiled.lower_bounds[i]))});
+    }
+    return to_text(table, output_terminal());
+  }
+
+  static void print_json(const compiler::Compiled& compiled, const std::string& dump) {
+    print(json_document([&](JsonWriter& json) {
+      size_t index = 0;
+      json.objects("methods", compiled.program.methods, [&](const Method& method) {
+        json.field("name", method.name);
+        json.field("instructions", method.instructions.size());
+        json.field("arena_bytes", method.arena_bytes());
+        json.field("lower_bound_bytes", compiled.lower_bounds[index++]);
+      });
+      if (!dump.empty()) json.field("dump", dump);
+    }));
+  }
+
+  std::vector<std::string> sources_;
+  std::string output_;
+  std::string record_;
+  std::string weights_;
+  std::string method_;
+  std::string level_ = "1";
+  std::string dumped_pass_;
+  std::string format_ = "table";
+};
+
+}  // namespace
+
+std::unique_ptr<Command> compile_command() { return std::make_unique<CompileCommand>(); }
+
+}  // namespace etlens::cli

@@ -1,0 +1,91 @@
+#include <array>
+
+#include <etlens/compiler/compile.h>
+#include <etlens/compiler/emit.h>
+#include <etlens/compiler/passes/passes.h>
+#include <etlens/core/error.h>
+#include <etlens/program/structure.h>
+#include <etlens/runtime/replan.h>
+
+namespace etlens::compiler {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Model&);
+  bool is_optimization;
+};
+
+constexpr std::array<Pass, 12> kPasses = {{
+    {"inline_wrappers", inline_wrappers, false},
+    {"functionalize", functionalize, false},
+    {"decompose", decompose, false},
+    {"simplify", simplify, true},
+    {"fold_constants", fold_constants, true},
+    {"fold_batch_norms", fold_batch_norms, true},
+    {"choose_fast_forms", choose_fast_forms, true},
+    {"fold_constants", fold_constants, true},
+    {"simplify", simplify, true},
+    {"merge_duplicates", merge_duplicates, true},
+    {"remove_dead_code", remove_dead_code, true},
+    {"schedule", schedule, true},
+}};
+
+void number_nodes(Graph& graph, int64_t& last_handle) {
+  for (Node& node : graph.nodes) {
+    node.origin.debug_handle = ++last_handle;
+    for (Node::Input& input : node.inputs) {
+      const auto* body = input.argument.get_if<Argument::Body>();
+      if (body == nullptr) continue;
+      Graph numbered = **body;
+      number_nodes(numbered, last_handle);
+      input.argument.content = std::make_shared<const Graph>(std::move(numbered));
+    }
+  }
+}
+
+void lower(Model& model, const CompileOptions& options) {
+  for (const Pass& pass : kPasses) {
+    if (pass.is_optimization && !options.optimize) continue;
+    pass.run(model);
+    if (options.after_pass) options.after_pass(pass.name, model);
+  }
+  int64_t last_handle = 0;
+  number_nodes(model.exported.graph, last_handle);
+}
+
+}  // namespace
+
+Compiled compile(std::vector<Model> models, const CompileOptions& options) {
+  Compiled compiled;
+  for (Model& model : models) {
+    if (compiled.program.find_method(model.name) != nullptr) {
+      throw Error(format("two methods are called {}", model.name), "Name each, as in encode=a.pt2");
+    }
+    MethodWriter written = in_file(model.file_name, "", [&] {
+      lower(model, options);
+      return emit(model);
+    });
+    // One at a time, or state that happens to lie alike in two methods would be taken for shared.
+    // Planning also checks that no value is overwritten while it is needed.
+    Program alone{model.file_name, {std::move(written.method)}};
+    require_well_formed(alone);
+    compiled.lower_bounds.push_back(replan(alone, {{}}, {})[0][0].lower_bound);
+    compiled.program.methods.push_back(std::move(alone.methods[0]));
+    compiled.debug_maps.push_back(std::move(written.debug_map));
+  }
+  if (!models.empty()) compiled.program.file_name = models.front().file_name;
+  compiled.lowered = std::move(models);
+  return compiled;
+}
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kPasses) {
+    if (std::find(names.begin(), names.end(), pass.name) == names.end())
+      names.emplace_back(pass.name);
+  }
+  return names;
+}
+
+}  // namespace etlens::compiler

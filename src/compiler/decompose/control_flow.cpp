@@ -1,0 +1,185 @@
+#include <etlens/compiler/decompose/control_flow.h>
+
+namespace etlens::compiler {
+namespace {
+
+Term::List joined_lists(std::initializer_list<Term::List> lists) {
+  Term::List all;
+  for (const Term::List& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+class ControlFlowLowering {
+ public:
+  ControlFlowLowering(Lowering& lowering, const Node& node, const Term::List& arguments,
+                      const LowerBody& lower_body)
+      : lowering_(lowering),
+        node_(node),
+        arguments_(arguments),
+        lower_body_(lower_body),
+        bodies_(node.bodies()) {}
+
+  Term::List run() {
+    const std::string_view kind = base_name_of_op(node_.op);
+    if (kind == "cond" && bodies_.size() == 2 && arguments_.size() >= 2) return lower_cond();
+    if (kind == "while_loop" && bodies_.size() == 2 && arguments_.size() >= 2) return lower_while();
+    if (kind == "map_impl" && bodies_.size() == 1 && arguments_.size() >= 2) {
+      return lower_scan({}, arguments_[0].items(), arguments_[1].items());
+    }
+    require(kind == "scan" && bodies_.size() == 1 && arguments_.size() >= 3,
+            "only cond, map, scan and while_loop can be compiled");
+    return lower_scan(arguments_[0].items(), arguments_[1].items(), arguments_[2].items());
+  }
+
+ private:
+  struct Body {
+    Argument graph;
+    Term::List outputs;
+  };
+
+  // `own` become the body's inputs, and it reads `outer` by name.
+  Body build(const Graph& source, const Term::List& own, const Term::List& outer) {
+    Graph body;
+    for (const Term& input : own) body.inputs.push_back(input.argument());
+    struct Redirection {
+      Lowering& lowering;
+      Graph* before;
+      ~Redirection() { lowering.redirect(before); }
+    } const redirection{lowering_, lowering_.redirect(&body)};
+    Term::List outputs = lower_body_(source, joined_lists({own, outer}));
+    lowering_.set_origin(node_.origin);
+    for (const Term& output : outputs) body.outputs.push_back(output.argument());
+    return {{std::make_shared<const Graph>(std::move(body))}, std::move(outputs)};
+  }
+
+  Term::List add_node(const std::vector<Argument>& arguments, const Term::List& results) {
+    std::vector<Node::Input> inputs;
+    inputs.reserve(arguments.size());
+    for (const Argument& argument : arguments) inputs.push_back({"", argument});
+    lowering_.add_node(node_.op, std::move(inputs), results);
+    return results;
+  }
+
+  // A value like `model`, that differs from turn to turn.
+  Term variable_like(const Term& model, const std::string& stem) {
+    ValueFacts facts = lowering_.facts_or_literal(model);
+    facts.constant.reset();
+    if (!facts.is_tensor()) {
+      facts.is_unbounded = true;
+      facts.mark_dynamic(true);
+    }
+    return lowering_.define(stem, std::move(facts));
+  }
+
+  Term::List variables_like(const Term::List& models, const std::string& stem) {
+    Term::List variables;
+    for (const Term& model : models) variables.push_back(variable_like(model, stem));
+    return variables;
+  }
+
+  Term either(const Term& a, const Term& b) {
+    ValueFacts facts = lowering_.facts_or_literal(a);
+    const ValueFacts other = lowering_.facts_or_literal(b);
+    if (!facts.is_tensor()) return variable_like(a, "cond");
+    require(other.is_tensor() && other.tensor().rank() == facts.tensor().rank() &&
+                other.tensor().dtype == facts.tensor().dtype,
+            "its branches give results of different types");
+    facts.constant.reset();
+    for (size_t dim = 0; dim < facts.expressions.size(); ++dim) {
+      int64_t& large = facts.tensor(0).sizes[dim];
+      int64_t& small = facts.tensor(1).sizes[dim];
+      const bool differs = large != other.tensor(0).sizes[dim] || !other.expressions[dim].empty();
+      if (differs && facts.expressions[dim].empty()) facts.expressions[dim] = "?";
+      large = std::max(large, other.tensor(0).sizes[dim]);
+      small = std::min(small, other.tensor(1).sizes[dim]);
+    }
+    return lowering_.define("cond", std::move(facts));
+  }
+
+  Term::List lower_cond() {
+    Term test = arguments_[0];
+    const Term::List operands = arguments_[1].items();
+    if (test.argument().get_if<ValueName>() == nullptr) {
+      return lower_body_(*bodies_[test.flag() ? 0 : 1], operands);
+    }
+    if (test.is_tensor()) test = test.to(DType::Bool);
+    const Body yes = build(*bodies_[0], {}, operands);
+    const Body no = build(*bodies_[1], {}, operands);
+    require(yes.outputs.size() == no.outputs.size(),
+            "its branches give different numbers of results");
+    Term::List results;
+    for (size_t i = 0; i < yes.outputs.size(); ++i)
+      results.push_back(either(yes.outputs[i], no.outputs[i]));
+    return add_node({test.argument(), yes.graph, no.graph, {Argument::List()}}, results);
+  }
+
+  Term::List lower_while() {
+    const Term::List carried = arguments_[0].items();
+    const Term::List extras = arguments_[1].items();
+    const Body test = build(*bodies_[0], variables_like(carried, "carried"), extras);
+    const Body step = build(*bodies_[1], variables_like(carried, "carried"), extras);
+    require(test.outputs.size() == 1 && step.outputs.size() == carried.size(),
+            "its bodies give the wrong number of results");
+    return add_node({test.graph, step.graph, Term(carried).argument(), {Argument::List()}},
+                    variables_like(carried, "while_loop"));
+  }
+
+  Term slice_of(const Term& stack) {
+    require(stack.rank() > 0, "it loops over a tensor of no dimensions");
+    ValueFacts facts = lowering_.facts(stack);
+    facts.constant.reset();
+    facts.expressions.erase(facts.expressions.begin());
+    for (const size_t sample : {0, 1}) {
+      Dims sizes = facts.tensor(sample).sizes;
+      sizes.erase(0);
+      facts.samples[sample] = Tensor::without_data(stack.dtype(), sizes);
+    }
+    return lowering_.define("slice", std::move(facts));
+  }
+
+  Term stack_of(const Term& slice, const Term& like) {
+    ValueFacts facts = lowering_.facts(slice);
+    const ValueFacts& length = lowering_.facts(like);
+    facts.constant.reset();
+    facts.expressions.insert(facts.expressions.begin(), length.expressions[0]);
+    for (const size_t sample : {0, 1}) {
+      Dims sizes = facts.tensor(sample).sizes;
+      sizes.insert(0, length.tensor(sample).sizes[0]);
+      facts.samples[sample] = Tensor::without_data(slice.dtype(), sizes);
+    }
+    return lowering_.define("stack", std::move(facts));
+  }
+
+  // A map is a scan that carries nothing.
+  Term::List lower_scan(const Term::List& carried, const Term::List& stacks,
+                        const Term::List& extras) {
+    require(!stacks.empty(), "it loops over nothing");
+    Term::List own = variables_like(carried, "carried");
+    for (const Term& stack : stacks) own.push_back(slice_of(stack));
+    const Body step = build(*bodies_[0], own, extras);
+    require(step.outputs.size() >= carried.size(), "its body gives too few results");
+    Term::List results = variables_like(carried, "scan");
+    for (size_t i = carried.size(); i < step.outputs.size(); ++i) {
+      results.push_back(stack_of(step.outputs[i], stacks.front()));
+    }
+    std::vector<Argument> inputs = {step.graph, Term(stacks).argument(), {Argument::List()}};
+    if (base_name_of_op(node_.op) == "scan")
+      inputs.insert(inputs.begin() + 1, Term(carried).argument());
+    return add_node(inputs, results);
+  }
+
+  Lowering& lowering_;
+  const Node& node_;
+  const Term::List& arguments_;
+  const LowerBody& lower_body_;
+  std::vector<const Graph*> bodies_;
+};
+
+}  // namespace
+
+Term::List lower_control_flow(Lowering& lowering, const Node& node, const Term::List& arguments,
+                              const LowerBody& lower_body) {
+  return ControlFlowLowering(lowering, node, arguments, lower_body).run();
+}
+
+}  // namespace etlens::compiler

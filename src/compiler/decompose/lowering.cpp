@@ -1,0 +1,290 @@
+#include <etlens/compiler/decompose/lowering.h>
+#include <etlens/compiler/decompose/rules.h>
+#include <etlens/ops/elements.h>
+#include <etlens/ops/promotion.h>
+
+namespace etlens::compiler {
+namespace {
+
+struct NamedDefault {
+  std::string_view name;
+  std::string_view default_text;
+};
+
+Term default_term(std::string_view text) {
+  if (text == "None") return {};
+  if (text == "True" || text == "False") return text == "True";
+  if (text.starts_with('\'')) return std::string(text.substr(1, text.size() - 2)).c_str();
+  if (text.starts_with('[')) {
+    Term::List items;
+    for (const std::string_view item : split(text.substr(1, text.size() - 2), ',')) {
+      if (!item.empty()) items.push_back(default_term(item));
+    }
+    return items;
+  }
+  if (const auto integer = parse_integer(text)) return *integer;
+  return std::stod(std::string(text));
+}
+
+std::vector<NamedDefault> parameters_of(const Rule& rule) {
+  std::vector<NamedDefault> parameters;
+  for (std::string_view word : split(rule.parameters, ' ')) {
+    if (word.ends_with(',')) word.remove_suffix(1);
+    const size_t equals = std::min(word.find('='), word.size());
+    if (word.empty()) continue;
+    parameters.push_back({word.substr(0, equals), word.substr(std::min(equals + 1, word.size()))});
+  }
+  return parameters;
+}
+
+// One argument for each parameter. Those without a name go by position.
+template <class Parameters>
+Term::List bound_arguments(const Parameters& parameters, const Term::List& arguments,
+                           const std::vector<std::string_view>& names) {
+  Term::List bound;
+  for (const auto& parameter : parameters) {
+    size_t index = std::find(names.begin(), names.end(), parameter.name) - names.begin();
+    // Overloads that share a rule disagree on what to call their first argument.
+    if (index == names.size()) {
+      const bool is_positional = names.empty() || bound.empty() ||
+                                 (bound.size() < names.size() && names[bound.size()].empty());
+      index = is_positional && (names.empty() || parameter.default_text.empty()) ? bound.size()
+                                                                                 : arguments.size();
+    }
+    require(index < arguments.size() || !parameter.default_text.empty(),
+            "its argument {} is missing", parameter.name);
+    bound.push_back(index < arguments.size() ? arguments[index]
+                                             : default_term(parameter.default_text));
+  }
+  return bound;
+}
+
+// Their shape rules give the largest shape, whatever the sample.
+bool has_data_dependent_shape(const Operator& op) {
+  return op.name == "aten::nonzero.out" || op.name == "aten::masked_select.out";
+}
+
+}  // namespace
+
+std::string stem_for(std::string_view op) {
+  std::string stem(op);
+  for (char& c : stem)
+    c = c == '.' ? '_' : static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
+  return stem;
+}
+
+bool ValueFacts::is_doubtful() const {
+  if (!is_tensor()) return !expressions[0].empty() && same_bits(samples[0], samples[1]);
+  for (size_t dim = 0; dim < expressions.size(); ++dim) {
+    if (!expressions[dim].empty() && tensor(0).sizes[dim] == tensor(1).sizes[dim]) return true;
+  }
+  return false;
+}
+
+void ValueFacts::mark_dynamic(bool everything) {
+  expressions.assign(is_tensor() ? tensor().rank() : 1, "");
+  for (size_t i = 0; i < expressions.size(); ++i) {
+    const bool differs =
+        is_tensor() ? tensor(0).sizes[i] != tensor(1).sizes[i] : !same_bits(samples[0], samples[1]);
+    if (everything || differs) expressions[i] = "?";
+  }
+}
+
+Term Lowering::define(const std::string& stem, ValueFacts facts) {
+  std::string name = stem;
+  while (facts_.contains(name)) name = format("{}_{}", stem, ++next_number_[stem]);
+  facts_.emplace(name, std::move(facts));
+  return {this, {ValueName{name}}};
+}
+
+Term Lowering::constant(const Tensor& tensor) {
+  const Tensor shape = Tensor::without_data(tensor.dtype, tensor.sizes);
+  ValueFacts facts{.samples = {shape, shape}, .constant = tensor};
+  facts.mark_dynamic(false);
+  return define(add_constant(model_, "lowered", tensor), std::move(facts));
+}
+
+ValueFacts& Lowering::facts(const Term& term) {
+  const auto* value = term.argument().get_if<ValueName>();
+  require(value != nullptr, "a tensor was expected, but a literal was given");
+  return facts_.at(value->name);
+}
+
+ValueFacts Lowering::facts_or_literal(const Term& term) {
+  if (term.argument().get_if<ValueName>() != nullptr) return facts(term);
+  const Operand literal = to_operand(term.argument(), "Scalar", {});
+  Value number = term.real();
+  if (const auto* integer = std::get_if<int64_t>(&literal)) number = *integer;
+  if (const auto* flag = std::get_if<bool>(&literal)) number = *flag;
+  return {{number, number}, {""}};
+}
+
+Term Lowering::call(const std::string& op, const Term::List& arguments,
+                    const std::vector<std::string_view>& names,
+                    const std::vector<const TensorType*>& declared) {
+  if (const Rule* rule = Rules::built_in().find(op)) {
+    struct Nesting {
+      int& depth;
+      ~Nesting() { --depth; }
+    } const nesting{++depth_};
+    require(depth_ < 64, "its decomposition does not end");
+    return rule->decompose(Site(*this, bound_arguments(parameters_of(*rule), arguments, names),
+                                declared.empty() ? nullptr : declared.front()));
+  }
+  const Operator* entry = operator_for(op);
+  if (entry == nullptr) {
+    fail(fmt::runtime(depth_ > 0 ? "it needs {}, which the stock runtime lacks"
+                                 : "the stock runtime lacks it, and no decomposition is known"),
+         op);
+  }
+  std::vector<DType> dtypes;
+  for (const TensorType* type : declared) {
+    if (type != nullptr) dtypes.push_back(type->dtype);
+  }
+  if (dtypes.size() != declared.size()) dtypes.clear();
+  return emit(op, bound_arguments(Signature(entry->signature).parameters, arguments, names),
+              dtypes);
+}
+
+// The stock runtime takes each argument in just the form that its signature has.
+Term Lowering::conformed(const Term& term, const Signature& signature, size_t index,
+                         const Term::List& all) {
+  const std::string_view type = signature.parameters[index].type;
+  if (type.starts_with("MemoryFormat")) return {};
+  if (term.is_none()) return type.ends_with("[]") ? Term(Term::List()) : term;
+  if (type.find("[]") != std::string_view::npos) return term.items();
+  if (type.starts_with("float") && term.known_integer()) return term.real();
+  if (type.starts_with("bool") && term.known_integer()) return term.flag();
+  if (!type.starts_with("Tensor") || term.is_tensor()) return term;
+
+  // A number does not widen the tensors that it meets, unless it is of a higher kind.
+  const ValueFacts number = facts_or_literal(term);
+  const Tensor element = as_tensor(number.samples[0]).value();
+  const Scalar scalar = is_floating(element.dtype)     ? Scalar(load_real(element, 0))
+                        : element.dtype == DType::Bool ? Scalar(load_integer(element, 0) != 0)
+                                                       : Scalar(load_integer(element, 0));
+  Promotion promotion;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all[i].is_tensor() && signature.parameters[i].name != "condition") {
+      promotion.add(facts(all[i]).tensor());
+    }
+  }
+  const DType dtype = promotion.add(scalar).dtype();
+  if (term.argument().get_if<ValueName>() != nullptr) {
+    return emit("aten.scalar_tensor.default", {term}, {dtype});
+  }
+  const Tensor tensor = Tensor::zeros(dtype, {});
+  store(tensor, 0, scalar);
+  return constant(tensor);
+}
+
+std::vector<ValueFacts> Lowering::infer(const Operator& op, const Signature& signature,
+                                        const Term::List& arguments,
+                                        const std::vector<DType>& dtypes) {
+  constexpr size_t kLargestShapeOperand = 1 << 16;
+  std::vector<ResultRequest> requests;
+  for (const DType dtype : dtypes) requests.push_back({dtype});
+  bool is_doubtful = false;
+  bool is_unbounded = false;
+  const auto results_for = [&](size_t sample) {
+    const auto value_of = [&](const std::string& name) -> Value {
+      const ValueFacts& known = facts_.at(name);
+      is_doubtful |= known.is_doubtful();
+      is_unbounded |= known.is_unbounded;
+      const bool gives_data = known.constant && known.constant->nbytes() <= kLargestShapeOperand;
+      return gives_data ? *known.constant : known.samples[sample];
+    };
+    std::vector<Operand> operands;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      operands.push_back(
+          to_operand(arguments[i].argument(), signature.parameters[i].type, value_of));
+    }
+    if (op.name == "aten::_local_scalar_dense") {
+      is_doubtful = is_unbounded = true;
+      operands[0] = Tensor::zeros(std::get<Tensor>(operands[0]).dtype, {});
+    }
+    if (op.shape == nullptr) return evaluate(op, operands);
+    const std::vector<Tensor> shapes = infer_results(op, operands, requests);
+    return std::vector<Value>(shapes.begin(), shapes.end());
+  };
+
+  // A sample may break a constraint between sizes that we do not know. The other then stands in.
+  std::array<std::optional<std::vector<Value>>, 2> results;
+  for (const size_t sample : {1, 0}) {
+    try {
+      results[sample] = results_for(sample);
+    } catch (const Error&) {
+      if (sample == 0 && (!results[1] || !is_doubtful)) throw;
+      is_doubtful = true;
+    }
+  }
+  const std::vector<Value>& large = results[0] ? *results[0] : *results[1];
+  const std::vector<Value>& small = results[1] ? *results[1] : large;
+  std::vector<ValueFacts> all;
+  for (size_t i = 0; i < large.size(); ++i) {
+    ValueFacts& made =
+        all.emplace_back(ValueFacts{.samples = {large[i], small[i]}, .is_unbounded = is_unbounded});
+    if (made.is_tensor() && made.tensor(0).rank() != made.tensor(1).rank())
+      made.samples[1] = large[i];
+    if (has_data_dependent_shape(op)) {
+      made.tensor(1).sizes[0] = std::clamp<int64_t>(made.tensor(0).sizes[0] - 1, 0, 2);
+    }
+    made.mark_dynamic(is_doubtful);
+  }
+  return all;
+}
+
+Term Lowering::emit(const std::string& op, const Term::List& given,
+                    const std::vector<DType>& dtypes) {
+  const Operator* entry = operator_for(op);
+  require(entry != nullptr, "it needs {}, which the stock runtime lacks", op);
+  const Signature signature(entry->signature);
+  const Term::List bound = bound_arguments(signature.parameters, given, {});
+  Term::List arguments;
+  std::vector<Node::Input> inputs;
+  for (size_t i = 0; i < bound.size(); ++i) {
+    arguments.push_back(conformed(bound[i], signature, i, bound));
+    inputs.push_back({std::string(signature.parameters[i].name), arguments.back().argument()});
+  }
+  Term::List results;
+  for (ValueFacts& made : infer(*entry, signature, arguments, dtypes)) {
+    results.push_back(define(stem_for(op), std::move(made)));
+  }
+  add_node(op, std::move(inputs), results);
+  const bool is_single = signature.results != Signature::Results::TensorList && results.size() == 1;
+  return is_single ? results.front() : Term(results);
+}
+
+void Lowering::add_node(const std::string& op, std::vector<Node::Input> inputs,
+                        const Term::List& results) {
+  Node node{.name = stem_for(op), .op = op, .op_type = op, .inputs = std::move(inputs)};
+  for (const Term& result : results) node.outputs.push_back(result.argument());
+  if (!results.empty()) node.name = value_names(node.outputs).front();
+  if (origin_ != nullptr) node.origin = *origin_;
+  graph_->nodes.push_back(std::move(node));
+}
+
+void Lowering::finish() {
+  Graph& top = model_.exported.graph;
+  for (const auto& [name, known] : facts_) {
+    if (!known.is_tensor()) {
+      using Kind = ScalarType::Kind;
+      const auto* integer = std::get_if<int64_t>(known.samples.data());
+      const bool is_real = std::holds_alternative<double>(known.samples[0]);
+      top.scalar_types[name] = {integer != nullptr ? Kind::Int
+                                : is_real          ? Kind::Float
+                                                   : Kind::Bool,
+                                {integer != nullptr ? *integer : 0, "?"}};
+      continue;
+    }
+    Dims bounds = known.tensor(0).sizes;
+    for (size_t dim = 0; dim < bounds.size(); ++dim) {
+      bounds[dim] = std::max(bounds[dim], known.tensor(1).sizes[dim]);
+    }
+    TensorType& type = top.tensor_types[name] = static_type(known.tensor().dtype, bounds);
+    for (size_t dim = 0; dim < bounds.size(); ++dim)
+      type.sizes[dim].expression = known.expressions[dim];
+  }
+}
+
+}  // namespace etlens::compiler

@@ -1,0 +1,84 @@
+// Builds a lowered graph, and works out the type of each new value.
+//
+// Shapes are not symbolic here. Each value has two concrete samples, one for the largest inputs and
+// one for small ones, and the operator table's own shape rules run on both. A size that differs
+// between them is dynamic, and the larger is its bound.
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include <etlens/compiler/decompose/term.h>
+#include <etlens/compiler/lowered.h>
+
+namespace etlens::compiler {
+
+struct ValueFacts {
+  std::array<Value, 2> samples;  // Tensors without data, or numbers.
+  /// For each dimension, or for a number itself: empty if it is static, or else its expression in
+  /// the export, or "?".
+  std::vector<std::string> expressions;
+  bool is_unbounded = false;  // It depends on data, within no known range.
+  std::optional<Tensor> constant;
+
+  bool is_tensor() const { return std::holds_alternative<Tensor>(samples[0]); }
+  const Tensor& tensor(size_t sample = 0) const { return std::get<Tensor>(samples[sample]); }
+  Tensor& tensor(size_t sample = 0) { return std::get<Tensor>(samples[sample]); }
+
+  /// Whether something is dynamic although the samples agree on it, so that they prove nothing.
+  bool is_doubtful() const;
+
+  /// Marks as dynamic whatever the samples disagree on, or everything.
+  void mark_dynamic(bool everything);
+};
+
+class Lowering {
+ public:
+  /// Nodes go into `model`'s graph, which has none yet.
+  explicit Lowering(Model& model) : model_(model), graph_(&model.exported.graph) {}
+
+  /// The origin of the nodes that are added from now on.
+  void set_origin(const Origin& origin) { origin_ = &origin; }
+
+  /// Sends new nodes to `graph`, and returns where they went before.
+  Graph* redirect(Graph* graph) { return std::exchange(graph_, graph); }
+
+  /// A new value, called `stem` or, if that is taken, something like it.
+  Term define(const std::string& stem, ValueFacts facts);
+  Term constant(const Tensor& tensor);
+  ValueFacts& facts(const Term& term);
+
+  /// The facts of a value, or those that a literal number would have.
+  ValueFacts facts_or_literal(const Term& term);
+
+  /// Through the operator's rule, if it has one. `names` is empty for positional arguments.
+  Term call(const std::string& op, const Term::List& arguments,
+            const std::vector<std::string_view>& names = {},
+            const std::vector<const TensorType*>& declared = {});
+
+  /// See Site::emit.
+  Term emit(const std::string& op, const Term::List& arguments,
+            const std::vector<DType>& dtypes = {});
+
+  void add_node(const std::string& op, std::vector<Node::Input> inputs, const Term::List& results);
+
+  /// Writes the type of every value into the top graph.
+  void finish();
+
+ private:
+  Term conformed(const Term& term, const Signature& signature, size_t index, const Term::List& all);
+  std::vector<ValueFacts> infer(const Operator& op, const Signature& signature,
+                                const Term::List& arguments, const std::vector<DType>& dtypes);
+
+  Model& model_;
+  Graph* graph_;
+  const Origin* origin_ = nullptr;
+  std::unordered_map<std::string, ValueFacts> facts_;
+  std::unordered_map<std::string, size_t> next_number_;
+  int depth_ = 0;
+};
+
+/// "aten_add_tensor", as upstream names a node of aten.add.Tensor.
+std::string stem_for(std::string_view op);
+
+}  // namespace etlens::compiler

@@ -1,0 +1,36 @@
+#include <etlens/compiler/decompose/rules.h>
+#include <etlens/core/text.h>
+
+namespace etlens::compiler {
+
+const Rules& Rules::built_in() {
+  static const Rules rules = [] {
+    Rules all;
+    add_scalar_rules(all);
+    add_tensor_rules(all);
+    add_nn_rules(all);
+    return all;
+  }();
+  return rules;
+}
+
+void Rules::add(std::initializer_list<Rule> rules) {
+  for (const Rule& rule : rules) {
+    for (const std::string_view op : split(rule.ops, ' ')) rules_[full_op_name(op)] = rule;
+  }
+}
+
+const Rule* Rules::find(std::string_view op) const {
+  const auto found = rules_.find(op);
+  return found != rules_.end() ? &found->second : nullptr;
+}
+
+std::string full_op_name(std::string_view name) {
+  const std::vector<std::string_view> parts = split(name, '.');
+  const bool is_python = parts.size() > 1 && (parts[0] == "_operator" || parts[0] == "math" ||
+                                              parts[0] == "torch" || parts[0] == "builtins");
+  if (is_python || parts.size() > 2) return std::string(name);
+  return format("aten.{}{}", name, parts.size() == 1 ? ".default" : "");
+}
+
+}  // namespace etlens::compiler

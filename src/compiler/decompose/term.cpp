@@ -1,0 +1,233 @@
+#include <cmath>
+
+#include <etlens/compiler/decompose/lowering.h>
+#include <etlens/compiler/decompose/rules.h>
+#include <etlens/compiler/decompose/term.h>
+#include <etlens/ops/views.h>
+
+namespace etlens::compiler {
+namespace {
+
+Lowering& lowering_of(const Term& term) {
+  require(term.lowering() != nullptr, "a tensor was expected, but a literal was given");
+  return *term.lowering();
+}
+
+const ValueFacts& tensor_facts(const Term& term) {
+  require(term.is_tensor(), "a tensor was expected, but something else was given");
+  return lowering_of(term).facts(term);
+}
+
+bool is_literal(const Term& term) { return term.argument().get_if<ValueName>() == nullptr; }
+
+// Whether these are the tensor's own sizes, as far as can be told now. -1 keeps a size.
+bool has_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps) {
+  const ValueFacts& facts = tensor_facts(tensor);
+  if (sizes.size() != facts.tensor().rank()) return false;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    const std::optional<int64_t> size = sizes[dim].known_integer();
+    if (minus_one_keeps && size == -1) continue;
+    if (!facts.expressions[dim].empty() || size != facts.tensor().sizes[dim]) return false;
+  }
+  return true;
+}
+
+Term on_numbers(std::string_view prim, const Term& a, const Term& b) {
+  const std::string op = format("executorch_prim.{}.Scalar", prim);
+  if (!is_literal(a) || !is_literal(b)) return lowering_of(is_literal(a) ? b : a).emit(op, {a, b});
+  const Value result = evaluate(*operator_for(op), {to_operand(a.argument(), "Scalar", {}),
+                                                    to_operand(b.argument(), "Scalar", {})})[0];
+  const auto* integer = std::get_if<int64_t>(&result);
+  return integer != nullptr ? Term(*integer) : Term(std::get<double>(result));
+}
+
+}  // namespace
+
+Term::Term(const List& items) {
+  Argument::List arguments;
+  for (const Term& item : items) {
+    arguments.push_back(item.argument_);
+    if (item.lowering_ != nullptr) lowering_ = item.lowering_;
+  }
+  argument_.content = std::move(arguments);
+}
+
+bool Term::is_tensor() const { return !is_literal(*this) && lowering_->facts(*this).is_tensor(); }
+
+std::optional<int64_t> Term::known_integer() const {
+  const auto* number = argument_.get_if<int64_t>();
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+int64_t Term::integer() const {
+  if (const auto* truth = argument_.get_if<bool>()) return *truth ? 1 : 0;
+  require(is_literal(*this), "it takes a dynamic size where only a static one is supported");
+  require(known_integer().has_value(), "an integer was expected, but something else was given");
+  return *known_integer();
+}
+
+double Term::real() const {
+  const auto* number = argument_.get_if<double>();
+  return number != nullptr ? *number : static_cast<double>(integer());
+}
+
+std::string Term::text() const {
+  const auto* characters = argument_.get_if<std::string>();
+  require(characters != nullptr, "a string was expected, but something else was given");
+  return *characters;
+}
+
+DType Term::as_dtype() const {
+  const auto* given = argument_.get_if<DType>();
+  return given != nullptr ? *given : dtype_from_code(integer());
+}
+
+Term::List Term::items() const {
+  const auto* arguments = argument_.get_if<Argument::List>();
+  if (arguments == nullptr) return is_none() ? List() : List(1, *this);
+  List terms;
+  for (const Argument& item : *arguments) terms.emplace_back(lowering_, item);
+  return terms;
+}
+
+std::vector<int64_t> Term::integers() const {
+  std::vector<int64_t> numbers;
+  for (const Term& item : items()) numbers.push_back(item.integer());
+  return numbers;
+}
+
+DType Term::dtype() const { return tensor_facts(*this).tensor().dtype; }
+int64_t Term::rank() const { return std::ssize(tensor_facts(*this).tensor().sizes); }
+int64_t Term::wrap(int64_t dim) const { return static_cast<int64_t>(wrap_dim(dim, rank())); }
+
+Term Term::size(int64_t dim) const {
+  if (rank() == 0) return 1;
+  const ValueFacts& facts = tensor_facts(*this);
+  if (facts.expressions[wrap(dim)].empty()) return facts.tensor().sizes[wrap(dim)];
+  return lowering_->emit("aten.sym_size.int", {*this, wrap(dim)});
+}
+
+Term::List Term::sizes() const {
+  List all;
+  for (int64_t dim = 0; dim < rank(); ++dim) all.push_back(size(dim));
+  return all;
+}
+
+Term Term::numel() const {
+  Term product = 1;
+  for (const Term& each : sizes()) product = product * each;
+  return product;
+}
+
+bool Term::is_static() const {
+  const std::vector<std::string>& expressions = tensor_facts(*this).expressions;
+  return std::all_of(expressions.begin(), expressions.end(),
+                     [](const auto& each) { return each.empty(); });
+}
+
+Term Term::op(std::string_view name, const List& rest) const {
+  List arguments(1, *this);
+  arguments.insert(arguments.end(), rest.begin(), rest.end());
+  return lowering_of(lowering_ != nullptr ? *this : Term(rest)).call(full_op_name(name), arguments);
+}
+
+Term Term::to(DType target) const {
+  return dtype() == target ? *this
+                           : lowering_->emit("aten._to_copy.default", List(1, *this), {target});
+}
+
+Term Term::reshape(const List& sizes) const {
+  return has_sizes(*this, sizes, false) ? *this
+                                        : lowering_->emit("aten.view_copy.default", {*this, sizes});
+}
+
+Term Term::expand(const List& sizes) const {
+  return has_sizes(*this, sizes, true)
+             ? *this
+             : lowering_->emit("aten.expand_copy.default", {*this, sizes});
+}
+
+Term Term::permute(const std::vector<int64_t>& dims) const {
+  std::vector<int64_t> order;
+  order.reserve(dims.size());
+  for (const int64_t dim : dims) order.push_back(wrap(dim));
+  if (Dims::of(order) == identity_order(rank())) return *this;
+  return lowering_->emit("aten.permute_copy.default", {*this, order});
+}
+
+Term Term::transpose(int64_t a, int64_t b) const {
+  if (wrap(a) == wrap(b)) return *this;
+  Dims order = identity_order(rank());
+  std::swap(order[wrap(a)], order[wrap(b)]);
+  return permute({order.begin(), order.end()});
+}
+
+Term Term::unsqueeze(int64_t dim) const {
+  const auto position = static_cast<int64_t>(wrap_dim(dim, rank() + 1));
+  List grown = sizes();
+  grown.insert(grown.begin() + position, 1);
+  return reshape(grown);
+}
+
+Term Term::slice(int64_t dim, const Term& start, const Term& end, int64_t step) const {
+  const ValueFacts& facts = tensor_facts(*this);
+  require(rank() > 0, "a tensor of no dimensions cannot be sliced");
+  const int64_t largest =
+      facts.expressions[wrap(dim)].empty() ? facts.tensor().sizes[wrap(dim)] : INT64_MAX;
+  const bool starts_first = start.is_none() || start.known_integer() == 0;
+  const bool ends_last = end.is_none() || end.known_integer().value_or(-1) >= largest;
+  if (starts_first && ends_last && step == 1) return *this;
+  return lowering_->emit("aten.slice_copy.Tensor", {*this, wrap(dim), start, end, step});
+}
+
+Term operator+(const Term& a, const Term& b) {
+  if (a.is_tensor()) return a.op("add.Tensor", Term::List(1, b));
+  if (b.is_tensor()) return b + a;
+  return a.known_integer() == 0 ? b : b.known_integer() == 0 ? a : on_numbers("add", a, b);
+}
+
+Term operator-(const Term& a, const Term& b) {
+  if (a.is_tensor()) return a.op("sub.Tensor", Term::List(1, b));
+  if (b.is_tensor()) return b.lowering()->emit("aten.rsub.Scalar", {b, a});
+  return b.known_integer() == 0 ? a : on_numbers("sub", a, b);
+}
+
+Term operator*(const Term& a, const Term& b) {
+  if (a.is_tensor()) return a.op("mul.Tensor", Term::List(1, b));
+  if (b.is_tensor()) return b * a;
+  return a.known_integer() == 1 ? b : b.known_integer() == 1 ? a : on_numbers("mul", a, b);
+}
+
+Term operator/(const Term& a, const Term& b) {
+  if (a.is_tensor()) return a.op("div.Tensor", Term::List(1, b));
+  if (b.is_tensor()) return b.lowering()->emit("aten.div.Tensor", {a, b});
+  return on_numbers("truediv", a, b);
+}
+
+Term floor_divide(const Term& a, const Term& b) {
+  if (a.is_tensor() || b.is_tensor()) {
+    return (a.is_tensor() ? a : b).lowering()->emit("aten.div.Tensor_mode", {a, b, "floor"});
+  }
+  return on_numbers("floordiv", a, b);
+}
+
+Term Site::call(std::string_view name, const Term::List& arguments) const {
+  return lowering_->call(full_op_name(name), arguments);
+}
+
+Term Site::emit(std::string_view name, const Term::List& arguments,
+                const std::vector<DType>& dtypes) const {
+  return lowering_->emit(full_op_name(name), arguments, dtypes);
+}
+
+Term Site::constant(const Tensor& tensor) const { return lowering_->constant(tensor); }
+
+Term Site::full(const Term::List& sizes, const Term& value, DType dtype) const {
+  return emit("full", {sizes, value}, {dtype});
+}
+
+Term Site::arange(const Term& end, DType dtype) const {
+  return emit("arange.start_step", {0, end, 1}, {dtype});
+}
+
+}  // namespace etlens::compiler

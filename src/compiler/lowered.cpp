@@ -1,0 +1,105 @@
+#include <etlens/compiler/lowered.h>
+#include <etlens/core/overloaded.h>
+#include <etlens/ops/operator_table.h>
+#include <etlens/ops/stock_runtime.h>
+
+namespace etlens::compiler {
+namespace {
+
+std::map<std::string, const Operator*, std::less<>> operators_by_node_op() {
+  std::map<std::string, const Operator*, std::less<>> operators;
+  for (const auto& [name, op] : OperatorTable::built_in().entries()) {
+    const Signature signature(op.signature);
+    const auto is_mutated = [](const Signature::Parameter& each) { return each.is_mutated(); };
+    if (!is_in_stock_runtime(name) || signature.results == Signature::Results::Alias ||
+        std::any_of(signature.parameters.begin(), signature.parameters.end(), is_mutated)) {
+      continue;
+    }
+    std::string node_op = name;
+    if (!op.graph_overload.empty()) {
+      node_op = format("{}.{}", name.substr(0, name.find('.')), op.graph_overload);
+    }
+    operators.emplace(node_op.replace(node_op.find("::"), 2, "."), &op);
+  }
+  return operators;
+}
+
+Value argument_value(const Argument& argument,
+                     const std::function<Value(const std::string&)>& value_of) {
+  return match(
+      argument.content, [&](const ValueName& value) { return value_of(value.name); },
+      [](DType dtype) { return Value(static_cast<int64_t>(dtype)); },
+      [](const Argument::List&) -> Value { fail("a list stands where a single value should"); },
+      [](const Argument::Body&) -> Value { fail("a graph stands where a value should"); },
+      [](const auto& literal) { return Value(literal); });
+}
+
+}  // namespace
+
+const Operator* operator_for(std::string_view node_op) {
+  static const auto kOperators = operators_by_node_op();
+  const auto found = kOperators.find(node_op);
+  return found != kOperators.end() ? found->second : nullptr;
+}
+
+Operand to_operand(const Argument& argument, std::string_view parameter_type,
+                   const std::function<Value(const std::string&)>& value_of) {
+  const auto* items = argument.get_if<Argument::List>();
+  if (items == nullptr) {
+    return std::visit([](const auto& value) { return Operand(value); },
+                      argument_value(argument, value_of));
+  }
+  std::vector<std::optional<Tensor>> tensors;
+  std::vector<double> reals;
+  std::vector<int64_t> integers;
+  for (const Argument& item : *items) {
+    const Value value = argument_value(item, value_of);
+    const auto* integer = std::get_if<int64_t>(&value);
+    if (parameter_type.starts_with("Tensor")) {
+      tensors.push_back(as_tensor(value));
+    } else if (parameter_type.starts_with("float") && std::holds_alternative<double>(value)) {
+      reals.push_back(std::get<double>(value));
+    } else {
+      if (integer == nullptr) fail("a list of {} holds {}", parameter_type, describe(value));
+      integers.push_back(*integer);
+      reals.push_back(static_cast<double>(*integer));
+    }
+  }
+  if (parameter_type.starts_with("Tensor")) return tensors;
+  return parameter_type.starts_with("float") ? Operand(reals) : Operand(integers);
+}
+
+TensorType static_type(DType dtype, const Dims& sizes) {
+  TensorType type{dtype};
+  for (const int64_t size : sizes) type.sizes.push_back({size});
+  for (const int64_t stride : contiguous_strides(sizes)) type.strides.push_back({stride});
+  return type;
+}
+
+Dims largest_sizes(const TensorType& type) {
+  Dims sizes;
+  for (const SymbolicSize& size : type.sizes) sizes.push_back(size.value.value_or(0));
+  return sizes;
+}
+
+bool is_static(const TensorType& type) {
+  return std::all_of(type.sizes.begin(), type.sizes.end(),
+                     [](const SymbolicSize& size) { return size.is_static(); });
+}
+
+std::string add_constant(Model& model, std::string_view stem, const Tensor& tensor) {
+  Graph& graph = model.exported.graph;
+  std::string name;
+  for (size_t number = graph.inputs.size();
+       name.empty() || graph.tensor_types.contains(name) || model.weights.contains(name);
+       ++number) {
+    name = format("{}_constant_{}", stem, number);
+  }
+  graph.inputs.push_back({ValueName{name}});
+  graph.tensor_types[name] = static_type(tensor.dtype, tensor.sizes);
+  model.exported.input_roles.push_back({PortRole::Kind::Constant, name});
+  model.weights[name] = tensor;
+  return name;
+}
+
+}  // namespace etlens::compiler

@@ -1,0 +1,64 @@
+#include <etlens/compiler/lowered.h>
+#include <etlens/compiler/method_writer.h>
+
+namespace etlens::compiler {
+
+ValueId MethodWriter::add(ValueSpec value) {
+  method.values.push_back(std::move(value));
+  return static_cast<ValueId>(method.values.size()) - 1;
+}
+
+ValueId MethodWriter::literal(const Value& value) {
+  const auto [entry, is_new] = literals_.try_emplace({value.index(), describe(value)});
+  if (!is_new) return entry->second;
+  return entry->second = std::visit(
+             [&]<class T>(const T& content) -> ValueId {
+               if constexpr (std::is_constructible_v<ValueSpec, T>) return add(content);
+               fail("a tensor is no literal");
+             },
+             value);
+}
+
+ValueId MethodWriter::add_tensor(const TensorType& type, bool is_planned) {
+  constexpr uint64_t kAlignment = 16;
+  TensorSpec tensor{type.dtype, largest_sizes(type), identity_order(type.sizes.size()),
+                    is_static(type) ? Dynamism::Static : Dynamism::Bounded};
+  for (const int64_t size : tensor.sizes) {
+    require(size <= INT32_MAX, "a program cannot hold a tensor of {}", to_string(type));
+  }
+  if (is_planned) {
+    tensor.placement = Placement{1, method.arena_sizes[1]};
+    method.arena_sizes[1] =
+        checked_add(method.arena_sizes[1], align_up(tensor.nbytes() + 1, kAlignment));
+  }
+  return add(std::move(tensor));
+}
+
+void MethodWriter::call(std::string_view op, std::vector<ValueId> args,
+                        std::optional<ValueId> returned) {
+  const auto [entry, is_new] =
+      operators_.try_emplace(std::string(op), static_cast<int32_t>(method.operators.size()));
+  if (is_new) method.operators.push_back(OperatorName::parse(op));
+  if (returned) args.push_back(*returned);
+  if (handle_ != 0) debug_map.instructions[here()] = {{handle_}};
+  method.instructions.emplace_back(KernelCall{entry->second, std::move(args)});
+}
+
+// A move of a tensor would make an alias, and a later turn of a loop would then overwrite it.
+void MethodWriter::assign(ValueId to, ValueId from) {
+  if (to == from) return;
+  if (method.tensor(to) != nullptr) return call("aten::alias_copy.out", {from, to}, to);
+  method.instructions.emplace_back(MoveCall{from, to});
+}
+
+int32_t MethodWriter::jump_unless(std::optional<ValueId> condition, int32_t destination) {
+  method.instructions.emplace_back(
+      JumpFalseCall{condition ? *condition : literal(false), destination});
+  return here() - 1;
+}
+
+void MethodWriter::land(int32_t jump) {
+  std::get<JumpFalseCall>(method.instructions[jump]).destination = here();
+}
+
+}  // namespace etlens::compiler

@@ -1,0 +1,145 @@
+import json
+import zipfile
+
+import pytest
+from harness import (
+    MODELS,
+    assert_outputs_match,
+    call_folders,
+    edited_zip,
+    etlens,
+    etlens_json,
+    real_files,
+    refusal,
+    short_name,
+)
+from upstream_runner import trace_on_upstream
+
+MLP = MODELS / "mlp"
+# The inputs of the first are bad, and the others' outputs are not their export's.
+NOT_COMPARABLE = ("bad_index", "bad_calibration", "wrong_layer")
+CASES = [
+    path.parent
+    for path in real_files("model.pt2")
+    if not path.parent.name.startswith(NOT_COMPARABLE)
+]
+STATEFUL = ("stateful", "kv_cache")
+
+
+def tolerance_for(case):
+    return 1e-2 if "16_logged" in case.name else 1e-4
+
+
+def assert_runs_right(program, case, folder, *flags):
+    calls = [word for call in call_folders(case) for word in ("--inputs", call)]
+    assert etlens("run", program, *calls, "--output-dir", folder, *flags).stderr == ""
+    for number, call in enumerate(call_folders(case)):
+        assert_outputs_match(folder / str(number), call, tolerance_for(case))
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O1"])
+@pytest.mark.parametrize("case", CASES, ids=short_name)
+def test_gives_pytorchs_outputs_on_both_runtimes(case, level, tmp_path):
+    program, record = tmp_path / "model.pte", tmp_path / "model.etrecord"
+    etlens("compile", case / "model.pt2", level, "-o", program, "--record", record)
+    assert etlens_json("verify", program, record) == {"problems": [], "warnings": []}
+    assert_runs_right(program, case, tmp_path / "tuned")
+    assert_runs_right(program, case, tmp_path / "faithful", "--mode", "faithful")
+
+    # The runner starts each call afresh.
+    for number, call in enumerate(call_folders(case)[: 1 if case.name in STATEFUL else None]):
+        outputs = tmp_path / f"upstream_{number}"
+        trace_on_upstream(case, tmp_path, "--output-dir", outputs, call=number, program=program)
+        assert_outputs_match(outputs / "0", call, tolerance_for(case))
+
+    result = etlens_json("inspect", tmp_path / "run.etdp", record)
+    assert not [note for note in result["notes"] if "export" in note]
+    events = [event for block in result["blocks"] for event in block["events"]]
+    unplaced = [e["name"] for e in events if e["name"].startswith("native_") and not e["node"]]
+    assert set(unplaced) <= {"native_call_copy_", "native_call_alias_copy.out"}
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if (case / "model.etrecord").exists()], ids=short_name
+)
+def test_the_edge_graph_of_a_record_compiles(case, tmp_path):
+    etlens("compile", case / "model.etrecord", "-o", tmp_path / "model.pte")
+    assert_runs_right(tmp_path / "model.pte", case, tmp_path)
+
+
+def test_our_own_record_compiles_to_the_same_results(tmp_path):
+    case = MODELS / "nested_control"
+    etlens("compile", case / "model.pt2", "-o", tmp_path / "a", "--record", tmp_path / "record")
+    etlens("compile", tmp_path / "record", "-o", tmp_path / "b")
+    assert_runs_right(tmp_path / "b", case, tmp_path)
+
+
+def test_the_same_input_gives_the_same_bytes(tmp_path):
+    for name in "ab":
+        outputs = "-o", tmp_path / f"{name}.pte", "--record", tmp_path / f"{name}.record"
+        (method,) = etlens_json("compile", MODELS / "transformer/model.pt2", *outputs)["methods"]
+    assert method["arena_bytes"] == method["lower_bound_bytes"] > 0
+    for suffix in "pte", "record":
+        assert (tmp_path / f"a.{suffix}").read_bytes() == (tmp_path / f"b.{suffix}").read_bytes()
+
+
+def test_run_compiles_in_memory_and_takes_the_sample_inputs(tmp_path):
+    assert etlens("run", MLP / "model.pt2", "--output-dir", tmp_path).stderr == ""
+    assert_outputs_match(tmp_path / "0", MLP / "io/0")
+    case = MODELS / "bad_index"
+    assert "models.py:" in refusal("run", case / "model.pt2", "--inputs", case / "io/0")
+
+
+def test_methods_share_their_weights(tmp_path):
+    source = MODELS / "transformer/model.pt2"
+    etlens("compile", source, "-o", tmp_path / "one", "--weights", tmp_path / "one.ptd")
+    etlens("compile", f"a={source}", f"b={source}", "-o", tmp_path / "two", "--weights", tmp_path / "two.ptd")
+    assert (tmp_path / "two.ptd").stat().st_size < 1.1 * (tmp_path / "one.ptd").stat().st_size
+    case = source.parent
+    assert_runs_right(tmp_path / "two", case, tmp_path, tmp_path / "two.ptd", "--method", "b")
+    flags = "--weights", tmp_path / "two.ptd", "--method", "b", "--output-dir", tmp_path / "theirs"
+    trace_on_upstream(case, tmp_path, *flags, program=tmp_path / "two")
+    assert_outputs_match(tmp_path / "theirs/0", case / "io/0")
+
+
+def test_dump_after_shows_what_a_pass_did():
+    def dump(name):
+        return etlens("compile", MODELS / "cnn/model.pt2", "--dump-after", name).stdout
+
+    assert "aten.conv2d" in dump("functionalize")
+    assert "aten.convolution" in dump("decompose") and "batch_norm" in dump("decompose")
+    assert "aten._native_batch_norm" not in dump("schedule")
+
+
+def edited_export(case, target, change):
+    with zipfile.ZipFile(case / "model.pt2") as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("models/model.json"))
+        graph = json.loads(archive.read(name))
+    change(graph)
+    return edited_zip(case / "model.pt2", target, {name: graph})
+
+
+def test_every_unsupported_operator_is_listed_with_its_line(tmp_path):
+    def rename(graph):
+        for node in graph["graph_module"]["graph"]["nodes"]:
+            node["target"] = node["target"].replace("aten.", "mine.")
+
+    source = edited_export(MLP, tmp_path / "model.pt2", rename)
+    message = refusal("compile", source, "-o", tmp_path / "out.pte", "--record", tmp_path / "r")
+    assert "mine.linear.default at models.py:24" in message and "mine.relu.default at" in message
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_an_unbounded_dimension_is_named(tmp_path):
+    def unbind(graph):
+        for bounds in graph["range_constraints"].values():
+            bounds["max_val"] = None
+
+    source = edited_export(MODELS / "dynamic", tmp_path / "model.pt2", unbind)
+    message = refusal("compile", source, "-o", tmp_path / "out.pte")
+    assert "dimension 0 of the input x" in message and "max=" in message
+
+
+def test_a_bad_output_path_leaves_nothing(tmp_path):
+    refusal("compile", MLP / "model.pt2", "-o", tmp_path / "no/out", "--record", tmp_path / "r")
+    assert list(tmp_path.iterdir()) == []

@@ -7,7 +7,6 @@ namespace etlens {
 namespace {
 
 constexpr std::string_view kRecordRemedy = "Copy the whole record again, or export it anew";
-constexpr std::string_view kEdgeGraph = "edge_dialect_exported_program";
 
 using DebugMaps = std::map<std::string, DebugMap, std::less<>>;
 

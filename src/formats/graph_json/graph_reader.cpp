@@ -11,20 +11,6 @@ namespace {
 constexpr int kMaxGraphDepth = 64;
 constexpr int64_t kOldestSchema = 5;
 
-DType dtype_from_json(int64_t number, GraphDialect dialect) {
-  if (number >= 1 && number <= 12) return dtype_from_code(number - 1);
-  if (number == 13) return DType::BFloat16;
-  static const std::map<int64_t, DType> kExecuTorch = {
-      {14, DType::UInt16}, {15, DType::Float8E5M2}, {16, DType::Float8E4M3FN}};
-  static const std::map<int64_t, DType> kPyTorch = {
-      {28, DType::UInt16},         {29, DType::Float8E4M3FN},   {30, DType::Float8E5M2},
-      {31, DType::Float8E4M3FNUZ}, {32, DType::Float8E5M2FNUZ}, {34, DType::UInt32},
-      {35, DType::UInt64}};
-  const auto& table = dialect == GraphDialect::PyTorch ? kPyTorch : kExecuTorch;
-  require(table.contains(number), "its graph has the unknown dtype {}", number);
-  return table.at(number);
-}
-
 // A union is an object with one key that is set.
 std::pair<std::string_view, Json> union_choice(const Json& object) {
   for (const auto& member : object.members()) {
@@ -53,8 +39,10 @@ void read_scalar_types(const Json& source, Graph& graph) {
     const auto values = source.find(key);
     if (!values) return;
     for (const auto& [name, value] : values->members()) {
-      graph.scalar_types.emplace(
-          name, ScalarType{kind, kind == Kind::Int ? read_size(value) : SymbolicSize()});
+      ScalarType type{kind, kind == Kind::Int ? read_size(value) : SymbolicSize()};
+      // ExecuTorch's schema has no floats, so they are among its integers.
+      if (type.size.expression.starts_with("ToFloat(")) type = {Kind::Float};
+      graph.scalar_types.emplace(name, std::move(type));
     }
   };
   read("sym_int_values", Kind::Int);
@@ -209,11 +197,9 @@ class GraphScope {
   static int64_t read_integer(std::string_view kind, const Json& value) {
     // A bool may stand where the schema has a scalar.
     const int64_t number = value.to_int() ? value.as_int() : int64_t{value.as_bool()};
-    constexpr int64_t kStrided = 7;
-    constexpr std::array<int64_t, 5> kMemoryFormats = {0, 0, 2, 3, 1};
-    if (kind == "as_layout" && number == kStrided) return 0;
-    if (kind == "as_memory_format" && number >= 0 && number < std::ssize(kMemoryFormats)) {
-      return kMemoryFormats[number];
+    if (kind == "as_layout" && number == kJsonStridedLayout) return 0;
+    if (kind == "as_memory_format" && number >= 0 && number < std::ssize(kJsonMemoryFormats)) {
+      return kJsonMemoryFormats[number];
     }
     return number;
   }

@@ -3,13 +3,11 @@
 
 #include <string_view>
 
+#include <etlens/formats/graph_json/numbering.h>
 #include <etlens/formats/json.h>
 #include <etlens/graph/graph.h>
 
 namespace etlens {
-
-/// ExecuTorch's schema is a fork of PyTorch's, and numbers some dtypes differently.
-enum class GraphDialect { ExecuTorch, PyTorch };
 
 ExportedGraph read_graph_json(std::string_view text, GraphDialect dialect);
 

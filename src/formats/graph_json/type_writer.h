@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include <etlens/graph/graph.h>
+
+namespace etlens {
+
+/// Writes the types of a lowered graph's values as ExecuTorch's JSON.
+///
+/// Such a graph knows of most dynamic sizes only their upper bound, but the JSON wants an
+/// expression. So each one that is not a plain symbol gets a symbol of its own.
+class TypeWriter {
+ public:
+  explicit TypeWriter(const std::map<std::string, SymbolRange>& ranges) : given_ranges_(ranges) {}
+
+  std::string tensor(const TensorType& type);
+
+  /// The schema has no symbolic floats, so one passes for the integer "ToFloat(symbol)".
+  std::string scalar(const ScalarType& type);
+
+  /// Those of the symbols written so far.
+  std::string ranges() const;
+
+ private:
+  SymbolicSize as_symbol(const SymbolicSize& size, int64_t least);
+  std::string new_symbol();
+
+  const std::map<std::string, SymbolRange>& given_ranges_;
+  std::map<std::string, std::pair<int64_t, int64_t>> ranges_;
+  std::map<std::string, std::string> symbols_by_expression_;
+  int64_t next_symbol_ = 0;
+};
+
+}  // namespace etlens

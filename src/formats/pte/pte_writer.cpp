@@ -117,8 +117,8 @@ class ProgramExporter {
     });
     const auto delegates = table_list(
         method.delegates, [&](const Delegate& delegate) { return export_delegate(delegate); });
-    std::vector<int64_t> arena_sizes(method.arena_sizes.begin(), method.arena_sizes.end());
-    if (arena_sizes.empty()) arena_sizes.push_back(0);
+    std::vector<int64_t> arena_sizes(std::max<size_t>(method.arena_sizes.size(), 1));
+    std::copy(method.arena_sizes.begin(), method.arena_sizes.end(), arena_sizes.begin());
     return pte_fb::CreateMethod(builder_, name, trees, values, inputs, outputs, chains, operators,
                                 delegates, builder_.CreateVector(arena_sizes));
   }

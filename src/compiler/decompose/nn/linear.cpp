@@ -44,7 +44,7 @@ Term bag_members(const Site& at, const Term& indices, const Term& offsets, bool 
   return is_past.slice(0, 0, -1).op("logical_xor", {is_past.slice(0, 1, bounds.size(0))});
 }
 
-// The results after the first serve only the backward pass.
+// Leaves out the results after the first, which serve only the backward pass.
 Term embedding_bag(const Site& at) {
   constexpr int64_t kMean = 1;
   constexpr int64_t kMax = 2;
@@ -65,8 +65,7 @@ Term embedding_bag(const Site& at) {
     bags = scale_and_shift(shares, at[4], {}).op("mm", {rows});
     if (mode == kMean) bags = bags / counts.op("clamp", {1});
   }
-  const Term unused = at.full({0}, 0, indices.dtype());
-  return List{bags, unused, unused, unused};
+  return bags;
 }
 
 }  // namespace

@@ -199,9 +199,10 @@ def test_after_run_decompositions(family):
 def test_what_cannot_be_lowered_is_explained(tmp_path):
     class Spectral(torch.nn.Module):
         def forward(self, x):
-            return torch.linalg.matrix_norm(x, 2), x.view(torch.int32)
+            return torch.linalg.matrix_norm(x, 2), x.view(torch.int32), x.T.as_strided([2], [1])
 
     torch.export.save(torch.export.export(Spectral(), (torch.eye(3),)), tmp_path / "model.pt2")
     line = refusal("compile", tmp_path / "model.pt2", "-o", tmp_path / "model.pte")
     assert "singular values" in line
     assert "the bits of float32 as int32" in line
+    assert "its source is not contiguous" in line

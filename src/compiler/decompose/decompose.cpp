@@ -13,6 +13,21 @@ void flatten_terms(const Term& term, Term::List& leaves) {
   for (const Term& item : term.items()) flatten_terms(item, leaves);
 }
 
+// as_strided addresses its source's storage, and we store every tensor in row-major order.
+void require_row_major_source(const Node& node, const Graph& graph) {
+  if (!base_name_of_op(node.op).starts_with("as_strided") || node.inputs.empty()) return;
+  const auto* source = node.inputs[0].argument.get_if<ValueName>();
+  const TensorType* type = source != nullptr ? graph.type_of(source->name) : nullptr;
+  if (type == nullptr || type->strides.size() != type->sizes.size()) return;
+  uint64_t stride = 1;
+  for (size_t dim = type->sizes.size(); dim-- > 0;) {
+    const auto size = static_cast<uint64_t>(type->sizes[dim].value.value_or(1));
+    const auto found = static_cast<uint64_t>(type->strides[dim].value.value_or(stride));
+    require(size <= 1 || found == stride, "its source is not contiguous");
+    stride *= size;
+  }
+}
+
 class Decomposer {
  public:
   Decomposer(const ExportedGraph& source, Model& model)
@@ -168,6 +183,7 @@ class Decomposer {
   }
 
   Term lower_node(const Node& node, const Scope& scope) {
+    require_row_major_source(node, *scope.graph);
     lowering_.set_origin(node.origin);
     Term::List arguments;
     std::vector<std::string_view> names;

@@ -129,7 +129,8 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
     } const nesting{++depth_};
     require(depth_ < 64, "its decomposition does not end");
     return rule->decompose(Site(*this, bound_arguments(parameters_of(*rule), arguments, names),
-                                declared.empty() ? nullptr : declared.front()));
+                                declared.empty() ? nullptr : declared.front(),
+                                std::ssize(declared)));
   }
   const Operator* entry = operator_for(op);
   if (entry == nullptr) {

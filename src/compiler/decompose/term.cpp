@@ -97,6 +97,12 @@ std::vector<int64_t> Term::integers() const {
 }
 
 DType Term::dtype() const { return tensor_facts(*this).tensor().dtype; }
+
+bool Term::is_real() const {
+  if (is_literal(*this)) return argument_.get_if<double>() != nullptr;
+  return std::holds_alternative<double>(lowering_->facts(*this).samples[0]);
+}
+
 int64_t Term::rank() const { return std::ssize(tensor_facts(*this).tensor().sizes); }
 int64_t Term::wrap(int64_t dim) const { return static_cast<int64_t>(wrap_dim(dim, rank())); }
 

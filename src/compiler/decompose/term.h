@@ -40,6 +40,7 @@ class Term {
   bool is_none() const { return argument_.get_if<None>() != nullptr; }
   bool is_list() const { return argument_.get_if<Argument::List>() != nullptr; }
   bool is_tensor() const;
+  bool is_real() const;  // A floating-point number, whenever it is known.
 
   // Literals. A number that is known only at run time is refused.
   std::optional<int64_t> known_integer() const;

@@ -160,7 +160,13 @@ def products(x, y, i):
     equations = ["bik,bjk->bij", "bik,cjk", "...k,...k->...", "b i k, b j l -> lib", "abc,abc->"]
     return {
         "matmul": (x @ matrix, x @ y.mT, x[:, None] @ y.mT, x[0] @ y.mT, i @ i.mT),
-        "vectors": (x @ vector, vector @ y.mT, vector @ vector, x[0].mv(vector), vector.dot(vector)),
+        "vectors": (
+            x @ vector,
+            vector @ y.mT,
+            vector @ vector,
+            x[0].mv(vector),
+            vector.dot(vector),
+        ),
         "outer": (x[0, :, 0].outer(vector), x[:, 0].inner(y[:, 1]), x[:, 1].kron(y[:, 0])),
         "added": (x.baddbmm(x @ y.mT, y, beta=0.5, alpha=2), vector.addmv(matrix, x[0, :, 0])),
         "tensordot": torch.tensordot(x, y, ([0, 2], [0, -1])),

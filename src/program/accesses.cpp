@@ -218,15 +218,12 @@ class AccessFinder {
     }
     for (size_t i = 0; i < count; ++i) {
       const ValueId id = call.args[i];
-      if (i < first_doubtful) {
-        read(id, access);
-      } else if (i >= first_output) {
-        write(id, access);
-      } else if (const auto base = last_written_at(id)) {
+      const bool is_doubtful = i >= first_doubtful && i < first_output;
+      if (const auto base = is_doubtful ? last_written_at(id) : std::nullopt) {
         result_.possible_views.emplace_back(id, *base);
         access.starts.push_back(id);
         define(id);
-      } else if (is_updated_later(id)) {
+      } else if (i < first_doubtful || (is_doubtful && is_updated_later(id))) {
         read(id, access);
       } else {
         write(id, access);

@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -64,6 +65,8 @@ def test_gives_pytorchs_outputs_on_both_runtimes(case, level, tmp_path):
 )
 def test_the_edge_graph_of_a_record_compiles(case, tmp_path):
     etlens("compile", case / "model.etrecord", "-o", tmp_path / "model.pte")
+    if case.name == "map_dynamic":  # Upstream's record has only the example's static shape.
+        case = shutil.copytree(case / "io/0", tmp_path / "case/io/0").parents[1]
     assert_runs_right(tmp_path / "model.pte", case, tmp_path)
 
 
@@ -93,7 +96,15 @@ def test_run_compiles_in_memory_and_takes_the_sample_inputs(tmp_path):
 def test_methods_share_their_weights(tmp_path):
     source = MODELS / "transformer/model.pt2"
     etlens("compile", source, "-o", tmp_path / "one", "--weights", tmp_path / "one.ptd")
-    etlens("compile", f"a={source}", f"b={source}", "-o", tmp_path / "two", "--weights", tmp_path / "two.ptd")
+    etlens(
+        "compile",
+        f"a={source}",
+        f"b={source}",
+        "-o",
+        tmp_path / "two",
+        "--weights",
+        tmp_path / "two.ptd",
+    )
     assert (tmp_path / "two.ptd").stat().st_size < 1.1 * (tmp_path / "one.ptd").stat().st_size
     case = source.parent
     assert_runs_right(tmp_path / "two", case, tmp_path, tmp_path / "two.ptd", "--method", "b")

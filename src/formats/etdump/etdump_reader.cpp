@@ -34,7 +34,8 @@ const etdump_fb::Dump& verified_dump(Bytes& bytes) {
   throw Error(
       "the trace is complete but corrupt. ExecuTorch's own tracer writes such a file when it logs "
       "a float16 (f16) or bfloat16 (bf16) tensor",
-      "Trace again without logging values: no debug buffer, or debug_buffer_size=0");
+      "Trace again with `etlens run` or etlens's tracer, which log every dtype, or without a debug "
+      "buffer");
 }
 
 class DumpImporter {

@@ -22,7 +22,7 @@ class AttentionMatcher {
       return;
     }
     shape_ = draft_.sizes(scores);
-    const auto dim = draft_.known_number(softmax_.arguments[1]);
+    const double dim = draft_.known_number(softmax_.arguments[1]).value_or(0);
     if (shape_.size() != 4 || (dim != -1 && dim != 3)) return;
 
     const std::optional<ValueId> guarded = match_guard(scores);

@@ -1,3 +1,4 @@
+#include <cctype>
 #include <cmath>
 #include <set>
 
@@ -28,12 +29,6 @@ std::string float_json(double real) {
   if (std::isinf(real)) return real > 0 ? "Infinity" : "-Infinity";
   const std::string text = format("{}", real);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
-
-std::string name_json(const Argument& argument) {
-  const auto* value = argument.get_if<ValueName>();
-  require(value != nullptr, "its graph has a literal where a tensor should be");
-  return choice_json("name", json_string(value->name));
 }
 
 std::string dtype_json(DType dtype) {
@@ -84,10 +79,37 @@ std::string origin_json(const Origin& origin) {
                 origin.debug_handle, json_string(origin.stack_trace), json_string(modules));
 }
 
+// Upstream's Inspector fails on an output that no node makes, so each literal number gets a node.
+void name_literal_outputs(Graph& graph) {
+  using Kind = ScalarType::Kind;
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    Argument& output = graph.outputs[i];
+    const std::string name = format("literal_output_{}", i);
+    const auto make = [&](Kind kind, std::string_view op, const Argument& other) {
+      graph.scalar_types[name] = {kind};
+      graph.nodes.push_back({.name = name,
+                             .op = format("executorch_prim.{}.Scalar", op),
+                             .inputs = {{"a", output}, {"b", other}},
+                             .outputs = {{ValueName{name}}}});
+      output = {ValueName{name}};
+    };
+    if (output.get_if<int64_t>() != nullptr) make(Kind::Int, "mul", {int64_t{1}});
+    if (output.get_if<double>() != nullptr) make(Kind::Float, "mul", {1.0});
+    if (output.get_if<bool>() != nullptr) make(Kind::Bool, "eq", {true});
+  }
+}
+
 class GraphWriter {
  public:
   explicit GraphWriter(const ExportedGraph& exported)
-      : exported_(exported), top_(exported.graph), types_(exported.symbol_ranges) {}
+      : exported_(exported), top_(exported.graph), types_(exported.symbol_ranges) {
+    for (const Node& node : top_.nodes) {
+      if (node.outputs.size() < 2 && !returns_a_list(node)) continue;
+      std::string stem = node.op;
+      for (char& c : stem) c = c == '.' ? '_' : static_cast<char>(std::tolower(c & 0x7F));
+      tuple_stems_.insert(std::move(stem));
+    }
+  }
 
   std::string root() {
     const std::string graph = graph_json(top_);
@@ -98,6 +120,19 @@ class GraphWriter {
   }
 
  private:
+  // Upstream's reader calls the tuple of a node's results "aten_topk_default" or that with a
+  // number, and would put it in the place of a value of the same name.
+  std::string value_name_json(std::string_view name) const {
+    const std::string_view stem = name.substr(0, name.find_last_not_of("_0123456789") + 1);
+    return json_string(tuple_stems_.contains(stem) ? format("{}_result", name) : std::string(name));
+  }
+
+  std::string name_json(const Argument& tensor) const {
+    const auto* value = tensor.get_if<ValueName>();
+    require(value != nullptr, "its graph has a literal where a tensor should be");
+    return choice_json("name", value_name_json(value->name));
+  }
+
   std::string graph_json(const Graph& graph) {
     const std::string types = types_json(graph);
     const std::string nodes =
@@ -116,12 +151,12 @@ class GraphWriter {
       for (const std::string_view name : value_names(arguments)) {
         if (!seen.insert(name).second) continue;
         if (const TensorType* type = top_.type_of(name)) {
-          tensors.push_back(format("{}:{}", json_string(name), types_.tensor(*type)));
+          tensors.push_back(format("{}:{}", value_name_json(name), types_.tensor(*type)));
           continue;
         }
         const ScalarType& type = scalar_type(std::string(name));
         (type.kind == ScalarType::Kind::Bool ? flags : numbers)
-            .push_back(format("{}:{}", json_string(name), types_.scalar(type)));
+            .push_back(format("{}:{}", value_name_json(name), types_.scalar(type)));
       }
     };
     add(graph.inputs);
@@ -194,7 +229,7 @@ class GraphWriter {
             return choice_json("as_tensor", name_json(argument));
           const bool is_bool = scalar_type(value.name).kind == ScalarType::Kind::Bool;
           return choice_json(is_bool ? "as_sym_bool" : "as_sym_int",
-                             choice_json("as_name", json_string(value.name)));
+                             choice_json("as_name", value_name_json(value.name)));
         },
         [&](const Argument::List& items) { return list_json(items); },
         [&](const Argument::Body& body) {
@@ -213,14 +248,15 @@ class GraphWriter {
   std::string list_json(const Argument::List& items) {
     if (holds_any<None>(items)) return choice_json("as_optional_tensors", arguments_json(items));
     if (!items.empty() && tensor_type(items[0]) != nullptr) {
-      return choice_json("as_tensors", array_json(items, name_json));
+      return choice_json("as_tensors",
+                         array_json(items, [&](const Argument& item) { return name_json(item); }));
     }
     if (holds_any<ValueName>(items)) {
       return choice_json("as_sym_ints", array_json(items, [&](const Argument& item) {
                            const auto* value = item.get_if<ValueName>();
                            return value == nullptr
                                       ? argument_json(item)
-                                      : choice_json("as_name", json_string(value->name));
+                                      : choice_json("as_name", value_name_json(value->name));
                          }));
     }
     const char* kind = holds_any<bool>(items) ? "as_bools" : "as_ints";
@@ -286,11 +322,15 @@ class GraphWriter {
   const ExportedGraph& exported_;
   const Graph& top_;
   TypeWriter types_;
+  std::set<std::string, std::less<>> tuple_stems_;
   int body_count_ = 0;
 };
 
 }  // namespace
 
-std::string edge_graph_json(const ExportedGraph& exported) { return GraphWriter(exported).root(); }
+std::string edge_graph_json(ExportedGraph exported) {
+  name_literal_outputs(exported.graph);
+  return GraphWriter(exported).root();
+}
 
 }  // namespace etlens

@@ -10,6 +10,6 @@ namespace etlens {
 ///
 /// A body goes on using the values around it by name, which upstream's reader does not allow. So
 /// that reads only graphs without control flow.
-std::string edge_graph_json(const ExportedGraph& exported);
+std::string edge_graph_json(ExportedGraph exported);
 
 }  // namespace etlens

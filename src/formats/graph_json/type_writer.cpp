@@ -37,29 +37,28 @@ std::vector<SymbolicSize> contiguous_symbolic_strides(const std::vector<Symbolic
 
 }  // namespace
 
-std::string TypeWriter::new_symbol() {
+std::string TypeWriter::new_symbol(bool has_bound) {
   while (true) {
-    std::string name = format("s{}", next_symbol_++);
+    std::string name = format("{}{}", has_bound ? 's' : 'u', next_symbol_++);
     if (!given_ranges_.contains(name)) return name;
   }
 }
 
 SymbolicSize TypeWriter::as_symbol(const SymbolicSize& size, int64_t least) {
-  if (size.is_static() && size.value) return size;
+  if (!size.value) return {std::nullopt, new_symbol(false)};
+  if (size.is_static()) return size;
   std::string symbol = without_constructor(size.expression);
   const auto given = given_ranges_.find(symbol);
-  const bool is_plain = symbol.size() > 1 && parse_integer(symbol.substr(1)) &&
-                        (symbol[0] == 's' || symbol[0] == 'u');
-  if (given != given_ranges_.end() && is_plain) {
+  if (given != given_ranges_.end() && symbol.starts_with('s') && parse_integer(symbol.substr(1))) {
     least = given->second.min.value_or(least);
-  } else if (symbol.empty() || symbol == "?") {
-    symbol = new_symbol();
+  } else if (symbol == "?") {
+    symbol = new_symbol(true);
   } else {
     std::string& known = symbols_by_expression_[symbol];
-    if (known.empty()) known = new_symbol();
+    if (known.empty()) known = new_symbol(true);
     symbol = known;
   }
-  if (size.value) ranges_.try_emplace(symbol, std::min(least, *size.value), *size.value);
+  ranges_.try_emplace(symbol, std::min(least, *size.value), *size.value);
   return {size.value, symbol};
 }
 
@@ -76,8 +75,8 @@ std::string TypeWriter::tensor(const TensorType& type) {
 std::string TypeWriter::scalar(const ScalarType& type) {
   if (type.kind == ScalarType::Kind::Int) return size_json(as_symbol(type.size, -INT64_MAX));
   const bool is_bool = type.kind == ScalarType::Kind::Bool;
-  return size_json({std::nullopt, is_bool ? format("Eq({}, 1)", new_symbol())
-                                          : format("ToFloat({})", new_symbol())});
+  return size_json({std::nullopt, is_bool ? format("Eq({}, 1)", new_symbol(false))
+                                          : format("ToFloat({})", new_symbol(false))});
 }
 
 std::string TypeWriter::ranges() const {

@@ -25,7 +25,8 @@ class TypeWriter {
 
  private:
   SymbolicSize as_symbol(const SymbolicSize& size, int64_t least);
-  std::string new_symbol();
+  // PyTorch wants a range and a hint for each "s0", and neither for a "u0".
+  std::string new_symbol(bool has_bound);
 
   const std::map<std::string, SymbolRange>& given_ranges_;
   std::map<std::string, std::pair<int64_t, int64_t>> ranges_;

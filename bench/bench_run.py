@@ -63,7 +63,7 @@ class Comparison:
         ]
 
 
-def run_etlens(model: Exported) -> Run:
+def run_etlens(model: Exported, program: Path) -> Run:
     """A time means nothing unless the output is PyTorch's."""
     with tempfile.TemporaryDirectory() as folder:
         options = ["--repeat", str(CALLS), "--threads", str(THREADS), "--format", "json"]
@@ -71,7 +71,7 @@ def run_etlens(model: Exported) -> Run:
             [
                 ETLENS,
                 "run",
-                model.program,
+                program,
                 "--inputs",
                 model.folder,
                 "--output-dir",
@@ -82,10 +82,10 @@ def run_etlens(model: Exported) -> Run:
         found = np.load(Path(folder) / "0" / "output_0.npy")
     expected = np.load(model.expected)
     if found.shape != expected.shape:
-        raise SystemExit(f"{model.program}: the output is {found.shape}, not {expected.shape}")
+        raise SystemExit(f"{program}: the output is {found.shape}, not {expected.shape}")
     error = float(np.abs(found - expected).max() / np.abs(expected).max())
     if not error <= TOLERANCE:
-        raise SystemExit(f"{model.program}: the output differs from PyTorch's by {error:.1e}")
+        raise SystemExit(f"{program}: the output differs from PyTorch's by {error:.1e}")
     return Run(json.loads(text)["latency_ms"]["min"] / 1e3, cost.peak_bytes, error)
 
 
@@ -106,7 +106,9 @@ def compare(name: str, with_undelegated: bool) -> Comparison:
     model = exported(name)
     peer = delegated(model)
     progress(f"measuring {name}")
-    rounds = [(run_etlens(model), time_upstream(model, peer, CALLS)) for _ in range(ROUNDS)]
+    rounds = [
+        (run_etlens(model, model.program), time_upstream(model, peer, CALLS)) for _ in range(ROUNDS)
+    ]
     return Comparison(
         min((ours for ours, _ in rounds), key=lambda run: run.seconds),
         min(theirs for _, theirs in rounds),

@@ -36,6 +36,13 @@ def llama():
     return FirstOutput(hf.LlamaForCausalLM(config), "input_ids", "attention_mask")
 
 
+def mixtral():
+    config = hf.MixtralConfig(
+        num_attention_heads=2, num_key_value_heads=1, num_local_experts=4, use_cache=False, **LAYERS
+    )
+    return FirstOutput(hf.MixtralModel(config), "input_ids", "attention_mask")
+
+
 def t5():
     config = hf.T5Config(
         vocab_size=WORDS, d_model=16, d_kv=8, d_ff=24, num_layers=1, num_heads=2, use_cache=False
@@ -55,7 +62,7 @@ def seed():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize("make", [bert, gpt2, llama, t5])
+@pytest.mark.parametrize("make", [bert, gpt2, llama, mixtral, t5])
 def test_as_exported(make):
     check(make(), *tokens(7), more_inputs=[tokens(7)])
 

@@ -178,6 +178,31 @@ def products(x, y, i):
     }
 
 
+def edges(x, y, i):
+    """Where the stock kernels part from PyTorch's."""
+    one, large, holed = x.sum(), i + 2**40, torch.where(i > 0, x, math.nan)
+    return {
+        "no dimensions": (one.cumsum(0), one.argmax(), one.any(), one.sort()[0], *one.max(0)),
+        "no elements": (x[:, :0].sum(1), x[..., :0] @ y[..., :0].mT, x[0, :, :0] @ y[0, :0]),
+        "large": (large * 3 + 1, large // 7, large % 7, large.sum(), large.clamp(max=2**40 + 1)),
+        "bytes": (i.byte() - 1, i.byte() * 100, i.byte() / 255, i.short() * i.byte()),
+        "nan": (holed.sign(), holed.sort(2)[0], holed.amax(1), holed.maximum(y)),
+    }
+
+
+def rarities(x, y, i):
+    a, b = x[:, 0], y[0, 0]
+    return {
+        "splits": (*x.hsplit([1]), *x.vsplit(2), *x.dsplit(2)),
+        "layouts": (torch.block_diag(a, b), torch.cartesian_prod(b, a[0]), b.diagflat()),
+        "triangles": (torch.tril_indices(3, 3), torch.triu_indices(3, 4, 1)),
+        "windows": (torch.hann_window(8), torch.hamming_window(8, periodic=False)),
+        "chains": (torch.linalg.multi_dot([a, a.T, a]), (a @ a.T).matrix_power(3)),
+        "powers": (x.float_power(2), x.ldexp(i)),
+        "totals": (x.renorm(2, 0, 1.0), torch.trapezoid(x), x.histc(4, -1, 1)),
+    }
+
+
 FAMILIES = [views, pieces, factories, indexing, masks, arithmetic, reductions, products]
 
 
@@ -186,7 +211,7 @@ def inputs(n):
     return torch.randn(2, n, 4), torch.randn(2, n, 4), torch.randint(4, (2, n, 4))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, edges, rarities])
 def test_static_sizes(family):
     check(family, *inputs(5))
 

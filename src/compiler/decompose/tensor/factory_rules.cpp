@@ -1,5 +1,9 @@
 // Operators that make a tensor from sizes and numbers. An "empty" one is given zeros, so that a
 // program's results never depend on its memory plan.
+#include <algorithm>
+#include <array>
+#include <numbers>
+
 #include <etlens/compiler/decompose/tensor/tensor_rules.h>
 
 namespace etlens::compiler::tensor_rules {
@@ -32,6 +36,30 @@ Term linspace(const Site& at) {
 
 Term eye(const Site& at, const Term& columns, const Term& dtype) {
   return positions(at, at[0], 1).op("eq.Tensor", {at.arange(columns)}).to(requested(at, dtype));
+}
+
+/// A raised cosine that swings by `depth` to either side, and peaks at 1.
+Term window(const Site& at, double depth) {
+  if (equals(at[0], 1)) return at.full({1}, 1, requested(at, Term()));
+  const Term period = at[1].flag() ? at[0] : at[0] - 1;
+  const Term angles = at.arange(at[0], DType::Float64) * (2 * std::numbers::pi) / period;
+  return (1 - depth) - angles.op("cos") * depth;
+}
+
+/// The rows and the columns of a matrix's elements on and below, or on and above, a diagonal.
+Term triangle_indices(const Site& at, bool is_lower) {
+  std::array<Axes, 2> coordinates;
+  for (int64_t row = 0; row < at[0].integer(); ++row) {
+    for (int64_t column = 0; column < at[1].integer(); ++column) {
+      if (is_lower ? column - row > at[2].integer() : column - row < at[2].integer()) continue;
+      coordinates[0].push_back(row);
+      coordinates[1].push_back(column);
+    }
+  }
+  const Tensor table = Tensor::zeros(DType::Int64, {2, std::ssize(coordinates[0])});
+  auto* next = reinterpret_cast<int64_t*>(table.data);
+  for (const Axes& line : coordinates) next = std::ranges::copy(line, next).out;
+  return at.constant(table);
 }
 
 Term draw(const Site& at, std::string_view op, const List& sizes, DType dtype) {
@@ -94,6 +122,14 @@ void add_factory_rules(Rules& rules) {
        }},
       {"eye", "n, dtype=None", [](const Site& at) { return eye(at, at[0], at[1]); }},
       {"eye.m", "n, m, dtype=None", [](const Site& at) { return eye(at, at[1], at[2]); }},
+      {"tril_indices", "row, col, offset=0",
+       [](const Site& at) { return triangle_indices(at, true); }},
+      {"triu_indices", "row, col, offset=0",
+       [](const Site& at) { return triangle_indices(at, false); }},
+      {"hann_window hann_window.periodic", "window_length, periodic=True",
+       [](const Site& at) { return window(at, 0.5); }},
+      {"hamming_window hamming_window.periodic", "window_length, periodic=True",
+       [](const Site& at) { return window(at, 0.46); }},
 
       {"rand", "size, dtype=None",
        [](const Site& at) { return draw(at, "rand", at[0].items(), requested(at, at[1])); }},

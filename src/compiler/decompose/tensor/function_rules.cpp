@@ -73,10 +73,16 @@ Term sign_bit(const Term& x) {
   return x.op("lt.Scalar", {0}).op("logical_or", {(1 / x).op("lt.Scalar", {0})});
 }
 
+/// The stock kernel keeps a NaN, where PyTorch gives 0.
+Term sign(const Site& at) {
+  const Term signs = at.emit("sign", {at[0]});
+  return is_floating(signs.dtype()) ? choose(signs.op("isnan"), 0, signs) : signs;
+}
+
 Term copy_sign(const Site& at) {
   const Term size = as_floating(at[0]).op("abs");
-  const Term sign = at[1].is_tensor() ? at[1] : at.full({}, at[1], DType::Float64);
-  return choose(sign_bit(sign), size.op("neg"), size);
+  const Term model = at[1].is_tensor() ? at[1] : at.full({}, at[1], DType::Float64);
+  return choose(sign_bit(model), size.op("neg"), size);
 }
 
 Term ignoring_nan(const Site& at, std::string_view op) {
@@ -98,7 +104,7 @@ void add_function_rules(Rules& rules) {
   rules.add({
       {"absolute", "self", [](const Site& at) { return at[0].op("abs"); }},
       {"negative", "self", [](const Site& at) { return at[0].op("neg"); }},
-      {"sgn", "self", [](const Site& at) { return at[0].op("sign"); }},
+      {"sign sgn", "self", sign},
       {"fix", "self", [](const Site& at) { return at[0].op("trunc"); }},
       {"__invert__", "self", [](const Site& at) { return at[0].op("bitwise_not"); }},
       {"arcsin", "self", [](const Site& at) { return at[0].op("asin"); }},
@@ -138,6 +144,9 @@ void add_function_rules(Rules& rules) {
        [](const Site& at) {
          return at[0].op("add.Tensor", {at[1] / at[2], at[3]});
        }},
+      {"float_power.Tensor_Tensor float_power.Tensor_Scalar", "self, exponent",
+       [](const Site& at) { return at[0].to(DType::Float64).op("pow.Tensor_Tensor", {at[1]}); }},
+      {"ldexp.Tensor", "self, other", [](const Site& at) { return at[0] * at[1].op("exp2"); }},
       {"hypot", "self, other",
        [](const Site& at) { return (at[0] * at[0] + at[1] * at[1]).op("sqrt"); }},
       {"logaddexp", "self, other", [](const Site& at) { return log_add_exp(at[0], at[1]); }},

@@ -64,6 +64,10 @@ Term split_into_sections(const Site& at) {
   return cut_at(at[0], at[2], cuts);
 }
 
+Term split_along(const Site& at, int64_t dim) {
+  return at[0].op(at[1].is_list() ? "tensor_split.indices" : "tensor_split.sections", {at[1], dim});
+}
+
 Term unbind(const Site& at) {
   List pieces;
   const int64_t count = piece_count(at, at[0].size(at[1].integer()));
@@ -107,12 +111,29 @@ Term vstack(const Site& at) {
 }
 
 Term dstack(const Site& at) {
-  return cat_changed(at, 2,
-                     [](const Term& x) { return x.rank() < 3 ? with_rank(x, 2).unsqueeze(2) : x; });
+  return cat_changed(at, 2, [](const Term& x) { return x.op("atleast_3d"); });
 }
 
 Term column_stack(const Site& at) {
   return cat_changed(at, 1, [](const Term& x) { return x.rank() < 2 ? x.reshape({-1, 1}) : x; });
+}
+
+Term cartesian_product(const Site& at) {
+  if (at[0].items().size() == 1) return at[0].items()[0];
+  const Term grids = at.call("meshgrid", {at[0]});
+  return at.call("stack", {grids, -1}).reshape({-1, count_of(grids.items())});
+}
+
+Term block_diag(const Site& at) {
+  Term after = 0;
+  for (const Term& block : at[0].items()) after = after + block.size(-1);
+  Term before = 0;
+  return cat_changed(at, 0, [&](const Term& block) {
+    after = after - block.size(-1);
+    const Term row = with_rank(block, 2).op("constant_pad_nd", {Term(List{before, after})});
+    before = before + block.size(-1);
+    return row;
+  });
 }
 
 Term tile(const Site& at) {
@@ -186,6 +207,9 @@ Term diagonal_scatter(const Site& at) {
 }  // namespace
 
 void add_piece_rules(Rules& rules) {
+  const auto vsplit = [](const Site& at) { return split_along(at, 0); };
+  const auto hsplit = [](const Site& at) { return split_along(at, at[0].rank() > 1 ? 1 : 0); };
+  const auto dsplit = [](const Site& at) { return split_along(at, 2); };
   rules.add({
       {"split.Tensor unsafe_split.Tensor split_copy.Tensor", "self, split_size, dim=0", split},
       {"split.sizes", "self, split_size, dim=0", split_with_sizes},
@@ -195,6 +219,12 @@ void add_piece_rules(Rules& rules) {
       {"tensor_split.sections", "self, sections, dim=0", split_into_sections},
       {"tensor_split.indices", "self, indices, dim=0",
        [](const Site& at) { return cut_at(at[0], at[2], at[1].items()); }},
+      {"vsplit.int", "self, sections", vsplit},
+      {"vsplit.array", "self, indices", vsplit},
+      {"hsplit.int", "self, sections", hsplit},
+      {"hsplit.array", "self, indices", hsplit},
+      {"dsplit.int", "self, sections", dsplit},
+      {"dsplit.array", "self, indices", dsplit},
       {"unbind.int unbind_copy.int", "self, dim=0", unbind},
 
       {"cat concat concatenate", "tensors, dim=0", cat},
@@ -203,6 +233,8 @@ void add_piece_rules(Rules& rules) {
       {"vstack row_stack", "tensors", vstack},
       {"dstack", "tensors", dstack},
       {"column_stack", "tensors", column_stack},
+      {"cartesian_prod", "tensors", cartesian_product},
+      {"block_diag", "tensors", block_diag},
 
       {"tile", "self, dims", tile},
       {"repeat_interleave.self_int repeat_interleave.self_Tensor",
@@ -217,6 +249,8 @@ void add_piece_rules(Rules& rules) {
        [](const Site& at) {
          return at[0].op(at[0].rank() == 1 ? "diag_embed" : "diagonal", {at[1]});
        }},
+      {"diagflat", "self, offset=0",
+       [](const Site& at) { return flattened(at[0]).op("diag_embed", {at[1]}); }},
       {"diag_embed", "self, offset=0, dim1=-2, dim2=-1", diag_embed},
       {"diagonal_scatter", "self, src, offset=0, dim1=0, dim2=1", diagonal_scatter},
   });

@@ -31,6 +31,27 @@ Term matmul(const Term& a, const Term& b) {
   return left.op("bmm", {stacked(b)}).reshape(followed_by(batch, a.size(-2), b.size(-1)));
 }
 
+/// Over no terms at all, the stock kernels leave their result unwritten.
+Term multiply_matrices(const Site& at, std::string_view op) {
+  if (!equals(at[0].size(-1), 0)) return at.emit(op, at.arguments());
+  return at.full(with_size(at[0], -1, at[1].size(-1)), 0, at[0].dtype());
+}
+
+Term chain(const List& matrices) {
+  Term result = matrices.at(0);
+  for (size_t i = 1; i < matrices.size(); ++i) result = matmul(result, matrices[i]);
+  return result;
+}
+
+Term matrix_power(const Site& at) {
+  const int64_t exponent = at[1].integer();
+  require(exponent >= 0, "the stock runtime cannot invert a matrix");
+  if (exponent == 0) return at.call("eye", {at[0].size(-1), at[0].dtype()}).expand(at[0].sizes());
+  if (exponent == 1) return at[0];
+  const Term root = at[0].op("matrix_power", {exponent / 2});
+  return chain(exponent % 2 == 0 ? List{root, root} : List{root, root, at[0]});
+}
+
 Term matmul_of_arguments(const Site& at) { return matmul(at[0], at[1]); }
 
 /// For the operators that take `self, _, _, beta, alpha`. With a beta of 0, NaNs in `self` are
@@ -51,6 +72,20 @@ Term tensordot(const Term& a, const Term& b, const Axes& a_dims, const Axes& b_d
     std::erase(result, label);
   }
   return contract({{a, a_labels}, {b, b_labels}}, result);
+}
+
+/// Row r meets the first matrix whose offset is above r. The offsets are data, so every matrix
+/// multiplies every row.
+Term grouped_product(const Site& at) {
+  require(at[0].rank() == 2 && at[1].rank() == 3,
+          "only rows can be grouped, over a stack of matrices");
+  const Term rows = positions(at, at[0].size(0), 1);
+  Term result = 0;
+  for (int64_t group = at[1].size(0).integer(); group-- > 0;) {
+    const Term is_within = rows.op("lt.Tensor", {at[2].op("select.int", {0, group})});
+    result = choose(is_within, matmul(at[0], at[1].op("select.int", {0, group})), result);
+  }
+  return result;
 }
 
 Term kron(const Site& at) {
@@ -85,6 +120,10 @@ void add_product_rules(Rules& rules) {
   const auto add_product = [](const Site& at) { return added_to_self(at, matmul(at[1], at[2])); };
   rules.add({
       {"matmul linalg_matmul vdot", "self, other", matmul_of_arguments},
+      {"mm", "self, mat2", [](const Site& at) { return multiply_matrices(at, "mm"); }},
+      {"bmm", "self, mat2", [](const Site& at) { return multiply_matrices(at, "bmm"); }},
+      {"linalg_multi_dot", "tensors", [](const Site& at) { return chain(at[0].items()); }},
+      {"matrix_power linalg_matrix_power", "self, n", matrix_power},
       {"mv", "self, vec", matmul_of_arguments},
       {"dot", "self, tensor", matmul_of_arguments},
       {"outer ger", "self, vec2", [](const Site& at) { return at[0].unsqueeze(1) * at[1]; }},
@@ -105,6 +144,8 @@ void add_product_rules(Rules& rules) {
        [](const Site& at) { return tensordot(at[0], at[1], at[2].integers(), at[3].integers()); }},
       {"einsum", "equation, tensors",
        [](const Site& at) { return einsum(at[0].text(), at[1].items()); }},
+      {"_grouped_mm", "self, mat2, offs", grouped_product},
+      {"transformers.grouped_mm_fallback.default", "input, weight, offs", grouped_product},
       {"kron", "self, other", kron},
       {"cross", "self, other, dim=None", cross},
       {"linalg_cross", "self, other, dim=-1", cross},

@@ -109,6 +109,22 @@ Term find_extreme(const Site& at, std::string_view op) {
   return at.emit(op, {x, at[1], at[2]});
 }
 
+Term renorm(const Site& at) {
+  Axes others = first_axes(at[0].rank());
+  std::erase(others, at[0].wrap(at[2].integer()));
+  const Term norms = at[0].op("linalg_vector_norm", {at[1], others, true});
+  return at[0] * choose(norms.op("gt.Scalar", {at[3]}), at[3] / (norms + 1e-7), 1);
+}
+
+Term histogram(const Site& at) {
+  require(at[2].real() < at[3].real(), "its range depends on data; pass min and max");
+  const Term x = flattened(at[0]).to(DType::Float64);
+  const Term is_inside = x.op("ge.Scalar", {at[2]}) * x.op("le.Scalar", {at[3]});
+  const Term bins = ((x - at[2]) * at[1] / (at[3] - at[2])).op("clamp_max", {at[1] - 1});
+  return at.full({at[1]}, 0, DType::Int64)
+      .op("scatter_add", {0, choose(is_inside, bins, 0), is_inside});
+}
+
 }  // namespace
 
 void add_reduction_rules(Rules& rules) {
@@ -139,6 +155,7 @@ void add_reduction_rules(Rules& rules) {
        }},
       {"count_nonzero count_nonzero.dim_IntList", "self, dim=None",
        [](const Site& at) { return sum_over(at[0].to(DType::Bool), at[1]); }},
+      {"histc", "self, bins=100, min=0, max=0", histogram},
       {"trace", "self", [](const Site& at) { return at[0].op("diagonal").op("sum"); }},
       {"logsumexp special_logsumexp", kPlain, log_sum_exp},
 
@@ -181,6 +198,7 @@ void add_reduction_rules(Rules& rules) {
        "self, ord='fro', dim=None, keepdim=False, dtype=None", matrix_norm},
       {"linalg_norm linalg_norm.ord_str", "self, ord=None, dim=None, keepdim=False, dtype=None",
        any_norm},
+      {"renorm", "self, p, dim, maxnorm", renorm},
       {"dist", "self, other, p=2",
        [](const Site& at) { return (at[0] - at[1]).op("linalg_vector_norm", {at[2]}); }},
       {"cdist", "x1, x2, p=2.0",

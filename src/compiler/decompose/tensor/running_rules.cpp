@@ -80,13 +80,19 @@ Term median(const Site& at) {
   return results;
 }
 
+Term trapezoid(const Site& at) {
+  const int64_t dim = at[2].integer();
+  return sum_over(at[0].slice(dim, 1, Term()) + at[0].slice(dim, 0, -1), dim) * (at[1] / 2);
+}
+
 }  // namespace
 
 void add_running_rules(Rules& rules) {
   rules.add({
       {"cumsum", "self, dim, dtype=None",
        [](const Site& at) {
-         return at.emit("cumsum", {running_input(at), at[1]});
+         const Term x = running_input(at);
+         return x.rank() == 0 ? x : at.emit("cumsum", {x, at[1]});
        }},
       {"cumprod", "self, dim, dtype=None",
        [](const Site& at) {
@@ -96,6 +102,7 @@ void add_running_rules(Rules& rules) {
        [](const Site& at) { return running(at, at[0], "logaddexp", "logsumexp", -kInfinity); }},
       {"cummax", "self, dim", cummax},
       {"diff", "self, n=1, dim=-1, prepend=None, append=None", diff},
+      {"trapezoid.dx trapz.dx", "y, dx=1, dim=-1", trapezoid},
 
       {"sort sort.stable", "self, dim=-1, descending=False",
        [](const Site& at) { return Term(sorted(at, at[0], at[1], at[2])); }},

@@ -17,8 +17,7 @@ DType common_dtype(const List& operands) {
     if (operand.is_tensor()) {
       promotion.add(Tensor::without_data(operand.dtype(), Dims::filled(operand.rank(), 1)));
     } else if (operand.argument().get_if<bool>() == nullptr) {
-      promotion.add(operand.is_real() ? Scalar(0.0)
-                                                                   : Scalar(int64_t{0}));
+      promotion.add(operand.is_real() ? Scalar(0.0) : Scalar(int64_t{0}));
     }
   }
   return promotion.dtype();

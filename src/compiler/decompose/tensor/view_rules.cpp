@@ -120,6 +120,8 @@ void add_view_rules(Rules& rules) {
       {"unsqueeze", "self, dim", [](const Site& at) { return at[0].unsqueeze(at[1].integer()); }},
       {"atleast_1d", "self", [](const Site& at) { return with_rank(at[0], 1); }},
       {"atleast_2d", "self", [](const Site& at) { return with_rank(at[0], 2); }},
+      {"atleast_3d", "self",
+       [](const Site& at) { return at[0].rank() < 3 ? with_rank(at[0], 2).unsqueeze(2) : at[0]; }},
 
       {"permute", "self, dims", [](const Site& at) { return at[0].permute(at[1].integers()); }},
       {"transpose.int swapdims", "self, dim0, dim1", swap_dims},
@@ -142,6 +144,8 @@ void add_view_rules(Rules& rules) {
        [](const Site& at) { return at.emit("select_copy.int", at.arguments()); }},
       {"diagonal", "self, offset=0, dim1=0, dim2=1",
        [](const Site& at) { return at.emit("diagonal_copy", at.arguments()); }},
+      {"linalg_diagonal", "A, offset=0, dim1=-2, dim2=-1",
+       [](const Site& at) { return at.call("diagonal", at.arguments()); }},
       {"unfold", "self, dimension, size, step",
        [](const Site& at) {
          return at.emit("unfold_copy", {at[0], at[0].wrap(at[1].integer()), at[2], at[3]});

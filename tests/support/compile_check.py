@@ -9,6 +9,8 @@ from executorch.runtime import Runtime
 from harness import etlens
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map_only
 
+_CHANGED_INPUT = "changed input"
+
 
 class _Function(torch.nn.Module):
     def __init__(self, function):
@@ -28,10 +30,13 @@ def _array(value):
 
 
 def _run_eagerly(module, calls):
-    """For each call, its outputs by their place in the result."""
+    """For each call, the inputs that it changed and then its outputs, each by its place."""
     with torch.no_grad():
         for inputs in calls:
-            leaves, _ = tree_flatten_with_path(module(*_copies(inputs)))
+            copies = _copies(inputs)
+            leaves, _ = tree_flatten_with_path(module(*copies))
+            given, _ = tree_flatten_with_path({_CHANGED_INPUT: copies})
+            leaves[:0] = [leaf for leaf in given if getattr(leaf[1], "_version", 0) > 0]
             yield {keystr(path): _array(value) for path, value in leaves if value is not None}
 
 
@@ -54,6 +59,15 @@ def _run_on_upstream(program, calls):
     for inputs in calls:
         leaves = tree_leaves(tree_map_only(torch.Tensor, torch.Tensor.contiguous, _copies(inputs)))
         yield [_array(value) for value in method.execute(leaves) if value is not None]
+
+
+def _outputs_on(runtime, expected):
+    """Upstream's runtime returns changed inputs among the outputs, and `etlens run` does not."""
+    return {
+        place: value
+        for place, value in expected.items()
+        if runtime == "upstream" or not place.startswith(f"[{_CHANGED_INPUT!r}]")
+    }
 
 
 def _differences(found, expected, tolerance):
@@ -89,6 +103,6 @@ def check(
             f"{runtime}, call {call}, {difference}"
             for runtime, run in (("etlens", _run_on_etlens), ("upstream", _run_on_upstream))
             for call, found in enumerate(run(program, calls))
-            for difference in _differences(found, expected[call], tolerance)
+            for difference in _differences(found, _outputs_on(runtime, expected[call]), tolerance)
         ]
     assert not problems, "\n".join(problems)

@@ -36,7 +36,7 @@ Term accumulate(const Site& at, std::string_view op, const Term& x, const Term& 
 }
 
 Term prod(const Site& at) {
-  const Term x = as_summand(at[0], at[3]);
+  Term x = as_summand(at[0], at[3]);
   if (x.rank() == 0) return x;
   return at.emit("prod.dim_int", {x, at[1], at[2]});
 }

@@ -1,0 +1,175 @@
+#include <cmath>
+
+#include <etlens/core/overloaded.h>
+#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/formats/pte/pte_reader.h>
+#include <etlens/formats/pte/pte_writer.h>
+#include <etlens/formats/tree_spec_text.h>
+
+#include "support/method_builder.h"
+#include "support/writing_test.h"
+
+namespace etlens {
+namespace {
+
+using PteWriter = WritingTest;
+
+std::string spelled(const ValueSpec& value) {
+  return match(
+      value, [](None) { return std::string(); },
+      [](const TensorSpec& tensor) {
+        const Placement place = tensor.placement.value_or(Placement());
+        return format("{} {} {} {}+{} {} {}", type_string(tensor.dtype, tensor.sizes),
+                      to_string(tensor.dim_order), static_cast<int>(tensor.dynamism), place.arena,
+                      place.offset, tensor.is_external ? tensor.name : "",
+                      tensor.data ? tensor.data->text() : "no data");
+      },
+      [](const IntList& list) { return join(list.items); },
+      [](const TensorList& list) { return format("{} {}", list.is_optional, join(list.items)); },
+      []<class T>(const std::vector<T>& items) { return join(items); },
+      [](const auto& literal) { return format("{}", literal); });
+}
+
+std::string spelled(const Instruction& instruction) {
+  return match(
+      instruction,
+      [](const KernelCall& call) { return format("{}({})", call.op, join(call.args)); },
+      [](const DelegateCall& call) {
+        return format("delegate {}({})", call.delegate, join(call.args));
+      },
+      [](const MoveCall& call) { return format("move {} {}", call.from, call.to); },
+      [](const JumpFalseCall& call) {
+        return format("jump {} {}", call.condition, call.destination);
+      },
+      [](const FreeCall& call) { return format("free {}", call.value); });
+}
+
+std::vector<std::string> lines_of(const Program& program) {
+  std::vector<std::string> lines;
+  for (const Method& method : program.methods) {
+    lines.push_back(format("{}: {}; {}; {}", method.name, join(method.inputs), join(method.outputs),
+                           join(method.arena_sizes)));
+    for (const auto& tree : {method.input_tree, method.output_tree}) {
+      lines.push_back(tree ? tree_spec_json(*tree) : "");
+    }
+    for (const ValueSpec& value : method.values) {
+      lines.push_back(format("{}: {}", value.index(), spelled(value)));
+    }
+    for (const Instruction& step : method.instructions) lines.push_back(spelled(step));
+    for (const OperatorName& op : method.operators) lines.push_back(op.full());
+    for (const Delegate& each : method.delegates) {
+      lines.push_back(format("{} {}", each.backend, each.blob.text()));
+    }
+  }
+  for (const auto& [key, entry] : program.named_data.entries) {
+    lines.push_back(format("{} {}", key, entry.bytes.text()));
+  }
+  return lines;
+}
+
+TensorSpec filled_constant(const std::string& name, const Dims& sizes, char byte) {
+  return {.dtype = DType::UInt8,
+          .sizes = sizes,
+          .dim_order = identity_order(sizes.size()),
+          .data = Bytes::copy_of(std::string(element_count(sizes), byte)),
+          .name = name};
+}
+
+Program program_of(const std::vector<std::vector<ValueSpec>>& values_by_method) {
+  Program program;
+  for (const std::vector<ValueSpec>& values : values_by_method) {
+    MethodBuilder builder;
+    builder.method.name = format("method_{}", program.methods.size());
+    builder.method.values = values;
+    program.methods.push_back(builder.returning(0));
+  }
+  return program;
+}
+
+TEST_F(PteWriter, EveryRealProgramComesBackAsItWas) {
+  size_t count = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator("tests/fixtures/models")) {
+    if (entry.path().extension() != ".pte") continue;
+    const Program original = read_pte(open_file(entry.path()));
+    write_pte(original, path("a.pte"));
+    const Program copy = read_pte(open_file(path("a.pte")));
+    EXPECT_EQ(lines_of(copy), lines_of(original)) << entry.path();
+    write_pte(copy, path("b.pte"));
+    EXPECT_TRUE(open_file(path("a.pte")).bytes.text() == open_file(path("b.pte")).bytes.text());
+    ++count;
+  }
+  EXPECT_GT(count, 20U);
+}
+
+TEST_F(PteWriter, KeepsTheValuesThatAreEasilyLost) {
+  TensorSpec state = filled_constant("cache", {3}, 's');
+  state.placement = Placement{1, uint64_t{5} << 32 | 16};
+  const Program program =
+      program_of({{-0.0, std::vector<bool>{true, false}, std::vector<double>(),
+                   TensorList{{-1}, true}, filled_constant("", {0}, 0), state}});
+  write_pte(program, path("a.pte"));
+  const Program copy = read_pte(open_file(path("a.pte")));
+  EXPECT_EQ(lines_of(copy), lines_of(program));
+  EXPECT_TRUE(std::signbit(std::get<double>(copy.methods[0].values[0])));
+  EXPECT_EQ(copy.methods[0].tensor(5)->name, "cache");
+}
+
+TEST_F(PteWriter, StoresEqualConstantsOnceAcrossMethods) {
+  write_pte(program_of({{filled_constant("a", {10'000}, 'x'), filled_constant("b", {10'000}, 'y')},
+                        {filled_constant("c", {100, 100}, 'x')}}),
+            path("a.pte"));
+  const File file = open_file(path("a.pte"));
+  const Program copy = read_pte(file);
+  EXPECT_LT(file.bytes.size(), 22'000U);
+  EXPECT_EQ(copy.methods[0].tensor(0)->data->data(), copy.methods[1].tensor(0)->data->data());
+  EXPECT_EQ(copy.methods[0].tensor(1)->data->text(), std::string(10'000, 'y'));
+}
+
+TEST_F(PteWriter, GivesEachExternalTensorAKeyOfItsOwn) {
+  const Program program = program_of({{filled_constant("w", {4}, 'x')},
+                                      {filled_constant("w", {4}, 'y')},
+                                      {filled_constant("w", {2, 2}, 'x')},
+                                      {filled_constant("w", {4}, 'x')}});
+  write_pte(program, path("a.pte"), path("a.ptd"));
+  const Program copy = read_pte(open_file(path("a.pte")));
+  const NamedData weights = read_ptd(open_file(path("a.ptd")));
+  ASSERT_EQ(weights.entries.size(), 3U);
+  for (size_t i = 0; i < program.methods.size(); ++i) {
+    const TensorSpec& tensor = *copy.methods[i].tensor(0);
+    EXPECT_TRUE(tensor.is_external && !tensor.data);
+    const NamedData::Entry& entry = weights.entries.at(tensor.name);
+    EXPECT_EQ(entry.bytes.text(), program.methods[i].tensor(0)->data->text());
+    EXPECT_EQ(entry.layout.value().sizes, tensor.sizes);
+  }
+  EXPECT_EQ(weights.entries.at("w").bytes.data(), weights.entries.at("w#3").bytes.data());
+}
+
+TEST_F(PteWriter, LeavesNoFileWhenItFails) {
+  const Program program = program_of({{filled_constant("w", {4}, 'x')}});
+  EXPECT_THAT(error_from([&] { write_pte(program, path("a.pte"), path("absent/a.ptd")); }),
+              HasSubstr("a.ptd: cannot write it"));
+  EXPECT_THAT(error_from([&] { write_pte(program, path("absent/a.pte"), path("a.ptd")); }),
+              HasSubstr("a.pte: cannot write it"));
+  const TensorSpec huge{DType::UInt8, {int64_t{1} << 31}, {0}};
+  EXPECT_THAT(error_from([&] { write_pte(program_of({{huge}}), path("a.pte"), path("a.ptd")); }),
+              HasSubstr("too large"));
+  EXPECT_TRUE(has_no_files());
+}
+
+TEST(TreeSpecText, KeepsAClassAndItsContext) {
+  const std::string text =
+      R"([1, {"type": "my.Output", "context": "[\"logits\"]", "children_spec": )"
+      R"([{"type": null, "context": null, "children_spec": []}]}])";
+  EXPECT_EQ(tree_spec_json(parse_tree_spec(text).value()), text);
+}
+
+TEST(TreeSpecText, TurnsTheCompactFormIntoJson) {
+  const TreeSpec tree =
+      parse_tree_spec(tree_spec_json(parse_tree_spec("T2#1#2(L1#1($),D2#1#1('a':$,3:$))").value()))
+          .value();
+  EXPECT_EQ(to_string(tree, [](size_t leaf) { return std::to_string(leaf); }),
+            "([0], {'a': 1, 3: 2})");
+}
+
+}  // namespace
+}  // namespace etlens

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+
+#include "support/testing.h"
+
+namespace etlens {
+
+/// A test that writes files, in a folder that is removed afterwards.
+class WritingTest : public ::testing::Test {
+ protected:
+  WritingTest() { std::filesystem::create_directories(folder_); }
+  ~WritingTest() override { std::filesystem::remove_all(folder_); }
+
+  std::string path(const std::string& name) const { return folder_ / name; }
+  bool has_no_files() const { return std::filesystem::is_empty(folder_); }
+
+ private:
+  const std::filesystem::path folder_ = ::testing::TempDir() + format("etlens-out-{}", getpid());
+};
+
+}  // namespace etlens

@@ -272,6 +272,13 @@ class GraphWriter {
         [](const auto&) -> std::string { fail("its graph has a list of mixed kinds"); });
   }
 
+  // A signature tells only tensors from numbers: upstream's reader takes no symbolic bool there.
+  std::string user_port_json(const Argument& port) {
+    const auto* value = port.get_if<ValueName>();
+    if (value == nullptr || tensor_type(port) != nullptr) return argument_json(port);
+    return choice_json("as_sym_int", choice_json("as_name", value_name_json(value->name)));
+  }
+
   std::string port_json(const Argument& port, const PortRole& role, std::string_view user_kind) {
     const auto spec = [&](std::string_view kind, std::string_view key, std::string_view more = "") {
       return choice_json(kind, format(R"({{"arg":{},"{}":{}{}}})", name_json(port), key,
@@ -289,7 +296,7 @@ class GraphWriter {
       case PortRole::Kind::InputMutation:
         return spec("user_input_mutation", "user_input_name");
       default:
-        return choice_json(user_kind, choice_json("arg", argument_json(port)));
+        return choice_json(user_kind, choice_json("arg", user_port_json(port)));
     }
   }
 

@@ -45,6 +45,26 @@ Term kl_divergence(const Site& at) {
   return reduced(choose(at, target.op("eq.Scalar", {0}), 0, losses), at[2]);
 }
 
+Term hinge_embedding(const Site& at) {
+  const Term apart = choose(at, at[1].op("ne.Scalar", {1}), (at[2] - at[0]).op("relu"), 0);
+  return reduced(apart + choose(at, at[1].op("ne.Scalar", {-1}), at[0], 0), at[3]);
+}
+
+Term cosine_embedding(const Site& at) {
+  const Term cosine = at[0].op("cosine_similarity", {at[1], -1});
+  const Term apart = choose(at, at[2].op("eq.Scalar", {-1}), (cosine - at[3]).op("relu"), 0);
+  return reduced(choose(at, at[2].op("eq.Scalar", {1}), 1 - cosine, apart), at[4]);
+}
+
+Term triplet_margin(const Site& at) {
+  const auto distance = [&](size_t a, size_t b) {
+    return at[a].op("pairwise_distance", {at[b], at[4], at[5]});
+  };
+  Term negative = distance(0, 2);
+  if (at[6].flag()) negative = negative.op("minimum", {distance(1, 2)});
+  return reduced((distance(0, 1) - negative + at[3]).op("relu"), at[7]);
+}
+
 int64_t class_dim(const Term& scores) { return scores.rank() == 1 ? 0 : 1; }
 
 Term class_weighted(const Term& scores, const Term& weight) {
@@ -97,6 +117,16 @@ void add_loss_rules(Rules& rules) {
       {"binary_cross_entropy", "self, target, weight=None, reduction=1", binary_cross_entropy},
       {"binary_cross_entropy_with_logits",
        "self, target, weight=None, pos_weight=None, reduction=1", binary_cross_entropy_with_logits},
+      {"soft_margin_loss", "self, target, reduction=1",
+       [](const Site& at) { return reduced((at[0] * at[1]).op("log_sigmoid").op("neg"), at[2]); }},
+      {"margin_ranking_loss", "input1, input2, target, margin=0.0, reduction=1",
+       [](const Site& at) { return reduced((at[3] - (at[0] - at[1]) * at[2]).op("relu"), at[4]); }},
+      {"hinge_embedding_loss", "self, target, margin=1.0, reduction=1", hinge_embedding},
+      {"cosine_embedding_loss", "input1, input2, target, margin=0.0, reduction=1",
+       cosine_embedding},
+      {"triplet_margin_loss",
+       "anchor, positive, negative, margin=1.0, p=2.0, eps=1e-06, swap=False, reduction=1",
+       triplet_margin},
       {"kl_div", "self, target, reduction=1, log_target=False", kl_divergence},
       {"nll_loss nll_loss2d nll_loss_nd",
        "self, target, weight=None, reduction=1, ignore_index=-100",

@@ -5,7 +5,7 @@ import torch
 from compile_check import check
 from torch import nn, randn
 from torch.export import Dim
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 from torchao.quantization.pt2e import quantize_pt2e
 
 both_forms = pytest.mark.parametrize("decomposed", [False, True], ids=["whole", "decomposed"])
@@ -146,6 +146,8 @@ def test_layers_of_images(decomposed):
         nn.PixelUnshuffle(2),
         nn.Sequential(nn.Unfold(3, 2, 1, 2), nn.Fold((8, 10), 3, 2, 1, 2)),
         resized(scale_factor=1.7),
+        resized(scale_factor=(1.09, 2.09)),
+        resized(scale_factor=1.09, mode="bicubic"),
         resized(size=(3, 4), mode="area"),
         resized(size=(5, 13), mode="bilinear", align_corners=True),
         resized(scale_factor=0.7, mode="bilinear"),
@@ -297,8 +299,8 @@ def test_recurrent_cells():
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 def test_quantized_model(dynamic):
-    import executorch.kernels.quantized  # noqa: F401, PLC0415 (registers upstream's kernels)
-    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack  # noqa: PLC0415
+    import executorch.kernels.quantized  # noqa: F401 (registers upstream's kernels)
+    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 
     model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(36, 5)).eval()
     x = randn(2, 3, 5, 5)
@@ -310,7 +312,7 @@ def test_quantized_model(dynamic):
 
 
 def test_quantization_by_token_and_by_group():
-    import executorch.kernels.quantized  # noqa: F401, PLC0415
+    import executorch.kernels.quantized  # noqa: F401
 
     ops = torch.ops.quantized_decomposed
     int8 = -128, 127, torch.int8

@@ -45,7 +45,7 @@ Term softmax_by(std::string_view op, const Site& at) {
 Term safe_softmax(const Site& at) {
   const Term weights = softmax_by("_softmax", at);
   const Term is_open = at[0].op("eq.Scalar", {-kInfinity}).op("logical_not");
-  const Term is_closed_row = is_open.op("any.dim", {at[1], true}).op("logical_not");
+  const Term is_closed_row = at.emit("any.dim", {is_open, at[1], true}).op("logical_not");
   const Term zeros = at.emit("full_like", {weights, 0, Term()}, {weights.dtype()});
   return choose(at, is_closed_row, zeros, weights);
 }

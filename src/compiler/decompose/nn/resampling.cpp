@@ -14,6 +14,10 @@ struct Axis {
   Term factor;  // None if only the size was given.
   bool aligns_corners;
 
+  bool grows_by(int64_t times) const {
+    return from.known_integer() && to.known_integer() == from.integer() * times;
+  }
+
   // The distance in the input between two neighbors in the result.
   Term step() const {
     if (aligns_corners) return to.known_integer() == 1 ? Term(0.0) : (from - 1) / (to - 1);
@@ -107,6 +111,12 @@ Term scaled_size(const Site& at, const Term& size, double factor) {
   return at.call("executorch_prim.trunc.Scalar", {size * factor});
 }
 
+// Some of PyTorch's kernels go by the sizes alone where those stay or double.
+bool ignores_factor(Filter filter, const Axis& axis, int64_t dimensions) {
+  if (filter == nearest) return dimensions > 1 && (axis.grows_by(1) || axis.grows_by(2));
+  return filter != nearest_exact && filter != cubic_filter && axis.grows_by(1);
+}
+
 // Every overload is read with these parameters, of which each has only some.
 constexpr std::string_view kResize =
     "input=None, self=None, output_size=None, align_corners=False, scale_factors=None, "
@@ -122,10 +132,19 @@ Term resize(const Site& at, Filter filter) {
     const Term from = x.size(2 + i);
     const Term to =
         at[2].is_none() ? scaled_size(at, from, factors.at(i).real()) : at[2].items().at(i);
-    if (from.known_integer() && from.known_integer() == to.known_integer()) continue;
-    x = filter(at, x, {2 + i, from, to, factors.at(i), at[3].flag()});
+    Axis axis{2 + i, from, to, factors.at(i), at[3].flag()};
+    if (ignores_factor(filter, axis, count)) axis.factor = {};
+    if (!axis.grows_by(1) || !axis.factor.is_none()) x = filter(at, x, axis);
   }
   return x;
+}
+
+// The stock kernel applies a fractional factor even to a dimension that keeps its size.
+Term resize_planes_to_nearest(const Site& at) {
+  for (const Term& factor : at[4].items()) {
+    if (factor.real() != std::floor(factor.real())) return resize(at, nearest);
+  }
+  return at.emit("upsample_nearest2d.vec", {at[0], at[2], at[4]});
 }
 
 Term shuffle_channels(const Site& at) {
@@ -135,12 +154,13 @@ Term shuffle_channels(const Site& at) {
 
 }  // namespace
 
-// The stock runtime has upsample_nearest2d.vec and upsample_bilinear2d.vec.
+// The stock runtime has upsample_bilinear2d.vec.
 void add_resampling_rules(Rules& rules) {
   rules.add({
       {"upsample_nearest1d upsample_nearest1d.vec upsample_nearest2d upsample_nearest3d "
        "upsample_nearest3d.vec",
        kResize, [](const Site& at) { return resize(at, nearest); }},
+      {"upsample_nearest2d.vec", kResize, resize_planes_to_nearest},
       {"_upsample_nearest_exact1d _upsample_nearest_exact1d.vec _upsample_nearest_exact2d "
        "_upsample_nearest_exact2d.vec _upsample_nearest_exact3d _upsample_nearest_exact3d.vec",
        kResize, [](const Site& at) { return resize(at, nearest_exact); }},

@@ -42,6 +42,8 @@ Term prod(const Site& at) {
 }
 
 Term any_of(const Site& at, const Term& x) {
+  // A single dimension keeps its own overload, which the tuned mode looks for in attention.
+  if (at[1].known_integer() && x.rank() > 0) return at.emit("any.dim", {x, at[1], at[2]});
   const bool reduces_nothing = at[1].is_list() && at[1].items().empty();
   return reduces_nothing ? x : reduce(at, "any.dims", x, at[1], at[2]);
 }

@@ -184,6 +184,7 @@ std::vector<ValueFacts> Lowering::infer(const Operator& op, const Signature& sig
                                         const std::vector<DType>& dtypes) {
   constexpr size_t kLargestShapeOperand = 1 << 16;
   std::vector<ResultRequest> requests;
+  requests.reserve(dtypes.size());
   for (const DType dtype : dtypes) requests.push_back({dtype});
   bool is_doubtful = false;
   bool is_unbounded = false;

@@ -130,7 +130,7 @@ Term block_diag(const Site& at) {
   Term before = 0;
   return cat_changed(at, 0, [&](const Term& block) {
     after = after - block.size(-1);
-    const Term row = with_rank(block, 2).op("constant_pad_nd", {Term(List{before, after})});
+    Term row = with_rank(block, 2).op("constant_pad_nd", {Term(List{before, after})});
     before = before + block.size(-1);
     return row;
   });

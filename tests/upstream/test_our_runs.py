@@ -21,6 +21,5 @@ def test_its_runtime_passes_our_bundle(name, tmp_path):
     folders = call_folders(MODELS / name)
     etlens("bundle", MODELS / name / "model.pte", "-o", tmp_path / "b", "--inputs", *folders)
     bundle = portable_lib._load_bundled_program_from_buffer((tmp_path / "b").read_bytes())
-    module = portable_lib._load_for_executorch_from_bundled_program(bundle)
     for index in range(len(folders)):
-        assert module.verify_result_with_bundled_expected_output("forward", index, 1e-4, 1e-5)
+        assert bundle.verify_result_with_bundled_expected_output("forward", index, 1e-4, 1e-5)

@@ -237,3 +237,12 @@ def test_what_cannot_be_lowered_is_explained(tmp_path):
     assert "singular values" in line
     assert "the bits of float32 as int32" in line
     assert "its source is not contiguous" in line
+
+
+def test_an_offset_into_the_storage_behind_a_slice_is_refused(tmp_path):
+    class Strided(torch.nn.Module):
+        def forward(self, x):
+            return x[1:].flatten().as_strided([2], [1], 4)
+
+    torch.export.save(torch.export.export(Strided(), (torch.eye(3),)), tmp_path / "model.pt2")
+    assert "only a part" in refusal("compile", tmp_path / "model.pt2", "-o", tmp_path / "out")

@@ -224,13 +224,7 @@ void fused_convolution_shape(const Call& call) {
   const Window window(call, 5, 2, input.sizes, filters);
   const Dims sizes = {input.sizes[0], filters.groups * filters.group_outputs,
                       window_count(window.vertical), window_count(window.horizontal)};
-  layers::require_sizes(&call.tensor(1), filters.packed_sizes(), "packed weight");
-  layers::require_sizes(call.optional_tensor(3), {sizes[1]}, "bias");
-  layers::require_sizes(call.optional_tensor(4), sizes, "residual");
-  require_float(&input, "input");
-  require_float(&call.tensor(1), "packed weight");
-  require_float(call.optional_tensor(3), "bias");
-  require_float(call.optional_tensor(4), "residual");
+  require_fused_operands(call, sizes, filters.packed_sizes(), "packed weight");
   activation_at(call, 9);
   shape_float_result(call, sizes);
 }

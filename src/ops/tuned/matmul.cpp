@@ -95,14 +95,8 @@ void fused_linear_shape(const Call& call) {
   const int64_t columns = call.integer(2);
   require(columns >= 0, "it cannot have {} columns", columns);
   const Dims sizes = {input.sizes[0], columns};
-  layers::require_sizes(&call.tensor(1), packed_matrix_sizes(input.sizes[1], columns),
-                        "packed matrix");
-  layers::require_sizes(call.optional_tensor(3), {columns}, "bias");
-  layers::require_sizes(call.optional_tensor(4), sizes, "residual");
-  require_float(&input, "input");
-  require_float(&call.tensor(1), "packed matrix");
-  require_float(call.optional_tensor(3), "bias");
-  require_float(call.optional_tensor(4), "residual");
+  require_fused_operands(call, sizes, packed_matrix_sizes(input.sizes[1], columns),
+                         "packed matrix");
   activation_at(call, 5);
   shape_float_result(call, sizes);
 }

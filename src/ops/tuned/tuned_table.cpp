@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <etlens/ops/families.h>
+#include <etlens/ops/layers/layers.h>
 #include <etlens/ops/tuned/tuned.h>
 
 namespace etlens {
@@ -20,6 +21,17 @@ void tuned::require_float(const Tensor* tensor, std::string_view name) {
   if (tensor != nullptr && tensor->dtype != DType::Float32) {
     fail("its {} is {}, but should be float32", name, type_string(*tensor));
   }
+}
+
+void tuned::require_fused_operands(const Call& call, const Dims& sizes, const Dims& packed_sizes,
+                                   std::string_view packed_name) {
+  layers::require_sizes(&call.tensor(1), packed_sizes, packed_name);
+  layers::require_sizes(call.optional_tensor(3), {sizes[1]}, "bias");
+  layers::require_sizes(call.optional_tensor(4), sizes, "residual");
+  require_float(&call.tensor(0), "input");
+  require_float(&call.tensor(1), packed_name);
+  require_float(call.optional_tensor(3), "bias");
+  require_float(call.optional_tensor(4), "residual");
 }
 
 void tuned::shape_float_result(const Call& call, const Dims& sizes) {

@@ -55,8 +55,9 @@ class PlanCommand final : public Command {
         paths_, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights});
     const File file = files.program_file();
     const std::optional<Record> record = files.record();
-    if (output_ != file.name) files.require_no_input_at(output_);  // A .pte may replace itself.
-    if (files.find(FileKind::Program) == nullptr) files.require_no_input_at(output_);
+    // A .pte may replace itself, but not the bundle that holds it.
+    const bool replaces_itself = output_ == file.name && files.find(FileKind::Program) != nullptr;
+    if (!replaces_itself) files.require_no_input_at(output_);
     Program program = load_program(file);
     if (!method_.empty()) program.method(method_);
 

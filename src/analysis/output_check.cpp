@@ -7,13 +7,6 @@
 namespace etlens {
 namespace {
 
-Dims index_at(int64_t position, const Dims& sizes) {
-  Dims index = sizes;
-  for (size_t dim = sizes.size(); dim-- > 0; position /= sizes[dim])
-    index[dim] = position % sizes[dim];
-  return index;
-}
-
 // What is wrong, if anything.
 std::string check_tensor(const Tensor& expected, const Tensor& actual, const Tolerance& tolerance,
                          double& max_abs_error) {

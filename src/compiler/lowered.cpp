@@ -6,15 +6,17 @@
 namespace etlens::compiler {
 namespace {
 
-std::map<std::string, const Operator*, std::less<>> operators_by_node_op() {
-  std::map<std::string, const Operator*, std::less<>> operators;
+using OperatorsByNodeOp = std::map<std::string, const Operator*, std::less<>>;
+
+OperatorsByNodeOp operators_by_node_op(bool compilable_only) {
+  OperatorsByNodeOp operators;
   for (const auto& [name, op] : OperatorTable::built_in().entries()) {
     const Signature signature(op.signature);
     const auto is_mutated = [](const Signature::Parameter& each) { return each.is_mutated(); };
-    if (!is_in_stock_runtime(name) || signature.results == Signature::Results::Alias ||
-        std::any_of(signature.parameters.begin(), signature.parameters.end(), is_mutated)) {
-      continue;
-    }
+    const bool is_compilable =
+        is_in_stock_runtime(name) && signature.results != Signature::Results::Alias &&
+        std::none_of(signature.parameters.begin(), signature.parameters.end(), is_mutated);
+    if (compilable_only && !is_compilable) continue;
     std::string node_op = name;
     if (!op.graph_overload.empty()) {
       node_op = format("{}.{}", name.substr(0, name.find('.')), op.graph_overload);
@@ -23,6 +25,13 @@ std::map<std::string, const Operator*, std::less<>> operators_by_node_op() {
   }
   return operators;
 }
+
+const Operator* look_up(const OperatorsByNodeOp& operators, std::string_view node_op) {
+  const auto found = operators.find(node_op);
+  return found != operators.end() ? found->second : nullptr;
+}
+
+}  // namespace
 
 Value argument_value(const Argument& argument,
                      const std::function<Value(const std::string&)>& value_of) {
@@ -34,12 +43,15 @@ Value argument_value(const Argument& argument,
       [](const auto& literal) { return Value(literal); });
 }
 
-}  // namespace
-
 const Operator* operator_for(std::string_view node_op) {
-  static const auto kOperators = operators_by_node_op();
-  const auto found = kOperators.find(node_op);
-  return found != kOperators.end() ? found->second : nullptr;
+  static const OperatorsByNodeOp kOperators = operators_by_node_op(true);
+  return look_up(kOperators, node_op);
+}
+
+const Operator* any_operator_for(std::string_view node_op) {
+  static const OperatorsByNodeOp kOperators = operators_by_node_op(false);
+  const Operator* compilable = operator_for(node_op);
+  return compilable != nullptr ? compilable : look_up(kOperators, node_op);
 }
 
 Operand to_operand(const Argument& argument, std::string_view parameter_type,

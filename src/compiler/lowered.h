@@ -13,6 +13,13 @@ namespace etlens::compiler {
 /// place.
 const Operator* operator_for(std::string_view node_op);
 
+/// Likewise, but of the whole table.
+const Operator* any_operator_for(std::string_view node_op);
+
+/// An argument that is no list. `value_of` gives each named value.
+Value argument_value(const Argument& argument,
+                     const std::function<Value(const std::string&)>& value_of);
+
 /// An argument as an operand for a parameter of that type. `value_of` gives each named value.
 Operand to_operand(const Argument& argument, std::string_view parameter_type,
                    const std::function<Value(const std::string&)>& value_of);

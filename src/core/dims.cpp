@@ -23,6 +23,14 @@ int64_t element_count(const Dims& sizes) {
   return is_empty ? 0 : count;
 }
 
+Dims index_at(int64_t position, const Dims& sizes) {
+  Dims index = sizes;
+  for (size_t dim = sizes.size(); dim-- > 0; position /= sizes[dim]) {
+    index[dim] = position % sizes[dim];
+  }
+  return index;
+}
+
 Dims identity_order(size_t rank) {
   Dims order;
   while (order.size() < rank) order.push_back(std::ssize(order));

@@ -75,6 +75,9 @@ std::string to_string(const Dims& dims);
 /// The product of `sizes`. Throws if one is negative, or if no memory could hold that many.
 int64_t element_count(const Dims& sizes);
 
+/// The index of the element at `position` in row-major order.
+Dims index_at(int64_t position, const Dims& sizes);
+
 /// 0, 1, ... rank - 1: the dimension order of a contiguous tensor.
 Dims identity_order(size_t rank);
 bool is_dim_order(const Dims& order, size_t rank);

@@ -17,6 +17,12 @@ namespace {
               "Check the path and its permissions", path);
 }
 
+struct Unmapper {
+  size_t size;
+
+  void operator()(void* start) const { munmap(start, size); }
+};
+
 Bytes read_to_end(std::FILE* stream, const std::string& path) {
   std::string content;
   std::array<char, 1 << 16> chunk{};
@@ -40,8 +46,17 @@ File open_file(const std::string& path) {
   if (size == 0) return {path, {}};
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(stream.get()), 0);
   if (address == MAP_FAILED) fail_to_read(path);
-  const std::shared_ptr<void> mapping(address, [size](void* start) { munmap(start, size); });
+  const std::shared_ptr<void> mapping(address, Unmapper{size});
   return {path, Bytes(address, size, mapping)};
+}
+
+void release_pages(const Bytes& bytes) {
+  constexpr size_t kWorthACall = 1 << 16;
+  if (bytes.size() < kWorthACall || std::get_deleter<Unmapper>(bytes.owner()) == nullptr) return;
+  static const auto kPageSize = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % kPageSize;
+  madvise(const_cast<std::byte*>(bytes.data()) - into_page, bytes.size() + into_page,
+          MADV_DONTNEED);
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {

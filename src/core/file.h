@@ -18,6 +18,9 @@ struct File {
 /// Maps a file, so that only the pages that are used get read. A pipe is read to its end.
 File open_file(const std::string& path);
 
+/// Hands back the memory behind a part of a mapped file. The bytes stay readable.
+void release_pages(const Bytes& bytes);
+
 /// Writes beside `path`, and takes that name only on `commit`. Until then the old file, if there is
 /// one, stays as it was. A device or a pipe is written directly.
 class OutputFile {

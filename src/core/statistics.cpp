@@ -2,10 +2,26 @@
 #include <limits>
 #include <numeric>
 
+#include <etlens/core/element_reader.h>
 #include <etlens/core/error.h>
 #include <etlens/core/statistics.h>
 
 namespace etlens {
+namespace {
+
+// In several partial sums, so that the compiler may use vectors.
+template <class Term>
+double sum_of(size_t count, Term term) {
+  std::array<double, 8> sums{};
+  size_t i = 0;
+  for (; i + sums.size() <= count; i += sums.size()) {
+    for (size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += term(i + lane);
+  }
+  for (; i < count; ++i) sums[0] += term(i);
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+}  // namespace
 
 Distribution distribution_of(std::vector<double> samples) {
   if (samples.empty()) return {};
@@ -42,30 +58,64 @@ ElementSummary summarize_elements(const Tensor& tensor) {
   return summary;
 }
 
+NonFiniteCounts count_non_finite(const Tensor& tensor) {
+  NonFiniteCounts counts;
+  if (!is_floating(tensor.dtype)) return counts;
+  ElementReader reader(tensor);
+  for (auto block = reader.next(); !block.empty(); block = reader.next()) {
+    if (std::isfinite(sum_of(block.size(), [&](size_t i) { return block[i]; }))) continue;
+    for (const double element : block) {
+      counts.nan += std::isnan(element) ? 1 : 0;
+      counts.inf += std::isinf(element) ? 1 : 0;
+    }
+  }
+  return counts;
+}
+
+double typical_magnitude(const Tensor& tensor) {
+  constexpr double kMaskSquared = kMaskMagnitude * kMaskMagnitude;
+  double squares = 0;
+  ElementReader reader(tensor);
+  for (auto block = reader.next(); !block.empty(); block = reader.next()) {
+    const auto square = [&](size_t i) { return block[i] * block[i]; };
+    const double all = sum_of(block.size(), square);
+    squares += all < kMaskSquared ? all : sum_of(block.size(), [&](size_t i) {
+      return square(i) < kMaskSquared ? square(i) : 0;
+    });
+  }
+  return std::sqrt(squares / static_cast<double>(std::max<int64_t>(tensor.numel(), 1)));
+}
+
 Deviation deviation_between(const Tensor& reference, const Tensor& actual) {
   if (reference.sizes != actual.sizes) {
     fail("cannot compare {} with {}", type_string(actual), type_string(reference));
   }
-  const std::vector<double> wanted = reference.to_doubles();
-  const std::vector<double> found = actual.to_doubles();
+  constexpr Deviation kNone{.snr_db = std::numeric_limits<double>::infinity(), .cosine = 1};
+  if (reference.is_contiguous() && actual.is_contiguous() && same_bits(reference, actual)) {
+    return kNone;
+  }
   double noise = 0;
   double signal = 0;
   double power = 0;
   double dot = 0;
   Deviation deviation;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    const double a = wanted[i];
-    const double b = found[i];
-    if ((std::isnan(a) && std::isnan(b)) || (std::isinf(a) && a == b)) continue;
+  for_each_pair(reference, actual, [&](double a, double b) {
     const double error = std::abs(a - b);
-    if (std::isnan(error) || error > deviation.max_abs_error) deviation.max_abs_error = error;
+    if (std::isnan(error)) [[unlikely]] {
+      if (a == b || (std::isnan(a) && std::isnan(b))) return;
+      deviation.max_abs_error = deviation.max_rel_error = error;
+    }
+    if (error > deviation.max_abs_error) deviation.max_abs_error = error;
+    if (error > deviation.max_rel_error * std::abs(a) && a != 0) {
+      deviation.max_rel_error = error / std::abs(a);
+    }
     noise += error * error;
     signal += a * a;
     power += b * b;
     dot += a * b;
-  }
-  if (noise == 0) return {.snr_db = std::numeric_limits<double>::infinity(), .cosine = 1};
-  deviation.mse = noise / static_cast<double>(wanted.size());
+  });
+  if (noise == 0) return kNone;
+  deviation.mse = noise / static_cast<double>(actual.numel());
   deviation.snr_db = 10 * std::log10(signal / noise);
   deviation.cosine = dot / (std::sqrt(signal) * std::sqrt(power));
   return deviation;

@@ -31,10 +31,26 @@ struct ElementSummary {
 
 ElementSummary summarize_elements(const Tensor& tensor);
 
+struct NonFiniteCounts {
+  int64_t nan = 0;
+  int64_t inf = 0;
+
+  bool any() const { return nan > 0 || inf > 0; }
+};
+
+NonFiniteCounts count_non_finite(const Tensor& tensor);
+
+/// From here on, a number stands for "masked", as the lowest float does in attention.
+constexpr double kMaskMagnitude = 1e30;
+
+/// The root mean square, passing over NaNs and masks.
+double typical_magnitude(const Tensor& tensor);
+
 /// How far a tensor is from a reference. Nothing is rounded, and a NaN is never hidden: a NaN or an
 /// infinity counts as no error only where both sides have the same one.
 struct Deviation {
   double max_abs_error = 0;
+  double max_rel_error = 0;  // Over the elements whose reference is not zero.
   double mse = 0;
   double snr_db = 0;  // Infinite when the two are equal.
   double cosine = 0;

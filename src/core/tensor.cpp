@@ -67,6 +67,14 @@ Tensor Tensor::clone() const {
   return copy;
 }
 
+Tensor Tensor::reshaped(const Dims& new_sizes) const {
+  if (new_sizes == sizes) return *this;
+  Tensor result = is_contiguous() ? *this : clone();
+  result.sizes = new_sizes;
+  result.strides = contiguous_strides(new_sizes);
+  return result;
+}
+
 std::string type_string(DType dtype, const Dims& sizes) {
   return format("{}{}", short_name_of(dtype), to_string(sizes));
 }

@@ -46,6 +46,9 @@ struct Tensor {
 
   /// An aligned, writable, contiguous copy.
   Tensor clone() const;
+
+  /// The same elements in row-major order, under sizes of the same product. A view, if it can be.
+  Tensor reshaped(const Dims& new_sizes) const;
 };
 
 /// "f32[2, 3]".

@@ -1,3 +1,5 @@
+#include <unordered_set>
+
 #include <etlens/core/text.h>
 #include <etlens/graph/graph.h>
 
@@ -36,6 +38,40 @@ std::vector<const Graph*> Node::bodies() const {
     if (const auto* body = input.argument.get_if<Argument::Body>()) graphs.push_back(body->get());
   }
   return graphs;
+}
+
+const Argument* Node::find_input(std::string_view input_name) const {
+  for (const Input& input : inputs) {
+    if (input.name == input_name) return &input.argument;
+  }
+  return nullptr;
+}
+
+std::vector<std::string_view> operand_names(const Node& node) {
+  std::vector<std::string_view> names;
+  for (const Node::Input& input : node.inputs) {
+    const auto more = value_names({&input.argument, 1});
+    names.insert(names.end(), more.begin(), more.end());
+  }
+  return names;
+}
+
+std::vector<std::string_view> names_read_by(const Node& node) {
+  std::vector<std::string_view> names = operand_names(node);
+  for (const Graph* body : node.bodies()) {
+    const auto inputs = value_names(body->inputs);
+    std::unordered_set<std::string_view> own(inputs.begin(), inputs.end());
+    const auto read = [&](const std::vector<std::string_view>& used) {
+      std::copy_if(used.begin(), used.end(), std::back_inserter(names),
+                   [&](std::string_view name) { return !own.contains(name); });
+    };
+    for (const Node& inner : body->nodes) {
+      read(names_read_by(inner));
+      for (const std::string_view name : value_names(inner.outputs)) own.insert(name);
+    }
+    read(value_names(body->outputs));
+  }
+  return names;
 }
 
 std::string_view base_name_of_op(std::string_view op) {

@@ -73,7 +73,16 @@ struct Node {
 
   /// The subgraphs of a cond, map, scan or loop, in argument order.
   std::vector<const Graph*> bodies() const;
+
+  /// Null if that argument is absent.
+  const Argument* find_input(std::string_view input_name) const;
 };
+
+/// The names in a node's inputs, in order, with lists flattened.
+std::vector<std::string_view> operand_names(const Node& node);
+
+/// Those, and the names that its bodies take from around them.
+std::vector<std::string_view> names_read_by(const Node& node);
 
 /// "add", from a node's "aten.add.Tensor".
 std::string_view base_name_of_op(std::string_view op);

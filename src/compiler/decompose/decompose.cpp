@@ -8,11 +8,6 @@
 namespace etlens::compiler {
 namespace {
 
-void flatten_terms(const Term& term, Term::List& leaves) {
-  if (!term.is_list()) return leaves.push_back(term);
-  for (const Term& item : term.items()) flatten_terms(item, leaves);
-}
-
 // Whether a value may start in the middle of its storage, as a slice does, or a view of one.
 bool may_start_inside_storage(std::string_view name, const Graph& graph) {
   static const std::set<std::string_view> kParts = {
@@ -212,11 +207,9 @@ class Decomposer {
     require_row_major_source(node, *scope.graph);
     lowering_.set_origin(node.origin);
     Term::List arguments;
-    std::vector<std::string_view> names;
     for (const Node::Input& input : node.inputs) {
       if (input.argument.get_if<Argument::Body>() != nullptr) continue;
       arguments.push_back(resolve(input.argument, scope));
-      names.emplace_back(input.name);
     }
     if (!node.bodies().empty()) {
       return lower_control_flow(
@@ -232,12 +225,7 @@ class Decomposer {
             return outputs;
           });
     }
-    // Python's own functions have no schema, and so no names to go by.
-    if (std::count(node.op.begin(), node.op.end(), '.') < 2) names.clear();
-    std::vector<const TensorType*> declared;
-    for (const std::string_view name : value_names(node.outputs))
-      declared.push_back(scope.graph->type_of(name));
-    return lowering_.call(node.op, arguments, names, declared);
+    return lowering_.call_node(node, *scope.graph, arguments);
   }
 
   void bind_results(const Node& node, const Term& lowered, Scope& scope) {

@@ -66,6 +66,11 @@ bool has_data_dependent_shape(const Operator& op) {
 
 }  // namespace
 
+void flatten_terms(const Term& term, Term::List& leaves) {
+  if (!term.is_list()) return leaves.push_back(term);
+  for (const Term& item : term.items()) flatten_terms(item, leaves);
+}
+
 std::string stem_for(std::string_view op) {
   std::string stem(op);
   for (char& c : stem)
@@ -132,7 +137,7 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
                                 declared.empty() ? nullptr : declared.front(),
                                 std::ssize(declared)));
   }
-  const Operator* entry = operator_for(op);
+  const Operator* entry = find_operator_(op);
   if (entry == nullptr) {
     fail(fmt::runtime(depth_ > 0 ? "it needs {}, which the stock runtime lacks"
                                  : "the stock runtime lacks it, and no decomposition is known"),
@@ -145,6 +150,19 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
   if (dtypes.size() != declared.size()) dtypes.clear();
   return emit(op, bound_arguments(Signature(entry->signature).parameters, arguments, names),
               dtypes);
+}
+
+Term Lowering::call_node(const Node& node, const Graph& graph, const Term::List& arguments) {
+  // Python's own functions have no schema, and so no names to go by.
+  std::vector<std::string_view> names;
+  if (std::count(node.op.begin(), node.op.end(), '.') >= 2) {
+    for (const Node::Input& input : node.inputs) names.emplace_back(input.name);
+  }
+  std::vector<const TensorType*> declared;
+  for (const std::string_view name : value_names(node.outputs)) {
+    declared.push_back(graph.type_of(name));
+  }
+  return call(node.op, arguments, names, declared);
 }
 
 // The stock runtime takes each argument in just the form that its signature has.
@@ -238,7 +256,7 @@ std::vector<ValueFacts> Lowering::infer(const Operator& op, const Signature& sig
 
 Term Lowering::emit(const std::string& op, const Term::List& given,
                     const std::vector<DType>& dtypes) {
-  const Operator* entry = operator_for(op);
+  const Operator* entry = find_operator_(op);
   require(entry != nullptr, "it needs {}, which the stock runtime lacks", op);
   const Signature signature(entry->signature);
   const Term::List bound = bound_arguments(signature.parameters, given, {});

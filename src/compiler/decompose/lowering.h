@@ -34,8 +34,11 @@ struct ValueFacts {
 
 class Lowering {
  public:
-  /// Nodes go into `model`'s graph, which has none yet.
-  explicit Lowering(Model& model) : model_(model), graph_(&model.exported.graph) {}
+  using OperatorFinder = const Operator* (*)(std::string_view node_op);
+
+  /// Nodes go into `model`'s graph, which has none yet. They are of the operators that `find` has.
+  explicit Lowering(Model& model, OperatorFinder find = operator_for)
+      : model_(model), graph_(&model.exported.graph), find_operator_(find) {}
 
   /// The origin of the nodes that are added from now on.
   void set_origin(const Origin& origin) { origin_ = &origin; }
@@ -56,6 +59,9 @@ class Lowering {
             const std::vector<std::string_view>& names = {},
             const std::vector<const TensorType*>& declared = {});
 
+  /// Calls a node's operator on a term for each of its inputs. `graph` holds the node.
+  Term call_node(const Node& node, const Graph& graph, const Term::List& arguments);
+
   /// See Site::emit.
   Term emit(const std::string& op, const Term::List& arguments,
             const std::vector<DType>& dtypes = {});
@@ -72,11 +78,15 @@ class Lowering {
 
   Model& model_;
   Graph* graph_;
+  OperatorFinder find_operator_;
   const Origin* origin_ = nullptr;
   std::unordered_map<std::string, ValueFacts> facts_;
   std::unordered_map<std::string, size_t> next_number_;
   int depth_ = 0;
 };
+
+/// Appends the terms that are no lists, in order.
+void flatten_terms(const Term& term, Term::List& leaves);
 
 /// "aten_add_tensor", as upstream names a node of aten.add.Tensor.
 std::string stem_for(std::string_view op);

@@ -147,14 +147,27 @@ Model Record::model(const MethodEntry& method) const {
   return in_file(file_name_, kRecordRemedy, [&] {
     Model model = model_with_weights(graph(method.graph_name), weights(method.graph_name));
     model.name = method.name;
-    const auto try_inputs = [&](std::string_view entry) {
-      if (model.sample_inputs || !archive_.contains(entry)) return;
-      model.sample_inputs = read_sample_inputs(archive_.read(entry), model.exported);
-    };
-    try_inputs(method.graph_name + "_example_inputs");
-    if (methods_.size() == 1 || method.name == "forward") try_inputs("representative_inputs");
+    model.sample_inputs = example_inputs(method, model.exported);
+    if (!model.sample_inputs) model.sample_inputs = representative_inputs(method, model.exported);
     return model;
   });
+}
+
+std::optional<std::vector<Value>> Record::inputs_in(std::string_view entry,
+                                                    const ExportedGraph& graph) const {
+  if (!archive_.contains(entry)) return std::nullopt;
+  return reading(entry, [&](const Bytes& bytes) { return read_sample_inputs(bytes, graph); });
+}
+
+std::optional<std::vector<Value>> Record::example_inputs(const MethodEntry& method,
+                                                         const ExportedGraph& graph) const {
+  return inputs_in(method.graph_name + "_example_inputs", graph);
+}
+
+std::optional<std::vector<Value>> Record::representative_inputs(const MethodEntry& method,
+                                                                const ExportedGraph& graph) const {
+  if (methods_.size() > 1 && method.name != "forward") return std::nullopt;
+  return inputs_in("representative_inputs", graph);
 }
 
 std::optional<std::vector<Value>> Record::representative_inputs() const {

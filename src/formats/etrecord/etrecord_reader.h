@@ -47,6 +47,12 @@ class Record {
   /// The flattened inputs of one call, if the record has them.
   std::optional<std::vector<Value>> representative_inputs() const;
 
+  /// Those inputs, and the ones that the method was exported on, if they suit its `graph`.
+  std::optional<std::vector<Value>> representative_inputs(const MethodEntry& method,
+                                                          const ExportedGraph& graph) const;
+  std::optional<std::vector<Value>> example_inputs(const MethodEntry& method,
+                                                   const ExportedGraph& graph) const;
+
   /// The expected outputs of each test case of a method.
   std::vector<std::vector<Value>> reference_outputs(std::string_view method) const;
 
@@ -54,6 +60,8 @@ class Record {
   template <class Work>
   auto reading(std::string_view entry, Work work) const;
   void read_methods();
+  std::optional<std::vector<Value>> inputs_in(std::string_view entry,
+                                              const ExportedGraph& graph) const;
 
   std::string file_name_;
   ZipReader archive_;

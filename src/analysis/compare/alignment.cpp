@@ -1,0 +1,96 @@
+#include <etlens/analysis/compare/alignment.h>
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/core/text.h>
+
+namespace etlens::comparing {
+namespace {
+
+using NodeList = std::vector<const Node*>;
+
+// The same for an operator and what it is lowered to.
+std::string_view family_of(const Node& node) {
+  const std::string_view name = plain_name(node);
+  if (name.starts_with("conv")) return "convolution";
+  if (name.find("batch_norm") != std::string_view::npos) return "batch_norm";
+  if (name.starts_with("max_pool2d")) return "max_pool2d";
+  if (name == "addmm" || name == "mm" || name == "bmm" || name == "matmul") return "linear";
+  return name.starts_with("native_") ? name.substr(7) : name;
+}
+
+struct GraphPlaces {
+  explicit GraphPlaces(const Graph& graph) {
+    graph.for_each_node([&](const Node& node, const Graph&) {
+      const std::vector<std::string_view> results = value_names(node.outputs);
+      const bool rounds = is_quantize(node) || is_dequantize(node) ||
+                          plain_name(node).starts_with("choose_qparams");
+      if (results.empty() || !node.bodies().empty()) return;
+      if (!rounds) nodes[place_of(node)].push_back(&node);
+      const std::vector<std::string_view> operands = operand_names(node);
+      if (family_of(node) == "batch_norm" && !operands.empty()) norm_of[operands[0]] = &node;
+    });
+  }
+
+  static std::string place_of(const Node& node) {
+    const SourceLine source = node.origin.source();
+    const std::string_view file = std::string_view(source.file).substr(source.file.rfind('/') + 1);
+    return format("{} {}:{}", node.origin.module(), file, source.line);
+  }
+
+  // The batch norm that reads a node's result, if `other` has none there: it was folded away.
+  const Node* norm_folded_in(const Node& node, const GraphPlaces& other) const {
+    const auto norm = norm_of.find(value_names(node.outputs).front());
+    if (norm == norm_of.end()) return nullptr;
+    const auto there = other.nodes.find(place_of(*norm->second));
+    const auto is_norm = [](const Node* each) { return family_of(*each) == "batch_norm"; };
+    const bool is_kept = there != other.nodes.end() &&
+                         std::any_of(there->second.begin(), there->second.end(), is_norm);
+    return is_kept ? nullptr : norm->second;
+  }
+
+  std::map<std::string, NodeList> nodes;
+  std::unordered_map<std::string_view, const Node*> norm_of;  // By the value that it reads.
+};
+
+void align_place(const NodeList& ours, const NodeList& theirs, Alignment& alignment) {
+  const auto is_alike = [](const Node* a, const Node* b) { return family_of(*a) == family_of(*b); };
+  const bool is_same = std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(), is_alike);
+  std::map<std::string_view, std::pair<NodeList, NodeList>> families;
+  for (const Node* node : ours) families[family_of(*node)].first.push_back(node);
+  for (const Node* node : theirs) families[family_of(*node)].second.push_back(node);
+  for (const auto& [family, both] : families) {
+    // Lowering adds views and copies of its own.
+    if (both.first.size() != both.second.size() || (!is_same && is_selection(*both.first[0]))) {
+      continue;
+    }
+    for (size_t i = 0; i < both.first.size(); ++i) alignment[both.first[i]] = both.second[i];
+  }
+  // However a line was lowered, it ends in the same value, unless a part was fused with another.
+  if (!alignment.contains(ours.back()) && ours.size() >= theirs.size()) {
+    alignment[ours.back()] = theirs.back();
+  }
+}
+
+}  // namespace
+
+Alignment align_graphs(const Graph& ours, const Graph& theirs) {
+  Alignment alignment;
+  if (&ours == &theirs) {
+    ours.for_each_node([&](const Node& node, const Graph&) { alignment[&node] = &node; });
+    return alignment;
+  }
+  const GraphPlaces here(ours);
+  const GraphPlaces there(theirs);
+  for (const auto& [place, nodes] : here.nodes) {
+    const auto partners = there.nodes.find(place);
+    if (partners != there.nodes.end()) align_place(nodes, partners->second, alignment);
+  }
+  Alignment corrected;
+  for (const auto& [node, partner] : alignment) {
+    const Node* our_norm = here.norm_folded_in(*node, there);
+    const Node* their_norm = there.norm_folded_in(*partner, here);
+    corrected[our_norm != nullptr ? our_norm : node] = their_norm != nullptr ? their_norm : partner;
+  }
+  return corrected;
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,100 @@
+#include <cmath>
+
+#include <etlens/analysis/compare/births.h>
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/program_evidence.h>
+#include <etlens/core/element_reader.h>
+
+namespace etlens::comparing {
+namespace {
+
+bool spells_non_finite(const Node& node) {
+  return std::any_of(node.inputs.begin(), node.inputs.end(), [](const Node::Input& input) {
+    const auto* number = input.argument.get_if<double>();
+    return number != nullptr && !std::isfinite(*number);
+  });
+}
+
+WorstElement first_of_kind(const Tensor& tensor, bool wants_nan) {
+  int64_t position = 0;
+  ElementReader reader(tensor);
+  for (auto block = reader.next(); !block.empty(); block = reader.next()) {
+    for (const double element : block) {
+      if (wants_nan ? std::isnan(element) : std::isinf(element)) {
+        return {index_at(position, tensor.sizes), element, element};
+      }
+      ++position;
+    }
+  }
+  return {};
+}
+
+// "; its operand there is -0.5", for an operator that works element by element.
+std::string operand_at(const Step& step, const Tensor& result, const Dims& index) {
+  const Tensor* source = step.operands.empty() ? nullptr : step.operands[0]->tensor();
+  if (source == nullptr || source->sizes != result.sizes || step.operands.size() > 1 ||
+      arithmetic_of(step.node()) == Arithmetic::Accumulating) {
+    return {};
+  }
+  int64_t offset = 0;
+  for (size_t dim = 0; dim < index.size(); ++dim) offset += index[dim] * source->strides[dim];
+  return format(", such as {:.7g}",
+                load_as_double(source->dtype, source->data + offset * size_of(source->dtype)));
+}
+
+}  // namespace
+
+void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Suspects& suspects) {
+  result.lineage.birth.reset();
+  for (const Fact* operand : step.operands) {
+    if (!operand->lineage.birth) continue;
+    Suspect& birth = suspects[*operand->lineage.birth];
+    const bool is_nan = birth.divergence.kind == Divergence::Kind::Nan;
+    if (is_nan ? counts.nan > 0 : counts.any()) {
+      const SuspectId held = result.lineage.birth;
+      if (!held || (suspects[*held].is_designed && !birth.is_designed)) {
+        result.lineage.birth = operand->lineage.birth;
+      }
+    } else if (!birth.is_designed && !is_guard(step.node()) &&
+               !(birth.is_mask && takes_masks(step.node()))) {
+      birth.is_confirmed = true;
+    }
+  }
+}
+
+std::optional<Suspect> find_birth(const Step& step, const Fact& result, NonFiniteCounts counts,
+                                  const Suspects& suspects) {
+  const SuspectId inherited = result.lineage.birth;
+  if (!counts.any() || result.is_guess || (inherited && !suspects[*inherited].is_designed))
+    return {};
+  NonFiniteCounts before;
+  const Fact* weight = nullptr;
+  for (const Fact* operand : step.operands) {
+    if (!operand->is_known()) return std::nullopt;
+    const std::optional<Tensor> tensor = as_tensor(operand->value);
+    const NonFiniteCounts own = tensor ? count_non_finite(*tensor) : NonFiniteCounts();
+    before = {before.nan + own.nan, before.inf + own.inf};
+    if (own.any() && operand->is(Derivation::Kind::Weight)) weight = operand;
+  }
+  const bool is_nan = counts.nan > 0;
+  const bool is_new = before.nan == 0 && (is_nan || before.inf == 0);
+  if (!is_new && (weight == nullptr || inherited)) return std::nullopt;
+
+  const Tensor& tensor = *result.tensor();
+  Suspect suspect{.divergence = {.kind = is_nan ? Divergence::Kind::Nan : Divergence::Kind::Inf,
+                                 .worst = first_of_kind(tensor, is_nan)},
+                  .is_designed = !is_new || spells_non_finite(step.node()),
+                  .is_mask = !is_nan && summarize_elements(tensor).max != INFINITY};
+  const std::string origin =
+      !is_new               ? format("which it takes from the weight {}", weights_behind(*weight))
+      : suspect.is_designed ? "which the model asks for, but which reach an output"
+      : before.inf > 0
+          ? "born from infinite operands"
+          : "born from finite operands" + operand_at(step, tensor, suspect.divergence.worst->index);
+  suspect.divergence.message =
+      format("{} of {} are {}, {}", with_commas(is_nan ? counts.nan : counts.inf),
+             counted(tensor.numel(), "element"), is_nan ? "NaN" : "infinite", origin);
+  return suspect;
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,227 @@
+#include <etlens/analysis/compare/build_calls.h>
+#include <etlens/analysis/compare/input_sets.h>
+
+namespace etlens::comparing {
+namespace {
+
+constexpr std::string_view kHowToLogValues =
+    "Trace it again with values: `etlens run --trace run.etdp --values run.bin`; in Python, load "
+    "the program with a debug_buffer_size above zero; in C++, give the tracer a data sink and the "
+    "level kIntermediateOutputs";
+
+bool logs_values(const Run& run) {
+  return std::any_of(run.events.begin(), run.events.end(), [](const Event& event) {
+    return std::holds_alternative<Logged>(event.content);
+  });
+}
+
+bool is_load(const Trace& trace, const Run& run) {
+  return std::any_of(run.events.begin(), run.events.end(), [&](const Event& event) {
+    return trace.text(event.name) == event_names::kInit;
+  });
+}
+
+void require_values(const Trace& trace) {
+  if (std::none_of(trace.runs.begin(), trace.runs.end(), logs_values)) {
+    throw Error("the trace holds no values", std::string(kHowToLogValues), trace.file.name);
+  }
+  if (!trace.layouts.empty() && !trace.debug_buffer) {
+    throw Error("the trace logs tensors, but their data is in its debug buffer",
+                "Pass that with --values, or put it beside the trace with the suffix .bin",
+                trace.file.name);
+  }
+}
+
+Replay::Setup with_feed(Replay::Setup setup, NodeFeed& feed, const MethodFiles& method) {
+  setup.graph = &method.graph->exported();
+  setup.weights = &method.weights;
+  setup.feed = &feed;
+  return setup;
+}
+
+}  // namespace
+
+OpenCall::OpenCall(std::unique_ptr<CallLog> log, const Call& call, Replay::Setup setup,
+                   const Judge& judge, Evaluator& evaluator)
+    : log_(std::move(log)),
+      feed_(*call.sites, *log_),
+      replay_(with_feed(setup, feed_, *call.method), judge, evaluator) {}
+
+BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
+                       const CompareOptions& options, const Judge& judge, Evaluator& evaluator)
+    : build_(build),
+      sources_(sources),
+      options_(options),
+      judge_(judge),
+      evaluator_(evaluator),
+      finder_(build.program, build.record) {
+  if (build.record == nullptr) {
+    throw Error("there is no record to compare it with",
+                "Pass the ETRecord of its export: generate_etrecord=True saves one, and so does "
+                "`etlens compile --record`",
+                build.trace != nullptr     ? build.trace->file.name
+                : build.program != nullptr ? build.program->file_name
+                                           : "");
+  }
+  const std::vector<std::string> names = finder_.method_names();
+  if (!options.method.empty() && std::count(names.begin(), names.end(), options.method) == 0) {
+    throw Error(format("it has no method called {}", options.method),
+                "Choose one of: " + join(names), build.record->file_name());
+  }
+  if (build.trace != nullptr) {
+    list_traced_calls();
+  } else {
+    list_live_calls();
+  }
+  std::vector<const ExportedGraph*> graphs;
+  for (const Call& call : calls_) graphs.push_back(&call.method->graph->exported());
+  for (const InputSet& set : sources.inputs) require_suited(set, graphs);
+}
+
+MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
+                                  const Method* compiled) {
+  MethodFiles& method = methods_[graph->name()];
+  if (method.graph) return method;
+  const Record& record = *build_.record;
+  const Record::MethodEntry& entry = *record.find_method(graph->name());
+  const ExportedGraph& exported = graph->exported();
+  method.weights = record.weights(entry.graph_name);
+  if (compiled != nullptr) method.evidence = std::make_unique<ProgramEvidence>(build_, *compiled);
+  method.has_state =
+      std::any_of(exported.output_roles.begin(), exported.output_roles.end(),
+                  [](const PortRole& role) { return role.kind == PortRole::Kind::BufferMutation; });
+  try {
+    method.reference_outputs = record.reference_outputs(entry.name);
+  } catch (const Error& error) {
+    notes_.push_back(format("The record's reference outputs are unreadable: {}.", error.cause()));
+  }
+  method.knows_inputs_of_reference = record.representative_inputs(entry, exported).has_value();
+  method.given_inputs = suited_sets(sources_.inputs, exported);
+  method.stored_inputs = suited_sets(
+      stored_input_sets(sources_, record, entry, exported, method.reference_outputs), exported);
+  method.graph = std::move(graph);
+  return method;
+}
+
+void BuildCalls::list_traced_calls() {
+  const Trace& trace = *build_.trace;
+  require_values(trace);
+  notes_ = describe(trace.losses);
+  // A trace does not say which method was loaded, so with several only the first loads tell.
+  bool has_loaded = false;
+  bool has_just_loaded = false;
+  std::string misfit;
+  for (const Run& run : trace.runs) {
+    if (is_load(trace, run)) has_loaded = has_just_loaded = true;
+    const size_t known_methods = methods_.size();
+    const size_t known_calls = calls_.size();
+    if (logs_values(run)) add_traced_call(run, misfit);
+    if (calls_.size() == known_calls) continue;
+    Call& call = calls_.back();
+    const bool is_first_of_method = methods_.size() > known_methods;
+    const bool is_lone_method = build_.record->methods().size() == 1;
+    call.follows_load = is_first_of_method ? has_loaded : has_just_loaded && is_lone_method;
+    const bool follows_own_call = known_calls > 0 &&
+                                  calls_[known_calls - 1].method == call.method &&
+                                  calls_[known_calls - 1].run + 1 == &run;
+    call.follows_gap = (!call.follows_load && !follows_own_call) || trace.losses.evicted_runs > 0;
+    has_just_loaded = false;
+  }
+  if (!calls_.empty()) {
+    if (!misfit.empty()) notes_.push_back(format("Some calls were left out: {}.", misfit));
+    return;
+  }
+  if (misfit.empty()) {
+    throw Error(format("it holds no call of {}", options_.method), "Leave out --method",
+                trace.file.name);
+  }
+  throw Error(format("it does not belong with the other files: {}", misfit),
+              "Pass the record and the program from the export that was traced", trace.file.name);
+}
+
+void BuildCalls::add_traced_call(const Run& run, std::string& misfit) {
+  const Trace& trace = *build_.trace;
+  const Outline outline = outline_of(trace, run);
+  const std::string& known_name = run.method.empty() ? options_.method : run.method;
+  const FoundMethod found = finder_.find(outline, known_name.empty() ? "forward" : known_name);
+  if (!found.graph) {
+    misfit =
+        !found.program_fit.holds() ? found.program_fit.difference : found.record_fit.difference;
+    return;
+  }
+  if (!options_.method.empty() && found.name != options_.method) return;
+  if (!found.equally_likely.empty() && found.name != known_name) {
+    // Checked against the wrong one, a sound call would look wrong.
+    misfit = format("a call could be of {} or of {}; choose with --method", found.name,
+                    join(found.equally_likely, " or "));
+    return;
+  }
+  Call call{.method = &files_of(found.graph, found.compiled), .run = &run};
+  call.sites = std::make_shared<NodeSites>(
+      *found.graph, found.compiled != nullptr ? outline_of(*found.compiled) : outline);
+  InputSet logged{"the trace"};
+  for (const size_t input : run.inputs) logged.inputs.push_back(trace.value(input));
+  if (auto suited = suited_sets({&logged, 1}, found.graph->exported()); !suited.empty()) {
+    call.inputs = std::move(suited.front());
+  }
+  calls_.push_back(std::move(call));
+}
+
+void BuildCalls::list_live_calls() {
+  if (build_.program == nullptr) {
+    throw Error("there is no run to compare with it", "Pass a trace with values, or the program",
+                build_.record->file_name());
+  }
+  const Program& program = *build_.program;
+  module_.emplace(program, RunOptions{.mode = Mode::Faithful}, build_.weights);
+  const std::string wanted = options_.method.empty() && program.find_method("forward") != nullptr
+                                 ? "forward"
+                                 : options_.method;
+  std::vector<const ExportedGraph*> graphs;
+  for (const Method& compiled : program.methods) {
+    if (wanted.empty() ? compiled.instructions.empty() : compiled.name != wanted) continue;
+    std::shared_ptr<const MethodGraph> graph =
+        attribute_method(program, compiled, build_.record).graph;
+    if (!graph) continue;
+    MethodFiles& method = files_of(std::move(graph), &compiled);
+    graphs.push_back(&method.graph->exported());
+    const auto sites = std::make_shared<NodeSites>(*method.graph, outline_of(compiled));
+    for (const InputSet& set :
+         sources_.inputs.empty() ? method.stored_inputs : method.given_inputs) {
+      calls_.push_back({.method = &method, .sites = sites, .inputs = set});
+    }
+  }
+  if (!calls_.empty()) return;
+  for (const InputSet& set : sources_.inputs) require_suited(set, graphs);
+  throw Error("it holds no inputs to run the program on",
+              "Pass --inputs DIR, a folder with input_0.npy and so on", build_.record->file_name());
+}
+
+MethodState BuildCalls::state_before(const Call& call) {
+  MethodState state = call.follows_load ? MethodState() : call.method->state;
+  state.is_doubtful |= call.follows_gap;
+  return state;
+}
+
+std::unique_ptr<OpenCall> BuildCalls::open(const Call& call) {
+  call.method->state = state_before(call);
+  std::unique_ptr<CallLog> log;
+  if (call.run != nullptr) {
+    log = std::make_unique<TracedCall>(*build_.trace, *call.run);
+  } else {
+    log = std::make_unique<LiveCall>(module_->method(call.method->evidence->method().name),
+                                     call.inputs->inputs);
+  }
+  const Replay::Setup setup{.inputs = call.inputs ? &call.inputs->inputs : nullptr,
+                            .state = &call.method->state};
+  return std::make_unique<OpenCall>(std::move(log), call, setup, judge_, evaluator_);
+}
+
+std::unique_ptr<OpenCall> BuildCalls::open_probe(const Call& call, const InputSet& inputs,
+                                                 MethodState& state) {
+  const Replay::Setup setup{.inputs = &inputs.inputs, .state = &state, .probes_inputs = true};
+  return std::make_unique<OpenCall>(std::make_unique<TracedCall>(*build_.trace, *call.run), call,
+                                    setup, judge_, evaluator_);
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,86 @@
+// The calls of one build: those in its trace, or else one for each set of inputs.
+#pragma once
+
+#include <etlens/analysis/compare/program_evidence.h>
+#include <etlens/analysis/join/method_finder.h>
+#include <etlens/runtime/module.h>
+
+namespace etlens::comparing {
+
+/// What the files hold of one method.
+struct MethodFiles {
+  std::shared_ptr<const MethodGraph> graph;
+  Weights weights;
+  std::unique_ptr<ProgramEvidence> evidence;  // Null without a program.
+  std::vector<InputSet> given_inputs;         // The user's, if they suit it.
+  std::vector<InputSet> stored_inputs;        // The bundle's and the record's.
+  std::vector<std::vector<Value>> reference_outputs;
+  bool knows_inputs_of_reference = false;  // Of the first of those.
+  MethodState state;
+  bool has_state = false;
+};
+
+struct Call {
+  MethodFiles* method = nullptr;
+  std::shared_ptr<const NodeSites> sites;
+  const Run* run = nullptr;  // Null if it is run here.
+  std::optional<InputSet> inputs;
+  bool follows_load = false;
+  bool follows_gap = false;  // Something that the trace does not show may have changed its state.
+};
+
+/// A call as it is being replayed.
+class OpenCall {
+ public:
+  OpenCall(std::unique_ptr<CallLog> log, const Call& call, Replay::Setup setup, const Judge& judge,
+           Evaluator& evaluator);
+
+  Replay& replay() { return replay_; }
+  const NodeFeed& feed() const { return feed_; }
+
+ private:
+  std::unique_ptr<CallLog> log_;
+  NodeFeed feed_;
+  Replay replay_;
+};
+
+class BuildCalls {
+ public:
+  /// All arguments must outlive it. Throws if there is no call that can be compared.
+  BuildCalls(const Build& build, const CompareSources& sources, const CompareOptions& options,
+             const Judge& judge, Evaluator& evaluator);
+
+  const Build& build() const { return build_; }
+  const Judge& judge() const { return judge_; }
+  std::vector<Call>& calls() { return calls_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+
+  /// Calls must be opened in order, and replayed to their ends.
+  std::unique_ptr<OpenCall> open(const Call& call);
+
+  /// Replays a traced call as if on `inputs`, with a state of its own.
+  std::unique_ptr<OpenCall> open_probe(const Call& call, const InputSet& inputs,
+                                       MethodState& state);
+
+  /// The state that the call starts from, if all before it have been replayed.
+  static MethodState state_before(const Call& call);
+
+ private:
+  void list_traced_calls();
+  void add_traced_call(const Run& run, std::string& misfit);
+  void list_live_calls();
+  MethodFiles& files_of(std::shared_ptr<const MethodGraph> graph, const Method* compiled);
+
+  const Build& build_;
+  const CompareSources& sources_;
+  const CompareOptions& options_;
+  const Judge& judge_;
+  Evaluator& evaluator_;
+  MethodFinder finder_;
+  std::map<std::string, MethodFiles> methods_;
+  std::vector<Call> calls_;
+  std::optional<Module> module_;  // To run the program, if there is no trace.
+  std::vector<std::string> notes_;
+};
+
+}  // namespace etlens::comparing

@@ -1,0 +1,22 @@
+// Turns the replay of one call into rows and divergences.
+#pragma once
+
+#include <etlens/analysis/compare/build_calls.h>
+#include <etlens/analysis/compare/counterpart.h>
+
+namespace etlens::comparing {
+
+struct CallResult {
+  ComparedCall summary;
+  std::vector<ComparedRow> rows;
+  std::vector<Divergence> divergences;
+  std::optional<Reproduction> reproduction;
+  std::vector<ComparedOutput> outputs;
+  std::vector<std::string> notes;
+};
+
+/// `counterpart` may be null. The results lack the number of their call.
+CallResult compare_call(BuildCalls& build, const Call& call, Counterpart* counterpart,
+                        Evaluator& evaluator);
+
+}  // namespace etlens::comparing

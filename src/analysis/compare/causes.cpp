@@ -1,0 +1,136 @@
+#include <etlens/analysis/compare/causes.h>
+#include <etlens/analysis/compare/logged_values.h>
+
+namespace etlens::comparing {
+namespace {
+
+Alteration replacing(const Derivation* target, Tensor replacement) {
+  return [target, replacement = std::move(replacement)](const Derivation& step, Value value) {
+    return &step == target ? Value(replacement) : std::move(value);
+  };
+}
+
+Cause state_cause(const std::string& names, std::string_view start) {
+  return {Cause::Kind::State,
+          format("The buffer {} starts as {}, because its initial value was dropped at export. "
+                 "Export with InitializedMutableBufferPass, or compile with etlens.",
+                 names, start),
+          names};
+}
+
+}  // namespace
+
+struct CauseFinder::Puzzle {
+  Puzzle(const CheckedStep& checked, size_t result)
+      : expected(checked.checks[result].expected),
+        actual(*checked.step->results[result].tensor()),
+        steps(steps_of(*expected.derivation)) {}
+
+  std::vector<const Derivation*> leaves(Derivation::Kind kind) const {
+    std::vector<const Derivation*> found;
+    std::copy_if(steps.begin(), steps.end(), std::back_inserter(found),
+                 [&](const Derivation* step) {
+                   return step->kind == kind && std::holds_alternative<Tensor>(step->value);
+                 });
+    return found;
+  }
+
+  const Fact& expected;
+  const Tensor& actual;
+  std::vector<const Derivation*> steps;
+};
+
+void CauseFinder::remember(const CheckedStep& checked) {
+  constexpr size_t kRemembered = 256;
+  if (evidence_ != nullptr || checked.site == nullptr) return;
+  for (const Fact& result : checked.step->results) {
+    if (!result.is(Derivation::Kind::Traced)) continue;
+    recent_.push_back({*result.tensor(), &checked.step->node(), checked.site->instruction});
+    if (recent_.size() > kRemembered) recent_.pop_front();
+  }
+}
+
+std::optional<Cause> CauseFinder::misread_input(const Puzzle& puzzle) const {
+  for (const Derivation* input : puzzle.leaves(Derivation::Kind::Input)) {
+    const std::vector<Tensor> misread = misreadings_of(std::get<Tensor>(input->value));
+    for (size_t i = 0; i < misread.size(); ++i) {
+      if (!judge_.is_explained_by(replacing(input, misread[i]), puzzle.expected, puzzle.actual)) {
+        continue;
+      }
+      constexpr std::array<std::string_view, 2> kLayouts = {"channels-last", "contiguous"};
+      return Cause{Cause::Kind::Layout,
+                   format("Input {} was passed as {} data, but the method reads it as {}, and the "
+                          "runtime does not check. Reorder it before the call.",
+                          input->index, kLayouts[i], kLayouts[1 - i]),
+                   format("input {}", input->index)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Cause> CauseFinder::dropped_state(const Puzzle& puzzle) const {
+  std::vector<std::string_view> names;
+  for (const Derivation* state : puzzle.leaves(Derivation::Kind::InitialState)) {
+    if (typical_magnitude(std::get<Tensor>(state->value)) != 0) names.push_back(state->name);
+  }
+  const auto zeroing = [](const Derivation& step, Value value) -> Value {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (step.kind != Derivation::Kind::InitialState || tensor == nullptr) return value;
+    return Tensor::zeros(tensor->dtype, tensor->sizes);
+  };
+  if (names.empty() || !judge_.is_explained_by(zeroing, puzzle.expected, puzzle.actual)) return {};
+  return state_cause(join(names), "zeros");
+}
+
+std::optional<Cause> CauseFinder::overwritten_operand(const Puzzle& puzzle) const {
+  constexpr size_t kLongestTrial = 16;  // Each trial runs the whole derivation.
+  if (puzzle.steps.size() > kLongestTrial) return std::nullopt;
+  for (const Derivation* operand : puzzle.steps) {
+    const auto* victim = std::get_if<Tensor>(&operand->value);
+    if (victim == nullptr || operand->kind == Derivation::Kind::Weight) continue;
+    for (auto later = recent_.rbegin(); later != recent_.rend(); ++later) {
+      if (later->tensor.data == victim->data) break;
+      if (later->tensor.nbytes() == 0 || !victim->is_contiguous()) continue;
+      const Tensor mixed = victim->clone();
+      std::memcpy(mixed.data, later->tensor.data, std::min(mixed.nbytes(), later->tensor.nbytes()));
+      if (!judge_.is_explained_by(replacing(operand, mixed), puzzle.expected, puzzle.actual)) {
+        continue;
+      }
+      return Cause{
+          Cause::Kind::Overwritten,
+          format("It read the result of {} (instruction {}) in place of an operand, so the "
+                 "memory plan seems to put both on the same bytes. `etlens verify` on the "
+                 "program will tell.",
+                 later->node->name, later->instruction),
+          later->node->name, later->instruction};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Cause> CauseFinder::proven_cause(const CheckedStep& checked, size_t result) const {
+  const Puzzle puzzle(checked, result);
+  if (const auto weight =
+          evidence_ != nullptr ? evidence_->changed_weight(checked, judge_) : std::nullopt) {
+    const Alteration change = replacing(weight->operand->derivation.get(), weight->in_program);
+    if (judge_.is_explained_by(change, puzzle.expected, puzzle.actual)) return weight->cause;
+  }
+  if (auto cause = dropped_state(puzzle)) return cause;
+  return misread_input(puzzle);
+}
+
+std::optional<Cause> CauseFinder::likely_cause(const CheckedStep& checked, size_t result) const {
+  if (auto cause = proven_cause(checked, result)) return cause;
+  const Puzzle puzzle(checked, result);
+  if (evidence_ == nullptr) return overwritten_operand(puzzle);
+  if (const auto weight = evidence_->changed_weight(checked, judge_)) return weight->cause;
+  const auto reader =
+      checked.site != nullptr ? std::optional(checked.site->instruction) : std::nullopt;
+  if (auto cause = evidence_->overwrite_before(reader)) return cause;
+  const std::vector<const Derivation*> state = puzzle.leaves(Derivation::Kind::InitialState);
+  if (state.empty() || !evidence_->has_state_without_value()) return std::nullopt;
+  return state_cause(join(state, ", ", [](const Derivation* each) { return each->name; }),
+                     "whatever its memory holds");
+}
+
+}  // namespace etlens::comparing

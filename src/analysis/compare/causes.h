@@ -1,0 +1,42 @@
+// Looks for why a result differs. Most suspicions are put to the test: the result is worked out
+// again with the suspected change, and must then be the one that the run had.
+#pragma once
+
+#include <deque>
+
+#include <etlens/analysis/compare/program_evidence.h>
+
+namespace etlens::comparing {
+
+class CauseFinder {
+ public:
+  /// `evidence` is null without a program.
+  CauseFinder(const Judge& judge, ProgramEvidence* evidence) : judge_(judge), evidence_(evidence) {}
+
+  /// Call it with every step, after any question about that step.
+  void remember(const CheckedStep& checked);
+
+  /// For a result that differs. Only a cause that reproduces it.
+  std::optional<Cause> proven_cause(const CheckedStep& checked, size_t result) const;
+
+  /// That, or else one that the program points to.
+  std::optional<Cause> likely_cause(const CheckedStep& checked, size_t result) const;
+
+ private:
+  struct Written {
+    Tensor tensor;
+    const Node* node = nullptr;
+    int32_t instruction = 0;
+  };
+  struct Puzzle;
+
+  std::optional<Cause> misread_input(const Puzzle& puzzle) const;
+  std::optional<Cause> dropped_state(const Puzzle& puzzle) const;
+  std::optional<Cause> overwritten_operand(const Puzzle& puzzle) const;
+
+  const Judge& judge_;
+  ProgramEvidence* evidence_;
+  std::deque<Written> recent_;  // Only without a program, so they are views of a trace.
+};
+
+}  // namespace etlens::comparing

@@ -1,0 +1,140 @@
+#include <etlens/analysis/compare/call_comparison.h>
+#include <etlens/analysis/compare/descriptions.h>
+#include <etlens/analysis/compare/input_matching.h>
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/reference_side.h>
+
+namespace etlens {
+namespace comparing {
+namespace {
+
+// Our tuned kernels should not be their own reference. Only our runtime writes fates.
+Kernels reference_kernels(const CompareSources& sources, const CompareOptions& options) {
+  const Trace* trace = sources.subject.trace;
+  const bool ran_here = trace == nullptr || !trace->fates.empty();
+  return options.kernels.value_or(ran_here ? Kernels::Plain : Kernels::Tuned);
+}
+
+class Comparer {
+ public:
+  Comparer(const CompareSources& sources, const CompareOptions& options)
+      : options_(options),
+        evaluator_(reference_kernels(sources, options)),
+        judge_(options, evaluator_),
+        subject_(sources.subject, sources, options, judge_, evaluator_),
+        reference_(reference_side_of(sources, options, judge_, evaluator_)) {}
+
+  Comparison run() && {
+    std::vector<Call>& calls = subject_.calls();
+    if (options_.call >= calls.size()) {
+      throw Error(format("there is no call {}", *options_.call),
+                  format("Choose one from 0 to {} with --run", calls.size() - 1));
+    }
+    for (const std::string& text : subject_.notes()) note(text);
+    CallResult last;
+    for (size_t index = 0; index < calls.size(); ++index) {
+      if (!repeats_last_call(index)) last = compare_one(index);
+      add(last, index);
+    }
+    note_unchecked_calls();
+    result_.verdict = verdict_of(result_);
+    return std::move(result_);
+  }
+
+ private:
+  bool repeats_last_call(size_t index) {
+    if (index == 0 || reference_) return false;
+    const Call& call = subject_.calls()[index];
+    const Call& last = subject_.calls()[index - 1];
+    return call.run != nullptr && call.method == last.method && !call.method->has_state &&
+           call.run->bundled_input_index == last.run->bundled_input_index &&
+           log_the_same(*subject_.build().trace, *call.run, *last.run);
+  }
+
+  CallResult compare_one(size_t index) {
+    Call& call = subject_.calls()[index];
+    if (reference_) reference_->lend_inputs(*call.method);
+    InputMatch match = match_inputs(subject_, index);
+    call.inputs = std::move(match.inputs);
+    std::string why_not;
+    Counterpart* counterpart = reference_ ? reference_->open(call, why_not) : nullptr;
+    if (!why_not.empty()) note(why_not);
+    CallResult result = in_file(subject_.build().record->file_name(), "", [&] {
+      return compare_call(subject_, call, counterpart, evaluator_);
+    });
+    if (match.is_taken_on_trust && !result.divergences.empty() && !result.divergences[0].cause) {
+      result.notes.push_back(format(
+          "Nothing in the trace confirms that call {} ran on {}. If it did not, that is the cause.",
+          index, call.inputs->name));
+    }
+    return result;
+  }
+
+  void add(const CallResult& call, size_t index) {
+    result_.calls.push_back(call.summary);
+    for (const ComparedOutput& output : call.outputs)
+      result_.outputs.emplace_back(output).call = index;
+    const bool is_first_to_diverge = result_.divergences.empty() && !call.divergences.empty();
+    if (options_.call ? index != options_.call : index > 0 && !is_first_to_diverge) {
+      if (options_.call && !call.divergences.empty()) note(format("Call {} diverges.", index));
+      return;
+    }
+    for (const std::string& text : call.notes) note(text);
+    result_.call = index;
+    result_.rows = call.rows;
+    result_.divergences = call.divergences;
+    result_.reproduction = call.reproduction;
+    for (Divergence& divergence : result_.divergences) divergence.call = index;
+  }
+
+  void note_unchecked_calls() {
+    const auto lacking =
+        std::count_if(result_.calls.begin(), result_.calls.end(),
+                      [](const ComparedCall& call) { return !call.inputs && call.unchecked > 0; });
+    if (lacking > 0) {
+      note(format(
+          "No known inputs reproduce {} of {}, so the operators that read inputs went unchecked "
+          "there. Save the inputs as input_0.npy and so on, and pass their folder with --inputs.",
+          lacking, counted(result_.calls.size(), "call")));
+    }
+    const Trace* trace = subject_.build().trace;
+    const auto is_intermediate = [](const Event& event) {
+      return event.site.in_instruction() && std::holds_alternative<Logged>(event.content);
+    };
+    const std::vector<Event>* events =
+        trace != nullptr ? &subject_.calls()[0].run->events : nullptr;
+    if (events != nullptr && std::none_of(events->begin(), events->end(), is_intermediate)) {
+      note(
+          "The trace logs only the outputs, so a fault cannot be placed. Trace at the level "
+          "kIntermediateOutputs to log each operator's results.");
+    }
+  }
+
+  void note(const std::string& text) {
+    std::vector<std::string>& notes = result_.notes;
+    if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(text);
+  }
+
+  const CompareOptions& options_;
+  Evaluator evaluator_;
+  Judge judge_;
+  BuildCalls subject_;
+  std::unique_ptr<ReferenceSide> reference_;
+  Comparison result_;
+};
+
+}  // namespace
+}  // namespace comparing
+
+Comparison compare(const CompareSources& sources, const CompareOptions& options) {
+  return comparing::Comparer(sources, options).run();
+}
+
+bool is_quantized(const Record& record) {
+  return std::any_of(record.methods().begin(), record.methods().end(),
+                     [&](const Record::MethodEntry& method) {
+                       return comparing::quantizes(record.graph(method.graph_name).graph);
+                     });
+}
+
+}  // namespace etlens

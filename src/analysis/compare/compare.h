@@ -1,0 +1,53 @@
+// Names the first operator of a run that goes wrong. docs/compare.md explains how.
+#pragma once
+
+#include <etlens/analysis/compare/comparison.h>
+#include <etlens/ops/operator.h>
+#include <etlens/program/bundle.h>
+#include <etlens/trace/trace.h>
+
+namespace etlens {
+
+/// The files of one build. It needs a record, and a trace with values or a program to run.
+struct Build {
+  const Record* record = nullptr;
+  const Trace* trace = nullptr;
+  const Program* program = nullptr;
+  std::vector<NamedData> weights;  // The contents of .ptd files.
+};
+
+/// The inputs of one call, flattened.
+struct InputSet {
+  std::string name;  // For messages: a folder, or "the record".
+  std::vector<Value> inputs;
+  std::vector<Value> expected_outputs;  // May be empty.
+};
+
+/// The subject's own record is the reference, unless one of the other two is given.
+struct CompareSources {
+  Build subject;
+  std::optional<Build> reference;   // With a trace. It may share the subject's record.
+  const Model* exported = nullptr;  // From a .pt2.
+  /// The user's word for what the calls ran on. Those of a record or bundle are only tried.
+  std::vector<InputSet> inputs;
+  const Bundle* bundle = nullptr;
+};
+
+struct CompareOptions {
+  std::string method;          // Keeps only this method's calls.
+  std::optional<size_t> call;  // Which gives the rows and the verdict.
+  /// With either, an element passes if |actual - expected| <= atol + rtol * |expected|, and the
+  /// other is zero.
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  /// For the reference. By default plain ones if the subject ran on our tuned ones.
+  std::optional<Kernels> kernels;
+};
+
+/// Throws if the files do not belong together, or lack the values or inputs that it takes.
+Comparison compare(const CompareSources& sources, const CompareOptions& options = {});
+
+/// Whether the record's edge graphs quantize anything.
+bool is_quantized(const Record& record);
+
+}  // namespace etlens

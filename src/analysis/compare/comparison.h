@@ -1,0 +1,129 @@
+// What `compare` finds.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <etlens/analysis/join/method_graph.h>
+#include <etlens/core/statistics.h>
+
+namespace etlens {
+
+/// One run of one node of the record's graph.
+struct NodeRun {
+  std::string node;
+  std::string op;
+  int64_t debug_handle = 0;
+  std::optional<int32_t> instruction;
+  std::optional<size_t> iteration;  // Of the innermost loop.
+  std::string module;
+  SourceLine source;
+  bool is_delegated = false;  // Then `instruction` is the delegate call.
+};
+
+struct WorstElement {
+  Dims index;
+  double actual = 0;
+  double expected = 0;
+};
+
+struct Cause {
+  enum class Kind { Weight, Overwritten, Clipping, Coarse, Layout, State };
+
+  Kind kind = Kind::Weight;
+  std::string message;  // Whole sentences, with the remedy.
+  /// The weight, input or buffer; the node that overwrites; or the node whose result is quantized.
+  std::string name;
+  std::optional<int32_t> instruction;  // The one that overwrites.
+  std::optional<double> fraction;      // Of the elements that are clipped.
+};
+
+/// All that it takes to run a bad operator again on its own.
+struct Reproduction {
+  struct NamedValue {
+    std::string name;  // In the graph.
+    Value value;
+  };
+
+  std::shared_ptr<const MethodGraph> graph;  // Owns `nodes`.
+  /// The bad node. For a delegate call's wrong output, all the call's nodes that lead to it.
+  std::vector<PlacedNode> nodes;
+  /// What those nodes read from elsewhere, as the run had it; weights as the record has them.
+  std::vector<NamedValue> operands;
+  std::vector<NamedValue> expected;  // The reference's results of the last node.
+
+  /// Set if one instruction computes just that: a kernel call of the node's own operator, or a
+  /// delegate call.
+  std::optional<int32_t> instruction;
+  /// For a delegate call, its arguments as logged, but for the wrong output: that is as expected.
+  std::vector<Value> delegate_inputs;
+  std::vector<Value> delegate_outputs;
+};
+
+struct Divergence {
+  enum class Kind { Nan, Inf, Shape, Value, Failure };
+
+  Kind kind = Kind::Value;
+  NodeRun where;
+  size_t call = 0;
+  std::string message;  // What is wrong, as a clause: "3 of 16 elements are wrong".
+  std::optional<WorstElement> worst;
+  std::optional<Cause> cause;
+};
+
+/// One result of one operator.
+struct ComparedRow {
+  enum class Status {
+    Ok,
+    Wrong,
+    Downstream,  ///< Right for the operands that it was given, which were wrong.
+    Unchecked,   ///< An operand is unknown.
+    Skipped,     ///< The operator cannot be evaluated.
+  };
+
+  NodeRun where;
+  size_t result = 0;
+  Status status = Status::Ok;
+  DType dtype = DType::Float32;
+  Dims shape;
+  std::optional<Deviation> deviation;  // From the reference, so with the inherited error.
+  std::optional<double> new_error;     // From the operator, run here on the run's own operands.
+  std::optional<double> tolerance;     // For `new_error`, at the element that has it.
+  int64_t nan_count = 0;
+  int64_t inf_count = 0;
+};
+
+struct ComparedCall {
+  std::string method;
+  std::optional<std::string> inputs;  // Where they come from, if they are known.
+  size_t checked = 0;                 // Counts of rows.
+  size_t unchecked = 0;
+};
+
+struct ComparedOutput {
+  size_t call = 0;
+  size_t index = 0;
+  std::string reference;               // Where the expected value comes from.
+  std::optional<Deviation> deviation;  // None if the shapes differ.
+  bool passed = true;
+};
+
+struct Comparison {
+  std::string verdict;                       // One sentence.
+  std::vector<Divergence> divergences;       // Of `call`, in the order of execution.
+  std::optional<Reproduction> reproduction;  // Of the first, if its operands are known.
+  size_t call = 0;  // The one asked for, or else the first that diverges, or else the first.
+  std::vector<ComparedRow> rows;  // Of `call`.
+  std::vector<ComparedCall> calls;
+  std::vector<ComparedOutput> outputs;
+  std::vector<std::string> notes;
+};
+
+/// As in JSON: "nan", "overwritten", "downstream".
+std::string_view name_of(Divergence::Kind kind);
+std::string_view name_of(Cause::Kind kind);
+std::string_view name_of(ComparedRow::Status status);
+
+}  // namespace etlens

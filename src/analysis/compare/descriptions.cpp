@@ -1,0 +1,163 @@
+#include <cmath>
+
+#include <etlens/analysis/compare/descriptions.h>
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/program_evidence.h>
+
+namespace etlens {
+
+std::string_view name_of(Divergence::Kind kind) {
+  constexpr std::array<std::string_view, 5> kNames = {"nan", "inf", "shape", "value", "failure"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::string_view name_of(Cause::Kind kind) {
+  constexpr std::array<std::string_view, 6> kNames = {"weight", "overwritten", "clipping",
+                                                      "coarse", "layout",      "state"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::string_view name_of(ComparedRow::Status status) {
+  constexpr std::array<std::string_view, 5> kNames = {"ok", "wrong", "downstream", "unchecked",
+                                                      "skipped"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+namespace comparing {
+namespace {
+
+std::string number_text(double number) {
+  if (std::isnan(number)) return "NaN";
+  if (std::isinf(number)) return number > 0 ? "infinity" : "minus infinity";
+  return format("{:.7g}", number);
+}
+
+std::string worst_text(const WorstElement& worst) {
+  const std::string place =
+      worst.index.empty() ? "it" : format("element {}", to_string(worst.index));
+  if (number_text(worst.actual) == number_text(worst.expected) && !std::isfinite(worst.actual)) {
+    return format("{} is {}, as in the reference", place, number_text(worst.actual));
+  }
+  return format("{} is {} instead of {}", place, number_text(worst.actual),
+                number_text(worst.expected));
+}
+
+std::string divergence_verdict(const Divergence& found, size_t calls) {
+  const NodeRun& where = found.where;
+  std::string text = where.node.empty() ? format("instruction {}", where.instruction.value_or(0))
+                                        : format("{} ({})", where.node, where.op);
+  if (!where.module.empty()) text += " in " + where.module;
+  if (!where.source.file.empty()) text += " at " + where.source.location();
+  if (where.iteration) text += format(", in iteration {}", *where.iteration);
+  if (calls > 1 && found.call > 0) text += format(", in call {}", found.call);
+  return format("The first bad operator is {}: {}{}.", text, found.message,
+                found.worst ? "; " + worst_text(*found.worst) : "");
+}
+
+}  // namespace
+
+NodeRun node_run_of(const PlacedNode& placed, std::optional<size_t> iteration,
+                    const NodeSite* site) {
+  const Node& node = *placed.node;
+  return {.node = node.name,
+          .op = node.op,
+          .debug_handle = node.origin.debug_handle,
+          .instruction = site != nullptr ? std::optional(site->instruction) : std::nullopt,
+          .iteration = iteration,
+          .module = std::string(node.origin.module()),
+          .source = node.origin.source(),
+          .is_delegated = site != nullptr && site->kind == NodeSite::Kind::Delegate};
+}
+
+Divergence wrong_result(const Tensor& expected, const Tensor& actual, const Mismatch& mismatch) {
+  using Kind = Divergence::Kind;
+  if (mismatch.is_of_shape) {
+    return {.kind = Kind::Shape,
+            .message = format("its result is {} instead of {}", type_string(actual),
+                              type_string(expected))};
+  }
+  const double worst = mismatch.worst.actual;
+  const Kind kind = std::isnan(worst) ? Kind::Nan : std::isinf(worst) ? Kind::Inf : Kind::Value;
+  return {.kind = kind,
+          .message = format("{} of {} {} wrong", with_commas(mismatch.count),
+                            counted(actual.numel(), "element"), mismatch.count == 1 ? "is" : "are"),
+          .worst = mismatch.worst};
+}
+
+void add_context(Divergence& divergence, const CheckedStep& checked, const NodeSites& sites) {
+  if (checked.output) {
+    divergence.message =
+        format("as output {} of the method, {}", *checked.output, divergence.message);
+    return;
+  }
+  const DelegateUnit* unit =
+      checked.site != nullptr ? sites.unit_at(checked.site->instruction) : nullptr;
+  if (unit == nullptr || unit->nodes.size() < 2) return;
+  divergence.message += format(", by it or by one of the {} with it in a call of {}",
+                               counted(unit->nodes.size() - 1, "operator"),
+                               unit->backend.empty() ? "a delegate" : unit->backend);
+}
+
+std::optional<Cause> constant_cause(const Fact& expected) {
+  const std::string name = weights_behind(expected);
+  if (name.empty() || !expected.is(Derivation::Kind::Computed) ||
+      !is_selection(*expected.derivation->placed.node)) {
+    return std::nullopt;
+  }
+  return Cause{Cause::Kind::Weight,
+               format("It only copies the weight {}, so that differs between the program and the "
+                      "record. Export both from the same checkpoint.",
+                      name),
+               name};
+}
+
+std::string failure_message(const Executed& failed, const std::string& obstacle) {
+  const std::string& reason = !obstacle.empty() ? obstacle : *failed.failure;
+  return reason.empty() ? "the call failed here" : format("the call failed here: {}", reason);
+}
+
+std::string skipping_note(const CheckedStep& checked) {
+  const Node& node = checked.step->node();
+  return format("{} was skipped, and its traced result used to go on: {}.", node.op,
+                checked.obstacle.starts_with("the stock runtime lacks")
+                    ? "etlens has no kernel for it"
+                    : checked.obstacle);
+}
+
+std::optional<std::string> unconfirmed_note(const Suspect& suspect, bool has_reference_outputs) {
+  if (!suspect.has_cause(Cause::Kind::Clipping) && !suspect.has_cause(Cause::Kind::Coarse))
+    return {};
+  return format("{}: {}. {}", suspect.divergence.where.node, suspect.divergence.message,
+                has_reference_outputs
+                    ? "That may be part of the error in the outputs."
+                    : "To see whether that matters, pass the float model's .pt2.");
+}
+
+std::string output_gap_note(size_t output, const std::string& reference,
+                            const std::optional<Deviation>& deviation, bool is_due) {
+  return format("Output {} is not that of {} ({}), but no one operator is to blame{}.", output,
+                reference,
+                deviation ? format("signal-to-noise ratio {:.1f} dB", deviation->snr_db)
+                          : "its shape differs",
+                is_due ? "" : ": the two may come from other inputs or another state");
+}
+
+std::string verdict_of(const Comparison& comparison) {
+  if (!comparison.divergences.empty()) {
+    return divergence_verdict(comparison.divergences.front(), comparison.calls.size());
+  }
+  size_t checked = 0;
+  size_t unchecked = 0;
+  for (const ComparedCall& call : comparison.calls) {
+    checked += call.checked;
+    unchecked += call.unchecked;
+  }
+  if (checked == 0) return "Nothing could be checked.";
+  return format(
+      "No divergence: {} in {} {} with the reference{}.", counted(checked, "result"),
+      counted(comparison.calls.size(), "call"), checked == 1 ? "agrees" : "agree",
+      unchecked > 0 ? format(", and {} more could not be checked", with_commas(unchecked)) : "");
+}
+
+}  // namespace comparing
+}  // namespace etlens

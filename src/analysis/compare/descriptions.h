@@ -1,0 +1,35 @@
+// Findings in words.
+#pragma once
+
+#include <etlens/analysis/compare/replay.h>
+#include <etlens/analysis/compare/suspects.h>
+
+namespace etlens::comparing {
+
+/// `site` may be null.
+NodeRun node_run_of(const PlacedNode& placed, std::optional<size_t> iteration,
+                    const NodeSite* site);
+
+/// Without its place or its cause.
+Divergence wrong_result(const Tensor& expected, const Tensor& actual, const Mismatch& mismatch);
+
+/// Says so if the fault may as well lie in operators before this one, which the trace does not
+/// show.
+void add_context(Divergence& divergence, const CheckedStep& checked, const NodeSites& sites);
+
+/// For a wrong result that follows from weights alone.
+std::optional<Cause> constant_cause(const Fact& expected);
+
+/// `obstacle` is why our own evaluation failed, if it did.
+std::string failure_message(const Executed& failed, const std::string& obstacle);
+
+std::string skipping_note(const CheckedStep& checked);
+std::optional<std::string> unconfirmed_note(const Suspect& suspect, bool has_reference_outputs);
+
+/// `deviation` is absent if the shapes differ. `is_due` says that they should have matched.
+std::string output_gap_note(size_t output, const std::string& reference,
+                            const std::optional<Deviation>& deviation, bool is_due);
+
+std::string verdict_of(const Comparison& comparison);
+
+}  // namespace etlens::comparing

@@ -1,0 +1,232 @@
+#include <etlens/analysis/compare/graph_walk.h>
+#include <etlens/core/error.h>
+#include <etlens/core/file.h>
+#include <etlens/core/overloaded.h>
+
+namespace etlens::comparing {
+namespace {
+
+constexpr size_t kMostIterations = 1'000'000;
+
+// The index of the last node to need each name; for an output, the count of nodes.
+std::unordered_map<std::string_view, size_t> last_uses(const Graph& graph) {
+  std::unordered_map<std::string_view, size_t> last;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const std::string_view name : names_read_by(graph.nodes[i])) last[name] = i;
+  }
+  for (const std::string_view name : value_names(graph.outputs)) last[name] = graph.nodes.size();
+  return last;
+}
+
+std::optional<bool> truth_of(const Fact& fact) {
+  const std::optional<Tensor> flag = as_tensor(fact.value);
+  if (!fact.is_known() || fact.is_guess || !flag || flag->numel() != 1) return std::nullopt;
+  return load_as_double(flag->dtype, flag->data) != 0;
+}
+
+const Graph& untyped_graph() {
+  static const Graph kGraph;
+  return kGraph;
+}
+
+Step slicing_step(Fact& stack, Fact& index) {
+  static const Node kNode{.op = "aten.select_copy.int",
+                          .inputs = {{"self", {ValueName{"stack"}}},
+                                     {"dim", {int64_t{0}}},
+                                     {"index", {ValueName{"index"}}}},
+                          .outputs = {{ValueName{"slice"}}}};
+  return {{&kNode, &untyped_graph()}, {}, {&stack, &index}, {Fact()}, {true}};
+}
+
+template <class Range>
+void append_facts(std::vector<Fact>& facts, const Range& more) {
+  facts.insert(facts.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+struct GraphWalk::Scope {
+  Scope* outer = nullptr;
+  std::unordered_map<std::string_view, Fact> facts;
+
+  Fact& find(std::string_view name) {
+    for (Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      if (const auto found = scope->facts.find(name); found != scope->facts.end()) {
+        return found->second;
+      }
+    }
+    fail("its graph uses {}, which nothing gives", name);
+  }
+
+  // With lists flattened.
+  void resolve(const Argument& argument, Facts& into) {
+    match(
+        argument.content, [&](const ValueName& value) { into.push_back(find(value.name)); },
+        [&](const Argument::List& items) {
+          for (const Argument& item : items) resolve(item, into);
+        },
+        [](const Argument::Body&) {}, [](DType) {},
+        [&](const auto& literal) { into.push_back(Fact::literal(literal)); });
+  }
+
+  // The facts of a node's nth argument, not counting bodies.
+  Facts argument(const Node& node, size_t position) {
+    Facts resolved;
+    for (const Node::Input& input : node.inputs) {
+      if (input.argument.get_if<Argument::Body>() == nullptr && position-- == 0) {
+        resolve(input.argument, resolved);
+      }
+    }
+    return resolved;
+  }
+
+  void drop(std::string_view name) {
+    const auto found = facts.find(name);
+    if (found == facts.end()) return;
+    if (const Tensor* tensor = found->second.tensor(); tensor != nullptr && tensor->has_data()) {
+      release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
+    }
+    facts.erase(found);
+  }
+};
+
+GraphWalk::GraphWalk(const Graph& graph, std::vector<Fact> inputs, Oracle enters)
+    : enters_(std::move(enters)),
+      outputs_(std::move(inputs)),
+      steps_(walk(graph, outputs_, nullptr)) {}
+
+Generator<Step> GraphWalk::walk(const Graph& graph, Facts& facts, Scope* outer) {
+  Scope scope{outer};
+  for (size_t i = 0; i < graph.inputs.size() && i < facts.size(); ++i) {
+    if (const auto* input = graph.inputs[i].get_if<ValueName>()) {
+      scope.facts[input->name] = std::move(facts[i]);
+    }
+  }
+  facts.clear();
+  const auto last_use = last_uses(graph);
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    const Node& node = graph.nodes[index];
+    const std::vector<std::string_view> results = value_names(node.outputs);
+    Step step{{&node, &graph}, iteration_};
+    if (!node.bodies().empty()) {
+      Generator<Step> steps = walk_bodies(node, step.results, scope);
+      while (Step* inner = steps.next()) co_yield *inner;
+      step.results.resize(results.size());
+      for (Fact& result : step.results) {
+        if (result.producer.graph == &untyped_graph()) result.producer = step.placed;
+      }
+    } else if (!results.empty()) {
+      for (const std::string_view name : operand_names(node)) {
+        step.operands.push_back(&scope.find(name));
+      }
+      for (const std::string_view name : results) step.is_used.push_back(last_use.contains(name));
+      step.results.resize(results.size());
+      co_yield step;
+    }
+    for (const std::string_view name : names_read_by(node)) {
+      if (last_use.at(name) == index) scope.drop(name);
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (last_use.contains(results[i])) scope.facts[results[i]] = std::move(step.results[i]);
+    }
+  }
+  for (const Argument& output : graph.outputs) scope.resolve(output, facts);
+}
+
+Generator<Step> GraphWalk::walk_bodies(const Node& node, Facts& facts, Scope& scope) {
+  const std::string_view kind = base_name_of_op(node.op);
+  const size_t bodies = node.bodies().size();
+  if (kind == "cond" && bodies == 2) return walk_cond(node, facts, scope);
+  if (kind == "while_loop" && bodies == 2) return walk_while(node, facts, scope);
+  require(kind == "map_impl" || kind == "scan", "its graph has {}, which cannot be followed",
+          node.op);
+  return walk_scan(node, facts, scope);
+}
+
+Generator<Step> GraphWalk::walk_cond(const Node& node, Facts& facts, Scope& scope) {
+  const std::vector<const Graph*> bodies = node.bodies();
+  const Facts test = scope.argument(node, 0);
+  require(test.size() == 1, "{} has no condition", node.name);
+  std::optional<bool> choice = truth_of(test[0]);
+  if (!choice && (enters_(*bodies[0]) || enters_(*bodies[1]))) choice = enters_(*bodies[0]);
+  if (!choice) co_return;
+  facts = scope.argument(node, 1);
+  Generator<Step> steps = walk(*bodies[*choice ? 0 : 1], facts, &scope);
+  while (Step* step = steps.next()) co_yield *step;
+  for (Fact& result : facts) result.lineage.follows_fault |= test[0].lineage.follows_fault;
+}
+
+Generator<Step> GraphWalk::walk_while(const Node& node, Facts& facts, Scope& scope) {
+  const std::vector<const Graph*> bodies = node.bodies();
+  const Facts extras = scope.argument(node, 1);
+  const std::optional<size_t> outer_iteration = iteration_;
+  facts = scope.argument(node, 0);
+  for (size_t turn = 0;; ++turn) {
+    require(turn < kMostIterations, "the loop {} does not end", node.name);
+    iteration_ = turn;
+    Facts test = facts;
+    append_facts(test, extras);
+    Generator<Step> testing = walk(*bodies[0], test, &scope);
+    while (Step* step = testing.next()) co_yield *step;
+    require(test.size() == 1, "{} has no condition", node.name);
+    if (!truth_of(test[0]).value_or(enters_(*bodies[1]))) break;
+    append_facts(facts, extras);
+    Generator<Step> turning = walk(*bodies[1], facts, &scope);
+    while (Step* step = turning.next()) co_yield *step;
+  }
+  iteration_ = outer_iteration;
+}
+
+// A map is a scan that carries nothing.
+Generator<Step> GraphWalk::walk_scan(const Node& node, Facts& facts, Scope& scope) {
+  const Graph& body = *node.bodies().front();
+  const size_t first = base_name_of_op(node.op) == "scan" ? 1 : 0;
+  if (first == 1) facts = scope.argument(node, 0);
+  const size_t carried = facts.size();
+  Facts stacks = scope.argument(node, first);
+  const Facts extras = scope.argument(node, first + 1);
+  const Tensor* first_stack = stacks.empty() ? nullptr : stacks[0].tensor();
+  const bool is_counted = first_stack != nullptr && first_stack->rank() > 0;
+  const std::optional<size_t> outer_iteration = iteration_;
+  std::vector<Facts> slices;
+  for (int64_t turn = 0; is_counted ? turn < first_stack->sizes[0] : enters_(body); ++turn) {
+    require(is_counted || static_cast<size_t>(turn) < kMostIterations, "the loop {} does not end",
+            node.name);
+    iteration_ = turn;
+    Fact index = Fact::literal(turn);
+    for (Fact& stack : stacks) {
+      Step slicing = slicing_step(stack, index);
+      co_yield slicing;
+      facts.push_back(std::move(slicing.results[0]));
+    }
+    append_facts(facts, extras);
+    Generator<Step> turning = walk(body, facts, &scope);
+    while (Step* step = turning.next()) co_yield *step;
+    require(facts.size() >= carried, "the body of {} gives too few results", node.name);
+    slices.resize(facts.size() - carried);
+    for (size_t i = 0; i < slices.size(); ++i) slices[i].push_back(std::move(facts[carried + i]));
+    facts.resize(carried);
+  }
+  iteration_ = outer_iteration;
+  for (Facts& pieces : slices) {
+    Step stacking = stacking_step(pieces);
+    co_yield stacking;
+    facts.push_back(std::move(stacking.results[0]));
+  }
+}
+
+Step GraphWalk::stacking_step(Facts& slices) {
+  Step step{.results = {Fact()}, .is_used = {true}};
+  Argument::List names;
+  for (Fact& slice : slices) {
+    names.push_back({ValueName{std::to_string(names.size())}});
+    step.operands.push_back(&slice);
+  }
+  const Node node{.op = "aten.stack.default",
+                  .inputs = {{"tensors", {std::move(names)}}},
+                  .outputs = {{ValueName{"stack"}}}};
+  step.placed = {&stacking_nodes_.try_emplace(slices.size(), node).first->second, &untyped_graph()};
+  return step;
+}
+
+}  // namespace etlens::comparing

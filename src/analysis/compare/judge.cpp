@@ -1,0 +1,257 @@
+#include <cmath>
+#include <random>
+
+#include <etlens/analysis/compare/judge.h>
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/core/element_reader.h>
+#include <etlens/core/error.h>
+#include <etlens/ops/elements.h>
+
+namespace etlens::comparing {
+namespace {
+
+// An element passes if |actual - expected| <= absolute + relative * |expected| + its own extra.
+struct Allowance {
+  double relative = 0;
+  double absolute = 0;
+  std::vector<float> extra;
+  bool ignores_non_finite = false;
+};
+
+// Kernels may flush whatever is smaller to zero.
+double smallest_normal(DType dtype) {
+  if (dtype == DType::Float16) return 0x1p-14;
+  return is_floating(dtype) ? std::numeric_limits<float>::min() : 0;
+}
+
+Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Allowance& allowance) {
+  if (expected.sizes != actual.sizes) return {.is_of_shape = true};
+  Mismatch found{.tolerance = allowance.absolute};
+  if (expected.is_contiguous() && actual.is_contiguous() && same_bits(expected, actual)) {
+    return found;
+  }
+  int64_t position = -1;
+  int64_t worst_position = 0;
+  double worst_error = -1;
+  for_each_pair(expected, actual, [&](double wanted, double got) {
+    ++position;
+    double error = std::abs(got - wanted);
+    double allowed = allowance.absolute + allowance.relative * std::abs(wanted);
+    if (!allowance.extra.empty()) allowed += allowance.extra[position];
+    if (error <= allowed && error <= found.max_error) [[likely]] {
+      return;
+    }
+    if (!std::isfinite(error)) {
+      const bool is_same = got == wanted || (std::isnan(got) && std::isnan(wanted));
+      if (is_same || allowance.ignores_non_finite) return;
+      error = INFINITY;
+      allowed = allowance.absolute;
+    }
+    if (error > found.max_error) std::tie(found.max_error, found.tolerance) = {error, allowed};
+    if (error <= allowed) return;
+    ++found.count;
+    if (error <= worst_error) return;
+    worst_error = error;
+    worst_position = position;
+    found.worst = {.actual = got, .expected = wanted};
+  });
+  if (found.count > 0) found.worst.index = index_at(worst_position, actual.sizes);
+  return found;
+}
+
+// The last operator on the way to a value that did arithmetic.
+const Derivation& last_arithmetic(const Derivation& derivation) {
+  const Derivation* step = &derivation;
+  while (step->operands.size() == 1 && is_selection(*step->placed.node)) {
+    step = step->operands[0].get();
+  }
+  return *step;
+}
+
+Arithmetic arithmetic_at(const Derivation& step) {
+  return step.placed.node != nullptr ? arithmetic_of(*step.placed.node) : Arithmetic::Exact;
+}
+
+// From the operators alone. It is enough for nearly all results, and costs next to nothing.
+Allowance first_allowance(const Fact& fact, const Tensor& expected) {
+  const Derivation& last = last_arithmetic(*fact.derivation);
+  if (!is_floating(expected.dtype)) {
+    return {.absolute = arithmetic_at(last) == Arithmetic::Quantizing ? 1.0 : 0.0};
+  }
+  if (fact.slack == 0) return {};
+  const bool is_local =
+      fact.slack <= last.rounding && arithmetic_at(last) == Arithmetic::Elementwise;
+  const double size = is_local ? 0 : typical_magnitude(expected);
+  return {fact.slack, fact.slack * size + fact.step + smallest_normal(expected.dtype)};
+}
+
+// Moves each element as rounding could. Of two disturbances with opposite signs, one tips over
+// whatever stands on an edge.
+class Disturbance {
+ public:
+  explicit Disturbance(double sign) : sign_(sign) {}
+
+  Value operator()(const Derivation& step, Value value) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor == nullptr || step.kind == Derivation::Kind::Weight) return value;
+    const Arithmetic arithmetic = arithmetic_at(step);
+    if (arithmetic == Arithmetic::Quantizing) return stepped(*tensor);
+    if (!is_floating(tensor->dtype) || (step.placed.node != nullptr && step.rounding == 0)) {
+      return value;
+    }
+    const double amplitude = std::max(step.rounding / 8, epsilon_of(tensor->dtype));
+    const double floor = arithmetic == Arithmetic::Accumulating ? typical_magnitude(*tensor) : 0;
+    return mapped(*tensor, [&](double element) {
+      return element + coin() * amplitude * std::max(std::abs(element), floor);
+    });
+  }
+
+ private:
+  double coin() { return (random_() & 0x100U) != 0 ? sign_ : -sign_; }
+
+  // One in four goes to the next step, which is as much noise as rounding it anew would add.
+  Tensor stepped(const Tensor& tensor) {
+    const ElementSummary range = summarize_elements(tensor);
+    return mapped(tensor, [&](double element) {
+      const bool moves = (random_() & 0x300U) == 0;
+      return moves ? std::clamp(element + coin(), range.min, range.max) : element;
+    });
+  }
+
+  template <class Change>
+  static Tensor mapped(const Tensor& tensor, Change change) {
+    Tensor copy = tensor.clone();
+    const int64_t count = copy.numel();
+    for (int64_t i = 0; i < count; ++i) {
+      const double element = load_real(copy, i);
+      const double changed = change(element);
+      if (std::isfinite(element)) store(copy, i, changed);
+    }
+    return copy;
+  }
+
+  double sign_;
+  std::minstd_rand random_;
+};
+
+// Measures how much this very computation magnifies rounding, by doing it again with more.
+void widen_by_trial(Allowance& allowance, const Fact& fact, const Tensor& expected,
+                    Evaluator& evaluator) {
+  allowance.extra.assign(expected.numel(), 0);
+  double squares = 0;
+  for (const double sign : {1.0, -1.0}) {
+    const auto disturbed = as_tensor(recompute(*fact.derivation, evaluator, Disturbance(sign)));
+    if (!disturbed || disturbed->sizes != expected.sizes) continue;
+    size_t position = 0;
+    for_each_pair(expected, *disturbed, [&](double calm, double moved) {
+      float& extra = allowance.extra[position++];
+      const double spread = std::abs(moved - calm);
+      if (!(spread < kMaskMagnitude * epsilon_of(DType::Float32))) return;
+      extra = std::max(extra, static_cast<float>(4 * spread));
+      squares += spread * spread;
+    });
+  }
+  const Derivation& last = last_arithmetic(*fact.derivation);
+  const bool is_chain = fact.slack > last.rounding;
+  if (is_chain && (is_floating(expected.dtype) || allowance.absolute > 0)) {
+    allowance.absolute += 6 * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
+  }
+  if (arithmetic_at(last) != Arithmetic::Approximated || last.operands.empty()) return;
+  if (const auto operand = as_tensor(recompute(*last.operands[0], evaluator))) {
+    allowance.absolute += last.rounding * std::min(1.0, typical_magnitude(*operand));
+  }
+}
+
+// Kernels differ in what they make of a NaN: one relu keeps it, and another gives zero.
+bool reads_nan(const Fact& fact) {
+  const std::vector<const Derivation*> steps = steps_of(*fact.derivation);
+  const bool is_born_inside = fact.lineage.birth && fact.derivation->depth > 1;
+  return is_born_inside || std::any_of(steps.begin(), steps.end() - 1, [](const Derivation* step) {
+           const auto* tensor = std::get_if<Tensor>(&step->value);
+           return tensor != nullptr && step->kind != Derivation::Kind::Weight &&
+                  count_non_finite(*tensor).nan > 0;
+         });
+}
+
+// A sound quantize is one step off only on the few elements that lie half-way.
+bool is_mostly_off(const Fact& fact, const Tensor& expected, const Tensor& actual,
+                   Mismatch& found) {
+  if (fact.slack > 0 || found.max_error == 0 || is_floating(expected.dtype)) return false;
+  const Mismatch strict = find_mismatch(expected, actual, {});
+  if (strict.count <= 8 + actual.numel() / 2) return false;
+  found = strict;
+  return true;
+}
+
+}  // namespace
+
+double epsilon_of(DType dtype) {
+  switch (dtype) {
+    case DType::Float16:
+      return 0x1p-10;
+    case DType::BFloat16:
+      return 0x1p-7;
+    case DType::Float64:
+      return 0x1p-44;  // Some kernels for doubles use constants of lesser precision.
+    default:
+      return is_floating(dtype) ? 0x1p-23 : 0;
+  }
+}
+
+double rounding_of(const Node& node, std::span<const Value> operands, const Tensor& result,
+                   double least_epsilon) {
+  const Arithmetic arithmetic = arithmetic_of(node);
+  if (!is_floating(result.dtype)) return 0;
+  if (arithmetic == Arithmetic::Exact) return least_epsilon;
+  double epsilon = std::max({epsilon_of(result.dtype), least_epsilon});
+  for (const Value& operand : operands) {
+    if (const auto* tensor = std::get_if<Tensor>(&operand)) {
+      epsilon = std::max(epsilon, epsilon_of(tensor->dtype));
+    }
+  }
+  const auto terms = static_cast<double>(
+      arithmetic == Arithmetic::Accumulating ? reduction_length(node, operands, result) : 0);
+  // Kernels for narrow types compute in a wider one. Those for floats use fast approximations, and
+  // add their terms one after the other.
+  const bool is_narrow = epsilon > epsilon_of(DType::Float32);
+  return epsilon * (is_narrow ? 3 + std::sqrt(terms) / 2 : 128 + 8 * std::sqrt(terms) + terms / 8);
+}
+
+Mismatch Judge::against(const Tensor& expected, const Tensor& actual) const {
+  return find_mismatch(expected, actual, {options_.rtol.value_or(0), options_.atol.value_or(0)});
+}
+
+Mismatch Judge::operator()(const Fact& expected, const Tensor& actual) const {
+  const Tensor wanted = as_tensor(expected.value).value();
+  if (has_fixed_tolerance()) return against(wanted, actual);
+  Allowance allowance = first_allowance(expected, wanted);
+  Mismatch found = find_mismatch(wanted, actual, allowance);
+  if (found.is_of_shape || (!found && is_mostly_off(expected, wanted, actual, found))) return found;
+  if (!found || !expected.is(Derivation::Kind::Computed)) return found;
+  const bool is_exact = expected.slack == 0;
+  if (is_exact && is_selection(*expected.derivation->placed.node)) return found;
+  allowance.ignores_non_finite = reads_nan(expected);
+  try {
+    if (!is_exact) widen_by_trial(allowance, expected, wanted, evaluator_);
+  } catch (const Error&) {
+    // A disturbed value may be one that an operator refuses. What was measured until then stands.
+  }
+  return find_mismatch(wanted, actual, allowance);
+}
+
+bool Judge::is_explained_by(const Alteration& alter, const Fact& expected,
+                            const Tensor& actual) const {
+  std::optional<Tensor> altered;
+  try {
+    altered = as_tensor(recompute(*expected.derivation, evaluator_, alter));
+  } catch (const Error&) {
+    return false;
+  }
+  const Tensor unaltered = as_tensor(expected.value).value();
+  if (!altered || altered->sizes != actual.sizes || unaltered.sizes != actual.sizes) return false;
+  if (!find_mismatch(*altered, actual, first_allowance(expected, *altered))) return true;
+  // Quantization leaves some noise, whatever the cause.
+  return deviation_between(*altered, actual).mse * 400 < deviation_between(unaltered, actual).mse;
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,50 @@
+#include <etlens/analysis/compare/node_feed.h>
+
+namespace etlens::comparing {
+
+bool NodeFeed::read_ahead() {
+  while (std::optional<Executed> executed = log_.next()) {
+    if (executed->failure) failed_ = executed;
+    if (sites_.first_node_of(executed->instruction) == nullptr) continue;
+    ahead_.push_back(std::move(*executed));
+    return true;
+  }
+  return false;
+}
+
+Observation* NodeFeed::observe(const Node& node) {
+  const int32_t instruction = sites_.site_of(&node)->instruction;
+  if (sites_.first_node_of(instruction) == &node) {
+    for (size_t i = 0; i < ahead_.size() || read_ahead(); ++i) {
+      if (ahead_[i].instruction != instruction) continue;
+      const size_t count = ahead_[i].values.size();
+      current_[instruction] = {std::move(ahead_[i]), std::vector<bool>(count)};
+      ahead_.erase(ahead_.begin() + static_cast<ptrdiff_t>(i));
+      break;
+    }
+  }
+  const auto found = current_.find(instruction);
+  return found != current_.end() ? &found->second : nullptr;
+}
+
+void NodeFeed::done_with(const Node& node) {
+  const NodeSite* site = sites_.site_of(&node);
+  if (site == nullptr) return;
+  const DelegateUnit* unit = sites_.unit_at(site->instruction);
+  if (unit == nullptr || unit->nodes.back().node == &node) current_.erase(site->instruction);
+}
+
+bool NodeFeed::enters(const Graph& body) {
+  if (ahead_.empty() && !read_ahead()) return false;
+  const Node* next = sites_.first_node_of(ahead_.front().instruction);
+  bool is_inside = false;
+  body.for_each_node([&](const Node& node, const Graph&) { is_inside |= &node == next; });
+  return is_inside;
+}
+
+std::vector<Value> NodeFeed::finish() {
+  while (read_ahead()) ahead_.clear();
+  return log_.outputs();
+}
+
+}  // namespace etlens::comparing

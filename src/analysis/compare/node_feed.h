@@ -1,0 +1,48 @@
+// Hands out a call's log in the order of the graph, which is not quite that of the instructions.
+#pragma once
+
+#include <deque>
+
+#include <etlens/analysis/compare/call_log.h>
+#include <etlens/analysis/compare/node_sites.h>
+
+namespace etlens::comparing {
+
+/// One run of an instruction. A delegate call's arguments are claimed one by one, by its nodes.
+struct Observation {
+  Executed executed;
+  std::vector<bool> is_claimed;
+  std::vector<std::string_view> bound_names;  // The values that were looked for among its inputs.
+};
+
+class NodeFeed {
+ public:
+  NodeFeed(const NodeSites& sites, CallLog& log) : sites_(sites), log_(log) {}
+
+  const NodeSites& sites() const { return sites_; }
+
+  /// The run of the instruction that goes with this run of the node, which has a site. Null if the
+  /// log lacks it. It lasts until `done_with`.
+  Observation* observe(const Node& node);
+  void done_with(const Node& node);
+
+  /// Whether the next instruction that nobody has asked for is one of `body`'s.
+  bool enters(const Graph& body);
+
+  /// Reads the rest of the log, and returns the method's outputs.
+  std::vector<Value> finish();
+
+  /// The instruction at which the call failed, once the log has been read that far.
+  const std::optional<Executed>& failed() const { return failed_; }
+
+ private:
+  bool read_ahead();
+
+  const NodeSites& sites_;
+  CallLog& log_;
+  std::deque<Executed> ahead_;
+  std::map<int32_t, Observation> current_;  // By instruction.
+  std::optional<Executed> failed_;
+};
+
+}  // namespace etlens::comparing

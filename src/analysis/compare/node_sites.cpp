@@ -1,0 +1,123 @@
+#include <etlens/analysis/compare/node_sites.h>
+#include <etlens/analysis/join/lowering.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
+
+namespace etlens::comparing {
+
+bool DelegateUnit::may_use_half_precision() const {
+  return !backend.empty() && backend != kXnnpackBackend;
+}
+
+NodeSites::NodeSites(const MethodGraph& graph, const Outline& outline) {
+  const JoinedInstructions joined = graph.join(outline);
+  const DebugMap& map = graph.debug_map();
+  for (const auto& [index, instruction] : joined) {
+    const auto outlined = outline.instructions.find(index);
+    if (outlined == outline.instructions.end() || instruction.handles.empty()) continue;
+    if (outlined->second.kind == InstructionKind::Kernel) {
+      place_kernel(index, outlined->second, instruction);
+    } else if (outlined->second.kind == InstructionKind::Delegate) {
+      const auto mapped = map.delegates.find(index);
+      units_[index].backend =
+          mapped != map.delegates.end() ? mapped->second.backend : outlined->second.name;
+    }
+  }
+  place_delegates(graph, joined);
+  gather_units(graph.exported().graph);
+  for (auto& [index, unit] : units_) {
+    const auto count = map.delegate_output_counts.find(index);
+    unit.logged_outputs = count != map.delegate_output_counts.end()
+                              ? static_cast<size_t>(std::max<int64_t>(count->second, 0))
+                              : unit.outputs.size();
+  }
+}
+
+void NodeSites::place_kernel(int32_t index, const OutlinedInstruction& kernel,
+                             const JoinedInstruction& joined) {
+  const Node* node = joined.node.node;
+  if (node == nullptr || !node->bodies().empty() || kernel.is_prim) return;
+  if (joined.is_named_alike) {
+    sites_[node] = {NodeSite::Kind::Kernel, index};
+    return;
+  }
+  const NodeSite* known = site_of(node);
+  const bool is_write_back = kernel.base_name() == "copy_";
+  if (is_write_back || (known != nullptr && known->kind == NodeSite::Kind::Kernel)) return;
+  const bool is_decomposed = node->op.starts_with("aten.") && may_be_rewritten(*node);
+  sites_[node] = {is_decomposed ? NodeSite::Kind::LastPart : NodeSite::Kind::Unrelated, index};
+}
+
+// A quantize and its dequantize share a handle, and may lie in two calls. A call lists the handle
+// once for each of its nodes, so the earlier takes that many, and the last takes the rest.
+void NodeSites::place_delegates(const MethodGraph& graph, const JoinedInstructions& joined) {
+  std::map<int64_t, std::vector<int32_t>> calls_by_handle;
+  for (const auto& entry : units_) {
+    for (const int64_t handle : joined.at(entry.first).handles) {
+      calls_by_handle[handle].push_back(entry.first);
+    }
+  }
+  for (const auto& [handle, calls] : calls_by_handle) {
+    size_t taken = 0;
+    for (const PlacedNode& placed : graph.nodes_of({handle})) {
+      if (sites_.contains(placed.node)) continue;
+      sites_[placed.node] = {NodeSite::Kind::Delegate, calls[std::min(taken++, calls.size() - 1)]};
+    }
+  }
+}
+
+void NodeSites::gather_units(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    for (const Graph* body : node.bodies()) gather_units(*body);
+    const NodeSite* site = site_of(&node);
+    if (site == nullptr) continue;
+    first_nodes_.try_emplace(site->instruction, &node);
+    if (site->kind != NodeSite::Kind::Delegate) continue;
+    DelegateUnit& unit = units_[site->instruction];
+    unit.nodes.push_back({&node, &graph});
+    for (const std::string_view name : value_names(node.outputs)) unit.results.insert(name);
+  }
+  if (!units_.empty()) find_outputs(graph);
+}
+
+// Goes backwards, and notes for each value the instructions that read it. A node without one, be it
+// a view or something that a pass removed, hands its readers on to its operands.
+void NodeSites::find_outputs(const Graph& graph) {
+  constexpr int32_t kOutside = -1;
+  std::unordered_map<std::string_view, std::unordered_set<int32_t>> readers;
+  for (const std::string_view name : value_names(graph.outputs)) readers[name].insert(kOutside);
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const NodeSite* site = site_of(&*node);
+    std::unordered_set<int32_t> own;
+    if (site != nullptr) own.insert(site->instruction);
+    if (!node->bodies().empty()) own.insert(kOutside);
+    for (const std::string_view name : value_names(node->outputs)) {
+      const std::unordered_set<int32_t>& later = readers[name];
+      if (site == nullptr) {
+        own.insert(later.begin(), later.end());
+      } else if (site->kind == NodeSite::Kind::Delegate &&
+                 later.size() > later.count(site->instruction)) {
+        units_[site->instruction].outputs.insert(name);
+      }
+    }
+    for (const std::string_view name : names_read_by(*node)) {
+      readers[name].insert(own.begin(), own.end());
+    }
+  }
+}
+
+const NodeSite* NodeSites::site_of(const Node* node) const {
+  const auto found = sites_.find(node);
+  return found != sites_.end() ? &found->second : nullptr;
+}
+
+const Node* NodeSites::first_node_of(int32_t instruction) const {
+  const auto found = first_nodes_.find(instruction);
+  return found != first_nodes_.end() ? found->second : nullptr;
+}
+
+const DelegateUnit* NodeSites::unit_at(int32_t instruction) const {
+  const auto found = units_.find(instruction);
+  return found != units_.end() ? &found->second : nullptr;
+}
+
+}  // namespace etlens::comparing

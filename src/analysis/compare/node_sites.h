@@ -1,0 +1,62 @@
+// Which instruction shows each node's result.
+#pragma once
+
+#include <unordered_set>
+
+#include <etlens/analysis/join/method_graph.h>
+
+namespace etlens::comparing {
+
+struct NodeSite {
+  enum class Kind {
+    Kernel,     ///< A call of the node's own operator.
+    LastPart,   ///< The last of the kernels that the node was decomposed into, after the record.
+    Unrelated,  ///< A kernel that a later pass put in its place, and that may compute anything.
+    Delegate,
+  };
+
+  Kind kind = Kind::Kernel;
+  int32_t instruction = 0;
+};
+
+/// The nodes of one delegate call.
+struct DelegateUnit {
+  std::string backend;
+  std::vector<PlacedNode> nodes;                 // In the graph's order.
+  std::unordered_set<std::string_view> results;  // All that they compute.
+  std::unordered_set<std::string_view> outputs;  // Those that are needed elsewhere.
+  size_t logged_outputs = 0;                     // How many of the call's arguments are outputs.
+
+  /// Accelerators do, whatever the graph says.
+  bool may_use_half_precision() const;
+};
+
+class NodeSites {
+ public:
+  /// `graph` must outlive it.
+  NodeSites(const MethodGraph& graph, const Outline& outline);
+
+  /// Null for a node that has no instruction, such as a view.
+  const NodeSite* site_of(const Node* node) const;
+
+  /// Null for an instruction that shows no node's result.
+  const Node* first_node_of(int32_t instruction) const;
+
+  /// Null if the instruction is no delegate call.
+  const DelegateUnit* unit_at(int32_t instruction) const;
+
+  const std::map<int32_t, DelegateUnit>& units() const { return units_; }
+
+ private:
+  void place_kernel(int32_t index, const OutlinedInstruction& kernel,
+                    const JoinedInstruction& joined);
+  void place_delegates(const MethodGraph& graph, const JoinedInstructions& joined);
+  void gather_units(const Graph& graph);
+  void find_outputs(const Graph& graph);
+
+  std::unordered_map<const Node*, NodeSite> sites_;
+  std::unordered_map<int32_t, const Node*> first_nodes_;
+  std::map<int32_t, DelegateUnit> units_;
+};
+
+}  // namespace etlens::comparing

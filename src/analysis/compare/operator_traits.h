@@ -1,0 +1,50 @@
+// What `compare` must know of an operator to judge its result.
+#pragma once
+
+#include <span>
+
+#include <etlens/graph/graph.h>
+
+namespace etlens::comparing {
+
+enum class Arithmetic {
+  Exact,         ///< It moves, picks or compares elements, so any two kernels agree to the bit.
+  Elementwise,   ///< Its error is relative to each result.
+  Approximated,  ///< Its error is relative to its operand, where the result is near zero.
+  Accumulating,  ///< Its error grows with the number of terms, and does not shrink as they cancel.
+  Quantizing,    ///< It may round to the next step.
+};
+
+Arithmetic arithmetic_of(const Node& node);
+
+/// How many terms an accumulating operator adds up for each element of `result`.
+int64_t reduction_length(const Node& node, std::span<const Value> operands, const Tensor& result);
+
+/// Its result is random, uninitialized or in any order, so that no two runs need agree.
+bool is_unrepeatable(const Node& node);
+
+/// It only picks or rearranges elements of its operands, and so may leave some out.
+bool is_selection(const Node& node);
+
+/// It is how models get rid of a NaN or an infinity: `where`, `isnan`, `clamp` and the like.
+bool is_guard(const Node& node);
+
+/// To it, minus infinity means "masked".
+bool takes_masks(const Node& node);
+
+bool is_quantize(const Node& node);
+bool is_dequantize(const Node& node);
+bool quantizes(const Graph& graph);
+
+/// Whether two results of topk, argmax or the like differ only in which of equal elements of
+/// `source` they point at.
+bool pick_equal_elements(const Node& node, const Tensor& source, const Tensor& a, const Tensor& b);
+
+/// An argument that is a literal number.
+std::optional<double> number_argument(const Node& node, std::string_view name);
+
+/// The operator's name without what differs between an export and an edge graph: "view" for
+/// aten.view_copy.default.
+std::string_view plain_name(const Node& node);
+
+}  // namespace etlens::comparing

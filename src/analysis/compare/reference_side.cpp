@@ -1,0 +1,131 @@
+#include <etlens/analysis/compare/input_matching.h>
+#include <etlens/analysis/compare/input_sets.h>
+#include <etlens/analysis/compare/reference_side.h>
+#include <etlens/compiler/passes/passes.h>
+
+namespace etlens::comparing {
+namespace {
+
+class Alignments {
+ public:
+  const Alignment& between(const Graph& ours, const Graph& theirs) {
+    const auto [entry, is_new] = known_.try_emplace({&ours, &theirs});
+    if (is_new) entry->second = align_graphs(ours, theirs);
+    return entry->second;
+  }
+
+ private:
+  std::map<std::pair<const Graph*, const Graph*>, Alignment> known_;
+};
+
+// The nth call of a method goes with the other trace's nth call of it.
+class OtherTrace final : public ReferenceSide {
+ public:
+  OtherTrace(const CompareSources& sources, const CompareOptions& options, const Judge& judge,
+             Evaluator& evaluator)
+      : build_(*sources.reference, sources, options, judge, evaluator) {}
+
+  Counterpart* open(const Call& subject, std::string& why_not) override {
+    counterpart_.reset();
+    const std::string& file = build_.build().trace->file.name;
+    std::vector<Call>& calls = build_.calls();
+    size_t& index = next_call_[subject.method];
+    const std::string& name = subject.method->graph->name();
+    while (index < calls.size() && calls[index].method->graph->name() != name) ++index;
+    if (index == calls.size()) {
+      why_not = format("{} has fewer calls, so the others were compared with the record.", file);
+      return nullptr;
+    }
+    Call& call = calls[index];
+    // What one trace logged may well be what the other ran on.
+    if (subject.inputs) add_stored_inputs(*call.method, *subject.inputs);
+    call.inputs = match_inputs(build_, index++).inputs;
+    open_ = build_.open(call);
+    const Graph& graph = call.method->graph->exported().graph;
+    const bool has_same_inputs =
+        call.inputs && subject.inputs && same_inputs(call.inputs->inputs, subject.inputs->inputs);
+    return &counterpart_.emplace(
+        Counterpart::Facts{file, &graph, &call.method->weights, has_same_inputs}, open_->replay(),
+        alignments_.between(subject.method->graph->exported().graph, graph));
+  }
+
+  void lend_inputs(MethodFiles& method) override {
+    for (const Call& call : build_.calls()) {
+      if (call.inputs) add_stored_inputs(method, *call.inputs);
+    }
+  }
+
+ private:
+  static void add_stored_inputs(MethodFiles& method, const InputSet& set) {
+    const auto is_same = [&](const InputSet& known) {
+      return same_inputs(known.inputs, set.inputs);
+    };
+    if (std::any_of(method.stored_inputs.begin(), method.stored_inputs.end(), is_same)) return;
+    for (InputSet& suited : suited_sets({&set, 1}, method.graph->exported())) {
+      suited.name = "the other trace";
+      method.stored_inputs.push_back(std::move(suited));
+    }
+  }
+
+  BuildCalls build_;
+  std::map<const MethodFiles*, size_t> next_call_;
+  Alignments alignments_;
+  std::unique_ptr<OpenCall> open_;
+  std::optional<Counterpart> counterpart_;
+};
+
+class ExportedModel final : public ReferenceSide {
+ public:
+  ExportedModel(Model model, const Judge& judge, Evaluator& evaluator)
+      : model_(std::move(model)), judge_(judge), evaluator_(evaluator) {
+    in_file(model_.file_name, "", [&] {
+      compiler::inline_wrappers(model_);
+      compiler::functionalize(model_);
+    });
+  }
+
+  Counterpart* open(const Call& subject, std::string& why_not) override {
+    counterpart_.reset();
+    if (subject.follows_load) state_ = {};
+    state_.is_doubtful |= subject.follows_gap || !subject.inputs;
+    if (!subject.inputs) {
+      why_not = format("{} cannot be run without the inputs of the call.", model_.file_name);
+      return nullptr;
+    }
+    const std::vector<InputSet> suited = suited_sets({&*subject.inputs, 1}, model_.exported);
+    if (suited.empty()) {
+      why_not = format("{} takes other inputs than {}, so it was not used.", model_.file_name,
+                       subject.method->graph->name());
+      return nullptr;
+    }
+    inputs_ = suited.front().inputs;
+    replay_.emplace(Replay::Setup{&model_.exported, &model_.weights, &inputs_, &state_}, judge_,
+                    evaluator_);
+    const Graph& graph = model_.exported.graph;
+    return &counterpart_.emplace(
+        Counterpart::Facts{model_.file_name, &graph, &model_.weights, true}, *replay_,
+        alignments_.between(subject.method->graph->exported().graph, graph));
+  }
+
+ private:
+  Model model_;
+  const Judge& judge_;
+  Evaluator& evaluator_;
+  Alignments alignments_;
+  MethodState state_;
+  std::vector<Value> inputs_;
+  std::optional<Replay> replay_;
+  std::optional<Counterpart> counterpart_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReferenceSide> reference_side_of(const CompareSources& sources,
+                                                 const CompareOptions& options, const Judge& judge,
+                                                 Evaluator& evaluator) {
+  if (sources.reference) return std::make_unique<OtherTrace>(sources, options, judge, evaluator);
+  if (sources.exported == nullptr) return nullptr;
+  return std::make_unique<ExportedModel>(*sources.exported, judge, evaluator);
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,18 @@
+// Gives each result its reference: the counterpart's value where there is one, and otherwise what
+// the operator makes of its operands' references.
+#pragma once
+
+#include <etlens/analysis/compare/counterpart.h>
+
+namespace etlens::comparing {
+
+/// Sets all of each result's lineage but for its birth. Returns, for each result, whether its
+/// reference is the counterpart's.
+std::vector<bool> pass_on_lineage(const CheckedStep& checked,
+                                  const std::vector<PartnerResult>& partners,
+                                  const Counterpart* counterpart, Evaluator& evaluator);
+
+/// `reference` in the shape of `tensor`, if the two can be compared.
+std::optional<Tensor> comparable_with(const Tensor& tensor, const Value& reference);
+
+}  // namespace etlens::comparing

@@ -1,0 +1,83 @@
+// Works out each node's results from the operands that the run itself had, and checks them against
+// the run's. The run's then take their place, so that a fault shows only where it is made.
+#pragma once
+
+#include <etlens/analysis/compare/graph_walk.h>
+#include <etlens/analysis/compare/judge.h>
+#include <etlens/analysis/compare/node_feed.h>
+
+namespace etlens::comparing {
+
+using Weights = std::map<std::string, Tensor, std::less<>>;
+
+/// The buffers that a method changes, by name, as its calls have left them.
+struct MethodState {
+  std::map<std::string, Fact, std::less<>> buffers;
+  bool is_doubtful = false;  // Calls that the trace does not show may have changed them.
+};
+
+struct Check {
+  enum class Outcome { Untraced, Agrees, Differs, Unchecked, Skipped };
+
+  Outcome outcome = Outcome::Untraced;
+  Fact expected;  // As worked out, if the result was traced.
+  Mismatch mismatch;
+  size_t argument = 0;  // The result's position among the values that its instruction logged.
+};
+
+struct CheckedStep {
+  Step* step = nullptr;
+  std::vector<Check> checks;  // One for each result.
+  const NodeSite* site = nullptr;
+  const Observation* observation = nullptr;
+  /// For a step that only holds one of the method's outputs, its operand, against the log.
+  std::optional<size_t> output;
+  std::string obstacle;           // Why the operator could not be evaluated.
+  bool has_tie = false;           // Another kernel may as well have picked other elements.
+  InputMask confirmed_inputs;     // A delegate call logged them just so,
+  InputMask contradicted_inputs;  // or otherwise.
+};
+
+class Replay {
+ public:
+  struct Setup {
+    const ExportedGraph* graph = nullptr;
+    const Weights* weights = nullptr;
+    const std::vector<Value>* inputs = nullptr;  // Null if they are unknown.
+    MethodState* state = nullptr;                // It is updated when the call ends.
+    NodeFeed* feed = nullptr;                    // Null to just evaluate the graph.
+    /// Works out only what it takes to check the operators that read the inputs.
+    bool probes_inputs = false;
+  };
+
+  Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator);
+
+  /// Null at the end, or after an instruction that failed. Until the next call, the caller may
+  /// fill in the lineage of the step's results.
+  CheckedStep* next();
+
+  /// At the end of a call that did not fail, the outputs that the user sees.
+  const std::vector<Fact>& outputs() const { return outputs_; }
+
+ private:
+  std::vector<Fact> graph_inputs() const;
+  void take(Step& step);
+  bool is_needed(const Step& step);
+  void compute(Step& step);
+  void check(size_t result, const Tensor& traced, bool is_guess);
+  void end_call();
+  CheckedStep* next_output();
+
+  Setup setup_;
+  const Judge& judge_;
+  Evaluator& evaluator_;
+  GraphWalk walk_;
+  CheckedStep current_;
+  enum class Phase { Nodes, Outputs, Failed } phase_ = Phase::Nodes;
+  std::vector<Fact> outputs_;
+  std::vector<Value> logged_outputs_;
+  Step output_step_;
+  size_t outputs_checked_ = 0;
+};
+
+}  // namespace etlens::comparing

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <etlens/analysis/compare/replay.h>
+
+namespace etlens::comparing {
+
+/// What it takes to run the step again, or for a delegate call's output, the call. It lacks its
+/// `graph`. Nothing if an operand is unknown.
+std::optional<Reproduction> reproduction_of(const CheckedStep& checked, size_t result,
+                                            const Value& expected, const NodeSites& sites,
+                                            Evaluator& evaluator);
+
+}  // namespace etlens::comparing

@@ -1,0 +1,26 @@
+// The things that may be wrong with a call. Some are so at once. Others, such as a NaN or a range
+// that clips, are only if what comes of them does harm.
+#pragma once
+
+#include <etlens/analysis/compare/comparison.h>
+#include <etlens/analysis/compare/fact.h>
+
+namespace etlens::comparing {
+
+struct Suspect {
+  Divergence divergence;
+  size_t row = 0;
+  bool is_confirmed = false;
+  bool is_designed = false;  // The model itself spells out this NaN or infinity.
+  bool is_mask = false;      // It made only minus infinity.
+  std::optional<Reproduction> reproduction;
+
+  bool has_cause(Cause::Kind kind) const {
+    return divergence.cause && divergence.cause->kind == kind;
+  }
+};
+
+/// In the order of execution. A SuspectId is an index.
+using Suspects = std::vector<Suspect>;
+
+}  // namespace etlens::comparing

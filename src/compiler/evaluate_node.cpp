@@ -1,0 +1,133 @@
+#include <etlens/compiler/decompose/lowering.h>
+#include <etlens/compiler/evaluate_node.h>
+#include <etlens/compiler/lowered.h>
+#include <etlens/core/error.h>
+#include <etlens/core/overloaded.h>
+
+namespace etlens::compiler {
+namespace {
+
+// Export wraps a custom operator that changes its arguments. This is the call inside.
+Node unwrapped_call(const Node& node) {
+  const auto* op = node.inputs.empty() ? nullptr : node.inputs[0].argument.get_if<std::string>();
+  require(op != nullptr, "it does not name the operator that it wraps");
+  constexpr std::string_view kPrefix = "ops.";
+  const size_t prefix = op->rfind(kPrefix);
+  Node call{.op = prefix == std::string::npos ? *op : op->substr(prefix + kPrefix.size())};
+  const Argument* bases = node.find_input("_all_bases");
+  const auto* base_list = bases != nullptr ? bases->get_if<Argument::List>() : nullptr;
+  constexpr std::string_view kSuffix = "_base_index";
+  for (const Node::Input& input : std::span(node.inputs).subspan(1)) {
+    const auto* base = input.argument.get_if<int64_t>();
+    if (!input.name.starts_with('_')) {
+      call.inputs.push_back(input);
+    } else if (input.name.ends_with(kSuffix) && base != nullptr && base_list != nullptr) {
+      require(*base >= 0 && *base < std::ssize(*base_list), "it has no base {}", *base);
+      call.inputs.push_back(
+          {input.name.substr(1, input.name.size() - 1 - kSuffix.size()), (*base_list)[*base]});
+    } else {
+      require(&input.argument == bases, "it changes only a part of a tensor");
+    }
+  }
+  return call;
+}
+
+class NodeEvaluation {
+ public:
+  NodeEvaluation(const Node& node, std::span<const Value> operands) {
+    const std::vector<std::string_view> names = operand_names(node);
+    require(names.size() == operands.size(), "it takes {} values", names.size());
+    for (size_t i = 0; i < names.size(); ++i) terms_.emplace(names[i], term_of(operands[i]));
+  }
+
+  // Returns a term for each result.
+  Term::List lower(const Node& node, const Graph& graph) {
+    Term::List arguments;
+    for (const Node::Input& input : node.inputs) arguments.push_back(resolve(input.argument));
+    Term::List results;
+    flatten_terms(lowering_.call_node(node, graph, arguments), results);
+    const std::vector<std::string_view> names = value_names(node.outputs);
+    for (size_t i = 0; i < names.size() && i < results.size(); ++i) {
+      const TensorType* type = graph.type_of(names[i]);
+      if (type != nullptr && results[i].is_tensor()) results[i] = results[i].to(type->dtype);
+    }
+    return results;
+  }
+
+  // Returns all that the last kernel gave, which includes the arguments that it updated.
+  std::vector<Value> run(Kernels kernels, Workspace& workspace) {
+    lowering_.finish();
+    const Graph& lowered = model_.exported.graph;
+    values_.insert(model_.weights.begin(), model_.weights.end());
+    std::vector<Value> results;
+    for (const Node& node : lowered.nodes) {
+      const Operator* op = any_operator_for(node.op);
+      require(op != nullptr, "it needs {}, which cannot run on its own", node.op);
+      const Signature signature(op->signature);
+      std::vector<Operand> operands;
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        operands.push_back(to_operand(node.inputs[i].argument, signature.parameters[i].type,
+                                      [&](const std::string& name) { return values_.at(name); }));
+      }
+      const std::vector<std::string_view> names = value_names(node.outputs);
+      Evaluation how{.kernels = kernels, .workspace = &workspace};
+      for (const std::string_view name : names) {
+        const TensorType* type = lowered.type_of(name);
+        how.results.push_back(type != nullptr ? ResultRequest{type->dtype} : ResultRequest());
+      }
+      results = evaluate(*op, operands, how);
+      workspace.release();
+      for (size_t i = 0; i < names.size(); ++i) values_[std::string(names[i])] = results.at(i);
+    }
+    return results;
+  }
+
+  Value value_of(const Term& term) const {
+    return argument_value(term.argument(),
+                          [&](const std::string& name) { return values_.at(name); });
+  }
+
+ private:
+  Term term_of(const Value& value) {
+    return match(
+        value, [&](const Tensor& tensor) { return lowering_.constant(tensor); },
+        [&](const auto& literal) { return Term(&lowering_, {literal}); });
+  }
+
+  Term resolve(const Argument& argument) {
+    if (const auto* value = argument.get_if<ValueName>()) return terms_.at(value->name);
+    const auto* items = argument.get_if<Argument::List>();
+    if (items == nullptr) return {&lowering_, argument};
+    Term::List terms;
+    for (const Argument& item : *items) terms.push_back(resolve(item));
+    return terms;
+  }
+
+  Model model_;
+  Lowering lowering_{model_, any_operator_for};
+  std::map<std::string_view, Term> terms_;
+  std::map<std::string, Value, std::less<>> values_;
+};
+
+}  // namespace
+
+std::vector<Value> evaluate_node(const Node& node, const Graph& graph,
+                                 std::span<const Value> operands, Kernels kernels,
+                                 Workspace& workspace) {
+  NodeEvaluation evaluation(node, operands);
+  const size_t count = value_names(node.outputs).size();
+  if (node.op.starts_with("higher_order.auto_functionalized")) {
+    evaluation.lower(unwrapped_call(node), graph);
+    const std::vector<Value> results = evaluation.run(kernels, workspace);
+    require(results.size() >= count, "it gives too few results");
+    return {results.end() - static_cast<ptrdiff_t>(count), results.end()};
+  }
+  const Term::List terms = evaluation.lower(node, graph);
+  evaluation.run(kernels, workspace);
+  std::vector<Value> results;
+  for (const Term& term : terms) results.push_back(evaluation.value_of(term));
+  results.resize(count);
+  return results;
+}
+
+}  // namespace etlens::compiler

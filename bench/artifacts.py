@@ -3,12 +3,18 @@
 Upstream is imported only on a cache miss, because that takes seconds and a gigabyte.
 """
 
+import json
+import math
 import shutil
+import zipfile
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from harness import CACHE, progress
+
+WIDEST_ELEMENT_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,11 @@ class Exported:
     @property
     def record(self) -> Path:
         return self.folder / "model.etrecord"
+
+    @property
+    def delegated_record(self) -> Path:
+        """Exists once `delegated` has run."""
+        return self.folder / "xnnpack.etrecord"
 
     @property
     def graph(self) -> Path:
@@ -41,7 +52,7 @@ class Exported:
 def exported(name: str) -> Exported:
     """The undelegated program of `networks.NETWORKS[name]`, and what it was made from."""
     folder = CACHE / f"executorch-{version('executorch')}" / name
-    if not Exported(folder).expected.exists():
+    if not _holds_inputs(Exported(folder).record):
         progress(f"exporting {name}")
         # Renamed at the end, so that an interrupted export is not taken for a finished one.
         partial = folder.with_name(f"{name}.partial")
@@ -56,7 +67,7 @@ def exported(name: str) -> Exported:
 def delegated(model: Exported) -> Path:
     """The same graph as a program that is delegated to XNNPACK."""
     program = model.folder / "xnnpack.pte"
-    if not program.exists():
+    if not (program.exists() and model.delegated_record.exists()):
         progress(f"delegating {model.folder.name}")
         partial = program.with_suffix(".partial")
         _delegate(model, partial)
@@ -70,9 +81,55 @@ def traced(model: Exported, runs: int) -> Path:
     if not trace.exists():
         progress(f"tracing {runs:,} runs of {model.folder.name}")
         partial = trace.with_suffix(".partial")
-        _trace(model, runs, partial)
+        _trace(model, model.program, runs, partial)
         partial.rename(trace)
     return trace
+
+
+def traced_with_values(model: Exported, program: Path, record: Path) -> Path:
+    """An ETDump of one call on upstream's runtime. Its values lie beside it, in a `.bin`."""
+    trace = model.folder / f"{program.stem}_values.etdp"
+    if not trace.exists():
+        progress(f"tracing the values of {model.folder.name}/{program.name}")
+        partial = trace.with_suffix(".partial")
+        _trace(model, program, 1, partial, _room_for_values(record))
+        values = trace.with_suffix(".bin")
+        # Upstream saves the whole buffer. The margin covers an output that ends in zeros.
+        used = len(values.read_bytes().rstrip(b"\0")) + model.expected.stat().st_size
+        with values.open("r+b") as file:
+            file.truncate(used)
+        partial.rename(trace)
+    return trace
+
+
+def _holds_inputs(record: Path) -> bool:
+    if not record.exists():
+        return False
+    with zipfile.ZipFile(record) as archive:
+        return "representative_inputs" in archive.namelist()
+
+
+def _room_for_values(record: Path) -> int:
+    """An upper bound, because upstream aborts when its debug buffer is full."""
+    with zipfile.ZipFile(record) as archive:
+        graph = json.loads(archive.read("edge_dialect_exported_program/forward"))
+    tensors = graph["graph_module"]["graph"]["tensor_values"].values()
+    elements = sum(math.prod(size["as_int"] for size in tensor["sizes"]) for tensor in tensors)
+    return elements * WIDEST_ELEMENT_BYTES + 64 * len(tensors)
+
+
+def _input_tensors(model: Exported) -> list[Any]:
+    import numpy as np
+    import torch
+
+    return [torch.from_numpy(np.load(path)) for path in model.inputs]
+
+
+def _save_record(lowered: Any, model: Exported, path: Path) -> None:
+    """With the inputs, on which upstream's `calculate_numeric_gap` runs the graph."""
+    record = lowered.get_etrecord()
+    record.update_representative_inputs(_input_tensors(model))
+    record.save(str(path))
 
 
 def _export(name: str, target: Exported) -> None:
@@ -92,7 +149,7 @@ def _export(name: str, target: Exported) -> None:
     lowered = to_edge(program, generate_etrecord=True).to_executorch()
     with target.program.open("wb") as file:
         lowered.write_to_file(file)
-    lowered.get_etrecord().save(str(target.record))
+    _save_record(lowered, target, target.record)
 
 
 def _delegate(model: Exported, target: Path) -> None:
@@ -101,18 +158,21 @@ def _delegate(model: Exported, target: Path) -> None:
     from executorch.exir import to_edge_transform_and_lower
 
     program = torch.export.load(model.graph)
-    lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
+    lowered = to_edge_transform_and_lower(
+        program, partitioner=[XnnpackPartitioner()], generate_etrecord=True
+    ).to_executorch()
     with target.open("wb") as file:
-        lowered.to_executorch().write_to_file(file)
+        lowered.write_to_file(file)
+    partial_record = target.with_suffix(".record.partial")
+    _save_record(lowered, model, partial_record)
+    partial_record.rename(model.delegated_record)
 
 
-def _trace(model: Exported, runs: int, trace: Path) -> None:
-    import numpy as np
-    import torch
+def _trace(model: Exported, path: Path, runs: int, trace: Path, value_bytes: int = 0) -> None:
     from executorch.runtime import Runtime
 
-    inputs = [torch.from_numpy(np.load(path)) for path in model.inputs]
-    program = Runtime.get().load_program(model.program, enable_etdump=True)
+    inputs = _input_tensors(model)
+    program = Runtime.get().load_program(path, enable_etdump=True, debug_buffer_size=value_bytes)
     method = program.load_method("forward")
     for _ in range(runs):
         method.execute(inputs)

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <CLI/CLI.hpp>
 
 #include <etlens/cli/command_line.h>
@@ -36,6 +38,17 @@ void Options::lists(const std::string& names, const std::string& placeholder,
 
 void Options::real(const std::string& names, double& value, const std::string& help) {
   app_->add_option(names, value, help)->type_name("X")->group(heading_);
+}
+
+void Options::amount(const std::string& names, std::optional<double>& value,
+                     const std::string& help) {
+  const auto store = [&value, names](double given) {
+    if (!std::isfinite(given) || given < 0) {
+      throw CLI::ValidationError(names, format("{} is not a finite number of zero or more", given));
+    }
+    value = given;
+  };
+  app_->add_option_function<double>(names, store, help)->type_name("X")->group(heading_);
 }
 
 void Options::choice(const std::string& names, const std::vector<std::string>& choices,

@@ -33,6 +33,8 @@ class Options {
   void lists(const std::string& names, const std::string& placeholder,
              std::vector<std::string>& values, const std::string& help);
   void real(const std::string& names, double& value, const std::string& help);
+  /// A finite number of zero or more.
+  void amount(const std::string& names, std::optional<double>& value, const std::string& help);
 
   /// Later options are listed under this heading.
   void heading(std::string title) { heading_ = std::move(title); }

@@ -157,10 +157,14 @@ std::vector<NamedData> InputFiles::weights() const {
 Trace InputFiles::trace(const std::string& values_path) const {
   const File* file = find(FileKind::Trace);
   if (file == nullptr) fail_for_lack_of(FileKind::Trace);
-  Trace trace = read_etdump(*file);
+  return load_trace(*file, values_path, OnBadBuffer::Warn);
+}
+
+Trace load_trace(const File& file, const std::string& values_path, OnBadBuffer on_bad_buffer) {
+  Trace trace = read_etdump(file);
 
   const bool is_named = !values_path.empty();
-  const std::string path = is_named ? values_path : buffer_path_beside(file->name);
+  const std::string path = is_named ? values_path : buffer_path_beside(file.name);
   std::error_code ignored;
   if (!is_named && (trace.layouts.empty() || !fs::is_regular_file(path, ignored))) return trace;
   try {
@@ -172,7 +176,7 @@ Trace InputFiles::trace(const std::string& values_path) const {
     }
     trace.attach_debug_buffer(std::move(buffer));
   } catch (const Error& error) {
-    if (is_named) throw;
+    if (is_named || on_bad_buffer == OnBadBuffer::Fail) throw;
     print_warning(error.what());  // Nobody asked for it, and the times are still good.
   }
   return trace;

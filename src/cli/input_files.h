@@ -43,7 +43,7 @@ class InputFiles {
   /// The contents of every .ptd.
   std::vector<NamedData> weights() const;
 
-  /// With its debug buffer: `values_path`, or else `<trace stem>.bin` if that exists.
+  /// As `load_trace` gives it, with a warning for a bad buffer.
   Trace trace(const std::string& values_path) const;
 
   /// Throws an error that says what the command lacks, and what it was given instead.
@@ -58,6 +58,12 @@ class InputFiles {
   std::vector<std::string> paths_;
   std::vector<InputFile> files_;
 };
+
+/// What to do about a debug buffer that nobody named, and that does not fit the trace beside it.
+enum class OnBadBuffer { Warn, Fail };
+
+/// With its debug buffer: `values_path`, or else `<trace stem>.bin` if that exists.
+Trace load_trace(const File& file, const std::string& values_path, OnBadBuffer on_bad_buffer);
 
 /// Reads a .pte, and checks that it is well formed.
 Program load_program(const File& file);

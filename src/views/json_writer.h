@@ -34,6 +34,13 @@ class JsonWriter {
     field(name, text.empty() ? std::nullopt : std::optional(text));
   }
 
+  /// `item` is a pointer or an optional, whose fields `write_members(*item)` writes.
+  template <class Nullable, class WriteMembers>
+  void object_or_null(std::string_view name, const Nullable& item, WriteMembers write_members) {
+    if (!item) return field(name, std::nullopt);
+    key(name).object([&] { write_members(*item); });
+  }
+
   /// An array under `name`, in which `write_item(item)` writes one value for each item.
   template <class Range, class WriteItem>
   void array(std::string_view name, const Range& items, WriteItem write_item) {

@@ -91,4 +91,20 @@ std::string keep_end(std::string_view text, size_t width) {
   return format("{}{}", kEllipsis, text);
 }
 
+std::string wrapped(std::string_view text, size_t width, std::string_view indent) {
+  std::string lines(indent);
+  size_t used = indent.size();
+  for (const std::string_view word : split(text, ' ')) {
+    const size_t word_width = display_width(word);
+    if (used > indent.size()) {
+      const bool fits = used + 1 + word_width <= width;
+      lines += fits ? " " : format("\n{}", indent);
+      used = fits ? used + 1 : indent.size();
+    }
+    lines += word;
+    used += word_width;
+  }
+  return lines;
+}
+
 }  // namespace etlens

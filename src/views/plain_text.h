@@ -19,4 +19,8 @@ size_t display_width(std::string_view text);
 std::string keep_start(std::string_view text, size_t width);
 std::string keep_end(std::string_view text, size_t width);
 
+/// Printable text as lines that start with `indent` and break between words. A word that is wider
+/// than `width` stays whole.
+std::string wrapped(std::string_view text, size_t width, std::string_view indent = "");
+
 }  // namespace etlens

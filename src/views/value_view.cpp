@@ -2,14 +2,6 @@
 #include <etlens/views/value_view.h>
 
 namespace etlens {
-namespace {
-
-template <class Struct, class Field>
-std::optional<Field> member_of(const std::optional<Struct>& whole, Field Struct::*member) {
-  return whole ? std::optional((*whole).*member) : std::nullopt;
-}
-
-}  // namespace
 
 void write_value_fields(JsonWriter& json, const Value& value) {
   const std::optional<Tensor> tensor = as_tensor(value);

@@ -9,6 +9,12 @@
 
 namespace etlens {
 
+/// For a field that is null when the whole is missing.
+template <class Struct, class Field>
+std::optional<Field> member_of(const std::optional<Struct>& whole, Field Struct::*member) {
+  return whole ? std::optional((*whole).*member) : std::nullopt;
+}
+
 /// dtype, shape, min, max, sum, nan_count and inf_count. The last five are null without data.
 void write_value_fields(JsonWriter& json, const Value& value);
 

@@ -1,0 +1,208 @@
+#include <algorithm>
+#include <filesystem>
+
+#include <etlens/cli/compare_files.h>
+#include <etlens/core/error.h>
+#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/npy/npy_folder.h>
+#include <etlens/formats/pt2/pt2_reader.h>
+#include <etlens/formats/ptd/ptd_reader.h>
+
+namespace etlens::cli {
+namespace {
+
+using FileList = std::vector<const InputFile*>;
+
+// A file of one kind for each of two builds. Either may be null.
+struct FilePair {
+  const InputFile* reference = nullptr;
+  const InputFile* subject = nullptr;
+};
+
+bool is_same_path(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(a, b, ignored);
+}
+
+bool share_a_folder(const File& a, const File& b) {
+  const auto folder_of = [](const File& file) {
+    return std::filesystem::path(file.name).parent_path() / ".";
+  };
+  return is_same_path(folder_of(a), folder_of(b));
+}
+
+// Whether `file` lies with one trace, and not with the other.
+bool lies_with(const File& file, const Trace& trace, const Trace& other) {
+  return share_a_folder(file, trace.file) && !share_a_folder(file, other.file);
+}
+
+// In a folder, a file gives way to itself if it was also named, and a bundle to a program.
+bool gives_way(const InputFile& input, const InputFile& other) {
+  if (!input.is_from_folder) return false;
+  if (input.kind == FileKind::Bundle && other.kind == FileKind::Program) {
+    return share_a_folder(input.file, other.file);
+  }
+  return !other.is_from_folder && is_same_path(input.file.name, other.file.name);
+}
+
+// In the order given. Of more than two, those that were named win.
+FileList at_most_two(const InputFiles& files, std::initializer_list<FileKind> kinds) {
+  FileList all;
+  for (const InputFile& input : files.all()) {
+    if (std::find(kinds.begin(), kinds.end(), input.kind) != kinds.end()) all.push_back(&input);
+  }
+  FileList found;
+  FileList named;
+  for (const InputFile* input : all) {
+    const auto wins = [&](const InputFile* other) { return gives_way(*input, *other); };
+    if (std::none_of(all.begin(), all.end(), wins)) found.push_back(input);
+    if (!input->is_from_folder) named.push_back(input);
+  }
+  if (found.size() <= 2) return found;
+  if (!named.empty() && named.size() <= 2) return named;
+  throw Error(
+      format("each is {}, but only two builds can be compared", description_of(*kinds.begin())),
+      "Name just those that you mean",
+      join(found, ", ", [](const InputFile* input) { return input->file.name; }));
+}
+
+// By folder where that tells, and else in order. A lone file is by default the subject's.
+FilePair paired(const FileList& found, const Trace& reference, const Trace& subject) {
+  if (found.empty()) return {};
+  FilePair pair{found.size() == 2 ? found.front() : nullptr, found.back()};
+  if (lies_with(pair.subject->file, reference, subject) ||
+      (pair.reference != nullptr && lies_with(pair.reference->file, subject, reference))) {
+    std::swap(pair.reference, pair.subject);
+  }
+  return pair;
+}
+
+std::optional<Program> program_in(const InputFile* input) {
+  if (input == nullptr) return std::nullopt;
+  return load_program(input->kind == FileKind::Bundle ? read_bpte(input->file).program
+                                                      : input->file);
+}
+
+// Every .ptd but those that lie with the other trace.
+std::vector<NamedData> weights_for(const InputFiles& files, const Trace& trace,
+                                   const Trace& other) {
+  std::vector<NamedData> weights;
+  for (const InputFile& input : files.all()) {
+    if (input.kind == FileKind::Weights && !lies_with(input.file, other, trace)) {
+      weights.push_back(read_ptd(input.file));
+    }
+  }
+  return weights;
+}
+
+InputSet input_set_in(const std::string& folder) {
+  InputSet set{folder, read_npy_folder(folder, "input"), read_npy_folder(folder, "expected")};
+  if (set.inputs.empty()) {
+    throw Error("it holds no inputs", "Save each as input_<i>.npy, from 0, in flattened order",
+                folder);
+  }
+  return set;
+}
+
+template <class T>
+const T* pointer_to(const std::optional<T>& item) {
+  return item ? &*item : nullptr;
+}
+
+}  // namespace
+
+CompareFiles::CompareFiles(const Paths& paths)
+    : files_(paths.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
+                           FileKind::Weights, FileKind::Export}) {
+  const FileList traces = at_most_two(files_, {FileKind::Trace});
+  if (!paths.values.empty() && paths.values.size() != traces.size()) {
+    throw Error(format("--values names {} for {}", counted(paths.values.size(), "debug buffer"),
+                       counted(traces.size(), "trace")),
+                "Give it once for each trace, in the same order");
+  }
+  for (size_t i = 0; i < traces.size(); ++i) {
+    (i + 1 == traces.size() ? subject_ : reference_).trace =
+        load_trace(traces[i]->file, paths.values.empty() ? "" : paths.values[i], OnBadBuffer::Fail);
+  }
+  reference_.trace ? load_two_builds() : load_one_build();
+  sources_.bundle = pointer_to(bundle_);
+  load_exported();
+  for (const std::string& folder : paths.input_folders) {
+    sources_.inputs.push_back(input_set_in(folder));
+  }
+}
+
+void CompareFiles::require_no_input_at(const std::string& output_path) const {
+  files_.require_no_input_at(output_path);
+  for (const LoadedBuild* build : {&subject_, &reference_}) {
+    if (build->trace && build->trace->debug_buffer &&
+        is_same_path(build->trace->debug_buffer->name, output_path)) {
+      throw Error("it is a debug buffer that this command reads", "Write to another file",
+                  output_path);
+    }
+  }
+}
+
+Build CompareFiles::LoadedBuild::view(std::vector<NamedData> weights) const {
+  return {pointer_to(record), pointer_to(trace), pointer_to(program), std::move(weights)};
+}
+
+void CompareFiles::load_one_build() {
+  subject_.program = files_.program();
+  if (!subject_.trace && !subject_.program) files_.fail_for_lack_of(FileKind::Trace);
+  subject_.record = files_.record();
+  if (!subject_.record) files_.fail_for_lack_of(FileKind::Record);
+  if (const File* file = files_.find(FileKind::Bundle)) bundle_ = read_bpte(*file);
+  sources_.subject = subject_.view(files_.weights());
+}
+
+void CompareFiles::load_two_builds() {
+  const Trace& reference = *reference_.trace;
+  const Trace& subject = *subject_.trace;
+  const auto pair_of = [&](std::initializer_list<FileKind> kinds) {
+    return paired(at_most_two(files_, kinds), reference, subject);
+  };
+
+  FilePair records = pair_of({FileKind::Record});
+  if (records.subject == nullptr) std::swap(records.reference, records.subject);
+  if (records.subject == nullptr) files_.fail_for_lack_of(FileKind::Record);
+  subject_.record.emplace(records.subject->file);
+  if (records.reference != nullptr) reference_.record.emplace(records.reference->file);
+
+  const FilePair programs = pair_of({FileKind::Program, FileKind::Bundle});
+  subject_.program = program_in(programs.subject);
+  reference_.program = program_in(programs.reference);
+
+  const FilePair bundles = pair_of({FileKind::Bundle});
+  if (const InputFile* input = bundles.subject != nullptr ? bundles.subject : bundles.reference) {
+    bundle_ = read_bpte(input->file);
+  }
+
+  sources_.subject = subject_.view(weights_for(files_, subject, reference));
+  sources_.reference = reference_.view(weights_for(files_, reference, subject));
+  if (!reference_.record) sources_.reference->record = sources_.subject.record;
+}
+
+// A folder's .pt2 says no more than the record beside it, unless that one is quantized.
+void CompareFiles::load_exported() {
+  const auto is_named = [](const InputFile& input) {
+    return input.kind == FileKind::Export && !input.is_from_folder;
+  };
+  const auto is_beside_record = [&](const InputFile& input) {
+    return input.kind == FileKind::Export &&
+           share_a_folder(input.file, {subject_.record->file_name()});
+  };
+  const std::vector<InputFile>& all = files_.all();
+  if (std::any_of(all.begin(), all.end(), is_named)) {
+    if (sources_.reference) {
+      throw Error("it cannot be the reference, since the first of the two traces is",
+                  "Leave out this file, or one of the traces", files_.find(FileKind::Export)->name);
+    }
+  } else if (sources_.reference || std::none_of(all.begin(), all.end(), is_beside_record) ||
+             !is_quantized(*subject_.record)) {
+    return;
+  }
+  sources_.exported = &exported_.emplace(read_pt2(*files_.find(FileKind::Export)));
+}
+
+}  // namespace etlens::cli

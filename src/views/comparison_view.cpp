@@ -1,0 +1,211 @@
+// A comparison for a terminal.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include <etlens/core/text.h>
+#include <etlens/views/comparison_view.h>
+#include <etlens/views/plain_text.h>
+#include <etlens/views/value_view.h>
+
+namespace etlens {
+namespace {
+
+constexpr size_t kMostRowsShownWhole = 40;
+constexpr size_t kRowsInExcerpt = 20;
+constexpr size_t kRowsBeforeDivergence = 7;
+constexpr size_t kMostOtherDivergences = 5;
+constexpr size_t kMostOutputsShown = 10;
+
+std::string paragraph(std::string_view text, const Terminal& terminal,
+                      std::string_view indent = "") {
+  return wrapped(printable(text), terminal.width.value_or(SIZE_MAX), indent);
+}
+
+std::string error_cell(std::optional<double> error) {
+  if (!error) return "";
+  return *error == 0 ? "0" : format("{:.1e}", *error);
+}
+
+std::string snr_cell(const std::optional<Deviation>& deviation) {
+  return deviation ? format("{:.1f}", deviation->snr_db) : "";
+}
+
+std::string cosine_cell(const std::optional<Deviation>& deviation) {
+  return deviation ? format("{:.5f}", deviation->cosine) : "";
+}
+
+// Blank for zero, so that a column of zeros is left out.
+std::string count_cell(int64_t count) { return count > 0 ? with_commas(count) : ""; }
+
+std::string node_run_label(const NodeRun& where, size_t result = 0) {
+  return where.node + (result > 0 ? format("[{}]", result) : "") +
+         (where.iteration ? format(" (iteration {})", *where.iteration) : "");
+}
+
+std::string first_divergence_text(const Divergence& first, const Terminal& terminal) {
+  std::string text;
+  if (const SourceLine& source = first.where.source; !source.text.empty()) {
+    text +=
+        format("\n  {}  {}\n", terminal.dim(printable(source.location())), printable(source.text));
+  }
+  if (first.cause) {
+    text += format("\n{}\n{}\n", terminal.bold("Likely cause"),
+                   paragraph(first.cause->message, terminal, "  "));
+  }
+  return text;
+}
+
+std::string other_divergences_text(std::span<const Divergence> others, const Terminal& terminal) {
+  if (others.empty()) return "";
+  std::string text = format("\n{}\n", terminal.bold(counted(others.size(), "later divergence")));
+  const size_t shown = std::min(others.size(), kMostOtherDivergences);
+  for (const Divergence& other : others.first(shown)) {
+    const std::string location = other.where.source.location();
+    const std::string line = format("{}{}: {}.", node_run_label(other.where),
+                                    location.empty() ? "" : " at " + location, other.message);
+    text += paragraph(line, terminal, "  ") + "\n";
+  }
+  if (shown < others.size()) text += "  --format json lists the rest.\n";
+  return text;
+}
+
+// Wrong rows come first, and then those with the least signal left, whatever their scale.
+bool is_worse_row(const ComparedRow& a, const ComparedRow& b) {
+  const auto rank = [](const ComparedRow& row) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    const double snr = member_of(row.deviation, &Deviation::snr_db).value_or(kInfinity);
+    return std::pair(row.status != ComparedRow::Status::Wrong, std::isnan(snr) ? -kInfinity : snr);
+  };
+  return rank(a) < rank(b);
+}
+
+struct ShownRows {
+  std::vector<size_t> indices;
+  std::string description;  // Empty when they are all there, in order.
+};
+
+ShownRows rows_to_show(const std::vector<ComparedRow>& rows, const ComparisonView& view) {
+  std::vector<size_t> indices(rows.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  if (view.shows_all || view.top == 0U || (!view.top && rows.size() <= kMostRowsShownWhole)) {
+    return {indices};
+  }
+  const auto wrong = std::find_if(rows.begin(), rows.end(), [](const ComparedRow& row) {
+    return row.status == ComparedRow::Status::Wrong;
+  });
+  if (wrong != rows.end() && !view.top) {
+    const size_t position = wrong - rows.begin();
+    const size_t start = std::min(position - std::min(position, kRowsBeforeDivergence),
+                                  rows.size() - kRowsInExcerpt);
+    indices.resize(kRowsInExcerpt);
+    std::iota(indices.begin(), indices.end(), start);
+    return {indices, format("The {} around the first divergence", kRowsInExcerpt)};
+  }
+  std::stable_sort(indices.begin(), indices.end(),
+                   [&](size_t a, size_t b) { return is_worse_row(rows[a], rows[b]); });
+  indices.resize(std::min(rows.size(), view.top.value_or(kRowsInExcerpt)));
+  return {indices, format("The worst {}", indices.size())};
+}
+
+Row terminal_row(const ComparedRow& row) {
+  using enum ComparedRow::Status;
+  const auto error = [&](double Deviation::*member) {
+    return error_cell(member_of(row.deviation, member));
+  };
+  return {{row.where.instruction ? std::to_string(*row.where.instruction) : "",
+           node_run_label(row.where, row.result), row.where.module,
+           row.status == Wrong ? "WRONG" : std::string(name_of(row.status)),
+           error_cell(row.new_error), error(&Deviation::max_abs_error),
+           error(&Deviation::max_rel_error), error(&Deviation::mse), snr_cell(row.deviation),
+           cosine_cell(row.deviation), count_cell(row.nan_count), count_cell(row.inf_count)},
+          /*is_dim=*/row.status == Unchecked || row.status == Skipped};
+}
+
+std::string compared_call_title(const Comparison& comparison) {
+  const ComparedCall& call = comparison.calls.at(comparison.call);
+  const size_t count = comparison.calls.size();
+  return format("Call {}{}: {}, on {}", comparison.call, count > 1 ? format(" of {}", count) : "",
+                call.method, call.inputs ? "inputs from " + *call.inputs : "unknown inputs");
+}
+
+std::string compared_rows_text(const Comparison& comparison, const ComparisonView& view,
+                               const Terminal& terminal) {
+  using enum Column::Kind;
+  if (comparison.rows.empty()) return "";
+  Table table{{{"#", Number},
+               {"node"},
+               {"module", Path},
+               {"status"},
+               {"new error", Number},
+               {"max abs", Number},
+               {"max rel", Number},
+               {"MSE", Number},
+               {"SNR dB", Number},
+               {"cosine", Number},
+               {"NaN", Number},
+               {"Inf", Number}}};
+  const ShownRows shown = rows_to_show(comparison.rows, view);
+  for (const size_t i : shown.indices) table.rows.push_back(terminal_row(comparison.rows[i]));
+
+  std::string legend = "New error is the operator's own; the rest include what it inherits.";
+  if (!shown.description.empty()) {
+    legend = format("{}, of {}; --all shows all. {}", shown.description,
+                    counted(comparison.rows.size(), "row"), legend);
+  }
+  return format("\n{}\n{}{}\n", terminal.bold(paragraph(compared_call_title(comparison), terminal)),
+                to_text(table, terminal), terminal.dim(paragraph(legend, terminal)));
+}
+
+std::string compared_outputs_text(std::vector<ComparedOutput> outputs, const ComparisonView& view,
+                                  const Terminal& terminal) {
+  using enum Column::Kind;
+  if (outputs.empty()) return "";
+  std::string omission;
+  if (!view.shows_all && outputs.size() > kMostOutputsShown) {
+    omission = format("{} of {}, failures first; --all shows all.", kMostOutputsShown,
+                      counted(outputs.size(), "output"));
+    omission = terminal.dim(omission) + "\n";
+    std::stable_partition(outputs.begin(), outputs.end(),
+                          [](const ComparedOutput& output) { return !output.passed; });
+    outputs.resize(kMostOutputsShown);
+  }
+  Table table{{{"call", Number},
+               {"output", Number},
+               {"reference", Path},
+               {"status"},
+               {"max abs", Number},
+               {"MSE", Number},
+               {"SNR dB", Number},
+               {"cosine", Number}}};
+  for (const ComparedOutput& output : outputs) {
+    const std::optional<Deviation>& deviation = output.deviation;
+    table.add({std::to_string(output.call), std::to_string(output.index), output.reference,
+               output.passed ? "ok" : "DIFFERS",
+               error_cell(member_of(deviation, &Deviation::max_abs_error)),
+               error_cell(member_of(deviation, &Deviation::mse)), snr_cell(deviation),
+               cosine_cell(deviation)});
+  }
+  return format("\n{}\n{}{}", terminal.bold("Outputs"), to_text(table, terminal), omission);
+}
+
+}  // namespace
+
+std::string comparison_text(const Comparison& comparison, const ComparisonView& view,
+                            const Terminal& terminal) {
+  std::string text = terminal.bold(paragraph(comparison.verdict, terminal)) + "\n";
+  if (const std::span divergences = comparison.divergences; !divergences.empty()) {
+    text += first_divergence_text(divergences.front(), terminal);
+    text += other_divergences_text(divergences.subspan(1), terminal);
+  }
+  text += compared_rows_text(comparison, view, terminal);
+  text += compared_outputs_text(comparison.outputs, view, terminal);
+  if (!comparison.notes.empty()) text += format("\n{}\n", terminal.bold("Notes"));
+  for (const std::string& note : comparison.notes) {
+    text += paragraph(note, terminal, "  ").replace(0, 1, "-") + "\n";
+  }
+  return text;
+}
+
+}  // namespace etlens

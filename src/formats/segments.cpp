@@ -37,24 +37,25 @@ std::vector<uint64_t> Segments::add(std::span<const Bytes> blobs) {
 
 uint64_t Segments::base_after(uint64_t end) { return align_up(end, kSegmentAlignment); }
 
-void Segments::write(OutputFile& file, std::span<const uint8_t> flatbuffer,
+void Segments::write(const Append& append, std::span<const uint8_t> flatbuffer,
                      std::string_view header) const {
   constexpr size_t kIdentifierEnd = 8;
+  const std::string_view text(reinterpret_cast<const char*>(flatbuffer.data()), flatbuffer.size());
   const auto root = load_unaligned<uint32_t>(flatbuffer.data());
-  file.write(packed(static_cast<uint32_t>(root + header.size())));
-  file.write(&flatbuffer[sizeof root], kIdentifierEnd - sizeof root);
-  file.write(header);
-  file.write(&flatbuffer[kIdentifierEnd], flatbuffer.size() - kIdentifierEnd);
+  append(packed(static_cast<uint32_t>(root + header.size())));
+  append(text.substr(sizeof root, kIdentifierEnd - sizeof root));
+  append(header);
+  append(text.substr(kIdentifierEnd));
 
   uint64_t position = flatbuffer.size() + header.size();
   const uint64_t base = base_after(position);
   const auto pad_to = [&](uint64_t offset) {
-    file.write(std::string(base + offset - position, '\0'));
+    append(std::string(base + offset - position, '\0'));
     position = base + offset;
   };
   for (const auto& [offset, blob] : blobs_) {
     pad_to(offset);
-    file.write(blob.text());
+    append(blob.text());
     position += blob.size();
   }
   pad_to(size_);

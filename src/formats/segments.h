@@ -2,11 +2,12 @@
 // later, straight from where it lies.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <vector>
 
-#include <etlens/core/file.h>
+#include <etlens/core/bytes.h>
 
 namespace etlens {
 
@@ -28,6 +29,9 @@ class DistinctBlobs {
 
 class Segments {
  public:
+  /// Takes a file's bytes, piece by piece.
+  using Append = std::function<void(std::string_view)>;
+
   struct Extent {
     uint64_t offset = 0;  // From the start of the first segment.
     uint64_t size = 0;
@@ -44,7 +48,8 @@ class Segments {
 
   /// Writes a finished FlatBuffer with `header` after its identifier, and then the segments. The
   /// header's size must be a multiple of the FlatBuffer's alignment.
-  void write(OutputFile& file, std::span<const uint8_t> flatbuffer, std::string_view header) const;
+  void write(const Append& append, std::span<const uint8_t> flatbuffer,
+             std::string_view header) const;
 
  private:
   std::vector<Extent> extents_;

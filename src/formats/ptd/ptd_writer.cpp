@@ -37,7 +37,8 @@ void write_ptd(const NamedData& data, OutputFile& file) {
   std::string header = "FH01" + packed(kHeaderSize, kPaddedSize, size,
                                        Segments::base_after(kPaddedSize + size), segments.size());
   header.resize(kPaddedSize);
-  segments.write(file, {builder.GetBufferPointer(), builder.GetSize()}, header);
+  segments.write([&](std::string_view piece) { file.write(piece); },
+                 {builder.GetBufferPointer(), builder.GetSize()}, header);
 }
 
 }  // namespace etlens

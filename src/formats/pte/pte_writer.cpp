@@ -45,11 +45,11 @@ class ProgramExporter {
   // `external` is null if constants stay in the program.
   explicit ProgramExporter(ExternalWeights* external) : external_(external) {}
 
-  void write(const Program& program, OutputFile& file) {
+  void write(const Program& program, const Segments::Append& append) {
     pte_fb::FinishProgramBuffer(builder_, export_program(program));
     constexpr uint32_t kHeaderSize = 32;
     const uint64_t end = uint64_t{builder_.GetSize()} + kHeaderSize;
-    segments_.write(file, {builder_.GetBufferPointer(), builder_.GetSize()},
+    segments_.write(append, {builder_.GetBufferPointer(), builder_.GetSize()},
                     "eh00" + packed(kHeaderSize, end, Segments::base_after(end), segments_.size()));
   }
 
@@ -255,9 +255,11 @@ void write_pte(const Program& program, const std::string& path, const std::strin
     throw Error("it cannot hold both the program and its weights", "Give them a name each", path);
   }
   OutputFile file(path);
+  const auto append = [&](std::string_view piece) { file.write(piece); };
   ExternalWeights weights;
-  in_file(path, "Export the model with smaller tensors",
-          [&] { ProgramExporter(weights_path.empty() ? nullptr : &weights).write(program, file); });
+  in_file(path, "Export the model with smaller tensors", [&] {
+    ProgramExporter(weights_path.empty() ? nullptr : &weights).write(program, append);
+  });
   if (!weights_path.empty()) {
     file.close();
     OutputFile weights_file(weights_path);
@@ -265,6 +267,12 @@ void write_pte(const Program& program, const std::string& path, const std::strin
     weights_file.commit();
   }
   file.commit();
+}
+
+Bytes pte_bytes(const Program& program) {
+  std::string bytes;
+  ProgramExporter(nullptr).write(program, [&](std::string_view piece) { bytes += piece; });
+  return Bytes::copy_of(bytes);
 }
 
 }  // namespace etlens

@@ -14,4 +14,7 @@ namespace etlens {
 void write_pte(const Program& program, const std::string& path,
                const std::string& weights_path = "");
 
+/// The same file in memory, with its constants.
+Bytes pte_bytes(const Program& program);
+
 }  // namespace etlens

@@ -135,7 +135,7 @@ std::string compared_rows_text(const Comparison& comparison, const ComparisonVie
   using enum Column::Kind;
   if (comparison.rows.empty()) return "";
   Table table{{{"#", Number},
-               {"node"},
+               {"node", Path},  // Its end tells it from its like.
                {"module", Path},
                {"status"},
                {"new error", Number},

@@ -1,6 +1,8 @@
+#include <etlens/analysis/compare/reduce.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/compare_files.h>
 #include <etlens/cli/console.h>
+#include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/views/comparison_view.h>
 
 namespace etlens::cli {
@@ -30,6 +32,8 @@ class CompareCommand final : public Command {
     options.amount("--atol", options_.atol, "Allow this absolute error (default: by operator)");
     options.choice("--kernels", {"plain", "tuned"}, kernels_,
                    "Which compute the reference (default: not those that made the run)");
+    options.text("--reduce", "OUT.bpte", reduced_path_,
+                 "Write the first bad operator and its inputs as a bundled program");
     options.count("--top", view_.top, "Show the N worst rows of the table");
     options.flag("--all", view_.shows_all, "Show every row of the table");
     options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
@@ -37,9 +41,11 @@ class CompareCommand final : public Command {
 
   ExitStatus run() override {
     const CompareFiles files(paths_);
+    if (!reduced_path_.empty()) files.require_no_input_at(reduced_path_);
     if (!kernels_.empty()) options_.kernels = kernels_ == "plain" ? Kernels::Plain : Kernels::Tuned;
     const Comparison comparison = compare(files.sources(), options_);
     print_result(comparison);
+    if (!reduced_path_.empty()) write_reduction(comparison, files.sources().subject);
     return comparison.divergences.empty() ? ExitStatus::Fine : ExitStatus::FoundSomething;
   }
 
@@ -51,10 +57,26 @@ class CompareCommand final : public Command {
     for (const std::string& note : comparison.notes) print_note(note);
   }
 
+  // A fault that cannot be reduced is still a finding, so only a failure to write is an error.
+  void write_reduction(const Comparison& comparison, const Build& subject) const {
+    if (comparison.divergences.empty()) {
+      return print_note(format("Nothing diverges, so {} was not written.", reduced_path_));
+    }
+    Reduction reduction;
+    try {
+      reduction = reduce(comparison, subject);
+    } catch (const Error& error) {
+      return print_warning(format("{} was not written: {}", reduced_path_, error.what()));
+    }
+    write_bpte(reduction.bundle, reduced_path_);
+    print_note(format("Wrote {}, with {}.", reduced_path_, reduction.contents));
+  }
+
   CompareFiles::Paths paths_;
   CompareOptions options_;
   ComparisonView view_;
   std::string kernels_;
+  std::string reduced_path_;
   std::string format_ = "table";
 };
 

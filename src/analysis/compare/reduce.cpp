@@ -1,0 +1,112 @@
+#include <etlens/analysis/compare/reduce.h>
+#include <etlens/analysis/compare/reduce_to_instruction.h>
+#include <etlens/compiler/compile.h>
+#include <etlens/compiler/lowered.h>
+#include <etlens/core/overloaded.h>
+#include <etlens/formats/pte/pte_writer.h>
+#include <etlens/runtime/inputs.h>
+
+namespace etlens {
+namespace {
+
+// Numbers that the run worked out, such as sizes, become literals.
+void freeze_numbers(Argument& argument, const Reproduction& reproduction) {
+  if (auto* items = std::get_if<Argument::List>(&argument.content)) {
+    for (Argument& item : *items) freeze_numbers(item, reproduction);
+  }
+  const auto* name = argument.get_if<ValueName>();
+  const Value* value = name != nullptr ? find_value(reproduction.operands, name->name) : nullptr;
+  if (value == nullptr) return;
+  match(
+      *value, [](const Tensor&) {}, [&](const auto& number) { argument.content = number; });
+}
+
+// A graph of just the bad nodes, with the static shapes of this one run.
+ExportedGraph graph_of_bad_nodes(const Reproduction& reproduction, std::vector<Value>& inputs) {
+  Graph graph;
+  const auto declare = [&](const Reproduction::NamedValue& named) {
+    const auto* tensor = std::get_if<Tensor>(&named.value);
+    return tensor != nullptr &&
+           graph.tensor_types
+               .emplace(named.name, compiler::static_type(tensor->dtype, tensor->sizes))
+               .second;
+  };
+  for (const Reproduction::NamedValue& operand : reproduction.operands) {
+    if (!declare(operand)) continue;
+    graph.inputs.push_back({ValueName{operand.name}});
+    inputs.push_back(operand.value);
+  }
+  for (const Reproduction::NamedValue& result : reproduction.expected) {
+    declare(result);
+    graph.outputs.push_back({ValueName{result.name}});
+  }
+  for (const PlacedNode& placed : reproduction.nodes) {
+    Node& node = graph.nodes.emplace_back(*placed.node);
+    for (Node::Input& input : node.inputs) freeze_numbers(input.argument, reproduction);
+    for (const std::string_view name : value_names(node.outputs)) {
+      const TensorType* type = placed.graph->type_of(name);
+      if (type != nullptr && compiler::is_static(*type)) graph.tensor_types.emplace(name, *type);
+    }
+  }
+  // Where the reference fails too, nothing is expected.
+  if (graph.outputs.empty() && !graph.nodes.empty()) {
+    for (const std::string_view name : value_names(graph.nodes.back().outputs)) {
+      graph.outputs.push_back({ValueName{std::string(name)}});
+    }
+  }
+  return {graph, std::vector<PortRole>(graph.inputs.size()),
+          std::vector<PortRole>(graph.outputs.size())};
+}
+
+ReducedProgram reduce_to_nodes(const Reproduction& reproduction) {
+  ReducedProgram reduced;
+  const Model model{.exported = graph_of_bad_nodes(reproduction, reduced.test_case.inputs)};
+  reduced.program = compiler::compile({model}, {.optimize = false}).program;
+  // An input that is changed in place comes back too, before the results.
+  std::vector<ValueId>& outputs = reduced.program.methods[0].outputs;
+  outputs.erase(outputs.begin(), outputs.end() - std::ssize(model.exported.graph.outputs));
+  for (const Reproduction::NamedValue& result : reproduction.expected) {
+    reduced.test_case.expected_outputs.push_back(result.value);
+  }
+  return reduced;
+}
+
+// Upstream copies and compares raw bytes, so a test case needs the method's dimension orders.
+Bundle bundle_of(ReducedProgram reduced) {
+  const Method& method = reduced.program.methods[0];
+  TestCase& test_case = reduced.test_case;
+  for (size_t i = 0; i < test_case.inputs.size(); ++i) {
+    test_case.inputs[i] = conformed(test_case.inputs[i], method.values[method.inputs[i]]);
+  }
+  for (size_t i = 0; i < test_case.expected_outputs.size(); ++i) {
+    Value& expected = test_case.expected_outputs[i];
+    try {
+      expected = conformed(expected, method.values[method.outputs[i]]);
+    } catch (const Error&) {
+      continue;  // The fault is that the result has another type, and the test should show it.
+    }
+  }
+  return {{"the reduced program", pte_bytes(reduced.program)}, {{method.name, {test_case}}}};
+}
+
+}  // namespace
+
+Reduction reduce(const Comparison& comparison, const Build& subject) {
+  const std::string& node = comparison.divergences.at(0).where.node;
+  if (!comparison.reproduction) {
+    throw Error(format("what {} ran on is not known", node),
+                "Give the call's inputs with --inputs, and trace every intermediate value");
+  }
+  const Reproduction& reproduction = *comparison.reproduction;
+  if (auto reduced = reduce_to_instruction(reproduction, subject)) {
+    return {bundle_of(std::move(*reduced)),
+            format("instruction {} of {}", *reproduction.instruction, subject.program->file_name)};
+  }
+  const size_t count = reproduction.nodes.size();
+  return {
+      bundle_of(reduce_to_nodes(reproduction)),
+      format("{}{} compiled from the record, so without the program's own weights and delegates",
+             node, count > 1 ? format(" and {} before it", counted(count - 1, "node")) : "")};
+}
+
+}  // namespace etlens

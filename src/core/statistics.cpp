@@ -15,6 +15,7 @@ double sum_of(size_t count, Term term) {
   std::array<double, 8> sums{};
   size_t i = 0;
   for (; i + sums.size() <= count; i += sums.size()) {
+#pragma GCC unroll 8
     for (size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += term(i + lane);
   }
   for (; i < count; ++i) sums[0] += term(i);
@@ -99,21 +100,43 @@ Deviation deviation_between(const Tensor& reference, const Tensor& actual) {
   double power = 0;
   double dot = 0;
   Deviation deviation;
-  for_each_pair(reference, actual, [&](double a, double b) {
-    const double error = std::abs(a - b);
-    if (std::isnan(error)) [[unlikely]] {
-      if (a == b || (std::isnan(a) && std::isnan(b))) return;
-      deviation.max_abs_error = deviation.max_rel_error = error;
+  std::array<double, ElementReader::kBlock> ours{};
+  std::array<double, ElementReader::kBlock> theirs{};
+  ElementReader references(reference);
+  ElementReader actuals(actual);
+  for (std::span<const double> a = references.next(); !a.empty(); a = references.next()) {
+    std::span<const double> b = actuals.next();
+    const size_t count = a.size();
+    const auto squared_error = [&](size_t i) { return (a[i] - b[i]) * (a[i] - b[i]); };
+    double block_noise = sum_of(count, squared_error);
+    if (std::isnan(block_noise)) {
+      for (size_t i = 0; i < count; ++i) {
+        const bool is_same =
+            (std::isinf(a[i]) && a[i] == b[i]) || (std::isnan(a[i]) && std::isnan(b[i]));
+        ours[i] = is_same ? 0 : a[i];
+        theirs[i] = is_same ? 0 : b[i];
+      }
+      a = ours;
+      b = theirs;
+      block_noise = sum_of(count, squared_error);
     }
-    if (error > deviation.max_abs_error) deviation.max_abs_error = error;
-    if (error > deviation.max_rel_error * std::abs(a) && a != 0) {
-      deviation.max_rel_error = error / std::abs(a);
+    noise += block_noise;
+    signal += sum_of(count, [&](size_t i) { return a[i] * a[i]; });
+    power += sum_of(count, [&](size_t i) { return b[i] * b[i]; });
+    dot += sum_of(count, [&](size_t i) { return a[i] * b[i]; });
+    double largest = deviation.max_abs_error;
+    double relative = deviation.max_rel_error;
+    for (size_t i = 0; i < count; ++i) {
+      const double error = std::abs(a[i] - b[i]);
+      if (error > largest || error > relative * std::abs(a[i])) [[unlikely]] {
+        largest = std::max(largest, error);
+        if (a[i] != 0) relative = std::max(relative, error / std::abs(a[i]));
+      }
     }
-    noise += error * error;
-    signal += a * a;
-    power += b * b;
-    dot += a * b;
-  });
+    deviation.max_abs_error = largest;
+    deviation.max_rel_error = relative;
+  }
+  if (std::isnan(noise)) deviation.max_abs_error = deviation.max_rel_error = noise;
   if (noise == 0) return kNone;
   deviation.mse = noise / static_cast<double>(actual.numel());
   deviation.snr_db = 10 * std::log10(signal / noise);

@@ -199,3 +199,13 @@ def test_a_reduced_bundle_holds_one_instruction_and_fails(tmp_path):
 def test_nothing_is_reduced_from_a_sound_run(tmp_path):
     sound(MLP, "--reduce", tmp_path / "bug.bpte")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_logged_input_that_is_a_known_one_misread(tmp_path):
+    case = FAULTS / "wrong_layout"
+    image = np.load(case / "io/0/input_0.npy")
+    np.save(tmp_path / "pixels.npy", image.transpose(0, 2, 3, 1).reshape(image.shape))
+    files = "--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"
+    etlens("run", case / "model.pte", "--input", tmp_path / "pixels.npy", *files)
+    found = first_divergence(tmp_path / "run.etdp", case / "model.etrecord")
+    assert (found["node"], found["cause"]["kind"]) == (culprit_of(case), "layout")

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from comparing import with_inputs
 from executorch.runtime import Runtime
-from harness import etlens
+from harness import etlens, etlens_json
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map_only
 
 _CHANGED_INPUT = "changed input"
@@ -61,6 +62,16 @@ def _run_on_upstream(program, calls):
         yield [_array(value) for value in method.execute(leaves) if value is not None]
 
 
+def _require_no_false_alarm(program, source, expected):
+    """`compare` finds nothing in a sound program, but for NaNs and infinities in its results."""
+    is_finite = all(np.isfinite(value).all() for call in expected for value in call.values())
+    folders = [program.parent / str(call) for call in range(len(expected))]
+    files = program, program.with_suffix(".etrecord"), source, *with_inputs(folders)
+    report = etlens_json("compare", *files, status=0 if is_finite else 1)
+    assert {found["kind"] for found in report["divergences"]} <= {"nan", "inf"}
+    assert all(row["new_error"] <= row["tolerance"] for row in report["rows"]), report["notes"]
+
+
 def _outputs_on(runtime, expected):
     """Upstream's runtime returns changed inputs among the outputs, and `etlens run` does not."""
     return {
@@ -97,7 +108,7 @@ def check(
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(folder, "model.pt2"), Path(folder, "model.pte")
         torch.export.save(exported, source)
-        etlens("compile", source, "-o", program, *flags)
+        etlens("compile", source, "-o", program, "--record", Path(folder, "model.etrecord"), *flags)
         expected = list(_run_eagerly(module, calls))
         problems = [
             f"{runtime}, call {call}, {difference}"
@@ -105,4 +116,5 @@ def check(
             for call, found in enumerate(run(program, calls))
             for difference in _differences(found, _outputs_on(runtime, expected[call]), tolerance)
         ]
+        _require_no_false_alarm(program, source, expected)
     assert not problems, "\n".join(problems)

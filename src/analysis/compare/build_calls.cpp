@@ -1,3 +1,5 @@
+#include <set>
+
 #include <etlens/analysis/compare/build_calls.h>
 #include <etlens/analysis/compare/input_sets.h>
 
@@ -110,15 +112,15 @@ void BuildCalls::list_traced_calls() {
   // A trace does not say which method was loaded, so with several only the first loads tell.
   bool has_loaded = false;
   bool has_just_loaded = false;
+  std::set<const MethodFiles*> called;
   std::string misfit;
   for (const Run& run : trace.runs) {
     if (is_load(trace, run)) has_loaded = has_just_loaded = true;
-    const size_t known_methods = methods_.size();
     const size_t known_calls = calls_.size();
     if (logs_values(run)) add_traced_call(run, misfit);
     if (calls_.size() == known_calls) continue;
     Call& call = calls_.back();
-    const bool is_first_of_method = methods_.size() > known_methods;
+    const bool is_first_of_method = called.insert(call.method).second;
     const bool is_lone_method = build_.record->methods().size() == 1;
     call.follows_load = is_first_of_method ? has_loaded : has_just_loaded && is_lone_method;
     const bool follows_own_call = known_calls > 0 &&
@@ -149,22 +151,46 @@ void BuildCalls::add_traced_call(const Run& run, std::string& misfit) {
         !found.program_fit.holds() ? found.program_fit.difference : found.record_fit.difference;
     return;
   }
-  if (!options_.method.empty() && found.name != options_.method) return;
-  if (!found.equally_likely.empty() && found.name != known_name) {
-    // Checked against the wrong one, a sound call would look wrong.
-    misfit = format("a call could be of {} or of {}; choose with --method", found.name,
-                    join(found.equally_likely, " or "));
-    return;
+  Call call = traced_call(run, outline, found.name);
+  // Methods that differ only in their weights are told apart by their values.
+  if (run.method.empty() && !found.equally_likely.empty()) {
+    int64_t best = agreement_of(call);
+    for (const std::string& name : found.equally_likely) {
+      Call other = traced_call(run, outline, name);
+      const int64_t agreement = agreement_of(other);
+      if (agreement > best) std::tie(call, best) = std::pair(std::move(other), agreement);
+    }
   }
-  Call call{.method = &files_of(found.graph, found.compiled), .run = &run};
-  call.sites = std::make_shared<NodeSites>(
-      *found.graph, found.compiled != nullptr ? outline_of(*found.compiled) : outline);
+  if (!options_.method.empty() && call.method->graph->name() != options_.method) return;
   InputSet logged{"the trace"};
   for (const size_t input : run.inputs) logged.inputs.push_back(trace.value(input));
-  if (auto suited = suited_sets({&logged, 1}, found.graph->exported()); !suited.empty()) {
+  if (auto suited = suited_sets({&logged, 1}, call.method->graph->exported()); !suited.empty()) {
     call.inputs = std::move(suited.front());
   }
   calls_.push_back(std::move(call));
+}
+
+Call BuildCalls::traced_call(const Run& run, const Outline& outline, const std::string& name) {
+  const Method* compiled = build_.program != nullptr ? build_.program->find_method(name) : nullptr;
+  MethodFiles& method = files_of(finder_.graph_of(name), compiled);
+  return {&method,
+          std::make_shared<NodeSites>(*method.graph,
+                                      compiled != nullptr ? outline_of(*compiled) : outline),
+          &run};
+}
+
+int64_t BuildCalls::agreement_of(const Call& call) {
+  MethodState state{.is_doubtful = true};
+  OpenCall trial(std::make_unique<TracedCall>(*build_.trace, *call.run), call, {.state = &state},
+                 judge_, evaluator_);
+  int64_t agreement = 0;
+  while (const CheckedStep* checked = trial.replay().next()) {
+    for (const Check& check : checked->checks) {
+      agreement += check.outcome == Check::Outcome::Agrees ? 1 : 0;
+      agreement -= check.outcome == Check::Outcome::Differs ? 1 : 0;
+    }
+  }
+  return agreement;
 }
 
 void BuildCalls::list_live_calls() {

@@ -68,6 +68,8 @@ class BuildCalls {
  private:
   void list_traced_calls();
   void add_traced_call(const Run& run, std::string& misfit);
+  Call traced_call(const Run& run, const Outline& outline, const std::string& name);
+  int64_t agreement_of(const Call& call);  // Results that agree, less those that differ.
   void list_live_calls();
   MethodFiles& files_of(std::shared_ptr<const MethodGraph> graph, const Method* compiled);
 

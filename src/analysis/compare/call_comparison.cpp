@@ -337,7 +337,8 @@ class CallComparison {
         fact.lineage.reference ? as_tensor(*fact.lineage.reference) : std::nullopt;
     // Where nothing could be worked out, the traced value only stands in for its reference.
     const bool stands_in = !is_judged && reference && reference->data == tensor.data;
-    if (reference && reference->sizes == tensor.sizes && !stands_in) {
+    const bool may_be_shown = entry.is_traced || counts.any() || counterpart_ != nullptr;
+    if (may_be_shown && reference && reference->sizes == tensor.sizes && !stands_in) {
       row.deviation = deviation_between(*reference, tensor);
     }
     has_traced_results_ |= entry.is_traced && !checked.output;

@@ -1,6 +1,7 @@
 #include <etlens/analysis/compare/causes.h>
 #include <etlens/analysis/compare/input_matching.h>
 #include <etlens/analysis/compare/input_sets.h>
+#include <etlens/analysis/compare/logged_values.h>
 #include <etlens/analysis/compare/operator_traits.h>
 
 namespace etlens::comparing {
@@ -44,16 +45,38 @@ bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, Method
   return (has_evidence || confirmed.any()) && (doubted & ~confirmed).none();
 }
 
-// With the outputs that a set with the same inputs expects.
-InputSet with_expected_outputs(InputSet set, const MethodFiles& method) {
-  for (const auto* sets : {&method.given_inputs, &method.stored_inputs}) {
-    for (const InputSet& other : *sets) {
-      if (!set.expected_outputs.empty()) return set;
-      if (other.expected_outputs.empty() || !same_inputs(other.inputs, set.inputs)) continue;
-      set = other;
-    }
+std::vector<const InputSet*> known_sets(const MethodFiles& method) {
+  std::vector<const InputSet*> sets;
+  for (const InputSet& set : method.given_inputs) sets.push_back(&set);
+  for (const InputSet& set : method.stored_inputs) sets.push_back(&set);
+  return sets;
+}
+
+// The set itself, or one with the same inputs that also has expected outputs.
+const InputSet& with_expected_outputs(const InputSet& set, const MethodFiles& method) {
+  if (!set.expected_outputs.empty()) return set;
+  for (const InputSet* other : known_sets(method)) {
+    if (!other->expected_outputs.empty() && same_inputs(other->inputs, set.inputs)) return *other;
   }
   return set;
+}
+
+// A known set of which the logged one is a misreading: what the caller meant to pass.
+const InputSet* set_meant_by(const InputSet& logged, const MethodFiles& method) {
+  const auto is_meant = [](const Value& known, const Value& seen) {
+    const auto* tensor = std::get_if<Tensor>(&known);
+    if (same_bits(known, seen) || tensor == nullptr) return same_bits(known, seen);
+    const std::vector<Tensor> misread = misreadings_of(*tensor);
+    return std::any_of(misread.begin(), misread.end(),
+                       [&](const Value& each) { return same_bits(each, seen); });
+  };
+  for (const InputSet* set : known_sets(method)) {
+    if (same_inputs(set->inputs, logged.inputs)) return nullptr;
+    if (std::equal(set->inputs.begin(), set->inputs.end(), logged.inputs.begin(), is_meant)) {
+      return set;
+    }
+  }
+  return nullptr;
 }
 
 // The user's sets go with the method's calls in order, unless they prove to be of other calls.
@@ -84,7 +107,10 @@ std::optional<InputSet> set_to_trust(BuildCalls& build, const Call& call) {
 InputMatch match_inputs(BuildCalls& build, size_t index) {
   const Call& call = build.calls()[index];
   const MethodFiles& method = *call.method;
-  if (call.inputs) return {with_expected_outputs(*call.inputs, method)};
+  if (call.inputs) {
+    const InputSet* meant = call.run != nullptr ? set_meant_by(*call.inputs, method) : nullptr;
+    return {with_expected_outputs(meant != nullptr ? *meant : *call.inputs, method)};
+  }
   for (const auto* sets : {&method.given_inputs, &method.stored_inputs}) {
     for (size_t i = 0; i < sets->size(); ++i) {
       const InputSet& set = (*sets)[(index + i) % sets->size()];

@@ -5,17 +5,24 @@
 namespace etlens::comparing {
 namespace {
 
+// Lowering a map fixes a dynamic size in the graph, and leaves a symbol that is named by its value.
+bool may_vary(const SymbolicSize& size, const ExportedGraph& exported) {
+  return !size.is_static() ||
+         exported.symbol_ranges.contains(std::to_string(size.value.value_or(0)));
+}
+
 // The input as a program would declare it. A dynamic size takes that of the given value.
-ValueSpec spec_of(const Argument& input, const Graph& graph, const Value& given) {
+ValueSpec spec_of(const Argument& input, const ExportedGraph& exported, const Value& given) {
+  const Graph& graph = exported.graph;
   const auto* value = input.get_if<ValueName>();
   if (value == nullptr) return None();
   if (const TensorType* type = graph.type_of(value->name)) {
     const auto* tensor = std::get_if<Tensor>(&given);
+    const bool has_rank = tensor != nullptr && tensor->rank() == type->sizes.size();
     TensorSpec spec{.dtype = type->dtype, .dim_order = identity_order(type->sizes.size())};
     for (const SymbolicSize& size : type->sizes) {
-      const bool is_free =
-          !size.is_static() && tensor != nullptr && tensor->rank() == type->sizes.size();
-      spec.sizes.push_back(is_free ? tensor->sizes[spec.sizes.size()] : size.value.value_or(0));
+      spec.sizes.push_back(has_rank && may_vary(size, exported) ? tensor->sizes[spec.sizes.size()]
+                                                                : size.value.value_or(0));
     }
     return spec;
   }
@@ -44,7 +51,7 @@ InputSet suited_set(InputSet set, const ExportedGraph& exported) {
     at_place(format("input {}", i), [&] {
       const auto* tensor = std::get_if<Tensor>(&set.inputs[i]);
       require(tensor == nullptr || tensor->has_data(), "it has no data");
-      set.inputs[i] = conformed(set.inputs[i], spec_of(*inputs[i], exported.graph, set.inputs[i]));
+      set.inputs[i] = conformed(set.inputs[i], spec_of(*inputs[i], exported, set.inputs[i]));
     });
   }
   return set;

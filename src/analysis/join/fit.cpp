@@ -33,8 +33,11 @@ std::optional<Fit> structure_against_graph(const Outline& outline, const MethodG
     const bool is_delegate = instruction.kind == InstructionKind::Delegate;
     const auto mapped = map.instructions.find(index);
     if (mapped == map.instructions.end()) {
-      if (has_control_flow || map.instructions.empty() || instruction.is_prim ||
-          instruction.base_name() == "copy_" || (!is_delegate && instruction.name.empty())) {
+      // No node stands for the copies that write state back, or that keep outputs apart.
+      const bool is_plumbing = instruction.is_prim || instruction.base_name() == "copy_" ||
+                               instruction.base_name() == "alias_copy";
+      if (has_control_flow || map.instructions.empty() || is_plumbing ||
+          (!is_delegate && instruction.name.empty())) {
         continue;
       }
       if (is_delegate || index > map.instructions.rbegin()->first) {

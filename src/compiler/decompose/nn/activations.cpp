@@ -62,7 +62,10 @@ void add_activation_rules(Rules& rules) {
        }},
       {"silu", "self", [](const Site& at) { return at[0] * at[0].op("sigmoid"); }},
       {"mish", "self",
-       [](const Site& at) { return at[0] * at[0].op("exp").op("log1p").op("tanh"); }},
+       [](const Site& at) {
+         // From 10 on the tanh is 1, and the exp would overflow float16.
+         return at[0] * at[0].op("clamp", {Term(), 10}).op("exp").op("log1p").op("tanh");
+       }},
       {"hardswish", "self", [](const Site& at) { return at[0] * shifted_relu6(at[0]) / 6; }},
       {"hardsigmoid", "self",
        [](const Site& at) {

@@ -1,0 +1,24 @@
+// The files and options that `report`, `export` and `view` share.
+#pragma once
+
+#include <etlens/analysis/overview/overview.h>
+#include <etlens/cli/command_line.h>
+#include <etlens/cli/compare_files.h>
+
+namespace etlens::cli {
+
+class OverviewFiles {
+ public:
+  /// FILES, --values, --inputs, --method and --source-unit.
+  void declare(Options& options);
+
+  /// Throws if `output_path`, which may be empty, is one of the files.
+  Overview read(const std::string& output_path, bool keeps_all_calls = false) const;
+
+ private:
+  CompareFiles::Paths paths_;
+  std::string method_;
+  std::string source_unit_;
+};
+
+}  // namespace etlens::cli

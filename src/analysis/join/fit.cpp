@@ -20,6 +20,11 @@ bool spec_admits(const TensorSpec* spec, const std::optional<Dims>& sizes) {
   return spec->dynamism != Dynamism::Static || spec->sizes == *sizes;
 }
 
+// Emitters add these to write state back, and to return a weight or state by value.
+bool may_be_added_copy(const OutlinedInstruction& instruction) {
+  return instruction.base_name() == "copy_" || instruction.base_name() == "alias_copy";
+}
+
 std::optional<Fit> structure_against_graph(const Outline& outline, const MethodGraph& graph) {
   const std::vector<Node>& nodes = graph.exported().graph.nodes;
   const bool has_control_flow = std::any_of(
@@ -33,11 +38,8 @@ std::optional<Fit> structure_against_graph(const Outline& outline, const MethodG
     const bool is_delegate = instruction.kind == InstructionKind::Delegate;
     const auto mapped = map.instructions.find(index);
     if (mapped == map.instructions.end()) {
-      // No node stands for the copies that write state back, or that keep outputs apart.
-      const bool is_plumbing = instruction.is_prim || instruction.base_name() == "copy_" ||
-                               instruction.base_name() == "alias_copy";
-      if (has_control_flow || map.instructions.empty() || is_plumbing ||
-          (!is_delegate && instruction.name.empty())) {
+      if (has_control_flow || map.instructions.empty() || instruction.is_prim ||
+          may_be_added_copy(instruction) || (!is_delegate && instruction.name.empty())) {
         continue;
       }
       if (is_delegate || index > map.instructions.rbegin()->first) {
@@ -157,9 +159,8 @@ Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
   Fit fit;
   JoinedInstructions joined = graph.join(outline);
   for (const auto& [index, instruction] : outline.instructions) {
-    // The write-back of state, copy_, is added after the record is taken.
     if (instruction.kind == InstructionKind::Kernel && !instruction.name.empty() &&
-        !instruction.is_prim && instruction.base_name() != "copy_") {
+        !instruction.is_prim && !may_be_added_copy(instruction)) {
       check_kernel(fit, index, instruction, joined[index]);
     } else if (!instruction.inner_events.empty()) {
       check_delegate(fit, index, instruction, graph.nodes_of(joined[index].handles));

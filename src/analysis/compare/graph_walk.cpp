@@ -119,7 +119,10 @@ Generator<Step> GraphWalk::walk(const Graph& graph, Facts& facts, Scope* outer) 
       for (const std::string_view name : operand_names(node)) {
         step.operands.push_back(&scope.find(name));
       }
-      for (const std::string_view name : results) step.is_used.push_back(last_use.contains(name));
+      // A kernel may leave a spare result unwritten, but never its only one.
+      for (const std::string_view name : results) {
+        step.is_used.push_back(results.size() == 1 || last_use.contains(name));
+      }
       step.results.resize(results.size());
       co_yield step;
     }

@@ -1,8 +1,21 @@
 #include <etlens/analysis/compare/node_sites.h>
 #include <etlens/analysis/join/lowering.h>
+#include <etlens/compiler/lowered.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::comparing {
+namespace {
+
+// Another ATen kernel that takes just the same arguments is no fusion, so it owes the same result.
+bool is_plain_substitute(const OutlinedInstruction& kernel, const Node& node) {
+  const Operator* own = compiler::operator_for(node.op);
+  const Operator* other =
+      OperatorTable::built_in().find(format("aten::{}.out", kernel.base_name()));
+  return own != nullptr && other != nullptr && own->signature == other->signature;
+}
+
+}  // namespace
 
 bool DelegateUnit::may_use_half_precision() const {
   return !backend.empty() && backend != kXnnpackBackend;
@@ -44,7 +57,8 @@ void NodeSites::place_kernel(int32_t index, const OutlinedInstruction& kernel,
   const bool is_write_back = kernel.base_name() == "copy_";
   if (is_write_back || (known != nullptr && known->kind == NodeSite::Kind::Kernel)) return;
   const bool is_decomposed = node->op.starts_with("aten.") && may_be_rewritten(*node);
-  sites_[node] = {is_decomposed ? NodeSite::Kind::LastPart : NodeSite::Kind::Unrelated, index};
+  const bool owes_result = is_decomposed || is_plain_substitute(kernel, *node);
+  sites_[node] = {owes_result ? NodeSite::Kind::LastPart : NodeSite::Kind::Unrelated, index};
 }
 
 // A quantize and its dequantize share a handle, and may lie in two calls. A call lists the handle

@@ -10,7 +10,7 @@ namespace etlens::comparing {
 struct NodeSite {
   enum class Kind {
     Kernel,     ///< A call of the node's own operator.
-    LastPart,   ///< The last of the kernels that the node was decomposed into, after the record.
+    LastPart,   ///< The last of the kernels that stand for the node since the record was taken.
     Unrelated,  ///< A kernel that a later pass put in its place, and that may compute anything.
     Delegate,
   };

@@ -89,14 +89,27 @@ Bundle bundle_of(ReducedProgram reduced) {
   return {{"the reduced program", pte_bytes(reduced.program)}, {{method.name, {test_case}}}};
 }
 
+[[noreturn]] void explain_lack_of_reproduction(const Divergence& first) {
+  const std::string& node = first.where.node;
+  if (first.kind == Divergence::Kind::Failure) {
+    throw Error(format("{} failed, so there is no result to expect of it", node),
+                "`etlens bundle` packs the whole program with its inputs");
+  }
+  if (first.cause &&
+      (first.cause->kind == Cause::Kind::Clipping || first.cause->kind == Cause::Kind::Coarse)) {
+    throw Error(
+        format("{} does as it is told, and the fault lies in its quantization range", node));
+  }
+  throw Error(format("the fault is not one of {} alone, or its operands are not known", node),
+              "Give the call's inputs with --inputs, and trace every intermediate value");
+}
+
 }  // namespace
 
 Reduction reduce(const Comparison& comparison, const Build& subject) {
-  const std::string& node = comparison.divergences.at(0).where.node;
-  if (!comparison.reproduction) {
-    throw Error(format("what {} ran on is not known", node),
-                "Give the call's inputs with --inputs, and trace every intermediate value");
-  }
+  const Divergence& first = comparison.divergences.at(0);
+  const std::string& node = first.where.node;
+  if (!comparison.reproduction) explain_lack_of_reproduction(first);
   const Reproduction& reproduction = *comparison.reproduction;
   if (auto reduced = reduce_to_instruction(reproduction, subject)) {
     return {bundle_of(std::move(*reduced)),

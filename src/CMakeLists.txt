@@ -13,13 +13,22 @@ foreach(schema IN LISTS schemas)
     DEPENDS ${schema})
   list(APPEND generated_headers ${generated_dir}/${name}_generated.h)
 endforeach()
-add_custom_target(etlens_generated DEPENDS ${generated_headers})
+
+set(page_dir ${CMAKE_CURRENT_SOURCE_DIR}/views/report/page)
+set(page_source ${generated_dir}/page_files.cpp)
+file(GLOB page_files CONFIGURE_DEPENDS ${page_dir}/*)
+add_custom_command(
+  OUTPUT ${page_source}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${page_dir} -DOUTPUT=${page_source}
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
+  DEPENDS ${page_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)
+add_custom_target(etlens_generated DEPENDS ${generated_headers} ${page_source})
 
 add_subdirectory(tracer)
 etlens_warnings(etlens_tracer)
 target_include_directories(etlens_tracer PUBLIC ${include_dir})
 
-add_library(etlens STATIC)
+add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
 etlens_folders(etlens core graph program trace formats planner runtime compiler/passes compiler/decompose api analysis views ops/math ops/data

@@ -111,9 +111,10 @@ const T* pointer_to(const std::optional<T>& item) {
 
 }  // namespace
 
-CompareFiles::CompareFiles(const Paths& paths)
+CompareFiles::CompareFiles(const Paths& paths, Needs needs)
     : files_(paths.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
-                           FileKind::Weights, FileKind::Export}) {
+                           FileKind::Weights, FileKind::Export}),
+      needs_(needs) {
   const FileList traces = at_most_two(files_, {FileKind::Trace});
   if (!paths.values.empty() && paths.values.size() != traces.size()) {
     throw Error(format("--values names {} for {}", counted(paths.values.size(), "debug buffer"),
@@ -122,7 +123,8 @@ CompareFiles::CompareFiles(const Paths& paths)
   }
   for (size_t i = 0; i < traces.size(); ++i) {
     (i + 1 == traces.size() ? subject_ : reference_).trace =
-        load_trace(traces[i]->file, paths.values.empty() ? "" : paths.values[i], OnBadBuffer::Fail);
+        load_trace(traces[i]->file, paths.values.empty() ? "" : paths.values[i],
+                   needs == Needs::Comparison ? OnBadBuffer::Fail : OnBadBuffer::Warn);
   }
   reference_.trace ? load_two_builds() : load_one_build();
   sources_.bundle = pointer_to(bundle_);
@@ -130,6 +132,25 @@ CompareFiles::CompareFiles(const Paths& paths)
   for (const std::string& folder : paths.input_folders) {
     sources_.inputs.push_back(input_set_in(folder));
   }
+}
+
+std::vector<InputFile> CompareFiles::used() const {
+  std::vector<InputFile> files;
+  const auto add = [&](const std::string& name) {
+    const auto is_it = [&](const InputFile& input) { return input.file.name == name; };
+    const auto found = std::find_if(files_.all().begin(), files_.all().end(), is_it);
+    if (found != files_.all().end()) files.push_back(*found);
+  };
+  if (subject_.program) add(subject_.program->file_name);
+  if (subject_.record) add(subject_.record->file_name());
+  if (exported_) add(exported_->file_name);
+  for (const InputFile& input : files_.all()) {
+    if (input.kind == FileKind::Weights) files.push_back(input);
+  }
+  if (subject_.trace) add(subject_.trace->file.name);
+  if (subject_.trace && subject_.trace->debug_buffer)
+    files.push_back({*subject_.trace->debug_buffer});
+  return files;
 }
 
 void CompareFiles::require_no_input_at(const std::string& output_path) const {
@@ -149,9 +170,11 @@ Build CompareFiles::LoadedBuild::view(std::vector<NamedData> weights) const {
 
 void CompareFiles::load_one_build() {
   subject_.program = files_.program();
-  if (!subject_.trace && !subject_.program) files_.fail_for_lack_of(FileKind::Trace);
   subject_.record = files_.record();
-  if (!subject_.record) files_.fail_for_lack_of(FileKind::Record);
+  if (needs_ == Needs::Comparison) {
+    if (!subject_.trace && !subject_.program) files_.fail_for_lack_of(FileKind::Trace);
+    if (!subject_.record) files_.fail_for_lack_of(FileKind::Record);
+  }
   if (const File* file = files_.find(FileKind::Bundle)) bundle_ = read_bpte(*file);
   sources_.subject = subject_.view(files_.weights());
 }
@@ -193,7 +216,11 @@ void CompareFiles::load_exported() {
            share_a_folder(input.file, {subject_.record->file_name()});
   };
   const std::vector<InputFile>& all = files_.all();
-  if (std::any_of(all.begin(), all.end(), is_named)) {
+  if (!subject_.record) {
+    // Nothing ties its nodes to instructions, so it serves only when it is alone.
+    if (subject_.program || subject_.trace) return;
+    if (files_.find(FileKind::Export) == nullptr) files_.fail_for_lack_of(FileKind::Program);
+  } else if (std::any_of(all.begin(), all.end(), is_named)) {
     if (sources_.reference) {
       throw Error("it cannot be the reference, since the first of the two traces is",
                   "Leave out this file, or one of the traces", files_.find(FileKind::Export)->name);
@@ -202,7 +229,9 @@ void CompareFiles::load_exported() {
              !is_quantized(*subject_.record)) {
     return;
   }
-  sources_.exported = &exported_.emplace(read_pt2(*files_.find(FileKind::Export)));
+  const File& file = *files_.find(FileKind::Export);
+  sources_.exported = &exported_.emplace(read_pt2(file));
+  exported_->file_name = file.name;
 }
 
 }  // namespace etlens::cli

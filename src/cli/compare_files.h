@@ -18,12 +18,17 @@ class CompareFiles {
     std::vector<std::string> input_folders;  // One for each call.
   };
 
-  explicit CompareFiles(const Paths& paths);
+  enum class Needs { Comparison, Anything };
+
+  explicit CompareFiles(const Paths& paths, Needs needs = Needs::Comparison);
   CompareFiles(const CompareFiles&) = delete;
   CompareFiles& operator=(const CompareFiles&) = delete;
 
   /// It points into this object.
   const CompareSources& sources() const { return sources_; }
+
+  /// The subject's files and the .pt2, the program first. A debug buffer is of no known kind.
+  std::vector<InputFile> used() const;
 
   /// Throws if writing to `output_path` would replace one of the files.
   void require_no_input_at(const std::string& output_path) const;
@@ -42,6 +47,7 @@ class CompareFiles {
   void load_exported();
 
   InputFiles files_;
+  Needs needs_;
   LoadedBuild subject_;
   LoadedBuild reference_;
   std::optional<Bundle> bundle_;

@@ -45,17 +45,22 @@ Distribution distribution_of(std::vector<double> samples) {
 ElementSummary summarize_elements(const Tensor& tensor) {
   constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
   ElementSummary summary{.min = kNan, .max = kNan};
-  tensor.for_each_element([&](const std::byte* address) {
-    const double element = load_as_double(tensor.dtype, address);
-    summary.sum += element;
-    if (std::isnan(element)) {
-      ++summary.nan_count;
-      return;
+  ElementReader reader(tensor);
+  for (auto block = reader.next(); !block.empty(); block = reader.next()) {
+    const double sum = sum_of(block.size(), [&](size_t i) { return block[i]; });
+    summary.sum += sum;
+    for (const double element : block) {
+      if (element >= summary.min && element <= summary.max) [[likely]]
+        continue;
+      summary.min = std::fmin(summary.min, element);
+      summary.max = std::fmax(summary.max, element);
     }
-    summary.inf_count += std::isinf(element) ? 1 : 0;
-    if (!(element >= summary.min)) summary.min = element;
-    if (!(element <= summary.max)) summary.max = element;
-  });
+    if (std::isfinite(sum)) continue;
+    summary.nan_count +=
+        std::count_if(block.begin(), block.end(), [](double x) { return std::isnan(x); });
+    summary.inf_count +=
+        std::count_if(block.begin(), block.end(), [](double x) { return std::isinf(x); });
+  }
   return summary;
 }
 

@@ -1,7 +1,7 @@
 #include <set>
 
 #include <etlens/core/error.h>
-#include <etlens/core/overloaded.h>
+#include <etlens/graph/argument_text.h>
 #include <etlens/views/graph_view.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/value_view.h>
@@ -9,24 +9,13 @@
 namespace etlens {
 namespace {
 
-std::string argument_string(const Argument& argument) {
-  return match(
-      argument.content, [](const ValueName& value) { return value.name; },
-      [](DType dtype) { return std::string(name_of(dtype)); },
-      [](const Argument::List& items) {
-        return format("[{}]", join(items, ", ", argument_string));
-      },
-      [](const Argument::Body&) { return std::string("{...}"); },
-      [](const auto& scalar) { return describe(scalar); });
-}
-
 std::string typed_string(const Argument& argument, const Graph& graph) {
   if (const auto* items = argument.get_if<Argument::List>()) {
     return join(*items, ", ", [&](const Argument& item) { return typed_string(item, graph); });
   }
   const auto* value = argument.get_if<ValueName>();
   const TensorType* type = value != nullptr ? graph.type_of(value->name) : nullptr;
-  return argument_string(argument) + (type != nullptr ? ": " + to_string(*type) : "");
+  return to_string(argument) + (type != nullptr ? ": " + to_string(*type) : "");
 }
 
 std::string node_string(const Node& node, const Graph& graph) {
@@ -34,7 +23,7 @@ std::string node_string(const Node& node, const Graph& graph) {
   return format("{}{}{}({})", results, results.empty() ? "" : " = ", node.op,
                 join(node.inputs, ", ", [](const Node::Input& input) {
                   // A lowered module's whole payload travels as one string.
-                  return keep_start(printable(argument_string(input.argument)), 200);
+                  return keep_start(printable(to_string(input.argument)), 200);
                 }));
 }
 

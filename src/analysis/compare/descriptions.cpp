@@ -26,20 +26,22 @@ std::string_view name_of(ComparedRow::Status status) {
 namespace comparing {
 namespace {
 
-std::string number_text(double number) {
+std::string number_text(double number, int digits) {
   if (std::isnan(number)) return "NaN";
   if (std::isinf(number)) return number > 0 ? "infinity" : "minus infinity";
-  return format("{:.7g}", number);
+  return format("{:.{}g}", number, digits);
 }
 
 std::string worst_text(const WorstElement& worst) {
   const std::string place =
       worst.index.empty() ? "it" : format("element {}", to_string(worst.index));
-  if (number_text(worst.actual) == number_text(worst.expected) && !std::isfinite(worst.actual)) {
-    return format("{} is {}, as in the reference", place, number_text(worst.actual));
+  // With as many digits as it takes to tell the two apart.
+  for (const int digits : {7, 9, 17}) {
+    const std::string actual = number_text(worst.actual, digits);
+    const std::string expected = number_text(worst.expected, digits);
+    if (actual != expected) return format("{} is {} instead of {}", place, actual, expected);
   }
-  return format("{} is {} instead of {}", place, number_text(worst.actual),
-                number_text(worst.expected));
+  return format("{} is {}, as in the reference", place, number_text(worst.actual, 7));
 }
 
 std::string divergence_verdict(const Divergence& found, size_t calls) {

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include <etlens/analysis/compare/call_log.h>
-#include <etlens/analysis/compare/node_sites.h>
+#include <etlens/analysis/join/node_sites.h>
 
 namespace etlens::comparing {
 

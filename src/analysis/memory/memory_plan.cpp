@@ -13,8 +13,10 @@ uint64_t tail_padding_for(const Method& method) {
                                                                                    : 0;
 }
 
-PeakTensor peak_tensor(const Method& method, const MethodEvidence& evidence,
-                       const Lifetime& lifetime) {
+}  // namespace
+
+PeakTensor describe_lifetime(const Method& method, const MethodEvidence& evidence,
+                             const Lifetime& lifetime) {
   PeakTensor result{lifetime.value, lifetime.size};
   if (const TensorSpec* tensor = method.tensor(lifetime.value)) {
     result.type = type_string(tensor->dtype, tensor->sizes);
@@ -28,8 +30,6 @@ PeakTensor peak_tensor(const Method& method, const MethodEvidence& evidence,
   result.source = origin.source.location();
   return result;
 }
-
-}  // namespace
 
 uint64_t MethodPlan::total(uint64_t ArenaPlan::*size) const {
   uint64_t sum = 0;
@@ -51,7 +51,7 @@ std::vector<MethodPlan> plan_memory(Program& program, const Record* record, Repl
     for (ArenaPlan& plan : plans[i]) {
       ArenaReport& report = methods[i].arenas.emplace_back(ArenaReport{std::move(plan)});
       for (const Lifetime& lifetime : report.plan.at_peak) {
-        report.tensors.push_back(peak_tensor(program.methods[i], evidence[i], lifetime));
+        report.tensors.push_back(describe_lifetime(program.methods[i], evidence[i], lifetime));
       }
     }
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/analysis/memory/evidence.h>
 #include <etlens/runtime/replan.h>
 
 namespace etlens {
@@ -31,6 +31,9 @@ struct MethodPlan {
   /// The sum over the arenas of one of ArenaPlan's sizes.
   uint64_t total(uint64_t ArenaPlan::*size) const;
 };
+
+PeakTensor describe_lifetime(const Method& method, const MethodEvidence& evidence,
+                             const Lifetime& lifetime);
 
 /// Gives `program` its new plan. `record` may be null.
 std::vector<MethodPlan> plan_memory(Program& program, const Record* record, ReplanOptions options);

@@ -1,4 +1,5 @@
-// All that some files say about a model, joined into one graph. The report and every export draw it.
+// All that some files say about a model, joined into one graph. The report and every export draw
+// it.
 #pragma once
 
 #include <optional>
@@ -38,6 +39,7 @@ struct NodeResult {
   std::string type;  // "f32[1, 8]".
   uint64_t bytes = 0;
   std::optional<ElementSummary> summary;  // Of the traced value.
+  int64_t elements = 0;                   // Likewise.
 };
 
 struct NodeEdge {
@@ -64,7 +66,7 @@ struct OverviewNode {
   SourceLine source;
   int64_t debug_handle = 0;
   std::optional<int32_t> instruction;
-  std::string backend;  // Empty unless it is delegated.
+  std::string backend;                                         // Empty unless it is delegated.
   std::vector<std::pair<std::string, std::string>> arguments;  // Names and texts.
   std::vector<NodeEdge> inputs;
   std::vector<NodeResult> results;

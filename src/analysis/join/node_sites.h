@@ -5,7 +5,7 @@
 
 #include <etlens/analysis/join/method_graph.h>
 
-namespace etlens::comparing {
+namespace etlens {
 
 struct NodeSite {
   enum class Kind {
@@ -59,4 +59,4 @@ class NodeSites {
   std::map<int32_t, DelegateUnit> units_;
 };
 
-}  // namespace etlens::comparing
+}  // namespace etlens

@@ -1,10 +1,10 @@
-#include <etlens/analysis/compare/node_sites.h>
 #include <etlens/analysis/join/lowering.h>
+#include <etlens/analysis/join/node_sites.h>
 #include <etlens/compiler/lowered.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/operator_table.h>
 
-namespace etlens::comparing {
+namespace etlens {
 namespace {
 
 // Another ATen kernel that takes just the same arguments is no fusion, so it owes the same result.
@@ -134,4 +134,4 @@ const DelegateUnit* NodeSites::unit_at(int32_t instruction) const {
   return found != units_.end() ? &found->second : nullptr;
 }
 
-}  // namespace etlens::comparing
+}  // namespace etlens

@@ -1,0 +1,194 @@
+#include <numeric>
+
+#include <etlens/analysis/inspect/costs.h>
+#include <etlens/analysis/overview/measurements.h>
+
+namespace etlens {
+namespace {
+
+// Times by call, gathered from blocks that each hold some of the calls.
+class CallTimes {
+ public:
+  void add(size_t first_call, const Times& times) {
+    sums_.resize(std::max(sums_.size(), first_call + times.size()));
+    for (size_t i = 0; i < times.size(); ++i) sums_[first_call + i] += times[i];
+  }
+
+  bool empty() const { return sums_.empty(); }
+
+  Timing timing(size_t calls, double mean_call) const {
+    Times all = sums_;
+    all.resize(calls);
+    const Distribution time = distribution_of(std::move(all));
+    return {time, mean_call > 0 ? time.avg / mean_call : 0};
+  }
+
+ private:
+  Times sums_;
+};
+
+// The bytes alive at each instruction, from where each span starts and ends.
+class LiveBytes {
+ public:
+  explicit LiveBytes(size_t instructions) : changes_(instructions + 1) {}
+
+  void add(int64_t first, int64_t last, uint64_t bytes) {
+    const int64_t end = std::ssize(changes_) - 1;
+    changes_[std::clamp<int64_t>(first, 0, end)] += bytes;
+    changes_[std::clamp<int64_t>(last + 1, 0, end)] -= bytes;
+  }
+
+  std::vector<uint64_t> sums() && {
+    changes_.pop_back();
+    std::partial_sum(changes_.begin(), changes_.end(), changes_.begin());
+    return std::move(changes_);
+  }
+
+ private:
+  std::vector<uint64_t> changes_;
+};
+
+bool is_worse(const ComparedRow& a, const ComparedRow& b) {
+  const bool is_wrong = a.status == ComparedRow::Status::Wrong;
+  if (is_wrong != (b.status == ComparedRow::Status::Wrong)) return is_wrong;
+  return a.deviation && (!b.deviation || a.deviation->snr_db < b.deviation->snr_db);
+}
+
+}  // namespace
+
+void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
+  MethodOverview& method = sketch.method;
+  CallTimes whole;
+  CallTimes explained;
+  std::map<size_t, CallTimes> by_node;
+  std::map<size_t, CallTimes> by_partition;
+  std::map<std::pair<int32_t, std::string>, CallTimes> others;
+  for (const InspectedBlock* block : blocks) {
+    const size_t first = std::exchange(method.calls, method.calls + block->runs.size());
+    for (const InspectedEvent& event : block->events) {
+      if (event.merged.name == event_names::kExecute) whole.add(first, event.merged.run_totals);
+    }
+    for (const Cost& cost : costs_of(*block)) {
+      const Site& site = cost.event->merged.site;
+      const auto partition = sketch.partition_for(site.instruction);
+      const auto node = sketch.node_for(cost.event->attribution, site);
+      explained.add(first, cost.times);
+      if (partition) by_partition[*partition].add(first, cost.times);
+      if (node && !(partition && cost.is_rest_of_call)) {
+        by_node[*node].add(first, cost.times);
+      } else if (!partition && site.in_delegate() && sketch.node_at.contains(site.instruction)) {
+        by_node[sketch.node_at.at(site.instruction)].add(first, cost.times);
+      } else {
+        others[{site.instruction, group_label(cost, GroupBy::Event)}].add(first, cost.times);
+      }
+    }
+  }
+  if (whole.empty() && explained.empty()) return;
+  method.latency = (whole.empty() ? explained : whole).timing(method.calls, 0).time;
+  const auto timing = [&](const CallTimes& times) {
+    return times.timing(method.calls, method.latency->avg);
+  };
+  for (const auto& [node, times] : by_node) method.nodes[node].timing = timing(times);
+  for (const auto& [group, times] : by_partition) method.groups[group].timing = timing(times);
+  for (const auto& [key, times] : others) {
+    method.other_costs.push_back({key.second,
+                                  key.first >= 0 ? std::optional(key.first) : std::nullopt,
+                                  sketch.partition_for(key.first), timing(times)});
+  }
+}
+
+void add_value_summaries(Sketch& sketch, const MethodBlocks& blocks) {
+  const auto summarize = [](NodeResult& result, const Value& value) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor == nullptr || !tensor->has_data() || result.summary) return;
+    result.summary = summarize_elements(*tensor);
+    result.elements = tensor->numel();
+    result.type = type_string(*tensor);
+    result.bytes = tensor->nbytes();
+    release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
+  };
+  for (const InspectedBlock* block : blocks) {
+    for (const InspectedEvent& event : block->events) {
+      const Site& site = event.merged.site;
+      const auto found =
+          site.in_delegate() ? sketch.node_for(event.attribution, site) : sketch.node_for({}, site);
+      if (!found || event.values.empty()) continue;
+      OverviewNode& node = sketch.method.nodes[*found];
+      if (!sketch.method.has_edges && node.results.empty()) node.results.resize(1);
+      // A delegate call logs its inputs first, and a loop each of its turns.
+      const size_t count = std::min(node.results.size(), event.values.size());
+      const size_t first = node.backend.empty() ? 0 : event.values.size() - count;
+      for (size_t i = 0; i < count; ++i) summarize(node.results[i], event.values[first + i]);
+    }
+    const std::vector<InspectedOutput>& outputs = block->outputs;
+    size_t left = outputs.size();
+    for (auto node = sketch.method.nodes.rbegin(); left > 0 && node != sketch.method.nodes.rend();
+         ++node) {
+      if (!node->name.starts_with("output ")) break;
+      const Value& value = outputs[--left].value;
+      if (node->inputs.size() != 1) continue;
+      summarize(sketch.method.nodes[node->inputs[0].node].results[node->inputs[0].result], value);
+    }
+  }
+}
+
+void add_errors(Sketch& sketch, const std::vector<ComparedRow>& rows) {
+  std::map<std::pair<int64_t, std::string_view>, size_t> by_identity;
+  for (const auto& [node, index] : sketch.nodes) {
+    by_identity[{node->origin.debug_handle, node->name}] = index;
+  }
+  for (const ComparedRow& row : rows) {
+    const auto found = by_identity.find({row.where.debug_handle, row.where.node});
+    if (found == by_identity.end()) continue;
+    std::optional<ComparedRow>& error = sketch.method.nodes[found->second].error;
+    if (!error || is_worse(row, *error)) error = row;
+  }
+}
+
+void add_arenas(Sketch& sketch, const Method& method, const MethodEvidence& evidence,
+                const MemoryUse& use, const MethodPlan& plan) {
+  LiveBytes live(method.instructions.size());
+  for (const ArenaReport& report : plan.arenas) {
+    ArenaMap& arena = sketch.method.arenas.emplace_back(
+        ArenaMap{report.plan.arena, report.plan.bytes_before, report.plan.lower_bound,
+                 report.plan.peak_instruction});
+    for (const Lifetime& lifetime : use.lifetimes) {
+      if (lifetime.placement.arena != arena.id || lifetime.size == 0) continue;
+      const PeakTensor tensor = describe_lifetime(method, evidence, lifetime);
+      const auto is_victim = [&](const Collision& each) {
+        return each.live_value == lifetime.value;
+      };
+      arena.blocks.push_back(
+          {lifetime.first, lifetime.last, lifetime.placement.offset, lifetime.size,
+           format("{} {}", tensor.role, tensor.type), sketch.node_for({}, {0, lifetime.written_at}),
+           std::any_of(use.collisions.begin(), use.collisions.end(), is_victim)});
+      live.add(lifetime.first, lifetime.last, lifetime.size);
+    }
+  }
+  sketch.method.live_bytes = std::move(live).sums();
+}
+
+void estimate_live_bytes(Sketch& sketch) {
+  const std::vector<OverviewNode>& nodes = sketch.method.nodes;
+  if (!sketch.method.has_edges || sketch.method.instructions == 0) return;
+  const auto end = static_cast<int32_t>(sketch.method.instructions);
+  // A node without an instruction is a view, so its readers keep its operand alive.
+  std::vector<int32_t> last_read(nodes.size(), -1);
+  for (size_t i = nodes.size(); i-- > 0;) {
+    const bool is_output = nodes[i].kind == OverviewNode::Kind::Output && !nodes[i].body;
+    const int32_t until = is_output ? end : nodes[i].instruction.value_or(last_read[i]);
+    for (const NodeEdge& edge : nodes[i].inputs) {
+      last_read[edge.node] = std::max(last_read[edge.node], until);
+    }
+  }
+  LiveBytes live(sketch.method.instructions);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const bool is_input = nodes[i].kind == OverviewNode::Kind::Input && !nodes[i].body;
+    const int32_t first = nodes[i].instruction.value_or(-1);
+    if ((is_input || first >= 0) && last_read[i] > first)
+      live.add(first, last_read[i], nodes[i].bytes());
+  }
+  sketch.method.live_bytes = std::move(live).sums();
+}
+
+}  // namespace etlens

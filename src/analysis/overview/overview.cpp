@@ -1,0 +1,216 @@
+#include <etlens/analysis/overview/measurements.h>
+#include <etlens/analysis/overview/timeline.h>
+
+namespace etlens {
+namespace {
+
+bool is_call_block(const InspectedBlock& block) {
+  return block.name == event_names::kExecuteRun ||
+         std::any_of(block.events.begin(), block.events.end(), [](const InspectedEvent& event) {
+           return event.merged.site.in_instruction();
+         });
+}
+
+// With neither a program nor a trace, a record's maps still say where its delegate calls are.
+Outline outline_of_maps(const DebugMap& map) {
+  Outline outline;
+  for (const auto& [index, mapped] : map.instructions) {
+    outline.instructions[index].kind = mapped.is_list || map.delegates.contains(index)
+                                           ? InstructionKind::Delegate
+                                           : InstructionKind::Kernel;
+  }
+  return outline;
+}
+
+class OverviewBuilder {
+ public:
+  OverviewBuilder(const CompareSources& sources, const OverviewOptions& options)
+      : sources_(sources),
+        build_(sources.subject),
+        options_(options),
+        finder_(build_.program, build_.record) {}
+
+  Overview run() && {
+    if (build_.trace != nullptr) read_trace();
+    if (build_.program != nullptr) read_program();
+    try_to_compare();
+    for (const std::string& name : method_names()) add_method(name);
+    if (result_.methods.empty() && sources_.exported != nullptr) {
+      result_.methods.push_back(sketch_of_graph(sources_.exported->exported, nullptr).method);
+      result_.methods.back().name = sources_.exported->name;
+    }
+    if (result_.methods.empty()) throw Error("the files hold no method to show");
+    return std::move(result_);
+  }
+
+ private:
+  void read_trace() {
+    const Trace& trace = *build_.trace;
+    inspection_ = inspect(trace, build_.record, build_.program,
+                          {.source_unit = options_.source_unit, .method = options_.method});
+    result_.unit = inspection_.unit;
+    const TimeUnit source =
+        options_.source_unit.value_or(trace.unit.value_or(TimeUnit::Nanoseconds));
+    timeline_.emplace(trace, ticks_per_unit(source, result_.unit));
+    for (const std::string& warning : inspection_.warnings) result_.notes.push_back(warning);
+    for (const InspectedBlock& block : inspection_.blocks) {
+      if (is_call_block(block)) {
+        blocks_[name_for(block)].push_back(&block);
+      } else if (options_.keeps_all_calls) {
+        for (const size_t run : block.runs)
+          result_.loads.push_back(timeline_->of_run(run, block, nullptr));
+      }
+    }
+  }
+
+  // With no method known, calls belong together if they agree on each instruction that both ran.
+  std::string name_for(const InspectedBlock& block) const {
+    if (!block.method.empty()) return block.method;
+    const Outline own = outline_of(*build_.trace, build_.trace->runs[block.runs.front()]);
+    for (size_t number = 1;; ++number) {
+      std::string name = number == 1 ? block.name : format("{} ({})", block.name, number);
+      const auto known = blocks_.find(name);
+      if (known == blocks_.end()) return name;
+      const Outline other = traced_outline(known->second);
+      const auto agrees = [&](const auto& entry) {
+        const auto found = other.instructions.find(entry.first);
+        return found == other.instructions.end() || found->second.name == entry.second.name;
+      };
+      if (std::all_of(own.instructions.begin(), own.instructions.end(), agrees)) return name;
+    }
+  }
+
+  Outline traced_outline(const MethodBlocks& blocks) const {
+    Outline all;
+    for (const InspectedBlock* block : blocks) {
+      Outline outline = outline_of(*build_.trace, build_.trace->runs[block->runs.front()]);
+      all.instructions.merge(outline.instructions);
+    }
+    return all;
+  }
+
+  void read_program() {
+    result_.verification = verify(*build_.program, build_.record, options_.method);
+    Program copy = *build_.program;
+    plans_ = plan_memory(copy, build_.record, {.planner = {.steps = 0}});  // Only for the bounds.
+  }
+
+  // Running a program takes as long as the model does, so that waits for the user's inputs.
+  void try_to_compare() {
+    const bool has_values = build_.trace != nullptr && build_.trace->debug_buffer;
+    if (build_.record == nullptr || (!has_values && sources_.inputs.empty())) return;
+    CompareSources sources = sources_;
+    if (!has_values) sources.subject.trace = nullptr;
+    try {
+      result_.comparison = compare(sources, {.method = options_.method});
+    } catch (const Error& error) {
+      result_.notes.push_back(format("The values were not compared: {}", error.what()));
+    }
+  }
+
+  // Those that were traced come first. Those that only return a constant are left out.
+  std::vector<std::string> method_names() const {
+    std::vector<std::string> names;
+    for (const auto& entry : blocks_) names.push_back(entry.first);
+    const std::vector<std::string> known = finder_.method_names();
+    for (const std::string& name : known) {
+      const Method* compiled =
+          build_.program != nullptr ? build_.program->find_method(name) : nullptr;
+      const bool is_idle =
+          compiled != nullptr && compiled->instructions.empty() && known.size() > 1;
+      const bool is_wanted = options_.method.empty() ? !is_idle : name == options_.method;
+      if (is_wanted && !blocks_.contains(name)) names.push_back(name);
+    }
+    if (names.empty() && !known.empty() && !options_.method.empty()) {
+      throw Error(format("there is no method called {}", options_.method),
+                  "Choose one of: " + join(known));
+    }
+    std::stable_partition(names.begin(), names.end(),
+                          [](const std::string& name) { return name == "forward"; });
+    return names;
+  }
+
+  void add_method(const std::string& name) {
+    const MethodBlocks& blocks = blocks_[name];
+    const Method* compiled =
+        build_.program != nullptr ? build_.program->find_method(name) : nullptr;
+    // The events point into the graph that the inspection read.
+    const std::shared_ptr<const MethodGraph> graph =
+        blocks.empty() ? finder_.graph_of(name) : blocks.front()->graph;
+    const Outline outline = compiled != nullptr ? outline_of(*compiled)
+                            : !blocks.empty()   ? traced_outline(blocks)
+                            : graph             ? outline_of_maps(graph->debug_map())
+                                                : Outline();
+    std::optional<MethodEvidence> evidence;
+    std::optional<MemoryUse> use;
+    if (compiled != nullptr) {
+      evidence = gather_evidence(*build_.program, *compiled, build_.record);
+      use = memory_use_of(*compiled, evidence->hints);
+    }
+    const std::optional<NodeSites> sites =
+        graph ? std::make_optional<NodeSites>(*graph, outline) : std::nullopt;
+    Sketch sketch = graph ? sketch_of_graph(graph->exported(), &*sites)
+                    : use ? sketch_of_program(*compiled, use->accesses)
+                          : sketch_of_trace(outline);
+    sketch.method.name = name;
+    if (!outline.instructions.empty())
+      sketch.method.instructions = outline.instructions.rbegin()->first + 1;
+
+    add_timings(sketch, blocks);
+    add_value_summaries(sketch, blocks);
+    add_timeline(sketch, blocks);
+    const std::optional<Comparison>& comparison = result_.comparison;
+    if (comparison && graph && comparison->calls[comparison->call].method == graph->name()) {
+      add_errors(sketch, comparison->rows);
+    }
+    if (compiled != nullptr) {
+      add_arenas(sketch, *compiled, *evidence, *use,
+                 plans_[compiled - build_.program->methods.data()]);
+    } else {
+      estimate_live_bytes(sketch);
+    }
+    result_.methods.push_back(std::move(sketch.method));
+  }
+
+  void add_timeline(Sketch& sketch, const MethodBlocks& blocks) const {
+    std::vector<std::pair<size_t, const InspectedBlock*>> runs;
+    for (const InspectedBlock* block : blocks) {
+      for (const size_t run : block->runs) runs.emplace_back(run, block);
+    }
+    std::sort(runs.begin(), runs.end());
+    if (!options_.keeps_all_calls && !runs.empty()) {
+      const auto median = runs.begin() + (std::ssize(runs) - 1) / 2;
+      std::nth_element(runs.begin(), median, runs.end(), [&](const auto& a, const auto& b) {
+        return timeline_->length_of(a.first) < timeline_->length_of(b.first);
+      });
+      runs = {*median};
+    }
+    for (const auto& [run, block] : runs) {
+      sketch.method.timeline.push_back(timeline_->of_run(run, *block, &sketch));
+    }
+  }
+
+  const CompareSources& sources_;
+  const Build& build_;
+  const OverviewOptions& options_;
+  MethodFinder finder_;
+  Inspection inspection_;
+  std::map<std::string, MethodBlocks> blocks_;  // By method.
+  std::optional<Timeline> timeline_;
+  std::vector<MethodPlan> plans_;
+  Overview result_;
+};
+
+}  // namespace
+
+uint64_t OverviewNode::bytes() const {
+  uint64_t sum = 0;
+  for (const NodeResult& result : results) sum += result.bytes;
+  return sum;
+}
+
+Overview overview_of(const CompareSources& sources, const OverviewOptions& options) {
+  return OverviewBuilder(sources, options).run();
+}
+
+}  // namespace etlens

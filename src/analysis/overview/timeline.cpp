@@ -1,0 +1,120 @@
+#include <etlens/analysis/overview/timeline.h>
+
+namespace etlens {
+namespace {
+
+struct PlacedSpan {
+  const Event* event = nullptr;
+  uint64_t start = 0;
+  uint64_t end = 0;
+};
+
+// The span that encloses the others ends last, and so is stored last. A run without one starts with
+// its first.
+std::optional<uint64_t> first_tick_of(const Run& run) {
+  const Span* first = nullptr;
+  const Span* last = nullptr;
+  for (const Event& event : run.events) {
+    const auto* span = std::get_if<Span>(&event.content);
+    if (span == nullptr || event.site.in_delegate()) continue;
+    if (first == nullptr) first = span;
+    last = span;
+  }
+  if (first == nullptr) return std::nullopt;
+  const auto lead = duration_in_ticks({last->start, first->start});
+  return lead && lead <= duration_in_ticks(*last) ? last->start : first->start;
+}
+
+// Outer spans first.
+std::vector<PlacedSpan> spans_of(const Run& run, uint64_t first_tick) {
+  std::vector<PlacedSpan> spans;
+  for (auto event = run.events.rbegin(); event != run.events.rend(); ++event) {
+    const auto* span = std::get_if<Span>(&event->content);
+    if (span == nullptr) continue;
+    const uint64_t start = duration_in_ticks({first_tick, span->start}).value_or(0);
+    spans.push_back({&*event, start, start + duration_in_ticks(*span).value_or(0)});
+  }
+  std::stable_sort(spans.begin(), spans.end(), [](const PlacedSpan& a, const PlacedSpan& b) {
+    if (a.start != b.start) return a.start < b.start;
+    const bool are_inner = a.event->site.in_delegate() && b.event->site.in_delegate();
+    return are_inner ? a.event < b.event : a.end > b.end;
+  });
+  return spans;
+}
+
+std::string event_name_of(const Trace& trace, const Event& event) {
+  if (event.site.delegate_number != -1) return format("event {}", event.site.delegate_number);
+  return std::string(trace.text(event.site.in_delegate() ? event.site.delegate_name : event.name));
+}
+
+}  // namespace
+
+Timeline::Timeline(const Trace& trace, double ticks_per_unit)
+    : trace_(trace), ticks_per_unit_(ticks_per_unit) {
+  std::optional<RunTimes> last;
+  for (const Run& run : trace.runs) {
+    RunTimes& times = runs_.emplace_back();
+    const std::optional<uint64_t> first_tick = first_tick_of(run);
+    if (!first_tick) continue;
+    times.first_tick = *first_tick;
+    for (const Event& event : run.events) {
+      const auto* span = std::get_if<Span>(&event.content);
+      if (span == nullptr || event.site.in_delegate()) continue;
+      times.length =
+          std::max(times.length, duration_in_ticks({*first_tick, span->end}).value_or(0));
+    }
+    if (last) {
+      const uint64_t gap = duration_in_ticks({last->first_tick, *first_tick}).value_or(0);
+      times.start = last->start + std::max(gap, last->length);
+    }
+    last = times;
+  }
+}
+
+TimelineCall Timeline::of_run(size_t run, const InspectedBlock& block, const Sketch* sketch) const {
+  std::unordered_map<Site, const Attribution*, SiteHash> attributions;
+  for (const InspectedEvent& event : block.events)
+    attributions[event.merged.site] = &event.attribution;
+
+  TimelineCall call{run};
+  const RunTimes& times = runs_[run];
+  std::vector<PlacedSpan> open;
+  for (PlacedSpan span : spans_of(trace_.runs[run], times.first_tick)) {
+    const Site& site = span.event->site;
+    // A backend's times are rounded, so its events may spill out of their call.
+    const auto holds = [&](const PlacedSpan& outer) {
+      const bool is_own_call = site.in_delegate() && !outer.event->site.in_delegate() &&
+                               outer.event->site.instruction == site.instruction;
+      return is_own_call || span.start < outer.end ||
+             (span.end == outer.end && !outer.event->site.in_delegate() &&
+              span.event < outer.event);
+    };
+    while (!open.empty() && !holds(open.back())) open.pop_back();
+    if (open.empty() && site.in_delegate() && span.start > times.length)
+      continue;  // Another clock.
+    if (!open.empty()) span.end = std::min(span.end, open.back().end);
+    span.start = std::min(span.start, span.end);
+
+    TimelineSlice& slice = call.slices.emplace_back(
+        TimelineSlice{.name = event_name_of(trace_, *span.event),
+                      .start = static_cast<double>(times.start + span.start) / ticks_per_unit_,
+                      .duration = static_cast<double>(span.end - span.start) / ticks_per_unit_,
+                      .depth = static_cast<uint8_t>(std::min<size_t>(open.size(), UINT8_MAX)),
+                      .is_in_delegate = site.in_delegate()});
+    open.push_back(span);
+    if (!site.in_instruction() || sketch == nullptr) continue;
+    const auto attribution = attributions.find(site);
+    slice.instruction = site.instruction;
+    slice.group = sketch->partition_for(site.instruction);
+    if (attribution != attributions.end())
+      slice.node = sketch->node_for(*attribution->second, site);
+    if (slice.name == event_names::kDelegateCall && slice.group) {
+      slice.name = sketch->method.groups[*slice.group].name;
+    } else if (slice.name == event_names::kOperatorCall && slice.node) {
+      slice.name = sketch->method.nodes[*slice.node].name;
+    }
+  }
+  return call;
+}
+
+}  // namespace etlens

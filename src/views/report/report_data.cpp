@@ -1,0 +1,246 @@
+// What the page reads. A key whose value is unknown is left out, to keep the page small.
+#include <charconv>
+#include <cmath>
+
+#include <etlens/views/json_writer.h>
+#include <etlens/views/report/report.h>
+
+namespace etlens {
+namespace {
+
+double rounded(double number, int digits = 4) {
+  if (!std::isfinite(number)) return number;
+  std::array<char, 32> text{};
+  const char* end =
+      std::to_chars(text.begin(), text.end(), number, std::chars_format::general, digits).ptr;
+  std::from_chars(text.data(), end, number);
+  return number;
+}
+
+class ReportWriter {
+ public:
+  explicit ReportWriter(JsonWriter& json) : json_(json) {}
+
+  void write(const Overview& overview) {
+    json_.field("title", overview.title);
+    json_.field("unit", name_of(overview.unit));
+    json_.objects("files", overview.files, [&](const OverviewFile& file) {
+      json_.field("name", file.name);
+      json_.field("kind", file.kind);
+      json_.field("bytes", file.bytes);
+    });
+    known("program_bytes", overview.program_bytes);
+    json_.field("notes", overview.notes);
+    json_.object_or_null("verify", overview.verification, [&](const Verification& verification) {
+      const auto message = [&](const Finding& finding) { json_.value(finding.problem.message); };
+      json_.array("problems", verification.problems, message);
+      json_.array("warnings", verification.warnings, message);
+    });
+    json_.object_or_null("compare", overview.comparison, [&](const Comparison& comparison) {
+      write_verdict(comparison, overview);
+    });
+    json_.objects("methods", overview.methods,
+                  [&](const MethodOverview& each) { write_method(each); });
+    json_.objects("sources", sources_, [&](const SourceLine* line) {
+      json_.field("location", line->location());
+      json_.field("text", line->text);
+    });
+  }
+
+ private:
+  template <class T>
+  void known(std::string_view name, const std::optional<T>& content) {
+    if (content) json_.field(name, *content);
+  }
+
+  void known(std::string_view name, const std::string& text) {
+    if (!text.empty()) json_.field(name, text);
+  }
+
+  void number(std::string_view name, double value, int digits = 4) {
+    json_.field(name, rounded(value, digits));
+  }
+
+  void write_verdict(const Comparison& comparison, const Overview& overview) {
+    json_.field("verdict", comparison.verdict);
+    json_.field("diverges", !comparison.divergences.empty());
+    json_.field("notes", comparison.notes);
+    if (comparison.divergences.empty()) return;
+    const Divergence& first = comparison.divergences.front();
+    if (first.cause) json_.field("cause", first.cause->message);
+    for (size_t method = 0; method < overview.methods.size(); ++method) {
+      const std::vector<OverviewNode>& nodes = overview.methods[method].nodes;
+      const auto culprit = std::find_if(nodes.begin(), nodes.end(), [&](const OverviewNode& node) {
+        return node.error && node.error->where.node == first.where.node &&
+               node.debug_handle == first.where.debug_handle;
+      });
+      if (culprit == nodes.end()) continue;
+      json_.field("method", method);
+      json_.field("node", culprit - nodes.begin());
+      return;
+    }
+  }
+
+  void write_distribution(const Distribution& time) {
+    number("avg", time.avg);
+    number("min", time.min);
+    number("p50", time.p50);
+    number("p90", time.p90);
+    number("max", time.max);
+  }
+
+  void write_timing(const std::optional<Timing>& timing) {
+    if (!timing) return;
+    json_.key("time").object([&] {
+      write_distribution(timing->time);
+      number("share", timing->share);
+    });
+  }
+
+  void write_method(const MethodOverview& method) {
+    json_.field("name", method.name);
+    json_.field("has_edges", method.has_edges);
+    json_.field("calls", method.calls);
+    json_.field("instructions", method.instructions);
+    json_.object_or_null("latency", method.latency, [&](const Distribution& latency) {
+      write_distribution(latency);
+      number("p10", latency.p10);
+    });
+    json_.objects("groups", method.groups, [&](const NodeGroup& group) {
+      constexpr std::array<std::string_view, 3> kKinds = {"module", "partition", "body"};
+      json_.field("kind", kKinds[static_cast<size_t>(group.kind)]);
+      json_.field("name", group.name);
+      known("path", group.path);
+      known("type", group.type);
+      known("parent", group.parent);
+      known("instruction", group.instruction);
+      write_timing(group.timing);
+    });
+    json_.objects("nodes", method.nodes,
+                  [&](const OverviewNode& node) { write_node(node, method); });
+    json_.objects("other_costs", method.other_costs, [&](const OtherCost& cost) {
+      json_.field("name", cost.name);
+      known("instruction", cost.instruction);
+      known("group", cost.group);
+      write_timing(cost.timing);
+    });
+    if (!method.timeline.empty() && !method.timeline.front().slices.empty()) {
+      json_.key("timeline").object([&] { write_timeline(method.timeline.front()); });
+    }
+    json_.objects("arenas", method.arenas, [&](const ArenaMap& arena) { write_arena(arena); });
+  }
+
+  // What goes into a body is drawn going there, and not to the cond or the loop as well.
+  static std::vector<std::vector<size_t>> drawn_edges(const OverviewNode& node,
+                                                      const MethodOverview& method) {
+    std::vector<std::vector<size_t>> edges;
+    for (const NodeEdge& edge : node.inputs) {
+      const auto takes_it = [&](const OverviewNode& other) {
+        return other.kind == OverviewNode::Kind::Input && !other.inputs.empty() &&
+               std::count(node.bodies.begin(), node.bodies.end(), other.body) > 0 &&
+               other.inputs[0].node == edge.node && other.inputs[0].result == edge.result;
+      };
+      if (node.bodies.empty() || std::none_of(method.nodes.begin(), method.nodes.end(), takes_it)) {
+        edges.push_back({edge.node, edge.result});
+      }
+    }
+    return edges;
+  }
+
+  void write_node(const OverviewNode& node, const MethodOverview& method) {
+    constexpr std::array<std::string_view, 4> kKinds = {"input", "operator", "control", "output"};
+    json_.field("kind", kKinds[static_cast<size_t>(node.kind)]);
+    json_.field("name", node.name);
+    json_.field("op", node.op);
+    known("group", node.group);
+    known("module", node.module);
+    if (!node.source.file.empty()) json_.field("source", source_number(node.source));
+    if (node.debug_handle != 0) json_.field("handle", node.debug_handle);
+    known("instruction", node.instruction);
+    known("backend", node.backend);
+    json_.array("arguments", node.arguments, [&](const auto& argument) {
+      json_.value(std::vector<std::string>{argument.first, argument.second});
+    });
+    json_.field("inputs", drawn_edges(node, method));
+    json_.objects("results", node.results, [&](const NodeResult& result) { write_result(result); });
+    write_timing(node.timing);
+    if (node.error) json_.key("error").object([&] { write_error(*node.error); });
+  }
+
+  void write_result(const NodeResult& result) {
+    json_.field("name", result.name);
+    json_.field("type", result.type);
+    json_.field("bytes", result.bytes);
+    if (!result.summary || result.elements == 0) return;
+    number("min", result.summary->min);
+    number("max", result.summary->max);
+    number("mean", result.summary->sum / static_cast<double>(result.elements));
+    if (result.summary->nan_count > 0) json_.field("nan_count", result.summary->nan_count);
+    if (result.summary->inf_count > 0) json_.field("inf_count", result.summary->inf_count);
+  }
+
+  void write_error(const ComparedRow& row) {
+    json_.field("status", name_of(row.status));
+    if (row.new_error) number("new_error", *row.new_error, 3);
+    if (row.tolerance) number("tolerance", *row.tolerance, 3);
+    if (!row.deviation) return;
+    number("max_abs_error", row.deviation->max_abs_error, 3);
+    number("max_rel_error", row.deviation->max_rel_error, 3);
+    number("mse", row.deviation->mse, 3);
+    number("snr_db", row.deviation->snr_db);
+    number("cosine", row.deviation->cosine, 7);
+  }
+
+  // A kernel's own slice would only repeat that of its instruction.
+  void write_timeline(const TimelineCall& call) {
+    std::vector<const TimelineSlice*> slices;
+    for (const TimelineSlice& slice : call.slices) {
+      if (!slice.node || !slice.name.starts_with(event_names::kKernelPrefix))
+        slices.push_back(&slice);
+    }
+    json_.field("run", call.run);
+    json_.objects("slices", slices, [&](const TimelineSlice* slice) {
+      json_.field("name", slice->name);
+      number("start", slice->start - call.slices.front().start, 8);
+      number("duration", slice->duration, 5);
+      json_.field("depth", slice->depth);
+      known("node", slice->node);
+      known("group", slice->group);
+      if (slice->is_in_delegate) json_.field("delegated", true);
+    });
+  }
+
+  void write_arena(const ArenaMap& arena) {
+    json_.field("id", arena.id);
+    json_.field("bytes", arena.bytes);
+    json_.field("lower_bound", arena.lower_bound);
+    json_.field("peak_instruction", arena.peak_instruction);
+    json_.objects("blocks", arena.blocks, [&](const ArenaBlock& block) {
+      json_.field("first", block.first);
+      json_.field("last", block.last);
+      json_.field("offset", block.offset);
+      json_.field("size", block.size);
+      json_.field("label", block.label);
+      known("node", block.node);
+      if (block.is_overwritten) json_.field("overwritten", true);
+    });
+  }
+
+  size_t source_number(const SourceLine& line) {
+    const auto [entry, is_new] = source_numbers_.try_emplace(line.location(), sources_.size());
+    if (is_new) sources_.push_back(&line);
+    return entry->second;
+  }
+
+  JsonWriter& json_;
+  std::vector<const SourceLine*> sources_;
+  std::unordered_map<std::string, size_t> source_numbers_;
+};
+
+}  // namespace
+
+std::string report_data(const Overview& overview) {
+  return json_document([&](JsonWriter& json) { ReportWriter(json).write(overview); });
+}
+
+}  // namespace etlens

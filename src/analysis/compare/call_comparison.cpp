@@ -147,7 +147,7 @@ class CallComparison {
     if (is_ours && !divergence.cause && check.expected.is_constant) {
       divergence.cause = constant_cause(check.expected);
     }
-    add_context(divergence, checked, *call_.sites);
+    if (is_ours) add_context(divergence, checked, check.expected, *call_.sites);
 
     // A loop repeats its fault, and a spoilt value spoils each of its readers.
     for (const Suspect& earlier : suspects_) {
@@ -353,7 +353,8 @@ class CallComparison {
 
   NodeRun where_of(const CheckedStep& checked) const {
     const Step& step = *checked.step;
-    return node_run_of(step.placed, step.iteration, call_.sites->site_of(step.placed.node));
+    return node_run_of(step.placed, step.iteration,
+                       checked.output ? call_.sites->site_of(step.placed.node) : checked.site);
   }
 
   Divergence failure_at(const CheckedStep& checked) const {

@@ -86,18 +86,27 @@ Divergence wrong_result(const Tensor& expected, const Tensor& actual, const Mism
           .worst = mismatch.worst};
 }
 
-void add_context(Divergence& divergence, const CheckedStep& checked, const NodeSites& sites) {
+void add_context(Divergence& divergence, const CheckedStep& checked, const Fact& expected,
+                 const NodeSites& sites) {
   if (checked.output) {
     divergence.message =
         format("as output {} of the method, {}", *checked.output, divergence.message);
     return;
   }
-  const DelegateUnit* unit =
-      checked.site != nullptr ? sites.unit_at(checked.site->instruction) : nullptr;
-  if (unit == nullptr || unit->nodes.size() < 2) return;
-  divergence.message += format(", by it or by one of the {} with it in a call of {}",
-                               counted(unit->nodes.size() - 1, "operator"),
-                               unit->backend.empty() ? "a delegate" : unit->backend);
+  size_t untraced = 0;
+  const DelegateUnit* unit = nullptr;
+  for (const Derivation* step : steps_of(*expected.derivation)) {
+    const NodeSite* site = sites.site_of(step->placed.node);
+    if (site == nullptr || site->kind != NodeSite::Kind::Delegate ||
+        step == expected.derivation.get())
+      continue;
+    ++untraced;
+    unit = sites.unit_at(site->instruction);
+  }
+  if (unit == nullptr) return;
+  divergence.message +=
+      format(", by it or by one of the {} before it inside {}", counted(untraced, "operator"),
+             unit->backend.empty() ? "a delegate" : unit->backend);
 }
 
 std::optional<Cause> constant_cause(const Fact& expected) {

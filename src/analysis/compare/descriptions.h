@@ -15,7 +15,8 @@ Divergence wrong_result(const Tensor& expected, const Tensor& actual, const Mism
 
 /// Says so if the fault may as well lie in operators before this one, which the trace does not
 /// show.
-void add_context(Divergence& divergence, const CheckedStep& checked, const NodeSites& sites);
+void add_context(Divergence& divergence, const CheckedStep& checked, const Fact& expected,
+                 const NodeSites& sites);
 
 /// For a wrong result that follows from weights alone.
 std::optional<Cause> constant_cause(const Fact& expected);

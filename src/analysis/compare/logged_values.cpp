@@ -51,7 +51,7 @@ size_t first_output_of(const DelegateUnit& unit, const Observation& seen) {
 }
 
 std::optional<LoggedResult> delegate_result(const Fact& fact, const TensorType* type,
-                                            const DelegateUnit& unit, Observation& seen) {
+                                            const DelegateUnit& unit, const Observation& seen) {
   const size_t first = first_output_of(unit, seen);
   const size_t end = seen.executed.values.size();
   std::vector<LoggedResult> candidates = candidates_for(fact, type, seen, first, end);
@@ -76,7 +76,6 @@ std::optional<LoggedResult> delegate_result(const Fact& fact, const TensorType* 
   // With more edges than outputs, a pass has changed the graph since the record was taken.
   const bool has_room = unit.outputs.size() <= unit.logged_outputs;
   best.is_guess = !has_room || (candidates.size() > 1 && !fact.is_known());
-  seen.is_claimed[best.position] = has_room;
   return best;
 }
 
@@ -89,12 +88,17 @@ Tensor shaped_like(const Tensor& logged, const Fact& fact) {
 }
 
 std::optional<LoggedResult> logged_result(const Step& step, size_t result, const NodeSite& site,
-                                          const DelegateUnit* unit, Observation& seen) {
+                                          const DelegateUnit* unit, const Observation& seen) {
   const std::string_view name = value_names(step.node().outputs)[result];
   const TensorType* type = step.placed.graph->type_of(name);
   const Fact& fact = step.results[result];
   if (unit != nullptr) {
-    return unit->outputs.contains(name) ? delegate_result(fact, type, *unit, seen) : std::nullopt;
+    if (unit->outputs.contains(name)) return delegate_result(fact, type, *unit, seen);
+    const bool may_be_output = unit->possible_outputs.contains(name) || !site.rivals.empty();
+    auto possible =
+        may_be_output && fact.is_known() ? delegate_result(fact, type, *unit, seen) : std::nullopt;
+    if (possible) possible->is_guess = true;
+    return possible;
   }
   const std::vector<Value>& values = seen.executed.values;
   const bool is_wrapped = step.node().op.starts_with("higher_order.");
@@ -105,9 +109,46 @@ std::optional<LoggedResult> logged_result(const Step& step, size_t result, const
   }
   std::vector<LoggedResult> candidates = candidates_for(fact, type, seen, 0, values.size());
   if (candidates.empty()) return std::nullopt;
-  seen.is_claimed[candidates.front().position] = true;
   candidates.front().is_guess = site.kind == NodeSite::Kind::Unrelated || is_wrapped;
   return candidates.front();
+}
+
+ChosenSite choose_among_rivals(const Step& step, const NodeSite& site, NodeFeed& feed,
+                               const Judge& judge) {
+  // Of the kernels that are left: one that agrees, or else the nearest one of the right shape.
+  const Fact& fact = step.results.front();
+  const TensorType* type = step.placed.graph->type_of(value_names(step.node().outputs).front());
+  std::optional<ChosenSite> agreeing;
+  ChosenSite fallback{site};
+  double least_error = NAN;
+  size_t fitting = 0;
+  for (const int32_t rival : site.rivals) {
+    const DelegateUnit* unit = feed.sites().unit_at(rival);
+    NodeSite trial{unit != nullptr ? NodeSite::Kind::Delegate : NodeSite::Kind::Kernel, rival,
+                   site.rivals};
+    const Observation* seen = feed.observe(step.node(), rival);  // Each must be taken from the log.
+    if (unit != nullptr && fallback.site.kind != NodeSite::Kind::Delegate) fallback.site = trial;
+    if (seen == nullptr || agreeing) continue;
+    if (seen->executed.failure && rival == site.instruction) agreeing = {trial, true};
+    const std::optional<LoggedResult> logged = logged_result(step, 0, trial, unit, *seen);
+    if (!logged || seen->is_claimed[logged->position]) continue;
+    if (fact.tensor() != nullptr && !judge(fact, logged->tensor)) agreeing = {trial, true};
+    if (!site.is_shown_by_a_rival) continue;
+    const bool fits = fact.tensor() != nullptr
+                          ? fact.tensor()->sizes == logged->tensor.sizes
+                          : type != nullptr && type->admits(logged->tensor.sizes);
+    const double error = !fits ? INFINITY
+                         : fact.tensor() != nullptr
+                             ? deviation_between(*fact.tensor(), logged->tensor).mse
+                             : 0;
+    fitting += fits ? 1 : 0;
+    if (fallback.shows_result && !(error < least_error)) continue;
+    fallback = {trial, true};
+    least_error = error;
+  }
+  // Without delegates, nothing has reordered the kernels.
+  fallback.is_guess = fitting > 1 && !fact.is_known() && !feed.sites().units().empty();
+  return agreeing.value_or(fallback);
 }
 
 void bind_delegate_inputs(const DelegateUnit& unit, Observation& seen, CheckedStep& checked) {

@@ -16,7 +16,11 @@ struct LoggedResult {
 
 /// What the instruction logged for a result of the step, if anything. `unit` is null for a kernel.
 std::optional<LoggedResult> logged_result(const Step& step, size_t result, const NodeSite& site,
-                                          const DelegateUnit* unit, Observation& seen);
+                                          const DelegateUnit* unit, const Observation& seen);
+
+/// The step's results must have been worked out, as far as they can be.
+ChosenSite choose_among_rivals(const Step& step, const NodeSite& site, NodeFeed& feed,
+                               const Judge& judge);
 
 /// Replaces what is known of the step's operands from outside the call with what the call logged.
 void bind_delegate_inputs(const DelegateUnit& unit, Observation& seen, CheckedStep& checked);

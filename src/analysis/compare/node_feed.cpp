@@ -12,9 +12,8 @@ bool NodeFeed::read_ahead() {
   return false;
 }
 
-Observation* NodeFeed::observe(const Node& node) {
-  const int32_t instruction = sites_.site_of(&node)->instruction;
-  if (sites_.first_node_of(instruction) == &node) {
+Observation* NodeFeed::observe(const Node& node, int32_t instruction) {
+  if (sites_.first_node_of(instruction) == &node && !current_.contains(instruction)) {
     for (size_t i = 0; i < ahead_.size() || read_ahead(); ++i) {
       if (ahead_[i].instruction != instruction) continue;
       const size_t count = ahead_[i].values.size();
@@ -30,8 +29,9 @@ Observation* NodeFeed::observe(const Node& node) {
 void NodeFeed::done_with(const Node& node) {
   const NodeSite* site = sites_.site_of(&node);
   if (site == nullptr) return;
-  const DelegateUnit* unit = sites_.unit_at(site->instruction);
-  if (unit == nullptr || unit->nodes.back().node == &node) current_.erase(site->instruction);
+  for (const int32_t instruction : site->instructions()) {
+    if (sites_.last_node_of(instruction) == &node) current_.erase(instruction);
+  }
 }
 
 bool NodeFeed::enters(const Graph& body) {

@@ -21,9 +21,9 @@ class NodeFeed {
 
   const NodeSites& sites() const { return sites_; }
 
-  /// The run of the instruction that goes with this run of the node, which has a site. Null if the
-  /// log lacks it. It lasts until `done_with`.
-  Observation* observe(const Node& node);
+  /// The run of the instruction that goes with this run of the node, whose site or rival it is.
+  /// Null if the log lacks it. It lasts until `done_with`.
+  Observation* observe(const Node& node, int32_t instruction);
   void done_with(const Node& node);
 
   /// Whether the next instruction that nobody has asked for is one of `body`'s.

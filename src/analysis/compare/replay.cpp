@@ -91,14 +91,24 @@ CheckedStep* Replay::next() {
 
 void Replay::take(Step& step) {
   current_ = {&step, std::vector<Check>(step.results.size())};
-  if (setup_.feed != nullptr) current_.site = setup_.feed->sites().site_of(&step.node());
-  Observation* seen = current_.site != nullptr ? setup_.feed->observe(step.node()) : nullptr;
+  const NodeSite* site =
+      setup_.feed != nullptr ? setup_.feed->sites().site_of(&step.node()) : nullptr;
+  current_.site = site;
+  if (site == nullptr) return compute(step);
+  const bool has_rivals = !site->rivals.empty();
+  if (has_rivals) {
+    compute(step);
+    chosen_site_ = choose_among_rivals(step, *site, *setup_.feed, judge_);
+    current_.site = &chosen_site_.site;
+    if (!chosen_site_.shows_result) return;
+  }
+  Observation* seen = setup_.feed->observe(step.node(), current_.site->instruction);
+  const DelegateUnit* unit = setup_.feed->sites().unit_at(current_.site->instruction);
   current_.observation = seen;
-  const DelegateUnit* unit =
-      seen != nullptr ? setup_.feed->sites().unit_at(current_.site->instruction) : nullptr;
-  if (unit != nullptr) bind_delegate_inputs(*unit, *seen, current_);
-
-  if (is_needed(step)) compute(step);
+  if (!has_rivals) {
+    if (seen != nullptr && unit != nullptr) bind_delegate_inputs(*unit, *seen, current_);
+    if (is_needed(step)) compute(step);
+  }
   if (seen == nullptr) return;
   if (seen->executed.failure) {
     phase_ = Phase::Failed;
@@ -109,8 +119,10 @@ void Replay::take(Step& step) {
     if (!step.is_used[i]) continue;
     const std::optional<LoggedResult> logged = logged_result(step, i, *current_.site, unit, *seen);
     if (!logged) continue;
+    check(i, logged->tensor, logged->is_guess || (has_rivals && chosen_site_.is_guess));
     current_.checks[i].argument = logged->position;
-    check(i, logged->tensor, logged->is_guess);
+    if (current_.checks[i].outcome != Check::Outcome::Untraced)
+      seen->is_claimed[logged->position] = true;
   }
 }
 

@@ -38,6 +38,13 @@ struct CheckedStep {
   InputMask contradicted_inputs;  // or otherwise.
 };
 
+/// Which of its rivals shows a node's result, going by the values.
+struct ChosenSite {
+  NodeSite site;
+  bool shows_result = false;  // If not, it lies inside a delegate call.
+  bool is_guess = false;
+};
+
 class Replay {
  public:
   struct Setup {
@@ -73,6 +80,7 @@ class Replay {
   Evaluator& evaluator_;
   GraphWalk walk_;
   CheckedStep current_;
+  ChosenSite chosen_site_;
   enum class Phase { Nodes, Outputs, Failed } phase_ = Phase::Nodes;
   std::vector<Fact> outputs_;
   std::vector<Value> logged_outputs_;

@@ -1,3 +1,5 @@
+#include <set>
+
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/node_sites.h>
 #include <etlens/compiler/lowered.h>
@@ -77,6 +79,45 @@ void NodeSites::place_delegates(const MethodGraph& graph, const JoinedInstructio
       sites_[placed.node] = {NodeSite::Kind::Delegate, calls[std::min(taken++, calls.size() - 1)]};
     }
   }
+  std::set<int64_t> handles;
+  for (const auto& entry : sites_) handles.insert(entry.first->origin.debug_handle);
+  for (const int64_t handle : handles) {
+    std::vector<int32_t>& calls = calls_by_handle[handle];
+    calls.erase(std::unique(calls.begin(), calls.end()), calls.end());
+    find_rivals(graph.nodes_of({handle}), calls);
+  }
+}
+
+// `nodes` share a handle, and `calls` are the delegate calls that list it.
+void NodeSites::find_rivals(const std::vector<PlacedNode>& nodes,
+                            const std::vector<int32_t>& calls) {
+  struct Twins {
+    size_t count = 0;
+    std::vector<int32_t> kernels;
+  };
+  std::map<std::string_view, Twins> by_op;
+  size_t computing = 0;
+  for (const PlacedNode& placed : nodes) {
+    Twins& twins = by_op[placed.node->op];
+    ++twins.count;
+    computing += placed.node->op.starts_with("quantized_decomposed.") ? 0 : 1;
+    const NodeSite* site = site_of(placed.node);
+    if (site != nullptr && site->kind == NodeSite::Kind::Kernel)
+      twins.kernels.push_back(site->instruction);
+  }
+  for (const PlacedNode& placed : nodes) {
+    const Twins& twins = by_op[placed.node->op];
+    const bool is_kernel = twins.kernels.size() == twins.count;
+    const bool has_doubt =
+        twins.kernels.empty() ? calls.size() > 1 && computing > 1 : twins.count > 1;
+    if (!has_doubt || !sites_.contains(placed.node)) continue;
+    NodeSite& site = sites_.at(placed.node);
+    site.is_shown_by_a_rival = is_kernel;
+    site.rivals = twins.kernels;
+    if (!is_kernel) site.rivals.insert(site.rivals.end(), calls.begin(), calls.end());
+    std::stable_partition(site.rivals.begin(), site.rivals.end(),
+                          [&](int32_t rival) { return rival == site.instruction; });
+  }
 }
 
 void NodeSites::gather_units(const Graph& graph) {
@@ -84,11 +125,15 @@ void NodeSites::gather_units(const Graph& graph) {
     for (const Graph* body : node.bodies()) gather_units(*body);
     const NodeSite* site = site_of(&node);
     if (site == nullptr) continue;
-    first_nodes_.try_emplace(site->instruction, &node);
-    if (site->kind != NodeSite::Kind::Delegate) continue;
-    DelegateUnit& unit = units_[site->instruction];
-    unit.nodes.push_back({&node, &graph});
-    for (const std::string_view name : value_names(node.outputs)) unit.results.insert(name);
+    if (site->kind == NodeSite::Kind::Delegate)
+      units_[site->instruction].nodes.push_back({&node, &graph});
+    for (const int32_t instruction : site->instructions()) {
+      first_nodes_.try_emplace(instruction, &node);
+      last_nodes_[instruction] = &node;
+      if (!units_.contains(instruction)) continue;
+      for (const std::string_view name : value_names(node.outputs))
+        units_[instruction].results.insert(name);
+    }
   }
   if (!units_.empty()) find_outputs(graph);
 }
@@ -97,20 +142,25 @@ void NodeSites::gather_units(const Graph& graph) {
 // a view or something that a pass removed, hands its readers on to its operands.
 void NodeSites::find_outputs(const Graph& graph) {
   constexpr int32_t kOutside = -1;
+  constexpr int32_t kAnywhere = -2;
   std::unordered_map<std::string_view, std::unordered_set<int32_t>> readers;
   for (const std::string_view name : value_names(graph.outputs)) readers[name].insert(kOutside);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const NodeSite* site = site_of(&*node);
     std::unordered_set<int32_t> own;
-    if (site != nullptr) own.insert(site->instruction);
+    if (site != nullptr) own.insert(site->rivals.empty() ? site->instruction : kAnywhere);
     if (!node->bodies().empty()) own.insert(kOutside);
     for (const std::string_view name : value_names(node->outputs)) {
       const std::unordered_set<int32_t>& later = readers[name];
       if (site == nullptr) {
         own.insert(later.begin(), later.end());
-      } else if (site->kind == NodeSite::Kind::Delegate &&
-                 later.size() > later.count(site->instruction)) {
-        units_[site->instruction].outputs.insert(name);
+      } else if (site->kind == NodeSite::Kind::Delegate && site->rivals.empty()) {
+        DelegateUnit& unit = units_[site->instruction];
+        if (later.size() > later.count(site->instruction) + later.count(kAnywhere)) {
+          unit.outputs.insert(name);
+        } else if (later.contains(kAnywhere)) {
+          unit.possible_outputs.insert(name);
+        }
       }
     }
     for (const std::string_view name : names_read_by(*node)) {
@@ -127,6 +177,11 @@ const NodeSite* NodeSites::site_of(const Node* node) const {
 const Node* NodeSites::first_node_of(int32_t instruction) const {
   const auto found = first_nodes_.find(instruction);
   return found != first_nodes_.end() ? found->second : nullptr;
+}
+
+const Node* NodeSites::last_node_of(int32_t instruction) const {
+  const auto found = last_nodes_.find(instruction);
+  return found != last_nodes_.end() ? found->second : nullptr;
 }
 
 const DelegateUnit* NodeSites::unit_at(int32_t instruction) const {

@@ -17,15 +17,25 @@ struct NodeSite {
 
   Kind kind = Kind::Kernel;
   int32_t instruction = 0;
+
+  /// Partitioning reorders and splits the nodes of one handle. Then the site is only a guess among
+  /// these instructions, and it takes values to tell.
+  std::vector<int32_t> rivals;
+  bool is_shown_by_a_rival = false;  // There is a kernel call for each node of its operator.
+
+  std::vector<int32_t> instructions() const {
+    return rivals.empty() ? std::vector{instruction} : rivals;
+  }
 };
 
 /// The nodes of one delegate call.
 struct DelegateUnit {
   std::string backend;
-  std::vector<PlacedNode> nodes;                 // In the graph's order.
-  std::unordered_set<std::string_view> results;  // All that they compute.
-  std::unordered_set<std::string_view> outputs;  // Those that are needed elsewhere.
-  size_t logged_outputs = 0;                     // How many of the call's arguments are outputs.
+  std::vector<PlacedNode> nodes;                          // In the graph's order.
+  std::unordered_set<std::string_view> results;           // All that they compute.
+  std::unordered_set<std::string_view> outputs;           // Those that are needed elsewhere.
+  std::unordered_set<std::string_view> possible_outputs;  // Those that may be.
+  size_t logged_outputs = 0;  // How many of the call's arguments are outputs.
 
   /// Accelerators do, whatever the graph says.
   bool may_use_half_precision() const;
@@ -39,8 +49,9 @@ class NodeSites {
   /// Null for a node that has no instruction, such as a view.
   const NodeSite* site_of(const Node* node) const;
 
-  /// Null for an instruction that shows no node's result.
+  /// Of the nodes that have the instruction as their site or as a rival. Null if there is none.
   const Node* first_node_of(int32_t instruction) const;
+  const Node* last_node_of(int32_t instruction) const;
 
   /// Null if the instruction is no delegate call.
   const DelegateUnit* unit_at(int32_t instruction) const;
@@ -51,11 +62,13 @@ class NodeSites {
   void place_kernel(int32_t index, const OutlinedInstruction& kernel,
                     const JoinedInstruction& joined);
   void place_delegates(const MethodGraph& graph, const JoinedInstructions& joined);
+  void find_rivals(const std::vector<PlacedNode>& nodes, const std::vector<int32_t>& calls);
   void gather_units(const Graph& graph);
   void find_outputs(const Graph& graph);
 
   std::unordered_map<const Node*, NodeSite> sites_;
   std::unordered_map<int32_t, const Node*> first_nodes_;
+  std::unordered_map<int32_t, const Node*> last_nodes_;
   std::map<int32_t, DelegateUnit> units_;
 };
 

@@ -1,0 +1,162 @@
+// The side panel: all that is known of the selection, or with none, where to look first.
+'use strict';
+
+const LIST_LIMIT = 8;
+const KIND_NAMES = {control: 'control flow', cost: 'event', partition: 'delegate partition'};
+const STATUS_MEANINGS = {
+  ok: 'Within tolerance',
+  wrong: 'Differs from the operator run on the same operands',
+  downstream: 'Right for its operands, which were wrong',
+  unchecked: 'An operand is unknown',
+  skipped: 'It cannot be evaluated',
+};
+
+function section(title, ...children) {
+  const content = children.flat(Infinity).filter(Boolean);
+  return content.length > 0 && html('section', {}, html('h3', {}, title), content);
+}
+
+// Pairs with no value are left out.
+function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return known.length > 0 &&
+    html('dl', {}, known.map(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]));
+}
+
+function itemLink(item, text = item.name) {
+  return html('button', {class: 'link', onclick: () => select(item)}, text);
+}
+
+function linkList(items) {
+  const unique = [...new Set(items)];
+  const links = (part) => part.map((item) => div('', itemLink(item)));
+  return unique.length > 0 && [links(unique.slice(0, LIST_LIMIT)), unique.length > LIST_LIMIT &&
+    html('details', {}, html('summary', {}, `${unique.length - LIST_LIMIT} more`), links(unique.slice(LIST_LIMIT)))];
+}
+
+// The largest few, as bars. An entry is {label, value}.
+function ranking(entries, format) {
+  const top = entries.filter((entry) => entry.value > 0).sort((a, b) => b.value - a.value).slice(0, LIST_LIMIT);
+  return top.map(({label, value}) => div('rank', span('', label), span('', format(value)), meter(value / top[0].value)));
+}
+
+function heaviest(model, group) {
+  const inside = [...model.nodes.filter(isOperator), ...model.costs, ...model.groups.filter((x) => x.kind === 'partition')]
+    .filter((item) => item !== group && liesIn(item, group));
+  const rank = (valueOf, format) =>
+    ranking(inside.map((item) => ({label: item, value: valueOf(item)})).filter((x) => x.value > 0)
+      .sort((a, b) => b.value - a.value).slice(0, LIST_LIMIT)
+      .map(({label, value}) => ({label: itemLink(label), value})), format);
+  const counts = new Map();
+  for (const item of inside) if (item.op) counts.set(item.label, (counts.get(item.label) ?? 0) + 1);
+  return [
+    section('Wrong results', linkList(inside.filter((item) => item.error?.status === 'wrong'))),
+    section('Slowest', rank((item) => item.time?.avg, formatTime)) ||
+      section('Largest results', rank((item) => !item.isGroup && item.bytes, formatBytes)),
+    section('Most frequent operators', ranking([...counts].map(([label, value]) => ({label, value})), formatCount)),
+  ];
+}
+
+function timeSection({time}) {
+  const range = time?.max > time?.min;
+  return time && section('Time per call', facts([
+    ['Mean', `${formatTime(time.avg)} · ${formatShare(time.share)} of the call`],
+    ['Median', range && formatTime(time.p50)],
+    ['90th percentile', range && formatTime(time.p90)],
+    ['Range', range && `${formatTime(time.min)} to ${formatTime(time.max)}`],
+  ]));
+}
+
+function errorSection({error}) {
+  return error && section('Error', html('p', {}, statusChip(error.status), ' ', STATUS_MEANINGS[error.status]), facts([
+    ['New error', formatNumber(error.new_error)],
+    ['Tolerance', formatNumber(error.tolerance)],
+    ['Max absolute', formatNumber(error.max_abs_error)],
+    ['Max relative', formatNumber(error.max_rel_error)],
+    ['Mean squared', formatNumber(error.mse)],
+    ['SNR', error.snr_db != null && `${formatNumber(error.snr_db)} dB`],
+    ['Cosine', formatNumber(error.cosine)],
+  ]));
+}
+
+function resultFacts(result, at, all) {
+  const alarm = (count) => count > 0 && span('wrong', formatCount(count));
+  return facts([
+    ['Name', all.length > 1 && result.name],
+    ['Type', result.type && [html('code', {}, result.type), result.bytes > 0 && ` · ${formatBytes(result.bytes)}`]],
+    ['Range', result.min != null && `${formatNumber(result.min)} to ${formatNumber(result.max)}`],
+    ['Mean', formatNumber(result.mean)],
+    ['NaNs', alarm(result.nan_count)],
+    ['Infinities', alarm(result.inf_count)],
+  ]);
+}
+
+function nodeSections(node) {
+  const source = state.data.sources?.[node.source];
+  return [
+    source && section('Source', div('location', source.location), source.text && html('pre', {}, source.text)),
+    section(node.results.length > 1 ? 'Results' : 'Result', node.results.map(resultFacts)),
+    section('Arguments', facts((node.arguments ?? []).map(([name, text]) => [name, html('code', {}, text)]))),
+    section('Memory', node.blocks.map((block) => facts([
+      ['Place', `Arena ${block.arena}, offset ${formatCount(block.offset)}`],
+      ['Alive', [`Instructions ${block.first} to ${block.last}`, block.overwritten && span('wrong', ', overwritten')]],
+    ]))),
+    section('Connections', facts([
+      ['Reads', linkList(node.inputs.map((input) => input.node))],
+      ['Read by', linkList(node.users)],
+    ])),
+  ];
+}
+
+function itemDetails(item, model) {
+  const path = ancestorsOf(item).map((group, at) => [at > 0 && ' › ', itemLink(group, group.label)]);
+  return [
+    div('details-top', span('kind', KIND_NAMES[item.kind] ?? item.kind),
+      html('button', {class: 'link', title: 'Clear the selection (Esc)', onclick: () => select(null)}, 'Clear')),
+    html('h2', {}, item.name),
+    path.length > 0 && div('path', path),
+    facts([
+      ['Operator', item.op && html('code', {}, item.op)],
+      ['Module', item.module || item.path],
+      [item.kind === 'partition' ? 'Backend' : 'Class', item.type],
+      ['Backend', item.backend],
+      ['Instruction', item.instruction?.toString()],
+      ['Debug handle', item.handle && String(item.handle)],
+      ['Operators', item.isGroup && formatCount(item.operators)],
+      ['All results', item.isGroup && formatBytes(item.bytes)],
+    ]),
+    item.status === 'wrong' && errorSection(item),
+    timeSection(item),
+    item.results && nodeSections(item),
+    item.status !== 'wrong' && errorSection(item),
+    item.isGroup && heaviest(model, item),
+  ];
+}
+
+function methodDetails(model) {
+  const {verify, compare, notes, files} = state.data;
+  const paragraphs = (texts) => (texts ?? []).map((text) => text && html('p', {}, text));
+  return [
+    div('details-top', span('kind', 'method')),
+    html('h2', {}, model.method.name),
+    div('path', [plural(model.root.operators, 'operator'),
+      model.method.instructions && plural(model.method.instructions, 'instruction')].filter(Boolean).join(' · ')),
+    section('Problems', paragraphs(verify?.problems)),
+    section('Warnings', paragraphs(verify?.warnings)),
+    compare?.diverges && section('Divergence', paragraphs([compare.verdict, compare.cause])),
+    heaviest(model, model.root),
+    section('Comparison', paragraphs([!compare?.diverges && compare?.verdict, ...(compare?.notes ?? [])])),
+    section('Notes', paragraphs(notes)),
+    section('Files', (files ?? []).map((file) =>
+      div('rank', html('span', {title: file.kind}, file.name), span('', formatBytes(file.bytes))))),
+  ];
+}
+
+function showDetails() {
+  const {selected, model} = state;
+  const panel = byId('details');
+  const hadFocus = panel.contains(document.activeElement);
+  fill(panel, selected ? itemDetails(selected, model) : methodDetails(model)).scrollTop = 0;
+  if (hadFocus) panel.focus({preventScroll: true});  // The link that was followed is gone.
+  fill(byId('announcer'), selected && describeItem(selected).filter(Boolean).join(', '));
+}

@@ -1,0 +1,114 @@
+// Indexes one method's data. Nodes, groups and other costs all become "items" in one tree, so that
+// every view can select, colour and describe any of them.
+'use strict';
+
+const STATUSES = ['skipped', 'unchecked', 'ok', 'downstream', 'wrong'];  // The worst is last.
+
+const isOperator = (node) => node.kind === 'operator' || node.kind === 'control';
+
+function makeNode(raw, index) {
+  const results = raw.results ?? [];
+  const op = raw.op ?? '';
+  return {
+    ...raw, index, op, results,
+    name: raw.name ?? '',
+    label: isOperator(raw) ? shortOperator(op || raw.name || '') : raw.name ?? '',
+    order: index,
+    operators: isOperator(raw) ? 1 : 0,
+    bytes: results.length ? sumOf(results, (result) => result.bytes) : null,
+    status: raw.error?.status,
+    backends: new Set(isOperator(raw) ? [raw.backend ?? ''] : []),
+    users: [],
+    blocks: [],
+  };
+}
+
+function makeGroup(raw) {
+  return {
+    ...raw, name: raw.name ?? '', label: raw.name ?? '', isGroup: true, children: [],
+    order: Infinity, operators: 0, bytes: null, backends: new Set(),
+  };
+}
+
+function addToGroup(group, node) {
+  group.order = Math.min(group.order, node.order);
+  group.operators += node.operators;
+  if (node.operators && node.bytes != null) group.bytes += node.bytes;
+  if (STATUSES.indexOf(node.status) > STATUSES.indexOf(group.status)) group.status = node.status;
+  for (const backend of node.backends) group.backends.add(backend);
+}
+
+// A module around one node or one module adds a click and no information, so its child takes its
+// place and its name.
+function dissolveWrappers(group) {
+  group.children = group.children.map((child) => {
+    if (!child.isGroup) return child;
+    dissolveWrappers(child);
+    const [only] = child.children;
+    if (child.kind !== 'module' || child.children.length !== 1) return child;
+    if (only.kind === 'module') only.label = `${child.name}.${only.label}`;
+    else only.wrapper = only.wrapper ? `${child.name}.${only.wrapper}` : child.name;
+    child.replacement = only;
+    only.parent = group;
+    return only;
+  });
+  group.children.sort((a, b) => a.order - b.order);
+}
+
+function indexMethod(method) {
+  const root = makeGroup({kind: 'root', name: method.name});
+  const groups = (method.groups ?? []).map(makeGroup);
+  const nodes = (method.nodes ?? []).map(makeNode);
+  const adopt = (item, parent) => {
+    item.parent = groups[parent] ?? root;
+    item.parent.children.push(item);
+  };
+  for (const group of groups) adopt(group, group.parent);
+  for (const node of nodes) {
+    adopt(node, node.group);
+    node.inputs = (node.inputs ?? []).map(([from, result]) => ({node: nodes[from], result}));
+    for (const input of node.inputs) input.node.users.push(node);
+    for (let group = node.parent; group; group = group.parent) addToGroup(group, node);
+  }
+  dissolveWrappers(root);
+
+  const costs = (method.other_costs ?? []).map((raw) => ({
+    ...raw, kind: 'cost', name: raw.name ?? '', label: raw.name ?? '',
+    parent: groups[raw.group] ?? root, order: groups[raw.group]?.order ?? nodes.length,
+  }));
+  const arenas = (method.arenas ?? []).map((arena) => ({...arena, blocks: arena.blocks ?? []}));
+  for (const arena of arenas) {
+    for (const block of arena.blocks) nodes[block.node]?.blocks.push({...block, arena: arena.id});
+  }
+  return {
+    method, root, nodes, costs, arenas,
+    groups: groups.filter((group) => !group.replacement),
+    groupAt: (index) => standIn(groups[index]),
+    slices: method.timeline?.slices ?? [],
+    hasTimes: [...nodes, ...groups, ...costs].some((item) => item.time),
+    hasErrors: nodes.some((node) => node.error),
+  };
+}
+
+function standIn(item) {
+  return item?.replacement ? standIn(item.replacement) : item;
+}
+
+// Outermost first, without the root.
+function ancestorsOf(item) {
+  const groups = [];
+  for (let group = item.parent; group?.parent; group = group.parent) groups.unshift(group);
+  return groups;
+}
+
+// True for the group itself too.
+function liesIn(item, group) {
+  for (; item; item = item.parent) if (item === group) return true;
+  return false;
+}
+
+function matchesQuery(item, query) {
+  item.searchText ??= [item.name, item.op, item.module, item.path, item.type, item.backend]
+    .join(' ').toLowerCase();
+  return query.toLowerCase().split(/\s+/).every((word) => item.searchText.includes(word));
+}

@@ -32,7 +32,7 @@ add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
 etlens_folders(etlens core graph program trace formats planner runtime compiler/passes compiler/decompose api analysis views ops/math ops/data
-               ops/layers)
+               ops/layers viewer)
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 target_sources(etlens PRIVATE ${compiler_sources})
 set_source_files_properties(${compiler_sources} PROPERTIES UNITY_GROUP compiler)
@@ -45,7 +45,7 @@ target_compile_features(etlens PUBLIC cxx_std_20)
 target_include_directories(etlens PUBLIC ${include_dir})
 target_include_directories(etlens SYSTEM PUBLIC ${generated_dir})
 target_link_libraries(etlens PUBLIC etlens_tracer etlens_fmt etlens_flatbuffers Threads::Threads
-                             PRIVATE etlens_rapidjson ZLIB::ZLIB)
+                             PRIVATE etlens_rapidjson etlens_protozero ZLIB::ZLIB)
 
 add_executable(etlens_cli)
 etlens_folders(etlens_cli cli)

@@ -21,7 +21,8 @@ LAYERS = {
     "api": ["formats", "compiler"],
     "analysis": ["api"],
     "views": ["analysis"],
-    "cli": ["views"],
+    "viewer": ["views"],
+    "cli": ["viewer"],
 }
 
 

@@ -13,6 +13,8 @@ std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> compile_command();
 std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> view_command();
+std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> show_command();

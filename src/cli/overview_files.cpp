@@ -27,9 +27,10 @@ void OverviewFiles::declare(Options& options) {
                  "What the device's clock counts (default: what the trace says, or ns)");
 }
 
-Overview OverviewFiles::read(const std::string& output_path, bool keeps_all_calls) const {
+Overview OverviewFiles::read(const std::vector<std::string>& output_paths,
+                             bool keeps_all_calls) const {
   const CompareFiles files(paths_, CompareFiles::Needs::Anything);
-  if (!output_path.empty()) files.require_no_input_at(output_path);
+  for (const std::string& path : output_paths) files.require_no_input_at(path);
   Overview overview =
       overview_of(files.sources(), {method_, time_unit_named(source_unit_), keeps_all_calls});
   for (const InputFile& input : files.used()) {

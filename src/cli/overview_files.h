@@ -12,8 +12,8 @@ class OverviewFiles {
   /// FILES, --values, --inputs, --method and --source-unit.
   void declare(Options& options);
 
-  /// Throws if `output_path`, which may be empty, is one of the files.
-  Overview read(const std::string& output_path, bool keeps_all_calls = false) const;
+  /// Throws if one of `output_paths` is among the files.
+  Overview read(const std::vector<std::string>& output_paths, bool keeps_all_calls = false) const;
 
  private:
   CompareFiles::Paths paths_;

@@ -23,7 +23,7 @@ class ReportCommand final : public Command {
   }
 
   ExitStatus run() override {
-    const Overview overview = files_.read(path_);
+    const Overview overview = files_.read({path_});
     const std::string page = report_html(overview);
     write_file(path_, page);
     if (format_ == "json") {

@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include <etlens/core/error.h>
+#include <etlens/formats/json.h>
+#include <etlens/viewer/explorer_client.h>
+#include <etlens/views/export/explorer_graphs.h>
+
+namespace etlens::viewer {
+namespace {
+
+constexpr std::chrono::seconds kProbePatience{1};
+constexpr std::chrono::seconds kAnswerPatience{5};
+constexpr std::chrono::seconds kUploadPatience{120};
+
+void check_health(const Endpoint& server, std::chrono::seconds patience) {
+  require(http_get(server, "/check_health", patience) == "model_explorer_ok",
+          "another program answers there");
+}
+
+/// The page shows a file's name as its title, and puts it into URLs without escaping it.
+std::string upload_name(std::string title) {
+  constexpr size_t kLongest = 100;
+  const auto is_unsafe = [](char c) {
+    return c == '/' || (!is_plain_in_url(c) && c != ' ' && c != '(' && c != ')');
+  };
+  std::replace_if(title.begin(), title.end(), is_unsafe, '_');
+  return title.substr(0, kLongest);
+}
+
+/// Gives the file's path on the server, as JSON.
+std::string upload(const Endpoint& server, const std::string& name, std::string_view content) {
+  const JsonDocument answer(
+      http_post_file(server, "/apipost/v1/upload", name, content, kUploadPatience));
+  return json_string(answer.root()["path"].as_string());
+}
+
+std::string upload_all(const Endpoint& server, const ExplorerFiles& files) {
+  const std::string name = upload_name(files.title) + ".json";
+  const std::string graphs = upload(server, name, files.graphs);
+  const std::string overlays = join(files.overlays, ",", [&](const Overlay& overlay) {
+    return upload(server, upload_name(overlay.title), overlay.json);
+  });
+  // Left to itself, the page opens the largest graph, which may be a branch.
+  const std::string pane =
+      format(R"({{"selectedCollectionLabel":{},"selectedGraphId":{},"selectedNodeId":"",)"
+             R"("deepestExpandedGroupNodeIds":[],"widthFraction":1,"selected":true}})",
+             json_string(name), json_string(files.first_graph));
+  const std::string data =
+      format(R"({{"models":[{{"url":{}}}],"nodeData":[{}],"uiState":{{"paneStates":[{}]}}}})",
+             graphs, overlays, pane);
+  return format("http://{}/?data={}", server.authority(), percent_encoded(data));
+}
+
+}  // namespace
+
+ExplorerFiles::ExplorerFiles(const Overview& overview)
+    : title(overview.title),
+      first_graph(explorer_graphs(overview).front().id),
+      graphs(model_explorer_graphs(overview)),
+      overlays(model_explorer_overlays(overview)) {
+  // The page starts with the last overlay, so that should be the most telling one.
+  const bool is_wrong = overview.comparison && !overview.comparison->divergences.empty();
+  std::stable_partition(overlays.begin(), overlays.end(), [&](const Overlay& overlay) {
+    return overlay.kind != (is_wrong ? "error" : "time");
+  });
+}
+
+bool explorer_answers(const Endpoint& server) {
+  try {
+    check_health(server, kProbePatience);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::string send_to_explorer(const Endpoint& server, const ExplorerFiles& files) {
+  try {
+    check_health(server, kAnswerPatience);
+  } catch (const Error& error) {
+    throw Error(format("no Model Explorer answers at {}: {}", server.authority(), error.cause()),
+                format("Start one there with `model-explorer --host {} --port {}`, or give only "
+                       "--model-explorer",
+                       server.host, server.port));
+  }
+  try {
+    return upload_all(server, files);
+  } catch (const Error& error) {
+    throw Error(format("the Model Explorer at {} did not take the graph: {}", server.authority(),
+                       error.cause()),
+                "Update it with `pip install -U ai-edge-model-explorer`, and start it again");
+  }
+}
+
+}  // namespace etlens::viewer

@@ -4,7 +4,7 @@
 const app = {
   methodIndex: null,
   viewId: null,
-  views: new Map(),  // Those of this method that have been shown, by id.
+  views: new Map(), // Those of this method that have been shown, by id.
   view: () => app.views.get(app.viewId),
   panel: () => byId(`panel-${app.viewId}`),
 };
@@ -19,7 +19,11 @@ function showView(id) {
   }
   const {label, missing, create} = VIEWS.find((view) => view.id === id);
   const reason = missing(state.model);
-  if (reason) fill(app.panel(), div('empty', html('h2', {}, `${label}: nothing to show`), html('p', {}, reason)));
+  if (reason)
+    fill(
+      app.panel(),
+      div('empty', html('h2', {}, `${label}: nothing to show`), html('p', {}, reason)),
+    );
   else if (!app.views.has(id)) app.views.set(id, create(app.panel(), state.model));
   app.view()?.update(true);
 }
@@ -30,12 +34,33 @@ function showMethod(index) {
   app.views.clear();
   state.model = indexMethod(state.data.methods?.[index] ?? {name: 'No method'});
   state.selected = null;
-  fill(byId('tabs'), VIEWS.map(({id, label, missing}) => html('button', {
-    id: `tab-${id}`, role: 'tab', 'aria-controls': `panel-${id}`,
-    class: missing(state.model) ? 'absent' : null, onclick: () => showView(id),
-  }, label)));
-  fill(byId('panels'), VIEWS.map(({id}) =>
-    html('div', {id: `panel-${id}`, class: 'panel', role: 'tabpanel', 'aria-labelledby': `tab-${id}`})));
+  fill(
+    byId('tabs'),
+    VIEWS.map(({id, label, missing}) =>
+      html(
+        'button',
+        {
+          id: `tab-${id}`,
+          role: 'tab',
+          'aria-controls': `panel-${id}`,
+          class: missing(state.model) ? 'absent' : null,
+          onclick: () => showView(id),
+        },
+        label,
+      ),
+    ),
+  );
+  fill(
+    byId('panels'),
+    VIEWS.map(({id}) =>
+      html('div', {
+        id: `panel-${id}`,
+        class: 'panel',
+        role: 'tabpanel',
+        'aria-labelledby': `tab-${id}`,
+      }),
+    ),
+  );
   showSummary();
   showDetails();
   showView(app.viewId ?? (VIEWS.find((view) => !view.missing(state.model)) ?? VIEWS[0]).id);
@@ -68,7 +93,10 @@ function start() {
 
   fill(byId('title'), data.title);
   fill(byId('files'), (data.files ?? []).map((file) => file.name).join(' · '));
-  fill(byId('method'), methods.map((method) => html('option', {}, method.name))).hidden = methods.length < 2;
+  fill(
+    byId('method'),
+    methods.map((method) => html('option', {}, method.name)),
+  ).hidden = methods.length < 2;
   byId('method').addEventListener('change', (event) => showMethod(event.target.selectedIndex));
   byId('theme').addEventListener('click', toggleTheme);
   byId('help').addEventListener('click', showShortcuts);
@@ -76,14 +104,22 @@ function start() {
   listenForShortcuts();
   state.listeners.push(showDetails, (origin) => app.view()?.update(origin !== app.view()));
 
-  // It opens on what the reader most likely came for: the culprit, or else a method that was traced.
+  // It opens on what the reader most likely came for: the culprit, or else a traced method.
   const culprit = data.compare?.diverges ? data.compare : null;
-  showMethod(culprit?.method ?? Math.max(0, methods.findIndex((method) => method.latency)));
+  showMethod(
+    culprit?.method ??
+      Math.max(
+        0,
+        methods.findIndex((method) => method.latency),
+      ),
+  );
   if (culprit?.node != null) select(state.model.nodes[culprit.node]);
-  requestAnimationFrame(() => setTimeout(() => {
-    performance.mark('ready');
-    document.body.dataset.ready = 'true';
-  }));
+  requestAnimationFrame(() =>
+    setTimeout(() => {
+      performance.mark('ready');
+      document.body.dataset.ready = 'true';
+    }),
+  );
 }
 
 start();

@@ -8,8 +8,12 @@ class Camera {
     Object.assign(this, {element, onMove, x: 0, y: 0, scale: 1, world: {width: 1, height: 1}});
   }
 
-  get width() { return this.element.clientWidth; }
-  get height() { return this.element.clientHeight; }
+  get width() {
+    return this.element.clientWidth;
+  }
+  get height() {
+    return this.element.clientHeight;
+  }
 
   get sight() {
     const {x, y, scale} = this;
@@ -48,25 +52,30 @@ class Camera {
     this.centreOn(this.world.width / 2, this.world.height / 2);
   }
 
-  // The whole graph if that can be read, or else its beginning.
+  // The whole graph if that can be read, or else from a box on.
   start(firstBox) {
-    if (this.fittingScale >= 0.7) return this.fit();
+    if (this.fittingScale >= 0.78) return this.fit();
     this.scale = READABLE_SCALE;
     const fits = this.world.width * this.scale < this.width;
     const x = fits ? this.world.width / 2 : firstBox.x + firstBox.width / 2;
-    this.moveTo(this.width / 2 - x * this.scale, Math.min(0, 60 - firstBox.y * this.scale));
+    this.moveTo(this.width / 2 - x * this.scale, Math.min(0, 90 - firstBox.y * this.scale));
   }
 
-  // Moves only along an axis on which the box is out of sight. Of a tall box it shows the top.
+  // Moves only along an axis on which the box is out of sight. Of a tall box it shows the top,
+  // and of a wide one the middle.
   reveal(box) {
     const wasFar = this.scale < 0.5;
     if (wasFar) this.scale = READABLE_SCALE;
-    const along = (offset, start, size, room) => {
+    const along = (offset, start, size, room, least) => {
       const [low, length] = [start * this.scale, size * this.scale];
-      if (!wasFar && low + offset >= 8 && low + offset + length <= room - 8) return offset;
-      return Math.max((room - length) / 2, 24) - low;
+      const margin = clamp((room - length) / 2, 0, 48);
+      if (!wasFar && low + offset >= margin && low + offset + length <= room - margin)
+        return offset;
+      return Math.max((room - length) / 2, least) - low;
     };
-    this.moveTo(along(this.x, box.x, box.width, this.width),
-      along(this.y, box.y, box.height, this.height));
+    this.moveTo(
+      along(this.x, box.x, box.width, this.width, -Infinity),
+      along(this.y, box.y, box.height, this.height, 24),
+    );
   }
 }

@@ -50,5 +50,12 @@ function inkOn(background) {
 
 function rampLegend(ticks) {
   const style = {background: `linear-gradient(to right, ${RAMPS[themeName()].join(', ')})`};
-  return div('ramp', html('div', {style}), div('ramp-ticks', ticks.map((x) => span('', x))));
+  return div(
+    'ramp',
+    html('div', {style}),
+    div(
+      'ramp-ticks',
+      ticks.map((x) => span('', x)),
+    ),
+  );
 }

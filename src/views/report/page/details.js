@@ -19,8 +19,14 @@ function section(title, ...children) {
 // Pairs with no value are left out.
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value);
-  return known.length > 0 &&
-    html('dl', {}, known.map(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]));
+  return (
+    known.length > 0 &&
+    html(
+      'dl',
+      {},
+      known.map(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]),
+    )
+  );
 }
 
 function itemLink(item, text = item.name) {
@@ -30,61 +36,136 @@ function itemLink(item, text = item.name) {
 function linkList(items) {
   const unique = [...new Set(items)];
   const links = (part) => part.map((item) => div('', itemLink(item)));
-  return unique.length > 0 && [links(unique.slice(0, LIST_LIMIT)), unique.length > LIST_LIMIT &&
-    html('details', {}, html('summary', {}, `${unique.length - LIST_LIMIT} more`), links(unique.slice(LIST_LIMIT)))];
+  return (
+    unique.length > 0 && [
+      links(unique.slice(0, LIST_LIMIT)),
+      unique.length > LIST_LIMIT &&
+        html(
+          'details',
+          {},
+          html('summary', {}, `${unique.length - LIST_LIMIT} more`),
+          links(unique.slice(LIST_LIMIT)),
+        ),
+    ]
+  );
 }
 
-// The largest few, as bars. An entry is {label, value}.
-function ranking(entries, format) {
-  const top = entries.filter((entry) => entry.value > 0).sort((a, b) => b.value - a.value).slice(0, LIST_LIMIT);
-  return top.map(({label, value}) => div('rank', span('', label), span('', format(value)), meter(value / top[0].value)));
+// The largest few, as bars.
+function ranking(entries, valueOf, labelOf, format) {
+  const sorted = entries
+    .filter((entry) => valueOf(entry) > 0)
+    .sort((a, b) => valueOf(b) - valueOf(a));
+  return sorted
+    .slice(0, LIST_LIMIT)
+    .map((entry) =>
+      div(
+        'rank',
+        span('', labelOf(entry)),
+        span('', format(valueOf(entry))),
+        meter(valueOf(entry) / valueOf(sorted[0])),
+      ),
+    );
 }
 
 function heaviest(model, group) {
-  const inside = [...model.nodes.filter(isOperator), ...model.costs, ...model.groups.filter((x) => x.kind === 'partition')]
-    .filter((item) => item !== group && liesIn(item, group));
-  const rank = (valueOf, format) =>
-    ranking(inside.map((item) => ({label: item, value: valueOf(item)})).filter((x) => x.value > 0)
-      .sort((a, b) => b.value - a.value).slice(0, LIST_LIMIT)
-      .map(({label, value}) => ({label: itemLink(label), value})), format);
+  const inside = [
+    ...model.nodes.filter(isOperator),
+    ...model.costs,
+    ...model.groups.filter((x) => x.kind === 'partition'),
+  ].filter((item) => item !== group && liesIn(item, group));
+  // What a delegate call includes is listed under that call only.
+  const timed = inside.filter((item) => item.parent === group || item.parent.kind !== 'partition');
   const counts = new Map();
   for (const item of inside) if (item.op) counts.set(item.label, (counts.get(item.label) ?? 0) + 1);
   return [
     section('Wrong results', linkList(inside.filter((item) => item.error?.status === 'wrong'))),
-    section('Slowest', rank((item) => item.time?.avg, formatTime)) ||
-      section('Largest results', rank((item) => !item.isGroup && item.bytes, formatBytes)),
-    section('Most frequent operators', ranking([...counts].map(([label, value]) => ({label, value})), formatCount)),
+    section(
+      'Slowest, by mean time',
+      ranking(timed, (item) => item.time?.avg, itemLink, formatTime),
+    ) ||
+      section(
+        'Largest results',
+        ranking(inside, (item) => item.op && item.bytes, itemLink, formatBytes),
+      ),
+    maxOf([...counts.values()], (count) => count) > 1 &&
+      section(
+        'Most frequent operators',
+        ranking(
+          [...counts],
+          ([, count]) => count,
+          ([name]) => name,
+          formatCount,
+        ),
+      ),
   ];
 }
 
-function timeSection({time}) {
+function timeSection(item) {
+  const {time} = item;
+  const partition = !time && partitionOf(item);
+  if (partition?.time) {
+    return section(
+      'Time per call',
+      html(
+        'p',
+        {},
+        'Part of ',
+        itemLink(partition),
+        `, which takes ${formatTime(partition.time.avg)}`,
+      ),
+    );
+  }
   const range = time?.max > time?.min;
-  return time && section('Time per call', facts([
-    ['Mean', `${formatTime(time.avg)} · ${formatShare(time.share)} of the call`],
-    ['Median', range && formatTime(time.p50)],
-    ['90th percentile', range && formatTime(time.p90)],
-    ['Range', range && `${formatTime(time.min)} to ${formatTime(time.max)}`],
-  ]));
+  return (
+    time &&
+    section(
+      'Time per call',
+      facts([
+        ['Mean', `${formatTime(time.avg)} · ${formatShare(time.share)} of the call`],
+        ['Median', range && formatTime(time.p50)],
+        ['90th percentile', range && formatTime(time.p90)],
+        ['Range', range && `${formatTime(time.min)} to ${formatTime(time.max)}`],
+      ]),
+    )
+  );
 }
 
 function errorSection({error}) {
-  return error && section('Error', html('p', {}, statusChip(error.status), ' ', STATUS_MEANINGS[error.status]), facts([
-    ['New error', formatNumber(error.new_error)],
-    ['Tolerance', formatNumber(error.tolerance)],
-    ['Max absolute', formatNumber(error.max_abs_error)],
-    ['Max relative', formatNumber(error.max_rel_error)],
-    ['Mean squared', formatNumber(error.mse)],
-    ['SNR', error.snr_db != null && `${formatNumber(error.snr_db)} dB`],
-    ['Cosine', formatNumber(error.cosine)],
-  ]));
+  return (
+    error &&
+    section(
+      'Error',
+      html('p', {}, statusChip(error.status), ' ', STATUS_MEANINGS[error.status]),
+      facts([
+        ['New error', formatNumber(error.new_error)],
+        ['Tolerance', formatNumber(error.tolerance)],
+        ['Max absolute', formatNumber(error.max_abs_error)],
+        ['Max relative', formatNumber(error.max_rel_error)],
+        ['Mean squared', formatNumber(error.mse)],
+        ['SNR', error.snr_db != null && `${formatNumber(error.snr_db)} dB`],
+        ['Cosine', formatNumber(error.cosine)],
+      ]),
+    )
+  );
 }
 
 function resultFacts(result, at, all) {
   const alarm = (count) => count > 0 && span('wrong', formatCount(count));
   return facts([
     ['Name', all.length > 1 && result.name],
-    ['Type', result.type && [html('code', {}, result.type), result.bytes > 0 && ` · ${formatBytes(result.bytes)}`]],
-    ['Range', result.min != null && `${formatNumber(result.min)} to ${formatNumber(result.max)}`],
+    [
+      'Type',
+      result.type && [
+        html('code', {}, result.type),
+        result.bytes > 0 && ` · ${formatBytes(result.bytes)}`,
+      ],
+    ],
+    [
+      'Range',
+      result.min != null &&
+        result.min !== 'NaN' &&
+        `${formatNumber(result.min)} to ${formatNumber(result.max)}`,
+    ],
     ['Mean', formatNumber(result.mean)],
     ['NaNs', alarm(result.nan_count)],
     ['Infinities', alarm(result.inf_count)],
@@ -94,25 +175,59 @@ function resultFacts(result, at, all) {
 function nodeSections(node) {
   const source = state.data.sources?.[node.source];
   return [
-    source && section('Source', div('location', source.location), source.text && html('pre', {}, source.text)),
+    source &&
+      section(
+        'Source',
+        div('location', source.location),
+        source.text && html('pre', {}, source.text),
+      ),
     section(node.results.length > 1 ? 'Results' : 'Result', node.results.map(resultFacts)),
-    section('Arguments', facts((node.arguments ?? []).map(([name, text]) => [name, html('code', {}, text)]))),
-    section('Memory', node.blocks.map((block) => facts([
-      ['Place', `Arena ${block.arena}, offset ${formatCount(block.offset)}`],
-      ['Alive', [`Instructions ${block.first} to ${block.last}`, block.overwritten && span('wrong', ', overwritten')]],
-    ]))),
-    section('Connections', facts([
-      ['Reads', linkList(node.inputs.map((input) => input.node))],
-      ['Read by', linkList(node.users)],
-    ])),
+    section(
+      'Arguments',
+      facts((node.arguments ?? []).map(([name, text]) => [name, html('code', {}, text)])),
+    ),
+    section(
+      'Memory',
+      node.blocks.map((block) =>
+        facts([
+          ['Place', `Arena ${block.arena}, offset ${formatCount(block.offset)}`],
+          [
+            'Alive',
+            [
+              `Instructions ${block.first} to ${block.last}`,
+              block.overwritten && span('wrong', ', overwritten'),
+            ],
+          ],
+        ]),
+      ),
+    ),
+    section(
+      'Connections',
+      facts([
+        ['Reads', linkList(node.inputs.map((input) => input.node))],
+        ['Read by', linkList(node.users)],
+      ]),
+    ),
   ];
 }
 
 function itemDetails(item, model) {
-  const path = ancestorsOf(item).map((group, at) => [at > 0 && ' › ', itemLink(group, group.label)]);
+  const {compare, methods} = state.data;
+  const isCulprit = methods[compare?.method] === model.method && model.nodes[compare.node] === item;
+  const path = ancestorsOf(item).map((group, at) => [
+    at > 0 && ' › ',
+    itemLink(group, group.label),
+  ]);
   return [
-    div('details-top', span('kind', KIND_NAMES[item.kind] ?? item.kind),
-      html('button', {class: 'link', title: 'Clear the selection (Esc)', onclick: () => select(null)}, 'Clear')),
+    div(
+      'details-top',
+      span('kind', KIND_NAMES[item.kind] ?? item.kind),
+      html(
+        'button',
+        {class: 'link', title: 'Clear the selection (Esc)', onclick: () => select(null)},
+        'Clear',
+      ),
+    ),
     html('h2', {}, item.name),
     path.length > 0 && div('path', path),
     facts([
@@ -126,6 +241,7 @@ function itemDetails(item, model) {
       ['All results', item.isGroup && formatBytes(item.bytes)],
     ]),
     item.status === 'wrong' && errorSection(item),
+    isCulprit && section('Likely cause', compare.cause && html('p', {}, compare.cause)),
     timeSection(item),
     item.results && nodeSections(item),
     item.status !== 'wrong' && errorSection(item),
@@ -139,16 +255,30 @@ function methodDetails(model) {
   return [
     div('details-top', span('kind', 'method')),
     html('h2', {}, model.method.name),
-    div('path', [plural(model.root.operators, 'operator'),
-      model.method.instructions && plural(model.method.instructions, 'instruction')].filter(Boolean).join(' · ')),
+    div(
+      'path',
+      [
+        plural(model.root.operators, 'operator'),
+        model.method.instructions && plural(model.method.instructions, 'instruction'),
+      ]
+        .filter(Boolean)
+        .join(' · '),
+    ),
     section('Problems', paragraphs(verify?.problems)),
     section('Warnings', paragraphs(verify?.warnings)),
     compare?.diverges && section('Divergence', paragraphs([compare.verdict, compare.cause])),
     heaviest(model, model.root),
-    section('Comparison', paragraphs([!compare?.diverges && compare?.verdict, ...(compare?.notes ?? [])])),
+    section(
+      'Comparison',
+      paragraphs([!compare?.diverges && compare?.verdict, ...(compare?.notes ?? [])]),
+    ),
     section('Notes', paragraphs(notes)),
-    section('Files', (files ?? []).map((file) =>
-      div('rank', html('span', {title: file.kind}, file.name), span('', formatBytes(file.bytes))))),
+    section(
+      'Files',
+      (files ?? []).map((file) =>
+        div('rank', html('span', {title: file.kind}, file.name), span('', formatBytes(file.bytes))),
+      ),
+    ),
   ];
 }
 
@@ -157,6 +287,6 @@ function showDetails() {
   const panel = byId('details');
   const hadFocus = panel.contains(document.activeElement);
   fill(panel, selected ? itemDetails(selected, model) : methodDetails(model)).scrollTop = 0;
-  if (hadFocus) panel.focus({preventScroll: true});  // The link that was followed is gone.
+  if (hadFocus) panel.focus({preventScroll: true}); // The link that was followed is gone.
   fill(byId('announcer'), selected && describeItem(selected).filter(Boolean).join(', '));
 }

@@ -63,7 +63,11 @@ function contextOf(canvas, width, height) {
 }
 
 function showTooltip(event, [title, ...lines]) {
-  const tip = fill(byId('tooltip'), html('b', {}, title), lines.map((x) => x && div('', x)));
+  const tip = fill(
+    byId('tooltip'),
+    html('b', {}, title),
+    lines.map((x) => x && div('', x)),
+  );
   tip.hidden = false;
   const left = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8);
   const fitsBelow = event.clientY + tip.offsetHeight + 24 < innerHeight;

@@ -11,28 +11,52 @@ const ERROR_METRICS = [
 
 class ErrorView extends Plot {
   constructor(panel, model) {
-    const metrics = ERROR_METRICS.filter(([key]) => model.nodes.some((node) => node.error?.[key] != null));
+    const metrics = ERROR_METRICS.filter(([key]) =>
+      model.nodes.some((node) => node.error?.[key] != null),
+    );
     const choose = (event) => {
       this.showMetric(metrics[event.target.selectedIndex]);
       this.draw();
     };
     super(panel, {
-      label: 'Error along depth', axis: 'Operator, in order of execution', left: 72, leastStep: 1,
-      controls: html('select', {'aria-label': 'Metric', onchange: choose},
-        metrics.map(([, name]) => html('option', {}, name))),
+      label: 'Error along depth',
+      axis: 'Operator, in order of execution',
+      left: 72,
+      leastStep: 1,
+      controls: html(
+        'select',
+        {'aria-label': 'Metric', onchange: choose},
+        metrics.map(([, name]) => html('option', {}, name)),
+      ),
     });
     this.operators = model.nodes.filter((node) => isOperator(node) || node.error);
     this.showMetric(metrics[0]);
   }
 
   showMetric([key, name]) {
-    const marks = this.operators.flatMap((item, at) => (item.error?.[key] == null ? [] : {
-      item, from: at, to: at, value: Number(item.error[key]),
-      tip: () => [item.name, item.module, `${name}: ${formatNumber(item.error[key])}`, item.status],
-    }));
+    const marks = this.operators.flatMap((item, at) =>
+      item.error?.[key] == null
+        ? []
+        : {
+            item,
+            from: at,
+            to: at,
+            value: Number(item.error[key]),
+            tip: () => [
+              item.name,
+              item.module,
+              `${name}: ${formatNumber(item.error[key])}`,
+              item.status,
+            ],
+          },
+    );
     this.setMarks(marks, -0.5, this.operators.length - 0.5);
-    fill(this.caption, key === 'new_error' ? 'What each operator adds, given the operands that it had' :
-      'Against the reference, so with the error that each operator inherits');
+    fill(
+      this.caption,
+      key === 'new_error'
+        ? 'What each operator adds, given the operands that it had'
+        : 'Against the reference, so with the error that each operator inherits',
+    );
   }
 
   formatTick(value) {
@@ -52,7 +76,11 @@ class ErrorView extends Plot {
       return bottom - ((Math.log10(value) - low) / (high - low)) * (bottom - top);
     };
     const rows = ticksOf(low, high, (bottom - top) / 36, 1).ticks.map((x) => [10 ** x, `1e${x}`]);
-    for (const [value, label] of [...rows, [0, 'exact'], ...(hasNonFinite ? [[NaN, 'NaN, inf']] : [])]) {
+    for (const [value, label] of [
+      ...rows,
+      [0, 'exact'],
+      ...(hasNonFinite ? [[NaN, 'NaN, inf']] : []),
+    ]) {
       this.line(this.left - 4, y(value), this.right, y(value));
       this.text(label, this.left - 8, y(value), undefined, 'right');
     }
@@ -65,10 +93,13 @@ class ErrorView extends Plot {
     const marks = this.marks.filter((mark) => mark.from >= this.low && mark.from <= this.high);
     Object.assign(context, {strokeStyle: colors['line-strong'], lineWidth: 1});
     context.beginPath();
-    for (const mark of marks) context.lineTo(this.x(mark.from), y(mark.value));
+    // Exact results are mostly copies of weights. A line through those would hide the trend.
+    for (const mark of marks)
+      if (mark.value !== 0) context.lineTo(this.x(mark.from), y(mark.value));
     context.stroke();
 
-    const colorOf = (status) => (status === 'ok' ? categoryColor(5) : statusColor(status));
+    const strong = {ok: colors.accent, unchecked: colors.muted, skipped: colors.muted};
+    const colorOf = (status) => strong[status] ?? statusColor(status);
     const isWrong = (mark) => mark.item.status === 'wrong';
     const size = clamp((this.right - this.left) / marks.length / 2, 2, 4.5);
     for (const mark of marks.sort((a, b) => isWrong(a) - isWrong(b))) {
@@ -77,7 +108,13 @@ class ErrorView extends Plot {
       context.beginPath();
       // A diamond, so that a culprit differs in more than colour.
       if (isWrong(mark)) {
-        for (const [dx, dy] of [[0, -1], [1, 0], [0, 1], [-1, 0]]) context.lineTo(px + dx * radius, py + dy * radius);
+        for (const [dx, dy] of [
+          [0, -1],
+          [1, 0],
+          [0, 1],
+          [-1, 0],
+        ])
+          context.lineTo(px + dx * radius, py + dy * radius);
       } else {
         context.arc(px, py, radius, 0, 2 * Math.PI);
       }
@@ -90,17 +127,32 @@ class ErrorView extends Plot {
     if (first) {
       const x = this.x(first.from);
       const isLeft = x < (this.left + this.right) / 2;
-      this.note(first.item.name, x + (isLeft ? 13 : -13), y(first.value) - 12, colors.text, isLeft ? 'left' : 'right');
+      this.note(
+        first.item.name,
+        x + (isLeft ? 13 : -13),
+        y(first.value) - 12,
+        colors.text,
+        isLeft ? 'left' : 'right',
+      );
     }
-    fill(this.legend, [...STATUSES].reverse().map((status) =>
-      this.marks.some((mark) => mark.item.status === status) && legendEntry(colorOf(status), status)));
+    fill(
+      this.legend,
+      [...STATUSES]
+        .reverse()
+        .map(
+          (status) =>
+            this.marks.some((mark) => mark.item.status === status) &&
+            legendEntry(colorOf(status), status),
+        ),
+    );
   }
 }
 
 VIEWS.push({
   id: 'error',
   label: 'Error',
-  missing: (model) => !model.nodes.some((node) => ERROR_METRICS.some(([key]) => node.error?.[key] != null)) &&
-    'Errors need a trace (.etdp) with intermediate values, its debug buffer, and the record (.etrecord).',
+  missing: (model) =>
+    !model.nodes.some((node) => ERROR_METRICS.some(([key]) => node.error?.[key] != null)) &&
+    'Errors need a trace (.etdp) with intermediate values, and the record (.etrecord).',
   create: (panel, model) => new ErrorView(panel, model),
 });

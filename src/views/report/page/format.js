@@ -1,8 +1,7 @@
 // Numbers as text. An unknown value gives an empty string.
 'use strict';
 
-const countFormat = new Intl.NumberFormat('en-US');
-const formatCount = (count) => (count == null ? '' : countFormat.format(count));
+const formatCount = (count) => String(count ?? '').replace(/\B(?=(\d{3})+$)/g, ',');
 const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 // JSON has no NaN or infinity, so those arrive as strings.
@@ -22,7 +21,12 @@ function formatTime(time, digits = 3) {
   if (time == null) return '';
   if (time === 0) return '0';
   if (state.data.unit === 'cycles') return `${formatCount(Math.round(time))} cycles`;
-  const units = [[1e3, 's'], [1, 'ms'], [1e-3, 'µs'], [1e-6, 'ns']];
+  const units = [
+    [1e3, 's'],
+    [1, 'ms'],
+    [1e-3, 'µs'],
+    [1e-6, 'ns'],
+  ];
   const [size, name] = units.find(([least]) => time >= least * 0.9995) ?? units.at(-1);
   return `${Number((time / size).toPrecision(digits))} ${name}`;
 }
@@ -41,11 +45,13 @@ function formatShare(share) {
   return `${Number((share * 100).toFixed(1))}%`;
 }
 
-// "aten.add.Tensor" and "aten::add.out" are both "add".
+// "aten.add.Tensor", "aten::add.out" and a trace's "add.out" are all "add".
 function shortOperator(op) {
-  const match = /^\w+::([^.]+)/.exec(op) ?? /^\w+\.([^.]+)/.exec(op);
-  return match ? match[1] : op;
+  const match = /^\w+::([^.]+)/.exec(op) ?? /^\w+\.([^.]+)\./.exec(op);
+  return match ? match[1] : op.replace(/^(aten|higher_order)\./, '').replace(/\.\w*out$/, '');
 }
+
+const backendName = (name) => name.replace(/(.)Backend$/, '$1');
 
 // Cuts the middle, because names tend to differ at their ends.
 function shorten(text, length) {

@@ -39,15 +39,19 @@ function onGestures(element, {pan, zoom, click, hover, wheelZooms}) {
   element.addEventListener('click', (event) => {
     if (travelled < DRAG_THRESHOLD) click(event, ...placeOf(event));
   });
-  element.addEventListener('wheel', (event) => {
-    event.preventDefault();
-    hideTooltip();
-    const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 20;
-    const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
-    if (event.ctrlKey || event.metaKey || (wheelZooms && Math.abs(dy) > Math.abs(dx))) {
-      zoom(Math.exp(-clamp(dy, -30, 30) / 120), ...placeOf(event));
-    } else {
-      pan(-dx, -dy);
-    }
-  }, {passive: false});
+  element.addEventListener(
+    'wheel',
+    (event) => {
+      event.preventDefault();
+      hideTooltip();
+      const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 20;
+      const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
+      if (event.ctrlKey || event.metaKey || (wheelZooms && Math.abs(dy) > Math.abs(dx))) {
+        zoom(Math.exp(-clamp(dy, -30, 30) / 120), ...placeOf(event));
+      } else {
+        pan(-dx, -dy);
+      }
+    },
+    {passive: false},
+  );
 }

@@ -33,45 +33,99 @@ class GraphView {
     this.openedToReveal = [];
     const usable = OVERLAYS.filter((overlay) => !overlay.missing(model));
     const isFaulty = model.root.status === 'wrong';
-    this.overlay = usable.find((overlay) => isFaulty ? overlay.id === 'error' : overlay.id !== 'error');
+    this.overlay = usable.find((overlay) =>
+      isFaulty ? overlay.id === 'error' : overlay.id !== 'error',
+    );
 
     this.scene = new GraphScene();
-    this.canvas = svg('svg', {
-      class: 'graph', tabindex: 0, role: 'application',
-      'aria-label': 'Graph. The arrow keys move the selection, and Enter opens or closes a group.',
-    }, this.scene.element);
+    this.canvas = svg(
+      'svg',
+      {
+        class: 'graph',
+        tabindex: 0,
+        role: 'application',
+        'aria-label':
+          'Graph. The arrow keys move the selection, and Enter opens or closes a group.',
+      },
+      this.scene.element,
+    );
     this.camera = new Camera(this.canvas, () => this.draw());
     this.minimap = new Minimap(this.camera);
-    this.search = new GraphSearch(model, (item) => (item ? select(item) : this.draw()),
-      () => this.canvas.focus());
+    this.search = new GraphSearch(
+      model,
+      (item) => (item ? select(item) : this.draw()),
+      () => this.canvas.focus(),
+    );
     this.legend = div('legend');
-    fill(panel, this.toolbar(), div('stage', this.canvas, this.minimap.element),
-      div('footer', this.legend, span('hint', model.method.has_edges === false ?
-        'In order of execution. Add the program (.pte) or its record (.etrecord) for edges.' :
-        'Double-click opens a group · Ctrl+scroll zooms')));
+    fill(
+      panel,
+      this.toolbar(),
+      div('stage', this.canvas, this.minimap.element),
+      div(
+        'footer',
+        this.legend,
+        span(
+          'hint',
+          model.method.has_edges === false
+            ? 'In order of execution. Add the program (.pte) or its record (.etrecord) for edges.'
+            : 'Double-click opens a group · Ctrl+scroll zooms',
+        ),
+      ),
+    );
     this.listen(panel);
     this.arrange();
-    const first = model.nodes.find((node) => node.users.length) ?? model.nodes[0];
-    this.camera.start(this.boxOf(first));
+    this.showStart();
+  }
+
+  // A language model begins with screens of small operators that make its mask. If no module would
+  // be in sight, the view starts at the first large one.
+  showStart() {
+    const {model, camera} = this;
+    camera.start(this.boxOf(model.nodes.find((node) => node.users.length) ?? model.nodes[0]));
+    const closed = [...this.layout.boxes.values()].filter((box) => box.item.isGroup && !box.inner);
+    if (closed.some((box) => box.y < camera.sight.y + camera.sight.height)) return;
+    const most = maxOf(closed, (box) => box.item.operators);
+    const large = closed.find((box) => box.item.operators > most / 2);
+    if (!large) return;
+    const near = [...this.layout.boxes.values()].filter(
+      (box) => !box.inner && Math.abs(box.y - large.y) < 160,
+    );
+    const left = Math.min(...near.map((box) => box.x));
+    const width = maxOf(near, (box) => box.x + box.width) - left;
+    camera.start({...(width < camera.sight.width ? {x: left, width} : large), y: large.y - 100});
   }
 
   toolbar() {
     this.overlayButtons = OVERLAYS.map((overlay) => {
       const missing = overlay.missing(this.model);
       const title = missing || `Colour by ${overlay.id} (C)`;
-      return Object.assign(button(overlay.label, title, () => this.colorBy(overlay)),
-        {disabled: Boolean(missing)});
+      return Object.assign(
+        button(overlay.label, title, () => this.colorBy(overlay)),
+        {disabled: Boolean(missing)},
+      );
     });
-    return div('toolbar', this.search.element,
-      html('div', {class: 'segments', role: 'group', 'aria-label': 'Colour by'}, this.overlayButtons),
+    return div(
+      'toolbar',
+      this.search.element,
+      html(
+        'div',
+        {class: 'segments', role: 'group', 'aria-label': 'Colour by'},
+        this.overlayButtons,
+      ),
       span('spacer'),
-      this.model.groups.length > 0 && div('segments',
-        button('Expand all', 'Open every group (E)', () => this.openOnly(this.model.groups)),
-        button('Collapse all', 'Close every group (Shift+E)', () => this.openOnly([]))),
-      div('segments',
+      this.model.groups.length > 0 &&
+        div(
+          'segments',
+          button('Expand all', 'Open every group (E)', () => this.openOnly(this.model.groups)),
+          button('Collapse all', 'Close every group (Shift+E)', () => this.openOnly([])),
+        ),
+      div(
+        'segments',
         button('−', 'Zoom out (-)', () => this.camera.zoom(0.8)),
         button('+', 'Zoom in (+)', () => this.camera.zoom(1.25)),
-        button('Fit', 'Show the whole graph (F)', () => this.camera.fit())));
+        button('Fit', 'Show the whole graph (F)', () => this.camera.fit()),
+      ),
+    );
   }
 
   listen(panel) {
@@ -93,9 +147,12 @@ class GraphView {
       },
     });
     const arrow = (dx, dy) => (event) =>
-      (event.shiftKey ? camera.pan(-80 * dx, -80 * dy) : this.walk(dx, dy));
+      event.shiftKey ? camera.pan(-80 * dx, -80 * dy) : this.walk(dx, dy);
     onKeys(this.canvas, {
-      ArrowUp: arrow(0, -1), ArrowDown: arrow(0, 1), ArrowLeft: arrow(-1, 0), ArrowRight: arrow(1, 0),
+      ArrowUp: arrow(0, -1),
+      ArrowDown: arrow(0, 1),
+      ArrowLeft: arrow(-1, 0),
+      ArrowRight: arrow(1, 0),
       PageUp: () => camera.pan(0, camera.height * 0.8),
       PageDown: () => camera.pan(0, -camera.height * 0.8),
       Home: () => select(this.boxOf(this.model.nodes[0]).item),
@@ -105,7 +162,9 @@ class GraphView {
       Backspace: () => this.closeAround(state.selected),
     });
     this.keys = {
-      '+': () => camera.zoom(1.25), '=': () => camera.zoom(1.25), '-': () => camera.zoom(0.8),
+      '+': () => camera.zoom(1.25),
+      '=': () => camera.zoom(1.25),
+      '-': () => camera.zoom(0.8),
       f: () => camera.fit(),
       e: () => this.openOnly(this.model.groups),
       E: () => this.openOnly([]),
@@ -116,7 +175,9 @@ class GraphView {
         this.colorBy(usable[(usable.indexOf(this.overlay) + 1) % usable.length]);
       },
     };
-    new ResizeObserver(() => panel.hidden || !panel.isConnected || this.resize()).observe(this.canvas);
+    new ResizeObserver(() => panel.hidden || !panel.isConnected || this.resize()).observe(
+      this.canvas,
+    );
   }
 
   resize() {
@@ -138,14 +199,20 @@ class GraphView {
   }
 
   repaint() {
-    const closed = [...this.layout.boxes.values()].filter((box) => !box.inner && !isTerminal(box.item));
-    this.paint = this.overlay.paint(closed.map((box) => box.item), this.model);
+    const closed = [...this.layout.boxes.values()].filter(
+      (box) => !box.inner && !isTerminal(box.item),
+    );
+    this.paint = this.overlay.paint(
+      closed.map((box) => box.item),
+      this.model,
+    );
     this.theme = themeName();
     this.scene.show(this.layout, this.paint);
     this.minimap.show(this.layout, this.paint);
     fill(this.legend, this.paint.legend);
     OVERLAYS.forEach((overlay, at) =>
-      this.overlayButtons[at].setAttribute('aria-pressed', overlay === this.overlay));
+      this.overlayButtons[at].setAttribute('aria-pressed', overlay === this.overlay),
+    );
   }
 
   draw() {
@@ -159,7 +226,7 @@ class GraphView {
     this.draw();
   }
 
-  // The group's top stays where it is on the screen.
+  // The group's top stays where it is on the screen, unless too little of it would show.
   toggle(group) {
     const before = this.layout.boxes.get(group);
     if (!before || !group.isGroup) return;
@@ -168,9 +235,11 @@ class GraphView {
     this.arrange();
     const after = this.boxOf(group);
     const {scale} = this.camera;
-    this.camera.pan((before.x + before.width / 2 - after.x - after.width / 2) * scale,
-      (before.y - after.y) * scale);
-    if (!after.inner && scale >= 0.5) this.camera.reveal(after);
+    this.camera.pan(
+      (before.x + before.width / 2 - after.x - after.width / 2) * scale,
+      (before.y - after.y) * scale,
+    );
+    if (scale >= 0.5) this.camera.reveal({...after, height: Math.min(after.height, 360)});
   }
 
   closeAround(item) {
@@ -184,7 +253,7 @@ class GraphView {
     this.open = new Set(groups);
     this.openedToReveal = [];
     this.arrange();
-    this.camera.start(this.boxOf(this.model.nodes[0]));
+    this.showStart();
     if (this.boxOf(state.selected)) this.camera.reveal(this.boxOf(state.selected));
   }
 
@@ -210,7 +279,10 @@ class GraphView {
     const needed = item.kind === 'cost' ? ancestorsOf(item.parent) : ancestorsOf(item);
     const stale = this.openedToReveal.filter((group) => !needed.includes(group));
     const closed = needed.filter((group) => !this.open.has(group));
-    this.openedToReveal = [...this.openedToReveal.filter((group) => needed.includes(group)), ...closed];
+    this.openedToReveal = [
+      ...this.openedToReveal.filter((group) => needed.includes(group)),
+      ...closed,
+    ];
     for (const group of stale) this.open.delete(group);
     for (const group of closed) this.open.add(group);
     if (stale.length || closed.length) this.arrange();
@@ -227,7 +299,8 @@ class GraphView {
 VIEWS.push({
   id: 'graph',
   label: 'Graph',
-  missing: (model) => !model.nodes.length &&
+  missing: (model) =>
+    !model.nodes.length &&
     'There are no nodes to draw. Add a program (.pte), a record (.etrecord) or a graph (.pt2).',
   create: (panel, model) => new GraphView(panel, model),
 });

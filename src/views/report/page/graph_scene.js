@@ -2,7 +2,7 @@
 // than a short one.
 'use strict';
 
-const TEXT_SCALE = 0.3;  // Below it, text cannot be read and is not drawn.
+const TEXT_SCALE = 0.3; // Below it, text cannot be read and is not drawn.
 const BADGE_WIDTH = 64;
 
 const isTerminal = (item) => item.kind === 'input' || item.kind === 'output';
@@ -10,7 +10,8 @@ const titleOf = (item) => shorten(item.label, 34);
 
 function subtitleOf(item) {
   if (!item.isGroup) return shorten(item.wrapper ?? item.name, 26);
-  const type = item.kind === 'module' ? shorten((item.type ?? '').split('.').at(-1), 24) : item.kind;
+  const type =
+    item.kind === 'partition' ? 'delegate' : shorten((item.type ?? '').split('.').at(-1), 24);
   return [type, plural(item.operators, 'op')].filter(Boolean).join(' · ');
 }
 
@@ -42,9 +43,12 @@ function boxSize(item, isOpen) {
 }
 
 function drawToggle(isOpen, y) {
-  return svg('g', {class: 'toggle', transform: `translate(16 ${y})`},
+  return svg(
+    'g',
+    {class: 'toggle', transform: `translate(16 ${y})`},
     svg('rect', {x: -14, y: -14, width: 26, height: 28}),
-    svg('path', {d: isOpen ? 'M-4 -2L0 2L4 -2' : 'M-2 -4L2 0L-2 4'}));
+    svg('path', {d: isOpen ? 'M-4 -2L0 2L4 -2' : 'M-2 -4L2 0L-2 4'}),
+  );
 }
 
 function boxElement(box, name, ...children) {
@@ -55,16 +59,40 @@ function boxElement(box, name, ...children) {
   return element;
 }
 
+// Nested groups take turns between two shades, and text on one is edged with the same.
+function groundOf(box) {
+  if (box.item.kind === 'partition') return 'on-partition';
+  return box.depth % 2 ? 'on-odd' : 'on-even';
+}
+
 function drawFrame(box) {
-  return boxElement(box, 'frame',
-    svg('rect', {class: 'shape', width: box.width, height: box.height, rx: 10}));
+  return boxElement(
+    box,
+    `frame ${groundOf(box)}`,
+    svg('rect', {class: 'shape', width: box.width, height: box.height, rx: 10}),
+  );
 }
 
 // Apart from its frame, so that it lies above the edges that enter the group.
 function drawHeading(box) {
-  return boxElement(box, 'heading', drawToggle(true, 16),
-    svg('text', {x: 28, y: 20.5}, svg('tspan', {class: 'title'}, titleOf(box.item)),
-      svg('tspan', {class: 'subtitle', dx: 8}, subtitleOf(box.item))));
+  return boxElement(
+    box,
+    `heading ${groundOf(box)}`,
+    drawToggle(true, 16),
+    svg(
+      'text',
+      {x: 28, y: 20.5},
+      svg('tspan', {class: 'title'}, titleOf(box.item)),
+      svg('tspan', {class: 'subtitle', dx: 8}, subtitleOf(box.item)),
+    ),
+  );
+}
+
+// A wide group's name stays in sight.
+function slideHeading(element, left) {
+  const {item, x, y, width} = element.box;
+  const slid = clamp(left, x, x + width - boxSize(item, true).width);
+  element.setAttribute('transform', `translate(${slid} ${y})`);
 }
 
 function drawBox(box, paint, hasText) {
@@ -72,19 +100,26 @@ function drawBox(box, paint, hasText) {
   const color = isTerminal(item) ? null : paint.color(item);
   const rx = isTerminal(item) ? height / 2 : 7;
   const x = item.isGroup ? 30 : 11;
-  const text = () => (isTerminal(item) ?
-    svg('text', {class: 'title', x: width / 2, y: 17.5}, titleOf(item)) :
-    [
-      item.isGroup && drawToggle(false, height / 2),
-      svg('text', {class: 'title', x, y: 18}, titleOf(item)),
-      svg('text', {class: 'subtitle', x, y: 33}, subtitleOf(item)),
-      svg('text', {class: 'badge', x: width - 10, y: 18}, paint.badge(item)),
-    ]);
-  const element = boxElement(box, 'box',
-    hasText && item.isGroup && svg('rect', {class: 'stack', x: 4, y: 4, width: width - 8, height, rx}),
-    hasText && svg('rect', {class: 'ring', x: -4, y: -4, width: width + 8, height: height + 8, rx: rx + 4}),
+  const text = () =>
+    isTerminal(item)
+      ? svg('text', {class: 'title', x: width / 2, y: 17.5}, titleOf(item))
+      : [
+          item.isGroup && drawToggle(false, height / 2),
+          svg('text', {class: 'title', x, y: 18}, titleOf(item)),
+          svg('text', {class: 'subtitle', x, y: 33}, subtitleOf(item)),
+          svg('text', {class: 'badge', x: width - 10, y: 18}, paint.badge(item)),
+        ];
+  const element = boxElement(
+    box,
+    'box',
+    hasText &&
+      item.isGroup &&
+      svg('rect', {class: 'stack', x: 4, y: 4, width: width - 8, height, rx}),
+    hasText &&
+      svg('rect', {class: 'ring', x: -4, y: -4, width: width + 8, height: height + 8, rx: rx + 4}),
     svg('rect', {class: 'shape', width, height, rx}),
-    hasText && text());
+    hasText && text(),
+  );
   if (color) {
     element.style.setProperty('--fill', color);
     element.style.color = inkOn(color);
@@ -93,16 +128,29 @@ function drawBox(box, paint, hasText) {
 }
 
 function drawEdge(edge) {
-  return svg('g', {class: 'edge'}, svg('path', {d: edge.path}),
-    edge.tip && svg('path', {class: 'tip', d: `M${edge.tip.join(' ')}l-3.5 -6.5h7z`}));
+  return svg(
+    'g',
+    {class: 'edge'},
+    svg('path', {d: edge.path}),
+    edge.tip && svg('path', {class: 'tip', d: `M${edge.tip.join(' ')}l-3.5 -6.5h7z`}),
+  );
 }
 
-// One label stands for all that leaves a box.
+// One label stands for all that leaves a box. It keeps to the side that no edge bends to.
 function drawShape(box) {
   const [first, ...others] = box.types;
-  const place = {x: box.x + box.width / 2 + 7, y: box.y + box.height + (box.item.isGroup ? 17 : 15)};
-  return svg('text', {class: 'edge-label', ...place},
-    shorten(first, 28), others.length > 0 && ` +${others.length}`);
+  const isLeft = box.bendsRight && !box.bendsLeft;
+  const place = {
+    x: box.x + box.width / 2 + (isLeft ? -7 : 7),
+    y: box.y + box.height + (box.item.isGroup ? 17 : 15),
+    'text-anchor': isLeft ? 'end' : null,
+  };
+  return svg(
+    'text',
+    {class: `edge-label ${groundOf(box.parent)}`, ...place},
+    shorten(first, 28),
+    others.length > 0 && ` +${others.length}`,
+  );
 }
 
 class GraphScene {
@@ -139,20 +187,28 @@ class GraphScene {
     this.hasText = camera.scale >= TEXT_SCALE;
     const {x, y, width, height} = camera.sight;
     const margin = 120;
-    this.element.setAttribute('transform', `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
+    this.element.setAttribute(
+      'transform',
+      `translate(${camera.x} ${camera.y}) scale(${camera.scale})`,
+    );
     this.element.classList.toggle('far', !this.hasText);
     for (const part of this.parts) {
       const {bounds} = part;
-      const isInSight = (this.hasText || !part.isText) &&
-        bounds.x < x + width + margin && bounds.x + bounds.width > x - margin &&
-        bounds.y < y + height + margin && bounds.y + bounds.height > y - margin;
+      const isInSight =
+        (this.hasText || !part.isText) &&
+        bounds.x < x + width + margin &&
+        bounds.x + bounds.width > x - margin &&
+        bounds.y < y + height + margin &&
+        bounds.y + bounds.height > y - margin;
       if (!isInSight) {
         part.element?.remove();
         part.element = null;
         continue;
       }
       part.element ??= this.layers[part.layer].appendChild(part.draw(bounds));
-      const isSelected = [bounds, bounds.source].includes(selected) || bounds.readers?.has(selected);
+      if (part.draw === drawHeading) slideHeading(part.element, x);
+      const isSelected =
+        [bounds, bounds.source].includes(selected) || bounds.readers?.has(selected);
       part.element.classList.toggle('selected', Boolean(isSelected));
       part.element.classList.toggle('match', matches.has(bounds.item));
     }

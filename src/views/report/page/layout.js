@@ -5,12 +5,25 @@
 const BOX = {height: 42, terminalHeight: 26, gap: 32, padding: 16, header: 30};
 
 function makeBoxes(item, parent, isOpen, boxes) {
-  const box = {item, parent, depth: parent ? parent.depth + 1 : 0, types: new Set()};
+  const box = {
+    item,
+    parent,
+    depth: parent ? parent.depth + 1 : 0,
+    x: 0,
+    y: 0,
+    width: 0,
+    height: 0,
+    inner: null,
+    cell: null,
+    types: new Set(),
+    bendsLeft: false,
+    bendsRight: false,
+  };
   boxes.set(item, box);
   if (!parent || (item.isGroup && item.children.length && isOpen(item))) {
     box.inner = {
       children: item.children.map((child) => makeBoxes(child, box, isOpen, boxes)),
-      nets: new Map(),  // By the box where the value is made, as are the ports.
+      nets: new Map(), // By the box where the value is made, as are the ports.
       entries: new Map(),
       exits: new Map(),
     };
@@ -64,7 +77,8 @@ function netsOf({inner}) {
     ports.set(source, Object.assign(makeCell(), {isPort: true}));
     return ports.get(source);
   };
-  const offset = (box, side, source) => (box?.inner ? box.inner[side].get(source).x - box.width / 2 : 0);
+  const offset = (box, side, source) =>
+    box?.inner ? box.inner[side].get(source).x - box.width / 2 : 0;
   return [...inner.nets].map(([source, {from, targets}]) => ({
     source,
     from: from ? from.cell : port(inner.entries, source),
@@ -76,6 +90,9 @@ function netsOf({inner}) {
     })),
   }));
 }
+
+const sidewaysReach = (link) =>
+  Math.abs(link.upper.x + link.upperOffset - link.lower.x - link.lowerOffset);
 
 // Sets the size of a box, and the places of what is in it relative to its corner.
 function arrange(box, sizeOf) {
@@ -89,21 +106,18 @@ function arrange(box, sizeOf) {
   const nets = (inner.routes = netsOf(box));
   const cells = inner.children.map((child) => child.cell);
   const layers = orderLayers(
-    buildLayers(cells, [...inner.entries.values()], [...inner.exits.values()], nets));
+    buildLayers(cells, [...inner.entries.values()], [...inner.exits.values()], nets),
+  );
   const width = placeCells(layers);
   box.width = Math.max(box.width, width + 2 * BOX.padding);
+  for (const layer of layers) for (const cell of layer) cell.x += (box.width - width) / 2;
 
   let y = box.parent ? BOX.header - 10 : 0;
   inner.rows = layers.map((layer, rank) => {
     const row = {top: y, bottom: y + maxOf(layer, (cell) => cell.height)};
-    for (const cell of layer) {
-      cell.x += (box.width - width) / 2;
-      cell.y = rank === 0 ? 0 : row.top;
-    }
+    for (const cell of layer) cell.y = rank === 0 ? 0 : row.top;
     // Edges that go far sideways need more height to be told apart.
-    const links = layer.flatMap((cell) => cell.below);
-    const reach = maxOf(links, ({upper, upperOffset, lower, lowerOffset}) =>
-      Math.abs(upper.column.x + upper.shift + upperOffset - lower.column.x - lower.shift - lowerOffset));
+    const reach = maxOf(layer, (cell) => maxOf(cell.below, sidewaysReach));
     const isAtBorder = rank === 0 || rank === layers.length - 2;
     y = row.bottom + (isAtBorder ? 24 : BOX.gap) + Math.min(48, reach / 14);
     return row;

@@ -5,10 +5,31 @@
 // their points, so a mask that thirty layers read is one line and not thirty.
 'use strict';
 
-const POINT_BUDGET = 40000;  // Beyond it the longest edges are drawn without room of their own.
+const POINT_BUDGET = 40000; // Beyond it the longest edges are drawn without room of their own.
 
+// Every field is here from the start, which makes the layout's loops faster.
 function makeCell(width = 0, height = 0, box = null) {
-  return {box, width, height, rank: 0, x: 0, position: 0, above: [], below: [], next: [], waits: 0};
+  return {
+    box,
+    width,
+    height,
+    isPort: false,
+    x: 0,
+    y: 0,
+    next: box && [],
+    waits: 0,
+    step: 0,
+    rank: 0,
+    deepest: null,
+    remaining: 0,
+    isMain: false,
+    above: [],
+    below: [],
+    position: 0,
+    centre: 0,
+    column: null,
+    shift: 0,
+  };
 }
 
 // Collapsed groups can feed each other. Where no cell is ready, the earliest goes first, and the
@@ -45,15 +66,20 @@ function rankCells(cells, nets) {
     for (const next of cell.next) {
       if (next.rank > cell.rank) continue;
       next.rank = cell.rank + 1;
-      next.deepest = cell;  // Following these gives the main path.
+      next.deepest = cell; // Following these gives the main path.
     }
   }
+  const last = sorted.reduce((a, b) => (a && a.rank >= b.rank ? a : b), null);
+  for (let cell = last; cell; cell = cell.deepest) cell.isMain = true;
   for (const cell of sorted.reverse()) {
     const onward = cell.next.filter((next) => next.next.length);
     cell.remaining = 1 + maxOf(cell.next, (next) => next.remaining);
     if (!cell.next.length) continue;
-    cell.rank = (onward.length ? onward : cell.next)
-      .reduce((rank, next) => Math.min(rank, next.rank), Infinity) - 1;
+    cell.rank =
+      (onward.length ? onward : cell.next).reduce(
+        (rank, next) => Math.min(rank, next.rank),
+        Infinity,
+      ) - 1;
     for (const next of cell.next) next.rank = Math.max(next.rank, cell.rank + 1);
   }
   return maxOf(cells, (cell) => cell.rank) + 1;
@@ -67,15 +93,17 @@ function linkCells(upper, upperOffset, lower, lowerOffset, weight) {
 }
 
 function linkWeight(upper, lower) {
-  if (!upper.box && !lower.box) return 8;
-  if (!upper.box || !lower.box) return upper.isPort || lower.isPort ? 2 : 1;
+  if (lower.isMain && lower.deepest === upper) return 16;
+  if (upper.isPort || lower.isPort) return upper.isMain || lower.isMain ? 3 : 2;
+  if (!upper.box || !lower.box) return upper.box || lower.box ? 1 : 8;
   return (lower.deepest === upper ? 4 : 3) + lower.remaining / (lower.remaining + 1);
 }
 
 // Gives a net one point in each layer that it crosses, and each target the points on its way.
 function threadNet(net, layers) {
   const addPoint = (rank) => {
-    const point = Object.assign(makeCell(), {rank});
+    const point = makeCell();
+    point.rank = rank;
     layers[rank].push(point);
     return point;
   };
@@ -115,7 +143,8 @@ function buildLayers(cells, entries, exits, nets) {
   for (const exit of exits) exit.rank = count - 1;
   for (const cell of [...entries, ...cells, ...exits]) layers[cell.rank].push(cell);
 
-  for (const net of nets) net.span = maxOf(net.targets, ({to}) => Math.abs(to.rank - net.from.rank));
+  for (const net of nets)
+    net.span = maxOf(net.targets, ({to}) => Math.abs(to.rank - net.from.rank));
   let points = 0;
   for (const net of [...nets].sort((a, b) => a.span - b.span)) {
     points += net.span - 1;

@@ -21,7 +21,9 @@ function formColumns(layers) {
       if (link.weight < 1 || !chosen.every(isClear)) continue;
       chosen.push(link);
       lower.column = upper.column;
-      lower.shift = upper.shift + link.upperOffset - link.lowerOffset;
+      // Open groups line up by their centres. By their ports, a chain of them would be a staircase.
+      const isInChain = upper.box && lower.box && upper.above.length && lower.below.length;
+      lower.shift = upper.shift + (isInChain ? 0 : link.upperOffset - link.lowerOffset);
     }
     for (const cell of layer) {
       if (cell.column) continue;

@@ -46,6 +46,7 @@ function routeEdge(net, target, rows, left, top) {
   // Goes straight to startY, and from there in a curve. A turn leaves and arrives at one height.
   const bend = (startY, endX, endY, turnY = (startY + endY) / 2) => {
     if (Math.abs(endX - x) < 0.5) return;
+    if (from.box && startY < y + BOX.gap) from.box[endX > x ? 'bendsRight' : 'bendsLeft'] = true;
     path += `L${point(x, startY)}C${point(x, turnY)} ${point(endX, turnY)} ${point(endX, endY)}`;
     x = endX;
   };

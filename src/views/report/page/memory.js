@@ -1,12 +1,16 @@
-// The memory map: each planned tensor as a rectangle, from its first use to its last, at its offset.
+// The memory map: each planned tensor as a rectangle, over its lifetime and at its offset.
 'use strict';
 
 function blockMark(block, model) {
   const item = model.nodes[block.node];
   return {
-    block, item, from: block.first, to: block.last + 1,
+    block,
+    item,
+    from: block.first,
+    to: block.last + 1,
     tip: () => [
-      block.label || item?.name || 'tensor',
+      item?.name ?? 'tensor',
+      block.label,
       `${formatBytes(block.size)} at offset ${formatCount(block.offset ?? 0)}`,
       `Alive from instruction ${block.first} to ${block.last}`,
       block.overwritten && 'Overwritten while it is still needed',
@@ -20,10 +24,16 @@ class MemoryView extends Plot {
       this.showArena(model.arenas[event.target.selectedIndex]);
       this.draw();
     };
-    const picker = html('select', {'aria-label': 'Arena', onchange: choose},
-      model.arenas.map((arena) => html('option', {}, `Arena ${arena.id}`)));
+    const picker = html(
+      'select',
+      {'aria-label': 'Arena', onchange: choose},
+      model.arenas.map((arena) => html('option', {}, `Arena ${arena.id}`)),
+    );
     super(panel, {
-      label: 'Memory map', axis: 'Instruction', left: 72, leastStep: 1,
+      label: 'Memory map',
+      axis: 'Instruction',
+      left: 72,
+      leastStep: 1,
       controls: model.arenas.length > 1 && picker,
     });
     Object.assign(this, {model, picker});
@@ -34,9 +44,16 @@ class MemoryView extends Plot {
     this.arena = arena;
     this.picker.selectedIndex = this.model.arenas.indexOf(arena);
     const marks = arena.blocks.map((block) => blockMark(block, this.model));
-    this.setMarks(marks, -maxOf(marks, (mark) => -mark.from), maxOf(marks, (mark) => mark.to));
-    fill(this.caption, `${plural(marks.length, 'tensor')} in ${formatBytes(arena.bytes)}. `,
-      `At the peak, ${formatBytes(arena.lower_bound)} are alive, so no plan needs less.`);
+    this.setMarks(
+      marks,
+      -maxOf(marks, (mark) => -mark.from),
+      maxOf(marks, (mark) => mark.to),
+    );
+    fill(
+      this.caption,
+      `${plural(marks.length, 'tensor')} in ${formatBytes(arena.bytes)}. `,
+      `At the peak, ${formatBytes(arena.lower_bound)} are alive, so no plan needs less.`,
+    );
   }
 
   formatTick(value) {
@@ -45,7 +62,12 @@ class MemoryView extends Plot {
 
   paint() {
     const {arena, colors} = this;
-    const most = Math.max(1, arena.bytes, arena.lower_bound, maxOf(arena.blocks, (x) => x.offset + x.size));
+    const most = Math.max(
+      1,
+      arena.bytes,
+      arena.lower_bound,
+      maxOf(arena.blocks, (x) => x.offset + x.size),
+    );
     const y = (bytes) => this.bottom - (bytes / most) * (this.bottom - this.top);
     const unit = 1024 ** Math.floor(Math.log2(most) / 10);
     for (const tick of ticksOf(0, most / unit, (this.bottom - this.top) / 60, 1 / unit).ticks) {
@@ -55,12 +77,16 @@ class MemoryView extends Plot {
 
     const peak = arena.peak_instruction;
     const [plain, atPeak, overwritten] = [categoryColor(0), categoryColor(1), statusColor('wrong')];
-    // What is overwritten goes last, or the tensor that does it would hide it.
-    for (const mark of [...this.marks].sort((a, b) => !!a.block.overwritten - !!b.block.overwritten)) {
+    // By birth, so that a tensor shows on top of the one that it overwrites.
+    for (const mark of [...this.marks].sort((a, b) => a.from - b.from)) {
       const {block} = mark;
-      const color = block.overwritten ? overwritten : mark.from <= peak && peak < mark.to ? atPeak : plain;
+      const color = block.overwritten
+        ? overwritten
+        : mark.from <= peak && peak < mark.to
+          ? atPeak
+          : plain;
       const top = y(block.offset + block.size);
-      this.bar(mark, top, y(block.offset) - top, color, block.label);
+      this.bar(mark, top, y(block.offset) - top, color, mark.item?.label ?? block.label);
     }
     for (const place of this.placed) if (this.isSelected(place.mark)) this.outline(place);
 
@@ -68,14 +94,35 @@ class MemoryView extends Plot {
     const isPeakLeft = x < (this.left + this.right) / 2;
     if (x >= this.left && x <= this.right) {
       this.line(x, this.top - 18, x, this.bottom, colors.text, [2, 3]);
-      this.note(`Peak, at instruction ${peak}`, x + (isPeakLeft ? 6 : -6), this.top - 12, colors.text,
-        isPeakLeft ? 'left' : 'right');
+      this.note(
+        `Peak, at instruction ${peak}`,
+        x + (isPeakLeft ? 6 : -6),
+        this.top - 12,
+        colors.text,
+        isPeakLeft ? 'left' : 'right',
+      );
     }
-    this.line(this.left, y(arena.lower_bound), this.right, y(arena.lower_bound), colors.text, [6, 4]);
-    this.note(`Lower bound, ${formatBytes(arena.lower_bound)}`, isPeakLeft ? this.right : this.left + 4,
-      y(arena.lower_bound) - 10, colors.text, isPeakLeft ? 'right' : 'left');
-    fill(this.legend, legendEntry(plain, 'tensor'), legendEntry(atPeak, 'alive at the peak'),
-      arena.blocks.some((block) => block.overwritten) && legendEntry(overwritten, 'overwritten'));
+    this.line(
+      this.left,
+      y(arena.lower_bound),
+      this.right,
+      y(arena.lower_bound),
+      colors.text,
+      [6, 4],
+    );
+    this.note(
+      `Lower bound, ${formatBytes(arena.lower_bound)}`,
+      isPeakLeft ? this.right : this.left + 4,
+      y(arena.lower_bound) - 10,
+      colors.text,
+      isPeakLeft ? 'right' : 'left',
+    );
+    fill(
+      this.legend,
+      legendEntry(plain, 'tensor'),
+      legendEntry(atPeak, 'alive at the peak'),
+      arena.blocks.some((block) => block.overwritten) && legendEntry(overwritten, 'overwritten'),
+    );
   }
 
   update(reveal) {
@@ -88,7 +135,10 @@ class MemoryView extends Plot {
 VIEWS.push({
   id: 'memory',
   label: 'Memory',
-  missing: (model) => !model.arenas.length && (state.data.program_bytes == null ?
-    'The memory map needs the program (.pte), which holds the plan.' : 'This method plans no memory.'),
+  missing: (model) =>
+    !model.arenas.length &&
+    (state.data.program_bytes == null
+      ? 'The memory map needs the program (.pte), which holds the plan.'
+      : 'This method plans no memory.'),
   create: (panel, model) => new MemoryView(panel, model),
 });

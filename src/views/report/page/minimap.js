@@ -16,8 +16,12 @@ class Minimap {
       camera.centreOn(x, ((event.clientY - top) / height) * world.height);
     };
     const attributes = {class: 'minimap', 'aria-hidden': true};
-    this.element = html('div', {...attributes, onpointerdown: follow, onpointermove: follow},
-      this.canvas, this.window);
+    this.element = html(
+      'div',
+      {...attributes, onpointerdown: follow, onpointermove: follow},
+      this.canvas,
+      this.window,
+    );
   }
 
   show(layout, paint) {
@@ -28,8 +32,12 @@ class Minimap {
     context.strokeStyle = plain;
     for (const box of layout.boxes.values()) {
       if (box.inner) continue;
-      const rectangle = [6 + box.x * scaleX, box.y * scaleY, Math.max(2, box.width * scaleX),
-        clamp(box.height * scaleY, 1.5, 14)];
+      const rectangle = [
+        6 + box.x * scaleX,
+        box.y * scaleY,
+        Math.max(2, box.width * scaleX),
+        clamp(box.height * scaleY, 1.5, 14),
+      ];
       context.fillStyle = paint.color(box.item) ?? plain;
       context.fillRect(...rectangle);
       if (rectangle[3] > 4) context.strokeRect(...rectangle);

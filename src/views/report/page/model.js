@@ -2,7 +2,7 @@
 // every view can select, colour and describe any of them.
 'use strict';
 
-const STATUSES = ['skipped', 'unchecked', 'ok', 'downstream', 'wrong'];  // The worst is last.
+const STATUSES = ['skipped', 'unchecked', 'ok', 'downstream', 'wrong']; // The worst is last.
 
 const isOperator = (node) => node.kind === 'operator' || node.kind === 'control';
 
@@ -10,9 +10,12 @@ function makeNode(raw, index) {
   const results = raw.results ?? [];
   const op = raw.op ?? '';
   return {
-    ...raw, index, op, results,
+    ...raw,
+    index,
+    op,
+    results,
     name: raw.name ?? '',
-    label: isOperator(raw) ? shortOperator(op || raw.name || '') : raw.name ?? '',
+    label: isOperator(raw) ? shortOperator(op || raw.name || '') : (raw.name ?? ''),
     order: index,
     operators: isOperator(raw) ? 1 : 0,
     bytes: results.length ? sumOf(results, (result) => result.bytes) : null,
@@ -25,8 +28,15 @@ function makeNode(raw, index) {
 
 function makeGroup(raw) {
   return {
-    ...raw, name: raw.name ?? '', label: raw.name ?? '', isGroup: true, children: [],
-    order: Infinity, operators: 0, bytes: null, backends: new Set(),
+    ...raw,
+    name: raw.name ?? '',
+    label: raw.name ?? '',
+    isGroup: true,
+    children: [],
+    order: Infinity,
+    operators: 0,
+    bytes: null,
+    backends: new Set(),
   };
 }
 
@@ -38,6 +48,14 @@ function addToGroup(group, node) {
   for (const backend of node.backends) group.backends.add(backend);
 }
 
+// A partition has its own time. That of any other group is the sum of what lies in it.
+function addUpTimes(group) {
+  for (const child of group.children) if (child.isGroup) addUpTimes(child);
+  const times = group.children.map((child) => child.time).filter(Boolean);
+  if (group.time || !times.length) return;
+  group.time = {avg: sumOf(times, (time) => time.avg), share: sumOf(times, (time) => time.share)};
+}
+
 // A module around one node or one module adds a click and no information, so its child takes its
 // place and its name.
 function dissolveWrappers(group) {
@@ -46,7 +64,8 @@ function dissolveWrappers(group) {
     dissolveWrappers(child);
     const [only] = child.children;
     if (child.kind !== 'module' || child.children.length !== 1) return child;
-    if (only.kind === 'module') only.label = `${child.name}.${only.label}`;
+    if (only.kind === 'module')
+      only.label = `${child.label}.${only.label.replace(`${child.name}.`, '')}`;
     else only.wrapper = only.wrapper ? `${child.name}.${only.wrapper}` : child.name;
     child.replacement = only;
     only.parent = group;
@@ -63,25 +82,39 @@ function indexMethod(method) {
     item.parent = groups[parent] ?? root;
     item.parent.children.push(item);
   };
-  for (const group of groups) adopt(group, group.parent);
+  for (const group of groups) {
+    adopt(group, group.parent);
+    // The children of a Sequential are bare numbers.
+    if (/^\d+$/.test(group.name) && group.path)
+      group.label = group.path.split('.').slice(-2).join('.');
+  }
   for (const node of nodes) {
     adopt(node, node.group);
     node.inputs = (node.inputs ?? []).map(([from, result]) => ({node: nodes[from], result}));
     for (const input of node.inputs) input.node.users.push(node);
     for (let group = node.parent; group; group = group.parent) addToGroup(group, node);
   }
+  addUpTimes(root);
   dissolveWrappers(root);
 
   const costs = (method.other_costs ?? []).map((raw) => ({
-    ...raw, kind: 'cost', name: raw.name ?? '', label: raw.name ?? '',
-    parent: groups[raw.group] ?? root, order: groups[raw.group]?.order ?? nodes.length,
+    ...raw,
+    kind: 'cost',
+    name: raw.name ?? '',
+    label: raw.name ?? '',
+    parent: groups[raw.group] ?? root,
+    order: groups[raw.group]?.order ?? nodes.length,
   }));
   const arenas = (method.arenas ?? []).map((arena) => ({...arena, blocks: arena.blocks ?? []}));
   for (const arena of arenas) {
     for (const block of arena.blocks) nodes[block.node]?.blocks.push({...block, arena: arena.id});
   }
   return {
-    method, root, nodes, costs, arenas,
+    method,
+    root,
+    nodes,
+    costs,
+    arenas,
     groups: groups.filter((group) => !group.replacement),
     groupAt: (index) => standIn(groups[index]),
     slices: method.timeline?.slices ?? [],
@@ -101,6 +134,8 @@ function ancestorsOf(item) {
   return groups;
 }
 
+const partitionOf = (item) => ancestorsOf(item).find((group) => group.kind === 'partition');
+
 // True for the group itself too.
 function liesIn(item, group) {
   for (; item; item = item.parent) if (item === group) return true;
@@ -109,6 +144,10 @@ function liesIn(item, group) {
 
 function matchesQuery(item, query) {
   item.searchText ??= [item.name, item.op, item.module, item.path, item.type, item.backend]
-    .join(' ').toLowerCase();
-  return query.toLowerCase().split(/\s+/).every((word) => item.searchText.includes(word));
+    .join(' ')
+    .toLowerCase();
+  return query
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => item.searchText.includes(word));
 }

@@ -23,8 +23,9 @@ function errorPaint() {
 
 function backendPaint(items, model) {
   const names = [...model.root.backends].filter(Boolean).sort();
-  const colorOf = (name) => categoryColor(name ? (names.indexOf(name) || -1) + 1 : 1);
-  const nameOf = (name) => name.replace(/(.)Backend$/, '$1') || 'kernel';
+  const colorOf = (name) =>
+    categoryColor(name === names[0] ? 0 : name ? names.indexOf(name) + 1 : 1);
+  const nameOf = (name) => backendName(name) || 'kernel';
   const mixed = statusColor('unchecked');
   const describe = (item, single, several, none) => {
     if (item.backends.size === 0) return none;

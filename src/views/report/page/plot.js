@@ -19,21 +19,35 @@ class Plot {
   constructor(panel, {label, axis, left, leastStep = 0, controls}) {
     Object.assign(this, {axis, left, leastStep, top: 26, marks: [], placed: []});
     this.canvas = html('canvas', {
-      class: 'plot', tabindex: 0, role: 'application',
+      class: 'plot',
+      tabindex: 0,
+      role: 'application',
       'aria-label': `${label}. The left and right arrow keys move the selection.`,
     });
     this.caption = span('caption');
     this.legend = div('legend');
     this.keys = {
-      '+': () => this.zoom(1.5), '=': () => this.zoom(1.5), '-': () => this.zoom(1 / 1.5),
+      '+': () => this.zoom(1.5),
+      '=': () => this.zoom(1.5),
+      '-': () => this.zoom(1 / 1.5),
       f: () => this.showRange(...this.extent),
     };
-    fill(panel,
-      div('toolbar', controls, this.caption, div('segments',
-        button('−', 'Zoom out (-)', this.keys['-']), button('+', 'Zoom in (+)', this.keys['+']),
-        button('Fit', 'Show everything (F)', this.keys.f))),
+    fill(
+      panel,
+      div(
+        'toolbar',
+        controls,
+        this.caption,
+        div(
+          'segments',
+          button('−', 'Zoom out (-)', this.keys['-']),
+          button('+', 'Zoom in (+)', this.keys['+']),
+          button('Fit', 'Show everything (F)', this.keys.f),
+        ),
+      ),
       div('stage', this.canvas),
-      div('footer', this.legend, span('hint', 'Scroll zooms · Drag pans')));
+      div('footer', this.legend, span('hint', 'Scroll zooms · Drag pans')),
+    );
     onGestures(this.canvas, {
       wheelZooms: true,
       pan: (dx) => this.pan(dx),
@@ -83,7 +97,11 @@ class Plot {
     x ??= mark ? this.x((mark.from + mark.to) / 2) : (this.left + this.right) / 2;
     const share = clamp((x - this.left) / (this.right - this.left), 0, 1);
     const old = this.high - this.low;
-    const length = Math.max(old / factor, 4 * this.leastStep, (this.extent[1] - this.extent[0]) / 1e6);
+    const length = Math.max(
+      old / factor,
+      4 * this.leastStep,
+      (this.extent[1] - this.extent[0]) / 1e6,
+    );
     const low = this.low + (old - length) * share;
     this.showRange(low, low + length);
   }
@@ -92,8 +110,10 @@ class Plot {
   selectedMark() {
     if (!state.selected) return null;
     if (this.chosen?.item === state.selected) return this.chosen;
-    return this.marks.find((mark) => mark.item === state.selected) ??
-      this.marks.find((mark) => this.isSelected(mark));
+    return (
+      this.marks.find((mark) => mark.item === state.selected) ??
+      this.marks.find((mark) => this.isSelected(mark))
+    );
   }
 
   isSelected(mark) {
@@ -132,7 +152,12 @@ class Plot {
 
   // Text that may lie over marks.
   note(text, x, y, color, align) {
-    Object.assign(this.context, {strokeStyle: this.colors.surface, lineWidth: 4, textAlign: align, lineJoin: 'round'});
+    Object.assign(this.context, {
+      strokeStyle: this.colors.surface,
+      lineWidth: 4,
+      textAlign: align,
+      lineJoin: 'round',
+    });
     this.context.strokeText(text, x, y);
     this.text(text, x, y, color, align);
   }
@@ -158,14 +183,18 @@ class Plot {
     this.context.fillStyle = color;
     this.context.fillRect(x, y, width, height);
     this.place(mark, x, y, width, height);
-    const letters = Math.floor((width - 8) / 6.4);
+    const letters = Math.floor((width - 8) / 6.2);
     if (label && height >= 13 && letters >= Math.min(5, label.length)) {
-      this.text(shorten(label, letters), x + 5, y + height / 2 + 0.5, inkOn(color));
+      const text = label.length > letters ? `${label.slice(0, letters - 1)}…` : label;
+      this.text(text, x + 5, y + height / 2 + 0.5, inkOn(color));
     }
   }
 
   outline({x, y, width, height}) {
-    for (const [strokeStyle, lineWidth] of [[this.colors.surface, 4], [this.colors.text, 2]]) {
+    for (const [strokeStyle, lineWidth] of [
+      [this.colors.surface, 4],
+      [this.colors.text, 2],
+    ]) {
       Object.assign(this.context, {strokeStyle, lineWidth});
       this.context.strokeRect(x - 1, y - 1, width + 2, height + 2);
     }

@@ -6,24 +6,34 @@ class GraphSearch {
     this.items = [...model.groups, ...model.nodes].sort((a, b) => a.order - b.order);
     this.onChange = onChange;
     this.matches = [];
-    this.marked = new Set();  // The matches, and the groups that hide them.
+    this.marked = new Set(); // The matches, and the groups that hide them.
     this.at = 0;
     this.input = html('input', {
-      type: 'search', placeholder: 'Search nodes and modules  ( / )', 'aria-label': 'Search the graph',
-      spellcheck: false, oninput: () => this.find(),
+      type: 'search',
+      placeholder: 'Search nodes and modules  ( / )',
+      'aria-label': 'Search the graph',
+      spellcheck: false,
+      oninput: () => this.find(),
     });
     this.count = html('output', {class: 'search-count'});
     onKeys(this.input, {Enter: (event) => this.step(event.shiftKey ? -1 : 1), Escape: onLeave});
-    this.element = div('search', this.input, this.count,
+    this.element = div(
+      'search',
+      this.input,
+      this.count,
       button('↑', 'Previous match (Shift+Enter)', () => this.step(-1)),
-      button('↓', 'Next match (Enter)', () => this.step(1)));
+      button('↓', 'Next match (Enter)', () => this.step(1)),
+    );
   }
 
   find() {
     const query = this.input.value.trim();
     this.matches = query ? this.items.filter((item) => matchesQuery(item, query)) : [];
     this.marked = new Set(this.matches.flatMap((item) => [item, ...ancestorsOf(item)]));
-    this.at = Math.max(0, this.matches.findIndex((item) => item.name === query));
+    this.at = Math.max(
+      0,
+      this.matches.findIndex((item) => item.name === query),
+    );
     this.step(0);
   }
 

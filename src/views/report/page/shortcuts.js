@@ -26,9 +26,17 @@ const SHORTCUTS = {
 
 function showShortcuts() {
   const dialog = byId('shortcuts');
-  fill(dialog, div('details-top', html('h2', {}, 'Keyboard shortcuts'), button('Close', null, () => dialog.close())),
+  fill(
+    dialog,
+    div(
+      'details-top',
+      html('h2', {}, 'Keyboard shortcuts'),
+      button('Close', null, () => dialog.close()),
+    ),
     Object.entries(SHORTCUTS).map(([title, keys]) =>
-      section(title, facts(keys.map(([key, text]) => [html('kbd', {}, key), text])))));
+      section(title, facts(keys.map(([key, text]) => [html('kbd', {}, key), text]))),
+    ),
+  );
   dialog.showModal();
 }
 
@@ -47,7 +55,13 @@ function listenForShortcuts() {
     };
   });
   document.addEventListener('keydown', (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest('input, select, dialog')) return;
+    if (
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey ||
+      event.target.closest('input, select, dialog')
+    )
+      return;
     const action = keys[event.key] ?? app.view()?.keys?.[event.key];
     if (!action) return;
     event.preventDefault();

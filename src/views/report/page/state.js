@@ -9,7 +9,8 @@ function select(item, origin = null) {
   for (const listener of state.listeners) listener(origin);
 }
 
-// The tabs, in the order of their scripts. Each is {id, label, missing(model), create(panel, model)}.
+// The tabs, in the order of their scripts: {id, label, missing(model), create(panel, model)}.
 // `missing` gives a text if the files lack what the view needs. `create` runs when the tab is first
 // shown, and returns {update(reveal)}, which draws the selection and perhaps brings it into sight.
+// It may also have `keys`, the actions of its shortcuts.
 const VIEWS = [];

@@ -5,15 +5,22 @@
 function latencyCard({method: {latency, calls}}) {
   const label = 'Latency';
   if (!latency) return {label, note: 'Add a trace (.etdp)'};
-  const note = calls > 1 ? `Median of ${formatCount(calls)} · p90 ${formatTime(latency.p90)}` : 'One call';
+  const note =
+    calls > 1 ? `Median of ${formatCount(calls)} · p90 ${formatTime(latency.p90)}` : 'One call';
   return {label, value: formatTime(latency.p50), note, open: () => showView('timeline')};
 }
 
 function arenaCard({arenas}, data) {
   const label = arenas.length > 1 ? 'Arenas' : 'Arena';
-  if (!arenas.length) return {label, note: data.program_bytes == null ? 'Add a program (.pte)' : 'Nothing is planned'};
+  if (!arenas.length)
+    return {
+      label,
+      note: data.program_bytes == null ? 'Add a program (.pte)' : 'Nothing is planned',
+    };
   const [bytes, bound] = [sumOf(arenas, (x) => x.bytes), sumOf(arenas, (x) => x.lower_bound)];
-  const ratio = bound ? `${(bytes / bound).toFixed(2)}× its bound of ${formatBytes(bound)}` : 'Holds no tensor';
+  const ratio = bound
+    ? `${(bytes / bound).toFixed(2)}× its bound of ${formatBytes(bound)}`
+    : 'Holds no tensor';
   const note = bytes === bound ? 'At its lower bound' : ratio;
   return {label, value: formatBytes(bytes), note, open: () => showView('memory')};
 }
@@ -21,7 +28,11 @@ function arenaCard({arenas}, data) {
 function sizeCard(model, data) {
   const label = 'Program size';
   if (data.program_bytes == null) return {label, note: 'Add a program (.pte)'};
-  return {label, value: formatBytes(data.program_bytes), note: plural(model.method.instructions ?? 0, 'instruction')};
+  return {
+    label,
+    value: formatBytes(data.program_bytes),
+    note: plural(model.method.instructions ?? 0, 'instruction'),
+  };
 }
 
 function delegationCard({nodes, groups}) {
@@ -30,12 +41,16 @@ function delegationCard({nodes, groups}) {
   const delegated = operators.filter((node) => node.backend);
   if (!operators.length) return {label, note: 'No operators'};
   const partitions = groups.filter((group) => group.kind === 'partition');
-  const time = Math.min(1, sumOf(partitions.length ? partitions : delegated, (item) => item.time?.share));
+  const time = Math.min(
+    1,
+    sumOf(partitions.length ? partitions : delegated, (item) => item.time?.share),
+  );
   // Without a record, a delegate call is one node, whatever it holds.
   const noun = delegated.length && !partitions.length ? 'call' : 'op';
   const count = `${formatCount(delegated.length)} of ${plural(operators.length, noun)}`;
   return {
-    label, value: formatShare(delegated.length / operators.length),
+    label,
+    value: formatShare(delegated.length / operators.length),
     note: time ? `${count} · ${formatShare(time)} of time` : count,
   };
 }
@@ -44,34 +59,67 @@ function verifyCard(model, {verify}) {
   const label = 'Verify';
   if (!verify) return {label, note: 'Add a program (.pte)'};
   const [problems, warnings] = [verify.problems ?? [], verify.warnings ?? []];
-  const open = () => select(null);  // The panel then lists them.
-  if (problems.length) return {label, value: plural(problems.length, 'problem'), note: problems[0], tone: 'bad', open};
-  if (warnings.length) return {label, value: plural(warnings.length, 'warning'), note: warnings[0], tone: 'warn', open};
+  const open = () => select(null); // The panel then lists them.
+  if (problems.length)
+    return {label, value: plural(problems.length, 'problem'), note: problems[0], tone: 'bad', open};
+  if (warnings.length)
+    return {
+      label,
+      value: plural(warnings.length, 'warning'),
+      note: warnings[0],
+      tone: 'warn',
+      open,
+    };
   return {label, value: 'Passed', note: 'No problems found', tone: 'good'};
 }
 
 function compareCard(model, {compare, methods}) {
   const label = 'Compare';
   if (!compare) return {label, note: 'Add traced values and a record'};
-  if (!compare.diverges) return {label, value: 'No divergence', note: compare.verdict, tone: 'good', open: () => select(null)};
+  if (!compare.diverges) {
+    const note = compare.verdict?.replace(/^No divergence: /, '');
+    return {label, value: 'No divergence', note, tone: 'good', open: () => select(null)};
+  }
   const node = methods[compare.method]?.nodes?.[compare.node];
   const open = () => {
     if (node) showMethod(compare.method);
     showView('graph');
     select(node && state.model.nodes[compare.node]);
   };
-  return {label, value: 'Diverges', note: node ? `First at ${node.name}` : compare.verdict, tone: 'bad', open};
+  return {
+    label,
+    value: 'Diverges',
+    note: node ? `First at ${node.name}` : compare.verdict,
+    tone: 'bad',
+    open,
+  };
 }
 
 const CARDS = [latencyCard, arenaCard, sizeCard, delegationCard, verifyCard, compareCard];
 const TONE_MARKS = {good: '✓', warn: '!', bad: '✕'};
 
 function showSummary() {
-  fill(byId('summary'), CARDS.map((card) => {
-    const {label, value, note, tone, open} = card(state.model, state.data);
-    const attributes = {class: `card ${value ? tone ?? '' : 'absent'}`, title: note, 'data-card': label, onclick: open};
-    return html(open ? 'button' : 'div', attributes, span('card-label', label),
-      span('card-value', tone && html('i', {'aria-hidden': true}, TONE_MARKS[tone]), value ?? '–'),
-      span('card-note', note));
-  }));
+  fill(
+    byId('summary'),
+    CARDS.map((card) => {
+      const {label, value, note, tone, open} = card(state.model, state.data);
+      const attributes = {
+        class: `card ${value ? (tone ?? '') : 'absent'}`,
+        title: note,
+        'data-card': label,
+        onclick: open,
+      };
+      return html(
+        open ? 'button' : 'div',
+        attributes,
+        span('card-label', label),
+        span(
+          'card-value',
+          tone && html('i', {'aria-hidden': true}, TONE_MARKS[tone]),
+          value ?? '–',
+        ),
+        span('card-note', note),
+      );
+    }),
+  );
 }

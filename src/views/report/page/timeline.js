@@ -9,15 +9,24 @@ function eventMarks(model) {
   return model.slices.map((slice) => {
     const node = model.nodes[slice.node];
     const group = model.groupAt(slice.group);
-    const cost = slice.delegated && model.costs.find((x) => x.name === slice.name && x.parent === group);
+    const cost =
+      slice.delegated && model.costs.find((x) => x.name === slice.name && x.parent === group);
     const [from, to] = [slice.start ?? 0, (slice.start ?? 0) + (slice.duration ?? 0)];
     const name = slice.name ?? '';
     return {
-      from, to, node,
+      from,
+      to,
+      owner: node ?? group,
       item: node || cost || group,
       row: slice.depth ?? 0,
       label: node && !slice.delegated ? node.label : name,
-      kind: slice.delegated ? 'inside' : group || node?.backend ? 'delegate' : node ? 'kernel' : 'runtime',
+      kind: slice.delegated
+        ? 'inside'
+        : group || node?.backend
+          ? 'delegate'
+          : node
+            ? 'kernel'
+            : 'runtime',
       tip: () => [...sliceTip(node?.name ?? name, from, to), node?.op, node?.module],
     };
   });
@@ -27,15 +36,18 @@ function eventMarks(model) {
 function moduleMarks(events) {
   const marks = [];
   let running = [];
-  for (const {node, from, to} of events) {
-    if (!node) continue;
-    running = ancestorsOf(node).filter((group) => group.kind === 'module').map((group, row) => {
-      if (running[row]?.item === group) return Object.assign(running[row], {to: Math.max(to, running[row].to)});
-      const mark = {from, to, row, item: group, label: group.label, kind: 'module'};
-      mark.tip = () => [...sliceTip(group.path || group.name, mark.from, mark.to), group.type];
-      marks.push(mark);
-      return mark;
-    });
+  for (const {owner, from, to} of events) {
+    if (!owner) continue;
+    running = ancestorsOf(owner)
+      .filter((group) => group.kind === 'module')
+      .map((group, row) => {
+        if (running[row]?.item === group)
+          return Object.assign(running[row], {to: Math.max(to, running[row].to)});
+        const mark = {from, to, row, item: group, label: group.label, kind: 'module'};
+        mark.tip = () => [...sliceTip(group.path || group.name, mark.from, mark.to), group.type];
+        marks.push(mark);
+        return mark;
+      });
   }
   return marks;
 }
@@ -45,17 +57,32 @@ class TimelineView extends Plot {
     super(panel, {label: 'Timeline', axis: 'Time since the start of the call', left: 24});
     const events = eventMarks(model);
     const modules = moduleMarks(events);
-    this.tracks = [['Events', events], ['Modules', modules]].filter(([, marks]) => marks.length)
+    this.tracks = [
+      ['Events', events],
+      ['Modules', modules],
+    ]
+      .filter(([, marks]) => marks.length)
       .map(([name, marks]) => ({name, marks, rows: maxOf(marks, (mark) => mark.row) + 1}));
     const end = maxOf(events, (mark) => mark.to);
     this.setMarks([...modules, ...events], 0, end);
     const {calls} = model.method;
-    fill(this.caption, calls > 1 ? `The median of ${plural(calls, 'call')}` : 'The one traced call',
-      `: ${formatTime(end)}, ${plural(events.length, 'event')}`);
+    fill(
+      this.caption,
+      calls > 1 ? `The median of ${plural(calls, 'call')}` : 'The one traced call',
+      `: ${formatTime(end)}, ${plural(events.length, 'event')}`,
+    );
   }
 
   formatTick(value, step) {
     return formatTime(value, clamp(Math.ceil(Math.log10(this.high / step)) + 1, 3, 12));
+  }
+
+  // A delegated node with no event of its own ran somewhere in its delegate's call.
+  selectedMark() {
+    const partition = state.selected && partitionOf(state.selected);
+    return (
+      super.selectedMark() ?? (partition && this.marks.find((mark) => mark.item === partition))
+    );
   }
 
   paint() {
@@ -73,19 +100,27 @@ class TimelineView extends Plot {
     for (const {name, marks, rows} of this.tracks) {
       this.note(name, this.left + 5, y + heading - 12, this.colors.text, 'left');
       y += heading;
-      for (const mark of marks) this.bar(mark, y + mark.row * height, height, kinds[mark.kind][1], mark.label);
+      for (const mark of marks)
+        this.bar(mark, y + mark.row * height, height, kinds[mark.kind][1], mark.label);
       y += rows * height;
     }
-    for (const place of this.placed) if (place.mark.item === state.selected) this.outline(place);
-    fill(this.legend, Object.entries(kinds).map(([kind, [name, color]]) =>
-      this.marks.some((mark) => mark.kind === kind) && legendEntry(color, name)));
+    const item = this.selectedMark()?.item;
+    for (const place of this.placed) if (item && place.mark.item === item) this.outline(place);
+    fill(
+      this.legend,
+      Object.entries(kinds).map(
+        ([kind, [name, color]]) =>
+          this.marks.some((mark) => mark.kind === kind) && legendEntry(color, name),
+      ),
+    );
   }
 }
 
 VIEWS.push({
   id: 'timeline',
   label: 'Timeline',
-  missing: (model) => !model.slices.length &&
+  missing: (model) =>
+    !model.slices.length &&
     'A timeline needs a trace (.etdp) with the times of a call to this method.',
   create: (panel, model) => new TimelineView(panel, model),
 });

@@ -1,7 +1,8 @@
-"""Measures `etlens inspect` beside upstream's Inspector, on the same traces and records."""
+"""Measures `etlens inspect` and `etlens.Inspector` beside upstream's, on the same files."""
 
 import argparse
 import json
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ RUNS_BY_MODEL = {"small_transformer": 1000, "smollm2_135m": 3}
 SCALING_MODEL = "small_transformer"
 FORMATS = ("json", "table")
 ETLENS_REPEATS = 10
+PYTHON_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,18 @@ def measure_upstream(trace: Path, record: Path, repeats: int) -> UpstreamResult:
     return UpstreamResult(least(costs), report["import_bytes"], report["events"])
 
 
+def measure_python(trace: Path, record: Path, expected_events: int) -> Cost:
+    """As for upstream, the time leaves out imports, and the memory does not."""
+    costs = []
+    for _ in range(PYTHON_REPEATS):
+        text, whole = output_of([sys.executable, BENCH / "our_inspector.py", trace, record])
+        report = json.loads(text.splitlines()[-1])
+        if report["events"] != expected_events:
+            raise SystemExit(f"{trace}: {report['events']:,} events, upstream {expected_events:,}")
+        costs.append(Cost(report["seconds"], whole.peak_bytes))
+    return least(costs)
+
+
 def check_event_count(trace: Path, record: Path, expected: int) -> None:
     """A speed-up means nothing unless both tools read the whole trace."""
     text, _ = output_of(inspect_command(trace, record, "json"))
@@ -61,7 +75,7 @@ def check_event_count(trace: Path, record: Path, expected: int) -> None:
 
 
 def compare_with_upstream(name: str, runs: int, upstream_repeats: int) -> float:
-    """Prints one model's table, and returns the speed-up of the slower output format."""
+    """Prints one model's table, and returns the lowest of its speed-ups."""
     model = exported(name)
     trace = traced(model, runs)
     progress(f"measuring {name}")
@@ -73,9 +87,13 @@ def compare_with_upstream(name: str, runs: int, upstream_repeats: int) -> float:
         ["upstream", format_seconds(seconds), format_bytes(peak), "", "", ""],
         ["  net of imports", "", format_bytes(upstream.net_bytes), "", "", ""],
     ]
+    costs = {
+        each: best_of(ETLENS_REPEATS, inspect_command(trace, model.record, each))
+        for each in FORMATS
+    }
+    costs["data frame"] = measure_python(trace, model.record, upstream.events)
     speedups = []
-    for output_format in FORMATS:
-        ours = best_of(ETLENS_REPEATS, inspect_command(trace, model.record, output_format))
+    for output_format, ours in costs.items():
         speedups.append(seconds / ours.seconds)
         rows.append(
             [
@@ -120,6 +138,7 @@ def main() -> None:
         parser.error("--upstream-repeats must be at least 1")
     if not ETLENS.exists():
         raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+    os.environ.setdefault("PYTHONPATH", str(ETLENS.parent / "python"))
 
     speedups = [compare_with_upstream(name, runs, repeats) for name, runs in RUNS_BY_MODEL.items()]
     report_scaling()

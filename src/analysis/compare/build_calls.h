@@ -51,6 +51,7 @@ class BuildCalls {
              const Judge& judge, Evaluator& evaluator);
 
   const Build& build() const { return build_; }
+  const CompareOptions& options() const { return options_; }
   const Judge& judge() const { return judge_; }
   std::vector<Call>& calls() { return calls_; }
   const std::vector<std::string>& notes() const { return notes_; }

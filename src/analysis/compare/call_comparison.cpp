@@ -26,6 +26,7 @@ class CallComparison {
   CallComparison(BuildCalls& build, const Call& call, Counterpart* counterpart,
                  Evaluator& evaluator)
       : call_(call),
+        keeps_values_(build.options().keeps_values),
         judge_(build.judge()),
         evaluator_(evaluator),
         counterpart_(counterpart),
@@ -341,6 +342,9 @@ class CallComparison {
     if (may_be_shown && reference && reference->sizes == tensor.sizes && !stands_in) {
       row.deviation = deviation_between(*reference, tensor);
     }
+    if (keeps_values_ && entry.is_traced && reference && !stands_in) {
+      row.values = ComparedRow::Values{*reference, tensor};
+    }
     has_traced_results_ |= entry.is_traced && !checked.output;
   }
 
@@ -387,6 +391,7 @@ class CallComparison {
   }
 
   const Call& call_;
+  bool keeps_values_;
   const Judge& judge_;
   Evaluator& evaluator_;
   Counterpart* counterpart_;

@@ -42,6 +42,7 @@ struct CompareOptions {
   std::optional<double> atol;
   /// For the reference. By default plain ones if the subject ran on our tuned ones.
   std::optional<Kernels> kernels;
+  bool keeps_values = false;  // In each row, for a caller with a metric of its own.
 };
 
 /// Throws if the files do not belong together, or lack the values or inputs that it takes.

@@ -83,6 +83,11 @@ struct ComparedRow {
     Skipped,     ///< The operator cannot be evaluated.
   };
 
+  struct Values {
+    Tensor reference;
+    Tensor actual;  // It may have another shape.
+  };
+
   NodeRun where;
   size_t result = 0;
   Status status = Status::Ok;
@@ -93,6 +98,7 @@ struct ComparedRow {
   std::optional<double> tolerance;     // For `new_error`, at the element that has it.
   int64_t nan_count = 0;
   int64_t inf_count = 0;
+  std::optional<Values> values;  // If asked for, of a traced result that has a reference.
 };
 
 struct ComparedCall {

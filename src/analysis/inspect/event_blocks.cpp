@@ -115,6 +115,7 @@ void add_samples(EventBlock& block, const Run& run, const RunLayout& layout,
         "the event {} starts at {} and ends at {}, which a 32-bit counter's wrap cannot explain",
         event.name, span->start, span->end);
     event.durations.push_back(static_cast<double>(*ticks) / ticks_per_unit);
+    event.spans.push_back(span);
     event.run_totals.back() += event.durations.back();
     if (!span->metadata.empty()) event.metadata.push_back(span->metadata);
   }

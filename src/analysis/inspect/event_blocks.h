@@ -14,6 +14,7 @@ struct MergedEvent {
   /// One sample each time that it happened, so several per run in a loop. Empty for an event that
   /// holds only values.
   std::vector<double> durations;
+  std::vector<const Span*> spans;          // The same samples, in the trace.
   std::vector<double> run_totals;          // One per run of the block.
   std::vector<std::string_view> metadata;  // The samples' metadata, where there is any.
 };

@@ -1,0 +1,79 @@
+"""From the Inspector's arguments to files, and from the extension module's answers to blocks."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from enum import Enum
+from typing import Any, TypeAlias
+
+from etlens._native import Error, File
+from etlens._sources import FileSource, HasFiles, file_source
+from etlens.inspector._events import Event, EventBlock, MetadataParser, PerfData, TimeScale
+
+TimeConverter: TypeAlias = Callable[[Any, Any], float]
+
+_ARGUMENT_BY_FLAG = {
+    "--values": "debug_buffer_path",
+    "--test-case": "test_case",
+    "--method": "method",
+    "--run": "run",
+    "--inputs": "inputs",
+}
+
+
+def time_scale(scale: Enum | str) -> TimeScale:
+    """From ours, upstream's, or a text such as "us"."""
+    return TimeScale(scale.value if isinstance(scale, Enum) else scale)
+
+
+def existing_file(item: Any, name: str) -> FileSource:
+    if isinstance(item, str | os.PathLike):
+        os.stat(item)  # Callers catch FileNotFoundError.
+    return file_source(item, name)
+
+
+def record_file(record: Any) -> FileSource:
+    if not isinstance(record, str | os.PathLike | bytes) and type(record).__name__ != "ETRecord":
+        raise TypeError(f"etrecord takes a path or an ETRecord, not a {type(record).__name__}.")
+    return existing_file(record, "model.etrecord")
+
+
+def trace_files(path: Any, data: bytes | None) -> tuple[list[FileSource], list[FileSource]]:
+    """The trace with whatever comes with it, and apart from those its debug buffer."""
+    if (path is None) == (data is None):
+        raise ValueError("Pass exactly one of etdump_path and etdump_data.")
+    if data is not None:
+        return [File("<etdump_data>", bytes(data))], []
+    if not isinstance(path, HasFiles):
+        return [existing_file(path, "<etdump_path>")], []
+    files, values = path._files()
+    if not any(file.kind == "etdump" for file in files):
+        raise Error("this program has no trace. Load or compile it with trace=True, and call it.")
+    return [*files], [*values]
+
+
+def block_from(
+    fields: dict[str, Any],
+    scales: tuple[TimeScale, TimeScale],
+    parser: MetadataParser | None,
+    converter: TimeConverter | None,
+) -> EventBlock:
+    events = []
+    for event in fields.pop("events"):
+        raw, ends = event.pop("raw", None), event.pop("end_time", None)
+        if ends and converter is not None:
+            name, spans = event["name"], zip(event["start_time"], ends, strict=True)
+            raw = [converter(name, end) - converter(name, start) for start, end in spans]
+        times = PerfData(raw) if raw else None
+        events.append(Event(**event, perf_data=times, _delegate_metadata_parser=parser))
+    return EventBlock(
+        **fields, events=events, source_time_scale=scales[0], target_time_scale=scales[1]
+    )
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Notes name the command's flags, for which the caller has arguments."""
+    for note in notes:
+        text = re.sub("|".join(_ARGUMENT_BY_FLAG), lambda m: f"`{_ARGUMENT_BY_FLAG[m[0]]}`", note)
+        warnings.warn(text, stacklevel=3)

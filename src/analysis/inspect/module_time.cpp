@@ -1,0 +1,28 @@
+#include <algorithm>
+
+#include <etlens/analysis/inspect/costs.h>
+#include <etlens/analysis/inspect/module_time.h>
+#include <etlens/core/error.h>
+
+namespace etlens {
+
+double time_in_module(const Inspection& inspection, std::string_view name) {
+  const std::string parts = format(".{}.", name);
+  const auto is_named = [&](const ModuleFrame& frame) {
+    return frame.key == name || format(".{}.", frame.path).find(parts) != std::string::npos;
+  };
+  const auto lies_inside = [&](const Node* node) {
+    return std::any_of(node->origin.modules.begin(), node->origin.modules.end(), is_named);
+  };
+  double total = 0;
+  for (const InspectedBlock& block : inspection.blocks) {
+    for (const Cost& cost : costs_of(block)) {
+      if (std::any_of(cost.place->nodes.begin(), cost.place->nodes.end(), lies_inside)) {
+        total += distribution_of(cost.times).avg;
+      }
+    }
+  }
+  return total;
+}
+
+}  // namespace etlens

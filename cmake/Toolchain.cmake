@@ -2,10 +2,11 @@
 
 find_program(ETLENS_CCACHE ccache)
 if(ETLENS_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # With a base directory, two checkouts share their cached objects.
+  # With a base directory, two checkouts share their cached objects. ccache hashes the locale, and
+  # where there is none Python sets LC_CTYPE, which would part pip's builds from the others.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-      ${ETLENS_CCACHE})
+      ${CMAKE_COMMAND} -E env --unset=LC_CTYPE CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_NOHASHDIR=1 ${ETLENS_CCACHE})
 endif()
 
 function(etlens_warnings target)

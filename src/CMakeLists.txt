@@ -26,7 +26,7 @@ add_custom_target(etlens_generated DEPENDS ${generated_headers} ${page_source})
 
 add_subdirectory(tracer)
 etlens_warnings(etlens_tracer)
-target_include_directories(etlens_tracer PUBLIC ${include_dir})
+target_include_directories(etlens_tracer PUBLIC $<BUILD_INTERFACE:${include_dir}>)
 
 add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
@@ -42,10 +42,12 @@ target_sources(etlens PRIVATE ${ops_sources})
 set_source_files_properties(${ops_sources} PROPERTIES UNITY_GROUP ops)
 etlens_warnings(etlens)
 target_compile_features(etlens PUBLIC cxx_std_20)
-target_include_directories(etlens PUBLIC ${include_dir})
-target_include_directories(etlens SYSTEM PUBLIC ${generated_dir})
-target_link_libraries(etlens PUBLIC etlens_tracer etlens_fmt etlens_flatbuffers Threads::Threads
-                             PRIVATE etlens_rapidjson etlens_protozero ZLIB::ZLIB)
+target_include_directories(etlens PUBLIC $<BUILD_INTERFACE:${include_dir}>)
+target_include_directories(etlens SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_dir}>)
+target_link_libraries(etlens
+  PUBLIC etlens_tracer $<BUILD_INTERFACE:etlens_fmt> $<BUILD_INTERFACE:etlens_flatbuffers>
+         Threads::Threads
+  PRIVATE $<BUILD_INTERFACE:etlens_rapidjson> $<BUILD_INTERFACE:etlens_protozero> ZLIB::ZLIB)
 
 add_executable(etlens_cli)
 etlens_folders(etlens_cli cli)

@@ -1,0 +1,40 @@
+# The extension module. In a wheel it is installed, with the command. For development it is built
+# into python/etlens, beside links to the package's sources, so that PYTHONPATH can point there.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+if(SKBUILD)
+  # pip unpacks nanobind into a new folder for each build, where ccache would never recognize it.
+  cmake_path(GET nanobind_ROOT PARENT_PATH unpacked)
+  file(COPY ${unpacked}/ DESTINATION ${PROJECT_BINARY_DIR}/nanobind)
+  set(nanobind_DIR ${PROJECT_BINARY_DIR}/nanobind/cmake)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(etlens_python NB_STATIC NB_SUPPRESS_WARNINGS)
+# nanobind's own sources are not ours to lint.
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
+etlens_folders(etlens_python native)
+etlens_warnings(etlens_python)
+target_compile_definitions(etlens_python PRIVATE ETLENS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(etlens_python PRIVATE etlens)
+if(LINUX)
+  # Our copies of fmt and zlib must not meet those of another extension.
+  target_link_options(etlens_python PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
+set(package_dir ${PROJECT_BINARY_DIR}/python/etlens)
+set_target_properties(etlens_python PROPERTIES OUTPUT_NAME _native
+                                               LIBRARY_OUTPUT_DIRECTORY ${package_dir})
+if(SKBUILD)
+  install(TARGETS etlens_python LIBRARY DESTINATION etlens COMPONENT python)
+  install(TARGETS etlens_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+else()
+  file(MAKE_DIRECTORY ${package_dir})
+  file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/etlens etlens/*)
+  list(REMOVE_ITEM entries __pycache__)
+  foreach(entry IN LISTS entries)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/etlens/${entry} ${package_dir}/${entry} SYMBOLIC)
+  endforeach()
+endif()

@@ -18,4 +18,17 @@ std::vector<Model> read_models(const File& file) {
   return models;
 }
 
+std::vector<Model> models_to_compile(const InputFiles& files, const std::string& name) {
+  const File* file = files.find(FileKind::Export);
+  if (file == nullptr) file = files.find(FileKind::Record);
+  if (file == nullptr) files.fail_for_lack_of(FileKind::Export);
+  std::vector<Model> found = read_models(*file);
+  if (!name.empty() && found.size() == 1) found[0].name = name;
+  std::erase_if(found, [&](const Model& model) { return !name.empty() && model.name != name; });
+  if (found.empty()) {
+    throw Error("it has no method called " + name, "`etlens show` lists them", file->name);
+  }
+  return found;
+}
+
 }  // namespace etlens

@@ -1,10 +1,10 @@
+#include <etlens/api/input_files.h>
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
-#include <etlens/runtime/inputs.h>
+#include <etlens/runtime/test_cases.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 
@@ -13,22 +13,8 @@ namespace {
 
 TestCase test_case_from(const Method& method, const std::string& folder) {
   TestCase test_case{inputs_from_folder(method, folder), read_npy_folder(folder, "expected")};
-  const std::span<const ValueId> outputs = method.user_outputs();
-  if (test_case.expected_outputs.size() != outputs.size()) {
-    throw Error(
-        format("{} gives {}, but there are {}", method.name, counted(outputs.size(), "output"),
-               counted(test_case.expected_outputs.size(), "expected one")),
-        "Save each as expected_<i>.npy", folder);
-  }
-  for (size_t i = 0; i < method.inputs.size(); ++i) {
-    test_case.inputs[i] = conformed(test_case.inputs[i], method.values[method.inputs[i]]);
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    Value& expected = test_case.expected_outputs[i];
-    expected = in_file(format("{}/expected_{}.npy", folder, i), "`etlens show` lists the outputs",
-                       [&] { return conformed(expected, method.values[outputs[i]]); });
-  }
-  return test_case;
+  return in_file(folder, "Save each as expected_<i>.npy; `etlens show` lists the outputs",
+                 [&] { return conformed(std::move(test_case), method); });
 }
 
 class BundleCommand final : public Command {

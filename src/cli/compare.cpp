@@ -1,6 +1,6 @@
+#include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/compare/reduce.h>
 #include <etlens/cli/commands.h>
-#include <etlens/cli/compare_files.h>
 #include <etlens/cli/console.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/views/comparison_view.h>
@@ -40,7 +40,7 @@ class CompareCommand final : public Command {
   }
 
   ExitStatus run() override {
-    const CompareFiles files(paths_);
+    const CompareFiles files(paths_.request());
     if (!reduced_path_.empty()) files.require_no_input_at(reduced_path_);
     if (!kernels_.empty()) options_.kernels = kernels_ == "plain" ? Kernels::Plain : Kernels::Tuned;
     const Comparison comparison = compare(files.sources(), options_);

@@ -1,10 +1,10 @@
 #include <filesystem>
 
 #include <etlens/analysis/memory/verify.h>
+#include <etlens/api/input_files.h>
 #include <etlens/api/models.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
@@ -53,10 +53,7 @@ class CompileCommand final : public Command {
     };
     const compiler::Compiled compiled =
         compiler::compile(std::move(models), {level_ != "0", keep_dump});
-    if (const auto problems = verify(compiled.program, nullptr).problems; !problems.empty()) {
-      throw Error("the compiled program is faulty: " + problems[0].problem.message,
-                  "This is a fault of etlens; try -O0, and please report it");
-    }
+    require_sound_compilation(compiled.program);
     if (!output_.empty()) write_files(compiled);
     format_ == "json" ? print_json(compiled, dump) : print(dump + summary(compiled));
     return ExitStatus::Fine;
@@ -71,18 +68,9 @@ class CompileCommand final : public Command {
       name = source.substr(0, equals);
       source.erase(0, equals + 1);
     }
-    const InputFiles files({source}, {FileKind::Export, FileKind::Record});
+    const InputFiles files(std::vector{source}, {FileKind::Export, FileKind::Record});
     for (const std::string& path : {output_, record_, weights_}) files.require_no_input_at(path);
-    const File* file = files.find(FileKind::Export);
-    if (file == nullptr) file = files.find(FileKind::Record);
-    if (file == nullptr) files.fail_for_lack_of(FileKind::Export);
-
-    std::vector<Model> found = read_models(*file);
-    if (!name.empty() && found.size() == 1) found[0].name = name;
-    std::erase_if(found, [&](const Model& model) { return !name.empty() && model.name != name; });
-    if (found.empty())
-      throw Error("it has no method called " + name, "`etlens show` lists them", file->name);
-    std::move(found.begin(), found.end(), std::back_inserter(models));
+    for (Model& model : models_to_compile(files, name)) models.push_back(std::move(model));
   }
 
   void write_files(const compiler::Compiled& compiled) const {

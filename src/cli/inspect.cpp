@@ -1,6 +1,6 @@
+#include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
 #include <etlens/views/inspection_view.h>
 
 namespace etlens::cli {
@@ -50,7 +50,7 @@ class InspectCommand final : public Command {
     }
     const InputFiles files(paths_, {FileKind::Trace, FileKind::Record, FileKind::Program,
                                     FileKind::Bundle, FileKind::Weights});
-    const Trace trace = files.trace(values_path_);
+    const Trace trace = files.trace(values_path_, print_warning);
     const std::optional<Record> record = files.record();
     const std::optional<Program> program = files.program();
     options_.source_unit = time_unit_named(source_unit_);

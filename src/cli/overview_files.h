@@ -1,9 +1,9 @@
 // The files and options that `report`, `export` and `view` share.
 #pragma once
 
+#include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/overview/overview.h>
 #include <etlens/cli/command_line.h>
-#include <etlens/cli/compare_files.h>
 
 namespace etlens::cli {
 

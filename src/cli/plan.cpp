@@ -1,8 +1,8 @@
 #include <filesystem>
 
+#include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
 #include <etlens/cli/plan_problem.h>
 #include <etlens/formats/pte/pte_patcher.h>
 #include <etlens/views/memory_view.h>
@@ -55,9 +55,7 @@ class PlanCommand final : public Command {
         paths_, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights});
     const File file = files.program_file();
     const std::optional<Record> record = files.record();
-    // A .pte may replace itself, but not the bundle that holds it.
-    const bool replaces_itself = output_ == file.name && files.find(FileKind::Program) != nullptr;
-    if (!replaces_itself) files.require_no_input_at(output_);
+    files.require_no_input_but_program_at(output_);
     Program program = load_program(file);
     if (!method_.empty()) program.method(method_);
 

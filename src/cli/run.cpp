@@ -2,11 +2,11 @@
 #include <set>
 
 #include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/api/input_files.h>
 #include <etlens/api/models.h>
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
 #include <etlens/cli/trace_output.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/formats/bpte/bpte_reader.h>
@@ -17,8 +17,6 @@
 
 namespace etlens::cli {
 namespace {
-
-constexpr size_t kMaxThreads = 1024;
 
 struct PlannedCall {
   std::string method;
@@ -99,7 +97,6 @@ class RunCommand final : public Command {
     if (!arguments_.empty() && !folders_.empty()) {
       throw Error("both --input and --inputs were given", "Use one or the other");
     }
-    require(threads_.value_or(0) <= kMaxThreads, "--threads can be at most {}", kMaxThreads);
     files.require_no_input_at(trace_path_);
     files.require_no_input_at(values_path_);
   }
@@ -117,10 +114,8 @@ class RunCommand final : public Command {
   }
 
   RunOptions run_options(tracer::Tracer* tracer) const {
-    RunOptions options{.mode = mode_ == "tuned" ? Mode::Tuned : Mode::Faithful,
-                       .kernels = mode_ == "plain" ? Kernels::Plain : Kernels::Tuned,
-                       .threads = threads_.value_or(0),
-                       .tracer = tracer};
+    RunOptions options = run_options_for(mode_, threads_.value_or(0));
+    options.tracer = tracer;
     options.max_steps = max_steps_.value_or(options.max_steps);
     return options;
   }
@@ -203,41 +198,21 @@ class RunCommand final : public Command {
     return report;
   }
 
-  // The module and the source line of an instruction, if a record or the export tells them.
-  std::optional<Attribution> origin_of(int32_t index, const InputFiles& files,
-                                       const Program& program, const std::string& method) const {
-    std::optional<Attribution> origin;
-    if (compiled_) {
-      const auto& mapped = compiled_->debug_maps[0].instructions;
-      compiled_->lowered[0].exported.graph.for_each_node([&](const Node& node, const Graph&) {
-        if (!mapped.contains(index) || mapped.at(index).handles[0] != node.origin.debug_handle)
-          return;
-        origin = {.module = std::string(node.origin.module()), .source = node.origin.source()};
-      });
-      return origin;
-    }
-    try {
-      if (const std::optional<Record> record = files.record()) {
-        origin = attribute_method(program, program.method(method), &*record).instructions.at(index);
-      }
-    } catch (const Error& other) {
-      print_warning(other.what());
-    }
-    return origin;
-  }
-
+  // With the module and the source line, if a record or the export tells them.
   Error explained(const InstructionError& error, const InputFiles& files, const Program& program,
                   const std::string& method) const {
-    std::string cause = error.cause();
-    const auto origin = origin_of(error.instruction(), files, program, method);
-    if (origin && !origin->module.value_or("").empty()) cause += ", in module " + *origin->module;
-    if (origin && !origin->source.file.empty()) {
-      cause += format(", at {}: `{}`", origin->source.location(), origin->source.text);
+    if (!compiled_) {
+      const std::optional<Record> record = files.record();
+      return with_origin(error, program, method, record ? &*record : nullptr);
     }
-    return Error(cause, error.remedy())
-        .completed(program.file_name,
-                   origin ? "Check the inputs against what that line expects"
-                          : "Check the inputs. With the ETRecord, this also gives the source line");
+    std::optional<Attribution> origin;
+    const auto& mapped = compiled_->debug_maps[0].instructions;
+    const auto found = mapped.find(error.instruction());
+    compiled_->lowered[0].exported.graph.for_each_node([&](const Node& node, const Graph&) {
+      if (found == mapped.end() || found->second.handles[0] != node.origin.debug_handle) return;
+      origin = {.module = std::string(node.origin.module()), .source = node.origin.source()};
+    });
+    return with_origin(error, program, origin);
   }
 
   std::vector<std::string> paths_;

@@ -1,6 +1,6 @@
+#include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/pt2/pt2_reader.h>

@@ -1,6 +1,6 @@
+#include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/views/memory_view.h>
 

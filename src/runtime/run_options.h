@@ -36,4 +36,7 @@ struct RunOptions {
   }
 };
 
+/// `mode` is "tuned", "faithful", or "plain" for the faithful mode on the plain kernels.
+RunOptions run_options_for(std::string_view mode, size_t threads);
+
 }  // namespace etlens

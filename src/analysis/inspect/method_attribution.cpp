@@ -28,4 +28,31 @@ MethodAttribution attribute_method(const Program& program, const Method& method,
   return result;
 }
 
+Error with_origin(const InstructionError& error, const Program& program,
+                  const std::optional<Attribution>& origin) {
+  std::string cause = error.cause();
+  if (origin && !origin->module.value_or("").empty()) cause += ", in module " + *origin->module;
+  if (origin && !origin->source.file.empty()) {
+    cause += format(", at {}: `{}`", origin->source.location(), origin->source.text);
+  }
+  return Error(cause, error.remedy())
+      .completed(program.file_name,
+                 origin ? "Check the inputs against what that line expects"
+                        : "Check the inputs. With its ETRecord, this also gives the source line");
+}
+
+Error with_origin(const InstructionError& error, const Program& program, std::string_view method,
+                  const Record* record) {
+  std::optional<Attribution> origin;
+  try {
+    if (record != nullptr) {
+      origin = attribute_method(program, program.method(method), record)
+                   .instructions.at(error.instruction());
+    }
+  } catch (const Error&) {
+    // It is of another export, and the failure matters more than that.
+  }
+  return with_origin(error, program, origin);
+}
+
 }  // namespace etlens

@@ -26,4 +26,7 @@ struct Verification {
 /// empty.
 Verification verify(const Program& program, const Record* record, std::string_view method = {});
 
+/// For what our compiler made: throws if it has a problem.
+void require_sound_compilation(const Program& program);
+
 }  // namespace etlens

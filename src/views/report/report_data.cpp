@@ -17,6 +17,19 @@ double rounded(double number, int digits = 4) {
   return number;
 }
 
+// Of the absolute paths. It says nothing about the model, and something about its author's machine.
+size_t shared_folder_length(const std::vector<const SourceLine*>& lines) {
+  std::optional<std::string_view> shared;
+  for (const SourceLine* line : lines) {
+    if (!line->file.starts_with('/')) continue;
+    const std::string_view known = shared.value_or(line->file);
+    const auto end = std::mismatch(known.begin(), known.end(), line->file.begin(), line->file.end());
+    const std::string_view common(known.begin(), end.first);
+    shared = common.substr(0, common.rfind('/') + 1);
+  }
+  return shared.value_or("").size();
+}
+
 class ReportWriter {
  public:
   explicit ReportWriter(JsonWriter& json) : json_(json) {}
@@ -41,8 +54,9 @@ class ReportWriter {
     });
     json_.objects("methods", overview.methods,
                   [&](const MethodOverview& each) { write_method(each); });
+    const size_t shared = shared_folder_length(sources_);
     json_.objects("sources", sources_, [&](const SourceLine* line) {
-      json_.field("location", line->location());
+      json_.field("location", line->location().substr(line->file.starts_with('/') ? shared : 0));
       json_.field("text", line->text);
     });
   }

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <filesystem>
 
-#include <etlens/cli/compare_files.h>
+#include <etlens/analysis/compare/compare_files.h>
 #include <etlens/core/error.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 
-namespace etlens::cli {
+namespace etlens {
 namespace {
 
 using FileList = std::vector<const InputFile*>;
@@ -111,25 +111,27 @@ const T* pointer_to(const std::optional<T>& item) {
 
 }  // namespace
 
-CompareFiles::CompareFiles(const Paths& paths, Needs needs)
-    : files_(paths.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
-                           FileKind::Weights, FileKind::Export}),
+CompareFiles::CompareFiles(const Request& request, Needs needs)
+    : files_(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
+                             FileKind::Weights, FileKind::Export}),
       needs_(needs) {
   const FileList traces = at_most_two(files_, {FileKind::Trace});
-  if (!paths.values.empty() && paths.values.size() != traces.size()) {
-    throw Error(format("--values names {} for {}", counted(paths.values.size(), "debug buffer"),
+  if (!request.values.empty() && request.values.size() != traces.size()) {
+    throw Error(format("--values names {} for {}", counted(request.values.size(), "debug buffer"),
                        counted(traces.size(), "trace")),
                 "Give it once for each trace, in the same order");
   }
+  Warn warn;
+  if (needs == Needs::Anything) warn = [&](std::string_view text) { warnings_.emplace_back(text); };
   for (size_t i = 0; i < traces.size(); ++i) {
-    (i + 1 == traces.size() ? subject_ : reference_).trace =
-        load_trace(traces[i]->file, paths.values.empty() ? "" : paths.values[i],
-                   needs == Needs::Comparison ? OnBadBuffer::Fail : OnBadBuffer::Warn);
+    (i + 1 == traces.size() ? subject_ : reference_).trace = load_trace(
+        traces[i]->file, request.values.empty() ? FileSource() : request.values[i], warn);
   }
   reference_.trace ? load_two_builds() : load_one_build();
   sources_.bundle = pointer_to(bundle_);
   load_exported();
-  for (const std::string& folder : paths.input_folders) {
+  sources_.inputs = request.input_sets;
+  for (const std::string& folder : request.input_folders) {
     sources_.inputs.push_back(input_set_in(folder));
   }
 }
@@ -234,4 +236,4 @@ void CompareFiles::load_exported() {
   exported_->file_name = file.name;
 }
 
-}  // namespace etlens::cli
+}  // namespace etlens

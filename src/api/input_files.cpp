@@ -1,7 +1,6 @@
 #include <filesystem>
 
-#include <etlens/cli/console.h>
-#include <etlens/cli/input_files.h>
+#include <etlens/api/input_files.h>
 #include <etlens/core/error.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
@@ -9,13 +8,18 @@
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/program/structure.h>
 
-namespace etlens::cli {
+namespace etlens {
 namespace {
 
 namespace fs = std::filesystem;
 
 bool is_among(FileKind kind, std::initializer_list<FileKind> kinds) {
   return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
+}
+
+File opened(const FileSource& source) {
+  const auto* path = std::get_if<std::string>(&source);
+  return path != nullptr ? open_file(*path) : std::get<File>(source);
 }
 
 std::string buffer_path_beside(const std::string& trace_path) {
@@ -41,17 +45,18 @@ std::string buffer_path_beside(const std::string& trace_path) {
 
 }  // namespace
 
-InputFiles::InputFiles(const std::vector<std::string>& paths,
-                       std::initializer_list<FileKind> accepted)
-    : paths_(paths) {
+InputFiles::InputFiles(const std::vector<FileSource>& sources,
+                       std::initializer_list<FileKind> accepted) {
   std::vector<InputFile> others;
-  for (const std::string& path : paths) {
+  for (const FileSource& source : sources) {
+    const auto* path = std::get_if<std::string>(&source);
+    paths_.push_back(path != nullptr ? *path : std::get<File>(source).name);
     std::error_code ignored;
-    if (fs::is_directory(path, ignored)) {
-      add_folder(path, accepted);
+    if (path != nullptr && fs::is_directory(*path, ignored)) {
+      add_folder(*path, accepted);
       continue;
     }
-    InputFile input{open_file(path)};
+    InputFile input{opened(source)};
     input.kind = kind_of(input.file);
     (is_among(input.kind, accepted) ? files_ : others).push_back(std::move(input));
   }
@@ -130,6 +135,11 @@ void InputFiles::require_no_input_at(const std::string& output_path) const {
   }
 }
 
+void InputFiles::require_no_input_but_program_at(const std::string& output_path) const {
+  const File* program = find(FileKind::Program);
+  if (program == nullptr || program->name != output_path) require_no_input_at(output_path);
+}
+
 std::optional<Record> InputFiles::record() const {
   const File* file = find(FileKind::Record);
   return file != nullptr ? std::make_optional<Record>(*file) : std::nullopt;
@@ -154,30 +164,30 @@ std::vector<NamedData> InputFiles::weights() const {
   return all;
 }
 
-Trace InputFiles::trace(const std::string& values_path) const {
+Trace InputFiles::trace(const FileSource& values, const Warn& warn) const {
   const File* file = find(FileKind::Trace);
   if (file == nullptr) fail_for_lack_of(FileKind::Trace);
-  return load_trace(*file, values_path, OnBadBuffer::Warn);
+  return load_trace(*file, values, warn);
 }
 
-Trace load_trace(const File& file, const std::string& values_path, OnBadBuffer on_bad_buffer) {
+Trace load_trace(const File& file, const FileSource& values, const Warn& warn) {
   Trace trace = read_etdump(file);
-
-  const bool is_named = !values_path.empty();
-  const std::string path = is_named ? values_path : buffer_path_beside(file.name);
+  const auto* values_path = std::get_if<std::string>(&values);
+  const bool is_named = values_path == nullptr || !values_path->empty();
+  const std::string beside = buffer_path_beside(file.name);
   std::error_code ignored;
-  if (!is_named && (trace.layouts.empty() || !fs::is_regular_file(path, ignored))) return trace;
+  if (!is_named && (trace.layouts.empty() || !fs::is_regular_file(beside, ignored))) return trace;
   try {
-    File buffer = open_file(path);
+    File buffer = opened(is_named ? values : beside);
     if (const FileKind kind = kind_of(buffer); kind != FileKind::Unknown) {
       if (!is_named) return trace;
       throw Error(format("it is {}, not a debug buffer", description_of(kind)),
-                  "Pass the file into which the tracer saved tensors", path);
+                  "Pass the file into which the tracer saved tensors", buffer.name);
     }
     trace.attach_debug_buffer(std::move(buffer));
   } catch (const Error& error) {
-    if (is_named || on_bad_buffer == OnBadBuffer::Fail) throw;
-    print_warning(error.what());  // Nobody asked for it, and the times are still good.
+    if (is_named || !warn) throw;
+    warn(error.what());  // Nobody asked for it, and the times are still good.
   }
   return trace;
 }
@@ -188,4 +198,4 @@ Program load_program(const File& file) {
   return program;
 }
 
-}  // namespace etlens::cli
+}  // namespace etlens

@@ -1,9 +1,11 @@
-// The files on a command line: in any order, known by their bytes, with folders opened.
+// The files that a user gives: in any order, known by their bytes, with folders opened.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include <etlens/formats/etrecord/etrecord_reader.h>
@@ -11,7 +13,13 @@
 #include <etlens/program/program.h>
 #include <etlens/trace/trace.h>
 
-namespace etlens::cli {
+namespace etlens {
+
+/// The path of a file or a folder, or a file that is in memory.
+using FileSource = std::variant<std::string, File>;
+
+/// Takes a problem that work can go on without. Where it is null, the problem is thrown.
+using Warn = std::function<void(std::string_view message)>;
 
 struct InputFile {
   File file;
@@ -22,7 +30,9 @@ struct InputFile {
 class InputFiles {
  public:
   /// A file that is named must be of an `accepted` kind. In a folder, others are passed over.
-  InputFiles(const std::vector<std::string>& paths, std::initializer_list<FileKind> accepted);
+  InputFiles(const std::vector<FileSource>& sources, std::initializer_list<FileKind> accepted);
+  InputFiles(const std::vector<std::string>& paths, std::initializer_list<FileKind> accepted)
+      : InputFiles(std::vector<FileSource>(paths.begin(), paths.end()), accepted) {}
 
   const std::vector<InputFile>& all() const { return files_; }
 
@@ -43,14 +53,17 @@ class InputFiles {
   /// The contents of every .ptd.
   std::vector<NamedData> weights() const;
 
-  /// As `load_trace` gives it, with a warning for a bad buffer.
-  Trace trace(const std::string& values_path) const;
+  /// As `load_trace` gives it.
+  Trace trace(const FileSource& values, const Warn& warn) const;
 
   /// Throws an error that says what the command lacks, and what it was given instead.
   [[noreturn]] void fail_for_lack_of(FileKind kind) const;
 
   /// Throws if writing to `output_path` would replace one of the files.
   void require_no_input_at(const std::string& output_path) const;
+
+  /// The same, but a .pte may replace itself.
+  void require_no_input_but_program_at(const std::string& output_path) const;
 
  private:
   void add_folder(const std::string& path, std::initializer_list<FileKind> accepted);
@@ -59,13 +72,11 @@ class InputFiles {
   std::vector<InputFile> files_;
 };
 
-/// What to do about a debug buffer that nobody named, and that does not fit the trace beside it.
-enum class OnBadBuffer { Warn, Fail };
-
-/// With its debug buffer: `values_path`, or else `<trace stem>.bin` if that exists.
-Trace load_trace(const File& file, const std::string& values_path, OnBadBuffer on_bad_buffer);
+/// With its debug buffer: `values`, or for an empty path `<trace stem>.bin` if that exists. One
+/// that nobody named, and that does not fit, goes to `warn`.
+Trace load_trace(const File& file, const FileSource& values, const Warn& warn);
 
 /// Reads a .pte, and checks that it is well formed.
 Program load_program(const File& file);
 
-}  // namespace etlens::cli
+}  // namespace etlens

@@ -6,21 +6,33 @@
 #include <vector>
 
 #include <etlens/analysis/compare/compare.h>
-#include <etlens/cli/input_files.h>
+#include <etlens/api/input_files.h>
 
-namespace etlens::cli {
+namespace etlens {
 
 class CompareFiles {
  public:
-  struct Paths {
-    std::vector<std::string> files;          // Of two traces, the first is the reference.
-    std::vector<std::string> values;         // A debug buffer for each trace, or none.
+  struct Request {
+    std::vector<FileSource> files;           // Of two traces, the first is the reference.
+    std::vector<FileSource> values;          // A debug buffer for each trace, or none.
     std::vector<std::string> input_folders;  // One for each call.
+    std::vector<InputSet> input_sets;        // Likewise.
+  };
+
+  /// The same, as a command line gives it.
+  struct Paths {
+    std::vector<std::string> files;
+    std::vector<std::string> values;
+    std::vector<std::string> input_folders;
+
+    Request request() const {
+      return {{files.begin(), files.end()}, {values.begin(), values.end()}, input_folders};
+    }
   };
 
   enum class Needs { Comparison, Anything };
 
-  explicit CompareFiles(const Paths& paths, Needs needs = Needs::Comparison);
+  explicit CompareFiles(const Request& request, Needs needs = Needs::Comparison);
   CompareFiles(const CompareFiles&) = delete;
   CompareFiles& operator=(const CompareFiles&) = delete;
 
@@ -29,6 +41,9 @@ class CompareFiles {
 
   /// The subject's files and the .pt2, the program first. A debug buffer is of no known kind.
   std::vector<InputFile> used() const;
+
+  /// What was wrong with a file that could be done without.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Throws if writing to `output_path` would replace one of the files.
   void require_no_input_at(const std::string& output_path) const;
@@ -53,6 +68,7 @@ class CompareFiles {
   std::optional<Bundle> bundle_;
   std::optional<Model> exported_;
   CompareSources sources_;
+  std::vector<std::string> warnings_;
 };
 
-}  // namespace etlens::cli
+}  // namespace etlens

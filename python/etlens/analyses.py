@@ -1,0 +1,98 @@
+"""The commands `verify`, `plan` and `compare`.
+
+Each takes files as the command does: in any order, as paths or folders. It also takes bytes, a
+`Program` with its record and its trace, an ExportedProgram, and upstream's program managers.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+from etlens import _native
+from etlens._sources import FileSource, PathLike, file_source, gather, path_text
+from etlens._values import native_value
+from etlens.bundles import TestCase
+from etlens.results import Comparison, Plan, Verification, parse_result
+
+DebugBuffers: TypeAlias = PathLike | bytes | Sequence[PathLike | bytes]
+CallInputs: TypeAlias = PathLike | Sequence[Any] | TestCase
+"""A folder of input_<i>.npy, a flat list of inputs, or those with their expected outputs."""
+
+
+def verify(*files: Any, method: str | None = None) -> Verification:
+    """Finds what would make a program fail to load, or overwrite a value that it still needs."""
+    return parse_result(Verification, _native.verify(_program_files(files), method or ""))
+
+
+def plan(
+    *files: Any,
+    output: PathLike | None = None,
+    capacity: int | None = None,
+    time_limit: float | None = None,
+) -> Plan:
+    """Plans a program's memory anew, and says what fills each arena.
+
+    Args:
+        output: Where to write the program with its new plan.
+        capacity: The search stops at the first plan of so many bytes, and fails if there is none.
+        time_limit: For the search, in seconds.
+    """
+    printed = _native.plan(_program_files(files), path_text(output), capacity, time_limit)
+    return parse_result(Plan, printed)
+
+
+def compare(
+    *files: Any,
+    values: DebugBuffers = (),
+    inputs: Iterable[CallInputs] = (),
+    method: str | None = None,
+    run: int | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    reduce: PathLike | None = None,
+) -> Comparison:
+    """Names the first operator that goes wrong.
+
+    Args:
+        files: A record, with a trace that has values or with a program; or two such traces, the
+            reference first. An ExportedProgram or a .pt2 serves as the reference.
+        values: The debug buffer of each trace, unless it lies beside it as <trace stem>.bin.
+        inputs: What the calls ran on, or are to run on; an item for each call.
+        run: The call to show, instead of the first that diverges.
+        rtol, atol: In place of the tolerance that follows from each operator.
+        reduce: Where to write the first bad operator and its inputs, as a .bpte.
+    """
+    request = request_for(files, values, inputs, needs_values=True)
+    printed = _native.compare(request, method or "", run, rtol, atol, path_text(reduce))
+    return parse_result(Comparison, printed)
+
+
+def request_for(
+    files: Iterable[Any],
+    values: DebugBuffers,
+    inputs: Iterable[CallInputs],
+    needs_values: bool = False,
+) -> _native.Request:
+    sources, buffers = gather(files)
+    named = [values] if isinstance(values, str | os.PathLike | bytes) else values
+    buffers += [file_source(item, "run.bin") for item in named]
+    if needs_values and not buffers:
+        sources = _without_own_traces(sources)  # The program is then run anew.
+    folders, sets = [], []
+    for item in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+        if isinstance(item, str | os.PathLike):
+            folders.append(os.fspath(item))
+            continue
+        if not isinstance(item, list | tuple | TestCase):
+            raise _native.Error("`inputs` takes a list of inputs for each call, as in [[x, y]].")
+        case = item if isinstance(item, TestCase) else TestCase(item, [])
+        sets.append(([*map(native_value, case.inputs)], [*map(native_value, case.expected)]))
+    return _native.request(sources, buffers, folders, sets)
+
+
+def _without_own_traces(sources: Sequence[FileSource]) -> list[FileSource]:
+    return [each for each in sources if isinstance(each, str) or each.kind != "etdump"]
+
+
+def _program_files(files: Iterable[Any]) -> list[FileSource]:
+    return _without_own_traces(gather(files)[0])

@@ -1,0 +1,231 @@
+"""Loads programs and calls their methods."""
+
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from etlens import _native
+from etlens._native import Error, File
+from etlens._sources import FileSource, PathLike, file_source, gather, path_text
+from etlens._trees import Tree, flatten_call
+from etlens._values import is_torch_tensor, native_value
+from etlens.bundles import TestCase, TestResult
+
+Mode: TypeAlias = Literal["tuned", "faithful", "plain"]
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside this module."""
+    frames = enumerate(traceback.walk_stack(sys._getframe(1)), start=1)
+    return next((level for level, (frame, _) in frames if frame.f_globals is not globals()), 1)
+
+
+class Method:
+    """Call it as you would the eager model. Its state persists from call to call.
+
+    Inputs are NumPy arrays, torch tensors or numbers, in the containers that the model takes. The
+    result has the model's containers, and holds torch tensors if an input was one, else arrays.
+    Inputs are copied, so a method that changes one does not change the caller's.
+    """
+
+    def __init__(self, runner: _native.Runner, native: _native.Method, output_spec: Any) -> None:
+        self._runner = runner
+        self._dtypes = native.input_dtypes
+        self._inputs = Tree.parse(native.input_tree) if native.input_tree else None
+        self._outputs = output_spec  # torch's own knows classes that a file cannot name.
+        if output_spec is None and native.output_tree:
+            self._outputs = Tree.parse(native.output_tree)
+        self._is_loaded = False
+        self.name = native.name
+        self.instructions = native.instructions
+        self.arena_sizes: Sequence[int] = native.arena_sizes[1:]
+        """The bytes of each arena that the caller must provide on a device."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        outputs = self.run_flat(self._flatten(args, kwargs))
+        if self._outputs is None:
+            return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        return self._outputs.unflatten(iter(outputs))
+
+    def run_flat(self, inputs: Sequence[Any]) -> list[Any]:
+        """The same without containers, in the order in which ExecuTorch's runtime takes them."""
+        if not self._is_loaded:
+            if fault := self._runner.plan_fault(self.name):
+                message = f"The memory plan of {self.name} is unsound, so results may be wrong"
+                warnings.warn(f"{message}: {fault}.", RuntimeWarning, stacklevel=_callers_level())
+            self._is_loaded = True
+        as_torch = any(map(is_torch_tensor, inputs))
+        return self._runner.run(self.name, self._native_inputs(inputs), as_torch)
+
+    def _native_inputs(self, inputs: Sequence[Any]) -> list[Any]:
+        dtypes = iter(self._dtypes)
+        return [native_value(value, next(dtypes, None)) for value in inputs]
+
+    def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        if self._inputs is None or len(self._inputs.children) != 2:
+            return [*args, *kwargs.values()]
+        try:
+            return flatten_call(self._inputs, args, kwargs)
+        except Error as error:
+            raise Error(f"{self.name}: {error} `run_flat` takes a flat list.") from None
+
+    def __repr__(self) -> str:
+        return f"<etlens.Method {self.name}: {self.instructions} instructions>"
+
+
+class Program:
+    """A loaded .pte. Calling it calls `forward`, and its other methods are its attributes.
+
+    Make one with `etlens.load` or `etlens.compile`. Other threads run during a call, and calls of
+    one program take turns.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[FileSource],
+        *,
+        trace: bool,
+        values: bool,
+        mode: Mode,
+        threads: int | None,
+        make_record: Callable[[], File] | None = None,
+        output_specs: Mapping[str, Any] | None = None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise Error(f"threads is {threads}. Pass at least 1, or None for one per core.")
+        self._is_traced = trace or values
+        self._runner = _native.Runner(sources, mode, threads or 0, self._is_traced, values)
+        self._make_record = make_record
+        self._methods = {
+            each.name: Method(self._runner, each, (output_specs or {}).get(each.name))
+            for each in self._runner.methods()
+        }
+
+    @property
+    def methods(self) -> Mapping[str, Method]:
+        return self._methods
+
+    def method(self, name: str | None = None) -> Method:
+        """By default `forward`, or else the only one that does any work."""
+        working = [each for each in self._methods.values() if each.instructions > 0]
+        if name is None and "forward" not in self._methods and len(working) == 1:
+            return working[0]
+        if (name or "forward") not in self._methods:
+            raise Error(
+                f"{self._runner.file.name}: it has no method called {name or 'forward'}. "
+                f"Choose one of: {', '.join(self._methods)}."
+            )
+        return self._methods[name or "forward"]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.method()(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Method:
+        methods = self.__dict__.get("_methods", {})
+        if name not in methods:
+            raise AttributeError(
+                f"no attribute or method {name!r}; the methods are {list(methods)}"
+            )
+        return methods[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._methods]
+
+    def listing(self, memory: bool = False) -> str:
+        """Each method's instructions, as `etlens show` prints them. `memory` adds the offsets."""
+        return _native.listing(self._static_files(), memory)
+
+    @property
+    def buffer(self) -> bytes:
+        """The .pte."""
+        return self._runner.file.content()
+
+    def save(self, path: PathLike, record: PathLike | None = None) -> None:
+        """Writes the .pte, and perhaps its ETRecord."""
+        if record is not None:
+            if self._record is None:
+                raise Error("this program has no record. Pass one to `load`, or use `compile`.")
+            self._record.save(path_text(record))
+        self._runner.file.save(path_text(path))
+
+    def write_trace(self, path: PathLike, debug_buffer: PathLike | None = None) -> None:
+        """Writes an ETDump of all calls so far, and perhaps the values that it logged."""
+        dump, values = self._runner.trace()
+        if debug_buffer is not None:
+            if values is None:
+                raise Error("no values were logged. Load the program with values=True.")
+            values.save(path_text(debug_buffer))
+        dump.save(path_text(path))
+
+    @property
+    def test_cases(self) -> list[TestCase]:
+        """Those of a bundled program. Their inputs and outputs are flat."""
+        bundle = self._file_of_kind("bpte")
+        cases = _native.test_cases_in(bundle) if bundle is not None else []
+        return [TestCase(inputs, expected, method) for method, inputs, expected in cases]
+
+    def run_tests(self, rtol: float = 1e-4, atol: float = 1e-5) -> list[TestResult]:
+        """Runs each of `test_cases`, in order."""
+        results = []
+        for case in self.test_cases:
+            outputs = self.method(case.method).run_flat(case.inputs)
+            problem = _native.output_problem(list(case.expected), outputs, rtol, atol)
+            results.append(TestResult(case, outputs, problem or None))
+        return results
+
+    def save_bundle(self, path: PathLike, cases: Iterable[TestCase]) -> None:
+        """Writes a .bpte of this program and the test cases."""
+        native = []
+        for case in cases:
+            method = self.method(case.method)
+            expected = [native_value(value) for value in case.expected]
+            native.append((method.name, method._native_inputs(case.inputs), expected))
+        _native.write_bundle(self._runner.file, native, path_text(path))
+
+    @cached_property
+    def _record(self) -> File | None:
+        return self._make_record() if self._make_record else self._file_of_kind("etrecord")
+
+    def _file_of_kind(self, kind: str) -> File | None:
+        return next((file for file in self._runner.files() if file.kind == kind), None)
+
+    def _static_files(self) -> list[File]:
+        files = self._runner.files()
+        return [*files, self._record] if self._make_record and self._record else files
+
+    def _files(self) -> tuple[list[File], list[File]]:
+        files = self._static_files()
+        if not any(method._is_loaded for method in self._methods.values()) or not self._is_traced:
+            return files, []
+        dump, values = self._runner.trace()
+        return [*files, dump], [values] if values is not None else []
+
+    def __repr__(self) -> str:
+        return f"<etlens.Program {self._runner.file.name}: {', '.join(self._methods)}>"
+
+
+def load(
+    source: PathLike | bytes | Any,
+    *more: PathLike | bytes,
+    trace: bool = False,
+    values: bool = False,
+    mode: Mode = "tuned",
+    threads: int | None = None,
+) -> Program:
+    """Loads a .pte or a .bpte from a path, a folder, bytes or an ExecutorchProgramManager.
+
+    Args:
+        more: Its .ptd files, and its ETRecord, which gives errors and reports their source lines.
+        trace: Records each call's events, for `write_trace`, `Inspector` and `report`.
+        values: Also logs every result, for `compare`. It implies `trace` and the faithful mode.
+        mode: "tuned" rewrites each method for speed. "faithful" runs it as written, and "plain"
+            does so on slow reference kernels.
+        threads: By default one per core.
+    """
+    if isinstance(source, bytes | bytearray | memoryview):
+        source = file_source(source, "model.pte")
+    files, _ = gather([source, *more])
+    return Program(files, trace=trace, values=values, mode=mode, threads=threads)

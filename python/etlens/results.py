@@ -1,0 +1,167 @@
+"""What the analyses find. Each field is a key of the command's JSON, and `str` gives its table."""
+
+import json
+import types
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class _Printable:
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    method: str
+    instruction: int | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Verification(_Printable):
+    """What `verify` finds."""
+
+    problems: list[Problem]
+    """The program will fail to load, or give wrong results."""
+    warnings: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+@dataclass(frozen=True)
+class MethodPlan:
+    name: str
+    was_sound: bool
+    arena_bytes_before: int
+    arena_bytes: int
+    lower_bound_bytes: int
+    arenas: list[dict[str, Any]] = field(repr=False)
+    """For each arena, what is alive at its peak."""
+
+
+@dataclass(frozen=True)
+class Plan(_Printable):
+    """What `plan` makes of each method."""
+
+    methods: list[MethodPlan]
+
+
+@dataclass(frozen=True)
+class _NodeRun:
+    node: str | None
+    op: str | None
+    debug_handle: int | None
+    instruction: int | None
+    iteration: int | None
+    module: str | None
+    source: str | None
+    delegated: bool
+
+
+@dataclass(frozen=True)
+class WorstElement:
+    index: list[int]
+    actual: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: str
+    message: str
+    name: str | None
+    instruction: int | None
+    fraction: float | None
+
+
+@dataclass(frozen=True)
+class Divergence(_NodeRun):
+    kind: str
+    call: int
+    message: str
+    worst: WorstElement | None
+    cause: Cause | None
+
+
+@dataclass(frozen=True)
+class _Metrics:
+    max_abs_error: float | None
+    max_rel_error: float | None
+    mse: float | None
+    snr_db: float | None
+    cosine: float | None
+
+
+@dataclass(frozen=True)
+class ComparedRow(_Metrics, _NodeRun):
+    result: int
+    status: str
+    dtype: str
+    shape: list[int]
+    new_error: float | None
+    tolerance: float | None
+    nan_count: int
+    inf_count: int
+
+
+@dataclass(frozen=True)
+class ComparedCall:
+    method: str
+    inputs: str | None
+    checked: int
+    unchecked: int
+
+
+@dataclass(frozen=True)
+class ComparedOutput(_Metrics):
+    call: int
+    index: int
+    reference: str
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Comparison(_Printable):
+    """What `compare` finds. The rows and the divergences are those of the call numbered `call`."""
+
+    verdict: str
+    first_divergence: Divergence | None
+    divergences: list[Divergence] = field(repr=False)
+    call: int
+    rows: list[ComparedRow] = field(repr=False)
+    calls: list[ComparedCall] = field(repr=False)
+    outputs: list[ComparedOutput] = field(repr=False)
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return self.first_divergence is None
+
+
+def parse_result(kind: type[_Result], printed: tuple[str, str]) -> _Result:
+    document, text = printed
+    return _reader_for(kind)(json.loads(document) | {"text": text})
+
+
+def _reader_for(kind: Any) -> Any:
+    """A function from JSON to a value of that type."""
+    if isinstance(kind, types.UnionType):
+        read = _reader_for(get_args(kind)[0])
+        return lambda value: None if value is None else read(value)
+    if get_origin(kind) is list:
+        read_item = _reader_for(get_args(kind)[0])
+        return lambda items: [read_item(item) for item in items]
+    if isinstance(kind, type) and is_dataclass(kind):
+        hints = get_type_hints(kind)
+        readers = {each.name: _reader_for(hints[each.name]) for each in fields(kind)}
+        return lambda item: kind(**{name: read(item.get(name)) for name, read in readers.items()})
+    return float if kind is float else lambda value: value  # JSON spells "NaN" as text.

@@ -1,0 +1,171 @@
+"""Exports, compiles, verifies and runs a model, and holds its results against eager PyTorch's."""
+
+import copy
+import functools
+import itertools
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.export import ExportedProgram
+from torch.utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_map_only, tree_unflatten
+
+import etlens
+from etlens import _native
+from etlens._sources import PathLike
+from etlens._values import native_value
+from etlens.testing.export_gap import find_departure, run_graph
+from etlens.testing.random_inputs import inputs_like
+
+_TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2}
+_FLOAT_TOLERANCE = 1e-4
+
+
+class Mismatch(AssertionError):
+    """The program's results are not the eager model's. `comparison` is against the export."""
+
+    def __init__(self, message: str, comparison: etlens.Comparison, report_path: Path) -> None:
+        super().__init__(message)
+        self.comparison = comparison
+        self.report_path = report_path
+
+
+@dataclass(frozen=True)
+class _Trial:
+    module: nn.Module
+    method: str
+    call_tree: TreeSpec
+    exported: ExportedProgram
+    rtol: float
+    atol: float
+
+    def run_eagerly(self, module: nn.Module, inputs: Sequence[Any]) -> list[Any]:
+        args, kwargs = tree_unflatten(_copies(list(inputs)), self.call_tree)
+        with torch.no_grad():
+            call = module if self.method == "forward" else getattr(module, self.method)
+            return _copies(tree_leaves(call(*args, **kwargs)))
+
+    def difference(self, expected: Sequence[Any], actual: Sequence[Any]) -> str:
+        both = ([native_value(value) for value in values] for values in (expected, actual))
+        return _native.output_problem(next(both), next(both), self.rtol, self.atol)
+
+
+def check(
+    module: nn.Module,
+    inputs: Sequence[Any] | Tensor,
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    method: str = "forward",
+    dynamic_shapes: Any = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    input_sets: int = 3,
+    seed: int = 0,
+    on_graph: Callable[[ExportedProgram], object] | None = None,
+    report_dir: PathLike | None = None,
+) -> etlens.Program:
+    """Raises `Mismatch`, which names the first bad operator, unless the program matches eager.
+
+    The module is left as it was. Calls are made in order on both sides, so state carries over.
+
+    Args:
+        inputs, kwargs: The example to export on, which is also the first set to be tried.
+        method: The module's method to export. The program's has the same name.
+        dynamic_shapes: As for `torch.export.export`. The random sets then vary in size.
+        rtol, atol: By default 1e-4, or more for float16 and bfloat16.
+        input_sets: How many calls to make. All but the first are random, and like the example.
+        on_graph: Sees the ExportedProgram before it is compiled.
+        report_dir: Where a mismatch leaves report.html; by default a new temporary folder.
+
+    Returns:
+        The program, in its initial state.
+    """
+    if input_sets < 1:
+        raise ValueError("input_sets must be at least 1")
+    args = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
+    example, call_tree = tree_flatten((args, dict(kwargs or {})))
+    exported = _export(copy.deepcopy(module), method, *_copies((args, kwargs)), dynamic_shapes)
+    if on_graph is not None:
+        on_graph(exported)
+    program = etlens.compile(exported, method=method)
+    verification = etlens.verify(program)
+    if not verification.ok:
+        raise AssertionError(f"The program is unsound.\n{verification}")
+
+    dtypes = {getattr(node.meta.get("val"), "dtype", None) for node in exported.graph.nodes}
+    usual = max(_TOLERANCES.get(dtype, _FLOAT_TOLERANCE) for dtype in dtypes)
+    tolerances = (usual if given is None else given for given in (rtol, atol))
+    trial = _Trial(module, method, call_tree, exported, *tolerances)
+    eager, compiled = copy.deepcopy(module), etlens.load(program.buffer).method(method)
+    cases = []
+    sets = itertools.chain([example], inputs_like(example, exported, seed))
+    for flat in itertools.islice(sets, input_sets):
+        cases.append(etlens.TestCase(flat, trial.run_eagerly(eager, flat)))
+        if problem := trial.difference(cases[-1].expected, compiled.run_flat(flat)):
+            raise _mismatch(trial, cases, problem, report_dir)
+    return program
+
+
+def _copies(tree: Any) -> Any:
+    return tree_map_only(Tensor, lambda tensor: tensor.detach().clone(), tree)
+
+
+def _export(
+    module: nn.Module, method: str, args: Any, kwargs: Any, dynamic_shapes: Any
+) -> ExportedProgram:
+    """torch exports only `forward`, so that stands for the method, which may itself call it."""
+    if method != "forward":
+        target, forward = getattr(module, method), module.forward
+
+        @functools.wraps(target)
+        def stand_in(*args: Any, **kwargs: Any) -> Any:
+            module.forward = forward
+            try:
+                return target(*args, **kwargs)
+            finally:
+                module.forward = stand_in
+
+        module.forward = stand_in
+    return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+
+
+def _mismatch(
+    trial: _Trial, cases: Sequence[etlens.TestCase], problem: str, report_dir: PathLike | None
+) -> Mismatch:
+    traced = etlens.compile(trial.exported, method=trial.method, values=True)
+    for case in cases:
+        traced.method(trial.method).run_flat(case.inputs)
+    files = traced, trial.exported
+    comparison = etlens.compare(*files, inputs=cases)
+    if comparison.ok:  # Then the tolerance that was asked for is the tighter one.
+        comparison = etlens.compare(*files, inputs=cases, rtol=trial.rtol, atol=trial.atol)
+
+    verdict = _export_verdict(trial, cases) or comparison.verdict
+    folder = Path(report_dir or tempfile.mkdtemp(prefix="etlens-"))
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "report.html"
+    etlens.report(*files, inputs=cases, output=path, title=type(trial.module).__name__)
+    message = f"On input set {len(cases) - 1}, {problem}.\n{verdict}\nThe report is {path}"
+    return Mismatch(message, comparison, path)
+
+
+def _export_verdict(trial: _Trial, cases: Sequence[etlens.TestCase]) -> str | None:
+    """None if the export, as PyTorch runs it, gives what the eager model does."""
+    eager, graph = copy.deepcopy(trial.module), copy.deepcopy(trial.exported.module())
+    for case in cases[:-1]:
+        trial.run_eagerly(eager, case.inputs)
+        run_graph(graph, _copies(case.inputs))
+    found = find_departure(
+        lambda: trial.run_eagerly(eager, cases[-1].inputs),
+        graph,
+        _copies(cases[-1].inputs),
+        lambda expected, actual: not trial.difference([expected], [actual]),
+    )
+    return found and (
+        f"{found}: the export itself departs from the eager model there. Does the module keep "
+        "state in Python, draw random numbers, or behave differently under export?"
+    )

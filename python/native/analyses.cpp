@@ -1,0 +1,140 @@
+// Each analysis gives what its command prints: the JSON, and the text.
+#include <nanobind/stl/unique_ptr.h>
+
+#include <etlens/analysis/compare/reduce.h>
+#include <etlens/analysis/overview/overview_of_files.h>
+#include <etlens/formats/bpte/bpte_writer.h>
+#include <etlens/formats/pte/pte_patcher.h>
+#include <etlens/formats/pte/pte_reader.h>
+#include <etlens/viewer/viewer.h>
+#include <etlens/views/comparison_view.h>
+#include <etlens/views/memory_view.h>
+#include <etlens/views/program_view.h>
+#include <etlens/views/report/report.h>
+
+#include "values.h"
+
+namespace etlens::python {
+namespace {
+
+using namespace nb::literals;
+using Sources = std::vector<FileSource>;
+using Printed = std::pair<std::string, std::string>;
+
+InputFiles program_files(const Sources& sources) {
+  return {sources, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights}};
+}
+
+std::string listing_of(const Sources& sources, bool with_memory) {
+  const InputFiles files = program_files(sources);
+  const std::optional<Record> record = files.record();
+  return program_text(load_program(files.program_file()),
+                      {.with_memory = with_memory, .record = record ? &*record : nullptr}, {});
+}
+
+Printed verify_files(const Sources& sources, const std::string& method) {
+  const InputFiles files = program_files(sources);
+  const std::optional<Record> record = files.record();
+  const Verification result =
+      verify(read_pte(files.program_file()), record ? &*record : nullptr, method);
+  return {verification_json(result), verification_text(result, {})};
+}
+
+Printed plan_files(const Sources& sources, const std::string& output,
+                   std::optional<uint64_t> capacity, std::optional<double> time_limit) {
+  const InputFiles files = program_files(sources);
+  const File file = files.program_file();
+  const std::optional<Record> record = files.record();
+  Program program = load_program(file);
+  const std::vector<MethodPlan> methods =
+      plan_memory(program, record ? &*record : nullptr, {.planner = {capacity, time_limit}});
+  for (const MethodPlan& method : methods) {
+    if (!capacity || method.total(&ArenaPlan::bytes) <= *capacity) continue;
+    throw Error(format("{} needs {} bytes, and does not fit in {}", method.name,
+                       method.total(&ArenaPlan::bytes), *capacity),
+                "Leave out the capacity to see what fills the arena", file.name);
+  }
+  if (!output.empty()) {
+    files.require_no_input_but_program_at(output);
+    write_pte_with_plan(file, program, output);
+  }
+  return {plan_json(methods), plan_text(methods, {})};
+}
+
+// `inputs` has a pair of lists for each call: its inputs, and the outputs that it should give.
+CompareFiles::Request request_for(Sources sources, Sources values,
+                                  std::vector<std::string> input_folders, const nb::list& inputs) {
+  CompareFiles::Request request{std::move(sources), std::move(values), std::move(input_folders)};
+  for (const nb::handle call : inputs) {
+    request.input_sets.push_back({format("input set {}", request.input_sets.size()),
+                                  values_from(call[0]), values_from(call[1])});
+  }
+  return request;
+}
+
+Printed compare_files(const CompareFiles::Request& request, const std::string& method,
+                      std::optional<size_t> call, std::optional<double> rtol,
+                      std::optional<double> atol, const std::string& reduced_path) {
+  const CompareFiles files(request);
+  if (!reduced_path.empty()) files.require_no_input_at(reduced_path);
+  Comparison comparison = compare(files.sources(), {method, call, rtol, atol});
+  if (!reduced_path.empty() && !comparison.divergences.empty()) {
+    std::optional<Reduction> reduction;
+    try {
+      reduction = reduce(comparison, files.sources().subject);
+    } catch (const Error& error) {
+      comparison.notes.push_back(format("{} was not written: {}", reduced_path, error.what()));
+    }
+    if (reduction) write_bpte(reduction->bundle, reduced_path);
+  }
+  return {comparison_json(comparison), comparison_text(comparison, {}, {})};
+}
+
+Overview overview_for(const CompareFiles::Request& request, const std::string& method,
+                      const std::string& title, const std::string& output) {
+  const CompareFiles files(request, CompareFiles::Needs::Anything);
+  if (!output.empty()) files.require_no_input_at(output);
+  Overview overview = overview_of_files(files, {method});
+  if (!title.empty()) overview.title = title;
+  return overview;
+}
+
+viewer::Shown show_in_explorer(const Overview& overview, const std::string& host,
+                               std::optional<uint16_t> port, bool reuse_server, bool open_browser,
+                               std::vector<std::string> server_command) {
+  viewer::ShowOptions options{host, host.empty() ? std::nullopt : port, reuse_server, open_browser};
+  if (port) options.local_ports = {*port, *port};  // Without a host, a server may be started there.
+  options.server_command = std::move(server_command);
+  return viewer::show(overview, options);
+}
+
+}  // namespace
+
+void bind_analyses(nb::module_& module) {
+  module.def("listing", &listing_of, "sources"_a, "with_memory"_a, WithoutGil());
+  module.def("verify", &verify_files, "sources"_a, "method"_a, WithoutGil());
+  module.def("plan", &plan_files, "sources"_a, "output"_a, "capacity"_a.none(),
+             "time_limit"_a.none(), WithoutGil());
+
+  // NOLINTNEXTLINE(bugprone-unused-raii)
+  nb::class_<CompareFiles::Request>(module, "Request");
+  module.def("request", &request_for, "sources"_a, "values"_a, "input_folders"_a, "inputs"_a);
+  module.def("compare", &compare_files, "request"_a, "method"_a, "call"_a.none(), "rtol"_a.none(),
+             "atol"_a.none(), "reduced_path"_a, WithoutGil());
+
+  nb::class_<viewer::Shown>(module, "Shown")
+      .def_ro("url", &viewer::Shown::url)
+      .def_prop_ro("has_server", [](const viewer::Shown& shown) { return shown.server != nullptr; })
+      .def("stop", [](viewer::Shown& shown) { shown.server.reset(); });
+
+  nb::class_<Overview>(module, "Overview")
+      .def_ro("title", &Overview::title)
+      .def("html", &report_html, WithoutGil())
+      .def("show_report", &viewer::show_report, "open_browser"_a, WithoutGil())
+      .def("show_in_explorer", &show_in_explorer, "host"_a, "port"_a.none(), "reuse_server"_a,
+           "open_browser"_a, "server_command"_a, WithoutGil());
+  module.def("overview", &overview_for, "request"_a, "method"_a, "title"_a, "output"_a,
+             WithoutGil());
+}
+
+}  // namespace etlens::python

@@ -1,0 +1,30 @@
+#include <etlens/core/error.h>
+#include <etlens/views/plain_text.h>
+
+#include "bindings.h"
+
+NB_MODULE(_native, module) {
+  namespace python = etlens::python;
+  namespace nb = nanobind;
+  nb::set_leak_warnings(false);  // With torch loaded, a user's globals may outlive the interpreter.
+  module.attr("version") = ETLENS_VERSION;
+
+  // Messages quote files, whose text need not be UTF-8.
+  PyObject* error = PyErr_NewExceptionWithDoc(
+      "etlens.Error", "A failure that names the file, the cause and the remedy.", nullptr, nullptr);
+  module.attr("Error") = nb::borrow(error);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const etlens::Error& failure) {
+          PyErr_SetString(static_cast<PyObject*>(type), etlens::printable(failure.what()).c_str());
+        }
+      },
+      error);
+
+  python::bind_files(module);
+  python::bind_running(module);
+  python::bind_analyses(module);
+  python::bind_inspecting(module);
+}

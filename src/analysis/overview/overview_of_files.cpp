@@ -1,0 +1,36 @@
+#include <filesystem>
+
+#include <etlens/analysis/overview/overview_of_files.h>
+
+namespace etlens {
+namespace {
+
+// Most files are called model.pte or the like, and then their folder says more.
+std::string title_for(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path whole = std::filesystem::absolute(path, ignored).lexically_normal();
+  const std::string stem = whole.stem().string();
+  const std::string folder = whole.parent_path().filename().string();
+  return (stem == "model" || stem == "run") && !folder.empty() ? folder : stem;
+}
+
+}  // namespace
+
+Overview overview_of_files(const CompareFiles& files, const OverviewOptions& options) {
+  Overview overview = overview_of(files.sources(), options);
+  overview.notes.insert(overview.notes.begin(), files.warnings().begin(), files.warnings().end());
+  for (const InputFile& input : files.used()) {
+    const File& file = input.file;
+    if (overview.title.empty()) overview.title = title_for(file.name);
+    overview.files.push_back({std::filesystem::path(file.name).filename().string(),
+                              input.kind == FileKind::Unknown
+                                  ? "values (debug buffer)"
+                                  : std::string(description_of(input.kind)),
+                              file.bytes.size()});
+    const bool is_program = input.kind == FileKind::Program || input.kind == FileKind::Bundle;
+    if (is_program && !overview.program_bytes) overview.program_bytes = file.bytes.size();
+  }
+  return overview;
+}
+
+}  // namespace etlens

@@ -3,10 +3,10 @@
 #include <etlens/analysis/inspect/method_attribution.h>
 #include <etlens/analysis/output_check.h>
 #include <etlens/api/input_files.h>
+#include <etlens/api/load.h>
 #include <etlens/api/recording.h>
 #include <etlens/formats/tree_spec_text.h>
 #include <etlens/runtime/inputs.h>
-#include <etlens/runtime/module.h>
 
 #include "values.h"
 

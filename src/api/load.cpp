@@ -1,9 +1,26 @@
 #include <etlens/api/load.h>
+#include <etlens/backends/xnnpack/backend.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
+
+RunOptions with_built_in_backends(RunOptions options) {
+  options.backends.try_emplace(std::string(kXnnpackBackend), xnnpack::make_backend());
+  return options;
+}
+
+RunOptions run_options_for(std::string_view mode, size_t threads) {
+  constexpr size_t kMaxThreads = 1024;
+  require(mode == "tuned" || mode == "faithful" || mode == "plain",
+          "the mode is tuned, faithful or plain, and not {}", mode);
+  require(threads <= kMaxThreads, "there can be at most {} threads", kMaxThreads);
+  return with_built_in_backends({.mode = mode == "tuned" ? Mode::Tuned : Mode::Faithful,
+                                 .kernels = mode == "plain" ? Kernels::Plain : Kernels::Tuned,
+                                 .threads = threads});
+}
 
 Module load(const std::string& path, RunOptions options,
             const std::vector<std::string>& weight_paths) {
@@ -11,8 +28,8 @@ Module load(const std::string& path, RunOptions options,
   std::vector<NamedData> weights;
   weights.reserve(weight_paths.size());
   for (const std::string& each : weight_paths) weights.push_back(read_ptd(open_file(each)));
-  return Module(read_pte(is_bpte(file.bytes) ? read_bpte(file).program : file), std::move(options),
-                weights);
+  return Module(read_pte(is_bpte(file.bytes) ? read_bpte(file).program : file),
+                with_built_in_backends(std::move(options)), weights);
 }
 
 }  // namespace etlens

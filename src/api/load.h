@@ -11,6 +11,12 @@
 
 namespace etlens {
 
+/// With the backends that etlens has, where the options name none of their own for those.
+RunOptions with_built_in_backends(RunOptions options);
+
+/// `mode` is "tuned", "faithful", or "plain" for the faithful mode on the plain kernels.
+RunOptions run_options_for(std::string_view mode, size_t threads);
+
 /// Opens a .pte, or the program in a .bpte, with the .ptd files that hold its weights.
 Module load(const std::string& path, RunOptions options = {},
             const std::vector<std::string>& weight_paths = {});

@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/inspect/method_attribution.h>
 #include <etlens/api/input_files.h>
+#include <etlens/api/load.h>
 #include <etlens/api/models.h>
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>

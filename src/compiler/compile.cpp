@@ -70,7 +70,9 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
     // Planning also checks that no value is overwritten while it is needed.
     Program alone{model.file_name, {std::move(written.method)}};
     require_well_formed(alone);
-    compiled.lower_bounds.push_back(replan(alone, {{}}, {})[0][0].lower_bound);
+    ReplanOptions planning;
+    if (options.plans_quickly) planning.planner = {.steps = 0, .threads = 1};
+    compiled.lower_bounds.push_back(replan(alone, {{}}, planning)[0][0].lower_bound);
     compiled.program.methods.push_back(std::move(alone.methods[0]));
     compiled.debug_maps.push_back(std::move(written.debug_map));
   }

@@ -13,6 +13,7 @@ namespace etlens::compiler {
 struct CompileOptions {
   bool optimize = true;
   std::function<void(std::string_view pass, const Model& model)> after_pass;
+  bool plans_quickly = false;  // Leaves out the search for the smallest arena.
 };
 
 struct Compiled {

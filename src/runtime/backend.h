@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <etlens/ops/slot.h>
@@ -11,9 +12,18 @@
 
 namespace etlens {
 
+struct RunOptions;
+
 class LoadedDelegate {
  public:
   virtual ~LoadedDelegate() = default;
+
+  /// How many of a call's arguments are outputs. Knowing it lets more methods be tuned.
+  virtual std::optional<size_t> output_count() const { return std::nullopt; }
+
+  /// Once for each of its calls, when the method is loaded. `options` has the mode in effect, and
+  /// the method's workspace. The slots have their largest sizes, and no contents yet.
+  virtual void prepare(std::span<Slot* const> /*args*/, const RunOptions& /*options*/) {}
 
   /// `args` holds the inputs and then the outputs. Call `resize` on an output and check that it
   /// `is_writable` before writing it. `tracer` is null unless the run is traced.

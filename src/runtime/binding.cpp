@@ -59,7 +59,8 @@ void require_runnable(const Method& method, const NamedData& named_data,
   if (!backends.empty()) {
     missing.push_back(format("{} ({})", counted(backends.size(), "backend"), join(backends)));
     remedies.emplace_back(
-        "Export without a partitioner, or trace it on ExecuTorch's own runtime with the runner in "
+        "Export without that partitioner, or trace it on ExecuTorch's own runtime with the runner "
+        "in "
         "integrations/executorch");
   }
   if (!weights.empty()) {

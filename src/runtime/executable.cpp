@@ -61,7 +61,11 @@ struct Executable::Step {
 };
 
 Executable::Executable(const Method& method, const NamedData& named_data, const RunOptions& options)
-    : source_(method), options_(options), tracer_(options.tracer), workspace_(options.threads) {
+    : source_(method),
+      options_(options),
+      tracer_(options.tracer),
+      workspace_(options.workspace != nullptr ? *options.workspace
+                                              : own_workspace_.emplace(options.threads)) {
   require_runnable(method, named_data, options);
   if (tracer_ != nullptr) {
     tracer_->set_method_name(method.name.c_str());
@@ -76,7 +80,18 @@ Executable::Executable(const Method& method, const NamedData& named_data, const 
 Executable::~Executable() = default;
 
 void Executable::load(const NamedData& named_data) {
-  const MemoryUse use = memory_use_of(source_);
+  for (const Delegate& delegate : source_.delegates) {
+    delegates_.push_back(at_place(format("delegate {}", delegates_.size()), [&] {
+      return options_.backends.find(delegate.backend)->second->load(delegate, named_data);
+    }));
+  }
+  AccessHints hints;
+  for (int32_t index = 0; index < std::ssize(source_.instructions); ++index) {
+    const auto* call = std::get_if<DelegateCall>(&source_.instructions[index]);
+    const auto count = call != nullptr ? delegates_[call->delegate]->output_count() : std::nullopt;
+    if (count) hints.output_counts[index] = *count;
+  }
+  const MemoryUse use = memory_use_of(source_, hints);
   const bool logs_values = tracer_ != nullptr && tracer_->sink() != nullptr;
   if (options_.mode == Mode::Tuned && options_.kernels == Kernels::Tuned && !logs_values &&
       use.is_sound() && use.accesses.possible_views.empty()) {
@@ -90,10 +105,6 @@ void Executable::load(const NamedData& named_data) {
 
   const Method& method = running();
   values_.emplace(method, named_data, tuned_ ? tuned_->constants : ConstantOverrides());
-  for (const Delegate& delegate : method.delegates) {
-    delegates_.push_back(
-        options_.backends.find(delegate.backend)->second->load(delegate, named_data));
-  }
   for (size_t i = 0; i < method.instructions.size(); ++i) {
     const size_t origin = tuned_ ? tuned_->origins[i] : i;
     first_step_.resize(origin + 1, i);
@@ -118,6 +129,10 @@ Executable::Step Executable::bind_step(const Instruction& instruction) {
   Step step{&instruction};
   if (const auto* delegate_call = std::get_if<DelegateCall>(&instruction)) {
     step.arguments = slots(delegate_call->args);
+    RunOptions in_effect = options_;
+    in_effect.mode = mode();
+    in_effect.workspace = &workspace_;
+    delegates_[delegate_call->delegate]->prepare(step.arguments, in_effect);
   }
   const auto* call = std::get_if<KernelCall>(&instruction);
   if (call == nullptr) return step;

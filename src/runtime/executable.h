@@ -77,7 +77,8 @@ class Executable {
   const Method& source_;
   const RunOptions& options_;
   tracer::Tracer* tracer_;
-  Workspace workspace_;
+  std::optional<Workspace> own_workspace_;
+  Workspace& workspace_;
   std::string plan_fault_;
   std::optional<TunedMethod> tuned_;
   std::optional<ValueTable> values_;

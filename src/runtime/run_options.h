@@ -31,12 +31,12 @@ struct RunOptions {
   /// are loaded afterwards faithful, since a tuned one skips results.
   tracer::Tracer* tracer = nullptr;
 
+  /// Threads and scratch memory to borrow instead of `threads`. It must outlive what is loaded.
+  Workspace* workspace = nullptr;
+
   const OperatorTable& table() const {
     return operators != nullptr ? *operators : OperatorTable::built_in();
   }
 };
-
-/// `mode` is "tuned", "faithful", or "plain" for the faithful mode on the plain kernels.
-RunOptions run_options_for(std::string_view mode, size_t threads);
 
 }  // namespace etlens

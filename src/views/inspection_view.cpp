@@ -52,6 +52,7 @@ void write_event(JsonWriter& json, const InspectedEvent& inspected) {
   json.field("module", attribution.module);
   json.text_or_null("source", attribution.source.location());
   json.text_or_null("source_text", attribution.source.text);
+  if (attribution.mapping) json.field("mapping", name_of(*attribution.mapping));
   if (inspected.fate) json.field("tuning", describe(*inspected.fate));
   json.objects("values", inspected.values,
                [&](const Value& value) { write_value_fields(json, value); });

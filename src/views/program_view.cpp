@@ -4,6 +4,7 @@
 #include <etlens/analysis/inspect/method_attribution.h>
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/views/blob_view.h>
 #include <etlens/views/listing.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/program_view.h>
@@ -102,7 +103,10 @@ std::string method_text(const Method& method, const MethodAttribution& attributi
                listing.instruction(i)});
   }
   // An instruction is of no use cut short, so long ones wrap.
-  return table.rows.empty() ? text : text + "\n" + to_text(table, {{}, terminal.has_color});
+  if (!table.rows.empty()) text += "\n" + to_text(table, {{}, terminal.has_color});
+  const BlobView blobs(method, attribution.graph.get());
+  for (size_t i = 0; i < method.instructions.size(); ++i) text += blobs.text(i, terminal);
+  return text;
 }
 
 std::string instruction_details(const Method& method, size_t index, const Attribution& origin,
@@ -163,6 +167,7 @@ void write_method(JsonWriter& json, const Method& method, const MethodAttributio
   json.field("backends", backend_names(method));
   json.field("arena_bytes", method.arena_bytes());
 
+  const BlobView blobs(method, attribution.graph.get());
   std::vector<size_t> indices;
   for (size_t i = 0; i < method.instructions.size(); ++i) {
     if (view.instruction.value_or(i) == i) indices.push_back(i);
@@ -183,6 +188,7 @@ void write_method(JsonWriter& json, const Method& method, const MethodAttributio
       json.field("module", origin.module);
       json.text_or_null("source", origin.source.location());
     }
+    blobs.write_fields(json, index);
     if (view.with_memory || view.instruction) {
       json.objects("values", values_named_by(method, instruction), write_value);
     }
@@ -197,7 +203,8 @@ std::string program_text(const Program& program, const ProgramView& view,
     const MethodAttribution attribution = attribute_method(program, *method, view.record);
     if (!view.instruction) return method_text(*method, attribution, view, terminal);
     return instruction_details(*method, *view.instruction,
-                               attribution.instructions[*view.instruction], terminal);
+                               attribution.instructions[*view.instruction], terminal) +
+           BlobView(*method, attribution.graph.get()).text(*view.instruction, terminal);
   });
 }
 

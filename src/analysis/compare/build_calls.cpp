@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/compare/build_calls.h>
 #include <etlens/analysis/compare/input_sets.h>
+#include <etlens/api/load.h>
 
 namespace etlens::comparing {
 namespace {
@@ -89,6 +90,9 @@ MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
   const ExportedGraph& exported = graph->exported();
   method.weights = record.weights(entry.graph_name);
   if (compiled != nullptr) method.evidence = std::make_unique<ProgramEvidence>(build_, *compiled);
+  if (compiled != nullptr && !compiled->delegates.empty()) {
+    method.opener = std::make_unique<CallOpener>(build_, *compiled, *graph, evaluator_);
+  }
   method.has_state =
       std::any_of(exported.output_roles.begin(), exported.output_roles.end(),
                   [](const PortRole& role) { return role.kind == PortRole::Kind::BufferMutation; });
@@ -199,7 +203,7 @@ void BuildCalls::list_live_calls() {
                 build_.record->file_name());
   }
   const Program& program = *build_.program;
-  module_.emplace(program, RunOptions{.mode = Mode::Faithful}, build_.weights);
+  module_.emplace(program, with_built_in_backends({.mode = Mode::Faithful}), build_.weights);
   const std::string wanted = options_.method.empty() && program.find_method("forward") != nullptr
                                  ? "forward"
                                  : options_.method;
@@ -239,7 +243,8 @@ std::unique_ptr<OpenCall> BuildCalls::open(const Call& call) {
                                      call.inputs->inputs);
   }
   const Replay::Setup setup{.inputs = call.inputs ? &call.inputs->inputs : nullptr,
-                            .state = &call.method->state};
+                            .state = &call.method->state,
+                            .opener = call.method->opener.get()};
   return std::make_unique<OpenCall>(std::move(log), call, setup, judge_, evaluator_);
 }
 

@@ -12,6 +12,7 @@ struct MethodFiles {
   std::shared_ptr<const MethodGraph> graph;
   Weights weights;
   std::unique_ptr<ProgramEvidence> evidence;  // Null without a program.
+  std::unique_ptr<CallOpener> opener;         // Likewise, or without delegates.
   std::vector<InputSet> given_inputs;         // The user's, if they suit it.
   std::vector<InputSet> stored_inputs;        // The bundle's and the record's.
   std::vector<std::vector<Value>> reference_outputs;

@@ -74,6 +74,7 @@ class CallComparison {
       return;
     }
     if (!checked.obstacle.empty()) result_.notes.push_back(skipping_note(checked));
+    if (!checked.unopened.empty()) result_.notes.push_back(checked.unopened);
     if (checked.contradicted_inputs.any()) {
       result_.notes.push_back(format(
           "A delegate call logged other inputs than those of {}, so the logged ones were used.",
@@ -150,11 +151,15 @@ class CallComparison {
     }
     if (is_ours) add_context(divergence, checked, check.expected, *call_.sites);
 
+    if (checked.layer) {
+      const PlacedNode& first = checked.observation->opened->nodes_of(checked.layer->layer).front();
+      entries_.back().row.where = node_run_of(first, checked.step->iteration, checked.site);
+    }
+
     // A loop repeats its fault, and a spoilt value spoils each of its readers.
     for (const Suspect& earlier : suspects_) {
       const std::optional<Cause>& cause = earlier.divergence.cause;
-      const bool is_same_node = checked.step->placed.node != nullptr &&
-                                earlier.divergence.where.node == checked.step->node().name;
+      const bool is_same_node = earlier.divergence.where.node == entries_.back().row.where.node;
       const bool is_same_cause = cause && divergence.cause &&
                                  cause->kind == divergence.cause->kind &&
                                  cause->name == divergence.cause->name;
@@ -167,6 +172,7 @@ class CallComparison {
     const bool is_non_finite =
         divergence.kind == Divergence::Kind::Nan || divergence.kind == Divergence::Kind::Inf;
     const size_t id = add_suspect(checked, std::move(suspect));
+    suspects_[id].divergence.where = entries_.back().row.where;
     if (is_non_finite) fact.lineage.birth = id;
     confirm(id, fact);
   }

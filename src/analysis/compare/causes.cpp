@@ -1,5 +1,6 @@
 #include <etlens/analysis/compare/causes.h>
 #include <etlens/analysis/compare/logged_values.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens::comparing {
 namespace {
@@ -108,6 +109,53 @@ std::optional<Cause> CauseFinder::overwritten_operand(const Puzzle& puzzle) cons
   return std::nullopt;
 }
 
+std::optional<Cause> CauseFinder::changed_layer_weight(const CheckedStep& checked,
+                                                       const Puzzle& puzzle) const {
+  if (!checked.layer) return std::nullopt;
+  const OpenedCall& call = *checked.observation->opened;
+  const auto main =
+      std::find_if(puzzle.steps.begin(), puzzle.steps.end(), [&](const Derivation* step) {
+        return step->placed.node == call.nodes_of(checked.layer->layer).front().node;
+      });
+  if (main == puzzle.steps.end()) return std::nullopt;
+  std::vector<Fact> weights;
+  for (const auto& operand : (*main)->operands) {
+    const std::vector<const Derivation*> steps = steps_of(*operand);
+    const auto varies = [](const Derivation* step) {
+      return step->kind != Derivation::Kind::Weight && step->kind != Derivation::Kind::Computed;
+    };
+    if (std::any_of(steps.begin(), steps.end(), varies)) continue;
+    Fact& weight = weights.emplace_back(Fact{operand, recompute(*operand, judge_.evaluator())});
+    weight.is_constant = true;
+    weight.slack = call.weight_rounding();
+  }
+  std::vector<Fact*> operands;
+  operands.reserve(weights.size());
+  for (Fact& weight : weights) operands.push_back(&weight);
+  const auto changed = find_changed_weight(operands, call.weights_of(checked.layer->layer), judge_);
+  return changed ? std::optional(changed->cause) : std::nullopt;
+}
+
+std::optional<Cause> CauseFinder::faulty_backend(const CheckedStep& checked, size_t result) const {
+  const Observation* seen = checked.observation;
+  if (seen == nullptr || !seen->opened || seen->shows_inside()) return std::nullopt;
+  const Check& check = checked.checks[result];
+  const std::vector<Value>& outputs = seen->opened->outputs();
+  const size_t from_end = seen->executed.values.size() - check.argument;
+  if (from_end > outputs.size() || check.expected.tensor() == nullptr) return std::nullopt;
+  const auto& ours = std::get<Tensor>(outputs[outputs.size() - from_end]);
+  const Dims& sizes = check.expected.tensor()->sizes;
+  const bool is_blob_right =
+      ours.numel() == element_count(sizes) && !judge_(check.expected, ours.reshaped(sizes));
+  return Cause{
+      Cause::Kind::Backend,
+      format("Run here on the inputs that the call logged, its blob {} the traced result. So "
+             "the backend itself is the suspect, or its build for that device, unless "
+             "another program was traced.",
+             is_blob_right ? "agrees with the graph, and does not give" : "does not give"),
+      std::string(kXnnpackBackend), seen->executed.instruction};
+}
+
 std::optional<Cause> CauseFinder::proven_cause(const CheckedStep& checked, size_t result) const {
   const Puzzle puzzle(checked, result);
   if (const auto weight =
@@ -124,9 +172,11 @@ std::optional<Cause> CauseFinder::likely_cause(const CheckedStep& checked, size_
   const Puzzle puzzle(checked, result);
   if (evidence_ == nullptr) return overwritten_operand(puzzle);
   if (const auto weight = evidence_->changed_weight(checked, judge_)) return weight->cause;
+  if (auto cause = changed_layer_weight(checked, puzzle)) return cause;
   const auto reader =
       checked.site != nullptr ? std::optional(checked.site->instruction) : std::nullopt;
   if (auto cause = evidence_->overwrite_before(reader)) return cause;
+  if (auto cause = faulty_backend(checked, result)) return cause;
   const std::vector<const Derivation*> state = puzzle.leaves(Derivation::Kind::InitialState);
   if (state.empty() || !evidence_->has_state_without_value()) return std::nullopt;
   return state_cause(join(state, ", ", [](const Derivation* each) { return each->name; }),

@@ -30,7 +30,7 @@ struct WorstElement {
 };
 
 struct Cause {
-  enum class Kind { Weight, Overwritten, Clipping, Coarse, Layout, State };
+  enum class Kind { Weight, Overwritten, Clipping, Coarse, Layout, State, Backend };
 
   Kind kind = Kind::Weight;
   std::string message;  // Whole sentences, with the remedy.
@@ -60,6 +60,14 @@ struct Reproduction {
   /// For a delegate call, its arguments as logged, but for the wrong output: that is as expected.
   std::vector<Value> delegate_inputs;
   std::vector<Value> delegate_outputs;
+
+  /// Set if the fault lies in one layer of an XNNPACK call.
+  struct Layer {
+    size_t index = 0;
+    Tensor expected;
+    bool is_channels_last = false;  // In the blob.
+  };
+  std::optional<Layer> layer;
 };
 
 struct Divergence {

@@ -21,6 +21,8 @@ class Evaluator {
   /// Throws if the operator is unknown, or refuses the operands.
   std::vector<Value> operator()(const PlacedNode& placed, std::span<const Value> operands);
 
+  Workspace& workspace() { return workspace_; }
+
  private:
   Kernels kernels_;
   Workspace workspace_{0};

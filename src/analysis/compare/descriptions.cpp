@@ -12,8 +12,8 @@ std::string_view name_of(Divergence::Kind kind) {
 }
 
 std::string_view name_of(Cause::Kind kind) {
-  constexpr std::array<std::string_view, 6> kNames = {"weight", "overwritten", "clipping",
-                                                      "coarse", "layout",      "state"};
+  constexpr std::array<std::string_view, 7> kNames = {"weight", "overwritten", "clipping", "coarse",
+                                                      "layout", "state",       "backend"};
   return kNames[static_cast<size_t>(kind)];
 }
 
@@ -93,20 +93,31 @@ void add_context(Divergence& divergence, const CheckedStep& checked, const Fact&
         format("as output {} of the method, {}", *checked.output, divergence.message);
     return;
   }
+  // Those that only move or convert data are not worth a mention.
   size_t untraced = 0;
   const DelegateUnit* unit = nullptr;
+  const std::span<const PlacedNode> own =
+      checked.layer ? checked.observation->opened->nodes_of(checked.layer->layer)
+                    : std::span(&checked.step->placed, 1);
   for (const Derivation* step : steps_of(*expected.derivation)) {
     const NodeSite* site = sites.site_of(step->placed.node);
-    if (site == nullptr || site->kind != NodeSite::Kind::Delegate ||
-        step == expected.derivation.get())
-      continue;
-    ++untraced;
+    if (site == nullptr || site->kind != NodeSite::Kind::Delegate) continue;
+    const Node& node = *step->placed.node;
+    const auto is_it = [&](const PlacedNode& placed) { return placed.node == &node; };
+    const bool is_minor = is_selection(node) || is_quantize(node) || is_dequantize(node);
+    untraced += is_minor || std::any_of(own.begin(), own.end(), is_it) ? 0 : 1;
     unit = sites.unit_at(site->instruction);
   }
   if (unit == nullptr) return;
-  divergence.message +=
-      format(", by it or by one of the {} before it inside {}", counted(untraced, "operator"),
-             unit->backend.empty() ? "a delegate" : unit->backend);
+  const std::string backend = unit->backend.empty() ? "a delegate" : unit->backend;
+  if (untraced > 0) {
+    divergence.message +=
+        format(", by it or by {}{} before it inside {}", untraced > 1 ? "one of " : "",
+               counted(untraced, "operator"), backend);
+  } else if (checked.layer) {
+    divergence.message +=
+        format(", in node {} of the call's {} blob", checked.layer->layer, backend);
+  }
 }
 
 std::optional<Cause> constant_cause(const Fact& expected) {

@@ -35,6 +35,7 @@ class Judge {
   /// With the tolerance that the user gave, or else with none.
   Mismatch against(const Tensor& expected, const Tensor& actual) const;
 
+  Evaluator& evaluator() const { return evaluator_; }
   bool has_fixed_tolerance() const { return options_.rtol || options_.atol; }
 
   /// Whether changing `expected`'s derivation in this way accounts for `actual`.

@@ -3,7 +3,8 @@
 
 #include <deque>
 
-#include <etlens/analysis/compare/call_log.h>
+#include <etlens/analysis/compare/fact.h>
+#include <etlens/analysis/compare/opened_call.h>
 #include <etlens/analysis/join/node_sites.h>
 
 namespace etlens::comparing {
@@ -13,6 +14,15 @@ struct Observation {
   Executed executed;
   std::vector<bool> is_claimed;
   std::vector<std::string_view> bound_names;  // The values that were looked for among its inputs.
+
+  // Of an XNNPACK call whose blob is at hand. If that reproduces the run, its outputs take the
+  // place of the logged ones until those are needed outside the call.
+  bool was_opened = false;
+  std::shared_ptr<OpenedCall> opened;
+  std::vector<Value> logged;
+  std::map<std::string_view, Fact> outputs_inside;
+
+  bool shows_inside() const { return opened && opened->reproduces_run(); }
 };
 
 class NodeFeed {

@@ -42,12 +42,17 @@ std::vector<Tensor> ProgramEvidence::constants_read_at(const NodeSite& site) con
 std::optional<ChangedWeight> ProgramEvidence::changed_weight(const CheckedStep& checked,
                                                              const Judge& judge) const {
   if (checked.site == nullptr || checked.site->kind > NodeSite::Kind::LastPart) return {};
-  std::vector<Tensor> constants = constants_read_at(*checked.site);
+  return find_changed_weight(checked.step->operands, constants_read_at(*checked.site), judge);
+}
+
+std::optional<ChangedWeight> find_changed_weight(std::span<Fact* const> operands,
+                                                 std::vector<Tensor> constants,
+                                                 const Judge& judge) {
   std::vector<const Fact*> unmatched;
   const auto is_like = [](const Fact& fact, const Tensor& constant) {
     return constant.dtype == fact.tensor()->dtype && constant.sizes == fact.tensor()->sizes;
   };
-  for (const Fact* operand : checked.step->operands) {
+  for (const Fact* operand : operands) {
     if (!operand->is_constant || operand->tensor() == nullptr) continue;
     if (operand->is(Derivation::Kind::Traced)) continue;
     const auto twin = std::find_if(constants.begin(), constants.end(), [&](const Tensor& each) {

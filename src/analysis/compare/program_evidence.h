@@ -40,6 +40,10 @@ class ProgramEvidence {
   std::optional<MemoryUse> memory_;  // Found on first use, with `evidence_`.
 };
 
+/// A constant operand that is none of `constants`, though one of those has its type.
+std::optional<ChangedWeight> find_changed_weight(std::span<Fact* const> operands,
+                                                 std::vector<Tensor> constants, const Judge& judge);
+
 /// The names of the weights that a value follows from.
 std::string weights_behind(const Fact& fact);
 

@@ -1,5 +1,5 @@
 #include <etlens/analysis/compare/reduce.h>
-#include <etlens/analysis/compare/reduce_to_instruction.h>
+#include <etlens/analysis/compare/reduce_to_layer.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/compiler/lowered.h>
 #include <etlens/core/overloaded.h>
@@ -111,6 +111,11 @@ Reduction reduce(const Comparison& comparison, const Build& subject) {
   const std::string& node = first.where.node;
   if (!comparison.reproduction) explain_lack_of_reproduction(first);
   const Reproduction& reproduction = *comparison.reproduction;
+  if (reproduction.layer) {
+    return {bundle_of(reduce_to_layer(reproduction, subject)),
+            format("node {} of the XNNPACK call at instruction {} of {}", reproduction.layer->index,
+                   *reproduction.instruction, subject.program->file_name)};
+  }
   if (auto reduced = reduce_to_instruction(reproduction, subject)) {
     return {bundle_of(std::move(*reduced)),
             format("instruction {} of {}", *reproduction.instruction, subject.program->file_name)};

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <etlens/analysis/compare/opened_call.h>
 #include <etlens/analysis/compare/reduce_to_instruction.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
@@ -226,6 +227,8 @@ class InstructionCopier {
   std::map<ValueId, ValueId> copies_;
 };
 
+}  // namespace
+
 // XNNPACK's blob spells out its keys. Another backend's may not, so it keeps every opaque entry.
 NamedData named_data_for(const Delegate& delegate, NamedData all) {
   std::erase_if(all.entries, [&](const auto& entry) {
@@ -234,8 +237,6 @@ NamedData named_data_for(const Delegate& delegate, NamedData all) {
   });
   return all;
 }
-
-}  // namespace
 
 std::optional<ReducedProgram> reduce_to_instruction(const Reproduction& reproduction,
                                                     const Build& subject) {
@@ -251,10 +252,7 @@ std::optional<ReducedProgram> reduce_to_instruction(const Reproduction& reproduc
   if (delegate_call != nullptr) values = values_of_delegate_call(*delegate_call, reproduction);
   if (!values) return std::nullopt;
 
-  NamedData named_data = subject.program->named_data;
-  for (const NamedData& data : subject.weights) {
-    named_data.entries.insert(data.entries.begin(), data.entries.end());
-  }
+  const NamedData named_data = comparing::all_named_data(subject);
   ReducedProgram reduced = InstructionCopier(method, index, named_data, *values).run();
   if (delegate_call != nullptr) {
     reduced.program.named_data =

@@ -15,6 +15,9 @@ struct ReducedProgram {
 std::optional<ReducedProgram> reduce_to_instruction(const Reproduction& reproduction,
                                                     const Build& subject);
 
+/// The entries of `all` that the delegate may need.
+NamedData named_data_for(const Delegate& delegate, NamedData all);
+
 /// Null if there is none of that name.
 const Value* find_value(const std::vector<Reproduction::NamedValue>& values, std::string_view name);
 

@@ -95,10 +95,73 @@ void Replay::take(Step& step) {
       setup_.feed != nullptr ? setup_.feed->sites().site_of(&step.node()) : nullptr;
   current_.site = site;
   if (site == nullptr) return compute(step);
-  const bool has_rivals = !site->rivals.empty();
+  const std::vector<Observation*> calls = enter_calls(step, *site);
+  check_logged(step, *site);
+  for (Observation* call : calls) check_inside(step, *call);
+}
+
+// Opens the calls that the node may lie in, and has it read the values that their blobs gave.
+std::vector<Observation*> Replay::enter_calls(Step& step, const NodeSite& site) {
+  std::vector<Observation*> calls;
+  for (const int32_t instruction : site.instructions()) {
+    const bool can_open =
+        setup_.opener != nullptr && setup_.feed->sites().unit_at(instruction) != nullptr;
+    Observation* seen = can_open ? setup_.feed->observe(step.node(), instruction) : nullptr;
+    if (seen == nullptr) continue;
+    if (!std::exchange(seen->was_opened, true)) {
+      try {
+        seen->opened = setup_.opener->open(seen->executed);
+      } catch (const Error& error) {
+        current_.unopened =
+            format("Instruction {} was taken as one unit: {}", instruction, error.what());
+      }
+      if (!seen->shows_inside()) continue;
+      seen->logged = seen->executed.values;
+      const std::vector<Value>& outputs = seen->opened->outputs();
+      std::copy_backward(outputs.begin(), outputs.end(), seen->executed.values.end());
+    }
+    if (!seen->shows_inside()) continue;
+    calls.push_back(seen);
+    const std::vector<std::string_view> names = operand_names(step.node());
+    for (size_t i = 0; i < names.size() && site.rivals.empty(); ++i) {
+      const auto inside = seen->outputs_inside.find(names[i]);
+      if (inside == seen->outputs_inside.end()) continue;
+      inside->second.lineage = step.operands[i]->lineage;
+      step.operands[i] = &inside->second;
+    }
+  }
+  return calls;
+}
+
+void Replay::check_inside(Step& step, Observation& seen) {
+  const bool is_logged = current_.checks[0].outcome != Check::Outcome::Untraced;
+  if (is_logged && current_.observation != &seen) return;
+  const Tensor* expected =
+      is_logged ? current_.checks[0].expected.tensor() : step.results[0].tensor();
+  if (expected != nullptr && !current_.layer)
+    current_.layer = seen.opened->take_result(step.node(), *expected);
+  if (!is_logged && current_.layer) {
+    current_.observation = &seen;
+    chosen_site_.site = {NodeSite::Kind::Delegate, seen.executed.instruction};
+    current_.site = &chosen_site_.site;
+    return check(0, current_.layer->tensor, false);
+  }
+  const std::vector<std::string_view> names = value_names(step.node().outputs);
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (current_.checks[i].outcome == Check::Outcome::Untraced) continue;
+    Fact& fact = step.results[i];
+    seen.outputs_inside[names[i]] = fact;
+    const auto& logged = std::get<Tensor>(seen.logged[current_.checks[i].argument]);
+    fact.value = logged.reshaped(fact.tensor()->sizes);
+    fact.derivation = Fact::of({Derivation::Kind::Traced, fact.value}).derivation;
+  }
+}
+
+void Replay::check_logged(Step& step, const NodeSite& site) {
+  const bool has_rivals = !site.rivals.empty();
   if (has_rivals) {
     compute(step);
-    chosen_site_ = choose_among_rivals(step, *site, *setup_.feed, judge_);
+    chosen_site_ = choose_among_rivals(step, site, *setup_.feed, judge_);
     current_.site = &chosen_site_.site;
     if (!chosen_site_.shows_result) return;
   }

@@ -32,10 +32,12 @@ struct CheckedStep {
   const Observation* observation = nullptr;
   /// For a step that only holds one of the method's outputs, its operand, against the log.
   std::optional<size_t> output;
-  std::string obstacle;           // Why the operator could not be evaluated.
-  bool has_tie = false;           // Another kernel may as well have picked other elements.
-  InputMask confirmed_inputs;     // A delegate call logged them just so,
-  InputMask contradicted_inputs;  // or otherwise.
+  std::optional<LayerResult> layer;  // Of the observation's blob, if one ends in this node.
+  std::string unopened;              // Why its delegate call had to be taken as one unit.
+  std::string obstacle;              // Why the operator could not be evaluated.
+  bool has_tie = false;              // Another kernel may as well have picked other elements.
+  InputMask confirmed_inputs;        // A delegate call logged them just so,
+  InputMask contradicted_inputs;     // or otherwise.
 };
 
 /// Which of its rivals shows a node's result, going by the values.
@@ -55,6 +57,7 @@ class Replay {
     NodeFeed* feed = nullptr;                    // Null to just evaluate the graph.
     /// Works out only what it takes to check the operators that read the inputs.
     bool probes_inputs = false;
+    const CallOpener* opener = nullptr;  // Null to take each delegate call as one unit.
   };
 
   Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator);
@@ -69,6 +72,9 @@ class Replay {
  private:
   std::vector<Fact> graph_inputs() const;
   void take(Step& step);
+  void check_logged(Step& step, const NodeSite& site);
+  std::vector<Observation*> enter_calls(Step& step, const NodeSite& site);
+  void check_inside(Step& step, Observation& seen);
   bool is_needed(const Step& step);
   void compute(Step& step);
   void check(size_t result, const Tensor& traced, bool is_guess);

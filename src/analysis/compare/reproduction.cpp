@@ -48,7 +48,12 @@ void widen_to_call(Reproduction& made, const CheckedStep& checked, size_t result
     }
   }
   std::vector<Value> logged = checked.observation->executed.values;
-  logged[checked.checks[result].argument] = made.expected[result].value;
+  if (checked.layer) {
+    made.layer = {checked.layer->layer, std::get<Tensor>(made.expected[result].value),
+                  checked.layer->is_channels_last};
+  } else {
+    logged[checked.checks[result].argument] = made.expected[result].value;
+  }
   const auto split = logged.end() - std::min<ptrdiff_t>(unit.logged_outputs, std::ssize(logged));
   made.instruction = instruction;
   made.delegate_inputs = {logged.begin(), split};

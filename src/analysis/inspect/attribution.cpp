@@ -1,4 +1,5 @@
 #include <etlens/analysis/inspect/attribution.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 namespace {
@@ -37,10 +38,35 @@ void add_shared_origin(Attribution& attribution, const std::vector<const Node*>&
 
 }  // namespace
 
-Attributor::Attributor(const FoundMethod& method, Outline traced)
+Attributor::Attributor(const FoundMethod& method, const Outline& traced)
     : graph_(method.graph.get()),
-      outline_(method.compiled != nullptr ? outline_of(*method.compiled) : std::move(traced)) {
+      outline_(method.compiled != nullptr ? outline_of(*method.compiled) : traced) {
   if (graph_ != nullptr) joined_ = graph_->join(outline_);
+  XnnpackEvents xnnpack(method);
+  for (const auto& [index, instruction] : traced.instructions) {
+    if (instruction.inner_events.empty() || backend_of(index) != kXnnpackBackend) continue;
+    const auto joined = joined_.find(index);
+    xnnpack_layers_[index] =
+        xnnpack.layers_of(index, joined != joined_.end() ? joined->second.handles : DebugHandles(),
+                          instruction.inner_events);
+  }
+  problems_ = xnnpack.problems();
+}
+
+// Quantizing is a part of every layer there, and not worth listing.
+void Attributor::add_layer(Attribution& attribution, const EventLayer& layer) {
+  attribution.mapping = layer.mapping;
+  attribution.layer = layer.layer;
+  if (layer.nodes.empty()) return;
+  attribution.node = layer.nodes.front().node;
+  for (const PlacedNode& placed : layer.nodes) {
+    if (placed.node != attribution.node && placed.node->op.starts_with("quantized_decomposed."))
+      continue;
+    attribution.nodes.push_back(placed.node);
+    attribution.handles.push_back(placed.node->origin.debug_handle);
+  }
+  if (layer.mapping != Mapping::Inserted) attribution.op = attribution.node->op;
+  add_shared_origin(attribution, {attribution.node});
 }
 
 std::string Attributor::backend_of(int32_t index) const {
@@ -84,12 +110,21 @@ Attribution Attributor::of_instruction(int32_t index) const {
 Attribution Attributor::of_delegate_event(int32_t index, const std::string& id,
                                           bool id_is_number) const {
   Attribution attribution{.backend = backend_of(index)};
+  if (const auto call = xnnpack_layers_.find(index);
+      call != xnnpack_layers_.end() && !id_is_number) {
+    if (const auto layer = call->second.find(id); layer != call->second.end()) {
+      add_layer(attribution, layer->second);
+    }
+  }
   if (graph_ == nullptr) return attribution;
   const DebugMap& map = graph_->debug_map();
-  if (lacks_delegate_entry(index)) {
+  if (lacks_delegate_entry(index) && !attribution.mapping) {
     add_nodes(attribution, map.instructions.at(index).handles, nullptr);
-  } else if (map.instructions.contains(index)) {
-    add_nodes(attribution, handles_of_event(map.delegates.at(index), id, id_is_number), nullptr);
+  } else if (map.instructions.contains(index) && map.delegates.contains(index)) {
+    const DebugHandles handles = handles_of_event(map.delegates.at(index), id, id_is_number);
+    if (handles.empty()) return attribution;
+    attribution = {.backend = attribution.backend};
+    add_nodes(attribution, handles, nullptr);
     if (attribution.node != nullptr) attribution.op = attribution.node->op;
   }
   return attribution;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <etlens/analysis/inspect/xnnpack_events.h>
 #include <etlens/analysis/join/method_finder.h>
 
 namespace etlens {
@@ -18,18 +19,23 @@ struct Attribution {
   const Node* node = nullptr;      // The one that the instruction computes.
   std::optional<std::string> module;
   SourceLine source;
+  std::optional<Mapping> mapping;  // For an event inside an XNNPACK call, as is the next.
+  std::optional<size_t> layer;     // In its blob.
 };
 
 /// The method that it is given must outlive it, and so must that method's graph its results.
 class Attributor {
  public:
   /// A compiled method's own instructions take the place of `traced`.
-  Attributor(const FoundMethod& method, Outline traced);
+  Attributor(const FoundMethod& method, const Outline& traced);
 
   Attribution of_instruction(int32_t index) const;
 
   /// For an event that a backend logged under `id` during the instruction.
   Attribution of_delegate_event(int32_t index, const std::string& id, bool id_is_number) const;
+
+  /// Why the inside of some delegate calls is not known.
+  const std::vector<std::string>& problems() const { return problems_; }
 
   /// Whether the record maps the instruction, but not as a delegate call.
   bool lacks_delegate_entry(int32_t index) const;
@@ -38,9 +44,13 @@ class Attributor {
   std::string backend_of(int32_t index) const;
   void add_nodes(Attribution& attribution, const DebugHandles& handles, const Node* node) const;
 
+  static void add_layer(Attribution& attribution, const EventLayer& layer);
+
   const MethodGraph* graph_;
   Outline outline_;
   JoinedInstructions joined_;
+  std::map<int32_t, std::map<std::string_view, EventLayer>> xnnpack_layers_;  // By call and event.
+  std::vector<std::string> problems_;
 };
 
 }  // namespace etlens

@@ -65,7 +65,8 @@ std::string event_label(const Cost& cost) {
                   backend_label(cost));
   }
   if (event.merged.site.in_delegate() && event.merged.site.delegate_number == -1) {
-    return event.merged.name;
+    const std::optional<Mapping> mapping = event.attribution.mapping;
+    return event.merged.name + (mapping == Mapping::Uncertain ? " (?)" : "");
   }
   if (!event.attribution.op.empty() && event.merged.site.in_delegate()) return event.attribution.op;
   if (event.merged.site.in_delegate()) {
@@ -107,7 +108,7 @@ std::string group_label(const Cost& cost, GroupBy by) {
     case GroupBy::Op: {
       if (!cost.event->attribution.op.empty()) return cost.event->attribution.op;
       const std::string label = event_label(cost);  // XNNPACK numbers its operators: "Add #2".
-      return label.substr(0, label.rfind(" #"));
+      return label.substr(0, std::min(label.rfind(" #"), label.rfind(" [node ")));
     }
     case GroupBy::Module:
       if (!cost.place->module) return "(unknown)";

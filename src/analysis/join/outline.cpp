@@ -17,7 +17,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kEventsAn
 
 void add_inner_events(Outline& outline, const Trace& trace, const Run& run) {
   for (const Event& event : run.events) {
-    if (event.site.delegate_name == NameId::None) continue;
+    if (event.site.delegate_name == NameId::None || !std::holds_alternative<Span>(event.content))
+      continue;
     const auto found = outline.instructions.find(event.site.instruction);
     if (found == outline.instructions.end()) continue;
     found->second.inner_events.push_back(trace.text(event.site.delegate_name));

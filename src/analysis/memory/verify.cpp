@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/analysis/memory/verify.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/stock_runtime.h>
 #include <etlens/runtime/binding.h>
 
@@ -19,6 +20,7 @@ class MethodVerifier {
 
     check_alignment();
     check_operators();
+    check_blobs();
     const MethodEvidence evidence = gather_evidence(program, method_, record);
     for (const Problem& problem : evidence.wrong_operands) result_.problems.push_back({problem});
     check_memory(evidence, memory_use_of(method_, evidence.hints));
@@ -59,6 +61,19 @@ class MethodVerifier {
       } catch (const Error& error) {
         result_.problems.push_back(finding(
             "arguments", index, format("instruction {}, {}: {}", index, name, error.cause())));
+      }
+    }
+  }
+
+  // A warning, as the blob may only be newer than our reader.
+  void check_blobs() {
+    for (size_t i = 0; i < method_.delegates.size(); ++i) {
+      try {
+        if (method_.delegates[i].backend == kXnnpackBackend)
+          read_xnnpack(method_.delegates[i].blob);
+      } catch (const Error& error) {
+        result_.warnings.push_back(
+            finding("blob", {}, format("delegate {}: {}", i, error.cause())));
       }
     }
   }

@@ -1,5 +1,6 @@
 #include <etlens/analysis/overview/sketch.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/operator_table.h>
 #include <etlens/program/operands.h>
 
@@ -46,6 +47,7 @@ class ProgramSketcher {
       }
       results = operands.results;
     } else if (const auto* call = std::get_if<DelegateCall>(&instruction)) {
+      if (add_layers(index, *call)) return;
       node.op = node.backend = method_.delegates[call->delegate].backend;
       results = accesses_.by_instruction[index].writes;
       for (const ValueId id : call->args) {
@@ -63,6 +65,62 @@ class ProgramSketcher {
     node.name = format("{}_{}", OutlinedInstruction{.name = node.op}.base_name(), index);
     sketch_.node_at[index] = sketch_.method.nodes.size();
     add(std::move(node), results);
+  }
+
+  // False if the call has no blob that can be read.
+  bool add_layers(int32_t index, const DelegateCall& call) {
+    const Delegate& delegate = method_.delegates[call.delegate];
+    xnnpack::Blob blob;
+    try {
+      if (delegate.backend == kXnnpackBackend) blob = read_xnnpack(delegate.blob);
+    } catch (const Error&) {
+      return false;  // `show` and `verify` say why.
+    }
+    if (blob.layers.empty() || blob.inputs.size() + blob.outputs.size() != call.args.size())
+      return false;
+    MethodOverview& method = sketch_.method;
+    const size_t group = sketch_.partition_at[index] = method.groups.size();
+    method.groups.push_back({NodeGroup::Kind::Partition,
+                             format("{} {}", delegate.backend, index),
+                             {},
+                             delegate.backend,
+                             {},
+                             index});
+    std::map<size_t, size_t> writers;
+    for (const xnnpack::Layer& layer : blob.layers) {
+      const size_t number = &layer - blob.layers.data();
+      const std::string kind(facts_of(layer.kind).name);
+      OverviewNode node{.name = format("{}_{}_{}", kind, index, number),
+                        .op = "xnnpack." + kind,
+                        .group = group,
+                        .debug_handle = layer.debug_handle.value_or(0),
+                        .instruction = index,
+                        .backend = delegate.backend};
+      for (const std::optional<size_t> input : layer.inputs) {
+        const std::string port = std::to_string(node.arguments.size());
+        const auto outer = std::find(blob.inputs.begin(), blob.inputs.end(), input);
+        if (input && outer != blob.inputs.end()) {
+          add_argument(node, port, call.args[outer - blob.inputs.begin()]);
+          continue;
+        }
+        node.arguments.emplace_back(port, input ? type_string(blob.values[*input]) : "None");
+        if (input && writers.contains(*input)) node.inputs.push_back({writers.at(*input), 0, port});
+      }
+      if (layer.clamp) {
+        node.arguments.emplace_back("clamp",
+                                    format("[{}, {}]", layer.clamp->first, layer.clamp->second));
+      }
+      const xnnpack::BlobValue& result = blob.values[layer.output];
+      node.results.push_back({format("v{}", layer.output), type_string(result),
+                              element_count(result.sizes) * size_of(dtype_of(result.datatype))});
+      sketch_.layer_at[{index, number}] = writers[layer.output] = method.nodes.size();
+      method.nodes.push_back(std::move(node));
+    }
+    for (size_t i = 0; i < blob.outputs.size(); ++i) {
+      const auto writer = writers.find(blob.outputs[i]);
+      if (writer != writers.end()) sources_[call.args[blob.inputs.size() + i]] = {{writer->second}};
+    }
+    return true;
   }
 
   void add(OverviewNode node, const std::vector<ValueId>& results) {

@@ -98,12 +98,12 @@ void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
 }
 
 void add_value_summaries(Sketch& sketch, const MethodBlocks& blocks) {
-  const auto summarize = [](NodeResult& result, const Value& value) {
+  const auto summarize = [](NodeResult& result, const Value& value, bool keeps_type = false) {
     const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor == nullptr || !tensor->has_data() || result.summary) return;
     result.summary = summarize_elements(*tensor);
     result.elements = tensor->numel();
-    result.type = type_string(*tensor);
+    if (!keeps_type) result.type = type_string(*tensor);
     result.bytes = tensor->nbytes();
     release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
   };
@@ -113,12 +113,19 @@ void add_value_summaries(Sketch& sketch, const MethodBlocks& blocks) {
       const auto found =
           site.in_delegate() ? sketch.node_for(event.attribution, site) : sketch.node_for({}, site);
       if (!found || event.values.empty()) continue;
+      // A layer of a blob gives the value of the last node that was folded into it.
+      const Attribution& place = event.attribution;
+      if (place.mapping && !sketch.nodes.empty() &&
+          (place.mapping != Mapping::Exact || place.nodes.size() != 1)) {
+        continue;
+      }
       OverviewNode& node = sketch.method.nodes[*found];
       if (!sketch.method.has_edges && node.results.empty()) node.results.resize(1);
       // A delegate call logs its inputs first, and a loop each of its turns.
       const size_t count = std::min(node.results.size(), event.values.size());
       const size_t first = node.backend.empty() ? 0 : event.values.size() - count;
-      for (size_t i = 0; i < count; ++i) summarize(node.results[i], event.values[first + i]);
+      for (size_t i = 0; i < count; ++i)
+        summarize(node.results[i], event.values[first + i], site.in_delegate());
     }
     const std::vector<InspectedOutput>& outputs = block->outputs;
     size_t left = outputs.size();

@@ -9,9 +9,10 @@ namespace etlens {
 
 struct Sketch {
   MethodOverview method;
-  std::unordered_map<const Node*, size_t> nodes;  // Where a graph's nodes went.
-  std::map<int32_t, size_t> node_at;              // By instruction.
-  std::map<int32_t, size_t> partition_at;         // Likewise.
+  std::unordered_map<const Node*, size_t> nodes;          // Where a graph's nodes went.
+  std::map<int32_t, size_t> node_at;                      // By instruction.
+  std::map<int32_t, size_t> partition_at;                 // Likewise.
+  std::map<std::pair<int32_t, size_t>, size_t> layer_at;  // Without a record: by call and layer.
 
   /// The node that an event or an instruction computes, or is a part of.
   std::optional<size_t> node_for(const Attribution& attribution, const Site& site) const;

@@ -154,8 +154,10 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
 
 Term Lowering::call_node(const Node& node, const Graph& graph, const Term::List& arguments) {
   // Python's own functions have no schema, and so no names to go by.
+  const auto is_named = [](const Node::Input& input) { return !input.name.empty(); };
   std::vector<std::string_view> names;
-  if (std::count(node.op.begin(), node.op.end(), '.') >= 2) {
+  if (std::count(node.op.begin(), node.op.end(), '.') >= 2 &&
+      std::any_of(node.inputs.begin(), node.inputs.end(), is_named)) {
     for (const Node::Input& input : node.inputs) names.emplace_back(input.name);
   }
   std::vector<const TensorType*> declared;

@@ -1,34 +1,200 @@
+#include <map>
 #include <set>
 #include <xnnpack_generated.h>
 
 #include <etlens/formats/flatbuffer.h>
+#include <etlens/formats/xnnpack/xnnpack_layout.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
+namespace xnnpack {
+namespace {
 
-std::optional<size_t> xnnpack_output_count(const Delegate& delegate) {
-  constexpr uint32_t kOutputFlag = 2;
-  Bytes bytes = delegate.blob;
-  if (delegate.backend != kXnnpackBackend || bytes.size() < 32) return std::nullopt;
-  if (bytes.has_at(4, "XH00")) {
-    const auto offset = bytes.read<uint32_t>(10, "the header");
-    const auto size = bytes.read<uint32_t>(14, "the header");
-    if (!bytes.contains(offset, size)) return std::nullopt;
-    bytes = bytes.slice(offset, size, "the graph");
-  }
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % sizeof(uint64_t) != 0) {
-    bytes = Bytes::copy_of(bytes.text());
-  }
-  const auto* graph = verified_root<xnnpack_fb::Graph>(bytes);
-  if (graph == nullptr) return std::nullopt;
+struct BlobParts {
+  Bytes graph;
+  Bytes constants;
+};
 
-  std::set<uint32_t> outputs;
-  for (const xnnpack_fb::Value* value : or_empty(graph->values())) {
-    const auto* quantized = value->content_as_QuantizedTensor();
-    const auto* tensor = quantized != nullptr ? quantized->tensor() : value->content_as_Tensor();
-    if (tensor != nullptr && (tensor->flags() & kOutputFlag) != 0) {
-      outputs.insert(tensor->external_id());
+BlobParts parts_of(const Bytes& blob) {
+  BlobParts parts{blob};
+  if (blob.has_at(4, kHeaderMagic)) {
+    const auto field = [&](uint64_t offset) { return blob.read<uint32_t>(offset, "its header"); };
+    parts = {blob.slice(field(10), field(14), "its graph"),
+             blob.slice(field(18), blob.read<uint64_t>(22, "its header"), "its constants")};
+  }
+  if (reinterpret_cast<uintptr_t>(parts.graph.data()) % sizeof(uint64_t) != 0) {
+    parts.graph = Bytes::copy_of(parts.graph.text());
+  }
+  return parts;
+}
+
+const xnnpack_fb::Tensor& tensor_in(const xnnpack_fb::Value& value) {
+  const auto* quantized = value.content_as_QuantizedTensor();
+  const auto* tensor = quantized != nullptr ? quantized->tensor() : value.content_as_Tensor();
+  require(tensor != nullptr, "damaged: a value is no tensor");
+  return *tensor;
+}
+
+class BlobReader {
+ public:
+  explicit BlobReader(const Bytes& bytes)
+      : parts_(parts_of(bytes)), root_(require_root<xnnpack_fb::Graph>(parts_.graph)) {}
+
+  Blob read() && {
+    for (const xnnpack_fb::Value* value : or_empty(root_.values())) add_value(*value);
+    for (const xnnpack_fb::Node* node : or_empty(root_.nodes())) {
+      at_place(format("node {}", blob_.layers.size()), [&] { add_layer(*node); });
     }
+    // Inputs come first, and one that nothing reads leaves a gap.
+    require(!outputs_.empty(), "damaged: it has no output");
+    const uint32_t first_output = outputs_.begin()->first;
+    require(first_output <= kMostArguments &&
+                (inputs_.empty() || inputs_.rbegin()->first < first_output) &&
+                outputs_.rbegin()->first - first_output == outputs_.size() - 1,
+            "damaged: its inputs and outputs are not numbered in order");
+    blob_.inputs.resize(first_output);
+    for (const auto& [position, value] : inputs_) blob_.inputs[position] = value;
+    for (const auto& [position, value] : outputs_) blob_.outputs.push_back(value);
+    return std::move(blob_);
+  }
+
+ private:
+  static constexpr uint32_t kMostArguments = 1 << 16;
+
+  std::optional<Constant> constant_at(uint32_t index) const {
+    if (index == 0) return std::nullopt;
+    if (or_empty(root_.constants()).size() == 0) {
+      const auto* stored = item_at(root_.inline_constants(), index, "constant");
+      return Constant{bytes_of(stored->bytes(), parts_.graph)};
+    }
+    const xnnpack_fb::Constant* constant = item_at(root_.constants(), index, "constant");
+    if (!text_of(constant->key()).empty())
+      return Constant{{}, std::string(text_of(constant->key()))};
+    return Constant{parts_.constants.slice(constant->offset(), constant->size(), "a constant")};
+  }
+
+  Quantization quantization_of(const xnnpack_fb::QuantizedTensor& tensor) const {
+    using Scheme = Quantization::Scheme;
+    const auto per_part = [&](Scheme scheme, const auto& table) {
+      return Quantization{.scheme = scheme,
+                          .channel_dim = table.channel_dim(),
+                          .scales = numbers_of(table.scales()),
+                          .stored_scales = constant_at(table.scale_constant()),
+                          .scale_count = table.scale_count()};
+    };
+    if (const auto* whole = tensor.quantization_as_PerTensor()) {
+      return {Scheme::PerTensor, whole->scale(), whole->zero_point()};
+    }
+    if (const auto* token = tensor.quantization_as_PerToken()) {
+      return {.scheme = Scheme::PerToken, .token_dims = token->token_dims()};
+    }
+    if (const auto* channel = tensor.quantization_as_PerChannel()) {
+      return per_part(Scheme::PerChannel, *channel);
+    }
+    const auto* group = tensor.quantization_as_PerGroup();
+    require(group != nullptr, "a value is quantized in a way that etlens does not know");
+    Quantization quantization = per_part(Scheme::PerGroup, *group);
+    quantization.group_size = group->group_size();
+    return quantization;
+  }
+
+  void add_value(const xnnpack_fb::Value& stored) {
+    const xnnpack_fb::Tensor& tensor = tensor_in(stored);
+    const auto datatype = static_cast<Datatype>(tensor.datatype());
+    require(datatype >= Datatype::Float32 && datatype <= Datatype::BFloat16,
+            "a value has the datatype {}, which etlens does not know", tensor.datatype());
+    BlobValue value{
+        datatype, Dims::of(numbers_of(tensor.dims())), {}, constant_at(tensor.constant())};
+    element_count(value.sizes);
+    if (const auto* quantized = stored.content_as_QuantizedTensor()) {
+      value.quantization = quantization_of(*quantized);
+    }
+    if ((tensor.flags() & kInputFlag) != 0) inputs_[tensor.external_id()] = blob_.values.size();
+    if ((tensor.flags() & kOutputFlag) != 0) outputs_[tensor.external_id()] = blob_.values.size();
+    indices_[tensor.id()] = blob_.values.size();
+    blob_.values.push_back(std::move(value));
+  }
+
+  size_t value_named(uint32_t id) const {
+    const auto found = indices_.find(id);
+    require(found != indices_.end(), "damaged: it uses value {}, which is not there", id);
+    return found->second;
+  }
+
+  void add_layer(const xnnpack_fb::Node& node) {
+    Layer layer{static_cast<Kind>(node.kind())};
+    const KindFacts facts = facts_of(layer.kind);
+    if (facts.name.empty()) {
+      throw Error(format("it is of the kind {}, which etlens does not know", node.kind()),
+                  "It may be from a release of ExecuTorch after 1.6");
+    }
+    require(node.fields() != nullptr, "damaged: it has no fields");
+    read_fields(*reinterpret_cast<const flatbuffers::Table*>(node.fields()), facts.layout, layer);
+    if (node.debug_handle() != kInsertedHandle && node.debug_handle() != 0) {
+      layer.debug_handle = node.debug_handle();
+    }
+    if (node.clamp() != nullptr) layer.clamp = {node.clamp()->min(), node.clamp()->max()};
+    blob_.layers.push_back(std::move(layer));
+  }
+
+  // The schema knows nothing of these slots, so each is verified here.
+  void read_fields(const flatbuffers::Table& table, std::string_view layout, Layer& layer) const {
+    flatbuffers::Verifier verifier(
+        reinterpret_cast<const uint8_t*>(parts_.graph.data()),
+        std::min<size_t>(parts_.graph.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+    const size_t joined = concatenated_count(layer.kind);
+    bool has_output = false;
+    for (size_t slot = 0; slot < layout.size(); ++slot) {
+      const flatbuffers::voffset_t field = flatbuffers::FieldIndexToOffset(slot);
+      require(table.VerifyField<uint32_t>(verifier, field, sizeof(uint32_t)),
+              "damaged: its fields lie outside the blob");
+      const auto number = table.GetField<uint32_t>(field, 0);
+      if (layout[slot] == 'n') layer.numbers.push_back(number);
+      if (layout[slot] == 'f') layer.flags = number;
+      if (layout[slot] == 'r') layer.real = std::bit_cast<float>(number);
+      if (layout[slot] == 'o' && !std::exchange(has_output, true))
+        layer.output = value_named(number);
+      if (layout[slot] == 'i' && (joined == 0 || layer.inputs.size() < joined)) {
+        layer.inputs.push_back(number == kNoValue ? std::nullopt
+                                                  : std::optional(value_named(number)));
+      }
+      if (layout[slot] != 'l') continue;
+      require(table.VerifyOffset(verifier, field), "damaged: a list lies outside the blob");
+      const auto* list = table.GetPointer<const flatbuffers::Vector<uint32_t>*>(field);
+      require(verifier.VerifyVector(list), "damaged: a list lies outside the blob");
+      layer.lists.push_back(numbers_of(list));
+    }
+  }
+
+  BlobParts parts_;
+  const xnnpack_fb::Graph& root_;
+  Blob blob_;
+  std::map<uint32_t, size_t> indices_;  // Of values, by their ids.
+  std::map<uint32_t, size_t> inputs_;   // Likewise, by their positions among the arguments.
+  std::map<uint32_t, size_t> outputs_;
+};
+
+}  // namespace
+}  // namespace xnnpack
+
+xnnpack::Blob read_xnnpack(const Bytes& blob) {
+  return in_file("", kCopyOrExportAgain, [&] {
+    return at_place("the XNNPACK blob", [&] { return xnnpack::BlobReader(blob).read(); });
+  });
+}
+
+// It reads no node, so that it also serves a blob with kinds that we do not know.
+std::optional<size_t> xnnpack_output_count(const Delegate& delegate) {
+  if (delegate.backend != kXnnpackBackend) return std::nullopt;
+  std::set<uint32_t> outputs;
+  try {
+    const xnnpack::BlobParts parts = xnnpack::parts_of(delegate.blob);
+    for (const auto* value : or_empty(require_root<xnnpack_fb::Graph>(parts.graph).values())) {
+      const xnnpack_fb::Tensor& tensor = xnnpack::tensor_in(*value);
+      if ((tensor.flags() & xnnpack::kOutputFlag) != 0) outputs.insert(tensor.external_id());
+    }
+  } catch (const Error&) {
+    return std::nullopt;
   }
   return outputs.empty() ? std::nullopt : std::optional(outputs.size());
 }

@@ -1,0 +1,158 @@
+#include <cmath>
+
+#include <etlens/analysis/compare/opened_call.h>
+#include <etlens/backends/xnnpack/constants.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/ops/views.h>
+
+namespace etlens::comparing {
+namespace {
+
+const TensorSpec& argument_spec(const Method& method, const DelegateCall& call, size_t position) {
+  const TensorSpec* spec = method.tensor(call.args[position]);
+  require(spec != nullptr, "its argument {} is no tensor", position);
+  return *spec;
+}
+
+bool is_narrow(const xnnpack::Blob& blob) {
+  return std::any_of(blob.values.begin(), blob.values.end(), [](const xnnpack::BlobValue& value) {
+    return value.datatype != xnnpack::Datatype::Float32;
+  });
+}
+
+// Where this fails on a sound run, the call is only taken as one unit instead.
+bool is_reproduction(const xnnpack::Blob& blob, const Tensor& ours, const Tensor& logged) {
+  if (ours.sizes != logged.sizes) return false;
+  const Deviation deviation = deviation_between(ours, logged);
+  constexpr double kNarrowDb = 25;
+  if (is_narrow(blob)) return deviation.snr_db >= kNarrowDb;
+  const double slack = 3e-5 * std::sqrt(static_cast<double>(blob.layers.size()));
+  return deviation.max_abs_error <= slack * 4 * typical_magnitude(ours);
+}
+
+}  // namespace
+
+NamedData all_named_data(const Build& build) {
+  NamedData all = build.program->named_data;
+  for (const NamedData& data : build.weights)
+    all.entries.insert(data.entries.begin(), data.entries.end());
+  return all;
+}
+
+std::vector<Value> blob_inputs_of(const xnnpack::Blob& blob, const Method& method,
+                                  const DelegateCall& call, std::span<const Value> arguments) {
+  require(call.args.size() == blob.inputs.size() + blob.outputs.size() &&
+              arguments.size() >= blob.inputs.size(),
+          "the call and its blob differ in their arguments");
+  std::vector<Value> inputs;
+  for (size_t i = 0; i < blob.inputs.size(); ++i) {
+    if (!blob.inputs[i]) continue;
+    inputs.emplace_back(xnnpack::as_blob_input(std::get<Tensor>(arguments[i]),
+                                               argument_spec(method, call, i).dim_order,
+                                               blob.values[*blob.inputs[i]]));
+  }
+  return inputs;
+}
+
+OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
+                       const LayerLinker& linker, std::span<const Value> logged,
+                       const RunOptions& options)
+    : blob_(read_xnnpack(method.delegates[call.delegate].blob)),
+      named_data_(named_data),
+      linked_(linker.link(blob_)),
+      inputs_(blob_inputs_of(blob_, method, call, logged)) {
+  compiled_.emplace(blob_, named_data, inputs_, options);
+  compiled_->start(inputs_);
+  while (compiled_->step()) {
+  }
+  for (size_t i = 0; i < blob_.outputs.size(); ++i) {
+    const size_t position = blob_.inputs.size() + i;
+    const TensorSpec& spec = argument_spec(method, call, position);
+    const Tensor output =
+        xnnpack::as_call_output(compiled_->output(i), spec.dim_order, spec.sizes).clone();
+    reproduces_run_ &= is_reproduction(blob_, output, std::get<Tensor>(logged[position]));
+    outputs_.emplace_back(output);
+  }
+  for (size_t layer = 0; layer < linked_.size(); ++layer) {
+    if (linked_[layer].is_exact) layer_ending_in_[linked_[layer].nodes.back().node] = layer;
+  }
+  compiled_->start(inputs_);  // The second time, only as far as it is asked.
+}
+
+std::optional<LayerResult> OpenedCall::take_result(const Node& node, const Tensor& like) {
+  const auto entry = layer_ending_in_.find(&node);
+  if (entry == layer_ending_in_.end()) return std::nullopt;
+  const size_t layer = entry->second;
+  while (!waiting_.contains(layer)) {
+    const auto progress = compiled_->step();
+    if (!progress) return std::nullopt;
+    if (progress->ends_layer && linked_[*progress->layer].is_exact) {
+      waiting_[*progress->layer] = compiled_->layer_result().clone();
+    }
+  }
+  const Tensor result = std::move(waiting_.extract(layer).mapped());
+  if (result.numel() != like.numel() || is_floating(result.dtype) != is_floating(like.dtype))
+    return {};
+
+  // Nothing in the blob says whether a value is channels-last, so both are tried.
+  std::optional<LayerResult> best;
+  double least_error = 0;
+  for (const bool is_channels_last : {false, true}) {
+    if (is_channels_last && result.rank() != 4) break;
+    const Tensor turned = is_channels_last ? permuted(result, {0, 3, 1, 2}) : result;
+    if (turned.rank() == like.rank() && turned.sizes != like.sizes) continue;
+    const Tensor candidate = turned.reshaped(like.sizes);
+    const bool has_rival = best || (result.rank() == 4 && !is_channels_last);
+    const double error = has_rival ? deviation_between(like, candidate).mse : 0;
+    if (best && !(error < least_error) && !std::isnan(least_error)) continue;
+    best = {layer, candidate, is_channels_last};
+    least_error = error;
+  }
+  return best;
+}
+
+std::vector<Tensor> OpenedCall::weights_of(size_t index) const {
+  const xnnpack::Layer& layer = blob_.layers[index];
+  const std::vector<PlacedNode>& nodes = linked_[index].nodes;
+  const auto is_norm = [](const PlacedNode& placed) {
+    return placed.node->op.find("batch_norm") != std::string::npos;
+  };
+  std::vector<Tensor> weights;
+  if (std::any_of(nodes.begin(), nodes.end(), is_norm)) return weights;
+  const bool has_filter = layer.inputs.size() == 3 && xnnpack::concatenated_count(layer.kind) == 0;
+  for (size_t i = 0; i < layer.inputs.size(); ++i) {
+    if (!layer.inputs[i] || !blob_.values[*layer.inputs[i]].constant) continue;
+    weights.push_back(has_filter && i == 1
+                          ? xnnpack::torch_filter(blob_, layer, named_data_)
+                          : xnnpack::real_constant(blob_.values[*layer.inputs[i]], named_data_));
+    const bool is_transposed = base_name_of_op(nodes.front().node->op).ends_with("mm");
+    if (has_filter && i == 1 && is_transposed) weights.back() = transposed(weights.back(), 0, 1);
+  }
+  return weights;
+}
+
+double OpenedCall::weight_rounding() const { return is_narrow(blob_) ? 0x1p-7 : 0x1p-20; }
+
+CallOpener::CallOpener(const Build& build, const Method& method, const MethodGraph& graph,
+                       Evaluator& evaluator)
+    : method_(method),
+      named_data_(all_named_data(build)),
+      linker_(graph),
+      options_{.mode = Mode::Faithful, .workspace = &evaluator.workspace()} {}
+
+std::shared_ptr<OpenedCall> CallOpener::open(const Executed& executed) const {
+  const auto* call = std::get_if<DelegateCall>(&method_.instructions.at(executed.instruction));
+  const auto has_data = [](const Value& value) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    return tensor != nullptr && tensor->has_data();
+  };
+  if (call == nullptr || method_.delegates[call->delegate].backend != kXnnpackBackend ||
+      executed.failure || executed.values.size() != call->args.size() ||
+      !std::all_of(executed.values.begin(), executed.values.end(), has_data)) {
+    return nullptr;
+  }
+  return std::make_shared<OpenedCall>(method_, *call, named_data_, linker_, executed.values,
+                                      options_);
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,79 @@
+// The inside of one XNNPACK call: its blob, run here on the inputs that the call logged.
+#pragma once
+
+#include <etlens/analysis/compare/call_log.h>
+#include <etlens/analysis/compare/compare.h>
+#include <etlens/analysis/compare/derivation.h>
+#include <etlens/analysis/join/delegate_layers.h>
+#include <etlens/backends/xnnpack/compiled_blob.h>
+
+namespace etlens::comparing {
+
+struct LayerResult {
+  size_t layer = 0;
+  Tensor tensor;                  // In the layout of the graph's value.
+  bool is_channels_last = false;  // In the blob.
+};
+
+class OpenedCall {
+ public:
+  /// `logged` are the call's arguments. Throws if the blob cannot be read or run.
+  OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
+             const LayerLinker& linker, std::span<const Value> logged, const RunOptions& options);
+
+  /// What the blob gives, in the place of the last arguments.
+  const std::vector<Value>& outputs() const { return outputs_; }
+
+  /// Whether those are the logged ones, so that the blob's inner values can stand for the run's.
+  bool reproduces_run() const { return reproduces_run_; }
+
+  /// The value of the layer that ends in `node`, if there is one. Each can be taken once. `like` is
+  /// what is expected of it.
+  std::optional<LayerResult> take_result(const Node& node, const Tensor& like);
+
+  /// The node that a layer computes, and then those that were folded into it.
+  std::span<const PlacedNode> nodes_of(size_t layer) const { return linked_[layer].nodes; }
+
+  /// Its filter and bias as the graph has them, unless a batch norm was folded in.
+  std::vector<Tensor> weights_of(size_t layer) const;
+
+  /// The relative error with which the blob may store a weight.
+  double weight_rounding() const;
+
+ private:
+  xnnpack::Blob blob_;
+  const NamedData& named_data_;
+  std::vector<LinkedLayer> linked_;
+  std::vector<Value> inputs_;
+  std::optional<xnnpack::CompiledBlob> compiled_;
+  std::vector<Value> outputs_;
+  bool reproduces_run_ = true;
+  std::unordered_map<const Node*, size_t> layer_ending_in_;
+  std::map<size_t, Tensor> waiting_;  // Results that were passed before they were asked for.
+};
+
+/// Opens the XNNPACK calls of one method.
+class CallOpener {
+ public:
+  /// All arguments must outlive it.
+  CallOpener(const Build& build, const Method& method, const MethodGraph& graph,
+             Evaluator& evaluator);
+
+  /// Null for another backend's call, or one whose values were not logged. Throws as OpenedCall.
+  std::shared_ptr<OpenedCall> open(const Executed& executed) const;
+
+ private:
+  const Method& method_;
+  NamedData named_data_;
+  LayerLinker linker_;
+  RunOptions options_;
+};
+
+/// The program's own, and that of its .ptd files.
+NamedData all_named_data(const Build& build);
+
+/// Of a call's arguments, those that the blob reads, as it takes them.
+std::vector<Value> blob_inputs_of(const xnnpack::Blob& blob, const Method& method,
+                                  const DelegateCall& call, std::span<const Value> arguments);
+
+}  // namespace etlens::comparing

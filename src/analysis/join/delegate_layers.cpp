@@ -1,0 +1,185 @@
+#include <cmath>
+#include <set>
+
+#include <etlens/analysis/join/delegate_layers.h>
+#include <etlens/analysis/join/xnnpack_vocabulary.h>
+
+namespace etlens {
+namespace {
+
+using xnnpack::Kind;
+
+bool may_become(const Node& node, Kind kind) {
+  const std::vector<Kind> kinds = kinds_for(node);
+  return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
+}
+
+bool may_have_size(const PlacedNode& placed, int64_t elements) {
+  const std::vector<std::string_view> results = value_names(placed.node->outputs);
+  const TensorType* type = results.empty() ? nullptr : placed.graph->type_of(results.front());
+  if (type == nullptr) return false;
+  uint64_t count = 1;
+  for (const SymbolicSize& size : type->sizes) {
+    if (!size.is_static()) return true;
+    count *= static_cast<uint64_t>(size.value.value_or(0));
+  }
+  return count == static_cast<uint64_t>(elements);
+}
+
+// An inserted layer serves the next one that reads it, or else the one that it reads.
+void attach_inserted(const xnnpack::Blob& blob, std::vector<LinkedLayer>& linked) {
+  const auto adopt = [&](size_t layer, const std::map<size_t, size_t>& by_value, size_t value) {
+    const auto other = by_value.find(value);
+    if (!linked[layer].nodes.empty() || other == by_value.end()) return;
+    linked[layer].nodes = linked[other->second].nodes;
+    linked[layer].is_inserted = true;
+  };
+  std::map<size_t, size_t> reader;
+  for (size_t i = linked.size(); i-- > 0;) {
+    adopt(i, reader, blob.layers[i].output);
+    for (const std::optional<size_t> input : blob.layers[i].inputs) {
+      if (input && !linked[i].nodes.empty()) reader[*input] = i;
+    }
+  }
+  std::map<size_t, size_t> writer;
+  for (size_t i = 0; i < linked.size(); ++i) {
+    if (blob.layers[i].inputs.front()) adopt(i, writer, *blob.layers[i].inputs.front());
+    writer[blob.layers[i].output] = i;
+  }
+}
+
+}  // namespace
+
+LayerLinker::LayerLinker(const MethodGraph& graph) : graph_(graph) {
+  const auto add_outputs = [&](const Graph& body) {
+    for (const std::string_view name : value_names(body.outputs))
+      readers_[{&body, name}].emplace_back();
+  };
+  add_outputs(graph.exported().graph);
+  graph.exported().graph.for_each_node([&](const Node& node, const Graph& holder) {
+    for (const std::string_view name : operand_names(node)) {
+      readers_[{&holder, name}].push_back({&node, &holder});
+    }
+    for (const Graph* body : node.bodies()) add_outputs(*body);
+  });
+}
+
+const PlacedNode* LayerLinker::only_reader(const PlacedNode& placed) const {
+  const std::vector<std::string_view> results = value_names(placed.node->outputs);
+  const auto found =
+      results.empty() ? readers_.end() : readers_.find({placed.graph, results.front()});
+  const bool is_one =
+      found != readers_.end() && found->second.size() == 1 && found->second[0].node != nullptr;
+  return is_one ? found->second.data() : nullptr;
+}
+
+// A layer keeps the handle of its first operator, and gives the value of its last.
+void LayerLinker::add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
+                             const xnnpack::Blob& blob) const {
+  const auto has_own_layer = [&](const Node& node) {
+    return std::any_of(blob.layers.begin(), blob.layers.end(), [&](const xnnpack::Layer& other) {
+      return other.debug_handle == node.origin.debug_handle && may_become(node, other.kind);
+    });
+  };
+  const auto fold_if = [&](const auto& is_wanted) {
+    const PlacedNode* next = only_reader(linked.nodes.back());
+    const bool folds = next != nullptr && is_wanted(*next->node);
+    if (folds) linked.nodes.push_back(*next);
+    return folds;
+  };
+  if (layer.inputs.size() == 3 && xnnpack::concatenated_count(layer.kind) == 0) {
+    fold_if([&](const Node& node) {
+      if (base_name_of_op(node.op).find("batch_norm") == std::string_view::npos) return false;
+      // One that no layer of this blob computes may still be another instruction's.
+      const auto& mapped = graph_.debug_map().instructions;
+      const auto is_elsewhere = [&](const auto& entry) {
+        const DebugHandles& handles = entry.second.handles;
+        return std::count(handles.begin(), handles.end(), node.origin.debug_handle) > 0 &&
+               std::count(handles.begin(), handles.end(), layer.debug_handle) == 0;
+      };
+      return !has_own_layer(node) && std::none_of(mapped.begin(), mapped.end(), is_elsewhere);
+    });
+  }
+  if (layer.clamp && layer.kind != Kind::Clamp) {
+    const bool is_bounded = std::isfinite(layer.clamp->first) || std::isfinite(layer.clamp->second);
+    if (is_bounded && !fold_if([&](const Node& node) {
+          return may_become(node, Kind::Clamp) && !has_own_layer(node);
+        })) {
+      linked.is_exact = false;
+    }
+  }
+  const xnnpack::BlobValue& result = blob.values[layer.output];
+  if (layer.kind == Kind::Convert) {
+    linked.is_exact = false;
+  } else if (result.quantization.scheme != xnnpack::Quantization::Scheme::None) {
+    linked.is_exact &=
+        fold_if([](const Node& node) { return base_name_of_op(node.op) == "quantize_per_tensor"; });
+  }
+  // A product whose bias the graph adds apart.
+  const bool has_bias = layer.kind == Kind::FullyConnected && layer.inputs[2];
+  if (has_bias && base_name_of_op(linked.nodes.front().node->op) == "mm") linked.is_exact = false;
+}
+
+std::vector<LinkedLayer> LayerLinker::link(const xnnpack::Blob& blob) const {
+  std::vector<LinkedLayer> linked;
+  std::set<const Node*> taken;
+  for (const xnnpack::Layer& layer : blob.layers) {
+    LinkedLayer& made = linked.emplace_back(LinkedLayer{{layer.kind}});
+    if (!layer.debug_handle) continue;
+    const std::vector<PlacedNode> all = graph_.nodes_of({*layer.debug_handle});
+    const int64_t elements = element_count(blob.values[layer.output].sizes);
+    std::vector<PlacedNode> fitting;
+    std::copy_if(all.begin(), all.end(), std::back_inserter(fitting),
+                 [&](const PlacedNode& placed) {
+                   return may_become(*placed.node, layer.kind) && may_have_size(placed, elements);
+                 });
+    if (fitting.empty()) {
+      // A pass made it out of that operator, as it makes the reshapes around a 1-D convolution.
+      const auto computes = [](const PlacedNode& placed) {
+        return !kinds_for(*placed.node).empty();
+      };
+      const auto source = std::find_if(all.begin(), all.end(), computes);
+      if (!all.empty()) made.nodes = {source != all.end() ? *source : all.front()};
+      continue;
+    }
+    const auto free = std::find_if(fitting.begin(), fitting.end(), [&](const PlacedNode& placed) {
+      return !taken.contains(placed.node);
+    });
+    const auto twins =
+        std::count_if(blob.layers.begin(), blob.layers.end(), [&](const auto& other) {
+          return other.debug_handle == layer.debug_handle && other.kind == layer.kind &&
+                 element_count(blob.values[other.output].sizes) == elements;
+        });
+    made.nodes = {free != fitting.end() ? *free : fitting.front()};
+    made.is_exact = fitting.size() == 1 && twins == 1;
+    taken.insert(made.nodes.front().node);
+    add_folded(made, layer, blob);
+  }
+  attach_inserted(blob, linked);
+  return linked;
+}
+
+std::vector<LinkedLayer> LayerLinker::guess(const DebugHandles& handles) const {
+  std::vector<LinkedLayer> guessed;
+  std::set<int64_t> seen;
+  std::set<const Node*> folded;
+  for (const int64_t handle : handles) {
+    if (!seen.insert(handle).second) continue;
+    for (const PlacedNode& placed : graph_.nodes_of({handle})) {
+      LinkedLayer layer{kinds_for(*placed.node), {placed}};
+      if (layer.kinds.empty() || folded.contains(placed.node)) continue;
+      const bool has_filter = may_become(*placed.node, Kind::Convolution) ||
+                              may_become(*placed.node, Kind::FullyConnected);
+      const PlacedNode* next = has_filter ? only_reader(placed) : nullptr;
+      if (next != nullptr &&
+          base_name_of_op(next->node->op).find("batch_norm") != std::string_view::npos) {
+        layer.nodes.push_back(*next);
+        folded.insert(next->node);
+      }
+      guessed.push_back(std::move(layer));
+    }
+  }
+  return guessed;
+}
+
+}  // namespace etlens

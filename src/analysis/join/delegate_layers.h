@@ -1,0 +1,38 @@
+// Links the layers of an XNNPACK blob with the nodes of the record that they came from.
+#pragma once
+
+#include <etlens/analysis/join/method_graph.h>
+#include <etlens/formats/xnnpack/blob.h>
+
+namespace etlens {
+
+struct LinkedLayer {
+  std::vector<xnnpack::Kind> kinds;  // One, unless there is no blob to tell.
+  /// The node that it computes, and then those that were folded into it. An inserted layer has
+  /// those of the layer that it serves. Empty if nothing is known.
+  std::vector<PlacedNode> nodes;
+  bool is_inserted = false;
+  bool is_exact = false;  // Its result is that of its last node, for certain, if in another layout.
+};
+
+class LayerLinker {
+ public:
+  /// `graph` must outlive it.
+  explicit LayerLinker(const MethodGraph& graph);
+
+  /// One for each of the blob's layers.
+  std::vector<LinkedLayer> link(const xnnpack::Blob& blob) const;
+
+  /// Without the blob: the layers that a call of these handles may well have, in order.
+  std::vector<LinkedLayer> guess(const DebugHandles& handles) const;
+
+ private:
+  const PlacedNode* only_reader(const PlacedNode& placed) const;
+  void add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
+                  const xnnpack::Blob& blob) const;
+
+  const MethodGraph& graph_;
+  std::map<std::pair<const Graph*, std::string_view>, std::vector<PlacedNode>> readers_;
+};
+
+}  // namespace etlens

@@ -1,0 +1,144 @@
+#include <etlens/analysis/join/event_alignment.h>
+#include <etlens/analysis/join/xnnpack_vocabulary.h>
+
+namespace etlens {
+namespace {
+
+using Cost = uint32_t;
+constexpr Cost kImpossible = UINT32_MAX / 4;
+
+// The cheapest ways from (0 events, 0 layers) to (all, all).
+class EventAligner {
+ public:
+  EventAligner(std::span<const std::string_view> events, std::span<const LinkedLayer> layers)
+      : events_(events),
+        layers_(layers),
+        before_((events.size() + 1) * (layers.size() + 1), kImpossible),
+        after_(before_) {
+    std::map<std::string_view, size_t> names;
+    for (const std::string_view event : events) {
+      const auto [entry, is_new] =
+          names.try_emplace(event.substr(0, event.rfind(" #")), names.size());
+      name_of_event_.push_back(entry->second);
+      if (is_new) add_name(event);
+    }
+    before_.front() = after_.back() = 0;
+    for (size_t cell = 0; cell < before_.size(); ++cell) {
+      for_each_move(cell, [&](const Move& move) {
+        before_[move.to] = std::min(before_[move.to], before_[cell] + move.cost);
+      });
+    }
+    for (size_t cell = after_.size(); cell-- > 0;) {
+      for_each_move(cell, [&](const Move& move) {
+        after_[cell] = std::min(after_[cell], move.cost + after_[move.to]);
+      });
+    }
+  }
+
+  std::vector<AlignedEvent> result() const {
+    std::vector<AlignedEvent> aligned(events_.size());
+    for (size_t cell = 0; cell + 1 < before_.size();) {
+      std::optional<Move> best;
+      for_each_move(cell, [&](const Move& move) {
+        if (!best && is_on_best_path(cell, move)) best = move;
+      });
+      if (best->takes_event) aligned[cell / width()] = {best->layer, Mapping::Exact};
+      cell = best->to;
+    }
+    for (size_t cell = 0; cell < before_.size(); ++cell) {
+      for_each_move(cell, [&](const Move& move) {
+        if (!move.takes_event || !is_on_best_path(cell, move)) return;
+        AlignedEvent& event = aligned[cell / width()];
+        if (move.layer != event.layer) event.mapping = Mapping::Uncertain;
+      });
+    }
+    return aligned;
+  }
+
+ private:
+  struct Move {
+    size_t to = 0;
+    Cost cost = 0;
+    bool takes_event = false;
+    std::optional<size_t> layer;
+  };
+
+  struct EventName {
+    std::vector<bool> fits;  // By layer.
+    Cost skipping = 0;
+  };
+
+  void add_name(std::string_view event) {
+    EventName& name = names_.emplace_back(EventName{{}, is_plumbing_event(event) ? 2U : 8U});
+    for (const LinkedLayer& layer : layers_) {
+      name.fits.push_back(
+          std::any_of(layer.kinds.begin(), layer.kinds.end(),
+                      [&](xnnpack::Kind kind) { return may_report_as(kind, event); }));
+    }
+  }
+
+  size_t width() const { return layers_.size() + 1; }
+
+  bool is_on_best_path(size_t cell, const Move& move) const {
+    return before_[cell] + move.cost + after_[move.to] == after_.front();
+  }
+
+  template <class Visit>
+  void for_each_move(size_t cell, const Visit& visit) const {
+    const size_t event = cell / width();
+    const size_t layer = cell % width();
+    if (event < events_.size()) {
+      const EventName& name = names_[name_of_event_[event]];
+      if (layer < layers_.size() && name.fits[layer])
+        visit(Move{cell + width() + 1, 0, true, layer});
+      // A concatenation copies each of its inputs.
+      if (layer > 0 && name.fits[layer - 1] &&
+          xnnpack::concatenated_count(layers_[layer - 1].kinds[0]) > 0) {
+        visit(Move{cell + width(), 1, true, layer - 1});
+      }
+      visit(Move{cell + width(), name.skipping, true});
+    }
+    if (layer < layers_.size())
+      visit(Move{cell + 1, is_plumbing(layers_[layer].kinds[0]) ? 1U : 4U});
+  }
+
+  std::span<const std::string_view> events_;
+  std::span<const LinkedLayer> layers_;
+  std::vector<EventName> names_;
+  std::vector<size_t> name_of_event_;
+  std::vector<Cost> before_;  // By cell: the least cost of getting there,
+  std::vector<Cost> after_;   // and of getting from there to the end.
+};
+
+}  // namespace
+
+std::string_view name_of(Mapping mapping) {
+  constexpr std::array<std::string_view, 3> kNames = {"exact", "uncertain", "inserted"};
+  return kNames[static_cast<size_t>(mapping)];
+}
+
+std::vector<AlignedEvent> align_events(std::span<const std::string_view> events,
+                                       std::span<const LinkedLayer> layers) {
+  constexpr size_t kMostCells = size_t{1} << 26;
+  if (events.size() * layers.size() > kMostCells) return std::vector<AlignedEvent>(events.size());
+  std::vector<AlignedEvent> aligned = EventAligner(events, layers).result();
+
+  // What XNNPACK added to move data goes with the next layer, or at the end with the last.
+  std::optional<size_t> neighbour;
+  for (const AlignedEvent& event : aligned) neighbour = event.layer ? event.layer : neighbour;
+  for (size_t i = aligned.size(); i-- > 0;) {
+    AlignedEvent& event = aligned[i];
+    if (event.layer) {
+      neighbour = event.layer;
+      if (layers[*event.layer].is_inserted && event.mapping == Mapping::Exact) {
+        event.mapping = Mapping::Inserted;
+      }
+    } else {
+      event = is_plumbing_event(events[i]) ? AlignedEvent{neighbour, Mapping::Inserted}
+                                           : AlignedEvent();
+    }
+  }
+  return aligned;
+}
+
+}  // namespace etlens

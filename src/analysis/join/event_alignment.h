@@ -1,0 +1,27 @@
+// Says which layer each of XNNPACK's events is of. They carry only a kind, so the two sequences are
+// aligned as two texts are in a diff.
+#pragma once
+
+#include <etlens/analysis/join/delegate_layers.h>
+
+namespace etlens {
+
+/// How an event inside a delegate call came by its layer.
+enum class Mapping {
+  Exact,      ///< The event names it, or no other alignment is as good.
+  Uncertain,  ///< Another alignment is as good, or the event is of a kind that was not expected.
+  Inserted,   ///< It converts or reorders data for that layer.
+};
+
+/// "exact", "uncertain" or "inserted".
+std::string_view name_of(Mapping mapping);
+
+struct AlignedEvent {
+  std::optional<size_t> layer;
+  Mapping mapping = Mapping::Uncertain;
+};
+
+std::vector<AlignedEvent> align_events(std::span<const std::string_view> events,
+                                       std::span<const LinkedLayer> layers);
+
+}  // namespace etlens

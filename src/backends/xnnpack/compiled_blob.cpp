@@ -1,0 +1,104 @@
+#include <etlens/backends/xnnpack/compiled_blob.h>
+#include <etlens/backends/xnnpack/import.h>
+#include <etlens/compiler/compile.h>
+#include <etlens/ops/views.h>
+#include <etlens/program/operands.h>
+
+namespace etlens::xnnpack {
+namespace {
+
+std::vector<Dims> sizes_of(std::span<const Value> inputs) {
+  std::vector<Dims> sizes;
+  for (const Value& input : inputs) sizes.push_back(std::get<Tensor>(input).sizes);
+  return sizes;
+}
+
+}  // namespace
+
+Tensor as_blob_input(const Tensor& argument, const Dims& dim_order, const BlobValue& value) {
+  if (argument.dtype != dtype_of(value.datatype)) {
+    fail("an input is {}, but the blob takes {}", etlens::type_string(argument),
+         type_string(value));
+  }
+  const Tensor laid =
+      is_dim_order(dim_order, argument.rank()) ? permuted(argument, dim_order) : argument;
+  if (laid.rank() == value.sizes.size()) return laid;
+  if (laid.numel() != element_count(value.sizes)) {
+    fail("an input is {}, but the blob takes {}", etlens::type_string(argument),
+         type_string(value));
+  }
+  return laid.reshaped(value.sizes);  // The blob has no scalars.
+}
+
+Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& declared_sizes) {
+  if (output.rank() != declared_sizes.size()) {
+    if (output.numel() != element_count(declared_sizes)) {
+      fail("the blob gives {}, which is not of the shape {}", etlens::type_string(output),
+           to_string(declared_sizes));
+    }
+    return output.reshaped(declared_sizes);
+  }
+  Dims inverse = identity_order(output.rank());
+  for (size_t dim = 0; dim < dim_order.size(); ++dim)
+    inverse[dim_order[dim]] = static_cast<int64_t>(dim);
+  return permuted(output, inverse);
+}
+
+CompiledBlob::CompiledBlob(const Blob& blob, const NamedData& named_data,
+                           std::span<const Value> inputs, const RunOptions& options)
+    : input_sizes_(sizes_of(inputs)),
+      options_{.mode = options.mode,
+               .kernels = options.kernels,
+               .threads = options.threads,
+               .workspace = options.workspace} {
+  const bool keeps_layers = options.mode == Mode::Faithful;
+  std::vector<Model> models;
+  models.push_back(import_blob(blob, named_data, input_sizes_, keeps_layers));
+  compiler::Compiled compiled;
+  try {
+    compiled =
+        compiler::compile(std::move(models), {.optimize = !keeps_layers, .plans_quickly = true});
+  } catch (const Error& error) {
+    throw Error(
+        format("the XNNPACK blob does not fit its inputs, or is damaged: {}", error.cause()),
+        "Check the shapes of the inputs, or export it anew");
+  }
+  program_ = std::move(compiled.program);
+
+  const Method& method = program_.methods.front();
+  const std::vector<Node>& nodes = compiled.lowered.front().exported.graph.nodes;
+  progress_.resize(method.instructions.size());
+  std::vector<bool> has_ended(blob.layers.size());
+  const auto& mapped = compiled.debug_maps.front().instructions;
+  for (auto entry = mapped.rbegin(); entry != mapped.rend(); ++entry) {
+    const std::optional<size_t> layer = layer_of(nodes.at(entry->second.handles.front() - 1));
+    if (!layer) continue;
+    progress_[entry->first] = {layer, !has_ended[*layer]};
+    has_ended[*layer] = true;
+  }
+  executable_.emplace(method, program_.named_data, options_);
+}
+
+bool CompiledBlob::takes(std::span<const Value> inputs) const {
+  return std::equal(
+      inputs.begin(), inputs.end(), input_sizes_.begin(), input_sizes_.end(),
+      [](const Value& input, const Dims& sizes) { return std::get<Tensor>(input).sizes == sizes; });
+}
+
+void CompiledBlob::start(std::span<const Value> inputs) { executable_->start(inputs); }
+
+std::optional<CompiledBlob::Progress> CompiledBlob::step() {
+  const int32_t next = executable_->next_instruction();
+  executable_->step();
+  if (next < 0 || next >= std::ssize(progress_)) return std::nullopt;
+  last_ = next;
+  return progress_[next];
+}
+
+Tensor CompiledBlob::layer_result() const {
+  const Method& method = program_.methods.front();
+  const auto& call = std::get<KernelCall>(method.instructions[last_]);
+  return std::get<Tensor>(executable_->value(operands_of(method, call).results.front()));
+}
+
+}  // namespace etlens::xnnpack

@@ -1,0 +1,143 @@
+#include <etlens/backends/xnnpack/constants.h>
+#include <etlens/backends/xnnpack/graph_builder.h>
+#include <etlens/compiler/decompose/rules.h>
+#include <etlens/compiler/lowered.h>
+#include <etlens/ops/views.h>
+
+namespace etlens::xnnpack {
+
+void GraphBuilder::add_input(size_t value, const Dims& sizes) {
+  const std::string name = format("input_{}", model_.exported.input_roles.size());
+  Graph& graph = model_.exported.graph;
+  graph.inputs.push_back({ValueName{name}});
+  graph.tensor_types[name] = compiler::static_type(dtype_of(blob_.values[value].datatype), sizes);
+  model_.exported.input_roles.emplace_back();
+  set_stored(value, {{ValueName{name}}, identity_order(sizes.size())});
+}
+
+void GraphBuilder::add_output(size_t value) {
+  const Held held = stored(value);
+  const Argument output = reordered(held, identity_order(held.order.size()));
+  model_.exported.graph.outputs.push_back(output);
+  model_.exported.output_roles.emplace_back();
+}
+
+void GraphBuilder::begin_layer(size_t index) {
+  const Layer& layer = blob_.layers[index];
+  const std::string kind(facts_of(layer.kind).name);
+  origin_ = {layer.debug_handle.value_or(0),
+             {{std::to_string(index), format("{}_{}", kind, index), kind}}};
+}
+
+Argument GraphBuilder::call(std::string_view op, std::vector<Argument> arguments) {
+  std::vector<Node>& nodes = model_.exported.graph.nodes;
+  Node node{
+      .name = format("node_{}", nodes.size()), .op = compiler::full_op_name(op), .origin = origin_};
+  for (Argument& argument : arguments) node.inputs.push_back({"", std::move(argument)});
+  node.outputs.push_back({ValueName{node.name}});
+  return nodes.emplace_back(std::move(node)).outputs.front();
+}
+
+Argument GraphBuilder::constant(const Tensor& tensor) {
+  return {ValueName{compiler::add_constant(model_, "blob", tensor)}};
+}
+
+Argument GraphBuilder::reordered(const Held& held, const Dims& order) {
+  Held source = held;
+  require(source.order.size() <= order.size(), "a value has {} dimensions instead of {}",
+          source.order.size(), order.size());
+  while (source.order.size() < order.size()) {
+    source.tensor = call("unsqueeze", {source.tensor, {int64_t{0}}});
+    for (int64_t& dim : source.order) ++dim;
+    source.order.insert(0, 0);
+  }
+  if (source.order == order) return source.tensor;
+  Dims permutation = order;
+  for (size_t dim = 0; dim < order.size(); ++dim) permutation[order[dim]] = source.order[dim];
+  return call("permute_copy", {source.tensor, integers(permutation)});
+}
+
+std::vector<Argument> GraphBuilder::quantization_arguments(const BlobValue& value,
+                                                           Argument tensor) const {
+  const DType dtype = dtype_of(value.datatype);
+  require(value.quantization.scheme == Quantization::Scheme::PerTensor && size_of(dtype) == 1,
+          "a value that changes cannot be of the type {}", type_string(value));
+  const int64_t least = dtype == DType::Int8 ? -128 : 0;
+  return {std::move(tensor),
+          {double{value.quantization.scale}},
+          {int64_t{value.quantization.zero_point}},
+          {least},
+          {least + 255},
+          {dtype}};
+}
+
+Held GraphBuilder::stored(size_t value) {
+  if (blob_.values[value].constant && !values_[value].stored) set_real(value, real(value));
+  require(values_[value].stored.has_value(), "it reads value {} before anything gives it", value);
+  return *values_[value].stored;
+}
+
+Held GraphBuilder::real(size_t value) {
+  const BlobValue& spec = blob_.values[value];
+  std::optional<Held>& real = values_[value].real;
+  if (real) return *real;
+  if (spec.constant) {
+    return real.emplace(
+        Held{constant(real_constant(spec, named_data_)), identity_order(spec.sizes.size())});
+  }
+  Held held = stored(value);
+  const DType dtype = dtype_of(spec.datatype);
+  if (!is_floating(dtype)) {
+    held.tensor = call("quantized_decomposed.dequantize_per_tensor.default",
+                       quantization_arguments(spec, held.tensor));
+  } else if (dtype != DType::Float32) {
+    held.tensor = call("to.dtype", {held.tensor, {DType::Float32}});
+  }
+  return real.emplace(held);
+}
+
+Argument GraphBuilder::real(size_t value, const Dims& order) {
+  return reordered(real(value), order);
+}
+
+void GraphBuilder::set_stored(size_t value, const Held& result) {
+  require(result.order.size() == blob_.values[value].sizes.size(),
+          "value {} has {} dimensions instead of {}", value, result.order.size(),
+          blob_.values[value].sizes.size());
+  values_[value] = {std::nullopt, result};
+}
+
+void GraphBuilder::set_real(size_t value, const Held& result) {
+  const BlobValue& spec = blob_.values[value];
+  const DType dtype = dtype_of(spec.datatype);
+  Held held = result;
+  if (spec.quantization.scheme == Quantization::Scheme::PerToken) {
+    held.tensor = rounded_by_token(result, spec.quantization.token_dims);
+  } else if (!is_floating(dtype)) {
+    held.tensor = call("quantized_decomposed.quantize_per_tensor.default",
+                       quantization_arguments(spec, result.tensor));
+  } else if (dtype != DType::Float32) {
+    held.tensor = call("to.dtype", {result.tensor, {dtype}});
+  }
+  set_stored(value, held);
+}
+
+// Each token gets the int8 range that just covers it and zero.
+Argument GraphBuilder::rounded_by_token(const Held& result, int32_t token_dims) {
+  const auto rank = static_cast<int32_t>(result.order.size());
+  require(token_dims > 0, "a token has {} dimensions", token_dims);
+  const Argument dims = integers(std::span(result.order).last(std::min(token_dims, rank)));
+  const Argument& x = result.tensor;
+  const Argument none;
+  const Argument low = call("clamp", {call("amin", {x, dims, {true}}), none, {0.0}});
+  const Argument high = call("clamp", {call("amax", {x, dims, {true}}), {0.0}, none});
+  const Argument range = call("clamp", {call("sub.Tensor", {high, low}), {1e-30}, none});
+  const Argument per_unit = call("div.Tensor", {call("full_like", {range, {255.0}}), range});
+  // Counted from the zero point, the levels run from that of `low` to 255 above it.
+  const Argument first = call("round", {call("mul.Tensor", {low, per_unit})});
+  const Argument last = call("add.Scalar", {first, {255.0}});
+  const Argument levels = call("round", {call("mul.Tensor", {x, per_unit})});
+  return call("div.Tensor", {call("minimum", {call("maximum", {levels, first}), last}), per_unit});
+}
+
+}  // namespace etlens::xnnpack

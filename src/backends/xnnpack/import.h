@@ -1,0 +1,18 @@
+#pragma once
+
+#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/graph/model.h>
+
+namespace etlens::xnnpack {
+
+/// The blob as a graph of ATen operators, for inputs of these sizes, one for each that it uses.
+///
+/// Each layer dequantizes its inputs, computes in float32, clamps, and rounds to its result's type.
+/// With `keeps_layers`, its last node gives just the blob's value; otherwise transposes may cancel.
+Model import_blob(const Blob& blob, const NamedData& named_data, std::span<const Dims> input_sizes,
+                  bool keeps_layers);
+
+/// The index of the layer that a node of such a graph is a part of, even after compiling.
+std::optional<size_t> layer_of(const Node& node);
+
+}  // namespace etlens::xnnpack

@@ -1,0 +1,47 @@
+#include <array>
+
+#include <etlens/core/error.h>
+#include <etlens/formats/xnnpack/blob.h>
+
+namespace etlens::xnnpack {
+
+Bytes Constant::contents(const NamedData& named_data) const {
+  if (key.empty()) return bytes;
+  const auto entry = named_data.entries.find(key);
+  if (entry == named_data.entries.end()) {
+    throw Error(format("its weight {} is not in the program", key),
+                "Pass the .ptd that was exported with it");
+  }
+  return entry->second.bytes;
+}
+
+DType dtype_of(Datatype datatype) {
+  switch (datatype) {
+    case Datatype::Float16:
+      return DType::Float16;
+    case Datatype::BFloat16:
+      return DType::BFloat16;
+    case Datatype::Int8:
+    case Datatype::ChannelInt8:
+      return DType::Int8;
+    case Datatype::UInt8:
+    case Datatype::ChannelInt4:
+    case Datatype::GroupInt4:
+      return DType::UInt8;
+    case Datatype::Int32:
+    case Datatype::ChannelInt32:
+    case Datatype::PlainInt32:
+      return DType::Int32;
+    default:
+      return DType::Float32;  // What is quantized at run time is held as the reals it stands for.
+  }
+}
+
+std::string type_string(const BlobValue& value) {
+  constexpr std::array<std::string_view, 15> kNames = {
+      "",       "f32",    "f16",    "qint8",  "quint8", "qint32", "qcint8", "qcint32",
+      "qcint4", "qdint8", "qbint4", "qpint8", "i32",    "pf32",   "bf16"};
+  return format("{}{}", kNames[static_cast<size_t>(value.datatype)], to_string(value.sizes));
+}
+
+}  // namespace etlens::xnnpack

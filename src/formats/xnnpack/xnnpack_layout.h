@@ -1,0 +1,18 @@
+// The numbers that a blob's reader and writer share.
+//
+// The header: 4 zero bytes, the magic, its own length (u16), the graph's offset and size (u32), and
+// the constants' offset (u32) and size (u64).
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace etlens::xnnpack {
+
+constexpr std::string_view kHeaderMagic = "XH00";
+constexpr uint32_t kNoValue = UINT32_MAX;
+constexpr uint32_t kInsertedHandle = 65535;
+constexpr uint32_t kInputFlag = 1;
+constexpr uint32_t kOutputFlag = 2;
+
+}  // namespace etlens::xnnpack

@@ -51,6 +51,20 @@ struct GraphPlaces {
   std::unordered_map<std::string_view, const Node*> norm_of;  // By the value that it reads.
 };
 
+// `node`, or where it is a bare product and `partner` includes a bias, the sum that adds that.
+const Node* with_bias_of(const Node& partner, const Node* node, const NodeList& place) {
+  const bool lacks_bias = family_of(*node) == "linear" && operand_names(*node).size() == 2 &&
+                          operand_names(partner).size() > 2;
+  if (!lacks_bias) return node;
+  const std::string_view product = value_names(node->outputs).front();
+  const auto sum = std::find_if(place.begin(), place.end(), [&](const Node* each) {
+    const std::vector<std::string_view> operands = operand_names(*each);
+    return plain_name(*each) == "add" &&
+           std::find(operands.begin(), operands.end(), product) != operands.end();
+  });
+  return sum != place.end() ? *sum : node;
+}
+
 void align_place(const NodeList& ours, const NodeList& theirs, Alignment& alignment) {
   const auto is_alike = [](const Node* a, const Node* b) { return family_of(*a) == family_of(*b); };
   const bool is_same = std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(), is_alike);
@@ -62,10 +76,16 @@ void align_place(const NodeList& ours, const NodeList& theirs, Alignment& alignm
     if (both.first.size() != both.second.size() || (!is_same && is_selection(*both.first[0]))) {
       continue;
     }
-    for (size_t i = 0; i < both.first.size(); ++i) alignment[both.first[i]] = both.second[i];
+    for (size_t i = 0; i < both.first.size(); ++i) {
+      const Node* node = both.first[i];
+      const Node* partner = both.second[i];
+      alignment[with_bias_of(*partner, node, ours)] = with_bias_of(*node, partner, theirs);
+    }
   }
-  // However a line was lowered, it ends in the same value, unless a part was fused with another.
-  if (!alignment.contains(ours.back()) && ours.size() >= theirs.size()) {
+  // However a line was lowered, it ends in the same value, unless a part was fused with another,
+  // or a split became a slice for each of its results.
+  if (!alignment.contains(ours.back()) && ours.size() >= theirs.size() &&
+      value_names(ours.back()->outputs).size() >= value_names(theirs.back()->outputs).size()) {
     alignment[ours.back()] = theirs.back();
   }
 }

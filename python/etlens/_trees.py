@@ -81,7 +81,7 @@ class Tree:
         pytree = sys.modules.get("torch.utils._pytree")
         if pytree is None:
             return None
-        leaf = {"type": None, "context": None, "children_spec": []}
+        leaf: dict[str, Any] = {"type": None, "context": None, "children_spec": []}
         node = {
             "type": self.type_name,
             "context": self.context,

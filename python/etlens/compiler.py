@@ -27,7 +27,7 @@ def compile(
         optimize: False keeps the graph as it was exported.
         trace, values, mode, threads: As for `load`.
     """
-    named = source if isinstance(source, Mapping) else {method or "": source}
+    named: Mapping[str, Any] = source if isinstance(source, Mapping) else {method or "": source}
     sources = [(name, file_source(item, "model.pt2")) for name, item in named.items()]
     compiled = _native.compile(sources, optimize)
     return Program(

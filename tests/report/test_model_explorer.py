@@ -2,69 +2,25 @@
 
 import http.server
 import signal
-import socket
 import stat
-import subprocess
-import sys
 import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from browser import chromium
+from explorer import PATIENCE_SECONDS, answers, dead_port, explorer_server, running, wait_until
 from harness import BUILD, MODELS, etlens, etlens_json, refusal
 from playwright.sync_api import expect
 
 WRONG = MODELS.parent / "faults" / "wrong_middle_weight"
-TOOLS = Path(sys.executable).parent
-PATIENCE_SECONDS = 90
-
-
-@contextmanager
-def dead_port():
-    """Held, so that nobody else takes it, but refusing every connection. A server can still listen
-    there, since both allow the address to be reused."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
 
 
 @pytest.fixture
 def port():
     with dead_port() as number:
         yield number
-
-
-def answers(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-@contextmanager
-def running(command, temporary_folder):
-    # The server asks PyPI for its newest release. A dead proxy keeps that on loopback.
-    with dead_port() as proxy:
-        environment = {
-            "PATH": str(TOOLS),
-            "TMPDIR": str(temporary_folder),
-            "https_proxy": f"http://127.0.0.1:{proxy}",
-        }
-        words = list(map(str, command))
-        with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
 
 
 def viewing(files, port, temporary_folder, *options):
@@ -75,11 +31,8 @@ def viewing(files, port, temporary_folder, *options):
 @pytest.fixture(scope="module")
 def server_port(tmp_path_factory):
     """Of a server that etlens did not start."""
-    with dead_port() as port:
-        command = [TOOLS / "model-explorer", "--host=127.0.0.1", f"--port={port}"]
-        with running([*command, "--no_open_in_browser"], tmp_path_factory.mktemp("uploads")):
-            wait_until(lambda: answers(port))
-            yield port
+    with explorer_server(tmp_path_factory.mktemp("uploads")) as port:
+        yield port
 
 
 @pytest.fixture(scope="module")

@@ -88,7 +88,9 @@ def check(
         raise ValueError("input_sets must be at least 1")
     args = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
     example, call_tree = tree_flatten((args, dict(kwargs or {})))
-    exported = _export(copy.deepcopy(module), method, *_copies((args, kwargs)), dynamic_shapes)
+    exported = _export(
+        copy.deepcopy(module), method, _copies(args), _copies(kwargs), dynamic_shapes
+    )
     if on_graph is not None:
         on_graph(exported)
     program = etlens.compile(exported, method=method)

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -85,7 +85,19 @@ def find_departure(
         return f"The first bad operator is one that is missing after {_describe(node)}"
     while foreign := [operand for operand in node.all_input_nodes if is_foreign(operand)]:
         node = min(foreign)
+    # A counter that was frozen at 0 or 1 makes its operator repeat a result that eager has too.
+    node = next((each for each in node.all_input_nodes if _is_idle(each, results)), node)
     return f"The first bad operator is {_describe(node)}"
+
+
+def _is_idle(node: fx.Node, results: Mapping[fx.Node, Any]) -> bool:
+    """Whether it is arithmetic with a number that leaves its tensor as it was."""
+    if torch.Tag.pointwise not in getattr(node.target, "tags", ()) or len(node.args) != 2:
+        return False
+    operand, number = node.args
+    before = results[operand] if isinstance(operand, fx.Node) else None
+    is_scaled = isinstance(before, Tensor) and isinstance(number, int | float)
+    return is_scaled and torch.equal(before, results[node])
 
 
 def _describe(node: fx.Node) -> str:

@@ -21,13 +21,10 @@ bool is_narrow(const xnnpack::Blob& blob) {
 }
 
 // Where this fails on a sound run, the call is only taken as one unit instead.
-bool is_reproduction(const xnnpack::Blob& blob, const Tensor& ours, const Tensor& logged) {
-  if (ours.sizes != logged.sizes) return false;
-  const Deviation deviation = deviation_between(ours, logged);
+bool is_reproduction(const xnnpack::Blob& blob, double discrepancy, double snr_db) {
   constexpr double kNarrowDb = 25;
-  if (is_narrow(blob)) return deviation.snr_db >= kNarrowDb;
-  const double slack = 3e-5 * std::sqrt(static_cast<double>(blob.layers.size()));
-  return deviation.max_abs_error <= slack * 4 * typical_magnitude(ours);
+  if (is_narrow(blob)) return snr_db >= kNarrowDb;
+  return discrepancy <= 1.2e-4 * std::sqrt(static_cast<double>(blob.layers.size()));
 }
 
 }  // namespace
@@ -70,8 +67,15 @@ OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const Nam
     const TensorSpec& spec = argument_spec(method, call, position);
     const Tensor output =
         xnnpack::as_call_output(compiled_->output(i), spec.dim_order, spec.sizes).clone();
-    reproduces_run_ &= is_reproduction(blob_, output, std::get<Tensor>(logged[position]));
     outputs_.emplace_back(output);
+    const auto& traced = std::get<Tensor>(logged[position]);
+    reproduces_run_ &= traced.sizes == output.sizes;
+    if (!reproduces_run_) continue;
+    const Deviation deviation = deviation_between(output, traced);
+    const double discrepancy =
+        deviation.max_abs_error == 0 ? 0 : deviation.max_abs_error / typical_magnitude(output);
+    reproduces_run_ = is_reproduction(blob_, discrepancy, deviation.snr_db);
+    discrepancy_ = std::max(discrepancy_, discrepancy);
   }
   for (size_t layer = 0; layer < linked_.size(); ++layer) {
     if (linked_[layer].is_exact) layer_ending_in_[linked_[layer].nodes.back().node] = layer;
@@ -122,9 +126,8 @@ std::vector<Tensor> OpenedCall::weights_of(size_t index) const {
   const bool has_filter = layer.inputs.size() == 3 && xnnpack::concatenated_count(layer.kind) == 0;
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
     if (!layer.inputs[i] || !blob_.values[*layer.inputs[i]].constant) continue;
-    weights.push_back(has_filter && i == 1
-                          ? xnnpack::torch_filter(blob_, layer, named_data_)
-                          : xnnpack::real_constant(blob_.values[*layer.inputs[i]], named_data_));
+    weights.push_back(xnnpack::real_constant(blob_.values[*layer.inputs[i]], named_data_));
+    if (has_filter && i == 1) weights.back() = xnnpack::torch_filter(weights.back(), blob_, layer);
     const bool is_transposed = base_name_of_op(nodes.front().node->op).ends_with("mm");
     if (has_filter && i == 1 && is_transposed) weights.back() = transposed(weights.back(), 0, 1);
   }

@@ -27,6 +27,9 @@ class OpenedCall {
   /// Whether those are the logged ones, so that the blob's inner values can stand for the run's.
   bool reproduces_run() const { return reproduces_run_; }
 
+  /// How far they are from the logged ones, at most, relative to their size.
+  double discrepancy() const { return discrepancy_; }
+
   /// The value of the layer that ends in `node`, if there is one. Each can be taken once. `like` is
   /// what is expected of it.
   std::optional<LayerResult> take_result(const Node& node, const Tensor& like);
@@ -48,6 +51,7 @@ class OpenedCall {
   std::optional<xnnpack::CompiledBlob> compiled_;
   std::vector<Value> outputs_;
   bool reproduces_run_ = true;
+  double discrepancy_ = 0;
   std::unordered_map<const Node*, size_t> layer_ending_in_;
   std::map<size_t, Tensor> waiting_;  // Results that were passed before they were asked for.
 };

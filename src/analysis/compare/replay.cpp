@@ -98,6 +98,18 @@ void Replay::take(Step& step) {
   const std::vector<Observation*> calls = enter_calls(step, *site);
   check_logged(step, *site);
   for (Observation* call : calls) check_inside(step, *call);
+
+  // Where it is unsure which call has the node, its readers may have had the other of the blob's
+  // value and the logged one.
+  const auto may_be_output = [&](const Observation* call) {
+    const DelegateUnit& unit = *setup_.feed->sites().unit_at(call->executed.instruction);
+    return !site->rivals.empty() ||
+           unit.possible_outputs.contains(value_names(step.node().outputs)[0]);
+  };
+  for (const Observation* call : calls) {
+    double& slack = step.results[0].slack;
+    if (may_be_output(call)) slack = std::max(slack, 2 * call->opened->discrepancy());
+  }
 }
 
 // Opens the calls that the node may lie in, and has it read the values that their blobs gave.
@@ -184,8 +196,11 @@ void Replay::check_logged(Step& step, const NodeSite& site) {
     if (!logged) continue;
     check(i, logged->tensor, logged->is_guess || (has_rivals && chosen_site_.is_guess));
     current_.checks[i].argument = logged->position;
-    if (current_.checks[i].outcome != Check::Outcome::Untraced)
+    // A view after it has the same elements, and may be the call's real output.
+    const bool may_be_another = unit != nullptr && logged->is_guess;
+    if (current_.checks[i].outcome != Check::Outcome::Untraced && !may_be_another) {
       seen->is_claimed[logged->position] = true;
+    }
   }
 }
 

@@ -33,7 +33,8 @@ std::map<std::string_view, EventLayer> XnnpackEvents::layers_of(
   if (linker_) {
     layers = blob ? linker_->link(*blob) : linker_->guess(handles);
   } else if (blob) {
-    for (const xnnpack::Layer& layer : blob->layers) layers.push_back({{layer.kind}});
+    for (const xnnpack::Layer& layer : blob->layers)
+      layers.push_back({{layer.kind}, {}, layer.clamp.has_value()});
   }
 
   std::map<std::string_view, EventLayer> found;

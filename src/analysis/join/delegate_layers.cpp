@@ -125,6 +125,7 @@ std::vector<LinkedLayer> LayerLinker::link(const xnnpack::Blob& blob) const {
   std::set<const Node*> taken;
   for (const xnnpack::Layer& layer : blob.layers) {
     LinkedLayer& made = linked.emplace_back(LinkedLayer{{layer.kind}});
+    made.has_clamp = layer.clamp.has_value();
     if (!layer.debug_handle) continue;
     const std::vector<PlacedNode> all = graph_.nodes_of({*layer.debug_handle});
     const int64_t elements = element_count(blob.values[layer.output].sizes);

@@ -66,15 +66,23 @@ class EventAligner {
   struct EventName {
     std::vector<bool> fits;  // By layer.
     Cost skipping = 0;
+    bool is_clamp = false;
   };
 
   void add_name(std::string_view event) {
-    EventName& name = names_.emplace_back(EventName{{}, is_plumbing_event(event) ? 2U : 8U});
+    EventName& name = names_.emplace_back(EventName{
+        {}, is_plumbing_event(event) ? 2U : 8U, may_report_as(xnnpack::Kind::Clamp, event)});
     for (const LinkedLayer& layer : layers_) {
       name.fits.push_back(
           std::any_of(layer.kinds.begin(), layer.kinds.end(),
                       [&](xnnpack::Kind kind) { return may_report_as(kind, event); }));
     }
+  }
+
+  // A concatenation copies each of its inputs, and a sum may clamp in a step of its own.
+  bool is_further_part(const EventName& name, size_t layer) const {
+    return (name.fits[layer] && xnnpack::concatenated_count(layers_[layer].kinds[0]) > 0) ||
+           (name.is_clamp && layers_[layer].has_clamp);
   }
 
   size_t width() const { return layers_.size() + 1; }
@@ -91,11 +99,8 @@ class EventAligner {
       const EventName& name = names_[name_of_event_[event]];
       if (layer < layers_.size() && name.fits[layer])
         visit(Move{cell + width() + 1, 0, true, layer});
-      // A concatenation copies each of its inputs.
-      if (layer > 0 && name.fits[layer - 1] &&
-          xnnpack::concatenated_count(layers_[layer - 1].kinds[0]) > 0) {
+      if (layer > 0 && is_further_part(name, layer - 1))
         visit(Move{cell + width(), 1, true, layer - 1});
-      }
       visit(Move{cell + width(), name.skipping, true});
     }
     if (layer < layers_.size())

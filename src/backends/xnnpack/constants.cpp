@@ -101,10 +101,17 @@ int64_t group_count(const Blob& blob, const Layer& layer) {
   return groups;
 }
 
-Tensor torch_filter(const Blob& blob, const Layer& layer, const NamedData& named_data) {
+Tensor levels_of(BlobValue value, const NamedData& named_data) {
+  value.quantization = {.zero_point = value.quantization.zero_point};
+  return real_constant(value, named_data);
+}
+
+std::vector<double> scales_of(const BlobValue& value, const NamedData& named_data) {
+  return scaling_of(value, named_data).scales;
+}
+
+Tensor torch_filter(const Tensor& filter, const Blob& blob, const Layer& layer) {
   constexpr uint32_t kTransposedFilter = 1;
-  require(layer.inputs[1].has_value(), "it has no filter");
-  const Tensor filter = real_constant(blob.values[*layer.inputs[1]], named_data);
   if (layer.kind == Kind::FullyConnected) {
     require(filter.rank() == 2, "its filter is no matrix");
     return (layer.flags & kTransposedFilter) != 0 ? transposed(filter, 0, 1) : filter;

@@ -8,8 +8,14 @@ namespace etlens::xnnpack {
 /// In float32 and in the blob's own layout. One that is stored so stays a view of its file.
 Tensor real_constant(const BlobValue& value, const NamedData& named_data);
 
-/// A layer's filter, in the layout that PyTorch's operator takes.
-Tensor torch_filter(const Blob& blob, const Layer& layer, const NamedData& named_data);
+/// The same, but without its scales: the integers that it stores, less the zero point.
+Tensor levels_of(BlobValue value, const NamedData& named_data);
+
+/// One for each channel, or just one.
+std::vector<double> scales_of(const BlobValue& value, const NamedData& named_data);
+
+/// A layer's filter, given in the blob's layout, in the one that PyTorch's operator takes.
+Tensor torch_filter(const Tensor& filter, const Blob& blob, const Layer& layer);
 
 /// Of a convolution.
 int64_t group_count(const Blob& blob, const Layer& layer);

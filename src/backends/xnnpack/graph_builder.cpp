@@ -5,6 +5,12 @@
 #include <etlens/ops/views.h>
 
 namespace etlens::xnnpack {
+namespace {
+
+constexpr std::string_view kQuantize = "quantized_decomposed.quantize_per_tensor.default";
+constexpr std::string_view kDequantize = "quantized_decomposed.dequantize_per_tensor.default";
+
+}  // namespace
 
 void GraphBuilder::add_input(size_t value, const Dims& sizes) {
   const std::string name = format("input_{}", model_.exported.input_roles.size());
@@ -57,18 +63,14 @@ Argument GraphBuilder::reordered(const Held& held, const Dims& order) {
   return call("permute_copy", {source.tensor, integers(permutation)});
 }
 
-std::vector<Argument> GraphBuilder::quantization_arguments(const BlobValue& value,
-                                                           Argument tensor) const {
+std::vector<Argument> GraphBuilder::quantization_arguments(const BlobValue& value, Argument tensor,
+                                                           double scale) const {
   const DType dtype = dtype_of(value.datatype);
   require(value.quantization.scheme == Quantization::Scheme::PerTensor && size_of(dtype) == 1,
           "a value that changes cannot be of the type {}", type_string(value));
   const int64_t least = dtype == DType::Int8 ? -128 : 0;
-  return {std::move(tensor),
-          {double{value.quantization.scale}},
-          {int64_t{value.quantization.zero_point}},
-          {least},
-          {least + 255},
-          {dtype}};
+  return {std::move(tensor), {scale},       {int64_t{value.quantization.zero_point}},
+          {least},           {least + 255}, {dtype}};
 }
 
 Held GraphBuilder::stored(size_t value) {
@@ -88,8 +90,8 @@ Held GraphBuilder::real(size_t value) {
   Held held = stored(value);
   const DType dtype = dtype_of(spec.datatype);
   if (!is_floating(dtype)) {
-    held.tensor = call("quantized_decomposed.dequantize_per_tensor.default",
-                       quantization_arguments(spec, held.tensor));
+    held.tensor =
+        call(kDequantize, quantization_arguments(spec, held.tensor, spec.quantization.scale));
   } else if (dtype != DType::Float32) {
     held.tensor = call("to.dtype", {held.tensor, {DType::Float32}});
   }
@@ -98,6 +100,17 @@ Held GraphBuilder::real(size_t value) {
 
 Argument GraphBuilder::real(size_t value, const Dims& order) {
   return reordered(real(value), order);
+}
+
+Held GraphBuilder::levels(size_t value) {
+  const Held held = stored(value);
+  return {call(kDequantize, quantization_arguments(blob_.values[value], held.tensor, 1)),
+          held.order};
+}
+
+void GraphBuilder::set_levels(size_t value, const Held& levels) {
+  set_stored(value, {call(kQuantize, quantization_arguments(blob_.values[value], levels.tensor, 1)),
+                     levels.order});
 }
 
 void GraphBuilder::set_stored(size_t value, const Held& result) {
@@ -114,8 +127,8 @@ void GraphBuilder::set_real(size_t value, const Held& result) {
   if (spec.quantization.scheme == Quantization::Scheme::PerToken) {
     held.tensor = rounded_by_token(result, spec.quantization.token_dims);
   } else if (!is_floating(dtype)) {
-    held.tensor = call("quantized_decomposed.quantize_per_tensor.default",
-                       quantization_arguments(spec, result.tensor));
+    held.tensor =
+        call(kQuantize, quantization_arguments(spec, result.tensor, spec.quantization.scale));
   } else if (dtype != DType::Float32) {
     held.tensor = call("to.dtype", {result.tensor, {dtype}});
   }

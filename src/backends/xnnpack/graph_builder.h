@@ -42,6 +42,11 @@ class GraphBuilder {
   /// In its own dtype.
   Held stored(size_t value);
 
+  /// Of an int8 value: its integers less the zero point, in float32. And the reverse, with
+  /// rounding.
+  Held levels(size_t value);
+  void set_levels(size_t value, const Held& levels);
+
   /// Rounds a float32 result to the value's type.
   void set_real(size_t value, const Held& result);
   void set_stored(size_t value, const Held& result);
@@ -54,7 +59,8 @@ class GraphBuilder {
     std::optional<Held> stored;
   };
 
-  std::vector<Argument> quantization_arguments(const BlobValue& value, Argument tensor) const;
+  std::vector<Argument> quantization_arguments(const BlobValue& value, Argument tensor,
+                                               double scale) const;
   Argument rounded_by_token(const Held& result, int32_t token_dims);
 
   const Blob& blob_;

@@ -4,6 +4,7 @@
 #include <etlens/backends/xnnpack/graph_builder.h>
 #include <etlens/backends/xnnpack/import.h>
 #include <etlens/core/error.h>
+#include <etlens/ops/elements.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -72,19 +73,76 @@ class LayerImporter {
     if (layer_.kind == Kind::Transpose && is_unchanged) {
       return graph_.set_stored(layer_.output, transposed(graph_.stored(input(0))));
     }
-    Held result = real_result();
-    if (layer_.clamp &&
-        (std::isfinite(layer_.clamp->first) || std::isfinite(layer_.clamp->second))) {
-      const auto bound = [](double limit) {
-        return std::isinf(limit) ? Argument() : Argument{limit};
-      };
-      result.tensor = graph_.call(
-          "clamp", {result.tensor, bound(layer_.clamp->first), bound(layer_.clamp->second)});
+    if (!is_integer_product() && !is_integer_sum()) {
+      return graph_.set_real(layer_.output, clamped(real_result(), 1));
     }
-    graph_.set_real(layer_.output, result);
+    const Held levels = is_integer_sum() ? integer_sum() : requantized(real_result());
+    graph_.set_levels(layer_.output, clamped(levels, output().quantization.scale));
   }
 
  private:
+  // `result` counts in these units.
+  Held clamped(Held result, double unit) {
+    if (!layer_.clamp || (std::isinf(layer_.clamp->first) && std::isinf(layer_.clamp->second)))
+      return result;
+    const auto bound = [&](double limit) {
+      return std::isinf(limit) ? Argument() : Argument{limit / unit};
+    };
+    result.tensor = graph_.call(
+        "clamp", {result.tensor, bound(layer_.clamp->first), bound(layer_.clamp->second)});
+    return result;
+  }
+
+  // One step of difference spreads through a deep model. So the layers that most int8 models are
+  // made of follow XNNPACK's own arithmetic, whose integers floats can hold.
+  bool is_int8(size_t position) const {
+    return spec(position).datatype == Datatype::Int8 && !spec(position).constant;
+  }
+
+  bool is_integer_product() const {
+    const bool has_filter = layer_.inputs.size() == 3 && concatenated_count(layer_.kind) == 0;
+    return has_filter && is_int8(0) && spec(1).constant && output().datatype == Datatype::Int8 &&
+           (!layer_.inputs[2] || dtype_of(spec(2).datatype) == DType::Int32);
+  }
+
+  bool is_integer_sum() const {
+    return (layer_.kind == Kind::Add || layer_.kind == Kind::Subtract) && is_int8(0) &&
+           is_int8(1) && output().datatype == Datatype::Int8;
+  }
+
+  Held requantized(const Held& sums) {
+    const std::vector<double> scales = scales_of(spec(1), named_data_);
+    const Tensor factors = Tensor::zeros(DType::Float32, {std::ssize(scales)});
+    for (int64_t i = 0; i < std::ssize(scales); ++i) {
+      const float factor =
+          spec(0).quantization.scale * static_cast<float>(scales[i]) / output().quantization.scale;
+      store(factors, i, double{factor});
+    }
+    const Argument by_channel = graph_.reordered({graph_.constant(factors), {0}}, sums.order);
+    return {graph_.call("mul.Tensor", {sums.tensor, by_channel}), sums.order};
+  }
+
+  // Its factors have 21 bits, and it rounds halves up.
+  Held integer_sum() {
+    const float left = spec(0).quantization.scale / output().quantization.scale;
+    const float right = spec(1).quantization.scale / output().quantization.scale;
+    require(std::isnormal(left) && std::isnormal(right), "its scales make no sense");
+    const int shift = 20 - std::ilogb(std::max(left, right));
+    const Dims order = spec(0).sizes.size() == output().sizes.size()
+                           ? graph_.stored(input(0)).order
+                           : identity_order(output().sizes.size());
+    const auto term = [&](size_t position, double factor) {
+      const Argument levels = graph_.reordered(graph_.levels(input(position)), order);
+      return graph_.call("mul.Scalar",
+                         {graph_.call("to.dtype", {levels, {DType::Float64}}),
+                          {std::ldexp(std::rint(std::ldexp(factor, shift)), -shift)}});
+    };
+    const Argument sum = graph_.call(
+        "add.Tensor", {term(0, left), term(1, layer_.kind == Kind::Add ? right : -right)});
+    const Argument rounded = graph_.call("floor", {graph_.call("add.Scalar", {sum, {0.5}})});
+    return {graph_.call("to.dtype", {rounded, {DType::Float32}}), order};
+  }
+
   size_t input(size_t position) const {
     require(position < layer_.inputs.size() && layer_.inputs[position], "it lacks an input");
     return *layer_.inputs[position];
@@ -93,8 +151,15 @@ class LayerImporter {
   const BlobValue& spec(size_t position) const { return blob_.values[input(position)]; }
   const BlobValue& output() const { return blob_.values[layer_.output]; }
   Dims plain_order(size_t position) const { return identity_order(spec(position).sizes.size()); }
-  Argument plain(size_t position) { return graph_.real(input(position), plain_order(position)); }
-  Argument image() { return graph_.real(input(0), kChannelsFirst); }
+
+  Argument operand(size_t position, const Dims& order) {
+    if (!is_integer_product()) return graph_.real(input(position), order);
+    if (position > 0) return graph_.constant(levels_of(spec(position), named_data_));
+    return graph_.reordered(graph_.levels(input(position)), order);
+  }
+
+  Argument plain(size_t position) { return operand(position, plain_order(position)); }
+  Argument image() { return operand(0, kChannelsFirst); }
   Argument bias() { return layer_.inputs[2] ? plain(2) : Argument(); }
 
   Held plain_result(Argument tensor) const {
@@ -188,7 +253,11 @@ class LayerImporter {
   }
 
   Argument filter() {
-    if (spec(1).constant) return graph_.constant(torch_filter(blob_, layer_, named_data_));
+    if (spec(1).constant) {
+      const Tensor stored = is_integer_product() ? levels_of(spec(1), named_data_)
+                                                 : real_constant(spec(1), named_data_);
+      return graph_.constant(torch_filter(stored, blob_, layer_));
+    }
     require(layer_.kind == Kind::FullyConnected, "its filter is not a constant");
     return graph_.real(input(1), (layer_.flags & 1U) != 0 ? Dims{1, 0} : Dims{0, 1});
   }

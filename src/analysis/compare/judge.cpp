@@ -122,6 +122,13 @@ class Disturbance {
   static Tensor mapped(const Tensor& tensor, Change change) {
     Tensor copy = tensor.clone();
     const int64_t count = copy.numel();
+    if (copy.dtype == DType::Float32) {
+      for (float& element : std::span(reinterpret_cast<float*>(copy.data), count)) {
+        const auto changed = static_cast<float>(change(element));
+        if (std::isfinite(element)) element = changed;
+      }
+      return copy;
+    }
     for (int64_t i = 0; i < count; ++i) {
       const double element = load_real(copy, i);
       const double changed = change(element);
@@ -237,6 +244,15 @@ Mismatch Judge::operator()(const Fact& expected, const Tensor& actual) const {
     // A disturbed value may be one that an operator refuses. What was measured until then stands.
   }
   return find_mismatch(wanted, actual, allowance);
+}
+
+Mismatch Judge::of_candidate(const Fact& expected, const Tensor& candidate) const {
+  constexpr double kUnrelatedDb = 6;
+  const Tensor wanted = as_tensor(expected.value).value();
+  const bool is_far =
+      wanted.sizes == candidate.sizes && deviation_between(wanted, candidate).snr_db < kUnrelatedDb;
+  return is_far ? find_mismatch(wanted, candidate, first_allowance(expected, wanted))
+                : (*this)(expected, candidate);
 }
 
 bool Judge::is_explained_by(const Alteration& alter, const Fact& expected,

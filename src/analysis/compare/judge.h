@@ -32,6 +32,9 @@ class Judge {
   /// `expected` is known, and a tensor or a number.
   Mismatch operator()(const Fact& expected, const Tensor& actual) const;
 
+  /// The same, for a tensor that may well be some other value. One that is far off gets no trial.
+  Mismatch of_candidate(const Fact& expected, const Tensor& candidate) const;
+
   /// With the tolerance that the user gave, or else with none.
   Mismatch against(const Tensor& expected, const Tensor& actual) const;
 

@@ -132,7 +132,8 @@ ChosenSite choose_among_rivals(const Step& step, const NodeSite& site, NodeFeed&
     if (seen->executed.failure && rival == site.instruction) agreeing = {trial, true};
     const std::optional<LoggedResult> logged = logged_result(step, 0, trial, unit, *seen);
     if (!logged || seen->is_claimed[logged->position]) continue;
-    if (fact.tensor() != nullptr && !judge(fact, logged->tensor)) agreeing = {trial, true};
+    if (fact.tensor() != nullptr && !judge.of_candidate(fact, logged->tensor))
+      agreeing = {trial, true};
     if (!site.is_shown_by_a_rival) continue;
     const bool fits = fact.tensor() != nullptr
                           ? fact.tensor()->sizes == logged->tensor.sizes

@@ -264,7 +264,7 @@ void Replay::check(size_t result, const Tensor& traced, bool is_guess) {
   if (!fact.is_known() || !as_tensor(fact.value)) {
     check.outcome = fact.is_opaque ? Check::Outcome::Skipped : Check::Outcome::Unchecked;
   } else {
-    check.mismatch = judge_(fact, traced);
+    check.mismatch = is_guess ? judge_.of_candidate(fact, traced) : judge_(fact, traced);
     const Tensor* source = step.operands.empty() ? nullptr : step.operands[0]->tensor();
     if (check.mismatch.count > 0 && traced.dtype == DType::Int64 && source != nullptr &&
         !current_.output && pick_equal_elements(step.node(), *source, *fact.tensor(), traced)) {

@@ -14,6 +14,8 @@ bool may_become(const Node& node, Kind kind) {
   return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
 }
 
+bool is_batch_norm(const Node& node) { return node.op.find("batch_norm") != std::string::npos; }
+
 bool may_have_size(const PlacedNode& placed, int64_t elements) {
   const std::vector<std::string_view> results = value_names(placed.node->outputs);
   const TensorType* type = results.empty() ? nullptr : placed.graph->type_of(results.front());
@@ -89,7 +91,7 @@ void LayerLinker::add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
   };
   if (layer.inputs.size() == 3 && xnnpack::concatenated_count(layer.kind) == 0) {
     fold_if([&](const Node& node) {
-      if (base_name_of_op(node.op).find("batch_norm") == std::string_view::npos) return false;
+      if (!is_batch_norm(node)) return false;
       // One that no layer of this blob computes may still be another instruction's.
       const auto& mapped = graph_.debug_map().instructions;
       const auto is_elsewhere = [&](const auto& entry) {
@@ -155,6 +157,9 @@ std::vector<LinkedLayer> LayerLinker::link(const xnnpack::Blob& blob) const {
     made.is_exact = fitting.size() == 1 && twins == 1;
     taken.insert(made.nodes.front().node);
     add_folded(made, layer, blob);
+    // The quantizer put it there, and so it has no line of its own.
+    if (layer.kind == Kind::Convert && made.nodes[0].node->origin.source().file.empty())
+      made.nodes.clear();
   }
   attach_inserted(blob, linked);
   return linked;
@@ -171,12 +176,16 @@ std::vector<LinkedLayer> LayerLinker::guess(const DebugHandles& handles) const {
       if (layer.kinds.empty() || folded.contains(placed.node)) continue;
       const bool has_filter = may_become(*placed.node, Kind::Convolution) ||
                               may_become(*placed.node, Kind::FullyConnected);
-      const PlacedNode* next = has_filter ? only_reader(placed) : nullptr;
-      if (next != nullptr &&
-          base_name_of_op(next->node->op).find("batch_norm") != std::string_view::npos) {
+      const auto fold_if = [&](bool (*is_wanted)(const Node&)) {
+        const PlacedNode* next = has_filter ? only_reader(layer.nodes.back()) : nullptr;
+        if (next == nullptr || !is_wanted(*next->node)) return;
+        if (std::count(handles.begin(), handles.end(), next->node->origin.debug_handle) == 0)
+          return;
         layer.nodes.push_back(*next);
         folded.insert(next->node);
-      }
+      };
+      fold_if(is_batch_norm);
+      fold_if([](const Node& node) { return may_become(node, Kind::Clamp); });
       guessed.push_back(std::move(layer));
     }
   }

@@ -40,7 +40,7 @@ constexpr auto kWords = std::to_array<LayerWords>({
     {Kind::Gelu, "gelu", "GELU"},
     {Kind::GlobalAveragePooling, "mean", "Mean|Global Average Pooling"},
     {Kind::Hardswish, "hardswish", "HardSwish"},
-    {Kind::LeakyRelu, "leaky_relu", "Leaky ReLU"},
+    {Kind::LeakyRelu, "leaky_relu", "LeakyReLU|Leaky ReLU"},
     {Kind::Log, "log", "Log"},
     {Kind::MaxPooling, "max_pool2d max_pool2d_with_indices amax max", "Max Pooling"},
     {Kind::Maximum, "maximum", "Maximum|Clamp"},

@@ -269,8 +269,27 @@ class LayerImporter {
     return graph_.real(input(1), order);
   }
 
+  // Else damage could ask for hours of work.
+  Window checked_window() const {
+    const std::vector<uint32_t>& n = layer_.numbers;
+    const bool is_transposed = layer_.kind == Kind::TransposedConvolution;
+    const Dims& small = (is_transposed ? spec(0) : output()).sizes;
+    const Dims& large = (is_transposed ? output() : spec(0)).sizes;
+    require(small.size() == 4 && large.size() == 4, "it needs images of four dimensions");
+    for (const size_t axis : {0, 1}) {
+      const double padded =
+          static_cast<double>(large[axis + 1]) + n[axis == 0 ? 0 : 3] + n[axis == 0 ? 2 : 1];
+      const double reach = (n[4 + axis] - 1.0) * std::max(n[8 + axis], 1U) + 1;
+      require(n[6 + axis] > 0 && std::abs(std::floor((padded - reach) / n[6 + axis]) + 1 -
+                                          static_cast<double>(small[axis + 1])) <= 1,
+              "damaged: its window does not lead from {} to {}", type_string(spec(0)),
+              type_string(output()));
+    }
+    return Window(n);
+  }
+
   Argument convolution() {
-    const Window window(layer_.numbers);
+    const Window window = checked_window();
     const bool is_transposed = layer_.kind == Kind::TransposedConvolution;
     Argument source = image();
     if (!window.is_even && !is_transposed) {
@@ -291,7 +310,7 @@ class LayerImporter {
   }
 
   Argument max_pooling() {
-    const Window window(layer_.numbers);
+    const Window window = checked_window();
     const bool pads_itself = window.is_even && window.is_within_half;
     const Argument source =
         pads_itself ? image()
@@ -304,7 +323,7 @@ class LayerImporter {
 
   // Padding does not count towards the divisor.
   Argument average_pooling() {
-    const Window window(layer_.numbers);
+    const Window window = checked_window();
     const Argument source = image();
     if (window.is_even && window.is_within_half) {
       return graph_.call("avg_pool2d", {source,
@@ -324,6 +343,9 @@ class LayerImporter {
 
   Argument resize() {
     constexpr uint32_t kAlignCorners = 8;
+    const Dims& sizes = output().sizes;
+    require(sizes.size() == 4 && layer_.numbers[0] <= sizes[1] && layer_.numbers[1] <= sizes[2],
+            "damaged: it resizes to more than its result, {}", type_string(output()));
     return graph_.call(
         "upsample_bilinear2d.vec",
         {image(), integers(layer_.numbers), {(layer_.flags & kAlignCorners) != 0}, {}});
@@ -371,6 +393,9 @@ class LayerImporter {
     std::vector<int64_t> sides(2 * rank);  // From the last dimension to the first.
     for (size_t dim = 0; dim < rank; ++dim) {
       const size_t at = 2 * (rank - 1 - held.order[dim]);
+      require(dim < output().sizes.size() &&
+                  int64_t{layer_.lists[0][dim]} + layer_.lists[1][dim] <= output().sizes[dim],
+              "damaged: it pads to more than its result, {}", type_string(output()));
       sides[at] = layer_.lists[0][dim];
       sides[at + 1] = layer_.lists[1][dim];
     }

@@ -2,6 +2,7 @@
 // ones.
 
 #include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/core/error.h>
 
 namespace etlens::compiler::nn {
 namespace {
@@ -35,6 +36,79 @@ Term choose_symmetric_parameters(const Site& at) {
   const Term scale = (largest / ((at[2] - at[1]) / 2)).op("clamp", {at[3]});
   const int64_t middle = at[4].as_dtype() == DType::UInt8 ? 128 : 0;
   return List{scale.to(DType::Float64).reshape({1}), at.full({1}, middle, DType::Int64)};
+}
+
+// torchao's operators have a scale and a zero point for each block of a tensor.
+struct Blocks {
+  Blocks(const Term& x, const Term& block_size) {
+    const List lengths = block_size.items();
+    require(std::ssize(lengths) == x.rank(), "its block size needs an entry for each dimension");
+    for (int64_t dim = 0; dim < x.rank(); ++dim) {
+      const Term count = floor_divide(x.size(dim), lengths[dim]);
+      const bool is_split = lengths[dim].known_integer() != 1;
+      counts.push_back(count);
+      if (!is_split || count.known_integer() != 1) {
+        for (List* shape : {&split, &per_block, &squeezed}) shape->push_back(count);
+      }
+      if (!is_split) continue;
+      inner_dims.emplace_back(std::ssize(split));
+      split.push_back(lengths[dim]);
+      per_block.emplace_back(1);
+    }
+  }
+
+  List split;      // The tensor's shape, with blocks as dimensions of their own.
+  List per_block;  // The same, with those of size one,
+  List squeezed;   // and without them.
+  List counts;     // Of blocks along each dimension.
+  List inner_dims;
+};
+
+// The bounds that were given, or else those of the dtype.
+std::pair<Term, Term> level_range(const Term& dtype, const Term& least, const Term& most) {
+  const int64_t levels = int64_t{1} << std::min<size_t>(8 * size_of(dtype.as_dtype()), 32);
+  const int64_t first = dtype.as_dtype() == DType::UInt8 ? 0 : -levels / 2;
+  return {least.is_none() ? Term(first) : least, most.is_none() ? Term(first + levels - 1) : most};
+}
+
+Term quantize_blocks(const Site& at) {
+  const Blocks blocks(at[0], at[1]);
+  const auto [least, most] = level_range(at[4], at[5], at[6]);
+  Term levels =
+      (at[0].reshape(blocks.split) * at[2].op("reciprocal").reshape(blocks.per_block)).op("round");
+  if (!at[3].is_none()) levels = levels + at[3].reshape(blocks.per_block);
+  return levels.op("clamp", {least, most}).to(at[4].as_dtype()).reshape(at[0].sizes());
+}
+
+Term dequantize_blocks(const Site& at) {
+  const Blocks blocks(at[0], at[1]);
+  Term levels = at[0].reshape(blocks.split).to(DType::Float32);
+  if (!at[3].is_none()) levels = levels - at[3].reshape(blocks.per_block).to(DType::Float32);
+  const Term reals = levels * at[2].reshape(blocks.per_block).to(DType::Float32);
+  return reals.to(at[7].is_none() ? DType::Float32 : at[7].as_dtype()).reshape(at[0].sizes());
+}
+
+Term choose_block_parameters(const Site& at) {
+  const Blocks blocks(at[0], at[2]);
+  const auto [least, most] = level_range(at[3], at[4], at[5]);
+  const Term x = at[0].reshape(blocks.split);
+  const Term low = x.op("amin", {blocks.inner_dims}).op("clamp", {Term(), 0});
+  const Term high = x.op("amax", {blocks.inner_dims}).op("clamp", {0});
+  const double smallest = x.dtype() == DType::Float16 ? 0x1p-14 : 0x1p-126;
+  const Term floor = at[6].is_none() ? Term(smallest) : at[6];
+  const std::string mapping = at[1].text();
+  const bool is_symmetric = mapping != "ASYMMETRIC";
+  const Term span = !is_symmetric ? (high - low) / (most - least)
+                    : mapping == "SYMMETRIC"
+                        ? high.op("maximum", {low.op("neg")}) * 2 / (most - least)
+                        : (low / least).op("maximum", {high / most});
+  const Term scale = span.op("clamp", {floor});
+  const Term zero = is_symmetric
+                        ? scale.op("full_like", {(most.integer() + least.integer() + 1) / 2})
+                        : (least - (low / scale).op("round")).op("clamp", {least, most});
+  const List& shape = at[9].flag() ? blocks.counts : blocks.squeezed;
+  return List{scale.to(at[7].is_none() ? x.dtype() : at[7].as_dtype()).reshape(shape),
+              zero.to(at[8].is_none() ? DType::Int32 : at[8].as_dtype()).reshape(shape)};
 }
 
 }  // namespace
@@ -77,6 +151,17 @@ void add_quantization_rules(Rules& rules) {
        dequantize_groups},
       {"quantized_decomposed.choose_qparams_symmetric.tensor",
        "input, quant_min, quant_max, eps, dtype", choose_symmetric_parameters},
+      {"torchao.quantize_affine.default",
+       "input, block_size, scale, zero_point, output_dtype, quant_min=None, quant_max=None",
+       quantize_blocks},
+      {"torchao.dequantize_affine.default",
+       "input, block_size, scale, zero_point, input_dtype, quant_min=None, quant_max=None, "
+       "output_dtype=None",
+       dequantize_blocks},
+      {"torchao.choose_qparams_affine.default",
+       "input, mapping_type, block_size, target_dtype, quant_min=None, quant_max=None, eps=None, "
+       "scale_dtype=None, zero_point_dtype=None, keepdim=False",
+       choose_block_parameters},
       {"quantized_decomposed.convert_element_type.no_fuse", "input, dtype",
        [](const Site& at) { return at[0].to(at[1].as_dtype()); }},
   });

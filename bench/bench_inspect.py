@@ -7,7 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from artifacts import exported, traced
+from artifacts import delegated, exported, traced, traced_with_values
+from bench_run import MODELS
 from harness import (
     BENCH,
     ETLENS,
@@ -130,16 +131,51 @@ def report_scaling() -> None:
     print_table(["", f"{runs:,} runs", f"{10 * runs:,} runs", "growth"], rows)
 
 
+def mapped_shares(*files: Path) -> tuple[float, float]:
+    """Of the time in XNNPACK's events: what gets a layer, and what gets one beyond doubt."""
+    text, _ = output_of([ETLENS, "inspect", *files, "--format", "json"])
+    events = [
+        event
+        for block in json.loads(text)["blocks"]
+        for event in block["events"]
+        if event["delegate_debug_identifier"] is not None and event["raw"]
+    ]
+    # The root module's name is empty.
+    mapped = [e for e in events if e["module"] is not None and e["source"] and e["op_types"]]
+    certain = [event for event in mapped if event["mapping"] != "uncertain"]
+    total = sum(event["avg"] for event in events)
+    return sum(e["avg"] for e in mapped) / total, sum(e["avg"] for e in certain) / total
+
+
+def report_xnnpack_mapping() -> None:
+    rows = []
+    for name in MODELS:
+        model = exported(name)
+        program, record = delegated(model), model.delegated_record
+        trace = traced_with_values(model, program, record)
+        shares = *mapped_shares(trace, record, program), *mapped_shares(trace, record)
+        rows.append([name, *(f"{share:.1%}" for share in shares)])
+    print("The time in XNNPACK's events that gets a module, a source and op_types (at least 95%)")
+    print_table(["", "with the program", "and certain", "without it", "and certain"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--upstream-repeats", type=int, default=2, metavar="N")
-    repeats = parser.parse_args().upstream_repeats
+    parser.add_argument(
+        "--only-xnnpack", action="store_true", help="only map XNNPACK's events to layers"
+    )
+    arguments = parser.parse_args()
+    repeats = arguments.upstream_repeats
     if repeats < 1:
         parser.error("--upstream-repeats must be at least 1")
     if not ETLENS.exists():
         raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
     os.environ.setdefault("PYTHONPATH", str(ETLENS.parent / "python"))
 
+    report_xnnpack_mapping()
+    if arguments.only_xnnpack:
+        return
     speedups = [compare_with_upstream(name, runs, repeats) for name, runs in RUNS_BY_MODEL.items()]
     report_scaling()
     print("Lowest speed-up over the models and formats:")

@@ -1,4 +1,4 @@
-"""Measures `etlens run` beside upstream's runtime, undelegated and delegated to XNNPACK."""
+"""Measures `etlens run` beside upstream's runtime, each undelegated and delegated to XNNPACK."""
 
 import argparse
 import json
@@ -38,6 +38,7 @@ class Run:
 @dataclass(frozen=True)
 class Comparison:
     ours: Run
+    ours_delegated: Run
     xnnpack_seconds: float
     undelegated_seconds: float | None
     budget_bytes: int
@@ -50,6 +51,10 @@ class Comparison:
     def time_of_xnnpack(self) -> float:
         return self.ours.seconds / self.xnnpack_seconds
 
+    @property
+    def delegated_time_of_xnnpack(self) -> float:
+        return self.ours_delegated.seconds / self.xnnpack_seconds
+
     def cells(self) -> list[str]:
         return [
             format_seconds(self.ours.seconds),
@@ -57,9 +62,11 @@ class Comparison:
             f"{self.speedup:.0f}x" if self.speedup else "-",
             format_seconds(self.xnnpack_seconds),
             f"{self.time_of_xnnpack:.2f}",
+            format_seconds(self.ours_delegated.seconds),
+            f"{self.delegated_time_of_xnnpack:.2f}",
             format_bytes(self.ours.peak_bytes),
             format_bytes(self.budget_bytes),
-            f"{self.ours.error:.0e}",
+            f"{max(self.ours.error, self.ours_delegated.error):.0e}",
         ]
 
 
@@ -106,12 +113,15 @@ def compare(name: str, with_undelegated: bool) -> Comparison:
     model = exported(name)
     peer = delegated(model)
     progress(f"measuring {name}")
-    rounds = [
-        (run_etlens(model, model.program), time_upstream(model, peer, CALLS)) for _ in range(ROUNDS)
-    ]
+    ours, ours_delegated, theirs = [], [], []
+    for _ in range(ROUNDS):
+        ours.append(run_etlens(model, model.program))
+        ours_delegated.append(run_etlens(model, peer))
+        theirs.append(time_upstream(model, peer, CALLS))
     return Comparison(
-        min((ours for ours, _ in rounds), key=lambda run: run.seconds),
-        min(theirs for _, theirs in rounds),
+        min(ours, key=lambda run: run.seconds),
+        min(ours_delegated, key=lambda run: run.seconds),
+        min(theirs),
         time_upstream(model, model.program, UNDELEGATED_CALLS) if with_undelegated else None,
         memory_budget(model),
     )
@@ -134,13 +144,15 @@ def main() -> None:
     }
     header = ["", "etlens", "upstream", "speed-up", "XNNPACK", "of XNNPACK's time"]
     print_table(
-        [*header, "peak memory", "budget", "error"],
+        [*header, "etlens, delegated", "of XNNPACK's time", "peak memory", "budget", "error"],
         [[name, *result.cells()] for name, result in results.items()],
     )
     for name, result in results.items():
         if result.ours.peak_bytes > result.budget_bytes:
             print(f"{name} is over its memory budget.")
     print(f"Geometric means, on {THREADS} threads:")
+    delegated_ratio = geometric_mean(r.delegated_time_of_xnnpack for r in results.values())
+    print(f"{delegated_ratio:.2f} of XNNPACK's time, on the delegated programs")
     print(f"{geometric_mean(r.time_of_xnnpack for r in results.values()):.2f} of XNNPACK's time")
     if speedups := [result.speedup for result in results.values() if result.speedup]:
         print(f"{geometric_mean(speedups):.0f}x upstream")

@@ -21,8 +21,6 @@ from harness import CORPUS, MODELS, call_folders, real_files, short_name
 PLANTED = sorted(path.parent for path in FAULTS.glob("*/answer.json"))
 HARMLESS = [case for case in PLANTED if answer_of(case)["first_divergence"] is None]
 HARMFUL = [case for case in PLANTED if case not in HARMLESS]
-# A delegate call is one unit, so no node inside it can be blamed for a weight.
-LOCATABLE = [case for case in HARMFUL if case.name != "wrong_delegated_weight"]
 
 OVERWRITING = ("two_conds", "view_of_cond", "cond_overwrite", "edited_plan")
 UNLOGGABLE = ("f16_logged", "bf16_logged", "none_output")  # Upstream cannot trace their values.
@@ -63,7 +61,7 @@ def test_the_planted_faults_are_real():
     ]
 
 
-@pytest.mark.parametrize("case", LOCATABLE, ids=by_name)
+@pytest.mark.parametrize("case", HARMFUL, ids=by_name)
 def test_a_fault_gives_one_culprit_and_its_cause(case):
     expected = answer_of(case)["first_divergence"]
     cause = expected.pop("cause")

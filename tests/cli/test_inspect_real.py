@@ -33,6 +33,9 @@ def assert_same_event(ours, theirs, runs):
         assert ours["raw"][-1] == pytest.approx(theirs["raw"][-1])
     if ours["instruction"] is None:  # Upstream gives these the handles of instruction 0.
         assert ours["debug_handles"] == ours["op_types"] == []
+    elif "mapping" in ours:  # Upstream gives XNNPACK's own events no node.
+        assert not theirs["debug_handles"] and not theirs["op_types"]
+        assert ours["op_types"] or ours["mapping"] != "exact"
     elif (handles := theirs["debug_handles"]) is not None:  # It has none inside bodies.
         assert ours["debug_handles"] == (handles if isinstance(handles, list) else [handles])
         assert ours["op_types"] == theirs["op_types"]

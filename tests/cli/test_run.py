@@ -24,6 +24,7 @@ FAULTY = (*UNSOUND, "bad_index", "wrong_layer_portable")
 
 
 def is_undelegated(case):
+    """The others are in test_xnnpack_run.py."""
     methods = etlens_json("show", case / "model.pte")["methods"]
     return not any(method["backends"] for method in methods)
 
@@ -153,7 +154,6 @@ def test_a_wrong_input_says_what_was_expected(tmp_path):
 
 
 def test_what_is_missing_is_listed():
-    assert "XnnpackBackend" in refusal("run", MLP / "xnnpack/model.pte", "--input", 0)
     assert ".ptd" in refusal("run", MODELS / "external_weights/model.pte", "--input", 0)
     assert "--method: decode, encode" in refusal("run", MODELS / "two_methods/model.pte")
     assert "--max-steps" in refusal("run", MLP / "model.pte", "--input", 0, "--max-steps", 2)

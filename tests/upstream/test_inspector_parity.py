@@ -51,9 +51,22 @@ def tsv_frame(inspector):
     return pd.read_csv(io.StringIO(text.getvalue()), sep="\t")
 
 
+def copy_layers_of_xnnpack_events(ours, theirs):
+    """Upstream gives those events no layer, and that must be the only difference."""
+    for block, other_block in zip(ours.event_blocks, theirs.event_blocks, strict=True):
+        for event, other in zip(block.events, other_block.events, strict=True):
+            if event.delegate_debug_identifier is None:
+                continue
+            assert event.op_types and event.module_hierarchy and event.stack_traces, event.name
+            assert not other.op_types and not other.debug_handles
+            for name in "op_types", "debug_handles", "module_hierarchy", "stack_traces":
+                setattr(other, name, getattr(event, name))
+
+
 @pytest.mark.parametrize("case", CASES, ids=short_name)
 def test_the_same_events(case):
     ours, theirs = both(case)
+    copy_layers_of_xnnpack_events(ours, theirs)
     assert_same_frames(ours.to_dataframe(), theirs.to_dataframe())
     pd.testing.assert_frame_equal(tsv_frame(ours), tsv_frame(theirs))
     for block, expected in zip(ours.event_blocks, theirs.event_blocks, strict=True):

@@ -2,6 +2,7 @@
 
 import pytest
 from comparing import FAULTS, trace_and_record
+from delegates import WRONG_WEIGHTS, name_of, nodes_of
 from executorch.extension.pybindings import portable_lib
 from harness import MODELS, etlens, etlens_json
 
@@ -39,10 +40,15 @@ def test_a_nan_or_inf_that_the_reference_makes_too_is_reproduced(case, tmp_path)
     assert not result.isfinite().all()
 
 
-def test_a_delegate_call_keeps_its_blob_and_its_weights(tmp_path):
-    case = FAULTS / "wrong_delegated_weight"
-    assert_wrong_numbers(reduced(tmp_path, case, "--inputs", case / "io/0"))
+@pytest.mark.parametrize("case", [FAULTS / "wrong_delegated_weight", *WRONG_WEIGHTS], ids=name_of)
+def test_a_node_of_a_delegate_call_keeps_its_weights(case, tmp_path):
+    bundle = reduced(tmp_path, case, "--inputs", case / "io/0")
+    # The message shows that it ran. A wide tolerance cannot, as upstream has none for integers.
+    with pytest.raises(RuntimeError, match="output data mismatched"):
+        verify(bundle)
     assert method_in(tmp_path)["backends"] == ["XnnpackBackend"]
+    kinds = [node["kind"] for node in nodes_of(tmp_path / "bug.bpte")]
+    assert len(kinds) - kinds.count("Convert") == 1
 
 
 @pytest.mark.parametrize("name", ["wrong_middle_weight", "wrong_delegated_weight"])

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include <etlens/analysis/compare/compare.h>
+#include <etlens/analysis/doctor/diagnosis.h>
 #include <etlens/analysis/memory/verify.h>
+#include <etlens/analysis/size/sizes.h>
 
 namespace etlens {
 
@@ -32,6 +34,7 @@ struct NodeGroup {
   std::optional<size_t> parent;        // Always an earlier group.
   std::optional<int32_t> instruction;  // Of a partition.
   std::optional<Timing> timing;        // Of a partition: the whole call.
+  std::optional<Timing> overhead;      // The part of that which is no layer's own work.
 };
 
 struct NodeResult {
@@ -70,6 +73,8 @@ struct OverviewNode {
   std::vector<std::pair<std::string, std::string>> arguments;  // Names and texts.
   std::vector<NodeEdge> inputs;
   std::vector<NodeResult> results;
+  double flops = 0;            // Roughly, from its shapes.
+  uint64_t operand_bytes = 0;  // With its weights.
 
   std::optional<Timing> timing;
   std::optional<ComparedRow> error;  // Its worst row.
@@ -128,6 +133,7 @@ struct MethodOverview {
 
   size_t calls = 0;
   std::optional<Distribution> latency;
+  std::vector<double> call_times;  // The first call's comes first.
   std::vector<TimelineCall> timeline;
 
   size_t instructions = 0;
@@ -152,6 +158,8 @@ struct Overview {
   std::vector<TimelineCall> loads;  // The runs that load methods.
   std::optional<Verification> verification;
   std::optional<Comparison> comparison;
+  std::optional<Sizes> sizes;
+  Diagnosis diagnosis;
   std::vector<std::string> notes;
 };
 

@@ -18,5 +18,6 @@ std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> show_command();
+std::unique_ptr<Command> size_command();
 
 }  // namespace etlens::cli

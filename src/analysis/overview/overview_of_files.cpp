@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include <etlens/analysis/overview/overview_of_files.h>
+#include <etlens/core/error.h>
 
 namespace etlens {
 namespace {
@@ -12,6 +13,15 @@ std::string title_for(const std::string& path) {
   const std::string stem = whole.stem().string();
   const std::string folder = whole.parent_path().filename().string();
   return (stem == "model" || stem == "run") && !folder.empty() ? folder : stem;
+}
+
+void add_sizes(Overview& overview, const CompareFiles& files) {
+  if (!overview.program_bytes) return;
+  try {
+    overview.sizes = sizes_of(files.used(), files.sources().subject.record);
+  } catch (const Error& error) {
+    overview.notes.push_back(format("Sizes are left out: {}", error.what()));
+  }
 }
 
 }  // namespace
@@ -30,6 +40,7 @@ Overview overview_of_files(const CompareFiles& files, const OverviewOptions& opt
     const bool is_program = input.kind == FileKind::Program || input.kind == FileKind::Bundle;
     if (is_program && !overview.program_bytes) overview.program_bytes = file.bytes.size();
   }
+  add_sizes(overview, files);
   return overview;
 }
 

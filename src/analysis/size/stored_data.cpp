@@ -1,0 +1,276 @@
+#include <algorithm>
+#include <set>
+
+#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/join/delegate_layers.h>
+#include <etlens/analysis/size/stored_data.h>
+#include <etlens/core/error.h>
+#include <etlens/formats/regions.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/program/operands.h>
+
+namespace etlens {
+namespace {
+
+StoredItem stored_tensor(const Bytes& bytes, DType dtype, const Dims& sizes) {
+  return {.kind = format("constants ({})", name_of(dtype)),
+          .bytes = bytes,
+          .type = type_string(dtype, sizes),
+          .dtype = dtype,
+          .sizes = sizes};
+}
+
+std::string_view stored_dtype_name(xnnpack::Datatype datatype) {
+  const bool is_packed =
+      datatype == xnnpack::Datatype::ChannelInt4 || datatype == xnnpack::Datatype::GroupInt4;
+  return is_packed ? "int4" : name_of(xnnpack::dtype_of(datatype));
+}
+
+Dims original_filter_order(xnnpack::Kind kind) {
+  if (kind == xnnpack::Kind::Convolution) return {0, 3, 1, 2};
+  const bool leads_with_last =
+      kind == xnnpack::Kind::DepthwiseConvolution || kind == xnnpack::Kind::TransposedConvolution;
+  return leads_with_last ? Dims{3, 0, 1, 2} : Dims();
+}
+
+std::vector<ValueId> flattened_inputs(const Method& method, const KernelCall& call) {
+  std::vector<ValueId> ids;
+  for (const ValueId id : operands_of(method, call).inputs) {
+    const auto* list = std::get_if<TensorList>(&method.values[id]);
+    if (list == nullptr) ids.push_back(id);
+    if (list != nullptr) ids.insert(ids.end(), list->items.begin(), list->items.end());
+  }
+  return ids;
+}
+
+class StoredDataCollector {
+ public:
+  StoredDataCollector(const Program* program, const std::vector<NamedData>& weight_files,
+                      const Record* record)
+      : program_(program), record_(record) {
+    if (program != nullptr) tables_.push_back(&program->named_data);
+    for (const NamedData& table : weight_files) tables_.push_back(&table);
+  }
+
+  StoredData collect() && {
+    if (program_ != nullptr) {
+      for (const Method& method : program_->methods) add_method(method);
+    }
+    add_unused_entries();
+    if (!missing_keys_.empty()) {
+      notes_.push_back(format("Not counted: {} in a .ptd that was not given.",
+                              counted(missing_keys_.size(), "tensor")));
+    }
+    StoredData data{.notes = std::move(notes_)};
+    for (auto& [range, item] : items_) data.items.push_back(std::move(item));
+    std::stable_sort(data.items.begin(), data.items.end(),
+                     [](const StoredItem& a, const StoredItem& b) { return a.role < b.role; });
+    return data;
+  }
+
+ private:
+  using Role = StoredItem::Role;
+
+  // Returns the item that is kept for those bytes, or null if there are none.
+  StoredItem* add(StoredItem item, std::string_view method) {
+    if (item.bytes.empty()) return nullptr;
+    const std::pair range(item.bytes.data(), item.bytes.size());
+    StoredItem& kept = items_.try_emplace(range, std::move(item)).first->second;
+    if (!method.empty() && (kept.methods.empty() || kept.methods.back() != method)) {
+      kept.methods.emplace_back(method);
+    }
+    return &kept;
+  }
+
+  Bytes named_bytes(const std::string& key) {
+    for (const NamedData* table : tables_) {
+      const auto entry = table->entries.find(key);
+      if (entry != table->entries.end()) return entry->second.bytes;
+    }
+    missing_keys_.insert(key);
+    return {};
+  }
+
+  void add_method(const Method& method) {
+    MethodAttribution origins;
+    if (record_ != nullptr) origins = attribute_method(*program_, method, record_);
+    namer_.reset();
+    std::optional<LayerLinker> linker;
+    if (origins.graph) {
+      namer_.emplace(origins.graph->exported());
+      linker.emplace(*origins.graph);
+    }
+    std::map<ValueId, StoredItem*> constants;
+    for (ValueId id = 0; id < std::ssize(method.values); ++id) {
+      const TensorSpec* tensor = method.tensor(id);
+      if (tensor == nullptr || !tensor->has_contents()) continue;
+      if (StoredItem* item = add_tensor(*tensor, method.name)) constants[id] = item;
+    }
+    for (size_t index = 0; index < method.instructions.size(); ++index) {
+      if (const auto* call = std::get_if<KernelCall>(&method.instructions[index])) {
+        describe_operands(method, *call, constants,
+                          origins.graph ? origins.instructions[index].node : nullptr);
+      }
+    }
+    for (const Delegate& delegate : method.delegates) add_delegate(delegate, method.name, linker);
+    if (origins.graph) name_the_rest(method.name);
+  }
+
+  StoredItem* add_tensor(const TensorSpec& tensor, std::string_view method) {
+    StoredItem item = stored_tensor(tensor.data ? *tensor.data : named_bytes(tensor.name),
+                                    tensor.dtype, tensor.sizes);
+    if (!tensor.name.empty()) item.name = WeightName::of_path(tensor.name);
+    if (tensor.placement) {
+      item.role = Role::State;
+      item.kind = "initial state";
+    }
+    return add(std::move(item), method);
+  }
+
+  void describe_operands(const Method& method, const KernelCall& call,
+                         const std::map<ValueId, StoredItem*>& constants, const Node* node) {
+    const bool is_quantized = method.operators[call.op].name.find("quant") != std::string::npos;
+    std::vector<StoredItem*> operands;
+    for (const ValueId id : flattened_inputs(method, call)) {
+      const auto found = constants.find(id);
+      if (found == constants.end()) continue;
+      StoredItem& item = *operands.emplace_back(found->second);
+      if (!is_quantized) continue;
+      if (size_of(item.dtype) == 1) item.is_quantized = true;
+      if (is_floating(item.dtype) && id != call.args.front()) item.role = Role::Scales;
+    }
+    name_operands(operands, node);
+  }
+
+  // An item that several nodes read keeps the first name that it gets.
+  void name_operands(const std::vector<StoredItem*>& operands, const Node* node) const {
+    if (node == nullptr || !namer_ || operands.empty()) return;
+    std::vector<int64_t> counts;
+    counts.reserve(operands.size());
+    for (const StoredItem* item : operands) counts.push_back(element_count(item->sizes));
+    const std::vector<WeightName> names = namer_->names_at(*node, counts);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i]->name.tensor.empty()) operands[i]->name = names[i];
+    }
+  }
+
+  // Those that no node's edges lead to, such as the weights of a branch or a loop.
+  void name_the_rest(const std::string& method) {
+    const Record::MethodEntry* entry = record_->find_method(method);
+    std::optional<TensorsByName> weights;
+    for (auto& [range, item] : items_) {
+      if (entry == nullptr || item.role == Role::Blob || item.role == Role::Scales) continue;
+      if (!item.name.tensor.empty() || item.methods.back() != method) continue;
+      if (!weights) weights = record_->weights(entry->graph_name);
+      if (const auto name = name_by_content(*weights, item.bytes)) item.name = *name;
+    }
+  }
+
+  void add_delegate(const Delegate& delegate, const std::string& method,
+                    const std::optional<LayerLinker>& linker) {
+    if (delegate.backend == kXnnpackBackend) {
+      try {
+        return add_xnnpack(delegate.blob, method, linker);
+      } catch (const Error& error) {
+        notes_.push_back(format("A blob of {} is counted whole: {}.", method, error.cause()));
+      }
+    }
+    add({.role = Role::Blob,
+         .kind = format("delegate blobs ({})", delegate.backend),
+         .bytes = delegate.blob,
+         .backend = delegate.backend},
+        method);
+  }
+
+  void add_xnnpack(const Bytes& bytes, const std::string& method,
+                   const std::optional<LayerLinker>& linker) {
+    const xnnpack::Blob blob = read_xnnpack(bytes);
+    StoredItem graph{.role = Role::Blob,
+                     .kind = "XNNPACK graphs",
+                     .bytes = xnnpack_graph_region(bytes),
+                     .backend = std::string(kXnnpackBackend)};
+    std::vector<StoredItem*> weights;  // By value.
+    for (const xnnpack::BlobValue& value : blob.values) {
+      weights.push_back(value.constant ? add(xnnpack_weight(*value.constant, value), method)
+                                       : nullptr);
+      graph.inline_scale_bytes += value.quantization.scales.size() * sizeof(float);
+    }
+    add(std::move(graph), method);
+    describe_layers(blob, weights, linker ? linker->link(blob) : std::vector<LinkedLayer>());
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const auto& scales = blob.values[i].quantization.stored_scales;
+      if (!scales) continue;
+      add({.role = Role::Scales,
+           .kind = std::string(kXnnpackScalesKind),
+           .bytes = bytes_of_constant(*scales),
+           .name = weights[i] != nullptr ? weights[i]->name : WeightName(),
+           .type = "scales of " + xnnpack::type_string(blob.values[i]),
+           .backend = std::string(kXnnpackBackend)},
+          method);
+    }
+  }
+
+  Bytes bytes_of_constant(const xnnpack::Constant& constant) {
+    return constant.key.empty() ? constant.bytes : named_bytes(constant.key);
+  }
+
+  StoredItem xnnpack_weight(const xnnpack::Constant& constant, const xnnpack::BlobValue& value) {
+    return {.kind = format("XNNPACK weights ({})", stored_dtype_name(value.datatype)),
+            .bytes = bytes_of_constant(constant),
+            .type = xnnpack::type_string(value),
+            .dtype = xnnpack::dtype_of(value.datatype),
+            .sizes = value.sizes,
+            .is_quantized = value.quantization.scheme != xnnpack::Quantization::Scheme::None,
+            .backend = std::string(kXnnpackBackend)};
+  }
+
+  // `linked` is empty without a record.
+  void describe_layers(const xnnpack::Blob& blob, const std::vector<StoredItem*>& weights,
+                       const std::vector<LinkedLayer>& linked) const {
+    for (size_t index = 0; index < blob.layers.size(); ++index) {
+      const xnnpack::Layer& layer = blob.layers[index];
+      std::vector<StoredItem*> operands;
+      for (const std::optional<size_t>& input : layer.inputs) {
+        StoredItem* item = input ? weights[*input] : nullptr;
+        if (item == nullptr) continue;
+        if (item->sizes.size() == 4) item->original_order = original_filter_order(layer.kind);
+        operands.push_back(item);
+      }
+      if (!linked.empty() && !linked[index].nodes.empty()) {
+        name_operands(operands, linked[index].nodes.front().node);
+      }
+    }
+  }
+
+  // Those of other backends, and all of a .ptd that comes without its program.
+  void add_unused_entries() {
+    for (const NamedData* table : tables_) {
+      for (const auto& [key, entry] : table->entries) {
+        StoredItem item{.kind = "named data", .bytes = entry.bytes, .name = {key}};
+        if (entry.layout) {
+          item = stored_tensor(entry.bytes, entry.layout->dtype, entry.layout->sizes);
+          item.name = WeightName::of_path(key);
+        }
+        add(std::move(item), "");
+      }
+    }
+  }
+
+  const Program* program_;
+  const Record* record_;
+  std::vector<const NamedData*> tables_;
+  std::optional<WeightNamer> namer_;  // Of the method at hand.
+  // In the order of addresses, and so within each file in the file's own.
+  std::map<std::pair<const std::byte*, size_t>, StoredItem> items_;
+  std::set<std::string> missing_keys_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+StoredData stored_data_of(const Program* program, const std::vector<NamedData>& weight_files,
+                          const Record* record) {
+  return StoredDataCollector(program, weight_files, record).collect();
+}
+
+}  // namespace etlens

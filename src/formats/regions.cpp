@@ -72,12 +72,24 @@ bool is_known_member(Tag tag) {
   return tag != Tag::NONE && tag <= Tag::MAX;
 }
 
+// Python's builder shares a vtable among tables whose fields start alike, even if they are wider.
+template <class Number>
+void mark_wide_number(const RegionMarker& mark, const Number* number) {
+  if (number == nullptr) return;
+  const auto* table = reinterpret_cast<const flatbuffers::Table*>(number);
+  if (const uint8_t* field = table->GetAddressOf(Number::VT_VALUE)) {
+    mark.bytes(field, sizeof(number->value()));
+  }
+}
+
 void mark_pte_value(const RegionMarker& mark, const pte_fb::Value& value) {
   if (is_known_member(value.content_type())) mark(value.content());
   if (const auto* tensor = value.content_as_Tensor()) {
     mark(tensor->sizes(), tensor->dim_order(), tensor->placement(), tensor->extras());
     if (tensor->extras() != nullptr) mark(tensor->extras()->name());
   }
+  mark_wide_number(mark, value.content_as_Int());
+  mark_wide_number(mark, value.content_as_Double());
   if (const auto* text = value.content_as_String()) mark(text->value());
   const auto mark_items = [&](const auto*... lists) {
     ((lists != nullptr ? mark(lists->items()) : void()), ...);

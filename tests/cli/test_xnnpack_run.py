@@ -58,7 +58,10 @@ def test_the_fixtures_hold_every_length_of_concatenation():
     assert {node["text"].split("Concatenate")[1].count("v") for node in joins} == {2, 3, 4, 5}
 
 
-@pytest.mark.parametrize("case", OWN, ids=name_of)
+PARTLY_PORTABLE = {"float_embedding", "tied_weights"}  # On purpose, for `size`.
+
+
+@pytest.mark.parametrize("case", [c for c in OWN if c.name not in PARTLY_PORTABLE], ids=name_of)
 def test_a_fixture_leaves_no_work_to_other_kernels(case):
     (method,) = etlens_json("show", case / "model.pte")["methods"]
     assert method["backends"] == ["XnnpackBackend"]

@@ -5,6 +5,7 @@
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/error.h>
+#include <etlens/core/overloaded.h>
 #include <etlens/formats/regions.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
@@ -33,14 +34,25 @@ Dims original_filter_order(xnnpack::Kind kind) {
   return leads_with_last ? Dims{3, 0, 1, 2} : Dims();
 }
 
-std::vector<ValueId> flattened_inputs(const Method& method, const KernelCall& call) {
+std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& values) {
   std::vector<ValueId> ids;
-  for (const ValueId id : operands_of(method, call).inputs) {
+  for (const ValueId id : values) {
     const auto* list = std::get_if<TensorList>(&method.values[id]);
     if (list == nullptr) ids.push_back(id);
     if (list != nullptr) ids.insert(ids.end(), list->items.begin(), list->items.end());
   }
   return ids;
+}
+
+std::vector<ValueId> values_in_use(const Method& method) {
+  std::vector<ValueId> ids = method.outputs;
+  for (const Instruction& instruction : method.instructions) {
+    match(
+        instruction, [&](const MoveCall& move) { ids.push_back(move.from); },
+        [&](const JumpFalseCall& jump) { ids.push_back(jump.condition); }, [](const FreeCall&) {},
+        [&](const auto& call) { ids.insert(ids.end(), call.args.begin(), call.args.end()); });
+  }
+  return with_lists_opened(method, ids);
 }
 
 class StoredDataCollector {
@@ -62,7 +74,11 @@ class StoredDataCollector {
                               counted(missing_keys_.size(), "tensor")));
     }
     StoredData data{.notes = std::move(notes_)};
-    for (auto& [range, item] : items_) data.items.push_back(std::move(item));
+    for (auto& [range, item] : items_) {
+      const bool is_constant = item.role == Role::Weight && !item.methods.empty();
+      if (is_constant && !used_.contains(&item)) item.kind = "constants (unused)";
+      data.items.push_back(std::move(item));
+    }
     std::stable_sort(data.items.begin(), data.items.end(),
                      [](const StoredItem& a, const StoredItem& b) { return a.role < b.role; });
     return data;
@@ -72,7 +88,7 @@ class StoredDataCollector {
   using Role = StoredItem::Role;
 
   // Returns the item that is kept for those bytes, or null if there are none.
-  StoredItem* add(StoredItem item, std::string_view method) {
+  StoredItem* add(StoredItem&& item, std::string_view method) {
     if (item.bytes.empty()) return nullptr;
     const std::pair range(item.bytes.data(), item.bytes.size());
     StoredItem& kept = items_.try_emplace(range, std::move(item)).first->second;
@@ -106,6 +122,9 @@ class StoredDataCollector {
       if (tensor == nullptr || !tensor->has_contents()) continue;
       if (StoredItem* item = add_tensor(*tensor, method.name)) constants[id] = item;
     }
+    for (const ValueId id : values_in_use(method)) {
+      if (const auto used = constants.find(id); used != constants.end()) used_.insert(used->second);
+    }
     for (size_t index = 0; index < method.instructions.size(); ++index) {
       if (const auto* call = std::get_if<KernelCall>(&method.instructions[index])) {
         describe_operands(method, *call, constants,
@@ -131,7 +150,7 @@ class StoredDataCollector {
                          const std::map<ValueId, StoredItem*>& constants, const Node* node) {
     const bool is_quantized = method.operators[call.op].name.find("quant") != std::string::npos;
     std::vector<StoredItem*> operands;
-    for (const ValueId id : flattened_inputs(method, call)) {
+    for (const ValueId id : with_lists_opened(method, operands_of(method, call).inputs)) {
       const auto found = constants.find(id);
       if (found == constants.end()) continue;
       StoredItem& item = *operands.emplace_back(found->second);
@@ -196,6 +215,7 @@ class StoredDataCollector {
       graph.inline_scale_bytes += value.quantization.scales.size() * sizeof(float);
     }
     add(std::move(graph), method);
+    used_.insert(weights.begin(), weights.end());
     describe_layers(blob, weights, linker ? linker->link(blob) : std::vector<LinkedLayer>());
     for (size_t i = 0; i < weights.size(); ++i) {
       const auto& scales = blob.values[i].quantization.stored_scales;
@@ -262,6 +282,7 @@ class StoredDataCollector {
   std::optional<WeightNamer> namer_;  // Of the method at hand.
   // In the order of addresses, and so within each file in the file's own.
   std::map<std::pair<const std::byte*, size_t>, StoredItem> items_;
+  std::set<const StoredItem*> used_;  // By an instruction, or as an output.
   std::set<std::string> missing_keys_;
   std::vector<std::string> notes_;
 };

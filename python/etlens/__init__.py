@@ -9,7 +9,7 @@ Nothing here imports torch unless it is given torch's objects.
 
 from etlens._native import Error
 from etlens._native import version as __version__
-from etlens.analyses import compare, plan, verify
+from etlens.analyses import compare, plan, size, verify
 from etlens.bundles import TestCase, TestResult
 from etlens.compiler import compile
 from etlens.inspector import (
@@ -23,7 +23,7 @@ from etlens.inspector import (
 )
 from etlens.program import Method, Program, load
 from etlens.reports import Report, report
-from etlens.results import Comparison, Plan, Verification
+from etlens.results import Comparison, Plan, Sizes, Verification
 from etlens.visualization import View, visualize
 
 __all__ = [
@@ -38,6 +38,7 @@ __all__ = [
     "Plan",
     "Program",
     "Report",
+    "Sizes",
     "TestCase",
     "TestResult",
     "TimeScale",
@@ -50,6 +51,7 @@ __all__ = [
     "load",
     "plan",
     "report",
+    "size",
     "verify",
     "visualize",
 ]

@@ -1,4 +1,4 @@
-"""The commands `verify`, `plan` and `compare`.
+"""The commands `verify`, `size`, `plan` and `compare`.
 
 Each takes files as the command does: in any order, as paths or folders. It also takes bytes, a
 `Program` with its record and its trace, an ExportedProgram, and upstream's program managers.
@@ -6,13 +6,13 @@ Each takes files as the command does: in any order, as paths or folders. It also
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from etlens import _native
 from etlens._sources import FileSource, PathLike, file_source, gather, path_text
 from etlens._values import native_value
 from etlens.bundles import TestCase
-from etlens.results import Comparison, Plan, Verification, parse_result
+from etlens.results import Comparison, Plan, Sizes, Verification, parse_result
 
 DebugBuffers: TypeAlias = PathLike | bytes | Sequence[PathLike | bytes]
 CallInputs: TypeAlias = PathLike | Sequence[Any] | TestCase
@@ -22,6 +22,21 @@ CallInputs: TypeAlias = PathLike | Sequence[Any] | TestCase
 def verify(*files: Any, method: str | None = None) -> Verification:
     """Finds what would make a program fail to load, or overwrite a value that it still needs."""
     return parse_result(Verification, _native.verify(_program_files(files), method or ""))
+
+
+def size(
+    *files: Any,
+    by: Literal["kind", "module", "tensor", "method"] = "kind",
+    top: int | None = None,
+    method: str | None = None,
+) -> Sizes:
+    """Says where every byte of a program and its .ptd files goes.
+
+    Args:
+        top: All but so many of the largest parts become one.
+        method: What belongs to other methods alone becomes one part.
+    """
+    return parse_result(Sizes, _native.size(_program_files(files), by, top or 0, method or ""))
 
 
 def plan(

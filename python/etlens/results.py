@@ -38,6 +38,36 @@ class Verification(_Printable):
 
 
 @dataclass(frozen=True)
+class SizePart:
+    name: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class DuplicateWeight(SizePart):
+    places: list[str]
+    """One for each copy, of `bytes` each."""
+
+
+@dataclass(frozen=True)
+class FloatWeight(SizePart):
+    type: str
+
+
+@dataclass(frozen=True)
+class Sizes(_Printable):
+    """What `size` finds. The parts add up to `file_bytes`."""
+
+    file_bytes: int
+    duplicate_bytes: int
+    parts: list[SizePart] = field(repr=False)
+    duplicates: list[DuplicateWeight]
+    float_weights: list[FloatWeight]
+    """Large ones, in a model whose other weights are quantized."""
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class MethodPlan:
     name: str
     was_sound: bool

@@ -11,6 +11,7 @@
 #include <etlens/views/memory_view.h>
 #include <etlens/views/program_view.h>
 #include <etlens/views/report/report.h>
+#include <etlens/views/size_view.h>
 
 #include "values.h"
 
@@ -38,6 +39,12 @@ Printed verify_files(const Sources& sources, const std::string& method) {
   const Verification result =
       verify(read_pte(files.program_file()), record ? &*record : nullptr, method);
   return {verification_json(result), verification_text(result, {})};
+}
+
+Printed size_files(const Sources& sources, const std::string& by, size_t top,
+                   const std::string& method) {
+  const SizeSummary summary = summarize_sizes(sources, {by, top, method});
+  return {size_json(summary), size_text(summary, {})};
 }
 
 Printed plan_files(const Sources& sources, const std::string& output,
@@ -113,6 +120,7 @@ viewer::Shown show_in_explorer(const Overview& overview, const std::string& host
 void bind_analyses(nb::module_& module) {
   module.def("listing", &listing_of, "sources"_a, "with_memory"_a, WithoutGil());
   module.def("verify", &verify_files, "sources"_a, "method"_a, WithoutGil());
+  module.def("size", &size_files, "sources"_a, "by"_a, "top"_a, "method"_a, WithoutGil());
   module.def("plan", &plan_files, "sources"_a, "output"_a, "capacity"_a.none(),
              "time_limit"_a.none(), WithoutGil());
 

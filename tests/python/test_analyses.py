@@ -86,6 +86,15 @@ def test_verify():
     assert_is_part_of(dataclasses.asdict(result), etlens_json("verify", OVERWRITTEN, status=1))
 
 
+def test_size():
+    result = etlens.size(MLP, by="module")
+    assert sum(part.bytes for part in result.parts) == (MLP / "model.pte").stat().st_size
+    assert_is_part_of(dataclasses.asdict(result), etlens_json("size", MLP, "--by", "module"))
+    assert "instructions" in str(etlens.size(etlens.compile(MLP / "model.pt2")))
+    with pytest.raises(etlens.Error, match="Choose kind"):
+        etlens.size(MLP, by="layer")
+
+
 def test_plan_repairs_a_program(tmp_path):
     result = etlens.plan(etlens.load(OVERWRITTEN), output=tmp_path / "fixed.pte")
     assert not result.methods[0].was_sound

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 FAULTS = MODELS.parent / "faults"
 FILES = ("model.pt2", "model.pte", "model.etrecord", "run.etdp")
-VIEWS = ("Graph", "Operators", "Timeline", "Memory", "Error")
+VIEWS = ("Graph", "Operators", "Timeline", "Memory", "Error", "Size", "Findings")
 DATA = re.compile(r'(?<=id="data">).*?(?=</script>)', re.DOTALL)
 
 # Pairs of boxes that overlap, boxes that leave their group, and edges that pass through a box.
@@ -356,3 +356,28 @@ def test_markup_in_names_stays_text(report):
 def test_the_policy_forbids_the_network(report):
     policy = report(MODELS / "mlp").locator('meta[http-equiv="Content-Security-Policy"]')
     expect(policy).to_have_attribute("content", re.compile("^default-src 'none';"))
+
+
+def test_the_treemap_shares_the_selection(report):
+    page = report(MODELS.parent / "xnnpack" / "tied_weights")
+    page.locator('[data-card="Program size"]').click()
+    expect(page.locator(".caption:visible")).to_contain_text("second copies")
+    tile = page.locator('.tile[data-module="conv"]').first
+    tile.click()
+    expect(page.locator("#details")).to_contain_text("Moduleconv")
+    expect(tile).to_have_class(re.compile("selected"))
+    page.get_by_role("button", name="Kind").click()
+    expect(page.locator(".treemap")).to_contain_text("XNNPACK weights (float32)")
+
+
+def test_a_finding_leads_to_its_node(report):
+    def edit(data):
+        finding = {"concern": "time", "title": "Slow", "share": 0.5, "node_name": "culprit"}
+        data["findings"] = [finding | {"method": 0, "node": 1}]
+        data["methods"][0]["nodes"][1]["name"] = "culprit"
+
+    page = report(MODELS / "mlp", edit=edit)
+    page.locator('[data-card="Findings"]').click()
+    expect(page.locator(".finding").first).to_contain_text("50% of the time")
+    page.locator(".finding").get_by_role("button", name="culprit").click()
+    expect(selection(page)).to_have_text("culprit")

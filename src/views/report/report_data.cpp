@@ -23,7 +23,8 @@ size_t shared_folder_length(const std::vector<const SourceLine*>& lines) {
   for (const SourceLine* line : lines) {
     if (!line->file.starts_with('/')) continue;
     const std::string_view known = shared.value_or(line->file);
-    const auto end = std::mismatch(known.begin(), known.end(), line->file.begin(), line->file.end());
+    const auto end =
+        std::mismatch(known.begin(), known.end(), line->file.begin(), line->file.end());
     const std::string_view common(known.begin(), end.first);
     shared = common.substr(0, common.rfind('/') + 1);
   }
@@ -54,7 +55,12 @@ class ReportWriter {
     });
     json_.objects("methods", overview.methods,
                   [&](const MethodOverview& each) { write_method(each); });
+    json_.object_or_null("sizes", overview.sizes, [&](const Sizes& sizes) { write_sizes(sizes); });
+    json_.object_or_null("requirements", overview.diagnosis.requirements,
+                         [&](const Requirements& needs) { write_requirements(needs); });
     const size_t shared = shared_folder_length(sources_);
+    json_.objects("findings", overview.diagnosis.findings,
+                  [&](const Advice& advice) { write_advice(advice, overview, shared); });
     json_.objects("sources", sources_, [&](const SourceLine* line) {
       json_.field("location", line->location().substr(line->file.starts_with('/') ? shared : 0));
       json_.field("text", line->text);
@@ -93,6 +99,47 @@ class ReportWriter {
       json_.field("node", culprit - nodes.begin());
       return;
     }
+  }
+
+  void write_sizes(const Sizes& sizes) {
+    json_.field("file_bytes", sizes.file_bytes);
+    json_.field("duplicate_bytes", sizes.duplicate_bytes());
+    json_.objects("parts", sizes.parts, [&](const SizePart& part) {
+      json_.field("kind", part.kind);
+      known("tensor", part.tensor);
+      known("module", part.module);
+      json_.field("bytes", part.bytes);
+    });
+  }
+
+  void write_requirements(const Requirements& needs) {
+    json_.objects("ram", needs.ram, [&](const Requirements::Memory& memory) {
+      json_.field("part", memory.part);
+      json_.field("bytes", memory.bytes);
+    });
+    json_.field("constant_bytes", needs.constant_bytes);
+    json_.field("operators", needs.operators);
+    json_.field("backends", needs.backends);
+  }
+
+  void write_advice(const Advice& advice, const Overview& overview, size_t shared_folder) {
+    constexpr std::array<std::string_view, 5> kConcerns = {"correctness", "time", "space", "setup",
+                                                           "trust"};
+    json_.field("concern", kConcerns[static_cast<size_t>(advice.concern)]);
+    json_.field("title", advice.title);
+    json_.field("evidence", advice.evidence);
+    known("remedy", advice.remedy);
+    if (advice.share) number("share", *advice.share);
+    known("bytes", advice.bytes);
+    known("node_name", advice.node);
+    known("module", advice.module);
+    const size_t hidden = advice.source.starts_with('/') ? shared_folder : 0;
+    known("source", advice.source.substr(std::min(hidden, advice.source.size())));
+    const auto method = std::find_if(overview.methods.begin(), overview.methods.end(),
+                                     [&](const auto& each) { return each.name == advice.method; });
+    if (method == overview.methods.end()) return;
+    json_.field("method", method - overview.methods.begin());
+    known("node", advice.node_index);
   }
 
   void write_distribution(const Distribution& time) {

@@ -32,6 +32,7 @@ function sizeCard(model, data) {
     label,
     value: formatBytes(data.program_bytes),
     note: plural(model.method.instructions ?? 0, 'instruction'),
+    open: () => showView('size'),
   };
 }
 
@@ -95,7 +96,23 @@ function compareCard(model, {compare, methods}) {
   };
 }
 
-const CARDS = [latencyCard, arenaCard, sizeCard, delegationCard, verifyCard, compareCard];
+function findingsCard(model, {findings = []}) {
+  const [label, open] = ['Findings', () => showView('findings')];
+  if (!findings.length) return {label, value: 'None', note: 'Nothing to fix', tone: 'good', open};
+  const [{title, concern}] = findings;
+  const tone = concern === 'correctness' ? 'bad' : 'warn';
+  return {label, value: formatCount(findings.length), note: title, tone, open};
+}
+
+const CARDS = [
+  latencyCard,
+  arenaCard,
+  sizeCard,
+  delegationCard,
+  verifyCard,
+  compareCard,
+  findingsCard,
+];
 const TONE_MARKS = {good: '✓', warn: '!', bad: '✕'};
 
 function showSummary() {

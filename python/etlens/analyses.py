@@ -1,4 +1,4 @@
-"""The commands `verify`, `size`, `plan` and `compare`.
+"""The commands `verify`, `size`, `plan`, `compare` and `diff`.
 
 Each takes files as the command does: in any order, as paths or folders. It also takes bytes, a
 `Program` with its record and its trace, an ExportedProgram, and upstream's program managers.
@@ -12,7 +12,7 @@ from etlens import _native
 from etlens._sources import FileSource, PathLike, file_source, gather, path_text
 from etlens._values import native_value
 from etlens.bundles import TestCase
-from etlens.results import Comparison, Plan, Sizes, Verification, parse_result
+from etlens.results import Comparison, Diff, Plan, Sizes, Verification, parse_result
 
 DebugBuffers: TypeAlias = PathLike | bytes | Sequence[PathLike | bytes]
 CallInputs: TypeAlias = PathLike | Sequence[Any] | TestCase
@@ -80,6 +80,37 @@ def compare(
     request = request_for(files, values, inputs, needs_values=True)
     printed = _native.compare(request, method or "", run, rtol, atol, path_text(reduce))
     return parse_result(Comparison, printed)
+
+
+def diff(
+    old: Any,
+    new: Any,
+    *,
+    max_size: int | str | None = None,
+    max_arena: int | str | None = None,
+    max_latency: str | None = None,
+    method: str | None = None,
+    noise: float | None = None,
+) -> Diff:
+    """Says what changed between two builds, and whether the new one keeps to its budgets.
+
+    Args:
+        old, new: Each is a file, a folder or a `Program`, or a list of the files of one build.
+        max_size, max_arena: A limit such as 4096 or "12MB", or a growth such as "+5%".
+        max_latency: A limit such as "20ms", or a growth such as "+5%" or "+1ms".
+        noise: By how many percent the machine's speed may differ between the traces.
+    """
+    size, arena, latency = (
+        "" if budget is None else str(budget) for budget in (max_size, max_arena, max_latency)
+    )
+    printed, markdown = _native.diff(
+        _build_files(old), _build_files(new), method or "", noise, size, arena, latency
+    )
+    return parse_result(Diff, printed, markdown=markdown)
+
+
+def _build_files(build: Any) -> list[FileSource]:
+    return gather(build if isinstance(build, list | tuple) else [build])[0]
 
 
 def request_for(

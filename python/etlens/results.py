@@ -177,9 +177,83 @@ class Comparison(_Printable):
         return self.first_divergence is None
 
 
-def parse_result(kind: type[_Result], printed: tuple[str, str]) -> _Result:
+@dataclass(frozen=True)
+class OldAndNew:
+    old: int | None
+    new: int | None
+
+
+@dataclass(frozen=True)
+class GraphChange:
+    kind: str
+    modules: list[str]
+    nodes: list[str]
+    ops: list[str]
+    detail: str
+
+
+@dataclass(frozen=True)
+class _LatencyChange:
+    old: float | None
+    new: float | None
+    verdict: str
+
+
+@dataclass(frozen=True)
+class LayerLatency(_LatencyChange):
+    name: str
+    old_name: str | None
+
+
+@dataclass(frozen=True)
+class LatencyDiff(_LatencyChange):
+    old_runs: int
+    new_runs: int
+    machine_factor: float
+    layers: list[LayerLatency] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class MethodDiff:
+    name: str
+    operators: OldAndNew
+    delegated_operators: OldAndNew
+    delegate_calls: OldAndNew
+    arena_bytes: OldAndNew
+    changes: list[GraphChange]
+    latency: LatencyDiff | None
+
+
+@dataclass(frozen=True)
+class BudgetCheck:
+    subject: str
+    method: str | None
+    budget: str
+    limit: float
+    value: float
+    status: str
+
+
+@dataclass(frozen=True)
+class Diff(_Printable):
+    """What `diff` finds."""
+
+    markdown: str = field(repr=False)
+    """For a pull request comment."""
+    file_bytes: OldAndNew
+    unit: str
+    methods: list[MethodDiff]
+    budgets: list[BudgetCheck]
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.status != "exceeded" for check in self.budgets)
+
+
+def parse_result(kind: type[_Result], printed: tuple[str, str], **more: str) -> _Result:
     document, text = printed
-    return _reader_for(kind)(json.loads(document) | {"text": text})
+    return _reader_for(kind)(json.loads(document) | {"text": text} | more)
 
 
 def _reader_for(kind: Any) -> Any:

@@ -2,12 +2,14 @@
 #include <nanobind/stl/unique_ptr.h>
 
 #include <etlens/analysis/compare/reduce.h>
+#include <etlens/analysis/diff/diff.h>
 #include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/pte/pte_patcher.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/viewer/viewer.h>
 #include <etlens/views/comparison_view.h>
+#include <etlens/views/diff_view.h>
 #include <etlens/views/memory_view.h>
 #include <etlens/views/program_view.h>
 #include <etlens/views/report/report.h>
@@ -97,6 +99,17 @@ Printed compare_files(const CompareFiles::Request& request, const std::string& m
   return {comparison_json(comparison), comparison_text(comparison, {}, {})};
 }
 
+// With its Markdown.
+std::pair<Printed, std::string> diff_files(const Sources& old_files, const Sources& new_files,
+                                           const std::string& method, std::optional<double> noise,
+                                           const std::string& max_size,
+                                           const std::string& max_arena,
+                                           const std::string& max_latency) {
+  const BuildDiff diff = diff_builds(
+      old_files, new_files, {method, std::nullopt, noise, max_size, max_arena, max_latency});
+  return {{diff_json(diff), diff_text(diff, {})}, diff_markdown(diff)};
+}
+
 Overview overview_for(const CompareFiles::Request& request, const std::string& method,
                       const std::string& title, const std::string& output) {
   const CompareFiles files(request, CompareFiles::Needs::Anything);
@@ -129,6 +142,8 @@ void bind_analyses(nb::module_& module) {
   module.def("request", &request_for, "sources"_a, "values"_a, "input_folders"_a, "inputs"_a);
   module.def("compare", &compare_files, "request"_a, "method"_a, "call"_a.none(), "rtol"_a.none(),
              "atol"_a.none(), "reduced_path"_a, WithoutGil());
+  module.def("diff", &diff_files, "old"_a, "new"_a, "method"_a, "noise"_a.none(), "max_size"_a,
+             "max_arena"_a, "max_latency"_a, WithoutGil());
 
   nb::class_<viewer::Shown>(module, "Shown")
       .def_ro("url", &viewer::Shown::url)

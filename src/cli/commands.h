@@ -12,6 +12,7 @@ std::unique_ptr<Command> plan_command();
 std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> compile_command();
 std::unique_ptr<Command> compare_command();
+std::unique_ptr<Command> diff_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> view_command();
 std::unique_ptr<Command> export_command();

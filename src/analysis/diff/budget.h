@@ -1,0 +1,33 @@
+// A limit on the new build: absolute, as in "12MB", or relative to the old one, as in "+5%".
+#pragma once
+
+#include <etlens/analysis/diff/build_diff.h>
+
+namespace etlens {
+
+/// "size", "arena" or "latency".
+std::string_view name_of(BudgetCheck::Subject subject);
+
+class Budget {
+ public:
+  /// Throws if the text is no budget for that subject.
+  Budget(BudgetCheck::Subject subject, std::string text);
+
+  /// One check for the size, and otherwise one for each method. Throws if there can be none.
+  std::vector<BudgetCheck> check(const BuildDiff& diff) const;
+
+ private:
+  bool read(std::string_view text);
+  template <class T>
+  std::optional<BudgetCheck> check_figure(const OldAndNew<T>& figure, std::string method) const;
+  std::optional<BudgetCheck> check_latency(const MethodDiff& method, TimeUnit unit) const;
+
+  BudgetCheck::Subject subject_;
+  std::string text_;
+  double amount_ = 0;  // Bytes, milliseconds, cycles or percent.
+  bool is_relative_ = false;
+  bool is_percent_ = false;
+  bool counts_cycles_ = false;
+};
+
+}  // namespace etlens

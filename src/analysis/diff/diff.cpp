@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <set>
+
+#include <etlens/analysis/compare/compare_files.h>
+#include <etlens/analysis/diff/budget.h>
+#include <etlens/analysis/diff/diff.h>
+#include <etlens/analysis/diff/graph_changes.h>
+#include <etlens/analysis/diff/latency_diff.h>
+#include <etlens/core/error.h>
+#include <etlens/formats/bpte/bpte_reader.h>
+
+namespace etlens {
+namespace {
+
+// One of the two builds.
+class DiffSide {
+ public:
+  DiffSide(const std::vector<FileSource>& sources, std::string_view label)
+      : files_({sources}, CompareFiles::Needs::Anything), label_(label) {
+    if (files_.sources().reference) {
+      throw Error(format("the {} build has two traces", label), "Keep one in each folder");
+    }
+  }
+
+  const Build& build() const { return files_.sources().subject; }
+
+  // What its graph is drawn from. Each of these names operators in its own way.
+  std::string_view graph_source() const {
+    if (build().record != nullptr) return "a record";
+    if (build().program != nullptr) return "a program";
+    return build().trace != nullptr ? "a trace" : "an export";
+  }
+
+  Overview overview(const DiffOptions& options, bool uses_record) const {
+    CompareSources sources = files_.sources();
+    if (!uses_record) sources.subject.record = nullptr;
+    std::optional<Trace> trace;
+    if (build().trace != nullptr && build().trace->debug_buffer) {
+      // With values, the overview would replay the whole call.
+      sources.subject.trace = &trace.emplace(*build().trace);
+      trace->debug_buffer.reset();
+    }
+    Overview result = at_place(format("in the {} build", label_), [&] {
+      return overview_of(sources, {options.method, options.source_unit, true});
+    });
+    for (std::string& note : result.notes) note = format("In the {} build: {}", label_, note);
+    return result;
+  }
+
+  // A bundle's test cases are not shipped, so only its program counts.
+  std::optional<uint64_t> file_bytes() const {
+    if (build().program == nullptr) return std::nullopt;
+    uint64_t bytes = 0;
+    for (const InputFile& input : files_.used()) {
+      if (input.kind == FileKind::Bundle) bytes += read_bpte(input.file).program.bytes.size();
+      if (input.kind == FileKind::Program || input.kind == FileKind::Weights) {
+        bytes += input.file.bytes.size();
+      }
+    }
+    return bytes;
+  }
+
+  std::optional<uint64_t> arena_bytes(const std::string& name) const {
+    const Method* method =
+        build().program != nullptr ? build().program->find_method(name) : nullptr;
+    return method != nullptr ? std::optional(method->arena_bytes()) : std::nullopt;
+  }
+
+ private:
+  CompareFiles files_;
+  std::string_view label_;
+};
+
+using MethodPair = std::pair<const MethodOverview*, const MethodOverview*>;
+
+// By name, but two lone methods belong together. A method with no partner is paired with `none`.
+std::vector<MethodPair> pair_methods(const Overview& before, const Overview& after,
+                                     const MethodOverview& none) {
+  if (before.methods.size() == 1 && after.methods.size() == 1) {
+    return {{&before.methods.front(), &after.methods.front()}};
+  }
+  const auto find = [&](const Overview& overview, const std::string& name) {
+    for (const MethodOverview& method : overview.methods) {
+      if (method.name == name) return &method;
+    }
+    return &none;
+  };
+  std::vector<MethodPair> pairs;
+  pairs.reserve(after.methods.size());
+  for (const MethodOverview& method : after.methods) {
+    pairs.emplace_back(find(before, method.name), &method);
+  }
+  for (const MethodOverview& method : before.methods) {
+    if (find(after, method.name) == &none) pairs.emplace_back(&method, &none);
+  }
+  return pairs;
+}
+
+struct OperatorCensus {
+  uint64_t operators = 0;
+  uint64_t delegated = 0;
+  std::set<std::optional<int32_t>> delegate_calls;
+
+  explicit OperatorCensus(const MethodOverview& method) {
+    for (const OverviewNode& node : method.nodes) {
+      if (node.kind == OverviewNode::Kind::Input || node.kind == OverviewNode::Kind::Output)
+        continue;
+      ++operators;
+      if (node.backend.empty()) continue;
+      ++delegated;
+      delegate_calls.insert(node.instruction);
+    }
+  }
+};
+
+MethodDiff diff_method(const MethodOverview& before, const MethodOverview& after, double noise) {
+  const NodeMatching matching = match_nodes(before, after);
+  const OperatorCensus old_census(before);
+  const OperatorCensus new_census(after);
+  return {.name = after.name.empty() ? before.name : after.name,
+          .operators = {old_census.operators, new_census.operators},
+          .delegated_operators = {old_census.delegated, new_census.delegated},
+          .delegate_calls = {old_census.delegate_calls.size(), new_census.delegate_calls.size()},
+          .changes = graph_changes(before, after, matching),
+          .latency = diff_latency(before, after, matching, noise)};
+}
+
+std::vector<Budget> budgets_in(const DiffOptions& options) {
+  std::vector<Budget> budgets;
+  const auto add = [&](BudgetCheck::Subject subject, const std::string& text) {
+    if (!text.empty()) budgets.emplace_back(subject, text);
+  };
+  add(BudgetCheck::Subject::Size, options.max_size);
+  add(BudgetCheck::Subject::Arena, options.max_arena);
+  add(BudgetCheck::Subject::Latency, options.max_latency);
+  return budgets;
+}
+
+}  // namespace
+
+BuildDiff diff_builds(const std::vector<FileSource>& old_files,
+                      const std::vector<FileSource>& new_files, const DiffOptions& options) {
+  const std::vector<Budget> budgets = budgets_in(options);
+  const double noise = options.noise_percent.value_or(DiffOptions::kDefaultNoisePercent) / 100;
+  require(noise >= 0, "the noise must be a percentage of zero or more");
+  const DiffSide old_side(old_files, "old");
+  const DiffSide new_side(new_files, "new");
+  BuildDiff diff{.file_bytes = {old_side.file_bytes(), new_side.file_bytes()}};
+
+  bool uses_records = true;
+  if (old_side.graph_source() != new_side.graph_source()) {
+    uses_records = old_side.build().program == nullptr || new_side.build().program == nullptr;
+    diff.notes.push_back(
+        uses_records ? format("The old graph comes from {} and the new one from {}, so operators "
+                              "may differ only in name. Give the same kinds of file for both.",
+                              old_side.graph_source(), new_side.graph_source())
+                     : "Only one build has a record, so neither is used.");
+  }
+  const Overview before = old_side.overview(options, uses_records);
+  const Overview after = new_side.overview(options, uses_records);
+  for (const Overview* overview : {&before, &after}) {
+    diff.notes.insert(diff.notes.end(), overview->notes.begin(), overview->notes.end());
+  }
+
+  const Trace* old_trace = old_side.build().trace;
+  const Trace* new_trace = new_side.build().trace;
+  diff.unit = new_trace != nullptr ? after.unit : before.unit;
+  if (old_trace != nullptr && new_trace != nullptr) {
+    require(before.unit == after.unit, "one trace counts cycles, and the other time");
+    if (old_trace->layouts.empty() != new_trace->layouts.empty()) {
+      diff.notes.emplace_back("Only one trace logged values, which makes its calls slower.");
+    }
+  }
+
+  const MethodOverview none;
+  for (const auto& [old_method, new_method] : pair_methods(before, after, none)) {
+    MethodDiff& method = diff.methods.emplace_back(diff_method(*old_method, *new_method, noise));
+    method.arena_bytes = {old_side.arena_bytes(old_method->name),
+                          new_side.arena_bytes(new_method->name)};
+  }
+  for (const Budget& budget : budgets) {
+    const std::vector<BudgetCheck> checks = budget.check(diff);
+    diff.budgets.insert(diff.budgets.end(), checks.begin(), checks.end());
+  }
+  return diff;
+}
+
+}  // namespace etlens

@@ -1,0 +1,14 @@
+// Judges the latency of a method and of its layers, telling the build's share from the machine's.
+#pragma once
+
+#include <etlens/analysis/diff/build_diff.h>
+#include <etlens/analysis/diff/node_matching.h>
+
+namespace etlens {
+
+/// `noise` is the fraction by which the machine's speed may differ between the traces. Gives
+/// nothing if neither method was traced.
+std::optional<LatencyDiff> diff_latency(const MethodOverview& before, const MethodOverview& after,
+                                        const NodeMatching& matching, double noise);
+
+}  // namespace etlens

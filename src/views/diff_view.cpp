@@ -1,0 +1,210 @@
+// A diff for people to read. The terminal and Markdown show the same tables.
+#include <algorithm>
+#include <cmath>
+
+#include <etlens/analysis/diff/budget.h>
+#include <etlens/core/text.h>
+#include <etlens/views/diff_view.h>
+#include <etlens/views/markdown.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens {
+namespace diff_page {
+namespace {
+
+constexpr auto kNumber = Column::Kind::Number;
+
+struct Section {
+  std::string method;  // Its heading, if it starts a method.
+  Table table;
+  std::string remark;  // Our own words, never a file's.
+};
+
+std::string in_words(std::string name) {
+  std::replace(name.begin(), name.end(), '_', ' ');
+  return name;
+}
+
+std::string first_few(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 3;
+  if (names.size() <= kShown) return join(names);
+  return format("{}, {} and {} more", names[0], names[1], names.size() - 2);
+}
+
+std::string count_text(double count) { return with_commas(std::llround(count)); }
+std::string bytes_text(double bytes) { return byte_size(static_cast<uint64_t>(bytes)); }
+
+Table figures_table(std::string title) {
+  return {{{std::move(title), Column::Kind::Path},
+           {"old", kNumber},
+           {"new", kNumber},
+           {"change", kNumber},
+           {"%", kNumber},
+           {"verdict"}}};
+}
+
+template <class T, class ToText>
+void add_figure(Table& table, std::string name, const OldAndNew<T>& figure, ToText to_text,
+                std::string verdict = "") {
+  if (!figure.before && !figure.after) return;
+  const auto before = static_cast<double>(figure.before.value_or(0));
+  const auto after = static_cast<double>(figure.after.value_or(0));
+  const bool differs = figure.before && figure.after && before != after;
+  const std::string sign = after > before ? "+" : "-";
+  const double change = std::abs(after - before);
+  table.add({std::move(name), figure.before ? to_text(before) : "-",
+             figure.after ? to_text(after) : "-", differs ? sign + to_text(change) : "",
+             differs && before > 0 ? sign + percent(change / before) : "", std::move(verdict)});
+}
+
+class Page {
+ public:
+  Page(const BuildDiff& diff, size_t top) : diff_(diff), top_(top) {}
+
+  std::vector<Section> sections() && {
+    Table files = figures_table("build");
+    add_figure(files, "file size", diff_.file_bytes, bytes_text);
+    sections_.push_back({"", std::move(files)});
+    for (const MethodDiff& method : diff_.methods) {
+      add_totals(method);
+      add_changes(method.changes);
+      if (method.latency) add_layers(*method.latency);
+    }
+    add_budgets();
+    return std::move(sections_);
+  }
+
+ private:
+  std::string time_text(double time) const {
+    return format("{} {}", time == 0 ? "0" : short_number(time), name_of(diff_.unit));
+  }
+
+  void add_time(Table& table, std::string name, const LatencyChange& change) const {
+    add_figure(
+        table, std::move(name), change.median, [&](double time) { return time_text(time); },
+        in_words(name_of(change.verdict)));
+  }
+
+  void add_list(Table table, std::string remark_if_empty) {
+    std::string remark = table.rows.empty() ? std::move(remark_if_empty) : "";
+    if (top_ > 0 && table.rows.size() > top_) {
+      remark = format("And {} more, which `--top 0` shows.", table.rows.size() - top_);
+      table.rows.resize(top_);
+    }
+    sections_.push_back({"", std::move(table), std::move(remark)});
+  }
+
+  void add_totals(const MethodDiff& method) {
+    Table table = figures_table("total");
+    add_figure(table, "operators", method.operators, count_text);
+    if (method.delegate_calls.before > 0U || method.delegate_calls.after > 0U) {
+      add_figure(table, "delegated operators", method.delegated_operators, count_text);
+      add_figure(table, "delegate calls", method.delegate_calls, count_text);
+    }
+    add_figure(table, "arena", method.arena_bytes, bytes_text);
+    std::string remark;
+    if (const std::optional<LatencyDiff>& latency = method.latency) {
+      add_time(table, "latency", latency->total);
+      remark = format("Times are medians of {} old and {} new calls, after any warm-up.",
+                      latency->old_runs, latency->new_runs);
+      constexpr double kNotableDrift = 0.05;
+      if (std::abs(latency->machine_factor - 1) > kNotableDrift) {
+        remark += format(
+            "\nA factor of {:.2f} in all unchanged layers is put down to the machine; see "
+            "`--noise`.",
+            latency->machine_factor);
+      }
+    }
+    sections_.push_back({method.name, std::move(table), std::move(remark)});
+  }
+
+  void add_changes(const std::vector<GraphChange>& changes) {
+    Table table{{{"change"}, {"where", Column::Kind::Path}, {"operators"}, {"detail"}}};
+    for (const GraphChange& change : changes) {
+      table.add({name_of(change.kind),
+                 first_few(change.modules.empty() ? change.nodes : change.modules),
+                 first_few(change.ops), change.detail});
+    }
+    add_list(std::move(table), "No operator changed.");
+  }
+
+  void add_layers(const LatencyDiff& latency) {
+    if (latency.layers.empty()) return;
+    Table table = figures_table("layer");
+    bool lacks_runs = false;
+    for (const LayerLatency& layer : latency.layers) {
+      const SpeedVerdict verdict = layer.time.verdict;
+      lacks_runs |= verdict == SpeedVerdict::TooFewRuns;
+      if (verdict == SpeedVerdict::WithinNoise || verdict == SpeedVerdict::TooFewRuns) continue;
+      const bool is_renamed = !layer.old_name.empty() && layer.old_name != layer.name;
+      add_time(table, is_renamed ? format("{} (was {})", layer.name, layer.old_name) : layer.name,
+               layer.time);
+    }
+    add_list(std::move(table), lacks_runs ? "" : "No layer's time changed beyond the noise.");
+    if (lacks_runs) {
+      sections_.push_back(
+          {.remark = "Too few runs to tell a layer's change from noise. Trace 20 calls or more."});
+    }
+  }
+
+  void add_budgets() {
+    Table table{
+        {{"budget"}, {"method"}, {"given"}, {"limit", kNumber}, {"new", kNumber}, {"status"}}};
+    for (const BudgetCheck& check : diff_.budgets) {
+      const auto text = [&](double amount) {
+        return check.subject == BudgetCheck::Subject::Latency
+                   ? time_text(amount)
+                   : count_text(std::floor(amount)) + " B";
+      };
+      table.add({std::string(name_of(check.subject)), check.method, check.budget, text(check.limit),
+                 text(check.value), in_words(name_of(check.status))});
+    }
+    sections_.push_back({"", std::move(table)});
+  }
+
+  const BuildDiff& diff_;
+  size_t top_;
+  std::vector<Section> sections_;
+};
+
+// Empty without budgets.
+std::string verdict_of(const BuildDiff& diff) {
+  if (diff.budgets.empty()) return "";
+  if (diff.exceeds_a_budget()) return "A budget is exceeded.";
+  const bool is_open = std::any_of(diff.budgets.begin(), diff.budgets.end(), [](const auto& check) {
+    return check.status == BudgetCheck::Status::TooFewRuns;
+  });
+  return is_open ? "There are too few runs to judge the latency budget." : "No budget is exceeded.";
+}
+
+}  // namespace
+}  // namespace diff_page
+
+std::string diff_text(const BuildDiff& diff, const Terminal& terminal, size_t top) {
+  std::vector<std::string> blocks;
+  for (const auto& [method, table, remark] : diff_page::Page(diff, top).sections()) {
+    std::string block = method.empty() ? "" : terminal.bold(printable(method) + ":") + "\n";
+    block += to_text(table, terminal);
+    if (!remark.empty()) block += remark + "\n";
+    if (!block.empty()) blocks.push_back(std::move(block));
+  }
+  for (const std::string& note : diff.notes) blocks.push_back(printable(note) + "\n");
+  const std::string verdict = diff_page::verdict_of(diff);
+  if (!verdict.empty()) blocks.push_back(terminal.bold(verdict) + "\n");
+  return join(blocks, "\n");
+}
+
+std::string diff_markdown(const BuildDiff& diff, size_t top) {
+  std::vector<std::string> blocks = {"### etlens diff\n"};
+  const std::string verdict = diff_page::verdict_of(diff);
+  if (!verdict.empty()) blocks.push_back(format("**{}**\n", verdict));
+  for (const auto& [method, table, remark] : diff_page::Page(diff, top).sections()) {
+    if (!method.empty()) blocks.push_back(format("#### {}\n", markdown_code(method)));
+    if (!table.rows.empty()) blocks.push_back(to_markdown(table));
+    if (!remark.empty()) blocks.push_back(remark + "\n");
+  }
+  for (const std::string& note : diff.notes) blocks.push_back(markdown_code(note) + "\n");
+  return join(blocks, "\n");
+}
+
+}  // namespace etlens

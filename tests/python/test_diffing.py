@@ -1,0 +1,30 @@
+"""`etlens.diff`, held against the command."""
+
+import etlens
+import pytest
+from harness import MODELS
+from harness import etlens as command
+
+BASE = MODELS.parent / "builds" / "base"
+INSERTED = BASE.with_name("inserted")
+
+
+def test_diff_gives_what_the_command_prints():
+    result = etlens.diff(BASE, INSERTED, max_size="+1%", max_arena=1 << 20)
+    assert not result.ok
+    assert [check.status for check in result.budgets] == ["exceeded", "met"]
+    assert [(change.kind, change.modules) for change in result.methods[0].changes] == [
+        ("inserted", ["1"])
+    ]
+    arguments = ["diff", BASE, INSERTED, "--max-size", "+1%", "--max-arena", 1 << 20]
+    assert str(result) == command(*arguments, status=1).stdout
+    assert result.markdown == command(*arguments, "--format", "markdown", status=1).stdout
+
+
+def test_a_build_may_be_a_program_or_a_list_of_files():
+    program = BASE / "model.pte"
+    assert etlens.diff(etlens.load(program), program.read_bytes(), max_size="+0%").ok
+    again = [program, BASE / "model.etrecord", BASE.with_name("base_again.etdp")]
+    assert etlens.diff(BASE, again).methods[0].latency.verdict == "within_noise"
+    with pytest.raises(etlens.Error, match="needs a trace"):
+        etlens.diff(program, program, max_latency="+5%")

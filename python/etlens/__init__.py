@@ -9,7 +9,7 @@ Nothing here imports torch unless it is given torch's objects.
 
 from etlens._native import Error
 from etlens._native import version as __version__
-from etlens.analyses import compare, diff, plan, size, verify
+from etlens.analyses import compare, diff, doctor, plan, size, verify
 from etlens.bundles import TestCase, TestResult
 from etlens.compiler import compile
 from etlens.inspector import (
@@ -23,11 +23,12 @@ from etlens.inspector import (
 )
 from etlens.program import Method, Program, load
 from etlens.reports import Report, report
-from etlens.results import Comparison, Diff, Plan, Sizes, Verification
+from etlens.results import Comparison, Diagnosis, Diff, Plan, Sizes, Verification
 from etlens.visualization import View, visualize
 
 __all__ = [
     "Comparison",
+    "Diagnosis",
     "Diff",
     "Error",
     "Event",
@@ -50,6 +51,7 @@ __all__ = [
     "compare_results",
     "compile",
     "diff",
+    "doctor",
     "load",
     "plan",
     "report",

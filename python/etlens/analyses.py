@@ -12,7 +12,7 @@ from etlens import _native
 from etlens._sources import FileSource, PathLike, file_source, gather, path_text
 from etlens._values import native_value
 from etlens.bundles import TestCase
-from etlens.results import Comparison, Diff, Plan, Sizes, Verification, parse_result
+from etlens.results import Comparison, Diagnosis, Diff, Plan, Sizes, Verification, parse_result
 
 DebugBuffers: TypeAlias = PathLike | bytes | Sequence[PathLike | bytes]
 CallInputs: TypeAlias = PathLike | Sequence[Any] | TestCase
@@ -80,6 +80,12 @@ def compare(
     request = request_for(files, values, inputs, needs_values=True)
     printed = _native.compare(request, method or "", run, rtol, atol, path_text(reduce))
     return parse_result(Comparison, printed)
+
+
+def doctor(*files: Any, values: DebugBuffers = (), method: str | None = None) -> Diagnosis:
+    """Says what to fix, the worst first. Any of a program, a record and a trace is enough."""
+    overview = _native.overview(request_for(files, values, ()), method or "", "", "")
+    return parse_result(Diagnosis, overview.diagnosis())
 
 
 def diff(

@@ -178,6 +178,31 @@ class Comparison(_Printable):
 
 
 @dataclass(frozen=True)
+class Finding:
+    kind: str
+    title: str
+    evidence: str
+    advice: str
+    share: float | None
+    """Of the call's time, from 0 to 1."""
+    bytes: int | None
+    method: str | None
+    node: str | None
+    op: str | None
+    module: str | None
+    source: str | None
+
+
+@dataclass(frozen=True)
+class Diagnosis(_Printable):
+    """What `doctor` finds."""
+
+    findings: list[Finding]
+    requirements: dict[str, Any] | None
+    """The RAM, operators and backends that a device must provide."""
+
+
+@dataclass(frozen=True)
 class OldAndNew:
     old: int | None
     new: int | None

@@ -9,6 +9,7 @@
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/viewer/viewer.h>
 #include <etlens/views/comparison_view.h>
+#include <etlens/views/diagnosis_view.h>
 #include <etlens/views/diff_view.h>
 #include <etlens/views/memory_view.h>
 #include <etlens/views/program_view.h>
@@ -152,6 +153,10 @@ void bind_analyses(nb::module_& module) {
 
   nb::class_<Overview>(module, "Overview")
       .def_ro("title", &Overview::title)
+      .def("diagnosis",
+           [](const Overview& overview) {
+             return Printed(diagnosis_json(overview.diagnosis), diagnosis_text(overview, {}));
+           })
       .def("html", &report_html, WithoutGil())
       .def("show_report", &viewer::show_report, "open_browser"_a, WithoutGil())
       .def("show_in_explorer", &show_in_explorer, "host"_a, "port"_a.none(), "reuse_server"_a,

@@ -16,6 +16,7 @@ std::unique_ptr<Command> diff_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> view_command();
 std::unique_ptr<Command> export_command();
+std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> show_command();

@@ -173,3 +173,12 @@ def test_a_report_displays_inline_in_a_sandbox():
     report = etlens.report(MLP)
     frame = r'<iframe sandbox="allow-scripts" srcdoc="([^"<]*)"[^<]*</iframe>'
     assert html.unescape(re.fullmatch(frame, report._repr_html_())[1]) == report.html
+
+
+def test_the_doctor_gives_the_commands_findings():
+    case = MODELS.parent / "ailments" / "slow_fallback"
+    diagnosis = etlens.doctor(case)
+    top = diagnosis.findings[0]
+    assert (top.kind, top.module) == ("undelegated_operator", "volume") and top.share > 0.5
+    assert diagnosis.requirements["backends"] == ["XnnpackBackend"]
+    assert str(diagnosis).strip() == command("doctor", case).stdout.strip()

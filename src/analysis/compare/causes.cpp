@@ -19,6 +19,38 @@ Cause state_cause(const std::string& names, std::string_view start) {
           names};
 }
 
+// By which a batch norm multiplies each channel. A large probe drowns the rounding of its shift.
+std::vector<double> gains_of(const Derivation& norm, Evaluator& evaluator) {
+  constexpr double kProbe = 0x1p20;
+  const Tensor input = std::get<Tensor>(recompute(*norm.operands.front(), evaluator));
+  const auto response_to = [&](double level) {
+    const Tensor flat = Tensor::zeros(DType::Float32, {1, input.sizes[1]});
+    std::fill_n(reinterpret_cast<float*>(flat.data), flat.numel(), level);
+    return std::get<Tensor>(
+               recompute(norm, evaluator, replacing(norm.operands.front().get(), flat)))
+        .to_doubles();
+  };
+  std::vector<double> gains = response_to(kProbe);
+  const std::vector<double> shifts = response_to(0);
+  for (size_t i = 0; i < gains.size(); ++i) gains[i] = (gains[i] - shifts[i]) / kProbe;
+  return gains;
+}
+
+// The filter as it was before those gains were folded into its rows, if that can be told.
+std::vector<Tensor> unfolded(const Tensor& filter, const std::vector<double>& gains) {
+  if (filter.rank() == 0 || filter.sizes[0] != std::ssize(gains) ||
+      std::count(gains.begin(), gains.end(), 0) > 0) {
+    return {};
+  }
+  const Tensor plain = filter.clone();
+  auto* element = reinterpret_cast<float*>(plain.data);
+  for (const double gain : gains) {
+    for (int64_t i = 0; i < filter.numel() / filter.sizes[0]; ++i, ++element)
+      *element = static_cast<float>(*element / gain);
+  }
+  return {plain};
+}
+
 }  // namespace
 
 struct CauseFinder::Puzzle {
@@ -132,8 +164,18 @@ std::optional<Cause> CauseFinder::changed_layer_weight(const CheckedStep& checke
   std::vector<Fact*> operands;
   operands.reserve(weights.size());
   for (Fact& weight : weights) operands.push_back(&weight);
-  const auto changed = find_changed_weight(operands, call.weights_of(checked.layer->layer), judge_);
-  return changed ? std::optional(changed->cause) : std::nullopt;
+  std::vector<Tensor> stored = call.weights_of(checked.layer->layer);
+  const auto norm = std::find_if(main, puzzle.steps.end(), [](const Derivation* step) {
+    return step->kind == Derivation::Kind::Computed &&
+           step->placed.node->op.find("batch_norm") != std::string::npos;
+  });
+  const bool is_folded = norm != puzzle.steps.end() && norm != main && !stored.empty();
+  if (is_folded) stored = unfolded(stored.front(), gains_of(**norm, judge_.evaluator()));
+  std::optional<ChangedWeight> changed = find_changed_weight(operands, stored, judge_);
+  if (!changed) return std::nullopt;
+  if (is_folded)
+    changed->cause.message += " A batch norm is folded into it, which may be what differs.";
+  return changed->cause;
 }
 
 std::optional<Cause> CauseFinder::faulty_backend(const CheckedStep& checked, size_t result) const {

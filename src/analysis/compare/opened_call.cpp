@@ -118,11 +118,7 @@ std::optional<LayerResult> OpenedCall::take_result(const Node& node, const Tenso
 std::vector<Tensor> OpenedCall::weights_of(size_t index) const {
   const xnnpack::Layer& layer = blob_.layers[index];
   const std::vector<PlacedNode>& nodes = linked_[index].nodes;
-  const auto is_norm = [](const PlacedNode& placed) {
-    return placed.node->op.find("batch_norm") != std::string::npos;
-  };
   std::vector<Tensor> weights;
-  if (std::any_of(nodes.begin(), nodes.end(), is_norm)) return weights;
   const bool has_filter = layer.inputs.size() == 3 && xnnpack::concatenated_count(layer.kind) == 0;
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
     if (!layer.inputs[i] || !blob_.values[*layer.inputs[i]].constant) continue;
@@ -134,7 +130,7 @@ std::vector<Tensor> OpenedCall::weights_of(size_t index) const {
   return weights;
 }
 
-double OpenedCall::weight_rounding() const { return is_narrow(blob_) ? 0x1p-7 : 0x1p-20; }
+double OpenedCall::weight_rounding() const { return is_narrow(blob_) ? 0x1p-7 : 0x1p-18; }
 
 CallOpener::CallOpener(const Build& build, const Method& method, const MethodGraph& graph,
                        Evaluator& evaluator)

@@ -37,7 +37,7 @@ class OpenedCall {
   /// The node that a layer computes, and then those that were folded into it.
   std::span<const PlacedNode> nodes_of(size_t layer) const { return linked_[layer].nodes; }
 
-  /// Its filter and bias as the graph has them, unless a batch norm was folded in.
+  /// Its filter and bias, in the graph's layout but with any batch norm still folded in.
   std::vector<Tensor> weights_of(size_t layer) const;
 
   /// The relative error with which the blob may store a weight.

@@ -1,3 +1,4 @@
+#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/program_evidence.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>
@@ -6,7 +7,14 @@ namespace etlens::comparing {
 
 std::string weights_behind(const Fact& fact) {
   std::vector<std::string_view> names;
-  for (const Derivation* step : steps_of(*fact.derivation)) {
+  // A quantized weight's scales are not worth naming.
+  const Derivation* root = fact.derivation.get();
+  while (!root->operands.empty() &&
+         (is_dequantize(*root->placed.node) ||
+          (root->operands.size() == 1 && is_selection(*root->placed.node)))) {
+    root = root->operands.front().get();
+  }
+  for (const Derivation* step : steps_of(*root)) {
     if (step->kind == Derivation::Kind::Weight && !step->name.empty()) names.push_back(step->name);
   }
   return join(names);

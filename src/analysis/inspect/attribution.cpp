@@ -44,7 +44,13 @@ Attributor::Attributor(const FoundMethod& method, const Outline& traced)
   if (graph_ != nullptr) joined_ = graph_->join(outline_);
   XnnpackEvents xnnpack(method);
   for (const auto& [index, instruction] : traced.instructions) {
-    if (instruction.inner_events.empty() || backend_of(index) != kXnnpackBackend) continue;
+    // A record does not name the backend of a call inside a branch.
+    const std::string backend = backend_of(index);
+    if (instruction.inner_events.empty() ||
+        (backend.empty() ? !is_xnnpack_event(instruction.inner_events[0])
+                         : backend != kXnnpackBackend)) {
+      continue;
+    }
     const auto joined = joined_.find(index);
     xnnpack_layers_[index] =
         xnnpack.layers_of(index, joined != joined_.end() ? joined->second.handles : DebugHandles(),

@@ -1,10 +1,17 @@
 #include <set>
 
 #include <etlens/analysis/inspect/xnnpack_events.h>
+#include <etlens/analysis/join/xnnpack_vocabulary.h>
 #include <etlens/backends/xnnpack/backend.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
+
+bool is_xnnpack_event(std::string_view name) {
+  const bool is_numbered =
+      name.find(" (") != std::string_view::npos && name.find(" #") != std::string_view::npos;
+  return is_numbered || xnnpack::parse_event_label(name);
+}
 
 std::optional<xnnpack::Blob> XnnpackEvents::blob_at(int32_t instruction) {
   const Method* compiled = method_.compiled;
@@ -42,8 +49,12 @@ std::map<std::string_view, EventLayer> XnnpackEvents::layers_of(
     const std::vector<AlignedEvent> aligned = align_events(events, layers);
     for (size_t i = 0; i < events.size(); ++i) {
       const std::optional<size_t> layer = aligned[i].layer;
+      // The exporter drops, adds and moves these, so only the blob can vouch for them.
+      const bool is_doubtful = !blob && layer && aligned[i].mapping == Mapping::Exact &&
+                               is_plumbing(layers[*layer].kinds[0]);
       found[events[i]] = {layer ? layers[*layer].nodes : std::vector<PlacedNode>(),
-                          blob ? layer : std::nullopt, aligned[i].mapping};
+                          blob ? layer : std::nullopt,
+                          is_doubtful ? Mapping::Uncertain : aligned[i].mapping};
     }
     return found;
   }

@@ -12,6 +12,9 @@ struct EventLayer {
   Mapping mapping = Mapping::Uncertain;
 };
 
+/// Going by its name: "Add (ND) #1", or one of our own backend's.
+bool is_xnnpack_event(std::string_view name);
+
 class XnnpackEvents {
  public:
   /// `method` must outlive it.

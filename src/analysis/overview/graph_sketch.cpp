@@ -1,6 +1,8 @@
 #include <set>
 
 #include <etlens/analysis/overview/sketch.h>
+#include <etlens/analysis/overview/work.h>
+#include <etlens/compiler/lowered.h>
 #include <etlens/graph/argument_text.h>
 
 namespace etlens {
@@ -73,17 +75,19 @@ class GraphSketcher {
     std::unordered_map<std::string_view, std::string> weights;  // As they are shown.
   };
 
+  static const TensorType* type_in(std::string_view name, const Scope& scope) {
+    const TensorType* type = scope.graph->type_of(name);
+    return type != nullptr || scope.outer == nullptr ? type : type_in(name, *scope.outer);
+  }
+
   static NodeResult result_of(std::string_view name, const Scope& scope) {
-    for (const Scope* each = &scope; each != nullptr; each = each->outer) {
-      const TensorType* type = each->graph->type_of(name);
-      if (type == nullptr) continue;
-      uint64_t bytes = size_of(type->dtype);
-      for (const SymbolicSize& size : type->sizes) {
-        bytes *= static_cast<uint64_t>(std::max<int64_t>(size.value.value_or(0), 0));
-      }
-      return {std::string(name), to_string(*type), bytes};
+    const TensorType* type = type_in(name, scope);
+    if (type == nullptr) return {std::string(name), "scalar"};
+    uint64_t bytes = size_of(type->dtype);
+    for (const SymbolicSize& size : type->sizes) {
+      bytes *= static_cast<uint64_t>(std::max<int64_t>(size.value.value_or(0), 0));
     }
-    return {std::string(name), "scalar"};
+    return {std::string(name), to_string(*type), bytes};
   }
 
   static const std::string* weight_named(std::string_view name, const Scope& scope) {
@@ -173,6 +177,7 @@ class GraphSketcher {
       }
       for (const Graph* body : node.bodies()) add_body(node, *body, made, scope);
       for (const std::string_view name : results) made.results.push_back(result_of(name, scope));
+      add_work(made, node, scope);
       const NodeSite* site = sites_ != nullptr ? sites_->site_of(&node) : nullptr;
       if (site != nullptr) made.instruction = site->instruction;
       if (const DelegateUnit* unit = unit_of(node)) made.backend = backend_label(*unit);
@@ -180,6 +185,22 @@ class GraphSketcher {
       const size_t index = sketch_.nodes[&node] = add(std::move(made), scope);
       if (site != nullptr && unit_of(node) == nullptr) sketch_.node_at[site->instruction] = index;
       for (size_t i = 0; i < results.size(); ++i) scope.sources[results[i]] = {index, i};
+    }
+  }
+
+  static void add_work(OverviewNode& made, const Node& node, const Scope& scope) {
+    std::vector<Dims> operands;
+    bool is_fixed = true;
+    for (const std::string_view name : operand_names(node)) {
+      made.operand_bytes += result_of(name, scope).bytes;
+      if (const TensorType* type = type_in(name, scope)) {
+        operands.push_back(compiler::largest_sizes(*type));
+        is_fixed &= compiler::is_static(*type);
+      }
+    }
+    const TensorType* type = type_in(made.results.front().name, scope);
+    if (type != nullptr && is_fixed && compiler::is_static(*type)) {
+      made.flops = flops_of(base_name_of_op(node.op), operands, compiler::largest_sizes(*type));
     }
   }
 

@@ -1,4 +1,5 @@
 #include <etlens/analysis/overview/sketch.h>
+#include <etlens/analysis/overview/work.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/operator_table.h>
@@ -46,6 +47,7 @@ class ProgramSketcher {
                      operands.inputs[i]);
       }
       results = operands.results;
+      add_work(node, operands);
     } else if (const auto* call = std::get_if<DelegateCall>(&instruction)) {
       if (add_layers(index, *call)) return;
       node.op = node.backend = method_.delegates[call->delegate].backend;
@@ -65,6 +67,21 @@ class ProgramSketcher {
     node.name = format("{}_{}", OutlinedInstruction{.name = node.op}.base_name(), index);
     sketch_.node_at[index] = sketch_.method.nodes.size();
     add(std::move(node), results);
+  }
+
+  void add_work(OverviewNode& node, const Operands& operands) const {
+    std::vector<Dims> sizes;
+    for (const ValueId id : operands.inputs) {
+      const TensorSpec* tensor = method_.tensor(id);
+      if (tensor == nullptr) continue;
+      if (tensor->dynamism != Dynamism::Static && !tensor->is_constant()) return;
+      sizes.push_back(tensor->sizes);
+      node.operand_bytes += tensor->nbytes();
+    }
+    if (const TensorSpec* result =
+            operands.results.empty() ? nullptr : method_.tensor(operands.results[0])) {
+      node.flops = flops_of(OutlinedInstruction{.name = node.op}.base_name(), sizes, result->sizes);
+    }
   }
 
   // False if the call has no blob that can be read.

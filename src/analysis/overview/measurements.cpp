@@ -6,6 +6,17 @@
 namespace etlens {
 namespace {
 
+bool starts_slowly(const Times& calls) {
+  constexpr double kSlowStart = 1.5;
+  return calls.size() > 1 &&
+         calls.front() > kSlowStart * distribution_of({calls.begin() + 1, calls.end()}).p90;
+}
+
+double settled_mean(const Times& by_call, const MethodOverview& method) {
+  const auto first = by_call.begin() + (method.starts_slowly ? 1 : 0);
+  return std::accumulate(first, by_call.end(), 0.0) / static_cast<double>(by_call.end() - first);
+}
+
 // Times by call, gathered from blocks that each hold some of the calls.
 class CallTimes {
  public:
@@ -16,11 +27,17 @@ class CallTimes {
 
   bool empty() const { return sums_.empty(); }
 
-  Timing timing(size_t calls, double mean_call) const {
+  Times by_call(size_t calls) const {
     Times all = sums_;
     all.resize(calls);
-    const Distribution time = distribution_of(std::move(all));
-    return {time, mean_call > 0 ? time.avg / mean_call : 0};
+    return all;
+  }
+
+  Timing timing(const MethodOverview& method) const {
+    const Times all = by_call(method.calls);
+    const Distribution time = distribution_of(all);
+    return {time, method.latency->avg > 0 ? time.avg / method.latency->avg : 0,
+            settled_mean(all, method)};
   }
 
  private:
@@ -62,6 +79,7 @@ void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
   CallTimes explained;
   std::map<size_t, CallTimes> by_node;
   std::map<size_t, CallTimes> by_partition;
+  std::map<size_t, CallTimes> overheads;
   std::map<std::pair<int32_t, std::string>, CallTimes> others;
   for (const InspectedBlock* block : blocks) {
     const size_t first = std::exchange(method.calls, method.calls + block->runs.size());
@@ -74,6 +92,10 @@ void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
       const auto node = sketch.node_for(cost.event->attribution, site);
       explained.add(first, cost.times);
       if (partition) by_partition[*partition].add(first, cost.times);
+      if (partition &&
+          (cost.is_rest_of_call || cost.event->attribution.mapping == Mapping::Inserted)) {
+        overheads[*partition].add(first, cost.times);
+      }
       if (node && !(partition && cost.is_rest_of_call)) {
         by_node[*node].add(first, cost.times);
       } else if (!partition && site.in_delegate() && sketch.node_at.contains(site.instruction)) {
@@ -84,12 +106,14 @@ void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
     }
   }
   if (whole.empty() && explained.empty()) return;
-  method.latency = (whole.empty() ? explained : whole).timing(method.calls, 0).time;
-  const auto timing = [&](const CallTimes& times) {
-    return times.timing(method.calls, method.latency->avg);
-  };
+  method.call_times = (whole.empty() ? explained : whole).by_call(method.calls);
+  method.latency = distribution_of(method.call_times);
+  method.starts_slowly = starts_slowly(method.call_times);
+  method.settled_latency = settled_mean(method.call_times, method);
+  const auto timing = [&](const CallTimes& times) { return times.timing(method); };
   for (const auto& [node, times] : by_node) method.nodes[node].timing = timing(times);
   for (const auto& [group, times] : by_partition) method.groups[group].timing = timing(times);
+  for (const auto& [group, times] : overheads) method.groups[group].overhead = timing(times);
   for (const auto& [key, times] : others) {
     method.other_costs.push_back({key.second,
                                   key.first >= 0 ? std::optional(key.first) : std::nullopt,

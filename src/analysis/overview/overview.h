@@ -16,7 +16,8 @@ namespace etlens {
 /// Per call of the method.
 struct Timing {
   Distribution time;
-  double share = 0;  // Of the call's mean time.
+  double share = 0;    // Of the call's mean time.
+  double settled = 0;  // The mean, without the first call if that one is much the slowest.
 };
 
 /// A box around nodes and other groups.
@@ -73,7 +74,7 @@ struct OverviewNode {
   std::vector<std::pair<std::string, std::string>> arguments;  // Names and texts.
   std::vector<NodeEdge> inputs;
   std::vector<NodeResult> results;
-  double flops = 0;            // Roughly, from its shapes.
+  double flops = 0;            // Roughly, from its shapes. Zero if they are not fixed.
   uint64_t operand_bytes = 0;  // With its weights.
 
   std::optional<Timing> timing;
@@ -133,6 +134,8 @@ struct MethodOverview {
 
   size_t calls = 0;
   std::optional<Distribution> latency;
+  double settled_latency = 0;      // As Timing::settled.
+  bool starts_slowly = false;      // So the first call does not count towards that.
   std::vector<double> call_times;  // The first call's comes first.
   std::vector<TimelineCall> timeline;
 

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include <etlens/analysis/doctor/doctor.h>
 #include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/core/error.h>
 
@@ -41,6 +42,7 @@ Overview overview_of_files(const CompareFiles& files, const OverviewOptions& opt
     if (is_program && !overview.program_bytes) overview.program_bytes = file.bytes.size();
   }
   add_sizes(overview, files);
+  overview.diagnosis = diagnose(overview, files.sources().subject);
   return overview;
 }
 

@@ -134,6 +134,10 @@ class BlobReader {
       layer.debug_handle = node.debug_handle();
     }
     if (node.clamp() != nullptr) layer.clamp = {node.clamp()->min(), node.clamp()->max()};
+    // The exporter may leave a converted image's sizes channels-first.
+    if (layer.kind == Kind::Convert && layer.inputs[0]) {
+      blob_.values[layer.output].sizes = blob_.values[*layer.inputs[0]].sizes;
+    }
     blob_.layers.push_back(std::move(layer));
   }
 

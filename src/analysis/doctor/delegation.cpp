@@ -1,0 +1,139 @@
+// What a partitioner left out, and what that costs.
+#include <set>
+
+#include <etlens/analysis/doctor/examinations.h>
+
+namespace etlens::doctoring {
+namespace {
+
+bool is_fallback(const OverviewNode& node) {
+  return node.kind == OverviewNode::Kind::Operator && node.backend.empty() && node.instruction;
+}
+
+std::string fallback_remedy(std::string_view op) {
+  static const std::map<std::string_view, std::string_view> kHints = {
+      {"convolution",
+       "XNNPACK takes 1-D and 2-D convolutions with constant weights; write a 3-D one as 2-D ones"},
+      {"addmm",
+       "Lower with to_edge_transform_and_lower, which keeps linear layers whole for the "
+       "partitioner"},
+      {"mm", "XNNPACK takes a product whose right side is a weight; write any other as bmm"},
+      {"native_layer_norm", "Link the optimized kernels, or write it as mean, mul and rsqrt"},
+      {"embedding", "Quantize the table, so that there is less to read"},
+  };
+  constexpr std::string_view kOfAttention =
+      "If it is a part of scaled_dot_product_attention, use the fused llama::custom_sdpa, or write "
+      "the attention as matmul and softmax";
+  const bool is_attention = op == "eq" || op == "any" || op == "logical_not" || op == "where" ||
+                            op == "full_like" || op == "expand_copy";
+  const auto hint = kHints.find(op);
+  return format(
+      "{}. With the logger executorch.backends.xnnpack at DEBUG, the partitioner says why it "
+      "passed a node over.",
+      hint != kHints.end() ? hint->second
+      : is_attention       ? kOfAttention
+                           : "Write that line in operators that the backend takes, or link "
+                             "an optimized kernel for it");
+}
+
+void find_costly_fallbacks(const Patient& patient, const MethodOverview& method,
+                           Findings& findings) {
+  constexpr double kDominantShare = 0.1;
+  std::map<std::string_view, NodeSet> by_op;
+  for (size_t i = 0; i < method.nodes.size(); ++i) {
+    if (is_fallback(method.nodes[i])) by_op[short_op(method.nodes[i].op)].add(method, i);
+  }
+  for (const auto& [op, nodes] : by_op) {
+    if (nodes.share < kDominantShare) continue;
+    findings.push_back(at_node(
+        {.kind = "undelegated_operator",
+         .title = format("{} is not delegated", op),
+         .evidence =
+             format("{} of it, outside the delegate, {} {} of {}.", counted(nodes.count, "call"),
+                    nodes.count == 1 ? "takes" : "take", patient.time_text(nodes.time),
+                    patient.time_text(method.settled_latency)),
+         .remedy = fallback_remedy(op),
+         .share = nodes.share},
+        method, nodes.costliest));
+  }
+}
+
+// The undelegated nodes that lie after one delegate call and before another.
+std::vector<size_t> splitting_nodes(const MethodOverview& method) {
+  const std::vector<OverviewNode>& nodes = method.nodes;
+  std::vector<bool> follows(nodes.size());
+  std::vector<bool> precedes(nodes.size());
+  const auto for_each_source = [&](size_t i, const auto& visit) {
+    if (!method.has_edges && i > 0) visit(i - 1);
+    for (const NodeEdge& edge : nodes[i].inputs) visit(edge.node);
+  };
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for_each_source(i, [&](size_t source) {
+      if (follows[source] || !nodes[source].backend.empty()) follows[i] = true;
+    });
+  }
+  std::vector<size_t> splitting;
+  for (size_t i = nodes.size(); i-- > 0;) {
+    if (precedes[i] && follows[i] && is_fallback(nodes[i])) splitting.push_back(i);
+    if (precedes[i] || !nodes[i].backend.empty()) {
+      for_each_source(i, [&](size_t source) { precedes[source] = true; });
+    }
+  }
+  return splitting;
+}
+
+void find_splits(const Patient& patient, const MethodOverview& method, size_t calls,
+                 Findings& findings) {
+  constexpr size_t kManyCalls = 4;
+  constexpr size_t kMostListed = 5;
+  const std::vector<size_t> splitting = splitting_nodes(method);
+  if (calls < kManyCalls || splitting.empty()) return;
+  std::map<std::string_view, NodeSet> by_op;
+  NodeSet copies;
+  for (const size_t node : splitting) {
+    const std::string_view op = short_op(method.nodes[node].op);
+    by_op[op].add(method, node);
+    if (op.find("dim_order") != std::string_view::npos) copies.add(method, node);
+  }
+  std::vector<std::pair<std::string_view, NodeSet>> ranked(by_op.begin(), by_op.end());
+  std::stable_sort(ranked.begin(), ranked.end(),
+                   [](const auto& a, const auto& b) { return a.second.count > b.second.count; });
+  const size_t unlisted = ranked.size() - std::min(ranked.size(), kMostListed);
+  ranked.resize(ranked.size() - unlisted);
+
+  double time = copies.time;
+  for (const NodeGroup& group : method.groups) time += group.overhead ? group.overhead->settled : 0;
+  const bool is_measured = method.latency && time > 0;
+  const auto listed = [](const auto& entry) {
+    return format("{} ({})", entry.first, entry.second.count);
+  };
+  findings.push_back(at_node(
+      {.kind = "many_delegate_calls",
+       .title = format("The model is split into {} delegate calls", calls),
+       .evidence =
+           format("Between them lie {}{}.{}", join(ranked, ", ", listed),
+                  unlisted > 0 ? format(" and {}", counted(unlisted, "other operator")) : "",
+                  is_measured ? format(" Entering and leaving the calls, with their layout "
+                                       "copies, takes {}.",
+                                       patient.time_text(time))
+                              : ""),
+       .remedy =
+           "Write those operators in ones that the backend takes, the commonest first, so that "
+           "the calls around them merge.",
+       .share = is_measured ? std::optional(share_of_call(time, method)) : std::nullopt},
+      method, ranked.front().second.costliest));
+}
+
+}  // namespace
+
+void examine_delegation(const Patient& patient, const MethodOverview& method, Findings& findings) {
+  std::set<std::optional<int32_t>> calls;
+  for (const OverviewNode& node : method.nodes) {
+    if (!node.backend.empty()) calls.insert(node.instruction);
+  }
+  if (calls.empty()) return;
+  if (method.latency) find_costly_fallbacks(patient, method, findings);
+  find_splits(patient, method, calls.size(), findings);
+}
+
+}  // namespace etlens::doctoring

@@ -1,0 +1,11 @@
+// Says what to fix in a model, and what that would be worth. docs/doctor.md has the thresholds.
+#pragma once
+
+#include <etlens/analysis/overview/overview.h>
+
+namespace etlens {
+
+/// `overview` is of the files in `build`, of which any may be missing.
+Diagnosis diagnose(const Overview& overview, const Build& build);
+
+}  // namespace etlens

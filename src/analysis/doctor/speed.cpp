@@ -1,0 +1,185 @@
+// Operators that are slow for the work that they do, and work that need not be done.
+#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/overview/work.h>
+
+namespace etlens::doctoring {
+namespace {
+
+constexpr double kNotableShare = 0.05;
+constexpr double kNotableSlowness = 4;
+
+// Those that follow from weights and literals alone.
+std::vector<bool> constant_nodes(const MethodOverview& method) {
+  std::vector<bool> is_constant;
+  for (const OverviewNode& node : method.nodes) {
+    const auto is_fixed = [&](const NodeEdge& edge) { return is_constant[edge.node]; };
+    const bool reads_constants = std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
+    const bool is_random = short_op(node.op).starts_with("rand");
+    is_constant.push_back(method.has_edges && node.kind == OverviewNode::Kind::Operator &&
+                          reads_constants && !is_random);
+  }
+  return is_constant;
+}
+
+void find_constant_work(const Patient& patient, const MethodOverview& method,
+                        const std::vector<bool>& is_constant, Findings& findings) {
+  NodeSet repeated;
+  uint64_t written = 0;
+  for (size_t i = 0; i < method.nodes.size(); ++i) {
+    const OverviewNode& node = method.nodes[i];
+    if (!is_constant[i] || !node.instruction || !node.backend.empty()) continue;
+    repeated.add(method, i);
+    written += node.bytes();
+  }
+  constexpr uint64_t kNotableBytes = 1 << 16;
+  if (method.latency ? repeated.share < kNotableShare : written < kNotableBytes) return;
+  findings.push_back(at_node(
+      {.kind = "constant_work",
+       .title = "Work on constants is repeated at every call",
+       .evidence =
+           format("Only weights and literals go into {}, {} {}. That writes {} in each call{}.",
+                  counted(repeated.count, "operator"), repeated.count == 1 ? "a" : "above all",
+                  short_op(method.nodes[repeated.costliest].op), byte_size(written),
+                  method.latency ? ", and takes " + patient.time_text(repeated.time) : ""),
+       .remedy = "Fold it ahead of time: `etlens compile` does, and so does upstream with "
+                 "ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True).",
+       .share = method.latency ? std::optional(repeated.share) : std::nullopt},
+      method, repeated.costliest));
+}
+
+// What the device has shown that it can do, in work per unit of time.
+struct Rates {
+  double flops = 0;
+  double bytes = 0;
+  std::string_view fastest_op;
+
+  double time_for(const NodeSet& nodes) const {
+    // Where nothing multiplies fast, a core still does an operation for each byte that it moves.
+    return std::max(nodes.flops / std::max(flops, bytes), nodes.bytes / bytes);
+  }
+};
+
+// They read only a part of an operand, or none of it.
+bool has_countable_work(std::string_view op) {
+  for (const std::string_view part :
+       {"view", "slice", "select", "embedding", "index", "gather", "_like", "sym_"}) {
+    if (op.find(part) != std::string_view::npos) return false;
+  }
+  return true;
+}
+
+using ByOperator = std::map<std::pair<std::string_view, bool>, NodeSet>;  // And whether delegated.
+
+Rates best_rates(const ByOperator& operators) {
+  constexpr double kMeasurableShare = 0.0005;
+  Rates best;
+  for (const auto& [key, nodes] : operators) {
+    if (!nodes.is_work_known || nodes.share < kMeasurableShare || nodes.time <= 0) continue;
+    best.bytes = std::max(best.bytes, nodes.bytes / nodes.time);
+    if (nodes.flops / nodes.time <= best.flops) continue;
+    best.flops = nodes.flops / nodes.time;
+    best.fastest_op = key.first;
+  }
+  return best;
+}
+
+std::string remedy_for_slow(std::string_view op, bool has_delegates) {
+  const std::string delegate =
+      "Delegate it: to_edge_transform_and_lower(..., partitioner=[XnnpackPartitioner()]).";
+  if (op == "addmm") {
+    return delegate +
+           " Or use `etlens compile`, which splits it into mm and add: those have optimized "
+           "kernels.";
+  }
+  if (is_product(op) && !has_delegates) return delegate;
+  return "Link the optimized kernels (EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. If "
+         "it has none, write that line in operators that a delegate takes, or register a kernel "
+         "for it.";
+}
+
+std::string rate_text(const Patient& patient, double per_unit, std::string_view what) {
+  if (patient.overview.unit == TimeUnit::Cycles)
+    return format("{:.3g} {} per cycle", per_unit, what);
+  return format("{:.3g} G{}/s", per_unit / 1e6, what);
+}
+
+bool has_finding_on(const Findings& findings, const MethodOverview& method, std::string_view op) {
+  return std::any_of(findings.begin(), findings.end(), [&](const Advice& other) {
+    return other.kind == "undelegated_operator" && other.method == method.name &&
+           short_op(other.op) == op;
+  });
+}
+
+ByOperator timed_operators(const MethodOverview& method, const std::vector<bool>& is_constant) {
+  ByOperator operators;
+  for (size_t i = 0; i < method.nodes.size(); ++i) {
+    const OverviewNode& node = method.nodes[i];
+    // In a body, a node's time is of all its turns.
+    if (node.timing && !node.body && !is_constant[i] && has_countable_work(node.op)) {
+      operators[{short_op(node.op), !node.backend.empty()}].add(method, i);
+    }
+  }
+  return operators;
+}
+
+bool is_slow(std::string_view op, const NodeSet& nodes, const Rates& best) {
+  return nodes.is_work_known && best.bytes > 0 &&
+         nodes.time >= kNotableSlowness * best.time_for(nodes) &&
+         nodes.share >= (is_product(op) ? 1 : 2) * kNotableShare;
+}
+
+// Then a kernel's time is that of being called.
+bool is_tiny(const NodeSet& nodes) {
+  constexpr double kLeastFlops = 1e4;
+  return nodes.is_work_known && nodes.flops < kLeastFlops * static_cast<double>(nodes.count);
+}
+
+std::string speed_evidence(const Patient& patient, std::string_view op, const NodeSet& nodes,
+                           const Rates& best) {
+  std::string text = format("{} of it {} {}", counted(nodes.count, "call"),
+                            nodes.count == 1 ? "takes" : "take", patient.time_text(nodes.time));
+  if (!nodes.is_work_known) return text + ".";
+  text += ", at " + (is_product(op) ? rate_text(patient, nodes.flops / nodes.time, "FLOP")
+                                    : rate_text(patient, nodes.bytes / nodes.time, "B"));
+  if (!is_slow(op, nodes, best)) return text + ".";
+  return is_product(op) && best.flops >= best.bytes
+             ? format("{}, while {} reaches {}.", text, best.fastest_op,
+                      rate_text(patient, best.flops, "FLOP"))
+             : format("{}, while other operators move {}.", text,
+                      rate_text(patient, best.bytes, "B"));
+}
+
+void find_slow_operators(const Patient& patient, const MethodOverview& method,
+                         const std::vector<bool>& is_constant, Findings& findings) {
+  constexpr double kDominantShare = 0.25;
+  const ByOperator operators = timed_operators(method, is_constant);
+  const Rates best = best_rates(operators);
+  const bool has_delegates =
+      std::any_of(method.nodes.begin(), method.nodes.end(),
+                  [](const OverviewNode& node) { return !node.backend.empty(); });
+  const bool could_delegate = !has_delegates && patient.build.trace->fates.empty();
+  for (const auto& [key, nodes] : operators) {
+    const auto [op, is_delegated] = key;
+    if (is_delegated || is_tiny(nodes) || has_finding_on(findings, method, op)) continue;
+    const bool lags = is_slow(op, nodes, best);
+    if (!lags && !(could_delegate && is_product(op) && nodes.share >= kDominantShare)) continue;
+    findings.push_back(
+        at_node({.kind = lags ? "slow_operator" : "not_delegated",
+                 .title = lags ? format("{} runs far below this device's rate", op)
+                               : format("{} dominates, and nothing is delegated", op),
+                 .evidence = speed_evidence(patient, op, nodes, best),
+                 .remedy = remedy_for_slow(op, has_delegates),
+                 .share = nodes.share},
+                method, nodes.costliest));
+  }
+}
+
+}  // namespace
+
+void examine_speed(const Patient& patient, const MethodOverview& method, Findings& findings) {
+  const std::vector<bool> is_constant = constant_nodes(method);
+  find_constant_work(patient, method, is_constant, findings);
+  if (method.latency) find_slow_operators(patient, method, is_constant, findings);
+}
+
+}  // namespace etlens::doctoring

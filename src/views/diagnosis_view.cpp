@@ -1,0 +1,115 @@
+#include <etlens/views/diagnosis_view.h>
+#include <etlens/views/json_writer.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens {
+namespace {
+
+constexpr size_t kProseWidth = 100;
+
+std::string advice_text(const Advice& advice, size_t number, const Terminal& terminal) {
+  const size_t width = std::min(terminal.width.value_or(kProseWidth), kProseWidth);
+  std::string text = terminal.bold(printable(format("{}. {}", number, advice.title)));
+  if (advice.share) text += format(": {} of the time", percent(*advice.share));
+  if (advice.bytes) text += format(": {} to save", byte_size(*advice.bytes));
+  text += "\n";
+  if (!advice.node.empty()) {
+    text += terminal.dim(printable(format("   {}{}{}", advice.node,
+                                          advice.module.empty() ? "" : " in " + advice.module,
+                                          advice.source.empty() ? "" : " at " + advice.source))) +
+            "\n";
+  }
+  return format("{}{}\n{}\n", text, wrapped(printable(advice.evidence), width, "   "),
+                wrapped(printable("Remedy: " + advice.remedy), width, "   "));
+}
+
+std::string requirements_text(const Requirements& needs, const Terminal& terminal) {
+  std::string text = terminal.bold("What a device must provide") + "\n";
+  const auto add = [&](std::string_view title, const std::string& content) {
+    if (!content.empty()) text += format("  {:<11}{}\n", title, printable(content));
+  };
+  add("RAM", join(needs.ram, "; ", [](const Requirements::Memory& each) {
+        return format("{} for {}", byte_size(each.bytes), each.part);
+      }));
+  if (needs.constant_bytes > 0) {
+    add("constants",
+        byte_size(needs.constant_bytes) + ", which can stay in flash or in a mapped file");
+  }
+  add("backends", join(needs.backends));
+  if (!needs.operators.empty()) {
+    add("kernels", format("-DEXECUTORCH_SELECT_OPS_LIST=\"{}\"", join(needs.operators, ",")));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string diagnosis_text(const Overview& overview, const Terminal& terminal) {
+  const Diagnosis& diagnosis = overview.diagnosis;
+  std::vector<std::string> paragraphs;
+  for (const Advice& advice : diagnosis.findings) {
+    paragraphs.push_back(advice_text(advice, paragraphs.size() + 1, terminal));
+  }
+  if (paragraphs.empty()) paragraphs.emplace_back("Nothing to fix was found.\n");
+  if (diagnosis.requirements)
+    paragraphs.push_back(requirements_text(*diagnosis.requirements, terminal));
+
+  std::vector<std::string_view> lacking;
+  const auto is_timed = [](const MethodOverview& method) { return method.latency.has_value(); };
+  if (!diagnosis.requirements) lacking.emplace_back("the program, for memory and size");
+  if (std::none_of(overview.methods.begin(), overview.methods.end(), is_timed)) {
+    lacking.emplace_back("a trace, for time");
+  }
+  if (!lacking.empty())
+    paragraphs.push_back(terminal.dim(format("Also pass {}.", join(lacking, ", and "))) + "\n");
+  return join(paragraphs, "\n");
+}
+
+std::string diagnosis_json(const Diagnosis& diagnosis) {
+  return json_document([&](JsonWriter& json) {
+    json.objects("findings", diagnosis.findings, [&](const Advice& advice) {
+      json.field("kind", advice.kind);
+      json.field("title", advice.title);
+      json.text_or_null("method", advice.method);
+      json.text_or_null("op", advice.op);
+      json.text_or_null("node", advice.node);
+      json.text_or_null("module", advice.module);
+      json.text_or_null("source", advice.source);
+      json.field("share", advice.share);
+      json.field("bytes", advice.bytes);
+      json.field("evidence", advice.evidence);
+      json.field("advice", advice.remedy);
+    });
+    json.object_or_null("requirements", diagnosis.requirements, [&](const Requirements& needs) {
+      json.objects("ram", needs.ram, [&](const Requirements::Memory& each) {
+        json.field("part", each.part);
+        json.field("bytes", each.bytes);
+      });
+      json.field("constant_bytes", needs.constant_bytes);
+      json.field("operators", needs.operators);
+      json.field("backends", needs.backends);
+    });
+  });
+}
+
+Table diagnosis_table(const Diagnosis& diagnosis) {
+  using enum Column::Kind;
+  Table table{{{"kind"},
+               {"method"},
+               {"op"},
+               {"node"},
+               {"module"},
+               {"source"},
+               {"share", Number},
+               {"bytes", Number},
+               {"evidence"},
+               {"advice"}}};
+  for (const Advice& advice : diagnosis.findings) {
+    table.add({advice.kind, advice.method, advice.op, advice.node, advice.module, advice.source,
+               advice.share ? exact_number(*advice.share) : "",
+               advice.bytes ? std::to_string(*advice.bytes) : "", advice.evidence, advice.remedy});
+  }
+  return table;
+}
+
+}  // namespace etlens

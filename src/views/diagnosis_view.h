@@ -1,0 +1,15 @@
+// What `doctor` prints.
+#pragma once
+
+#include <etlens/analysis/overview/overview.h>
+#include <etlens/views/table.h>
+
+namespace etlens {
+
+/// Of the overview's diagnosis. It also says which files would tell more.
+std::string diagnosis_text(const Overview& overview, const Terminal& terminal);
+
+std::string diagnosis_json(const Diagnosis& diagnosis);
+Table diagnosis_table(const Diagnosis& diagnosis);
+
+}  // namespace etlens

@@ -1,0 +1,189 @@
+"""Each of the doctor's findings, on real files that call for it and on some that do not."""
+
+import csv
+import io
+import json
+import subprocess
+
+import pytest
+from harness import BUILD, CORPUS, MODELS, etlens, etlens_json, real_files, refusal, short_name
+from pte_editor import PteEditor
+
+FIXTURES = MODELS.parent
+AILMENTS = FIXTURES / "ailments"
+
+
+def findings(*files):
+    return etlens_json("doctor", *files)["findings"]
+
+
+def kinds(*files):
+    return [finding["kind"] for finding in findings(*files)]
+
+
+def finding(kind, *files):
+    (found,) = [each for each in findings(*files) if each["kind"] == kind]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("kind", "ill", "well"),
+    [
+        ("divergence", "faults/wrong_middle_weight", "models/mlp"),
+        ("unsound_plan", "faults/overwritten", "models/mlp"),
+        ("uninitialized_state", "faults/dropped_state", "models/mlp"),
+        ("undelegated_operator", "ailments/slow_fallback", "ailments/unsplit"),
+        ("many_delegate_calls", "ailments/split", "ailments/unsplit"),
+        ("slow_operator", "ailments/slow_addmm", "ailments/fast_addmm"),
+        ("not_delegated", "ailments/uneven", "ailments/unsplit"),
+        ("constant_work", "ailments/transposed_weight", "ailments/slow_addmm"),
+        ("wasteful_plan", "models/cond", "ailments/slow_addmm"),
+        ("inflated_bound", "ailments/loose_bound", "ailments/tight_bound"),
+        ("duplicate_weights", "xnnpack/tied_weights", "xnnpack/float_embedding"),
+        ("unquantized_weights", "xnnpack/float_embedding", "xnnpack/int8_linear"),
+        ("needs_linking", "faults/unknown_operator", "models/cnn/xnnpack"),
+        ("one_run", "ailments/one_run", "ailments/tight_bound"),
+        ("slow_first_run", "ailments/slow_start", "ailments/uneven"),
+        ("high_variance", "ailments/uneven", "ailments/slow_start"),
+        ("values_logged", "models/mlp", "ailments/one_run"),
+    ],
+)
+def test_a_finding_is_made_only_where_it_holds(kind, ill, well):
+    found = finding(kind, FIXTURES / ill)
+    assert found["evidence"].endswith(".") and found["advice"].endswith(".")
+    assert kind not in kinds(FIXTURES / well)
+
+
+def test_an_invalid_program(tmp_path):
+    program = MODELS / "mlp" / "model.pte"
+    cramped = PteEditor(program).set_arena_size(16).save(tmp_path / "cramped.pte")
+    assert kinds(cramped)[0] == "invalid_program"
+    assert "invalid_program" not in kinds(program)
+
+
+def test_a_unit_that_cannot_be_right():
+    assert "wrong_unit" in kinds(AILMENTS / "slow_addmm", "--source-unit", "s")
+    assert "wrong_unit" not in kinds(AILMENTS / "slow_addmm")
+
+
+def test_dropped_events_come_with_a_buffer_that_is_enough(tmp_path):
+    case = MODELS / "transformer"
+
+    def trace_with(buffer_bytes):
+        command = [BUILD / "etlens-executorch-runner", case / "model.pte", "--repeat", "5"]
+        command += ["--input", case / "io/0/input_0.npy", "--buffer-bytes", buffer_bytes]
+        subprocess.run([*command, "--trace", tmp_path / "run.etdp"], check=True)
+        return tmp_path / "run.etdp"
+
+    advice = finding("dropped_events", trace_with("4096"))["advice"]
+    (enough,) = [word for word in advice.split() if word.isdigit()]
+    assert "dropped_events" not in kinds(trace_with(enough))
+
+
+def test_the_top_finding_names_its_line_and_leaves_out_a_slow_first_call():
+    case = AILMENTS / "slow_fallback"
+    top, *rest = findings(case)
+    assert (top["kind"], top["op"]) == ("undelegated_operator", "aten.convolution.default")
+    assert (top["node"], top["module"]) == ("aten_convolution_default", "volume")
+    assert top["source"].startswith("ailments.py:")
+    assert [each["kind"] for each in rest] == ["slow_first_run"]
+
+    events = etlens_json("inspect", case)["blocks"][-1]["events"]
+    later = {event["name"]: sum(event["raw"][1:]) for event in events}
+    share = later["native_call_convolution.out"] / later["Method::execute"]
+    assert top["share"] == pytest.approx(share, abs=0.01)
+
+
+def test_the_operators_between_calls_are_listed():
+    found = finding("many_delegate_calls", AILMENTS / "split")
+    assert "5 delegate calls" in found["title"] and "erf (4)" in found["evidence"]
+    assert found["op"] == "aten.erf.default" and 0 < found["share"] < 1
+
+
+def test_a_rate_follows_from_the_shapes():
+    case = AILMENTS / "slow_addmm"
+    events = etlens_json("inspect", case)["blocks"][-1]["events"]
+    (addmm,) = [event for event in events if event["name"] == "native_call_addmm.out"]
+    words = finding("slow_operator", case)["evidence"].split()
+    rate = float(words[words.index("GFLOP/s,") - 1])
+    assert rate == pytest.approx(2 * 256 * 64 * 64 / addmm["avg"] / 1e6, rel=0.02)
+
+
+def test_no_rate_is_claimed_where_the_shapes_vary():
+    assert "FLOP" not in finding("not_delegated", AILMENTS / "uneven")["evidence"]
+
+
+def test_the_saving_is_what_plan_gives(tmp_path):
+    case = MODELS / "cond"
+    files = case / "model.pte", case / "model.etrecord"
+    (method,) = etlens_json("plan", *files, "-o", tmp_path / "smaller.pte")["methods"]
+    saving = method["arena_bytes_before"] - method["arena_bytes"]
+    assert finding("wasteful_plan", *files)["bytes"] == saving > 0
+    assert "wasteful_plan" not in kinds(tmp_path / "smaller.pte", files[1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "case"), [("uninitialized_state", "stateful"), ("constant_work", "mlp")]
+)
+def test_compiling_is_the_cure_where_it_says_so(kind, case, tmp_path):
+    assert "compile" in finding(kind, MODELS / case)["advice"]
+    program, record = tmp_path / "model.pte", tmp_path / "model.etrecord"
+    etlens("compile", MODELS / case / "model.pt2", "-o", program, "--record", record)
+    inputs = MODELS / case / "io" / "0"
+    etlens("run", program, "--inputs", inputs, "--trace", tmp_path / "run.etdp")
+    assert kind not in kinds(tmp_path)
+
+
+def test_wrong_results_rank_above_any_saving():
+    found = kinds(FIXTURES / "faults" / "overwritten")
+    assert found[:2] == ["unsound_plan", "divergence"] and found[-1] == "values_logged"
+
+
+def test_what_a_device_must_provide():
+    case = AILMENTS / "slow_fallback"
+    needs = etlens_json("doctor", case)["requirements"]
+    (method,) = etlens_json("show", case / "model.pte")["methods"]
+    assert needs["operators"] == ["aten::convolution.out"]
+    assert needs["backends"] == ["XnnpackBackend"]
+    assert [part["bytes"] for part in needs["ram"]] == [method["arena_bytes"], (10 + 1) * 4 * 4]
+    assert needs["constant_bytes"] == (4 * 27 + 1) * 4 * 4
+    assert '-DEXECUTORCH_SELECT_OPS_LIST="aten::convolution.out"' in etlens("doctor", case).stdout
+
+
+def test_with_nothing_to_say_it_says_so():
+    text = etlens("doctor", AILMENTS / "unsplit" / "model.pte").stdout
+    assert text.startswith("Nothing to fix was found.\n") and "Also pass a trace" in text
+
+
+def test_a_trace_alone_is_enough_for_time():
+    top = findings(AILMENTS / "slow_addmm" / "run.etdp")[0]
+    assert (top["kind"], top["op"]) == ("not_delegated", "addmm.out")
+
+
+def test_the_formats_agree():
+    case = AILMENTS / "split"
+    rows = list(csv.DictReader(io.StringIO(etlens("doctor", case, "--format", "csv").stdout)))
+    text = " ".join(etlens("doctor", case).stdout.split())
+    for row, found in zip(rows, findings(case), strict=True):
+        assert (row["kind"], float(row["share"])) == (found["kind"], found["share"])
+        assert f"{found['evidence']} Remedy: {found['advice']}" in text
+
+
+def test_a_file_of_no_use_is_refused():
+    path = MODELS / "mlp" / "facts.json"
+    assert str(path) in refusal("doctor", path)
+
+
+@pytest.mark.parametrize("program", real_files("*.pte"), ids=short_name)
+def test_every_real_program_is_examined(program):
+    needs = etlens_json("doctor", program)["requirements"]
+    methods = etlens_json("show", program)["methods"]
+    assert set(needs["backends"]) == {name for each in methods for name in each["backends"]}
+
+
+@pytest.mark.parametrize("case", sorted(CORPUS.glob("faults/slow_fallback")), ids=short_name)
+def test_the_corpus_fallback(case):
+    right = json.loads((case / "case.json").read_text())["right"]
+    top = findings(case)[0]
+    assert top["node"] == right["slowest_node"]["node"]
+    assert top["share"] == pytest.approx(right["time_share"], abs=0.005)

@@ -41,7 +41,6 @@ def finding(kind, *files):
         ("inflated_bound", "ailments/loose_bound", "ailments/tight_bound"),
         ("duplicate_weights", "xnnpack/tied_weights", "xnnpack/float_embedding"),
         ("unquantized_weights", "xnnpack/float_embedding", "xnnpack/int8_linear"),
-        ("needs_linking", "faults/unknown_operator", "models/cnn/xnnpack"),
         ("one_run", "ailments/one_run", "ailments/tight_bound"),
         ("slow_first_run", "ailments/slow_start", "ailments/uneven"),
         ("high_variance", "ailments/uneven", "ailments/slow_start"),
@@ -56,9 +55,20 @@ def test_a_finding_is_made_only_where_it_holds(kind, ill, well):
 
 def test_an_invalid_program(tmp_path):
     program = MODELS / "mlp" / "model.pte"
-    cramped = PteEditor(program).set_arena_size(16).save(tmp_path / "cramped.pte")
-    assert kinds(cramped)[0] == "invalid_program"
+    miswired = PteEditor(program).set_argument(0, 1, 0).save(tmp_path / "miswired.pte")
+    assert kinds(miswired)[0] == "invalid_program"
     assert "invalid_program" not in kinds(program)
+
+
+@pytest.mark.parametrize(
+    ("case", "stock", "own"),
+    [("cnn/xnnpack", b"XnnpackBackend", "UnknownBackend"), ("mlp", b"aten::relu", "mine::relu")],
+)
+def test_code_that_a_stock_build_lacks(case, stock, own, tmp_path):
+    program = tmp_path / "model.pte"
+    program.write_bytes((MODELS / case / "model.pte").read_bytes().replace(stock, own.encode()))
+    assert own in finding("needs_linking", program)["evidence"]
+    assert "needs_linking" not in kinds(MODELS / case)
 
 
 def test_a_unit_that_cannot_be_right():
@@ -181,9 +191,10 @@ def test_every_real_program_is_examined(program):
     assert set(needs["backends"]) == {name for each in methods for name in each["backends"]}
 
 
-@pytest.mark.parametrize("case", sorted(CORPUS.glob("faults/slow_fallback")), ids=short_name)
-def test_the_corpus_fallback(case):
-    right = json.loads((case / "case.json").read_text())["right"]
-    top = findings(case)[0]
-    assert top["node"] == right["slowest_node"]["node"]
-    assert top["share"] == pytest.approx(right["time_share"], abs=0.005)
+def test_a_slow_fallback_ranks_first():
+    assert kinds(AILMENTS / "slow_fallback")[0] == "undelegated_operator"
+    for answer in CORPUS.glob("faults/slow_fallback/case.json"):
+        right = json.loads(answer.read_text())["right"]
+        top = findings(answer.parent)[0]
+        assert top["node"] == right["slowest_node"]["node"]
+        assert top["share"] == pytest.approx(right["time_share"], abs=0.005)

@@ -82,11 +82,11 @@ def test_weights_that_are_stored_twice():
     assert etlens_json("size", XNNPACK / "float_embedding")["duplicate_bytes"] == 0
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
-@pytest.mark.parametrize(("case", "spare"), [("mixed", 4096), ("portable", 0), ("xnnpack", 0)])
-def test_a_weight_that_two_methods_share(case, spare):
-    result = etlens_json("size", CORPUS / "faults" / f"two_methods_{case}")
-    assert result["duplicate_bytes"] == spare
+def test_a_weight_that_two_methods_share():
+    assert etlens_json("size", MODELS / "two_methods")["duplicate_bytes"] == 0
+    for case in CORPUS.glob("faults/two_methods_*"):
+        spare = 4096 if case.name.endswith("mixed") else 0
+        assert etlens_json("size", case)["duplicate_bytes"] == spare
 
 
 def test_float_weights_in_a_quantized_model():
@@ -98,9 +98,10 @@ def test_float_weights_in_a_quantized_model():
     assert found(XNNPACK / "int8_linear") == found(XNNPACK / "tied_weights") == []
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="needs the corpus")
 def test_constants_that_no_instruction_reads():
-    assert parts_of(CORPUS / "public" / "keyword_spotting.pte")["constants (unused)"] > 10_000
+    assert parts_of(MODELS / "cnn")["constants (unused)"] == 8  # A batch norm's count of batches.
+    for program in CORPUS.glob("public/keyword_spotting.pte"):
+        assert parts_of(program)["constants (unused)"] > 10_000
     assert "constants (unused)" not in parts_of(MODELS / "nested_control")
 
 

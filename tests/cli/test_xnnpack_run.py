@@ -140,10 +140,7 @@ def test_another_backend_is_named(tmp_path):
     message = refusal("run", program, "--inputs", case / "io/0")
     assert "UnknownBackend" in message and "integrations/executorch" in message
     assert nodes_of(program) == []
-
-
-@pytest.mark.parametrize("program", sorted(CORPUS.glob("public/*_qnn.pte")), ids=name_of)
-def test_qualcomms_backend_is_named(program):
-    method = next(m for m in etlens_json("show", program)["methods"] if m["backends"])
-    message = etlens("run", program, "--method", method["name"], status=2).stderr
-    assert "QnnBackend" in message and "integrations/executorch" in message
+    for program in CORPUS.glob("public/*_qnn.pte"):
+        method = next(m for m in etlens_json("show", program)["methods"] if m["backends"])
+        message = etlens("run", program, "--method", method["name"], status=2).stderr
+        assert "QnnBackend" in message and "integrations/executorch" in message

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from etlens import _native
+from etlens._names import offer_of_names
 from etlens._native import Error, File
 from etlens._sources import FileSource, PathLike, file_source, gather, path_text
 from etlens._trees import Tree, flatten_call
@@ -116,7 +117,7 @@ class Program:
         if (name or "forward") not in self._methods:
             raise Error(
                 f"{self._runner.file.name}: it has no method called {name or 'forward'}. "
-                f"Choose one of: {', '.join(self._methods)}."
+                f"{offer_of_names(name or 'forward', self._methods)}"
             )
         return self._methods[name or "forward"]
 
@@ -126,13 +127,14 @@ class Program:
     def __getattr__(self, name: str) -> Method:
         methods = self.__dict__.get("_methods", {})
         if name not in methods:
+            hint = _native.did_you_mean(name, [each for each in dir(self) if each[:1] != "_"])
             raise AttributeError(
-                f"no attribute or method {name!r}; the methods are {list(methods)}"
+                f"no attribute or method {name!r}. {hint}The methods are {list(methods)}."
             )
         return methods[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._methods]
+        return [*super().__dir__(), *self.__dict__.get("_methods", {})]
 
     def listing(self, memory: bool = False) -> str:
         """Each method's instructions, as `etlens show` prints them. `memory` adds the offsets."""

@@ -2,6 +2,7 @@
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/inspect/module_time.h>
 #include <etlens/analysis/inspect/run_values.h>
+#include <etlens/analysis/inspect/unknown_module.h>
 #include <etlens/core/error.h>
 
 #include "values.h"
@@ -143,6 +144,9 @@ class InspectedFiles {
     return decoded_or_none(trace_.unit ? name_of(*trace_.unit) : "");
   }
   double module_time(const std::string& name) const { return time_in_module(inspection_, name); }
+  nb::object module_warning(const std::string& name) const {
+    return decoded_or_none(unknown_module_warning(inspection_, name).value_or(""));
+  }
 
   nb::list blocks(bool as_torch) const {
     nb::list list;
@@ -272,7 +276,8 @@ void bind_inspecting(nb::module_& module) {
       .def("blocks", &InspectedFiles::blocks, "as_torch"_a)
       .def("graph_names", &InspectedFiles::graph_names)
       .def("disagreement", &InspectedFiles::disagreement, WithoutGil())
-      .def("module_time", &InspectedFiles::module_time, "name"_a, WithoutGil());
+      .def("module_time", &InspectedFiles::module_time, "name"_a, WithoutGil())
+      .def("unknown_module_warning", &InspectedFiles::module_warning, "name"_a);
   module.def("paired_results", &paired_results, "request"_a, "method"_a, "call"_a.none(),
              "graph_name"_a, "as_torch"_a);
   module.def("statistics", &sample_statistics, "samples"_a);

@@ -1,4 +1,5 @@
 #include <etlens/core/error.h>
+#include <etlens/core/suggestion.h>
 #include <etlens/views/plain_text.h>
 
 #include "bindings.h"
@@ -23,6 +24,9 @@ NB_MODULE(_native, module) {
       },
       error);
 
+  module.def("did_you_mean", [](const std::string& given, const std::vector<std::string>& names) {
+    return etlens::did_you_mean(given, names);
+  });
   python::bind_files(module);
   python::bind_running(module);
   python::bind_analyses(module);

@@ -1,5 +1,6 @@
 #include <etlens/api/load.h>
 #include <etlens/backends/xnnpack/backend.h>
+#include <etlens/core/suggestion.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
@@ -14,8 +15,10 @@ RunOptions with_built_in_backends(RunOptions options) {
 
 RunOptions run_options_for(std::string_view mode, size_t threads) {
   constexpr size_t kMaxThreads = 1024;
-  require(mode == "tuned" || mode == "faithful" || mode == "plain",
-          "the mode is tuned, faithful or plain, and not {}", mode);
+  const std::vector<std::string> modes = {"tuned", "faithful", "plain"};
+  if (std::find(modes.begin(), modes.end(), mode) == modes.end()) {
+    throw Error(format("there is no mode called {}", mode), offer_of_names(mode, modes));
+  }
   require(threads <= kMaxThreads, "there can be at most {} threads", kMaxThreads);
   return with_built_in_backends({.mode = mode == "tuned" ? Mode::Tuned : Mode::Faithful,
                                  .kernels = mode == "plain" ? Kernels::Plain : Kernels::Tuned,

@@ -1,4 +1,5 @@
 #include <etlens/api/models.h>
+#include <etlens/core/suggestion.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/file_kind.h>
 #include <etlens/formats/pt2/pt2_reader.h>
@@ -24,10 +25,9 @@ std::vector<Model> models_to_compile(const InputFiles& files, const std::string&
   if (file == nullptr) files.fail_for_lack_of(FileKind::Export);
   std::vector<Model> found = read_models(*file);
   if (!name.empty() && found.size() == 1) found[0].name = name;
+  const std::vector<std::string> names = names_in(found);
   std::erase_if(found, [&](const Model& model) { return !name.empty() && model.name != name; });
-  if (found.empty()) {
-    throw Error("it has no method called " + name, "`etlens show` lists them", file->name);
-  }
+  if (found.empty()) throw no_such_method(name, names, file->name);
   return found;
 }
 

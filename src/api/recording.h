@@ -5,6 +5,7 @@
 #include <string>
 
 #include <etlens/core/file.h>
+#include <etlens/core/limits.h>
 #include <etlens/tracer/tracer.h>
 
 namespace etlens {
@@ -33,10 +34,9 @@ class Recording {
   };
 
   // Pages that no event reaches cost nothing.
-  static constexpr size_t kBufferBytes = size_t{256} << 20;
-
-  std::shared_ptr<std::byte> buffer_ = allocate_zeroed(kBufferBytes);
-  tracer::Tracer tracer_{buffer_.get(), kBufferBytes};
+  size_t buffer_size_ = std::min(256 * kMebibyte, largest_block());
+  std::shared_ptr<std::byte> buffer_ = allocate_zeroed(buffer_size_);
+  tracer::Tracer tracer_{buffer_.get(), buffer_size_};
   MemorySink sink_;
 };
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include <CLI/CLI.hpp>
@@ -5,8 +6,65 @@
 #include <etlens/cli/command_line.h>
 #include <etlens/cli/console.h>
 #include <etlens/core/error.h>
+#include <etlens/core/suggestion.h>
 
 namespace etlens::cli {
+namespace {
+
+std::vector<std::string> option_names(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    for (const std::string& name : option->get_snames()) names.push_back("-" + name);
+  }
+  return names;
+}
+
+std::vector<std::string> command_names(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  return names;
+}
+
+/// Ends in a space. Only the first stray word is named, as it often explains the others.
+std::string stray_word_message(const CLI::App& app, const std::string& word) {
+  if (!word.starts_with('-')) {
+    return format("there is no command called {}. {}", word,
+                  did_you_mean(word, command_names(app)));
+  }
+  const std::string name = word.substr(0, word.find('='));
+  if (app.get_parent() == nullptr && !closest_name(name, option_names(app))) {
+    return format("the command must come before {}. ", name);
+  }
+  return format("{} has no option {}. {}", app.get_name(), name,
+                did_you_mean(name, option_names(app)));
+}
+
+std::string usage_message(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> given = app.get_subcommands();
+  // A stray word before the command is the first mistake.
+  const CLI::App& place = given.empty() || app.remaining_size() > 0 ? app : *given.front();
+  std::string message = error.what();
+  if (place.remaining_size() > 0) {
+    message = stray_word_message(place, place.remaining().front());
+  } else if (!message.ends_with(' ')) {
+    message += ". ";
+  }
+  return format("{}See `etlens {}--help`.", message, &place == &app ? "" : place.get_name() + " ");
+}
+
+/// As CLI11 takes them: the last first. `etlens help run` becomes `etlens run --help`.
+std::vector<std::string> reversed_arguments(int argc, const char* const* argv) {
+  std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
+  std::reverse(arguments.begin(), arguments.end());
+  return arguments;
+}
+
+}  // namespace
 
 void Options::files(std::vector<std::string>& paths, const std::string& help) {
   app_->add_option("FILES", paths, help)->type_name("");
@@ -55,7 +113,8 @@ void Options::choice(const std::string& names, const std::vector<std::string>& c
                      std::string& value, const std::string& help) {
   const auto check = [choices](const std::string& given) {
     const bool is_known = std::find(choices.begin(), choices.end(), given) != choices.end();
-    return is_known ? "" : format("{} is not one of {}", given, join(choices));
+    if (is_known) return std::string();
+    return format("{} is not one of {}. {}", given, join(choices), did_you_mean(given, choices));
   };
   app_->add_option(names, value, help)
       ->type_name(join(choices, "|"))
@@ -80,6 +139,7 @@ ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& command
   CLI::App app("The ExecuTorch developer loop as one native tool.", "etlens");
   app.set_version_flag("--version", "etlens " ETLENS_VERSION);
   app.require_subcommand(0, 1);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   for (const auto& command : commands) {
     const Command::Help help = command->help();
     Options options(*app.add_subcommand(help.name, help.summary)
@@ -87,20 +147,24 @@ ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& command
                          ->footer("Examples:\n" + help.examples));
     command->declare(options);
   }
+  app.footer(
+      "Files go in any order and are recognised by their bytes. A folder stands for its files.\n"
+      "`etlens COMMAND --help` has a command's options, and examples.");
 
   try {
-    app.parse(argc, argv);
+    app.parse(reversed_arguments(argc, argv));
     for (const auto& command : commands) {
       if (app.got_subcommand(command->help().name)) return command->run();
     }
     std::fputs(app.help().c_str(), stderr);
   } catch (const CLI::Success& request) {
-    app.exit(request);
-    return ExitStatus::Fine;
+    if (app.remaining_size() == 0) {
+      app.exit(request);
+      return ExitStatus::Fine;
+    }
+    print_error(usage_message(app, request));
   } catch (const CLI::ParseError& error) {
-    const auto given = app.get_subcommands();
-    print_error(format("{}. See `etlens {}--help`.", error.what(),
-                       given.empty() ? "" : given.front()->get_name() + " "));
+    print_error(usage_message(app, error));
   } catch (const std::bad_alloc&) {
     print_error("there is not enough memory. If the files are small, one of them is damaged.");
   } catch (const std::exception& error) {

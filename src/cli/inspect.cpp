@@ -1,3 +1,4 @@
+#include <etlens/analysis/inspect/unknown_module.h>
 #include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
@@ -67,6 +68,9 @@ class InspectCommand final : public Command {
     }
     print(result);
     for (const std::string& warning : inspection.warnings) print_warning(warning);
+    if (!module_.empty()) {
+      if (const auto warning = unknown_module_warning(inspection, module_)) print_warning(*warning);
+    }
     for (const std::string& note : inspection.notes) print_note(note);
     if (!record && format_ == "table") {
       print_note("Pass the export's ETRecord too, to see modules and source lines.");

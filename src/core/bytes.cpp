@@ -2,6 +2,7 @@
 
 #include <etlens/core/bytes.h>
 #include <etlens/core/error.h>
+#include <etlens/core/limits.h>
 
 namespace etlens {
 
@@ -19,6 +20,7 @@ uint64_t checked_multiply(uint64_t a, uint64_t b) {
 
 std::shared_ptr<std::byte> allocate_zeroed(size_t size) {
   constexpr size_t kCacheLine = 64;
+  require_within_largest_block(size);
   // calloc leaves large blocks untouched, so pages that nobody uses cost nothing.
   void* block = std::calloc(checked_add(size, kCacheLine), 1);
   if (block == nullptr) fail("there is not enough memory for {}", byte_size(size));

@@ -1,4 +1,5 @@
 #include <etlens/core/error.h>
+#include <etlens/core/limits.h>
 #include <etlens/core/tensor.h>
 
 namespace etlens {
@@ -24,6 +25,11 @@ Tensor Tensor::view(DType dtype, const Dims& sizes, const Dims& strides, const B
   Tensor tensor{dtype, sizes, strides};
   if (tensor.numel() == 0) return tensor;
   const Bytes elements = storage.slice(byte_offset, tensor.span_bytes(), "a tensor");
+  // A stride of zero lets one stored element stand for any number of them.
+  const uint64_t most_repeated = std::min(kGibibyte, largest_block());
+  require(tensor.nbytes() <= std::max<uint64_t>(elements.size(), most_repeated),
+          "a tensor repeats {} to fill {}, above the limit of {}", byte_size(elements.size()),
+          byte_size(tensor.nbytes()), byte_size(most_repeated));
   tensor.data = const_cast<std::byte*>(elements.data());
   tensor.owner = elements.owner();
   return tensor;

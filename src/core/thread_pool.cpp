@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <sched.h>
+#include <system_error>
 
+#include <etlens/core/error.h>
 #include <etlens/core/thread_pool.h>
 
 namespace etlens {
@@ -28,12 +30,20 @@ void relax() {
 
 ThreadPool::ThreadPool(size_t threads) {
   if (threads == 0) threads = usable_cores();
-  for (size_t thread = 1; thread < threads; ++thread) {
-    workers_.emplace_back([this, thread] { serve(thread); });
+  workers_.reserve(threads);
+  try {
+    for (size_t thread = 1; thread < threads; ++thread) {
+      workers_.emplace_back([this, thread] { serve(thread); });
+    }
+  } catch (const std::system_error& error) {
+    stop();
+    throw Error(format("cannot start {} threads: {}", threads, error.what()), "Ask for fewer");
   }
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
   is_stopping_ = true;
   ++generation_;
   generation_.notify_all();

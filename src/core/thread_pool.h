@@ -37,6 +37,7 @@ class ThreadPool {
   void run_shared(size_t count, const void* task, Invoke invoke);
   void take_tasks(size_t thread);
   void serve(size_t thread);
+  void stop();
 
   const void* task_ = nullptr;
   Invoke invoke_ = nullptr;

@@ -10,6 +10,7 @@
 #include <etlens/core/bytes.h>
 #include <etlens/core/dims.h>
 #include <etlens/core/error.h>
+#include <etlens/core/limits.h>
 
 namespace etlens {
 
@@ -58,6 +59,29 @@ std::vector<T> numbers_of(const flatbuffers::Vector<T>* items) {
 inline std::string_view text_of(const flatbuffers::String* text) {
   return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
 }
+
+/// Copies strings and vectors out of a file, of which any number of tables may share one.
+class Copier {
+ public:
+  explicit Copier(const Bytes& file)
+      : allowance_(Allowance::for_copies(file.size(), "its names and lists")) {}
+
+  std::string_view view(const flatbuffers::String* text) {
+    allowance_.spend(text_of(text).size());
+    return text_of(text);
+  }
+
+  std::string text(const flatbuffers::String* text) { return std::string(view(text)); }
+
+  template <class T>
+  std::vector<T> numbers(const flatbuffers::Vector<T>* items) {
+    allowance_.spend(or_empty(items).size() * sizeof(T));
+    return numbers_of(items);
+  }
+
+ private:
+  Allowance allowance_;
+};
 
 /// A byte vector of `file`, without a copy.
 inline Bytes bytes_of(const flatbuffers::Vector<uint8_t>* items, const Bytes& file) {

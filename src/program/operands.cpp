@@ -35,6 +35,19 @@ Operands operands_of(const Method& method, const KernelCall& call) {
   return operands;
 }
 
+std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& ids) {
+  std::vector<ValueId> opened;
+  for (const ValueId id : ids) {
+    if (const auto* items = listed_ids(method.values[id])) {
+      opened.insert(opened.end(), items->begin(), items->end());
+    } else {
+      opened.push_back(id);
+    }
+  }
+  std::erase(opened, -1);
+  return opened;
+}
+
 std::vector<bool> variables_of(const Method& method) {
   std::vector<bool> is_variable(method.values.size());
   for (const ValueId id : method.inputs) is_variable[id] = true;

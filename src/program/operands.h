@@ -19,6 +19,17 @@ struct Operands {
 /// The method must be well formed. What an in-place operator updates is in both lists.
 Operands operands_of(const Method& method, const KernelCall& call);
 
+/// Null unless the value is a list of other values.
+template <class Spec>
+auto* listed_ids(Spec& spec) {
+  auto* integers = std::get_if<IntList>(&spec);
+  auto* tensors = std::get_if<TensorList>(&spec);
+  return integers != nullptr ? &integers->items : tensors != nullptr ? &tensors->items : nullptr;
+}
+
+/// With each list replaced by its items, less its absent tensors.
+std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& ids);
+
 /// For each value, whether it is an input, or the result of a kernel or a move.
 std::vector<bool> variables_of(const Method& method);
 

@@ -1,4 +1,5 @@
 #include <etlens/core/error.h>
+#include <etlens/core/suggestion.h>
 #include <etlens/program/program.h>
 
 namespace etlens {
@@ -33,9 +34,7 @@ const Method* Program::find_method(std::string_view name) const {
 
 const Method& Program::method(std::string_view name) const {
   if (const Method* found = find_method(name)) return *found;
-  throw Error(format("it has no method called {}", name),
-              "Choose one of: " + join(methods, ", ", [](const Method& m) { return m.name; }),
-              file_name);
+  throw no_such_method(name, names_in(methods), file_name);
 }
 
 }  // namespace etlens

@@ -1,6 +1,7 @@
 #include <set>
 
 #include <etlens/core/error.h>
+#include <etlens/core/suggestion.h>
 #include <etlens/graph/argument_text.h>
 #include <etlens/views/graph_view.h>
 #include <etlens/views/plain_text.h>
@@ -56,10 +57,7 @@ std::vector<const Record::MethodEntry*> chosen_entries(const Record& record,
     if (method.empty() || entry.name == method) entries.push_back(&entry);
   }
   if (!entries.empty()) return entries;
-  throw Error(
-      format("it has no method called {}", method),
-      "Choose one of: " + join(record.methods(), ", ", [](const auto& e) { return e.name; }),
-      record.file_name());
+  throw no_such_method(method, names_in(record.methods()), record.file_name());
 }
 
 std::vector<std::string> recorded_backends(const DebugMap& map) {

@@ -9,6 +9,7 @@ from enum import Enum
 from typing import IO, TYPE_CHECKING, Any
 
 from etlens import _native
+from etlens._names import offer_of_names
 from etlens._sources import HasFiles, PathLike
 from etlens.analyses import CallInputs, request_for
 from etlens.inspector import _gap, _loading
@@ -156,9 +157,13 @@ class Inspector:
         """The mean time of a module's operators, summed over the blocks, in the target unit.
 
         The name is any run of whole parts of a module's path, as in "attention" or "layers.0". A
-        delegate call that does not time its parts counts in full for each module inside it.
+        delegate call that does not time its parts counts in full for each module inside it. A name
+        that matches nothing gives 0, with a warning.
         """
-        return self._inspection.module_time(module_name)
+        total = self._inspection.module_time(module_name)
+        if total == 0 and (warning := self._inspection.unknown_module_warning(module_name)):
+            _loading.warn_of([warning])
+        return total
 
     def calculate_numeric_gap(
         self,
@@ -258,4 +263,4 @@ class Inspector:
         for name in graph, f"{graph}/forward":
             if name in names:
                 return name, []
-        raise ValueError(f"The record has no graph {graph!r}. Choose one of: {', '.join(names)}.")
+        raise ValueError(f"The record has no graph {graph!r}. {offer_of_names(graph, names)}")

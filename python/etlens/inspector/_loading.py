@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any, TypeAlias
 
+from etlens._names import offer_of_names
 from etlens._native import Error, File
 from etlens._sources import FileSource, HasFiles, file_source
 from etlens.inspector._events import Event, EventBlock, MetadataParser, PerfData, TimeScale
@@ -24,7 +25,11 @@ _ARGUMENT_BY_FLAG = {
 
 def time_scale(scale: Enum | str) -> TimeScale:
     """From ours, upstream's, or a text such as "us"."""
-    return TimeScale(scale.value if isinstance(scale, Enum) else scale)
+    name = scale.value if isinstance(scale, Enum) else scale
+    names = [each.value for each in TimeScale]
+    if name not in names:
+        raise ValueError(f"There is no time scale {name!r}. {offer_of_names(name, names)}")
+    return TimeScale(name)
 
 
 def existing_file(item: Any, name: str) -> FileSource:

@@ -1,12 +1,14 @@
 """How far one value is from another."""
 
 import math
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from etlens import _native
+from etlens._names import offer_of_names
 from etlens._values import is_torch_tensor, native_value
 
 Metric: TypeAlias = Callable[[Any, Any], float]
@@ -29,6 +31,10 @@ def compare_results(
     Raises:
         ValueError: If a pair differs in shape.
     """
+    for name in [metrics] if isinstance(metrics, str) else metrics or ():
+        if name not in _OUTPUT_METRICS:  # Upstream passes over it too.
+            offer = offer_of_names(name, _OUTPUT_METRICS)
+            warnings.warn(f"There is no metric {name!r}. {offer}", stacklevel=2)
     deviations = [
         _deviation(reference, actual) if _is_tensor(reference) and _is_tensor(actual) else {}
         for reference, actual in zip(reference_output, run_output, strict=False)
@@ -52,7 +58,7 @@ def metric_named(name: str) -> Metric:
     }
     metric = metrics.get(name.strip().upper())
     if metric is None:
-        raise ValueError(f"There is no metric {name!r}. Choose one of: {', '.join(metrics)}.")
+        raise ValueError(f"There is no metric {name!r}. {offer_of_names(name, metrics)}")
     return lambda a, b: metric(a, b) if a.shape == b.shape else math.nan
 
 

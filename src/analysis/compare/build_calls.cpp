@@ -3,6 +3,7 @@
 #include <etlens/analysis/compare/build_calls.h>
 #include <etlens/analysis/compare/input_sets.h>
 #include <etlens/api/load.h>
+#include <etlens/core/suggestion.h>
 
 namespace etlens::comparing {
 namespace {
@@ -68,8 +69,7 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
   }
   const std::vector<std::string> names = finder_.method_names();
   if (!options.method.empty() && std::count(names.begin(), names.end(), options.method) == 0) {
-    throw Error(format("it has no method called {}", options.method),
-                "Choose one of: " + join(names), build.record->file_name());
+    throw no_such_method(options.method, names, build.record->file_name());
   }
   if (build.trace != nullptr) {
     list_traced_calls();

@@ -27,14 +27,11 @@ std::vector<Tensor> ProgramEvidence::constants_read_at(const NodeSite& site) con
   for (int32_t index = site.instruction; index > site.instruction - parts && index >= 0; --index) {
     const auto* call = std::get_if<KernelCall>(&method_.instructions.at(index));
     if (call == nullptr) continue;
-    for (const ValueId id : operands_of(method_, *call).inputs) {
-      const auto* list = std::get_if<TensorList>(&method_.values[id]);
-      ids.push_back(id);
-      if (list != nullptr) ids.insert(ids.end(), list->items.begin(), list->items.end());
-    }
+    const std::vector<ValueId> inputs = operands_of(method_, *call).inputs;
+    ids.insert(ids.end(), inputs.begin(), inputs.end());
   }
   std::vector<Tensor> constants;
-  for (const ValueId id : ids) {
+  for (const ValueId id : with_lists_opened(method_, ids)) {
     const TensorSpec* tensor = method_.tensor(id);
     if (tensor == nullptr || !tensor->is_constant()) continue;
     if (!tensor->is_external) constants.push_back(contents_of(*tensor, {}));

@@ -18,27 +18,6 @@ struct InstructionValues {
   std::vector<Value> expected;  // One for each result, or none if the reference fails too.
 };
 
-// Null unless the value is a list of other values.
-template <class Spec>
-auto* listed_ids(Spec& spec) {
-  auto* integers = std::get_if<IntList>(&spec);
-  auto* tensors = std::get_if<TensorList>(&spec);
-  return integers != nullptr ? &integers->items : tensors != nullptr ? &tensors->items : nullptr;
-}
-
-std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& ids) {
-  std::vector<ValueId> opened;
-  for (const ValueId id : ids) {
-    if (const auto* items = listed_ids(method.values[id])) {
-      opened.insert(opened.end(), items->begin(), items->end());
-    } else {
-      opened.push_back(id);
-    }
-  }
-  std::erase(opened, -1);  // An absent tensor.
-  return opened;
-}
-
 // A node names just its tensors and computed numbers, in the order in which the call has them.
 std::optional<InstructionValues> values_of_kernel_call(const Method& method, const KernelCall& call,
                                                        const Reproduction& reproduction) {

@@ -84,7 +84,7 @@ Rates best_rates(const ByOperator& operators) {
 }
 
 std::string remedy_for_slow(std::string_view op, bool has_delegates) {
-  const std::string delegate =
+  std::string delegate =
       "Delegate it: to_edge_transform_and_lower(..., partitioner=[XnnpackPartitioner()]).";
   if (op == "addmm") {
     return delegate +

@@ -1,6 +1,7 @@
 #include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/error.h>
+#include <etlens/core/suggestion.h>
 
 namespace etlens {
 namespace {
@@ -85,11 +86,10 @@ class Inspector {
       throw Error("this trace does not name its methods", "Pass its record or its program too",
                   trace_.file.name);
     }
-    throw Error(format("it has no method called {}", options_.method),
-                "Choose one of: " + join(names),
-                program_ != nullptr  ? program_->file_name
-                : record_ != nullptr ? record_->file_name()
-                                     : trace_.file.name);
+    throw no_such_method(options_.method, names,
+                         program_ != nullptr  ? program_->file_name
+                         : record_ != nullptr ? record_->file_name()
+                                              : trace_.file.name);
   }
 
   // A file is the wrong one only if none of the calls is of it: a trace may mix two models.

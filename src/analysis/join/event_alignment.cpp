@@ -4,8 +4,8 @@
 namespace etlens {
 namespace {
 
-using Cost = uint32_t;
-constexpr Cost kImpossible = UINT32_MAX / 4;
+using Penalty = uint32_t;
+constexpr Penalty kImpossible = UINT32_MAX / 4;
 
 // The cheapest ways from (0 events, 0 layers) to (all, all).
 class EventAligner {
@@ -58,14 +58,14 @@ class EventAligner {
  private:
   struct Move {
     size_t to = 0;
-    Cost cost = 0;
+    Penalty cost = 0;
     bool takes_event = false;
     std::optional<size_t> layer;
   };
 
   struct EventName {
     std::vector<bool> fits;  // By layer.
-    Cost skipping = 0;
+    Penalty skipping = 0;
     bool is_clamp = false;
   };
 
@@ -111,8 +111,8 @@ class EventAligner {
   std::span<const LinkedLayer> layers_;
   std::vector<EventName> names_;
   std::vector<size_t> name_of_event_;
-  std::vector<Cost> before_;  // By cell: the least cost of getting there,
-  std::vector<Cost> after_;   // and of getting from there to the end.
+  std::vector<Penalty> before_;  // By cell: the least cost of getting there,
+  std::vector<Penalty> after_;   // and of getting from there to the end.
 };
 
 }  // namespace

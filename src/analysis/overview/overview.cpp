@@ -1,5 +1,6 @@
 #include <etlens/analysis/overview/measurements.h>
 #include <etlens/analysis/overview/timeline.h>
+#include <etlens/core/suggestion.h>
 
 namespace etlens {
 namespace {
@@ -123,7 +124,7 @@ class OverviewBuilder {
     }
     if (names.empty() && !known.empty() && !options_.method.empty()) {
       throw Error(format("there is no method called {}", options_.method),
-                  "Choose one of: " + join(known));
+                  offer_of_names(options_.method, known));
     }
     std::stable_partition(names.begin(), names.end(),
                           [](const std::string& name) { return name == "forward"; });

@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/size/size_summary.h>
 #include <etlens/core/error.h>
+#include <etlens/core/suggestion.h>
 
 namespace etlens {
 namespace {
@@ -41,17 +42,17 @@ void require_sized_method(const Sizes& sizes, const std::string& method, const F
     if (!part.method.empty()) methods.insert(part.method);
   }
   if (method.empty() || methods.contains(method)) return;
-  throw Error(format("it has no method '{}'", method),
-              methods.empty() ? "Pass its program too" : "Choose one of: " + join(methods),
-              file.name);
+  if (methods.empty()) throw Error("it has no methods", "Pass its program too", file.name);
+  throw no_such_method(method, std::vector(methods.begin(), methods.end()), file.name);
 }
 
 }  // namespace
 
 SizeSummary summarize_sizes(const std::vector<FileSource>& sources, const SizeOptions& options) {
-  if (!std::set<std::string>{"kind", "module", "tensor", "method"}.contains(options.by)) {
+  const std::vector<std::string> groupings = {"kind", "module", "tensor", "method"};
+  if (std::find(groupings.begin(), groupings.end(), options.by) == groupings.end()) {
     throw Error(format("sizes cannot be grouped by '{}'", options.by),
-                "Choose kind, module, tensor or method");
+                did_you_mean(options.by, groupings) + "Choose kind, module, tensor or method");
   }
   const InputFiles files(
       sources, {FileKind::Program, FileKind::Bundle, FileKind::Weights, FileKind::Record});

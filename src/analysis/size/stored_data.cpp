@@ -34,16 +34,6 @@ Dims original_filter_order(xnnpack::Kind kind) {
   return leads_with_last ? Dims{3, 0, 1, 2} : Dims();
 }
 
-std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& values) {
-  std::vector<ValueId> ids;
-  for (const ValueId id : values) {
-    const auto* list = std::get_if<TensorList>(&method.values[id]);
-    if (list == nullptr) ids.push_back(id);
-    if (list != nullptr) ids.insert(ids.end(), list->items.begin(), list->items.end());
-  }
-  return ids;
-}
-
 std::vector<ValueId> values_in_use(const Method& method) {
   std::vector<ValueId> ids = method.outputs;
   for (const Instruction& instruction : method.instructions) {

@@ -20,8 +20,7 @@ Tensor as_blob_input(const Tensor& argument, const Dims& dim_order, const BlobVa
     fail("an input is {}, but the blob takes {}", etlens::type_string(argument),
          type_string(value));
   }
-  const Tensor laid =
-      is_dim_order(dim_order, argument.rank()) ? permuted(argument, dim_order) : argument;
+  Tensor laid = is_dim_order(dim_order, argument.rank()) ? permuted(argument, dim_order) : argument;
   if (laid.rank() == value.sizes.size()) return laid;
   if (laid.numel() != element_count(value.sizes)) {
     fail("an input is {}, but the blob takes {}", etlens::type_string(argument),

@@ -295,7 +295,7 @@ class LayerImporter {
     if (!window.is_even && !is_transposed) {
       source = graph_.call("constant_pad_nd", {source, window.sides()});
     }
-    const Argument result = graph_.call(
+    Argument result = graph_.call(
         "convolution", {source,
                         filter(),
                         bias(),

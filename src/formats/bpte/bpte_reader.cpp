@@ -50,9 +50,10 @@ Bundle read_bpte(const File& file) {
     Bundle bundle{.program = {file.name, bytes_of(root.program(), file.bytes)}};
     require(reinterpret_cast<uintptr_t>(bundle.program.bytes.data()) % sizeof(uint64_t) == 0,
             "damaged: the program inside it is not aligned");
+    Copier copy(file.bytes);
     for (const auto* source : or_empty(root.suites())) {
       TestSuite& suite = bundle.suites.emplace_back();
-      suite.method = text_of(source->method());
+      suite.method = copy.text(source->method());
       for (const auto* test_case : or_empty(source->cases())) {
         suite.cases.push_back(import_test_case(*test_case, file.bytes));
       }

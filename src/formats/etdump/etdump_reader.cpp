@@ -40,17 +40,17 @@ const etdump_fb::Dump& verified_dump(Bytes& bytes) {
 
 class DumpImporter {
  public:
-  explicit DumpImporter(Trace& trace) : trace_(trace) {}
+  explicit DumpImporter(Trace& trace) : trace_(trace), copy_(trace.file.bytes) {}
 
   void add_run(const etdump_fb::Run& source) {
     run_positions_.push_back(source.events() != nullptr ? std::optional(trace_.runs.size())
                                                         : std::nullopt);
     if (source.events() == nullptr) {
-      if (read_summary(text_of(source.name()), run_positions_, trace_)) run_positions_.clear();
+      if (read_summary(copy_.view(source.name()), run_positions_, trace_)) run_positions_.clear();
       return;
     }
     Run& run = trace_.runs.emplace_back();
-    run.name = text_of(source.name());
+    run.name = copy_.view(source.name());
     run.bundled_input_index = source.bundled_input_index();
     run.events.reserve(source.events()->size());
     for (const etdump_fb::Event* event : *source.events()) {
@@ -65,15 +65,14 @@ class DumpImporter {
   }
 
  private:
-  static std::string allocator_name(const etdump_fb::Run& run,
-                                    const etdump_fb::Allocation& allocation) {
+  std::string allocator_name(const etdump_fb::Run& run, const etdump_fb::Allocation& allocation) {
     const int64_t id = allocation.allocator();
     if (id < 1 || id > or_empty(run.allocators()).size()) return format("allocator {}", id);
-    return std::string(text_of(run.allocators()->Get(id - 1)->name()));
+    return copy_.text(run.allocators()->Get(id - 1)->name());
   }
 
   NameId intern(const flatbuffers::String* name) {
-    const std::string_view text = text_of(name);
+    const std::string_view text = copy_.view(name);
     if (text.empty()) return NameId::None;
     const auto [entry, is_new] = ids_.try_emplace(text, static_cast<NameId>(trace_.names.size()));
     if (is_new) trace_.names.push_back(text);
@@ -139,6 +138,7 @@ class DumpImporter {
   }
 
   Trace& trace_;
+  Copier copy_;
   std::vector<std::optional<size_t>> run_positions_;
   std::unordered_map<std::string_view, NameId> ids_;
 };

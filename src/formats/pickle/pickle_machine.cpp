@@ -81,7 +81,14 @@ class PickleMachine {
     return line;
   }
 
-  void push(PickleObject object) { stack_.push_back(&heap_.emplace_back(std::move(object))); }
+  void push(PickleObject object) {
+    constexpr int64_t kMostObjects = 4'000'000;  // A tensor takes about fifteen.
+    if (std::ssize(heap_) >= kMostObjects) {
+      fail("its pickle has more than {} objects, which is the limit", with_commas(kMostObjects));
+    }
+    stack_.push_back(&heap_.emplace_back(std::move(object)));
+  }
+
   void push_int(int64_t number) { push({number}); }
   void push_text(uint64_t size) { push({std::string(take(size).text())}); }
 

@@ -1,3 +1,4 @@
+#include <etlens/core/limits.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/pickle/torch_pickle.h>
@@ -66,11 +67,22 @@ Bytes latin1_bytes(std::string_view utf8) {
   return Bytes::copy_of(bytes);
 }
 
+// What a call may copy or parse of an argument, which a pickle can recall for any number of calls.
+uint64_t shallow_size(const PickleObject& object) {
+  return sizeof(PickleObject*) +
+         match(
+             object.content, [](const std::string& text) { return text.size(); },
+             [](const Bytes& bytes) { return bytes.size(); },
+             [](const PickleArgs& items) { return items.size() * sizeof(PickleObject*); },
+             [](const PickleObject::Dict& items) { return items.size() * sizeof items.front(); },
+             [](const auto&) { return size_t{0}; });
+}
+
 class TorchVocabulary final : public PickleVocabulary {
  public:
   /// `archive` holds the storages. Without one, a storage's bytes follow its pickle.
-  explicit TorchVocabulary(const ZipReader* archive, int depth = 0)
-      : archive_(archive), depth_(depth) {}
+  TorchVocabulary(const ZipReader* archive, Allowance& allowance, int depth = 0)
+      : archive_(archive), allowance_(allowance), depth_(depth) {}
 
   bool knows(std::string_view global) const override {
     return builder_for(global) != nullptr || storage_dtype(global) || global_dtype(global) ||
@@ -81,7 +93,8 @@ class TorchVocabulary final : public PickleVocabulary {
     const Builder builder = builder_for(global);
     require(builder != nullptr, "its pickle calls {}, which is not a function", global);
     require(depth_ < 4, "damaged: its pickles nest too deeply");
-    TorchVocabulary inner(archive_, depth_ + 1);
+    for (const PickleObject* arg : args) allowance_.spend(shallow_size(*arg));
+    TorchVocabulary inner(archive_, allowance_, depth_ + 1);
     return builder(inner, args);
   }
 
@@ -92,6 +105,7 @@ class TorchVocabulary final : public PickleVocabulary {
     require(dtype.has_value(), "damaged: its pickle has a storage of no storage class");
     if (archive_ == nullptr) return {PickleObject::Storage{*dtype}};
     const auto& key = pickle_arg(id, 2).as<std::string>("a storage's key");
+    allowance_.spend(key.size());
     return {PickleObject::Storage{*dtype, archive_->read("data/" + key)}};
   }
 
@@ -106,7 +120,7 @@ class TorchVocabulary final : public PickleVocabulary {
   // storage and its key, then an element count and the elements.
   static PickleObject load_legacy_storage(TorchVocabulary& self, const PickleArgs& args) {
     const auto& stream = pickle_arg(args, 0).as<Bytes>("a storage's bytes");
-    TorchVocabulary vocabulary(nullptr, self.depth_);
+    TorchVocabulary vocabulary(nullptr, self.allowance_, self.depth_);
     PickleHeap heap;
     size_t position = 0;
     const auto next = [&]() -> PickleObject& {
@@ -158,6 +172,7 @@ class TorchVocabulary final : public PickleVocabulary {
   }
 
   const ZipReader* archive_;
+  Allowance& allowance_;
   int depth_;
 };
 
@@ -176,6 +191,7 @@ class LeafCollector {
         },
         [&]<class T>(const T& leaf) {
           if constexpr (std::is_constructible_v<Value, T>) {
+            allowance_.spend(shallow_size(object));
             leaves.emplace_back(leaf);
           } else {
             fail("its pickle holds something that is neither a tensor nor a number");
@@ -187,6 +203,7 @@ class LeafCollector {
 
  private:
   size_t visited_ = 0;
+  Allowance allowance_{256 * kMebibyte, "the strings in its pickle"};
 };
 
 }  // namespace
@@ -196,9 +213,11 @@ TorchPickle::TorchPickle(const Bytes& bytes) {
   if (is_zip(bytes)) {
     require(archive.emplace(bytes).enter_folder_of("data.pkl"), "it was not made by torch.save");
   }
-  TorchVocabulary vocabulary(archive ? &*archive : nullptr);
+  const Bytes pickle = archive ? archive->read("data.pkl") : bytes;
+  Allowance allowance = Allowance::for_copies(pickle.size(), "the calls in its pickle");
+  TorchVocabulary vocabulary(archive ? &*archive : nullptr, allowance);
   size_t position = 0;
-  root_ = &unpickle(archive ? archive->read("data.pkl") : bytes, position, vocabulary, heap_);
+  root_ = &unpickle(pickle, position, vocabulary, heap_);
 }
 
 TensorsByName TorchPickle::tensors() const {

@@ -26,11 +26,12 @@ NamedData::Entry tensor_entry(const Layout& source, const Bytes& segment, uint64
 template <class Root>
 NamedData import_entries(const Bytes& file, const Root& root) {
   NamedData data;
+  Copier copy(file);
   for (const ptd_fb::Entry* entry : or_empty(root.entries())) {
     const Bytes segment = weights_segment(file, root, entry->segment());
-    data.entries[std::string(text_of(entry->key()))] =
-        entry->layout() != nullptr ? tensor_entry(*entry->layout(), segment, 0)
-                                   : NamedData::Entry{segment};
+    data.entries[copy.text(entry->key())] = entry->layout() != nullptr
+                                                ? tensor_entry(*entry->layout(), segment, 0)
+                                                : NamedData::Entry{segment};
   }
   return data;
 }
@@ -49,8 +50,9 @@ NamedData read_ptd(const File& file) {
     }
     const auto& root = require_root<ptd_fb::PackedWeights>(bytes);
     NamedData data = import_entries(bytes, root);
+    Copier copy(bytes);
     for (const ptd_fb::PackedTensor* tensor : or_empty(root.tensors())) {
-      data.entries[std::string(text_of(tensor->key()))] =
+      data.entries[copy.text(tensor->key())] =
           tensor_entry(*tensor, weights_segment(bytes, root, tensor->segment()), tensor->offset());
     }
     return data;

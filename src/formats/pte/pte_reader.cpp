@@ -24,15 +24,16 @@ Placement import_placement(const pte_fb::Placement& source) {
   return {source.arena(), uint64_t{source.offset_high()} << 32 | source.offset_low()};
 }
 
-Instruction import_instruction(const pte_fb::Instruction& source, int32_t chain_start) {
+Instruction import_instruction(const pte_fb::Instruction& source, int32_t chain_start,
+                               Copier& copy) {
   switch (source.call_type()) {
     case pte_fb::Call::KernelCall: {
       const auto& call = union_member<pte_fb::KernelCall>(source.call());
-      return KernelCall{call.op(), numbers_of(call.args())};
+      return KernelCall{call.op(), copy.numbers(call.args())};
     }
     case pte_fb::Call::DelegateCall: {
       const auto& call = union_member<pte_fb::DelegateCall>(source.call());
-      DelegateCall result{call.delegate(), numbers_of(call.args())};
+      DelegateCall result{call.delegate(), copy.numbers(call.args())};
       for (const pte_fb::Scratch* scratch : or_empty(call.scratch())) {
         require(scratch->placement() != nullptr, "damaged: a delegate's scratch has no place");
         result.scratch.push_back({import_placement(*scratch->placement()), scratch->size()});
@@ -57,7 +58,7 @@ Instruction import_instruction(const pte_fb::Instruction& source, int32_t chain_
 
 class ProgramImporter {
  public:
-  explicit ProgramImporter(const Bytes& file) : file_(file) {
+  explicit ProgramImporter(const Bytes& file) : file_(file), copy_(file) {
     const Bytes area = segment_area(file);
     root_ = &require_root<pte_fb::Program>(file);
     for (const pte_fb::Segment* segment : or_empty(root_->segments())) {
@@ -67,13 +68,13 @@ class ProgramImporter {
     }
   }
 
-  Program import(const std::string& file_name) const {
+  Program import(const std::string& file_name) {
     Program program{.file_name = file_name};
     for (const pte_fb::Method* method : or_empty(root_->methods())) {
       program.methods.push_back(import_method(*method));
     }
     for (const pte_fb::NamedSegment* named : or_empty(root_->named_segments())) {
-      program.named_data.entries[std::string(text_of(named->key()))] = {segment(named->segment())};
+      program.named_data.entries[copy_.text(named->key())] = {segment(named->segment())};
     }
     return program;
   }
@@ -110,7 +111,7 @@ class ProgramImporter {
     return bytes_of(item_at(list, index, "inline data")->bytes(), file_);
   }
 
-  TensorSpec import_tensor(const pte_fb::Tensor& source) const {
+  TensorSpec import_tensor(const pte_fb::Tensor& source) {
     require(source.storage_offset() == 0, "a tensor has a storage offset, which no runtime takes");
     require(source.dynamism() >= 0 && source.dynamism() <= 2, "damaged: a tensor has dynamism {}",
             source.dynamism());
@@ -121,7 +122,7 @@ class ProgramImporter {
     const uint64_t nbytes = tensor.nbytes();
     if (source.placement() != nullptr) tensor.placement = import_placement(*source.placement());
     if (const auto* extras = source.extras()) {
-      tensor.name = text_of(extras->name());
+      tensor.name = copy_.view(extras->name());
       tensor.is_external = extras->is_external();
     }
     if (source.data_index() > 0 && !tensor.is_external) {
@@ -131,7 +132,7 @@ class ProgramImporter {
     return tensor;
   }
 
-  ValueSpec import_value(const pte_fb::Value& source) const {
+  ValueSpec import_value(const pte_fb::Value& source) {
     using Kind = pte_fb::ValueContent;
     const void* content = source.content();
     switch (source.content_type()) {
@@ -146,49 +147,49 @@ class ProgramImporter {
       case Kind::Tensor:
         return import_tensor(union_member<pte_fb::Tensor>(content));
       case Kind::String:
-        return std::string(text_of(union_member<pte_fb::String>(content).value()));
+        return copy_.text(union_member<pte_fb::String>(content).value());
       case Kind::IntList: {
         IntList list;
-        for (const int64_t item : numbers_of(union_member<pte_fb::IntList>(content).items())) {
+        for (const int64_t item : copy_.numbers(union_member<pte_fb::IntList>(content).items())) {
           list.items.push_back(static_cast<ValueId>(std::clamp<int64_t>(item, -1, INT32_MAX)));
         }
         return list;
       }
       case Kind::DoubleList:
-        return numbers_of(union_member<pte_fb::DoubleList>(content).items());
+        return copy_.numbers(union_member<pte_fb::DoubleList>(content).items());
       case Kind::BoolList: {
-        const auto items = numbers_of(union_member<pte_fb::BoolList>(content).items());
+        const auto items = copy_.numbers(union_member<pte_fb::BoolList>(content).items());
         return std::vector<bool>(items.begin(), items.end());
       }
       case Kind::TensorList:
-        return TensorList{numbers_of(union_member<pte_fb::TensorList>(content).items())};
+        return TensorList{copy_.numbers(union_member<pte_fb::TensorList>(content).items())};
       case Kind::OptionalTensorList:
-        return TensorList{numbers_of(union_member<pte_fb::OptionalTensorList>(content).items()),
+        return TensorList{copy_.numbers(union_member<pte_fb::OptionalTensorList>(content).items()),
                           /*is_optional=*/true};
       default:
         fail("it has a value of the unknown kind {}", static_cast<int>(source.content_type()));
     }
   }
 
-  Delegate import_delegate(const pte_fb::Delegate& source) const {
-    Delegate delegate{.backend = std::string(text_of(source.backend()))};
+  Delegate import_delegate(const pte_fb::Delegate& source) {
+    Delegate delegate{.backend = copy_.text(source.backend())};
     if (const auto* blob = source.blob()) {
       delegate.blob = blob->in_segment() ? segment(blob->index())
                                          : inline_data(root_->inline_blobs(), blob->index());
     }
     for (const pte_fb::CompileSpec* spec : or_empty(source.compile_specs())) {
-      delegate.compile_specs.emplace_back(text_of(spec->key()), bytes_of(spec->value(), file_));
+      delegate.compile_specs.emplace_back(copy_.view(spec->key()), bytes_of(spec->value(), file_));
     }
     return delegate;
   }
 
-  Method import_method(const pte_fb::Method& source) const {
-    Method method{.name = std::string(text_of(source.name())),
-                  .inputs = numbers_of(source.inputs()),
-                  .outputs = numbers_of(source.outputs())};
+  Method import_method(const pte_fb::Method& source) {
+    Method method{.name = copy_.text(source.name()),
+                  .inputs = copy_.numbers(source.inputs()),
+                  .outputs = copy_.numbers(source.outputs())};
     if (const auto* trees = source.trees()) {
-      method.input_tree = parse_tree_spec(text_of(trees->inputs()));
-      method.output_tree = parse_tree_spec(text_of(trees->outputs()));
+      method.input_tree = parse_tree_spec(copy_.view(trees->inputs()));
+      method.output_tree = parse_tree_spec(copy_.view(trees->outputs()));
     }
     method.values.reserve(or_empty(source.values()).size());
     for (const auto* value : or_empty(source.values())) {
@@ -198,17 +199,16 @@ class ProgramImporter {
     for (const auto* chain : or_empty(source.chains())) {
       const auto start = static_cast<int32_t>(method.instructions.size());
       for (const auto* instruction : or_empty(chain->instructions())) {
-        method.instructions.push_back(import_instruction(*instruction, start));
+        method.instructions.push_back(import_instruction(*instruction, start, copy_));
       }
     }
     for (const auto* op : or_empty(source.operators())) {
-      method.operators.push_back(
-          {std::string(text_of(op->name())), std::string(text_of(op->overload()))});
+      method.operators.push_back({copy_.text(op->name()), copy_.text(op->overload())});
     }
     for (const auto* delegate : or_empty(source.delegates())) {
       method.delegates.push_back(import_delegate(*delegate));
     }
-    for (const int64_t size : numbers_of(source.arena_sizes())) {
+    for (const int64_t size : copy_.numbers(source.arena_sizes())) {
       require(size >= 0 || method.arena_sizes.empty(), "damaged: an arena has {} bytes", size);
       method.arena_sizes.push_back(std::max<int64_t>(size, 0));
     }
@@ -216,6 +216,7 @@ class ProgramImporter {
   }
 
   const Bytes& file_;
+  Copier copy_;
   const pte_fb::Program* root_ = nullptr;
   std::vector<Bytes> segments_;
 };

@@ -61,24 +61,23 @@ class BlobReader {
  private:
   static constexpr uint32_t kMostArguments = 1 << 16;
 
-  std::optional<Constant> constant_at(uint32_t index) const {
+  std::optional<Constant> constant_at(uint32_t index) {
     if (index == 0) return std::nullopt;
     if (or_empty(root_.constants()).size() == 0) {
       const auto* stored = item_at(root_.inline_constants(), index, "constant");
       return Constant{bytes_of(stored->bytes(), parts_.graph)};
     }
     const xnnpack_fb::Constant* constant = item_at(root_.constants(), index, "constant");
-    if (!text_of(constant->key()).empty())
-      return Constant{{}, std::string(text_of(constant->key()))};
+    if (!text_of(constant->key()).empty()) return Constant{{}, copy_.text(constant->key())};
     return Constant{parts_.constants.slice(constant->offset(), constant->size(), "a constant")};
   }
 
-  Quantization quantization_of(const xnnpack_fb::QuantizedTensor& tensor) const {
+  Quantization quantization_of(const xnnpack_fb::QuantizedTensor& tensor) {
     using Scheme = Quantization::Scheme;
     const auto per_part = [&](Scheme scheme, const auto& table) {
       return Quantization{.scheme = scheme,
                           .channel_dim = table.channel_dim(),
-                          .scales = numbers_of(table.scales()),
+                          .scales = copy_.numbers(table.scales()),
                           .stored_scales = constant_at(table.scale_constant()),
                           .scale_count = table.scale_count()};
     };
@@ -142,7 +141,7 @@ class BlobReader {
   }
 
   // The schema knows nothing of these slots, so each is verified here.
-  void read_fields(const flatbuffers::Table& table, std::string_view layout, Layer& layer) const {
+  void read_fields(const flatbuffers::Table& table, std::string_view layout, Layer& layer) {
     flatbuffers::Verifier verifier(
         reinterpret_cast<const uint8_t*>(parts_.graph.data()),
         std::min<size_t>(parts_.graph.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
@@ -166,12 +165,13 @@ class BlobReader {
       require(table.VerifyOffset(verifier, field), "damaged: a list lies outside the blob");
       const auto* list = table.GetPointer<const flatbuffers::Vector<uint32_t>*>(field);
       require(verifier.VerifyVector(list), "damaged: a list lies outside the blob");
-      layer.lists.push_back(numbers_of(list));
+      layer.lists.push_back(copy_.numbers(list));
     }
   }
 
   BlobParts parts_;
   const xnnpack_fb::Graph& root_;
+  Copier copy_{parts_.graph};
   Blob blob_;
   std::map<uint32_t, size_t> indices_;  // Of values, by their ids.
   std::map<uint32_t, size_t> inputs_;   // Likewise, by their positions among the arguments.

@@ -1,9 +1,11 @@
 #include <etlens/formats/zip/zip_reader.h>
 
 #define ZLIB_CONST
+#include <mutex>
 #include <zlib.h>
 
 #include <etlens/core/error.h>
+#include <etlens/core/limits.h>
 
 namespace etlens {
 namespace {
@@ -53,6 +55,19 @@ void widen_entry(ZipReader::Entry& entry, const Bytes& extras) {
   }
 }
 
+// Graphs shrink some fifty times, and weights hardly at all, unless they are zeros.
+void require_modest_unpacking(const ZipReader::Entries& entries, uint64_t archive_size) {
+  const uint64_t limit = std::max(kGibibyte, 100 * archive_size);
+  uint64_t total = 0;
+  for (const auto& [name, entry] : entries) {
+    if (entry.method == kDeflated) total += std::min(entry.size, limit + 1);
+    if (total <= limit) continue;
+    throw Error(format("it unpacks to more than {}, the limit for an archive of {}",
+                       byte_size(limit), byte_size(archive_size)),
+                "If it is sound, zip it again without compression (zip -0)");
+  }
+}
+
 Bytes inflated(const Bytes& packed, uint64_t size, std::string_view name) {
   constexpr uint64_t kBestDeflateRatio = 1032;
   require(size / kBestDeflateRatio <= packed.size(), "damaged: {} claims an impossible size", name);
@@ -74,9 +89,15 @@ Bytes inflated(const Bytes& packed, uint64_t size, std::string_view name) {
 
 }  // namespace
 
+struct ZipReader::Unpacked {
+  std::mutex mutex;
+  std::map<std::string, Bytes, std::less<>> entries;
+};
+
 bool is_zip(const Bytes& bytes) { return bytes.has_at(0, kLocalHeader); }
 
-ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
+ZipReader::ZipReader(Bytes archive)
+    : archive_(std::move(archive)), unpacked_(std::make_shared<Unpacked>()) {
   const Bytes directory = central_directory(archive_);
   for (size_t at = 0; at < directory.size();) {
     require(directory.has_at(at, kDirectoryEntry), "damaged: the zip directory is unreadable");
@@ -97,6 +118,7 @@ ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
     entries_[std::string(name.text())] = entry;
     at += 46 + name.size() + extras.size() + field16(32);
   }
+  require_modest_unpacking(entries_, archive_.size());
 }
 
 bool ZipReader::enter_folder_of(std::string_view marker) {
@@ -126,7 +148,12 @@ Bytes ZipReader::read(std::string_view name) const {
                          header.read<uint16_t>(28, name);
   Bytes packed = archive_.slice(start, entry.packed_size, name);
   if (entry.method == kStored) return packed;
-  if (entry.method == kDeflated) return inflated(packed, entry.size, name);
+  if (entry.method == kDeflated) {
+    const std::scoped_lock lock(unpacked_->mutex);
+    Bytes& bytes = unpacked_->entries[found->first];
+    if (bytes.empty()) bytes = inflated(packed, entry.size, name);
+    return bytes;
+  }
   throw Error(format("the entry {} uses compression method {}", name, entry.method),
               "Zip it again, stored or deflated");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -31,12 +32,15 @@ class ZipReader {
   const Entries& entries() const { return entries_; }
   bool contains(std::string_view name) const { return entries_.contains(name); }
 
-  /// A stored entry is a view of the archive, at any alignment. A deflated one is a copy.
+  /// A stored entry is a view of the archive, at any alignment. A deflated one is unpacked once.
   Bytes read(std::string_view name) const;
 
  private:
+  struct Unpacked;
+
   Bytes archive_;
   Entries entries_;
+  std::shared_ptr<Unpacked> unpacked_;
 };
 
 }  // namespace etlens

@@ -39,8 +39,8 @@ Term choose_symmetric_parameters(const Site& at) {
 }
 
 // torchao's operators have a scale and a zero point for each block of a tensor.
-struct Blocks {
-  Blocks(const Term& x, const Term& block_size) {
+struct QuantizedBlocks {
+  QuantizedBlocks(const Term& x, const Term& block_size) {
     const List lengths = block_size.items();
     require(std::ssize(lengths) == x.rank(), "its block size needs an entry for each dimension");
     for (int64_t dim = 0; dim < x.rank(); ++dim) {
@@ -72,7 +72,7 @@ std::pair<Term, Term> level_range(const Term& dtype, const Term& least, const Te
 }
 
 Term quantize_blocks(const Site& at) {
-  const Blocks blocks(at[0], at[1]);
+  const QuantizedBlocks blocks(at[0], at[1]);
   const auto [least, most] = level_range(at[4], at[5], at[6]);
   Term levels =
       (at[0].reshape(blocks.split) * at[2].op("reciprocal").reshape(blocks.per_block)).op("round");
@@ -81,7 +81,7 @@ Term quantize_blocks(const Site& at) {
 }
 
 Term dequantize_blocks(const Site& at) {
-  const Blocks blocks(at[0], at[1]);
+  const QuantizedBlocks blocks(at[0], at[1]);
   Term levels = at[0].reshape(blocks.split).to(DType::Float32);
   if (!at[3].is_none()) levels = levels - at[3].reshape(blocks.per_block).to(DType::Float32);
   const Term reals = levels * at[2].reshape(blocks.per_block).to(DType::Float32);
@@ -89,7 +89,7 @@ Term dequantize_blocks(const Site& at) {
 }
 
 Term choose_block_parameters(const Site& at) {
-  const Blocks blocks(at[0], at[2]);
+  const QuantizedBlocks blocks(at[0], at[2]);
   const auto [least, most] = level_range(at[3], at[4], at[5]);
   const Term x = at[0].reshape(blocks.split);
   const Term low = x.op("amin", {blocks.inner_dims}).op("clamp", {Term(), 0});

@@ -21,14 +21,14 @@ class Cost:
     peak_bytes: int
 
 
-def measure(command: Command, output: Path = Path(os.devnull)) -> Cost:
-    """Wall time and peak resident memory of one run, whose standard output goes to `output`."""
+def measure(command: Command, output: Path = Path(os.devnull), cpu_time: bool = False) -> Cost:
+    """Wall or CPU time and peak resident memory of one run, whose standard output is `output`."""
     launcher: Command = [sys.executable, "-I", "-S", BENCH / "launcher.py", output, *command]
     result = subprocess.run(launcher, capture_output=True, text=True)
     if result.returncode != 0:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
-    seconds, peak_bytes = result.stdout.split()
-    return Cost(float(seconds), int(peak_bytes))
+    seconds, cpu_seconds, peak_bytes = result.stdout.split()
+    return Cost(float(cpu_seconds if cpu_time else seconds), int(peak_bytes))
 
 
 def output_of(command: Command) -> tuple[str, Cost]:

@@ -1,4 +1,4 @@
-"""Usage: launcher.py OUTPUT COMMAND... Runs a command, and prints its seconds and peak bytes.
+"""Usage: launcher.py OUTPUT COMMAND... Prints a command's seconds, CPU seconds and peak bytes.
 
 A child's peak memory starts at that of the process that spawned it. Spawning from this bare
 interpreter keeps that floor at a few megabytes, whatever the benchmark itself has loaded.
@@ -17,7 +17,8 @@ def main() -> int:
     start = time.perf_counter()
     child = os.posix_spawnp(command[0], command, os.environ, file_actions=[redirect])
     _, status, usage = os.wait4(child, 0)
-    print(time.perf_counter() - start, usage.ru_maxrss * RSS_UNIT_BYTES)
+    seconds = time.perf_counter() - start
+    print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * RSS_UNIT_BYTES)
     return os.waitstatus_to_exitcode(status)
 
 

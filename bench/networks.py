@@ -18,6 +18,17 @@ class AddChain(nn.Module):
         return total
 
 
+class Residual(nn.Module):
+    def __init__(self, width: int, norm: nn.Module) -> None:
+        super().__init__()
+        self.norm = norm
+        self.up = nn.Linear(width, 2 * width)
+        self.down = nn.Linear(2 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.down(self.up(self.norm(x)).relu())
+
+
 class Logits(nn.Module):
     """A causal language model reduced to tokens in, logits out."""
 
@@ -54,6 +65,11 @@ def small_transformer() -> Network:
         nn.LogSoftmax(dim=-1),
     )
     return tagger, (torch.randint(100, (2, 8)),)
+
+
+def residual_stack(blocks: int, norm: Callable[[int], nn.Module]) -> Network:
+    """XNNPACK takes no layer norm, so each of those ends a delegate call."""
+    return nn.Sequential(*(Residual(16, norm(16)) for _ in range(blocks))), (torch.randn(4, 16),)
 
 
 def smollm2() -> Network:
@@ -101,6 +117,10 @@ def whisper_encoder() -> Network:
 NETWORKS: dict[str, Callable[[], Network]] = {
     "add_chain": lambda: (AddChain(), (torch.ones(4),)),
     "small_transformer": small_transformer,
+    "normed_stack_10": lambda: residual_stack(10, nn.LayerNorm),
+    "normed_stack_100": lambda: residual_stack(100, nn.LayerNorm),
+    "plain_stack_20": lambda: residual_stack(20, lambda _: nn.Sigmoid()),
+    "plain_stack_200": lambda: residual_stack(200, lambda _: nn.Sigmoid()),
     "resnet18": resnet18,
     "mobilenet_v2": mobilenet_v2,
     "minilm_l6": minilm,

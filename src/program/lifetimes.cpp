@@ -1,8 +1,11 @@
+#include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
 #include <etlens/core/text.h>
 #include <etlens/program/lifetimes.h>
+#include <etlens/program/placed_values.h>
 
 namespace etlens {
 namespace {
@@ -96,16 +99,22 @@ class LifetimeFinder {
     if (targets.empty() && !is_final) return false;
 
     bool has_changed = false;
-    LiveSet live = live_at_[end_];
-    if (is_final) extend(live, end_);
+    PlacedValues live(owners_, use_.lifetimes);
+    live.insert_all(live_at_[end_]);
+    // A lifetime is a range, so it is enough to extend it where its value enters or leaves the set.
+    if (is_final) extend(live.ids(), end_);
     for (int32_t index = end_ - 1; index >= 0; --index) {
       if (const auto* jump = std::get_if<JumpFalseCall>(&method_.instructions[index])) {
-        if (is_unconditional_[index]) live.clear();
-        live.insert(live_at_[jump->destination].begin(), live_at_[jump->destination].end());
+        if (is_unconditional_[index]) {
+          if (is_final) extend(live.ids(), index + 1);
+          live.clear();
+        }
+        live.insert_all(live_at_[jump->destination]);
+        if (is_final) extend(live_at_[jump->destination], index);
       }
       step_back(index, live, is_final);
-      if (targets.contains(index) && live_at_[index] != live) {
-        live_at_[index] = live;
+      if (targets.contains(index) && live_at_[index] != live.ids()) {
+        live_at_[index] = live.ids();
         has_changed = true;
       }
     }
@@ -114,21 +123,22 @@ class LifetimeFinder {
   }
 
   // Turns what is live after the instruction into what is live before it.
-  void step_back(int32_t index, LiveSet& live, bool is_final) {
+  void step_back(int32_t index, PlacedValues& live, bool is_final) {
     const Access& access = use_.accesses.by_instruction[index];
     if (is_final) {
-      extend(live, index);
       extend(access.writes, index);
       extend(access.reads, index);
       extend(access.starts, index);
     }
     for (const ValueId id : access.starts) live.erase(id);
-    for (const auto& alias : access.aliases) live.erase(alias.first);
-    LiveSet results;
-    for (const ValueId id : access.writes) {
-      if (live.erase(id) > 0) results.insert(id);
+    for (const auto& alias : access.aliases) {
+      if (live.erase(alias.first) && is_final) extend(std::array{alias.first}, index);
     }
-    live.insert(access.reads.begin(), access.reads.end());
+    PlacedValues results(owners_, use_.lifetimes);
+    for (const ValueId id : access.writes) {
+      if (live.erase(id)) results.insert(id);
+    }
+    live.insert_all(access.reads);
     if (!is_final) return;
 
     for (const ValueId id : access.writes) {
@@ -141,15 +151,15 @@ class LifetimeFinder {
         const Scratch& scratch = call->scratch[i];
         use_.lifetimes.push_back(
             {-1, i, scratch.placement, scratch.size, index, index, false, index});
-        for (const LiveSet* others : {&live, &results}) {
+        for (const PlacedValues* others : {&live, &results}) {
           check_lifetime(use_.lifetimes.size() - 1, -1, index, *others, /*is_whole=*/true);
         }
       }
     }
   }
 
-  void check_entry(LiveSet& live) {
-    extend(live, -1);
+  void check_entry(PlacedValues& live) {
+    extend(live.ids(), -1);
     extend(method_.inputs, -1);
     extend(use_.accesses.state, -1);
     // Inputs are set one by one, so each may land on those before it, and on state.
@@ -170,31 +180,31 @@ class LifetimeFinder {
     }
   }
 
-  void check_write(ValueId id, int32_t index, const LiveSet& live, bool is_whole) {
+  void check_write(ValueId id, int32_t index, const PlacedValues& live, bool is_whole) {
     // An update through an alias lands on one of its owners, and they may share their bytes.
     if (owners_[id].size() == 1) check_lifetime(*owners_[id].begin(), id, index, live, is_whole);
   }
 
-  void check_lifetime(size_t owner, ValueId id, int32_t index, const LiveSet& live, bool is_whole) {
+  void check_lifetime(size_t owner, ValueId id, int32_t index, const PlacedValues& live,
+                      bool is_whole) {
+    if (use_.collisions.size() >= kMaxCollisions) return;
     const Lifetime& written = use_.lifetimes[owner];
-    for (const ValueId other : live) {
+    for (const auto& [other, other_owner] : live.near(written)) {
       if (other == id) continue;
-      for (const size_t other_owner : owners_[other]) {
-        // Writing a tensor anew does harm an alias of its old contents. Updating it is meant to.
-        if (other_owner == owner && !is_whole) continue;
-        const Lifetime& held = use_.lifetimes[other_owner];
-        const uint64_t start = std::max(written.placement.offset, held.placement.offset);
-        const uint64_t end =
-            std::min(written.placement.offset + written.size, held.placement.offset + held.size);
-        if (written.placement.arena != held.placement.arena || start >= end) continue;
-        if (use_.collisions.size() < kMaxCollisions && reported_.emplace(held.value, id).second) {
-          use_.collisions.push_back({held.value,
-                                     id,
-                                     index,
-                                     next_reader(other, index),
-                                     {held.placement.arena, start},
-                                     end - start});
-        }
+      // Writing a tensor anew does harm an alias of its old contents. Updating it is meant to.
+      if (other_owner == owner && !is_whole) continue;
+      const Lifetime& held = use_.lifetimes[other_owner];
+      const uint64_t start = std::max(written.placement.offset, held.placement.offset);
+      const uint64_t end =
+          std::min(written.placement.offset + written.size, held.placement.offset + held.size);
+      if (written.placement.arena != held.placement.arena || start >= end) continue;
+      if (use_.collisions.size() < kMaxCollisions && reported_.emplace(held.value, id).second) {
+        use_.collisions.push_back({held.value,
+                                   id,
+                                   index,
+                                   next_reader(other, index),
+                                   {held.placement.arena, start},
+                                   end - start});
       }
     }
   }
@@ -214,7 +224,7 @@ class LifetimeFinder {
   int32_t end_;
   std::vector<bool> is_unconditional_;
   MemoryUse use_;
-  std::vector<std::set<size_t>> owners_;
+  PlacedValues::Owners owners_;
   std::map<int32_t, LiveSet> live_at_;  // Before each jump's destination, and at the end.
   std::set<std::pair<ValueId, ValueId>> reported_;
 };

@@ -2,6 +2,7 @@
 
 #include <etlens/api/input_files.h>
 #include <etlens/core/error.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
@@ -171,6 +172,7 @@ Trace InputFiles::trace(const FileSource& values, const Warn& warn) const {
 }
 
 Trace load_trace(const File& file, const FileSource& values, const Warn& warn) {
+  const Phase phase("reading " + file.name);
   Trace trace = read_etdump(file);
   const auto* values_path = std::get_if<std::string>(&values);
   const bool is_named = values_path == nullptr || !values_path->empty();
@@ -193,6 +195,7 @@ Trace load_trace(const File& file, const FileSource& values, const Warn& warn) {
 }
 
 Program load_program(const File& file) {
+  const Phase phase("reading " + file.name);
   Program program = read_pte(file);
   require_well_formed(program);
   return program;

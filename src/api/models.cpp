@@ -1,4 +1,5 @@
 #include <etlens/api/models.h>
+#include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/file_kind.h>
@@ -7,6 +8,7 @@
 namespace etlens {
 
 std::vector<Model> read_models(const File& file) {
+  const Phase phase("reading " + file.name);
   std::vector<Model> models;
   if (kind_of(file) == FileKind::Record) {
     const Record record(file);

@@ -2,6 +2,7 @@
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/test_cases.h>
@@ -44,8 +45,11 @@ class BundleCommand final : public Command {
 
     const Method& method = choose_method(program, method_);
     TestSuite suite{method.name};
-    for (const std::string& folder : folders_)
+    Phase phase("bundling test cases", folders_.size());
+    for (const std::string& folder : folders_) {
       suite.cases.push_back(test_case_from(method, folder));
+      phase.advance();
+    }
     write_bpte({file, {suite}}, output_);
 
     if (format_ == "json") {

@@ -5,6 +5,7 @@
 
 #include <etlens/cli/command_line.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/progress_line.h>
 #include <etlens/core/error.h>
 #include <etlens/core/suggestion.h>
 
@@ -154,7 +155,9 @@ ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& command
   try {
     app.parse(reversed_arguments(argc, argv));
     for (const auto& command : commands) {
-      if (app.got_subcommand(command->help().name)) return command->run();
+      if (!app.got_subcommand(command->help().name)) continue;
+      const ProgressLine progress;
+      return command->run();
     }
     std::fputs(app.help().c_str(), stderr);
   } catch (const CLI::Success& request) {

@@ -6,6 +6,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/compiler/compile.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/views/graph_view.h>
@@ -74,6 +75,7 @@ class CompileCommand final : public Command {
   }
 
   void write_files(const compiler::Compiled& compiled) const {
+    const Phase phase("writing " + output_);
     // Each is tried first, so that one bad path does not leave the others without their partner.
     for (const std::string& path : {output_, weights_}) {
       if (!record_.empty() && !path.empty()) const OutputFile trial(path);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <etlens/cli/console.h>
+#include <etlens/cli/progress_line.h>
 #include <etlens/core/error.h>
 #include <etlens/views/plain_text.h>
 
@@ -24,6 +25,7 @@ bool takes_color(int descriptor) {
 
 void print_labelled(const std::string& label, std::string_view message) {
   const Terminal terminal{.has_color = takes_color(STDERR_FILENO)};
+  const auto clear_line = ProgressLine::make_way();
   std::fputs(format("{} {}\n", terminal.bold(label), printable(message)).c_str(), stderr);
 }
 
@@ -41,6 +43,7 @@ Terminal output_terminal() {
 }
 
 void print(std::string_view text) {
+  finish_progress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     fail("cannot write the result: {}", std::strerror(errno));
   }

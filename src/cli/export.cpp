@@ -4,6 +4,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
+#include <etlens/core/progress.h>
 #include <etlens/views/export/export.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
@@ -54,6 +55,7 @@ class ExportCommand final : public Command {
     }
     const bool is_trace = target_ == "perfetto" || target_ == "chrome";
     const Overview overview = files_.read(possible_paths(), /*keeps_all_calls=*/is_trace);
+    const Phase phase("writing " + path_);
     const std::vector<ExportedFile> files = exported(overview);
     write_together(files);
     print_summary(files, overview.notes);

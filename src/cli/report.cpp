@@ -1,6 +1,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
+#include <etlens/core/progress.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/report/report.h>
@@ -24,6 +25,7 @@ class ReportCommand final : public Command {
 
   ExitStatus run() override {
     const Overview overview = files_.read({path_});
+    const Phase phase("writing " + path_);
     const std::string page = report_html(overview);
     write_file(path_, page);
     if (format_ == "json") {

@@ -10,6 +10,7 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/trace_output.h>
 #include <etlens/compiler/compile.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/inputs.h>
@@ -158,6 +159,7 @@ class RunCommand final : public Command {
     std::set<std::string> names;
     for (const PlannedCall& call : calls) {
       if (!names.insert(call.method).second) continue;
+      const Phase phase("loading " + call.method);
       report.load_ms += milliseconds_of([&] { module.method(call.method); });
       const Executable& loaded = module.method(call.method);
       report.is_tuned &= loaded.mode() == Mode::Tuned;
@@ -176,6 +178,7 @@ class RunCommand final : public Command {
   // The first round gives the outputs. With --repeat it is also the warm-up.
   void make_calls(Module& module, const std::vector<PlannedCall>& calls, RunReport& report,
                   std::string& method) const {
+    Phase phase("running", (repeat_.value_or(0) + 1) * calls.size());
     for (size_t round = 0; round <= repeat_.value_or(0); ++round) {
       if (round == 1) report.latencies_ms.clear();
       for (const PlannedCall& call : calls) {
@@ -185,6 +188,7 @@ class RunCommand final : public Command {
           executable.finish();
         }));
         if (round == 0) report.calls.push_back(report_call(call, executable, report.calls.size()));
+        phase.advance();
       }
     }
   }

@@ -1,5 +1,6 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/trace_output.h>
+#include <etlens/core/progress.h>
 
 namespace etlens::cli {
 
@@ -9,6 +10,7 @@ TraceOutput::TraceOutput(std::string trace_path, const std::string& values_path)
 }
 
 void TraceOutput::save(const std::string& extra_json) {
+  const Phase phase("writing " + path_);
   tracer().set_extra_json(extra_json.c_str());
   write_etdump(tracer(), path_);
   tracer().set_extra_json(nullptr);

@@ -4,6 +4,7 @@
 #include <etlens/compiler/emit.h>
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/core/error.h>
+#include <etlens/core/progress.h>
 #include <etlens/program/structure.h>
 #include <etlens/runtime/replan.h>
 
@@ -47,6 +48,7 @@ void number_nodes(Graph& graph, int64_t& last_handle) {
 void lower(Model& model, const CompileOptions& options) {
   for (const Pass& pass : kPasses) {
     if (pass.is_optimization && !options.optimize) continue;
+    const Phase phase{std::string(pass.name)};
     pass.run(model);
     if (options.after_pass) options.after_pass(pass.name, model);
   }
@@ -58,6 +60,7 @@ void lower(Model& model, const CompileOptions& options) {
 
 Compiled compile(std::vector<Model> models, const CompileOptions& options) {
   Compiled compiled;
+  Phase phase("compiling", models.size());
   for (Model& model : models) {
     if (compiled.program.find_method(model.name) != nullptr) {
       throw Error(format("two methods are called {}", model.name), "Name each, as in encode=a.pt2");
@@ -75,6 +78,7 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
     compiled.lower_bounds.push_back(replan(alone, {{}}, planning)[0][0].lower_bound);
     compiled.program.methods.push_back(std::move(alone.methods[0]));
     compiled.debug_maps.push_back(std::move(written.debug_map));
+    phase.advance();
   }
   if (!models.empty()) compiled.program.file_name = models.front().file_name;
   compiled.lowered = std::move(models);

@@ -8,6 +8,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
+#include <etlens/core/progress.h>
 
 namespace etlens {
 namespace {
@@ -65,6 +66,7 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (!is_special) temporary_path_ = format("{}.{}.partial", path_, getpid());
   stream_ = std::fopen((is_special ? path_ : temporary_path_).c_str(), "wb");
   if (stream_ == nullptr) fail_to_write();
+  if (S_ISFIFO(status.st_mode) || isatty(fileno(stream_)) != 0) finish_progress();
 }
 
 OutputFile::~OutputFile() {

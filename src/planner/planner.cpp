@@ -2,6 +2,7 @@
 #include <limits>
 
 #include <etlens/core/error.h>
+#include <etlens/core/progress.h>
 #include <etlens/planner/core_first.h>
 #include <etlens/planner/heuristics.h>
 #include <etlens/planner/planner.h>
@@ -50,6 +51,7 @@ Plan plan_quickly(std::span<const Buffer> buffers) {
 }
 
 Plan plan(std::span<const Buffer> buffers, const Options& options) {
+  const Phase phase("planning " + counted(buffers.size(), "buffer"));
   const Problem problem(buffers);
   Goal goal{static_cast<int64_t>(find_peak(buffers).bytes)};
   if (options.capacity) goal.capacity = std::min<uint64_t>(*options.capacity, kUnreachable);

@@ -5,6 +5,8 @@
 #include <exception>
 #include <random>
 
+#include <etlens/core/progress.h>
+#include <etlens/core/text.h>
 #include <etlens/core/thread_pool.h>
 #include <etlens/planner/portfolio.h>
 #include <etlens/planner/search.h>
@@ -111,6 +113,8 @@ Layout improve_by_search(const Problem& problem, Layout best, const Goal& goal,
   uint64_t until_steps = budget.spent();
   while (!known.settles(goal) &&
          !std::all_of(lanes.begin(), lanes.end(), [](const Lane& x) { return x.is_exhausted(); })) {
+    const Phase phase(format("searching below {} bytes, bound {}", with_commas(known.best.size),
+                             with_commas(known.least_possible)));
     until_steps += kStepsPerTurn;
     std::array<Knowledge, kLanes> results;
     std::array<std::exception_ptr, kLanes> failures;

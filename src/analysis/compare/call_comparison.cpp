@@ -9,6 +9,7 @@
 #include <etlens/analysis/compare/quantization_loss.h>
 #include <etlens/analysis/compare/references.h>
 #include <etlens/analysis/compare/reproduction.h>
+#include <etlens/core/progress.h>
 
 namespace etlens::comparing {
 namespace {
@@ -37,6 +38,7 @@ class CallComparison {
                                counterpart != nullptr ? counterpart->facts().graph : nullptr)) {}
 
   CallResult run() && {
+    Phase phase("operator");
     while (const CheckedStep* checked = open_->replay().next()) {
       if (checked->output) {
         take_output(*checked);
@@ -44,6 +46,7 @@ class CallComparison {
         take_node(*checked);
       }
       causes_.remember(*checked);
+      phase.advance();
     }
     add_failure();
     compare_outputs();

@@ -3,6 +3,7 @@
 #include <etlens/analysis/compare/input_matching.h>
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/reference_side.h>
+#include <etlens/core/progress.h>
 
 namespace etlens {
 namespace comparing {
@@ -32,9 +33,11 @@ class Comparer {
     }
     for (const std::string& text : subject_.notes()) note(text);
     CallResult last;
+    Phase phase("comparing", calls.size());
     for (size_t index = 0; index < calls.size(); ++index) {
       if (!repeats_last_call(index)) last = compare_one(index);
       add(last, index);
+      phase.advance();
     }
     note_unchecked_calls();
     result_.verdict = verdict_of(result_);

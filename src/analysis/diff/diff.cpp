@@ -7,6 +7,7 @@
 #include <etlens/analysis/diff/graph_changes.h>
 #include <etlens/analysis/diff/latency_diff.h>
 #include <etlens/core/error.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 
 namespace etlens {
@@ -32,6 +33,7 @@ class DiffSide {
   }
 
   Overview overview(const DiffOptions& options, bool uses_record) const {
+    const Phase phase(format("the {} build", label_));
     CompareSources sources = files_.sources();
     if (!uses_record) sources.subject.record = nullptr;
     std::optional<Trace> trace;
@@ -172,6 +174,7 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
     }
   }
 
+  const Phase phase("matching the builds");
   const MethodOverview none;
   for (const auto& [old_method, new_method] : pair_methods(before, after, none)) {
     MethodDiff& method = diff.methods.emplace_back(diff_method(*old_method, *new_method, noise));

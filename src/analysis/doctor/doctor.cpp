@@ -1,5 +1,6 @@
 #include <etlens/analysis/doctor/doctor.h>
 #include <etlens/analysis/doctor/examinations.h>
+#include <etlens/core/progress.h>
 
 namespace etlens {
 namespace doctoring {
@@ -72,6 +73,7 @@ void add_divergence(const Overview& overview, std::vector<Advice>& findings) {
 }  // namespace
 
 Diagnosis diagnose(const Overview& overview, const Build& build) {
+  const Phase phase("diagnosing");
   const doctoring::Patient patient{overview, build};
   Diagnosis diagnosis;
   std::vector<Advice>& findings = diagnosis.findings;

@@ -1,6 +1,7 @@
 #include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/error.h>
+#include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
 
 namespace etlens {
@@ -274,6 +275,7 @@ class Inspector {
 
 Inspection inspect(const Trace& trace, const Record* record, const Program* program,
                    const InspectOptions& options) {
+  const Phase phase("inspecting " + counted(trace.runs.size(), "run"));
   return Inspector(trace, record, program, options).run();
 }
 

@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/analysis/memory/verify.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/stock_runtime.h>
 #include <etlens/runtime/binding.h>
@@ -116,6 +117,7 @@ Verification verify(const Program& program, const Record* record, std::string_vi
   Verification result;
   for (const Method& each : program.methods) {
     if (!method.empty() && each.name != method) continue;
+    const Phase phase("verifying " + each.name);
     ++result.methods;
     result.instructions += each.instructions.size();
     MethodVerifier(each, result).run(program, record);

@@ -1,5 +1,6 @@
 #include <etlens/analysis/overview/measurements.h>
 #include <etlens/analysis/overview/timeline.h>
+#include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
 
 namespace etlens {
@@ -35,7 +36,12 @@ class OverviewBuilder {
     if (build_.trace != nullptr) read_trace();
     if (build_.program != nullptr) read_program();
     try_to_compare();
-    for (const std::string& name : method_names()) add_method(name);
+    const std::vector<std::string> names = method_names();
+    Phase phase("describing", names.size());
+    for (const std::string& name : names) {
+      add_method(name);
+      phase.advance();
+    }
     if (result_.methods.empty() && sources_.exported != nullptr) {
       result_.methods.push_back(sketch_of_graph(sources_.exported->exported, nullptr).method);
       result_.methods.back().name = sources_.exported->name;

@@ -3,6 +3,7 @@
 #include <etlens/analysis/size/range_map.h>
 #include <etlens/analysis/size/waste.h>
 #include <etlens/core/error.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/regions.h>
@@ -95,6 +96,7 @@ uint64_t Sizes::duplicate_bytes() const {
 }
 
 Sizes sizes_of(const std::vector<InputFile>& files, const Record* record) {
+  const Phase phase("attributing bytes");
   Sizes sizes;
   RangeMap ranges;
   std::optional<Program> program;

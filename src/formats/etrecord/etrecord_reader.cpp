@@ -1,3 +1,4 @@
+#include <etlens/core/progress.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/json.h>
@@ -62,6 +63,7 @@ void add_output_count(DebugMap& map, int32_t instruction, const Json& value) {
 
 template <class Work>
 auto Record::reading(std::string_view entry, Work work) const {
+  const Phase phase("reading " + file_name_);
   return in_file(file_name_, kRecordRemedy, [&] {
     const Bytes bytes = archive_.read(entry);
     return at_place(entry, [&] { return work(bytes); });

@@ -35,7 +35,7 @@ class Graph:
         self.weights[name] = parameter
         return self.input(name, shape)
 
-    def call(self, module: str, op: str, result: Shape = (ROWS, WIDTH), **arguments: Any) -> str:
+    def call(self, module: str, op: str, result: Shape = (ROWS, WIDTH), /, **arguments: Any) -> str:
         name = f"{op.split('.')[0]}_{len(self.nodes)}"
         inputs = [{"name": key, "arg": _argument(x), "kind": 1} for key, x in arguments.items()]
         self.add_node(module, f"torch.ops.aten.{op}", name, result, inputs)

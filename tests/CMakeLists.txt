@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-# One test program for each folder of src/. The command line is tested from Python, in cli/.
+# One test program for each folder here. The command line is tested from Python, in cli/.
 function(etlens_tests folder)
   set(target test_${folder})
   add_executable(${target})
@@ -13,9 +13,17 @@ function(etlens_tests folder)
   add_test(NAME ${folder} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
-foreach(folder IN ITEMS core graph program formats ops planner runtime compiler analysis tracer tuned views)
+foreach(folder IN ITEMS core graph program formats ops planner runtime compiler analysis tracer tuned views
+                        threads fuzz)
   etlens_tests(${folder})
 endforeach()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_executable(etlens-fuzzer EXCLUDE_FROM_ALL fuzz/seeds.cpp fuzz/targets.cpp)
+  etlens_folders(etlens-fuzzer libfuzzer)
+  etlens_warnings(etlens-fuzzer)
+  target_include_directories(etlens-fuzzer PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(etlens-fuzzer PRIVATE etlens -fsanitize=fuzzer)
+endif()
 if(ETLENS_EXECUTORCH_DIR)
   etlens_tests(integrations etlens::executorch)
 endif()

@@ -18,7 +18,7 @@ std::vector<std::string> dict_keys_from_json(std::string_view context) {
 }
 
 TreeSpec tree_from_json(const Json& node, int depth) {
-  require(depth < kMaxTreeDepth, "containers nest too deeply");
+  require(depth < kMaxTreeDepth, "containers nest more than {} deep", kMaxTreeDepth);
   TreeSpec spec;
   const std::optional<Json> type_field = node.find("type");
   if (!type_field) return spec;
@@ -51,7 +51,7 @@ class CompactTreeParser {
   explicit CompactTreeParser(std::string_view text) : rest_(text) {}
 
   TreeSpec parse(int depth) {
-    require(depth < kMaxTreeDepth, "containers nest too deeply");
+    require(depth < kMaxTreeDepth, "containers nest more than {} deep", kMaxTreeDepth);
     TreeSpec spec;
     if (accept('$')) return spec;
     spec.kind = TreeSpec::Kind::Other;

@@ -4,7 +4,9 @@
 namespace etlens {
 
 Module::Module(Program program, RunOptions options, const std::vector<NamedData>& weights)
-    : shared_(std::make_unique<Shared>(Shared{std::move(program), std::move(options)})) {
+    : shared_(std::make_unique<Shared>()) {
+  shared_->program = std::move(program);
+  shared_->options = std::move(options);
   require_well_formed(shared_->program);
   for (const NamedData& data : weights) {
     shared_->program.named_data.entries.insert(data.entries.begin(), data.entries.end());
@@ -12,6 +14,7 @@ Module::Module(Program program, RunOptions options, const std::vector<NamedData>
 }
 
 Executable& Module::method(std::string_view name) {
+  const std::scoped_lock lock(shared_->loading);
   if (const auto loaded = methods_.find(name); loaded != methods_.end()) return *loaded->second;
   const Program& source = program();
   auto executable = in_file(source.file_name, "Export the program again", [&] {
@@ -22,6 +25,7 @@ Executable& Module::method(std::string_view name) {
 
 // {"fates": [{"method": "forward", "hoisted": [0], "fused": [[2, 1]], "views": [3]}]}
 std::string Module::fates_json() const {
+  const std::scoped_lock lock(shared_->loading);
   const auto escaped = [](char c) {
     const bool is_plain = static_cast<uint8_t>(c) >= ' ' && c != '"' && c != '\\';
     return is_plain ? std::string(1, c) : format("\\u{:04x}", static_cast<int>(c));

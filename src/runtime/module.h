@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include <etlens/runtime/executable.h>
@@ -9,6 +10,7 @@
 namespace etlens {
 
 /// A program whose methods are loaded when they are first asked for. Each has its own state.
+/// Threads may use different methods at once, unless the options lend a tracer or a workspace.
 class Module {
  public:
   /// `weights` holds the contents of .ptd files. Throws if the program is not well formed.
@@ -26,6 +28,7 @@ class Module {
   struct Shared {
     Program program;
     RunOptions options;
+    std::mutex loading;
   };
 
   std::unique_ptr<Shared> shared_;  // Methods point into it, so it stays put when a Module moves.

@@ -55,8 +55,9 @@ def test_a_finding_is_made_only_where_it_holds(kind, ill, well):
 
 def test_an_invalid_program(tmp_path):
     program = MODELS / "mlp" / "model.pte"
-    cramped = PteEditor(program).set_arena_size(16).save(tmp_path / "cramped.pte")
-    assert kinds(cramped)[0] == "invalid_program"
+    # relu now reads the transposed weight, where the record's graph has addmm's result.
+    miswired = PteEditor(program).set_argument(2, 0, 5).save(tmp_path / "miswired.pte")
+    assert kinds(miswired, MODELS / "mlp" / "model.etrecord")[0] == "invalid_program"
     assert "invalid_program" not in kinds(program)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from etlens import _native
-from etlens._names import offer_of_names
+from etlens._names import offer_of_names, printable
 from etlens._native import Error, File
 from etlens._sources import FileSource, PathLike, file_source, gather, path_text
 from etlens._trees import Tree, flatten_call
@@ -74,7 +74,7 @@ class Method:
             raise Error(f"{self.name}: {error} `run_flat` takes a flat list.") from None
 
     def __repr__(self) -> str:
-        return f"<etlens.Method {self.name}: {self.instructions} instructions>"
+        return f"<etlens.Method {printable(self.name)}: {self.instructions} instructions>"
 
 
 class Program:
@@ -147,20 +147,22 @@ class Program:
 
     def save(self, path: PathLike, record: PathLike | None = None) -> None:
         """Writes the .pte, and perhaps its ETRecord."""
+        files = [(self._runner.file, path_text(path))]
         if record is not None:
             if self._record is None:
                 raise Error("this program has no record. Pass one to `load`, or use `compile`.")
-            self._record.save(path_text(record))
-        self._runner.file.save(path_text(path))
+            files.append((self._record, path_text(record)))
+        _native.save_together(files)
 
     def write_trace(self, path: PathLike, debug_buffer: PathLike | None = None) -> None:
         """Writes an ETDump of all calls so far, and perhaps the values that it logged."""
         dump, values = self._runner.trace()
+        files = [(dump, path_text(path))]
         if debug_buffer is not None:
             if values is None:
                 raise Error("no values were logged. Load the program with values=True.")
-            values.save(path_text(debug_buffer))
-        dump.save(path_text(path))
+            files.append((values, path_text(debug_buffer)))
+        _native.save_together(files)
 
     @property
     def test_cases(self) -> list[TestCase]:
@@ -206,7 +208,7 @@ class Program:
         return [*files, dump], [values] if values is not None else []
 
     def __repr__(self) -> str:
-        return f"<etlens.Program {self._runner.file.name}: {', '.join(self._methods)}>"
+        return printable(f"<etlens.Program {self._runner.file.name}: {', '.join(self._methods)}>")
 
 
 def load(

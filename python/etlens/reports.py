@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from etlens import _native
+from etlens._names import printable
 from etlens._sources import PathLike, path_text
 from etlens.analyses import CallInputs, DebugBuffers, request_for
 
@@ -31,7 +32,7 @@ class Report:
         return inline_frame(f'sandbox="allow-scripts" srcdoc="{html.escape(self.html)}"')
 
     def __repr__(self) -> str:
-        return f"<etlens.Report of {self._overview.title}>"
+        return f"<etlens.Report of {printable(self._overview.title)}>"
 
 
 def inline_frame(attributes: str) -> str:

@@ -3,6 +3,7 @@
 #include <etlens/api/input_files.h>
 #include <etlens/api/models.h>
 #include <etlens/compiler/compile.h>
+#include <etlens/core/output_group.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
@@ -40,6 +41,12 @@ void write_bundle(const File& file, const nb::list& cases, const std::string& pa
   }
   const nb::gil_scoped_release unlocked;
   write_bpte(bundle, path);
+}
+
+void save_together(const std::vector<std::pair<File, std::string>>& files) {
+  OutputGroup outputs;
+  for (const auto& [file, path] : files) write_file(path, file.bytes.text());
+  outputs.commit();
 }
 
 nb::list test_cases_in(const File& file) {
@@ -88,6 +95,7 @@ void bind_files(nb::module_& module) {
           "path"_a, WithoutGil());
 
   module.def("compile", &compile_files, "sources"_a, "optimize"_a, WithoutGil());
+  module.def("save_together", &save_together, "files"_a, WithoutGil());
   module.def("write_bundle", &write_bundle, "program"_a, "cases"_a, "path"_a);
   module.def("test_cases_in", &test_cases_in, "bundle"_a);
 }

@@ -40,6 +40,10 @@ std::string buffer_path_beside(const std::string& trace_path) {
     throw Error(format("it is {}, which this command does not take", description_of(input.kind)),
                 wanted, file.name);
   }
+  if (is_zip(file.bytes)) {
+    throw Error("it is a zip archive, but neither an ETRecord nor a .pt2",
+                "If it holds the files that you mean, unzip it", file.name);
+  }
   throw Error("it is not an ExecuTorch file, or its start is damaged",
               wanted + (takes_traces ? ". A debug buffer goes after --values" : ""), file.name);
 }

@@ -3,6 +3,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/core/progress.h>
+#include <etlens/core/output_group.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/test_cases.h>
@@ -50,7 +51,10 @@ class BundleCommand final : public Command {
       suite.cases.push_back(test_case_from(method, folder));
       phase.advance();
     }
+    OutputGroup outputs;
+    for (const std::string& path : test_case_paths(folders_)) outputs.protect_input(path);
     write_bpte({file, {suite}}, output_);
+    outputs.commit();
 
     if (format_ == "json") {
       print(json_document([&](JsonWriter& json) {

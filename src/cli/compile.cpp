@@ -7,6 +7,7 @@
 #include <etlens/cli/console.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/core/progress.h>
+#include <etlens/core/output_group.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/views/graph_view.h>
@@ -76,12 +77,10 @@ class CompileCommand final : public Command {
 
   void write_files(const compiler::Compiled& compiled) const {
     const Phase phase("writing " + output_);
-    // Each is tried first, so that one bad path does not leave the others without their partner.
-    for (const std::string& path : {output_, weights_}) {
-      if (!record_.empty() && !path.empty()) const OutputFile trial(path);
-    }
+    OutputGroup outputs;
     if (!record_.empty()) write_etrecord(compiled.lowered, compiled.debug_maps, record_);
     write_pte(compiled.program, output_, weights_);
+    outputs.commit();
   }
 
   static std::string summary(const compiler::Compiled& compiled) {

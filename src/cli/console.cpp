@@ -8,6 +8,7 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/progress_line.h>
 #include <etlens/core/error.h>
+#include <etlens/core/output_group.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::cli {
@@ -44,8 +45,10 @@ Terminal output_terminal() {
 
 void print(std::string_view text) {
   finish_progress();
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    fail("cannot write the result: {}", std::strerror(errno));
+  std::FILE* stream = is_standard_output_taken() ? stderr : stdout;
+  if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) {
+    throw Error(format("cannot write the result: {}", std::strerror(errno)),
+                "Make room, or send it elsewhere", "standard output");
   }
 }
 

@@ -1,10 +1,10 @@
-#include <deque>
 #include <filesystem>
 
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
 #include <etlens/core/progress.h>
+#include <etlens/core/output_group.h>
 #include <etlens/views/export/export.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
@@ -19,12 +19,9 @@ struct ExportedFile {
 
 /// A failure to write any of them leaves all as they were.
 void write_together(const std::vector<ExportedFile>& files) {
-  std::deque<OutputFile> outputs;
-  for (const ExportedFile& file : files) {
-    outputs.emplace_back(file.path).write(file.content);
-    outputs.back().close();
-  }
-  for (OutputFile& output : outputs) output.commit();
+  OutputGroup outputs;
+  for (const ExportedFile& file : files) write_file(file.path, file.content);
+  outputs.commit();
 }
 
 std::string shell_word(const std::string& word) {

@@ -2,6 +2,7 @@
 #include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/core/output_group.h>
 #include <etlens/views/inspection_view.h>
 
 namespace etlens::cli {
@@ -64,7 +65,10 @@ class InspectCommand final : public Command {
     const std::string result = render(inspection);
     if (!tsv_path_.empty()) {
       files.require_no_input_at(tsv_path_);
+      OutputGroup outputs;
+      if (trace.debug_buffer) outputs.protect_input(trace.debug_buffer->name);
       write_file(tsv_path_, to_delimited(events_table(inspection), '\t'));
+      outputs.commit();
     }
     print(result);
     for (const std::string& warning : inspection.warnings) print_warning(warning);

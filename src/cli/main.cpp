@@ -1,7 +1,9 @@
 #include <etlens/cli/commands.h>
+#include <etlens/cli/signals.h>
 
 int main(int argc, char** argv) {
   namespace cli = etlens::cli;
+  cli::handle_signals();
   std::vector<std::unique_ptr<cli::Command>> commands;
   for (const auto make :
        {cli::compile_command, cli::inspect_command, cli::compare_command, cli::doctor_command,

@@ -11,6 +11,7 @@
 #include <etlens/cli/trace_output.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/core/progress.h>
+#include <etlens/core/output_group.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/inputs.h>
@@ -69,6 +70,8 @@ class RunCommand final : public Command {
     Program program = program_from(files);
     const std::vector<PlannedCall> calls = plan_calls(files, program);
 
+    OutputGroup outputs;
+    protect_inputs(files, outputs);
     std::optional<TraceOutput> trace;
     if (!trace_path_.empty()) trace.emplace(trace_path_, values_path_);
     Module module(std::move(program), run_options(trace ? &trace->tracer() : nullptr),
@@ -80,9 +83,11 @@ class RunCommand final : public Command {
       make_calls(module, calls, report, method);
     } catch (const InstructionError& error) {
       if (trace) trace->save(module.fates_json());
+      outputs.commit();
       throw explained(error, files, module.program(), method);
     }
     if (trace) trace->save(module.fates_json());
+    outputs.commit();
 
     print(format_ == "json" ? run_json(report) : run_text(report, output_terminal()));
     const bool has_failed =
@@ -101,6 +106,12 @@ class RunCommand final : public Command {
     }
     files.require_no_input_at(trace_path_);
     files.require_no_input_at(values_path_);
+  }
+
+  void protect_inputs(const InputFiles& files, OutputGroup& outputs) const {
+    for (const InputFile& input : files.all()) outputs.protect_input(input.file.name);
+    for (const std::string& argument : arguments_) outputs.protect_input(argument);
+    for (const std::string& path : test_case_paths(folders_)) outputs.protect_input(path);
   }
 
   Program program_from(const InputFiles& files) {

@@ -52,6 +52,9 @@ void JsonWriter::quote(std::string_view text) {
       out_.append({'\\', text[0]});
     } else if (length == 1 || text[0] == '\xC2') {  // Takes in both ranges of control characters.
       out_ += format("\\u{:04x}", static_cast<uint8_t>(text[length - 1]));
+    } else if (text[0] == '\xE2' && printable(text.substr(0, length)).size() != length) {
+      // A mark that reverses the direction of text.
+      out_ += format("\\u{:04x}", 0x2000 | (text[1] & 0x3F) << 6 | (text[2] & 0x3F));
     } else {
       out_ += text.substr(0, length);
     }

@@ -108,14 +108,15 @@ std::string to_text(const Table& table, const Terminal& terminal) {
 
 std::string to_delimited(const Table& table, char separator) {
   std::string text;
-  const auto add = [&](const Row& row) {
+  const auto add = [&](const Row& row, bool is_header) {
     for (size_t i = 0; i < table.columns.size(); ++i) {
-      text += delimited_cell(cell_at(row, i), table.columns[i].kind, separator);
+      const Column::Kind kind = is_header ? Column::Kind::Name : table.columns[i].kind;
+      text += delimited_cell(cell_at(row, i), kind, separator);
       text += i + 1 < table.columns.size() ? separator : '\n';
     }
   };
-  add(header_of(table));
-  for (const Row& row : table.rows) add(row);
+  add(header_of(table), /*is_header=*/true);
+  for (const Row& row : table.rows) add(row, /*is_header=*/false);
   return text;
 }
 

@@ -150,8 +150,9 @@ class Inspector:
         rows = self._brief_rows(include_units, include_delegate_debug_data)
         if not isinstance(file, str | os.PathLike):
             return write_tsv(rows, file)
-        with open(file, "w", encoding="utf-8", newline="") as stream:
-            write_tsv(rows, stream)
+        text = io.StringIO()
+        write_tsv(rows, text)
+        _native.File("events.tsv", text.getvalue().encode()).save(os.fspath(file))
 
     def find_total_for_module(self, module_name: str) -> float:
         """The mean time of a module's operators, summed over the blocks, in the target unit.

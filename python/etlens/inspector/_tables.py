@@ -8,6 +8,8 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from etlens._names import printable
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -37,7 +39,8 @@ def data_frame(rows: Sequence[Row], columns: Sequence[str] = ()) -> "pd.DataFram
 
 
 def write_tsv(rows: Sequence[Row], file: IO[str]) -> None:
-    csv.writer(file, delimiter="\t", lineterminator="\n").writerows(_numbered(rows))
+    lines = (map(_spreadsheet_cell, line) for line in _numbered(rows))
+    csv.writer(file, delimiter="\t", lineterminator="\n").writerows(lines)
 
 
 def table_text(rows: Sequence[Row]) -> str:
@@ -60,6 +63,14 @@ def _numbered(rows: Sequence[Row]) -> list[list[Any]]:
     return [["", *columns], *([index, *map(row.get, columns)] for index, row in enumerate(rows))]
 
 
+def _spreadsheet_cell(cell: object) -> object:
+    """An apostrophe keeps a name from being taken for a formula."""
+    if cell is None or isinstance(cell, int | float | np.number):
+        return cell
+    text = _cell_text(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def _cell_text(cell: object) -> str:
     text = "" if cell is None else f"{cell:g}" if isinstance(cell, float) else str(cell)
-    return text if text.isprintable() else repr(text)[1:-1]  # Names come from files.
+    return printable(text)

@@ -114,6 +114,7 @@ const T* pointer_to(const std::optional<T>& item) {
 CompareFiles::CompareFiles(const Request& request, Needs needs)
     : files_(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
                              FileKind::Weights, FileKind::Export}),
+      input_folders_(request.input_folders),
       needs_(needs) {
   const FileList traces = at_most_two(files_, {FileKind::Trace});
   if (!request.values.empty() && request.values.size() != traces.size()) {
@@ -162,6 +163,11 @@ void CompareFiles::require_no_input_at(const std::string& output_path) const {
         is_same_path(build->trace->debug_buffer->name, output_path)) {
       throw Error("it is a debug buffer that this command reads", "Write to another file",
                   output_path);
+    }
+  }
+  for (const std::string& path : test_case_paths(input_folders_)) {
+    if (is_same_path(path, output_path)) {
+      throw Error("it is an input of this command", "Write to another file", output_path);
     }
   }
 }

@@ -62,6 +62,7 @@ class CompareFiles {
   void load_exported();
 
   InputFiles files_;
+  std::vector<std::string> input_folders_;
   Needs needs_;
   LoadedBuild subject_;
   LoadedBuild reference_;

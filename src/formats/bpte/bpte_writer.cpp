@@ -3,6 +3,7 @@
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/bpte/bpte_writer.h>
+#include <etlens/formats/flatbuffer.h>
 
 namespace etlens {
 namespace {
@@ -13,7 +14,7 @@ constexpr uint32_t kBundleVersion = 2;
 
 auto aligned_bytes(FlatBufferBuilder& builder, const std::byte* data, size_t size,
                    size_t alignment) {
-  if (size >= FLATBUFFERS_MAX_BUFFER_SIZE - builder.GetSize() - (size_t{1} << 20)) {
+  if (size + builder.GetSize() + kMebibyte >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     throw Error("a bundle cannot be larger than 2 GiB", "Keep the weights in a .ptd");
   }
   builder.ForceVectorAlignment(size, 1, alignment);
@@ -31,8 +32,7 @@ flatbuffers::Offset<void> export_tensor(FlatBufferBuilder& builder, const Tensor
                         given.span_bytes() == given.nbytes();
   const Tensor tensor = is_dense ? given : given.clone();
   if (!is_dense) order = identity_order(given.rank());
-  const auto sizes =
-      builder.CreateVector(std::vector<int32_t>(tensor.sizes.begin(), tensor.sizes.end()));
+  const auto sizes = narrowed_vector<int32_t>(builder, tensor.sizes);
   const auto data = aligned_bytes(builder, tensor.data, tensor.nbytes(), 16);
   const auto dim_order = builder.CreateVector(std::vector<uint8_t>(order.begin(), order.end()));
   return bpte_fb::CreateTensor(builder, static_cast<int8_t>(tensor.dtype), sizes, data, dim_order)

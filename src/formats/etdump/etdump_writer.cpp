@@ -43,12 +43,22 @@ tracer::Status ValuesFile::write(const void* data, size_t size, uint64_t& offset
   constexpr std::array<char, kAlignment> kZeros{};
   const uint64_t start = align_up(used_, kAlignment);
   if (limit_ && start + size > *limit_) return tracer::Status::SinkFull;
-  if (!write_quietly(file_, kZeros.data(), start - used_) || !write_quietly(file_, data, size)) {
+  if (failure_) return tracer::Status::WriteFailed;
+  try {
+    file_.write(kZeros.data(), start - used_);
+    file_.write(data, size);
+  } catch (const Error& error) {
+    failure_ = error;
     return tracer::Status::WriteFailed;
   }
   offset = start;
   used_ = start + size;
   return tracer::Status::Ok;
+}
+
+void ValuesFile::commit() {
+  if (failure_) throw Error(*failure_);
+  file_.commit();
 }
 
 }  // namespace etlens

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <etlens/core/error.h>
 #include <etlens/core/file.h>
 #include <etlens/trace/trace.h>
 #include <etlens/tracer/tracer.h>
@@ -26,7 +27,7 @@ class ValuesFile final : public tracer::DataSink {
   size_t alignment() const override { return kAlignment; }
 
   /// Throws if any write failed.
-  void commit() { file_.commit(); }
+  void commit();
 
  private:
   static constexpr size_t kAlignment = 16;
@@ -34,6 +35,7 @@ class ValuesFile final : public tracer::DataSink {
   OutputFile file_;
   std::optional<size_t> limit_;
   uint64_t used_ = 0;
+  std::optional<Error> failure_;
 };
 
 }  // namespace etlens

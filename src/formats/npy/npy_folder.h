@@ -11,6 +11,9 @@ namespace etlens {
 /// Up to the highest number that is there. A number that is missing gives None.
 std::vector<Value> read_npy_folder(const std::string& folder, std::string_view stem);
 
+/// Every input_<i>.npy and expected_<i>.npy in the folders.
+std::vector<std::string> test_case_paths(const std::vector<std::string>& folders);
+
 /// Makes the folder if need be. A scalar has no dimensions, and a None no file.
 void write_npy_folder(const std::string& folder, std::string_view stem,
                       const std::vector<Value>& values);

@@ -16,7 +16,9 @@ class PlanPatcher {
         has_header_(file.has_at(8, "eh00")),
         root_(require_root<pte_fb::Program>(file)) {
     const uint64_t size = has_header_ ? file.read<uint64_t>(16, "the header") : file.size();
-    flatbuffer_ = file.slice(0, size, "the program").text();
+    const Bytes tables = file.slice(0, size, "the program");
+    require_addressable(size);
+    flatbuffer_ = tables.text();
   }
 
   void patch(const Program& program) {
@@ -28,20 +30,34 @@ class PlanPatcher {
   void write(const std::string& path) {
     const uint64_t old_base = has_header_ ? file_.read<uint64_t>(24, "the header") : 0;
     if (has_header_) put<uint64_t>(16, flatbuffer_.size());
+    require_addressable(flatbuffer_.size());
+    uint64_t segments_start = file_.size();
     if (old_base != 0) {
       constexpr uint64_t kLargestPage = 1 << 16;
       const uint64_t alignment = std::min(old_base & (0 - old_base), kLargestPage);
-      const uint64_t base = std::max(old_base, align_up<uint64_t>(flatbuffer_.size(), alignment));
-      put<uint64_t>(24, base);
-      flatbuffer_.resize(base);
+      flatbuffer_.resize(align_up<uint64_t>(flatbuffer_.size(), alignment));
+      put<uint64_t>(24, std::max<uint64_t>(old_base, flatbuffer_.size()));
+      // Any padding that is left over is copied with them.
+      segments_start = std::min<uint64_t>({old_base, flatbuffer_.size(), file_.size()});
     }
     OutputFile out(path);
     out.write(flatbuffer_);
-    if (old_base != 0 && old_base < file_.size()) out.write(file_.text().substr(old_base));
+    constexpr uint64_t kPieceSize = 64 * kMebibyte;
+    for (uint64_t at = segments_start; at < file_.size(); at += kPieceSize) {
+      const Bytes piece = file_.slice(at, std::min(kPieceSize, file_.size() - at), "the segments");
+      out.write(piece.text());
+      release_pages(piece);
+    }
     out.commit();
   }
 
  private:
+  static void require_addressable(uint64_t size) {
+    if (size < FLATBUFFERS_MAX_BUFFER_SIZE) return;
+    throw Error("its tables would pass 2 GiB, which is all that a FlatBuffer holds",
+                "Export it with its weights in segments");
+  }
+
   template <class T>
   void put(size_t position, T value) {
     require(position + sizeof value <= flatbuffer_.size(),

@@ -1,5 +1,6 @@
 #include <pte_generated.h>
 
+#include <etlens/core/output_group.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/binary.h>
 #include <etlens/formats/flatbuffer.h>
@@ -254,6 +255,7 @@ void write_pte(const Program& program, const std::string& path, const std::strin
   if (path == weights_path) {
     throw Error("it cannot hold both the program and its weights", "Give them a name each", path);
   }
+  OutputGroup outputs;
   OutputFile file(path);
   const auto append = [&](std::string_view piece) { file.write(piece); };
   ExternalWeights weights;
@@ -261,12 +263,12 @@ void write_pte(const Program& program, const std::string& path, const std::strin
     ProgramExporter(weights_path.empty() ? nullptr : &weights).write(program, append);
   });
   if (!weights_path.empty()) {
-    file.close();
     OutputFile weights_file(weights_path);
     write_ptd(weights.data(), weights_file);
     weights_file.commit();
   }
   file.commit();
+  outputs.commit();
 }
 
 Bytes pte_bytes(const Program& program) {

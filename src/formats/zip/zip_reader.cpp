@@ -1,6 +1,7 @@
 #include <etlens/formats/zip/zip_reader.h>
 
 #define ZLIB_CONST
+#include <algorithm>
 #include <mutex>
 #include <zlib.h>
 
@@ -53,6 +54,24 @@ void widen_entry(ZipReader::Entry& entry, const Bytes& extras) {
       next += sizeof(uint64_t);
     }
   }
+}
+
+// Zipping a folder adds entries for folders, and on macOS "._name" for a file's attributes. Some
+// tools on Windows write backslashes.
+ZipReader::Entries without_archivers_marks(ZipReader::Entries entries) {
+  const bool has_slashes = std::any_of(entries.begin(), entries.end(), [](const auto& entry) {
+    return entry.first.find('/') != std::string::npos;
+  });
+  ZipReader::Entries kept;
+  while (!entries.empty()) {
+    auto entry = entries.extract(entries.begin());
+    std::string& name = entry.key();
+    if (!has_slashes) std::replace(name.begin(), name.end(), '\\', '/');
+    const std::string_view last_part = std::string_view(name).substr(name.rfind('/') + 1);
+    if (!last_part.empty() && !last_part.starts_with("._"))
+      kept.insert(kept.end(), std::move(entry));
+  }
+  return kept;
 }
 
 // Graphs shrink some fifty times, and weights hardly at all, unless they are zeros.
@@ -118,22 +137,32 @@ ZipReader::ZipReader(Bytes archive)
     entries_[std::string(name.text())] = entry;
     at += 46 + name.size() + extras.size() + field16(32);
   }
+  entries_ = without_archivers_marks(std::move(entries_));
   require_modest_unpacking(entries_, archive_.size());
 }
 
 bool ZipReader::enter_folder_of(std::string_view marker) {
   if (contains(marker)) return true;
-  for (const auto& candidate : entries_) {
-    const std::string folder = candidate.first.substr(0, candidate.first.find('/') + 1);
-    if (std::string_view(candidate.first).substr(folder.size()) != marker) continue;
-    Entries inside;
-    for (const auto& [name, entry] : entries_) {
-      if (name.starts_with(folder)) inside[name.substr(folder.size())] = entry;
-    }
-    entries_ = std::move(inside);
-    return true;
+  const std::string ending = format("/{}", marker);
+  std::multimap<ptrdiff_t, std::string> folders_by_depth;
+  for (const auto& [name, entry] : entries_) {
+    if (!name.ends_with(ending)) continue;
+    folders_by_depth.emplace(std::count(name.begin(), name.end(), '/'),
+                             name.substr(0, name.size() - marker.size()));
   }
-  return false;
+  if (folders_by_depth.empty()) return false;
+  const auto& [depth, folder] = *folders_by_depth.begin();
+  if (folders_by_depth.count(depth) > 1) {
+    throw Error(format("it holds one model in {} and another in {}", folder,
+                       std::next(folders_by_depth.begin())->second),
+                "Zip each folder by itself");
+  }
+  Entries inside;
+  for (const auto& [name, entry] : entries_) {
+    if (name.starts_with(folder)) inside[name.substr(folder.size())] = entry;
+  }
+  entries_ = std::move(inside);
+  return true;
 }
 
 Bytes ZipReader::read(std::string_view name) const {

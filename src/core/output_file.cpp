@@ -1,0 +1,191 @@
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <filesystem>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <etlens/core/error.h>
+#include <etlens/core/file.h>
+#include <etlens/core/output_group.h>
+#include <etlens/core/progress.h>
+
+namespace etlens {
+namespace {
+
+namespace fs = std::filesystem;
+
+thread_local OutputGroup* current_group = nullptr;
+std::atomic<bool> has_opened_standard_output = false;
+
+[[noreturn]] void fail_to_write_to(const std::string& path) {
+  if (errno == EFAULT) {  // The bytes to write were those of a mapped file.
+    throw Error("an input was cut short while this was being written",
+                "Wait until nothing is writing to the inputs, and try again", path);
+  }
+  const int cause = errno;
+  const bool lacks_room = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+  throw Error(format("cannot write it: {}", std::strerror(cause)),
+              lacks_room ? "Make room, or write to another disk"
+                         : "Check that its folder exists, and that both are writable",
+              path);
+}
+
+// For /dev/fd/3, say.
+std::optional<int64_t> descriptor_named(const fs::path& path) {
+  const std::optional<int64_t> number = parse_integer(path.filename().string());
+  if (!number) return std::nullopt;
+  std::error_code problem;
+  const fs::path folder = fs::canonical(path.parent_path(), problem);
+  return !problem && folder == fs::canonical("/dev/fd", problem) ? number : std::nullopt;
+}
+
+// Follows symbolic links, also to a file that does not exist yet.
+fs::path link_target(const std::string& path) {
+  constexpr int kMostLinks = 40;
+  fs::path target = path;
+  for (int links = 0; links < kMostLinks; ++links) {
+    std::error_code is_no_link;
+    const fs::path next = fs::read_symlink(target, is_no_link);
+    if (is_no_link || descriptor_named(target)) return target;
+    target = target.parent_path() / next;
+  }
+  errno = ELOOP;
+  fail_to_write_to(path);
+}
+
+// Returns its descriptor, or -1. The name is short, as the target's may be the longest allowed.
+int create_beside(const fs::path& target, mode_t mode, std::string& created_path) {
+  static std::atomic<uint64_t> count = 0;
+  while (true) {
+    std::string path = target.parent_path() / format("etlens-{}-{}.partial", getpid(), count++);
+    const int descriptor = create_unfinished_file(path, mode);
+    if (descriptor >= 0) created_path = std::move(path);
+    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+  }
+}
+
+// As far as this user and the file system allow.
+void copy_owner_and_mode(const struct stat& old, int descriptor) {
+  const bool has_group = fchown(descriptor, old.st_uid, old.st_gid) == 0 ||
+                         fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
+  fchmod(descriptor, old.st_mode & (S_IRWXU | S_IRWXO | (has_group ? S_IRWXG : 0)));
+}
+
+bool is_all_zeros(std::string_view bytes) {
+  return bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  const fs::path target = link_target(path_);
+  struct stat old {};
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  int descriptor = -1;
+  if (const std::optional<int64_t> named = descriptor_named(target)) {
+    // To open it anew would lose its position, and with that what `>>` is meant to keep.
+    descriptor = fcntl(static_cast<int>(*named), F_DUPFD_CLOEXEC, 0);
+    if (*named == STDOUT_FILENO) has_opened_standard_output = true;
+  } else if (exists ? !S_ISREG(old.st_mode) : errno != ENOENT || path_.empty()) {
+    descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else if (!exists || faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) == 0) {
+    if (current_group != nullptr) current_group->admit(path_, target);
+    descriptor = create_beside(target, exists ? 0600 : 0666, temporary_path_);
+    if (exists && descriptor >= 0) copy_owner_and_mode(old, descriptor);
+  }
+  if (descriptor < 0) fail_to_write();
+  if (S_ISFIFO(old.st_mode) || isatty(descriptor) != 0) finish_progress();
+  stream_ = fdopen(descriptor, "wb");
+  if (stream_ != nullptr) return;
+  ::close(descriptor);
+  remove_unfinished(temporary_path_);
+  fail_to_write();
+}
+
+OutputFile::~OutputFile() {
+  if (stream_ != nullptr) std::fclose(stream_);
+  if (!temporary_path_.empty()) remove_unfinished(temporary_path_);
+}
+
+void OutputFile::write(const void* data, size_t size) {
+  constexpr size_t kPieceSize = 1 << 20;
+  for (size_t done = 0; done < size; done += kPieceSize) {
+    std::string_view piece(static_cast<const char*>(data) + done,
+                           std::min(kPieceSize, size - done));
+    // Zeros become a hole, so that a sparse input does not fill the disk.
+    if (piece.size() == kPieceSize && !temporary_path_.empty() && is_all_zeros(piece) &&
+        fseeko(stream_, kPieceSize - 1, SEEK_CUR) == 0) {
+      piece.remove_prefix(kPieceSize - 1);
+    }
+    if (std::fwrite(piece.data(), 1, piece.size(), stream_) != piece.size()) fail_to_write();
+  }
+}
+
+void OutputFile::close() {
+  const bool has_failed = std::ferror(stream_) != 0;
+  if (std::fclose(std::exchange(stream_, nullptr)) != 0 || has_failed) fail_to_write();
+}
+
+void OutputFile::commit() {
+  if (stream_ != nullptr) close();
+  if (temporary_path_.empty()) return;
+  OutputGroup group;
+  group.outermost_->waiting_.push_back({temporary_path_, link_target(path_)});
+  temporary_path_.clear();
+  group.commit();
+}
+
+void OutputFile::fail_to_write() const { fail_to_write_to(path_); }
+
+void write_file(const std::string& path, std::string_view content) {
+  OutputFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+OutputGroup::OutputGroup() : outermost_(current_group != nullptr ? current_group : this) {
+  current_group = outermost_;
+}
+
+OutputGroup::~OutputGroup() {
+  if (outermost_ == this) current_group = nullptr;
+  for (; !waiting_.empty(); waiting_.pop_back()) remove_unfinished(waiting_.back().from);
+}
+
+void OutputGroup::protect_input(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0) outermost_->inputs_.emplace(status.st_dev, status.st_ino);
+}
+
+void OutputGroup::make_folder(const std::string& path) {
+  fs::path folder;
+  for (const fs::path& part : fs::path(path)) {
+    folder /= part;
+    // Writing the first file says what is wrong.
+    if (create_unfinished_folder(folder) == 0) outermost_->waiting_.push_back({folder, folder});
+  }
+}
+
+void OutputGroup::admit(const std::string& path, const std::string& target) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && inputs_.contains({status.st_dev, status.st_ino})) {
+    throw Error("it is an input of this command", "Write to another file", path);
+  }
+  std::error_code problem;
+  const fs::path full = fs::weakly_canonical(fs::absolute(target, problem), problem);
+  if (!problem && !targets_.insert(full).second) {
+    throw Error("two outputs have the same name", "Give them a file each", path);
+  }
+}
+
+void OutputGroup::commit() {
+  const size_t finished = finish_together(waiting_);
+  if (finished < waiting_.size()) fail_to_write_to(waiting_[finished].to);
+  waiting_.clear();
+}
+
+bool is_standard_output_taken() { return has_opened_standard_output; }
+
+}  // namespace etlens

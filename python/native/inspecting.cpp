@@ -143,9 +143,11 @@ class InspectedFiles {
   nb::object recorded_unit() const {
     return decoded_or_none(trace_.unit ? name_of(*trace_.unit) : "");
   }
-  double module_time(const std::string& name) const { return time_in_module(inspection_, name); }
+  std::optional<double> module_time(const std::string& name) const {
+    return time_in_module(inspection_, name);
+  }
   nb::object module_warning(const std::string& name) const {
-    return decoded_or_none(unknown_module_warning(inspection_, name).value_or(""));
+    return decoded_or_none(unknown_name_warning(inspection_, name));
   }
 
   nb::list blocks(bool as_torch) const {

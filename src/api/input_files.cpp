@@ -37,8 +37,11 @@ std::string buffer_path_beside(const std::string& trace_path) {
                 file.name);
   }
   if (input.kind != FileKind::Unknown) {
+    const bool lacks_compiling =
+        input.kind == FileKind::Export && is_among(FileKind::Program, accepted);
     throw Error(format("it is {}, which this command does not take", description_of(input.kind)),
-                wanted, file.name);
+                wanted + (lacks_compiling ? ". `etlens compile` makes a program of it" : ""),
+                file.name);
   }
   if (is_zip(file.bytes)) {
     throw Error("it is a zip archive, but neither an ETRecord nor a .pt2",

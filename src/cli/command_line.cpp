@@ -8,9 +8,41 @@
 #include <etlens/cli/progress_line.h>
 #include <etlens/core/error.h>
 #include <etlens/core/suggestion.h>
+#include <etlens/views/plain_text.h>
 
 namespace etlens::cli {
 namespace {
+
+/// Breaks long entries into lines, which CLI11 does not.
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  HelpFormatter() {
+    column_width(kNameWidth);
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+  }
+
+  // CLI11 leaves two empty lines between groups.
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    std::string help = Formatter::make_help(app, std::move(name), mode);
+    for (size_t at = 0; (at = help.find("\n\n\n", at)) != std::string::npos;) help.erase(at, 1);
+    return help;
+  }
+
+  std::string make_option(const CLI::Option* option, bool is_positional) const override {
+    std::string name = "  " + make_option_name(option, is_positional);
+    if (!option->get_type_name().empty()) name += " " + option->get_type_name();
+    std::string about =
+        wrapped(option->get_description(), kWidth, std::string(kNameWidth, ' ')) + "\n";
+    if (name.size() + 2 > kNameWidth) return name + "\n" + about;
+    return about.replace(0, name.size(), name);
+  }
+
+ private:
+  static constexpr size_t kNameWidth = 24;
+  static constexpr size_t kWidth = 100;
+};
 
 std::vector<std::string> option_names(const CLI::App& app) {
   std::vector<std::string> names;
@@ -30,6 +62,9 @@ std::vector<std::string> command_names(const CLI::App& app) {
 /// Ends in a space. Only the first stray word is named, as it often explains the others.
 std::string stray_word_message(const CLI::App& app, const std::string& word) {
   if (!word.starts_with('-')) {
+    if (app.get_parent() != nullptr) {
+      return format("{} takes no files, but was given {}. ", app.get_name(), word);
+    }
     return format("there is no command called {}. {}", word,
                   did_you_mean(word, command_names(app)));
   }
@@ -117,8 +152,12 @@ void Options::choice(const std::string& names, const std::vector<std::string>& c
     if (is_known) return std::string();
     return format("{} is not one of {}. {}", given, join(choices), did_you_mean(given, choices));
   };
-  app_->add_option(names, value, help)
-      ->type_name(join(choices, "|"))
+  // A list too long for a line goes into the description, which wraps.
+  constexpr size_t kLongestList = 60;
+  const std::string list = join(choices, "|");
+  const bool fits = list.size() <= kLongestList;
+  app_->add_option(names, value, fits ? help : format("{}: {}", help, join(choices)))
+      ->type_name(fits ? list : "NAME")
       ->check(check)
       ->group(heading_);
 }
@@ -140,7 +179,7 @@ ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& command
   CLI::App app("The ExecuTorch developer loop as one native tool.", "etlens");
   app.set_version_flag("--version", "etlens " ETLENS_VERSION);
   app.require_subcommand(0, 1);
-  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.formatter(std::make_shared<HelpFormatter>());
   for (const auto& command : commands) {
     const Command::Help help = command->help();
     Options options(*app.add_subcommand(help.name, help.summary)

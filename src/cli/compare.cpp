@@ -15,7 +15,7 @@ class CompareCommand final : public Command {
             "  etlens compare run.etdp model.etrecord --inputs io/0\n"
             "  etlens compare model.pte model.etrecord --reduce bug.bpte\n"
             "  etlens compare good/ bad/\n"
-            "  etlens compare run.etdp int8.etrecord float.pt2 --top 10"};
+            "  etlens compare int8.etdp int8.etrecord float.pt2 --top 10"};
   }
 
   void declare(Options& options) override {

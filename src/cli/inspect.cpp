@@ -17,7 +17,7 @@ class InspectCommand final : public Command {
   Help help() const override {
     return {"inspect", "Show where a traced model spends its time",
             "  etlens inspect run.etdp model.etrecord\n"
-            "  etlens inspect build/ --by module --unit us\n"
+            "  etlens inspect out/ --by module --unit us\n"
             "  etlens inspect run.etdp --source-unit cycles --format csv"};
   }
 
@@ -73,7 +73,7 @@ class InspectCommand final : public Command {
     print(result);
     for (const std::string& warning : inspection.warnings) print_warning(warning);
     if (!module_.empty()) {
-      if (const auto warning = unknown_module_warning(inspection, module_)) print_warning(*warning);
+      if (const auto warning = unknown_path_warning(inspection, module_)) print_warning(*warning);
     }
     for (const std::string& note : inspection.notes) print_note(note);
     if (!record && format_ == "table") {

@@ -6,10 +6,10 @@ int main(int argc, char** argv) {
   cli::handle_signals();
   std::vector<std::unique_ptr<cli::Command>> commands;
   for (const auto make :
-       {cli::compile_command, cli::inspect_command, cli::compare_command, cli::doctor_command,
-        cli::diff_command, cli::report_command, cli::view_command, cli::export_command,
-        cli::show_command, cli::size_command, cli::run_command, cli::bundle_command,
-        cli::verify_command, cli::plan_command, cli::operators_command})
+       {cli::compile_command, cli::run_command, cli::bundle_command, cli::inspect_command,
+        cli::compare_command, cli::doctor_command, cli::verify_command, cli::plan_command,
+        cli::size_command, cli::diff_command, cli::report_command, cli::view_command,
+        cli::export_command, cli::show_command, cli::operators_command})
     commands.push_back(make());
   return static_cast<int>(cli::run_command_line(commands, argc, argv));
 }

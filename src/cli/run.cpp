@@ -39,7 +39,7 @@ class RunCommand final : public Command {
  public:
   Help help() const override {
     return {"run", "Run a program, or a bundle's test cases",
-            "  etlens run model.pte --input image.npy --output-dir out\n"
+            "  etlens run model.pte --input x.npy --output-dir out\n"
             "  etlens run model.pte --repeat 50 --trace run.etdp\n"
             "  etlens run model.bpte --rtol 1e-3"};
   }

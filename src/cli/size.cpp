@@ -12,7 +12,7 @@ class SizeCommand final : public Command {
   Help help() const override {
     return {"size", "Say where every byte of a program goes",
             "  etlens size model.pte\n"
-            "  etlens size model.pte weights.ptd model.etrecord --by module"};
+            "  etlens size model.pte model.ptd model.etrecord --by module"};
   }
 
   void declare(Options& options) override {

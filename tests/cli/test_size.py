@@ -53,6 +53,20 @@ def test_a_record_names_the_weights(case):
     assert "ETRecord" in etlens("size", MODELS / case / "model.pte", "--by", "module").stderr
 
 
+@pytest.mark.parametrize(
+    ("case", "weight"),
+    [("transformer", "layers.0.attention.qkv.weight_folded"), ("cnn", "conv.bias_folded")],
+)
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_what_the_compiler_folds_keeps_its_place(case, weight, is_apart, tmp_path):
+    outputs = ["-o", tmp_path / "model.pte", "--record", tmp_path / "model.etrecord"]
+    outputs += ["--weights", tmp_path / "model.ptd"] if is_apart else []
+    etlens("compile", MODELS / case / "model.pt2", *outputs)
+    assert weight in parts_of(tmp_path, "--by", "tensor")
+    assert "(model)" not in parts_of(tmp_path, "--by", "module")
+    assert "unexplained" not in parts_of(tmp_path)
+
+
 def test_quantized_weights_and_their_scales():
     kinds = parts_of(XNNPACK / "int4_groups")
     assert kinds["XNNPACK weights (int4)"] == 5 * 64 // 2

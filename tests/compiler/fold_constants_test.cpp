@@ -17,6 +17,19 @@ TEST(FoldConstants, KeepsATransposedWeightAsAViewOfIt) {
   EXPECT_EQ(model.weights.size(), 2) << "the intermediate is not kept";
 }
 
+TEST(FoldConstants, NamesEachResultAfterItsWeight) {
+  LoweredBuilder g;
+  g.weight("w", floats({2, 3}, {1, 2, 3, 4, 5, 6}), PortRole::Kind::Parameter);
+  g.call("t", f32({3, 2}), "permute_copy.default", {"w", list_of({1, 0})});
+  g.call("v", f32({6}), "view_copy.default", {"t", list_of({6})});
+  const Model model = after_pass(fold_constants, g.model({"t", "v"}));
+
+  std::vector<std::string> targets;
+  for (const PortRole& role : model.exported.input_roles) targets.push_back(role.target);
+  EXPECT_THAT(targets, ElementsAre("w", "w_folded", "w_folded_3"));
+  EXPECT_EQ(type_string(model.weights.at("w_folded_3")), "f32[6]");
+}
+
 TEST(FoldConstants, ComputesInsideBodies) {
   LoweredBuilder g;
   g.input("p", typed(DType::Bool, {}));

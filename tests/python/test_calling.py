@@ -77,6 +77,19 @@ def test_methods_are_attributes():
         assert not hasattr(program, "forward")
 
 
+def test_mistyped_names_get_a_suggestion():
+    program = etlens.load(MODELS / "two_methods")
+    with refused("no method called encod. Did you mean encode? Choose one of: "):
+        program.method("encod")
+    for given, meant in ("encod", "encode"), ("write_trce", "write_trace"):
+        with pytest.raises(AttributeError, match=rf"Did you mean {meant}\? "):
+            getattr(program, given)
+    with refused("there is no mode called faithfull. Did you mean faithful? "):
+        etlens.load(MLP, mode="faithfull")
+    with refused("Did you mean module? "):
+        etlens.size(MLP, by="modules")
+
+
 def test_a_lone_method_needs_no_name():
     program = etlens.compile(MLP / "model.pt2", method="encode")
     assert list(program.methods) == ["encode"]

@@ -167,7 +167,33 @@ def test_a_modules_total_matches_whole_names():
     assert 0 < total("layers.0.attention") < total("layers.0") <= total("layers")
     assert total("L__self__layers.0") == total("layers.0")
     assert total("attention") >= total("layers.0.attention")
-    assert total("layer") == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"), [("layer", "layers"), ("atention", "attention"), ("0.atten", "0.attention")]
+)
+def test_a_name_that_matches_no_module_gives_zero_and_a_suggestion(given, meant):
+    total = inspect("transformer").find_total_for_module
+    with pytest.warns(UserWarning, match=rf"module called {given}\. Did you mean {meant}\?"):
+        assert total(given) == 0
+    assert total(meant) > 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["middle", "L__self__middle"])
+def test_a_module_too_quick_for_the_clock_gives_a_true_zero(name):
+    case = MODELS.parent / "faults/wrong_delegated_weight"
+    inspector = inspect(case, program=case / "model.pte")
+    assert inspector.find_total_for_module(name) == 0
+
+
+def test_mistyped_scales_and_metrics_get_a_suggestion():
+    with pytest.raises(ValueError, match=r"no time scale 'cycle'\. Did you mean cycles\? "):
+        inspect("mlp", source_time_scale="cycle")
+    with pytest.raises(ValueError, match=r"Did you mean SNR\? "):
+        inspect("mlp").calculate_numeric_gap("SRN")
+    with pytest.warns(UserWarning, match=r"Did you mean cosine_similarity\? "):
+        assert compare_results([np.ones(2)], [np.ones(2)], metrics=["cosine"]) == {}
 
 
 def test_a_traced_program():

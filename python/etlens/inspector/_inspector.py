@@ -162,9 +162,9 @@ class Inspector:
         that matches nothing gives 0, with a warning.
         """
         total = self._inspection.module_time(module_name)
-        if total == 0 and (warning := self._inspection.unknown_module_warning(module_name)):
-            _loading.warn_of([warning])
-        return total
+        if total is None:
+            _loading.warn_of([self._inspection.unknown_module_warning(module_name)])
+        return total or 0.0
 
     def calculate_numeric_gap(
         self,

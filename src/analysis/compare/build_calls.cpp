@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::string_view kHowToLogValues =
     "Trace it again with values: `etlens run --trace run.etdp --values run.bin`; in Python, load "
-    "the program with a debug_buffer_size above zero; in C++, give the tracer a data sink and the "
-    "level kIntermediateOutputs";
+    "the program with values=True, or in upstream's bindings with a debug_buffer_size above zero; "
+    "in C++, give the tracer a data sink and the level kIntermediateOutputs";
 
 bool logs_values(const Run& run) {
   return std::any_of(run.events.begin(), run.events.end(), [](const Event& event) {

@@ -6,7 +6,7 @@
 
 namespace etlens {
 
-double time_in_module(const Inspection& inspection, std::string_view name) {
+std::optional<double> time_in_module(const Inspection& inspection, std::string_view name) {
   const std::string parts = format(".{}.", name);
   const auto is_named = [&](const ModuleFrame& frame) {
     return frame.key == name || format(".{}.", frame.path).find(parts) != std::string::npos;
@@ -14,11 +14,11 @@ double time_in_module(const Inspection& inspection, std::string_view name) {
   const auto lies_inside = [&](const Node* node) {
     return std::any_of(node->origin.modules.begin(), node->origin.modules.end(), is_named);
   };
-  double total = 0;
+  std::optional<double> total;
   for (const InspectedBlock& block : inspection.blocks) {
     for (const Cost& cost : costs_of(block)) {
       if (std::any_of(cost.place->nodes.begin(), cost.place->nodes.end(), lies_inside)) {
-        total += distribution_of(cost.times).avg;
+        total = total.value_or(0) + distribution_of(cost.times).avg;
       }
     }
   }

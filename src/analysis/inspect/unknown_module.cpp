@@ -1,57 +1,91 @@
+#include <algorithm>
 #include <set>
 
+#include <etlens/analysis/inspect/costs.h>
 #include <etlens/analysis/inspect/unknown_module.h>
 #include <etlens/core/suggestion.h>
 
 namespace etlens {
 namespace {
 
-// Those around them too, since a container such as a ModuleList is never called itself.
-std::set<std::string_view> traced_modules(const Inspection& inspection) {
-  std::set<std::string_view> paths;
-  const auto add = [&](std::string_view path) {
-    while (!path.empty() && paths.insert(path).second) {
-      const size_t dot = path.rfind('.');
-      path = path.substr(0, dot == std::string_view::npos ? 0 : dot);
-    }
-  };
-  for (const InspectedBlock& block : inspection.blocks) {
-    for (const InspectedEvent& event : block.events) {
-      if (event.attribution.module) add(*event.attribution.module);
-      for (const Node* node : event.attribution.nodes) add(node->origin.module());
-    }
+using ModulePaths = std::set<std::string_view>;
+
+struct TracedModules {
+  ModulePaths timed;    // Some stretch of time lies wholly inside each.
+  ModulePaths reached;  // Also those that only share one with others, as in a delegate call.
+};
+
+// Those around it too, since a container such as a ModuleList is never called itself.
+void add_with_parents(ModulePaths& paths, std::string_view path) {
+  while (!path.empty() && paths.insert(path).second) {
+    const size_t dot = path.rfind('.');
+    path = path.substr(0, dot == std::string_view::npos ? 0 : dot);
   }
-  return paths;
 }
 
-// Users leave out the start of a path, so each is also tried by as many last parts as were given.
-std::optional<std::string> closest_module(std::string_view given,
-                                          const std::set<std::string_view>& modules) {
-  const std::vector<std::string> paths(modules.begin(), modules.end());
-  const size_t given_parts = split(given, '.').size();
+TracedModules traced_modules(const Inspection& inspection) {
+  TracedModules modules;
+  for (const InspectedBlock& block : inspection.blocks) {
+    for (const Cost& cost : costs_of(block)) {
+      if (cost.place->module) add_with_parents(modules.timed, *cost.place->module);
+      for (const Node* node : cost.place->nodes) {
+        add_with_parents(modules.reached, node->origin.module());
+      }
+    }
+  }
+  modules.reached.insert(modules.timed.begin(), modules.timed.end());
+  return modules;
+}
+
+std::string last_parts(std::string_view path, size_t count) {
+  const std::vector<std::string_view> parts = split(path, '.');
+  return join(std::span(parts).last(std::min(count, parts.size())), ".");
+}
+
+// Users leave out the start of a path, so each is tried by as many last parts as were given.
+std::optional<std::string> closest_ending(std::string_view given, const ModulePaths& paths) {
+  const size_t count = split(given, '.').size();
   std::vector<std::string> endings;
   endings.reserve(paths.size());
-  for (const std::string& path : paths) {
-    const std::vector<std::string_view> parts = split(path, '.');
-    endings.push_back(join(std::span(parts).last(std::min(given_parts, parts.size())), "."));
-  }
-  const std::optional<std::string> ending = closest_name(given, endings);
-  if (!ending || modules.contains(*ending)) return ending;
-  return paths[std::find(endings.begin(), endings.end(), *ending) - endings.begin()];
+  for (const std::string_view path : paths) endings.push_back(last_parts(path, count));
+  return closest_name(given, endings);
+}
+
+std::string path_ending_in(const std::string& ending, const ModulePaths& paths) {
+  if (paths.contains(ending)) return ending;
+  return std::string(*std::find_if(paths.begin(), paths.end(), [&](std::string_view path) {
+    return path.ends_with("." + ending);
+  }));
+}
+
+std::string no_such_module(std::string_view given, const ModulePaths& paths,
+                           const std::optional<std::string>& meant) {
+  const std::string warning = format("No traced operator lies in a module called {}.", given);
+  if (paths.empty()) return warning + " These files name no modules; the export's ETRecord does.";
+  if (meant) return format("{} Did you mean {}?", warning, *meant);
+  return warning + " `etlens inspect --by module` lists them.";
 }
 
 }  // namespace
 
-std::optional<std::string> unknown_module_warning(const Inspection& inspection,
-                                                  std::string_view path) {
-  const std::set<std::string_view> modules = traced_modules(inspection);
-  if (modules.contains(path)) return std::nullopt;
-  const std::string warning = format("No traced operator lies in a module called {}.", path);
-  if (modules.empty()) return warning + " These files name no modules; the export's ETRecord does.";
-  if (const std::optional<std::string> closest = closest_module(path, modules)) {
-    return format("{} Did you mean {}?", warning, *closest);
+std::optional<std::string> unknown_path_warning(const Inspection& inspection,
+                                                std::string_view path) {
+  const TracedModules modules = traced_modules(inspection);
+  if (modules.timed.contains(path)) return std::nullopt;
+  if (modules.reached.contains(path)) {
+    return format(
+        "{} has no time of its own: it ran as one with other modules, in a delegate call or a "
+        "fused operator. `etlens inspect --by module` shows where the time went.",
+        path);
   }
-  return warning + " `etlens inspect --by module` lists them.";
+  std::optional<std::string> meant = closest_ending(path, modules.reached);
+  if (meant) meant = path_ending_in(*meant, modules.reached);
+  return no_such_module(path, modules.reached, meant);
+}
+
+std::string unknown_name_warning(const Inspection& inspection, std::string_view name) {
+  const ModulePaths paths = traced_modules(inspection).reached;
+  return no_such_module(name, paths, closest_ending(name, paths));
 }
 
 }  // namespace etlens

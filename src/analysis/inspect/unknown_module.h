@@ -9,8 +9,11 @@
 
 namespace etlens {
 
-/// Nothing if a traced operator lies in the module with that whole path.
-std::optional<std::string> unknown_module_warning(const Inspection& inspection,
-                                                  std::string_view path);
+/// For a profile of the module with that whole path. Nothing if the profile has a row.
+std::optional<std::string> unknown_path_warning(const Inspection& inspection,
+                                                std::string_view path);
+
+/// For a name that `time_in_module` did not find. What it suggests has as many parts as `name`.
+std::string unknown_name_warning(const Inspection& inspection, std::string_view name);
 
 }  // namespace etlens

@@ -17,11 +17,12 @@ bool restates_its_operand(const Node& node) {
                      [&](std::string_view prefix) { return op.starts_with(prefix); });
 }
 
-// The quantizer and the exporter make up names such as "_frozen_param3", which say nothing of where
-// the weight belongs.
+// The quantizer, the exporter and our compiler make up names such as "_frozen_param3", which say
+// nothing of where the weight belongs.
 bool is_made_up_name(std::string_view target) {
   return target.find('.') == std::string_view::npos &&
-         (target.starts_with('_') || target.starts_with("lifted_tensor"));
+         (target.starts_with('_') || target.starts_with("lifted_tensor") ||
+          target.find("_constant_") != std::string_view::npos);
 }
 
 int64_t static_element_count(const TensorType& type) {

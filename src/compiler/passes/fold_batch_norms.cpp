@@ -104,9 +104,13 @@ class BatchNormFolder {
     }
 
     const std::string& stem = name_in(input);
+    const std::string weight_path = rewriter_.weight_path(operand(*layer, form->weight));
+    // The layer may have had no bias.
+    const std::string bias_path =
+        weight_path.empty() ? "" : weight_path.substr(0, weight_path.rfind('.') + 1) + "bias";
     const Argument new_weight =
-        rewriter_.new_constant(stem + "_weight", scaled(*weight, scale, *form));
-    const Argument new_bias = rewriter_.new_constant(stem + "_bias", shift);
+        rewriter_.new_constant(stem + "_weight", scaled(*weight, scale, *form), weight_path);
+    const Argument new_bias = rewriter_.new_constant(stem + "_bias", shift, bias_path);
     if (form->bias) {
       layer->inputs[form->weight].argument = new_weight;
       layer->inputs[*form->bias].argument = new_bias;

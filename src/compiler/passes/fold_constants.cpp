@@ -25,7 +25,9 @@ class ConstantFolder {
     for (const std::string& name : order_) {
       const auto found = held_.find(name);
       if (found == held_.end()) continue;
-      rewriter_.replace({ValueName{name}}, rewriter_.new_constant(name, found->second.tensor));
+      const Held& held = found->second;
+      rewriter_.replace({ValueName{name}},
+                        rewriter_.new_constant(name, held.tensor, held.weight_path));
     }
     if (!held_.empty()) rewriter_.run([](Node&) { return Rewriter::Verdict::Keep; });
   }
@@ -35,6 +37,7 @@ class ConstantFolder {
     Tensor tensor;
     size_t reads_left = 0;
     uint64_t cost = 0;  // Zero for a view.
+    std::string weight_path;
   };
 
   const Tensor* known(const std::string& name) const {
@@ -52,6 +55,21 @@ class ConstantFolder {
       if (tensor != nullptr) bytes += tensor->nbytes();
     });
     return are_known ? std::optional(bytes) : std::nullopt;
+  }
+
+  // That of the largest operand that comes from a weight.
+  std::string main_weight_path(const Node& node) const {
+    std::string main_path;
+    size_t most_bytes = 0;
+    for_each_operand(node, [&](const std::string& name) {
+      const auto found = held_.find(name);
+      std::string path = found != held_.end() ? found->second.weight_path
+                                              : rewriter_.weight_path({ValueName{name}});
+      if (path.empty() || known(name)->nbytes() <= most_bytes) return;
+      main_path = std::move(path);
+      most_bytes = known(name)->nbytes();
+    });
+    return main_path;
   }
 
   // Nothing unless every result is a tensor of a static shape.
@@ -120,18 +138,20 @@ class ConstantFolder {
     } catch (const Error&) {
       return false;  // It is reported if and when the node runs.
     }
+    const std::string weight_path = main_weight_path(node);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const Tensor& result = std::get<Tensor>(results.at(i));
-      hold(node.outputs[i], result, view ? 0 : result.nbytes());
+      hold(node.outputs[i], result, view ? 0 : result.nbytes(), weight_path);
     }
     for_each_operand(node, [&](const std::string& name) { note_read(name); });
     return true;
   }
 
-  void hold(const Argument& value, const Tensor& tensor, uint64_t cost) {
+  void hold(const Argument& value, const Tensor& tensor, uint64_t cost,
+            const std::string& weight_path) {
     if (rewriter_.use_count(value) == 0) return;
     budget_ -= std::min(cost, budget_);
-    held_[name_in(value)] = {tensor, rewriter_.use_count(value), cost};
+    held_[name_in(value)] = {tensor, rewriter_.use_count(value), cost, weight_path};
     order_.push_back(name_in(value));
   }
 

@@ -102,8 +102,11 @@ Rewriter::Rewriter(Model& model) : model_(model) {
     const PortRole& role = exported.input_roles[i];
     if (role.kind == PortRole::Kind::User || mutated.contains(role.target)) continue;
     const auto weight = model.weights.find(role.target);
-    if (weight != model.weights.end() && weight->second.has_data()) {
-      constants_[name_in(exported.graph.inputs[i])] = &weight->second;
+    if (weight == model.weights.end() || !weight->second.has_data()) continue;
+    constants_[name_in(exported.graph.inputs[i])] = &weight->second;
+    // A constant at the top of the model is one that the exporter or a pass made up.
+    if (role.kind != PortRole::Kind::Constant || role.target.find('.') != std::string::npos) {
+      weight_paths_[name_in(exported.graph.inputs[i])] = role.target;
     }
   }
   count_reads(exported.graph, use_counts_);
@@ -163,10 +166,26 @@ Argument Rewriter::insert_before(const Node& node, std::string_view op,
   return {ValueName{name}};
 }
 
-Argument Rewriter::new_constant(std::string_view stem, const Tensor& tensor) {
+Argument Rewriter::new_constant(std::string_view stem, const Tensor& tensor,
+                                std::string_view weight_path) {
   const std::string name = add_constant(model_, stem, tensor);
-  constants_[name] = &model_.weights.at(model_.exported.input_roles.back().target);
+  std::string& target = model_.exported.input_roles.back().target;
+  if (!weight_path.empty()) {
+    model_.weights.erase(target);
+    target = format("{}_folded", weight_path);
+    for (size_t number = model_.exported.input_roles.size(); model_.weights.contains(target);
+         ++number) {
+      target = format("{}_folded_{}", weight_path, number);
+    }
+    model_.weights[target] = tensor;
+    weight_paths_[name] = weight_path;
+  }
+  constants_[name] = &model_.weights.at(target);
   return {ValueName{name}};
+}
+
+std::string Rewriter::weight_path(const Argument& value) const {
+  return entry_for(weight_paths_, value);
 }
 
 Node* Rewriter::producer(const Argument& value) const { return entry_for(producers_, value); }

@@ -49,7 +49,12 @@ class Rewriter {
   Argument insert_before(const Node& node, std::string_view op, std::vector<Argument> arguments,
                          TensorType type);
 
-  Argument new_constant(std::string_view stem, const Tensor& tensor);
+  /// One that is made of a weight is named after it, as in "fc.weight_folded", so that whoever
+  /// reads the record or the .ptd can tell where it belongs.
+  Argument new_constant(std::string_view stem, const Tensor& tensor, std::string_view weight_path);
+
+  /// Such as "fc.weight". Empty unless the value is a weight that has a place in the user's model.
+  std::string weight_path(const Argument& value) const;
 
   // These give null for an argument that is not such a value.
   Node* producer(const Argument& value) const;  // Only one that was visited and is in scope.
@@ -71,6 +76,7 @@ class Rewriter {
   std::deque<Node>* kept_ = nullptr;  // Of the innermost graph. Nodes stay put as it grows.
   std::unordered_map<std::string, Node*> producers_;
   std::unordered_map<std::string, const Tensor*> constants_;
+  std::unordered_map<std::string, std::string> weight_paths_;
   std::unordered_map<std::string, size_t> use_counts_;
   std::unordered_map<std::string, std::string> replacements_;
 };

@@ -76,8 +76,13 @@ class ProgramExporter {
       constants_.add(Bytes::copy_of(packed(uint8_t{0})));
     }
     const auto constants = offset_table(constants_);
-    const std::vector<Offset<pte_fb::OffsetTable>> state_tables = {offset_table(states_)};
-    const auto states = builder_.CreateVector(state_tables.data(), states_.blobs().empty() ? 0 : 1);
+    std::vector<Offset<pte_fb::OffsetTable>> state_tables;
+    if (states_.blobs().empty()) {
+      segments_.add(states_.blobs());
+    } else {
+      state_tables.push_back(offset_table(states_));
+    }
+    const auto states = builder_.CreateVector(state_tables);
     for (const Bytes& blob : blobs_.blobs()) segments_.add({&blob, 1});
     const auto extents = table_list(segments_.extents(), [&](const Segments::Extent& extent) {
       return pte_fb::CreateSegment(builder_, extent.offset, extent.size);

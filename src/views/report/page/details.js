@@ -33,6 +33,11 @@ function itemLink(item, text = item.name) {
   return html('button', {class: 'link', onclick: () => select(item)}, text);
 }
 
+// A node's name says little without its module.
+function placedLink(item) {
+  return [itemLink(item), item.module && div('rank-module', item.module)].filter(Boolean);
+}
+
 function linkList(items) {
   const unique = [...new Set(items)];
   const links = (part) => part.map((item) => div('', itemLink(item)));
@@ -81,11 +86,11 @@ function heaviest(model, group) {
     section('Wrong results', linkList(inside.filter((item) => item.error?.status === 'wrong'))),
     section(
       'Slowest, by mean time',
-      ranking(timed, (item) => item.time?.avg, itemLink, formatTime),
+      ranking(timed, (item) => item.time?.avg, placedLink, formatTime),
     ) ||
       section(
         'Largest results',
-        ranking(inside, (item) => item.op && item.bytes, itemLink, formatBytes),
+        ranking(inside, (item) => item.op && item.bytes, placedLink, formatBytes),
       ),
     maxOf([...counts.values()], (count) => count) > 1 &&
       section(

@@ -76,7 +76,7 @@ function verifyCard(model, {verify}) {
 
 function compareCard(model, {compare, methods}) {
   const label = 'Compare';
-  if (!compare) return {label, note: 'Add traced values and a record'};
+  if (!compare) return {label, note: 'Needs values, record'};
   if (!compare.diverges) {
     const note = compare.verdict?.replace(/^No divergence: /, '');
     return {label, value: 'No divergence', note, tone: 'good', open: () => select(null)};

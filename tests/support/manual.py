@@ -1,0 +1,48 @@
+"""Reads the manual, and lays out fixtures under the names that its examples use."""
+
+import re
+import shutil
+
+from harness import MODELS, ROOT, etlens
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+_FIXTURES = MODELS.parent
+_TRANSFORMER = MODELS / "transformer"
+_FIXTURE_BY_NAME = {
+    **{
+        name: _TRANSFORMER / name
+        for name in "model.pt2 model.pte model.bpte model.etrecord run.etdp run.bin io".split()
+    },
+    **dict.fromkeys(["out", "good"], _TRANSFORMER),
+    **dict.fromkeys(["laptop.etdp", "phone.etdp"], _TRANSFORMER / "run.etdp"),
+    **dict.fromkeys(["laptop.bin", "phone.bin"], _TRANSFORMER / "run.bin"),
+    "x.npy": _TRANSFORMER / "io/0/input_0.npy",
+    "encoder.pt2": MODELS / "two_methods/encode.pt2",
+    "decoder.pt2": MODELS / "two_methods/decode.pt2",
+    "two_conds.pte": MODELS / "two_conds/model.pte",
+    "bad": _FIXTURES / "faults/wrong_middle_weight",
+    "float.pt2": _FIXTURES / "faults/int8/model.pt2",
+    "int8.etrecord": _FIXTURES / "faults/int8/model.etrecord",
+    "int8.etdp": _FIXTURES / "faults/int8/run.etdp",
+    "int8.bin": _FIXTURES / "faults/int8/run.bin",
+    "slow": _FIXTURES / "ailments/slow_fallback",
+    "old": _FIXTURES / "builds/base",
+    "new": _FIXTURES / "builds/inserted",
+    "old.pte": _FIXTURES / "builds/base/model.pte",
+    "new.pte": _FIXTURES / "builds/inserted/model.pte",
+}
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def lay_out_examples(folder, has_weights_file=False):
+    for name, fixture in _FIXTURE_BY_NAME.items():
+        (shutil.copytree if fixture.is_dir() else shutil.copyfile)(fixture, folder / name)
+    (folder / "buffers.csv").write_text("id,lower,upper,size\na,0,2,64\nb,1,3,32\nc,2,4,64\n")
+    if has_weights_file:
+        model = folder / "model"
+        outputs = ["-o", f"{model}.pte", "--record", f"{model}.etrecord"]
+        etlens("compile", f"{model}.pt2", *outputs, "--weights", f"{model}.ptd")

@@ -2,8 +2,8 @@
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/core/progress.h>
 #include <etlens/core/output_group.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/test_cases.h>

@@ -1,3 +1,7 @@
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
+
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/compare/reduce.h>
 #include <etlens/cli/commands.h>
@@ -7,6 +11,15 @@
 
 namespace etlens::cli {
 namespace {
+
+// Each operator frees tensors like those that the next one needs. By default glibc would give them
+// back to the system, and fault their pages in anew.
+void keep_freed_memory() {
+#ifdef M_MMAP_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
 
 class CompareCommand final : public Command {
  public:
@@ -40,6 +53,7 @@ class CompareCommand final : public Command {
   }
 
   ExitStatus run() override {
+    keep_freed_memory();
     const CompareFiles files(paths_.request());
     if (!reduced_path_.empty()) files.require_no_input_at(reduced_path_);
     if (!kernels_.empty()) options_.kernels = kernels_ == "plain" ? Kernels::Plain : Kernels::Tuned;

@@ -6,8 +6,8 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/compiler/compile.h>
-#include <etlens/core/progress.h>
 #include <etlens/core/output_group.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/views/graph_view.h>

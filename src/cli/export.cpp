@@ -3,8 +3,8 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
-#include <etlens/core/progress.h>
 #include <etlens/core/output_group.h>
+#include <etlens/core/progress.h>
 #include <etlens/views/export/export.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>

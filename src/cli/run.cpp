@@ -10,8 +10,8 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/trace_output.h>
 #include <etlens/compiler/compile.h>
-#include <etlens/core/progress.h>
 #include <etlens/core/output_group.h>
+#include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/inputs.h>

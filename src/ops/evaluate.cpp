@@ -20,7 +20,9 @@ class Frame {
       const auto* tensor = std::get_if<Tensor>(&operands[i]);
       const bool is_copied =
           signature_.parameters[i].is_mutated() && tensor != nullptr && tensor->has_data();
-      arguments_.push_back(add(is_copied ? Operand(tensor->clone()) : operands[i]));
+      const bool is_table = op.is_lookup && i == 0 && tensor != nullptr;
+      arguments_.push_back(is_table ? add_as_it_lies(*tensor)
+                                    : add(is_copied ? Operand(tensor->clone()) : operands[i]));
       arguments_.back()->is_writable = is_copied;
     }
     if (signature_.results == Signature::Results::Self) {
@@ -68,15 +70,19 @@ class Frame {
   }
 
  private:
+  Slot* add_as_it_lies(const Tensor& tensor) {
+    Slot& slot = slots_.emplace_back();
+    slot.content = tensor;
+    slot.capacity = tensor.span_bytes();
+    slot.dim_order = identity_order(tensor.rank());
+    return &slot;
+  }
+
   Slot* add(const Operand& operand) {
+    if (const auto* tensor = std::get_if<Tensor>(&operand)) return add_as_it_lies(aligned(*tensor));
     Slot& slot = slots_.emplace_back();
     match(
         operand,
-        [&](const Tensor& tensor) {
-          slot.content = aligned(tensor);
-          slot.capacity = tensor.span_bytes();
-          slot.dim_order = identity_order(tensor.rank());
-        },
         [&](const std::vector<int64_t>& integers) {
           auto& list = slot.content.emplace<Slot::List>();
           for (const int64_t integer : integers) list.push_back(add(integer));

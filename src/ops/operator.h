@@ -37,6 +37,9 @@ struct Operator {
   TunedKernel tuned = nullptr;
   ViewRule view = nullptr;
   bool is_random = false;  // So it cannot be computed ahead of time.
+  /// Its kernels move elements of its first argument as bytes, so a large table that lies
+  /// misaligned in a file need not be copied first.
+  bool is_lookup = false;
 };
 
 enum class Kernels { Plain, Tuned };

@@ -11,7 +11,7 @@ namespace etlens::comparing {
 namespace {
 
 // An element passes if |actual - expected| <= absolute + relative * |expected| + its own extra.
-struct Allowance {
+struct Leeway {
   double relative = 0;
   double absolute = 0;
   std::vector<float> extra;
@@ -24,9 +24,9 @@ double smallest_normal(DType dtype) {
   return is_floating(dtype) ? std::numeric_limits<float>::min() : 0;
 }
 
-Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Allowance& allowance) {
+Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Leeway& leeway) {
   if (expected.sizes != actual.sizes) return {.is_of_shape = true};
-  Mismatch found{.tolerance = allowance.absolute};
+  Mismatch found{.tolerance = leeway.absolute};
   if (expected.is_contiguous() && actual.is_contiguous() && same_bits(expected, actual)) {
     return found;
   }
@@ -36,16 +36,16 @@ Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Allow
   for_each_pair(expected, actual, [&](double wanted, double got) {
     ++position;
     double error = std::abs(got - wanted);
-    double allowed = allowance.absolute + allowance.relative * std::abs(wanted);
-    if (!allowance.extra.empty()) allowed += allowance.extra[position];
+    double allowed = leeway.absolute + leeway.relative * std::abs(wanted);
+    if (!leeway.extra.empty()) allowed += leeway.extra[position];
     if (error <= allowed && error <= found.max_error) [[likely]] {
       return;
     }
     if (!std::isfinite(error)) {
       const bool is_same = got == wanted || (std::isnan(got) && std::isnan(wanted));
-      if (is_same || allowance.ignores_non_finite) return;
+      if (is_same || leeway.ignores_non_finite) return;
       error = INFINITY;
-      allowed = allowance.absolute;
+      allowed = leeway.absolute;
     }
     if (error > found.max_error) std::tie(found.max_error, found.tolerance) = {error, allowed};
     if (error <= allowed) return;
@@ -73,7 +73,7 @@ Arithmetic arithmetic_at(const Derivation& step) {
 }
 
 // From the operators alone. It is enough for nearly all results, and costs next to nothing.
-Allowance first_allowance(const Fact& fact, const Tensor& expected) {
+Leeway first_leeway(const Fact& fact, const Tensor& expected) {
   const Derivation& last = last_arithmetic(*fact.derivation);
   if (!is_floating(expected.dtype)) {
     return {.absolute = arithmetic_at(last) == Arithmetic::Quantizing ? 1.0 : 0.0};
@@ -142,16 +142,16 @@ class Disturbance {
 };
 
 // Measures how much this very computation magnifies rounding, by doing it again with more.
-void widen_by_trial(Allowance& allowance, const Fact& fact, const Tensor& expected,
+void widen_by_trial(Leeway& leeway, const Fact& fact, const Tensor& expected,
                     Evaluator& evaluator) {
-  allowance.extra.assign(expected.numel(), 0);
+  leeway.extra.assign(expected.numel(), 0);
   double squares = 0;
   for (const double sign : {1.0, -1.0}) {
     const auto disturbed = as_tensor(recompute(*fact.derivation, evaluator, Disturbance(sign)));
     if (!disturbed || disturbed->sizes != expected.sizes) continue;
     size_t position = 0;
     for_each_pair(expected, *disturbed, [&](double calm, double moved) {
-      float& extra = allowance.extra[position++];
+      float& extra = leeway.extra[position++];
       const double spread = std::abs(moved - calm);
       if (!(spread < kMaskMagnitude * epsilon_of(DType::Float32))) return;
       extra = std::max(extra, static_cast<float>(4 * spread));
@@ -160,12 +160,12 @@ void widen_by_trial(Allowance& allowance, const Fact& fact, const Tensor& expect
   }
   const Derivation& last = last_arithmetic(*fact.derivation);
   const bool is_chain = fact.slack > last.rounding;
-  if (is_chain && (is_floating(expected.dtype) || allowance.absolute > 0)) {
-    allowance.absolute += 6 * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
+  if (is_chain && (is_floating(expected.dtype) || leeway.absolute > 0)) {
+    leeway.absolute += 6 * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
   }
   if (arithmetic_at(last) != Arithmetic::Approximated || last.operands.empty()) return;
   if (const auto operand = as_tensor(recompute(*last.operands[0], evaluator))) {
-    allowance.absolute += last.rounding * std::min(1.0, typical_magnitude(*operand));
+    leeway.absolute += last.rounding * std::min(1.0, typical_magnitude(*operand));
   }
 }
 
@@ -231,19 +231,19 @@ Mismatch Judge::against(const Tensor& expected, const Tensor& actual) const {
 Mismatch Judge::operator()(const Fact& expected, const Tensor& actual) const {
   const Tensor wanted = as_tensor(expected.value).value();
   if (has_fixed_tolerance()) return against(wanted, actual);
-  Allowance allowance = first_allowance(expected, wanted);
-  Mismatch found = find_mismatch(wanted, actual, allowance);
+  Leeway leeway = first_leeway(expected, wanted);
+  Mismatch found = find_mismatch(wanted, actual, leeway);
   if (found.is_of_shape || (!found && is_mostly_off(expected, wanted, actual, found))) return found;
   if (!found || !expected.is(Derivation::Kind::Computed)) return found;
   const bool is_exact = expected.slack == 0;
   if (is_exact && is_selection(*expected.derivation->placed.node)) return found;
-  allowance.ignores_non_finite = reads_nan(expected);
+  leeway.ignores_non_finite = reads_nan(expected);
   try {
-    if (!is_exact) widen_by_trial(allowance, expected, wanted, evaluator_);
+    if (!is_exact) widen_by_trial(leeway, expected, wanted, evaluator_);
   } catch (const Error&) {
     // A disturbed value may be one that an operator refuses. What was measured until then stands.
   }
-  return find_mismatch(wanted, actual, allowance);
+  return find_mismatch(wanted, actual, leeway);
 }
 
 Mismatch Judge::of_candidate(const Fact& expected, const Tensor& candidate) const {
@@ -251,7 +251,7 @@ Mismatch Judge::of_candidate(const Fact& expected, const Tensor& candidate) cons
   const Tensor wanted = as_tensor(expected.value).value();
   const bool is_far =
       wanted.sizes == candidate.sizes && deviation_between(wanted, candidate).snr_db < kUnrelatedDb;
-  return is_far ? find_mismatch(wanted, candidate, first_allowance(expected, wanted))
+  return is_far ? find_mismatch(wanted, candidate, first_leeway(expected, wanted))
                 : (*this)(expected, candidate);
 }
 
@@ -265,7 +265,7 @@ bool Judge::is_explained_by(const Alteration& alter, const Fact& expected,
   }
   const Tensor unaltered = as_tensor(expected.value).value();
   if (!altered || altered->sizes != actual.sizes || unaltered.sizes != actual.sizes) return false;
-  if (!find_mismatch(*altered, actual, first_allowance(expected, *altered))) return true;
+  if (!find_mismatch(*altered, actual, first_leeway(expected, *altered))) return true;
   // Quantization leaves some noise, whatever the cause.
   return deviation_between(*altered, actual).mse * 400 < deviation_between(unaltered, actual).mse;
 }

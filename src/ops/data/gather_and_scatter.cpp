@@ -142,10 +142,13 @@ void scatter_kernel(const Call& call) {
 void add_gather_and_scatter_operators(OperatorTable& table) {
   constexpr std::string_view kScatter = "Tensor self, int dim, Tensor index, Tensor src -> Tensor";
   table.add({
-      {"aten::embedding.out", "default",
-       "Tensor weight, Tensor indices, int padding_idx=-1, bool scale_grad_by_freq=False, bool "
-       "sparse=False -> Tensor",
-       embedding_shape, embedding_kernel},
+      {.name = "aten::embedding.out",
+       .graph_overload = "default",
+       .signature = "Tensor weight, Tensor indices, int padding_idx=-1, "
+                    "bool scale_grad_by_freq=False, bool sparse=False -> Tensor",
+       .shape = embedding_shape,
+       .kernel = embedding_kernel,
+       .is_lookup = true},
       {"aten::index_select.out", "default", "Tensor self, int dim, Tensor index -> Tensor",
        index_select_shape, index_select_kernel},
       {"aten::gather.out", "default",

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import synthetic
-from artifacts import delegated, exported, traced, traced_with_values
+from artifacts import Exported, delegated, exported, traced, traced_with_values
 from bench_inspect import measure_upstream
 from harness import (
     ETLENS,
@@ -35,17 +35,7 @@ Steps = dict[str, Command]
 
 
 @dataclass(frozen=True)
-class Build:
-    folder: Path
-
-    @property
-    def program(self) -> Path:
-        return self.folder / "model.pte"
-
-    @property
-    def record(self) -> Path:
-        return self.folder / "model.etrecord"
-
+class Build(Exported):
     @property
     def trace(self) -> Path:
         return self.folder / "run.etdp"
@@ -239,10 +229,10 @@ def compare_with_upstream(repeats: int) -> None:
     model = exported(PEER_MODEL)
     traces = [traced(model, runs) for runs in (PEER_RUNS, GROWTH * PEER_RUNS)]
     theirs = (measure_upstream(trace, model.record, 1) for trace in traces)
-    small, large = (["inspect", trace, model.record, "--format", "json"] for trace in traces)
+    commands: list[Command] = [["inspect", x, model.record, "--format", "json"] for x in traces]
     growths = [
         Growth("upstream's Inspector", *(Cost(x.cost.seconds, x.net_bytes) for x in theirs)),
-        measure_pair("inspect", small, large, repeats),
+        measure_pair("inspect", commands[0], commands[1], repeats),
     ]
     print_growths(f"{PEER_MODEL}: {PEER_RUNS} and {GROWTH * PEER_RUNS} runs", growths)
 
@@ -262,7 +252,7 @@ def main() -> None:
 
     if not arguments.cases:
         compare_with_upstream(arguments.repeats)
-    ratios = {}
+    ratios: dict[str, float] = {}
     for name in arguments.cases or CASES:
         progress(f"measuring {name}")
         case = CASES[name]

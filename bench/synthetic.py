@@ -14,7 +14,7 @@ Shape = tuple[int, ...]
 
 ROWS, WIDTH = 4, 16
 FLOAT32 = 7  # In torch's schema.
-LEAF = {"type": None, "context": None, "children_spec": []}
+LEAF: Json = {"type": None, "context": None, "children_spec": []}
 
 
 class Graph:

@@ -46,8 +46,20 @@ def test_no_arguments_give_the_help_and_fail():
 
 @pytest.mark.parametrize(
     "command",
-    "inspect compare doctor report view show size run verify plan".split()
-    + ["export --to dot -o {}/out", "bundle --inputs {} -o {}/out"],
+    [
+        "inspect",
+        "compare",
+        "doctor",
+        "report",
+        "view",
+        "show",
+        "size",
+        "run",
+        "verify",
+        "plan",
+        "export --to dot -o {}/out",
+        "bundle --inputs {} -o {}/out",
+    ],
 )
 def test_a_mistyped_method_gets_a_suggestion(command, tmp_path):
     words = [word.format(tmp_path) for word in command.split()]

@@ -12,7 +12,15 @@ _TRANSFORMER = MODELS / "transformer"
 _FIXTURE_BY_NAME = {
     **{
         name: _TRANSFORMER / name
-        for name in "model.pt2 model.pte model.bpte model.etrecord run.etdp run.bin io".split()
+        for name in [
+            "model.pt2",
+            "model.pte",
+            "model.bpte",
+            "model.etrecord",
+            "run.etdp",
+            "run.bin",
+            "io",
+        ]
     },
     **dict.fromkeys(["out", "good"], _TRANSFORMER),
     **dict.fromkeys(["laptop.etdp", "phone.etdp"], _TRANSFORMER / "run.etdp"),

@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include <etlens/core/text.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/zip/zip_reader.h>

@@ -69,11 +69,11 @@ Bytes latin1_bytes(std::string_view utf8) {
 
 // What a call may copy or parse of an argument, which a pickle can recall for any number of calls.
 uint64_t shallow_size(const PickleObject& object) {
-  return sizeof(PickleObject*) +
+  return sizeof(void*) +
          match(
              object.content, [](const std::string& text) { return text.size(); },
              [](const Bytes& bytes) { return bytes.size(); },
-             [](const PickleArgs& items) { return items.size() * sizeof(PickleObject*); },
+             [](const PickleArgs& items) { return items.size() * sizeof(void*); },
              [](const PickleObject::Dict& items) { return items.size() * sizeof items.front(); },
              [](const auto&) { return size_t{0}; });
 }

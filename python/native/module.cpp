@@ -24,9 +24,12 @@ NB_MODULE(_native, module) {
       },
       error);
 
-  module.def("did_you_mean", [](const std::string& given, const std::vector<std::string>& names) {
-    return etlens::did_you_mean(given, names);
-  });
+  module.def(
+      "did_you_mean",
+      [](const std::string& given, const std::vector<std::string>& names) {
+        return etlens::did_you_mean(given, names);
+      },
+      nb::arg("given"), nb::arg("names"));
   python::bind_files(module);
   python::bind_running(module);
   python::bind_analyses(module);

@@ -25,7 +25,7 @@ File Recording::dump(const std::string& extra_json) {
     static_cast<std::string*>(target)->append(static_cast<const char*>(data), size);
     return true;
   };
-  tracer_.set_extra_json(extra_json.c_str());
+  tracer_.set_extra_json(extra_json.empty() ? nullptr : extra_json.c_str());
   const tracer::Status status = tracer_.write_dump(append, &bytes);
   tracer_.set_extra_json(nullptr);
   if (status == tracer::Status::BufferFull) {

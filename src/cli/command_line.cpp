@@ -207,10 +207,13 @@ ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& command
     print_error(usage_message(app, request));
   } catch (const CLI::ParseError& error) {
     print_error(usage_message(app, error));
+  } catch (const Error& error) {
+    print_error(error.what());
   } catch (const std::bad_alloc&) {
     print_error("there is not enough memory. If the files are small, one of them is damaged.");
   } catch (const std::exception& error) {
-    print_error(error.what());
+    print_error(format("an internal check failed ({}). If no file is damaged, report it as a bug.",
+                       error.what()));
   }
   return ExitStatus::Failed;
 }

@@ -56,6 +56,24 @@ void lower(Model& model, const CompileOptions& options) {
   number_nodes(model.exported.graph, last_handle);
 }
 
+[[noreturn]] void refuse_as_inconsistent(const std::exception& failed_check) {
+  throw Error(format("its graph contradicts itself ({})", failed_check.what()),
+              "Export it again. If this is just what torch.export saved, report it as a bug");
+}
+
+// The passes count on what torch.export guarantees, such as a type for each value, and reach for it
+// through checked accessors.
+MethodWriter translate(Model& model, const CompileOptions& options) {
+  try {
+    lower(model, options);
+    return emit(model);
+  } catch (const std::logic_error& error) {
+    refuse_as_inconsistent(error);
+  } catch (const std::bad_variant_access& error) {
+    refuse_as_inconsistent(error);
+  }
+}
+
 }  // namespace
 
 Compiled compile(std::vector<Model> models, const CompileOptions& options) {
@@ -65,10 +83,7 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
     if (compiled.program.find_method(model.name) != nullptr) {
       throw Error(format("two methods are called {}", model.name), "Name each, as in encode=a.pt2");
     }
-    MethodWriter written = in_file(model.file_name, "", [&] {
-      lower(model, options);
-      return emit(model);
-    });
+    MethodWriter written = in_file(model.file_name, "", [&] { return translate(model, options); });
     // One at a time, or state that happens to lie alike in two methods would be taken for shared.
     // Planning also checks that no value is overwritten while it is needed.
     Program alone{model.file_name, {std::move(written.method)}};

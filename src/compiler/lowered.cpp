@@ -36,7 +36,11 @@ const Operator* look_up(const OperatorsByNodeOp& operators, std::string_view nod
 Value argument_value(const Argument& argument,
                      const std::function<Value(const std::string&)>& value_of) {
   return match(
-      argument.content, [&](const ValueName& value) { return value_of(value.name); },
+      argument.content,
+      [&](const ValueName& value) {
+        require(value_of != nullptr, "a dynamic value stands where only a literal can");
+        return value_of(value.name);
+      },
       [](DType dtype) { return Value(static_cast<int64_t>(dtype)); },
       [](const Argument::List&) -> Value { fail("a list stands where a single value should"); },
       [](const Argument::Body&) -> Value { fail("a graph stands where a value should"); },

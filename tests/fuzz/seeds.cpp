@@ -74,7 +74,9 @@ Seeds zip_seeds() {
 Seeds pickle_seeds() {
   return files_ending_in(".pkl") + files_ending_in(".pt") +
          saved_entries([](std::string_view entry) {
-           return entry.size() < 4096 && (entry.starts_with("\x80") || entry.starts_with("PK"));
+           // torch.save uses protocol 2, and its pickle is of no use outside its archive.
+           const bool is_bare = entry.starts_with("\x80") && !entry.starts_with("\x80\x02");
+           return entry.size() < 4096 && (is_bare || entry.starts_with("PK"));
          });
 }
 

@@ -55,7 +55,9 @@ void view_files(const CompareFiles::Request& request) {
   const Overview overview = overview_of_files(files);
   report_data(overview);
   diagnosis_text(overview, {});
-  perfetto_trace(overview);
+  // Each export refuses to do without what it draws.
+  if (files.sources().subject.trace != nullptr) perfetto_trace(overview);
+  if (files.sources().subject.program == nullptr) return;
   dot_graph(overview);
   model_explorer_graphs(overview);
 }

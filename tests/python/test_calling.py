@@ -251,11 +251,14 @@ def test_bad_files_and_options_are_refused(tmp_path):
         etlens.load(MLP, mode="fast")
     with refused("threads"):
         etlens.load(MLP, threads=-1)
-    with refused("Xnnpack"):
-        etlens.load(MLP / "xnnpack")(X)
     with refused("has no record"):
         etlens.load(MLP / "model.pte").save(tmp_path / "a.pte", tmp_path / "a.etrecord")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_delegated_program_runs():
+    delegated, portable = (etlens.load(path)(X) for path in (MLP / "xnnpack", MLP))
+    np.testing.assert_allclose(delegated, portable, rtol=1e-4, atol=1e-6)
 
 
 def test_an_unsound_plan_warns_at_the_callers_line():

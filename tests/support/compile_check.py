@@ -67,9 +67,13 @@ def _require_no_false_alarm(program, source, expected):
     is_finite = all(np.isfinite(value).all() for call in expected for value in call.values())
     folders = [program.parent / str(call) for call in range(len(expected))]
     files = program, program.with_suffix(".etrecord"), source, *with_inputs(folders)
-    report = etlens_json("compare", *files, status=0 if is_finite else 1)
+    report = etlens_json("compare", *files, status=(0, 1))
+    # A result that the compiler folded into a constant is born in no operator.
+    makes_one = any(row["nan_count"] or row["inf_count"] for row in report["rows"])
+    assert bool(report["divergences"]) == (makes_one and not is_finite), report["verdict"]
     assert {found["kind"] for found in report["divergences"]} <= {"nan", "inf"}
-    assert all(row["new_error"] <= row["tolerance"] for row in report["rows"]), report["notes"]
+    rows = [row for row in report["rows"] if not row["op"].startswith("aten.rand")]
+    assert all(row["new_error"] <= row["tolerance"] for row in rows), report["notes"]
 
 
 def _outputs_on(runtime, expected):

@@ -31,7 +31,8 @@ def etlens(*arguments, status=0, env=None):
         text=True,
         env=environment | (env or {}),
     )
-    assert result.returncode == status, result.stdout + result.stderr
+    allowed = status if isinstance(status, tuple) else (status,)
+    assert result.returncode in allowed, result.stdout + result.stderr
     return result
 
 

@@ -42,6 +42,23 @@ std::string operand_at(const Step& step, const Tensor& result, const Dims& index
                 load_as_double(source->dtype, source->data + offset * size_of(source->dtype)));
 }
 
+bool holds_integers(const Fact& fact) {
+  const Tensor* tensor = fact.tensor();
+  return tensor != nullptr && !is_floating(tensor->dtype) && tensor->dtype != DType::Bool;
+}
+
+// A cast leaves an arbitrary integer for a NaN or an infinity, so nothing shows where that goes. It
+// is harmless if a choice drops it, as in T5's position buckets, before anything else uses it.
+void follow_through_integers(const Step& step, const Fact& operand, Fact& result, Suspect& birth) {
+  const std::string_view name = base_name_of_op(step.node().op);
+  if (name == "where" || name == "masked_fill") return;
+  if (holds_integers(result)) {
+    result.lineage.birth = operand.lineage.birth;
+  } else {
+    birth.is_confirmed = true;
+  }
+}
+
 }  // namespace
 
 void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Suspects& suspects) {
@@ -50,7 +67,10 @@ void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Susp
     if (!operand->lineage.birth) continue;
     Suspect& birth = suspects[*operand->lineage.birth];
     const bool is_nan = birth.divergence.kind == Divergence::Kind::Nan;
-    if (is_nan ? counts.nan > 0 : counts.any()) {
+    const bool is_cast = holds_integers(result) && step.node().op.find("_to_") != std::string::npos;
+    if (!birth.is_designed && (is_cast || holds_integers(*operand))) {
+      follow_through_integers(step, *operand, result, birth);
+    } else if (is_nan ? counts.nan > 0 : counts.any()) {
       const SuspectId held = result.lineage.birth;
       if (!held || (suspects[*held].is_designed && !birth.is_designed)) {
         result.lineage.birth = operand->lineage.birth;

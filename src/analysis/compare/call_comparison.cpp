@@ -207,7 +207,9 @@ class CallComparison {
     fact.lineage = checked.step->operands[0]->lineage;
     if (fact.tensor() == nullptr || checked.step->placed.node == nullptr) return;
     const NonFiniteCounts counts = count_non_finite(*fact.tensor());
-    if (fact.lineage.birth && counts.any()) suspects_[*fact.lineage.birth].is_confirmed = true;
+    if (fact.lineage.birth && (counts.any() || !is_floating(fact.tensor()->dtype))) {
+      suspects_[*fact.lineage.birth].is_confirmed = true;
+    }
     if (check.outcome == Outcome::Untraced) return;
     if (check.outcome != Outcome::Differs && has_traced_results_) return;  // It has its row.
     add_entry(checked, 0, counts);

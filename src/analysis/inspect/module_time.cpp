@@ -17,7 +17,10 @@ std::optional<double> time_in_module(const Inspection& inspection, std::string_v
   std::optional<double> total;
   for (const InspectedBlock& block : inspection.blocks) {
     for (const Cost& cost : costs_of(block)) {
-      if (std::any_of(cost.place->nodes.begin(), cost.place->nodes.end(), lies_inside)) {
+      const auto& nodes = cost.place->nodes;
+      if (std::none_of(nodes.begin(), nodes.end(), lies_inside)) continue;
+      // What a call took beyond its timed layers belongs to no one of them.
+      if (!cost.is_rest_of_call || std::all_of(nodes.begin(), nodes.end(), lies_inside)) {
         total = total.value_or(0) + distribution_of(cost.times).avg;
       }
     }

@@ -151,7 +151,7 @@ class StoredDataCollector {
     name_operands(operands, node);
   }
 
-  // An item that several nodes read keeps the first name that it gets.
+  // An item that several nodes read keeps the first name that places it in a module.
   void name_operands(const std::vector<StoredItem*>& operands, const Node* node) const {
     if (node == nullptr || !namer_ || operands.empty()) return;
     std::vector<int64_t> counts;
@@ -159,7 +159,9 @@ class StoredDataCollector {
     for (const StoredItem* item : operands) counts.push_back(element_count(item->sizes));
     const std::vector<WeightName> names = namer_->names_at(*node, counts);
     for (size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i]->name.tensor.empty()) operands[i]->name = names[i];
+      WeightName& name = operands[i]->name;
+      const bool gains_module = name.module.value_or("").empty() && !names[i].tensor.empty();
+      if (name.tensor.empty() || gains_module) name = names[i];
     }
   }
 

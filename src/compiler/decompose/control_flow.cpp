@@ -138,6 +138,7 @@ class ControlFlowLowering {
   }
 
   Term stack_of(const Term& slice, const Term& like) {
+    require(slice.is_tensor(), "its body gives something else than tensors");
     ValueFacts facts = lowering_.facts(slice);
     const ValueFacts& length = lowering_.facts(like);
     facts.constant.reset();

@@ -45,6 +45,7 @@ class WrapperInliner {
     WrapperInliner inliner(result);
     Renames renames;
     for (Argument& input : result.inputs) inliner.define(input, source, renames);
+    require(renames.size() == value_names(source.inputs).size(), "two inputs have the same name");
     result.outputs = inliner.append(source, std::move(renames), autocast);
     return result;
   }

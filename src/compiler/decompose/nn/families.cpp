@@ -63,6 +63,7 @@ Term product_of(const List& numbers) {
 }
 
 List per_dimension(const Term& setting, int64_t count) {
+  require(count >= 0, "a tensor has too few dimensions");
   List items = setting.items();
   if (items.size() == 1) return List(count, items[0]);
   require(std::ssize(items) == count, "a setting has {} numbers, but 1 or {} are expected",

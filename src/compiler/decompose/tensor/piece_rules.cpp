@@ -77,6 +77,7 @@ Term unbind(const Site& at) {
 
 Term cat(const Site& at) {
   const List all = at[0].items();
+  require(!all.empty(), "it joins no tensors");
   const DType dtype = common_dtype(all);
   List parts;
   for (const Term& part : all) {

@@ -1,11 +1,10 @@
 """Every command in every format, on a folder that holds one build."""
 
-import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD
+from harness import BUILD, environment_with
 
 PLAIN = ("table", "json")
 TABULAR = (*PLAIN, "csv", "tsv")
@@ -71,7 +70,7 @@ def _commands(folder, other, out):
 def outcome_of(arguments, format_name, out):
     words = [*map(str, arguments), "--format", format_name]
     result = subprocess.run(
-        [BUILD / "etlens", *words], capture_output=True, env=os.environ | {"TMPDIR": str(out)}
+        [BUILD / "etlens", *words], capture_output=True, env=environment_with({"TMPDIR": str(out)})
     )
     written = {}
     for path in filter(Path.is_file, list(out.rglob("*"))):

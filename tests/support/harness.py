@@ -23,13 +23,17 @@ def short_name(path):
     return str(path).removeprefix(f"{MODELS}/").removeprefix(f"{CORPUS.parent}/")
 
 
+def environment_with(changes):
+    """Without the width that pytest's workers set, to which tables would be cut."""
+    return {key: value for key, value in os.environ.items() if key != "COLUMNS"} | changes
+
+
 def etlens(*arguments, status=0, env=None):
-    environment = {key: value for key, value in os.environ.items() if key != "COLUMNS"}
     result = subprocess.run(
         [BUILD / "etlens", *map(str, arguments)],
         capture_output=True,
         text=True,
-        env=environment | (env or {}),
+        env=environment_with(env or {}),
     )
     allowed = status if isinstance(status, tuple) else (status,)
     assert result.returncode in allowed, result.stdout + result.stderr

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view kEtdumpMagic = "ED00";
 constexpr size_t kPrefixSize = sizeof(uint32_t);
+constexpr int32_t kMostInstructions = 1 << 27;  // Each takes 16 bytes of a program's 2 GiB.
 
 Bytes with_size_prefix(const Bytes& body) {
   const auto size = static_cast<uint32_t>(body.size());
@@ -81,6 +82,8 @@ class DumpImporter {
 
   template <class Source>
   Site site_of(const Source& source) {
+    require(source.instruction() < kMostInstructions,
+            "an event names instruction {}, which no program has", source.instruction());
     return {static_cast<int32_t>(source.chain()), source.instruction(), source.delegate_number(),
             intern(source.delegate_name())};
   }

@@ -1,9 +1,6 @@
-#if __has_include(<malloc.h>)
-#include <malloc.h>
-#endif
-
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/compare/reduce.h>
+#include <etlens/cli/allocator.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/formats/bpte/bpte_writer.h>
@@ -11,15 +8,6 @@
 
 namespace etlens::cli {
 namespace {
-
-// Each operator frees tensors like those that the next one needs. By default glibc would give them
-// back to the system, and fault their pages in anew.
-void keep_freed_memory() {
-#ifdef M_MMAP_THRESHOLD
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-#endif
-}
 
 class CompareCommand final : public Command {
  public:

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <etlens/core/text.h>
 #include <etlens/views/plain_text.h>
@@ -57,13 +58,16 @@ std::vector<ColumnLayout> lay_out_columns(const Table& table, const Terminal& te
 std::string aligned_line(const Row& row, const std::vector<ColumnLayout>& columns,
                          const Terminal& terminal) {
   std::string line;
+  size_t spaces = 0;  // Written only before text, or one long cell would cost every row its width.
   for (const ColumnLayout& column : columns) {
     const std::string whole = cell_at(row, column.index);
     const std::string cell = column.kind == Column::Kind::Path ? keep_end(whole, column.width)
                                                                : keep_start(whole, column.width);
-    const std::string padding(column.width - display_width(cell), ' ');
-    line += column.kind == Column::Kind::Number ? padding + cell : cell + padding;
-    line.append(kColumnGap, ' ');
+    const size_t padding = column.width - display_width(cell);
+    const bool is_number = column.kind == Column::Kind::Number;
+    if (is_number) spaces += padding;
+    if (!cell.empty()) line.append(std::exchange(spaces, 0), ' ').append(cell);
+    spaces += kColumnGap + (is_number ? 0 : padding);
   }
   line.erase(line.find_last_not_of(' ') + 1);
   return terminal.width ? keep_start(line, *terminal.width) : line;

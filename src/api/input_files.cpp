@@ -78,6 +78,7 @@ InputFiles::InputFiles(const std::vector<FileSource>& sources,
       refuse(other, accepted);
     }
   }
+  for (const InputFile& input : files_) protect(input.file.name);
 }
 
 void InputFiles::add_folder(const std::string& path, std::initializer_list<FileKind> accepted) {
@@ -132,15 +133,6 @@ void InputFiles::fail_for_lack_of(FileKind kind) const {
                 remedy, files_[0].file.name);
   }
   throw Error(format("nothing here is {}", description_of(kind)), remedy, join(paths_));
-}
-
-void InputFiles::require_no_input_at(const std::string& output_path) const {
-  for (const InputFile& input : files_) {
-    std::error_code ignored;
-    if (fs::equivalent(input.file.name, output_path, ignored)) {
-      throw Error("it is an input of this command", "Write to another file", output_path);
-    }
-  }
 }
 
 void InputFiles::require_no_input_but_program_at(const std::string& output_path) const {

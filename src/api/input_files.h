@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include <etlens/core/protected_inputs.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/file_kind.h>
 #include <etlens/program/program.h>
@@ -59,8 +60,14 @@ class InputFiles {
   /// Throws an error that says what the command lacks, and what it was given instead.
   [[noreturn]] void fail_for_lack_of(FileKind kind) const;
 
-  /// Throws if writing to `output_path` would replace one of the files.
-  void require_no_input_at(const std::string& output_path) const;
+  /// For a file that the command reads beside these.
+  void protect(const std::string& path) { protected_.add(path); }
+  const ProtectedInputs& protected_inputs() const { return protected_; }
+
+  /// Throws if writing to `output_path` would replace an input.
+  void require_no_input_at(const std::string& output_path) const {
+    protected_.require_none_at(output_path);
+  }
 
   /// The same, but a .pte may replace itself.
   void require_no_input_but_program_at(const std::string& output_path) const;
@@ -70,6 +77,7 @@ class InputFiles {
 
   std::vector<std::string> paths_;
   std::vector<InputFile> files_;
+  ProtectedInputs protected_;
 };
 
 /// With its debug buffer: `values`, or for an empty path `<trace stem>.bin` if that exists. One

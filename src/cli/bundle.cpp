@@ -2,7 +2,7 @@
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/core/output_group.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
@@ -32,16 +32,17 @@ class BundleCommand final : public Command {
                   "A test case each, from DIR/input_<i>.npy and DIR/expected_<i>.npy");
     options.text("--method", "NAME", method_, "The method to test (default: forward)");
     options.text("-o,--output", "FILE", output_, "The .bpte to write");
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+    declare_format(options, format_);
   }
 
   ExitStatus run() override {
     if (output_.empty() || folders_.empty()) {
       throw Error("a bundle needs test cases and a name", "Give --inputs DIR and -o FILE");
     }
-    const InputFiles files(paths_, {FileKind::Program, FileKind::Bundle});
+    InputFiles files(paths_, {FileKind::Program, FileKind::Bundle});
     const File file = files.program_file();
     const Program program = load_program(file);
+    for (const std::string& path : test_case_paths(folders_)) files.protect(path);
     files.require_no_input_at(output_);
 
     const Method& method = choose_method(program, method_);
@@ -51,10 +52,7 @@ class BundleCommand final : public Command {
       suite.cases.push_back(test_case_from(method, folder));
       phase.advance();
     }
-    OutputGroup outputs;
-    for (const std::string& path : test_case_paths(folders_)) outputs.protect_input(path);
     write_bpte({file, {suite}}, output_);
-    outputs.commit();
 
     if (format_ == "json") {
       print(json_document([&](JsonWriter& json) {

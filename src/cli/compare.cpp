@@ -3,6 +3,7 @@
 #include <etlens/cli/allocator.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/views/comparison_view.h>
 
@@ -37,7 +38,7 @@ class CompareCommand final : public Command {
                  "Write the first bad operator and its inputs as a bundled program");
     options.count("--top", view_.top, "Show the N worst rows of the table");
     options.flag("--all", view_.shows_all, "Show every row of the table");
-    options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
+    declare_format(options, format_, {"csv", "tsv"});
   }
 
   ExitStatus run() override {
@@ -55,7 +56,7 @@ class CompareCommand final : public Command {
   void print_result(const Comparison& comparison) const {
     if (format_ == "table") return print(comparison_text(comparison, view_, output_terminal()));
     if (format_ == "json") return print(comparison_json(comparison));
-    print(to_delimited(comparison_table(comparison), format_ == "csv" ? ',' : '\t'));
+    print(to_delimited(comparison_table(comparison), separator_in(format_)));
     for (const std::string& note : comparison.notes) print_note(note);
   }
 

@@ -5,6 +5,7 @@
 #include <etlens/api/models.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
@@ -34,7 +35,7 @@ class CompileCommand final : public Command {
     options.choice("-O", {"0", "1"}, level_, "-O0 turns optimizations off");
     options.choice("--dump-after", compiler::pass_names(), dumped_pass_,
                    "Print the graph after this pass");
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+    declare_format(options, format_);
   }
 
   ExitStatus run() override {

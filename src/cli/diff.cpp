@@ -1,6 +1,7 @@
 #include <etlens/analysis/diff/diff.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/core/error.h>
 #include <etlens/views/diff_view.h>
 
@@ -18,16 +19,14 @@ class DiffCommand final : public Command {
   void declare(Options& options) override {
     options.files(paths_, "The old build and the new one: two files, or two folders");
     options.text("--method", "NAME", options_.method, "Compare only this method");
-    options.choice("--source-unit", {"ns", "us", "ms", "s", "cycles"}, source_unit_,
-                   "What the device's clock counts (default: what the trace says, or ns)");
+    declare_source_unit(options, source_unit_);
     options.amount("--noise", options_.noise_percent,
                    format("By how many percent the machine's speed may vary (default: {})",
                           DiffOptions::kDefaultNoisePercent));
     options.count(
         "--top", top_,
         format("The changes and layers to list; 0 for all (default: {})", kDefaultDiffRows));
-    options.choice("--format", {"table", "json", "markdown", "csv", "tsv"}, format_,
-                   "(default: table)");
+    declare_format(options, format_, {"markdown", "csv", "tsv"});
     options.heading("Budgets (exit status 1 if one is exceeded)");
     options.text("--max-size", "LIMIT", options_.max_size,
                  "For the program with its .ptd files, such as 12MB, +5% or +10KB");
@@ -54,7 +53,7 @@ class DiffCommand final : public Command {
     if (format_ == "markdown") return diff_markdown(diff, top);
     if (format_ == "json") return diff_json(diff);
     for (const std::string& note : diff.notes) print_note(note);
-    return to_delimited(diff_table(diff), format_ == "csv" ? ',' : '\t');
+    return to_delimited(diff_table(diff), separator_in(format_));
   }
 
   std::vector<std::string> paths_;

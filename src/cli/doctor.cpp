@@ -1,6 +1,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/views/diagnosis_view.h>
 
 namespace etlens::cli {
@@ -16,7 +17,7 @@ class DoctorCommand final : public Command {
 
   void declare(Options& options) override {
     files_.declare(options);
-    options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
+    declare_format(options, format_, {"csv", "tsv"});
   }
 
   // Advice is no failed check, so the status is fine whatever it finds.
@@ -27,7 +28,7 @@ class DoctorCommand final : public Command {
     } else {
       print(format_ == "json"
                 ? diagnosis_json(overview.diagnosis)
-                : to_delimited(diagnosis_table(overview.diagnosis), format_ == "csv" ? ',' : '\t'));
+                : to_delimited(diagnosis_table(overview.diagnosis), separator_in(format_)));
     }
     for (const std::string& note : overview.notes) print_note(note);
     return ExitStatus::Fine;

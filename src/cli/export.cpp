@@ -3,6 +3,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
 #include <etlens/views/export/export.h>
@@ -42,7 +43,7 @@ class ExportCommand final : public Command {
     options.choice("--to", {"perfetto", "chrome", "model-explorer", "dot"}, target_,
                    "The first two show a trace, and the others a graph");
     options.text("-o,--output", "FILE", path_, "Model Explorer's overlays go beside it");
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+    declare_format(options, format_);
   }
 
   ExitStatus run() override {

@@ -2,7 +2,7 @@
 #include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
-#include <etlens/core/output_group.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/views/inspection_view.h>
 
 namespace etlens::cli {
@@ -22,7 +22,6 @@ class InspectCommand final : public Command {
   }
 
   void declare(Options& options) override {
-    const std::vector<std::string> units = {"ns", "us", "ms", "s", "cycles"};
     options.files(paths_, "A trace, and perhaps its record and program; or a folder of them");
     options.choice("--by", kGroupings, by_, "What a row is (default: event, one per operator)");
     options.count("--top", top_, "Show the N costliest rows; 0 for all (a table's default: 20)");
@@ -36,10 +35,10 @@ class InspectCommand final : public Command {
                  "The debug buffer (default: <trace stem>.bin)");
     options.count("--run", run_, "Take values from this run of each block (default: 0)");
     options.count("--test-case", options_.test_case, "Which reference outputs apply");
-    options.choice("--source-unit,--source_time_scale", units, source_unit_,
-                   "What the device's clock counts (default: what the trace says, or ns)");
-    options.choice("--unit,--target_time_scale", units, unit_, "The unit shown (default: ms)");
-    options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
+    declare_source_unit(options, source_unit_, "--source-unit,--source_time_scale");
+    options.choice("--unit,--target_time_scale", time_unit_names(), unit_,
+                   "The unit shown (default: ms)");
+    declare_format(options, format_, {"csv", "tsv"});
     options.heading("As in upstream's inspector_cli");
     options.text("--etdump_path", "FILE", trace_path_, "The trace");
     options.text("--etrecord_path", "FILE", record_path_, "The record");
@@ -50,8 +49,8 @@ class InspectCommand final : public Command {
     for (const std::string& path : {trace_path_, record_path_}) {
       if (!path.empty()) paths_.push_back(path);
     }
-    const InputFiles files(paths_, {FileKind::Trace, FileKind::Record, FileKind::Program,
-                                    FileKind::Bundle, FileKind::Weights});
+    InputFiles files(paths_, {FileKind::Trace, FileKind::Record, FileKind::Program,
+                              FileKind::Bundle, FileKind::Weights});
     const Trace trace = files.trace(values_path_, print_warning);
     const std::optional<Record> record = files.record();
     const std::optional<Program> program = files.program();
@@ -64,11 +63,9 @@ class InspectCommand final : public Command {
 
     const std::string result = render(inspection);
     if (!tsv_path_.empty()) {
+      if (trace.debug_buffer) files.protect(trace.debug_buffer->name);
       files.require_no_input_at(tsv_path_);
-      OutputGroup outputs;
-      if (trace.debug_buffer) outputs.protect_input(trace.debug_buffer->name);
       write_file(tsv_path_, to_delimited(events_table(inspection), '\t'));
-      outputs.commit();
     }
     print(result);
     for (const std::string& warning : inspection.warnings) print_warning(warning);
@@ -93,7 +90,7 @@ class InspectCommand final : public Command {
     if (format_ != "table") {
       return to_delimited(
           lists_events_ ? events_table(inspection) : profile_table(inspection, view),
-          format_ == "csv" ? ',' : '\t');
+          separator_in(format_));
     }
     const Terminal terminal = output_terminal();
     return (lists_events_ ? events_text(inspection, terminal)

@@ -1,5 +1,6 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/operators_view.h>
 
@@ -13,9 +14,7 @@ class OperatorsCommand final : public Command {
             "  etlens operators | grep conv"};
   }
 
-  void declare(Options& options) override {
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
-  }
+  void declare(Options& options) override { declare_format(options, format_); }
 
   ExitStatus run() override {
     const OperatorTable& table = OperatorTable::built_in();

@@ -1,5 +1,6 @@
 #include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/cli/overview_files.h>
+#include <etlens/cli/shared_options.h>
 
 namespace etlens::cli {
 
@@ -10,8 +11,7 @@ void OverviewFiles::declare(Options& options) {
   options.texts("--inputs", "DIR", paths_.input_folders,
                 "What a call ran on, from DIR/input_<i>.npy; once for each call");
   options.text("--method", "NAME", method_, "Show only this method");
-  options.choice("--source-unit", {"ns", "us", "ms", "s", "cycles"}, source_unit_,
-                 "What the device's clock counts (default: what the trace says, or ns)");
+  declare_source_unit(options, source_unit_);
 }
 
 Overview OverviewFiles::read(const std::vector<std::string>& output_paths,

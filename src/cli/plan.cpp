@@ -4,6 +4,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/plan_problem.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/formats/pte/pte_patcher.h>
 #include <etlens/views/memory_view.h>
 
@@ -27,7 +28,7 @@ class PlanCommand final : public Command {
                  "Search for this many seconds, not for a set count of steps");
     options.count("--alignment", alignment_, "Of a program's tensors (default: 16)");
     options.text("--method", "NAME", method_, "Report only this method");
-    options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
+    declare_format(options, format_, {"csv", "tsv"});
   }
 
   ExitStatus run() override {
@@ -40,19 +41,20 @@ class PlanCommand final : public Command {
     if (seconds_ > 0) options.planner.time_limit_seconds = seconds_;
 
     std::error_code ignored;
-    if (paths_.size() == 1 && !std::filesystem::is_directory(paths_[0], ignored)) {
-      File file = open_file(paths_[0]);
-      if (kind_of(file) == FileKind::Unknown) {
-        return plan_problem({std::move(file), output_, options.planner, format_});
-      }
+    if (paths_.size() != 1 || std::filesystem::is_directory(paths_[0], ignored)) {
+      return plan_program({paths_.begin(), paths_.end()}, options);
     }
-    return plan_program(options);
+    const File file = open_file(paths_[0]);  // Once, as it may be a pipe.
+    return kind_of(file) == FileKind::Unknown
+               ? plan_problem({file, output_, options.planner, format_})
+               : plan_program({file}, options);
   }
 
  private:
-  ExitStatus plan_program(const ReplanOptions& options) const {
+  ExitStatus plan_program(const std::vector<FileSource>& sources,
+                          const ReplanOptions& options) const {
     const InputFiles files(
-        paths_, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights});
+        sources, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights});
     const File file = files.program_file();
     const std::optional<Record> record = files.record();
     files.require_no_input_but_program_at(output_);
@@ -72,7 +74,7 @@ class PlanCommand final : public Command {
       print(plan_text(methods, output_terminal()));
     } else {
       print(format_ == "json" ? plan_json(methods)
-                              : to_delimited(plan_table(methods), format_ == "csv" ? ',' : '\t'));
+                              : to_delimited(plan_table(methods), separator_in(format_)));
     }
     if (too_large == methods.end()) return ExitStatus::Fine;
     print_note(format("{} does not fit in {} bytes{}.", too_large->name, *capacity_,

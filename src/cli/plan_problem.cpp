@@ -3,7 +3,9 @@
 
 #include <etlens/cli/console.h>
 #include <etlens/cli/plan_problem.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/core/error.h>
+#include <etlens/core/protected_inputs.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
@@ -104,10 +106,9 @@ std::string why_no_fit(const ProblemSummary& summary, uint64_t capacity) {
 
 ExitStatus plan_problem(const ProblemRequest& request) {
   const std::string& path = request.file.name;
-  std::error_code ignored;
-  if (std::filesystem::equivalent(path, request.output_path, ignored)) {
-    throw Error("it is an input of this command", "Write to another file", request.output_path);
-  }
+  ProtectedInputs inputs;
+  inputs.add(path);
+  inputs.require_none_at(request.output_path);
   BufferTable table = read_buffer_csv(request.file);
   warn_of_empty_lifetimes(table, path);
   const planner::Plan plan = in_file(
@@ -123,7 +124,7 @@ ExitStatus plan_problem(const ProblemRequest& request) {
   if (request.format == "json") {
     print(problem_json(summary));
   } else if (request.format == "csv" || request.format == "tsv") {
-    if (fits) print(delimited_rows(table, request.format == "csv" ? ',' : '\t'));
+    if (fits) print(delimited_rows(table, separator_in(request.format)));
   } else {
     print(problem_text(summary));
     if (writes) print(format("\nWrote {}.\n", printable(request.output_path)));

@@ -1,6 +1,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/core/progress.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
@@ -20,7 +21,7 @@ class ReportCommand final : public Command {
   void declare(Options& options) override {
     files_.declare(options);
     options.text("-o,--output", "OUT.html", path_, "(default: report.html)");
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+    declare_format(options, format_);
   }
 
   ExitStatus run() override {

@@ -8,6 +8,7 @@
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/cli/trace_output.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/core/output_group.h>
@@ -60,18 +61,19 @@ class RunCommand final : public Command {
     options.count("--max-steps", max_steps_, "End a call after N instructions (default: 20000000)");
     options.real("--rtol", tolerance_.relative, "For test cases (default: 1e-4)");
     options.real("--atol", tolerance_.absolute, "For test cases (default: 1e-5)");
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+    declare_format(options, format_);
   }
 
   ExitStatus run() override {
     const InputFiles files(paths_, {FileKind::Program, FileKind::Bundle, FileKind::Export,
                                     FileKind::Weights, FileKind::Record});
-    check_usage(files);
+    check_usage();
     Program program = program_from(files);
     const std::vector<PlannedCall> calls = plan_calls(files, program);
 
-    OutputGroup outputs;
-    protect_inputs(files, outputs);
+    const ProtectedInputs inputs = inputs_among(files);
+    inputs.require_none_at(trace_path_);  // Now, though it is written only after the calls.
+    OutputGroup outputs(inputs);
     std::optional<TraceOutput> trace;
     if (!trace_path_.empty()) trace.emplace(trace_path_, values_path_);
     Module module(std::move(program), run_options(trace ? &trace->tracer() : nullptr),
@@ -97,21 +99,20 @@ class RunCommand final : public Command {
   }
 
  private:
-  void check_usage(const InputFiles& files) const {
+  void check_usage() const {
     if (!values_path_.empty() && (trace_path_.empty() || trace_path_ == values_path_)) {
       throw Error("--values saves only the tensors of a trace", "Add --trace with another file");
     }
     if (!arguments_.empty() && !folders_.empty()) {
       throw Error("both --input and --inputs were given", "Use one or the other");
     }
-    files.require_no_input_at(trace_path_);
-    files.require_no_input_at(values_path_);
   }
 
-  void protect_inputs(const InputFiles& files, OutputGroup& outputs) const {
-    for (const InputFile& input : files.all()) outputs.protect_input(input.file.name);
-    for (const std::string& argument : arguments_) outputs.protect_input(argument);
-    for (const std::string& path : test_case_paths(folders_)) outputs.protect_input(path);
+  ProtectedInputs inputs_among(const InputFiles& files) const {
+    ProtectedInputs inputs = files.protected_inputs();
+    for (const std::string& argument : arguments_) inputs.add(argument);
+    for (const std::string& path : test_case_paths(folders_)) inputs.add(path);
+    return inputs;
   }
 
   Program program_from(const InputFiles& files) {

@@ -1,6 +1,7 @@
 #include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/pt2/pt2_reader.h>
@@ -26,7 +27,7 @@ class ShowCommand final : public Command {
     options.flag("--memory", view_.with_memory, "Give each tensor's arena and offset");
     options.count("--instruction", view_.instruction, "Show one instruction in detail");
     options.text("--method", "NAME", view_.method, "Show only this method");
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+    declare_format(options, format_);
   }
 
   ExitStatus run() override {

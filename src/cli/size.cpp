@@ -2,6 +2,7 @@
 
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/views/size_view.h>
 
 namespace etlens::cli {
@@ -21,7 +22,7 @@ class SizeCommand final : public Command {
     options.count("--top", top_,
                   "Add up all but the N largest; 0 lists all (default: 20 in a table)");
     options.text("--method", "NAME", options_.method, "Add up the other methods in one row");
-    options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
+    declare_format(options, format_, {"csv", "tsv"});
   }
 
   ExitStatus run() override {
@@ -31,7 +32,7 @@ class SizeCommand final : public Command {
       print(size_text(summary, output_terminal()));
     } else {
       print(format_ == "json" ? size_json(summary)
-                              : to_delimited(size_table(summary), format_ == "csv" ? ',' : '\t'));
+                              : to_delimited(size_table(summary), separator_in(format_)));
     }
     for (const std::string& note : summary.sizes.notes) print_note(note);
     const std::vector<SizePart>& parts = summary.sizes.parts;

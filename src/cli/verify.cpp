@@ -1,6 +1,7 @@
 #include <etlens/api/input_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/views/memory_view.h>
 
@@ -17,7 +18,7 @@ class VerifyCommand final : public Command {
   void declare(Options& options) override {
     options.files(paths_, "A program, and perhaps its record");
     options.text("--method", "NAME", method_, "Check only this method");
-    options.choice("--format", {"table", "json", "csv", "tsv"}, format_, "(default: table)");
+    declare_format(options, format_, {"csv", "tsv"});
   }
 
   ExitStatus run() override {
@@ -29,9 +30,8 @@ class VerifyCommand final : public Command {
     if (format_ == "table") {
       print(verification_text(result, output_terminal()));
     } else {
-      print(format_ == "json"
-                ? verification_json(result)
-                : to_delimited(verification_table(result), format_ == "csv" ? ',' : '\t'));
+      print(format_ == "json" ? verification_json(result)
+                              : to_delimited(verification_table(result), separator_in(format_)));
     }
     return result.problems.empty() ? ExitStatus::Fine : ExitStatus::FoundSomething;
   }

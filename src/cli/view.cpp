@@ -5,6 +5,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
+#include <etlens/cli/shared_options.h>
 #include <etlens/viewer/viewer.h>
 #include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
@@ -50,7 +51,7 @@ class ViewCommand final : public Command {
   void declare(Options& options) override {
     files_.declare(options);
     options.flag("--no-browser", skips_browser_, "Only print the path or the URL");
-    options.choice("--format", {"table", "json"}, format_, "(default: table)");
+    declare_format(options, format_);
     options.heading("Model Explorer");
     options.flag("--model-explorer", uses_explorer_, "Show the graph there; implied by the rest");
     options.text("--host", "HOST", host_, "Of a running server (default: 127.0.0.1)");

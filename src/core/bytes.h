@@ -32,6 +32,10 @@ T load_unaligned(const void* address) {
   return value;
 }
 
+inline bool is_all_zeros(std::string_view bytes) {
+  return bytes.empty() || (bytes[0] == 0 && bytes.substr(1) == bytes.substr(0, bytes.size() - 1));
+}
+
 /// Zeroed memory, aligned to a cache line.
 std::shared_ptr<std::byte> allocate_zeroed(size_t size);
 

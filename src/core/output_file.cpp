@@ -73,10 +73,6 @@ void copy_owner_and_mode(const struct stat& old, int descriptor) {
   fchmod(descriptor, old.st_mode & (S_IRWXU | S_IRWXO | (has_group ? S_IRWXG : 0)));
 }
 
-bool is_all_zeros(std::string_view bytes) {
-  return bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
-}
-
 }  // namespace
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
@@ -145,18 +141,14 @@ void write_file(const std::string& path, std::string_view content) {
   file.commit();
 }
 
-OutputGroup::OutputGroup() : outermost_(current_group != nullptr ? current_group : this) {
+OutputGroup::OutputGroup(ProtectedInputs inputs)
+    : outermost_(current_group != nullptr ? current_group : this), inputs_(std::move(inputs)) {
   current_group = outermost_;
 }
 
 OutputGroup::~OutputGroup() {
   if (outermost_ == this) current_group = nullptr;
   for (; !waiting_.empty(); waiting_.pop_back()) remove_unfinished(waiting_.back().from);
-}
-
-void OutputGroup::protect_input(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0) outermost_->inputs_.emplace(status.st_dev, status.st_ino);
 }
 
 void OutputGroup::make_folder(const std::string& path) {
@@ -169,10 +161,7 @@ void OutputGroup::make_folder(const std::string& path) {
 }
 
 void OutputGroup::admit(const std::string& path, const std::string& target) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && inputs_.contains({status.st_dev, status.st_ino})) {
-    throw Error("it is an input of this command", "Write to another file", path);
-  }
+  inputs_.require_none_at(path);
   std::error_code problem;
   const fs::path full = fs::weakly_canonical(fs::absolute(target, problem), problem);
   if (!problem && !targets_.insert(full).second) {

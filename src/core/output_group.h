@@ -3,10 +3,10 @@
 
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <etlens/core/files_in_use.h>
+#include <etlens/core/protected_inputs.h>
 
 namespace etlens {
 
@@ -14,13 +14,11 @@ namespace etlens {
 /// that, they are all dropped. A group inside another leaves everything to the outer one.
 class OutputGroup {
  public:
-  OutputGroup();
+  /// An output that would replace one of `inputs` is refused.
+  explicit OutputGroup(ProtectedInputs inputs = {});
   OutputGroup(const OutputGroup&) = delete;
   OutputGroup& operator=(const OutputGroup&) = delete;
   ~OutputGroup();
-
-  /// From now on, an output that is this file under any name is refused.
-  void protect_input(const std::string& path);
 
   /// With its parents. Those that it made are dropped with the files.
   void make_folder(const std::string& path);
@@ -33,7 +31,7 @@ class OutputGroup {
   void admit(const std::string& path, const std::string& target);
 
   OutputGroup* outermost_;
-  std::set<std::pair<dev_t, ino_t>> inputs_;
+  ProtectedInputs inputs_;
   std::set<std::string> targets_;
   std::vector<Renaming> waiting_;
 };

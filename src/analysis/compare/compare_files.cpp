@@ -114,7 +114,6 @@ const T* pointer_to(const std::optional<T>& item) {
 CompareFiles::CompareFiles(const Request& request, Needs needs)
     : files_(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
                              FileKind::Weights, FileKind::Export}),
-      input_folders_(request.input_folders),
       needs_(needs) {
   const FileList traces = at_most_two(files_, {FileKind::Trace});
   if (!request.values.empty() && request.values.size() != traces.size()) {
@@ -125,8 +124,10 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   Warn warn;
   if (needs == Needs::Anything) warn = [&](std::string_view text) { warnings_.emplace_back(text); };
   for (size_t i = 0; i < traces.size(); ++i) {
-    (i + 1 == traces.size() ? subject_ : reference_).trace = load_trace(
-        traces[i]->file, request.values.empty() ? FileSource() : request.values[i], warn);
+    std::optional<Trace>& trace = (i + 1 == traces.size() ? subject_ : reference_).trace;
+    trace = load_trace(traces[i]->file, request.values.empty() ? FileSource() : request.values[i],
+                       warn);
+    if (trace->debug_buffer) files_.protect(trace->debug_buffer->name);
   }
   reference_.trace ? load_two_builds() : load_one_build();
   sources_.bundle = pointer_to(bundle_);
@@ -135,6 +136,7 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   for (const std::string& folder : request.input_folders) {
     sources_.inputs.push_back(input_set_in(folder));
   }
+  for (const std::string& path : test_case_paths(request.input_folders)) files_.protect(path);
 }
 
 std::vector<InputFile> CompareFiles::used() const {
@@ -154,22 +156,6 @@ std::vector<InputFile> CompareFiles::used() const {
   if (subject_.trace && subject_.trace->debug_buffer)
     files.push_back({*subject_.trace->debug_buffer});
   return files;
-}
-
-void CompareFiles::require_no_input_at(const std::string& output_path) const {
-  files_.require_no_input_at(output_path);
-  for (const LoadedBuild* build : {&subject_, &reference_}) {
-    if (build->trace && build->trace->debug_buffer &&
-        is_same_path(build->trace->debug_buffer->name, output_path)) {
-      throw Error("it is a debug buffer that this command reads", "Write to another file",
-                  output_path);
-    }
-  }
-  for (const std::string& path : test_case_paths(input_folders_)) {
-    if (is_same_path(path, output_path)) {
-      throw Error("it is an input of this command", "Write to another file", output_path);
-    }
-  }
 }
 
 Build CompareFiles::LoadedBuild::view(std::vector<NamedData> weights) const {

@@ -46,7 +46,9 @@ class CompareFiles {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Throws if writing to `output_path` would replace one of the files.
-  void require_no_input_at(const std::string& output_path) const;
+  void require_no_input_at(const std::string& output_path) const {
+    files_.require_no_input_at(output_path);
+  }
 
  private:
   struct LoadedBuild {
@@ -62,7 +64,6 @@ class CompareFiles {
   void load_exported();
 
   InputFiles files_;
-  std::vector<std::string> input_folders_;
   Needs needs_;
   LoadedBuild subject_;
   LoadedBuild reference_;

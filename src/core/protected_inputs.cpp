@@ -1,0 +1,25 @@
+#include <sys/stat.h>
+
+#include <etlens/core/error.h>
+#include <etlens/core/protected_inputs.h>
+
+namespace etlens {
+
+std::optional<ProtectedInputs::Identity> ProtectedInputs::identity_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return Identity{status.st_dev, status.st_ino};
+}
+
+void ProtectedInputs::add(const std::string& path) {
+  if (const std::optional<Identity> file = identity_of(path)) files_.insert(*file);
+}
+
+void ProtectedInputs::require_none_at(const std::string& output_path) const {
+  const std::optional<Identity> file = identity_of(output_path);
+  if (file && files_.contains(*file)) {
+    throw Error("it is an input of this command", "Write to another file", output_path);
+  }
+}
+
+}  // namespace etlens

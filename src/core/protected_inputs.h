@@ -1,0 +1,28 @@
+// The files that a command reads, which none of its outputs may replace.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <sys/types.h>
+#include <utility>
+
+namespace etlens {
+
+class ProtectedInputs {
+ public:
+  /// Does nothing if there is no such file.
+  void add(const std::string& path);
+
+  /// Throws if `output_path` is one of them, under any name.
+  void require_none_at(const std::string& output_path) const;
+
+ private:
+  using Identity = std::pair<dev_t, ino_t>;
+
+  static std::optional<Identity> identity_of(const std::string& path);
+
+  std::set<Identity> files_;
+};
+
+}  // namespace etlens

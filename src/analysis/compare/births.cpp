@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/births.h>
+#include <etlens/analysis/compare/descriptions.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/program_evidence.h>
 #include <etlens/core/element_reader.h>
 
 namespace etlens::comparing {
@@ -29,7 +29,7 @@ WorstElement first_of_kind(const Tensor& tensor, bool wants_nan) {
   return {};
 }
 
-// "; its operand there is -0.5", for an operator that works element by element.
+// ", such as -0.5", for an operator that works element by element.
 std::string operand_at(const Step& step, const Tensor& result, const Dims& index) {
   const Tensor* source = step.operands.empty() ? nullptr : step.operands[0]->tensor();
   if (source == nullptr || source->sizes != result.sizes || step.operands.size() > 1 ||
@@ -50,8 +50,7 @@ bool holds_integers(const Fact& fact) {
 // A cast leaves an arbitrary integer for a NaN or an infinity, so nothing shows where that goes. It
 // is harmless if a choice drops it, as in T5's position buckets, before anything else uses it.
 void follow_through_integers(const Step& step, const Fact& operand, Fact& result, Suspect& birth) {
-  const std::string_view name = base_name_of_op(step.node().op);
-  if (name == "where" || name == "masked_fill") return;
+  if (is_choice(step.node())) return;
   if (holds_integers(result)) {
     result.lineage.birth = operand.lineage.birth;
   } else {
@@ -67,8 +66,8 @@ void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Susp
     if (!operand->lineage.birth) continue;
     Suspect& birth = suspects[*operand->lineage.birth];
     const bool is_nan = birth.divergence.kind == Divergence::Kind::Nan;
-    const bool is_cast = holds_integers(result) && step.node().op.find("_to_") != std::string::npos;
-    if (!birth.is_designed && (is_cast || holds_integers(*operand))) {
+    const bool makes_integers = holds_integers(result) && is_cast(step.node());
+    if (!birth.is_designed && (makes_integers || holds_integers(*operand))) {
       follow_through_integers(step, *operand, result, birth);
     } else if (is_nan ? counts.nan > 0 : counts.any()) {
       const SuspectId held = result.lineage.birth;

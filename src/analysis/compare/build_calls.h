@@ -10,7 +10,7 @@ namespace etlens::comparing {
 /// What the files hold of one method.
 struct MethodFiles {
   std::shared_ptr<const MethodGraph> graph;
-  Weights weights;
+  TensorsByName weights;
   std::unique_ptr<ProgramEvidence> evidence;  // Null without a program.
   std::unique_ptr<CallOpener> opener;         // Likewise, or without delegates.
   std::vector<InputSet> given_inputs;         // The user's, if they suit it.

@@ -3,17 +3,9 @@
 
 #include <etlens/analysis/compare/build_calls.h>
 #include <etlens/analysis/compare/counterpart.h>
+#include <etlens/analysis/compare/ledger.h>
 
 namespace etlens::comparing {
-
-struct CallResult {
-  ComparedCall summary;
-  std::vector<ComparedRow> rows;
-  std::vector<Divergence> divergences;
-  std::optional<Reproduction> reproduction;
-  std::vector<ComparedOutput> outputs;
-  std::vector<std::string> notes;
-};
 
 /// `counterpart` may be null. The results lack the number of their call.
 CallResult compare_call(BuildCalls& build, const Call& call, Counterpart* counterpart,

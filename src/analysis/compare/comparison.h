@@ -79,6 +79,10 @@ struct Divergence {
   std::string message;  // What is wrong, as a clause: "3 of 16 elements are wrong".
   std::optional<WorstElement> worst;
   std::optional<Cause> cause;
+
+  bool is_quantization_loss() const {
+    return cause && (cause->kind == Cause::Kind::Clipping || cause->kind == Cause::Kind::Coarse);
+  }
 };
 
 /// One result of one operator.

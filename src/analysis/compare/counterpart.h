@@ -19,7 +19,7 @@ class Counterpart {
   struct Facts {
     std::string name;  // Its file.
     const Graph* graph = nullptr;
-    const Weights* weights = nullptr;
+    const TensorsByName* weights = nullptr;
     bool has_same_inputs = false;  // For certain.
   };
 

@@ -2,28 +2,8 @@
 
 #include <etlens/analysis/compare/descriptions.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/program_evidence.h>
 
-namespace etlens {
-
-std::string_view name_of(Divergence::Kind kind) {
-  constexpr std::array<std::string_view, 5> kNames = {"nan", "inf", "shape", "value", "failure"};
-  return kNames[static_cast<size_t>(kind)];
-}
-
-std::string_view name_of(Cause::Kind kind) {
-  constexpr std::array<std::string_view, 7> kNames = {"weight", "overwritten", "clipping", "coarse",
-                                                      "layout", "state",       "backend"};
-  return kNames[static_cast<size_t>(kind)];
-}
-
-std::string_view name_of(ComparedRow::Status status) {
-  constexpr std::array<std::string_view, 5> kNames = {"ok", "wrong", "downstream", "unchecked",
-                                                      "skipped"};
-  return kNames[static_cast<size_t>(status)];
-}
-
-namespace comparing {
+namespace etlens::comparing {
 namespace {
 
 std::string number_text(double number, int digits) {
@@ -120,6 +100,21 @@ void add_context(Divergence& divergence, const CheckedStep& checked, const Fact&
   }
 }
 
+std::string weights_behind(const Fact& fact) {
+  std::vector<std::string_view> names;
+  // A quantized weight's scales are not worth naming.
+  const Derivation* root = fact.derivation.get();
+  while (!root->operands.empty() &&
+         (is_dequantize(*root->placed.node) ||
+          (root->operands.size() == 1 && is_selection(*root->placed.node)))) {
+    root = root->operands.front().get();
+  }
+  for (const Derivation* step : steps_of(*root)) {
+    if (step->kind == Derivation::Kind::Weight && !step->name.empty()) names.push_back(step->name);
+  }
+  return join(names);
+}
+
 std::optional<Cause> constant_cause(const Fact& expected) {
   const std::string name = weights_behind(expected);
   if (name.empty() || !expected.is(Derivation::Kind::Computed) ||
@@ -146,10 +141,8 @@ std::string skipping_note(const CheckedStep& checked) {
                     : checked.obstacle);
 }
 
-std::optional<std::string> unconfirmed_note(const Suspect& suspect, bool has_reference_outputs) {
-  if (!suspect.has_cause(Cause::Kind::Clipping) && !suspect.has_cause(Cause::Kind::Coarse))
-    return {};
-  return format("{}: {}. {}", suspect.divergence.where.node, suspect.divergence.message,
+std::string unconfirmed_loss_note(const Divergence& loss, bool has_reference_outputs) {
+  return format("{}: {}. {}", loss.where.node, loss.message,
                 has_reference_outputs
                     ? "That may be part of the error in the outputs."
                     : "To see whether that matters, pass the float model's .pt2.");
@@ -181,5 +174,4 @@ std::string verdict_of(const Comparison& comparison) {
       unchecked > 0 ? format(", and {} more could not be checked", with_commas(unchecked)) : "");
 }
 
-}  // namespace comparing
-}  // namespace etlens
+}  // namespace etlens::comparing

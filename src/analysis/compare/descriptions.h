@@ -2,7 +2,6 @@
 #pragma once
 
 #include <etlens/analysis/compare/replay.h>
-#include <etlens/analysis/compare/suspects.h>
 
 namespace etlens::comparing {
 
@@ -18,6 +17,9 @@ Divergence wrong_result(const Tensor& expected, const Tensor& actual, const Mism
 void add_context(Divergence& divergence, const CheckedStep& checked, const Fact& expected,
                  const NodeSites& sites);
 
+/// The names of the weights that a value follows from.
+std::string weights_behind(const Fact& fact);
+
 /// For a wrong result that follows from weights alone.
 std::optional<Cause> constant_cause(const Fact& expected);
 
@@ -25,7 +27,9 @@ std::optional<Cause> constant_cause(const Fact& expected);
 std::string failure_message(const Executed& failed, const std::string& obstacle);
 
 std::string skipping_note(const CheckedStep& checked);
-std::optional<std::string> unconfirmed_note(const Suspect& suspect, bool has_reference_outputs);
+
+/// For a quantization loss that has not been shown to harm an output.
+std::string unconfirmed_loss_note(const Divergence& loss, bool has_reference_outputs);
 
 /// `deviation` is absent if the shapes differ. `is_due` says that they should have matched.
 std::string output_gap_note(size_t output, const std::string& reference,

@@ -26,9 +26,7 @@ bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, Method
   while (const CheckedStep* checked = probe->replay().next()) {
     if (checked->contradicted_inputs.any()) return false;
     confirmed |= checked->confirmed_inputs;
-    const bool has_failed =
-        checked->observation != nullptr && checked->observation->executed.failure;
-    has_evidence |= has_failed && !checked->obstacle.empty();
+    has_evidence |= checked->has_failed() && !checked->obstacle.empty();
     for (size_t i = 0; i < checked->checks.size(); ++i) {
       const Check& check = checked->checks[i];
       if (check.expected.inputs.none()) continue;

@@ -44,6 +44,16 @@ bool is_selection(const Node& node) {
   return kNames.has(node);
 }
 
+bool is_choice(const Node& node) {
+  static const NameSet kNames("masked_fill where");
+  return kNames.has(node);
+}
+
+bool is_cast(const Node& node) {
+  static const NameSet kNames("to to_dim_order");
+  return kNames.has(node);
+}
+
 bool is_guard(const Node& node) {
   static const NameSet kNames(
       "clamp clamp_max clamp_min empty_like eq fill full_like index_put isfinite isinf isnan "
@@ -79,13 +89,14 @@ Arithmetic arithmetic_of(const Node& node) {
       "logit mish sigmoid silu sin sinh softplus tan tanh");
   static const NameSet kElementwise(
       "add arange asin atan atan2 cosh div exp floor_divide fmod full full_like leaky_relu mul "
-      "ones pow prelu reciprocal remainder rsqrt rsub scalar_tensor sqrt sub to to_dim_order "
-      "zeros");
+      "ones pow prelu reciprocal remainder rsqrt rsub scalar_tensor sqrt sub zeros");
   if (is_selection(node) || kExact.has(node)) return Arithmetic::Exact;
   if (is_quantize(node) || node.op.starts_with("quantized_decomposed.add")) {
     return Arithmetic::Quantizing;
   }
-  if (is_dequantize(node) || kElementwise.has(node)) return Arithmetic::Elementwise;
+  if (is_dequantize(node) || is_cast(node) || kElementwise.has(node)) {
+    return Arithmetic::Elementwise;
+  }
   return kApproximated.has(node) ? Arithmetic::Approximated : Arithmetic::Accumulating;
 }
 

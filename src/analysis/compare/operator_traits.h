@@ -26,6 +26,12 @@ bool is_unrepeatable(const Node& node);
 /// It only picks or rearranges elements of its operands, and so may leave some out.
 bool is_selection(const Node& node);
 
+/// It takes each element from one operand or another, as a condition says.
+bool is_choice(const Node& node);
+
+/// It converts its operand to another dtype or layout.
+bool is_cast(const Node& node);
+
 /// It is how models get rid of a NaN or an infinity: `where`, `isnan`, `clamp` and the like.
 bool is_guard(const Node& node);
 

@@ -1,24 +1,9 @@
-#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/descriptions.h>
 #include <etlens/analysis/compare/program_evidence.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>
 
 namespace etlens::comparing {
-
-std::string weights_behind(const Fact& fact) {
-  std::vector<std::string_view> names;
-  // A quantized weight's scales are not worth naming.
-  const Derivation* root = fact.derivation.get();
-  while (!root->operands.empty() &&
-         (is_dequantize(*root->placed.node) ||
-          (root->operands.size() == 1 && is_selection(*root->placed.node)))) {
-    root = root->operands.front().get();
-  }
-  for (const Derivation* step : steps_of(*root)) {
-    if (step->kind == Derivation::Kind::Weight && !step->name.empty()) names.push_back(step->name);
-  }
-  return join(names);
-}
 
 std::vector<Tensor> ProgramEvidence::constants_read_at(const NodeSite& site) const {
   constexpr int32_t kMostParts = 4;  // Of a linear: a permute, two views and the product.
@@ -46,7 +31,9 @@ std::vector<Tensor> ProgramEvidence::constants_read_at(const NodeSite& site) con
 
 std::optional<ChangedWeight> ProgramEvidence::changed_weight(const CheckedStep& checked,
                                                              const Judge& judge) const {
-  if (checked.site == nullptr || checked.site->kind > NodeSite::Kind::LastPart) return {};
+  if (checked.site == nullptr) return std::nullopt;
+  const NodeSite::Kind kind = checked.site->kind;
+  if (kind != NodeSite::Kind::Kernel && kind != NodeSite::Kind::LastPart) return std::nullopt;
   return find_changed_weight(checked.step->operands, constants_read_at(*checked.site), judge);
 }
 

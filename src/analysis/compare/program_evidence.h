@@ -44,7 +44,4 @@ class ProgramEvidence {
 std::optional<ChangedWeight> find_changed_weight(std::span<Fact* const> operands,
                                                  std::vector<Tensor> constants, const Judge& judge);
 
-/// The names of the weights that a value follows from.
-std::string weights_behind(const Fact& fact);
-
 }  // namespace etlens::comparing

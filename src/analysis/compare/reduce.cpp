@@ -95,8 +95,7 @@ Bundle bundle_of(ReducedProgram reduced) {
     throw Error(format("{} failed, so there is no result to expect of it", node),
                 "`etlens bundle` packs the whole program with its inputs");
   }
-  if (first.cause &&
-      (first.cause->kind == Cause::Kind::Clipping || first.cause->kind == Cause::Kind::Coarse)) {
+  if (first.is_quantization_loss()) {
     throw Error(
         format("{} does as it is told, and the fault lies in its quantization range", node));
   }

@@ -46,8 +46,7 @@ Lineage inherited_lineage(const CheckedStep& checked, const Counterpart* counter
   return lineage;
 }
 
-}  // namespace
-
+// `reference` in the shape of `tensor`, if the two can be compared.
 std::optional<Tensor> comparable_with(const Tensor& tensor, const Value& reference) {
   std::optional<Tensor> other = as_tensor(reference);
   if (!other || !other->has_data() || other->numel() != tensor.numel() ||
@@ -60,6 +59,8 @@ std::optional<Tensor> comparable_with(const Tensor& tensor, const Value& referen
   if (other->sizes != tensor.sizes && !is_folded) return std::nullopt;
   return other->reshaped(tensor.sizes);
 }
+
+}  // namespace
 
 std::vector<bool> pass_on_lineage(const CheckedStep& checked,
                                   const std::vector<PartnerResult>& partners,
@@ -91,14 +92,12 @@ std::vector<bool> pass_on_lineage(const CheckedStep& checked,
 
     if (!on_references) on_references = results_on_references(step, evaluator);
     const Check& check = checked.checks[i];
-    const bool is_judged =
-        check.outcome == Check::Outcome::Agrees || check.outcome == Check::Outcome::Differs;
-    if (checked.has_tie || (!is_judged && check.outcome != Check::Outcome::Untraced)) {
+    if (checked.has_tie || (!check.is_judged() && check.outcome != Check::Outcome::Untraced)) {
       lineage.reference = result.value;
     } else if (!on_references->empty()) {
       lineage.reference = (*on_references)[i];
     } else {
-      const bool has_error = is_judged && (check.mismatch || check.mismatch.max_error > 0);
+      const bool has_error = check.is_judged() && (check.mismatch || check.mismatch.max_error > 0);
       lineage.reference = has_error ? check.expected.value : result.value;
     }
   }

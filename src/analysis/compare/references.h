@@ -12,7 +12,4 @@ std::vector<bool> pass_on_lineage(const CheckedStep& checked,
                                   const std::vector<PartnerResult>& partners,
                                   const Counterpart* counterpart, Evaluator& evaluator);
 
-/// `reference` in the shape of `tensor`, if the two can be compared.
-std::optional<Tensor> comparable_with(const Tensor& tensor, const Value& reference);
-
 }  // namespace etlens::comparing

@@ -8,8 +8,6 @@
 
 namespace etlens::comparing {
 
-using Weights = std::map<std::string, Tensor, std::less<>>;
-
 /// The buffers that a method changes, by name, as its calls have left them.
 struct MethodState {
   std::map<std::string, Fact, std::less<>> buffers;
@@ -23,6 +21,8 @@ struct Check {
   Fact expected;  // As worked out, if the result was traced.
   Mismatch mismatch;
   size_t argument = 0;  // The result's position among the values that its instruction logged.
+
+  bool is_judged() const { return outcome == Outcome::Agrees || outcome == Outcome::Differs; }
 };
 
 struct CheckedStep {
@@ -38,6 +38,8 @@ struct CheckedStep {
   bool has_tie = false;              // Another kernel may as well have picked other elements.
   InputMask confirmed_inputs;        // A delegate call logged them just so,
   InputMask contradicted_inputs;     // or otherwise.
+
+  bool has_failed() const { return observation != nullptr && observation->executed.failure; }
 };
 
 /// Which of its rivals shows a node's result, going by the values.
@@ -51,7 +53,7 @@ class Replay {
  public:
   struct Setup {
     const ExportedGraph* graph = nullptr;
-    const Weights* weights = nullptr;
+    const TensorsByName* weights = nullptr;
     const std::vector<Value>* inputs = nullptr;  // Null if they are unknown.
     MethodState* state = nullptr;                // It is updated when the call ends.
     NodeFeed* feed = nullptr;                    // Null to just evaluate the graph.

@@ -1,5 +1,6 @@
 #include <etlens/analysis/compare/alignment.h>
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/join/lowering.h>
 #include <etlens/core/text.h>
 
 namespace etlens::comparing {
@@ -11,7 +12,7 @@ using NodeList = std::vector<const Node*>;
 std::string_view family_of(const Node& node) {
   const std::string_view name = plain_name(node);
   if (name.starts_with("conv")) return "convolution";
-  if (name.find("batch_norm") != std::string_view::npos) return "batch_norm";
+  if (is_batch_norm(node)) return "batch_norm";
   if (name.starts_with("max_pool2d")) return "max_pool2d";
   if (name == "addmm" || name == "mm" || name == "bmm" || name == "matmul") return "linear";
   return name.starts_with("native_") ? name.substr(7) : name;
@@ -26,7 +27,7 @@ struct GraphPlaces {
       if (results.empty() || !node.bodies().empty()) return;
       if (!rounds) nodes[place_of(node)].push_back(&node);
       const std::vector<std::string_view> operands = operand_names(node);
-      if (family_of(node) == "batch_norm" && !operands.empty()) norm_of[operands[0]] = &node;
+      if (is_batch_norm(node) && !operands.empty()) norm_of[operands[0]] = &node;
     });
   }
 
@@ -41,7 +42,7 @@ struct GraphPlaces {
     const auto norm = norm_of.find(value_names(node.outputs).front());
     if (norm == norm_of.end()) return nullptr;
     const auto there = other.nodes.find(place_of(*norm->second));
-    const auto is_norm = [](const Node* each) { return family_of(*each) == "batch_norm"; };
+    const auto is_norm = [](const Node* each) { return is_batch_norm(*each); };
     const bool is_kept = there != other.nodes.end() &&
                          std::any_of(there->second.begin(), there->second.end(), is_norm);
     return is_kept ? nullptr : norm->second;

@@ -1,5 +1,6 @@
 #include <etlens/analysis/compare/causes.h>
 #include <etlens/analysis/compare/logged_values.h>
+#include <etlens/analysis/join/lowering.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens::comparing {
@@ -166,8 +167,7 @@ std::optional<Cause> CauseFinder::changed_layer_weight(const CheckedStep& checke
   for (Fact& weight : weights) operands.push_back(&weight);
   std::vector<Tensor> stored = call.weights_of(checked.layer->layer);
   const auto norm = std::find_if(main, puzzle.steps.end(), [](const Derivation* step) {
-    return step->kind == Derivation::Kind::Computed &&
-           step->placed.node->op.find("batch_norm") != std::string::npos;
+    return step->kind == Derivation::Kind::Computed && is_batch_norm(*step->placed.node);
   });
   const bool is_folded = norm != puzzle.steps.end() && norm != main && !stored.empty();
   if (is_folded) stored = unfolded(stored.front(), gains_of(**norm, judge_.evaluator()));

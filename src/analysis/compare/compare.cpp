@@ -3,6 +3,7 @@
 #include <etlens/analysis/compare/input_matching.h>
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/reference_side.h>
+#include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/progress.h>
 
 namespace etlens {
@@ -100,13 +101,8 @@ class Comparer {
           "there. Save the inputs as input_0.npy and so on, and pass their folder with --inputs.",
           lacking, counted(result_.calls.size(), "call")));
     }
-    const Trace* trace = subject_.build().trace;
-    const auto is_intermediate = [](const Event& event) {
-      return event.site.in_instruction() && std::holds_alternative<Logged>(event.content);
-    };
-    const std::vector<Event>* events =
-        trace != nullptr ? &subject_.calls()[0].run->events : nullptr;
-    if (events != nullptr && std::none_of(events->begin(), events->end(), is_intermediate)) {
+    const Run* first = subject_.calls().front().run;
+    if (first != nullptr && !logs_intermediates(*first)) {
       note(
           "The trace logs only the outputs, so a fault cannot be placed. Trace at the level "
           "kIntermediateOutputs to log each operator's results.");

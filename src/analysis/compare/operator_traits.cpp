@@ -1,6 +1,7 @@
 #include <set>
 
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/join/lowering.h>
 #include <etlens/core/text.h>
 
 namespace etlens::comparing {
@@ -74,7 +75,7 @@ bool is_dequantize(const Node& node) { return plain_name(node).starts_with("dequ
 bool quantizes(const Graph& graph) {
   bool found = false;
   graph.for_each_node([&](const Node& node, const Graph&) {
-    found |= is_dequantize(node) || node.op.starts_with("quantized_decomposed.");
+    found |= is_dequantize(node) || is_quantizer_op(node);
   });
   return found;
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/diff/budget.h>
@@ -101,16 +100,13 @@ std::vector<MethodPair> pair_methods(const Overview& before, const Overview& aft
 struct OperatorCensus {
   uint64_t operators = 0;
   uint64_t delegated = 0;
-  std::set<std::optional<int32_t>> delegate_calls;
 
   explicit OperatorCensus(const MethodOverview& method) {
     for (const OverviewNode& node : method.nodes) {
       if (node.kind == OverviewNode::Kind::Input || node.kind == OverviewNode::Kind::Output)
         continue;
       ++operators;
-      if (node.backend.empty()) continue;
-      ++delegated;
-      delegate_calls.insert(node.instruction);
+      if (!node.backend.empty()) ++delegated;
     }
   }
 };
@@ -122,7 +118,7 @@ MethodDiff diff_method(const MethodOverview& before, const MethodOverview& after
   return {.name = after.name.empty() ? before.name : after.name,
           .operators = {old_census.operators, new_census.operators},
           .delegated_operators = {old_census.delegated, new_census.delegated},
-          .delegate_calls = {old_census.delegate_calls.size(), new_census.delegate_calls.size()},
+          .delegate_calls = {before.count_delegate_calls(), after.count_delegate_calls()},
           .changes = graph_changes(before, after, matching),
           .latency = diff_latency(before, after, matching, noise)};
 }

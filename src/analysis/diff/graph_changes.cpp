@@ -2,6 +2,7 @@
 #include <map>
 
 #include <etlens/analysis/diff/graph_changes.h>
+#include <etlens/analysis/join/outline.h>
 #include <etlens/core/text.h>
 
 namespace etlens {
@@ -43,9 +44,8 @@ std::optional<std::string> operator_change(const OverviewNode& before, const Ove
 }
 
 std::optional<std::string> backend_change(const std::string& before, const std::string& after) {
-  constexpr std::string_view kUnnamed = "delegate";  // Only a program knows its backends' names.
   const bool may_be_same =
-      !before.empty() && !after.empty() && (before == kUnnamed || after == kUnnamed);
+      !before.empty() && !after.empty() && (before == kUnnamedBackend || after == kUnnamedBackend);
   if (before == after || may_be_same) return std::nullopt;
   return from_to(before, after);
 }

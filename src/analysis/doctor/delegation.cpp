@@ -1,5 +1,4 @@
 // What a partitioner left out, and what that costs.
-#include <set>
 
 #include <etlens/analysis/doctor/examinations.h>
 
@@ -127,13 +126,10 @@ void find_splits(const Patient& patient, const MethodOverview& method, size_t ca
 }  // namespace
 
 void examine_delegation(const Patient& patient, const MethodOverview& method, Findings& findings) {
-  std::set<std::optional<int32_t>> calls;
-  for (const OverviewNode& node : method.nodes) {
-    if (!node.backend.empty()) calls.insert(node.instruction);
-  }
-  if (calls.empty()) return;
+  const size_t calls = method.count_delegate_calls();
+  if (calls == 0) return;
   if (method.latency) find_costly_fallbacks(patient, method, findings);
-  find_splits(patient, method, calls.size(), findings);
+  find_splits(patient, method, calls, findings);
 }
 
 }  // namespace etlens::doctoring

@@ -154,9 +154,7 @@ void find_slow_operators(const Patient& patient, const MethodOverview& method,
   constexpr double kDominantShare = 0.25;
   const ByOperator operators = timed_operators(method, is_constant);
   const Rates best = best_rates(operators);
-  const bool has_delegates =
-      std::any_of(method.nodes.begin(), method.nodes.end(),
-                  [](const OverviewNode& node) { return !node.backend.empty(); });
+  const bool has_delegates = method.count_delegate_calls() > 0;
   const bool could_delegate = !has_delegates && patient.build.trace->fates.empty();
   for (const auto& [key, nodes] : operators) {
     const auto [op, is_delegated] = key;

@@ -1,5 +1,6 @@
 // Reasons to doubt a trace's times.
 #include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/inspect/run_values.h>
 
 namespace etlens::doctoring {
 namespace {
@@ -86,12 +87,7 @@ void examine_trace(const Patient& patient, Findings& findings) {
                  counted(trace.losses.runs, "whole run")),
           format("Give it a buffer of {} bytes.", trace.losses.buffer_bytes_needed));
   }
-  const auto is_intermediate = [](const Event& event) {
-    return event.site.in_instruction() && std::holds_alternative<Logged>(event.content);
-  };
-  if (std::any_of(trace.runs.begin(), trace.runs.end(), [&](const Run& run) {
-        return std::any_of(run.events.begin(), run.events.end(), is_intermediate);
-      })) {
+  if (std::any_of(trace.runs.begin(), trace.runs.end(), logs_intermediates)) {
     doubt(findings, "values_logged", "Values were logged while timing",
           "Copying each result slows the operators, the cheap ones most.",
           "For times, trace again without a debug buffer.");

@@ -1,4 +1,5 @@
 #include <etlens/analysis/inspect/attribution.h>
+#include <etlens/analysis/join/lowering.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
@@ -66,8 +67,7 @@ void Attributor::add_layer(Attribution& attribution, const EventLayer& layer) {
   if (layer.nodes.empty()) return;
   attribution.node = layer.nodes.front().node;
   for (const PlacedNode& placed : layer.nodes) {
-    if (placed.node != attribution.node && placed.node->op.starts_with("quantized_decomposed."))
-      continue;
+    if (placed.node != attribution.node && is_quantizer_op(*placed.node)) continue;
     attribution.nodes.push_back(placed.node);
     attribution.handles.push_back(placed.node->origin.debug_handle);
   }

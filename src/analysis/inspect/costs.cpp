@@ -55,7 +55,7 @@ bool is_delegated(const Cost& cost) {
 
 std::string backend_label(const Cost& cost) {
   if (!is_delegated(cost)) return "(not delegated)";
-  return cost.place->backend.empty() ? "delegate" : cost.place->backend;
+  return cost.place->backend.empty() ? std::string(kUnnamedBackend) : cost.place->backend;
 }
 
 std::string event_label(const Cost& cost) {
@@ -79,6 +79,11 @@ std::string event_label(const Cost& cost) {
 }
 
 }  // namespace
+
+void add_times(Times& sums, size_t first_call, const Times& times) {
+  sums.resize(std::max(sums.size(), first_call + times.size()));
+  for (size_t i = 0; i < times.size(); ++i) sums[first_call + i] += times[i];
+}
 
 std::vector<Cost> costs_of(const InspectedBlock& block) {
   std::map<int32_t, std::vector<const InspectedEvent*>> by_instruction;

@@ -10,6 +10,9 @@ namespace etlens {
 
 using Times = std::vector<double>;  // One per call.
 
+/// Adds `times` to those of the calls from `first_call` on, and lengthens `sums` if need be.
+void add_times(Times& sums, size_t first_call, const Times& times);
+
 /// A stretch of time that overlaps no other.
 struct Cost {
   const InspectedEvent* event;

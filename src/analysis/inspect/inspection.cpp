@@ -155,6 +155,7 @@ class Inspector {
     InspectedBlock result{.name = block.name,
                           .method = method.name,
                           .bundled_input_index = block.bundled_input_index,
+                          .is_call = is_call(block),
                           .is_truncated = first.is_truncated,
                           .runs = block.runs,
                           .allocations = allocator_uses(run),

@@ -104,11 +104,6 @@ class ProfileBuilder {
     return names;
   }
 
-  static void add_times(Times& sums, size_t first_call, const Times& times) {
-    sums.resize(std::max(sums.size(), first_call + times.size()));
-    for (size_t i = 0; i < times.size(); ++i) sums[first_call + i] += times[i];
-  }
-
   void add_cost(const Cost& cost, size_t first_call) {
     const MergedEvent& event = cost.event->merged;
     const bool is_single = options_->by == GroupBy::Event;

@@ -27,6 +27,12 @@ RunValues values_of(const Trace& trace, const Run& run) {
   return values;
 }
 
+bool logs_intermediates(const Run& run) {
+  return std::any_of(run.events.begin(), run.events.end(), [](const Event& event) {
+    return event.site.in_instruction() && std::holds_alternative<Logged>(event.content);
+  });
+}
+
 std::optional<Disagreement> find_disagreement(const Trace& trace, const EventBlock& block) {
   if (trace.logged.empty()) return std::nullopt;
   const auto first = logged_items(trace.runs[block.runs.front()]);

@@ -17,6 +17,9 @@ struct RunValues {
 
 RunValues values_of(const Trace& trace, const Run& run);
 
+/// Whether it logs values of instructions, and not just the outputs of the method.
+bool logs_intermediates(const Run& run);
+
 struct Disagreement {
   size_t differing_runs = 0;  // How many differ from the block's first.
   size_t run = 0;             // The earliest of them, counted within the block.

@@ -2,6 +2,7 @@
 #include <set>
 
 #include <etlens/analysis/join/delegate_layers.h>
+#include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
 
 namespace etlens {
@@ -13,8 +14,6 @@ bool may_become(const Node& node, Kind kind) {
   const std::vector<Kind> kinds = kinds_for(node);
   return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
 }
-
-bool is_batch_norm(const Node& node) { return node.op.find("batch_norm") != std::string::npos; }
 
 bool may_have_size(const PlacedNode& placed, int64_t elements) {
   const std::vector<std::string_view> results = value_names(placed.node->outputs);

@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/join/fit.h>
 #include <etlens/analysis/join/lowering.h>
+#include <etlens/analysis/join/xnnpack_vocabulary.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {
@@ -36,8 +37,7 @@ std::optional<Fit> structure_against_graph(const Outline& outline, const MethodG
   const DebugMap& map = graph.debug_map();
   for (const auto& [index, instruction] : outline.instructions) {
     const bool is_delegate = instruction.kind == InstructionKind::Delegate;
-    const auto mapped = map.instructions.find(index);
-    if (mapped == map.instructions.end()) {
+    if (!map.instructions.contains(index)) {
       if (has_control_flow || map.instructions.empty() || instruction.is_prim ||
           may_be_added_copy(instruction) || (!is_delegate && instruction.name.empty())) {
         continue;
@@ -48,9 +48,7 @@ std::optional<Fit> structure_against_graph(const Outline& outline, const MethodG
       }
       continue;
     }
-    const OutlinedInstruction recorded{mapped->second.is_list || map.delegates.contains(index)
-                                           ? InstructionKind::Delegate
-                                           : InstructionKind::Kernel};
+    const OutlinedInstruction recorded{instruction_kind_in(map, index)};
     if (instruction.kind != recorded.kind) {
       return structural_difference(format("instruction {} is {}, but {} in the record", index,
                                           describe(instruction), describe(recorded)));

@@ -68,23 +68,8 @@ bool may_be_rewritten(const Node& node) {
   return !is_tensor_op(node) || kComposite.contains(base_name_of_op(node.op));
 }
 
-std::vector<std::string_view> sources_of_xnnpack_event(std::string_view event) {
-  static const std::map<std::string_view, std::vector<std::string_view>> kSources = {
-      {"Fully Connected", {"linear", "addmm", "mm", "convolution"}},
-      {"Convolution", {"convolution"}},
-      {"Deconvolution", {"convolution"}},
-      {"Batch Matrix Multiply", {"bmm", "matmul", "scaled_dot_product_attention"}},
-      {"Softmax", {"_softmax", "scaled_dot_product_attention"}},
-      {"Sigmoid", {"sigmoid", "silu"}},
-      {"TanH", {"tanh"}},
-      {"GELU", {"gelu"}},
-      {"Exp", {"exp"}},
-      {"Log", {"log"}},
-  };
-  const auto found = kSources.find(event.substr(0, event.find(" (")));
-  return found != kSources.end() && event.find(" #") != std::string_view::npos
-             ? found->second
-             : std::vector<std::string_view>();
-}
+bool is_batch_norm(const Node& node) { return node.op.find("batch_norm") != std::string::npos; }
+
+bool is_quantizer_op(const Node& node) { return node.op.starts_with("quantized_decomposed."); }
 
 }  // namespace etlens

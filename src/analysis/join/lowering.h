@@ -1,4 +1,4 @@
-// What upstream's emitter makes of a node.
+// What upstream's lowering makes of a node.
 #pragma once
 
 #include <etlens/analysis/join/outline.h>
@@ -16,8 +16,10 @@ bool may_emit_nothing(const Node& node);
 /// that a partitioner kept whole and then did not take. Their kernels can have any name.
 bool may_be_rewritten(const Node& node);
 
-/// The operators, by base name, that can give an XNNPACK event such as "TanH (NC) #1". Empty for
-/// an event that XNNPACK may add by itself, or that is not its own.
-std::vector<std::string_view> sources_of_xnnpack_event(std::string_view event);
+/// In any of its forms. Lowering may fold one into the layer before it.
+bool is_batch_norm(const Node& node);
+
+/// One of the quantizer's own operators: a quantize, a dequantize, or one on quantized values.
+bool is_quantizer_op(const Node& node);
 
 }  // namespace etlens

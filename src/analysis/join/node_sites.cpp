@@ -100,7 +100,7 @@ void NodeSites::find_rivals(const std::vector<PlacedNode>& nodes,
   for (const PlacedNode& placed : nodes) {
     Twins& twins = by_op[placed.node->op];
     ++twins.count;
-    computing += placed.node->op.starts_with("quantized_decomposed.") ? 0 : 1;
+    computing += is_quantizer_op(*placed.node) ? 0 : 1;
     const NodeSite* site = site_of(placed.node);
     if (site != nullptr && site->kind == NodeSite::Kind::Kernel)
       twins.kernels.push_back(site->instruction);

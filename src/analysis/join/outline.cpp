@@ -49,10 +49,9 @@ void add_logged_sizes(Outline& outline, const Trace& trace, const Run& run) {
 
 }  // namespace
 
-std::string_view OutlinedInstruction::base_name() const {
-  std::string_view base = name;
-  base.remove_prefix(base.rfind(':') + 1);
-  return base.substr(0, base.find('.'));
+std::string_view base_name_of_kernel(std::string_view name) {
+  name.remove_prefix(name.rfind(':') + 1);
+  return name.substr(0, name.find('.'));
 }
 
 bool Outline::has(InstructionKind kind) const {
@@ -95,6 +94,19 @@ Outline outline_of(const Trace& trace, const Run& run) {
   add_inner_events(outline, trace, run);
   add_logged_sizes(outline, trace, run);
   return outline;
+}
+
+Outline outline_of(const DebugMap& map) {
+  Outline outline;
+  for (const auto& entry : map.instructions) {
+    outline.instructions[entry.first].kind = instruction_kind_in(map, entry.first);
+  }
+  return outline;
+}
+
+InstructionKind instruction_kind_in(const DebugMap& map, int32_t index) {
+  const bool is_delegate = map.instructions.at(index).is_list || map.delegates.contains(index);
+  return is_delegate ? InstructionKind::Delegate : InstructionKind::Kernel;
 }
 
 std::string describe(const OutlinedInstruction& instruction) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <etlens/graph/debug_map.h>
 #include <etlens/program/program.h>
 #include <etlens/trace/trace.h>
 
@@ -14,6 +15,12 @@ namespace etlens {
 
 /// In the order of Instruction's alternatives.
 enum class InstructionKind { Kernel, Delegate, Move, Jump, Free };
+
+/// Stands in for a backend's name where no file gives it.
+constexpr std::string_view kUnnamedBackend = "delegate";
+
+/// "addmm", from "aten::addmm.out" or "addmm.out".
+std::string_view base_name_of_kernel(std::string_view name);
 
 struct OutlinedInstruction {
   InstructionKind kind = InstructionKind::Kernel;
@@ -24,8 +31,7 @@ struct OutlinedInstruction {
   std::optional<Dims> result_sizes;            // Of its first result, if a trace logged that.
   std::vector<std::string_view> inner_events;  // What a backend logged by name, in a trace.
 
-  /// "addmm".
-  std::string_view base_name() const;
+  std::string_view base_name() const { return base_name_of_kernel(name); }
 };
 
 struct Outline {
@@ -38,6 +44,12 @@ struct Outline {
 
 Outline outline_of(const Method& method);
 Outline outline_of(const Trace& trace, const Run& run);
+
+/// A record's maps tell only kernel calls from delegate calls.
+Outline outline_of(const DebugMap& map);
+
+/// Of an instruction that `map` has.
+InstructionKind instruction_kind_in(const DebugMap& map, int32_t index);
 
 /// "addmm.out", "a delegate call", "a jump".
 std::string describe(const OutlinedInstruction& instruction);

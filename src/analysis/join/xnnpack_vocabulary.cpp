@@ -104,4 +104,23 @@ bool is_plumbing_event(std::string_view event) {
   return starts_with_any(event, "Convert|Copy|Pack|Static Reshape|Transpose");
 }
 
+std::vector<std::string_view> sources_of_xnnpack_event(std::string_view event) {
+  static const std::map<std::string_view, std::vector<std::string_view>> kSources = {
+      {"Fully Connected", {"linear", "addmm", "mm", "convolution"}},
+      {"Convolution", {"convolution"}},
+      {"Deconvolution", {"convolution"}},
+      {"Batch Matrix Multiply", {"bmm", "matmul", "scaled_dot_product_attention"}},
+      {"Softmax", {"_softmax", "scaled_dot_product_attention"}},
+      {"Sigmoid", {"sigmoid", "silu"}},
+      {"TanH", {"tanh"}},
+      {"GELU", {"gelu"}},
+      {"Exp", {"exp"}},
+      {"Log", {"log"}},
+  };
+  const auto found = kSources.find(event.substr(0, event.find(" (")));
+  return found != kSources.end() && event.find(" #") != std::string_view::npos
+             ? found->second
+             : std::vector<std::string_view>();
+}
+
 }  // namespace etlens

@@ -19,4 +19,8 @@ bool may_report_as(xnnpack::Kind kind, std::string_view event);
 bool is_plumbing(xnnpack::Kind kind);
 bool is_plumbing_event(std::string_view event);
 
+/// The operators, by base name, that can give an XNNPACK event such as "TanH (NC) #1". Empty for
+/// an event that XNNPACK may add by itself, or that is not its own.
+std::vector<std::string_view> sources_of_xnnpack_event(std::string_view event);
+
 }  // namespace etlens

@@ -43,12 +43,8 @@ class EdgeCheck {
   using Name = std::pair<const Graph*, std::string_view>;
 
   static std::vector<std::string_view> tensor_operands(const Node& node, const Graph& graph) {
-    std::vector<std::string_view> names;
-    for (const Node::Input& input : node.inputs) {
-      for (const std::string_view name : value_names({&input.argument, 1})) {
-        if (graph.type_of(name) != nullptr) names.push_back(name);
-      }
-    }
+    std::vector<std::string_view> names = operand_names(node);
+    std::erase_if(names, [&](std::string_view name) { return graph.type_of(name) == nullptr; });
     return names;
   }
 
@@ -121,6 +117,18 @@ class EdgeCheck {
   std::map<ValueId, std::string_view> name_of_;
 };
 
+// The attribution of the instruction that first writes the value, or null.
+const Attribution* origin_of_value(const MethodEvidence& evidence, const Accesses& accesses,
+                                   ValueId id) {
+  for (size_t index = 0; index < accesses.by_instruction.size(); ++index) {
+    const std::vector<ValueId>& writes = accesses.by_instruction[index].writes;
+    if (std::find(writes.begin(), writes.end(), id) != writes.end()) {
+      return &evidence.attribution.instructions[index];
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 MethodEvidence gather_evidence(const Program& program, const Method& method, const Record* record) {
@@ -137,17 +145,6 @@ MethodEvidence gather_evidence(const Program& program, const Method& method, con
   }
   if (graph != nullptr) EdgeCheck(method, evidence).run();
   return evidence;
-}
-
-const Attribution* origin_of_value(const MethodEvidence& evidence, const Accesses& accesses,
-                                   ValueId id) {
-  for (size_t index = 0; index < accesses.by_instruction.size(); ++index) {
-    const std::vector<ValueId>& writes = accesses.by_instruction[index].writes;
-    if (std::find(writes.begin(), writes.end(), id) != writes.end()) {
-      return &evidence.attribution.instructions[index];
-    }
-  }
-  return nullptr;
 }
 
 std::string describe_value(const Method& method, const MethodEvidence& evidence,

@@ -20,8 +20,4 @@ MethodEvidence gather_evidence(const Program& program, const Method& method, con
 std::string describe_value(const Method& method, const MethodEvidence& evidence,
                            const Accesses& accesses, ValueId id);
 
-/// The attribution of the instruction that first writes the value, or null.
-const Attribution* origin_of_value(const MethodEvidence& evidence, const Accesses& accesses,
-                                   ValueId id);
-
 }  // namespace etlens

@@ -238,7 +238,7 @@ class GraphSketcher {
   }
 
   static std::string backend_label(const DelegateUnit& unit) {
-    return unit.backend.empty() ? "delegate" : unit.backend;
+    return unit.backend.empty() ? std::string(kUnnamedBackend) : unit.backend;
   }
 
   // A partition lies in the innermost module that holds all of it, and holds the rest of their

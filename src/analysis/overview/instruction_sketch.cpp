@@ -64,7 +64,7 @@ class ProgramSketcher {
       }
       return;
     }
-    node.name = format("{}_{}", OutlinedInstruction{.name = node.op}.base_name(), index);
+    node.name = format("{}_{}", base_name_of_kernel(node.op), index);
     sketch_.node_at[index] = sketch_.method.nodes.size();
     add(std::move(node), results);
   }
@@ -80,7 +80,7 @@ class ProgramSketcher {
     }
     if (const TensorSpec* result =
             operands.results.empty() ? nullptr : method_.tensor(operands.results[0])) {
-      node.flops = flops_of(OutlinedInstruction{.name = node.op}.base_name(), sizes, result->sizes);
+      node.flops = flops_of(base_name_of_kernel(node.op), sizes, result->sizes);
     }
   }
 
@@ -205,7 +205,7 @@ Sketch sketch_of_trace(const Outline& outline) {
     sketch.method.nodes.push_back({.name = format("{}_{}", stem, index),
                                    .op = describe(instruction),
                                    .instruction = index,
-                                   .backend = is_delegate ? "delegate" : ""});
+                                   .backend = std::string(is_delegate ? kUnnamedBackend : "")});
   }
   return sketch;
 }

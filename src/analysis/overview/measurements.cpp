@@ -20,10 +20,7 @@ double settled_mean(const Times& by_call, const MethodOverview& method) {
 // Times by call, gathered from blocks that each hold some of the calls.
 class CallTimes {
  public:
-  void add(size_t first_call, const Times& times) {
-    sums_.resize(std::max(sums_.size(), first_call + times.size()));
-    for (size_t i = 0; i < times.size(); ++i) sums_[first_call + i] += times[i];
-  }
+  void add(size_t first_call, const Times& times) { add_times(sums_, first_call, times); }
 
   bool empty() const { return sums_.empty(); }
 

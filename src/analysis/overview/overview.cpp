@@ -1,3 +1,5 @@
+#include <set>
+
 #include <etlens/analysis/overview/measurements.h>
 #include <etlens/analysis/overview/timeline.h>
 #include <etlens/core/progress.h>
@@ -5,24 +7,6 @@
 
 namespace etlens {
 namespace {
-
-bool is_call_block(const InspectedBlock& block) {
-  return block.name == event_names::kExecuteRun ||
-         std::any_of(block.events.begin(), block.events.end(), [](const InspectedEvent& event) {
-           return event.merged.site.in_instruction();
-         });
-}
-
-// With neither a program nor a trace, a record's maps still say where its delegate calls are.
-Outline outline_of_maps(const DebugMap& map) {
-  Outline outline;
-  for (const auto& [index, mapped] : map.instructions) {
-    outline.instructions[index].kind = mapped.is_list || map.delegates.contains(index)
-                                           ? InstructionKind::Delegate
-                                           : InstructionKind::Kernel;
-  }
-  return outline;
-}
 
 class OverviewBuilder {
  public:
@@ -61,7 +45,7 @@ class OverviewBuilder {
     timeline_.emplace(trace, ticks_per_unit(source, result_.unit));
     for (const std::string& warning : inspection_.warnings) result_.notes.push_back(warning);
     for (const InspectedBlock& block : inspection_.blocks) {
-      if (is_call_block(block)) {
+      if (block.is_call) {
         blocks_[name_for(block)].push_back(&block);
       } else if (options_.keeps_all_calls) {
         for (const size_t run : block.runs)
@@ -146,7 +130,7 @@ class OverviewBuilder {
         blocks.empty() ? finder_.graph_of(name) : blocks.front()->graph;
     const Outline outline = compiled != nullptr ? outline_of(*compiled)
                             : !blocks.empty()   ? traced_outline(blocks)
-                            : graph             ? outline_of_maps(graph->debug_map())
+                            : graph             ? outline_of(graph->debug_map())
                                                 : Outline();
     std::optional<MethodEvidence> evidence;
     std::optional<MemoryUse> use;
@@ -214,6 +198,14 @@ uint64_t OverviewNode::bytes() const {
   uint64_t sum = 0;
   for (const NodeResult& result : results) sum += result.bytes;
   return sum;
+}
+
+size_t MethodOverview::count_delegate_calls() const {
+  std::set<std::optional<int32_t>> calls_seen;
+  for (const OverviewNode& node : nodes) {
+    if (!node.backend.empty()) calls_seen.insert(node.instruction);
+  }
+  return calls_seen.size();
 }
 
 Overview overview_of(const CompareSources& sources, const OverviewOptions& options) {

@@ -144,6 +144,8 @@ struct MethodOverview {
   /// By instruction: the planned bytes that are alive, or without a program those of the graph's
   /// values. Empty if neither is known.
   std::vector<uint64_t> live_bytes;
+
+  size_t count_delegate_calls() const;
 };
 
 struct OverviewFile {

@@ -49,7 +49,7 @@ class Attributor {
   const MethodGraph* graph_;
   Outline outline_;
   JoinedInstructions joined_;
-  std::map<int32_t, std::map<std::string_view, EventLayer>> xnnpack_layers_;  // By call and event.
+  std::map<int32_t, LayersByEvent> xnnpack_layers_;  // By call.
   std::vector<std::string> problems_;
 };
 

@@ -6,6 +6,57 @@
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
+namespace {
+
+// XNNPACK's events name only a kind. Without the blob, `layers` are guessed from the graph.
+LayersByEvent layers_by_alignment(std::span<const std::string_view> events,
+                                  std::span<const LinkedLayer> layers, bool has_blob) {
+  LayersByEvent found;
+  const std::vector<AlignedEvent> aligned = align_events(events, layers);
+  for (size_t i = 0; i < events.size(); ++i) {
+    const std::optional<size_t> layer = aligned[i].layer;
+    // The exporter drops, adds and moves these, so only the blob can vouch for them.
+    const bool is_doubtful = !has_blob && layer && aligned[i].mapping == Mapping::Exact &&
+                             is_plumbing(layers[*layer].kinds[0]);
+    found[events[i]] = {layer ? layers[*layer].nodes : std::vector<PlacedNode>(),
+                        has_blob ? layer : std::nullopt,
+                        is_doubtful ? Mapping::Uncertain : aligned[i].mapping};
+  }
+  return found;
+}
+
+// Our own events name their layer. An inserted one goes with the next, or else the last.
+LayersByEvent layers_by_label(std::span<const std::string_view> events,
+                              std::span<const LinkedLayer> layers, bool has_blob,
+                              const MethodGraph* graph) {
+  LayersByEvent found;
+  std::vector<std::string_view> waiting;
+  std::vector<PlacedNode> last;
+  for (const std::string_view event : events) {
+    const auto label = xnnpack::parse_event_label(event);
+    if (!label) continue;
+    EventLayer& made =
+        found[event] = {{}, {}, label->debug_handle ? Mapping::Exact : Mapping::Inserted};
+    if (has_blob && label->layer < layers.size()) {
+      made.layer = label->layer;
+      made.nodes = layers[label->layer].nodes;
+      continue;
+    }
+    waiting.push_back(event);
+    const auto own = std::find_if(layers.begin(), layers.end(), [&](const LinkedLayer& layer) {
+      return !layer.nodes.empty() &&
+             layer.nodes[0].node->origin.debug_handle == label->debug_handle &&
+             event.starts_with(xnnpack::facts_of(layer.kinds[0]).name);
+    });
+    if (!label->debug_handle || graph == nullptr) continue;
+    last = own != layers.end() ? own->nodes : graph->nodes_of({*label->debug_handle});
+    for (const std::string_view each : std::exchange(waiting, {})) found[each].nodes = last;
+  }
+  for (const std::string_view each : waiting) found[each].nodes = last;
+  return found;
+}
+
+}  // namespace
 
 bool is_xnnpack_event(std::string_view name) {
   const bool is_numbered =
@@ -25,9 +76,8 @@ std::optional<xnnpack::Blob> XnnpackEvents::blob_at(int32_t instruction) {
   return std::nullopt;
 }
 
-std::map<std::string_view, EventLayer> XnnpackEvents::layers_of(
-    int32_t instruction, const DebugHandles& handles,
-    std::span<const std::string_view> all_events) {
+LayersByEvent XnnpackEvents::layers_of(int32_t instruction, const DebugHandles& handles,
+                                       std::span<const std::string_view> all_events) {
   // A loop repeats them.
   std::set<std::string_view> seen;
   std::vector<std::string_view> events;
@@ -44,46 +94,10 @@ std::map<std::string_view, EventLayer> XnnpackEvents::layers_of(
       layers.push_back({{layer.kind}, {}, layer.clamp.has_value()});
   }
 
-  std::map<std::string_view, EventLayer> found;
   if (!events.empty() && !xnnpack::parse_event_label(events.front())) {
-    const std::vector<AlignedEvent> aligned = align_events(events, layers);
-    for (size_t i = 0; i < events.size(); ++i) {
-      const std::optional<size_t> layer = aligned[i].layer;
-      // The exporter drops, adds and moves these, so only the blob can vouch for them.
-      const bool is_doubtful = !blob && layer && aligned[i].mapping == Mapping::Exact &&
-                               is_plumbing(layers[*layer].kinds[0]);
-      found[events[i]] = {layer ? layers[*layer].nodes : std::vector<PlacedNode>(),
-                          blob ? layer : std::nullopt,
-                          is_doubtful ? Mapping::Uncertain : aligned[i].mapping};
-    }
-    return found;
+    return layers_by_alignment(events, layers, blob.has_value());
   }
-
-  // Our own events name their layer. An inserted one goes with the next, or else the last.
-  std::vector<std::string_view> waiting;
-  std::vector<PlacedNode> last;
-  for (const std::string_view event : events) {
-    const auto label = xnnpack::parse_event_label(event);
-    if (!label) continue;
-    EventLayer& made =
-        found[event] = {{}, {}, label->debug_handle ? Mapping::Exact : Mapping::Inserted};
-    if (blob && label->layer < layers.size()) {
-      made.layer = label->layer;
-      made.nodes = layers[label->layer].nodes;
-      continue;
-    }
-    waiting.push_back(event);
-    const auto own = std::find_if(layers.begin(), layers.end(), [&](const LinkedLayer& layer) {
-      return !layer.nodes.empty() &&
-             layer.nodes[0].node->origin.debug_handle == label->debug_handle &&
-             event.starts_with(xnnpack::facts_of(layer.kinds[0]).name);
-    });
-    if (!label->debug_handle || !method_.graph) continue;
-    last = own != layers.end() ? own->nodes : method_.graph->nodes_of({*label->debug_handle});
-    for (const std::string_view each : std::exchange(waiting, {})) found[each].nodes = last;
-  }
-  for (const std::string_view each : waiting) found[each].nodes = last;
-  return found;
+  return layers_by_label(events, layers, blob.has_value(), method_.graph.get());
 }
 
 }  // namespace etlens

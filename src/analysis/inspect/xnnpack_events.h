@@ -12,6 +12,8 @@ struct EventLayer {
   Mapping mapping = Mapping::Uncertain;
 };
 
+using LayersByEvent = std::map<std::string_view, EventLayer>;
+
 /// Going by its name: "Add (ND) #1", or one of our own backend's.
 bool is_xnnpack_event(std::string_view name);
 
@@ -21,8 +23,8 @@ class XnnpackEvents {
   explicit XnnpackEvents(const FoundMethod& method) : method_(method) {}
 
   /// By the names of `events`, which are those of the delegate call at `instruction`, in order.
-  std::map<std::string_view, EventLayer> layers_of(int32_t instruction, const DebugHandles& handles,
-                                                   std::span<const std::string_view> events);
+  LayersByEvent layers_of(int32_t instruction, const DebugHandles& handles,
+                          std::span<const std::string_view> events);
 
   /// Why blobs could not be read.
   const std::vector<std::string>& problems() const { return problems_; }

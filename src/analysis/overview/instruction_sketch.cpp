@@ -113,20 +113,7 @@ class ProgramSketcher {
                         .debug_handle = layer.debug_handle.value_or(0),
                         .instruction = index,
                         .backend = delegate.backend};
-      for (const std::optional<size_t> input : layer.inputs) {
-        const std::string port = std::to_string(node.arguments.size());
-        const auto outer = std::find(blob.inputs.begin(), blob.inputs.end(), input);
-        if (input && outer != blob.inputs.end()) {
-          add_argument(node, port, call.args[outer - blob.inputs.begin()]);
-          continue;
-        }
-        node.arguments.emplace_back(port, input ? type_string(blob.values[*input]) : "None");
-        if (input && writers.contains(*input)) node.inputs.push_back({writers.at(*input), 0, port});
-      }
-      if (layer.clamp) {
-        node.arguments.emplace_back("clamp",
-                                    format("[{}, {}]", layer.clamp->first, layer.clamp->second));
-      }
+      add_layer_arguments(node, layer, blob, call, writers);
       const xnnpack::BlobValue& result = blob.values[layer.output];
       node.results.push_back({format("v{}", layer.output), type_string(result),
                               element_count(result.sizes) * size_of(dtype_of(result.datatype))});
@@ -138,6 +125,26 @@ class ProgramSketcher {
       if (writer != writers.end()) sources_[call.args[blob.inputs.size() + i]] = {{writer->second}};
     }
     return true;
+  }
+
+  // `writers` gives the node of each of the blob's values so far.
+  void add_layer_arguments(OverviewNode& node, const xnnpack::Layer& layer,
+                           const xnnpack::Blob& blob, const DelegateCall& call,
+                           const std::map<size_t, size_t>& writers) {
+    for (const std::optional<size_t> input : layer.inputs) {
+      const std::string port = std::to_string(node.arguments.size());
+      const auto outer = std::find(blob.inputs.begin(), blob.inputs.end(), input);
+      if (input && outer != blob.inputs.end()) {
+        add_argument(node, port, call.args[outer - blob.inputs.begin()]);
+        continue;
+      }
+      node.arguments.emplace_back(port, input ? type_string(blob.values[*input]) : "None");
+      if (input && writers.contains(*input)) node.inputs.push_back({writers.at(*input), 0, port});
+    }
+    if (layer.clamp) {
+      node.arguments.emplace_back("clamp",
+                                  format("[{}, {}]", layer.clamp->first, layer.clamp->second));
+    }
   }
 
   void add(OverviewNode node, const std::vector<ValueId>& results) {

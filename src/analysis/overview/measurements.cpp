@@ -62,6 +62,49 @@ class LiveBytes {
   std::vector<uint64_t> changes_;
 };
 
+void summarize_result(NodeResult& result, const Value& value, bool keeps_type) {
+  const auto* tensor = std::get_if<Tensor>(&value);
+  if (tensor == nullptr || !tensor->has_data() || result.summary) return;
+  result.summary = summarize_elements(*tensor);
+  result.elements = tensor->numel();
+  if (!keeps_type) result.type = type_string(*tensor);
+  result.bytes = tensor->nbytes();
+  release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
+}
+
+void summarize_logged(Sketch& sketch, const InspectedEvent& event) {
+  const Site& site = event.merged.site;
+  const Attribution& place = event.attribution;
+  const auto found = site.in_delegate() ? sketch.node_for(place, site) : sketch.node_for({}, site);
+  if (!found || event.values.empty()) return;
+  // A layer of a blob gives the value of the last node that was folded into it.
+  if (place.mapping && !sketch.nodes.empty() &&
+      (place.mapping != Mapping::Exact || place.nodes.size() != 1)) {
+    return;
+  }
+  OverviewNode& node = sketch.method.nodes[*found];
+  if (!sketch.method.has_edges && node.results.empty()) node.results.resize(1);
+  // A delegate call logs its inputs first, and a loop each of its turns.
+  const size_t count = std::min(node.results.size(), event.values.size());
+  const size_t first = node.backend.empty() ? 0 : event.values.size() - count;
+  for (size_t i = 0; i < count; ++i) {
+    summarize_result(node.results[i], event.values[first + i], /*keeps_type=*/site.in_delegate());
+  }
+}
+
+// From the end, as mutated inputs come before the user's outputs.
+void summarize_outputs(std::vector<OverviewNode>& nodes,
+                       const std::vector<InspectedOutput>& outputs) {
+  auto output = outputs.rbegin();
+  for (auto node = nodes.rbegin(); node != nodes.rend() && output != outputs.rend();
+       ++node, ++output) {
+    if (!node->name.starts_with("output ")) break;
+    if (node->inputs.size() != 1) continue;
+    const NodeEdge& edge = node->inputs[0];
+    summarize_result(nodes[edge.node].results[edge.result], output->value, /*keeps_type=*/false);
+  }
+}
+
 bool is_worse(const ComparedRow& a, const ComparedRow& b) {
   const bool is_wrong = a.status == ComparedRow::Status::Wrong;
   if (is_wrong != (b.status == ComparedRow::Status::Wrong)) return is_wrong;
@@ -119,44 +162,9 @@ void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
 }
 
 void add_value_summaries(Sketch& sketch, const MethodBlocks& blocks) {
-  const auto summarize = [](NodeResult& result, const Value& value, bool keeps_type = false) {
-    const auto* tensor = std::get_if<Tensor>(&value);
-    if (tensor == nullptr || !tensor->has_data() || result.summary) return;
-    result.summary = summarize_elements(*tensor);
-    result.elements = tensor->numel();
-    if (!keeps_type) result.type = type_string(*tensor);
-    result.bytes = tensor->nbytes();
-    release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
-  };
   for (const InspectedBlock* block : blocks) {
-    for (const InspectedEvent& event : block->events) {
-      const Site& site = event.merged.site;
-      const auto found =
-          site.in_delegate() ? sketch.node_for(event.attribution, site) : sketch.node_for({}, site);
-      if (!found || event.values.empty()) continue;
-      // A layer of a blob gives the value of the last node that was folded into it.
-      const Attribution& place = event.attribution;
-      if (place.mapping && !sketch.nodes.empty() &&
-          (place.mapping != Mapping::Exact || place.nodes.size() != 1)) {
-        continue;
-      }
-      OverviewNode& node = sketch.method.nodes[*found];
-      if (!sketch.method.has_edges && node.results.empty()) node.results.resize(1);
-      // A delegate call logs its inputs first, and a loop each of its turns.
-      const size_t count = std::min(node.results.size(), event.values.size());
-      const size_t first = node.backend.empty() ? 0 : event.values.size() - count;
-      for (size_t i = 0; i < count; ++i)
-        summarize(node.results[i], event.values[first + i], site.in_delegate());
-    }
-    const std::vector<InspectedOutput>& outputs = block->outputs;
-    size_t left = outputs.size();
-    for (auto node = sketch.method.nodes.rbegin(); left > 0 && node != sketch.method.nodes.rend();
-         ++node) {
-      if (!node->name.starts_with("output ")) break;
-      const Value& value = outputs[--left].value;
-      if (node->inputs.size() != 1) continue;
-      summarize(sketch.method.nodes[node->inputs[0].node].results[node->inputs[0].result], value);
-    }
+    for (const InspectedEvent& event : block->events) summarize_logged(sketch, event);
+    summarize_outputs(sketch.method.nodes, block->outputs);
   }
 }
 

@@ -1,0 +1,49 @@
+#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/join/outline.h>
+
+namespace etlens::doctoring {
+
+std::string Patient::time_text(double time) const {
+  return format(fmt::runtime(time < 1000 ? "{:.3g} {}" : "{:.0f} {}"), time,
+                name_of(overview.unit));
+}
+
+void NodeSet::add(const MethodOverview& method, size_t index) {
+  const auto cost = [&](size_t each) {
+    const OverviewNode& node = method.nodes[each];
+    return std::pair(node.timing ? node.timing->settled : 0, node.bytes());
+  };
+  if (count++ == 0 || cost(index) > cost(costliest)) costliest = index;
+  const OverviewNode& node = method.nodes[index];
+  time += cost(index).first;
+  share = share_of_call(time, method);
+  is_work_known &= node.flops > 0;
+  flops += node.flops;
+  bytes += static_cast<double>(node.operand_bytes + node.bytes());
+}
+
+double share_of_call(double time, const MethodOverview& method) {
+  return method.settled_latency > 0 ? time / method.settled_latency : 0;
+}
+
+Advice at_node(Advice advice, const MethodOverview& method, size_t index) {
+  const OverviewNode& node = method.nodes[index];
+  advice.method = method.name;
+  advice.node_index = index;
+  advice.node = node.name;
+  advice.op = node.op;
+  advice.module = node.module;
+  advice.source = node.source.location();
+  return advice;
+}
+
+std::string_view short_op(std::string_view op) {
+  // A node's operator has two dots. A kernel has one, and a namespace only in a program.
+  const bool is_kernel =
+      op.find(':') != std::string_view::npos || std::count(op.begin(), op.end(), '.') < 2;
+  return is_kernel ? base_name_of_kernel(op) : base_name_of_op(op);
+}
+
+std::string percent_text(double share) { return format("{:.1f}%", 100 * share); }
+
+}  // namespace etlens::doctoring

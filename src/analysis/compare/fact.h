@@ -20,8 +20,8 @@ struct Lineage {
   bool follows_fault = false;
   SuspectId birth;  // Of the NaNs or infinities that it holds.
   SuspectId drift;  // Where it parted from another model's value.
-  double agreement_db =
-      std::numeric_limits<double>::infinity();  // With that model, when last seen.
+  /// With that model, when last seen.
+  double agreement_db = std::numeric_limits<double>::infinity();
 };
 
 /// What is known of one value of a run.

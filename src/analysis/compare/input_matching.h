@@ -11,7 +11,7 @@ struct InputMatch {
   bool is_taken_on_trust = false;  // The user gave them, but they do not reproduce the call.
 };
 
-/// All calls before this one must have been replayed.
-InputMatch match_inputs(BuildCalls& build, size_t call);
+/// All calls before the one at `index` must have been replayed.
+InputMatch match_inputs(BuildCalls& build, size_t index);
 
 }  // namespace etlens::comparing

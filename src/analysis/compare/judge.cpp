@@ -144,6 +144,8 @@ class Disturbance {
 // Measures how much this very computation magnifies rounding, by doing it again with more.
 void widen_by_trial(Leeway& leeway, const Fact& fact, const Tensor& expected,
                     Evaluator& evaluator) {
+  constexpr double kOwnSpreads = 4;      // Allowed to an element, in units of how far it moved.
+  constexpr double kTypicalSpreads = 6;  // Allowed to all, in units of the root mean square.
   leeway.extra.assign(expected.numel(), 0);
   double squares = 0;
   for (const double sign : {1.0, -1.0}) {
@@ -154,14 +156,15 @@ void widen_by_trial(Leeway& leeway, const Fact& fact, const Tensor& expected,
       float& extra = leeway.extra[position++];
       const double spread = std::abs(moved - calm);
       if (!(spread < kMaskMagnitude * epsilon_of(DType::Float32))) return;
-      extra = std::max(extra, static_cast<float>(4 * spread));
+      extra = std::max(extra, static_cast<float>(kOwnSpreads * spread));
       squares += spread * spread;
     });
   }
   const Derivation& last = last_arithmetic(*fact.derivation);
   const bool is_chain = fact.slack > last.rounding;
   if (is_chain && (is_floating(expected.dtype) || leeway.absolute > 0)) {
-    leeway.absolute += 6 * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
+    leeway.absolute +=
+        kTypicalSpreads * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
   }
   if (arithmetic_at(last) != Arithmetic::Approximated || last.operands.empty()) return;
   if (const auto operand = as_tensor(recompute(*last.operands[0], evaluator))) {
@@ -185,7 +188,8 @@ bool is_mostly_off(const Fact& fact, const Tensor& expected, const Tensor& actua
                    Mismatch& found) {
   if (fact.slack > 0 || found.max_error == 0 || is_floating(expected.dtype)) return false;
   const Mismatch strict = find_mismatch(expected, actual, {});
-  if (strict.count <= 8 + actual.numel() / 2) return false;
+  constexpr int64_t kByChance = 8;  // In a small tensor, that many may well lie half-way.
+  if (strict.count <= kByChance + actual.numel() / 2) return false;
   found = strict;
   return true;
 }
@@ -210,7 +214,7 @@ double rounding_of(const Node& node, std::span<const Value> operands, const Tens
   const Arithmetic arithmetic = arithmetic_of(node);
   if (!is_floating(result.dtype)) return 0;
   if (arithmetic == Arithmetic::Exact) return least_epsilon;
-  double epsilon = std::max({epsilon_of(result.dtype), least_epsilon});
+  double epsilon = std::max(epsilon_of(result.dtype), least_epsilon);
   for (const Value& operand : operands) {
     if (const auto* tensor = std::get_if<Tensor>(&operand)) {
       epsilon = std::max(epsilon, epsilon_of(tensor->dtype));
@@ -267,7 +271,9 @@ bool Judge::is_explained_by(const Alteration& alter, const Fact& expected,
   if (!altered || altered->sizes != actual.sizes || unaltered.sizes != actual.sizes) return false;
   if (!find_mismatch(*altered, actual, first_leeway(expected, *altered))) return true;
   // Quantization leaves some noise, whatever the cause.
-  return deviation_between(*altered, actual).mse * 400 < deviation_between(unaltered, actual).mse;
+  constexpr double kLeastMseRatio = 400;  // A twentieth of the error is left.
+  return deviation_between(*altered, actual).mse * kLeastMseRatio <
+         deviation_between(unaltered, actual).mse;
 }
 
 }  // namespace etlens::comparing

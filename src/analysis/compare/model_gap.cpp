@@ -57,7 +57,10 @@ double agreement_db(const Deviation& deviation) {
   return deviation.snr_db > kNone ? deviation.snr_db : kNone;
 }
 
-bool is_sudden_drop(double before_db, double after_db) { return after_db < before_db - 12; }
+bool is_sudden_drop(double before_db, double after_db) {
+  constexpr double kStepDb = 12;
+  return after_db < before_db - kStepDb;
+}
 
 OutputGap gap_between(const Tensor& expected, const Tensor& actual, double sound_db,
                       const Judge& judge) {

@@ -23,8 +23,9 @@ bool is_narrow(const xnnpack::Blob& blob) {
 // Where this fails on a sound run, the call is only taken as one unit instead.
 bool is_reproduction(const xnnpack::Blob& blob, double discrepancy, double snr_db) {
   constexpr double kNarrowDb = 25;
+  constexpr double kDiscrepancyOfLayer = 1.2e-4;  // Their squares add up.
   if (is_narrow(blob)) return snr_db >= kNarrowDb;
-  return discrepancy <= 1.2e-4 * std::sqrt(static_cast<double>(blob.layers.size()));
+  return discrepancy <= kDiscrepancyOfLayer * std::sqrt(static_cast<double>(blob.layers.size()));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 constexpr double kSmallestLayerEffect = 0.01;  // As a share of the whole call.
 constexpr double kSmallestTotalEffect = 0.02;
 constexpr double kUnexplainedTotalEffect = 0.25;
-constexpr double kClockStep = 0.0015;  // XNNPACK's times are whole microseconds.
+constexpr double kClockStepMs = 0.0015;  // XNNPACK's times are whole microseconds.
 
 // Without a span around the whole call, its instructions add up to it.
 std::vector<double> call_lengths_of(const MethodOverview& method) {
@@ -83,7 +83,7 @@ void add_layer_latencies(LatencyDiff& diff, std::vector<LayerTimes> times, doubl
   const double call = *diff.total.median.before;
   diff.machine_factor = machine_factor_of(diff.layers, times, call, noise);
 
-  const double smallest = std::max(kSmallestLayerEffect * call, kClockStep);
+  const double smallest = std::max(kSmallestLayerEffect * call, kClockStepMs);
   const size_t tests =
       std::count_if(diff.layers.begin(), diff.layers.end(), [&](const auto& layer) {
         return std::max(layer.time.median.before, layer.time.median.after) >= smallest;

@@ -88,8 +88,8 @@ void examine_weights(const Patient& patient, Findings& findings) {
                   largest.type, byte_size(largest.bytes), and_others(sizes.float_weights.size()),
                   percent_text(static_cast<double>(bytes) / static_cast<double>(sizes.file_bytes))),
        .remedy = "Have the quantizer cover those layers. It passes over embeddings unless it is "
-                 "told: use "
-                 "torchao's IntxWeightOnlyConfig for them. The saving is for int8 from float32.",
+                 "told: use torchao's IntxWeightOnlyConfig for them. The saving is for int8 from "
+                 "float32.",
        .bytes = bytes - bytes / 4},
       patient.overview, largest.name));
 }

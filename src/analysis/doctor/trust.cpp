@@ -57,8 +57,8 @@ std::string unit_problem(const Patient& patient, const MethodOverview& method) {
   constexpr double kLeastSecondsPerStep = 2e-8;  // Reading a clock twice takes longer.
   constexpr double kMostSecondsPerStep = 600;
   constexpr double kMostFlopsPerSecond = 2e13;
-  const bool is_rewritten =
-      !patient.build.trace->fates.empty();  // So some work is not done at all.
+  // The tuned mode does not do some of the work at all.
+  const bool is_rewritten = !patient.build.trace->fates.empty();
   if (seconds / steps < kLeastSecondsPerStep || seconds / steps > kMostSecondsPerStep) {
     return format("A call of {} would take {}.", counted(static_cast<size_t>(steps), "operator"),
                   patient.time_text(method.latency->avg));

@@ -6,6 +6,12 @@ namespace {
 
 using Penalty = uint32_t;
 constexpr Penalty kImpossible = UINT32_MAX / 4;
+constexpr Penalty kFurtherPart = 1;
+// For what is left without a partner. Plumbing often is, as XNNPACK adds and drops it.
+constexpr Penalty kLonePlumbingLayer = 1;
+constexpr Penalty kLonePlumbingEvent = 2;
+constexpr Penalty kLoneLayer = 4;
+constexpr Penalty kLoneEvent = 8;
 
 // The cheapest ways from (0 events, 0 layers) to (all, all).
 class EventAligner {
@@ -70,8 +76,10 @@ class EventAligner {
   };
 
   void add_name(std::string_view event) {
-    EventName& name = names_.emplace_back(EventName{
-        {}, is_plumbing_event(event) ? 2U : 8U, may_report_as(xnnpack::Kind::Clamp, event)});
+    EventName& name =
+        names_.emplace_back(EventName{{},
+                                      is_plumbing_event(event) ? kLonePlumbingEvent : kLoneEvent,
+                                      may_report_as(xnnpack::Kind::Clamp, event)});
     for (const LinkedLayer& layer : layers_) {
       name.fits.push_back(
           std::any_of(layer.kinds.begin(), layer.kinds.end(),
@@ -97,14 +105,17 @@ class EventAligner {
     const size_t layer = cell % width();
     if (event < events_.size()) {
       const EventName& name = names_[name_of_event_[event]];
-      if (layer < layers_.size() && name.fits[layer])
+      if (layer < layers_.size() && name.fits[layer]) {
         visit(Move{cell + width() + 1, 0, true, layer});
-      if (layer > 0 && is_further_part(name, layer - 1))
-        visit(Move{cell + width(), 1, true, layer - 1});
+      }
+      if (layer > 0 && is_further_part(name, layer - 1)) {
+        visit(Move{cell + width(), kFurtherPart, true, layer - 1});
+      }
       visit(Move{cell + width(), name.skipping, true});
     }
-    if (layer < layers_.size())
-      visit(Move{cell + 1, is_plumbing(layers_[layer].kinds[0]) ? 1U : 4U});
+    if (layer < layers_.size()) {
+      visit(Move{cell + 1, is_plumbing(layers_[layer].kinds[0]) ? kLonePlumbingLayer : kLoneLayer});
+    }
   }
 
   std::span<const std::string_view> events_;

@@ -174,8 +174,8 @@ struct OverviewOptions {
   bool keeps_all_calls = false;  // In the timeline. Otherwise just the one of median length.
 };
 
-/// Any of the sources may be missing, but not all. It leaves the title, the files and the program's
-/// size to the caller. What cannot be worked out, such as a comparison, becomes a note.
+/// Any of the sources may be missing, but not all. It leaves the title, the files, the sizes and
+/// the diagnosis to the caller. What cannot be worked out, such as a comparison, becomes a note.
 Overview overview_of(const CompareSources& sources, const OverviewOptions& options = {});
 
 }  // namespace etlens

@@ -5,7 +5,7 @@
 
 namespace etlens {
 
-/// With its title, its list of files and the program's size.
+/// With all that `overview_of` leaves out: the title, the files, the sizes and the diagnosis.
 Overview overview_of_files(const CompareFiles& files, const OverviewOptions& options = {});
 
 }  // namespace etlens

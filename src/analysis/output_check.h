@@ -1,7 +1,6 @@
 // Checks a call's outputs against those that were expected.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 

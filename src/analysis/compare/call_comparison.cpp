@@ -1,4 +1,3 @@
-
 #include <etlens/analysis/compare/births.h>
 #include <etlens/analysis/compare/call_comparison.h>
 #include <etlens/analysis/compare/causes.h>
@@ -131,22 +130,22 @@ class CallComparison {
     Fact& fact = checked.step->results[index];
     const Check& check = checked.checks[index];
     const Tensor& actual = *fact.tensor();
-    const bool is_ours = check.outcome == Outcome::Differs;
     const bool is_against_partner = partner != nullptr && partner->is_wrong;
     const Value& expected = is_against_partner ? *fact.lineage.reference : check.expected.value;
     Suspect suspect{wrong_result(
         as_tensor(expected).value(), actual,
         is_against_partner ? judge_.against(std::get<Tensor>(expected), actual) : check.mismatch)};
     Divergence& divergence = suspect.divergence;
-    if (is_against_partner && !is_ours) {
+    if (check.outcome == Outcome::Differs) {
+      divergence.cause = causes_.likely_cause(checked, index);
+      if (!divergence.cause && check.expected.is_constant) {
+        divergence.cause = constant_cause(check.expected);
+      }
+      add_context(divergence, checked, check.expected, *call_.sites);
+    } else if (is_against_partner) {
       divergence.message +=
           format(", but it is {} that departs from its record", counterpart_->facts().name);
     }
-    if (is_ours) divergence.cause = causes_.likely_cause(checked, index);
-    if (is_ours && !divergence.cause && check.expected.is_constant) {
-      divergence.cause = constant_cause(check.expected);
-    }
-    if (is_ours) add_context(divergence, checked, check.expected, *call_.sites);
 
     if (checked.layer) {
       const PlacedNode& first = checked.observation->opened->nodes_of(checked.layer->layer).front();

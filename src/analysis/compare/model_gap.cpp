@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include <etlens/analysis/compare/descriptions.h>
 #include <etlens/analysis/compare/model_gap.h>
 #include <etlens/analysis/compare/operator_traits.h>

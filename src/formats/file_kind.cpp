@@ -3,11 +3,12 @@
 #include <etlens/core/error.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
-#include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/formats/etrecord/record_entries.h>
 #include <etlens/formats/file_kind.h>
 #include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
+#include <etlens/formats/zip/zip_reader.h>
 
 namespace etlens {
 namespace {
@@ -33,7 +34,7 @@ FileKind kind_of(const File& file) {
   if (!is_zip(file.bytes)) return FileKind::Unknown;
   return in_file(file.name, "Copy the whole file again, or export it anew", [&] {
     ZipReader archive(file.bytes);
-    if (archive.enter_folder_of(kRecordMarker)) return FileKind::Record;
+    if (archive.enter_folder_of(record_entries::kMarker)) return FileKind::Record;
     return archive.enter_folder_of(kPt2Marker) ? FileKind::Export : FileKind::Unknown;
   });
 }

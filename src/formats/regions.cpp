@@ -2,6 +2,7 @@
 #include <ptd_generated.h>
 #include <pte_generated.h>
 
+#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/regions.h>
 #include <etlens/formats/xnnpack/xnnpack_layout.h>
@@ -11,7 +12,6 @@ namespace {
 
 constexpr std::string_view kHeaderRegion = "headers";
 constexpr std::string_view kIndexRegion = "index of data";
-constexpr uint64_t kPreambleBytes = 8;  // The root's offset and the file's identifier.
 
 // Reports tables, vectors and strings as regions of one kind. Absent ones are passed over.
 struct RegionMarker {
@@ -61,9 +61,10 @@ struct RegionMarker {
 };
 
 void mark_file_header(const RegionMarker& mark, const Bytes& file, std::string_view magic) {
-  const bool is_extended = file.has_at(kPreambleBytes, magic);
+  using namespace extended_header;
+  const bool is_extended = file.has_at(kStart, magic);
   mark.bytes(file.data(),
-             kPreambleBytes + (is_extended ? file.read<uint32_t>(12, "the header") : 0));
+             kStart + (is_extended ? file.read<uint32_t>(kOwnSizeAt, "the header") : 0));
 }
 
 // The verifier passes over a union's member of an unknown kind, so that must not be followed.
@@ -148,7 +149,7 @@ void mark_ptd_index(const RegionMarker& mark, const Root& root) {
 void visit_pte_regions(const Bytes& file, const VisitRegion& visit) {
   const auto& root = require_root<pte_fb::Program>(file);
   const RegionMarker header{visit, kHeaderRegion};
-  mark_file_header(header, file, "eh00");
+  mark_file_header(header, file, extended_header::kPteMagic);
   header(&root, root.methods());
   for (const pte_fb::Method* method : or_empty(root.methods())) mark_pte_method(visit, *method);
 
@@ -165,7 +166,7 @@ void visit_pte_regions(const Bytes& file, const VisitRegion& visit) {
 }
 
 void visit_ptd_regions(const Bytes& file, const VisitRegion& visit) {
-  mark_file_header({visit, kHeaderRegion}, file, "FH01");
+  mark_file_header({visit, kHeaderRegion}, file, extended_header::kPtdMagic);
   const RegionMarker index{visit, kIndexRegion};
   if (require_root<ptd_fb::LayoutProbe>(file).fourth() == 0) {
     return mark_ptd_index(index, require_root<ptd_fb::Weights>(file));
@@ -180,7 +181,7 @@ void visit_ptd_regions(const Bytes& file, const VisitRegion& visit) {
 void visit_bpte_regions(const Bytes& file, const VisitRegion& visit) {
   const auto& root = require_root<bpte_fb::Bundle>(file);
   const RegionMarker header{visit, kHeaderRegion};
-  header.bytes(file.data(), kPreambleBytes);
+  header.bytes(file.data(), extended_header::kStart);
   header(&root, root.suites());
   if (root.program() != nullptr) header.bytes(root.program(), sizeof(uint32_t));
   for (const bpte_fb::TestSuite* suite : or_empty(root.suites())) {
@@ -200,9 +201,11 @@ void visit_bpte_regions(const Bytes& file, const VisitRegion& visit) {
 }
 
 Bytes xnnpack_graph_region(const Bytes& blob) {
-  if (!blob.has_at(4, xnnpack::kHeaderMagic)) return blob;
-  const uint64_t offset = blob.read<uint32_t>(10, "its header");
-  return blob.slice(0, offset + blob.read<uint32_t>(14, "its header"), "its graph");
+  using namespace xnnpack;
+  if (!blob.has_at(kHeaderMagicAt, kHeaderMagic)) return blob;
+  const auto field = [&](uint64_t at) -> uint64_t { return blob.read<uint32_t>(at, "its header"); };
+  const uint64_t offset = field(kGraphOffsetAt);
+  return blob.slice(0, offset + field(kGraphSizeAt), "its graph");
 }
 
 }  // namespace etlens

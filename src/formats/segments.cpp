@@ -1,4 +1,5 @@
 #include <etlens/formats/binary.h>
+#include <etlens/formats/extended_header.h>
 #include <etlens/formats/segments.h>
 
 namespace etlens {
@@ -39,13 +40,12 @@ uint64_t Segments::base_after(uint64_t end) { return align_up(end, kSegmentAlign
 
 void Segments::write(const Append& append, std::span<const uint8_t> flatbuffer,
                      std::string_view header) const {
-  constexpr size_t kIdentifierEnd = 8;
   const std::string_view text(reinterpret_cast<const char*>(flatbuffer.data()), flatbuffer.size());
   const auto root = load_unaligned<uint32_t>(flatbuffer.data());
   append(packed(static_cast<uint32_t>(root + header.size())));
-  append(text.substr(sizeof root, kIdentifierEnd - sizeof root));
+  append(text.substr(sizeof root, extended_header::kStart - sizeof root));
   append(header);
-  append(text.substr(kIdentifierEnd));
+  append(text.substr(extended_header::kStart));
 
   uint64_t position = flatbuffer.size() + header.size();
   const uint64_t base = base_after(position);

@@ -1,6 +1,7 @@
 #include <etdump_generated.h>
 #include <unordered_map>
 
+#include <etlens/formats/binary.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/etdump/summary_reader.h>
 #include <etlens/formats/flatbuffer.h>
@@ -13,9 +14,7 @@ constexpr size_t kPrefixSize = sizeof(uint32_t);
 constexpr int32_t kMostInstructions = 1 << 27;  // Each takes 16 bytes of a program's 2 GiB.
 
 Bytes with_size_prefix(const Bytes& body) {
-  const auto size = static_cast<uint32_t>(body.size());
-  std::string prefixed(reinterpret_cast<const char*>(&size), kPrefixSize);
-  return Bytes::copy_of(prefixed.append(body.text()));
+  return Bytes::copy_of(packed(static_cast<uint32_t>(body.size())).append(body.text()));
 }
 
 // Wide fields are aligned either with the prefix or without it, and people add or strip it by hand.

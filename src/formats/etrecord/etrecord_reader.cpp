@@ -1,5 +1,8 @@
+#include <array>
+
 #include <etlens/core/progress.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/formats/etrecord/record_entries.h>
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/json.h>
 #include <etlens/formats/saved_model.h>
@@ -8,13 +11,16 @@ namespace etlens {
 namespace {
 
 constexpr std::string_view kRecordRemedy = "Copy the whole record again, or export it anew";
+constexpr std::array kWeightSuffixes = {record_entries::kStateDictSuffix,
+                                        record_entries::kConstantsSuffix};
 
 using DebugMaps = std::map<std::string, DebugMap, std::less<>>;
 
 ZipReader open_record_archive(const File& file) {
   return in_file(file.name, kRecordRemedy, [&] {
     ZipReader archive(file.bytes);
-    require(archive.enter_folder_of(kRecordMarker), "it is a zip archive, but not an ETRecord");
+    require(archive.enter_folder_of(record_entries::kMarker),
+            "it is a zip archive, but not an ETRecord");
     return archive;
   });
 }
@@ -80,15 +86,15 @@ void Record::read_methods() {
     if (!archive_.contains(entry)) return;
     reading(entry, [&](const Bytes& json) { read_map(json, maps, add); });
   };
-  read("debug_handle_map", add_handles);
-  read("delegate_map", add_delegate);
-  read("instruction_id_to_num_outs_map", add_output_count);
+  read(record_entries::kHandleMap, add_handles);
+  read(record_entries::kDelegateMap, add_delegate);
+  read(record_entries::kOutputCountMap, add_output_count);
 
   for (const std::string& graph_name : graph_names()) {
-    if (graph_name == kEdgeGraph) {
+    if (graph_name == record_entries::kEdgeGraph) {
       methods_.push_back({"forward", graph_name});
-    } else if (graph_name.starts_with(format("{}/", kEdgeGraph))) {
-      methods_.push_back({graph_name.substr(kEdgeGraph.size() + 1), graph_name});
+    } else if (graph_name.starts_with(format("{}/", record_entries::kEdgeGraph))) {
+      methods_.push_back({graph_name.substr(record_entries::kEdgeGraph.size() + 1), graph_name});
     }
   }
   if (methods_.empty()) {
@@ -115,7 +121,8 @@ const Record::MethodEntry* Record::find_method(std::string_view name) const {
 std::vector<std::string> Record::graph_names() const {
   std::vector<std::string> names;
   for (const auto& entry : archive_.entries()) {
-    if (archive_.contains(entry.first + "_state_dict")) names.push_back(entry.first);
+    if (archive_.contains(entry.first + record_entries::kStateDictSuffix))
+      names.push_back(entry.first);
   }
   return names;
 }
@@ -128,7 +135,7 @@ ExportedGraph Record::graph(std::string_view graph_name) const {
 
 TensorsByName Record::weights(std::string_view graph_name) const {
   TensorsByName tensors;
-  for (const char* suffix : {"_state_dict", "_constants"}) {
+  for (const char* suffix : kWeightSuffixes) {
     reading(format("{}{}", graph_name, suffix), [&](const Bytes& bytes) {
       if (!bytes.empty()) tensors.merge(TorchPickle(bytes).tensors());
     });
@@ -138,7 +145,7 @@ TensorsByName Record::weights(std::string_view graph_name) const {
 
 uint64_t Record::weight_bytes(std::string_view graph_name) const {
   uint64_t bytes = 0;
-  for (const char* suffix : {"_state_dict", "_constants"}) {
+  for (const char* suffix : kWeightSuffixes) {
     const auto entry = archive_.entries().find(format("{}{}", graph_name, suffix));
     if (entry != archive_.entries().end()) bytes += entry->second.size;
   }
@@ -163,25 +170,24 @@ std::optional<std::vector<Value>> Record::inputs_in(std::string_view entry,
 
 std::optional<std::vector<Value>> Record::example_inputs(const MethodEntry& method,
                                                          const ExportedGraph& graph) const {
-  return inputs_in(method.graph_name + "_example_inputs", graph);
+  return inputs_in(method.graph_name + record_entries::kExampleInputsSuffix, graph);
 }
 
 std::optional<std::vector<Value>> Record::representative_inputs(const MethodEntry& method,
                                                                 const ExportedGraph& graph) const {
   if (methods_.size() > 1 && method.name != "forward") return std::nullopt;
-  return inputs_in("representative_inputs", graph);
+  return inputs_in(record_entries::kRepresentativeInputs, graph);
 }
 
 std::optional<std::vector<Value>> Record::representative_inputs() const {
-  constexpr std::string_view kEntry = "representative_inputs";
-  if (!archive_.contains(kEntry)) return std::nullopt;
-  return reading(kEntry, [](const Bytes& bytes) { return leaves_of(TorchPickle(bytes).root()); });
+  if (!archive_.contains(record_entries::kRepresentativeInputs)) return std::nullopt;
+  return reading(record_entries::kRepresentativeInputs,
+                 [](const Bytes& bytes) { return leaves_of(TorchPickle(bytes).root()); });
 }
 
 std::vector<std::vector<Value>> Record::reference_outputs(std::string_view method) const {
-  constexpr std::string_view kEntry = "reference_outputs";
-  if (!archive_.contains(kEntry)) return {};
-  return reading(kEntry, [&](const Bytes& bytes) {
+  if (!archive_.contains(record_entries::kReferenceOutputs)) return {};
+  return reading(record_entries::kReferenceOutputs, [&](const Bytes& bytes) {
     const TorchPickle pickle(bytes);
     std::vector<std::vector<Value>> cases;
     for (const auto& [name, suite] : pickle.root().as<PickleObject::Dict>("a dict of methods")) {

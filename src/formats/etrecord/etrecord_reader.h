@@ -68,10 +68,4 @@ class Record {
   std::vector<MethodEntry> methods_;
 };
 
-/// The entry that marks a zip as an ETRecord.
-constexpr std::string_view kRecordMarker = "ETRECORD_V0";
-
-/// The entry of a method's edge graph is this, a slash and the method's name.
-constexpr std::string_view kEdgeGraph = "edge_dialect_exported_program";
-
 }  // namespace etlens

@@ -1,5 +1,6 @@
-#include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/core/error.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
+#include <etlens/formats/etrecord/record_entries.h>
 #include <etlens/formats/graph_json/graph_writer.h>
 #include <etlens/formats/json.h>
 #include <etlens/formats/pickle/torch_pickle_writer.h>
@@ -97,9 +98,9 @@ void add_maps(ZipWriter& archive, const std::map<std::string, const DebugMap*>& 
                   return object_json(map->*part, to_json);
                 }));
   };
-  add("debug_handle_map", &DebugMap::instructions, instruction_json);
-  add("delegate_map", &DebugMap::delegates, delegate_json);
-  add("instruction_id_to_num_outs_map", &DebugMap::delegate_output_counts,
+  add(record_entries::kHandleMap, &DebugMap::instructions, instruction_json);
+  add(record_entries::kDelegateMap, &DebugMap::delegates, delegate_json);
+  add(record_entries::kOutputCountMap, &DebugMap::delegate_output_counts,
       [](int64_t count) { return std::to_string(count); });
 }
 
@@ -107,19 +108,20 @@ ByteChain record_archive(std::span<const Model> models, std::span<const DebugMap
   require(models.size() == maps.size(), "there are {} methods, but {} maps", models.size(),
           maps.size());
   ZipWriter archive;
-  archive.add(kRecordMarker, "");
+  archive.add(record_entries::kMarker, "");
   std::map<std::string, const DebugMap*> maps_by_method;
   for (size_t i = 0; i < models.size(); ++i) {
     const Model& model = models[i];
     maps_by_method[model.name] = &maps[i];
-    const std::string entry = format("{}/{}", kEdgeGraph, model.name);
+    const std::string entry = format("{}/{}", record_entries::kEdgeGraph, model.name);
     archive.add(entry, edge_graph_json(model.exported));
-    archive.add(entry + "_state_dict", saved_weights(model, /*constants=*/false));
-    archive.add(entry + "_constants", saved_weights(model, /*constants=*/true));
-    archive.add(entry + "_example_inputs", saved_example_inputs(model));
+    archive.add(entry + record_entries::kStateDictSuffix,
+                saved_weights(model, /*constants=*/false));
+    archive.add(entry + record_entries::kConstantsSuffix, saved_weights(model, /*constants=*/true));
+    archive.add(entry + record_entries::kExampleInputsSuffix, saved_example_inputs(model));
     if (model.sample_inputs && (models.size() == 1 || model.name == "forward")) {
       const std::vector<Value>& inputs = *model.sample_inputs;
-      archive.add("representative_inputs",
+      archive.add(record_entries::kRepresentativeInputs,
                   saved_tree(flat_tree(TreeSpec::Kind::List, inputs.size()), inputs));
     }
   }

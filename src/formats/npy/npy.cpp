@@ -87,12 +87,10 @@ Tensor as_float32(const Tensor& tensor) {
 
 }  // namespace
 
-bool is_npy(const Bytes& bytes) { return bytes.has_at(0, kNpyMagic); }
-
 Tensor read_npy(const File& file) {
   return in_file(file.name, "Save it again with numpy.save", [&] {
     const Bytes& bytes = file.bytes;
-    require(is_npy(bytes), "it is not a .npy file");
+    require(bytes.has_at(0, kNpyMagic), "it is not a .npy file");
     const auto version = bytes.read<uint8_t>(6, "the header");
     require(version >= 1 && version <= 3, "it has the unknown .npy version {}", version);
     const size_t start = version == 1 ? 10 : 12;

@@ -6,8 +6,6 @@
 
 namespace etlens {
 
-bool is_npy(const Bytes& bytes);
-
 /// Reads versions 1 to 3, in either byte order. An array in Fortran order keeps its strides. NumPy
 /// has no bfloat16: the two opaque bytes that ml_dtypes saves it as are taken for one.
 Tensor read_npy(const File& file);

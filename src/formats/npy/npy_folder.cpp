@@ -7,7 +7,6 @@
 #include <etlens/formats/npy/npy_folder.h>
 
 namespace etlens {
-
 namespace {
 
 std::map<size_t, std::string> numbered_npy_paths(const std::string& folder, std::string_view stem) {

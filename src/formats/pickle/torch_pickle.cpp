@@ -9,6 +9,10 @@ namespace {
 
 using PickleArgs = PickleObject::Sequence;
 
+constexpr int kMaxCallDepth = 4;
+constexpr int kMaxContainerDepth = 100;
+constexpr size_t kMaxVisitedObjects = 1'000'000;
+
 const PickleObject& pickle_arg(const PickleArgs& args, size_t index) {
   require(index < args.size(), "damaged: a call in its pickle has too few arguments");
   return *args[index];
@@ -92,7 +96,7 @@ class TorchVocabulary final : public PickleVocabulary {
   PickleObject call(std::string_view global, const PickleArgs& args) override {
     const Builder builder = builder_for(global);
     require(builder != nullptr, "its pickle calls {}, which is not a function", global);
-    require(depth_ < 4, "damaged: its pickles nest too deeply");
+    require(depth_ < kMaxCallDepth, "damaged: its pickles nest too deeply");
     for (const PickleObject* arg : args) allowance_.spend(shallow_size(*arg));
     TorchVocabulary inner(archive_, allowance_, depth_ + 1);
     return builder(inner, args);
@@ -131,7 +135,8 @@ class TorchVocabulary final : public PickleVocabulary {
     next();
     const uint64_t size =
         checked_multiply(stream.read<uint64_t>(position, "a storage"), size_of(dtype));
-    return {PickleObject::Storage{dtype, stream.slice(position + 8, size, "a storage")}};
+    return {
+        PickleObject::Storage{dtype, stream.slice(position + sizeof(uint64_t), size, "a storage")}};
   }
 
   static Builder builder_for(std::string_view global) {
@@ -180,7 +185,8 @@ class LeafCollector {
  public:
   void collect(const PickleObject& object, int depth) {
     // Shared and cyclic references let a small pickle describe an endless tree.
-    require(depth < 100 && ++visited_ < 1'000'000, "its pickle nests too deeply or is too large");
+    require(depth < kMaxContainerDepth && ++visited_ < kMaxVisitedObjects,
+            "its pickle nests too deeply or is too large");
     match(
         object.content,
         [&](const PickleObject::Sequence& items) {

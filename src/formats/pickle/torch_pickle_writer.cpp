@@ -2,48 +2,31 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/formats/binary.h>
 #include <etlens/formats/pickle/torch_pickle_writer.h>
 
 namespace etlens {
-namespace {
-
-namespace opcode {
-constexpr char kGlobal = 'c';
-constexpr char kReduce = 'R';
-constexpr char kPersistentId = 'Q';
-constexpr char kNone = 'N';
-constexpr char kTrue = '\x88';
-constexpr char kFalse = '\x89';
-constexpr char kInt32 = 'J';
-constexpr char kLongInt = '\x8a';
-constexpr char kBigEndianFloat = 'G';
-constexpr char kText = 'X';
-constexpr char kStop = '.';
-}  // namespace opcode
-
-}  // namespace
 
 template <class WriteArguments>
 void TorchPickleWriter::call(std::string_view module, std::string_view function,
                              WriteArguments write_arguments) {
   global(module, function);
   tuple(write_arguments);
-  code_ += opcode::kReduce;
+  op(PickleOp::Reduce);
 }
 
 void TorchPickleWriter::global(std::string_view module, std::string_view name) {
-  code_ += format("{}{}\n{}\n", opcode::kGlobal, module, name);
+  op(PickleOp::Global);
+  code_ += format("{}\n{}\n", module, name);
 }
 
 void TorchPickleWriter::integer(int64_t number) {
-  code_ += std::in_range<int32_t>(number)
-               ? packed(opcode::kInt32, static_cast<int32_t>(number))
-               : packed(opcode::kLongInt, uint8_t{sizeof number}, number);
+  if (std::in_range<int32_t>(number)) return op(PickleOp::BinInt, static_cast<int32_t>(number));
+  op(PickleOp::Long1, uint8_t{sizeof number}, number);
 }
 
 void TorchPickleWriter::text(std::string_view text) {
-  code_.append(packed(opcode::kText, static_cast<uint32_t>(text.size()))).append(text);
+  op(PickleOp::BinUnicode, static_cast<uint32_t>(text.size()));
+  code_ += text;
 }
 
 void TorchPickleWriter::storage(const Bytes& bytes) {
@@ -56,12 +39,12 @@ void TorchPickleWriter::storage(const Bytes& bytes) {
     text("cpu");
     integer(static_cast<int64_t>(bytes.size()));
   });
-  code_ += opcode::kPersistentId;
+  op(PickleOp::BinPersId);
 }
 
 // The arguments requires_grad and backward_hooks.
 void TorchPickleWriter::no_gradient() {
-  code_ += opcode::kFalse;
+  op(PickleOp::NewFalse);
   call("collections", "OrderedDict", [] {});
 }
 
@@ -93,18 +76,19 @@ void TorchPickleWriter::parameter(const Tensor& tensor) {
 
 void TorchPickleWriter::value(const Value& value) {
   match(
-      value, [&](None) { code_ += opcode::kNone; },
-      [&](bool flag) { code_ += flag ? opcode::kTrue : opcode::kFalse; },
+      value, [&](None) { op(PickleOp::None); },
+      [&](bool flag) { op(flag ? PickleOp::NewTrue : PickleOp::NewFalse); },
       [&](int64_t number) { integer(number); },
       [&](double real) {
-        code_ += packed(opcode::kBigEndianFloat, __builtin_bswap64(std::bit_cast<uint64_t>(real)));
+        op(PickleOp::BinFloat, __builtin_bswap64(std::bit_cast<uint64_t>(real)));
       },
       [&](const std::string& content) { text(content); },
       [&](const Tensor& content) { tensor(content); });
 }
 
 ByteChain TorchPickleWriter::finish() && {
-  archive_.add("archive/data.pkl", code_ + opcode::kStop);
+  op(PickleOp::Stop);
+  archive_.add("archive/data.pkl", code_);
   archive_.add("archive/byteorder", "little");
   archive_.add("archive/version", "3\n");
   return std::move(archive_).finish();

@@ -3,6 +3,8 @@
 #include <string>
 
 #include <etlens/core/value.h>
+#include <etlens/formats/binary.h>
+#include <etlens/formats/pickle/pickle_op.h>
 #include <etlens/formats/zip/zip_writer.h>
 
 namespace etlens {
@@ -18,28 +20,35 @@ class TorchPickleWriter {
   /// `write_items()` writes the container's items; for a dict, keys and values in turn.
   template <class WriteItems>
   void tuple(WriteItems write_items) {
-    container("(", write_items, "t");
+    marked(write_items, PickleOp::Tuple);
   }
 
   template <class WriteItems>
   void list(WriteItems write_items) {
-    container("](", write_items, "e");
+    op(PickleOp::EmptyList);
+    marked(write_items, PickleOp::Appends);
   }
 
   template <class WriteItems>
   void dict(WriteItems write_items) {
-    container("}(", write_items, "u");
+    op(PickleOp::EmptyDict);
+    marked(write_items, PickleOp::SetItems);
   }
 
   /// The archive, which shares the memory of its contiguous tensors.
   ByteChain finish() &&;
 
  private:
+  template <class... Operands>
+  void op(PickleOp code, Operands... operands) {
+    code_ += packed(static_cast<uint8_t>(code), operands...);
+  }
+
   template <class WriteItems>
-  void container(std::string_view opening, WriteItems write_items, std::string_view closing) {
-    code_ += opening;
+  void marked(WriteItems write_items, PickleOp take_items) {
+    op(PickleOp::Mark);
     write_items();
-    code_ += closing;
+    op(take_items);
   }
 
   template <class WriteArguments>

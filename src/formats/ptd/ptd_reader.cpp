@@ -1,5 +1,6 @@
 #include <ptd_generated.h>
 
+#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 
@@ -10,7 +11,7 @@ template <class Root>
 Bytes weights_segment(const Bytes& file, const Root& root, uint32_t index) {
   const ptd_fb::Segment* segment = item_at(root.segments(), index, "segment");
   if (segment->size() == 0) return {};
-  const auto base = file.read<uint64_t>(32, "the header");
+  const auto base = file.read<uint64_t>(extended_header::kPtdSegmentsBaseAt, "the header");
   return file.slice(checked_add(base, segment->offset()), segment->size(), "a segment of weights");
 }
 
@@ -44,7 +45,8 @@ NamedData read_ptd(const File& file) {
   return in_file(file.name, kCopyOrExportAgain, [&] {
     const Bytes& bytes = file.bytes;
     require(is_ptd(bytes), "it is not a .ptd file of weights");
-    require(bytes.has_at(8, "FH01"), "truncated or damaged: its header is missing");
+    require(bytes.has_at(extended_header::kStart, extended_header::kPtdMagic),
+            "truncated or damaged: its header is missing");
     if (require_root<ptd_fb::LayoutProbe>(bytes).fourth() == 0) {
       return import_entries(bytes, require_root<ptd_fb::Weights>(bytes));
     }

@@ -1,6 +1,7 @@
 #include <ptd_generated.h>
 
 #include <etlens/formats/binary.h>
+#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/ptd/ptd_writer.h>
 #include <etlens/formats/segments.h>
@@ -34,8 +35,9 @@ void write_ptd(const NamedData& data, OutputFile& file) {
   constexpr uint32_t kHeaderSize = 40;
   constexpr uint64_t kPaddedSize = 48;
   const uint64_t size = builder.GetSize();
-  std::string header = "FH01" + packed(kHeaderSize, kPaddedSize, size,
-                                       Segments::base_after(kPaddedSize + size), segments.size());
+  std::string header = std::string(extended_header::kPtdMagic) +
+                       packed(kHeaderSize, kPaddedSize, size,
+                              Segments::base_after(kPaddedSize + size), segments.size());
   header.resize(kPaddedSize);
   segments.write([&](std::string_view piece) { file.write(piece); },
                  {builder.GetBufferPointer(), builder.GetSize()}, header);

@@ -3,19 +3,24 @@
 // pointed at it. The segments follow, moved along but as aligned as they were.
 #include <pte_generated.h>
 
+#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/pte/pte_patcher.h>
 
 namespace etlens {
 namespace {
 
+using extended_header::kPteSegmentsBaseAt;
+using extended_header::kPteTablesSizeAt;
+
 class PlanPatcher {
  public:
   explicit PlanPatcher(const Bytes& file)
       : file_(file),
-        has_header_(file.has_at(8, "eh00")),
+        has_header_(file.has_at(extended_header::kStart, extended_header::kPteMagic)),
         root_(require_root<pte_fb::Program>(file)) {
-    const uint64_t size = has_header_ ? file.read<uint64_t>(16, "the header") : file.size();
+    const uint64_t size =
+        has_header_ ? file.read<uint64_t>(kPteTablesSizeAt, "the header") : file.size();
     const Bytes tables = file.slice(0, size, "the program");
     require_addressable(size);
     flatbuffer_ = tables.text();
@@ -28,15 +33,16 @@ class PlanPatcher {
   }
 
   void write(const std::string& path) {
-    const uint64_t old_base = has_header_ ? file_.read<uint64_t>(24, "the header") : 0;
-    if (has_header_) put<uint64_t>(16, flatbuffer_.size());
+    const uint64_t old_base =
+        has_header_ ? file_.read<uint64_t>(kPteSegmentsBaseAt, "the header") : 0;
+    if (has_header_) put<uint64_t>(kPteTablesSizeAt, flatbuffer_.size());
     require_addressable(flatbuffer_.size());
     uint64_t segments_start = file_.size();
     if (old_base != 0) {
       constexpr uint64_t kLargestPage = 1 << 16;
       const uint64_t alignment = std::min(old_base & (0 - old_base), kLargestPage);
       flatbuffer_.resize(align_up<uint64_t>(flatbuffer_.size(), alignment));
-      put<uint64_t>(24, std::max<uint64_t>(old_base, flatbuffer_.size()));
+      put<uint64_t>(kPteSegmentsBaseAt, std::max<uint64_t>(old_base, flatbuffer_.size()));
       // Any padding that is left over is copied with them.
       segments_start = std::min<uint64_t>({old_base, flatbuffer_.size(), file_.size()});
     }

@@ -1,5 +1,6 @@
 #include <pte_generated.h>
 
+#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/tree_spec_text.h>
@@ -12,9 +13,10 @@ using Tables = flatbuffers::Vector<flatbuffers::Offset<T>>;
 
 // The bytes after the FlatBuffer, which only a file with an extended header has.
 Bytes segment_area(const Bytes& file) {
-  if (!file.has_at(8, "eh00")) return {};
-  file.slice(0, file.read<uint64_t>(16, "the header"), "the program");
-  const auto base = file.read<uint64_t>(24, "the header");
+  using namespace extended_header;
+  if (!file.has_at(kStart, kPteMagic)) return {};
+  file.slice(0, file.read<uint64_t>(kPteTablesSizeAt, "the header"), "the program");
+  const auto base = file.read<uint64_t>(kPteSegmentsBaseAt, "the header");
   // Padding may put the base of empty segments beyond the end.
   if (base == 0 || base > file.size()) return {};
   return file.slice(base, file.size() - base, "the segments");

@@ -3,6 +3,7 @@
 #include <etlens/core/output_group.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/binary.h>
+#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/ptd/ptd_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
@@ -50,8 +51,10 @@ class ProgramExporter {
     pte_fb::FinishProgramBuffer(builder_, export_program(program));
     constexpr uint32_t kHeaderSize = 32;
     const uint64_t end = uint64_t{builder_.GetSize()} + kHeaderSize;
-    segments_.write(append, {builder_.GetBufferPointer(), builder_.GetSize()},
-                    "eh00" + packed(kHeaderSize, end, Segments::base_after(end), segments_.size()));
+    const std::string header =
+        std::string(extended_header::kPteMagic) +
+        packed(kHeaderSize, end, Segments::base_after(end), segments_.size());
+    segments_.write(append, {builder_.GetBufferPointer(), builder_.GetSize()}, header);
   }
 
  private:

@@ -72,8 +72,9 @@ KindFacts facts_of(Kind kind) {
 
 size_t concatenated_count(Kind kind) {
   if (kind == Kind::Concatenate5) return 5;
-  const bool is_one = kind >= Kind::Concatenate2 && kind <= Kind::Concatenate4;
-  return is_one ? 2 + static_cast<size_t>(kind) - static_cast<size_t>(Kind::Concatenate2) : 0;
+  const bool is_concatenation = kind >= Kind::Concatenate2 && kind <= Kind::Concatenate4;
+  return is_concatenation ? 2 + static_cast<size_t>(kind) - static_cast<size_t>(Kind::Concatenate2)
+                          : 0;
 }
 
 }  // namespace etlens::xnnpack

@@ -10,6 +10,13 @@
 namespace etlens::xnnpack {
 
 constexpr std::string_view kHeaderMagic = "XH00";
+constexpr uint64_t kHeaderMagicAt = 4;
+constexpr uint64_t kGraphOffsetAt = 10;
+constexpr uint64_t kGraphSizeAt = 14;
+constexpr uint64_t kConstantsOffsetAt = 18;
+constexpr uint64_t kConstantsSizeAt = 22;
+constexpr uint16_t kHeaderSize = 30;
+
 constexpr uint32_t kNoValue = UINT32_MAX;
 constexpr uint32_t kInsertedHandle = 65535;
 constexpr uint32_t kInputFlag = 1;

@@ -17,10 +17,11 @@ struct BlobParts {
 
 BlobParts parts_of(const Bytes& blob) {
   BlobParts parts{blob};
-  if (blob.has_at(4, kHeaderMagic)) {
+  if (blob.has_at(kHeaderMagicAt, kHeaderMagic)) {
     const auto field = [&](uint64_t offset) { return blob.read<uint32_t>(offset, "its header"); };
-    parts = {blob.slice(field(10), field(14), "its graph"),
-             blob.slice(field(18), blob.read<uint64_t>(22, "its header"), "its constants")};
+    parts = {blob.slice(field(kGraphOffsetAt), field(kGraphSizeAt), "its graph"),
+             blob.slice(field(kConstantsOffsetAt),
+                        blob.read<uint64_t>(kConstantsSizeAt, "its header"), "its constants")};
   }
   if (reinterpret_cast<uintptr_t>(parts.graph.data()) % sizeof(uint64_t) != 0) {
     parts.graph = Bytes::copy_of(parts.graph.text());
@@ -104,7 +105,7 @@ class BlobReader {
             "a value has the datatype {}, which etlens does not know", tensor.datatype());
     BlobValue value{
         datatype, Dims::of(numbers_of(tensor.dims())), {}, constant_at(tensor.constant())};
-    element_count(value.sizes);
+    element_count(value.sizes);  // Throws if no memory could hold it.
     if (const auto* quantized = stored.content_as_QuantizedTensor()) {
       value.quantization = quantization_of(*quantized);
     }
@@ -152,21 +153,37 @@ class BlobReader {
       require(table.VerifyField<uint32_t>(verifier, field, sizeof(uint32_t)),
               "damaged: its fields lie outside the blob");
       const auto number = table.GetField<uint32_t>(field, 0);
-      if (layout[slot] == 'n') layer.numbers.push_back(number);
-      if (layout[slot] == 'f') layer.flags = number;
-      if (layout[slot] == 'r') layer.real = std::bit_cast<float>(number);
-      if (layout[slot] == 'o' && !std::exchange(has_output, true))
-        layer.output = value_named(number);
-      if (layout[slot] == 'i' && (joined == 0 || layer.inputs.size() < joined)) {
-        layer.inputs.push_back(number == kNoValue ? std::nullopt
-                                                  : std::optional(value_named(number)));
+      switch (layout[slot]) {
+        case 'i':
+          if (joined > 0 && layer.inputs.size() == joined) break;
+          layer.inputs.push_back(number == kNoValue ? std::nullopt
+                                                    : std::optional(value_named(number)));
+          break;
+        case 'o':
+          if (!std::exchange(has_output, true)) layer.output = value_named(number);
+          break;
+        case 'n':
+          layer.numbers.push_back(number);
+          break;
+        case 'l':
+          layer.lists.push_back(read_list(table, field, verifier));
+          break;
+        case 'r':
+          layer.real = std::bit_cast<float>(number);
+          break;
+        case 'f':
+          layer.flags = number;
+          break;
       }
-      if (layout[slot] != 'l') continue;
-      require(table.VerifyOffset(verifier, field), "damaged: a list lies outside the blob");
-      const auto* list = table.GetPointer<const flatbuffers::Vector<uint32_t>*>(field);
-      require(verifier.VerifyVector(list), "damaged: a list lies outside the blob");
-      layer.lists.push_back(copy_.numbers(list));
     }
+  }
+
+  std::vector<uint32_t> read_list(const flatbuffers::Table& table, flatbuffers::voffset_t field,
+                                  const flatbuffers::Verifier& verifier) {
+    require(table.VerifyOffset(verifier, field), "damaged: a list lies outside the blob");
+    const auto* list = table.GetPointer<const flatbuffers::Vector<uint32_t>*>(field);
+    require(verifier.VerifyVector(list), "damaged: a list lies outside the blob");
+    return copy_.numbers(list);
   }
 
   BlobParts parts_;

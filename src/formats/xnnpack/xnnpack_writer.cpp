@@ -1,5 +1,6 @@
 #include <xnnpack_generated.h>
 
+#include <etlens/formats/binary.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/xnnpack/xnnpack_layout.h>
 #include <etlens/formats/xnnpack/xnnpack_writer.h>
@@ -37,18 +38,11 @@ class BlobWriter {
   static constexpr size_t kAlignment = 16;
 
   Bytes with_header() const {
-    constexpr uint16_t kHeaderSize = 30;
     const auto graph_offset = static_cast<uint32_t>(align_up<size_t>(kHeaderSize, kAlignment));
     const uint32_t data_offset = align_up(graph_offset + builder_.GetSize(), kAlignment);
-    std::string bytes = std::string(4, '\0').append(kHeaderMagic);
-    const auto put = [&](auto number) {
-      bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
-    };
-    put(kHeaderSize);
-    put(graph_offset);
-    put(uint32_t{builder_.GetSize()});
-    put(data_offset);
-    put(uint64_t{data_.size()});
+    std::string bytes = std::string(kHeaderMagicAt, '\0').append(kHeaderMagic);
+    bytes += packed(kHeaderSize, graph_offset, uint32_t{builder_.GetSize()}, data_offset,
+                    uint64_t{data_.size()});
     bytes.resize(graph_offset);
     bytes.append(reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize());
     bytes.resize(data_offset);

@@ -7,35 +7,30 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/limits.h>
+#include <etlens/formats/zip/zip_layout.h>
 
 namespace etlens {
 namespace {
 
-constexpr std::string_view kLocalHeader = "PK\x03\x04";
-constexpr std::string_view kDirectoryEntry = "PK\x01\x02";
-constexpr std::string_view kDirectoryEnd = "PK\x05\x06";
-constexpr std::string_view kZip64Locator = "PK\x06\x07";
 constexpr std::string_view kDirectory = "the zip directory";
-constexpr uint16_t kStored = 0;
-constexpr uint16_t kDeflated = 8;
 
 Bytes central_directory(const Bytes& archive) {
   constexpr size_t kLongestEnd = 22 + UINT16_MAX;  // The record, and then a comment.
   constexpr size_t kLocatorSize = 20;
   const size_t tail = archive.size() - std::min(archive.size(), kLongestEnd);
-  const size_t found = archive.text().substr(tail).rfind(kDirectoryEnd);
+  const size_t found = archive.text().substr(tail).rfind(zip::kDirectoryEnd);
   require(found != std::string_view::npos, "truncated: the zip archive has no end");
   const size_t end = tail + found;
 
   uint64_t size = archive.read<uint32_t>(end + 12, kDirectory);
   uint64_t offset = archive.read<uint32_t>(end + 16, kDirectory);
   uint64_t directory_end = end;
-  if (end >= kLocatorSize && archive.has_at(end - kLocatorSize, kZip64Locator)) {
+  if (end >= kLocatorSize && archive.has_at(end - kLocatorSize, zip::kZip64Locator)) {
     directory_end = archive.read<uint64_t>(end - kLocatorSize + 8, kDirectory);
     const Bytes end64 = archive.slice(directory_end, 56, kDirectory);
     size = end64.read<uint64_t>(40, kDirectory);
     offset = end64.read<uint64_t>(48, kDirectory);
-    require(end64.has_at(0, "PK\x06\x06"), "truncated: the zip archive has no end");
+    require(end64.has_at(0, zip::kZip64DirectoryEnd), "truncated: the zip archive has no end");
   }
   // In a truncated file, the end that was found may be that of an archive stored inside it.
   require(checked_add(offset, size) == directory_end, "truncated: the zip archive has no end");
@@ -44,9 +39,8 @@ Bytes central_directory(const Bytes& archive) {
 
 // A zip64 extra field holds, in a fixed order, just the numbers that overflowed.
 void widen_entry(ZipReader::Entry& entry, const Bytes& extras) {
-  constexpr uint16_t kZip64Field = 1;
   for (size_t at = 0; extras.contains(at, 4); at += 4 + extras.read<uint16_t>(at + 2, kDirectory)) {
-    if (extras.read<uint16_t>(at, kDirectory) != kZip64Field) continue;
+    if (extras.read<uint16_t>(at, kDirectory) != zip::kZip64Field) continue;
     size_t next = at + 4;
     for (uint64_t* number : {&entry.size, &entry.packed_size, &entry.header_offset}) {
       if (*number != UINT32_MAX) continue;
@@ -79,7 +73,7 @@ void require_modest_unpacking(const ZipReader::Entries& entries, uint64_t archiv
   const uint64_t limit = std::max(kGibibyte, 100 * archive_size);
   uint64_t total = 0;
   for (const auto& [name, entry] : entries) {
-    if (entry.method == kDeflated) total += std::min(entry.size, limit + 1);
+    if (entry.method == zip::kDeflated) total += std::min(entry.size, limit + 1);
     if (total <= limit) continue;
     throw Error(format("it unpacks to more than {}, the limit for an archive of {}",
                        byte_size(limit), byte_size(archive_size)),
@@ -113,13 +107,14 @@ struct ZipReader::Unpacked {
   std::map<std::string, Bytes, std::less<>> entries;
 };
 
-bool is_zip(const Bytes& bytes) { return bytes.has_at(0, kLocalHeader); }
+bool is_zip(const Bytes& bytes) { return bytes.has_at(0, zip::kLocalHeader); }
 
 ZipReader::ZipReader(Bytes archive)
     : archive_(std::move(archive)), unpacked_(std::make_shared<Unpacked>()) {
+  constexpr size_t kNameAt = 46;  // After an entry's fixed fields. Extras and a comment follow.
   const Bytes directory = central_directory(archive_);
   for (size_t at = 0; at < directory.size();) {
-    require(directory.has_at(at, kDirectoryEntry), "damaged: the zip directory is unreadable");
+    require(directory.has_at(at, zip::kDirectoryEntry), "damaged: the zip directory is unreadable");
     const auto field16 = [&](size_t offset) {
       return directory.read<uint16_t>(at + offset, kDirectory);
     };
@@ -131,11 +126,11 @@ ZipReader::ZipReader(Bytes archive)
                 .size = field32(24),
                 .method = field16(10),
                 .flags = field16(8)};
-    const Bytes name = directory.slice(at + 46, field16(28), kDirectory);
-    const Bytes extras = directory.slice(at + 46 + name.size(), field16(30), kDirectory);
+    const Bytes name = directory.slice(at + kNameAt, field16(28), kDirectory);
+    const Bytes extras = directory.slice(at + kNameAt + name.size(), field16(30), kDirectory);
     widen_entry(entry, extras);
     entries_[std::string(name.text())] = entry;
-    at += 46 + name.size() + extras.size() + field16(32);
+    at += kNameAt + name.size() + extras.size() + field16(32);
   }
   entries_ = without_archivers_marks(std::move(entries_));
   require_modest_unpacking(entries_, archive_.size());
@@ -172,12 +167,12 @@ Bytes ZipReader::read(std::string_view name) const {
   require((entry.flags & 1) == 0, "the entry {} is encrypted", name);
 
   const Bytes header = archive_.slice(entry.header_offset, 30, name);
-  require(header.has_at(0, kLocalHeader), "damaged: the entry {} has no header", name);
+  require(header.has_at(0, zip::kLocalHeader), "damaged: the entry {} has no header", name);
   const uint64_t start = entry.header_offset + header.size() + header.read<uint16_t>(26, name) +
                          header.read<uint16_t>(28, name);
   Bytes packed = archive_.slice(start, entry.packed_size, name);
-  if (entry.method == kStored) return packed;
-  if (entry.method == kDeflated) {
+  if (entry.method == zip::kStored) return packed;
+  if (entry.method == zip::kDeflated) {
     const std::scoped_lock lock(unpacked_->mutex);
     Bytes& bytes = unpacked_->entries[found->first];
     if (bytes.empty()) bytes = inflated(packed, entry.size, name);

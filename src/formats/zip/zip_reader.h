@@ -25,8 +25,8 @@ class ZipReader {
 
   explicit ZipReader(Bytes archive);
 
-  /// Finds an entry called `marker`, at the top or one folder down, and makes names relative to its
-  /// folder. Returns false, changing nothing, if there is none.
+  /// Finds the outermost entry called `marker`, and makes names relative to its folder. Returns
+  /// false, changing nothing, if there is none. Throws if there are several.
   bool enter_folder_of(std::string_view marker);
 
   const Entries& entries() const { return entries_; }

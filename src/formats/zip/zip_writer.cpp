@@ -3,6 +3,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/formats/binary.h>
+#include <etlens/formats/zip/zip_layout.h>
 #include <etlens/formats/zip/zip_writer.h>
 
 namespace etlens {
@@ -27,7 +28,7 @@ std::string zip64_field(std::initializer_list<uint64_t> numbers) {
   for (const uint64_t number : numbers) {
     if (number >= UINT32_MAX) content += packed(number);
   }
-  return content.empty() ? "" : extra_field(1, content);
+  return content.empty() ? "" : extra_field(zip::kZip64Field, content);
 }
 
 // Fills the room from `position` to the next cache line, as torch.save does.
@@ -65,17 +66,17 @@ void ZipWriter::add(std::string_view name, const ByteChain& content) {
   const std::string directory_extras = zip64_field({size, size, offset});
   const uint16_t version = directory_extras.empty() ? kPlainZipVersion : kZip64Version;
   const std::string description = packed(
-      version, kUtf8Names, /*method=*/kZero, /*time=*/kZero, kFirstDayOf1980, content.crc(),
+      version, kUtf8Names, zip::kStored, /*time=*/kZero, kFirstDayOf1980, content.crc(),
       saturated<uint32_t>(size), saturated<uint32_t>(size), static_cast<uint16_t>(name.size()));
 
-  std::string header = "PK\x03\x04" + description;
+  std::string header = zip::kLocalHeader + description;
   std::string extras = zip64_field({size, size});
   extras += padding_field(offset + header.size() + sizeof(uint16_t) + name.size() + extras.size());
   header.append(packed(static_cast<uint16_t>(extras.size()))).append(name).append(extras);
   archive_.append(ByteChain(header));
   archive_.append(content);
 
-  directory_ += "PK\x01\x02" + packed(version) + description;
+  directory_ += zip::kDirectoryEntry + packed(version) + description;
   directory_ +=
       packed(static_cast<uint16_t>(directory_extras.size()), /*comment=*/kZero,
              /*disk=*/kZero, /*attributes=*/kZero, uint32_t{0}, saturated<uint32_t>(offset));
@@ -91,12 +92,12 @@ ByteChain ZipWriter::finish() && {
   if (entry_count_ >= UINT16_MAX || std::max(offset, size) >= UINT32_MAX) {
     const std::string record = packed(kZip64Version, kZip64Version, kFirstDisk, kFirstDisk,
                                       entry_count_, entry_count_, size, offset);
-    end += "PK\x06\x06" + packed(uint64_t{record.size()}) + record;
-    end += "PK\x06\x07" + packed(kFirstDisk, offset + size, /*disks=*/uint32_t{1});
+    end += zip::kZip64DirectoryEnd + packed(uint64_t{record.size()}) + record;
+    end += zip::kZip64Locator + packed(kFirstDisk, offset + size, /*disks=*/uint32_t{1});
   }
   const auto count = saturated<uint16_t>(entry_count_);
-  end += "PK\x05\x06" + packed(kFirstDisk, count, count, saturated<uint32_t>(size),
-                               saturated<uint32_t>(offset), /*comment=*/uint16_t{0});
+  end += zip::kDirectoryEnd + packed(kFirstDisk, count, count, saturated<uint32_t>(size),
+                                     saturated<uint32_t>(offset), /*comment=*/uint16_t{0});
   archive_.append(ByteChain(directory_ + end));
   return std::move(archive_);
 }

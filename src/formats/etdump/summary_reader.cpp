@@ -56,8 +56,9 @@ void add_fates(const Json& methods, Trace& trace) {
   const auto index_of = [](const Json& number) { return static_cast<int32_t>(number.as_int()); };
   for (const Json& method : methods.items()) {
     auto& fates = trace.fates[std::string(method["method"].as_string())];
-    for (const Json& index : method["hoisted"].items())
+    for (const Json& index : method["hoisted"].items()) {
       fates[index_of(index)] = {Fate::Kind::Hoisted};
+    }
     for (const Json& index : method["views"].items()) fates[index_of(index)] = {Fate::Kind::View};
     for (const Json& entry : method["fused"].items()) {
       const std::vector<Json> pair = entry.items();

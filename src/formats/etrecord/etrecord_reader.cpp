@@ -121,8 +121,9 @@ const Record::MethodEntry* Record::find_method(std::string_view name) const {
 std::vector<std::string> Record::graph_names() const {
   std::vector<std::string> names;
   for (const auto& entry : archive_.entries()) {
-    if (archive_.contains(entry.first + record_entries::kStateDictSuffix))
+    if (archive_.contains(entry.first + record_entries::kStateDictSuffix)) {
       names.push_back(entry.first);
+    }
   }
   return names;
 }

@@ -100,8 +100,9 @@ class GraphWriter {
   // A signature tells only tensors from numbers: upstream's reader takes no symbolic bool there.
   std::string user_port_json(const Argument& port) const {
     const auto* value = port.get_if<ValueName>();
-    if (value == nullptr || arguments_.tensor_type(port) != nullptr)
+    if (value == nullptr || arguments_.tensor_type(port) != nullptr) {
       return arguments_.argument(port);
+    }
     return choice_json("as_sym_int", arguments_.number_name(*value));
   }
 

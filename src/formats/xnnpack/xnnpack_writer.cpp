@@ -108,8 +108,9 @@ class BlobWriter {
   flatbuffers::Offset<fb::Node> write_layer(const Layer& layer) {
     std::vector<flatbuffers::Offset<flatbuffers::Vector<uint32_t>>> lists;
     lists.reserve(layer.lists.size());
-    for (const std::vector<uint32_t>& list : layer.lists)
+    for (const std::vector<uint32_t>& list : layer.lists) {
       lists.push_back(builder_.CreateVector(list));
+    }
     const auto clamp = layer.clamp
                            ? fb::CreateRange(builder_, layer.clamp->first, layer.clamp->second)
                            : flatbuffers::Offset<fb::Range>();
@@ -119,8 +120,9 @@ class BlobWriter {
       const flatbuffers::voffset_t field = flatbuffers::FieldIndexToOffset(slot);
       const size_t nth = std::count(layout.begin(), layout.begin() + slot, layout[slot]);
       const auto put = [&](size_t number) { builder_.AddElement<uint32_t>(field, number, 0); };
-      if (layout[slot] == 'i')
+      if (layout[slot] == 'i') {
         put(nth < layer.inputs.size() ? layer.inputs[nth].value_or(kNoValue) : kNoValue);
+      }
       if (layout[slot] == 'o') put(layer.output);
       if (layout[slot] == 'n') put(layer.numbers.at(nth));
       if (layout[slot] == 'r') put(std::bit_cast<uint32_t>(layer.real));

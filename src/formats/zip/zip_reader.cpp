@@ -62,8 +62,9 @@ ZipReader::Entries without_archivers_marks(ZipReader::Entries entries) {
     std::string& name = entry.key();
     if (!has_slashes) std::replace(name.begin(), name.end(), '\\', '/');
     const std::string_view last_part = std::string_view(name).substr(name.rfind('/') + 1);
-    if (!last_part.empty() && !last_part.starts_with("._"))
+    if (!last_part.empty() && !last_part.starts_with("._")) {
       kept.insert(kept.end(), std::move(entry));
+    }
   }
   return kept;
 }

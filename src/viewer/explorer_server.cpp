@@ -9,6 +9,7 @@
 #include <etlens/core/error.h>
 #include <etlens/viewer/explorer_client.h>
 #include <etlens/viewer/explorer_server.h>
+#include <etlens/viewer/private_folder.h>
 #include <etlens/viewer/process.h>
 
 namespace etlens::viewer {

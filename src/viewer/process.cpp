@@ -1,14 +1,12 @@
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
-#include <cstring>
 #include <fcntl.h>
-#include <filesystem>
 #include <spawn.h>
+#include <string_view>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <etlens/core/error.h>
 #include <etlens/viewer/process.h>
 
 namespace etlens::viewer {
@@ -77,17 +75,6 @@ ChildState poll_child(pid_t child) {
 void wait_for_child(pid_t child) {
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
-}
-
-std::string make_private_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::filesystem::path parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-  std::string path = std::filesystem::absolute(parent / "etlens-XXXXXX");
-  if (mkdtemp(path.data()) == nullptr) {
-    throw Error(format("cannot make a folder in it: {}", std::strerror(errno)),
-                "Set TMPDIR to a folder that you can write to", parent);
-  }
-  return path;
 }
 
 }  // namespace etlens::viewer

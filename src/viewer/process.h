@@ -25,7 +25,4 @@ enum class ChildState { Running, Succeeded, Failed };
 ChildState poll_child(pid_t child);
 void wait_for_child(pid_t child);
 
-/// A new folder among the temporary files, which only this user can read.
-std::string make_private_folder();
-
 }  // namespace etlens::viewer

@@ -2,7 +2,7 @@
 #include <etlens/core/file.h>
 #include <etlens/viewer/browser.h>
 #include <etlens/viewer/explorer_client.h>
-#include <etlens/viewer/process.h>
+#include <etlens/viewer/private_folder.h>
 #include <etlens/viewer/viewer.h>
 #include <etlens/views/report/report.h>
 

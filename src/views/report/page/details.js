@@ -135,6 +135,13 @@ function timeSection(item) {
   );
 }
 
+function statusChip(status) {
+  const background = statusColor(status);
+  return (
+    status && html('span', {class: 'chip', style: {background, color: inkOn(background)}}, status)
+  );
+}
+
 function errorSection({error}) {
   return (
     error &&

@@ -34,6 +34,16 @@ const div = (name, ...children) => html('div', {class: name}, children);
 const span = (name, ...children) => html('span', {class: name}, children);
 const button = (text, title, onclick) => html('button', {title, onclick}, text);
 
+// `keys` are a view's shortcuts, which the buttons repeat.
+function zoomButtons(keys, fitTitle) {
+  return div(
+    'segments',
+    button('−', 'Zoom out (-)', keys['-']),
+    button('+', 'Zoom in (+)', keys['+']),
+    button('Fit', `${fitTitle} (F)`, keys.f),
+  );
+}
+
 function meter(share, color) {
   const style = {width: `${clamp(share, 0, 1) * 100}%`, background: color};
   return span('meter', html('span', {style}));
@@ -43,11 +53,13 @@ function legendEntry(color, text) {
   return span('legend-entry', html('i', {style: {background: color}}), text);
 }
 
+const isCombination = (event) => event.ctrlKey || event.metaKey || event.altKey;
+
 // Handles the keys that `actions` names, and leaves the browser's own combinations alone.
 function onKeys(element, actions) {
   element.addEventListener('keydown', (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!Object.hasOwn(actions, event.key) || actions[event.key](event) === false) return;
+    if (isCombination(event) || !Object.hasOwn(actions, event.key)) return;
+    actions[event.key](event);
     event.preventDefault();
     event.stopPropagation();
   });

@@ -59,10 +59,6 @@ class ErrorView extends Plot {
     );
   }
 
-  formatTick(value) {
-    return formatCount(value);
-  }
-
   // Draws the y axis, and returns its scale.
   paintScale() {
     const powers = this.marks.map((mark) => Math.log10(mark.value)).filter(Number.isFinite);
@@ -76,14 +72,9 @@ class ErrorView extends Plot {
       return bottom - ((Math.log10(value) - low) / (high - low)) * (bottom - top);
     };
     const rows = ticksOf(low, high, (bottom - top) / 36, 1).ticks.map((x) => [10 ** x, `1e${x}`]);
-    for (const [value, label] of [
-      ...rows,
-      [0, 'exact'],
-      ...(hasNonFinite ? [[NaN, 'NaN, inf']] : []),
-    ]) {
-      this.line(this.left - 4, y(value), this.right, y(value));
-      this.text(label, this.left - 8, y(value), undefined, 'right');
-    }
+    rows.push([0, 'exact']);
+    if (hasNonFinite) rows.push([NaN, 'NaN, inf']);
+    for (const [value, label] of rows) this.rule(y(value), label);
     return y;
   }
 
@@ -121,7 +112,7 @@ class ErrorView extends Plot {
       context.fill();
       this.place(mark, px - radius, py - radius, 2 * radius, 2 * radius);
     }
-    for (const place of this.placed) if (this.isSelected(place.mark)) this.outline(place);
+    this.outlineSelection();
 
     const first = marks.find(isWrong);
     if (first) {

@@ -31,9 +31,9 @@ class GraphView {
     this.model = model;
     this.open = initiallyOpen(model);
     this.openedToReveal = [];
-    const usable = OVERLAYS.filter((overlay) => !overlay.missing(model));
+    this.overlays = OVERLAYS.filter((overlay) => !overlay.missing(model));
     const isFaulty = model.root.status === 'wrong';
-    this.overlay = usable.find((overlay) =>
+    this.overlay = this.overlays.find((overlay) =>
       isFaulty ? overlay.id === 'error' : overlay.id !== 'error',
     );
 
@@ -56,6 +56,7 @@ class GraphView {
       (item) => (item ? select(item) : this.draw()),
       () => this.canvas.focus(),
     );
+    this.keys = this.shortcuts();
     this.legend = div('legend');
     fill(
       panel,
@@ -95,6 +96,21 @@ class GraphView {
     camera.start({...(width < camera.sight.width ? {x: left, width} : large), y: large.y - 100});
   }
 
+  shortcuts() {
+    const {camera, overlays} = this;
+    return {
+      '+': () => camera.zoom(1.25),
+      '=': () => camera.zoom(1.25),
+      '-': () => camera.zoom(0.8),
+      f: () => camera.fit(),
+      e: () => this.openOnly(this.model.groups),
+      E: () => this.openOnly([]),
+      n: () => this.search.step(1),
+      N: () => this.search.step(-1),
+      c: () => this.colorBy(overlays[(overlays.indexOf(this.overlay) + 1) % overlays.length]),
+    };
+  }
+
   toolbar() {
     this.overlayButtons = OVERLAYS.map((overlay) => {
       const missing = overlay.missing(this.model);
@@ -116,15 +132,10 @@ class GraphView {
       this.model.groups.length > 0 &&
         div(
           'segments',
-          button('Expand all', 'Open every group (E)', () => this.openOnly(this.model.groups)),
-          button('Collapse all', 'Close every group (Shift+E)', () => this.openOnly([])),
+          button('Expand all', 'Open every group (E)', this.keys.e),
+          button('Collapse all', 'Close every group (Shift+E)', this.keys.E),
         ),
-      div(
-        'segments',
-        button('−', 'Zoom out (-)', () => this.camera.zoom(0.8)),
-        button('+', 'Zoom in (+)', () => this.camera.zoom(1.25)),
-        button('Fit', 'Show the whole graph (F)', () => this.camera.fit()),
-      ),
+      zoomButtons(this.keys, 'Show the whole graph'),
     );
   }
 
@@ -161,20 +172,6 @@ class GraphView {
       ' ': () => this.toggle(state.selected),
       Backspace: () => this.closeAround(state.selected),
     });
-    this.keys = {
-      '+': () => camera.zoom(1.25),
-      '=': () => camera.zoom(1.25),
-      '-': () => camera.zoom(0.8),
-      f: () => camera.fit(),
-      e: () => this.openOnly(this.model.groups),
-      E: () => this.openOnly([]),
-      n: () => this.search.step(1),
-      N: () => this.search.step(-1),
-      c: () => {
-        const usable = OVERLAYS.filter((overlay) => !overlay.missing(this.model));
-        this.colorBy(usable[(usable.indexOf(this.overlay) + 1) % usable.length]);
-      },
-    };
     new ResizeObserver(() => panel.hidden || !panel.isConnected || this.resize()).observe(
       this.canvas,
     );

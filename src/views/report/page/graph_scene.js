@@ -137,7 +137,7 @@ function drawEdge(edge) {
 }
 
 // One label stands for all that leaves a box. It keeps to the side that no edge bends to.
-function drawShape(box) {
+function drawTypeLabel(box) {
   const [first, ...others] = box.types;
   const isLeft = box.bendsRight && !box.bendsLeft;
   const place = {
@@ -169,7 +169,7 @@ class GraphScene {
         add('labels', box, drawHeading, true);
       } else {
         add('boxes', box, () => drawBox(box, paint, this.hasText));
-        if (box.types.size) add('labels', box, drawShape, true);
+        if (box.types.size) add('labels', box, drawTypeLabel, true);
       }
     }
     for (const edge of layout.edges) add('edges', edge, drawEdge);

@@ -56,10 +56,6 @@ class MemoryView extends Plot {
     );
   }
 
-  formatTick(value) {
-    return formatCount(value);
-  }
-
   paint() {
     const {arena, colors} = this;
     const most = Math.max(
@@ -71,8 +67,7 @@ class MemoryView extends Plot {
     const y = (bytes) => this.bottom - (bytes / most) * (this.bottom - this.top);
     const unit = 1024 ** Math.floor(Math.log2(most) / 10);
     for (const tick of ticksOf(0, most / unit, (this.bottom - this.top) / 60, 1 / unit).ticks) {
-      this.line(this.left - 4, y(tick * unit), this.right, y(tick * unit));
-      this.text(formatBytes(tick * unit), this.left - 8, y(tick * unit), undefined, 'right');
+      this.rule(y(tick * unit), formatBytes(tick * unit));
     }
 
     const peak = arena.peak_instruction;
@@ -88,7 +83,7 @@ class MemoryView extends Plot {
       const top = y(block.offset + block.size);
       this.bar(mark, top, y(block.offset) - top, color, mark.item?.label ?? block.label);
     }
-    for (const place of this.placed) if (this.isSelected(place.mark)) this.outline(place);
+    this.outlineSelection();
 
     const x = this.x(peak + 0.5);
     const isPeakLeft = x < (this.left + this.right) / 2;

@@ -1,8 +1,8 @@
 // What the timeline, the memory map and the error chart share: a canvas whose x axis pans and
 // zooms, and marks on it that can be pointed at, stepped through and selected.
 //
-// A mark is {from, to, item, tip()}, with `from` and `to` on the x axis. A subclass has
-// formatTick(value, step) and paint(), which calls place() for each mark that it draws.
+// A mark is {from, to, item, tip()}, with `from` and `to` on the x axis. A subclass has paint(),
+// which calls place() for each mark that it draws, and may have its own formatTick(value, step).
 'use strict';
 
 // Round values in a range, about `count` of them.
@@ -34,17 +34,7 @@ class Plot {
     };
     fill(
       panel,
-      div(
-        'toolbar',
-        controls,
-        this.caption,
-        div(
-          'segments',
-          button('−', 'Zoom out (-)', this.keys['-']),
-          button('+', 'Zoom in (+)', this.keys['+']),
-          button('Fit', 'Show everything (F)', this.keys.f),
-        ),
-      ),
+      div('toolbar', controls, this.caption, zoomButtons(this.keys, 'Show everything')),
       div('stage', this.canvas),
       div('footer', this.legend, span('hint', 'Scroll zooms · Drag pans')),
     );
@@ -76,6 +66,10 @@ class Plot {
 
   x(value) {
     return this.left + ((value - this.low) / (this.high - this.low)) * (this.right - this.left);
+  }
+
+  formatTick(value) {
+    return formatCount(value);
   }
 
   showRange(low, high) {
@@ -173,6 +167,12 @@ class Plot {
     context.setLineDash([]);
   }
 
+  // A line across the plot, and its label on the y axis.
+  rule(y, label) {
+    this.line(this.left - 4, y, this.right, y);
+    this.text(label, this.left - 8, y, undefined, 'right');
+  }
+
   // A mark as a rectangle, with its label if that fits.
   bar(mark, y, height, color, label) {
     if (mark.to < this.low || mark.from > this.high) return;
@@ -200,12 +200,16 @@ class Plot {
     }
   }
 
+  outlineSelection() {
+    for (const place of this.placed) if (this.isSelected(place.mark)) this.outline(place);
+  }
+
   draw() {
     const {clientWidth: width, clientHeight: height} = this.canvas;
     if (!width || !height) return;
     this.context = contextOf(this.canvas, width, height);
     Object.assign(this.context, {font: `11px ${themeColor('sans')}`, textBaseline: 'middle'});
-    const names = ['text', 'muted', 'line', 'line-strong', 'surface', 'accent', 'bad'];
+    const names = ['text', 'muted', 'line', 'line-strong', 'surface', 'accent'];
     this.colors = Object.fromEntries(names.map((name) => [name, themeColor(name)]));
     Object.assign(this, {right: width - 24, bottom: height - 44, placed: []});
 

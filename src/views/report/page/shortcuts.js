@@ -55,13 +55,7 @@ function listenForShortcuts() {
     };
   });
   document.addEventListener('keydown', (event) => {
-    if (
-      event.ctrlKey ||
-      event.metaKey ||
-      event.altKey ||
-      event.target.closest('input, select, dialog')
-    )
-      return;
+    if (isCombination(event) || event.target.closest('input, select, dialog')) return;
     const action = keys[event.key] ?? app.view()?.keys?.[event.key];
     if (!action) return;
     event.preventDefault();

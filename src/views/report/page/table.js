@@ -7,13 +7,6 @@ const ROW_HEIGHT = 28;
 const errorRank = (raw) =>
   raw == null ? null : Number.isNaN(Number(raw)) ? Infinity : Number(raw);
 
-function statusChip(status) {
-  const background = statusColor(status);
-  return (
-    status && html('span', {class: 'chip', style: {background, color: inkOn(background)}}, status)
-  );
-}
-
 // `value` is what a column sorts by. A column with no values is left out.
 const COLUMNS = [
   {label: '#', width: '48px', isNumber: true, ascends: true, value: (row) => row.instruction},
@@ -66,7 +59,7 @@ const COLUMNS = [
   },
 ];
 
-function cellText(column, row) {
+function cellContent(column, row) {
   const value = column.value(row);
   if (value == null) return '';
   if (!column.show) return String(value);
@@ -191,7 +184,7 @@ class TableView {
         html(
           'div',
           {role: 'gridcell', class: column.isNumber ? 'number' : null},
-          cellText(column, row),
+          cellContent(column, row),
         ),
       ),
     );

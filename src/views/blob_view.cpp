@@ -61,7 +61,7 @@ std::string BlobView::text(size_t instruction, const Terminal& terminal) const {
          /*is_dim=*/!blob.layers[i].debug_handle});
   }
   return format("{}: ({}) -> ({})\n{}", title, join(blob.inputs, ", ", port),
-                join(blob.outputs, ", ", port), to_text(table, {{}, terminal.has_color}));
+                join(blob.outputs, ", ", port), to_text(table, terminal.without_width()));
 }
 
 void BlobView::write_fields(JsonWriter& json, size_t instruction) const {

@@ -58,11 +58,6 @@ void write_compared_row_fields(JsonWriter& json, const ComparedRow& row) {
   json.field("inf_count", row.inf_count);
 }
 
-template <class Number>
-std::string exact_or_blank(const std::optional<Number>& number) {
-  return number ? format("{}", *number) : "";
-}
-
 }  // namespace
 
 std::string comparison_json(const Comparison& comparison) {
@@ -134,7 +129,7 @@ Table comparison_table(const Comparison& comparison) {
                format("{}", where.is_delegated),
                std::string(name_of(row.status)),
                std::string(name_of(row.dtype)),
-               format("[{}]", join(row.shape)),
+               to_string(row.shape),
                metric(&Deviation::max_abs_error),
                metric(&Deviation::max_rel_error),
                metric(&Deviation::mse),

@@ -114,9 +114,8 @@ Row terminal_row(const ComparedRow& row) {
   const auto error = [&](double Deviation::*member) {
     return error_cell(member_of(row.deviation, member));
   };
-  return {{row.where.instruction ? std::to_string(*row.where.instruction) : "",
-           node_run_label(row.where, row.result), row.where.module,
-           row.status == Wrong ? "WRONG" : std::string(name_of(row.status)),
+  return {{exact_or_blank(row.where.instruction), node_run_label(row.where, row.result),
+           row.where.module, row.status == Wrong ? "WRONG" : std::string(name_of(row.status)),
            error_cell(row.new_error), error(&Deviation::max_abs_error),
            error(&Deviation::max_rel_error), error(&Deviation::mse), snr_cell(row.deviation),
            cosine_cell(row.deviation), count_cell(row.nan_count), count_cell(row.inf_count)},

@@ -1,5 +1,4 @@
 #include <etlens/views/diagnosis_view.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens {
@@ -25,19 +24,17 @@ std::string advice_text(const Advice& advice, size_t number, const Terminal& ter
 
 std::string requirements_text(const Requirements& needs, const Terminal& terminal) {
   std::string text = terminal.bold("What a device must provide") + "\n";
-  const auto add = [&](std::string_view title, const std::string& content) {
-    if (!content.empty()) text += format("  {:<11}{}\n", title, printable(content));
-  };
-  add("RAM", join(needs.ram, "; ", [](const Requirements::Memory& each) {
-        return format("{} for {}", byte_size(each.bytes), each.part);
-      }));
+  text += fact_line("RAM", join(needs.ram, "; ", [](const Requirements::Memory& each) {
+                      return format("{} for {}", byte_size(each.bytes), each.part);
+                    }));
   if (needs.constant_bytes > 0) {
-    add("constants",
-        byte_size(needs.constant_bytes) + ", which can stay in flash or in a mapped file");
+    text += fact_line("constants", byte_size(needs.constant_bytes) +
+                                       ", which can stay in flash or in a mapped file");
   }
-  add("backends", join(needs.backends));
+  text += fact_line("backends", join(needs.backends));
   if (!needs.operators.empty()) {
-    add("kernels", format("-DEXECUTORCH_SELECT_OPS_LIST=\"{}\"", join(needs.operators, ",")));
+    text += fact_line("kernels",
+                      format("-DEXECUTORCH_SELECT_OPS_LIST=\"{}\"", join(needs.operators, ",")));
   }
   return text;
 }
@@ -51,8 +48,9 @@ std::string diagnosis_text(const Overview& overview, const Terminal& terminal) {
     paragraphs.push_back(advice_text(advice, paragraphs.size() + 1, terminal));
   }
   if (paragraphs.empty()) paragraphs.emplace_back("Nothing to fix was found.\n");
-  if (diagnosis.requirements)
+  if (diagnosis.requirements) {
     paragraphs.push_back(requirements_text(*diagnosis.requirements, terminal));
+  }
 
   std::vector<std::string_view> lacking;
   const auto is_timed = [](const MethodOverview& method) { return method.latency.has_value(); };
@@ -60,9 +58,20 @@ std::string diagnosis_text(const Overview& overview, const Terminal& terminal) {
   if (std::none_of(overview.methods.begin(), overview.methods.end(), is_timed)) {
     lacking.emplace_back("a trace, for time");
   }
-  if (!lacking.empty())
+  if (!lacking.empty()) {
     paragraphs.push_back(terminal.dim(format("Also pass {}.", join(lacking, ", and "))) + "\n");
+  }
   return join(paragraphs, "\n");
+}
+
+void write_requirements_fields(JsonWriter& json, const Requirements& needs) {
+  json.objects("ram", needs.ram, [&](const Requirements::Memory& each) {
+    json.field("part", each.part);
+    json.field("bytes", each.bytes);
+  });
+  json.field("constant_bytes", needs.constant_bytes);
+  json.field("operators", needs.operators);
+  json.field("backends", needs.backends);
 }
 
 std::string diagnosis_json(const Diagnosis& diagnosis) {
@@ -80,15 +89,8 @@ std::string diagnosis_json(const Diagnosis& diagnosis) {
       json.field("evidence", advice.evidence);
       json.field("advice", advice.remedy);
     });
-    json.object_or_null("requirements", diagnosis.requirements, [&](const Requirements& needs) {
-      json.objects("ram", needs.ram, [&](const Requirements::Memory& each) {
-        json.field("part", each.part);
-        json.field("bytes", each.bytes);
-      });
-      json.field("constant_bytes", needs.constant_bytes);
-      json.field("operators", needs.operators);
-      json.field("backends", needs.backends);
-    });
+    json.object_or_null("requirements", diagnosis.requirements,
+                        [&](const Requirements& needs) { write_requirements_fields(json, needs); });
   });
 }
 
@@ -106,8 +108,8 @@ Table diagnosis_table(const Diagnosis& diagnosis) {
                {"advice"}}};
   for (const Advice& advice : diagnosis.findings) {
     table.add({advice.kind, advice.method, advice.op, advice.node, advice.module, advice.source,
-               advice.share ? exact_number(*advice.share) : "",
-               advice.bytes ? std::to_string(*advice.bytes) : "", advice.evidence, advice.remedy});
+               exact_or_blank(advice.share), exact_or_blank(advice.bytes), advice.evidence,
+               advice.remedy});
   }
   return table;
 }

@@ -90,8 +90,8 @@ Table diff_table(const BuildDiff& diff) {
   Table table{{{"method"}, {"kind"}, {"name"}, {"old", kNumber}, {"new", kNumber}, {"detail"}}};
   const auto add = [&](const std::string& method, const char* kind, const std::string& name,
                        const auto& figure, const std::string& detail) {
-    const auto cell = [](const auto& number) { return number ? format("{}", *number) : ""; };
-    table.add({method, kind, name, cell(figure.before), cell(figure.after), detail});
+    table.add(
+        {method, kind, name, exact_or_blank(figure.before), exact_or_blank(figure.after), detail});
   };
   add("", "total", "file_bytes", diff.file_bytes, "");
   for (const MethodDiff& method : diff.methods) {

@@ -20,11 +20,11 @@ std::string typed_string(const Argument& argument, const Graph& graph) {
 }
 
 std::string node_string(const Node& node, const Graph& graph) {
+  constexpr size_t kWidestArgument = 200;  // A lowered module's whole payload is one string.
   const std::string results = typed_string({node.outputs}, graph);
   return format("{}{}{}({})", results, results.empty() ? "" : " = ", node.op,
                 join(node.inputs, ", ", [](const Node::Input& input) {
-                  // A lowered module's whole payload travels as one string.
-                  return keep_start(printable(to_string(input.argument)), 200);
+                  return keep_start(printable(to_string(input.argument)), kWidestArgument);
                 }));
 }
 
@@ -84,10 +84,6 @@ struct RecordExamples {
   }
 };
 
-std::string fact_line(std::string_view title, const std::string& content) {
-  return content.empty() ? "" : format("  {:<11}{}\n", title, printable(content));
-}
-
 }  // namespace
 
 std::string graph_text(const ExportedGraph& exported, const Terminal& terminal) {
@@ -103,7 +99,7 @@ std::string graph_text(const ExportedGraph& exported, const Terminal& terminal) 
          fact_line("outputs", join(user_ports(graph, graph.outputs, exported.output_roles))) +
          fact_line("symbols", join(exported.symbol_ranges, ", ", range_string)) +
          fact_line("schema", exported.schema_version) + "\n" +
-         to_text(table, {{}, terminal.has_color});
+         to_text(table, terminal.without_width());
 }
 
 void write_graph_fields(JsonWriter& json, const ExportedGraph& exported) {

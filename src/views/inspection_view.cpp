@@ -14,10 +14,6 @@ std::optional<int32_t> instruction_of(const MergedEvent& event) {
   return event.site.in_instruction() ? std::optional(event.site.instruction) : std::nullopt;
 }
 
-std::string instruction_text(const MergedEvent& event) {
-  return event.site.in_instruction() ? std::to_string(event.site.instruction) : "";
-}
-
 std::string hexadecimal(std::string_view bytes) {
   return join(bytes, "", [](char byte) { return format("{:02x}", static_cast<uint8_t>(byte)); });
 }
@@ -88,14 +84,14 @@ void write_block(JsonWriter& json, const InspectedBlock& block) {
   });
 }
 
-void write_profile(JsonWriter& json, const Profile& profile, size_t top) {
+void write_profile(JsonWriter& json, const Profile& profile, const ProfileView& view) {
   json.field("name", profile.name);
   json.field("calls", profile.calls);
   json.key("total").object([&] { write_distribution_fields(json, profile.total); });
   json.field("unexplained",
              profile.unexplained ? std::optional(profile.unexplained->time.avg) : std::nullopt);
-  const size_t count = top == 0 ? profile.rows.size() : std::min(top, profile.rows.size());
-  json.objects("rows", std::span(profile.rows).first(count), [&](const ProfileRow& row) {
+  const auto rows = std::span(profile.rows).first(view.rows_shown(profile));
+  json.objects("rows", rows, [&](const ProfileRow& row) {
     json.field("name", row.name);
     json.field("instruction", row.instruction);
     json.field("module", row.module);
@@ -116,7 +112,7 @@ std::string inspection_json(const Inspection& inspection, const ProfileView& vie
     json.objects("blocks", inspection.blocks,
                  [&](const InspectedBlock& block) { write_block(json, block); });
     json.objects("profiles", profiles_of(inspection, view.options),
-                 [&](const Profile& profile) { write_profile(json, profile, view.top); });
+                 [&](const Profile& profile) { write_profile(json, profile, view); });
   });
 }
 
@@ -136,7 +132,7 @@ std::string events_text(const Inspection& inspection, const Terminal& terminal) 
     for (const InspectedEvent& event : block.events) {
       const auto timing = timing_of(event.merged);
       const Node* node = event.attribution.node;
-      table.add({instruction_text(event.merged), event.merged.name,
+      table.add({exact_or_blank(instruction_of(event.merged)), event.merged.name,
                  timing ? short_number(timing->p50) : "", timing ? short_number(timing->p90) : "",
                  node != nullptr ? node->name : "", event.attribution.module.value_or(""),
                  join(event.values, "; ", value_summary)});
@@ -180,7 +176,7 @@ Table events_table(const Inspection& inspection) {
       const auto quoted_op = [](const Node* node) { return format("'{}'", node->op_type); };
       cells.insert(cells.end(), {format("[{}]", join(attribution.nodes, ", ", quoted_op)),
                                  event.site.in_delegate() ? "True" : "False", attribution.backend,
-                                 instruction_text(event),
+                                 exact_or_blank(instruction_of(event)),
                                  attribution.node != nullptr ? attribution.node->name : "",
                                  attribution.module.value_or(""), attribution.source.location()});
       table.add(std::move(cells));

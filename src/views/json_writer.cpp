@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -8,6 +9,23 @@
 #include <etlens/views/plain_text.h>
 
 namespace etlens {
+namespace {
+
+// `character` is anything but plain ASCII, and empty for a broken one.
+void append_escaped(std::string& out, std::string_view character) {
+  constexpr char32_t kReplacement = 0xFFFD;
+  constexpr char32_t kFirstLatinLetter = 0xC0;  // Both ranges of control characters lie below.
+  const char32_t code = character.empty() ? kReplacement : code_point(character);
+  if (code == '"' || code == '\\') {
+    out.append({'\\', character[0]});
+  } else if (character.empty() || code < kFirstLatinLetter || is_direction_mark(code)) {
+    out += format("\\u{:04x}", static_cast<uint32_t>(code));
+  } else {
+    out += character;
+  }
+}
+
+}  // namespace
 
 void JsonWriter::begin_item(bool on_new_line) {
   if (std::exchange(follows_key_, false) || scopes_.empty()) return;
@@ -46,18 +64,7 @@ void JsonWriter::quote(std::string_view text) {
     text.remove_prefix(plain);
     if (text.empty()) break;
     const size_t length = utf8_length(text);
-    if (length == 0) {
-      out_ += "\\ufffd";
-    } else if (text[0] == '"' || text[0] == '\\') {
-      out_.append({'\\', text[0]});
-    } else if (length == 1 || text[0] == '\xC2') {  // Takes in both ranges of control characters.
-      out_ += format("\\u{:04x}", static_cast<uint8_t>(text[length - 1]));
-    } else if (text[0] == '\xE2' && printable(text.substr(0, length)).size() != length) {
-      // A mark that reverses the direction of text.
-      out_ += format("\\u{:04x}", 0x2000 | (text[1] & 0x3F) << 6 | (text[2] & 0x3F));
-    } else {
-      out_ += text.substr(0, length);
-    }
+    append_escaped(out_, text.substr(0, length));
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   out_ += '"';

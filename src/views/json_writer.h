@@ -22,6 +22,14 @@ class JsonWriter {
     close('}');
   }
 
+  /// `write_items()` writes the values.
+  template <class WriteItems>
+  void array(WriteItems write_items) {
+    open('[');
+    write_items();
+    close(']');
+  }
+
   JsonWriter& key(std::string_view name);
 
   template <class T>
@@ -44,9 +52,9 @@ class JsonWriter {
   /// An array under `name`, in which `write_item(item)` writes one value for each item.
   template <class Range, class WriteItem>
   void array(std::string_view name, const Range& items, WriteItem write_item) {
-    key(name).open('[');
-    for (const auto& item : items) write_item(item);
-    close(']');
+    key(name).array([&] {
+      for (const auto& item : items) write_item(item);
+    });
   }
 
   /// An array under `name` of an object per item, whose fields `write_members(item)` writes.
@@ -71,9 +79,9 @@ class JsonWriter {
 
   template <class T>
   void value(const std::vector<T>& items) {
-    open('[');
-    for (const T& item : items) value(item);
-    close(']');
+    array([&] {
+      for (const T& item : items) value(item);
+    });
   }
 
   /// The document, with a final newline.

@@ -4,7 +4,9 @@
 #include <etlens/views/listing.h>
 
 namespace etlens {
+namespace {
 
+// "f32[<=8, <=3]": a dynamic tensor's sizes are upper bounds.
 std::string spec_string(const TensorSpec& tensor) {
   std::string text =
       format("{}[{}]", short_name_of(tensor.dtype),
@@ -16,6 +18,8 @@ std::string spec_string(const TensorSpec& tensor) {
   return text + (tensor.dim_order == Dims{0, 2, 3, 1} ? " channels-last"
                                                       : " order " + to_string(tensor.dim_order));
 }
+
+}  // namespace
 
 std::string placement_string(const Placement& placement) {
   return format("@{}+{}", placement.arena, placement.offset);

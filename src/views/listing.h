@@ -7,9 +7,6 @@
 
 namespace etlens {
 
-/// "f32[<=8, <=3]": a dynamic tensor's sizes are upper bounds.
-std::string spec_string(const TensorSpec& tensor);
-
 /// "@1+256": arena 1, at offset 256.
 std::string placement_string(const Placement& placement);
 

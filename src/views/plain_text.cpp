@@ -9,17 +9,9 @@ namespace {
 
 constexpr std::string_view kEllipsis = "…";
 
-char32_t code_point(std::string_view character) {
-  if (character.size() == 1) return static_cast<uint8_t>(character[0]);
-  char32_t code = static_cast<uint8_t>(character[0]) & (0x7F >> character.size());
-  for (const char next : character.substr(1)) code = code << 6 | (next & 0x3F);
-  return code;
-}
-
-// C0 and C1 controls, and the marks that reverse the direction of text.
+// Both ranges of control characters, C0 and C1, and the marks.
 bool is_control(char32_t code) {
-  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
-         (code >= 0x2066 && code <= 0x2069);
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || is_direction_mark(code);
 }
 
 size_t columns_of(char32_t code) {
@@ -35,6 +27,17 @@ std::string_view first_character(std::string_view text) {
 }
 
 }  // namespace
+
+char32_t code_point(std::string_view character) {
+  if (character.size() == 1) return static_cast<uint8_t>(character[0]);
+  char32_t code = static_cast<uint8_t>(character[0]) & (0x7F >> character.size());
+  for (const char next : character.substr(1)) code = code << 6 | (next & 0x3F);
+  return code;
+}
+
+bool is_direction_mark(char32_t code) {
+  return (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
 
 size_t utf8_length(std::string_view text) {
   if (text.empty()) return 0;

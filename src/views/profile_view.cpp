@@ -15,14 +15,6 @@ std::string group_title(GroupBy by) {
   return kTitles[static_cast<size_t>(by)];
 }
 
-std::string instruction_cell(const ProfileRow& row) {
-  return row.instruction ? std::to_string(*row.instruction) : "";
-}
-
-size_t rows_shown(const Profile& profile, size_t top) {
-  return top == 0 ? profile.rows.size() : std::min(top, profile.rows.size());
-}
-
 // One number of decimals for a whole column, enough to give its largest entry four digits.
 int decimals_for(const Profile& profile) {
   const double largest = profile.rows.empty() ? profile.total.avg : profile.rows.front().time.avg;
@@ -37,7 +29,8 @@ std::string headline(const Profile& profile, std::string_view unit, const Termin
   std::string spread =
       format("min {}, median {}, p90 {}, max {}", short_number(total.min), short_number(total.p50),
              short_number(total.p90), short_number(total.max));
-  if (profile.first_call == total.max && total.avg > 1.25 * total.p50) {
+  constexpr double kSkewedMean = 1.25;  // As a multiple of the median.
+  if (profile.first_call == total.max && total.avg > kSkewedMean * total.p50) {
     spread += "\nThe first call is much the slowest; --skip 1 leaves it out.";
   }
   return text + format(" (mean of {})\n{}\n", counted(profile.calls, "call"), terminal.dim(spread));
@@ -65,12 +58,13 @@ Table readable_table(const Profile& profile, std::string_view unit, const Profil
          is_dim});
   };
 
-  const size_t shown = rows_shown(profile, view.top);
+  const size_t shown = view.rows_shown(profile);
   ProfileRow rest{.name = format("({} more)", with_commas(std::ssize(profile.rows) - shown))};
   for (size_t i = 0; i < profile.rows.size(); ++i) {
     const ProfileRow& row = profile.rows[i];
     if (i < shown) {
-      add(row, by == GroupBy::Event ? instruction_cell(row) : std::to_string(row.events), false);
+      add(row, by == GroupBy::Event ? exact_or_blank(row.instruction) : std::to_string(row.events),
+          false);
     } else {
       rest.time.avg += row.time.avg;
       rest.share += row.share;
@@ -94,6 +88,10 @@ std::string module_total(const Profile& profile, const std::string& module, std:
 
 }  // namespace
 
+size_t ProfileView::rows_shown(const Profile& profile) const {
+  return top == 0 ? profile.rows.size() : std::min(top, profile.rows.size());
+}
+
 std::string profile_text(const Inspection& inspection, const ProfileView& view,
                          const Terminal& terminal) {
   const std::string_view unit = name_of(inspection.unit);
@@ -103,8 +101,9 @@ std::string profile_text(const Inspection& inspection, const ProfileView& view,
     if (view.options.module) text += module_total(profile, *view.options.module, unit);
     sections.push_back(text + "\n" + to_text(readable_table(profile, unit, view), terminal));
   }
-  if (sections.empty())
+  if (sections.empty()) {
     sections.emplace_back("The trace times no call; --events lists what it has.\n");
+  }
   if (const auto load_time = load_time_of(inspection)) {
     sections.push_back(
         terminal.dim(format("Loading a method took {} {}.", short_number(*load_time), unit)) +
@@ -120,10 +119,10 @@ Table profile_table(const Inspection& inspection, const ProfileView& view) {
   }
   table.columns.push_back({"unit"});
   for (Profile& profile : profiles_of(inspection, view.options)) {
-    profile.rows.resize(rows_shown(profile, view.top));
+    profile.rows.resize(view.rows_shown(profile));
     if (profile.unexplained) profile.rows.push_back(*profile.unexplained);
     for (const ProfileRow& row : profile.rows) {
-      std::vector<std::string> cells = {profile.name, row.name, instruction_cell(row),
+      std::vector<std::string> cells = {profile.name, row.name, exact_or_blank(row.instruction),
                                         row.module.value_or(""), row.source};
       const Distribution& time = row.time;
       for (const double number :

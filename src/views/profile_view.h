@@ -9,6 +9,8 @@ namespace etlens {
 struct ProfileView {
   ProfileOptions options;
   size_t top = 0;  // How many rows to show before one that sums the rest. Zero shows all.
+
+  size_t rows_shown(const Profile& profile) const;
 };
 
 std::string profile_text(const Inspection& inspection, const ProfileView& view,

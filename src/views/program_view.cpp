@@ -73,6 +73,14 @@ std::string ports_string(const Listing& listing, std::span<const ValueId> ids,
   return is_call ? call_string(*tree, leaf) : to_string(*tree, leaf);
 }
 
+std::string inputs_string(const Method& method, const Listing& listing) {
+  return ports_string(listing, method.inputs, method.input_tree, /*is_call=*/true);
+}
+
+std::string outputs_string(const Method& method, const Listing& listing) {
+  return ports_string(listing, method.user_outputs(), method.output_tree, /*is_call=*/false);
+}
+
 std::string arenas_string(const Method& method) {
   std::string text = format("{} bytes", with_commas(static_cast<int64_t>(method.arena_bytes())));
   if (method.arena_sizes.size() <= 2) return text;
@@ -83,17 +91,15 @@ std::string method_text(const Method& method, const MethodAttribution& attributi
                         const ProgramView& view, const Terminal& terminal) {
   const Listing listing(method, view.with_memory);
   std::string text = terminal.bold("method " + printable(method.name)) + "\n";
-  const auto add = [&](std::string_view title, const std::string& content) {
-    if (!content.empty()) text += format("  {:<11}{}\n", title, printable(content));
-  };
-  add("inputs", ports_string(listing, method.inputs, method.input_tree, true));
-  add("outputs", ports_string(listing, method.user_outputs(), method.output_tree, false));
-  add("mutates",
+  text += fact_line("inputs", inputs_string(method, listing));
+  text += fact_line("outputs", outputs_string(method, listing));
+  text += fact_line(
+      "mutates",
       join(std::span(method.outputs).first(method.outputs.size() - method.user_outputs().size()),
            ", ", [&](ValueId id) { return listing.definition(id); }));
-  add("arena", arenas_string(method));
-  add("operators", join(operator_names(method)));
-  add("backends", join(backend_names(method)));
+  text += fact_line("arena", arenas_string(method));
+  text += fact_line("operators", join(operator_names(method)));
+  text += fact_line("backends", join(backend_names(method)));
 
   using enum Column::Kind;
   Table table{{{"#", Number}, {"module", Path}, {"source", Path}, {"instruction"}}};
@@ -102,8 +108,7 @@ std::string method_text(const Method& method, const MethodAttribution& attributi
     table.add({std::to_string(i), origin.module.value_or(""), origin.source.location(),
                listing.instruction(i)});
   }
-  // An instruction is of no use cut short, so long ones wrap.
-  if (!table.rows.empty()) text += "\n" + to_text(table, {{}, terminal.has_color});
+  if (!table.rows.empty()) text += "\n" + to_text(table, terminal.without_width());
   const BlobView blobs(method, attribution.graph.get());
   for (size_t i = 0; i < method.instructions.size(); ++i) text += blobs.text(i, terminal);
   return text;
@@ -115,8 +120,9 @@ std::string instruction_details(const Method& method, size_t index, const Attrib
   std::string text = terminal.bold(printable(format("{}, instruction {}", method.name, index))) +
                      "\n" + printable(listing.instruction(index)) + "\n";
   if (origin.node != nullptr) text += format("  node    {}\n", printable(origin.node->name));
-  if (!origin.module.value_or("").empty())
+  if (!origin.module.value_or("").empty()) {
     text += format("  module  {}\n", printable(*origin.module));
+  }
   if (!origin.source.file.empty()) {
     text +=
         format("  source  {}\n", printable(origin.source.location() + "  " + origin.source.text));
@@ -160,9 +166,8 @@ void write_method(JsonWriter& json, const Method& method, const MethodAttributio
   json.field("name", method.name);
   json.objects("inputs", method.inputs, write_value);
   json.objects("outputs", method.user_outputs(), write_value);
-  json.field("input_structure", ports_string(listing, method.inputs, method.input_tree, true));
-  json.field("output_structure",
-             ports_string(listing, method.user_outputs(), method.output_tree, false));
+  json.field("input_structure", inputs_string(method, listing));
+  json.field("output_structure", outputs_string(method, listing));
   json.field("operators", operator_names(method));
   json.field("backends", backend_names(method));
   json.field("arena_bytes", method.arena_bytes());

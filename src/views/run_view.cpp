@@ -8,8 +8,11 @@ namespace {
 
 // A small tensor is shown whole.
 std::string output_text(const Value& value) {
+  constexpr int64_t kMostShown = 8;
   const auto* tensor = std::get_if<Tensor>(&value);
-  if (tensor == nullptr || tensor->numel() < 2 || tensor->numel() > 8) return value_summary(value);
+  if (tensor == nullptr || tensor->numel() < 2 || tensor->numel() > kMostShown) {
+    return value_summary(value);
+  }
   const auto number = [](double element) { return format("{:.6g}", element); };
   return format("{} = [{}]", type_string(*tensor), join(tensor->to_doubles(), ", ", number));
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include <etlens/core/text.h>
@@ -124,15 +123,8 @@ std::string to_delimited(const Table& table, char separator) {
   return text;
 }
 
-std::string exact_number(double number) { return format("{}", number); }
-
-std::string short_number(double number) {
-  const double size = std::abs(number);
-  if (!(size >= 1e-5 && size < 1e15)) return format("{:.4g}", number);
-  if (size >= 1000) return with_commas(std::llround(number));
-  return format("{:.{}f}", number, 3 - static_cast<int>(std::floor(std::log10(size))));
+std::string fact_line(std::string_view title, std::string_view content) {
+  return content.empty() ? "" : format("  {:<11}{}\n", title, printable(content));
 }
-
-std::string percent(double fraction) { return format("{:.1f}%", 100 * fraction); }
 
 }  // namespace etlens

@@ -3,13 +3,19 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include <etlens/views/number_text.h>
 
 namespace etlens {
 
 struct Terminal {
   std::optional<size_t> width;  // No limit when absent.
   bool has_color = false;
+
+  /// For lines that are of no use cut short, and so had better wrap.
+  Terminal without_width() const { return {std::nullopt, has_color}; }
 
   std::string bold(const std::string& text) const;
   std::string dim(const std::string& text) const;
@@ -41,13 +47,7 @@ std::string to_text(const Table& table, const Terminal& terminal);
 /// CSV or TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe.
 std::string to_delimited(const Table& table, char separator);
 
-/// Every digit that tells one double from another.
-std::string exact_number(double number);
-
-/// About four significant digits, with no exponent for sizes that people meet.
-std::string short_number(double number);
-
-/// 0.253 as "25.3%".
-std::string percent(double fraction);
+/// An indented line whose content aligns with that of its like. Nothing without content.
+std::string fact_line(std::string_view title, std::string_view content);
 
 }  // namespace etlens

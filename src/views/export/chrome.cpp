@@ -1,6 +1,6 @@
 #include <etlens/views/export/export.h>
-#include <etlens/views/export/json_array.h>
 #include <etlens/views/export/tracks.h>
+#include <etlens/views/json_writer.h>
 
 namespace etlens {
 namespace {
@@ -50,7 +50,7 @@ std::string chrome_trace(const Overview& overview) {
   const Tracks tracks = tracks_of(overview);
   return json_document([&](JsonWriter& json) {
     json.field("displayTimeUnit", "ns");
-    write_array(json, "traceEvents", [&] {
+    json.key("traceEvents").array([&] {
       write_chrome_name(json, "process_name", Tracks::kCalls, tracks.title);
       for (size_t track = 0; track < tracks.names.size(); ++track) {
         if (track == Tracks::kLiveBytes) continue;

@@ -1,6 +1,6 @@
 #include <etlens/core/error.h>
 #include <etlens/views/export/drawn_graphs.h>
-#include <etlens/views/table.h>
+#include <etlens/views/number_text.h>
 
 namespace etlens {
 namespace {
@@ -8,10 +8,6 @@ namespace {
 Attributes without_unknown(Attributes attributes) {
   std::erase_if(attributes, [](const auto& attribute) { return attribute.second.empty(); });
   return attributes;
-}
-
-std::string instruction_or_nothing(std::optional<int32_t> instruction) {
-  return instruction ? std::to_string(*instruction) : "";
 }
 
 std::string timing_or_nothing(const std::optional<Timing>& timing, TimeUnit unit) {
@@ -57,7 +53,7 @@ Attributes attributes_of(const OverviewNode& node, TimeUnit unit) {
       {"module", node.module},
       {"source", node.source.location()},
       {"code", node.source.text},
-      {"instruction", instruction_or_nothing(node.instruction)},
+      {"instruction", exact_or_blank(node.instruction)},
       {"debug handle", node.debug_handle != 0 ? std::to_string(node.debug_handle) : ""},
       {"backend", node.backend},
       {"time", timing_or_nothing(node.timing, unit)},
@@ -72,7 +68,7 @@ Attributes attributes_of(const NodeGroup& group, TimeUnit unit) {
   return without_unknown({
       {"module", group.path},
       {group.kind == NodeGroup::Kind::Partition ? "backend" : "type", group.type},
-      {"instruction", instruction_or_nothing(group.instruction)},
+      {"instruction", exact_or_blank(group.instruction)},
       {"time", timing_or_nothing(group.timing, unit)},
   });
 }

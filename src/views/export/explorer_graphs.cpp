@@ -41,8 +41,9 @@ std::vector<ExplorerGraph> explorer_graphs(const Overview& overview) {
     for (size_t group = 0; group < method->groups.size(); ++group) {
       ExplorerGraph& graph = by_body[innermost_body(*method, group)];
       graph.groups.push_back(group);
-      if (method->groups[group].kind == NodeGroup::Kind::Partition)
+      if (method->groups[group].kind == NodeGroup::Kind::Partition) {
         graph.partitions.push_back(group);
+      }
     }
     for (auto& [body, graph] : by_body) {
       graph.id = explorer_graph_id(*method, body);

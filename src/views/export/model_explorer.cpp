@@ -1,7 +1,7 @@
 #include <etlens/views/export/drawn_graphs.h>
 #include <etlens/views/export/explorer_graphs.h>
 #include <etlens/views/export/export.h>
-#include <etlens/views/export/json_array.h>
+#include <etlens/views/json_writer.h>
 
 namespace etlens {
 namespace {
@@ -67,7 +67,7 @@ void write_explorer_call(JsonWriter& json, const MethodOverview& method, size_t 
 }
 
 void write_explorer_nodes(JsonWriter& json, const ExplorerGraph& graph, TimeUnit unit) {
-  write_array(json, "nodes", [&] {
+  json.key("nodes").array([&] {
     for (const OverviewNode* node : graph.nodes) {
       json.object([&] { write_explorer_node(json, *graph.method, *node, unit); });
     }

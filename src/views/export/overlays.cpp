@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <map>
 
 #include <etlens/views/export/explorer_graphs.h>
 #include <etlens/views/export/export.h>
 #include <etlens/views/json_writer.h>
+#include <etlens/views/number_text.h>
 
 namespace etlens {
 namespace {
@@ -29,9 +29,7 @@ struct OverlayRecipe {
 };
 
 /// Model Explorer prints every digit that it is given.
-double to_four_digits(double value) {
-  return std::strtod(format("{:.4g}", value).c_str(), nullptr);
-}
+double to_four_digits(double value) { return rounded_to_digits(value, 4); }
 
 /// The mean time of all that each group holds, however deep.
 std::vector<double> times_of_groups(const MethodOverview& method) {

@@ -1,21 +1,15 @@
 // What the page reads. A key whose value is unknown is left out, to keep the page small.
-#include <charconv>
-#include <cmath>
+#include <algorithm>
+#include <array>
+#include <unordered_map>
 
+#include <etlens/views/diagnosis_view.h>
 #include <etlens/views/json_writer.h>
+#include <etlens/views/number_text.h>
 #include <etlens/views/report/report.h>
 
 namespace etlens {
 namespace {
-
-double rounded(double number, int digits = 4) {
-  if (!std::isfinite(number)) return number;
-  std::array<char, 32> text{};
-  const char* end =
-      std::to_chars(text.begin(), text.end(), number, std::chars_format::general, digits).ptr;
-  std::from_chars(text.data(), end, number);
-  return number;
-}
 
 // Of the absolute paths. It says nothing about the model, and something about its author's machine.
 size_t shared_folder_length(const std::vector<const SourceLine*>& lines) {
@@ -56,8 +50,9 @@ class ReportWriter {
     json_.objects("methods", overview.methods,
                   [&](const MethodOverview& each) { write_method(each); });
     json_.object_or_null("sizes", overview.sizes, [&](const Sizes& sizes) { write_sizes(sizes); });
-    json_.object_or_null("requirements", overview.diagnosis.requirements,
-                         [&](const Requirements& needs) { write_requirements(needs); });
+    json_.object_or_null(
+        "requirements", overview.diagnosis.requirements,
+        [&](const Requirements& needs) { write_requirements_fields(json_, needs); });
     const size_t shared = shared_folder_length(sources_);
     json_.objects("findings", overview.diagnosis.findings,
                   [&](const Advice& advice) { write_advice(advice, overview, shared); });
@@ -78,7 +73,7 @@ class ReportWriter {
   }
 
   void number(std::string_view name, double value, int digits = 4) {
-    json_.field(name, rounded(value, digits));
+    json_.field(name, rounded_to_digits(value, digits));
   }
 
   void write_verdict(const Comparison& comparison, const Overview& overview) {
@@ -110,16 +105,6 @@ class ReportWriter {
       known("module", part.module);
       json_.field("bytes", part.bytes);
     });
-  }
-
-  void write_requirements(const Requirements& needs) {
-    json_.objects("ram", needs.ram, [&](const Requirements::Memory& memory) {
-      json_.field("part", memory.part);
-      json_.field("bytes", memory.bytes);
-    });
-    json_.field("constant_bytes", needs.constant_bytes);
-    json_.field("operators", needs.operators);
-    json_.field("backends", needs.backends);
   }
 
   void write_advice(const Advice& advice, const Overview& overview, size_t shared_folder) {
@@ -256,8 +241,9 @@ class ReportWriter {
   void write_timeline(const TimelineCall& call) {
     std::vector<const TimelineSlice*> slices;
     for (const TimelineSlice& slice : call.slices) {
-      if (!slice.node || !slice.name.starts_with(event_names::kKernelPrefix))
+      if (!slice.node || !slice.name.starts_with(event_names::kKernelPrefix)) {
         slices.push_back(&slice);
+      }
     }
     json_.field("run", call.run);
     json_.objects("slices", slices, [&](const TimelineSlice* slice) {

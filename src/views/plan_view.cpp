@@ -1,3 +1,7 @@
+// What `plan` reports.
+#include <algorithm>
+#include <map>
+
 #include <etlens/views/json_writer.h>
 #include <etlens/views/memory_view.h>
 #include <etlens/views/plain_text.h>
@@ -7,22 +11,11 @@ namespace {
 
 constexpr size_t kPeakRows = 10;
 
-void write_finding(JsonWriter& json, const Finding& finding) {
-  json.field("kind", finding.problem.kind);
-  json.field("method", finding.problem.method);
-  json.field("instruction", finding.problem.instruction);
-  json.field("message", finding.problem.message);
-  if (const auto& collision = finding.collision) {
-    json.field("live_value", collision->live_value);
-    json.field("overwriting_value", collision->overwriting_value);
-    json.field("read_by_instruction", collision->reader);
-    json.field("memory_id", collision->placement.arena);
-    json.field("offset", collision->placement.offset);
-    json.field("bytes", collision->size);
-  }
-}
-
 std::string exact_bytes(uint64_t bytes) { return with_commas(static_cast<int64_t>(bytes)); }
+
+double ratio_to_bound(uint64_t bytes, const ArenaPlan& plan) {
+  return static_cast<double>(bytes) / static_cast<double>(std::max<uint64_t>(plan.lower_bound, 1));
+}
 
 // The modules that hold the peak's bytes, the largest first. Empty without a record.
 std::vector<std::pair<std::string, uint64_t>> bytes_by_module(const ArenaReport& arena) {
@@ -44,10 +37,7 @@ std::string peak_text(const ArenaReport& arena, const Terminal& terminal) {
                {"from"},
                {"module", Path},
                {"source", Path}}};
-  const auto share = [&](uint64_t bytes) {
-    return percent(static_cast<double>(bytes) /
-                   static_cast<double>(std::max<uint64_t>(arena.plan.lower_bound, 1)));
-  };
+  const auto share = [&](uint64_t bytes) { return percent(ratio_to_bound(bytes, arena.plan)); };
   uint64_t rest = 0;
   for (const PeakTensor& tensor : arena.tensors) {
     if (table.rows.size() == kPeakRows) {
@@ -75,10 +65,7 @@ std::string arena_text(const MethodPlan& method, const ArenaReport& arena,
   const auto above = [&](uint64_t bytes) -> std::string {
     if (bytes == plan.lower_bound) return "at the bound";
     if (bytes < plan.lower_bound) return "too small to be sound";
-    return percent(static_cast<double>(bytes) /
-                       static_cast<double>(std::max<uint64_t>(plan.lower_bound, 1)) -
-                   1) +
-           " above the bound";
+    return percent(ratio_to_bound(bytes, plan) - 1) + " above the bound";
   };
   Table table{{{""}, {"", Column::Kind::Number}, {""}}};
   table.add({"  in the file", exact_bytes(plan.bytes_before),
@@ -92,58 +79,12 @@ std::string arena_text(const MethodPlan& method, const ArenaReport& arena,
 
 }  // namespace
 
-std::string verification_text(const Verification& verification, const Terminal& terminal) {
-  std::string text;
-  const auto add = [&](const char* severity, const std::vector<Finding>& findings) {
-    for (const auto& [problem, collision] : findings) {
-      text += format("{} {}\n",
-                     terminal.bold(printable(
-                         format("{} ({}) in {}:", severity, problem.kind, problem.method))),
-                     printable(problem.message + "."));
-    }
-  };
-  add("problem", verification.problems);
-  add("warning", verification.warnings);
-  const auto is_of_plan = [](const Finding& each) {
-    return each.collision || each.problem.kind == "view";
-  };
-  const bool can_repair =
-      std::any_of(verification.problems.begin(), verification.problems.end(), is_of_plan);
-  return text + format("{}{} in {} of {}.{}\n", text.empty() ? "" : "\n",
-                       verification.problems.empty()
-                           ? "No problem"
-                           : counted(verification.problems.size(), "problem"),
-                       counted(verification.instructions, "instruction"),
-                       counted(verification.methods, "method"),
-                       can_repair ? " `etlens plan -o` repairs the memory plan." : "");
-}
-
-std::string verification_json(const Verification& verification) {
-  return json_document([&](JsonWriter& json) {
-    const auto write = [&](const Finding& finding) { write_finding(json, finding); };
-    json.objects("problems", verification.problems, write);
-    json.objects("warnings", verification.warnings, write);
-  });
-}
-
-Table verification_table(const Verification& verification) {
-  Table table{
-      {{"severity"}, {"kind"}, {"method"}, {"instruction", Column::Kind::Number}, {"message"}}};
-  for (const auto* findings : {&verification.problems, &verification.warnings}) {
-    for (const auto& [problem, collision] : *findings) {
-      table.add({findings == &verification.problems ? "problem" : "warning", problem.kind,
-                 problem.method, problem.instruction ? std::to_string(*problem.instruction) : "",
-                 problem.message});
-    }
-  }
-  return table;
-}
-
 std::string plan_text(const std::vector<MethodPlan>& methods, const Terminal& terminal) {
   std::vector<std::string> sections;
   for (const MethodPlan& method : methods) {
-    for (const ArenaReport& arena : method.arenas)
+    for (const ArenaReport& arena : method.arenas) {
       sections.push_back(arena_text(method, arena, terminal));
+    }
   }
   return sections.empty() ? "It plans no memory.\n" : join(sections, "\n");
 }

@@ -72,10 +72,7 @@ class Emitter {
   }
 
   void add_inputs() {
-    std::set<std::string> changed;
-    for (const PortRole& role : model_.exported.output_roles) {
-      if (role.kind == PortRole::Kind::BufferMutation) changed.insert(role.target);
-    }
+    const std::set<std::string_view> changed = model_.exported.changed_buffers();
     for (size_t i = 0; i < top_.inputs.size(); ++i) {
       const PortRole& role = model_.exported.input_roles[i];
       const auto* value = top_.inputs[i].get_if<ValueName>();

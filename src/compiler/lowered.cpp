@@ -103,7 +103,8 @@ bool is_static(const TensorType& type) {
                      [](const SymbolicSize& size) { return size.is_static(); });
 }
 
-std::string add_constant(Model& model, std::string_view stem, const Tensor& tensor) {
+std::string add_constant(Model& model, std::string_view stem, const Tensor& tensor,
+                         std::string_view target) {
   Graph& graph = model.exported.graph;
   std::string name;
   for (size_t number = graph.inputs.size();
@@ -113,8 +114,9 @@ std::string add_constant(Model& model, std::string_view stem, const Tensor& tens
   }
   graph.inputs.push_back({ValueName{name}});
   graph.tensor_types[name] = static_type(tensor.dtype, tensor.sizes);
-  model.exported.input_roles.push_back({PortRole::Kind::Constant, name});
-  model.weights[name] = tensor;
+  const PortRole role{PortRole::Kind::Constant, target.empty() ? name : std::string(target)};
+  model.exported.input_roles.push_back(role);
+  model.weights[role.target] = tensor;
   return name;
 }
 

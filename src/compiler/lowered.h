@@ -31,6 +31,8 @@ Dims largest_sizes(const TensorType& type);
 bool is_static(const TensorType& type);
 
 /// Makes `tensor` a new input of the top graph, and returns its name, which starts with `stem`.
-std::string add_constant(Model& model, std::string_view stem, const Tensor& tensor);
+/// Among the weights it is called `target`, which must be free, or else by that made-up name.
+std::string add_constant(Model& model, std::string_view stem, const Tensor& tensor,
+                         std::string_view target = {});
 
 }  // namespace etlens::compiler

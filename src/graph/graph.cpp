@@ -84,4 +84,18 @@ const TensorType* Graph::type_of(std::string_view name) const {
   return found == tensor_types.end() ? nullptr : &found->second;
 }
 
+bool is_made_up_target(std::string_view target) {
+  return target.find('.') == std::string_view::npos &&
+         (target.starts_with('_') || target.starts_with("lifted_tensor") ||
+          target.find("_constant_") != std::string_view::npos);
+}
+
+std::set<std::string_view> ExportedGraph::changed_buffers() const {
+  std::set<std::string_view> targets;
+  for (const PortRole& role : output_roles) {
+    if (role.kind == PortRole::Kind::BufferMutation) targets.insert(role.target);
+  }
+  return targets;
+}
+
 }  // namespace etlens

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -123,6 +124,10 @@ struct PortRole {
   std::string target;  // The name of the weight, buffer or input that it holds or updates.
 };
 
+/// The quantizer, the exporter and our compiler make up targets such as "_frozen_param3", which say
+/// nothing of where the weight belongs.
+bool is_made_up_target(std::string_view target);
+
 struct SymbolRange {
   std::optional<int64_t> min;
   std::optional<int64_t> max;
@@ -137,6 +142,9 @@ struct ExportedGraph {
   std::optional<TreeSpec> output_tree;
   std::map<std::string, SymbolRange> symbol_ranges;
   std::string schema_version;
+
+  /// The targets of the outputs with the role BufferMutation: the model's state.
+  std::set<std::string_view> changed_buffers() const;
 };
 
 }  // namespace etlens

@@ -30,6 +30,18 @@ TEST(FoldConstants, NamesEachResultAfterItsWeight) {
   EXPECT_EQ(type_string(model.weights.at("w_folded_3")), "f32[6]");
 }
 
+TEST(FoldConstants, PassesOnOnlyTheNamesThatTheUserGave) {
+  const auto folded_name = [](const std::string& weight, PortRole::Kind kind) {
+    LoweredBuilder g;
+    g.weight(weight, floats({2, 3}, {1, 2, 3, 4, 5, 6}), kind);
+    g.call("t", f32({3, 2}), "permute_copy.default", {weight.c_str(), list_of({1, 0})});
+    return after_pass(fold_constants, g.model({"t"})).exported.input_roles.back().target;
+  };
+  EXPECT_EQ(folded_name("table", PortRole::Kind::Constant), "table_folded");
+  EXPECT_EQ(folded_name("lifted_tensor_0", PortRole::Kind::Constant), "t_constant_1");
+  EXPECT_EQ(folded_name("_frozen_param0", PortRole::Kind::Buffer), "t_constant_1");
+}
+
 TEST(FoldConstants, ComputesInsideBodies) {
   LoweredBuilder g;
   g.input("p", typed(DType::Bool, {}));

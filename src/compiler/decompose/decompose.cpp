@@ -52,7 +52,10 @@ void require_row_major_source(const Node& node, const Graph& graph) {
 class Decomposer {
  public:
   Decomposer(const ExportedGraph& source, Model& model)
-      : source_(source), model_(model), lowering_(model) {}
+      : source_(source),
+        changed_buffers_(source.changed_buffers()),
+        model_(model),
+        lowering_(model) {}
 
   void run() {
     Scope top{&source_.graph};
@@ -128,13 +131,6 @@ class Decomposer {
                                                              : ScalarType{.size = {2}});
   }
 
-  bool is_changed(const std::string& target) const {
-    return std::any_of(
-        source_.output_roles.begin(), source_.output_roles.end(), [&](const PortRole& role) {
-          return role.kind == PortRole::Kind::BufferMutation && role.target == target;
-        });
-  }
-
   void add_input(size_t index, Scope& top) {
     const Argument& input = source_.graph.inputs[index];
     const PortRole& role = source_.input_roles[index];
@@ -153,7 +149,7 @@ class Decomposer {
       require(facts.is_tensor() && weight->second.sizes == facts.tensor().sizes &&
                   weight->second.dtype == facts.tensor().dtype,
               "the weight {} is not of the type that the graph declares", role.target);
-      if (!is_changed(role.target)) facts.constant = weight->second;
+      if (!changed_buffers_.contains(role.target)) facts.constant = weight->second;
     }
     top.values[value->name] = lowering_.define(value->name, std::move(facts));
   }
@@ -295,6 +291,7 @@ class Decomposer {
   }
 
   const ExportedGraph& source_;
+  std::set<std::string_view> changed_buffers_;
   Model& model_;
   Lowering lowering_;
   std::map<std::string, Failure> failures_;  // By operator.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include <etlens/compiler/passes/passes.h>
@@ -64,10 +65,7 @@ class DeadCodeRemover {
 
   void drop_unread_weights(Model& model) const {
     ExportedGraph& exported = model.exported;
-    std::unordered_set<std::string> targets;
-    for (const PortRole& role : exported.output_roles) {
-      if (role.kind == PortRole::Kind::BufferMutation) targets.insert(role.target);
-    }
+    std::set<std::string_view> targets = exported.changed_buffers();
     std::vector<Argument> inputs;
     std::vector<PortRole> roles;
     for (size_t i = 0; i < exported.graph.inputs.size(); ++i) {
@@ -79,9 +77,9 @@ class DeadCodeRemover {
       inputs.push_back(std::move(exported.graph.inputs[i]));
       roles.push_back(role);
     }
+    std::erase_if(model.weights, [&](const auto& entry) { return !targets.contains(entry.first); });
     exported.graph.inputs = std::move(inputs);
     exported.input_roles = std::move(roles);
-    std::erase_if(model.weights, [&](const auto& entry) { return !targets.contains(entry.first); });
   }
 
   std::unordered_set<std::string> needed_;

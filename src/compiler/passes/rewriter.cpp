@@ -31,6 +31,14 @@ void count_reads(const Graph& graph, std::unordered_map<std::string, size_t>& co
   for (const Argument& output : graph.outputs) visit_names_in(output, count);
 }
 
+std::string folded_target(const Model& model, std::string_view weight_path) {
+  std::string target = format("{}_folded", weight_path);
+  for (size_t number = model.exported.input_roles.size(); model.weights.contains(target);) {
+    target = format("{}_folded_{}", weight_path, ++number);
+  }
+  return target;
+}
+
 }  // namespace
 
 void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit) {
@@ -94,20 +102,15 @@ void set_call(Node& node, std::string_view op, std::vector<Argument> arguments) 
 
 Rewriter::Rewriter(Model& model) : model_(model) {
   const ExportedGraph& exported = model.exported;
-  std::set<std::string_view> mutated;
-  for (const PortRole& role : exported.output_roles) {
-    if (role.kind == PortRole::Kind::BufferMutation) mutated.insert(role.target);
-  }
+  const std::set<std::string_view> changed = exported.changed_buffers();
   for (size_t i = 0; i < exported.input_roles.size(); ++i) {
     const PortRole& role = exported.input_roles[i];
-    if (role.kind == PortRole::Kind::User || mutated.contains(role.target)) continue;
+    if (role.kind == PortRole::Kind::User || changed.contains(role.target)) continue;
     const auto weight = model.weights.find(role.target);
     if (weight == model.weights.end() || !weight->second.has_data()) continue;
-    constants_[name_in(exported.graph.inputs[i])] = &weight->second;
-    // A constant at the top of the model is one that the exporter or a pass made up.
-    if (role.kind != PortRole::Kind::Constant || role.target.find('.') != std::string::npos) {
-      weight_paths_[name_in(exported.graph.inputs[i])] = role.target;
-    }
+    const std::string& name = name_in(exported.graph.inputs[i]);
+    constants_[name] = &weight->second;
+    if (!is_made_up_target(role.target)) weight_paths_[name] = role.target;
   }
   count_reads(exported.graph, use_counts_);
 }
@@ -168,19 +171,10 @@ Argument Rewriter::insert_before(const Node& node, std::string_view op,
 
 Argument Rewriter::new_constant(std::string_view stem, const Tensor& tensor,
                                 std::string_view weight_path) {
-  const std::string name = add_constant(model_, stem, tensor);
-  std::string& target = model_.exported.input_roles.back().target;
-  if (!weight_path.empty()) {
-    model_.weights.erase(target);
-    target = format("{}_folded", weight_path);
-    for (size_t number = model_.exported.input_roles.size(); model_.weights.contains(target);
-         ++number) {
-      target = format("{}_folded_{}", weight_path, number);
-    }
-    model_.weights[target] = tensor;
-    weight_paths_[name] = weight_path;
-  }
-  constants_[name] = &model_.weights.at(target);
+  const std::string target = weight_path.empty() ? "" : folded_target(model_, weight_path);
+  const std::string name = add_constant(model_, stem, tensor, target);
+  constants_[name] = &model_.weights.at(target.empty() ? name : target);
+  weight_paths_[name] = weight_path;
   return {ValueName{name}};
 }
 

@@ -2,6 +2,7 @@
 
 #include <etlens/compiler/compile.h>
 #include <etlens/compiler/emit.h>
+#include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
@@ -35,13 +36,7 @@ constexpr std::array<Pass, 12> kPasses = {{
 void number_nodes(Graph& graph, int64_t& last_handle) {
   for (Node& node : graph.nodes) {
     node.origin.debug_handle = ++last_handle;
-    for (Node::Input& input : node.inputs) {
-      const auto* body = input.argument.get_if<Argument::Body>();
-      if (body == nullptr) continue;
-      Graph numbered = **body;
-      number_nodes(numbered, last_handle);
-      input.argument.content = std::make_shared<const Graph>(std::move(numbered));
-    }
+    edit_bodies(node, [&](Graph& body) { number_nodes(body, last_handle); });
   }
 }
 

@@ -63,12 +63,8 @@ class NodeEvaluation {
     for (const Node& node : lowered.nodes) {
       const Operator* op = any_operator_for(node.op);
       require(op != nullptr, "it needs {}, which cannot run on its own", node.op);
-      const Signature signature(op->signature);
-      std::vector<Operand> operands;
-      for (size_t i = 0; i < node.inputs.size(); ++i) {
-        operands.push_back(to_operand(node.inputs[i].argument, signature.parameters[i].type,
-                                      [&](const std::string& name) { return values_.at(name); }));
-      }
+      const std::vector<Operand> operands =
+          to_operands(node, *op, [&](const std::string& name) { return values_.at(name); });
       const std::vector<std::string_view> names = value_names(node.outputs);
       Evaluation how{.kernels = kernels, .workspace = &workspace};
       for (const std::string_view name : names) {

@@ -85,6 +85,17 @@ Operand to_operand(const Argument& argument, std::string_view parameter_type,
   return parameter_type.starts_with("float") ? Operand(reals) : Operand(integers);
 }
 
+std::vector<Operand> to_operands(const Node& node, const Operator& op,
+                                 const std::function<Value(const std::string&)>& value_of) {
+  const Signature signature(op.signature);
+  std::vector<Operand> operands;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    operands.push_back(
+        to_operand(node.inputs[i].argument, signature.parameters.at(i).type, value_of));
+  }
+  return operands;
+}
+
 TensorType static_type(DType dtype, const Dims& sizes) {
   TensorType type{dtype};
   for (const int64_t size : sizes) type.sizes.push_back({size});

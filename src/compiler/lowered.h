@@ -24,6 +24,10 @@ Value argument_value(const Argument& argument,
 Operand to_operand(const Argument& argument, std::string_view parameter_type,
                    const std::function<Value(const std::string&)>& value_of);
 
+/// A lowered node's inputs, as operands for its operator.
+std::vector<Operand> to_operands(const Node& node, const Operator& op,
+                                 const std::function<Value(const std::string&)>& value_of);
+
 TensorType static_type(DType dtype, const Dims& sizes);
 
 /// The upper bounds, for a type of a lowered graph.

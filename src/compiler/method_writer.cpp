@@ -21,15 +21,16 @@ ValueId MethodWriter::literal(const Value& value) {
 
 ValueId MethodWriter::add_tensor(const TensorType& type, bool is_planned) {
   constexpr uint64_t kAlignment = 16;
+  constexpr uint32_t kArena = 1;  // The format reserves arena 0.
   TensorSpec tensor{type.dtype, largest_sizes(type), identity_order(type.sizes.size()),
                     is_static(type) ? Dynamism::Static : Dynamism::Bounded};
   for (const int64_t size : tensor.sizes) {
     require(size <= INT32_MAX, "a program cannot hold a tensor of {}", to_string(type));
   }
   if (is_planned) {
-    tensor.placement = Placement{1, method.arena_sizes[1]};
-    method.arena_sizes[1] =
-        checked_add(method.arena_sizes[1], align_up(tensor.nbytes() + 1, kAlignment));
+    tensor.placement = Placement{kArena, method.arena_sizes[kArena]};
+    method.arena_sizes[kArena] =
+        checked_add(method.arena_sizes[kArena], align_up(tensor.nbytes() + 1, kAlignment));
   }
   return add(std::move(tensor));
 }

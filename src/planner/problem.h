@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include <etlens/core/bytes.h>
 #include <etlens/planner/planner.h>
 #include <etlens/planner/scopes.h>
 
@@ -35,7 +36,7 @@ struct Item {
 
   /// The lowest offset at or above `floor` that it may have.
   int64_t aligned(int64_t floor) const {
-    return alignment == 1 ? floor : (floor + alignment - 1) / alignment * alignment;
+    return alignment == 1 ? floor : align_up(floor, alignment);
   }
 };
 

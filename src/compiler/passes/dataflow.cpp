@@ -1,7 +1,8 @@
 #include <algorithm>
 
+#include <etlens/compiler/lowered.h>
+#include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/dataflow.h>
-#include <etlens/compiler/passes/rewriter.h>
 
 namespace etlens::compiler {
 namespace {

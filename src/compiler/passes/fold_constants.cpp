@@ -83,16 +83,6 @@ class ConstantFolder {
     return bytes;
   }
 
-  std::vector<Operand> operands_of(const Node& node, const Operator& op) const {
-    const Signature signature(op.signature);
-    std::vector<Operand> operands;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      operands.push_back(to_operand(operand(node, i), signature.parameters.at(i).type,
-                                    [&](const std::string& name) { return Value(*known(name)); }));
-    }
-    return operands;
-  }
-
   // The result at its operand's memory, so that a transposed weight costs nothing until written.
   std::optional<Tensor> as_view(const Node& node, const Operator& op,
                                 const std::vector<Operand>& operands) const {
@@ -131,7 +121,8 @@ class ConstantFolder {
     std::optional<Tensor> view;
     std::vector<Value> results;
     try {
-      const std::vector<Operand> operands = operands_of(node, *op);
+      const std::vector<Operand> operands =
+          to_operands(node, *op, [&](const std::string& name) { return Value(*known(name)); });
       view = as_view(node, *op, operands);
       if (!view && *bytes_out > budget_) return false;
       results = view ? std::vector<Value>{*view} : computed(node, *op, operands);

@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/functionalize/aliases.h>
 #include <etlens/compiler/passes/functionalize/functional_forms.h>
 #include <etlens/compiler/passes/passes.h>
@@ -37,7 +38,7 @@ class Functionalizer {
 
  private:
   void read(Argument& argument) {
-    for_each_name(argument, [&](std::string& name) { name = aliases_.read(name); });
+    edit_names(argument, [&](std::string& name) { name = aliases_.read(name); });
   }
 
   void rewrite(Node node) {
@@ -113,10 +114,7 @@ class Functionalizer {
   }
 
   static void rewrite_loop_bodies(Node& node) {
-    for (Node::Input& input : node.inputs) {
-      const auto* old_body = input.argument.get_if<Argument::Body>();
-      if (old_body == nullptr) continue;
-      Graph body = **old_body;
+    edit_bodies(node, [&](Graph& body) {
       const Functionalizer inner(body);
       for (size_t i = 0; i < body.inputs.size(); ++i) {
         if (!inner.changes_input(i)) continue;
@@ -124,8 +122,7 @@ class Functionalizer {
                            body.inputs[i].get_if<ValueName>()->name),
                     "Change a clone, and carry it from one iteration to the next");
       }
-      input.argument = {std::make_shared<const Graph>(std::move(body))};
-    }
+    });
   }
 
   Graph& graph_;

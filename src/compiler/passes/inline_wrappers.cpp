@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/functionalize/graph_writer.h>
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/core/error.h>
@@ -66,7 +67,7 @@ class WrapperInliner {
   }
 
   void define(Argument& definition, const Graph& source, Renames& renames) {
-    for_each_name(definition, [&](std::string& name) {
+    edit_names(definition, [&](std::string& name) {
       const std::string unique = writer_.claim(name);
       if (const TensorType* type = source.type_of(name)) {
         writer_.graph().tensor_types[unique] = *type;
@@ -131,7 +132,7 @@ class WrapperInliner {
     if (result == nullptr || mixes_dtypes(node)) return;
     if (result->dtype != narrow && result->dtype != DType::Float32) return;
     for (Node::Input& input : node.inputs) {
-      for_each_name(input.argument, [&](std::string& name) {
+      edit_names(input.argument, [&](std::string& name) {
         const TensorType* type = writer_.graph().type_of(name);
         if (type == nullptr || !is_floating(type->dtype) || type->dtype == DType::Float64) return;
         // A tensor without dimensions takes no part in promotion, and keeps its precision.

@@ -2,8 +2,8 @@
 #include <set>
 #include <unordered_set>
 
+#include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/passes.h>
-#include <etlens/compiler/passes/rewriter.h>
 
 namespace etlens::compiler {
 namespace {

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include <etlens/compiler/passes/rewriter.h>
-#include <etlens/core/error.h>
+#include <etlens/core/text.h>
 
 namespace etlens::compiler {
 namespace {
@@ -14,21 +14,13 @@ T entry_for(const std::unordered_map<std::string, T>& entries, const Argument& v
   return found != entries.end() ? found->second : T{};
 }
 
-void visit_names_in(const Argument& argument,
-                    const std::function<void(const std::string&)>& visit) {
-  if (const auto* named = argument.get_if<ValueName>()) visit(named->name);
-  if (const auto* items = argument.get_if<Argument::List>()) {
-    for (const Argument& item : *items) visit_names_in(item, visit);
-  }
-}
-
 void count_reads(const Graph& graph, std::unordered_map<std::string, size_t>& counts) {
   const auto count = [&](const std::string& name) { ++counts[name]; };
   for (const Node& node : graph.nodes) {
     for_each_operand(node, count);
     for (const Graph* body : node.bodies()) count_reads(*body, counts);
   }
-  for (const Argument& output : graph.outputs) visit_names_in(output, count);
+  for (const Argument& output : graph.outputs) for_each_name(output, count);
 }
 
 std::string folded_target(const Model& model, std::string_view weight_path) {
@@ -40,65 +32,6 @@ std::string folded_target(const Model& model, std::string_view weight_path) {
 }
 
 }  // namespace
-
-void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit) {
-  for (const Node::Input& input : node.inputs) visit_names_in(input.argument, visit);
-}
-
-void edit_bodies(Node& node, const std::function<void(Graph&)>& edit) {
-  for (Node::Input& input : node.inputs) {
-    if (auto* body = std::get_if<Argument::Body>(&input.argument.content)) {
-      auto copy = std::make_shared<Graph>(**body);
-      edit(*copy);
-      *body = std::move(copy);
-    }
-  }
-}
-
-const std::string& name_in(const Argument& value) {
-  const auto* named = value.get_if<ValueName>();
-  if (named == nullptr) fail("found a literal where a named value was expected");
-  return named->name;
-}
-
-std::optional<double> literal_number(const Argument& argument) {
-  if (const auto* real = argument.get_if<double>()) return *real;
-  if (const auto* integer = argument.get_if<int64_t>()) return static_cast<double>(*integer);
-  if (const auto* flag = argument.get_if<bool>()) return *flag ? 1 : 0;
-  return std::nullopt;
-}
-
-std::optional<Dims> literal_integers(const Argument& argument) {
-  const auto* items = argument.get_if<Argument::List>();
-  if (items == nullptr) return std::nullopt;
-  Dims integers;
-  for (const Argument& item : *items) {
-    const auto* integer = item.get_if<int64_t>();
-    if (integer == nullptr) return std::nullopt;
-    integers.push_back(*integer);
-  }
-  return integers;
-}
-
-Argument integer_list(const Dims& integers) {
-  Argument::List items;
-  for (const int64_t integer : integers) items.push_back({integer});
-  return {std::move(items)};
-}
-
-void set_call(Node& node, std::string_view op, std::vector<Argument> arguments) {
-  const Operator* entry = operator_for(op);
-  if (entry == nullptr) fail("the stock runtime has no {}", op);
-  const Signature signature(entry->signature);
-  require(arguments.size() == signature.parameters.size(), "{} takes {} arguments, not {}", op,
-          signature.parameters.size(), arguments.size());
-  node.op = op;
-  node.op_type = op;
-  node.inputs.clear();
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    node.inputs.push_back({std::string(signature.parameters[i].name), std::move(arguments[i])});
-  }
-}
 
 Rewriter::Rewriter(Model& model) : model_(model) {
   const ExportedGraph& exported = model.exported;
@@ -138,12 +71,12 @@ void Rewriter::rewrite(Graph& graph, const std::function<Verdict(Node&)>& visit)
 }
 
 void Rewriter::apply_replacements(Argument& argument) const {
-  if (auto* named = std::get_if<ValueName>(&argument.content)) {
-    const auto found = replacements_.find(named->name);
-    if (found != replacements_.end()) named->name = found->second;
-  } else if (auto* items = std::get_if<Argument::List>(&argument.content)) {
-    for (Argument& item : *items) apply_replacements(item);
-  }
+  if (replacements_.empty()) return;
+  edit_names(argument, [&](std::string& name) {
+    if (const auto found = replacements_.find(name); found != replacements_.end()) {
+      name = found->second;
+    }
+  });
 }
 
 void Rewriter::append(Node node) {

@@ -8,29 +8,9 @@
 #include <vector>
 
 #include <etlens/compiler/lowered.h>
+#include <etlens/compiler/nodes.h>
 
 namespace etlens::compiler {
-
-/// Calls `visit` for each value that a node reads, apart from those that only its bodies read.
-void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit);
-
-/// Gives each of the node's bodies to `edit`. Bodies may be shared, so it gets a copy.
-void edit_bodies(Node& node, const std::function<void(Graph&)>& edit);
-
-/// The name of a value. Throws for any other argument.
-const std::string& name_in(const Argument& value);
-
-/// Nothing unless the argument is a literal of that kind.
-std::optional<double> literal_number(const Argument& argument);
-std::optional<Dims> literal_integers(const Argument& argument);
-Argument integer_list(const Dims& integers);
-
-/// Makes `node` a call of `op`, with the same results and origin.
-void set_call(Node& node, std::string_view op, std::vector<Argument> arguments);
-
-inline const Argument& operand(const Node& node, size_t index) {
-  return node.inputs.at(index).argument;
-}
 
 /// Shows a pass each node that has no bodies, in the order of execution and at any depth.
 class Rewriter {

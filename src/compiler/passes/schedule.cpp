@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/dataflow.h>
 #include <etlens/compiler/passes/passes.h>
-#include <etlens/compiler/passes/rewriter.h>
 
 namespace etlens::compiler {
 namespace {

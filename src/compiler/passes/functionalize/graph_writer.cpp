@@ -81,21 +81,6 @@ std::string expression_of(const SymbolicSize& size) {
   return size.is_static() ? format("Integer({})", size.value.value_or(0)) : size.expression;
 }
 
-void for_each_name(Argument& argument, const std::function<void(std::string&)>& visit) {
-  if (auto* value = std::get_if<ValueName>(&argument.content)) {
-    visit(value->name);
-  } else if (auto* list = std::get_if<Argument::List>(&argument.content)) {
-    for (Argument& item : *list) for_each_name(item, visit);
-  }
-}
-
-const Argument* find_input(const Node& node, std::string_view name) {
-  for (const Node::Input& input : node.inputs) {
-    if (input.name == name) return &input.argument;
-  }
-  return nullptr;
-}
-
 bool is_among(std::string_view word, std::string_view words) {
   const std::vector<std::string_view> list = split(words, ' ');
   return std::find(list.begin(), list.end(), word) != list.end();

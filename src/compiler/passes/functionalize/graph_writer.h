@@ -1,7 +1,6 @@
 // What the passes over a graph as PyTorch exported it share.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -43,15 +42,9 @@ inline Argument use_of(std::string name) { return {ValueName{std::move(name)}}; 
 /// In sympy's constructor form, even if it is static.
 std::string expression_of(const SymbolicSize& size);
 
-/// Calls `visit` for each name in `argument`, but not for those in bodies.
-void for_each_name(Argument& argument, const std::function<void(std::string&)>& visit);
-
-/// Null if the input is absent.
-const Argument* find_input(const Node& node, std::string_view name);
-
 template <class T>
 T input_or(const Node& node, std::string_view name, T fallback) {
-  const Argument* argument = find_input(node, name);
+  const Argument* argument = node.find_input(name);
   const T* value = argument != nullptr ? argument->get_if<T>() : nullptr;
   return value != nullptr ? *value : fallback;
 }

@@ -1,0 +1,50 @@
+// Reading and changing a single node or argument.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <etlens/graph/graph.h>
+
+namespace etlens::compiler {
+
+/// Calls `visit` for each name in `argument`, but not for those in bodies.
+void for_each_name(const Argument& argument, const std::function<void(const std::string&)>& visit);
+
+/// Likewise, but `edit` may change the name.
+void edit_names(Argument& argument, const std::function<void(std::string&)>& edit);
+
+/// Calls `visit` for each value that a node reads, apart from those that only its bodies read.
+void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit);
+
+/// Gives each of the node's bodies to `edit`. Bodies may be shared, so it gets a copy.
+void edit_bodies(Node& node, const std::function<void(Graph&)>& edit);
+
+/// The name of a value. Throws for any other argument.
+const std::string& name_in(const Argument& value);
+
+/// Nothing unless the argument is a literal of that kind.
+std::optional<double> literal_number(const Argument& argument);
+std::optional<Dims> literal_integers(const Argument& argument);
+
+template <class Range>
+Argument integer_list(const Range& integers) {
+  Argument::List items;
+  for (const auto integer : integers) items.push_back({static_cast<int64_t>(integer)});
+  return {std::move(items)};
+}
+
+inline Argument integer_list(std::initializer_list<int64_t> integers) {
+  return integer_list(std::span(integers));
+}
+
+/// Makes `node` a call of `op`, with the same results and origin.
+void set_call(Node& node, std::string_view op, std::vector<Argument> arguments);
+
+inline const Argument& operand(const Node& node, size_t index) {
+  return node.inputs.at(index).argument;
+}
+
+}  // namespace etlens::compiler

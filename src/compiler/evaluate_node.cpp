@@ -43,7 +43,10 @@ class NodeEvaluation {
   // Returns a term for each result.
   Term::List lower(const Node& node, const Graph& graph) {
     Term::List arguments;
-    for (const Node::Input& input : node.inputs) arguments.push_back(resolve(input.argument));
+    for (const Node::Input& input : node.inputs) {
+      arguments.push_back(lowering_.term_for(
+          input.argument, [&](const std::string& name) { return terms_.at(name); }));
+    }
     Term::List results;
     flatten_terms(lowering_.call_node(node, graph, arguments), results);
     const std::vector<std::string_view> names = value_names(node.outputs);
@@ -88,15 +91,6 @@ class NodeEvaluation {
     return match(
         value, [&](const Tensor& tensor) { return lowering_.constant(tensor); },
         [&](const auto& literal) { return Term(&lowering_, {literal}); });
-  }
-
-  Term resolve(const Argument& argument) {
-    if (const auto* value = argument.get_if<ValueName>()) return terms_.at(value->name);
-    const auto* items = argument.get_if<Argument::List>();
-    if (items == nullptr) return {&lowering_, argument};
-    Term::List terms;
-    for (const Argument& item : *items) terms.push_back(resolve(item));
-    return terms;
   }
 
   Model model_;

@@ -3,12 +3,6 @@
 namespace etlens::compiler {
 namespace {
 
-Term::List joined_lists(std::initializer_list<Term::List> lists) {
-  Term::List all;
-  for (const Term::List& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
-
 class ControlFlowLowering {
  public:
   ControlFlowLowering(Lowering& lowering, const Node& node, const Term::List& arguments,
@@ -46,7 +40,7 @@ class ControlFlowLowering {
       Graph* before;
       ~Redirection() { lowering.redirect(before); }
     } const redirection{lowering_, lowering_.redirect(&body)};
-    Term::List outputs = lower_body_(source, joined_lists({own, outer}));
+    Term::List outputs = lower_body_(source, joined(own, outer));
     lowering_.set_origin(node_.origin);
     for (const Term& output : outputs) body.outputs.push_back(output.argument());
     return {{std::make_shared<const Graph>(std::move(body))}, std::move(outputs)};
@@ -86,12 +80,13 @@ class ControlFlowLowering {
             "its branches give results of different types");
     facts.constant.reset();
     for (size_t dim = 0; dim < facts.expressions.size(); ++dim) {
-      int64_t& large = facts.tensor(0).sizes[dim];
-      int64_t& small = facts.tensor(1).sizes[dim];
-      const bool differs = large != other.tensor(0).sizes[dim] || !other.expressions[dim].empty();
+      int64_t& large = facts.tensor(kLarge).sizes[dim];
+      int64_t& small = facts.tensor(kSmall).sizes[dim];
+      const bool differs =
+          large != other.tensor(kLarge).sizes[dim] || !other.expressions[dim].empty();
       if (differs && facts.expressions[dim].empty()) facts.expressions[dim] = "?";
-      large = std::max(large, other.tensor(0).sizes[dim]);
-      small = std::min(small, other.tensor(1).sizes[dim]);
+      large = std::max(large, other.tensor(kLarge).sizes[dim]);
+      small = std::min(small, other.tensor(kSmall).sizes[dim]);
     }
     return lowering_.define("cond", std::move(facts));
   }
@@ -99,7 +94,7 @@ class ControlFlowLowering {
   Term::List lower_cond() {
     Term test = arguments_[0];
     const Term::List operands = arguments_[1].items();
-    if (test.argument().get_if<ValueName>() == nullptr) {
+    if (!test.is_value()) {
       return lower_body_(*bodies_[test.flag() ? 0 : 1], operands);
     }
     if (test.is_tensor()) test = test.to(DType::Bool);
@@ -129,7 +124,7 @@ class ControlFlowLowering {
     ValueFacts facts = lowering_.facts(stack);
     facts.constant.reset();
     facts.expressions.erase(facts.expressions.begin());
-    for (const size_t sample : {0, 1}) {
+    for (const size_t sample : {kLarge, kSmall}) {
       Dims sizes = facts.tensor(sample).sizes;
       sizes.erase(0);
       facts.samples[sample] = Tensor::without_data(stack.dtype(), sizes);
@@ -143,7 +138,7 @@ class ControlFlowLowering {
     const ValueFacts& length = lowering_.facts(like);
     facts.constant.reset();
     facts.expressions.insert(facts.expressions.begin(), length.expressions[0]);
-    for (const size_t sample : {0, 1}) {
+    for (const size_t sample : {kLarge, kSmall}) {
       Dims sizes = facts.tensor(sample).sizes;
       sizes.insert(0, length.tensor(sample).sizes[0]);
       facts.samples[sample] = Tensor::without_data(slice.dtype(), sizes);

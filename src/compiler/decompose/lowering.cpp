@@ -1,3 +1,4 @@
+#include <etlens/compiler/decompose/binding.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/ops/elements.h>
@@ -6,57 +7,14 @@
 namespace etlens::compiler {
 namespace {
 
-struct NamedDefault {
-  std::string_view name;
-  std::string_view default_text;
-};
+constexpr int kMaxRuleDepth = 64;
 
-Term default_term(std::string_view text) {
-  if (text == "None") return {};
-  if (text == "True" || text == "False") return text == "True";
-  if (text.starts_with('\'')) return std::string(text.substr(1, text.size() - 2)).c_str();
-  if (text.starts_with('[')) {
-    Term::List items;
-    for (const std::string_view item : split(text.substr(1, text.size() - 2), ',')) {
-      if (!item.empty()) items.push_back(default_term(item));
-    }
-    return items;
-  }
-  if (const auto integer = parse_integer(text)) return *integer;
-  return std::stod(std::string(text));
-}
-
-std::vector<NamedDefault> parameters_of(const Rule& rule) {
-  std::vector<NamedDefault> parameters;
-  for (std::string_view word : split(rule.parameters, ' ')) {
-    if (word.ends_with(',')) word.remove_suffix(1);
-    const size_t equals = std::min(word.find('='), word.size());
-    if (word.empty()) continue;
-    parameters.push_back({word.substr(0, equals), word.substr(std::min(equals + 1, word.size()))});
-  }
-  return parameters;
-}
-
-// One argument for each parameter. Those without a name go by position.
-template <class Parameters>
-Term::List bound_arguments(const Parameters& parameters, const Term::List& arguments,
-                           const std::vector<std::string_view>& names) {
-  Term::List bound;
-  for (const auto& parameter : parameters) {
-    size_t index = std::find(names.begin(), names.end(), parameter.name) - names.begin();
-    // Overloads that share a rule disagree on what to call their first argument.
-    if (index == names.size()) {
-      const bool is_positional = names.empty() || bound.empty() ||
-                                 (bound.size() < names.size() && names[bound.size()].empty());
-      index = is_positional && (names.empty() || parameter.default_text.empty()) ? bound.size()
-                                                                                 : arguments.size();
-    }
-    require(index < arguments.size() || !parameter.default_text.empty(),
-            "its argument {} is missing", parameter.name);
-    bound.push_back(index < arguments.size() ? arguments[index]
-                                             : default_term(parameter.default_text));
-  }
-  return bound;
+// "aten_add_tensor", as upstream names a node of aten.add.Tensor.
+std::string stem_for(std::string_view op) {
+  std::string stem(op);
+  for (char& c : stem)
+    c = c == '.' ? '_' : static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
+  return stem;
 }
 
 // Their shape rules give the largest shape, whatever the sample.
@@ -69,30 +27,6 @@ bool has_data_dependent_shape(const Operator& op) {
 void flatten_terms(const Term& term, Term::List& leaves) {
   if (!term.is_list()) return leaves.push_back(term);
   for (const Term& item : term.items()) flatten_terms(item, leaves);
-}
-
-std::string stem_for(std::string_view op) {
-  std::string stem(op);
-  for (char& c : stem)
-    c = c == '.' ? '_' : static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
-  return stem;
-}
-
-bool ValueFacts::is_doubtful() const {
-  if (!is_tensor()) return !expressions[0].empty() && same_bits(samples[0], samples[1]);
-  for (size_t dim = 0; dim < expressions.size(); ++dim) {
-    if (!expressions[dim].empty() && tensor(0).sizes[dim] == tensor(1).sizes[dim]) return true;
-  }
-  return false;
-}
-
-void ValueFacts::mark_dynamic(bool everything) {
-  expressions.assign(is_tensor() ? tensor().rank() : 1, "");
-  for (size_t i = 0; i < expressions.size(); ++i) {
-    const bool differs =
-        is_tensor() ? tensor(0).sizes[i] != tensor(1).sizes[i] : !same_bits(samples[0], samples[1]);
-    if (everything || differs) expressions[i] = "?";
-  }
 }
 
 Term Lowering::define(const std::string& stem, ValueFacts facts) {
@@ -115,8 +49,18 @@ ValueFacts& Lowering::facts(const Term& term) {
   return facts_.at(value->name);
 }
 
+Term Lowering::term_for(const Argument& argument,
+                        const std::function<Term(const std::string&)>& value_of) {
+  if (const auto* value = argument.get_if<ValueName>()) return value_of(value->name);
+  const auto* items = argument.get_if<Argument::List>();
+  if (items == nullptr) return {this, argument};
+  Term::List terms;
+  for (const Argument& item : *items) terms.push_back(term_for(item, value_of));
+  return terms;
+}
+
 ValueFacts Lowering::facts_or_literal(const Term& term) {
-  if (term.argument().get_if<ValueName>() != nullptr) return facts(term);
+  if (term.is_value()) return facts(term);
   const Operand literal = to_operand(term.argument(), "Scalar", {});
   Value number = term.real();
   if (const auto* integer = std::get_if<int64_t>(&literal)) number = *integer;
@@ -132,8 +76,8 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
       int& depth;
       ~Nesting() { --depth; }
     } const nesting{++depth_};
-    require(depth_ < 64, "its decomposition does not end");
-    return rule->decompose(Site(*this, bound_arguments(parameters_of(*rule), arguments, names),
+    require(depth_ < kMaxRuleDepth, "its decomposition does not end");
+    return rule->decompose(Site(*this, bound_arguments(*rule, arguments, names),
                                 declared.empty() ? nullptr : declared.front(),
                                 std::ssize(declared)));
   }
@@ -148,8 +92,7 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
     if (type != nullptr) dtypes.push_back(type->dtype);
   }
   if (dtypes.size() != declared.size()) dtypes.clear();
-  return emit(op, bound_arguments(Signature(entry->signature).parameters, arguments, names),
-              dtypes);
+  return emit(op, bound_arguments(Signature(entry->signature), arguments, names), dtypes);
 }
 
 Term Lowering::call_node(const Node& node, const Graph& graph, const Term::List& arguments) {
@@ -180,7 +123,7 @@ Term Lowering::conformed(const Term& term, const Signature& signature, size_t in
 
   // A number does not widen the tensors that it meets, unless it is of a higher kind.
   const ValueFacts number = facts_or_literal(term);
-  const Tensor element = as_tensor(number.samples[0]).value();
+  const Tensor element = as_tensor(number.samples[kLarge]).value();
   const Scalar scalar = is_floating(element.dtype)     ? Scalar(load_real(element, 0))
                         : element.dtype == DType::Bool ? Scalar(load_integer(element, 0) != 0)
                                                        : Scalar(load_integer(element, 0));
@@ -191,7 +134,7 @@ Term Lowering::conformed(const Term& term, const Signature& signature, size_t in
     }
   }
   const DType dtype = promotion.add(scalar).dtype();
-  if (term.argument().get_if<ValueName>() != nullptr) {
+  if (term.is_value()) {
     return emit("aten.scalar_tensor.default", {term}, {dtype});
   }
   const Tensor tensor = Tensor::zeros(dtype, {});
@@ -232,24 +175,24 @@ std::vector<ValueFacts> Lowering::infer(const Operator& op, const Signature& sig
 
   // A sample may break a constraint between sizes that we do not know. The other then stands in.
   std::array<std::optional<std::vector<Value>>, 2> results;
-  for (const size_t sample : {1, 0}) {
+  for (const size_t sample : {kSmall, kLarge}) {
     try {
       results[sample] = results_for(sample);
     } catch (const Error&) {
-      if (sample == 0 && (!results[1] || !is_doubtful)) throw;
+      if (sample == kLarge && (!results[kSmall] || !is_doubtful)) throw;
       is_doubtful = true;
     }
   }
-  const std::vector<Value>& large = results[0] ? *results[0] : *results[1];
-  const std::vector<Value>& small = results[1] ? *results[1] : large;
+  const std::vector<Value>& large = results[kLarge] ? *results[kLarge] : *results[kSmall];
+  const std::vector<Value>& small = results[kSmall] ? *results[kSmall] : large;
   std::vector<ValueFacts> all;
   for (size_t i = 0; i < large.size(); ++i) {
     ValueFacts& made =
         all.emplace_back(ValueFacts{.samples = {large[i], small[i]}, .is_unbounded = is_unbounded});
-    if (made.is_tensor() && made.tensor(0).rank() != made.tensor(1).rank())
-      made.samples[1] = large[i];
+    if (made.is_tensor() && made.tensor(kLarge).rank() != made.tensor(kSmall).rank())
+      made.samples[kSmall] = large[i];
     if (has_data_dependent_shape(op)) {
-      made.tensor(1).sizes[0] = std::clamp<int64_t>(made.tensor(0).sizes[0] - 1, 0, 2);
+      made.tensor(kSmall).sizes[0] = std::clamp<int64_t>(made.tensor(kLarge).sizes[0] - 1, 0, 2);
     }
     made.mark_dynamic(is_doubtful);
   }
@@ -261,7 +204,7 @@ Term Lowering::emit(const std::string& op, const Term::List& given,
   const Operator* entry = find_operator_(op);
   require(entry != nullptr, "it needs {}, which the stock runtime lacks", op);
   const Signature signature(entry->signature);
-  const Term::List bound = bound_arguments(signature.parameters, given, {});
+  const Term::List bound = bound_arguments(signature, given, {});
   Term::List arguments;
   std::vector<Node::Input> inputs;
   for (size_t i = 0; i < bound.size(); ++i) {
@@ -291,17 +234,17 @@ void Lowering::finish() {
   for (const auto& [name, known] : facts_) {
     if (!known.is_tensor()) {
       using Kind = ScalarType::Kind;
-      const auto* integer = std::get_if<int64_t>(known.samples.data());
-      const bool is_real = std::holds_alternative<double>(known.samples[0]);
+      const auto* integer = std::get_if<int64_t>(&known.samples[kLarge]);
+      const bool is_real = std::holds_alternative<double>(known.samples[kLarge]);
       top.scalar_types[name] = {integer != nullptr ? Kind::Int
                                 : is_real          ? Kind::Float
                                                    : Kind::Bool,
                                 {integer != nullptr ? *integer : 0, "?"}};
       continue;
     }
-    Dims bounds = known.tensor(0).sizes;
+    Dims bounds = known.tensor(kLarge).sizes;
     for (size_t dim = 0; dim < bounds.size(); ++dim) {
-      bounds[dim] = std::max(bounds[dim], known.tensor(1).sizes[dim]);
+      bounds[dim] = std::max(bounds[dim], known.tensor(kSmall).sizes[dim]);
     }
     TensorType& type = top.tensor_types[name] = static_type(known.tensor().dtype, bounds);
     for (size_t dim = 0; dim < bounds.size(); ++dim)

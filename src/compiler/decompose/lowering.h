@@ -1,36 +1,14 @@
 // Builds a lowered graph, and works out the type of each new value.
-//
-// Shapes are not symbolic here. Each value has two concrete samples, one for the largest inputs and
-// one for small ones, and the operator table's own shape rules run on both. A size that differs
-// between them is dynamic, and the larger is its bound.
 #pragma once
 
-#include <array>
+#include <functional>
 #include <unordered_map>
 
 #include <etlens/compiler/decompose/term.h>
+#include <etlens/compiler/decompose/value_facts.h>
 #include <etlens/compiler/lowered.h>
 
 namespace etlens::compiler {
-
-struct ValueFacts {
-  std::array<Value, 2> samples;  // Tensors without data, or numbers.
-  /// For each dimension, or for a number itself: empty if it is static, or else its expression in
-  /// the export, or "?".
-  std::vector<std::string> expressions;
-  bool is_unbounded = false;  // It depends on data, within no known range.
-  std::optional<Tensor> constant;
-
-  bool is_tensor() const { return std::holds_alternative<Tensor>(samples[0]); }
-  const Tensor& tensor(size_t sample = 0) const { return std::get<Tensor>(samples[sample]); }
-  Tensor& tensor(size_t sample = 0) { return std::get<Tensor>(samples[sample]); }
-
-  /// Whether something is dynamic although the samples agree on it, so that they prove nothing.
-  bool is_doubtful() const;
-
-  /// Marks as dynamic whatever the samples disagree on, or everything.
-  void mark_dynamic(bool everything);
-};
 
 class Lowering {
  public:
@@ -50,6 +28,9 @@ class Lowering {
   Term define(const std::string& stem, ValueFacts facts);
   Term constant(const Tensor& tensor);
   ValueFacts& facts(const Term& term);
+
+  /// An argument of the source graph, in which `value_of` gives each named value.
+  Term term_for(const Argument& argument, const std::function<Term(const std::string&)>& value_of);
 
   /// The facts of a value, or those that a literal number would have.
   ValueFacts facts_or_literal(const Term& term);
@@ -87,8 +68,5 @@ class Lowering {
 
 /// Appends the terms that are no lists, in order.
 void flatten_terms(const Term& term, Term::List& leaves);
-
-/// "aten_add_tensor", as upstream names a node of aten.add.Tensor.
-std::string stem_for(std::string_view op);
 
 }  // namespace etlens::compiler

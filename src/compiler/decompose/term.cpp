@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/compiler/decompose/term.h>
@@ -18,8 +16,6 @@ const ValueFacts& tensor_facts(const Term& term) {
   return lowering_of(term).facts(term);
 }
 
-bool is_literal(const Term& term) { return term.argument().get_if<ValueName>() == nullptr; }
-
 // Whether these are the tensor's own sizes, as far as can be told now. -1 keeps a size.
 bool has_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps) {
   const ValueFacts& facts = tensor_facts(tensor);
@@ -34,7 +30,7 @@ bool has_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps
 
 Term on_numbers(std::string_view prim, const Term& a, const Term& b) {
   const std::string op = format("executorch_prim.{}.Scalar", prim);
-  if (!is_literal(a) || !is_literal(b)) return lowering_of(is_literal(a) ? b : a).emit(op, {a, b});
+  if (a.is_value() || b.is_value()) return lowering_of(a.is_value() ? a : b).emit(op, {a, b});
   const Value result = evaluate(*operator_for(op), {to_operand(a.argument(), "Scalar", {}),
                                                     to_operand(b.argument(), "Scalar", {})})[0];
   const auto* integer = std::get_if<int64_t>(&result);
@@ -52,7 +48,7 @@ Term::Term(const List& items) {
   argument_.content = std::move(arguments);
 }
 
-bool Term::is_tensor() const { return !is_literal(*this) && lowering_->facts(*this).is_tensor(); }
+bool Term::is_tensor() const { return is_value() && lowering_->facts(*this).is_tensor(); }
 
 std::optional<int64_t> Term::known_integer() const {
   const auto* number = argument_.get_if<int64_t>();
@@ -61,7 +57,7 @@ std::optional<int64_t> Term::known_integer() const {
 
 int64_t Term::integer() const {
   if (const auto* truth = argument_.get_if<bool>()) return *truth ? 1 : 0;
-  require(is_literal(*this), "it takes a dynamic size where only a static one is supported");
+  require(!is_value(), "it takes a dynamic size where only a static one is supported");
   require(known_integer().has_value(), "an integer was expected, but something else was given");
   return *known_integer();
 }
@@ -99,8 +95,8 @@ std::vector<int64_t> Term::integers() const {
 DType Term::dtype() const { return tensor_facts(*this).tensor().dtype; }
 
 bool Term::is_real() const {
-  if (is_literal(*this)) return argument_.get_if<double>() != nullptr;
-  return std::holds_alternative<double>(lowering_->facts(*this).samples[0]);
+  if (!is_value()) return argument_.get_if<double>() != nullptr;
+  return std::holds_alternative<double>(lowering_->facts(*this).samples[kLarge]);
 }
 
 int64_t Term::rank() const { return std::ssize(tensor_facts(*this).tensor().sizes); }
@@ -119,21 +115,10 @@ Term::List Term::sizes() const {
   return all;
 }
 
-Term Term::numel() const {
-  Term product = 1;
-  for (const Term& each : sizes()) product = product * each;
-  return product;
-}
-
-bool Term::is_static() const {
-  const std::vector<std::string>& expressions = tensor_facts(*this).expressions;
-  return std::all_of(expressions.begin(), expressions.end(),
-                     [](const auto& each) { return each.empty(); });
-}
+Term Term::numel() const { return product_of(sizes()); }
 
 Term Term::op(std::string_view name, const List& rest) const {
-  List arguments(1, *this);
-  arguments.insert(arguments.end(), rest.begin(), rest.end());
+  const List arguments = joined(List(1, *this), rest);
   return lowering_of(lowering_ != nullptr ? *this : Term(rest)).call(full_op_name(name), arguments);
 }
 
@@ -215,6 +200,17 @@ Term floor_divide(const Term& a, const Term& b) {
     return (a.is_tensor() ? a : b).lowering()->emit("aten.div.Tensor_mode", {a, b, "floor"});
   }
   return on_numbers("floordiv", a, b);
+}
+
+Term::List joined(Term::List front, const Term::List& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+Term product_of(const Term::List& numbers) {
+  Term product = 1;
+  for (const Term& number : numbers) product = product * number;
+  return product;
 }
 
 Term Site::call(std::string_view name, const Term::List& arguments) const {

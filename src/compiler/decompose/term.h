@@ -3,6 +3,7 @@
 //     {"aten.silu.default", "self", [](const Site& at) { return at[0] * at[0].op("sigmoid"); }}
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -39,6 +40,7 @@ class Term {
 
   bool is_none() const { return argument_.get_if<None>() != nullptr; }
   bool is_list() const { return argument_.get_if<Argument::List>() != nullptr; }
+  bool is_value() const { return argument_.get_if<ValueName>() != nullptr; }  // Of the graph.
   bool is_tensor() const;
   bool is_real() const;  // A floating-point number, whenever it is known.
 
@@ -61,7 +63,6 @@ class Term {
   Term size(int64_t dim) const;     // A literal if it is static.
   List sizes() const;
   Term numel() const;
-  bool is_static() const;
 
   /// Calls an operator on this and `rest`, in schema order; those left out take their defaults. It
   /// may be one that is itself decomposed. "sin" stands for "aten.sin.default", and
@@ -89,6 +90,12 @@ Term operator-(const Term& a, const Term& b);
 Term operator*(const Term& a, const Term& b);
 Term operator/(const Term& a, const Term& b);
 Term floor_divide(const Term& a, const Term& b);
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+inline Term or_else(const Term& term, const Term& other) { return term.is_none() ? other : term; }
+Term::List joined(Term::List front, const Term::List& back);
+Term product_of(const Term::List& numbers);
 
 /// One call of an operator that is being decomposed.
 class Site {

@@ -49,19 +49,6 @@ Term unflatten(const Term& x, int64_t dim, const List& sizes) {
   return reshape_from(x, dim, joined(sizes, sizes_from(x, x.wrap(dim) + 1)));
 }
 
-List joined(List front, const List& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
-Term product_of(const List& numbers) {
-  Term product = 1;
-  for (const Term& number : numbers) {
-    product = product.known_integer() == 1 ? number : product * number;
-  }
-  return product;
-}
-
 List per_dimension(const Term& setting, int64_t count) {
   require(count >= 0, "a tensor has too few dimensions");
   List items = setting.items();

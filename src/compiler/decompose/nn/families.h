@@ -1,16 +1,12 @@
 // The families of rules for torch.nn, and what they share.
 #pragma once
 
-#include <limits>
-
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/core/error.h>
 
 namespace etlens::compiler::nn {
 
 using List = Term::List;
-
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 void add_activation_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
@@ -35,9 +31,6 @@ Term reshape_from(const Term& x, int64_t dim, const List& sizes);
 
 /// `x` with one dimension reshaped to `sizes`.
 Term unflatten(const Term& x, int64_t dim, const List& sizes);
-
-List joined(List front, const List& back);
-Term product_of(const List& numbers);
 
 /// A layer's setting, such as a stride, which may be given once for all `count` dimensions.
 List per_dimension(const Term& setting, int64_t count);

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include <etlens/compiler/decompose/nn/families.h>
 
 namespace etlens::compiler::nn {
@@ -62,7 +64,7 @@ List rms_norm(const Site& at) {
   const double least = x.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
                                                    : std::numeric_limits<float>::epsilon();
   const Term mean = (x * x).op("mean.dim", {last_dims(x, std::ssize(at[1].items())), true});
-  const Term inverse = (mean + (at[3].is_none() ? Term(least) : at[3])).op("rsqrt");
+  const Term inverse = (mean + or_else(at[3], least)).op("rsqrt");
   return {scale_and_shift(x * inverse, at[2], {}).to(at[0].dtype()), inverse};
 }
 

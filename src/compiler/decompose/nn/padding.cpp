@@ -73,7 +73,7 @@ Term pad_by_mode(const Site& at) {
   if (mode == "circular") return pad_circularly(at);
   require(mode == "constant",
           "its mode is '{}', but constant, reflect, replicate or circular is expected", mode);
-  return at[0].op("constant_pad_nd", {at[1], at[3].is_none() ? Term(0) : at[3]});
+  return at[0].op("constant_pad_nd", {at[1], or_else(at[3], 0)});
 }
 
 }  // namespace

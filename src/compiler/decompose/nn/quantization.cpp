@@ -1,6 +1,5 @@
 // The stock kernels want scales in float64 and zero points in int64. Exports often have narrower
 // ones.
-
 #include <etlens/compiler/decompose/nn/families.h>
 #include <etlens/core/error.h>
 
@@ -68,7 +67,7 @@ struct QuantizedBlocks {
 std::pair<Term, Term> level_range(const Term& dtype, const Term& least, const Term& most) {
   const int64_t levels = int64_t{1} << std::min<size_t>(8 * size_of(dtype.as_dtype()), 32);
   const int64_t first = dtype.as_dtype() == DType::UInt8 ? 0 : -levels / 2;
-  return {least.is_none() ? Term(first) : least, most.is_none() ? Term(first + levels - 1) : most};
+  return {or_else(least, first), or_else(most, first + levels - 1)};
 }
 
 Term quantize_blocks(const Site& at) {
@@ -95,7 +94,7 @@ Term choose_block_parameters(const Site& at) {
   const Term low = x.op("amin", {blocks.inner_dims}).op("clamp", {Term(), 0});
   const Term high = x.op("amax", {blocks.inner_dims}).op("clamp", {0});
   const double smallest = x.dtype() == DType::Float16 ? 0x1p-14 : 0x1p-126;
-  const Term floor = at[6].is_none() ? Term(smallest) : at[6];
+  const Term floor = or_else(at[6], smallest);
   const std::string mapping = at[1].text();
   const bool is_symmetric = mapping != "ASYMMETRIC";
   const Term span = !is_symmetric ? (high - low) / (most - least)

@@ -9,9 +9,7 @@ DType meeting_dtype(const Site& at) { return common_dtype({at[0], at[1]}); }
 
 /// Emits `op` on the first two arguments as tensors of `dtype`, and then `rest`.
 Term emit_in(const Site& at, DType dtype, std::string_view op, const List& rest = {}) {
-  List operands = {as_tensor(at, at[0], dtype), as_tensor(at, at[1], dtype)};
-  operands.insert(operands.end(), rest.begin(), rest.end());
-  return at.emit(op, operands);
+  return at.emit(op, joined({as_tensor(at, at[0], dtype), as_tensor(at, at[1], dtype)}, rest));
 }
 
 Term promoted(const Site& at, std::string_view op, const List& rest = {}) {

@@ -65,7 +65,7 @@ Labelled summed_down_to(const Labelled& factor, const Axes& needed) {
 /// With one dimension for each group of labels.
 Term grouped(const Labelled& factor, const std::vector<Axes>& groups, const LabelSizes& sizes) {
   List shape;
-  for (const Axes& group : groups) shape.push_back(product(sizes_of(group, sizes)));
+  for (const Axes& group : groups) shape.push_back(product_of(sizes_of(group, sizes)));
   return factor.tensor.permute(places_of(chained(groups), factor)).reshape(shape);
 }
 

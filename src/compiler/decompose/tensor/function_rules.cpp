@@ -1,5 +1,6 @@
 // Functions of single elements that the stock runtime has no kernel for, or knows by another name.
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include <etlens/compiler/decompose/tensor/tensor_rules.h>

@@ -122,7 +122,7 @@ Term column_stack(const Site& at) {
 Term cartesian_product(const Site& at) {
   if (at[0].items().size() == 1) return at[0].items()[0];
   const Term grids = at.call("meshgrid", {at[0]});
-  return at.call("stack", {grids, -1}).reshape({-1, count_of(grids.items())});
+  return at.call("stack", {grids, -1}).reshape({-1, std::ssize(grids.items())});
 }
 
 Term block_diag(const Site& at) {
@@ -139,7 +139,7 @@ Term block_diag(const Site& at) {
 
 Term tile(const Site& at) {
   List repeats = at[1].items();
-  while (count_of(repeats) < at[0].rank()) repeats.insert(repeats.begin(), Term(1));
+  while (std::ssize(repeats) < at[0].rank()) repeats.insert(repeats.begin(), Term(1));
   return at[0].op("repeat", {Term(repeats)});
 }
 

@@ -18,14 +18,14 @@ List followed_by(List sizes, const Term& rows, const Term& columns) {
 Term matmul(const Term& a, const Term& b) {
   if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).reshape(without_last(a, 1));
   if (b.rank() == 2) {
-    const Term rows = a.reshape({product(without_last(a, 1)), a.size(-1)});
+    const Term rows = a.reshape({product_of(without_last(a, 1)), a.size(-1)});
     return rows.op("mm", {b}).reshape(with_size(a, -1, b.size(1)));
   }
   if (a.rank() == 1) return matmul(a.unsqueeze(0), b).op("squeeze.dim", {-2});
   const List batch = broadcast_sizes(without_last(a, 2), without_last(b, 2));
   const auto stacked = [&](const Term& x) {
     return x.expand(followed_by(batch, x.size(-2), x.size(-1)))
-        .reshape({product(batch), x.size(-2), x.size(-1)});
+        .reshape({product_of(batch), x.size(-2), x.size(-1)});
   };
   const Term left = stacked(a);
   return left.op("bmm", {stacked(b)}).reshape(followed_by(batch, a.size(-2), b.size(-1)));

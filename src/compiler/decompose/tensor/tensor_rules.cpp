@@ -33,17 +33,11 @@ Axes first_axes(int64_t count) {
   return axes;
 }
 
-Term product(const List& sizes) {
-  Term result = 1;
-  for (const Term& size : sizes) result = equals(result, 1) ? size : result * size;
-  return result;
-}
-
 // An export takes a dynamic size to be other than 1, so two of them are equal.
 List broadcast_sizes(const List& a, const List& b) {
   if (a.size() < b.size()) return broadcast_sizes(b, a);
   List sizes = a;
-  auto size = sizes.end() - count_of(b);
+  auto size = sizes.end() - std::ssize(b);
   for (const Term& other : b) {
     if (equals(*size, 1) || (other.known_integer() && !equals(other, 1))) *size = other;
     ++size;

@@ -1,8 +1,6 @@
 // The families of tensor rules, and the steps that they share.
 #pragma once
 
-#include <limits>
-
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/core/error.h>
 #include <etlens/ops/promotion.h>
@@ -22,11 +20,6 @@ void add_product_rules(Rules& rules);
 using List = Term::List;
 using Axes = std::vector<int64_t>;
 
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-inline int64_t count_of(const List& items) { return static_cast<int64_t>(items.size()); }
-inline Term or_else(const Term& term, const Term& other) { return term.is_none() ? other : term; }
-
 /// Whether it is a literal of that value.
 bool equals(const Term& term, double number);
 
@@ -45,7 +38,6 @@ inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DT
 
 /// 0, 1, ... up to `count`.
 Axes first_axes(int64_t count);
-Term product(const List& sizes);
 List broadcast_sizes(const List& a, const List& b);
 List with_size(const Term& x, int64_t dim, const Term& size);
 

@@ -12,7 +12,7 @@ Term flatten(const Site& at) {
   List sizes = x.sizes();
   const auto first = sizes.begin() + x.wrap(at[1].integer());
   const auto last = sizes.begin() + x.wrap(at[2].integer());
-  *first = product(List(first, last + 1));
+  *first = product_of(List(first, last + 1));
   sizes.erase(first + 1, last + 1);
   return x.reshape(sizes);
 }

@@ -16,16 +16,14 @@ std::vector<Dims> sizes_of(std::span<const Value> inputs) {
 }  // namespace
 
 Tensor as_blob_input(const Tensor& argument, const Dims& dim_order, const BlobValue& value) {
-  if (argument.dtype != dtype_of(value.datatype)) {
+  const auto refuse = [&] {
     fail("an input is {}, but the blob takes {}", etlens::type_string(argument),
          type_string(value));
-  }
+  };
+  if (argument.dtype != dtype_of(value.datatype)) refuse();
   Tensor laid = is_dim_order(dim_order, argument.rank()) ? permuted(argument, dim_order) : argument;
   if (laid.rank() == value.sizes.size()) return laid;
-  if (laid.numel() != element_count(value.sizes)) {
-    fail("an input is {}, but the blob takes {}", etlens::type_string(argument),
-         type_string(value));
-  }
+  if (laid.numel() != element_count(value.sizes)) refuse();
   return laid.reshaped(value.sizes);  // The blob has no scalars.
 }
 

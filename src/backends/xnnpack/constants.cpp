@@ -89,6 +89,15 @@ Tensor real_constant(const BlobValue& value, const NamedData& named_data) {
   return real;
 }
 
+bool has_filter(const Layer& layer) {
+  return layer.inputs.size() == 3 && concatenated_count(layer.kind) == 0;
+}
+
+bool has_transposed_weights(const Layer& layer) {
+  constexpr uint32_t kTransposedWeights = 1;
+  return (layer.flags & kTransposedWeights) != 0;
+}
+
 int64_t group_count(const Blob& blob, const Layer& layer) {
   require(layer.inputs[0] && layer.inputs[1], "it lacks its input or its filter");
   const Dims& image = blob.values[*layer.inputs[0]].sizes;
@@ -111,10 +120,9 @@ std::vector<double> scales_of(const BlobValue& value, const NamedData& named_dat
 }
 
 Tensor torch_filter(const Tensor& filter, const Blob& blob, const Layer& layer) {
-  constexpr uint32_t kTransposedFilter = 1;
   if (layer.kind == Kind::FullyConnected) {
     require(filter.rank() == 2, "its filter is no matrix");
-    return (layer.flags & kTransposedFilter) != 0 ? transposed(filter, 0, 1) : filter;
+    return has_transposed_weights(layer) ? transposed(filter, 0, 1) : filter;
   }
   const int64_t groups = group_count(blob, layer);
   if (layer.kind == Kind::DepthwiseConvolution) return permuted(filter, {3, 0, 1, 2});

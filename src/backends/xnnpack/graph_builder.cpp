@@ -2,7 +2,7 @@
 #include <etlens/backends/xnnpack/graph_builder.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/compiler/lowered.h>
-#include <etlens/ops/views.h>
+#include <etlens/core/error.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -60,7 +60,7 @@ Argument GraphBuilder::reordered(const Held& held, const Dims& order) {
   if (source.order == order) return source.tensor;
   Dims permutation = order;
   for (size_t dim = 0; dim < order.size(); ++dim) permutation[order[dim]] = source.order[dim];
-  return call("permute_copy", {source.tensor, integers(permutation)});
+  return call("permute_copy", {source.tensor, integer_list(permutation)});
 }
 
 std::vector<Argument> GraphBuilder::quantization_arguments(const BlobValue& value, Argument tensor,
@@ -139,7 +139,7 @@ void GraphBuilder::set_real(size_t value, const Held& result) {
 Argument GraphBuilder::rounded_by_token(const Held& result, int32_t token_dims) {
   const auto rank = static_cast<int32_t>(result.order.size());
   require(token_dims > 0, "a token has {} dimensions", token_dims);
-  const Argument dims = integers(std::span(result.order).last(std::min(token_dims, rank)));
+  const Argument dims = integer_list(std::span(result.order).last(std::min(token_dims, rank)));
   const Argument& x = result.tensor;
   const Argument none;
   const Argument low = call("clamp", {call("amin", {x, dims, {true}}), none, {0.0}});

@@ -4,10 +4,13 @@
 // then cost nothing, and the tuned mode sees the plain chain of layers that it knows how to fuse.
 #pragma once
 
+#include <etlens/compiler/nodes.h>
 #include <etlens/formats/xnnpack/blob.h>
 #include <etlens/graph/model.h>
 
 namespace etlens::xnnpack {
+
+using compiler::integer_list;
 
 /// A tensor of the graph, which permuted by `order` is a value of the blob.
 struct Held {
@@ -69,14 +72,5 @@ class GraphBuilder {
   std::vector<Forms> values_;
   Origin origin_;
 };
-
-template <class Range>
-Argument integers(const Range& items) {
-  Argument::List list;
-  for (const auto item : items) list.push_back({static_cast<int64_t>(item)});
-  return {std::move(list)};
-}
-
-inline Argument integers(std::initializer_list<int64_t> items) { return integers(Dims(items)); }
 
 }  // namespace etlens::xnnpack

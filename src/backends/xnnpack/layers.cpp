@@ -1,0 +1,204 @@
+#include <algorithm>
+#include <map>
+
+#include <etlens/backends/xnnpack/constants.h>
+#include <etlens/backends/xnnpack/layers.h>
+#include <etlens/backends/xnnpack/window_layers.h>
+#include <etlens/core/error.h>
+
+namespace etlens::xnnpack {
+namespace {
+
+// For the kinds that are one operator on each element.
+std::string_view elementwise_op(Kind kind) {
+  static const std::map<Kind, std::string_view> kOps = {
+      {Kind::Abs, "abs"},
+      {Kind::Add, "add.Tensor"},
+      {Kind::Ceiling, "ceil"},
+      {Kind::Cos, "cos"},
+      {Kind::Divide, "div.Tensor"},
+      {Kind::Exp, "exp"},
+      {Kind::Floor, "floor"},
+      {Kind::Gelu, "gelu"},
+      {Kind::Hardswish, "hardswish"},
+      {Kind::Log, "log"},
+      {Kind::Maximum, "maximum"},
+      {Kind::Minimum, "minimum"},
+      {Kind::Multiply, "mul.Tensor"},
+      {Kind::Negate, "neg"},
+      {Kind::ReciprocalSquareRoot, "rsqrt"},
+      {Kind::Sigmoid, "sigmoid"},
+      {Kind::Sin, "sin"},
+      {Kind::SquareRoot, "sqrt"},
+      {Kind::Subtract, "sub.Tensor"},
+      {Kind::Tanh, "tanh"},
+  };
+  const auto found = kOps.find(kind);
+  return found != kOps.end() ? found->second : std::string_view();
+}
+
+Held plain_result(const LayerSite& at, Argument tensor) {
+  return {std::move(tensor), identity_order(at.output().sizes.size())};
+}
+
+// All operands in the order of the first that has the result's rank and is no constant.
+std::pair<std::vector<Argument>, Dims> operands_alike(const LayerSite& at) {
+  Dims order = identity_order(at.output().sizes.size());
+  for (size_t i = at.layer.inputs.size(); i-- > 0;) {
+    if (!at.spec(i).constant && at.spec(i).sizes.size() == order.size())
+      order = at.graph.real(at.input(i)).order;
+  }
+  std::vector<Argument> operands;
+  for (size_t i = 0; i < at.layer.inputs.size(); ++i)
+    operands.push_back(at.graph.real(at.input(i), order));
+  return {std::move(operands), order};
+}
+
+Held elementwise(const LayerSite& at, std::string_view op, const Argument& setting = {}) {
+  auto [operands, order] = operands_alike(at);
+  if (setting.get_if<None>() == nullptr) operands.push_back(setting);
+  return {at.graph.call(op, std::move(operands)), order};
+}
+
+Held concatenation(const LayerSite& at) {
+  auto [operands, order] = operands_alike(at);
+  require(at.layer.numbers[0] < order.size(), "it has no dimension {}", at.layer.numbers[0]);
+  return {at.graph.call("cat", {{std::move(operands)}, {order[at.layer.numbers[0]]}}), order};
+}
+
+Held prelu(const LayerSite& at) {
+  const Held x = at.graph.real(at.input(0));
+  const Held slopes{at.graph.call("view_copy", {at.plain(1), integer_list({-1})}), {0}};
+  const Argument scaled =
+      at.graph.call("mul.Tensor", {x.tensor, at.graph.reordered(slopes, x.order)});
+  const Argument is_positive = at.graph.call("gt.Scalar", {x.tensor, {0.0}});
+  return {at.graph.call("where.self", {is_positive, x.tensor, scaled}), x.order};
+}
+
+Argument right_matrix(const LayerSite& at) {
+  Dims order = at.plain_order(1);
+  if (has_transposed_weights(at.layer) && order.size() >= 2)
+    std::swap(order.back(), order[order.size() - 2]);
+  return at.graph.real(at.input(1), order);
+}
+
+Argument resize(const LayerSite& at) {
+  constexpr uint32_t kAlignCorners = 8;
+  const Dims& sizes = at.output().sizes;
+  require(sizes.size() == 4 && at.layer.numbers[0] <= sizes[1] && at.layer.numbers[1] <= sizes[2],
+          "damaged: it resizes to more than its result, {}", type_string(at.output()));
+  return at.graph.call(
+      "upsample_bilinear2d.vec",
+      {at.image(), integer_list(at.layer.numbers), {(at.layer.flags & kAlignCorners) != 0}, {}});
+}
+
+Held reshape(const LayerSite& at) {
+  Dims sizes = Dims::of(at.layer.lists[0]);
+  std::replace(sizes.begin(), sizes.end(), 0, -1);
+  if (sizes.empty()) sizes = at.output().sizes;
+  return {at.graph.call("view_copy", {at.plain(0), integer_list(sizes)}),
+          identity_order(sizes.size())};
+}
+
+Held slice(const LayerSite& at) {
+  Held held = at.graph.real(at.input(0));
+  const std::vector<uint32_t>& starts = at.layer.lists[0];
+  const std::vector<uint32_t>& lengths = at.layer.lists[1];
+  require(starts.size() == held.order.size() && lengths.size() == starts.size(),
+          "it needs a start and a length for each dimension");
+  for (size_t dim = 0; dim < starts.size(); ++dim) {
+    const bool is_whole =
+        starts[dim] == 0 && (lengths[dim] == 0 || lengths[dim] == at.spec(0).sizes[dim]);
+    if (is_whole) continue;
+    const int64_t start = starts[dim];
+    held.tensor = at.graph.call("slice_copy.Tensor",
+                                {held.tensor, {held.order[dim]}, {start}, {start + lengths[dim]}});
+  }
+  return held;
+}
+
+Held pad(const LayerSite& at) {
+  const Held held = at.graph.real(at.input(0));
+  const size_t rank = held.order.size();
+  require(at.layer.lists[0].size() == rank && at.layer.lists[1].size() == rank,
+          "it needs a padding for each dimension");
+  std::vector<int64_t> sides(2 * rank);  // From the last dimension to the first.
+  for (size_t dim = 0; dim < rank; ++dim) {
+    const size_t pair = 2 * (rank - 1 - held.order[dim]);
+    require(dim < at.output().sizes.size() &&
+                int64_t{at.layer.lists[0][dim]} + at.layer.lists[1][dim] <= at.output().sizes[dim],
+            "damaged: it pads to more than its result, {}", type_string(at.output()));
+    sides[pair] = at.layer.lists[0][dim];
+    sides[pair + 1] = at.layer.lists[1][dim];
+  }
+  return {
+      at.graph.call("constant_pad_nd", {held.tensor, integer_list(sides), {double{at.layer.real}}}),
+      held.order};
+}
+
+}  // namespace
+
+Held float_result(const LayerSite& at) {
+  if (const std::string_view op = elementwise_op(at.layer.kind); !op.empty())
+    return elementwise(at, op);
+  if (concatenated_count(at.layer.kind) > 0) return concatenation(at);
+  switch (at.layer.kind) {
+    case Kind::Clamp:
+    case Kind::Convert:
+    case Kind::Copy:
+      return at.graph.real(at.input(0));
+    case Kind::ApproximateGelu:
+      return elementwise(at, "gelu", {std::string("tanh")});
+    case Kind::Elu:
+      return elementwise(at, "elu", {double{at.layer.real}});
+    case Kind::LeakyRelu:
+      return elementwise(at, "leaky_relu", {double{at.layer.real}});
+    case Kind::Square:
+      return elementwise(at, "pow.Tensor_Scalar", {int64_t{2}});
+    case Kind::Prelu:
+      return prelu(at);
+    case Kind::Softmax:
+      return plain_result(at, at.graph.call("_softmax", {at.plain(0), {int64_t{-1}}, {false}}));
+    case Kind::FullyConnected:
+      return plain_result(at, at.graph.call("linear", {at.plain(0), at.filter(), at.bias()}));
+    case Kind::BatchMatrixMultiply:
+      return plain_result(at, at.graph.call("matmul", {at.plain(0), right_matrix(at)}));
+    case Kind::Convolution:
+    case Kind::DepthwiseConvolution:
+    case Kind::TransposedConvolution:
+      return {convolution(at), kChannelsFirst};
+    case Kind::MaxPooling:
+      return {max_pooling(at), kChannelsFirst};
+    case Kind::AveragePooling:
+      return {average_pooling(at), kChannelsFirst};
+    case Kind::GlobalAveragePooling:
+      return {at.graph.call("mean.dim", {at.image(), integer_list({2, 3}), {true}}),
+              kChannelsFirst};
+    case Kind::ResizeBilinear:
+      return {resize(at), kChannelsFirst};
+    case Kind::Transpose:
+      return transposition(at, at.graph.real(at.input(0)));
+    case Kind::Reshape:
+      return reshape(at);
+    case Kind::Slice:
+      return slice(at);
+    case Kind::Pad:
+      return pad(at);
+    default:
+      throw Error(
+          "etlens cannot run this kind, which ExecuTorch's exporter does not emit",
+          "Trace it on ExecuTorch's own runtime with the runner in integrations/executorch");
+  }
+}
+
+Held transposition(const LayerSite& at, const Held& source) {
+  const Dims permutation = Dims::of(at.layer.lists[0]);
+  require(is_dim_order(permutation, source.order.size()),
+          "{} is no order of its input's dimensions", to_string(permutation));
+  Held result = source;
+  for (size_t dim = 0; dim < permutation.size(); ++dim)
+    result.order[dim] = source.order[permutation[dim]];
+  return result;
+}
+
+}  // namespace etlens::xnnpack

@@ -14,8 +14,9 @@ bool is_in_stock_runtime(std::string_view name) {
       "aten::_fft_c2r.out", "aten::_fft_r2c.out", "aten::convolution_backward.out",
       "aten::max_pool2d_with_indices_backward.grad_input"};
   // Upstream keeps the LLM operators in a library of their own.
-  if (name.starts_with("etlens::") || name.starts_with("llama::") || kOnlyOurs.contains(name))
+  if (name.starts_with("etlens::") || name.starts_with("llama::") || kOnlyOurs.contains(name)) {
     return false;
+  }
   return kOnlyTheirs.contains(name) || OperatorTable::built_in().find(name) != nullptr;
 }
 

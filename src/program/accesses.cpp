@@ -70,8 +70,9 @@ class AccessFinder {
 
   void define(ValueId id, std::optional<int32_t> when = {}) {
     is_seen_[id] = true;
-    if (const auto extent = extent_of(id))
+    if (const auto extent = extent_of(id)) {
       writers_[*extent].emplace_back(when.value_or(index_), id);
+    }
   }
 
   void add_state(ValueId id) {

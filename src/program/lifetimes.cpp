@@ -83,8 +83,9 @@ class LifetimeFinder {
         is_misplaced |= lifetime.placement != method_.tensor(id)->placement;
       }
       if (is_misplaced && method_.tensor(id)->nbytes() > 0) use_.misplaced_views.push_back(id);
-      if (!view.sources.empty() && view.sources != std::vector{base})
+      if (!view.sources.empty() && view.sources != std::vector{base}) {
         use_.moved_views.push_back(view);
+      }
     }
   }
 

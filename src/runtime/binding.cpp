@@ -22,8 +22,9 @@ BoundCall bind_call(const Method& method, const KernelCall& call, const Signatur
   }
   if (signature.results == Results::Self) {
     bound.results = {call.args.front()};
-    if (given > parameters && call.args.back() != call.args.front())
+    if (given > parameters && call.args.back() != call.args.front()) {
       bound.returned = call.args.back();
+    }
   } else if (signature.results == Results::TensorList) {
     const auto* list = std::get_if<TensorList>(&method.values[bound.results.front()]);
     require(list != nullptr && !list->is_optional, "its results should be a list of tensors");

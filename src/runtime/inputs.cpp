@@ -142,8 +142,9 @@ Value conformed(const Value& given, const ValueSpec& spec) {
   if (wanted == nullptr) return converted_scalar(given, spec).value_or(given);
   Tensor tensor = aligned(as_tensor(given).value_or(Tensor()));
   Tensor like = tensor;
-  if (wanted->dtype == DType::BFloat16 && tensor.dtype == DType::Float32)
+  if (wanted->dtype == DType::BFloat16 && tensor.dtype == DType::Float32) {
     like.dtype = wanted->dtype;
+  }
   check_tensor(*wanted, like);
   Tensor copy = Tensor::zeros(wanted->dtype, tensor.sizes);
   copy.strides = dense_strides(copy.sizes, wanted->dim_order);

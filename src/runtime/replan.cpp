@@ -41,8 +41,9 @@ class ArenaProblem {
     planner::Options rest = options;
     if (rest.capacity) *rest.capacity -= std::min(*rest.capacity, reserved + padding);
     const planner::Plan plan = planner::plan(buffers_, rest);
-    for (const auto& [leader, buffer] : buffer_of_)
+    for (const auto& [leader, buffer] : buffer_of_) {
       offsets_[leader] = reserved + plan.offsets[buffer];
+    }
 
     const planner::Peak peak = planner::find_peak(buffers_);
     ArenaPlan result{.arena = arena_,
@@ -54,8 +55,9 @@ class ArenaProblem {
     for (const auto& entry : offsets_) {
       const auto buffer = buffer_of_.find(entry.first);
       if (buffer != buffer_of_.end() && !alive.contains(buffer->second)) continue;
-      if (use_.lifetimes[entry.first].size > 0)
+      if (use_.lifetimes[entry.first].size > 0) {
         result.at_peak.push_back(use_.lifetimes[entry.first]);
+      }
     }
     std::stable_sort(result.at_peak.begin(), result.at_peak.end(),
                      [](const Lifetime& a, const Lifetime& b) { return a.size > b.size; });
@@ -167,8 +169,9 @@ class Replanner {
   Replanner(const Program& program, const std::vector<AccessHints>& hints,
             const ReplanOptions& options)
       : program_(program), hints_(hints), options_(options) {
-    for (size_t i = 0; i < hints.size(); ++i)
+    for (size_t i = 0; i < hints.size(); ++i) {
       uses_.push_back(memory_use_of(program.methods[i], hints[i]));
+    }
   }
 
   /// Nothing if the result is not sound.
@@ -176,10 +179,12 @@ class Replanner {
                                                                bool shares_branches) {
     std::vector<std::vector<ArenaPlan>> plans(uses_.size());
     size_t arenas = 0;
-    for (const Method& method : program_.methods)
+    for (const Method& method : program_.methods) {
       arenas = std::max(arenas, method.arena_sizes.size());
-    for (uint32_t arena = 1; arena < arenas; ++arena)
+    }
+    for (uint32_t arena = 1; arena < arenas; ++arena) {
       plan_arena(arena, shares_branches, result, plans);
+    }
     for (size_t i = 0; i < uses_.size(); ++i) {
       if (!memory_use_of(result.methods[i], hints_[i]).is_sound()) return std::nullopt;
     }
@@ -191,15 +196,17 @@ class Replanner {
     std::map<std::pair<uint64_t, uint64_t>, size_t> methods;
     for (const MemoryUse& use : uses_) {
       for (const Lifetime& each : use.lifetimes) {
-        if (each.is_state && each.placement.arena == arena)
+        if (each.is_state && each.placement.arena == arena) {
           ++methods[{each.placement.offset, each.size}];
+        }
       }
     }
     SharedState shared;
     uint64_t next = 0;
     for (const auto& [extent, count] : methods) {
-      if (count > 1)
+      if (count > 1) {
         shared[extent] = std::exchange(next, next + align_up(extent.second, options_.alignment));
+      }
     }
     return shared;
   }

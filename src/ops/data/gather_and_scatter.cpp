@@ -91,8 +91,9 @@ void for_each_indexed(const Call& call, const Tensor& indexed, const Tensor& pai
   int64_t position = 0;
   for_each_offset<3>({&indices, &starts, &partners}, [&](const auto& at) {
     const int64_t index = load_integer(indices, at[0]);
-    if (index < 0 || index >= whole.sizes[dim])
+    if (index < 0 || index >= whole.sizes[dim]) {
       fail_on_index(index, position, dim, whole.sizes[dim]);
+    }
     visit(at[1] + index * whole.strides[dim], at[2]);
     ++position;
   });

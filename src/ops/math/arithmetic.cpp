@@ -156,8 +156,9 @@ void scalar_power_shape(const Call& call) {
 void scalar_power_kernel(const Call& call) {
   const double exponent = call.real(1);
   const DType dtype = working_dtype(call, 2, Domain::All);
-  if (std::abs(exponent) != 0.5 || dtype == DType::Float16)
+  if (std::abs(exponent) != 0.5 || dtype == DType::Float16) {
     return map_terms<2>(call, dtype, Power());
+  }
   map_terms_as<double, 1>(call, dtype,
                           [&](double x) { return exponent > 0 ? std::sqrt(x) : 1 / std::sqrt(x); });
 }

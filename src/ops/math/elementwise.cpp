@@ -75,8 +75,9 @@ void TermCursor::advance() {
   for (size_t dim = sizes.size(); dim-- > 0;) {
     const bool wraps = ++index_[dim] == sizes[dim];
     const int64_t steps = wraps ? 1 - sizes[dim] : 1;
-    for (size_t i = 0; i <= terms_; ++i)
+    for (size_t i = 0; i <= terms_; ++i) {
       streams_[i].offset += steps * streams_[i].view.strides[dim];
+    }
     if (!wraps) break;
     index_[dim] = 0;
   }

@@ -52,8 +52,9 @@ void Draft::find_mutable(const MemoryUse& use) {
     }
     if (const auto* call = std::get_if<KernelCall>(&method_.instructions[i])) {
       const Signature signature(table_.at(method_.operators[call->op].full()).signature);
-      for (const ValueId id : bind_call(method_, *call, signature).mutated)
+      for (const ValueId id : bind_call(method_, *call, signature).mutated) {
         mark(use.accesses.base[id]);
+      }
     }
   }
   // What changes under one name changes under all.

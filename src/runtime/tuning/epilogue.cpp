@@ -153,8 +153,9 @@ class EpilogueAbsorber {
   void absorb_activation() {
     Task* task = next();
     if (task == nullptr) return absorb_spelled_activation();
-    if (task->arguments[0] == current_ && (absorb_clamp(*task) || absorb_gelu(*task)))
+    if (task->arguments[0] == current_ && (absorb_clamp(*task) || absorb_gelu(*task))) {
       absorb(*task);
+    }
   }
 
   Draft& draft_;

@@ -89,8 +89,10 @@ class LayerFuser {
     Dims shape = draft_.sizes(task.result());
     if (!is_bias(bias, matrix.sizes[1]) || shape.empty() || shape.back() != matrix.sizes[1]) return;
     if (input_sizes.size() != 2) {
-      if (!draft_.is_static(input) || input_sizes.empty() || input_sizes.back() != matrix.sizes[0])
+      if (!draft_.is_static(input) || input_sizes.empty() ||
+          input_sizes.back() != matrix.sizes[0]) {
         return;
+      }
       shape = {element_count(input_sizes) / matrix.sizes[0], matrix.sizes[1]};
       input = draft_.reshape(input, {shape[0], matrix.sizes[0]}, task);
     }

@@ -50,8 +50,9 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, int64_t first_row,
       __builtin_prefetch(prefetch.next + kFloatsPerCacheLine, 0, 2);
       Floats right[kVectors];
       ETLENS_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector)
+      for (int vector = 0; vector < kVectors; ++vector) {
         right[vector] = load(panel + vector * kLanes);
+      }
       ETLENS_UNROLL
       for (int row = 0; row < kRows; ++row) {
         const Floats element = splat(rows[row][k]);
@@ -87,8 +88,9 @@ template <int kRows = kTileRows>
 ETLENS_INLINE inline void multiply_rows(const PanelProduct& product, int64_t first_row,
                                         int64_t rows, int64_t first_column, Prefetch prefetch) {
   if constexpr (kRows > 1) {
-    if (rows < kRows)
+    if (rows < kRows) {
       return multiply_rows<kRows - 1>(product, first_row, rows, first_column, prefetch);
+    }
   }
   if constexpr (kLanes == 16) {
     if (product.columns <= kLanes) return multiply_tile<kRows, 1>(product, first_row, 0, prefetch);

@@ -1,114 +1,11 @@
 // Writes an ETDump from its first byte to its last, with no memory to build it in.
-//
-// FlatBuffers are usually built backwards, because offsets must point forwards. Here the size of
-// each piece follows from its record, so an offset is known before its target is written:
-//
-//     header | vtables | run offsets | run | ... | summary run | names
-//     run:  table | allocators | event offsets | event | ...
-//
-// Every piece starts on a multiple of eight bytes. Both ends are little-endian.
 #include "byte_stream.h"
+#include "dump_layout.h"
 #include "summary_writer.h"
 
 namespace etlens::tracer {
-namespace {
 
-// The shapes of table that we write. Those of a value are in the order of Value::Kind.
-enum Shape : uint8_t {
-  kDump,
-  kRun,
-  kEmptyRun,
-  kSummaryRun,
-  kOneOffset,
-  kSpanEvent = kOneOffset,
-  kAllocationEvent,
-  kLoggedEvent,
-  kNamedSpan,
-  kDelegateNamedSpan,
-  kDelegateNumberedSpan,
-  kLogged,
-  kDelegateNamedLogged,
-  kDelegateNumberedLogged,
-  kNoneValue,
-  kIntValue,
-  kBoolValue,
-  kUnusedValue,
-  kDoubleValue,
-  kTensorValue,
-  kListValue,
-  kAllocation,
-  kBox,
-  kTensor,
-  kShapeCount
-};
-
-// A table's size, and then where in it each of the schema's fields lies. Zero is absent.
-constexpr size_t kFields = 8;
-constexpr uint8_t kShapes[kShapeCount][1 + kFields] = {
-    {8, 0, 4},                         // runs
-    {24, 4, 8, 12, 16},                // name, bundled input index, allocators, events
-    {24, 4, 8, 12},                    // The same without events, so that readers skip it.
-    {8, 4},                            // name
-    {8, 4},                            // An event's span, an allocator's name, a list's tensors.
-    {8, 0, 4},                         // An event's allocation,
-    {8, 0, 0, 4},                      // or its logged value.
-    {32, 4, 8, 12, 0, 0, 0, 16, 24},   // name, chain, instruction, start, end
-    {36, 0, 8, 12, 0, 4, 32, 16, 24},  // With a delegate's name and metadata,
-    {36, 0, 8, 12, 4, 0, 32, 16, 24},  // or its number.
-    {24, 8, 4, 16},                    // chain, instruction, value
-    {24, 8, 4, 16, 0, 20},             // With a delegate's name,
-    {24, 8, 4, 16, 20},                // or its number.
-    {16, 4, 0, 0, 0, 0, 0, 0, 8},      // kind, is_output; and in the rest, the content
-    {16, 4, 0, 0, 12, 0, 0, 0, 8},
-    {16, 4, 0, 0, 0, 0, 0, 12, 8},
-    {},
-    {16, 4, 0, 0, 0, 0, 12, 0, 8},
-    {16, 4, 12, 0, 0, 0, 0, 0, 8},
-    {16, 4, 0, 12, 0, 0, 0, 0, 8},
-    {16, 4, 8},          // allocator, bytes
-    {16, 8},             // A scalar of any type.
-    {24, 4, 16, 20, 8},  // dtype, sizes, strides, offset
-};
-
-constexpr uint32_t padded(uint32_t size) { return (size + 7) / 8 * 8; }
-
-// A vector of offsets, with its length.
-constexpr uint32_t offsets_size(uint32_t count) { return padded(4 + 4 * count); }
-
-constexpr uint32_t kVtableSize = 2 * (2 + kFields);
-constexpr uint32_t kVtablesStart = 12;
-constexpr uint32_t kRootStart = padded(kVtablesStart + kShapeCount * kVtableSize);
-constexpr uint32_t kEventSize = 8;
-constexpr uint32_t kBoxSize = 16;
-constexpr uint32_t kRunSize = 24;
-
-// Its table, and two vectors of 64-bit numbers.
-constexpr uint32_t tensor_size(uint32_t rank) { return 24 + 2 * (8 + 8 * rank); }
-
-bool is_delegates(const Record& record) {
-  return (record.flags & (Record::kDelegateName | Record::kDelegateNumber)) != 0;
-}
-
-// Zero for a record that is not an event.
-uint32_t event_size(const Record& record) {
-  using Kind = Record::Kind;
-  if (record.kind == Kind::Span) {
-    return kEventSize + 32 + (is_delegates(record) ? 8 + padded(record.payload_size) : 0);
-  }
-  if (record.kind == Kind::Allocation) return kEventSize + 16;
-  if (record.kind != Kind::Logged && record.kind != Kind::Output) return 0;
-
-  const auto kind = static_cast<Value::Kind>(record.a);
-  const uint32_t around = kEventSize + 24 + 16 + kBoxSize;
-  if (kind == Value::Kind::None) return around;
-  if (kind < Value::Kind::Tensor) return around + kBoxSize;
-  const auto count = static_cast<uint32_t>(record.b);
-  const uint32_t ranks = (record.payload_size - count * sizeof(TensorHeader)) / 8;
-  const uint32_t list = kind == Value::Kind::TensorList ? 8 + offsets_size(count) : 0;
-  return around + list + count * tensor_size(0) + 16 * ranks;
-}
-
-}  // namespace
+using namespace dump_layout;
 
 class DumpWriter {
  public:
@@ -117,8 +14,8 @@ class DumpWriter {
     ByteStream counter(nullptr, nullptr);
     SummaryWriter(tracer, counter).write();
     summary_length_ = static_cast<uint32_t>(counter.position());
-    size_ = first_run_start() + 8 + padded(4 + summary_length_ + 1) + log_.names_size();
-    for (RunExtent run = extent_at(0); run.start < log_.size(); run = extent_at(run.end)) {
+    size_ = first_run_start() + kLinkSize + padded(4 + summary_length_ + 1) + log_.names_size();
+    for (RunExtent run = run_at(log_, 0); run.start < log_.size(); run = run_at(log_, run.end)) {
       size_ += run.size();
     }
   }
@@ -128,11 +25,10 @@ class DumpWriter {
   Status write() {
     if (size_ > INT32_MAX) return Status::BufferFull;
     write_header();
-    for (RunExtent run = extent_at(0); run.start < log_.size(); run = extent_at(run.end)) {
+    for (RunExtent run = run_at(log_, 0); run.start < log_.size(); run = run_at(log_, run.end)) {
       write_run(run);
     }
-    table(kSummaryRun);
-    offset_to(here() + 4);
+    link(kSummaryRun);
     out_.word(summary_length_);
     SummaryWriter(tracer_, out_).write();
     out_.byte(0);
@@ -142,35 +38,8 @@ class DumpWriter {
   }
 
  private:
-  struct RunExtent {
-    size_t start;
-    size_t end;
-    uint32_t allocators;
-    uint32_t events;
-    size_t event_bytes;
-
-    uint32_t allocator_bytes() const { return offsets_size(allocators) + 8 * allocators; }
-    size_t size() const {
-      return kRunSize + allocator_bytes() + offsets_size(events) + event_bytes;
-    }
-  };
-
-  RunExtent extent_at(size_t start) const {
-    RunExtent run{start, start + 1, 0, 0, 0};
-    while (run.end < log_.size()) {
-      const Record record = log_.get(run.end);
-      if (record.kind == Record::Kind::Run) break;
-      const uint32_t size = event_size(record);
-      run.allocators += record.kind == Record::Kind::Allocator ? 1 : 0;
-      run.events += size != 0 ? 1 : 0;
-      run.event_bytes += size;
-      run.end += record.slots();
-    }
-    return run;
-  }
-
   uint32_t run_count() const { return static_cast<uint32_t>(tracer_.run_count()) + 1; }
-  uint32_t first_run_start() const { return kRootStart + 8 + offsets_size(run_count()); }
+  uint32_t first_run_start() const { return kRootStart + kLinkSize + offsets_size(run_count()); }
   uint32_t here() const { return static_cast<uint32_t>(out_.position()); }
 
   // A table starts with the distance back to its vtable.
@@ -208,7 +77,7 @@ class DumpWriter {
     link(kDump);
     out_.word(run_count());
     uint32_t next = first_run_start();
-    for (RunExtent run = extent_at(0); run.start < log_.size(); run = extent_at(run.end)) {
+    for (RunExtent run = run_at(log_, 0); run.start < log_.size(); run = run_at(log_, run.end)) {
       offset_to(next);
       next += static_cast<uint32_t>(run.size());
     }
@@ -218,25 +87,30 @@ class DumpWriter {
 
   void write_run(const RunExtent& run) {
     const Record header = log_.get(run.start);
-    const uint32_t allocators_start = here() + kRunSize;
+    const uint32_t allocators_start = here() + table_size(kRun);
     table(run.events > 0 ? kRun : kEmptyRun);
     name(header.label);
     out_.word(header.instruction);
     offset_to(allocators_start);
     offset_to(allocators_start + run.allocator_bytes());
     out_.word(0);
+    write_allocators(run);
+    write_events(run);
+  }
 
+  void write_allocators(const RunExtent& run) {
+    const uint32_t first = here() + offsets_size(run.allocators);
     out_.word(run.allocators);
-    for (uint32_t i = 0; i < run.allocators; ++i) {
-      offset_to(allocators_start + offsets_size(run.allocators) + 8 * i);
-    }
+    for (uint32_t i = 0; i < run.allocators; ++i) offset_to(first + kLinkSize * i);
     out_.pad_to_long_word();
     for (size_t i = run.start; i < run.end && run.allocators > 0; i += log_.get(i).slots()) {
       if (log_.get(i).kind != Record::Kind::Allocator) continue;
       table(kOneOffset);
       name(log_.get(i).label);
     }
+  }
 
+  void write_events(const RunExtent& run) {
     uint32_t next = here() + offsets_size(run.events);
     out_.word(run.events);
     for (size_t i = run.start; i < run.end; i += log_.get(i).slots()) {
@@ -261,11 +135,6 @@ class DumpWriter {
     }
   }
 
-  // The two delegate flags are 1 and 2, like the distances between the shapes.
-  static unsigned shape_for(const Record& record, Shape plain) {
-    return plain + (record.flags & (Record::kDelegateName | Record::kDelegateNumber));
-  }
-
   void write_span(size_t index, const Record& record) {
     link(kSpanEvent);
     table(shape_for(record, kNamedSpan));
@@ -279,7 +148,7 @@ class DumpWriter {
       out_.long_word(tracer_.clock_.to_dump_unit(record.a));
       out_.long_word(tracer_.clock_.to_dump_unit(record.b > record.a ? record.b : record.a));
     }
-    if (!is_delegates(record)) return;
+    if (delegate_flags(record) == 0) return;
     offset_to(here() + 4);
     out_.word(record.payload_size);
     for (size_t i = 0; i < record.payload_size; ++i) {
@@ -302,7 +171,7 @@ class DumpWriter {
     table(kNoneValue + static_cast<unsigned>(kind));
     out_.word(static_cast<uint32_t>(kind));
     offset_to(here() + 8);
-    offset_to(here() + 4 + kBoxSize);
+    offset_to(here() + 4 + table_size(kBox));
     box(record.kind == Record::Kind::Output ? 1 : 0);
     if (kind >= Value::Kind::Tensor) {
       write_tensors(index, static_cast<uint32_t>(record.b), kind == Value::Kind::TensorList);

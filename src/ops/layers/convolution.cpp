@@ -1,6 +1,7 @@
 // Convolution in one to three dimensions, and its transpose.
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/layer_families.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 #include <etlens/ops/views.h>
 

@@ -1,5 +1,5 @@
 #include <etlens/ops/families.h>
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/layer_families.h>
 
 namespace etlens {
 

@@ -1,6 +1,7 @@
 // Products of matrices.
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/layer_families.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::layers {

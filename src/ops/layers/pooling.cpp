@@ -3,7 +3,8 @@
 #include <limits>
 
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/layer_families.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 
 namespace etlens::layers {

@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/layer_families.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::layers {

@@ -1,6 +1,7 @@
 // Embeddings and products whose weight is a quantized matrix, which they decode a row at a time.
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/layer_families.h>
+#include <etlens/ops/layers/shapes.h>
 
 namespace etlens::layers {
 namespace {

@@ -1,11 +1,12 @@
 // Attention, a few queries at a time, so that their scores never leave the cache.
 #include <cmath>
 
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
+#include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/product.h>
-#include <etlens/ops/tuned/tuned.h>
+#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {

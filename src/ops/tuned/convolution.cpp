@@ -1,11 +1,12 @@
 // Convolution over channels-last images. A depthwise one slides a window. Any other is a matrix
 // product whose left rows are the patches of the image, read where they lie.
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
+#include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/product.h>
-#include <etlens/ops/tuned/tuned.h>
+#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {

@@ -1,8 +1,9 @@
 // Products of matrices, and the fused linear layer.
-#include <etlens/ops/layers/layers.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/tuned/copies.h>
+#include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/product.h>
-#include <etlens/ops/tuned/tuned.h>
+#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {

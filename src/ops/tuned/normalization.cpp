@@ -6,7 +6,7 @@
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/elementwise.h>
 #include <etlens/ops/tuned/loops.h>
-#include <etlens/ops/tuned/tuned.h>
+#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {

@@ -3,7 +3,7 @@
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/loops.h>
-#include <etlens/ops/tuned/tuned.h>
+#include <etlens/ops/tuned/tuned_families.h>
 
 namespace etlens::tuned {
 namespace {

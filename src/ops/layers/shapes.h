@@ -1,20 +1,10 @@
-// The families of this folder, and the checks that their shape rules share.
+// Checking and counting the dimensions of a layer's tensors.
 #pragma once
 
-#include <etlens/ops/operator_table.h>
+#include <etlens/core/error.h>
+#include <etlens/core/tensor.h>
 
 namespace etlens::layers {
-
-void add_matmul(OperatorTable& table);
-void add_convolution(OperatorTable& table);
-void add_pooling(OperatorTable& table);
-void add_normalization(OperatorTable& table);
-void add_softmax(OperatorTable& table);
-void add_upsampling(OperatorTable& table);
-void add_grid_sampler(OperatorTable& table);
-void add_quantization(OperatorTable& table);
-void add_quantized_weights(OperatorTable& table);
-void add_attention(OperatorTable& table);
 
 inline void require_rank(const Tensor& tensor, size_t rank, std::string_view name) {
   if (tensor.rank() != rank) {

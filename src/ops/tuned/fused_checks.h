@@ -1,19 +1,10 @@
-// The families of this folder, and the checks that the fused operators share.
+// The checks that the fused operators share.
 #pragma once
 
-#include <etlens/ops/operator_table.h>
+#include <etlens/ops/call.h>
 #include <etlens/ops/tuned/simd/kernels.h>
 
 namespace etlens::tuned {
-
-void tune_attention(OperatorTable& table);
-void tune_convolution(OperatorTable& table);
-void tune_elementwise(OperatorTable& table);
-void tune_matmul(OperatorTable& table);
-void tune_movement(OperatorTable& table);
-void tune_normalization(OperatorTable& table);
-void tune_pooling(OperatorTable& table);
-void tune_reductions(OperatorTable& table);
 
 /// Accepts null, for an optional argument that is absent.
 void require_float(const Tensor* tensor, std::string_view name);

@@ -2,6 +2,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/formats/npy/npy.h>
+#include <etlens/ops/views.h>
 
 namespace etlens {
 
@@ -38,12 +39,7 @@ void RunnerInputs::add_tensor(const et::TensorInfo& info, const Tensor& given) {
           type_string(given), type_string(dtype, Dims::of(info.sizes())));
 
   // ExecuTorch takes the bytes as they lie, so put them in its order.
-  Tensor permuted = given;
-  for (size_t i = 0; i < order.size(); ++i) {
-    permuted.sizes[i] = given.sizes[order[i]];
-    permuted.strides[i] = given.strides[order[i]];
-  }
-  const Tensor dense = permuted.clone();
+  const Tensor dense = permuted(given, order).clone();
   const Dims strides = dense_strides(given.sizes, order);
   tensors_.push_back(executorch::extension::make_tensor_ptr(
       std::vector<int32_t>(given.sizes.begin(), given.sizes.end()), dense.data,

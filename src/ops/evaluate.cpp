@@ -42,7 +42,7 @@ class Frame {
   Call call() { return {arguments_, results_, *workspace_}; }
 
   void allocate_results() {
-    if (signature_.results > Signature::Results::TensorList) return;
+    if (!signature_.has_out_tensors()) return;
     for (size_t i = 0; i < results_.size(); ++i) {
       auto& tensor = std::get<Tensor>(results_[i]->content);
       tensor = Tensor::zeros(tensor.dtype, tensor.sizes);
@@ -60,12 +60,7 @@ class Frame {
       }
     }
     std::vector<Value> values;
-    for (const Slot* slot : returned) {
-      values.push_back(match(
-          slot->content, [](const Slot::List&) { return Value(); },
-          [](const std::vector<double>&) { return Value(); },
-          [](const auto& value) { return Value(value); }));
-    }
+    for (const Slot* slot : returned) values.push_back(value_of(*slot));
     return values;
   }
 

@@ -40,6 +40,8 @@ struct Operator {
   /// Its kernels move elements of its first argument as bytes, so a large table that lies
   /// misaligned in a file need not be copied first.
   bool is_lookup = false;
+
+  bool gives_list() const { return signature.ends_with("Tensor[]"); }
 };
 
 enum class Kernels { Plain, Tuned };
@@ -73,6 +75,11 @@ struct Signature {
 
   /// The views point into `text`.
   explicit Signature(std::string_view text);
+
+  bool has_out_tensors() const {
+    return results == Results::Tensors || results == Results::TensorList;
+  }
+  bool writes_results() const { return has_out_tensors() || results == Results::Self; }
 };
 
 }  // namespace etlens

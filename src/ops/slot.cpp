@@ -26,6 +26,13 @@ void Slot::resize(DType natural_dtype, const Dims& sizes) {
   tensor->strides = dense_strides(sizes, dim_order);
 }
 
+Value value_of(const Slot& slot) {
+  return match(
+      slot.content, [](const Slot::List&) { return Value(); },
+      [](const std::vector<double>&) { return Value(); },
+      [](const auto& value) { return Value(value); });
+}
+
 std::string describe(const Slot& slot) {
   return match(
       slot.content,

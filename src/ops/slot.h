@@ -33,6 +33,9 @@ struct Slot {
   void resize(DType natural_dtype, const Dims& sizes);
 };
 
+/// The slot's content, without a copy of a tensor's elements. A list gives None.
+Value value_of(const Slot& slot);
+
 /// "f32[2, 3]", "[1, 0]", "2.5".
 std::string describe(const Slot& slot);
 

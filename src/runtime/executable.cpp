@@ -143,10 +143,10 @@ Executable::Step Executable::bind_step(const Instruction& instruction) {
   step.arguments = slots(bound.arguments);
   step.results = slots(bound.results);
   step.written = slots(bound.mutated);
-  if (signature.results <= Signature::Results::Self && !step.is_view) {
+  if (signature.writes_results() && !step.is_view) {
     step.written.insert(step.written.end(), step.results.begin(), step.results.end());
   }
-  if (signature.results <= Signature::Results::TensorList) {
+  if (signature.has_out_tensors()) {
     std::multiset<const Slot*> named(step.results.begin(), step.results.end());
     for (const Slot* argument : step.arguments) {
       named.insert(argument);
@@ -284,7 +284,7 @@ void Executable::log_results(int32_t index) {
   }
   const auto* call = std::get_if<KernelCall>(step.instruction);
   if (call == nullptr || kernel_events_[call->op].empty()) return;
-  if (step.op->signature.ends_with("Tensor[]")) {
+  if (step.op->gives_list()) {
     log(&(*values_)[call->args[step.arguments.size()]]);
   } else {
     std::for_each(step.results.begin(), step.results.end(), log);

@@ -76,11 +76,4 @@ void ValueTable::rewind() {
   for (const auto& [id, slot] : initial_) slots_[id] = slot;
 }
 
-Value value_of(const Slot& slot) {
-  return match(
-      slot.content, [](const Slot::List&) { return Value(); },
-      [](const std::vector<double>&) { return Value(); },
-      [](const auto& value) { return Value(value); });
-}
-
 }  // namespace etlens

@@ -22,7 +22,6 @@ class ValueTable {
 
   Slot& operator[](ValueId id) { return slots_[id]; }
   const Slot& operator[](ValueId id) const { return slots_[id]; }
-  size_t size() const { return slots_.size(); }
 
   /// Undoes what a call did to scalars and to where tensors point, so that a call that failed
   /// half-way does not spoil the next. The contents of state stay.
@@ -35,8 +34,5 @@ class ValueTable {
   std::vector<Slot> slots_;
   std::vector<std::pair<ValueId, Slot>> initial_;
 };
-
-/// The slot's content, without a copy of a tensor's elements. A list gives None.
-Value value_of(const Slot& slot);
 
 }  // namespace etlens

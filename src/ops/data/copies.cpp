@@ -42,6 +42,8 @@ void add_copy_operators(OperatorTable& table) {
        shape_like_self, cast_kernel},
       {"dim_order_ops::_to_dim_order_copy.out", "default", kReordering, shape_like_self,
        cast_kernel},
+      // It marks where a model is split between delegates.
+      {"llama::fallback.out", "default", "Tensor input -> Tensor", shape_like_self, cast_kernel},
       {"aten::copy.out", "default", "Tensor self, Tensor src, bool non_blocking=False -> Tensor",
        overwrite_shape, overwrite_kernel},
       {"aten::copy_", "default", "Tensor! self, Tensor src, bool non_blocking=False -> self",

@@ -239,13 +239,6 @@ void cached_attention_kernel(const Call& call) {
   attend(call, cached_attention(call));
 }
 
-// It marks where a model is split between delegates, and only copies.
-void fallback_shape(const Call& call) {
-  call.shape_result(0, call.tensor(0).dtype, call.tensor(0).sizes);
-}
-
-void fallback_kernel(const Call& call) { copy_elements(call.result(), call.tensor(0)); }
-
 }  // namespace
 
 // "drpout_p" is how ExecuTorch spells it.
@@ -271,7 +264,6 @@ void add_attention(OperatorTable& table) {
       {"llama::update_cache_with_indices.out", "default",
        "Tensor value, Tensor! cache, int start_pos, Tensor indices -> Tensor", scatter_cache_shape,
        scatter_cache_kernel},
-      {"llama::fallback.out", "default", "Tensor input -> Tensor", fallback_shape, fallback_kernel},
   });
 }
 

@@ -8,7 +8,6 @@
 #include <etlens/ops/tuned/elementwise.h>
 #include <etlens/ops/tuned/loops.h>
 #include <etlens/ops/tuned/tuned_families.h>
-#include <etlens/ops/views.h>
 
 namespace etlens::tuned {
 namespace {

@@ -79,14 +79,14 @@ simd::Rows rows_of(const Tensor& tensor) {
   return {matrix.data, matrix.rows, matrix.columns > 0 ? matrix.row_stride : 0, matrix.columns};
 }
 
-void pack_panel(const Matrix& matrix, int64_t index, float* to, int64_t to_stride) {
+void pack_panel(const Matrix& matrix, int64_t index, float* to) {
   if (matrix.rows == 0) return;
   const int64_t first = index * kPanelWidth;
   const int64_t columns = std::min(kPanelWidth, matrix.columns - first);
   for (int64_t row = 0; columns < kPanelWidth && row < matrix.rows; ++row) {
-    std::fill_n(to + row * to_stride, kPanelWidth, 0.0F);
+    std::fill_n(to + row * kPanelWidth, kPanelWidth, 0.0F);
   }
-  kernels().copy_matrix(to, to_stride, matrix.data + first * matrix.column_stride,
+  kernels().copy_matrix(to, kPanelWidth, matrix.data + first * matrix.column_stride,
                         matrix.row_stride, matrix.column_stride, matrix.rows, columns);
 }
 

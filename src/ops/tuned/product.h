@@ -23,8 +23,8 @@ struct Matrix {
   static Matrix of(const Tensor& tensor);
 };
 
-/// Writes the `index`th panel of `matrix`, with its rows `to_stride` apart.
-void pack_panel(const Matrix& matrix, int64_t index, float* to, int64_t to_stride = kPanelWidth);
+/// Writes the `index`th panel of `matrix`.
+void pack_panel(const Matrix& matrix, int64_t index, float* to);
 
 /// The rows of the last two dimensions of a tensor, whose last one is dense.
 simd::Rows rows_of(const Tensor& tensor);

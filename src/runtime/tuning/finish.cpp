@@ -18,7 +18,7 @@ OperatorName name_for(const Task& task) {
 KernelCall call_for(const Task& task, Method& method) {
   method.operators.push_back(name_for(task));
   KernelCall call{static_cast<int32_t>(method.operators.size()) - 1, task.arguments};
-  const bool is_list = task.op->signature.ends_with("Tensor[]");
+  const bool is_list = task.op->gives_list();
   ValueId returned = task.results.empty() ? -1 : task.result();
   if (is_list || task.results.size() > 1) {
     method.values.emplace_back(TensorList{task.results});

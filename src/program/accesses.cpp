@@ -12,6 +12,10 @@ bool is_in_place(const OperatorName& op) {
   return op.name.ends_with('_') && !op.overload.ends_with("out");
 }
 
+bool gives_view(const OperatorName& op) {
+  return op.name == "executorch_prim::et_view" || op.overload == kViewOverload;
+}
+
 bool is_custom(const OperatorName& op) {
   static const std::set<std::string_view> kKnown = {
       "aten", "dim_order_ops", "etlens", "executorch_prim", "llama", "quantized_decomposed"};
@@ -177,10 +181,10 @@ class AccessFinder {
     const Operands operands = operands_of(method_, call);
     if (operands.inputs.empty() && operands.results.empty()) return;
     const ValueId self = call.args.front();
-    if (op.name == "executorch_prim::et_view" || op.overload == kViewOverload) {
+    if (gives_view(op)) {
       return add_alias(call.args.back(), self, access);
     }
-    if (op.name == "executorch_prim::et_copy_index" && !is_seen_[self]) start_stack(self);
+    if (is_stacking(op) && !is_seen_[self]) start_stack(self);
 
     // The first touch of a loop's carried value fills it, so it is neither a view nor state.
     const bool fills_self =
@@ -195,7 +199,7 @@ class AccessFinder {
     if (fills_self) {
       filled_.insert(self);
       write(self, access);
-    } else if (is_in_place(op) || op.name == "executorch_prim::et_copy_index") {
+    } else if (is_in_place(op) || is_stacking(op)) {
       update(self, access);
     } else {
       for (const ValueId id : operands.results) write(id, access);
@@ -265,25 +269,12 @@ std::vector<bool> alias_targets(const Method& method) {
     const auto* call = std::get_if<KernelCall>(&instruction);
     if (call == nullptr || call->args.empty()) continue;
     const OperatorName& op = method.operators[call->op];
-    if (op.name == "executorch_prim::et_view" || op.overload == kViewOverload ||
-        (is_in_place(op) && call->args.back() != call->args.front())) {
+    if (gives_view(op) || (is_in_place(op) && call->args.back() != call->args.front())) {
       is_alias[call->args.back()] = true;
     }
   }
   for (const ValueId id : method.inputs) is_alias[id] = false;
   return is_alias;
-}
-
-std::vector<bool> unconditional_jumps(const Method& method) {
-  const std::vector<bool> is_variable = variables_of(method);
-  std::vector<bool> is_unconditional;
-  for (const Instruction& instruction : method.instructions) {
-    const auto* jump = std::get_if<JumpFalseCall>(&instruction);
-    const auto* flag =
-        jump != nullptr ? std::get_if<bool>(&method.values[jump->condition]) : nullptr;
-    is_unconditional.push_back(flag != nullptr && !*flag && !is_variable[jump->condition]);
-  }
-  return is_unconditional;
 }
 
 }  // namespace etlens

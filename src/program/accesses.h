@@ -43,9 +43,6 @@ Accesses accesses_of(const Method& method, const AccessHints& hints = {});
 /// For each value, whether an instruction points it at another's memory, so it needs none.
 std::vector<bool> alias_targets(const Method& method);
 
-/// Whether the jump is always taken: its condition is a false that nothing changes.
-std::vector<bool> unconditional_jumps(const Method& method);
-
 /// The overload that marks, in a program that was rewritten in memory, an operator that gives a
 /// view of its first argument instead of a copy.
 constexpr std::string_view kViewOverload = "view";

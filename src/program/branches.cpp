@@ -1,7 +1,19 @@
-#include <etlens/program/accesses.h>
 #include <etlens/program/branches.h>
+#include <etlens/program/operands.h>
 
 namespace etlens {
+
+std::vector<bool> unconditional_jumps(const Method& method) {
+  const std::vector<bool> is_variable = variables_of(method);
+  std::vector<bool> is_unconditional;
+  for (const Instruction& instruction : method.instructions) {
+    const auto* jump = std::get_if<JumpFalseCall>(&instruction);
+    const auto* flag =
+        jump != nullptr ? std::get_if<bool>(&method.values[jump->condition]) : nullptr;
+    is_unconditional.push_back(flag != nullptr && !*flag && !is_variable[jump->condition]);
+  }
+  return is_unconditional;
+}
 
 // A jump forward, over a stretch that ends by jumping over what comes next.
 std::vector<Conditional> conditionals_of(const Method& method) {

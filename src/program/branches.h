@@ -1,3 +1,4 @@
+// The control flow that a method's jumps stand for.
 #pragma once
 
 #include <vector>
@@ -5,6 +6,9 @@
 #include <etlens/program/program.h>
 
 namespace etlens {
+
+/// For each instruction, whether it is a jump whose condition is a false that nothing changes.
+std::vector<bool> unconditional_jumps(const Method& method);
 
 /// A cond: instructions from `first` up to `middle` run, or else those from `middle` up to `end`.
 struct Conditional {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <etlens/core/text.h>
+#include <etlens/program/branches.h>
 #include <etlens/program/lifetimes.h>
 #include <etlens/program/placed_values.h>
 
@@ -50,14 +51,14 @@ class LifetimeFinder {
     const std::vector<Access>& accesses = use_.accesses.by_instruction;
     for (const ValueId id : use_.accesses.state) add_owner(id, -1, /*is_state=*/true);
     for (const ValueId id : method_.inputs) add_owner(id);
-    std::set<ValueId> alias_targets;
+    std::set<ValueId> aliased;
     for (int32_t index = 0; index < end_; ++index) {
       const Access& access = accesses[index];
-      for (const auto& alias : access.aliases) alias_targets.insert(alias.first);
+      for (const auto& alias : access.aliases) aliased.insert(alias.first);
       for (const ValueId id : access.writes) add_owner(id, index);
       for (const ValueId id : access.starts) add_owner(id, index);
       for (const ValueId id : access.updates) {
-        if (!alias_targets.contains(id)) add_owner(id, index);
+        if (!aliased.contains(id)) add_owner(id, index);
       }
     }
     for (bool has_grown = true; std::exchange(has_grown, false);) {

@@ -16,10 +16,12 @@ bool is_prim_op(const OperatorName& op) {
          op.name == "aten::sym_numel" || op.name == "aten::_local_scalar_dense";
 }
 
+bool is_stacking(const OperatorName& op) { return op.name == "executorch_prim::et_copy_index"; }
+
 Operands operands_of(const Method& method, const KernelCall& call) {
   if (call.args.empty()) return {};
   const OperatorName& op = method.operators[call.op];
-  if (op.name == "executorch_prim::et_copy_index") return {call.args, {call.args.front()}};
+  if (is_stacking(op)) return {call.args, {call.args.front()}};
 
   Operands operands{{call.args.begin(), call.args.end() - 1}, flattened(method, call.args.back())};
   if (is_prim_op(op)) return operands;

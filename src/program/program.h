@@ -45,6 +45,7 @@ struct TensorSpec {
   std::string name;
 
   uint64_t nbytes() const { return element_count(sizes) * size_of(dtype); }
+  Dims strides() const { return dense_strides(sizes, dim_order); }
   bool has_contents() const { return data || is_external; }
   bool is_constant() const { return has_contents() && !placement; }
 };

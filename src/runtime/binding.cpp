@@ -87,8 +87,7 @@ Tensor contents_of(const TensorSpec& tensor, const NamedData& named_data) {
     }
     bytes = entry.bytes;
   }
-  return aligned(Tensor::view(tensor.dtype, tensor.sizes,
-                              dense_strides(tensor.sizes, tensor.dim_order), bytes));
+  return aligned(Tensor::view(tensor.dtype, tensor.sizes, tensor.strides(), bytes));
 }
 
 }  // namespace etlens

@@ -55,7 +55,7 @@ Slot ValueTable::tensor_slot(const TensorSpec& spec, const NamedData& named_data
     slot.content = contents_of(spec, named_data);
     return slot;
   }
-  Tensor tensor{spec.dtype, spec.sizes, dense_strides(spec.sizes, spec.dim_order)};
+  Tensor tensor{spec.dtype, spec.sizes, spec.strides()};
   if (spec.placement) {
     require(spec.placement->offset % size_of(spec.dtype) == 0,
             "its offset {} is not aligned for {}", spec.placement->offset, name_of(spec.dtype));

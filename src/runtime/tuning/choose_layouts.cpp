@@ -86,7 +86,7 @@ class LayoutChooser {
     if (const auto view = views_.find(id); view != views_.end()) return view->second.layout;
     if (const Tensor* constant = draft_.constant(id)) return *constant;
     const TensorSpec& spec = draft_.spec(id);
-    return Tensor{spec.dtype, spec.sizes, dense_strides(spec.sizes, spec.dim_order)};
+    return Tensor{spec.dtype, spec.sizes, spec.strides()};
   }
 
   // Whether those are the strides of every call.

@@ -126,8 +126,7 @@ void Draft::import_view(ValueId view, ValueId base, ValueId sizes, int32_t origi
                         bool is_original) {
   const auto is_row_major = [&](ValueId id) {
     const TensorSpec& tensor = spec(id);
-    const Tensor layout{tensor.dtype, tensor.sizes, dense_strides(tensor.sizes, tensor.dim_order)};
-    return layout.is_contiguous();
+    return Tensor{tensor.dtype, tensor.sizes, tensor.strides()}.is_contiguous();
   };
   if (is_row_major(view) && is_row_major(base) && !is_mutable(view)) {
     add_task(tasks_.end(), {.origin = origin,

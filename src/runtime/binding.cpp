@@ -4,6 +4,11 @@
 #include <etlens/runtime/binding.h>
 
 namespace etlens {
+namespace {
+
+constexpr const char* kPassTheWeights = "Pass the .ptd that was exported with it";
+
+}  // namespace
 
 BoundCall bind_call(const Method& method, const KernelCall& call, const Signature& signature) {
   using Results = Signature::Results;
@@ -61,13 +66,12 @@ void require_runnable(const Method& method, const NamedData& named_data,
     missing.push_back(format("{} ({})", counted(backends.size(), "backend"), join(backends)));
     remedies.emplace_back(
         "Export without that partitioner, or trace it on ExecuTorch's own runtime with the runner "
-        "in "
-        "integrations/executorch");
+        "in integrations/executorch");
   }
   if (!weights.empty()) {
     missing.push_back(format("{} ({}{})", counted(weights.size(), "external weight"),
                              *weights.begin(), weights.size() > 1 ? ", ..." : ""));
-    remedies.emplace_back("Pass the .ptd that was exported with it");
+    remedies.emplace_back(kPassTheWeights);
   }
   if (missing.empty()) return;
   throw Error(format("{} needs what is not here: {}", method.name, join(missing, "; ")),
@@ -83,7 +87,7 @@ Tensor contents_of(const TensorSpec& tensor, const NamedData& named_data) {
       throw Error(format("the weight {} is {} here, but {} in the .ptd", tensor.name,
                          type_string(tensor.dtype, tensor.sizes),
                          type_string(layout->dtype, layout->sizes)),
-                  "Pass the .ptd that was exported with it");
+                  kPassTheWeights);
     }
     bytes = entry.bytes;
   }

@@ -1,7 +1,6 @@
 // Matches a program's calls with the operators and backends at hand.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include <etlens/runtime/run_options.h>

@@ -2,7 +2,6 @@
 #include <set>
 
 #include <etlens/core/overloaded.h>
-#include <etlens/ops/elements.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>
 #include <etlens/runtime/executable.h>
@@ -34,6 +33,44 @@ class TracedScope {
 constexpr std::array kInstructionEvents = {event_names::kOperatorCall, event_names::kDelegateCall,
                                            event_names::kMove, event_names::kJump,
                                            event_names::kFree};
+
+// Empty for a prim op, which has no event.
+std::string kernel_event_of(const OperatorName& op) {
+  if (is_prim_op(op)) return {};
+  const std::string full = op.full();
+  return format("{}{}", event_names::kKernelPrefix, full.substr(full.rfind(':') + 1));
+}
+
+AccessHints hints_from(const std::vector<std::unique_ptr<LoadedDelegate>>& delegates,
+                       const Method& method) {
+  AccessHints hints;
+  for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+    const auto* call = std::get_if<DelegateCall>(&method.instructions[index]);
+    const auto count = call != nullptr ? delegates[call->delegate]->output_count() : std::nullopt;
+    if (count) hints.output_counts[index] = *count;
+  }
+  return hints;
+}
+
+std::string first_fault(const MemoryUse& use) {
+  if (!use.collisions.empty()) return describe(use.collisions.front());
+  if (use.misplaced_views.empty()) return {};
+  return format("value {} does not lie on what it is a view of", use.misplaced_views.front());
+}
+
+Slot::List shared_results(const Slot::List& arguments, const Slot::List& results) {
+  std::multiset<const Slot*> named(results.begin(), results.end());
+  for (const Slot* argument : arguments) {
+    named.insert(argument);
+    if (const auto* list = std::get_if<Slot::List>(&argument->content)) {
+      named.insert(list->begin(), list->end());
+    }
+  }
+  Slot::List shared;
+  std::copy_if(results.begin(), results.end(), std::back_inserter(shared),
+               [&](const Slot* result) { return named.count(result) > 1; });
+  return shared;
+}
 
 bool holds(const Slot& condition) {
   if (const auto* flag = std::get_if<bool>(&condition.content)) return *flag;
@@ -85,22 +122,12 @@ void Executable::load(const NamedData& named_data) {
       return options_.backends.find(delegate.backend)->second->load(delegate, named_data);
     }));
   }
-  AccessHints hints;
-  for (int32_t index = 0; index < std::ssize(source_.instructions); ++index) {
-    const auto* call = std::get_if<DelegateCall>(&source_.instructions[index]);
-    const auto count = call != nullptr ? delegates_[call->delegate]->output_count() : std::nullopt;
-    if (count) hints.output_counts[index] = *count;
-  }
-  const MemoryUse use = memory_use_of(source_, hints);
+  const MemoryUse use = memory_use_of(source_, hints_from(delegates_, source_));
+  plan_fault_ = first_fault(use);
   const bool logs_values = tracer_ != nullptr && tracer_->sink() != nullptr;
   if (options_.mode == Mode::Tuned && options_.kernels == Kernels::Tuned && !logs_values &&
       use.is_sound() && use.accesses.possible_views.empty()) {
     tuned_ = tune(source_, use, named_data, options_.table(), workspace_);
-  }
-  if (!use.collisions.empty()) {
-    plan_fault_ = describe(use.collisions.front());
-  } else if (!use.misplaced_views.empty()) {
-    plan_fault_ = format("value {} does not lie on what it is a view of", use.misplaced_views[0]);
   }
 
   const Method& method = running();
@@ -112,12 +139,7 @@ void Executable::load(const NamedData& named_data) {
                               [&] { return bind_step(method.instructions[i]); }));
   }
   first_step_.resize(source_.instructions.size() + 1, steps_.size());
-  for (const OperatorName& op : source_.operators) {
-    const std::string full = op.full();
-    kernel_events_.push_back(is_prim_op(op) ? ""
-                                            : format("{}{}", event_names::kKernelPrefix,
-                                                     full.substr(full.rfind(':') + 1)));
-  }
+  for (const OperatorName& op : source_.operators) kernel_events_.push_back(kernel_event_of(op));
 }
 
 Executable::Step Executable::bind_step(const Instruction& instruction) {
@@ -146,17 +168,7 @@ Executable::Step Executable::bind_step(const Instruction& instruction) {
   if (signature.writes_results() && !step.is_view) {
     step.written.insert(step.written.end(), step.results.begin(), step.results.end());
   }
-  if (signature.has_out_tensors()) {
-    std::multiset<const Slot*> named(step.results.begin(), step.results.end());
-    for (const Slot* argument : step.arguments) {
-      named.insert(argument);
-      if (const auto* list = std::get_if<Slot::List>(&argument->content)) {
-        named.insert(list->begin(), list->end());
-      }
-    }
-    std::copy_if(step.results.begin(), step.results.end(), std::back_inserter(step.shared),
-                 [&](const Slot* result) { return named.count(result) > 1; });
-  }
+  if (signature.has_out_tensors()) step.shared = shared_results(step.arguments, step.results);
   if (bound.returned >= 0) step.returned = &(*values_)[bound.returned];
   return step;
 }

@@ -121,7 +121,7 @@ void check_input(const Method& method, size_t index, const Value& given) {
     if (const auto exported = exported_scalar(method.values[id])) {
       check_scalar(method, id, *exported, given);
     }
-  } catch (const Error& error) {
+  } catch (const Error& error) {  // Not `at_place`, whose text every call would allocate.
     throw Error(format("input {} of {}: {}", index, method.name, error.cause()), error.remedy());
   }
 }

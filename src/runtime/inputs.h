@@ -1,3 +1,4 @@
+// Fits a caller's values to what a method takes.
 #pragma once
 
 #include <etlens/ops/slot.h>

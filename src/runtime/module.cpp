@@ -2,6 +2,27 @@
 #include <etlens/runtime/module.h>
 
 namespace etlens {
+namespace {
+
+std::string escaped_for_json(char c) {
+  const bool is_plain = static_cast<uint8_t>(c) >= ' ' && c != '"' && c != '\\';
+  return is_plain ? std::string(1, c) : format("\\u{:04x}", static_cast<int>(c));
+}
+
+// {"method": "forward", "hoisted": [0], "fused": [[2, 1]], "views": [3]}
+std::string fates_entry(const Executable& loaded) {
+  using enum Fate::Kind;
+  std::map<Fate::Kind, std::vector<std::string>> lists;
+  for (const auto& [index, fate] : loaded.fates()) {
+    lists[fate.kind].push_back(fate.kind == Fused ? format("[{},{}]", index, fate.into)
+                                                  : std::to_string(index));
+  }
+  return format(R"({{"method":"{}","hoisted":[{}],"fused":[{}],"views":[{}]}})",
+                join(loaded.method().name, "", escaped_for_json), join(lists[Hoisted], ","),
+                join(lists[Fused], ","), join(lists[View], ","));
+}
+
+}  // namespace
 
 Module::Module(Program program, RunOptions options, const std::vector<NamedData>& weights)
     : shared_(std::make_unique<Shared>()) {
@@ -23,25 +44,10 @@ Executable& Module::method(std::string_view name) {
   return *methods_.emplace(name, std::move(executable)).first->second;
 }
 
-// {"fates": [{"method": "forward", "hoisted": [0], "fused": [[2, 1]], "views": [3]}]}
 std::string Module::fates_json() const {
   const std::scoped_lock lock(shared_->loading);
-  const auto escaped = [](char c) {
-    const bool is_plain = static_cast<uint8_t>(c) >= ' ' && c != '"' && c != '\\';
-    return is_plain ? std::string(1, c) : format("\\u{:04x}", static_cast<int>(c));
-  };
-  return format(R"({{"fates":[{}]}})", join(methods_, ",", [&](const auto& method) {
-                  std::map<Fate::Kind, std::vector<std::string>> lists;
-                  for (const auto& [index, fate] : method.second->fates()) {
-                    lists[fate.kind].push_back(fate.kind == Fate::Kind::Fused
-                                                   ? format("[{},{}]", index, fate.into)
-                                                   : std::to_string(index));
-                  }
-                  return format(
-                      R"({{"method":"{}","hoisted":[{}],"fused":[{}],"views":[{}]}})",
-                      join(method.first, "", escaped), join(lists[Fate::Kind::Hoisted], ","),
-                      join(lists[Fate::Kind::Fused], ","), join(lists[Fate::Kind::View], ","));
-                }));
+  const auto entry = [](const auto& loaded) { return fates_entry(*loaded.second); };
+  return format(R"({{"fates":[{}]}})", join(methods_, ",", entry));
 }
 
 }  // namespace etlens

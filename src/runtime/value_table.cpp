@@ -6,6 +6,15 @@
 #include <etlens/runtime/value_table.h>
 
 namespace etlens {
+namespace {
+
+bool is_number_or_none(const Slot& slot) {
+  return std::visit(
+      []<class T>(const T&) { return std::is_arithmetic_v<T> || std::is_same_v<T, None>; },
+      slot.content);
+}
+
+}  // namespace
 
 ValueTable::ValueTable(const Method& method, const NamedData& named_data,
                        const ConstantOverrides& overrides)
@@ -36,8 +45,7 @@ ValueTable::ValueTable(const Method& method, const NamedData& named_data,
         [&](const TensorList& list) { list_of(list.items); },
         [](const std::vector<bool>&) {},  // Only backward operators take these.
         [&](const auto& literal) { slot.content = literal; });
-    const bool is_number = slot.content.index() <= 3;
-    if (is_variable[id] && is_number) initial_.emplace_back(id, slot);
+    if (is_variable[id] && is_number_or_none(slot)) initial_.emplace_back(id, slot);
   }
   for (const Instruction& instruction : method.instructions) {
     const auto* move = std::get_if<MoveCall>(&instruction);

@@ -103,13 +103,14 @@ class LayoutChooser {
 
   Dims best_order(const Task& task, size_t rank) {
     if (rank != 4) return identity_order(rank);
-    if (task.is("etlens::convolution.out")) return {0, 2, 3, 1};
+    const Dims channels_last = {0, 2, 3, 1};
+    if (task.is("etlens::convolution.out")) return channels_last;
     if (task.is("etlens::attention.out")) return {0, 2, 1, 3};  // Heads are joined next.
     if (!follows_layout(task)) return identity_order(rank);
     for (const ValueId argument : task.arguments) {
       for (const ValueId id : draft_.tensors_in(argument)) {
         const auto layout = layout_of(id);
-        if (layout && is_channels_last(*layout)) return {0, 2, 3, 1};
+        if (layout && is_channels_last(*layout)) return channels_last;
       }
     }
     return identity_order(rank);

@@ -1,5 +1,6 @@
 #include <etlens/core/overloaded.h>
 #include <etlens/ops/elements.h>
+#include <etlens/program/operands.h>
 #include <etlens/runtime/evaluate_instruction.h>
 #include <etlens/runtime/tuning/draft.h>
 
@@ -28,15 +29,13 @@ std::vector<ValueId> Draft::tensors_in(ValueId id) const {
 }
 
 bool Draft::is_known(ValueId id) const {
-  const auto all_known = [&](const std::vector<ValueId>& items) {
-    return std::all_of(items.begin(), items.end(),
-                       [&](ValueId item) { return item < 0 || !facts_[item].is_variable; });
-  };
-  return !facts_[id].is_variable &&
-         match(
-             method_.values[id], [&](const IntList& list) { return all_known(list.items); },
-             [&](const TensorList& list) { return all_known(list.items); },
-             [](const auto&) { return true; });
+  const auto varies = [&](ValueId item) { return item >= 0 && facts_[item].is_variable; };
+  const auto* items = listed_ids(method_.values[id]);
+  return !varies(id) && (items == nullptr || std::none_of(items->begin(), items->end(), varies));
+}
+
+bool Draft::is_absent(ValueId id) const {
+  return is_known(id) && std::holds_alternative<None>(method_.values[id]);
 }
 
 std::optional<double> Draft::known_number(ValueId id) const {
@@ -82,6 +81,10 @@ ValueId Draft::add_value(const Operand& known) {
   return static_cast<ValueId>(facts_.size()) - 1;
 }
 
+ValueId Draft::add_integers(const Dims& integers) {
+  return add_value(std::vector<int64_t>(integers.begin(), integers.end()));
+}
+
 ValueId Draft::add_tensor(DType dtype, const Dims& sizes) {
   method_.values.emplace_back(TensorSpec{dtype, sizes, identity_order(sizes.size())});
   facts_.push_back({.is_variable = true});
@@ -112,6 +115,10 @@ Task& Draft::insert(Task& before, std::string_view op, std::vector<ValueId> argu
                   {before.origin, &table_.at(op), std::move(arguments), std::move(results)});
 }
 
+void Draft::insert_reshape(Task& before, ValueId source, ValueId result) {
+  insert(before, kReshape, {source, add_integers(sizes(result))}, {result});
+}
+
 ValueId Draft::reshape(ValueId id, const Dims& new_sizes, Task& before) {
   while (producer(id) != nullptr && producer(id)->is(kReshape) && !is_mutable(id) &&
          !is_mutable(producer(id)->arguments[0])) {
@@ -119,8 +126,7 @@ ValueId Draft::reshape(ValueId id, const Dims& new_sizes, Task& before) {
   }
   if (sizes(id) == new_sizes && is_static(id)) return id;
   const ValueId result = add_tensor(spec(id).dtype, new_sizes);
-  insert(before, kReshape,
-         {id, add_value(std::vector<int64_t>(new_sizes.begin(), new_sizes.end()))}, {result});
+  insert_reshape(before, id, result);
   return result;
 }
 

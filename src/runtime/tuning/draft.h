@@ -59,6 +59,9 @@ class Draft {
   /// Whether it is known before the method runs: a constant, a literal, or a list of them.
   bool is_known(ValueId id) const;
 
+  /// Whether it is an optional argument that was left out.
+  bool is_absent(ValueId id) const;
+
   /// A known number, or the element of a constant of no dimensions.
   std::optional<double> known_number(ValueId id) const;
 
@@ -77,12 +80,16 @@ class Draft {
   // Changes.
 
   ValueId add_value(const Operand& known);
+  ValueId add_integers(const Dims& integers);
   ValueId add_tensor(DType dtype, const Dims& sizes);
   void make_constant(ValueId id, const Tensor& tensor);
 
   /// The new task runs during `before`'s instruction, and becomes the producer of `results`.
   Task& insert(Task& before, std::string_view op, std::vector<ValueId> arguments,
                std::vector<ValueId> results);
+
+  /// Likewise, a task that gives `source` the sizes of `result`.
+  void insert_reshape(Task& before, ValueId source, ValueId result);
 
   /// A static value in another shape, looking through earlier reshapes.
   ValueId reshape(ValueId id, const Dims& sizes, Task& before);

@@ -86,7 +86,8 @@ void Draft::import_instruction(int32_t index, const Instruction& instruction) {
     const Signature signature(op.signature);
     BoundCall bound = bind_call(method_, call, signature);
     if (signature.results == Signature::Results::Alias) {
-      return import_view(bound.results[0], bound.arguments[0], bound.arguments[1], index, true);
+      return import_view(bound.results[0], bound.arguments[0], bound.arguments[1], index,
+                         /*is_original=*/true);
     }
     // Only our own kernels are known to take any strides, and to do nothing but give results.
     const Operator* built_in = OperatorTable::built_in().find(op.name);
@@ -114,9 +115,7 @@ void Draft::import_views_of(ValueId base, int32_t origin) {
   while (auto entry = static_views_.extract(base)) {
     const ValueId view = entry.mapped();
     require(spec(view).dtype == spec(base).dtype, "value {} reinterprets value {}", view, base);
-    const Dims view_sizes = sizes(view);
-    import_view(view, base, add_value(std::vector<int64_t>(view_sizes.begin(), view_sizes.end())),
-                origin, false);
+    import_view(view, base, add_integers(sizes(view)), origin, /*is_original=*/false);
   }
 }
 

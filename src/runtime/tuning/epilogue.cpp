@@ -1,4 +1,3 @@
-#include <etlens/ops/elements.h>
 #include <etlens/runtime/tuning/epilogue.h>
 #include <etlens/runtime/tuning/spelled_activations.h>
 
@@ -47,9 +46,7 @@ class EpilogueAbsorber {
   // One number per channel: the constant's, or `fallback` for an absent one.
   std::optional<std::vector<double>> channel_numbers(ValueId id, int64_t channels,
                                                      double fallback) {
-    if (draft_.is_known(id) && std::holds_alternative<None>(draft_.operand(id))) {
-      return std::vector<double>(channels, fallback);
-    }
+    if (draft_.is_absent(id)) return std::vector<double>(channels, fallback);
     const Tensor* tensor = draft_.constant(id);
     if (tensor == nullptr || tensor->sizes != Dims{channels}) return std::nullopt;
     return tensor->to_doubles();
@@ -120,9 +117,8 @@ class EpilogueAbsorber {
     if (task.is("aten::hardtanh.out") || task.is("aten::clamp.out")) {
       for (size_t i = 0; i < 2; ++i) {
         const ValueId id = task.arguments[i + 1];
-        const bool is_open =
-            draft_.is_known(id) && std::holds_alternative<None>(draft_.operand(id));
-        bounds[i] = is_open ? (i == 0 ? -INFINITY : INFINITY) : draft_.known_number(id);
+        bounds[i] =
+            draft_.is_absent(id) ? (i == 0 ? -INFINITY : INFINITY) : draft_.known_number(id);
       }
     } else if (!task.is("aten::relu.out")) {
       return false;

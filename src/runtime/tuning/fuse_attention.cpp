@@ -151,7 +151,7 @@ class AttentionMatcher {
     const ValueId key = draft_.add_tensor(
         DType::Float32, {shape_[0], shape_[1], shape_[3], draft_.sizes(keys_across)[2]});
     draft_.insert(second, "aten::permute_copy.out",
-                  {keys_across, draft_.add_value(std::vector<int64_t>{0, 1, 3, 2})}, {key});
+                  {keys_across, draft_.add_integers({0, 1, 3, 2})}, {key});
 
     const Dims flat = draft_.sizes(second.result());
     const ValueId result =
@@ -160,9 +160,7 @@ class AttentionMatcher {
         second, "etlens::attention.out",
         {query, key, value, mask_ ? *mask_ : draft_.add_value(None()), draft_.add_value(scale_)},
         {result});
-    draft_.insert(second, kReshape,
-                  {result, draft_.add_value(std::vector<int64_t>(flat.begin(), flat.end()))},
-                  {second.result()});
+    draft_.insert_reshape(second, result, second.result());
     draft_.remove(second, {Fate::Kind::Fused, second.origin});
   }
 

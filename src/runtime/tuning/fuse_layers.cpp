@@ -8,6 +8,8 @@ namespace {
 
 using Integers = std::vector<int64_t>;
 
+constexpr ptrdiff_t kResidualPosition = 4;  // Among the arguments of either fused operator.
+
 class LayerFuser {
  public:
   explicit LayerFuser(Draft& draft) : draft_(draft) {}
@@ -58,23 +60,19 @@ class LayerFuser {
 
   // Replaces `task`. The fused operator works on `shape`, which may be a reshape of the result's.
   void replace(Task& task, std::string_view op, std::vector<ValueId> arguments,
-               size_t residual_position, const Epilogue& epilogue, const Dims& shape) {
+               const Epilogue& epilogue, const Dims& shape) {
     const ValueId residual = epilogue.residual ? draft_.reshape(*epilogue.residual, shape, task)
                                                : draft_.add_value(None());
-    arguments.insert(arguments.begin() + static_cast<ptrdiff_t>(residual_position), residual);
+    arguments.insert(arguments.begin() + kResidualPosition, residual);
     arguments.push_back(draft_.add_value(static_cast<int64_t>(epilogue.activation)));
     arguments.push_back(draft_.add_value(epilogue.min));
     arguments.push_back(draft_.add_value(epilogue.max));
 
-    const Dims sizes = draft_.sizes(task.result());
-    const ValueId result =
-        sizes == shape ? task.result() : draft_.add_tensor(DType::Float32, shape);
+    const ValueId result = draft_.sizes(task.result()) == shape
+                               ? task.result()
+                               : draft_.add_tensor(DType::Float32, shape);
     draft_.insert(task, op, std::move(arguments), {result});
-    if (result != task.result()) {
-      draft_.insert(task, kReshape,
-                    {result, draft_.add_value(Integers(sizes.begin(), sizes.end()))},
-                    {task.result()});
-    }
+    if (result != task.result()) draft_.insert_reshape(task, result, task.result());
     draft_.remove(task, {Fate::Kind::Fused, task.origin});
   }
 
@@ -100,7 +98,7 @@ class LayerFuser {
     replace(task, "etlens::linear.out",
             {input, draft_.add_value(packed_matrix(matrix)), draft_.add_value(matrix.sizes[1]),
              bias ? *bias : optional_value(epilogue.bias)},
-            4, epilogue, shape);
+            epilogue, shape);
   }
 
   void fold(const ChannelAffine& norm, Tensor& weight, std::optional<Tensor>& bias) {
@@ -153,16 +151,16 @@ class LayerFuser {
 
     std::optional<Tensor> bias;
     if (present(args[2])) bias = *weight_of(args[2]);
-    const Epilogue epilogue = absorb_epilogue(draft_, task, /*is_convolution=*/true, false);
+    const Epilogue epilogue =
+        absorb_epilogue(draft_, task, /*is_convolution=*/true, /*takes_bias=*/false);
     if (epilogue.batch_norm) fold(*epilogue.batch_norm, weight, bias);
     const Value packed =
         draft_.evaluate("etlens::pack_convolution.out", {weight, draft_.operand(args[8])})[0];
     replace(task, "etlens::convolution.out",
-            {input, draft_.add_value(std::get<Tensor>(packed)),
-             draft_.add_value(Integers(weight.sizes.begin(), weight.sizes.end())),
+            {input, draft_.add_value(std::get<Tensor>(packed)), draft_.add_integers(weight.sizes),
              optional_value(bias), draft_.add_value(*stride), draft_.add_value(*padding),
              draft_.add_value(*dilation), args[8]},
-            4, epilogue, shape);
+            epilogue, shape);
   }
 
   Draft& draft_;

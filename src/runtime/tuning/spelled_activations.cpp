@@ -25,7 +25,7 @@ class Trail {
     bool matches = is_next(op) && next_->arguments[0] == value_;
     for (size_t i = 1; matches && i < next_->arguments.size(); ++i) {
       const ValueId id = next_->arguments[i];
-      matches = i == index ? is_near(id, number) : std::holds_alternative<None>(draft_.operand(id));
+      matches = i == index ? is_near(id, number) : draft_.is_absent(id);
     }
     return step(matches);
   }

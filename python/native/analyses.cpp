@@ -11,10 +11,11 @@
 #include <etlens/views/comparison_view.h>
 #include <etlens/views/diagnosis_view.h>
 #include <etlens/views/diff_view.h>
-#include <etlens/views/memory_view.h>
+#include <etlens/views/plan_view.h>
 #include <etlens/views/program_view.h>
 #include <etlens/views/report/report.h>
 #include <etlens/views/size_view.h>
+#include <etlens/views/verification_view.h>
 
 #include "values.h"
 

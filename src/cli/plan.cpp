@@ -6,7 +6,7 @@
 #include <etlens/cli/plan_problem.h>
 #include <etlens/cli/shared_options.h>
 #include <etlens/formats/pte/pte_patcher.h>
-#include <etlens/views/memory_view.h>
+#include <etlens/views/plan_view.h>
 
 namespace etlens::cli {
 namespace {

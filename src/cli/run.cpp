@@ -15,8 +15,8 @@
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
-#include <etlens/runtime/inputs.h>
 #include <etlens/runtime/module.h>
+#include <etlens/runtime/random_inputs.h>
 #include <etlens/views/run_view.h>
 
 namespace etlens::cli {

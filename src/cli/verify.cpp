@@ -3,7 +3,7 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/views/memory_view.h>
+#include <etlens/views/verification_view.h>
 
 namespace etlens::cli {
 namespace {

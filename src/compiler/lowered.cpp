@@ -96,24 +96,6 @@ std::vector<Operand> to_operands(const Node& node, const Operator& op,
   return operands;
 }
 
-TensorType static_type(DType dtype, const Dims& sizes) {
-  TensorType type{dtype};
-  for (const int64_t size : sizes) type.sizes.push_back({size});
-  for (const int64_t stride : contiguous_strides(sizes)) type.strides.push_back({stride});
-  return type;
-}
-
-Dims largest_sizes(const TensorType& type) {
-  Dims sizes;
-  for (const SymbolicSize& size : type.sizes) sizes.push_back(size.value.value_or(0));
-  return sizes;
-}
-
-bool is_static(const TensorType& type) {
-  return std::all_of(type.sizes.begin(), type.sizes.end(),
-                     [](const SymbolicSize& size) { return size.is_static(); });
-}
-
 std::string add_constant(Model& model, std::string_view stem, const Tensor& tensor,
                          std::string_view target) {
   Graph& graph = model.exported.graph;

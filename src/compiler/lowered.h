@@ -8,6 +8,10 @@
 
 namespace etlens::compiler {
 
+/// The cause of the error for an operator that cannot be lowered at all.
+constexpr std::string_view kNoKernelOrRule =
+    "the stock runtime lacks it, and no decomposition is known";
+
 /// The table's entry for a node's operator, such as "aten.add.Tensor" or
 /// "executorch_prim.add.Scalar". Null if the stock runtime has none, or only one that works in
 /// place.
@@ -27,12 +31,6 @@ Operand to_operand(const Argument& argument, std::string_view parameter_type,
 /// A lowered node's inputs, as operands for its operator.
 std::vector<Operand> to_operands(const Node& node, const Operator& op,
                                  const std::function<Value(const std::string&)>& value_of);
-
-TensorType static_type(DType dtype, const Dims& sizes);
-
-/// The upper bounds, for a type of a lowered graph.
-Dims largest_sizes(const TensorType& type);
-bool is_static(const TensorType& type);
 
 /// Makes `tensor` a new input of the top graph, and returns its name, which starts with `stem`.
 /// Among the weights it is called `target`, which must be free, or else by that made-up name.

@@ -32,8 +32,9 @@ T load_unaligned(const void* address) {
   return value;
 }
 
+/// It asks whether each byte equals the next, which is far faster than a search.
 inline bool is_all_zeros(std::string_view bytes) {
-  return bytes.empty() || (bytes[0] == 0 && bytes.substr(1) == bytes.substr(0, bytes.size() - 1));
+  return bytes.empty() || (bytes[0] == 0 && bytes.starts_with(bytes.substr(1)));
 }
 
 /// Zeroed memory, aligned to a cache line.

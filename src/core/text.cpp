@@ -33,6 +33,11 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   return number;
 }
 
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (size_t at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {

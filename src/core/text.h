@@ -25,6 +25,9 @@ std::string byte_size(uint64_t bytes);
 /// The whole of `text` as a decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);
 
+/// Without the spaces at either end.
+std::string_view trimmed(std::string_view text);
+
 /// Views into `text`. Empty pieces are kept.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

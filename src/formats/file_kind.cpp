@@ -8,6 +8,7 @@
 #include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
+#include <etlens/formats/remedies.h>
 #include <etlens/formats/zip/zip_reader.h>
 
 namespace etlens {
@@ -32,7 +33,7 @@ FileKind kind_of(const File& file) {
   if (is_bpte(file.bytes)) return FileKind::Bundle;
   if (is_etdump(file.bytes)) return FileKind::Trace;
   if (!is_zip(file.bytes)) return FileKind::Unknown;
-  return in_file(file.name, "Copy the whole file again, or export it anew", [&] {
+  return in_file(file.name, kCopyOrExportAgain, [&] {
     ZipReader archive(file.bytes);
     if (archive.enter_folder_of(record_entries::kMarker)) return FileKind::Record;
     return archive.enter_folder_of(kPt2Marker) ? FileKind::Export : FileKind::Unknown;

@@ -11,10 +11,9 @@
 #include <etlens/core/dims.h>
 #include <etlens/core/error.h>
 #include <etlens/core/limits.h>
+#include <etlens/formats/remedies.h>
 
 namespace etlens {
-
-constexpr std::string_view kCopyOrExportAgain = "Copy the whole file again, or export it anew";
 
 /// The root table, or null unless everything that can be reached from it lies inside `bytes`.
 template <class Root>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <unordered_set>
 
 #include <etlens/core/text.h>
@@ -10,6 +11,24 @@ bool TensorType::admits(const Dims& actual_sizes) const {
                     [](const SymbolicSize& size, int64_t actual) {
                       return !size.is_static() || size.value == actual;
                     });
+}
+
+TensorType static_type(DType dtype, const Dims& sizes) {
+  TensorType type{dtype};
+  for (const int64_t size : sizes) type.sizes.push_back({size});
+  for (const int64_t stride : contiguous_strides(sizes)) type.strides.push_back({stride});
+  return type;
+}
+
+Dims largest_sizes(const TensorType& type) {
+  Dims sizes;
+  for (const SymbolicSize& size : type.sizes) sizes.push_back(size.value.value_or(0));
+  return sizes;
+}
+
+bool is_static(const TensorType& type) {
+  return std::all_of(type.sizes.begin(), type.sizes.end(),
+                     [](const SymbolicSize& size) { return size.is_static(); });
 }
 
 std::string to_string(const TensorType& type) {
@@ -88,6 +107,14 @@ bool is_made_up_target(std::string_view target) {
   return target.find('.') == std::string_view::npos &&
          (target.starts_with('_') || target.starts_with("lifted_tensor") ||
           target.find("_constant_") != std::string_view::npos);
+}
+
+std::vector<const Argument*> ExportedGraph::user_inputs() const {
+  std::vector<const Argument*> inputs;
+  for (size_t i = 0; i < input_roles.size(); ++i) {
+    if (input_roles[i].kind == PortRole::Kind::User) inputs.push_back(&graph.inputs.at(i));
+  }
+  return inputs;
 }
 
 std::set<std::string_view> ExportedGraph::changed_buffers() const {

@@ -35,6 +35,12 @@ struct TensorType {
   bool admits(const Dims& actual_sizes) const;
 };
 
+TensorType static_type(DType dtype, const Dims& sizes);
+bool is_static(const TensorType& type);
+
+/// In a lowered graph, the upper bounds. Before that, the sizes on the example inputs.
+Dims largest_sizes(const TensorType& type);
+
 /// "f32[s0, 3]".
 std::string to_string(const TensorType& type);
 
@@ -142,6 +148,9 @@ struct ExportedGraph {
   std::optional<TreeSpec> output_tree;
   std::map<std::string, SymbolRange> symbol_ranges;
   std::string schema_version;
+
+  /// The graph's inputs that a caller gives.
+  std::vector<const Argument*> user_inputs() const;
 
   /// The targets of the outputs with the role BufferMutation: the model's state.
   std::set<std::string_view> changed_buffers() const;

@@ -107,7 +107,7 @@ Executable::Executable(const Method& method, const NamedData& named_data, const 
   if (tracer_ != nullptr) {
     tracer_->set_method_name(method.name.c_str());
     tracer_->set_site({});
-    tracer_->begin_run("Default");
+    tracer_->begin_run(event_names::kLoadRun.data());
   }
   const TracedScope loading(tracer_, event_names::kLoadMethod);
   const TracedScope initializing(tracer_, event_names::kInit);

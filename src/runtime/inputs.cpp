@@ -1,5 +1,3 @@
-#include <random>
-
 #include <etlens/core/overloaded.h>
 #include <etlens/ops/elements.h>
 #include <etlens/ops/evaluate.h>
@@ -57,13 +55,6 @@ std::optional<Value> converted_scalar(const Value& given, const ValueSpec& spec)
   return scalar_as<int64_t>(*scalar);
 }
 
-std::optional<Value> exported_scalar(const ValueSpec& spec) {
-  if (const auto* flag = std::get_if<bool>(&spec)) return *flag;
-  if (const auto* integer = std::get_if<int64_t>(&spec)) return *integer;
-  if (const auto* real = std::get_if<double>(&spec)) return *real;
-  return std::nullopt;
-}
-
 bool is_used(const Method& method, ValueId id) {
   const auto has = [&](const std::vector<ValueId>& ids) {
     return std::find(ids.begin(), ids.end(), id) != ids.end();
@@ -96,6 +87,13 @@ void check_scalar(const Method& method, ValueId id, const Value& exported, const
 }
 
 }  // namespace
+
+std::optional<Value> exported_scalar(const ValueSpec& spec) {
+  if (const auto* flag = std::get_if<bool>(&spec)) return *flag;
+  if (const auto* integer = std::get_if<int64_t>(&spec)) return *integer;
+  if (const auto* real = std::get_if<double>(&spec)) return *real;
+  return std::nullopt;
+}
 
 void check_input_count(const Method& method, size_t count) {
   if (count == method.inputs.size()) return;
@@ -150,26 +148,6 @@ Value conformed(const Value& given, const ValueSpec& spec) {
   copy.strides = dense_strides(copy.sizes, wanted->dim_order);
   copy_elements(copy, tensor);
   return copy;
-}
-
-std::vector<Value> random_inputs(const Method& method, uint32_t seed) {
-  std::mt19937 random(seed);
-  std::normal_distribution<double> normal;
-  std::vector<Value> inputs;
-  for (const ValueId id : method.inputs) {
-    const TensorSpec* spec = method.tensor(id);
-    if (spec == nullptr) {
-      inputs.push_back(exported_scalar(method.values[id]).value_or(None()));
-      continue;
-    }
-    const Tensor tensor = Tensor::zeros(spec->dtype, spec->sizes);
-    for (int64_t i = 0, count = tensor.numel(); i < count; ++i) {
-      store(tensor, i,
-            is_floating(spec->dtype) ? normal(random) : static_cast<double>(random() % 2));
-    }
-    inputs.emplace_back(tensor);
-  }
-  return inputs;
 }
 
 }  // namespace etlens

@@ -11,14 +11,13 @@ namespace etlens {
 void check_input(const Method& method, size_t index, const Value& given);
 void check_input_count(const Method& method, size_t count);
 
+/// Nothing unless `spec` is a number or a string, whose value the export fixed.
+std::optional<Value> exported_scalar(const ValueSpec& spec);
+
 /// Copies a value that has passed `check_input` into its slot.
 void store_input(const Value& given, const ValueSpec& spec, Slot& slot);
 
 /// A copy with the kind, dtype and dimension order that `spec` has. Throws if it is too unlike it.
 Value conformed(const Value& given, const ValueSpec& spec);
-
-/// Inputs of the largest shapes that the method takes: normal floats, and integers of 0 or 1, which
-/// are valid as indices and as masks. Scalars keep the values that they were exported with.
-std::vector<Value> random_inputs(const Method& method, uint32_t seed);
 
 }  // namespace etlens

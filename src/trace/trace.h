@@ -17,6 +17,7 @@ namespace etlens {
 
 /// The names that ExecuTorch's runtime gives to its runs and events.
 namespace event_names {
+constexpr std::string_view kLoadRun = "Default";
 constexpr std::string_view kExecuteRun = "Execute";
 constexpr std::string_view kExecute = "Method::execute";
 constexpr std::string_view kStep = "Method::step";

@@ -3,8 +3,8 @@
 #include <map>
 
 #include <etlens/views/json_writer.h>
-#include <etlens/views/memory_view.h>
 #include <etlens/views/plain_text.h>
+#include <etlens/views/plan_view.h>
 
 namespace etlens {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include <etlens/views/json_writer.h>
-#include <etlens/views/memory_view.h>
 #include <etlens/views/plain_text.h>
+#include <etlens/views/verification_view.h>
 
 namespace etlens {
 namespace {

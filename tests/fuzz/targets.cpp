@@ -19,7 +19,7 @@
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/graph/symbolic.h>
 #include <etlens/planner/validator.h>
-#include <etlens/runtime/inputs.h>
+#include <etlens/runtime/random_inputs.h>
 #include <etlens/views/contents_view.h>
 #include <etlens/views/diagnosis_view.h>
 #include <etlens/views/export/export.h>

@@ -1,8 +1,8 @@
 #include <random>
 
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/runtime/inputs.h>
 #include <etlens/runtime/module.h>
+#include <etlens/runtime/random_inputs.h>
 
 #include "support/testing.h"
 

@@ -5,7 +5,7 @@
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/ops/elements.h>
 #include <etlens/runtime/evaluate_instruction.h>
-#include <etlens/runtime/inputs.h>
+#include <etlens/runtime/random_inputs.h>
 
 #include "support/method_builder.h"
 #include "support/testing.h"

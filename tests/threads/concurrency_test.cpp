@@ -6,7 +6,7 @@
 #include <etlens/api/recording.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/formats/etdump/etdump_reader.h>
-#include <etlens/runtime/inputs.h>
+#include <etlens/runtime/random_inputs.h>
 
 #include "support/testing.h"
 

@@ -93,9 +93,7 @@ MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
   if (compiled != nullptr && !compiled->delegates.empty()) {
     method.opener = std::make_unique<CallOpener>(build_, *compiled, *graph, evaluator_);
   }
-  method.has_state =
-      std::any_of(exported.output_roles.begin(), exported.output_roles.end(),
-                  [](const PortRole& role) { return role.kind == PortRole::Kind::BufferMutation; });
+  method.has_state = !exported.changed_buffers().empty();
   try {
     method.reference_outputs = record.reference_outputs(entry.name);
   } catch (const Error& error) {

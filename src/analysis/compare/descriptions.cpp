@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/compare/descriptions.h>
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/compiler/lowered.h>
 
 namespace etlens::comparing {
 namespace {
@@ -136,7 +137,7 @@ std::string failure_message(const Executed& failed, const std::string& obstacle)
 std::string skipping_note(const CheckedStep& checked) {
   const Node& node = checked.step->node();
   return format("{} was skipped, and its traced result used to go on: {}.", node.op,
-                checked.obstacle.starts_with("the stock runtime lacks")
+                checked.obstacle.starts_with(compiler::kNoKernelOrRule)
                     ? "etlens has no kernel for it"
                     : checked.obstacle);
 }

@@ -34,12 +34,7 @@ ValueSpec spec_of(const Argument& input, const ExportedGraph& exported, const Va
 }
 
 InputSet suited_set(InputSet set, const ExportedGraph& exported) {
-  std::vector<const Argument*> inputs;
-  for (size_t i = 0; i < exported.input_roles.size(); ++i) {
-    if (exported.input_roles[i].kind == PortRole::Kind::User) {
-      inputs.push_back(&exported.graph.inputs[i]);
-    }
-  }
+  const std::vector<const Argument*> inputs = exported.user_inputs();
   // A None has no file.
   while (!set.inputs.empty() && set.inputs.size() < inputs.size() &&
          inputs[set.inputs.size()]->get_if<ValueName>() == nullptr) {

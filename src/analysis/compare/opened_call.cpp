@@ -120,7 +120,7 @@ std::vector<Tensor> OpenedCall::weights_of(size_t index) const {
   const xnnpack::Layer& layer = blob_.layers[index];
   const std::vector<PlacedNode>& nodes = linked_[index].nodes;
   std::vector<Tensor> weights;
-  const bool has_filter = layer.inputs.size() == 3 && xnnpack::concatenated_count(layer.kind) == 0;
+  const bool has_filter = xnnpack::has_filter(layer);
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
     if (!layer.inputs[i] || !blob_.values[*layer.inputs[i]].constant) continue;
     weights.push_back(xnnpack::real_constant(blob_.values[*layer.inputs[i]], named_data_));

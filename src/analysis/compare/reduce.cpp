@@ -27,9 +27,7 @@ ExportedGraph graph_of_bad_nodes(const Reproduction& reproduction, std::vector<V
   const auto declare = [&](const Reproduction::NamedValue& named) {
     const auto* tensor = std::get_if<Tensor>(&named.value);
     return tensor != nullptr &&
-           graph.tensor_types
-               .emplace(named.name, compiler::static_type(tensor->dtype, tensor->sizes))
-               .second;
+           graph.tensor_types.emplace(named.name, static_type(tensor->dtype, tensor->sizes)).second;
   };
   for (const Reproduction::NamedValue& operand : reproduction.operands) {
     if (!declare(operand)) continue;
@@ -45,7 +43,7 @@ ExportedGraph graph_of_bad_nodes(const Reproduction& reproduction, std::vector<V
     for (Node::Input& input : node.inputs) freeze_numbers(input.argument, reproduction);
     for (const std::string_view name : value_names(node.outputs)) {
       const TensorType* type = placed.graph->type_of(name);
-      if (type != nullptr && compiler::is_static(*type)) graph.tensor_types.emplace(name, *type);
+      if (type != nullptr && is_static(*type)) graph.tensor_types.emplace(name, *type);
     }
   }
   // Where the reference fails too, nothing is expected.

@@ -10,13 +10,6 @@ namespace {
 // Beyond it, freeing a derivation would take too much stack.
 constexpr size_t kDeepestDerivation = 4000;
 
-bool is_mutated(const ExportedGraph& graph, std::string_view buffer) {
-  return std::any_of(graph.output_roles.begin(), graph.output_roles.end(),
-                     [&](const PortRole& role) {
-                       return role.kind == PortRole::Kind::BufferMutation && role.target == buffer;
-                     });
-}
-
 // All that a result takes over from its operands, whatever it is.
 Fact inherited_by(const Step& step) {
   Fact fact{.is_constant = !is_unrepeatable(step.node()), .producer = step.placed};
@@ -52,6 +45,7 @@ Replay::Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator)
 std::vector<Fact> Replay::graph_inputs() const {
   std::vector<Fact> facts;
   size_t user_inputs = 0;
+  const std::set<std::string_view> state = setup_.graph->changed_buffers();
   for (const PortRole& role : setup_.graph->input_roles) {
     Fact& fact = facts.emplace_back();
     if (role.kind == PortRole::Kind::User) {
@@ -61,7 +55,7 @@ std::vector<Fact> Replay::graph_inputs() const {
       continue;
     }
     const auto weight = setup_.weights->find(role.target);
-    const bool is_state = is_mutated(*setup_.graph, role.target);
+    const bool is_state = state.contains(role.target);
     if (const auto kept = setup_.state->buffers.find(role.target);
         kept != setup_.state->buffers.end()) {
       fact = kept->second;

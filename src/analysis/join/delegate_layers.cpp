@@ -88,7 +88,7 @@ void LayerLinker::add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
     if (folds) linked.nodes.push_back(*next);
     return folds;
   };
-  if (layer.inputs.size() == 3 && xnnpack::concatenated_count(layer.kind) == 0) {
+  if (xnnpack::has_filter(layer)) {
     fold_if([&](const Node& node) {
       if (!is_batch_norm(node)) return false;
       // One that no layer of this blob computes may still be another instruction's.

@@ -55,12 +55,7 @@ class EdgeCheck {
   }
 
   void pair_inputs() {
-    std::vector<const Argument*> inputs;
-    for (size_t i = 0; i < exported_.graph.inputs.size(); ++i) {
-      if (exported_.input_roles[i].kind == PortRole::Kind::User) {
-        inputs.push_back(&exported_.graph.inputs[i]);
-      }
-    }
+    const std::vector<const Argument*> inputs = exported_.user_inputs();
     for (size_t i = 0; i < inputs.size() && inputs.size() == method_.inputs.size(); ++i) {
       if (const auto* value = inputs[i]->get_if<ValueName>()) {
         pair({&exported_.graph, value->name}, method_.inputs[i]);

@@ -2,7 +2,6 @@
 
 #include <etlens/analysis/overview/sketch.h>
 #include <etlens/analysis/overview/work.h>
-#include <etlens/compiler/lowered.h>
 #include <etlens/graph/argument_text.h>
 
 namespace etlens {
@@ -39,10 +38,7 @@ class GraphSketcher {
   Sketch run() && {
     const Graph& graph = exported_.graph;
     Scope top{&graph};
-    std::set<std::string_view> state;
-    for (const PortRole& role : exported_.output_roles) {
-      if (role.kind == PortRole::Kind::BufferMutation) state.insert(role.target);
-    }
+    const std::set<std::string_view> state = exported_.changed_buffers();
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       const auto* input = graph.inputs[i].get_if<ValueName>();
       const PortRole& role = exported_.input_roles[i];
@@ -194,13 +190,13 @@ class GraphSketcher {
     for (const std::string_view name : operand_names(node)) {
       made.operand_bytes += result_of(name, scope).bytes;
       if (const TensorType* type = type_in(name, scope)) {
-        operands.push_back(compiler::largest_sizes(*type));
-        is_fixed &= compiler::is_static(*type);
+        operands.push_back(largest_sizes(*type));
+        is_fixed &= is_static(*type);
       }
     }
     const TensorType* type = type_in(made.results.front().name, scope);
-    if (type != nullptr && is_fixed && compiler::is_static(*type)) {
-      made.flops = flops_of(base_name_of_op(node.op), operands, compiler::largest_sizes(*type));
+    if (type != nullptr && is_fixed && is_static(*type)) {
+      made.flops = flops_of(base_name_of_op(node.op), operands, largest_sizes(*type));
     }
   }
 

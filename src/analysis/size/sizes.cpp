@@ -56,9 +56,7 @@ void add_structure_parts(std::vector<SizePart>& parts, RangeMap& ranges,
     }
   }
   for (const std::string_view gap : ranges.unclaimed()) {
-    // Each byte equals the next. This is far faster than a search, on gigabytes of padding.
-    const bool is_zeros = gap.empty() || (gap[0] == '\0' && gap.starts_with(gap.substr(1)));
-    totals[{is_zeros ? "padding" : "unexplained", ""}] += gap.size();
+    totals[{is_all_zeros(gap) ? "padding" : "unexplained", ""}] += gap.size();
   }
   for (const auto& [key, bytes] : totals) {
     parts.push_back(

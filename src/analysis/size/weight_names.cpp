@@ -17,20 +17,6 @@ bool restates_its_operand(const Node& node) {
                      [&](std::string_view prefix) { return op.starts_with(prefix); });
 }
 
-// The quantizer, the exporter and our compiler make up names such as "_frozen_param3", which say
-// nothing of where the weight belongs.
-bool is_made_up_name(std::string_view target) {
-  return target.find('.') == std::string_view::npos &&
-         (target.starts_with('_') || target.starts_with("lifted_tensor") ||
-          target.find("_constant_") != std::string_view::npos);
-}
-
-int64_t static_element_count(const TensorType& type) {
-  Dims sizes;
-  for (const SymbolicSize& size : type.sizes) sizes.push_back(size.value.value_or(0));
-  return element_count(sizes);
-}
-
 }  // namespace
 
 WeightName WeightName::of_path(const std::string& path) {
@@ -45,7 +31,7 @@ WeightNamer::WeightNamer(const ExportedGraph& exported) {
     const auto* value = graph.inputs[i].get_if<ValueName>();
     const TensorType* type = value != nullptr ? graph.type_of(value->name) : nullptr;
     if (type == nullptr || role.kind == PortRole::Kind::User || role.target.empty()) continue;
-    sources_[value->name] = {role.target, static_element_count(*type)};
+    sources_[value->name] = {role.target, element_count(largest_sizes(*type))};
   }
   for (const Node& node : graph.nodes) {
     if (!restates_its_operand(node)) continue;
@@ -72,7 +58,7 @@ std::vector<WeightName> WeightNamer::names_at(const Node& node,
                                     [&](const Source& source) { return source.elements == count; });
     if (found == candidates.end()) continue;
     const std::string target(found->target);
-    if (is_made_up_name(target)) {
+    if (is_made_up_target(target)) {
       name.tensor = module.empty() ? target : format("{}.{}", module, target);
     } else {
       name = WeightName::of_path(target);

@@ -89,15 +89,6 @@ Tensor real_constant(const BlobValue& value, const NamedData& named_data) {
   return real;
 }
 
-bool has_filter(const Layer& layer) {
-  return layer.inputs.size() == 3 && concatenated_count(layer.kind) == 0;
-}
-
-bool has_transposed_weights(const Layer& layer) {
-  constexpr uint32_t kTransposedWeights = 1;
-  return (layer.flags & kTransposedWeights) != 0;
-}
-
 int64_t group_count(const Blob& blob, const Layer& layer) {
   require(layer.inputs[0] && layer.inputs[1], "it lacks its input or its filter");
   const Dims& image = blob.values[*layer.inputs[0]].sizes;

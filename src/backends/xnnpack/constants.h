@@ -17,12 +17,6 @@ std::vector<double> scales_of(const BlobValue& value, const NamedData& named_dat
 /// A layer's filter, given in the blob's layout, in the one that PyTorch's operator takes.
 Tensor torch_filter(const Tensor& filter, const Blob& blob, const Layer& layer);
 
-/// Whether its inputs are an input, a filter and perhaps a bias.
-bool has_filter(const Layer& layer);
-
-/// Of a fully connected layer or a matrix product: whether its second input is transposed.
-bool has_transposed_weights(const Layer& layer);
-
 /// Of a convolution.
 int64_t group_count(const Blob& blob, const Layer& layer);
 

@@ -16,7 +16,7 @@ void GraphBuilder::add_input(size_t value, const Dims& sizes) {
   const std::string name = format("input_{}", model_.exported.input_roles.size());
   Graph& graph = model_.exported.graph;
   graph.inputs.push_back({ValueName{name}});
-  graph.tensor_types[name] = compiler::static_type(dtype_of(blob_.values[value].datatype), sizes);
+  graph.tensor_types[name] = static_type(dtype_of(blob_.values[value].datatype), sizes);
   model_.exported.input_roles.emplace_back();
   set_stored(value, {{ValueName{name}}, identity_order(sizes.size())});
 }

@@ -1,6 +1,7 @@
 #include <etlens/compiler/decompose/binding.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
+#include <etlens/compiler/lowered.h>
 #include <etlens/ops/elements.h>
 #include <etlens/ops/promotion.h>
 
@@ -83,9 +84,8 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
   }
   const Operator* entry = find_operator_(op);
   if (entry == nullptr) {
-    fail(fmt::runtime(depth_ > 0 ? "it needs {}, which the stock runtime lacks"
-                                 : "the stock runtime lacks it, and no decomposition is known"),
-         op);
+    require(depth_ == 0, "it needs {}, which the stock runtime lacks", op);
+    fail("{}", kNoKernelOrRule);
   }
   std::vector<DType> dtypes;
   for (const TensorType* type : declared) {

@@ -26,15 +26,10 @@ std::string cell_excerpt(std::string_view cell) {
   return format("\"{}{}\"", cell.substr(0, kLongest), cell.size() > kLongest ? "..." : "");
 }
 
-std::string_view without_padding(std::string_view cell) {
-  cell.remove_prefix(std::min(cell.find_first_not_of(' '), cell.size()));
-  return cell.substr(0, cell.find_last_not_of(' ') + 1);
-}
-
 std::vector<std::string> titles_from(DelimitedRow header) {
   std::vector<std::string>& titles = header.cells;
   for (std::string& title : titles) {
-    std::string plain(without_padding(title));
+    std::string plain(trimmed(title));
     for (char& c : plain) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
     if (std::count(kBufferTitles.begin(), kBufferTitles.end(), plain) > 0) title = plain;
   }
@@ -58,7 +53,7 @@ class NumberCells {
     const size_t column = column_titled(title, titles_);
     if (column == titles_.size()) return std::nullopt;
     std::string& cell = row_.cells[column];
-    std::string_view digits = without_padding(cell);
+    std::string_view digits = trimmed(cell);
     if (digits.empty()) return std::nullopt;
     // Not three zeros, which are a thousand in much of the world.
     for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {

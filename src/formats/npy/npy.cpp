@@ -26,16 +26,11 @@ constexpr std::array<std::pair<std::string_view, DType>, 15> kNpyTypes = {{
     {"V2", DType::BFloat16},
 }};
 
-std::string_view without_spaces(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
-
 // The header is a Python dict. This gives its text from the key's value on.
 std::string_view npy_field(std::string_view header, std::string_view key) {
   const size_t colon = header.find(':', header.find(key));
   require(colon != std::string_view::npos, "damaged: its header has no {}", key);
-  return without_spaces(header.substr(colon + 1));
+  return trimmed(header.substr(colon + 1));
 }
 
 // What lies between the first character and `closing`.
@@ -48,7 +43,7 @@ std::string_view enclosed(std::string_view text, char closing) {
 Dims npy_shape(std::string_view header) {
   Dims sizes;
   for (std::string_view item : split(enclosed(npy_field(header, "shape"), ')'), ',')) {
-    item = without_spaces(item);
+    item = trimmed(item);
     if (item.ends_with('L')) item.remove_suffix(1);  // Python 2.
     if (item.empty()) continue;
     const std::optional<int64_t> size = parse_integer(item);

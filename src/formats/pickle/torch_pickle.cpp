@@ -167,9 +167,7 @@ class TorchVocabulary final : public PickleVocabulary {
          [](TorchVocabulary&, const PickleArgs& args) {
            const JsonDocument meta(pickle_arg(args, 0).as<Bytes>("a tensor's type").text());
            const TensorType type = read_tensor_type(meta.root(), GraphDialect::ExecuTorch);
-           Dims sizes;
-           for (const SymbolicSize& size : type.sizes) sizes.push_back(size.value.value_or(0));
-           return PickleObject{Tensor::without_data(type.dtype, sizes)};
+           return PickleObject{Tensor::without_data(type.dtype, largest_sizes(type))};
          }},
     };
     const auto found = kBuilders.find(global);

@@ -44,4 +44,13 @@ std::string type_string(const BlobValue& value) {
   return format("{}{}", kNames[static_cast<size_t>(value.datatype)], to_string(value.sizes));
 }
 
+bool has_filter(const Layer& layer) {
+  return layer.inputs.size() == 3 && concatenated_count(layer.kind) == 0;
+}
+
+bool has_transposed_weights(const Layer& layer) {
+  constexpr uint32_t kTransposedWeights = 1;
+  return (layer.flags & kTransposedWeights) != 0;
+}
+
 }  // namespace etlens::xnnpack

@@ -70,6 +70,12 @@ struct Layer {
   std::optional<std::pair<float, float>> clamp;
 };
 
+/// Whether its inputs are an input, a filter and perhaps a bias.
+bool has_filter(const Layer& layer);
+
+/// Of a fully connected layer or a matrix product: whether its second input is transposed.
+bool has_transposed_weights(const Layer& layer);
+
 struct Blob {
   std::vector<BlobValue> values;
   std::vector<Layer> layers;  // In the order in which they run.

@@ -1,7 +1,6 @@
-// What `verify` and `plan` report.
+// What `verify` reports.
 #pragma once
 
-#include <etlens/analysis/memory/memory_plan.h>
 #include <etlens/analysis/memory/verify.h>
 #include <etlens/views/table.h>
 
@@ -10,11 +9,5 @@ namespace etlens {
 std::string verification_text(const Verification& verification, const Terminal& terminal);
 std::string verification_json(const Verification& verification);
 Table verification_table(const Verification& verification);
-
-std::string plan_text(const std::vector<MethodPlan>& methods, const Terminal& terminal);
-std::string plan_json(const std::vector<MethodPlan>& methods);
-
-/// A row for each tensor that is alive at a peak.
-Table plan_table(const std::vector<MethodPlan>& methods);
 
 }  // namespace etlens

@@ -1,19 +1,14 @@
 // Each analysis gives what its command prints: the JSON, and the text.
-#include <nanobind/stl/unique_ptr.h>
-
+#include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/compare/reduce.h>
 #include <etlens/analysis/diff/diff.h>
-#include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/pte/pte_patcher.h>
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/viewer/viewer.h>
 #include <etlens/views/comparison_view.h>
-#include <etlens/views/diagnosis_view.h>
 #include <etlens/views/diff_view.h>
 #include <etlens/views/plan_view.h>
 #include <etlens/views/program_view.h>
-#include <etlens/views/report/report.h>
 #include <etlens/views/size_view.h>
 #include <etlens/views/verification_view.h>
 
@@ -24,7 +19,6 @@ namespace {
 
 using namespace nb::literals;
 using Sources = std::vector<FileSource>;
-using Printed = std::pair<std::string, std::string>;
 
 InputFiles program_files(const Sources& sources) {
   return {sources, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights}};
@@ -112,24 +106,6 @@ std::pair<Printed, std::string> diff_files(const Sources& old_files, const Sourc
   return {{diff_json(diff), diff_text(diff, {})}, diff_markdown(diff)};
 }
 
-Overview overview_for(const CompareFiles::Request& request, const std::string& method,
-                      const std::string& title, const std::string& output) {
-  const CompareFiles files(request, CompareFiles::Needs::Anything);
-  if (!output.empty()) files.require_no_input_at(output);
-  Overview overview = overview_of_files(files, {method});
-  if (!title.empty()) overview.title = title;
-  return overview;
-}
-
-viewer::Shown show_in_explorer(const Overview& overview, const std::string& host,
-                               std::optional<uint16_t> port, bool reuse_server, bool open_browser,
-                               std::vector<std::string> server_command) {
-  viewer::ShowOptions options{host, host.empty() ? std::nullopt : port, reuse_server, open_browser};
-  if (port) options.local_ports = {*port, *port};  // Without a host, a server may be started there.
-  options.server_command = std::move(server_command);
-  return viewer::show(overview, options);
-}
-
 }  // namespace
 
 void bind_analyses(nb::module_& module) {
@@ -146,24 +122,6 @@ void bind_analyses(nb::module_& module) {
              "atol"_a.none(), "reduced_path"_a, WithoutGil());
   module.def("diff", &diff_files, "old"_a, "new"_a, "method"_a, "noise"_a.none(), "max_size"_a,
              "max_arena"_a, "max_latency"_a, WithoutGil());
-
-  nb::class_<viewer::Shown>(module, "Shown")
-      .def_ro("url", &viewer::Shown::url)
-      .def_prop_ro("has_server", [](const viewer::Shown& shown) { return shown.server != nullptr; })
-      .def("stop", [](viewer::Shown& shown) { shown.server.reset(); });
-
-  nb::class_<Overview>(module, "Overview")
-      .def_ro("title", &Overview::title)
-      .def("diagnosis",
-           [](const Overview& overview) {
-             return Printed(diagnosis_json(overview.diagnosis), diagnosis_text(overview, {}));
-           })
-      .def("html", &report_html, WithoutGil())
-      .def("show_report", &viewer::show_report, "open_browser"_a, WithoutGil())
-      .def("show_in_explorer", &show_in_explorer, "host"_a, "port"_a.none(), "reuse_server"_a,
-           "open_browser"_a, "server_command"_a, WithoutGil());
-  module.def("overview", &overview_for, "request"_a, "method"_a, "title"_a, "output"_a,
-             WithoutGil());
 }
 
 }  // namespace etlens::python

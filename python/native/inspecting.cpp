@@ -1,9 +1,10 @@
 // A trace's blocks and events, under the names that upstream's Inspector gives them.
-#include <etlens/analysis/compare/compare_files.h>
+#include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/inspect/module_time.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/analysis/inspect/unknown_module.h>
-#include <etlens/core/error.h>
+#include <etlens/api/input_files.h>
+#include <etlens/core/statistics.h>
 
 #include "values.h"
 
@@ -11,21 +12,6 @@ namespace etlens::python {
 namespace {
 
 using namespace nb::literals;
-
-// A file's text need not be UTF-8.
-nb::object decoded(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-}
-
-nb::object decoded_or_none(std::string_view text) {
-  return text.empty() ? nb::none() : decoded(text);
-}
-
-nb::list decoded_list(const std::vector<std::string>& texts) {
-  nb::list list;
-  for (const std::string& text : texts) list.append(decoded(text));
-  return list;
-}
 
 nb::object module_stack_of(const Origin& origin) {
   if (origin.modules.empty()) return nb::none();
@@ -146,14 +132,15 @@ class InspectedFiles {
   std::optional<double> module_time(const std::string& name) const {
     return time_in_module(inspection_, name);
   }
-  nb::object module_warning(const std::string& name) const {
+  nb::object unknown_module_warning(const std::string& name) const {
     return decoded_or_none(unknown_name_warning(inspection_, name));
   }
 
   nb::list blocks(bool as_torch) const {
     nb::list list;
-    for (const InspectedBlock& block : inspection_.blocks)
+    for (const InspectedBlock& block : inspection_.blocks) {
       list.append(block_fields(block, as_torch));
+    }
     return list;
   }
 
@@ -206,61 +193,9 @@ class InspectedFiles {
   std::vector<std::string> notes_;
 };
 
-// `graph_name` is that of another of the record's graphs, which then gives the references.
-Comparison compare_keeping_values(const CompareFiles& files, const std::string& method,
-                                  std::optional<size_t> call, const std::string& graph_name) {
-  CompareSources sources = files.sources();
-  std::optional<Model> other;
-  if (!graph_name.empty()) {
-    other = sources.subject.record->model({.name = "forward", .graph_name = graph_name});
-    other->file_name = graph_name;
-    sources.exported = &*other;
-  }
-  return compare(sources, {.method = method, .call = call, .keeps_values = true});
-}
-
-nb::dict paired_results(const CompareFiles::Request& request, const std::string& method,
-                        std::optional<size_t> call, const std::string& graph_name, bool as_torch) {
-  std::optional<CompareFiles> files;
-  Comparison comparison;
-  {
-    const nb::gil_scoped_release unlocked;
-    comparison = compare_keeping_values(files.emplace(request), method, call, graph_name);
-  }
-  nb::list rows;
-  for (const ComparedRow& row : comparison.rows) {
-    if (!row.values) continue;
-    rows.append(nb::make_tuple(decoded(row.where.node), row.where.debug_handle,
-                               row.where.instruction, object_from(row.values->reference, as_torch),
-                               object_from(row.values->actual, as_torch)));
-  }
-  nb::dict result;
-  result["rows"] = rows;
-  result["method"] = decoded(comparison.calls[comparison.call].method);
-  result["verdict"] = decoded(comparison.verdict);
-  result["notes"] = decoded_list(comparison.notes);
-  return result;
-}
-
 std::vector<double> sample_statistics(std::vector<double> samples) {
   const Distribution found = distribution_of(std::move(samples));
   return {found.p10, found.p50, found.p90, found.avg, found.min, found.max};
-}
-
-nb::dict deviation_fields(nb::handle reference, nb::handle actual) {
-  const std::optional<Tensor> wanted = as_tensor(value_from(reference));
-  const std::optional<Tensor> found = as_tensor(value_from(actual));
-  require(wanted && found, "only tensors and numbers can be compared");
-  Deviation deviation;
-  {
-    const nb::gil_scoped_release unlocked;
-    deviation = deviation_between(*wanted, *found);
-  }
-  nb::dict fields;
-  fields["snr"] = deviation.snr_db;
-  fields["mse"] = deviation.mse;
-  fields["cosine_similarity"] = deviation.cosine;
-  return fields;
 }
 
 }  // namespace
@@ -279,11 +214,8 @@ void bind_inspecting(nb::module_& module) {
       .def("graph_names", &InspectedFiles::graph_names)
       .def("disagreement", &InspectedFiles::disagreement, WithoutGil())
       .def("module_time", &InspectedFiles::module_time, "name"_a, WithoutGil())
-      .def("unknown_module_warning", &InspectedFiles::module_warning, "name"_a);
-  module.def("paired_results", &paired_results, "request"_a, "method"_a, "call"_a.none(),
-             "graph_name"_a, "as_torch"_a);
+      .def("unknown_module_warning", &InspectedFiles::unknown_module_warning, "name"_a);
   module.def("statistics", &sample_statistics, "samples"_a);
-  module.def("deviation", &deviation_fields, "reference"_a, "actual"_a);
 }
 
 }  // namespace etlens::python

@@ -33,5 +33,7 @@ NB_MODULE(_native, module) {
   python::bind_files(module);
   python::bind_running(module);
   python::bind_analyses(module);
+  python::bind_overviews(module);
   python::bind_inspecting(module);
+  python::bind_gaps(module);
 }

@@ -1,3 +1,4 @@
+// Loaded programs, and calls of their methods.
 #include <mutex>
 
 #include <etlens/analysis/inspect/method_attribution.h>

@@ -42,6 +42,11 @@ def is_exported_program(item: object) -> bool:
     return torch is not None and isinstance(item, torch.export.ExportedProgram)
 
 
+def is_etrecord(item: object) -> bool:
+    """By its name, so that upstream need not be imported."""
+    return type(item).__name__ == "ETRecord"
+
+
 def file_source(item: Any, name: str) -> FileSource:
     """A path, bytes, an ExportedProgram or an ETRecord. `name` is for one that has none."""
     if isinstance(item, str | os.PathLike):
@@ -56,7 +61,7 @@ def file_source(item: Any, name: str) -> FileSource:
         return file_written_by("model.pt2", lambda path: _save_export(item, path))
     if _is_manager(item) and not hasattr(item, "buffer"):
         return _files_of_manager(item)[0]
-    if type(item).__name__ == "ETRecord":
+    if is_etrecord(item):
         return file_written_by("model.etrecord", item.save)
     hint = (
         "Export it first, with torch.export.export" if hasattr(item, "forward") else "Pass a path"
@@ -80,6 +85,11 @@ def gather(items: Iterable[Any]) -> tuple[list[FileSource], list[FileSource]]:
         else:
             files.append(file_source(item, f"argument {len(files)}"))
     return files, values
+
+
+def without_kind(kind: str, sources: Iterable[FileSource]) -> list[FileSource]:
+    """Drops what objects brought along, such as a program's own trace. Paths stay."""
+    return [each for each in sources if isinstance(each, str) or each.kind != kind]
 
 
 def _is_manager(item: object) -> bool:

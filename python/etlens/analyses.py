@@ -1,22 +1,16 @@
-"""The commands `verify`, `size`, `plan`, `compare` and `diff`.
+"""The commands `verify`, `size`, `plan`, `compare`, `doctor` and `diff`.
 
 Each takes files as the command does: in any order, as paths or folders. It also takes bytes, a
 `Program` with its record and its trace, an ExportedProgram, and upstream's program managers.
 """
 
-import os
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable
+from typing import Any, Literal
 
 from etlens import _native
-from etlens._sources import FileSource, PathLike, file_source, gather, path_text
-from etlens._values import native_value
-from etlens.bundles import TestCase
+from etlens._requests import CallInputs, DebugBuffers, request_for
+from etlens._sources import FileSource, PathLike, gather, path_text, without_kind
 from etlens.results import Comparison, Diagnosis, Diff, Plan, Sizes, Verification, parse_result
-
-DebugBuffers: TypeAlias = PathLike | bytes | Sequence[PathLike | bytes]
-CallInputs: TypeAlias = PathLike | Sequence[Any] | TestCase
-"""A folder of input_<i>.npy, a flat list of inputs, or those with their expected outputs."""
 
 
 def verify(*files: Any, method: str | None = None) -> Verification:
@@ -119,32 +113,5 @@ def _build_files(build: Any) -> list[FileSource]:
     return gather(build if isinstance(build, list | tuple) else [build])[0]
 
 
-def request_for(
-    files: Iterable[Any],
-    values: DebugBuffers,
-    inputs: Iterable[CallInputs],
-    needs_values: bool = False,
-) -> _native.Request:
-    sources, buffers = gather(files)
-    named = [values] if isinstance(values, str | os.PathLike | bytes) else values
-    buffers += [file_source(item, "run.bin") for item in named]
-    if needs_values and not buffers:
-        sources = _without_own_traces(sources)  # The program is then run anew.
-    folders, sets = [], []
-    for item in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
-        if isinstance(item, str | os.PathLike):
-            folders.append(os.fspath(item))
-            continue
-        if not isinstance(item, list | tuple | TestCase):
-            raise _native.Error("`inputs` takes a list of inputs for each call, as in [[x, y]].")
-        case = item if isinstance(item, TestCase) else TestCase(item, [])
-        sets.append(([*map(native_value, case.inputs)], [*map(native_value, case.expected)]))
-    return _native.request(sources, buffers, folders, sets)
-
-
-def _without_own_traces(sources: Sequence[FileSource]) -> list[FileSource]:
-    return [each for each in sources if isinstance(each, str) or each.kind != "etdump"]
-
-
 def _program_files(files: Iterable[Any]) -> list[FileSource]:
-    return _without_own_traces(gather(files)[0])
+    return without_kind("etdump", gather(files)[0])

@@ -114,12 +114,11 @@ class Program:
         working = [each for each in self._methods.values() if each.instructions > 0]
         if name is None and "forward" not in self._methods and len(working) == 1:
             return working[0]
-        if (name or "forward") not in self._methods:
-            raise Error(
-                f"{self._runner.file.name}: it has no method called {name or 'forward'}. "
-                f"{offer_of_names(name or 'forward', self._methods)}"
-            )
-        return self._methods[name or "forward"]
+        name = name or "forward"
+        if name not in self._methods:
+            offer = offer_of_names(name, self._methods)
+            raise Error(f"{self._runner.file.name}: it has no method called {name}. {offer}")
+        return self._methods[name]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.method()(*args, **kwargs)

@@ -7,8 +7,8 @@ from typing import Any
 
 from etlens import _native
 from etlens._names import printable
+from etlens._requests import CallInputs, DebugBuffers, request_for
 from etlens._sources import PathLike, path_text
-from etlens.analyses import CallInputs, DebugBuffers, request_for
 
 
 class Report:

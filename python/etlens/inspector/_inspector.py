@@ -10,8 +10,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 from etlens import _native
 from etlens._names import offer_of_names
-from etlens._sources import HasFiles, PathLike
-from etlens.analyses import CallInputs, request_for
+from etlens._requests import CallInputs, request_for
+from etlens._sources import HasFiles, PathLike, is_etrecord
 from etlens.inspector import _gap, _loading
 from etlens.inspector._events import EventBlock, MetadataParser, TimeScale
 from etlens.inspector._metrics import Metric, metric_named
@@ -80,15 +80,9 @@ class Inspector:
             raise RuntimeError("Cycles convert only to cycles: set both time scales, or neither.")
         if min(run, test_case or 0) < 0:
             raise ValueError("`run` and `test_case` count from 0.")
-        records = [] if etrecord is None else [_loading.record_file(etrecord)]
-        files, self._values = _loading.trace_files(etdump_path, etdump_data)
-        if records:  # It takes the place of a program's own.
-            files = [each for each in files if isinstance(each, str) or each.kind != "etrecord"]
-        self._sources = files + records
-        if program is not None:
-            self._sources.append(_loading.existing_file(program, "model.pte"))
-        if debug_buffer_path is not None:
-            self._values = [_loading.existing_file(debug_buffer_path, "run.bin")]
+        self._sources, self._values = _loading.files_to_inspect(
+            etdump_path, etdump_data, etrecord, program, debug_buffer_path
+        )
         self._etrecord = etrecord
         self._method = method or ""
 
@@ -222,7 +216,7 @@ class Inspector:
         """
         if self._etrecord is None:
             return None
-        if type(self._etrecord).__name__ != "ETRecord":
+        if not is_etrecord(self._etrecord):
             if "executorch.devtools" not in sys.modules:
                 raise _native.Error("only upstream can load it. Import executorch.devtools first.")
             parse = sys.modules["executorch.devtools"].parse_etrecord

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from etlens._names import offer_of_names
 from etlens._native import Error, File
-from etlens._sources import FileSource, HasFiles, file_source
+from etlens._sources import FileSource, HasFiles, file_source, is_etrecord, without_kind
 from etlens.inspector._events import Event, EventBlock, MetadataParser, PerfData, TimeScale
 
 TimeConverter: TypeAlias = Callable[[Any, Any], float]
@@ -32,26 +32,41 @@ def time_scale(scale: Enum | str) -> TimeScale:
     return TimeScale(name)
 
 
-def existing_file(item: Any, name: str) -> FileSource:
+def files_to_inspect(
+    path: Any, data: bytes | None, record: Any, program: Any, debug_buffer: Any
+) -> tuple[list[FileSource], list[FileSource]]:
+    """A record or a debug buffer that is given takes the place of a traced program's own."""
+    records = [] if record is None else [_record_file(record)]
+    files, values = _trace_files(path, data)
+    if records:
+        files = without_kind("etrecord", files) + records
+    if program is not None:
+        files.append(_existing_file(program, "model.pte"))
+    if debug_buffer is not None:
+        values = [_existing_file(debug_buffer, "run.bin")]
+    return files, values
+
+
+def _existing_file(item: Any, name: str) -> FileSource:
     if isinstance(item, str | os.PathLike):
         os.stat(item)  # Callers catch FileNotFoundError.
     return file_source(item, name)
 
 
-def record_file(record: Any) -> FileSource:
-    if not isinstance(record, str | os.PathLike | bytes) and type(record).__name__ != "ETRecord":
+def _record_file(record: Any) -> FileSource:
+    if not isinstance(record, str | os.PathLike | bytes) and not is_etrecord(record):
         raise TypeError(f"etrecord takes a path or an ETRecord, not a {type(record).__name__}.")
-    return existing_file(record, "model.etrecord")
+    return _existing_file(record, "model.etrecord")
 
 
-def trace_files(path: Any, data: bytes | None) -> tuple[list[FileSource], list[FileSource]]:
+def _trace_files(path: Any, data: bytes | None) -> tuple[list[FileSource], list[FileSource]]:
     """The trace with whatever comes with it, and apart from those its debug buffer."""
     if (path is None) == (data is None):
         raise ValueError("Pass exactly one of etdump_path and etdump_data.")
     if data is not None:
         return [File("<etdump_data>", bytes(data))], []
     if not isinstance(path, HasFiles):
-        return [existing_file(path, "<etdump_path>")], []
+        return [_existing_file(path, "<etdump_path>")], []
     files, values = path._files()
     if not any(file.kind == "etdump" for file in files):
         raise Error("this program has no trace. Load or compile it with trace=True, and call it.")

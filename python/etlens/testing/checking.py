@@ -50,8 +50,8 @@ class _Trial:
             return _copies(tree_leaves(call(*args, **kwargs)))
 
     def difference(self, expected: Sequence[Any], actual: Sequence[Any]) -> str:
-        both = ([native_value(value) for value in values] for values in (expected, actual))
-        return _native.output_problem(next(both), next(both), self.rtol, self.atol)
+        wanted, found = ([*map(native_value, values)] for values in (expected, actual))
+        return _native.output_problem(wanted, found, self.rtol, self.atol)
 
 
 def check(

@@ -62,7 +62,6 @@ Case read_case(const Json& json) {
   }
   for (const Json& item : json["results"].items()) read.results.push_back(read_value(item));
   read.result_count = json["result_count"].as_int();
-  if (const auto tolerance = json.find("tolerance")) read.tolerance = tolerance->as_double();
   read.give_dtypes = json["give_dtypes"].as_bool();
   read.compare_values = json["compare_values"].as_bool();
   read.shape_from_values = json["shape_from_values"].as_bool();

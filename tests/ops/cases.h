@@ -16,7 +16,6 @@ struct Case {
   std::optional<std::string> refusal;  // PyTorch's message, if it raises.
   std::vector<Value> results;          // And then the arguments that were updated in place.
   size_t result_count = 0;
-  std::optional<double> tolerance;
   bool give_dtypes = false;
   bool compare_values = true;
   bool shape_from_values = false;

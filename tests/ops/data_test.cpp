@@ -11,7 +11,6 @@ namespace etlens {
 namespace {
 
 using testing::Each;
-using testing::ElementsAre;
 using IntegerList = std::vector<int64_t>;
 using OptionalTensors = std::vector<std::optional<Tensor>>;
 

@@ -6,7 +6,7 @@
 namespace etlens {
 namespace {
 
-double default_tolerance(DType dtype) {
+double tolerance_for(DType dtype) {
   if (dtype == DType::Float64) return 1e-11;
   if (dtype == DType::Float32) return 1e-5;
   if (dtype == DType::Float16) return 2e-3;
@@ -21,7 +21,7 @@ std::string difference(const Value& actual, const Value& expected, const Case& c
   if (!call.compare_values || same_bits(actual, expected)) return "";
   const auto* tensor = std::get_if<Tensor>(&expected);
   if (tensor == nullptr) return "the numbers differ in their type or their last digits";
-  const double tolerance = call.tolerance.value_or(default_tolerance(tensor->dtype));
+  const double tolerance = tolerance_for(tensor->dtype);
   const std::vector<double> ours = std::get<Tensor>(actual).to_doubles();
   const std::vector<double> theirs = tensor->to_doubles();
   for (size_t i = 0; i < ours.size(); ++i) {

@@ -88,7 +88,6 @@ def record(case: Case) -> dict[str, Any] | None:
         "arguments": arguments,
         "results": [encode(r.contiguous() if torch.is_tensor(r) else r) for r in results],
         "result_count": result_count,
-        "tolerance": case.tolerance,
         "give_dtypes": case.give_dtypes,
         "compare_values": case.compare_values,
         "shape_from_values": case.shape_from_values,

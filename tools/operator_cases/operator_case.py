@@ -13,7 +13,6 @@ class Case:
     raises: bool
     if_supported: bool
     give_dtypes: bool
-    tolerance: float | None
     compare_values: bool
     shape_from_values: bool
     reference: Callable[..., Any] | None
@@ -26,7 +25,6 @@ def case(
     raises: bool = False,
     if_supported: bool = False,
     give_dtypes: bool = False,
-    tolerance: float | None = None,
     compare_values: bool = True,
     shape_from_values: bool = False,
     reference: Callable[..., Any] | None = None,
@@ -39,7 +37,6 @@ def case(
     raises: PyTorch must refuse the call, and so must we.
     if_supported: leave the case out if PyTorch has no kernel for its dtypes.
     give_dtypes: only the `out` arguments say the results' dtypes, as for factories and casts.
-    tolerance: both relative and absolute. By default it suits each result's dtype.
     compare_values: false if only dtypes and shapes are defined, as for `empty` and `rand`.
     shape_from_values: the results' sizes cannot be inferred without the arguments' elements.
     reference: called with the same arguments, in place of the graph's overload.
@@ -51,7 +48,6 @@ def case(
         raises,
         if_supported,
         give_dtypes,
-        tolerance,
         compare_values,
         shape_from_values,
         reference,

@@ -42,11 +42,10 @@ def graph_overload(operator: str) -> Any:
 
 
 def describe(operator: str) -> dict[str, Any]:
-    """The schemas, and the parameters in the notation of our table's signatures."""
+    """The schema, and the parameters in the notation of our table's signatures."""
     program_overload, in_graph = overload_named(operator), graph_overload(operator)
     return {
         "schema": str(program_overload._schema),
-        "graph_schema": str(in_graph._schema) if in_graph else "",
         "graph_overload": in_graph._overloadname if in_graph else "",
         "parameters": [
             {

@@ -156,20 +156,5 @@ TEST_F(PteWriter, LeavesNoFileWhenItFails) {
   EXPECT_TRUE(has_no_files());
 }
 
-TEST(TreeSpecText, KeepsAClassAndItsContext) {
-  const std::string text =
-      R"([1, {"type": "my.Output", "context": "[\"logits\"]", "children_spec": )"
-      R"([{"type": null, "context": null, "children_spec": []}]}])";
-  EXPECT_EQ(tree_spec_json(parse_tree_spec(text).value()), text);
-}
-
-TEST(TreeSpecText, TurnsTheCompactFormIntoJson) {
-  const TreeSpec tree =
-      parse_tree_spec(tree_spec_json(parse_tree_spec("T2#1#2(L1#1($),D2#1#1('a':$,3:$))").value()))
-          .value();
-  EXPECT_EQ(to_string(tree, [](size_t leaf) { return std::to_string(leaf); }),
-            "([0], {'a': 1, 3: 2})");
-}
-
 }  // namespace
 }  // namespace etlens

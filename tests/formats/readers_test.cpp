@@ -5,7 +5,6 @@
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/formats/tree_spec_text.h>
 #include <etlens/program/structure.h>
 
 #include "support/testing.h"
@@ -55,15 +54,6 @@ TEST(Readers, ABundleAndItsRecordAgreeOnTheTestCases) {
 
 TEST(Readers, ALoneMethodKeepsItsRealName) {
   EXPECT_EQ(Record(fixture("models/encode_only/model.etrecord")).methods().at(0).name, "encode");
-}
-
-TEST(TreeSpecText, ReadsTheCompactEncoding) {
-  const auto letter = [](size_t leaf) { return std::string(1, static_cast<char>('a' + leaf)); };
-  EXPECT_EQ(call_string(parse_tree_spec("T2#2#1(T2#1#1($,L1#1($)),D1#1('k':$))").value(), letter),
-            "(a, [b], k=c)");
-  EXPECT_EQ(to_string(parse_tree_spec("D2#1#1(3:$,'x':C(Pair)1#1($))").value(), letter),
-            "{3: a, 'x': Pair(b)}");
-  EXPECT_FALSE(parse_tree_spec("T2#1#1($,"));
 }
 
 // Any outcome but an Error or a result, such as a sanitizer's report, ends the test program.

@@ -1,12 +1,11 @@
 #include "fuzz/seeds.h"
 
+#include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <set>
-#include <sstream>
 
+#include <etlens/core/file.h>
 #include <etlens/core/text.h>
-#include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/zip/zip_reader.h>
 

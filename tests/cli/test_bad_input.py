@@ -4,7 +4,8 @@ import itertools
 import shutil
 
 import pytest
-from harness import MODELS, edited_zip, etlens, real_files, refusal, short_name
+from harness import MODELS, etlens, real_files, refusal, short_name
+from zip_editor import edited_zip
 
 MLP = MODELS / "mlp"
 

@@ -1,12 +1,11 @@
 """The verdicts of `compare`: one culprit for each fault, and none for a sound run."""
 
-import json
-
 import numpy as np
 import pytest
 from comparing import (
-    FAULTS,
     answer_of,
+    assert_includes,
+    divergence_in_story,
     diverging,
     first_divergence,
     row_of,
@@ -14,17 +13,15 @@ from comparing import (
     statuses,
     trace_and_record,
     trace_here,
-    with_inputs,
 )
-from harness import CORPUS, MODELS, call_folders, real_files, short_name
+from fixture_calls import call_folders, with_inputs
+from harness import CORPUS, FAULTS, MODELS, UNSOUND_PLANS, real_files, short_name, story_of
 
 PLANTED = sorted(path.parent for path in FAULTS.glob("*/answer.json"))
 HARMLESS = [case for case in PLANTED if answer_of(case)["first_divergence"] is None]
 HARMFUL = [case for case in PLANTED if case not in HARMLESS]
 
-OVERWRITING = ("two_conds", "view_of_cond", "cond_overwrite", "edited_plan")
 UNLOGGABLE = ("f16_logged", "bf16_logged", "none_output")  # Upstream cannot trace their values.
-NODE_KEYS = ("node", "op", "debug_handle", "instruction", "module")
 
 
 def by_name(case):
@@ -33,12 +30,11 @@ def by_name(case):
 
 def right_node(case):
     """What the corpus says goes wrong first, or None."""
-    story = case / "case.json"
-    return json.loads(story.read_text())["right"].get("first_bad_node") if story.exists() else None
+    return story_of(case).get("first_bad_node")
 
 
 def is_sound(case):
-    names = (*OVERWRITING, *UNLOGGABLE, "nan", "bad_index")
+    names = (*UNSOUND_PLANS, *UNLOGGABLE, "nan", "bad_index")
     return case.name not in names and right_node(case) is None
 
 
@@ -48,10 +44,6 @@ SOUND = [
     if path.with_name("model.etrecord").exists() and is_sound(path.parent)
 ]
 CORPUS_FAULTS = [path.parent for path in sorted(CORPUS.glob("faults/*/case.json"))]
-
-
-def assert_includes(found, expected):
-    assert {key: found[key] for key in expected} == expected
 
 
 def test_the_planted_faults_are_real():
@@ -115,11 +107,8 @@ def test_the_faults_of_the_corpus_and_a_born_nan():
         right = right_node(case)
         if right is None or right["delegated"] or case.name == "bad_index":
             continue
-        expected = {key: right[key] for key in NODE_KEYS}
-        expected["source"] = "{file}:{line}".format(**right["source"])
-        expected["kind"] = {"nan_born": "nan", "inf_born": "inf"}.get(case.name, "value")
         for files in [case], trace_and_record(case):
-            assert_includes(first_divergence(*files), expected)
+            assert_includes(first_divergence(*files), divergence_in_story(case))
 
 
 @pytest.mark.parametrize(
@@ -134,7 +123,7 @@ def test_a_fault_inside_a_delegate_names_its_call(case):
     assert_includes(found, {"delegated": True, "instruction": instruction})
 
 
-@pytest.mark.parametrize("case", [c for n in OVERWRITING for c in real_files(n)], ids=short_name)
+@pytest.mark.parametrize("case", [c for n in UNSOUND_PLANS for c in real_files(n)], ids=short_name)
 def test_an_unsound_plan_is_the_cause(case):
     found = first_divergence(case, *with_inputs(call_folders(case)))
     assert found["cause"]["kind"] == "overwritten"

@@ -8,7 +8,6 @@ import shutil
 import numpy as np
 import pytest
 from comparing import (
-    FAULTS,
     answer_of,
     diverging,
     first_divergence,
@@ -16,9 +15,9 @@ from comparing import (
     statuses,
     trace_and_record,
     trace_here,
-    with_inputs,
 )
-from harness import MODELS, call_folders, etlens, etlens_json, refusal
+from fixture_calls import call_folders, with_inputs
+from harness import FAULTS, MODELS, etlens, etlens_json, refusal
 
 MLP = MODELS / "mlp"
 FIRST, MIDDLE = FAULTS / "wrong_first_weight", FAULTS / "wrong_middle_weight"

@@ -3,18 +3,16 @@ import shutil
 import zipfile
 
 import pytest
-from harness import (
-    MODELS,
+from fixture_calls import (
     assert_outputs_match,
     call_folders,
-    edited_zip,
-    etlens,
-    etlens_json,
-    real_files,
-    refusal,
-    short_name,
+    independent_calls,
+    tolerance_for,
+    with_inputs,
 )
+from harness import MODELS, etlens, etlens_json, real_files, refusal, short_name
 from upstream_runner import trace_on_upstream
+from zip_editor import edited_zip
 
 MLP = MODELS / "mlp"
 # The inputs of the first are bad, and the others' outputs are not their export's.
@@ -24,15 +22,10 @@ CASES = [
     for path in real_files("model.pt2")
     if not path.parent.name.startswith(NOT_COMPARABLE)
 ]
-STATEFUL = ("stateful", "kv_cache")
-
-
-def tolerance_for(case):
-    return 1e-2 if "16_logged" in case.name else 1e-4
 
 
 def assert_runs_right(program, case, folder, *flags):
-    calls = [word for call in call_folders(case) for word in ("--inputs", call)]
+    calls = with_inputs(call_folders(case))
     assert etlens("run", program, *calls, "--output-dir", folder, *flags).stderr == ""
     for number, call in enumerate(call_folders(case)):
         assert_outputs_match(folder / str(number), call, tolerance_for(case))
@@ -47,8 +40,7 @@ def test_gives_pytorchs_outputs_on_both_runtimes(case, level, tmp_path):
     assert_runs_right(program, case, tmp_path / "tuned")
     assert_runs_right(program, case, tmp_path / "faithful", "--mode", "faithful")
 
-    # The runner starts each call afresh.
-    for number, call in enumerate(call_folders(case)[: 1 if case.name in STATEFUL else None]):
+    for number, call in enumerate(independent_calls(case)):
         outputs = tmp_path / f"upstream_{number}"
         trace_on_upstream(case, tmp_path, "--output-dir", outputs, call=number, program=program)
         assert_outputs_match(outputs / "0", call, tolerance_for(case))

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 from dump_builder import run, span, write_dump
-from harness import MODELS, etlens, etlens_json, real_files, refusal, short_name
+from harness import FIXTURES, MODELS, etlens, etlens_json, real_files, refusal, short_name
 
-BUILDS = MODELS.parent / "builds"
+BUILDS = FIXTURES / "builds"
 BASE, INSERTED, WIDER, DELEGATED = (
     BUILDS / name for name in ("base", "inserted", "wider", "delegated")
 )

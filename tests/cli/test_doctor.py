@@ -6,10 +6,20 @@ import json
 import subprocess
 
 import pytest
-from harness import BUILD, CORPUS, MODELS, etlens, etlens_json, real_files, refusal, short_name
+from harness import (
+    BUILD,
+    CORPUS,
+    FAULTS,
+    FIXTURES,
+    MODELS,
+    etlens,
+    etlens_json,
+    real_files,
+    refusal,
+    short_name,
+)
 from pte_editor import PteEditor
 
-FIXTURES = MODELS.parent
 AILMENTS = FIXTURES / "ailments"
 
 
@@ -146,7 +156,7 @@ def test_compiling_is_the_cure_where_it_says_so(kind, case, tmp_path):
 
 
 def test_wrong_results_rank_above_any_saving():
-    found = kinds(FIXTURES / "faults" / "overwritten")
+    found = kinds(FAULTS / "overwritten")
     assert found[:2] == ["unsound_plan", "divergence"] and found[-1] == "values_logged"
 
 

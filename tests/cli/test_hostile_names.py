@@ -7,10 +7,9 @@ import re
 
 import pytest
 from every_command import TABULAR, outcome_of, run_every_command
-from harness import MODELS, etlens
+from harness import FIXTURES, MODELS, etlens
 from hostile_names import MARKUP, METHOD, hostile, hostile_copy
 
-FIXTURES = MODELS.parent
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 NUMBER = re.compile(r"[-+](inf|nan|[\d.]+(e[-+]?\d+)?)")
 

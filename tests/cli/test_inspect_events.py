@@ -3,10 +3,9 @@
 import struct
 
 import pytest
-from dump_builder import allocation, logged, run, span, tensor, write_dump
-from harness import MODELS, edited_zip, etlens, etlens_json, refusal
-
-FLOAT32 = 6
+from dump_builder import FLOAT32, allocation, logged, run, span, tensor, write_dump
+from harness import MODELS, etlens, etlens_json, refusal
+from zip_editor import edited_zip
 
 
 @pytest.fixture

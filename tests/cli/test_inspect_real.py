@@ -5,7 +5,8 @@ import json
 import zipfile
 
 import pytest
-from harness import MODELS, edited_zip, etlens, etlens_json, real_files, refusal, short_name
+from harness import MODELS, etlens, etlens_json, executions, real_files, refusal, short_name
+from zip_editor import edited_zip
 
 CORRUPT = ("f16_logged", "bf16_logged")
 TRACES = [path for path in real_files("*.etdp") if path.parent.name not in CORRUPT]
@@ -13,10 +14,6 @@ TRACES = [path for path in real_files("*.etdp") if path.parent.name not in CORRU
 
 def beside(path, *names):
     return [path.with_name(name) for name in names if path.with_name(name).exists()]
-
-
-def calls(*arguments):
-    return [x for x in etlens_json("inspect", *arguments)["blocks"] if x["name"] == "Execute"]
 
 
 def kernels(block):
@@ -71,7 +68,7 @@ def test_every_trace_opens_and_its_time_adds_up(trace):
 )
 def test_every_kernel_has_its_own_node_with_or_without_the_program(trace):
     def nodes(*names):
-        blocks = calls(trace, *beside(trace, *names))
+        blocks = executions(trace, *beside(trace, *names))
         return [(e["name"], e["node"], e["debug_handles"]) for b in blocks for e in kernels(b)]
 
     found = nodes("model.etrecord")
@@ -80,7 +77,7 @@ def test_every_kernel_has_its_own_node_with_or_without_the_program(trace):
 
 
 def test_nodes_that_share_a_handle_are_told_apart():
-    permute, addmm = kernels(calls(MODELS / "mlp")[0])[:2]
+    permute, addmm = kernels(executions(MODELS / "mlp")[0])[:2]
     assert permute["op_types"] == addmm["op_types"]
     assert (permute["node"], addmm["node"]) == ("aten_permute_copy_default", "aten_addmm_default")
     assert (addmm["module"], addmm["source"]) == ("layer1", "models.py:24")
@@ -89,14 +86,14 @@ def test_nodes_that_share_a_handle_are_told_apart():
 def test_branches_that_begin_alike_get_their_own_nodes():
     first, second = (
         next(e for e in kernels(block) if "sin" in e["name"])
-        for block in calls(MODELS / "cond/run.etdp", MODELS / "cond/model.etrecord")
+        for block in executions(MODELS / "cond/run.etdp", MODELS / "cond/model.etrecord")
     )
     assert first["op_types"] == second["op_types"] == ["aten.sin.default"]
     assert first["debug_handles"] < second["debug_handles"]
 
 
 def test_a_delegate_inside_a_branch_gets_its_nodes():
-    first = calls(MODELS / "cond_delegated/xnnpack")[0]
+    first = executions(MODELS / "cond_delegated/xnnpack")[0]
     (call,) = (event for event in first["events"] if event["name"] == "DELEGATE_CALL")
     assert call["op_types"][-2:] == ["aten.add.Tensor", "aten.sigmoid.default"]
 
@@ -104,8 +101,8 @@ def test_a_delegate_inside_a_branch_gets_its_nodes():
 @pytest.mark.parametrize("case", real_files("two_methods*"), ids=short_name)
 def test_mixed_methods_are_told_apart(case):
     for files in [case], [case / "run.etdp", case / "model.etrecord"]:
-        assert [block["method"] for block in calls(*files)] == ["encode", "decode"]
-    assert [block["method"] for block in calls(case, "--method", "decode")] == ["decode"]
+        assert [block["method"] for block in executions(*files)] == ["encode", "decode"]
+    assert [block["method"] for block in executions(case, "--method", "decode")] == ["decode"]
     assert "Choose one of: decode, encode" in refusal("inspect", case, "--method", "forward")
 
 
@@ -113,14 +110,14 @@ def test_a_record_works_without_its_maps_and_rezipped(tmp_path):
     case = MODELS / "transformer"
     dropped = dict.fromkeys(["debug_handle_map", "delegate_map"])
     record = edited_zip(case / "model.etrecord", tmp_path / "r", dropped, zipfile.ZIP_DEFLATED)
-    nodes = [event["node"] for event in kernels(calls(case / "run.etdp", record)[0])]
-    assert nodes == [event["node"] for event in kernels(calls(case)[0])]
+    nodes = [event["node"] for event in kernels(executions(case / "run.etdp", record)[0])]
+    assert nodes == [event["node"] for event in kernels(executions(case)[0])]
 
 
 def test_a_size_prefix_stripped_by_hand(tmp_path):
     trace = MODELS / "none_output/run.etdp"
     (tmp_path / "bare").write_bytes(trace.read_bytes()[4:])
-    assert calls(tmp_path / "bare") == calls(trace)
+    assert executions(tmp_path / "bare") == executions(trace)
 
 
 def test_a_module_total_matches_whole_names():
@@ -130,7 +127,7 @@ def test_a_module_total_matches_whole_names():
 
 def test_a_reference_applies_only_when_unique_or_given():
     def reference(case, *flags):
-        return calls(MODELS / case, *flags)[0]["outputs"][0]["reference"]
+        return executions(MODELS / case, *flags)[0]["outputs"][0]["reference"]
 
     assert reference("bundled") is None
     assert reference("bundled_once")["mse"] < 1e-10

@@ -7,7 +7,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import MODELS, assert_outputs_match, etlens, etlens_json, refusal
+from fixture_calls import assert_outputs_match
+from harness import FAULTS, MODELS, etlens, etlens_json, refusal
 from pte_editor import Table
 
 GAP = 1 << 32
@@ -44,15 +45,14 @@ class SparseFile:
     """Lets zipfile write holes."""
 
     def __init__(self, stream):
-        self.tell, self.seek, self.flush, self.stream = (
-            stream.tell,
-            stream.seek,
-            stream.flush,
-            stream,
-        )
+        self.stream = stream
+        self.tell, self.seek, self.flush = stream.tell, stream.seek, stream.flush
 
     def write(self, data):
-        self.stream.seek(len(data), 1) if data is ZEROS else self.stream.write(data)
+        if data is ZEROS:
+            self.stream.seek(len(data), 1)
+        else:
+            self.stream.write(data)
 
 
 def zip_with_gap(source, target):
@@ -109,7 +109,7 @@ def test_compiling_from_beyond_4_gib(name, tmp_path):
 
 def test_commands_that_read_every_byte(tmp_path):
     large, planned = tmp_path / "large.pte", tmp_path / "planned.pte"
-    case = MODELS.parent / "faults" / "overwritten"
+    case = FAULTS / "overwritten"
     small, call = case / "model.pte", case / "io" / "0"
     with_gap(small, large, in_base=True)
     sizes = [

@@ -9,8 +9,9 @@ import zipfile
 
 import flatbuffers
 import pytest
-from harness import BUILD, MODELS, edited_zip, etlens
+from harness import BUILD, MODELS, etlens
 from pte_editor import PteEditor
+from zip_editor import edited_zip, entries_of, with_entry
 
 MLP = MODELS / "mlp"
 GRAPH, WEIGHTS = "model/models/model.json", "model/data/weights/model_weights_config.json"
@@ -38,15 +39,8 @@ def capped_refusal(command, path, *options, env=None):
     return line
 
 
-def with_entry(source, target, name, content):
-    with zipfile.ZipFile(edited_zip(source, target, {name: None}), "a") as archive:
-        archive.writestr(name, content)
-    return target
-
-
 def entry(name):
-    with zipfile.ZipFile(MLP / "model.pt2") as archive:
-        return json.loads(archive.read(name))
+    return json.loads(entries_of(MLP / "model.pt2")[name])
 
 
 def compile_refusal(tmp_path, name, content):

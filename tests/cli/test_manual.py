@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from explorer import explorer_server
 from harness import BUILD, ROOT, etlens
 from manual import PAGES, code_blocks, lay_out_examples
 
@@ -48,12 +47,6 @@ def run_example(command, folder):
     assert result.returncode == status, result.stdout + result.stderr
     assert "warning:" not in result.stderr
     return result.stdout
-
-
-@pytest.fixture(scope="module")
-def server_port(tmp_path_factory):
-    with explorer_server(tmp_path_factory.mktemp("uploads")) as port:
-        yield port
 
 
 @pytest.mark.parametrize("command", shown_commands())

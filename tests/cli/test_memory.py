@@ -4,20 +4,13 @@ import json
 import shutil
 
 import pytest
-from harness import (
-    MODELS,
-    assert_outputs_match,
-    call_folders,
-    etlens,
-    etlens_json,
-    real_files,
-    short_name,
-)
+from fixture_calls import assert_outputs_match, call_folders, independent_calls, with_inputs
+from harness import MODELS, UNSOUND_PLANS, etlens, etlens_json, real_files, short_name
 from pte_editor import PteEditor
 from upstream_runner import trace_on_upstream
 
-UNSOUND = ("two_conds", "cond_overwrite", "edited_plan")
-SOUND = [path for path in real_files("*.pte") if path.parent.name not in (*UNSOUND, "view_of_cond")]
+OVERLAPPING = [name for name in UNSOUND_PLANS if name != "view_of_cond"]
+SOUND = [path for path in real_files("*.pte") if path.parent.name not in UNSOUND_PLANS]
 # Upstream's runtime cannot run these, or they are made to differ from PyTorch.
 NOT_COMPARABLE = (
     "nonzero",
@@ -69,8 +62,7 @@ def test_a_sound_program_raises_no_alarm_and_never_grows(program, tmp_path):
 def test_a_new_plan_gives_pytorchs_outputs_on_upstreams_runtime(case, tmp_path):
     etlens("plan", case / "model.pte", "-o", tmp_path / "new.pte")
     weights = [word for path in case.glob("*.ptd") for word in ("--weights", path)]
-    is_stateful = case.name in ("stateful", "kv_cache")  # The runner starts each call afresh.
-    for number, folder in enumerate(call_folders(case)[: 1 if is_stateful else None]):
+    for number, folder in enumerate(independent_calls(case)):
         flags = "--output-dir", tmp_path / str(number), *weights
         trace_on_upstream(case, tmp_path, *flags, call=number, program=tmp_path / "new.pte")
         assert_outputs_match(tmp_path / str(number) / "0", folder)
@@ -79,13 +71,13 @@ def test_a_new_plan_gives_pytorchs_outputs_on_upstreams_runtime(case, tmp_path):
 def test_state_survives_a_new_plan(tmp_path):
     for case in MODELS / "stateful", *real_files("kv_cache"):
         etlens("plan", case / "model.pte", "-o", tmp_path / "new.pte")
-        calls = [word for folder in call_folders(case) for word in ("--inputs", folder)]
+        calls = with_inputs(call_folders(case))
         etlens("run", tmp_path / "new.pte", "--mode", "faithful", *calls, "--output-dir", tmp_path)
         for number, folder in enumerate(call_folders(case)):
             assert_outputs_match(tmp_path / str(number), folder)
 
 
-@pytest.mark.parametrize("case", [c for n in UNSOUND for c in real_files(n)], ids=short_name)
+@pytest.mark.parametrize("case", [c for n in OVERLAPPING for c in real_files(n)], ids=short_name)
 def test_an_overwritten_value_is_named_and_repaired(case, tmp_path):
     first = etlens_json("verify", case, status=1)["problems"][0]
     assert first["kind"] == "overlap"

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from every_command import run_every_command
 from harness import MODELS, refusal
+from zip_editor import entries_of
 
 MLP = MODELS / "mlp"
 ARCHIVES = ("model.etrecord", "model.pt2")
@@ -55,8 +56,7 @@ class Pipe:
 
 
 def rezip(path, rename, method=zipfile.ZIP_DEFLATED, extras=lambda name: []):
-    with zipfile.ZipFile(path) as old:
-        entries = {rename(name): old.read(name) for name in reversed(old.namelist())}
+    entries = {rename(name): content for name, content in reversed(entries_of(path).items())}
     with path.open("wb") as stream, zipfile.ZipFile(Pipe(stream), "w", method) as new:
         new.comment = b"zipped again"
         for extra in sorted({extra for name in entries for extra in extras(name)}):

@@ -3,14 +3,18 @@ import shutil
 
 import numpy as np
 import pytest
+from fixture_calls import (
+    assert_outputs_match,
+    calls_by_method,
+    inputs_of,
+    tolerance_for,
+    with_inputs,
+)
 from harness import (
     MODELS,
-    ROOT,
-    assert_outputs_match,
-    call_folders,
+    UNSOUND_PLANS,
     etlens,
     etlens_json,
-    inputs_of,
     real_files,
     refusal,
     short_name,
@@ -18,9 +22,8 @@ from harness import (
 from upstream_runner import trace_on_upstream
 
 MLP = MODELS / "mlp"
-UNSOUND = ("two_conds", "view_of_cond", "cond_overwrite", "edited_plan")
 # These are made to fail, or to differ from PyTorch.
-FAULTY = (*UNSOUND, "bad_index", "wrong_layer_portable")
+FAULTY = (*UNSOUND_PLANS, "bad_index", "wrong_layer_portable")
 
 
 def is_undelegated(case):
@@ -38,23 +41,10 @@ SOUND = [
 ]
 
 
-def methods_of_calls(case):
-    described = json.loads(
-        next(p for p in case.glob("*.json") if p.stem != "inspector").read_text()
-    )
-    return described.get("right", described).get("method_of_call") or ["forward"] * 99
-
-
-def with_inputs(folders):
-    return [word for folder in folders for word in ("--inputs", folder)]
-
-
 @pytest.mark.parametrize("mode", ["tuned", "faithful", "plain"])
 @pytest.mark.parametrize("case", SOUND, ids=short_name)
 def test_gives_pytorchs_outputs(case, mode, tmp_path):
-    calls = list(zip(methods_of_calls(case), call_folders(case), strict=False))
-    for method in {method for method, _ in calls}:
-        folders = [folder for name, folder in calls if name == method]
+    for method, folders in calls_by_method(case).items():
         result = etlens(
             *("run", case / "model.pte", *case.glob("*.ptd"), "--method", method, "--mode", mode),
             *(*with_inputs(folders), "--output-dir", tmp_path / method, "--format", "json"),
@@ -62,11 +52,10 @@ def test_gives_pytorchs_outputs(case, mode, tmp_path):
         assert result.stderr == ""
         assert json.loads(result.stdout)["mode"] == ("tuned" if mode == "tuned" else "faithful")
         for number, folder in enumerate(folders):
-            tolerance = 1e-2 if "16_logged" in case.name else 1e-4
-            assert_outputs_match(tmp_path / method / str(number), folder, tolerance)
+            assert_outputs_match(tmp_path / method / str(number), folder, tolerance_for(case))
 
 
-@pytest.mark.parametrize("case", [c for n in UNSOUND for c in real_files(n)], ids=short_name)
+@pytest.mark.parametrize("case", [c for n in UNSOUND_PLANS for c in real_files(n)], ids=short_name)
 def test_an_unsound_plan_goes_wrong_as_on_upstreams_runtime(case, tmp_path):
     trace_on_upstream(case, tmp_path, "--output-dir", tmp_path / "theirs")
     result = etlens("run", case / "model.pte", "--inputs", case / "io/0", "--output-dir", tmp_path)
@@ -190,8 +179,3 @@ def test_a_bundle_of_ours_passes_and_fails(tmp_path):
     (wrong / "expected_0.npy").unlink()
     assert "expected_<i>.npy" in refusal("bundle", MLP, "--inputs", wrong, "-o", tmp_path / "no")
     assert not (tmp_path / "no").exists()
-
-
-def test_the_list_of_operators_is_current():
-    page = ROOT / "docs" / "operators.md"
-    assert page.read_text() == etlens("operators").stdout, f"run: etlens operators > {page}"

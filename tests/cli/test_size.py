@@ -4,12 +4,11 @@ import csv
 import io
 
 import pytest
-from harness import CORPUS, MODELS, etlens, etlens_json, refusal, short_name
+from harness import CORPUS, FIXTURES, MODELS, XNNPACK, etlens, etlens_json, refusal, short_name
 
-XNNPACK = MODELS.parent / "xnnpack"
 FILES = [
     path
-    for root in (MODELS.parent, CORPUS)
+    for root in (FIXTURES, CORPUS)
     for pattern in ("*.pte", "*.bpte", "*.ptd")
     for path in sorted(root.rglob(pattern))
 ]

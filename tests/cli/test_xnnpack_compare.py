@@ -1,31 +1,30 @@
 """`compare` inside XNNPACK calls."""
 
-import json
 import shutil
 
 import numpy as np
 import pytest
-from comparing import FAULTS, answer_of, diverging, first_divergence, sound, statuses, with_inputs
+from comparing import (
+    answer_of,
+    assert_includes,
+    divergence_in_story,
+    diverging,
+    first_divergence,
+    sound,
+    statuses,
+)
 from delegates import (
     MISPLACED_SOFTMAX,
     ODD_ROWS,
     OTHERS,
     OWN,
     WRONG_WEIGHTS,
-    XNNPACK,
-    calls_by_method,
     name_of,
     nodes_of,
     program_of,
 )
-from harness import CORPUS, call_folders, etlens, etlens_json
-
-NODE_KEYS = ("node", "op", "debug_handle", "instruction", "delegated", "module")
-
-
-def story_of(case):
-    story = case / "case.json"
-    return json.loads(story.read_text())["right"] if story.exists() else {}
+from fixture_calls import call_folders, calls_by_method, with_inputs
+from harness import CORPUS, FAULTS, XNNPACK, etlens, etlens_json, story_of
 
 
 def in_corpus(*names):
@@ -47,10 +46,6 @@ def trace_here(case, folder, *flags):
     files = "--trace", folder / "run.etdp", "--values", folder / "run.bin"
     etlens("run", *program_of(case), *flags, *files)
     return folder / "run.etdp"
-
-
-def assert_includes(found, expected):
-    assert {key: found[key] for key in expected} == expected
 
 
 @pytest.mark.parametrize("case", [c for c in SOUND if (c / "run.bin").exists()], ids=name_of)
@@ -122,13 +117,9 @@ def test_layers_before_a_fault_are_sound_and_those_after_it_downstream():
     "case", in_corpus("wrong_layer_xnnpack", "nan_in_delegate", "alpha_dropped"), ids=name_of
 )
 def test_a_fault_of_the_corpus_gives_its_node(case):
-    right = story_of(case)["first_bad_node"]
-    expected = {key: right[key] for key in NODE_KEYS}
-    expected["source"] = "{file}:{line}".format(**right["source"])
-    expected["kind"] = story_of(case).get("kind", "value")
     files = case / "model.pte", case / "model.etrecord"
     for evidence in [case / "run.etdp"], ["--inputs", case / "io/0"]:
-        assert_includes(first_divergence(*files, *evidence), expected)
+        assert_includes(first_divergence(*files, *evidence), divergence_in_story(case))
 
 
 @pytest.mark.parametrize("case", in_corpus("alpha_guarded"), ids=name_of)

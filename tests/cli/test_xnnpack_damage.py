@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 from comparing import trace_and_record
-from delegates import XNNPACK, BlobEditor, inner_events, instructions_of
-from harness import BUILD, MODELS, etlens, etlens_json, refusal
+from delegates import BlobEditor, inner_events, instructions_of
+from harness import BUILD, MODELS, XNNPACK, etlens, etlens_json, refusal
 
 CASE = MODELS / "partly_delegated/xnnpack"
 INPUTS = "--inputs", CASE.parent / "io/0"

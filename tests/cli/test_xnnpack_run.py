@@ -4,13 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from comparing import with_inputs
 from delegates import (
     ODD_ROWS,
     OTHERS,
     OWN,
-    XNNPACK,
-    calls_by_method,
     inner_events,
     instructions_of,
     name_of,
@@ -18,7 +15,8 @@ from delegates import (
     one_step,
     program_of,
 )
-from harness import CORPUS, ROOT, call_folders, etlens, etlens_json, refusal
+from fixture_calls import call_folders, calls_by_method, with_inputs
+from harness import CORPUS, ROOT, XNNPACK, etlens, etlens_json, refusal
 from upstream_runner import trace_on_upstream
 
 MODES = ["tuned", "faithful", "plain"]

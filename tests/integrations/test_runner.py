@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from harness import MODELS, etlens, etlens_json, io_folder, real_files, short_name
+from fixture_calls import io_folder
+from harness import MODELS, etlens, etlens_json, executions, real_files, short_name
 from upstream_runner import trace_on_upstream
 
 CASES = ["mlp", "mlp/xnnpack", "cnn/xnnpack", "transformer", "partly_delegated/xnnpack", "cond"]
@@ -12,7 +13,7 @@ CASES += ["map", "several_results", "channels_last", "containers", "stateful"]
 
 
 def first_call(*files):
-    return next(x for x in etlens_json("inspect", *files)["blocks"] if x["name"] == "Execute")
+    return executions(*files)[0]
 
 
 @pytest.mark.parametrize("case", [MODELS / name for name in CASES], ids=short_name)

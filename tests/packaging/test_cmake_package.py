@@ -3,7 +3,8 @@
 import shutil
 
 import pytest
-from harness import MODELS, ROOT, assert_outputs_match
+from fixture_calls import assert_outputs_match
+from harness import MODELS, ROOT
 from installing import VERSION, built_once, copy_of_tree, run
 
 MLP = MODELS / "mlp"

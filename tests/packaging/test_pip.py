@@ -10,7 +10,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from harness import MODELS, assert_outputs_match
+from fixture_calls import assert_outputs_match
+from harness import MODELS
 from installing import VERSION, built_once, copy_of_tree, run
 
 # ./dev puts the build's requirements, NumPy and pytest there.

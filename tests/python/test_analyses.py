@@ -7,8 +7,8 @@ import re
 import etlens
 import numpy as np
 import pytest
-from fixture_calls import FAULTS, assert_close, expected, inputs
-from harness import MODELS, etlens_json
+from fixture_calls import assert_close, expected, inputs
+from harness import FAULTS, FIXTURES, MODELS, etlens_json
 from harness import etlens as command
 
 MLP = MODELS / "mlp"
@@ -176,7 +176,7 @@ def test_a_report_displays_inline_in_a_sandbox():
 
 
 def test_the_doctor_gives_the_commands_findings():
-    case = MODELS.parent / "ailments" / "slow_fallback"
+    case = FIXTURES / "ailments" / "slow_fallback"
     diagnosis = etlens.doctor(case)
     top = diagnosis.findings[0]
     assert (top.kind, top.module) == ("undelegated_operator", "volume") and top.share > 0.5

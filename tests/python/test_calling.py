@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import etlens
 import numpy as np
 import pytest
-from fixture_calls import FAULTS, assert_close, expected, inputs
-from harness import MODELS
+from fixture_calls import assert_close, expected, inputs
+from harness import FAULTS, MODELS
 
 MLP = MODELS / "mlp"
 (X,), (Y,) = inputs("mlp"), expected("mlp")

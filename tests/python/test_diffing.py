@@ -2,10 +2,10 @@
 
 import etlens
 import pytest
-from harness import MODELS
+from harness import FIXTURES
 from harness import etlens as command
 
-BASE = MODELS.parent / "builds" / "base"
+BASE = FIXTURES / "builds" / "base"
 INSERTED = BASE.with_name("inserted")
 
 

@@ -9,12 +9,11 @@ import warnings
 import etlens
 import numpy as np
 import pytest
-from dump_builder import logged, run, span, tensor, write_dump
+from dump_builder import FLOAT32, logged, run, span, tensor, write_dump
 from etlens.inspector import Inspector, PerfData, TimeScale, compare_results
-from harness import MODELS
+from harness import FAULTS, MODELS
 
 MLP = MODELS / "mlp"
-FLOAT32 = 6
 
 
 def inspect(case, **options):
@@ -182,7 +181,7 @@ def test_a_name_that_matches_no_module_gives_zero_and_a_suggestion(given, meant)
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["middle", "L__self__middle"])
 def test_a_module_too_quick_for_the_clock_gives_a_true_zero(name):
-    case = MODELS.parent / "faults/wrong_delegated_weight"
+    case = FAULTS / "wrong_delegated_weight"
     inspector = inspect(case, program=case / "model.pte")
     assert inspector.find_total_for_module(name) == 0
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 import pytest
-from harness import MODELS, etlens, etlens_json, refusal
+from harness import FAULTS, MODELS, etlens, etlens_json, refusal
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 DELEGATED = MODELS / "partly_delegated" / "xnnpack"
-WRONG = MODELS.parent / "faults" / "wrong_middle_weight"
+WRONG = FAULTS / "wrong_middle_weight"
 CASES = ["transformer", "cnn/xnnpack", "nested_control", "map", "two_methods", "several_results"]
 
 

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from browser import chromium
-from explorer import PATIENCE_SECONDS, answers, dead_port, explorer_server, running, wait_until
-from harness import BUILD, MODELS, etlens, etlens_json, refusal
+from explorer import PATIENCE_SECONDS, answers, dead_port, running, wait_until
+from harness import BUILD, FAULTS, MODELS, etlens, etlens_json, refusal
 from playwright.sync_api import expect
 
-WRONG = MODELS.parent / "faults" / "wrong_middle_weight"
+WRONG = FAULTS / "wrong_middle_weight"
 
 
 @pytest.fixture
@@ -26,13 +26,6 @@ def port():
 def viewing(files, port, temporary_folder, *options):
     command = [BUILD / "etlens", "view", files, "--local-ports", port, "--no-browser", *options]
     return running(command, temporary_folder)
-
-
-@pytest.fixture(scope="module")
-def server_port(tmp_path_factory):
-    """Of a server that etlens did not start."""
-    with explorer_server(tmp_path_factory.mktemp("uploads")) as port:
-        yield port
 
 
 @pytest.fixture(scope="module")

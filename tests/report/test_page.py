@@ -6,10 +6,9 @@ import re
 
 import pytest
 from browser import chromium
-from harness import MODELS, etlens
+from harness import FAULTS, MODELS, XNNPACK, etlens
 from playwright.sync_api import expect
 
-FAULTS = MODELS.parent / "faults"
 FILES = ("model.pt2", "model.pte", "model.etrecord", "run.etdp")
 VIEWS = ("Graph", "Operators", "Timeline", "Memory", "Error", "Size", "Findings")
 DATA = re.compile(r'(?<=id="data">).*?(?=</script>)', re.DOTALL)
@@ -359,7 +358,7 @@ def test_the_policy_forbids_the_network(report):
 
 
 def test_the_treemap_shares_the_selection(report):
-    page = report(MODELS.parent / "xnnpack" / "tied_weights")
+    page = report(XNNPACK / "tied_weights")
     page.locator('[data-card="Program size"]').click()
     expect(page.locator(".caption:visible")).to_contain_text("second copies")
     tile = page.locator('.tile[data-module="conv"]').first

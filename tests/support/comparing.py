@@ -2,21 +2,29 @@
 
 import json
 
-from harness import MODELS, etlens, etlens_json
-
-FAULTS = MODELS.parent / "faults"
+from fixture_calls import with_inputs
+from harness import etlens, etlens_json, story_of
 
 
 def answer_of(case):
     return json.loads((case / "answer.json").read_text())
 
 
+def divergence_in_story(case):
+    """What `compare` should say of one of the corpus's faults."""
+    story = story_of(case)
+    node = story["first_bad_node"]
+    keys = "node", "op", "debug_handle", "instruction", "delegated", "module"
+    source = "{file}:{line}".format(**node["source"])
+    return {key: node[key] for key in keys} | {"source": source, "kind": story.get("kind", "value")}
+
+
+def assert_includes(found, expected):
+    assert {key: found[key] for key in expected} == expected
+
+
 def trace_and_record(case):
     return case / "run.etdp", case / "model.etrecord"
-
-
-def with_inputs(folders):
-    return [word for folder in folders for word in ("--inputs", folder)]
 
 
 def sound(*arguments):

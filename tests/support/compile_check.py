@@ -5,21 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from comparing import with_inputs
 from executorch.runtime import Runtime
+from fixture_calls import with_inputs
 from harness import etlens, etlens_json
+from model_zoo import Function
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map_only
 
 _CHANGED_INPUT = "changed input"
 
 
-class _Function(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
+def sample(*sizes, seed=0):
+    return torch.randn(sizes, generator=torch.Generator().manual_seed(seed))
 
 
 def _copies(inputs):
@@ -103,7 +99,7 @@ def check(
     reported by its place in the result, so a dict of results names its cases.
     """
     if not isinstance(module, torch.nn.Module):
-        module = _Function(module)
+        module = Function(module)
         dynamic_shapes = dynamic_shapes and (tuple(dynamic_shapes),)
     exported = torch.export.export(module, _copies(inputs), dynamic_shapes=dynamic_shapes)
     if decomposed:

@@ -1,20 +1,18 @@
 """What the tests of XNNPACK calls share: the programs that have one, and ways to damage them."""
 
-import json
 import struct
 
 import numpy as np
-from harness import MODELS, call_folders, etlens_json, real_files
+from harness import FAULTS, XNNPACK, etlens_json, executions, real_files
 from pte_editor import Table
 
-XNNPACK = MODELS.parent / "xnnpack"
 OWN = sorted(path.parent for path in XNNPACK.glob("*/answer.json"))
 WRONG_WEIGHTS = [case for case in OWN if case.name.startswith("wrong_")]
 ODD_ROWS = XNNPACK / "int4_odd_rows"  # Upstream's runtime gets it wrong.
 MISPLACED_SOFTMAX = XNNPACK / "softmax_after_conv"  # Its exporter gets this one wrong.
 OTHERS = [
     path.parent
-    for path in (*real_files("model.pte"), *sorted(MODELS.parent.glob("faults/*/model.pte")))
+    for path in (*real_files("model.pte"), *sorted(FAULTS.glob("*/model.pte")))
     if b"XnnpackBackend" in path.read_bytes()
 ]
 
@@ -27,25 +25,12 @@ def program_of(case):
     return [case / "model.pte", *case.glob("*.ptd")]
 
 
-def calls_by_method(case):
-    story = case / "case.json"
-    methods = json.loads(story.read_text())["right"]["method_of_call"] if story.exists() else None
-    calls = {}
-    for folder in call_folders(case):
-        calls.setdefault(methods[int(folder.name)] if methods else "forward", []).append(folder)
-    return calls
-
-
 def instructions_of(*files):
     return [each for m in etlens_json("show", *files)["methods"] for each in m["instructions"]]
 
 
 def nodes_of(*files):
     return [node for each in instructions_of(*files) for node in each.get("nodes", [])]
-
-
-def executions(*arguments):
-    return [x for x in etlens_json("inspect", *arguments)["blocks"] if x["name"] == "Execute"]
 
 
 def inner_events(*arguments):

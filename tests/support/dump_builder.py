@@ -2,6 +2,8 @@
 
 import flatbuffers
 
+FLOAT32 = 6  # The code of that dtype.
+
 # A table is a dict from slot to (kind, value). A kind is a scalar's name in the builder, or one of
 # "table", "tables", "text", "bytes" and "longs".
 

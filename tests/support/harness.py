@@ -3,15 +3,18 @@
 import json
 import os
 import subprocess
-import zipfile
 from pathlib import Path
-
-import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ETLENS_BUILD", ROOT / "build"))
-MODELS = ROOT / "tests" / "fixtures" / "models"
+FIXTURES = ROOT / "tests" / "fixtures"
+MODELS = FIXTURES / "models"
+FAULTS = FIXTURES / "faults"
+XNNPACK = FIXTURES / "xnnpack"
 CORPUS = ROOT.parent / "shared" / "corpus"  # More real files, on machines that have them.
+
+# The real cases whose memory plan gives wrong results.
+UNSOUND_PLANS = ("two_conds", "view_of_cond", "cond_overwrite", "edited_plan")
 
 
 def real_files(pattern):
@@ -21,6 +24,12 @@ def real_files(pattern):
 
 def short_name(path):
     return str(path).removeprefix(f"{MODELS}/").removeprefix(f"{CORPUS.parent}/")
+
+
+def story_of(case):
+    """The right answers for one of the corpus's faults. Other cases have none."""
+    story = case / "case.json"
+    return json.loads(story.read_text())["right"] if story.exists() else {}
 
 
 def environment_with(changes):
@@ -49,44 +58,14 @@ def etlens_json(*arguments, status=0):
     return json.loads(output, parse_constant=_refuse_constant)
 
 
+def executions(*arguments):
+    """The blocks of calls that `inspect` finds."""
+    return [x for x in etlens_json("inspect", *arguments)["blocks"] if x["name"] == "Execute"]
+
+
 def refusal(*arguments):
     """The one line with which the command fails."""
     result = etlens(*arguments, status=2)
     assert result.stdout == ""
     (line,) = result.stderr.splitlines()
     return line
-
-
-def edited_zip(source, target, changes, compression=zipfile.ZIP_STORED):
-    """A copy with the entries in `changes` replaced by JSON, or removed where that is None."""
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", compression) as new:
-        for name in old.namelist():
-            if name not in changes:
-                new.writestr(name, old.read(name))
-        for name, content in changes.items():
-            if content is not None:
-                new.writestr(name, json.dumps(content))
-    return target
-
-
-def io_folder(case):
-    """A delegated variant shares the inputs of the case above it."""
-    return (case.parent if case.name == "xnnpack" else case) / "io"
-
-
-def inputs_of(call_folder):
-    count = len(list(call_folder.glob("input_*.npy")))
-    return [call_folder / f"input_{index}.npy" for index in range(count)]
-
-
-def call_folders(case):
-    return sorted(io_folder(case).iterdir(), key=lambda folder: int(folder.name))
-
-
-def assert_outputs_match(output_folder, call_folder, tolerance=1e-4):
-    """Against eager PyTorch's, which the call's folder holds."""
-    expected = sorted(call_folder.glob("expected_*.npy"))
-    assert len(list(output_folder.glob("output_*.npy"))) == len(expected) > 0
-    for path in expected:
-        found = np.load(output_folder / path.name.replace("expected", "output"))
-        np.testing.assert_allclose(found, np.load(path), tolerance, tolerance, strict=True)

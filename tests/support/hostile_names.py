@@ -7,6 +7,8 @@ import shutil
 import struct
 import zipfile
 
+from zip_editor import entries_of
+
 MARKUP = "<u>"
 # These replace strings of FlatBuffers, and so are as long as those.
 METHOD = '=\x1b<u>"|'
@@ -57,11 +59,6 @@ def _pickled(text):
     return b"X" + struct.pack("<I", len(text.encode())) + text.encode()
 
 
-def _entries(source):
-    with zipfile.ZipFile(source) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
 def _zipped(entries):
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
@@ -72,7 +69,7 @@ def _zipped(entries):
 
 def _planted_entry(content, names, in_operators):
     if content.startswith(b"PK"):
-        entries = _entries(io.BytesIO(content))
+        entries = entries_of(io.BytesIO(content))
         (pickle,) = (name for name in entries if name.endswith("data.pkl"))
         for old, new in names.items():
             entries[pickle] = entries[pickle].replace(_pickled(old), _pickled(new))
@@ -87,7 +84,7 @@ def _planted_entry(content, names, in_operators):
 
 
 def _planted_archive(path, in_operators):
-    entries = _entries(path)
+    entries = entries_of(path)
     names = {"forward": METHOD} | ({"XnnpackBackend": BACKEND} if in_operators else {})
     for content in entries.values():
         if content.startswith(b'{"graph_module"'):

@@ -3,11 +3,10 @@
 import re
 import shutil
 
-from harness import MODELS, ROOT, etlens
+from harness import FAULTS, FIXTURES, MODELS, ROOT, etlens
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-_FIXTURES = MODELS.parent
 _TRANSFORMER = MODELS / "transformer"
 _FIXTURE_BY_NAME = {
     **{
@@ -29,16 +28,16 @@ _FIXTURE_BY_NAME = {
     "encoder.pt2": MODELS / "two_methods/encode.pt2",
     "decoder.pt2": MODELS / "two_methods/decode.pt2",
     "two_conds.pte": MODELS / "two_conds/model.pte",
-    "bad": _FIXTURES / "faults/wrong_middle_weight",
-    "float.pt2": _FIXTURES / "faults/int8/model.pt2",
-    "int8.etrecord": _FIXTURES / "faults/int8/model.etrecord",
-    "int8.etdp": _FIXTURES / "faults/int8/run.etdp",
-    "int8.bin": _FIXTURES / "faults/int8/run.bin",
-    "slow": _FIXTURES / "ailments/slow_fallback",
-    "old": _FIXTURES / "builds/base",
-    "new": _FIXTURES / "builds/inserted",
-    "old.pte": _FIXTURES / "builds/base/model.pte",
-    "new.pte": _FIXTURES / "builds/inserted/model.pte",
+    "bad": FAULTS / "wrong_middle_weight",
+    "float.pt2": FAULTS / "int8/model.pt2",
+    "int8.etrecord": FAULTS / "int8/model.etrecord",
+    "int8.etdp": FAULTS / "int8/run.etdp",
+    "int8.bin": FAULTS / "int8/run.bin",
+    "slow": FIXTURES / "ailments/slow_fallback",
+    "old": FIXTURES / "builds/base",
+    "new": FIXTURES / "builds/inserted",
+    "old.pte": FIXTURES / "builds/base/model.pte",
+    "new.pte": FIXTURES / "builds/inserted/model.pte",
 }
 
 

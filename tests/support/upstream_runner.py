@@ -2,7 +2,8 @@
 
 import subprocess
 
-from harness import BUILD, inputs_of, io_folder
+from fixture_calls import inputs_of, io_folder
+from harness import BUILD
 
 
 def trace_on_upstream(case, folder, *flags, call=0, status=0, program=None):

@@ -2,16 +2,12 @@
 
 import pytest
 import torch
-from compile_check import check
+from compile_check import check, sample
 from torch._higher_order_ops import map as map_rows
 from torch._higher_order_ops import scan, while_loop
 from torch.export import Dim
 
 ROWS = Dim("rows", min=2, max=6)
-
-
-def sample(*sizes, seed=0):
-    return torch.randn(sizes, generator=torch.Generator().manual_seed(seed))
 
 
 # Each of these wraps a function that keeps its argument's shape in another such function.

@@ -57,11 +57,6 @@ def tokens(length):
     return torch.randint(WORDS, (2, length)), mask
 
 
-@pytest.fixture(autouse=True)
-def seed():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize("make", [bert, gpt2, llama, mixtral, t5])
 def test_as_exported(make):
     check(make(), *tokens(7), more_inputs=[tokens(7)])

@@ -11,11 +11,6 @@ from torchao.quantization.pt2e import quantize_pt2e
 both_forms = pytest.mark.parametrize("decomposed", [False, True], ids=["whole", "decomposed"])
 
 
-@pytest.fixture(autouse=True)
-def _seed():
-    torch.manual_seed(0)
-
-
 class Layers(nn.Module):
     """Gives the same inputs to each of its layers, which may be functions."""
 

@@ -3,12 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from compile_check import check
+from compile_check import check, sample
 from torch.export import Dim
-
-
-def sample(*sizes, seed=0):
-    return torch.randn(sizes, generator=torch.Generator().manual_seed(seed))
 
 
 def each_on_a_copy(edits):

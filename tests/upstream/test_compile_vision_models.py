@@ -85,12 +85,10 @@ def with_lively_weights(model):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_classifier(name):
-    torch.manual_seed(0)
     check(with_lively_weights(MODELS[name]()), torch.randn(2, 3, 32, 32))
 
 
 def test_unet_of_dynamic_size():
-    torch.manual_seed(0)
     sizes = {2: 2 * Dim("rows", min=2, max=12), 3: 2 * Dim("columns", min=2, max=12)}
     check(
         with_lively_weights(UNet()),

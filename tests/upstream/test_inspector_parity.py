@@ -12,7 +12,7 @@ from dump_builder import run, span, write_dump
 from executorch.devtools import inspector as upstream
 from executorch.devtools import parse_etrecord
 from executorch.devtools.inspector.numerical_comparator import L1Comparator
-from harness import CORPUS, MODELS, short_name
+from harness import CORPUS, FAULTS, MODELS, short_name
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -137,7 +137,7 @@ def test_reference_outputs():
 
 @pytest.mark.parametrize("distance", ["MSE", "L1", L1Comparator()], ids=["MSE", "L1", "object"])
 def test_the_same_gaps(distance):
-    case = MODELS.parent / "faults/wrong_middle_weight"
+    case = FAULTS / "wrong_middle_weight"
     record = parse_etrecord(str(case / "model.etrecord"))
     record.update_representative_inputs([torch.from_numpy(np.load(case / "io/0/input_0.npy"))])
     ours, theirs = (

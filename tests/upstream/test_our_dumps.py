@@ -3,7 +3,7 @@
 import pytest
 import torch
 from executorch.devtools import Inspector
-from harness import MODELS, short_name
+from harness import MODELS, etlens, short_name
 from upstream_runner import trace_on_upstream
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -34,6 +34,14 @@ def assert_same_events(ours, theirs):
 )
 def test_it_shows_the_same_events_as_for_its_own(case, tmp_path):
     trace_on_upstream(case, tmp_path, "--repeat", 3)
+    assert_same_events(blocks_in(tmp_path, case), blocks_in(case, case))
+
+
+@pytest.mark.parametrize("name", ["mlp", "transformer", "several_results", "map"])
+def test_it_reads_the_trace_of_our_runtime(name, tmp_path):
+    case = MODELS / name
+    files = "--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"
+    etlens("run", case / "model.pte", "--inputs", case / "io/0", "--repeat", 2, *files)
     assert_same_events(blocks_in(tmp_path, case), blocks_in(case, case))
 
 

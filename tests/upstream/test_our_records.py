@@ -8,7 +8,8 @@ import torch
 from executorch.devtools import Inspector, parse_etrecord
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.extension.pybindings.portable_lib import _load_for_executorch
-from harness import MODELS, call_folders, etlens, inputs_of
+from fixture_calls import call_folders, inputs_of
+from harness import MODELS, etlens
 from torch.export import Dim
 from torch.utils._pytree import tree_leaves
 from upstream_runner import trace_on_upstream

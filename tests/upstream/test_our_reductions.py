@@ -1,10 +1,10 @@
 """Upstream's runtime runs what `etlens compare --reduce` writes."""
 
 import pytest
-from comparing import FAULTS, trace_and_record
+from comparing import trace_and_record
 from delegates import WRONG_WEIGHTS, name_of, nodes_of
 from executorch.extension.pybindings import portable_lib
-from harness import MODELS, etlens, etlens_json
+from harness import FAULTS, MODELS, etlens, etlens_json
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -13,11 +13,6 @@ from torch.export import Dim
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def eager_inputs(*example, **options):
     """The input sets that `check` tries."""
     seen = []
@@ -170,22 +165,3 @@ def test_a_wrong_program_is_named_by_its_operator(monkeypatch, tmp_path):
 def test_what_comes_before_a_departure_is_not_blamed(before, tmp_path):
     message = mismatch(nn.Sequential(before(), TwoFaced()).eval(), randn(1, 3, 4), tmp_path)
     assert "operator is sin (aten.sin.default) in 1 " in message, message
-
-
-def test_an_infinity_cast_to_an_integer_counts_unless_it_is_dropped():
-    class Buckets(torch.nn.Module):
-        def __init__(self, is_guarded):
-            super().__init__()
-            self.is_guarded = is_guarded
-
-        def forward(self, x):
-            bucket = x.log().long() + 1
-            return torch.where(x < 1, 0, bucket) if self.is_guarded else bucket
-
-    def first_bad(is_guarded):
-        x = torch.tensor([0.0, 3.0, 30.0])
-        program = etlens.compile(torch.export.export(Buckets(is_guarded), (x,)))
-        return etlens.compare(program, inputs=[(x,)]).first_divergence
-
-    assert first_bad(is_guarded=True) is None
-    assert first_bad(is_guarded=False).op == "aten.log.default"

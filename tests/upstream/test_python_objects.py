@@ -10,7 +10,7 @@ import pytest
 import torch
 from executorch import exir
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from explorer import explorer_server, uploaded_graphs
+from explorer import uploaded_graphs
 from model_zoo import Function, fixture_models
 from torch import randn
 from torch.testing import assert_close
@@ -115,6 +115,25 @@ def test_a_module_must_be_exported_first():
         etlens.compile(fixture_models.Mlp())
 
 
+def test_an_infinity_cast_to_an_integer_counts_unless_it_is_dropped():
+    class Buckets(torch.nn.Module):
+        def __init__(self, is_guarded):
+            super().__init__()
+            self.is_guarded = is_guarded
+
+        def forward(self, x):
+            bucket = x.log().long() + 1
+            return torch.where(x < 1, 0, bucket) if self.is_guarded else bucket
+
+    def first_bad(is_guarded):
+        x = torch.tensor([0.0, 3.0, 30.0])
+        program = etlens.compile(torch.export.export(Buckets(is_guarded), (x,)))
+        return etlens.compare(program, inputs=[(x,)]).first_divergence
+
+    assert first_bad(is_guarded=True) is None
+    assert first_bad(is_guarded=False).op == "aten.log.default"
+
+
 X = randn(2, 8)
 MODEL = fixture_models.PartlyDelegated().eval()
 
@@ -143,12 +162,6 @@ SUBJECTS = {
     "delegated executorch": lambda: delegated().to_executorch(),
     "delegated with a record": lambda: delegated(generate_etrecord=True).to_executorch(),
 }
-
-
-@pytest.fixture(scope="module")
-def server_port(tmp_path_factory):
-    with explorer_server(tmp_path_factory.mktemp("uploads")) as port:
-        yield port
 
 
 @pytest.mark.parametrize("kind", SUBJECTS)

@@ -42,7 +42,6 @@ class Layer(nn.Module):
     ],
 )
 def test_only_the_real_thing_is_fused(activation, is_fused, tmp_path):
-    torch.manual_seed(0)
     layer, x = Layer(activation), 4 * torch.randn(2, 3, 8)
     program, trace = tmp_path / "model.pte", tmp_path / "run.etdp"
     program.write_bytes(to_edge(torch.export.export(layer, (x,))).to_executorch().buffer)

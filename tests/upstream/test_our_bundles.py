@@ -1,19 +1,11 @@
-"""Upstream reads what `etlens run` and `etlens bundle` write."""
+"""Upstream's runtime runs what `etlens bundle` writes."""
 
 import pytest
 from executorch.extension.pybindings import portable_lib
-from harness import MODELS, call_folders, etlens
-from test_our_dumps import assert_same_events, blocks_in
+from fixture_calls import call_folders
+from harness import MODELS, etlens
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-@pytest.mark.parametrize("name", ["mlp", "transformer", "several_results", "map"])
-def test_its_inspector_reads_our_trace(name, tmp_path):
-    case = MODELS / name
-    files = "--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"
-    etlens("run", case / "model.pte", "--inputs", case / "io/0", "--repeat", 2, *files)
-    assert_same_events(blocks_in(tmp_path, case), blocks_in(case, case))
 
 
 @pytest.mark.parametrize("name", ["mlp", "several_results", "channels_last", "dynamic"])

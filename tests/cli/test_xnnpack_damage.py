@@ -50,7 +50,7 @@ def assert_no_crash(case, program, description):
         result = subprocess.run([BUILD / "etlens", *arguments], capture_output=True, timeout=20)
         context = f"{arguments[0]} with {description}: {result.stderr}"
         assert result.returncode in statuses, context
-        assert b"internal error" not in result.stderr.lower(), context
+        assert b"an internal check failed" not in result.stderr, context
         assert result.returncode != 2 or result.stderr, context
 
 

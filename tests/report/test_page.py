@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 FILES = ("model.pt2", "model.pte", "model.etrecord", "run.etdp")
 VIEWS = ("Graph", "Operators", "Timeline", "Memory", "Error", "Size", "Findings")
+LATER_VIEW_KEYS = [str(number) for number in range(2, len(VIEWS) + 1)]
 DATA = re.compile(r'(?<=id="data">).*?(?=</script>)', re.DOTALL)
 
 # Pairs of boxes that overlap, boxes that leave their group, and edges that pass through a box.
@@ -292,7 +293,7 @@ def test_methods(report):
 def test_any_subset_of_files(report, files):
     page = report(MODELS / "cnn", files)
     expect(page.locator(".box .title", has_text="conv").first).to_be_visible()
-    for key in "2345":
+    for key in LATER_VIEW_KEYS:
         page.keyboard.press(key)
     missing = " ".join(page.locator(".empty").all_text_contents())
     assert ("timeline needs a trace" in missing) == ("run.etdp" not in files)
@@ -347,7 +348,7 @@ def test_markup_in_names_stays_text(report):
     expect(selection(page)).to_have_text(markup)
     page.locator(".box.selected").hover()
     expect(page.locator("#tooltip")).to_contain_text(markup)
-    for key in ("2", "3", "4", "5", "Escape"):
+    for key in (*LATER_VIEW_KEYS, "Escape"):
         page.keyboard.press(key)
         expect(page.locator("u")).to_have_count(0)
 

@@ -14,7 +14,17 @@ from typing import Any
 
 from harness import CACHE, progress
 
+# The real models among `networks.NETWORKS`.
+MODELS = (
+    "resnet18",
+    "mobilenet_v2",
+    "minilm_l6",
+    "distilgpt2",
+    "whisper_tiny_encoder",
+    "smollm2_135m",
+)
 WIDEST_ELEMENT_BYTES = 8
+VALUE_ALIGNMENT_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,7 @@ def _room_for_values(record: Path) -> int:
         graph = json.loads(archive.read("edge_dialect_exported_program/forward"))
     tensors = graph["graph_module"]["graph"]["tensor_values"].values()
     elements = sum(math.prod(size["as_int"] for size in tensor["sizes"]) for tensor in tensors)
-    return elements * WIDEST_ELEMENT_BYTES + 64 * len(tensors)
+    return elements * WIDEST_ELEMENT_BYTES + VALUE_ALIGNMENT_BYTES * len(tensors)
 
 
 def _input_tensors(model: Exported) -> list[Any]:

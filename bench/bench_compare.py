@@ -2,25 +2,23 @@
 
 import argparse
 import json
-import sys
 from collections import Counter
 from pathlib import Path
 
-from artifacts import Exported, delegated, exported, traced_with_values
-from bench_run import MODELS
+from arguments import repeat_count, require_build
+from artifacts import MODELS, Exported, delegated, exported, traced_with_values
 from harness import (
-    BENCH,
     ETLENS,
     Command,
     Cost,
     best_of,
     format_bytes,
     format_seconds,
-    least,
     output_of,
     print_table,
     progress,
 )
+from self_timed import best_of_script
 
 TIMED_MODEL = "minilm_l6"
 ETLENS_REPEATS = 5
@@ -64,19 +62,14 @@ def compare_with_upstream(upstream_repeats: int) -> float:
     trace = traced_with_values(model, model.program, model.record)
     progress(f"measuring {TIMED_MODEL}")
     files = trace, trace.with_suffix(".bin"), model.record
-    costs = []
-    for _ in range(upstream_repeats):
-        text, whole = output_of([sys.executable, BENCH / "upstream_gap.py", *files])
-        report = json.loads(text.splitlines()[-1])
-        costs.append(Cost(report["seconds"], whole.peak_bytes))
-    upstream = least(costs)
+    upstream = best_of_script(upstream_repeats, "upstream_gap.py", *files)
 
     command = compare_command(model, trace, model.record)
     statuses = [row["status"] for row in json.loads(output_of(command)[0])["rows"]]
     checked = statuses.count("ok")
     # A speed-up means nothing if it comes from checking less.
-    if not 0 < report["rows"] <= checked:
-        raise SystemExit(f"etlens checked {checked:,} results, upstream {report['rows']:,}")
+    if not 0 < upstream.count <= checked:
+        raise SystemExit(f"etlens checked {checked:,} results, upstream {upstream.count:,}")
     ours = best_of(ETLENS_REPEATS, command)
 
     def row(label: str, rows: int, cost: Cost) -> list[str]:
@@ -86,28 +79,20 @@ def compare_with_upstream(upstream_repeats: int) -> float:
     print_table(
         ["", "rows", "time", "peak memory"],
         [
-            row("upstream", report["rows"], upstream),
-            [
-                "  net of imports",
-                "",
-                "",
-                format_bytes(upstream.peak_bytes - report["import_bytes"]),
-            ],
+            row("upstream", upstream.count, upstream.cost),
+            ["  net of imports", "", "", format_bytes(upstream.net_bytes)],
             row("etlens", checked, ours),
         ],
     )
-    return upstream.seconds / ours.seconds
+    return upstream.cost.seconds / ours.seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--upstream-repeats", type=int, default=3, metavar="N")
+    parser.add_argument("--upstream-repeats", type=repeat_count, default=3, metavar="N")
     parser.add_argument("--speed-only", action="store_true", help="skip the false-alarm check")
     options = parser.parse_args()
-    if options.upstream_repeats < 1:
-        parser.error("--upstream-repeats must be at least 1")
-    if not ETLENS.exists():
-        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+    require_build()
 
     if not options.speed_only:
         check_no_false_alarm()

@@ -1,7 +1,6 @@
 """Measures `etlens compile` beside upstream's compiler, and then the programs that both write."""
 
 import argparse
-import json
 import sys
 import tempfile
 import zipfile
@@ -9,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
-from artifacts import Exported, delegated, exported
-from bench_run import CALLS, MODELS, THREADS, UNDELEGATED_CALLS, run_etlens, time_upstream
+from arguments import model_name, require_build
+from artifacts import MODELS, Exported, delegated, exported
 from harness import (
     BENCH,
     ETLENS,
@@ -22,6 +21,7 @@ from harness import (
     print_table,
     progress,
 )
+from running import CALLS, THREADS, UNDELEGATED_CALLS, arena_bytes, run_etlens, time_upstream
 
 REPEATS = 3
 SPARE_BYTES = 100_000_000
@@ -96,11 +96,7 @@ def compile_both(model: Exported, target: Path) -> Compilation:
 
 
 def measure_program(model: Exported, program: Path) -> Program:
-    text, _ = output_of([ETLENS, "show", program, "--format", "json"])
-    return Program(
-        time_upstream(model, program, UNDELEGATED_CALLS),
-        sum(method["arena_bytes"] for method in json.loads(text)["methods"]),
-    )
+    return Program(time_upstream(model, program, UNDELEGATED_CALLS), arena_bytes(program))
 
 
 def compare(name: str) -> tuple[Compilation, Programs]:
@@ -119,14 +115,13 @@ def compare(name: str) -> tuple[Compilation, Programs]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
-    arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(MODELS):
-        parser.error(f"there is no model {min(unknown)}; choose from {', '.join(MODELS)}")
-    if not ETLENS.exists():
-        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+    parser.add_argument(
+        "models", nargs="*", type=model_name, metavar="MODEL", help=", ".join(MODELS)
+    )
+    options = parser.parse_args()
+    require_build()
 
-    results = {name: compare(name) for name in arguments.models or MODELS}
+    results = {name: compare(name) for name in options.models or MODELS}
     print_table(
         ["compiling", "etlens", "upstream", "speed-up", "peak memory", "budget"],
         [[name, *compilation.cells()] for name, (compilation, _) in results.items()],

@@ -2,25 +2,17 @@
 
 import argparse
 import json
-import math
-import sys
 import tempfile
 from pathlib import Path
+from statistics import geometric_mean
 
-from artifacts import Exported, delegated, exported, traced
-from bench_run import MODELS
-from harness import BENCH, ETLENS, format_seconds, measure, output_of, print_table, progress
+from artifacts import MODELS, Exported, delegated, exported, traced
+from harness import ETLENS, format_seconds, measure, output_of, print_table, progress
+from running import time_upstream
 
 TRACED_RUNS = 2
-THREADS = 2
 # A remedy counts as confirmed if it saves this much of the share that the finding gives.
 LEAST_PART_SAVED = 0.5
-
-
-def seconds_on_upstream(model: Exported, program: Path, calls: int) -> float:
-    script = BENCH / "upstream_runtime.py"
-    text, _ = output_of([sys.executable, script, program, str(THREADS), str(calls), *model.inputs])
-    return float(text.split()[-1])
 
 
 def with_remedy(model: Exported, advice: str, folder: Path) -> tuple[str, Path]:
@@ -44,8 +36,8 @@ def main() -> None:
         top = json.loads(text)["findings"][0]
         with tempfile.TemporaryDirectory() as folder:
             remedy, cured = with_remedy(model, top["advice"], Path(folder))
-            before = seconds_on_upstream(model, model.program, 1)
-            after = seconds_on_upstream(model, cured, 3)
+            before = time_upstream(model, model.program, 1)
+            after = time_upstream(model, cured, 3)
         if 1 - after / before < LEAST_PART_SAVED * top["share"]:
             unconfirmed.append(name)
         speedups.append(before / after)
@@ -56,7 +48,7 @@ def main() -> None:
     if unconfirmed:
         raise SystemExit(f"The remedy saved too little on {', '.join(unconfirmed)}")
     print("Upstream's runtime with each remedy, against without it, in the geometric mean:")
-    print(f"{math.prod(speedups) ** (1 / len(speedups)):.1f}x upstream")
+    print(f"{geometric_mean(speedups):.1f}x upstream")
 
 
 if __name__ == "__main__":

@@ -3,25 +3,22 @@
 import argparse
 import json
 import os
-import sys
-from dataclasses import dataclass
 from pathlib import Path
 
-from artifacts import delegated, exported, traced, traced_with_values
-from bench_run import MODELS
+from arguments import repeat_count, require_build
+from artifacts import MODELS, delegated, exported, traced, traced_with_values
 from harness import (
-    BENCH,
     ETLENS,
     Command,
     Cost,
     best_of,
     format_bytes,
     format_seconds,
-    least,
     output_of,
     print_table,
     progress,
 )
+from self_timed import SelfTimed, best_of_script
 
 RUNS_BY_MODEL = {"small_transformer": 1000, "smollm2_135m": 3}
 SCALING_MODEL = "small_transformer"
@@ -30,40 +27,19 @@ ETLENS_REPEATS = 10
 PYTHON_REPEATS = 3
 
 
-@dataclass(frozen=True)
-class UpstreamResult:
-    cost: Cost  # the time leaves out imports; the memory does not
-    import_bytes: int
-    events: int
-
-    @property
-    def net_bytes(self) -> int:
-        return self.cost.peak_bytes - self.import_bytes
-
-
 def inspect_command(trace: Path, record: Path, output_format: str) -> Command:
     return [ETLENS, "inspect", trace, record, "--format", output_format]
 
 
-def measure_upstream(trace: Path, record: Path, repeats: int) -> UpstreamResult:
-    costs = []
-    for _ in range(repeats):
-        text, whole = output_of([sys.executable, BENCH / "upstream_inspector.py", trace, record])
-        report = json.loads(text.splitlines()[-1])
-        costs.append(Cost(report["seconds"], whole.peak_bytes))
-    return UpstreamResult(least(costs), report["import_bytes"], report["events"])
+def measure_upstream(trace: Path, record: Path, repeats: int) -> SelfTimed:
+    return best_of_script(repeats, "upstream_inspector.py", trace, record)
 
 
 def measure_python(trace: Path, record: Path, expected_events: int) -> Cost:
-    """As for upstream, the time leaves out imports, and the memory does not."""
-    costs = []
-    for _ in range(PYTHON_REPEATS):
-        text, whole = output_of([sys.executable, BENCH / "our_inspector.py", trace, record])
-        report = json.loads(text.splitlines()[-1])
-        if report["events"] != expected_events:
-            raise SystemExit(f"{trace}: {report['events']:,} events, upstream {expected_events:,}")
-        costs.append(Cost(report["seconds"], whole.peak_bytes))
-    return least(costs)
+    ours = best_of_script(PYTHON_REPEATS, "our_inspector.py", trace, record)
+    if ours.count != expected_events:
+        raise SystemExit(f"{trace}: {ours.count:,} events, upstream {expected_events:,}")
+    return ours.cost
 
 
 def check_event_count(trace: Path, record: Path, expected: int) -> None:
@@ -81,7 +57,7 @@ def compare_with_upstream(name: str, runs: int, upstream_repeats: int) -> float:
     trace = traced(model, runs)
     progress(f"measuring {name}")
     upstream = measure_upstream(trace, model.record, upstream_repeats)
-    check_event_count(trace, model.record, upstream.events)
+    check_event_count(trace, model.record, upstream.count)
 
     seconds, peak = upstream.cost.seconds, upstream.cost.peak_bytes
     rows = [
@@ -92,7 +68,7 @@ def compare_with_upstream(name: str, runs: int, upstream_repeats: int) -> float:
         each: best_of(ETLENS_REPEATS, inspect_command(trace, model.record, each))
         for each in FORMATS
     }
-    costs["data frame"] = measure_python(trace, model.record, upstream.events)
+    costs["data frame"] = measure_python(trace, model.record, upstream.count)
     speedups = []
     for output_format, ours in costs.items():
         speedups.append(seconds / ours.seconds)
@@ -107,7 +83,7 @@ def compare_with_upstream(name: str, runs: int, upstream_repeats: int) -> float:
             ]
         )
     print(
-        f"{name}: {runs:,} runs, {upstream.events:,} events, "
+        f"{name}: {runs:,} runs, {upstream.count:,} events, "
         f"trace {format_bytes(trace.stat().st_size)}, "
         f"record {format_bytes(model.record.stat().st_size)}"
     )
@@ -161,20 +137,17 @@ def report_xnnpack_mapping() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--upstream-repeats", type=int, default=2, metavar="N")
+    parser.add_argument("--upstream-repeats", type=repeat_count, default=2, metavar="N")
     parser.add_argument(
         "--only-xnnpack", action="store_true", help="only map XNNPACK's events to layers"
     )
-    arguments = parser.parse_args()
-    repeats = arguments.upstream_repeats
-    if repeats < 1:
-        parser.error("--upstream-repeats must be at least 1")
-    if not ETLENS.exists():
-        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+    options = parser.parse_args()
+    repeats = options.upstream_repeats
+    require_build()
     os.environ.setdefault("PYTHONPATH", str(ETLENS.parent / "python"))
 
     report_xnnpack_mapping()
-    if arguments.only_xnnpack:
+    if options.only_xnnpack:
         return
     speedups = [compare_with_upstream(name, runs, repeats) for name, runs in RUNS_BY_MODEL.items()]
     report_scaling()

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import omnimalloc
-from artifacts import delegated, exported
-from bench_run import MODELS
+from artifacts import MODELS, delegated, exported
 from harness import BENCH, ETLENS, format_seconds, print_table, progress
 
 CORPUS = BENCH.parent.parent / "shared" / "corpus"

@@ -5,6 +5,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from arguments import repeat_count, require_build
 from artifacts import exported, traced, traced_with_values
 from bench_inspect import measure_upstream
 from harness import (
@@ -50,12 +51,9 @@ def measure_report(*files: Path) -> Report:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--upstream-repeats", type=int, default=1, metavar="N")
+    parser.add_argument("--upstream-repeats", type=repeat_count, default=1, metavar="N")
     repeats = parser.parse_args().upstream_repeats
-    if repeats < 1:
-        parser.error("--upstream-repeats must be at least 1")
-    if not ETLENS.exists():
-        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+    require_build()
 
     model = exported(MODEL)
     trace = traced(model, RUNS)

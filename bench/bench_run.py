@@ -1,38 +1,16 @@
 """Measures `etlens run` beside upstream's runtime, each undelegated and delegated to XNNPACK."""
 
 import argparse
-import json
-import sys
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import geometric_mean
 
-import numpy as np
-from artifacts import Exported, delegated, exported
-from harness import BENCH, ETLENS, format_bytes, format_seconds, output_of, print_table, progress
+from arguments import model_name, require_build
+from artifacts import MODELS, Exported, delegated, exported
+from harness import format_bytes, format_seconds, print_table, progress
+from running import CALLS, THREADS, UNDELEGATED_CALLS, Run, arena_bytes, run_etlens, time_upstream
 
-MODELS = (
-    "resnet18",
-    "mobilenet_v2",
-    "minilm_l6",
-    "distilgpt2",
-    "whisper_tiny_encoder",
-    "smollm2_135m",
-)
-THREADS = 2
-CALLS = 20
 ROUNDS = 2  # etlens and XNNPACK take turns, so that a busy spell does not hit only one of them
-UNDELEGATED_CALLS = 2
-TOLERANCE = 1e-3  # of the largest expected magnitude
 SPARE_BYTES = 50_000_000
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    peak_bytes: int
-    error: float
 
 
 @dataclass(frozen=True)
@@ -70,43 +48,9 @@ class Comparison:
         ]
 
 
-def run_etlens(model: Exported, program: Path) -> Run:
-    """A time means nothing unless the output is PyTorch's."""
-    with tempfile.TemporaryDirectory() as folder:
-        options = ["--repeat", str(CALLS), "--threads", str(THREADS), "--format", "json"]
-        text, cost = output_of(
-            [
-                ETLENS,
-                "run",
-                program,
-                "--inputs",
-                model.folder,
-                "--output-dir",
-                folder,
-                *options,
-            ]
-        )
-        found = np.load(Path(folder) / "0" / "output_0.npy")
-    expected = np.load(model.expected)
-    if found.shape != expected.shape:
-        raise SystemExit(f"{program}: the output is {found.shape}, not {expected.shape}")
-    error = float(np.abs(found - expected).max() / np.abs(expected).max())
-    if not error <= TOLERANCE:
-        raise SystemExit(f"{program}: the output differs from PyTorch's by {error:.1e}")
-    return Run(json.loads(text)["latency_ms"]["min"] / 1e3, cost.peak_bytes, error)
-
-
-def time_upstream(model: Exported, program: Path, calls: int) -> float:
-    script = BENCH / "upstream_runtime.py"
-    text, _ = output_of([sys.executable, script, program, str(THREADS), str(calls), *model.inputs])
-    return float(text.splitlines()[-1])
-
-
 def memory_budget(model: Exported) -> int:
     """The file, the arenas, a packed copy of the weights, which are most of the file, and 50 MB."""
-    text, _ = output_of([ETLENS, "show", model.program, "--format", "json"])
-    arenas = sum(method["arena_bytes"] for method in json.loads(text)["methods"])
-    return 2 * model.program.stat().st_size + arenas + SPARE_BYTES
+    return 2 * model.program.stat().st_size + arena_bytes(model.program) + SPARE_BYTES
 
 
 def compare(name: str, with_undelegated: bool) -> Comparison:
@@ -129,18 +73,17 @@ def compare(name: str, with_undelegated: bool) -> Comparison:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
+    parser.add_argument(
+        "models", nargs="*", type=model_name, metavar="MODEL", help=", ".join(MODELS)
+    )
     parser.add_argument(
         "--skip-undelegated", action="store_true", help="leave out upstream's slow runs"
     )
-    arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(MODELS):
-        parser.error(f"there is no model {min(unknown)}; choose from {', '.join(MODELS)}")
-    if not ETLENS.exists():
-        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+    options = parser.parse_args()
+    require_build()
 
     results = {
-        name: compare(name, not arguments.skip_undelegated) for name in arguments.models or MODELS
+        name: compare(name, not options.skip_undelegated) for name in options.models or MODELS
     }
     header = ["", "etlens", "upstream", "speed-up", "XNNPACK", "of XNNPACK's time"]
     print_table(

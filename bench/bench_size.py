@@ -2,6 +2,7 @@
 
 import sys
 
+from arguments import require_build
 from artifacts import delegated, exported
 from harness import (
     BENCH,
@@ -20,8 +21,7 @@ UPSTREAM_REPEATS = 2
 
 
 def main() -> None:
-    if not ETLENS.exists():
-        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+    require_build()
     model = exported(MODEL)
     command: Command = [sys.executable, BENCH / "upstream_deserializer.py", model.program]
     upstream = min(float(output_of(command)[0]) for _ in range(UPSTREAM_REPEATS))

@@ -14,7 +14,7 @@ def main() -> None:
     table = etlens.Inspector(etdump_path=trace, etrecord=record).to_dataframe()
     seconds = time.perf_counter() - start
     events = sum(len(samples) for samples in table["raw"] if samples)
-    print(json.dumps({"seconds": seconds, "events": events}))
+    print(json.dumps({"seconds": seconds, "count": events}))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def main() -> None:
     inspector = Inspector(etdump_path=trace, etrecord=record, debug_buffer_path=values)
     rows = len(inspector.calculate_numeric_gap("MSE"))
     seconds = time.perf_counter() - start
-    print(json.dumps({"seconds": seconds, "import_bytes": import_bytes, "rows": rows}))
+    print(json.dumps({"seconds": seconds, "import_bytes": import_bytes, "count": rows}))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def main() -> None:
     table = Inspector(etdump_path=trace, etrecord=record).to_dataframe()
     seconds = time.perf_counter() - start
     events = sum(len(samples) for samples in table["raw"] if samples)
-    print(json.dumps({"seconds": seconds, "import_bytes": import_bytes, "events": events}))
+    print(json.dumps({"seconds": seconds, "import_bytes": import_bytes, "count": events}))
 
 
 if __name__ == "__main__":

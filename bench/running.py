@@ -1,0 +1,50 @@
+"""Times a program's calls, on our runtime and on upstream's."""
+
+import json
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from artifacts import Exported
+from harness import BENCH, ETLENS, Command, output_of
+
+THREADS = 2
+CALLS = 20
+UNDELEGATED_CALLS = 2
+TOLERANCE = 1e-3  # of the largest expected magnitude
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_bytes: int
+    error: float
+
+
+def run_etlens(model: Exported, program: Path) -> Run:
+    """A time means nothing unless the output is PyTorch's."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--repeat", str(CALLS), "--threads", str(THREADS), "--format", "json"]
+        files: Command = [program, "--inputs", model.folder, "--output-dir", folder]
+        text, cost = output_of([ETLENS, "run", *files, *options])
+        found = np.load(Path(folder) / "0" / "output_0.npy")
+    expected = np.load(model.expected)
+    if found.shape != expected.shape:
+        raise SystemExit(f"{program}: the output is {found.shape}, not {expected.shape}")
+    error = float(np.abs(found - expected).max() / np.abs(expected).max())
+    if not error <= TOLERANCE:
+        raise SystemExit(f"{program}: the output differs from PyTorch's by {error:.1e}")
+    return Run(json.loads(text)["latency_ms"]["min"] / 1e3, cost.peak_bytes, error)
+
+
+def time_upstream(model: Exported, program: Path, calls: int) -> float:
+    script = BENCH / "upstream_runtime.py"
+    text, _ = output_of([sys.executable, script, program, str(THREADS), str(calls), *model.inputs])
+    return float(text.splitlines()[-1])
+
+
+def arena_bytes(program: Path) -> int:
+    text, _ = output_of([ETLENS, "show", program, "--format", "json"])
+    return sum(method["arena_bytes"] for method in json.loads(text)["methods"])

@@ -3,6 +3,7 @@ project(etlens VERSION 0.1.0 LANGUAGES CXX)
 
 option(ETLENS_TESTS "Build the tests" OFF)
 option(ETLENS_PYTHON "Build the Python extension; it needs nanobind" OFF)
+option(ETLENS_JEMALLOC "Link the command with jemalloc, if it is installed" ON)
 option(ETLENS_WERROR "Treat warnings as errors" OFF)
 set(ETLENS_EXECUTORCH_DIR "" CACHE PATH
     "The executorch folder of an installed wheel; builds the adapter and its runner against it")

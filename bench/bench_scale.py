@@ -3,7 +3,7 @@
 import argparse
 import random
 import shutil
-import sys
+import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import synthetic
+from arguments import repeat_count, require_build
 from artifacts import Exported, delegated, exported, traced, traced_with_values
 from bench_inspect import measure_upstream
 from harness import (
@@ -207,13 +208,23 @@ def print_growths(title: str, growths: list[Growth]) -> None:
     print_table(header, [growth.cells() for growth in growths])
 
 
+def measure_round(label: str, small: Command, large: Command) -> Growth:
+    """Ten runs of the smaller surround one of the larger, so both meet the same machine.
+
+    A machine's speed drifts within seconds. The least of several short runs would catch a fast
+    spell that no long run fits in.
+    """
+    half = [small] * (GROWTH // 2)
+    costs = [measure([ETLENS, *command], cpu_time=True) for command in (*half, large, *half)]
+    of_large = costs.pop(len(half))
+    of_small = Cost(statistics.mean(x.seconds for x in costs), least(costs).peak_bytes)
+    return Growth(label, of_small, of_large)
+
+
 def measure_pair(label: str, small: Command, large: Command, repeats: int) -> Growth:
-    """The two take turns, so that a busy spell of the machine falls on both."""
-    rounds = [
-        [measure([ETLENS, *command], cpu_time=True) for command in (small, large)]
-        for _ in range(repeats)
-    ]
-    return Growth(label, *map(least, zip(*rounds, strict=True)))
+    """The round with the median growth in time."""
+    rounds = [measure_round(label, small, large) for _ in range(repeats)]
+    return sorted(rounds, key=lambda growth: growth.time)[repeats // 2]
 
 
 def measure_case(case: Case, folder: Path, repeats: int) -> Iterator[Growth]:
@@ -240,15 +251,12 @@ def compare_with_upstream(repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--repeats", type=int, default=3, metavar="N")
+    parser.add_argument("--repeats", type=repeat_count, default=3, metavar="N")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the inputs in a new folder")
     arguments = parser.parse_args()
-    if arguments.repeats < 1:
-        parser.error("--repeats must be at least 1")
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"{', '.join(sorted(unknown))} is not one of {', '.join(CASES)}")
-    if not ETLENS.exists():
-        sys.exit(f"{ETLENS} does not exist; run ./dev build first")
+    require_build()
 
     if not arguments.cases:
         compare_with_upstream(arguments.repeats)

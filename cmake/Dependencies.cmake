@@ -34,6 +34,12 @@ if(NOT ETLENS_FLATC)
   set(ETLENS_FLATC flatc)
 endif()
 
+# A large graph is millions of small blocks, which glibc's allocator scatters and jemalloc keeps
+# together. The command works without it, but compiles such a graph half as fast.
+if(ETLENS_JEMALLOC AND LINUX)
+  find_library(ETLENS_JEMALLOC_LIBRARY libjemalloc_pic.a)
+endif()
+
 set(ZLIB_USE_STATIC_LIBS ${LINUX})
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)

@@ -54,5 +54,8 @@ etlens_folders(etlens_cli cli)
 etlens_warnings(etlens_cli)
 target_compile_definitions(etlens_cli PRIVATE ETLENS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(etlens_cli PRIVATE etlens etlens_cli11)
+if(ETLENS_JEMALLOC AND ETLENS_JEMALLOC_LIBRARY)
+  target_link_libraries(etlens_cli PRIVATE ${ETLENS_JEMALLOC_LIBRARY} ${CMAKE_DL_LIBS})
+endif()
 set_target_properties(etlens_cli PROPERTIES OUTPUT_NAME etlens
                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,6 +2,7 @@
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/compare/reduce.h>
 #include <etlens/analysis/diff/diff.h>
+#include <etlens/core/optional.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/pte/pte_patcher.h>
 #include <etlens/formats/pte/pte_reader.h>
@@ -28,14 +29,13 @@ std::string listing_of(const Sources& sources, bool with_memory) {
   const InputFiles files = program_files(sources);
   const std::optional<Record> record = files.record();
   return program_text(load_program(files.program_file()),
-                      {.with_memory = with_memory, .record = record ? &*record : nullptr}, {});
+                      {.with_memory = with_memory, .record = pointer_to(record)}, {});
 }
 
 Printed verify_files(const Sources& sources, const std::string& method) {
   const InputFiles files = program_files(sources);
   const std::optional<Record> record = files.record();
-  const Verification result =
-      verify(read_pte(files.program_file()), record ? &*record : nullptr, method);
+  const Verification result = verify(read_pte(files.program_file()), pointer_to(record), method);
   return {verification_json(result), verification_text(result, {})};
 }
 
@@ -52,7 +52,7 @@ Printed plan_files(const Sources& sources, const std::string& output,
   const std::optional<Record> record = files.record();
   Program program = load_program(file);
   const std::vector<MethodPlan> methods =
-      plan_memory(program, record ? &*record : nullptr, {.planner = {capacity, time_limit}});
+      plan_memory(program, pointer_to(record), {.planner = {capacity, time_limit}});
   for (const MethodPlan& method : methods) {
     if (!capacity || method.total(&ArenaPlan::bytes) <= *capacity) continue;
     throw Error(format("{} needs {} bytes, and does not fit in {}", method.name,

@@ -4,6 +4,7 @@
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/analysis/inspect/unknown_module.h>
 #include <etlens/api/input_files.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/statistics.h>
 
 #include "values.h"
@@ -115,7 +116,7 @@ class InspectedFiles {
     record_ = files.record();
     program_ = files.program();
     inspection_ =
-        inspect(trace_, record_ ? &*record_ : nullptr, program_ ? &*program_ : nullptr,
+        inspect(trace_, pointer_to(record_), pointer_to(program_),
                 {time_unit_named(source_unit), time_unit_named(unit), method, 0, run, test_case});
     notes_.insert(notes_.end(), inspection_.warnings.begin(), inspection_.warnings.end());
     notes_.insert(notes_.end(), inspection_.notes.begin(), inspection_.notes.end());

@@ -6,6 +6,7 @@
 #include <etlens/api/input_files.h>
 #include <etlens/api/load.h>
 #include <etlens/api/recording.h>
+#include <etlens/core/optional.h>
 #include <etlens/formats/tree_spec_text.h>
 #include <etlens/runtime/inputs.h>
 
@@ -71,7 +72,7 @@ class Runner {
         executable.finish();
       } catch (const InstructionError& error) {
         const std::optional<Record> record = files_.record();
-        throw with_origin(error, program(), method, record ? &*record : nullptr);
+        throw with_origin(error, program(), method, pointer_to(record));
       }
       outputs = executable.outputs();
     }

@@ -1,6 +1,5 @@
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/compare/reduce.h>
-#include <etlens/cli/allocator.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>
@@ -42,7 +41,6 @@ class CompareCommand final : public Command {
   }
 
   ExitStatus run() override {
-    keep_freed_memory();
     const CompareFiles files(paths_.request());
     if (!reduced_path_.empty()) files.require_no_input_at(reduced_path_);
     if (!kernels_.empty()) options_.kernels = kernels_ == "plain" ? Kernels::Plain : Kernels::Tuned;

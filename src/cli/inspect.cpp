@@ -3,6 +3,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>
+#include <etlens/core/optional.h>
 #include <etlens/views/inspection_view.h>
 
 namespace etlens::cli {
@@ -58,8 +59,7 @@ class InspectCommand final : public Command {
     options_.unit = time_unit_named(unit_);
     options_.skipped_calls = skip_.value_or(0);
     options_.run = run_.value_or(0);
-    const Inspection inspection =
-        inspect(trace, record ? &*record : nullptr, program ? &*program : nullptr, options_);
+    const Inspection inspection = inspect(trace, pointer_to(record), pointer_to(program), options_);
 
     const std::string result = render(inspection);
     if (!tsv_path_.empty()) {

@@ -1,11 +1,9 @@
-#include <etlens/cli/allocator.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/signals.h>
 
 int main(int argc, char** argv) {
   namespace cli = etlens::cli;
   cli::handle_signals();
-  cli::merge_freed_blocks_at_once();
   std::vector<std::unique_ptr<cli::Command>> commands;
   for (const auto make :
        {cli::compile_command, cli::run_command, cli::bundle_command, cli::inspect_command,

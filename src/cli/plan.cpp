@@ -5,6 +5,7 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/plan_problem.h>
 #include <etlens/cli/shared_options.h>
+#include <etlens/core/optional.h>
 #include <etlens/formats/pte/pte_patcher.h>
 #include <etlens/views/plan_view.h>
 
@@ -61,7 +62,7 @@ class PlanCommand final : public Command {
     Program program = load_program(file);
     if (!method_.empty()) program.method(method_);
 
-    std::vector<MethodPlan> methods = plan_memory(program, record ? &*record : nullptr, options);
+    std::vector<MethodPlan> methods = plan_memory(program, pointer_to(record), options);
     std::erase_if(methods,
                   [&](const MethodPlan& each) { return !method_.empty() && each.name != method_; });
     const auto too_large =

@@ -11,6 +11,7 @@
 #include <etlens/cli/shared_options.h>
 #include <etlens/cli/trace_output.h>
 #include <etlens/compiler/compile.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
@@ -220,7 +221,7 @@ class RunCommand final : public Command {
                   const std::string& method) const {
     if (!compiled_) {
       const std::optional<Record> record = files.record();
-      return with_origin(error, program, method, record ? &*record : nullptr);
+      return with_origin(error, program, method, pointer_to(record));
     }
     std::optional<Attribution> origin;
     const auto& mapped = compiled_->debug_maps[0].instructions;

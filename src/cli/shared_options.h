@@ -17,6 +17,7 @@ inline char separator_in(std::string_view format) { return format == "csv" ? ','
 
 std::vector<std::string> time_unit_names();
 
-void declare_source_unit(Options& options, std::string& unit, const std::string& names = "--source-unit");
+void declare_source_unit(Options& options, std::string& unit,
+                         const std::string& names = "--source-unit");
 
 }  // namespace etlens::cli

@@ -2,6 +2,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>
+#include <etlens/core/optional.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/views/verification_view.h>
 
@@ -25,8 +26,7 @@ class VerifyCommand final : public Command {
     const InputFiles files(
         paths_, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights});
     const std::optional<Record> record = files.record();
-    const Verification result =
-        verify(read_pte(files.program_file()), record ? &*record : nullptr, method_);
+    const Verification result = verify(read_pte(files.program_file()), pointer_to(record), method_);
     if (format_ == "table") {
       print(verification_text(result, output_terminal()));
     } else {

@@ -1,8 +1,8 @@
 #include <set>
-#include <unordered_map>
 
 #include <etlens/compiler/emit.h>
 #include <etlens/compiler/lowered.h>
+#include <etlens/core/name_map.h>
 #include <etlens/ops/operator_table.h>
 
 namespace etlens::compiler {
@@ -283,9 +283,9 @@ class Emitter {
   const Graph& top_;
   MethodWriter out_;
   Workspace workspace_{0};
-  std::unordered_map<std::string, ValueId> ids_;
-  std::unordered_map<std::string, std::string> weights_;  // Targets, by input; added on first use.
-  std::map<std::string, ValueId> state_;                  // By target.
+  NameMap<ValueId> ids_;
+  NameMap<std::string> weights_;          // Targets, by input; added on first use.
+  std::map<std::string, ValueId> state_;  // By target.
   std::set<std::string, std::less<>> returned_;
   std::map<ValueId, ValueId> view_bases_;
 };

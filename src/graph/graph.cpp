@@ -99,7 +99,7 @@ std::string_view base_name_of_op(std::string_view op) {
 }
 
 const TensorType* Graph::type_of(std::string_view name) const {
-  const auto found = tensor_types.find(std::string(name));
+  const auto found = tensor_types.find(name);
   return found == tensor_types.end() ? nullptr : &found->second;
 }
 

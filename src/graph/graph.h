@@ -6,10 +6,10 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <variant>
 #include <vector>
 
+#include <etlens/core/name_map.h>
 #include <etlens/core/tree_spec.h>
 #include <etlens/core/value.h>
 #include <etlens/graph/origin.h>
@@ -106,8 +106,8 @@ struct Graph {
   std::vector<Argument> inputs;
   std::vector<Argument> outputs;
   std::vector<Node> nodes;
-  std::unordered_map<std::string, TensorType> tensor_types;
-  std::unordered_map<std::string, ScalarType> scalar_types;
+  NameMap<TensorType> tensor_types;
+  NameMap<ScalarType> scalar_types;
 
   /// Null when `name` is not a tensor.
   const TensorType* type_of(std::string_view name) const;

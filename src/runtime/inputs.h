@@ -11,7 +11,7 @@ namespace etlens {
 void check_input(const Method& method, size_t index, const Value& given);
 void check_input_count(const Method& method, size_t count);
 
-/// Nothing unless `spec` is a number or a string, whose value the export fixed.
+/// Nothing unless `spec` is a number, which holds the value that it was exported with.
 std::optional<Value> exported_scalar(const ValueSpec& spec);
 
 /// Copies a value that has passed `check_input` into its slot.

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include <etlens/core/error.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/trace/trace.h>
 
@@ -67,7 +68,7 @@ Value Trace::value(size_t index) const {
   return match(
       logged[index],
       [&](const LoggedTensor& tensor) -> Value {
-        return logged_tensor(*this, tensor, debug_buffer ? &*debug_buffer : nullptr);
+        return logged_tensor(*this, tensor, pointer_to(debug_buffer));
       },
       [](auto scalar) -> Value { return scalar; });
 }

@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 from fixture_calls import assert_outputs_match, call_folders, independent_calls, with_inputs
-from harness import MODELS, UNSOUND_PLANS, etlens, etlens_json, real_files, short_name
+from harness import BUILD, MODELS, UNSOUND_PLANS, etlens, etlens_json, real_files, short_name
 from pte_editor import PteEditor
 from upstream_runner import trace_on_upstream
 
@@ -151,3 +152,16 @@ def test_the_peak_by_module_and_a_capacity(tmp_path):
     etlens("plan", MODELS / "transformer", "--capacity", method["arena_bytes"])
     etlens("plan", MODELS / "transformer", "--capacity", 64, "-o", tmp_path / "no", status=1)
     assert not (tmp_path / "no").exists()
+
+
+@pytest.mark.parametrize("command", ["plan", "verify", "show", "size"])
+def test_a_program_from_a_pipe(command):
+    program = MODELS / "mlp/model.pte"
+    piped = subprocess.run(
+        [BUILD / "etlens", command, "/dev/stdin", "--format", "json"],
+        input=program.read_bytes(),
+        capture_output=True,
+        check=True,
+    )
+    direct = etlens(command, program, "--format", "json").stdout
+    assert piped.stdout.decode() == direct.replace(str(program), "/dev/stdin")

@@ -132,7 +132,7 @@ Comparison compare(const CompareSources& sources, const CompareOptions& options)
 bool is_quantized(const Record& record) {
   return std::any_of(record.methods().begin(), record.methods().end(),
                      [&](const Record::MethodEntry& method) {
-                       return comparing::quantizes(record.graph(method.graph_name).graph);
+                       return comparing::quantizes(record.shared_graph(method.graph_name)->graph);
                      });
 }
 

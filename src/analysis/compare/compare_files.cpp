@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/core/error.h>
+#include <etlens/core/optional.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/pt2/pt2_reader.h>
@@ -102,11 +103,6 @@ InputSet input_set_in(const std::string& folder) {
                 folder);
   }
   return set;
-}
-
-template <class T>
-const T* pointer_to(const std::optional<T>& item) {
-  return item ? &*item : nullptr;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <etlens/analysis/compare/graph_walk.h>
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
+#include <etlens/core/name_map.h>
 #include <etlens/core/overloaded.h>
 
 namespace etlens::comparing {
@@ -9,8 +10,8 @@ namespace {
 constexpr size_t kMostIterations = 1'000'000;
 
 // The index of the last node to need each name; for an output, the count of nodes.
-std::unordered_map<std::string_view, size_t> last_uses(const Graph& graph) {
-  std::unordered_map<std::string_view, size_t> last;
+NameViewMap<size_t> last_uses(const Graph& graph) {
+  NameViewMap<size_t> last;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string_view name : names_read_by(graph.nodes[i])) last[name] = i;
   }
@@ -47,7 +48,7 @@ void append_facts(std::vector<Fact>& facts, const Range& more) {
 
 struct GraphWalk::Scope {
   Scope* outer = nullptr;
-  std::unordered_map<std::string_view, Fact> facts;
+  NameViewMap<Fact> facts;
 
   Fact& find(std::string_view name) {
     for (Scope* scope = this; scope != nullptr; scope = scope->outer) {

@@ -103,7 +103,7 @@ std::optional<std::vector<std::string>> buffers_with_values(const Build& build,
   if (entry == nullptr) return std::nullopt;
   const TensorsByName weights = build.record->weights(entry->graph_name);
   std::vector<std::string> names;
-  for (const PortRole& role : build.record->graph(entry->graph_name).output_roles) {
+  for (const PortRole& role : build.record->shared_graph(entry->graph_name)->output_roles) {
     const auto found = weights.find(role.target);
     if (role.kind == PortRole::Kind::BufferMutation && found != weights.end() &&
         found->second.has_data() && typical_magnitude(found->second) != 0) {

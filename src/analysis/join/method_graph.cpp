@@ -35,8 +35,10 @@ JoinedInstruction choose_node(const OutlinedInstruction& instruction,
 }  // namespace
 
 MethodGraph::MethodGraph(const Record& record, const Record::MethodEntry& method)
-    : name_(method.name), exported_(record.graph(method.graph_name)), debug_map_(method.debug_map) {
-  exported_.graph.for_each_node([&](const Node& node, const Graph& graph) {
+    : name_(method.name),
+      exported_(record.shared_graph(method.graph_name)),
+      debug_map_(method.debug_map) {
+  exported_->graph.for_each_node([&](const Node& node, const Graph& graph) {
     const std::string_view base = base_name_of_op(node.op);
     if (node.origin.debug_handle != 0 && base != "alloc" && base != "getitem") {
       nodes_by_handle_[node.origin.debug_handle].push_back({&node, &graph});
@@ -66,7 +68,7 @@ JoinedInstructions MethodGraph::join(const Outline& outline) const {
     joined[index].handles = mapped.handles;
   }
 
-  for (const auto& [index, aligned] : align_unmapped(outline, exported_.graph, debug_map_)) {
+  for (const auto& [index, aligned] : align_unmapped(outline, exported_->graph, debug_map_)) {
     JoinedInstruction& instruction = joined[index];
     if (aligned.nodes.size() == 1) instruction.node = aligned.nodes.front();
     if (aligned.is_scaffolding) continue;

@@ -28,7 +28,7 @@ class MethodGraph {
   MethodGraph& operator=(const MethodGraph&) = delete;
 
   const std::string& name() const { return name_; }
-  const ExportedGraph& exported() const { return exported_; }
+  const ExportedGraph& exported() const { return *exported_; }
   const DebugMap& debug_map() const { return debug_map_; }
 
   /// Every operator under each of the handles, in order, those in bodies included.
@@ -39,7 +39,7 @@ class MethodGraph {
 
  private:
   std::string name_;
-  ExportedGraph exported_;
+  std::shared_ptr<const ExportedGraph> exported_;
   DebugMap debug_map_;
   std::unordered_map<int64_t, std::vector<PlacedNode>> nodes_by_handle_;
 };

@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/overview/sketch.h>
 #include <etlens/analysis/overview/work.h>
+#include <etlens/core/name_map.h>
 #include <etlens/graph/argument_text.h>
 
 namespace etlens {
@@ -67,8 +68,8 @@ class GraphSketcher {
     Scope* outer = nullptr;
     std::optional<size_t> body;
     Frames frames;  // The modules that the body itself lies in.
-    std::unordered_map<std::string_view, NodeEdge> sources;
-    std::unordered_map<std::string_view, std::string> weights;  // As they are shown.
+    NameViewMap<NodeEdge> sources;
+    NameViewMap<std::string> weights;  // As they are shown.
   };
 
   static const TensorType* type_in(std::string_view name, const Scope& scope) {
@@ -115,8 +116,7 @@ class GraphSketcher {
     return sketch_.method.nodes.size() - 1;
   }
 
-  static std::string unique(const std::string& name,
-                            std::unordered_map<std::string, size_t>& uses) {
+  static std::string unique(const std::string& name, NameMap<size_t>& uses) {
     const size_t count = ++uses[name];
     return count == 1 ? name : unique(format("{} ({})", name, count), uses);
   }
@@ -301,8 +301,8 @@ class GraphSketcher {
   const ExportedGraph& exported_;
   const NodeSites* sites_;
   Sketch sketch_;
-  std::unordered_map<std::string, size_t> node_names_;
-  std::map<std::optional<size_t>, std::unordered_map<std::string, size_t>> group_names_;
+  NameMap<size_t> node_names_;
+  std::map<std::optional<size_t>, NameMap<size_t>> group_names_;
   std::map<std::pair<std::optional<size_t>, std::string_view>, size_t> module_groups_;
   std::map<int32_t, Frames> partition_frames_;
 };

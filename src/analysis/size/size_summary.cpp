@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/size/size_summary.h>
 #include <etlens/core/error.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/suggestion.h>
 
 namespace etlens {
@@ -65,8 +66,7 @@ SizeSummary summarize_sizes(const std::vector<FileSource>& sources, const SizeOp
   }
   if (chosen.empty()) files.fail_for_lack_of(FileKind::Program);
   const std::optional<Record> record = files.record();
-  SizeSummary summary{sizes_of(chosen, record ? &*record : nullptr), options.by,
-                      record.has_value()};
+  SizeSummary summary{sizes_of(chosen, pointer_to(record)), options.by, record.has_value()};
   require_sized_method(summary.sizes, options.method, chosen.front().file);
   summary.rows = size_rows(summary.sizes, options);
   return summary;

@@ -3,6 +3,7 @@
 #include <etlens/analysis/size/range_map.h>
 #include <etlens/analysis/size/waste.h>
 #include <etlens/core/error.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
@@ -118,7 +119,7 @@ Sizes sizes_of(const std::vector<InputFile>& files, const Record* record) {
     sizes.file_bytes += input.file.bytes.size();
   }
 
-  StoredData stored = stored_data_of(program ? &*program : nullptr, weight_files, record);
+  StoredData stored = stored_data_of(pointer_to(program), weight_files, record);
   name_the_nameless(stored.items);
   std::vector<SizePart> parts;
   add_stored_parts(parts, ranges, stored.items);

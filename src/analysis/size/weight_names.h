@@ -2,6 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/join/method_graph.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens {
 
@@ -29,7 +30,7 @@ class WeightNamer {
   };
 
   /// By the name of each weight, and of each value that is one in another shape or dtype.
-  std::unordered_map<std::string_view, Source> sources_;
+  NameViewMap<Source> sources_;
 };
 
 /// The name of the tensor among `weights` that has exactly these bytes.

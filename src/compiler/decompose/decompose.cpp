@@ -5,6 +5,7 @@
 #include <etlens/compiler/decompose/control_flow.h>
 #include <etlens/compiler/decompose/declared_types.h>
 #include <etlens/compiler/passes/passes.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
 namespace {
@@ -31,7 +32,7 @@ class Decomposer {
   struct Scope {
     const Graph* graph;
     const Scope* outer = nullptr;
-    std::unordered_map<std::string, Term> values;
+    NameMap<Term> values;
   };
 
   struct Failure {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
 #include <etlens/compiler/decompose/term.h>
 #include <etlens/compiler/decompose/value_facts.h>
 #include <etlens/compiler/lowered.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
 
@@ -61,8 +61,8 @@ class Lowering {
   Graph* graph_;
   OperatorFinder find_operator_;
   const Origin* origin_ = nullptr;
-  std::unordered_map<std::string, ValueFacts> facts_;
-  std::unordered_map<std::string, size_t> next_number_;
+  NameMap<ValueFacts> facts_;
+  NameMap<size_t> next_number_;
   int depth_ = 0;
 };
 

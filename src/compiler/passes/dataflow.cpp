@@ -3,6 +3,7 @@
 #include <etlens/compiler/lowered.h>
 #include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/dataflow.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
 namespace {
@@ -33,8 +34,8 @@ void sort_without_repeats(std::vector<size_t>& indices) {
 
 Dataflow::Dataflow(const Graph& graph, const Graph& top) : steps(graph.nodes.size()) {
   // Values from outside the graph are in neither: no order changes what they take.
-  std::unordered_map<std::string, size_t> step_of;
-  std::unordered_map<std::string, size_t> buffer_of;
+  NameMap<size_t> step_of;
+  NameMap<size_t> buffer_of;
   std::optional<size_t> last_draw;
 
   for (size_t index = 0; index < steps.size(); ++index) {
@@ -66,7 +67,7 @@ Dataflow::Dataflow(const Graph& graph, const Graph& top) : steps(graph.nodes.siz
     }
   }
   for (const std::string_view name : value_names(graph.outputs)) {
-    const auto found = buffer_of.find(std::string(name));
+    const auto found = buffer_of.find(name);
     if (found != buffer_of.end()) buffers[found->second].is_output = true;
   }
 }

@@ -1,5 +1,6 @@
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/compiler/passes/rewriter.h>
+#include <etlens/core/name_map.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::compiler {
@@ -155,7 +156,7 @@ class ConstantFolder {
 
   Rewriter rewriter_;
   Workspace workspace_;
-  std::unordered_map<std::string, Held> held_;
+  NameMap<Held> held_;
   std::vector<std::string> order_;
   uint64_t budget_ = kGrowthPerModel;
 };

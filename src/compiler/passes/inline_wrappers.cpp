@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <unordered_map>
 
 #include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/functionalize/graph_writer.h>
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/core/error.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
 namespace functional {
@@ -52,7 +52,7 @@ class WrapperInliner {
   }
 
  private:
-  using Renames = std::unordered_map<std::string, Argument>;
+  using Renames = NameMap<Argument>;
 
   explicit WrapperInliner(Graph& graph) : writer_(graph) {}
 

@@ -2,6 +2,7 @@
 
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/compiler/passes/rewriter.h>
+#include <etlens/core/name_map.h>
 #include <etlens/core/overloaded.h>
 
 namespace etlens::compiler {
@@ -50,13 +51,13 @@ std::string key_of_constant(const Tensor& tensor, PortRole::Kind kind) {
 }
 
 void merge_constants(const ExportedGraph& exported, Rewriter& rewriter) {
-  std::unordered_map<std::string, const Argument*> firsts;
+  NameMap<const Argument*> firsts;
   for (size_t i = 0; i < exported.graph.inputs.size(); ++i) {
     const Argument& input = exported.graph.inputs[i];
     const Tensor* tensor = rewriter.constant(input);
     if (tensor == nullptr || rewriter.use_count(input) == 0) continue;
     const auto [first, is_new] =
-        firsts.try_emplace(key_of_constant(*tensor, exported.input_roles[i].kind), &input);
+        firsts.emplace(key_of_constant(*tensor, exported.input_roles[i].kind), &input);
     if (!is_new) rewriter.replace(input, *first->second);
   }
 }
@@ -66,7 +67,7 @@ void merge_constants(const ExportedGraph& exported, Rewriter& rewriter) {
 void merge_duplicates(Model& model) {
   Rewriter rewriter(model);
   merge_constants(model.exported, rewriter);
-  std::unordered_map<std::string, std::vector<Argument>> results;
+  NameMap<std::vector<Argument>> results;
   rewriter.run([&](Node& node) {
     const Operator* op = operator_for(node.op);
     if (op == nullptr || op->is_random || node.outputs.empty()) return Rewriter::Verdict::Keep;

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
-#include <unordered_set>
 
 #include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/passes.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
 namespace {
@@ -16,15 +16,15 @@ class DeadCodeRemover {
     drop_unread_weights(model);
     keep_all(graph.inputs);
     const auto is_gone = [&](const auto& entry) { return !needed_.contains(entry.first); };
-    std::erase_if(graph.tensor_types, is_gone);
-    std::erase_if(graph.scalar_types, is_gone);
+    graph.tensor_types.erase_if(is_gone);
+    graph.scalar_types.erase_if(is_gone);
   }
 
  private:
   bool is_needed(const Argument& value) const { return needed_.contains(name_in(value)); }
 
   void keep_all(std::span<const Argument> values) {
-    for (const std::string_view name : value_names(values)) needed_.emplace(name);
+    for (const std::string_view name : value_names(values)) needed_.insert(name);
   }
 
   // A loop's results feed its next round, but a cond's can go one by one.
@@ -82,7 +82,7 @@ class DeadCodeRemover {
     exported.input_roles = std::move(roles);
   }
 
-  std::unordered_set<std::string> needed_;
+  NameSet needed_;
 };
 
 }  // namespace

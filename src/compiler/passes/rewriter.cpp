@@ -2,19 +2,20 @@
 #include <utility>
 
 #include <etlens/compiler/passes/rewriter.h>
+#include <etlens/core/name_map.h>
 #include <etlens/core/text.h>
 
 namespace etlens::compiler {
 namespace {
 
 template <class T>
-T entry_for(const std::unordered_map<std::string, T>& entries, const Argument& value) {
+T entry_for(const NameMap<T>& entries, const Argument& value) {
   const auto* named = value.get_if<ValueName>();
   const auto found = named != nullptr ? entries.find(named->name) : entries.end();
   return found != entries.end() ? found->second : T{};
 }
 
-void count_reads(const Graph& graph, std::unordered_map<std::string, size_t>& counts) {
+void count_reads(const Graph& graph, NameMap<size_t>& counts) {
   const auto count = [&](const std::string& name) { ++counts[name]; };
   for (const Node& node : graph.nodes) {
     for_each_operand(node, count);

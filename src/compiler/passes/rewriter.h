@@ -4,11 +4,11 @@
 #include <deque>
 #include <functional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include <etlens/compiler/lowered.h>
 #include <etlens/compiler/nodes.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
 
@@ -54,11 +54,11 @@ class Rewriter {
 
   Model& model_;
   std::deque<Node>* kept_ = nullptr;  // Of the innermost graph. Nodes stay put as it grows.
-  std::unordered_map<std::string, Node*> producers_;
-  std::unordered_map<std::string, const Tensor*> constants_;
-  std::unordered_map<std::string, std::string> weight_paths_;
-  std::unordered_map<std::string, size_t> use_counts_;
-  std::unordered_map<std::string, std::string> replacements_;
+  NameMap<Node*> producers_;
+  NameMap<const Tensor*> constants_;
+  NameMap<std::string> weight_paths_;
+  NameMap<size_t> use_counts_;
+  NameMap<std::string> replacements_;
 };
 
 }  // namespace etlens::compiler

@@ -134,6 +134,13 @@ ExportedGraph Record::graph(std::string_view graph_name) const {
   });
 }
 
+std::shared_ptr<const ExportedGraph> Record::shared_graph(std::string_view graph_name) const {
+  const std::scoped_lock lock(parsed_->mutex);
+  std::shared_ptr<const ExportedGraph>& parsed = parsed_->by_name[std::string(graph_name)];
+  if (!parsed) parsed = std::make_shared<const ExportedGraph>(graph(graph_name));
+  return parsed;
+}
+
 TensorsByName Record::weights(std::string_view graph_name) const {
   TensorsByName tensors;
   for (const char* suffix : kWeightSuffixes) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,7 +18,7 @@ namespace etlens {
 /// An ETRecord: the graphs of an export, and the maps from instructions to their nodes.
 ///
 /// A record is mostly weights, so opening one reads only its directory and its maps. Each of the
-/// other accessors parses its entry anew.
+/// other accessors, but for `shared_graph`, parses its entry anew.
 class Record {
  public:
   struct MethodEntry {
@@ -36,6 +38,9 @@ class Record {
   /// Every graph: the edge graphs, the ATen one, and any extra ones.
   std::vector<std::string> graph_names() const;
   ExportedGraph graph(std::string_view graph_name) const;
+
+  /// The same, parsed once for all callers and all copies of this record.
+  std::shared_ptr<const ExportedGraph> shared_graph(std::string_view graph_name) const;
 
   /// A graph's parameters, buffers and constants, by the names that its signature uses.
   TensorsByName weights(std::string_view graph_name) const;
@@ -57,6 +62,11 @@ class Record {
   std::vector<std::vector<Value>> reference_outputs(std::string_view method) const;
 
  private:
+  struct ParsedGraphs {
+    std::mutex mutex;
+    std::map<std::string, std::shared_ptr<const ExportedGraph>> by_name;
+  };
+
   template <class Work>
   auto reading(std::string_view entry, Work work) const;
   void read_methods();
@@ -66,6 +76,7 @@ class Record {
   std::string file_name_;
   ZipReader archive_;
   std::vector<MethodEntry> methods_;
+  std::shared_ptr<ParsedGraphs> parsed_ = std::make_shared<ParsedGraphs>();
 };
 
 }  // namespace etlens

@@ -1,4 +1,5 @@
 #include <etlens/core/limits.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/pickle/torch_pickle.h>
@@ -219,7 +220,7 @@ TorchPickle::TorchPickle(const Bytes& bytes) {
   }
   const Bytes pickle = archive ? archive->read("data.pkl") : bytes;
   Allowance allowance = Allowance::for_copies(pickle.size(), "the calls in its pickle");
-  TorchVocabulary vocabulary(archive ? &*archive : nullptr, allowance);
+  TorchVocabulary vocabulary(pointer_to(archive), allowance);
   size_t position = 0;
   root_ = &unpickle(pickle, position, vocabulary, heap_);
 }

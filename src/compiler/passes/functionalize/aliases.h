@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <string>
-#include <unordered_map>
 
 #include <etlens/compiler/passes/functionalize/views.h>
+#include <etlens/core/name_map.h>
 
 namespace etlens::compiler::functional {
 
@@ -67,7 +67,7 @@ class Aliases {
   std::deque<Memory> memories_;
   std::deque<View> views_;
   std::deque<Alias> aliases_;
-  std::unordered_map<std::string, Alias*> by_name_;
+  NameMap<Alias*> by_name_;
 };
 
 }  // namespace etlens::compiler::functional

@@ -13,7 +13,7 @@ const TensorType& GraphWriter::type_of(const std::string& name) const {
 
 std::string GraphWriter::claim(std::string_view name) {
   std::string candidate(name);
-  while (!taken_.insert(candidate).second) candidate = format("{}_{}", name, ++suffix_);
+  while (!taken_.insert(candidate)) candidate = format("{}_{}", name, ++suffix_);
   return candidate;
 }
 

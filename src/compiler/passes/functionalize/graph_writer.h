@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string>
-#include <unordered_set>
 #include <vector>
 
+#include <etlens/core/name_map.h>
 #include <etlens/graph/graph.h>
 
 namespace etlens::compiler::functional {
@@ -33,7 +33,7 @@ class GraphWriter {
   std::string append(std::string_view op, std::vector<Node::Input> inputs, const Origin& origin);
 
   Graph& graph_;
-  std::unordered_set<std::string> taken_;
+  NameSet taken_;
   size_t suffix_ = 0;
 };
 

@@ -42,7 +42,10 @@ class DiffSide {
       trace->debug_buffer.reset();
     }
     Overview result = at_place(format("in the {} build", label_), [&] {
-      return overview_of(sources, {options.method, options.source_unit, true});
+      return overview_of(sources, {.method = options.method,
+                                   .source_unit = options.source_unit,
+                                   .keeps_all_calls = true,
+                                   .maps_memory = false});
     });
     for (std::string& note : result.notes) note = format("In the {} build: {}", label_, note);
     return result;

@@ -1,4 +1,5 @@
 #include <etlens/analysis/memory/evidence.h>
+#include <etlens/core/name_map.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 
@@ -13,13 +14,14 @@ class EdgeCheck {
         evidence_(evidence),
         exported_(evidence.attribution.graph->exported()),
         accesses_(accesses_of(method, evidence.hints)),
-        joined_(evidence.attribution.graph->join(outline_of(method))) {
+        joined_(evidence.attribution.graph->join(outline_of(method))),
+        name_of_(method.values.size()) {
     exported_.graph.for_each_node([&](const Node& node, const Graph& graph) {
       const std::string_view base = base_name_of_op(node.op);
       if (base != "view_copy" && base != "view") return;
       const auto results = value_names(node.outputs);
       const auto sources = tensor_operands(node, graph);
-      if (!results.empty() && !sources.empty()) viewed_[{&graph, results[0]}] = sources[0];
+      if (!results.empty() && !sources.empty()) scopes_[&graph].viewed[results[0]] = sources[0];
     });
   }
 
@@ -34,13 +36,17 @@ class EdgeCheck {
       check_operands(index, operands.inputs, joined.node);
       const auto names = value_names(joined.node.node->outputs);
       for (size_t i = 0; i < names.size() && names.size() == operands.results.size(); ++i) {
-        pair({joined.node.graph, names[i]}, operands.results[i]);
+        pair(*joined.node.graph, names[i], operands.results[i]);
       }
     }
   }
 
  private:
-  using Name = std::pair<const Graph*, std::string_view>;
+  // Each body has its own names.
+  struct Scope {
+    NameViewMap<std::string_view> viewed;
+    NameViewMap<ValueId> value_of;
+  };
 
   static std::vector<std::string_view> tensor_operands(const Node& node, const Graph& graph) {
     std::vector<std::string_view> names = operand_names(node);
@@ -48,17 +54,17 @@ class EdgeCheck {
     return names;
   }
 
-  void pair(const Name& name, ValueId id) {
+  void pair(const Graph& graph, std::string_view name, ValueId id) {
     if (method_.tensor(id) == nullptr) return;
-    value_of_[name] = id;
-    name_of_[id] = name.second;
+    scopes_[&graph].value_of[name] = id;
+    name_of_[id] = name;
   }
 
   void pair_inputs() {
     const std::vector<const Argument*> inputs = exported_.user_inputs();
     for (size_t i = 0; i < inputs.size() && inputs.size() == method_.inputs.size(); ++i) {
       if (const auto* value = inputs[i]->get_if<ValueName>()) {
-        pair({&exported_.graph, value->name}, method_.inputs[i]);
+        pair(exported_.graph, value->name, method_.inputs[i]);
       }
     }
   }
@@ -73,20 +79,21 @@ class EdgeCheck {
     }
     const std::vector<std::string_view> names = tensor_operands(*placed.node, *placed.graph);
     for (size_t i = 0; i < names.size() && names.size() == tensors.size(); ++i) {
-      check_operand(index, tensors[i], {placed.graph, names[i]});
+      check_operand(index, tensors[i], scopes_[placed.graph], names[i]);
     }
   }
 
-  void check_operand(int32_t index, ValueId actual, Name name) {
+  void check_operand(int32_t index, ValueId actual, const Scope& scope, std::string_view name) {
     bool is_view = false;
     // Bounded, as a damaged graph may have a view of itself.
-    for (size_t hops = viewed_.size();
-         hops > 0 && !value_of_.contains(name) && viewed_.contains(name); --hops) {
-      name.second = viewed_[name];
+    for (size_t hops = scope.viewed.size();
+         hops > 0 && !scope.value_of.contains(name) && scope.viewed.contains(name); --hops) {
+      name = scope.viewed.at(name);
       is_view = true;
     }
-    if (!value_of_.contains(name) || value_of_[name] == actual) return;
-    const ValueId expected = value_of_[name];
+    const auto paired = scope.value_of.find(name);
+    if (paired == scope.value_of.end() || paired->second == actual) return;
+    const ValueId expected = paired->second;
     const TensorSpec& spec = *method_.tensor(actual);
     const bool is_unwritten =
         accesses_.base[actual] != actual ||
@@ -94,11 +101,11 @@ class EdgeCheck {
     if (is_view && is_unwritten && !spec.has_contents() && method_.tensor(expected)->placement &&
         spec.nbytes() == method_.tensor(expected)->nbytes()) {
       evidence_.hints.view_bases[actual] = expected;
-    } else if (const auto other = name_of_.find(accesses_.base[actual]); other != name_of_.end()) {
+    } else if (const std::string_view other = name_of_[accesses_.base[actual]]; !other.empty()) {
       evidence_.wrong_operands.push_back(
           {"operand", method_.name, index,
            format("instruction {} reads value {} ({}), but in the graph it reads {} (value {})",
-                  index, actual, other->second, name.second, expected)});
+                  index, actual, other, name, expected)});
     }
   }
 
@@ -107,9 +114,8 @@ class EdgeCheck {
   const ExportedGraph& exported_;
   Accesses accesses_;
   JoinedInstructions joined_;
-  std::map<Name, std::string_view> viewed_;
-  std::map<Name, ValueId> value_of_;
-  std::map<ValueId, std::string_view> name_of_;
+  std::map<const Graph*, Scope> scopes_;
+  std::vector<std::string_view> name_of_;  // By value.
 };
 
 // The attribution of the instruction that first writes the value, or null.

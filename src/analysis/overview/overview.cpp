@@ -18,7 +18,7 @@ class OverviewBuilder {
 
   Overview run() && {
     if (build_.trace != nullptr) read_trace();
-    if (build_.program != nullptr) read_program();
+    if (build_.program != nullptr && options_.maps_memory) read_plan();
     try_to_compare();
     const std::vector<std::string> names = method_names();
     Phase phase("describing", names.size());
@@ -80,7 +80,7 @@ class OverviewBuilder {
     return all;
   }
 
-  void read_program() {
+  void read_plan() {
     result_.verification = verify(*build_.program, build_.record, options_.method);
     Program copy = *build_.program;
     plans_ = plan_memory(copy, build_.record, {.planner = {.steps = 0}});  // Only for the bounds.
@@ -154,7 +154,7 @@ class OverviewBuilder {
     if (comparison && graph && comparison->calls[comparison->call].method == graph->name()) {
       add_errors(sketch, comparison->rows);
     }
-    if (compiled != nullptr) {
+    if (compiled != nullptr && options_.maps_memory) {
       add_arenas(sketch, *compiled, *evidence, *use,
                  plans_[compiled - build_.program->methods.data()]);
     } else {

@@ -172,6 +172,7 @@ struct OverviewOptions {
   std::string method;  // Keeps only this one.
   std::optional<TimeUnit> source_unit;
   bool keeps_all_calls = false;  // In the timeline. Otherwise just the one of median length.
+  bool maps_memory = true;       // Otherwise a program is not verified, and gets no arenas.
 };
 
 /// Any of the sources may be missing, but not all. It leaves the title, the files, the sizes and

@@ -52,7 +52,9 @@ class ExportCommand final : public Command {
                   "Give --to perfetto, chrome, model-explorer or dot, and -o FILE");
     }
     const bool is_trace = target_ == "perfetto" || target_ == "chrome";
-    const Overview overview = files_.read(possible_paths(), /*keeps_all_calls=*/is_trace);
+    const Overview overview = files_.read(
+        possible_paths(),
+        {.keeps_all_calls = is_trace, .compares_values = !is_trace, .diagnoses = false});
     const Phase phase("writing " + path_);
     const std::vector<ExportedFile> files = exported(overview);
     write_together(files);

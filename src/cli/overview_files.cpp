@@ -15,10 +15,12 @@ void OverviewFiles::declare(Options& options) {
 }
 
 Overview OverviewFiles::read(const std::vector<std::string>& output_paths,
-                             bool keeps_all_calls) const {
+                             OverviewOptions options) const {
   const CompareFiles files(paths_.request(), CompareFiles::Needs::Anything);
   for (const std::string& path : output_paths) files.require_no_input_at(path);
-  return overview_of_files(files, {method_, time_unit_named(source_unit_), keeps_all_calls});
+  options.method = method_;
+  options.source_unit = time_unit_named(source_unit_);
+  return overview_of_files(files, options);
 }
 
 }  // namespace etlens::cli

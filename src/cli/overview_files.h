@@ -12,8 +12,8 @@ class OverviewFiles {
   /// FILES, --values, --inputs, --method and --source-unit.
   void declare(Options& options);
 
-  /// Throws if one of `output_paths` is among the files.
-  Overview read(const std::vector<std::string>& output_paths, bool keeps_all_calls = false) const;
+  /// Throws if one of `output_paths` is among the files. The method and the unit are the user's.
+  Overview read(const std::vector<std::string>& output_paths, OverviewOptions options = {}) const;
 
  private:
   CompareFiles::Paths paths_;

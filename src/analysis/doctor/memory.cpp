@@ -149,7 +149,7 @@ void find_blank_state(const Patient& patient, const MethodOverview& method, Find
 
 void examine_memory(const Patient& patient, Findings& findings) {
   Program replanned = *patient.build.program;
-  const std::vector<MethodPlan> plans = plan_memory(replanned, patient.build.record, {});
+  const std::vector<MethodPlan> plans = plan_memory(replanned, patient.overview.evidence, {});
   for (const MethodOverview& method : patient.overview.methods) {
     const Method* compiled = patient.build.program->find_method(method.name);
     if (compiled == nullptr) continue;

@@ -148,6 +148,15 @@ MethodEvidence gather_evidence(const Program& program, const Method& method, con
   return evidence;
 }
 
+std::vector<MethodEvidence> gather_evidence(const Program& program, const Record* record) {
+  std::vector<MethodEvidence> evidence;
+  evidence.reserve(program.methods.size());
+  for (const Method& method : program.methods) {
+    evidence.push_back(gather_evidence(program, method, record));
+  }
+  return evidence;
+}
+
 std::string describe_value(const Method& method, const MethodEvidence& evidence,
                            const Accesses& accesses, ValueId id) {
   const TensorSpec* tensor = method.tensor(id);

@@ -16,6 +16,9 @@ struct MethodEvidence {
 /// `record` may be null. The method must be well formed.
 MethodEvidence gather_evidence(const Program& program, const Method& method, const Record* record);
 
+/// For each method in turn.
+std::vector<MethodEvidence> gather_evidence(const Program& program, const Record* record);
+
 /// "value 9 (aten_cos_default, in body.fc0)", with as much as is known.
 std::string describe_value(const Method& method, const MethodEvidence& evidence,
                            const Accesses& accesses, ValueId id);

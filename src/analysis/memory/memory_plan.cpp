@@ -38,11 +38,15 @@ uint64_t MethodPlan::total(uint64_t ArenaPlan::*size) const {
 }
 
 std::vector<MethodPlan> plan_memory(Program& program, const Record* record, ReplanOptions options) {
-  std::vector<MethodEvidence> evidence;
+  return plan_memory(program, gather_evidence(program, record), std::move(options));
+}
+
+std::vector<MethodPlan> plan_memory(Program& program, std::span<const MethodEvidence> evidence,
+                                    ReplanOptions options) {
   std::vector<AccessHints> hints;
   std::vector<MethodPlan> methods;
   for (const Method& method : program.methods) {
-    hints.push_back(evidence.emplace_back(gather_evidence(program, method, record)).hints);
+    hints.push_back(evidence[hints.size()].hints);
     options.tail_padding.push_back(tail_padding_for(method));
     methods.push_back({method.name, memory_use_of(method, hints.back()).is_sound()});
   }

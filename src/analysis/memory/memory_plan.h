@@ -1,6 +1,7 @@
 // A program's arenas: what they take, what they could, and what fills them.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,5 +38,9 @@ PeakTensor describe_lifetime(const Method& method, const MethodEvidence& evidenc
 
 /// Gives `program` its new plan. `record` may be null.
 std::vector<MethodPlan> plan_memory(Program& program, const Record* record, ReplanOptions options);
+
+/// The same, with each method's evidence at hand.
+std::vector<MethodPlan> plan_memory(Program& program, std::span<const MethodEvidence> evidence,
+                                    ReplanOptions options);
 
 }  // namespace etlens

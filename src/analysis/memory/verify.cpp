@@ -1,6 +1,5 @@
 #include <set>
 
-#include <etlens/analysis/memory/evidence.h>
 #include <etlens/analysis/memory/verify.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
@@ -14,7 +13,7 @@ class MethodVerifier {
  public:
   MethodVerifier(const Method& method, Verification& result) : method_(method), result_(result) {}
 
-  void run(const Program& program, const Record* record) {
+  void run(const auto& evidence_of) {
     const std::vector<Problem> damage = structural_problems(method_);
     for (const Problem& problem : damage) result_.problems.push_back({problem});
     if (!damage.empty()) return;  // Nothing further can be followed.
@@ -22,7 +21,7 @@ class MethodVerifier {
     check_alignment();
     check_operators();
     check_blobs();
-    const MethodEvidence evidence = gather_evidence(program, method_, record);
+    const MethodEvidence& evidence = evidence_of(method_);
     for (const Problem& problem : evidence.wrong_operands) result_.problems.push_back({problem});
     check_memory(evidence, memory_use_of(method_, evidence.hints));
   }
@@ -110,9 +109,9 @@ class MethodVerifier {
   Verification& result_;
 };
 
-}  // namespace
-
-Verification verify(const Program& program, const Record* record, std::string_view method) {
+// `evidence_of` is asked only about methods that are well formed.
+Verification verify_methods(const Program& program, std::string_view method,
+                            const auto& evidence_of) {
   if (!method.empty()) program.method(method);
   Verification result;
   for (const Method& each : program.methods) {
@@ -120,9 +119,23 @@ Verification verify(const Program& program, const Record* record, std::string_vi
     const Phase phase("verifying " + each.name);
     ++result.methods;
     result.instructions += each.instructions.size();
-    MethodVerifier(each, result).run(program, record);
+    MethodVerifier(each, result).run(evidence_of);
   }
   return result;
+}
+
+}  // namespace
+
+Verification verify(const Program& program, const Record* record, std::string_view method) {
+  return verify_methods(program, method,
+                        [&](const Method& each) { return gather_evidence(program, each, record); });
+}
+
+Verification verify(const Program& program, std::span<const MethodEvidence> evidence,
+                    std::string_view method) {
+  return verify_methods(program, method, [&](const Method& each) -> const MethodEvidence& {
+    return evidence[&each - program.methods.data()];
+  });
 }
 
 void require_sound_compilation(const Program& program) {

@@ -18,8 +18,8 @@ class OverviewBuilder {
 
   Overview run() && {
     if (build_.trace != nullptr) read_trace();
-    if (build_.program != nullptr && options_.maps_memory) read_plan();
-    try_to_compare();
+    if (build_.program != nullptr) read_program();
+    if (options_.compares_values) try_to_compare();
     const std::vector<std::string> names = method_names();
     Phase phase("describing", names.size());
     for (const std::string& name : names) {
@@ -80,10 +80,13 @@ class OverviewBuilder {
     return all;
   }
 
-  void read_plan() {
-    result_.verification = verify(*build_.program, build_.record, options_.method);
+  void read_program() {
+    result_.evidence = gather_evidence(*build_.program, build_.record);
+    if (!options_.maps_memory) return;
+    result_.verification = verify(*build_.program, result_.evidence, options_.method);
     Program copy = *build_.program;
-    plans_ = plan_memory(copy, build_.record, {.planner = {.steps = 0}});  // Only for the bounds.
+    plans_ =
+        plan_memory(copy, result_.evidence, {.planner = {.steps = 0}});  // Only for the bounds.
   }
 
   // Running a program takes as long as the model does, so that waits for the user's inputs.
@@ -121,6 +124,11 @@ class OverviewBuilder {
     return names;
   }
 
+  size_t index_of(const Method& method) const { return &method - build_.program->methods.data(); }
+  const MethodEvidence& evidence_of(const Method& method) const {
+    return result_.evidence[index_of(method)];
+  }
+
   void add_method(const std::string& name) {
     const MethodBlocks& blocks = blocks_[name];
     const Method* compiled =
@@ -132,17 +140,13 @@ class OverviewBuilder {
                             : !blocks.empty()   ? traced_outline(blocks)
                             : graph             ? outline_of(graph->debug_map())
                                                 : Outline();
-    std::optional<MethodEvidence> evidence;
-    std::optional<MemoryUse> use;
-    if (compiled != nullptr) {
-      evidence = gather_evidence(*build_.program, *compiled, build_.record);
-      use = memory_use_of(*compiled, evidence->hints);
-    }
     const std::optional<NodeSites> sites =
         graph ? std::make_optional<NodeSites>(*graph, outline) : std::nullopt;
-    Sketch sketch = graph ? sketch_of_graph(graph->exported(), &*sites)
-                    : use ? sketch_of_program(*compiled, use->accesses)
-                          : sketch_of_trace(outline);
+    Sketch sketch =
+        graph ? sketch_of_graph(graph->exported(), &*sites)
+        : compiled != nullptr
+            ? sketch_of_program(*compiled, accesses_of(*compiled, evidence_of(*compiled).hints))
+            : sketch_of_trace(outline);
     sketch.method.name = name;
     if (!outline.instructions.empty())
       sketch.method.instructions = outline.instructions.rbegin()->first + 1;
@@ -155,8 +159,9 @@ class OverviewBuilder {
       add_errors(sketch, comparison->rows);
     }
     if (compiled != nullptr && options_.maps_memory) {
-      add_arenas(sketch, *compiled, *evidence, *use,
-                 plans_[compiled - build_.program->methods.data()]);
+      const MethodEvidence& evidence = evidence_of(*compiled);
+      add_arenas(sketch, *compiled, evidence, memory_use_of(*compiled, evidence.hints),
+                 plans_[index_of(*compiled)]);
     } else {
       estimate_live_bytes(sketch);
     }

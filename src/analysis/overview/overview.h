@@ -160,7 +160,8 @@ struct Overview {
   std::optional<uint64_t> program_bytes;
   TimeUnit unit = TimeUnit::Milliseconds;  // Of all times: that, or cycles.
   std::vector<MethodOverview> methods;
-  std::vector<TimelineCall> loads;  // The runs that load methods.
+  std::vector<TimelineCall> loads;       // The runs that load methods.
+  std::vector<MethodEvidence> evidence;  // For each method of the program.
   std::optional<Verification> verification;
   std::optional<Comparison> comparison;
   std::optional<Sizes> sizes;
@@ -173,6 +174,8 @@ struct OverviewOptions {
   std::optional<TimeUnit> source_unit;
   bool keeps_all_calls = false;  // In the timeline. Otherwise just the one of median length.
   bool maps_memory = true;       // Otherwise a program is not verified, and gets no arenas.
+  bool compares_values = true;
+  bool diagnoses = true;  // Otherwise overview_of_files leaves out the sizes and the diagnosis.
 };
 
 /// Any of the sources may be missing, but not all. It leaves the title, the files, the sizes and

@@ -41,6 +41,7 @@ Overview overview_of_files(const CompareFiles& files, const OverviewOptions& opt
     const bool is_program = input.kind == FileKind::Program || input.kind == FileKind::Bundle;
     if (is_program && !overview.program_bytes) overview.program_bytes = file.bytes.size();
   }
+  if (!options.diagnoses) return overview;
   add_sizes(overview, files);
   overview.diagnosis = diagnose(overview, files.sources().subject);
   return overview;

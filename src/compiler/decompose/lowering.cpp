@@ -33,7 +33,7 @@ void flatten_terms(const Term& term, Term::List& leaves) {
 Term Lowering::define(const std::string& stem, ValueFacts facts) {
   std::string name = stem;
   while (facts_.contains(name)) name = format("{}_{}", stem, ++next_number_[stem]);
-  facts_.emplace(name, std::move(facts));
+  facts_[name] = std::move(facts);
   return {this, {ValueName{name}}};
 }
 

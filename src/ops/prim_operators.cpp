@@ -85,8 +85,7 @@ void choose_prim(const Call& call) {
 
 void size_prim(const Call& call) {
   const Tensor& self = call.tensor(0);
-  require(self.rank() > 0, "a tensor of no dimensions has no size");
-  give(call, self.sizes[wrap_dim(call.integer(1), self.rank())]);
+  give(call, self.sizes[existing_dim(self.sizes, call.integer(1))]);
 }
 
 void item_prim(const Call& call) {

@@ -9,6 +9,11 @@ size_t wrap_dim(int64_t dim, size_t rank) {
   return dim < 0 ? dim + count : dim;
 }
 
+size_t existing_dim(const Dims& sizes, int64_t dim) {
+  require(!sizes.empty(), "there is no dimension {} in a tensor of no dimensions", dim);
+  return wrap_dim(dim, sizes.size());
+}
+
 Dims broadcast_sizes(const Dims& a, const Dims& b) {
   Dims sizes = a.size() >= b.size() ? a : b;
   const Dims& shorter = a.size() >= b.size() ? b : a;

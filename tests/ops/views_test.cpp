@@ -21,6 +21,12 @@ TEST(Views, DimsCountFromEitherEnd) {
   EXPECT_THROW(wrap_dim(-4, 3), Error);
 }
 
+TEST(Views, AScalarHasNoDimToIndex) {
+  EXPECT_EQ(existing_dim({4, 5}, -1), 1);
+  EXPECT_THROW(existing_dim({}, 0), Error);
+  EXPECT_THROW(existing_dim({}, -1), Error);
+}
+
 TEST(Views, BroadcastRepeatsElements) {
   EXPECT_EQ(broadcast_sizes({2, 1, 0}, {3, 1}), Dims({2, 3, 0}));
   EXPECT_THAT(broadcast_to(counting({2, 1}), {2, 2}).to_doubles(), ElementsAre(0, 0, 1, 1));

@@ -8,11 +8,6 @@ void shape_like_self(const Call& call) {
 
 void shape_from_size(const Call& call) { call.shape_result(0, DType::Float32, call.integers(0)); }
 
-size_t existing_dim(const Tensor& tensor, int64_t dim) {
-  require(tensor.rank() > 0, "there is no dimension {} in a tensor of no dimensions", dim);
-  return wrap_dim(dim, tensor.rank());
-}
-
 std::bitset<Dims::kMaxRank> distinct_dims(const Dims& dims, size_t rank) {
   std::bitset<Dims::kMaxRank> chosen;
   for (const int64_t given : dims) {

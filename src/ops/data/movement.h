@@ -15,9 +15,6 @@ void shape_like_self(const Call& call);
 /// The shape rule for a result whose sizes are the first argument.
 void shape_from_size(const Call& call);
 
-/// Like `wrap_dim`, but for operators that refuse a tensor of no dimensions.
-size_t existing_dim(const Tensor& tensor, int64_t dim);
-
 /// Throws if `dims` names a dimension twice.
 std::bitset<Dims::kMaxRank> distinct_dims(const Dims& dims, size_t rank);
 

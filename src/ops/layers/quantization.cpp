@@ -44,8 +44,7 @@ Sharing per_tensor(const Call& call) { return {1, call.tensor(0).numel(), 3}; }
 
 Sharing per_channel(const Call& call) {
   const Tensor& input = call.tensor(0);
-  require(input.rank() > 0, "a tensor of no dimensions has no channels");
-  const size_t axis = wrap_dim(call.integer(3), input.rank());
+  const size_t axis = existing_dim(input.sizes, call.integer(3));
   return {input.sizes[axis], count_from(input.sizes, axis + 1), 4};
 }
 

@@ -85,7 +85,7 @@ void choose_prim(const Call& call) {
 
 void size_prim(const Call& call) {
   const Tensor& self = call.tensor(0);
-  give(call, self.sizes[existing_dim(self.sizes, call.integer(1))]);
+  give(call, self.sizes[existing_dim(call.integer(1), self.rank())]);
 }
 
 void item_prim(const Call& call) {

@@ -9,9 +9,9 @@ size_t wrap_dim(int64_t dim, size_t rank) {
   return dim < 0 ? dim + count : dim;
 }
 
-size_t existing_dim(const Dims& sizes, int64_t dim) {
-  require(!sizes.empty(), "there is no dimension {} in a tensor of no dimensions", dim);
-  return wrap_dim(dim, sizes.size());
+size_t existing_dim(int64_t dim, size_t rank) {
+  require(rank > 0, "there is no dimension {} in a tensor of no dimensions", dim);
+  return wrap_dim(dim, rank);
 }
 
 Dims broadcast_sizes(const Dims& a, const Dims& b) {

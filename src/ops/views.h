@@ -12,8 +12,8 @@ namespace etlens {
 /// of no dimensions accepts 0 and -1.
 size_t wrap_dim(int64_t dim, size_t rank);
 
-/// The same, but safe as an index into `sizes`: it refuses a tensor of no dimensions.
-size_t existing_dim(const Dims& sizes, int64_t dim);
+/// The same, but safe as an index into the sizes: it refuses a tensor of no dimensions.
+size_t existing_dim(int64_t dim, size_t rank);
 
 /// The shape to which both broadcast.
 Dims broadcast_sizes(const Dims& a, const Dims& b);

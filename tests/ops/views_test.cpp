@@ -22,9 +22,9 @@ TEST(Views, DimsCountFromEitherEnd) {
 }
 
 TEST(Views, AScalarHasNoDimToIndex) {
-  EXPECT_EQ(existing_dim({4, 5}, -1), 1);
-  EXPECT_THROW(existing_dim({}, 0), Error);
-  EXPECT_THROW(existing_dim({}, -1), Error);
+  EXPECT_EQ(existing_dim(-1, 2), 1);
+  EXPECT_THROW(existing_dim(0, 0), Error);
+  EXPECT_THROW(existing_dim(-1, 0), Error);
 }
 
 TEST(Views, BroadcastRepeatsElements) {

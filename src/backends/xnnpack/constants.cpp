@@ -45,7 +45,7 @@ Scaling scaling_of(const BlobValue& value, const NamedData& named_data) {
     scaling.run = how.group_size;
     count = element_count(value.sizes) / how.group_size;
   } else {
-    const size_t dim = existing_dim(value.sizes, how.channel_dim);
+    const size_t dim = existing_dim(how.channel_dim, value.sizes.size());
     scaling.run = contiguous_strides(value.sizes)[dim];
     count = value.sizes[dim];
   }

@@ -48,7 +48,7 @@ void index_select_shape(const Call& call) {
 void index_select_kernel(const Call& call) {
   const Tensor self = at_least_1d(call.tensor(0));
   const Tensor result = at_least_1d(call.result());
-  const size_t dim = existing_dim(self.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), self.rank());
   for_each_integer(call.tensor(2), [&](int64_t index, int64_t position) {
     if (index < 0 || index >= self.sizes[dim]) fail_on_index(index, position, dim, self.sizes[dim]);
     copy_elements(selected(result, dim, position), selected(self, dim, index));
@@ -85,7 +85,7 @@ template <class Visit>
 void for_each_indexed(const Call& call, const Tensor& indexed, const Tensor& paired, Visit visit) {
   const Tensor indices = at_least_1d(call.tensor(2));
   const Tensor whole = at_least_1d(indexed);
-  const size_t dim = existing_dim(whole.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), whole.rank());
   const Tensor starts = covered_corner(indexed, indices, dim);
   const Tensor partners = covered_corner(paired, indices);
   int64_t position = 0;

@@ -89,7 +89,7 @@ void roll_shape(const Call& call) {
   if (shifts.size() != std::max<size_t>(dims.size(), 1)) {
     fail("the shifts {} do not match the dimensions {}", to_string(shifts), to_string(dims));
   }
-  for (const int64_t dim : dims) existing_dim(call.tensor(0).sizes, dim);
+  for (const int64_t dim : dims) existing_dim(dim, call.tensor(0).rank());
   shape_like_self(call);
 }
 
@@ -106,7 +106,7 @@ void roll_kernel(const Call& call) {
   }
   Dims total_shifts = Dims::filled(self.rank(), 0);
   for (size_t i = 0; i < dims.size(); ++i) {
-    const size_t dim = existing_dim(self.sizes, dims[i]);
+    const size_t dim = existing_dim(dims[i], self.rank());
     total_shifts[dim] += shifts[i] % self.sizes[dim];
   }
   copy_by_coordinates(call.result(), self, [&](size_t dim, int64_t i) {

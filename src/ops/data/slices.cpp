@@ -12,7 +12,7 @@ using PartRule = Tensor (*)(const Tensor& whole, const Call& call, size_t first)
 
 // The arguments are dim, start, end and step. As in Python, the bounds are clamped.
 Tensor slice_of(const Tensor& whole, const Call& call, size_t first) {
-  const size_t dim = existing_dim(whole.sizes, call.integer(first));
+  const size_t dim = existing_dim(call.integer(first), whole.rank());
   const int64_t size = whole.sizes[dim];
   const auto bound = [&](int64_t index) {
     return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
@@ -26,7 +26,7 @@ Tensor slice_of(const Tensor& whole, const Call& call, size_t first) {
 
 // The arguments are dim and index.
 Tensor selection_of(const Tensor& whole, const Call& call, size_t first) {
-  const size_t dim = existing_dim(whole.sizes, call.integer(first));
+  const size_t dim = existing_dim(call.integer(first), whole.rank());
   const int64_t size = whole.sizes[dim];
   const int64_t index = call.integer(first + 1);
   require(index >= -size && index < size, "index {} is out of range for dimension {}, of size {}",
@@ -36,7 +36,7 @@ Tensor selection_of(const Tensor& whole, const Call& call, size_t first) {
 
 Tensor narrow_view(const Call& call) {
   const Tensor& self = call.tensor(0);
-  const size_t dim = existing_dim(self.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), self.rank());
   int64_t start = call.integer(2);
   if (start < 0 && start >= -self.sizes[dim]) start += self.sizes[dim];
   return narrowed(self, dim, start, call.integer(3));

@@ -1,12 +1,11 @@
 // Operators that cut a tensor into a list, or join a list into a tensor.
 #include <etlens/ops/data/data_families.h>
-#include <etlens/ops/data/movement.h>
+#include <etlens/ops/elements.h>
 #include <etlens/ops/promotion.h>
+#include <etlens/ops/views.h>
 
 namespace etlens {
 namespace {
-
-using namespace movement;
 
 // What is done with each piece: first its result is shaped, and later it is copied.
 using TakePiece = void (*)(const Call& call, size_t index, const Tensor& piece);
@@ -27,7 +26,7 @@ void require_piece_count(const Call& call, size_t count) {
 template <TakePiece kTake>
 void split_evenly(const Call& call) {
   const Tensor& self = call.tensor(0);
-  const size_t dim = existing_dim(self.sizes, call.integer(2));
+  const size_t dim = existing_dim(call.integer(2), self.rank());
   const int64_t size = self.sizes[dim];
   const int64_t length = call.integer(1);
   require(length > 0 || (length == 0 && size == 0),
@@ -42,7 +41,7 @@ void split_evenly(const Call& call) {
 template <TakePiece kTake>
 void split_with_sizes(const Call& call) {
   const Tensor& self = call.tensor(0);
-  const size_t dim = existing_dim(self.sizes, call.integer(2));
+  const size_t dim = existing_dim(call.integer(2), self.rank());
   require_piece_count(call, call.list_size(1));
   int64_t start = 0;
   for (size_t i = 0; i < call.result_count(); ++i) {
@@ -57,7 +56,7 @@ void split_with_sizes(const Call& call) {
 template <TakePiece kTake>
 void unbind_slices(const Call& call) {
   const Tensor& self = call.tensor(0);
-  const size_t dim = existing_dim(self.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), self.rank());
   require_piece_count(call, self.sizes[dim]);
   for (int64_t i = 0; i < self.sizes[dim]; ++i) kTake(call, i, selected(self, dim, i));
 }
@@ -81,7 +80,7 @@ void cat_shape(const Call& call) {
   for (size_t i = 0; i < call.list_size(0); ++i) {
     const Tensor& part = call.tensor_item(0, i);
     if (is_left_out_of_cat(part)) continue;
-    const size_t dim = existing_dim(part.sizes, call.integer(1));
+    const size_t dim = existing_dim(call.integer(1), part.rank());
     Dims grown = part.sizes;
     if (sizes) {
       grown[dim] = (*sizes)[dim];
@@ -102,7 +101,7 @@ void cat_kernel(const Call& call) {
   for (size_t i = 0; i < call.list_size(0); ++i) {
     const Tensor& part = call.tensor_item(0, i);
     if (is_left_out_of_cat(part)) continue;
-    const size_t dim = existing_dim(part.sizes, call.integer(1));
+    const size_t dim = existing_dim(call.integer(1), part.rank());
     copy_elements(narrowed(call.result(), dim, start, part.sizes[dim]), part);
     start += part.sizes[dim];
   }
@@ -124,7 +123,7 @@ void stack_tensors_shape(const Call& call) {
 
 void stack_tensors(const Call& call) {
   const Tensor& result = call.result();
-  const size_t dim = existing_dim(result.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), result.rank());
   for (int64_t i = 0; i < result.sizes[dim]; ++i) {
     copy_elements(selected(result, dim, i), call.tensor_item(0, i));
   }

@@ -52,8 +52,8 @@ Tensor unsqueeze_view(const Call& call) {
 
 Tensor diagonal_view(const Call& call) {
   Tensor view = call.tensor(0);
-  const size_t rows = existing_dim(view.sizes, call.integer(2));
-  const size_t columns = existing_dim(view.sizes, call.integer(3));
+  const size_t rows = existing_dim(call.integer(2), view.rank());
+  const size_t columns = existing_dim(call.integer(3), view.rank());
   require(rows != columns, "a diagonal needs two dimensions, but was given {} twice", rows);
   const int64_t offset = std::clamp(call.integer(1), -view.sizes[rows], view.sizes[columns]);
   const int64_t row = std::max<int64_t>(-offset, 0);
@@ -72,7 +72,7 @@ Tensor diagonal_view(const Call& call) {
 
 Tensor unfold_view(const Call& call) {
   const Tensor self = at_least_1d(call.tensor(0));
-  const size_t dim = existing_dim(self.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), self.rank());
   const int64_t window = call.integer(2);
   const int64_t step = call.integer(3);
   require(window >= 0 && window <= self.sizes[dim] && step > 0,

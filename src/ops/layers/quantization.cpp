@@ -44,7 +44,7 @@ Sharing per_tensor(const Call& call) { return {1, call.tensor(0).numel(), 3}; }
 
 Sharing per_channel(const Call& call) {
   const Tensor& input = call.tensor(0);
-  const size_t axis = existing_dim(input.sizes, call.integer(3));
+  const size_t axis = existing_dim(call.integer(3), input.rank());
   return {input.sizes[axis], count_from(input.sizes, axis + 1), 4};
 }
 

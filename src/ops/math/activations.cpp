@@ -59,7 +59,7 @@ void glu_shape(const Call& call) {
   const Tensor& self = call.tensor(0);
   require_floating(self.dtype);
   Dims sizes = self.sizes;
-  int64_t& halved = sizes[existing_dim(self.sizes, call.integer(1))];
+  int64_t& halved = sizes[existing_dim(call.integer(1), self.rank())];
   require(halved % 2 == 0, "it cannot halve a dimension of size {}", halved);
   halved /= 2;
   call.shape_result(0, self.dtype, sizes);
@@ -68,7 +68,7 @@ void glu_shape(const Call& call) {
 void glu_kernel(const Call& call) {
   const Tensor& self = call.tensor(0);
   const Tensor& out = call.result();
-  const size_t dim = existing_dim(self.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), self.rank());
   const Tensor values = narrowed(self, dim, 0, out.sizes[dim]);
   const Tensor gates = narrowed(self, dim, out.sizes[dim], out.sizes[dim]);
   for_each_offset<3>({&out, &values, &gates}, [&](const auto& at) {

@@ -44,7 +44,7 @@ bool tuned_cat(const Call& call) {
   for (size_t i = 0; i < call.list_size(0); ++i) {
     if (call.tensor_item(0, i).dtype != result.dtype) return false;
   }
-  const size_t dim = existing_dim(result.sizes, call.integer(1));
+  const size_t dim = existing_dim(call.integer(1), result.rank());
   int64_t start = 0;
   for (size_t i = 0; i < call.list_size(0); ++i) {
     const Tensor& part = call.tensor_item(0, i);
@@ -57,7 +57,7 @@ bool tuned_cat(const Call& call) {
 
 bool tuned_split(const Call& call) {
   const Tensor& self = call.tensor(0);
-  const size_t dim = existing_dim(self.sizes, call.integer(2));
+  const size_t dim = existing_dim(call.integer(2), self.rank());
   int64_t start = 0;
   for (size_t i = 0; i < call.result_count(); ++i) {
     const Tensor& piece = call.result(i);

@@ -48,7 +48,7 @@ void split_into_slices(Draft& draft, Task& task) {
       !std::all_of(task.results.begin(), task.results.end(), is_static)) {
     return;
   }
-  const size_t axis = existing_dim(draft.sizes(source), truncate_to_integer(*dim));
+  const size_t axis = existing_dim(truncate_to_integer(*dim), draft.sizes(source).size());
   int64_t start = 0;
   for (const ValueId result : task.results) {
     const int64_t length = draft.sizes(result)[axis];

@@ -3,6 +3,7 @@
 
 #include <etlens/compiler/passes/functionalize/views.h>
 #include <etlens/core/error.h>
+#include <etlens/ops/views.h>
 
 namespace etlens::compiler::functional {
 namespace {
@@ -64,16 +65,10 @@ const std::map<std::string_view, ViewKind>& unconditional_views() {
   return views;
 }
 
-size_t wrapped_dim(int64_t dim, size_t rank) {
-  const auto count = static_cast<int64_t>(rank);
-  require(dim >= -count && dim < count, "a view takes dimension {} of {}", dim, rank);
-  return static_cast<size_t>(dim < 0 ? dim + count : dim);
-}
-
 size_t dim_of_pieces(const Node& pieces, size_t rank) {
   const std::string_view name = base_name_of_op(pieces.op);
   if (name == "hsplit") return rank > 1 ? 1 : 0;
-  return wrapped_dim(name == "dsplit" ? 2 : input_or<int64_t>(pieces, "dim", 0), rank);
+  return existing_dim(name == "dsplit" ? 2 : input_or<int64_t>(pieces, "dim", 0), rank);
 }
 
 Argument inverse_permutation(const Node& permute) {
@@ -82,7 +77,7 @@ Argument inverse_permutation(const Node& permute) {
   for (size_t i = 0; i < dims.size(); ++i) {
     const auto* dim = dims[i].get_if<int64_t>();
     require(dim != nullptr, "a permutation's dimensions should be constant");
-    inverse[wrapped_dim(*dim, dims.size())] = {static_cast<int64_t>(i)};
+    inverse[existing_dim(*dim, dims.size())] = {static_cast<int64_t>(i)};
   }
   return {std::move(inverse)};
 }

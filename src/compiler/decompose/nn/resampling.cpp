@@ -125,6 +125,8 @@ constexpr std::string_view kResize =
 Term resize(const Site& at, Filter filter) {
   Term x = at[0].is_none() ? at[1] : at[0];
   const int64_t count = x.rank() - 2;
+  require(count >= 1 && count <= 3, "it resizes tensors of 3 to 5 dimensions, but was given {}",
+          x.rank());
   List factors = at[4].items();
   if (factors.empty())
     factors = count == 1 ? List{at[5]} : List(at.arguments().end() - count, at.arguments().end());

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/ops/views.h>
 
 namespace etlens::compiler::tensor_rules {
 namespace {
@@ -12,6 +13,7 @@ Term flatten(const Site& at) {
   List sizes = x.sizes();
   const auto first = sizes.begin() + x.wrap(at[1].integer());
   const auto last = sizes.begin() + x.wrap(at[2].integer());
+  require(first <= last, "the first dimension to flatten comes after the last");
   *first = product_of(List(first, last + 1));
   sizes.erase(first + 1, last + 1);
   return x.reshape(sizes);
@@ -20,8 +22,8 @@ Term flatten(const Site& at) {
 Term unflatten(const Site& at) {
   List sizes = at[0].sizes();
   const List parts = at[2].items();
-  sizes.insert(sizes.erase(sizes.begin() + at[0].wrap(at[1].integer())), parts.begin(),
-               parts.end());
+  const auto dim = static_cast<int64_t>(existing_dim(at[1].integer(), sizes.size()));
+  sizes.insert(sizes.erase(sizes.begin() + dim), parts.begin(), parts.end());
   return at[0].reshape(sizes);
 }
 
@@ -53,8 +55,10 @@ Term move_dims(const Site& at) {
   Axes order(x.rank(), -1);
   Axes others = first_axes(x.rank());
   for (size_t i = 0; i < from.size(); ++i) {
-    order.at(x.wrap(to.at(i))) = x.wrap(from[i]);
-    std::erase(others, x.wrap(from[i]));
+    const int64_t dim = x.wrap(from[i]);
+    order.at(x.wrap(to.at(i))) = dim;
+    const bool was_unmoved = std::erase(others, dim) == 1;
+    require(was_unmoved, "dimension {} is listed twice", dim);
   }
   for (const int64_t dim : others) *std::ranges::find(order, -1) = dim;
   return x.permute(order);

@@ -41,5 +41,38 @@ TEST(Decompose, RefusesToResizeOtherThanLinesPlanesAndVolumes) {
   }
 }
 
+TEST(Decompose, RefusesACountThatWouldOverflow) {
+  expect_refusal("aten.constant_pad_nd.default", f32({2}),
+                 {{"self", "x"}, {"pad", list_of({INT64_MIN, int64_t{0}})}},
+                 "-9223372036854775808 is out of range for a size, a count or a dimension");
+  expect_refusal("aten.diag_embed.default", f32({2}), {{"self", "x"}, {"offset", INT64_MIN}},
+                 "is out of range");
+}
+
+TEST(Decompose, RefusesToUnrollWithoutEnd) {
+  constexpr int64_t kHuge = int64_t{1} << 40;
+  const std::string cause = "it unrolls into 1099511627776 steps, but the limit is 1000000";
+  expect_refusal("aten.split.Tensor", f32({kHuge}), {{"self", "x"}, {"split_size", 1}}, cause);
+  expect_refusal("aten.unbind.int", f32({kHuge}), {{"self", "x"}}, cause);
+  expect_refusal("aten.tensor_split.sections", f32({2}), {{"self", "x"}, {"sections", kHuge}},
+                 cause);
+  expect_refusal("aten.diff.default", f32({2}), {{"self", "x"}, {"n", kHuge}}, cause);
+  expect_refusal("aten.tril_indices.default", f32({2}), {{"row", kHuge}, {"col", 0}}, cause);
+}
+
+TEST(Decompose, RefusesACrossProductOfScalars) {
+  expect_refusal("aten.cross.default", f32({}), {{"self", "x"}, {"other", "x"}},
+                 "no dimension has a size of 3");
+}
+
+TEST(Decompose, RefusesACellWithTooFewStates) {
+  const auto call_with = [](const Arg& states) -> GraphBuilder::Inputs {
+    return {{"input", "x"}, {"hx", states}, {"w_ih", "x"}, {"w_hh", "x"}};
+  };
+  expect_refusal("aten.gru_cell.default", f32({4, 4}), call_with({}), "it has no hidden state");
+  expect_refusal("aten.lstm_cell.default", f32({4, 4}), call_with("x"),
+                 "an LSTM has 2 states, but was given 1");
+}
+
 }  // namespace
 }  // namespace etlens::compiler

@@ -195,7 +195,12 @@ def rarities(x, y, i):
     return {
         "splits": (*x.hsplit([1]), *x.vsplit(2), *x.dsplit(2)),
         "layouts": (torch.block_diag(a, b), torch.cartesian_prod(b, a[0]), b.diagflat()),
-        "triangles": (torch.tril_indices(3, 3), torch.triu_indices(3, 4, 1)),
+        "triangles": [
+            indices(3, 4, offset)
+            for indices in (torch.tril_indices, torch.triu_indices)
+            for offset in (-2, 0, 1, 3)
+        ],
+        "scalar scatter": b[0].scatter_reduce(0, i[0, 0, 0] * 0, b[1], "amax"),
         "windows": (torch.hann_window(8), torch.hamming_window(8, periodic=False)),
         "chains": (torch.linalg.multi_dot([a, a.T, a]), (a @ a.T).matrix_power(3)),
         "powers": (x.float_power(2), x.ldexp(i)),

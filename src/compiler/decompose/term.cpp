@@ -6,6 +6,9 @@
 namespace etlens::compiler {
 namespace {
 
+constexpr int64_t kLargestInteger = int64_t{1} << 56;
+constexpr int64_t kMostUnrolledSteps = 1'000'000;
+
 Lowering& lowering_of(const Term& term) {
   require(term.lowering() != nullptr, "a tensor was expected, but a literal was given");
   return *term.lowering();
@@ -58,13 +61,17 @@ std::optional<int64_t> Term::known_integer() const {
 int64_t Term::integer() const {
   if (const auto* truth = argument_.get_if<bool>()) return *truth ? 1 : 0;
   require(!is_value(), "it takes a dynamic size where only a static one is supported");
-  require(known_integer().has_value(), "an integer was expected, but something else was given");
-  return *known_integer();
+  const auto* number = argument_.get_if<int64_t>();
+  require(number != nullptr, "an integer was expected, but something else was given");
+  require(*number >= -kLargestInteger && *number <= kLargestInteger,
+          "{} is out of range for a size, a count or a dimension", *number);
+  return *number;
 }
 
 double Term::real() const {
-  const auto* number = argument_.get_if<double>();
-  return number != nullptr ? *number : static_cast<double>(integer());
+  if (const auto* number = argument_.get_if<double>()) return *number;
+  const std::optional<int64_t> whole = known_integer();
+  return static_cast<double>(whole ? *whole : integer());
 }
 
 std::string Term::text() const {
@@ -160,14 +167,14 @@ Term Term::unsqueeze(int64_t dim) const {
   return reshape(grown);
 }
 
-Term Term::slice(int64_t dim, const Term& start, const Term& end, int64_t step) const {
+Term Term::slice(int64_t dim, const Term& start, const Term& end, const Term& step) const {
   const ValueFacts& facts = tensor_facts(*this);
   require(rank() > 0, "a tensor of no dimensions cannot be sliced");
   const int64_t largest =
       facts.expressions[wrap(dim)].empty() ? facts.tensor().sizes[wrap(dim)] : INT64_MAX;
   const bool starts_first = start.is_none() || start.known_integer() == 0;
   const bool ends_last = end.is_none() || end.known_integer().value_or(-1) >= largest;
-  if (starts_first && ends_last && step == 1) return *this;
+  if (starts_first && ends_last && step.known_integer() == 1) return *this;
   return lowering_->emit("aten.slice_copy.Tensor", {*this, wrap(dim), start, end, step});
 }
 
@@ -211,6 +218,12 @@ Term product_of(const Term::List& numbers) {
   Term product = 1;
   for (const Term& number : numbers) product = product * number;
   return product;
+}
+
+int64_t unrolled(int64_t count) {
+  require(count <= kMostUnrolledSteps, "it unrolls into {} steps, but the limit is {}", count,
+          kMostUnrolledSteps);
+  return count;
 }
 
 Term Site::call(std::string_view name, const Term::List& arguments) const {

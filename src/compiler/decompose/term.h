@@ -46,7 +46,7 @@ class Term {
 
   // Literals. A number that is known only at run time is refused.
   std::optional<int64_t> known_integer() const;
-  int64_t integer() const;
+  int64_t integer() const;  // Far enough from overflow to add up, negate or double.
   double real() const;
   bool flag() const { return real() != 0; }
   std::string text() const;
@@ -76,7 +76,7 @@ class Term {
   Term permute(const std::vector<int64_t>& dims) const;
   Term transpose(int64_t a, int64_t b) const;
   Term unsqueeze(int64_t dim) const;
-  Term slice(int64_t dim, const Term& start, const Term& end, int64_t step = 1) const;
+  Term slice(int64_t dim, const Term& start, const Term& end, const Term& step = 1) const;
 
  private:
   Lowering* lowering_ = nullptr;
@@ -96,6 +96,10 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline Term or_else(const Term& term, const Term& other) { return term.is_none() ? other : term; }
 Term::List joined(Term::List front, const Term::List& back);
 Term product_of(const Term::List& numbers);
+
+/// The count of a loop that adds nodes each time round, where a file chooses that count. Throws if
+/// it is past the limit.
+int64_t unrolled(int64_t count);
 
 /// One call of an operator that is being decomposed.
 class Site {

@@ -79,6 +79,7 @@ Term affine_grid(const Site& at) {
   const Term& theta = at[0];
   const List sizes = at[1].items();
   const int64_t count = theta.size(1).integer();
+  require(count == 2 || count == 3, "it makes grids of 2 or 3 dimensions, but was given {}", count);
   const auto column = [&](int64_t index) {
     return unflatten(theta.op("select.int", {2, index}), 1, joined(List(count, Term(1)), {count}));
   };

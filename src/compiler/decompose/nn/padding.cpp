@@ -13,7 +13,7 @@ struct Padding {
 
   explicit Padding(const Term& amounts) {
     for (const Term& amount : amounts.items()) {
-      removed.push_back(-std::min<int64_t>(amount.known_integer().value_or(0), 0));
+      removed.push_back(amount.known_integer() ? std::max<int64_t>(-amount.integer(), 0) : 0);
       added.push_back(removed.back() > 0 ? Term(0) : amount);
     }
     require(added.size() % 2 == 0, "it has {} amounts, but pairs are expected", added.size());

@@ -18,6 +18,7 @@ Term gate(const Term& gates, int64_t index, int64_t count) {
 List lstm_cell(const Term& from_input, const Term& from_hidden, const List& state) {
   const Term gates = from_input + from_hidden;
   const auto opening = [&](int64_t index) { return gate(gates, index, 4).op("sigmoid"); };
+  require(state.size() == 2, "an LSTM has 2 states, but was given {}", state.size());
   const Term kept = opening(1) * state[1];
   const Term candidate = gate(gates, 2, 4).op("tanh");
   const Term memory = kept + opening(0) * candidate;
@@ -42,8 +43,14 @@ List relu_cell(const Term& from_input, const Term& from_hidden, const List& /*st
   return {(from_input + from_hidden).op("relu")};
 }
 
+List given_states(const Site& at) {
+  List states = at[1].items();
+  require(!states.empty(), "it has no hidden state");
+  return states;
+}
+
 Term run_cell(const Site& at, Cell cell) {
-  const List state = at[1].items();
+  const List state = given_states(at);
   const Term from_input = at[0].op("linear", {at[2], at[4]});
   const List next = cell(from_input, state[0].op("linear", {at[3], at[5]}), state);
   return next.size() == 1 ? next[0] : Term(next);
@@ -63,7 +70,7 @@ struct Sweep {
     const Term from_inputs = input.op("linear", {weights[0], has_biases ? weights[2] : Term()});
     const Term recurrence = weights[1].transpose(0, 1);
     const Term projection = weights.size() % 2 == 1 ? weights.back().transpose(0, 1) : Term();
-    List outputs(*steps);
+    List outputs(unrolled(*steps));
     for (int64_t step = 0; step < *steps; ++step) {
       const int64_t time = is_backward ? *steps - 1 - step : step;
       const Term from_hidden = has_biases ? weights[3].op("addmm", {state[0], recurrence})
@@ -79,7 +86,7 @@ struct Sweep {
 Term run_layers(const Site& at, Cell cell) {
   require(!at[6].flag() || at[5].real() == 0,
           "it has dropout in training mode; call eval() on the model before exporting it");
-  const List first_states = at[1].items();
+  const List first_states = given_states(at);
   const List weights = at[2].items();
   const int64_t directions = at[7].flag() ? 2 : 1;
   const int64_t sweeps = at[4].integer() * directions;

@@ -107,7 +107,10 @@ Term scaled_size(const Site& at, const Term& size, double factor) {
   require(factor > 0 && factor < 1e6,
           "its scale factor is {}, but one from 0 to a million is expected", factor);
   if (factor == std::floor(factor)) return size * static_cast<int64_t>(factor);
-  if (size.known_integer()) return static_cast<int64_t>(size.real() * factor);
+  if (size.known_integer()) {
+    require(size.real() * factor < 0x1p62, "a size of {} is too large to scale", size.integer());
+    return static_cast<int64_t>(size.real() * factor);
+  }
   return at.call("executorch_prim.trunc.Scalar", {size * factor});
 }
 

@@ -1,7 +1,6 @@
 // Operators that make a tensor from sizes and numbers. An "empty" one is given zeros, so that a
 // program's results never depend on its memory plan.
 #include <algorithm>
-#include <array>
 #include <numbers>
 
 #include <etlens/compiler/decompose/tensor/tensor_rules.h>
@@ -48,17 +47,26 @@ Term window(const Site& at, double depth) {
 
 /// The rows and the columns of a matrix's elements on and below, or on and above, a diagonal.
 Term triangle_indices(const Site& at, bool is_lower) {
-  std::array<Axes, 2> coordinates;
-  for (int64_t row = 0; row < at[0].integer(); ++row) {
-    for (int64_t column = 0; column < at[1].integer(); ++column) {
-      if (is_lower ? column - row > at[2].integer() : column - row < at[2].integer()) continue;
-      coordinates[0].push_back(row);
-      coordinates[1].push_back(column);
+  const int64_t rows = unrolled(at[0].integer());
+  const int64_t columns = std::max<int64_t>(at[1].integer(), 0);
+  const int64_t offset = at[2].integer();
+  const auto columns_of = [&](int64_t row) {
+    const int64_t edge = std::clamp<int64_t>(row + offset + (is_lower ? 1 : 0), 0, columns);
+    return is_lower ? std::pair<int64_t, int64_t>(0, edge) : std::pair(edge, columns);
+  };
+  uint64_t count = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto [first, end] = columns_of(row);
+    count = checked_add(count, end - first);
+  }
+  const Tensor table = Tensor::zeros(DType::Int64, {2, static_cast<int64_t>(count)});
+  auto* next = reinterpret_cast<int64_t*>(table.data);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (auto [column, end] = columns_of(row); column < end; ++column, ++next) {
+      next[0] = row;
+      next[count] = column;
     }
   }
-  const Tensor table = Tensor::zeros(DType::Int64, {2, std::ssize(coordinates[0])});
-  auto* next = reinterpret_cast<int64_t*>(table.data);
-  for (const Axes& line : coordinates) next = std::ranges::copy(line, next).out;
   return at.constant(table);
 }
 

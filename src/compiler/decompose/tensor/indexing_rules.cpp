@@ -83,6 +83,10 @@ Term scatter_reduce(const Site& at) {
   const std::string reduce = at[4].text();
   const bool includes_self = at[5].flag();
   const Term source = at[3].is_tensor() ? at[3] : at.full(at[2].sizes(), at[3], x.dtype());
+  if (x.rank() == 0) {
+    const List rest = {at[1], flattened(at[2]), flattened(source), at[4], at[5]};
+    return flattened(x).op("scatter_reduce.two", rest).reshape({});
+  }
   const Term zeros = x.op("zeros_like");
   const auto add_up = [&](const Term& start, const Term& values) {
     return start.op("scatter_add", {at[1], at[2], values});
@@ -99,6 +103,8 @@ Term scatter_reduce(const Site& at) {
     result = reduce_at_places(at, source, reduce);
     if (includes_self) result = result.op(reduce == "amax" ? "maximum" : "minimum", {x});
   } else {
+    require(reduce == "prod" || reduce == "multiply",
+            "its reduction is '{}', but sum, mean, prod, amax or amin is expected", reduce);
     result = reduce_at_places(at, source, "prod");
     if (includes_self) result = result * x;
   }

@@ -20,7 +20,7 @@ Term cut_at(const Term& x, const Term& dim, const List& cuts) {
 
 Term cut_every(const Term& x, const Term& dim, const Term& step, int64_t count) {
   List cuts;
-  for (int64_t i = 1; i < count; ++i) cuts.push_back(step * i);
+  for (int64_t i = 1; i < unrolled(count); ++i) cuts.push_back(step * i);
   return cut_at(x, dim, cuts);
 }
 
@@ -54,7 +54,7 @@ Term chunk(const Site& at) {
 
 Term split_into_sections(const Site& at) {
   const Term size = at[0].size(at[2].integer());
-  const int64_t count = at[1].integer();
+  const int64_t count = unrolled(at[1].integer());
   List cuts;
   Term cut = 0;
   for (int64_t i = 1; i < count; ++i) {
@@ -70,7 +70,7 @@ Term split_along(const Site& at, int64_t dim) {
 
 Term unbind(const Site& at) {
   List pieces;
-  const int64_t count = piece_count(at, at[0].size(at[1].integer()));
+  const int64_t count = unrolled(piece_count(at, at[0].size(at[1].integer())));
   for (int64_t i = 0; i < count; ++i) pieces.push_back(at[0].op("select.int", {at[1], i}));
   return pieces;
 }

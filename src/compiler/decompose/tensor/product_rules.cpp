@@ -81,7 +81,7 @@ Term grouped_product(const Site& at) {
           "only rows can be grouped, over a stack of matrices");
   const Term rows = positions(at, at[0].size(0), 1);
   Term result = 0;
-  for (int64_t group = at[1].size(0).integer(); group-- > 0;) {
+  for (int64_t group = unrolled(at[1].size(0).integer()); group-- > 0;) {
     const Term is_within = rows.op("lt.Tensor", {at[2].op("select.int", {0, group})});
     result = choose(is_within, matmul(at[0], at[1].op("select.int", {0, group})), result);
   }
@@ -107,6 +107,7 @@ Term kron(const Site& at) {
 Term cross(const Site& at) {
   Term dim = at[2];
   for (int64_t d = 0; dim.is_none(); ++d) {
+    require(d < at[0].rank(), "no dimension has a size of 3");
     if (equals(at[0].size(d), 3)) dim = d;
   }
   const auto next = [&](const Term& x) { return x.op("roll", {-1, dim}); };

@@ -17,7 +17,8 @@ Term reduced_dims(const Term& x, const Term& dims) {
 
 Term reduce(const Site& at, std::string_view op, const Term& x, const Term& dims,
             const Term& keep) {
-  return x.rank() == 0 ? x : at.emit(op, {x, reduced_dims(x, dims), keep});
+  if (x.rank() == 0) return x;
+  return at.emit(op, {x, reduced_dims(x, dims), keep});
 }
 
 Term in_dtype(const Term& x, const Term& dtype) {

@@ -17,11 +17,7 @@ OperatorsByNodeOp operators_by_node_op(bool compilable_only) {
         is_in_stock_runtime(name) && signature.results != Signature::Results::Alias &&
         std::none_of(signature.parameters.begin(), signature.parameters.end(), is_mutated);
     if (compilable_only && !is_compilable) continue;
-    std::string node_op = name;
-    if (!op.graph_overload.empty()) {
-      node_op = format("{}.{}", name.substr(0, name.find('.')), op.graph_overload);
-    }
-    operators.emplace(node_op.replace(node_op.find("::"), 2, "."), &op);
+    operators.emplace(node_op_of(op), &op);
   }
   return operators;
 }
@@ -32,6 +28,14 @@ const Operator* look_up(const OperatorsByNodeOp& operators, std::string_view nod
 }
 
 }  // namespace
+
+std::string node_op_of(const Operator& op) {
+  std::string name = op.name;
+  if (!op.graph_overload.empty()) {
+    name = format("{}.{}", name.substr(0, name.find('.')), op.graph_overload);
+  }
+  return name.replace(name.find("::"), 2, ".");
+}
 
 Value argument_value(const Argument& argument,
                      const std::function<Value(const std::string&)>& value_of) {

@@ -12,6 +12,9 @@ namespace etlens::compiler {
 constexpr std::string_view kNoKernelOrRule =
     "the stock runtime lacks it, and no decomposition is known";
 
+/// What a graph calls it: "aten.add.Tensor" for aten::add.out.
+std::string node_op_of(const Operator& op);
+
 /// The table's entry for a node's operator, such as "aten.add.Tensor" or
 /// "executorch_prim.add.Scalar". Null if the stock runtime has none, or only one that works in
 /// place.

@@ -103,9 +103,7 @@ void fuzz_graph(const File& file) {
   ExportedGraph exported =
       read_graph_json(text, is_from_pt2 ? GraphDialect::PyTorch : GraphDialect::ExecuTorch);
   graph_text(exported, {});
-  const compiler::Compiled compiled =
-      compiler::compile({with_zero_weights(std::move(exported))}, {.plans_quickly = true});
-  run_methods(load_program({file.name, pte_bytes(compiled.program)}), Mode::Tuned);
+  compile_and_run(with_zero_weights(std::move(exported)));
 }
 
 void fuzz_expression(const File& file) {
@@ -187,6 +185,12 @@ void fuzz_build(const File& file) {
 }
 
 }  // namespace
+
+void compile_and_run(Model model) {
+  const compiler::Compiled compiled =
+      compiler::compile({std::move(model)}, {.plans_quickly = true});
+  run_methods(load_program({"compiled", pte_bytes(compiled.program)}), Mode::Tuned);
+}
 
 bool Target::accepts(std::string_view input) const {
   // Of just the right size, so that a sanitizer sees a read past its end.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <etlens/core/file.h>
+#include <etlens/graph/model.h>
 
 namespace etlens::fuzz {
 
@@ -28,5 +29,8 @@ struct Target {
 };
 
 std::span<const Target> targets();
+
+/// What the `graph` target does with a model, once it is read.
+void compile_and_run(Model model);
 
 }  // namespace etlens::fuzz

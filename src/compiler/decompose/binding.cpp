@@ -6,11 +6,6 @@
 namespace etlens::compiler {
 namespace {
 
-struct NamedDefault {
-  std::string_view name;
-  std::string_view default_text;
-};
-
 Term default_term(std::string_view text) {
   if (text == "None") return {};
   if (text == "True" || text == "False") return text == "True";
@@ -24,17 +19,6 @@ Term default_term(std::string_view text) {
   }
   if (const auto integer = parse_integer(text)) return *integer;
   return std::stod(std::string(text));
-}
-
-std::vector<NamedDefault> parameters_of(const Rule& rule) {
-  std::vector<NamedDefault> parameters;
-  for (std::string_view word : split(rule.parameters, ' ')) {
-    if (word.ends_with(',')) word.remove_suffix(1);
-    const size_t equals = std::min(word.find('='), word.size());
-    if (word.empty()) continue;
-    parameters.push_back({word.substr(0, equals), word.substr(std::min(equals + 1, word.size()))});
-  }
-  return parameters;
 }
 
 template <class Parameters>
@@ -62,7 +46,7 @@ Term::List bound_to(const Parameters& parameters, const Term::List& arguments,
 
 Term::List bound_arguments(const Rule& rule, const Term::List& arguments,
                            const std::vector<std::string_view>& names) {
-  return bound_to(parameters_of(rule), arguments, names);
+  return bound_to(rule.parsed_parameters(), arguments, names);
 }
 
 Term::List bound_arguments(const Signature& signature, const Term::List& arguments,

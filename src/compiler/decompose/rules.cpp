@@ -1,7 +1,20 @@
+#include <algorithm>
+
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/core/text.h>
 
 namespace etlens::compiler {
+
+std::vector<Rule::Parameter> Rule::parsed_parameters() const {
+  std::vector<Parameter> parsed;
+  for (std::string_view word : split(parameters, ' ')) {
+    if (word.ends_with(',')) word.remove_suffix(1);
+    const size_t equals = std::min(word.find('='), word.size());
+    if (word.empty()) continue;
+    parsed.push_back({word.substr(0, equals), word.substr(std::min(equals + 1, word.size()))});
+  }
+  return parsed;
+}
 
 const Rules& Rules::built_in() {
   static const Rules rules = [] {

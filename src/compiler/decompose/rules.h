@@ -14,6 +14,11 @@
 namespace etlens::compiler {
 
 struct Rule {
+  struct Parameter {
+    std::string_view name;
+    std::string_view default_text;
+  };
+
   /// As in a graph, or in Term::op's short form. Several, with spaces between, share the rule.
   std::string_view ops;
   /// PyTorch's names, in its order, with defaults in Python but without spaces:
@@ -22,10 +27,14 @@ struct Rule {
   /// Gives the result, or a list of them. The caller converts each to its declared dtype. To refuse
   /// a case, `fail` with the reason.
   Term (*decompose)(const Site&) = nullptr;
+
+  std::vector<Parameter> parsed_parameters() const;
 };
 
 class Rules {
  public:
+  using Entries = std::map<std::string, Rule, std::less<>>;
+
   static const Rules& built_in();
 
   void add(std::initializer_list<Rule> rules);
@@ -33,8 +42,10 @@ class Rules {
   /// Null if there is none.
   const Rule* find(std::string_view op) const;
 
+  const Entries& entries() const { return rules_; }
+
  private:
-  std::map<std::string, Rule, std::less<>> rules_;
+  Entries rules_;
 };
 
 void add_scalar_rules(Rules& rules);  // scalar_rules.cpp: sizes, assertions and edge operators.

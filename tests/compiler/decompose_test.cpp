@@ -60,6 +60,11 @@ TEST(Decompose, RefusesToUnrollWithoutEnd) {
   expect_refusal("aten.tril_indices.default", f32({2}), {{"row", kHuge}, {"col", 0}}, cause);
 }
 
+TEST(Decompose, RefusesASliceWhoseStepIsNoLiteral) {
+  expect_refusal("aten.slice.Tensor", f32({2}), {{"self", "x"}, {"step", "x"}},
+                 "it takes a dynamic size where only a static one is supported");
+}
+
 TEST(Decompose, RefusesACrossProductOfScalars) {
   expect_refusal("aten.cross.default", f32({}), {{"self", "x"}, {"other", "x"}},
                  "no dimension has a size of 3");

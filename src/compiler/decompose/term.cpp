@@ -58,20 +58,23 @@ std::optional<int64_t> Term::known_integer() const {
   return number != nullptr ? std::optional(*number) : std::nullopt;
 }
 
-int64_t Term::integer() const {
+int64_t Term::any_integer() const {
   if (const auto* truth = argument_.get_if<bool>()) return *truth ? 1 : 0;
   require(!is_value(), "it takes a dynamic size where only a static one is supported");
-  const auto* number = argument_.get_if<int64_t>();
-  require(number != nullptr, "an integer was expected, but something else was given");
-  require(*number >= -kLargestInteger && *number <= kLargestInteger,
-          "{} is out of range for a size, a count or a dimension", *number);
-  return *number;
+  require(known_integer().has_value(), "an integer was expected, but something else was given");
+  return *known_integer();
+}
+
+int64_t Term::integer() const {
+  const int64_t number = any_integer();
+  require(number >= -kLargestInteger && number <= kLargestInteger,
+          "{} is out of range for a size, a count or a dimension", number);
+  return number;
 }
 
 double Term::real() const {
-  if (const auto* number = argument_.get_if<double>()) return *number;
-  const std::optional<int64_t> whole = known_integer();
-  return static_cast<double>(whole ? *whole : integer());
+  const auto* number = argument_.get_if<double>();
+  return number != nullptr ? *number : static_cast<double>(any_integer());
 }
 
 std::string Term::text() const {
@@ -167,14 +170,14 @@ Term Term::unsqueeze(int64_t dim) const {
   return reshape(grown);
 }
 
-Term Term::slice(int64_t dim, const Term& start, const Term& end, const Term& step) const {
+Term Term::slice(int64_t dim, const Term& start, const Term& end, int64_t step) const {
   const ValueFacts& facts = tensor_facts(*this);
   require(rank() > 0, "a tensor of no dimensions cannot be sliced");
   const int64_t largest =
       facts.expressions[wrap(dim)].empty() ? facts.tensor().sizes[wrap(dim)] : INT64_MAX;
   const bool starts_first = start.is_none() || start.known_integer() == 0;
   const bool ends_last = end.is_none() || end.known_integer().value_or(-1) >= largest;
-  if (starts_first && ends_last && step.known_integer() == 1) return *this;
+  if (starts_first && ends_last && step == 1) return *this;
   return lowering_->emit("aten.slice_copy.Tensor", {*this, wrap(dim), start, end, step});
 }
 

@@ -46,6 +46,7 @@ class Term {
 
   // Literals. A number that is known only at run time is refused.
   std::optional<int64_t> known_integer() const;
+  int64_t any_integer() const;
   int64_t integer() const;  // Far enough from overflow to add up, negate or double.
   double real() const;
   bool flag() const { return real() != 0; }
@@ -76,7 +77,7 @@ class Term {
   Term permute(const std::vector<int64_t>& dims) const;
   Term transpose(int64_t a, int64_t b) const;
   Term unsqueeze(int64_t dim) const;
-  Term slice(int64_t dim, const Term& start, const Term& end, const Term& step = 1) const;
+  Term slice(int64_t dim, const Term& start, const Term& end, int64_t step = 1) const;
 
  private:
   Lowering* lowering_ = nullptr;

@@ -20,7 +20,7 @@ Term cut_at(const Term& x, const Term& dim, const List& cuts) {
 
 Term cut_every(const Term& x, const Term& dim, const Term& step, int64_t count) {
   List cuts;
-  for (int64_t i = 1; i < unrolled(count); ++i) cuts.push_back(step * i);
+  for (int64_t i = 1; i < count; ++i) cuts.push_back(step * i);
   return cut_at(x, dim, cuts);
 }
 
@@ -33,7 +33,7 @@ int64_t piece_count(const Site& at, const Term& count) {
 
 Term split(const Site& at) {
   const Term count = divide_up(at[0].size(at[2].integer()), at[1]);
-  return cut_every(at[0], at[2], at[1], piece_count(at, count));
+  return cut_every(at[0], at[2], at[1], unrolled(piece_count(at, count)));
 }
 
 Term split_with_sizes(const Site& at) {
@@ -49,7 +49,7 @@ Term chunk(const Site& at) {
   const int64_t count = size.known_integer().value_or(0) > 0
                             ? divide_up(size, step).integer()
                             : at.declared_count().value_or(at[1].integer());
-  return cut_every(at[0], at[2], step, count);
+  return cut_every(at[0], at[2], step, unrolled(count));
 }
 
 Term split_into_sections(const Site& at) {

@@ -43,7 +43,7 @@ Term diff(const Site& at) {
   }
   Term x = concatenate(at, parts, dim);
   const std::string_view subtract = x.dtype() == DType::Bool ? "logical_xor" : "sub.Tensor";
-  for (int64_t i = 0; i < unrolled(at[1].integer()); ++i)
+  for (int64_t left = unrolled(at[1].integer()); left > 0; --left)
     x = x.slice(dim, 1, Term()).op(subtract, {x.slice(dim, 0, -1)});
   return x;
 }

@@ -142,7 +142,9 @@ void add_view_rules(Rules& rules) {
       {"meshgrid meshgrid.indexing", "tensors, indexing=None", meshgrid},
 
       {"slice.Tensor", "self, dim=0, start=None, end=None, step=1",
-       [](const Site& at) { return at[0].slice(at[1].integer(), at[2], at[3], at[4]); }},
+       [](const Site& at) {
+         return at[0].slice(at[1].integer(), at[2], at[3], at[4].any_integer());
+       }},
       {"narrow narrow_copy", "self, dim, start, length", narrow},
       {"select.int", "self, dim, index",
        [](const Site& at) { return at.emit("select_copy.int", at.arguments()); }},

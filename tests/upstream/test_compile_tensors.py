@@ -195,7 +195,8 @@ def rarities(x, y, i):
     return {
         "splits": (*x.hsplit([1]), *x.vsplit(2), *x.dsplit(2)),
         "layouts": (torch.block_diag(a, b), torch.cartesian_prod(b, a[0]), b.diagflat()),
-        "triangles": [
+        "triangles": (torch.tril_indices(3, 3), torch.triu_indices(3, 4, 1)),
+        "shifted triangles": [
             indices(3, 4, offset)
             for indices in (torch.tril_indices, torch.triu_indices)
             for offset in (-2, 0, 1, 3)

@@ -9,6 +9,7 @@
 #include <etlens/ops/operator_table.h>
 
 #include "support/graph_builder.h"
+#include "support/one_of.h"
 
 namespace etlens::fuzz {
 namespace {
@@ -100,11 +101,6 @@ class CallMaker {
   bool one_in(int count) { return below(count) == 0; }
   bool is_odd() { return one_in(oddity_); }
 
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return std::data(choices)[below(std::ssize(choices))];
-  }
-
   Arg argument(Kind kind) {
     switch (kind) {
       case Kind::Tensor:
@@ -132,28 +128,31 @@ class CallMaker {
   }
 
   Arg list(Kind kind) {
-    std::vector<Arg> items(is_odd() ? below(20) : one_of({1, 2, 4, rank_, std::abs(rank_ - 2)}));
+    std::vector<Arg> items(is_odd() ? below(20)
+                                    : one_of(random_, {1, 2, 4, rank_, std::abs(rank_ - 2)}));
     for (Arg& item : items) item = argument(is_odd() && one_in(4) ? Kind::None : kind);
     return list_of(items);
   }
 
   int64_t integer() {
-    if (!is_odd()) return one_of<int64_t>({-1, 0, 0, 1, 1, 1, 2, size_});
-    return one_of<int64_t>({-3, -2, 3, 7, INT32_MAX, kHuge, -kHuge, INT64_MAX, INT64_MIN});
+    if (!is_odd()) return one_of<int64_t>(random_, {-1, 0, 0, 1, 1, 1, 2, size_});
+    return one_of<int64_t>(random_, {-3, -2, 3, 7, INT32_MAX, kHuge, -kHuge, INT64_MAX, INT64_MIN});
   }
 
   double real() {
-    return is_odd() ? one_of<double>({-1, 1e300, -HUGE_VAL, HUGE_VAL, NAN}) : one_of({0., .5, 2.});
+    return is_odd() ? one_of<double>(random_, {-1, 1e300, -HUGE_VAL, HUGE_VAL, NAN})
+                    : one_of(random_, {0., .5, 2.});
   }
 
   std::string text() {
-    return one_of({"", "amax", "mean", "prod", "sum", "circular", "reflect", "same", "floor", "fro",
+    return one_of(random_,
+                  {"", "amax", "mean", "prod", "sum", "circular", "reflect", "same", "floor", "fro",
                    "tanh", "ASYMMETRIC", "i", "ii", "ij,jk", "...i,...i->...", "ij->k", "i->ii"});
   }
 
   DType dtype() {
-    return one_of({DType::Bool, DType::Int8, DType::UInt8, DType::Int32, DType::Int64,
-                   DType::Float16, DType::Float32, DType::Float64});
+    return one_of(random_, {DType::Bool, DType::Int8, DType::UInt8, DType::Int32, DType::Int64,
+                            DType::Float16, DType::Float32, DType::Float64});
   }
 
   // Most tensors of a call agree in their shapes, or few calls would get past the first check.
@@ -163,7 +162,8 @@ class CallMaker {
     TensorType type = typed(is_odd() ? dtype() : usual, sizes);
     for (SymbolicSize& size : type.sizes) {
       if (!is_odd()) continue;
-      size = one_in(4) ? SymbolicSize{2, "s0"} : SymbolicSize{one_of<int64_t>({0, 1, 3, kHuge})};
+      size = one_in(4) ? SymbolicSize{2, "s0"}
+                       : SymbolicSize{one_of<int64_t>(random_, {0, 1, 3, kHuge})};
     }
     return input(type);
   }
@@ -184,9 +184,9 @@ class CallMaker {
 
   std::mt19937& random_;
   GraphBuilder builder_;
-  int oddity_ = one_of({4, 12, 100});
+  int oddity_ = one_of(random_, {4, 12, 100});
   int rank_ = below(6);
-  int64_t size_ = one_of({1, 2, 3, 4});
+  int64_t size_ = one_of(random_, {1, 2, 3, 4});
 };
 
 }  // namespace

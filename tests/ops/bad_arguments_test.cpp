@@ -6,6 +6,7 @@
 #include <etlens/ops/elements.h>
 
 #include "ops/cases.h"
+#include "support/one_of.h"
 
 namespace etlens {
 namespace {
@@ -18,28 +19,26 @@ class Spoiler {
   size_t below(size_t count) { return random_() % count; }
 
   DType any_dtype() {
-    return one_of({DType::Float32, DType::Float64, DType::Float16, DType::BFloat16, DType::Int8,
+    return one_of(random_,
+                  {DType::Float32, DType::Float64, DType::Float16, DType::BFloat16, DType::Int8,
                    DType::UInt8, DType::Int32, DType::Int64, DType::Bool, DType::Complex64});
   }
 
   void spoil(Operand& operand) {
     if (below(8) == 0) {
-      operand = one_of<Operand>({None(), true, any_integer(), 0.5, std::string("?"),
-                                 any_tensor(any_dtype(), {2}), std::vector<int64_t>{1, 0}});
+      operand =
+          one_of<Operand>(random_, {None(), true, any_integer(), 0.5, std::string("?"),
+                                    any_tensor(any_dtype(), {2}), std::vector<int64_t>{1, 0}});
       return;
     }
     std::visit([this](auto& value) { change(value); }, operand);
   }
 
  private:
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return choices.begin()[below(choices.size())];
-  }
-
   int64_t any_integer() {
     if (below(3) > 0) return static_cast<int64_t>(below(11)) - 4;
-    return one_of<int64_t>({INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX, int64_t{1} << 62, 100});
+    return one_of<int64_t>(random_,
+                           {INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX, int64_t{1} << 62, 100});
   }
 
   Tensor any_tensor(DType dtype, const Dims& sizes) {
@@ -55,7 +54,9 @@ class Spoiler {
   void change(None&) {}
   void change(bool& flag) { flag = !flag; }
   void change(int64_t& integer) { integer = any_integer(); }
-  void change(double& real) { real = one_of<double>({0, -1, 1e-300, 1e300, NAN, INFINITY}); }
+  void change(double& real) {
+    real = one_of<double>(random_, {0, -1, 1e-300, 1e300, NAN, INFINITY});
+  }
   void change(std::string& text) { text += '?'; }
 
   void change(Tensor& tensor) {

@@ -19,14 +19,28 @@ function(etlens_warnings target)
   endif()
 endfunction()
 
-# Adds every .cpp below the given folders. A unity build, which the sanitizer and lint presets use
-# to save time, makes one unit of each folder.
-function(etlens_folders target)
+# Adds the .cpp files that follow to a target. A unity build compiles them in batches of
+# CMAKE_UNITY_BUILD_BATCH_SIZE, or as one unit if that is 0. No batch spans two groups, since names
+# in anonymous namespaces are unique only within one.
+function(etlens_source_group target group)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  target_sources(${target} PRIVATE ${ARGN})
+  set(count 0)
+  set(batch 0)
+  foreach(source IN LISTS ARGN)
+    if(CMAKE_UNITY_BUILD_BATCH_SIZE GREATER 0)
+      math(EXPR batch "${count} / ${CMAKE_UNITY_BUILD_BATCH_SIZE}")
+      math(EXPR count "${count} + 1")
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group}_${batch})
+  endforeach()
+endfunction()
+
+# Adds every .cpp below the given folders, each as one group.
+function(etlens_folders target)
   foreach(folder IN LISTS ARGN)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     string(MAKE_C_IDENTIFIER ${folder} group)
-    target_sources(${target} PRIVATE ${sources})
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+    etlens_source_group(${target} ${group} ${sources})
   endforeach()
 endfunction()

@@ -1,6 +1,5 @@
 file(GLOB tuned_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
-target_sources(etlens PRIVATE ${tuned_sources})
-set_source_files_properties(${tuned_sources} PROPERTIES UNITY_GROUP ops_tuned)
+etlens_source_group(etlens ops_tuned ${tuned_sources})
 
 # Compiles simd/ into the namespace `name`, with the flags that follow. dispatch.cpp must check the
 # CPU for each of them.

@@ -13,6 +13,7 @@ def compile(
     *,
     method: str | None = None,
     optimize: bool = True,
+    separate_state: bool = False,
     trace: bool = False,
     values: bool = False,
     mode: Mode = "tuned",
@@ -25,11 +26,13 @@ def compile(
             ETRecord; or a dict of those, by the names of their methods.
         method: What to call a lone method, instead of "forward".
         optimize: False keeps the graph as it was exported.
+        separate_state: True gives each method its own buffers. By default, buffers of the same
+            name, type and initial value are one, as in PyTorch.
         trace, values, mode, threads: As for `load`.
     """
     named: Mapping[str, Any] = source if isinstance(source, Mapping) else {method or "": source}
     sources = [(name, file_source(item, "model.pt2")) for name, item in named.items()]
-    compiled = _native.compile(sources, optimize)
+    compiled = _native.compile(sources, optimize, separate_state)
     return Program(
         [compiled.program()],
         trace=trace,

@@ -18,13 +18,14 @@ namespace {
 using namespace nb::literals;
 
 compiler::Compiled compile_files(const std::vector<std::pair<std::string, FileSource>>& sources,
-                                 bool optimize) {
+                                 bool optimize, bool separate_state) {
   std::vector<Model> models;
   for (const auto& [name, source] : sources) {
     const InputFiles files(std::vector{source}, {FileKind::Export, FileKind::Record});
     for (Model& model : models_to_compile(files, name)) models.push_back(std::move(model));
   }
-  compiler::Compiled compiled = compiler::compile(std::move(models), {optimize});
+  compiler::Compiled compiled =
+      compiler::compile(std::move(models), {.optimize = optimize, .shares_state = !separate_state});
   require_sound_compilation(compiled.program);
   return compiled;
 }
@@ -94,7 +95,8 @@ void bind_files(nb::module_& module) {
           },
           "path"_a, WithoutGil());
 
-  module.def("compile", &compile_files, "sources"_a, "optimize"_a, WithoutGil());
+  module.def("compile", &compile_files, "sources"_a, "optimize"_a, "separate_state"_a,
+             WithoutGil());
   module.def("save_together", &save_together, "files"_a, WithoutGil());
   module.def("write_bundle", &write_bundle, "program"_a, "cases"_a, "path"_a);
   module.def("test_cases_in", &test_cases_in, "bundle"_a);

@@ -177,7 +177,10 @@ Trace load_trace(const File& file, const FileSource& values, const Warn& warn) {
   const bool is_named = values_path == nullptr || !values_path->empty();
   const std::string beside = buffer_path_beside(file.name);
   std::error_code ignored;
-  if (!is_named && (trace.layouts.empty() || !fs::is_regular_file(beside, ignored))) return trace;
+  const bool logs_tensors =
+      std::any_of(trace.logged.begin(), trace.logged.end(),
+                  [](const auto& item) { return std::holds_alternative<LoggedTensor>(item); });
+  if (!is_named && (!logs_tensors || !fs::is_regular_file(beside, ignored))) return trace;
   try {
     File buffer = opened(is_named ? values : beside);
     if (const FileKind kind = kind_of(buffer); kind != FileKind::Unknown) {

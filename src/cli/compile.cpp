@@ -11,6 +11,7 @@
 #include <etlens/core/progress.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
+#include <etlens/views/compilation_view.h>
 #include <etlens/views/graph_view.h>
 #include <etlens/views/plain_text.h>
 
@@ -32,6 +33,7 @@ class CompileCommand final : public Command {
     options.text("--weights", "FILE", weights_, "Keep the weights in this .ptd instead");
     options.text("--method", "NAME", method_,
                  "What to call a lone .pt2; of a record, which to take");
+    options.flag("--separate-state", separates_state_, "Methods do not share their buffers");
     options.choice("-O", {"0", "1"}, level_, "-O0 turns optimizations off");
     options.choice("--dump-after", compiler::pass_names(), dumped_pass_,
                    "Print the graph after this pass");
@@ -54,11 +56,13 @@ class CompileCommand final : public Command {
       dump +=
           format("{}, after {}\n{}\n", printable(model.name), pass, graph_text(model.exported, {}));
     };
-    const compiler::Compiled compiled =
-        compiler::compile(std::move(models), {level_ != "0", keep_dump});
+    const compiler::Compiled compiled = compiler::compile(
+        std::move(models),
+        {.optimize = level_ != "0", .after_pass = keep_dump, .shares_state = !separates_state_});
     require_sound_compilation(compiled.program);
     if (!output_.empty()) write_files(compiled);
-    format_ == "json" ? print_json(compiled, dump) : print(dump + summary(compiled));
+    print(format_ == "json" ? compilation_json(compiled, dump)
+                            : dump + compilation_text(compiled, output_terminal()));
     return ExitStatus::Fine;
   }
 
@@ -84,32 +88,6 @@ class CompileCommand final : public Command {
     outputs.commit();
   }
 
-  static std::string summary(const compiler::Compiled& compiled) {
-    using enum Column::Kind;
-    Table table{
-        {{"method"}, {"instructions", Number}, {"arena bytes", Number}, {"lower bound", Number}}};
-    for (size_t i = 0; i < compiled.program.methods.size(); ++i) {
-      const Method& method = compiled.program.methods[i];
-      table.add({method.name, with_commas(std::ssize(method.instructions)),
-                 with_commas(static_cast<int64_t>(method.arena_bytes())),
-                 with_commas(static_cast<int64_t>(compiled.lower_bounds[i]))});
-    }
-    return to_text(table, output_terminal());
-  }
-
-  static void print_json(const compiler::Compiled& compiled, const std::string& dump) {
-    print(json_document([&](JsonWriter& json) {
-      size_t index = 0;
-      json.objects("methods", compiled.program.methods, [&](const Method& method) {
-        json.field("name", method.name);
-        json.field("instructions", method.instructions.size());
-        json.field("arena_bytes", method.arena_bytes());
-        json.field("lower_bound_bytes", compiled.lower_bounds[index++]);
-      });
-      if (!dump.empty()) json.field("dump", dump);
-    }));
-  }
-
   std::vector<std::string> sources_;
   std::string output_;
   std::string record_;
@@ -118,6 +96,7 @@ class CompileCommand final : public Command {
   std::string level_ = "1";
   std::string dumped_pass_;
   std::string format_ = "table";
+  bool separates_state_ = false;
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <array>
+#include <set>
 
 #include <etlens/compiler/compile.h>
 #include <etlens/compiler/emit.h>
@@ -18,9 +19,13 @@ struct Pass {
   bool is_optimization;
 };
 
-constexpr std::array<Pass, 12> kPasses = {{
+// After these, a graph's outputs say which buffers it changes.
+constexpr std::array<Pass, 2> kFirstPasses = {{
     {"inline_wrappers", inline_wrappers, false},
     {"functionalize", functionalize, false},
+}};
+
+constexpr std::array<Pass, 10> kLaterPasses = {{
     {"decompose", decompose, false},
     {"simplify", simplify, true},
     {"fold_constants", fold_constants, true},
@@ -40,15 +45,20 @@ void number_nodes(Graph& graph, int64_t& last_handle) {
   }
 }
 
-void lower(Model& model, const CompileOptions& options) {
-  for (const Pass& pass : kPasses) {
+void run_passes(std::span<const Pass> passes, Model& model, const CompileOptions& options) {
+  for (const Pass& pass : passes) {
     if (pass.is_optimization && !options.optimize) continue;
     const Phase phase{std::string(pass.name)};
     pass.run(model);
     if (options.after_pass) options.after_pass(pass.name, model);
   }
+}
+
+MethodWriter translate(Model& model, const CompileOptions& options) {
+  run_passes(kLaterPasses, model, options);
   int64_t last_handle = 0;
   number_nodes(model.exported.graph, last_handle);
+  return emit(model);
 }
 
 [[noreturn]] void refuse_as_inconsistent(const std::exception& failed_check) {
@@ -58,15 +68,33 @@ void lower(Model& model, const CompileOptions& options) {
 
 // The passes count on what torch.export guarantees, such as a type for each value, and reach for it
 // through checked accessors.
-MethodWriter translate(Model& model, const CompileOptions& options) {
-  try {
-    lower(model, options);
-    return emit(model);
-  } catch (const std::logic_error& error) {
-    refuse_as_inconsistent(error);
-  } catch (const std::bad_variant_access& error) {
-    refuse_as_inconsistent(error);
-  }
+template <class Work>
+auto in_model(const Model& model, Work work) {
+  return in_file(model.file_name, "", [&] {
+    try {
+      return work();
+    } catch (const std::logic_error& error) {
+      refuse_as_inconsistent(error);
+    } catch (const std::bad_variant_access& error) {
+      refuse_as_inconsistent(error);
+    }
+  });
+}
+
+// Planning also checks that no value is overwritten while it is needed. Each method is planned
+// alone, so that an error names the file that it came from.
+void add_planned(MethodWriter written, const Model& model, const CompileOptions& options,
+                 Compiled& compiled) {
+  Program alone{model.file_name, {std::move(written.method)}};
+  require_well_formed(alone);
+  ReplanOptions planning;
+  if (options.plans_quickly) planning.planner = {.steps = 0, .threads = 1};
+  const std::vector<ArenaPlan> arenas = replan(alone, {{}}, planning).front();
+  uint64_t lower_bound = arenas.front().lower_bound;
+  if (arenas.size() > 1) lower_bound += arenas.back().bytes;
+  compiled.lower_bounds.push_back(lower_bound);
+  compiled.program.methods.push_back(std::move(alone.methods[0]));
+  compiled.debug_maps.push_back(std::move(written.debug_map));
 }
 
 }  // namespace
@@ -74,20 +102,23 @@ MethodWriter translate(Model& model, const CompileOptions& options) {
 Compiled compile(std::vector<Model> models, const CompileOptions& options) {
   Compiled compiled;
   Phase phase("compiling", models.size());
+  std::set<std::string_view> names;
   for (Model& model : models) {
-    if (compiled.program.find_method(model.name) != nullptr) {
+    if (!names.insert(model.name).second) {
       throw Error(format("two methods are called {}", model.name), "Name each, as in encode=a.pt2");
     }
-    MethodWriter written = in_file(model.file_name, "", [&] { return translate(model, options); });
-    // One at a time, or state that happens to lie alike in two methods would be taken for shared.
-    // Planning also checks that no value is overwritten while it is needed.
-    Program alone{model.file_name, {std::move(written.method)}};
-    require_well_formed(alone);
-    ReplanOptions planning;
-    if (options.plans_quickly) planning.planner = {.steps = 0, .threads = 1};
-    compiled.lower_bounds.push_back(replan(alone, {{}}, planning)[0][0].lower_bound);
-    compiled.program.methods.push_back(std::move(alone.methods[0]));
-    compiled.debug_maps.push_back(std::move(written.debug_map));
+    in_model(model, [&] { run_passes(kFirstPasses, model, options); });
+  }
+  if (models.size() > 1) compiled.state = gather_state(models, options.shares_state);
+
+  std::vector<MethodWriter> written;
+  written.reserve(models.size());
+  for (Model& model : models) {
+    written.push_back(in_model(model, [&] { return translate(model, options); }));
+  }
+  place_state(compiled.state.buffers, written);
+  for (size_t i = 0; i < models.size(); ++i) {
+    add_planned(std::move(written[i]), models[i], options, compiled);
     phase.advance();
   }
   if (!models.empty()) compiled.program.file_name = models.front().file_name;
@@ -97,10 +128,13 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
-  for (const Pass& pass : kPasses) {
-    if (std::find(names.begin(), names.end(), pass.name) == names.end())
+  const auto add = [&](const Pass& pass) {
+    if (std::find(names.begin(), names.end(), pass.name) == names.end()) {
       names.emplace_back(pass.name);
-  }
+    }
+  };
+  std::for_each(kFirstPasses.begin(), kFirstPasses.end(), add);
+  std::for_each(kLaterPasses.begin(), kLaterPasses.end(), add);
   return names;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <etlens/compiler/share_state.h>
 #include <etlens/graph/debug_map.h>
 #include <etlens/graph/model.h>
 #include <etlens/program/program.h>
@@ -14,12 +15,14 @@ struct CompileOptions {
   bool optimize = true;
   std::function<void(std::string_view pass, const Model& model)> after_pass;
   bool plans_quickly = false;  // Leaves out the search for the smallest arena.
+  bool shares_state = true;    // Between methods.
 };
 
 struct Compiled {
-  /// Each constant's `data` is contiguous, and its `name` is that of its weight. State has both a
-  /// placement and `data`.
+  /// Each constant's `data` is contiguous, and its `name` is that of its weight. State has a
+  /// placement and a name, and `data` unless it is shared.
   Program program;
+  ProgramState state;  // Empty for a lone method.
   // One for each method.
   std::vector<Model> lowered;  // Each node has a debug handle of its own, from 1.
   std::vector<DebugMap> debug_maps;

@@ -46,9 +46,15 @@ class AccessFinder {
 
   Accesses find() && {
     for (const ValueId id : method_.inputs) define(id);
+    std::set<std::string_view> names;
     for (ValueId id = 0; id < std::ssize(method_.values); ++id) {
       const TensorSpec* tensor = method_.tensor(id);
-      if (tensor != nullptr && tensor->placement && tensor->has_contents()) add_state(id);
+      if (tensor == nullptr || !tensor->placement) continue;
+      // An app can read a named buffer at any time, even one that this method never touches.
+      // Upstream gives a static view its base's name.
+      const bool is_named =
+          !tensor->name.empty() && !is_seen_[id] && names.insert(tensor->name).second;
+      if (is_named || tensor->has_contents()) add_state(id);
     }
     for (index_ = 0; index_ < std::ssize(method_.instructions); ++index_) {
       Access& access = result_.by_instruction[index_];
@@ -176,6 +182,15 @@ class AccessFinder {
     });
   }
 
+  // A loop fills what it carries twice: before it starts, and in each turn. Any other tensor whose
+  // first use is to be copied into is state that this method only writes.
+  bool is_carried(ValueId id) const {
+    return std::any_of(jumps_.begin(), jumps_.end(), [&](const auto& jump) {
+      const auto [from, to] = jump;
+      return index_ <= from && to >= 0 && to <= from && is_updated_between(id, to, from);
+    });
+  }
+
   void add_kernel(const KernelCall& call, Access& access) {
     const OperatorName& op = method_.operators[call.op];
     const Operands operands = operands_of(method_, call);
@@ -187,8 +202,8 @@ class AccessFinder {
     if (is_stacking(op) && !is_seen_[self]) start_stack(self);
 
     // The first touch of a loop's carried value fills it, so it is neither a view nor state.
-    const bool fills_self =
-        op.name == "aten::copy_" && (!is_seen_[self] || filled_.contains(self)) && extent_of(self);
+    const bool fills_self = op.name == "aten::copy_" && extent_of(self) &&
+                            (filled_.contains(self) || (!is_seen_[self] && is_carried(self)));
     for (size_t i = fills_self ? 1 : 0; i < operands.inputs.size(); ++i) {
       const ValueId id = operands.inputs[i];
       is_custom(op) && is_scratch(id) ? write(id, access) : read(id, access);
@@ -224,11 +239,14 @@ class AccessFinder {
     for (size_t i = 0; i < count; ++i) {
       const ValueId id = call.args[i];
       const bool is_doubtful = i >= first_doubtful && i < first_output;
+      // State that a delegate reads is written back by a later copy_.
+      const bool is_written_back =
+          is_doubtful && is_updated_between(id, index_, std::ssize(method_.instructions));
       if (const auto base = is_doubtful ? last_written_at(id) : std::nullopt) {
         result_.possible_views.emplace_back(id, *base);
         access.starts.push_back(id);
         define(id);
-      } else if (i < first_doubtful || (is_doubtful && is_updated_later(id))) {
+      } else if (i < first_doubtful || is_written_back) {
         read(id, access);
       } else {
         write(id, access);
@@ -236,9 +254,8 @@ class AccessFinder {
     }
   }
 
-  // State that a delegate reads is written back by a later copy_.
-  bool is_updated_later(ValueId id) const {
-    return std::any_of(method_.instructions.begin() + index_, method_.instructions.end(),
+  bool is_updated_between(ValueId id, ptrdiff_t first, ptrdiff_t end) const {
+    return std::any_of(method_.instructions.begin() + first, method_.instructions.begin() + end,
                        [&](const Instruction& instruction) {
                          const auto* call = std::get_if<KernelCall>(&instruction);
                          return call != nullptr && !call->args.empty() && call->args[0] == id &&

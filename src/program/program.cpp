@@ -1,8 +1,25 @@
+#include <algorithm>
+
 #include <etlens/core/error.h>
 #include <etlens/core/suggestion.h>
 #include <etlens/program/program.h>
 
 namespace etlens {
+namespace {
+
+// An in-place operator may return what it updated under another id.
+bool is_mutated_input(const Method& method, ValueId output) {
+  const auto returns_it_in_place = [&](const Instruction& instruction) {
+    const auto* call = std::get_if<KernelCall>(&instruction);
+    return call != nullptr && !call->args.empty() && call->args.back() == output &&
+           static_cast<size_t>(call->op) < method.operators.size() &&
+           method.operators[call->op].name.ends_with('_');
+  };
+  return std::find(method.inputs.begin(), method.inputs.end(), output) != method.inputs.end() ||
+         std::any_of(method.instructions.begin(), method.instructions.end(), returns_it_in_place);
+}
+
+}  // namespace
 
 OperatorName OperatorName::parse(std::string_view full) {
   const size_t dot = std::min(full.find('.'), full.size());
@@ -22,7 +39,10 @@ uint64_t Method::arena_bytes() const {
 
 std::span<const ValueId> Method::user_outputs() const {
   const size_t count = output_tree ? output_tree->leaf_count() : outputs.size();
-  return std::span(outputs).last(std::min(count, outputs.size()));
+  // The tree leaves out mutated inputs, but also a training program's gradients and parameters.
+  size_t first = 0;
+  while (first + count < outputs.size() && is_mutated_input(*this, outputs[first])) ++first;
+  return std::span(outputs).subspan(first);
 }
 
 const Method* Program::find_method(std::string_view name) const {

@@ -89,6 +89,11 @@ Tensor contents_of(const TensorSpec& tensor, const NamedData& named_data) {
                          type_string(layout->dtype, layout->sizes)),
                   kPassTheWeights);
     }
+    if (layout && layout->dim_order != tensor.dim_order) {
+      throw Error(format("the weight {} has the dim order {} here, but {} in the .ptd", tensor.name,
+                         to_string(tensor.dim_order), to_string(layout->dim_order)),
+                  kPassTheWeights);
+    }
     bytes = entry.bytes;
   }
   return aligned(Tensor::view(tensor.dtype, tensor.sizes, tensor.strides(), bytes));

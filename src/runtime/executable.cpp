@@ -97,7 +97,8 @@ struct Executable::Step {
   Slot* returned = nullptr;  // Becomes another name for an in-place operator's self.
 };
 
-Executable::Executable(const Method& method, const NamedData& named_data, const RunOptions& options)
+Executable::Executable(const Method& method, const NamedData& named_data, const RunOptions& options,
+                       const SharedArenas& shared)
     : source_(method),
       options_(options),
       tracer_(options.tracer),
@@ -111,12 +112,12 @@ Executable::Executable(const Method& method, const NamedData& named_data, const 
   }
   const TracedScope loading(tracer_, event_names::kLoadMethod);
   const TracedScope initializing(tracer_, event_names::kInit);
-  load(named_data);
+  load(named_data, shared);
 }
 
 Executable::~Executable() = default;
 
-void Executable::load(const NamedData& named_data) {
+void Executable::load(const NamedData& named_data, const SharedArenas& shared) {
   for (const Delegate& delegate : source_.delegates) {
     delegates_.push_back(at_place(format("delegate {}", delegates_.size()), [&] {
       return options_.backends.find(delegate.backend)->second->load(delegate, named_data);
@@ -127,11 +128,11 @@ void Executable::load(const NamedData& named_data) {
   const bool logs_values = tracer_ != nullptr && tracer_->sink() != nullptr;
   if (options_.mode == Mode::Tuned && options_.kernels == Kernels::Tuned && !logs_values &&
       use.is_sound() && use.accesses.possible_views.empty()) {
-    tuned_ = tune(source_, use, named_data, options_.table(), workspace_);
+    tuned_ = tune(source_, use, named_data, shared, options_.table(), workspace_);
   }
 
   const Method& method = running();
-  values_.emplace(method, named_data, tuned_ ? tuned_->constants : ConstantOverrides());
+  values_.emplace(method, named_data, tuned_ ? tuned_->constants : ConstantOverrides(), shared);
   for (size_t i = 0; i < method.instructions.size(); ++i) {
     const size_t origin = tuned_ ? tuned_->origins[i] : i;
     first_step_.resize(origin + 1, i);
@@ -184,11 +185,17 @@ std::vector<Value> Executable::run(std::span<const Value> inputs) {
   return outputs();
 }
 
-std::vector<Value> Executable::outputs() const {
+std::vector<Value> Executable::outputs() const { return copies_of(source_.user_outputs()); }
+
+std::vector<Value> Executable::mutated_inputs() const {
+  return copies_of(std::span(source_.outputs).first(source_.outputs.size() - output_count()));
+}
+
+std::vector<Value> Executable::copies_of(std::span<const ValueId> ids) const {
   std::vector<Value> copies;
-  for (size_t i = 0; i < output_count(); ++i) {
-    Value& value = copies.emplace_back(output(i));
-    if (auto* tensor = std::get_if<Tensor>(&value)) *tensor = tensor->clone();
+  for (const ValueId id : ids) {
+    Value& copy = copies.emplace_back(value(id));
+    if (auto* tensor = std::get_if<Tensor>(&copy)) *tensor = tensor->clone();
   }
   return copies;
 }

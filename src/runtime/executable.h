@@ -27,7 +27,8 @@ class InstructionError : public Error {
 class Executable {
  public:
   /// `method`, `named_data` and `options` must outlive it.
-  Executable(const Method& method, const NamedData& named_data, const RunOptions& options);
+  Executable(const Method& method, const NamedData& named_data, const RunOptions& options,
+             const SharedArenas& shared = {});
   ~Executable();
 
   /// Calls the method, and returns copies of the outputs that its user sees.
@@ -44,6 +45,9 @@ class Executable {
 
   /// Copies of the outputs of the last call.
   std::vector<Value> outputs() const;
+
+  /// Copies of the inputs that the last call changed. On a device they are its first outputs.
+  std::vector<Value> mutated_inputs() const;
 
   /// Views that hold until the next call starts.
   Value output(size_t index) const;
@@ -64,13 +68,14 @@ class Executable {
  private:
   struct Step;
 
-  void load(const NamedData& named_data);
+  void load(const NamedData& named_data, const SharedArenas& shared);
   Step bind_step(const Instruction& instruction);
   void run_instruction();
   void run_step(const Step& step);
   void run_kernel(const Step& step);
   void log_results(int32_t index);
   void end_call();
+  std::vector<Value> copies_of(std::span<const ValueId> ids) const;
   [[noreturn]] void fail_at(int32_t index, const Step* step, const Error& error);
   const Method& running() const { return tuned_ ? tuned_->method : source_; }
 

@@ -22,6 +22,15 @@ std::string fates_entry(const Executable& loaded) {
                 join(lists[Fused], ","), join(lists[View], ","));
 }
 
+// The stock runtime refuses a doubled key too, as either entry could be the one that is meant.
+void add_weights(Program& program, const NamedData& weights) {
+  for (const auto& entry : weights.entries) {
+    if (program.named_data.entries.insert(entry).second) continue;
+    throw Error(format("the weight {} is in more than one of the files", entry.first),
+                "Give only the .ptd files that were exported with it", program.file_name);
+  }
+}
+
 }  // namespace
 
 Module::Module(Program program, RunOptions options, const std::vector<NamedData>& weights)
@@ -29,9 +38,7 @@ Module::Module(Program program, RunOptions options, const std::vector<NamedData>
   shared_->program = std::move(program);
   shared_->options = std::move(options);
   require_well_formed(shared_->program);
-  for (const NamedData& data : weights) {
-    shared_->program.named_data.entries.insert(data.entries.begin(), data.entries.end());
-  }
+  for (const NamedData& data : weights) add_weights(shared_->program, data);
 }
 
 Executable& Module::method(std::string_view name) {
@@ -39,7 +46,9 @@ Executable& Module::method(std::string_view name) {
   if (const auto loaded = methods_.find(name); loaded != methods_.end()) return *loaded->second;
   const Program& source = program();
   auto executable = in_file(source.file_name, "Export the program again", [&] {
-    return std::make_unique<Executable>(source.method(name), source.named_data, shared_->options);
+    if (!shared_->arenas) shared_->arenas = make_shared_arenas(source);
+    return std::make_unique<Executable>(source.method(name), source.named_data, shared_->options,
+                                        *shared_->arenas);
   });
   return *methods_.emplace(name, std::move(executable)).first->second;
 }

@@ -9,8 +9,9 @@
 
 namespace etlens {
 
-/// A program whose methods are loaded when they are first asked for. Each has its own state.
-/// Threads may use different methods at once, unless the options lend a tracer or a workspace.
+/// A program whose methods are loaded when they are first asked for. They share the state
+/// that `shared_state_of` finds. Threads may use different methods at once, unless those share
+/// state, or the options lend a tracer or a workspace.
 class Module {
  public:
   /// `weights` holds the contents of .ptd files. Throws if the program is not well formed.
@@ -28,6 +29,7 @@ class Module {
   struct Shared {
     Program program;
     RunOptions options;
+    std::optional<SharedArenas> arenas;  // Made when the first method is loaded.
     std::mutex loading;
   };
 

@@ -3,13 +3,15 @@
 
 #include <etlens/core/error.h>
 #include <etlens/program/branches.h>
+#include <etlens/program/shared_state.h>
 #include <etlens/runtime/replan.h>
 
 namespace etlens {
 namespace {
 
-// State that lies at one place in several methods: offset and size, and its new offset.
-using SharedState = std::map<std::pair<uint64_t, uint64_t>, uint64_t>;
+// State among the activations that lies at one place in several methods, so that an app may be
+// sharing it: offset and size, and its new offset.
+using CommonState = std::map<std::pair<uint64_t, uint64_t>, uint64_t>;
 
 // The problem of one arena of one method. Lifetimes that must stay together are one buffer.
 class ArenaProblem {
@@ -35,7 +37,7 @@ class ArenaProblem {
   }
 
   /// Plans all but the shared state, which takes the arena's first bytes.
-  ArenaPlan solve(const SharedState& shared, const planner::Options& options, bool shares_branches,
+  ArenaPlan solve(const CommonState& shared, const planner::Options& options, bool shares_branches,
                   uint64_t padding) {
     const uint64_t reserved = collect_buffers(shared, shares_branches);
     planner::Options rest = options;
@@ -114,7 +116,7 @@ class ArenaProblem {
   }
 
   // Returns the bytes that shared state takes.
-  uint64_t collect_buffers(const SharedState& shared, bool shares_branches) {
+  uint64_t collect_buffers(const CommonState& shared, bool shares_branches) {
     const std::vector<Conditional> conditionals =
         shares_branches ? conditionals_of(method_) : std::vector<Conditional>();
     uint64_t reserved = 0;
@@ -168,7 +170,10 @@ class Replanner {
  public:
   Replanner(const Program& program, const std::vector<AccessHints>& hints,
             const ReplanOptions& options)
-      : program_(program), hints_(hints), options_(options) {
+      : program_(program),
+        hints_(hints),
+        options_(options),
+        state_arenas_(shared_state_of(program).arenas) {
     for (size_t i = 0; i < hints.size(); ++i) {
       uses_.push_back(memory_use_of(program.methods[i], hints[i]));
     }
@@ -192,7 +197,7 @@ class Replanner {
   }
 
  private:
-  SharedState shared_state_in(uint32_t arena) const {
+  CommonState common_state_in(uint32_t arena) const {
     std::map<std::pair<uint64_t, uint64_t>, size_t> methods;
     for (const MemoryUse& use : uses_) {
       for (const Lifetime& each : use.lifetimes) {
@@ -201,7 +206,7 @@ class Replanner {
         }
       }
     }
-    SharedState shared;
+    CommonState shared;
     uint64_t next = 0;
     for (const auto& [extent, count] : methods) {
       if (count > 1) {
@@ -211,22 +216,9 @@ class Replanner {
     return shared;
   }
 
-  // Upstream shares state by giving it an arena of its own, which each method uses only in part.
-  bool is_arena_of_state(uint32_t arena) const {
-    return uses_.size() > 1 && std::any_of(uses_.begin(), uses_.end(), [&](const MemoryUse& use) {
-             size_t state = 0;
-             size_t all = 0;
-             for (const Lifetime& each : use.lifetimes) {
-               all += each.placement.arena == arena ? 1 : 0;
-               state += each.placement.arena == arena && each.is_state ? 1 : 0;
-             }
-             return all > 0 && state == all;
-           });
-  }
-
   void plan_arena(uint32_t arena, bool shares_branches, Program& result,
                   std::vector<std::vector<ArenaPlan>>& plans) const {
-    const SharedState shared = shared_state_in(arena);
+    const CommonState shared = common_state_in(arena);
     std::map<size_t, ArenaProblem> problems;
     bool is_any_unsound = false;
     bool would_any_grow = false;
@@ -246,11 +238,12 @@ class Replanner {
       // Shared state moves in every method or in none.
       const bool is_better = shared.empty() ? !problem.is_sound() || plan.bytes < plan.bytes_before
                                             : is_any_unsound || !would_any_grow;
-      if (is_better && (is_any_unsound || !is_arena_of_state(arena))) {
+      if (is_better && !state_arenas_.contains(arena)) {
         problem.apply(result.methods[i], plan.bytes);
       } else {
         plan.bytes = plan.bytes_before;
-        plan.lower_bound = std::min(plan.lower_bound, plan.bytes);
+        plan.lower_bound =
+            state_arenas_.contains(arena) ? plan.bytes : std::min(plan.lower_bound, plan.bytes);
       }
     }
   }
@@ -267,6 +260,7 @@ class Replanner {
   const Program& program_;
   const std::vector<AccessHints>& hints_;
   const ReplanOptions& options_;
+  std::set<uint32_t> state_arenas_;  // Each method may use only a part, so nothing in them moves.
   std::vector<MemoryUse> uses_;
 };
 

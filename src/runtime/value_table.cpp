@@ -2,6 +2,7 @@
 #include <etlens/ops/elements.h>
 #include <etlens/program/accesses.h>
 #include <etlens/program/operands.h>
+#include <etlens/program/shared_state.h>
 #include <etlens/runtime/binding.h>
 #include <etlens/runtime/value_table.h>
 
@@ -14,13 +15,46 @@ bool is_number_or_none(const Slot& slot) {
       slot.content);
 }
 
+Tensor placed_in(std::byte* arena, const TensorSpec& spec) {
+  require(spec.placement->offset % size_of(spec.dtype) == 0, "its offset {} is not aligned for {}",
+          spec.placement->offset, name_of(spec.dtype));
+  return {spec.dtype, spec.sizes, spec.strides(), arena + spec.placement->offset};
+}
+
 }  // namespace
 
+SharedArenas make_shared_arenas(const Program& program) {
+  SharedArenas arenas;
+  for (const SharedBuffer& buffer : shared_state_of(program).buffers) {
+    const uint32_t arena = buffer.placement.arena;
+    if (arenas.contains(arena)) continue;
+    uint64_t size = 0;
+    for (const Method& method : program.methods) {
+      if (arena < method.arena_sizes.size()) size = std::max(size, method.arena_sizes[arena]);
+    }
+    arenas[arena] = allocate_zeroed(size);
+  }
+  for (const Method& method : program.methods) {
+    for (const ValueSpec& value : method.values) {
+      const auto* spec = std::get_if<TensorSpec>(&value);
+      if (spec == nullptr || !spec->placement || !arenas.contains(spec->placement->arena)) continue;
+      // A method whose .ptd is missing is refused when it is loaded.
+      if (spec->is_external ? program.named_data.entries.contains(spec->name)
+                            : spec->has_contents()) {
+        copy_elements(placed_in(arenas[spec->placement->arena].get(), *spec),
+                      contents_of(*spec, program.named_data));
+      }
+    }
+  }
+  return arenas;
+}
+
 ValueTable::ValueTable(const Method& method, const NamedData& named_data,
-                       const ConstantOverrides& overrides)
+                       const ConstantOverrides& overrides, const SharedArenas& shared)
     : slots_(method.values.size()) {
-  for (size_t id = 0; id < method.arena_sizes.size(); ++id) {
-    arenas_.push_back(id == 0 ? nullptr : allocate_zeroed(method.arena_sizes[id]));
+  arenas_.resize(method.arena_sizes.size());
+  for (uint32_t id = 1; id < method.arena_sizes.size(); ++id) {
+    arenas_[id] = shared.contains(id) ? shared.at(id) : allocate_zeroed(method.arena_sizes[id]);
   }
   const std::vector<bool> is_variable = variables_of(method);
   const std::vector<bool> is_alias = alias_targets(method);
@@ -39,7 +73,7 @@ ValueTable::ValueTable(const Method& method, const NamedData& named_data,
             return;
           }
           slot = at_place(format("value {}", id),
-                          [&] { return tensor_slot(spec, named_data, !is_alias[id]); });
+                          [&] { return tensor_slot(spec, named_data, shared, !is_alias[id]); });
         },
         [&](const IntList& list) { list_of(list.items); },
         [&](const TensorList& list) { list_of(list.items); },
@@ -56,7 +90,7 @@ ValueTable::ValueTable(const Method& method, const NamedData& named_data,
 }
 
 Slot ValueTable::tensor_slot(const TensorSpec& spec, const NamedData& named_data,
-                             bool needs_memory) {
+                             const SharedArenas& shared, bool needs_memory) {
   Slot slot{.sizing = spec.dynamism == Dynamism::Static ? Sizing::Fixed : Sizing::Bounded,
             .dim_order = spec.dim_order};
   if (spec.is_constant()) {
@@ -65,10 +99,10 @@ Slot ValueTable::tensor_slot(const TensorSpec& spec, const NamedData& named_data
   }
   Tensor tensor{spec.dtype, spec.sizes, spec.strides()};
   if (spec.placement) {
-    require(spec.placement->offset % size_of(spec.dtype) == 0,
-            "its offset {} is not aligned for {}", spec.placement->offset, name_of(spec.dtype));
-    tensor.data = arenas_[spec.placement->arena].get() + spec.placement->offset;
-    if (spec.has_contents()) copy_elements(tensor, contents_of(spec, named_data));
+    tensor = placed_in(arenas_[spec.placement->arena].get(), spec);
+    if (spec.has_contents() && !shared.contains(spec.placement->arena)) {
+      copy_elements(tensor, contents_of(spec, named_data));
+    }
   } else if (needs_memory) {  // A device's caller would bring it.
     tensor.data = arenas_.emplace_back(allocate_zeroed(spec.nbytes())).get();
   } else {

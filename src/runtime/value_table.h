@@ -13,10 +13,17 @@ namespace etlens {
 /// Constants that are not in the method's file, or not laid out as it says.
 using ConstantOverrides = std::map<ValueId, Tensor>;
 
+/// Arenas of state that all of a program's methods use, by memory id.
+using SharedArenas = std::map<uint32_t, std::shared_ptr<std::byte>>;
+
+/// With the initial values in place. Empty if the methods share no state.
+SharedArenas make_shared_arenas(const Program& program);
+
 class ValueTable {
  public:
-  /// Arenas start zeroed, and state with its initial value.
-  ValueTable(const Method& method, const NamedData& named_data, const ConstantOverrides& overrides);
+  /// Its own arenas start zeroed, and the state in them with its initial value.
+  ValueTable(const Method& method, const NamedData& named_data, const ConstantOverrides& overrides,
+             const SharedArenas& shared);
   ValueTable(const ValueTable&) = delete;
   ValueTable& operator=(const ValueTable&) = delete;
 
@@ -28,7 +35,8 @@ class ValueTable {
   void rewind();
 
  private:
-  Slot tensor_slot(const TensorSpec& spec, const NamedData& named_data, bool needs_memory);
+  Slot tensor_slot(const TensorSpec& spec, const NamedData& named_data, const SharedArenas& shared,
+                   bool needs_memory);
 
   std::vector<std::shared_ptr<std::byte>> arenas_;
   std::vector<Slot> slots_;

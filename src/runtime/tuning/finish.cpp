@@ -35,7 +35,8 @@ KernelCall call_for(const Task& task, Method& method) {
 
 // Gives each tensor that needs memory a place of its own, so that none looks like a view of
 // another, and drops those that nothing uses any more.
-void spread_out(Method& method, const std::set<ValueId>& used, const ConstantOverrides& constants) {
+void spread_out(Method& method, const std::set<ValueId>& used, const ConstantOverrides& constants,
+                const SharedArenas& shared) {
   const std::vector<bool> is_alias = alias_targets(method);
   uint64_t next = 0;
   for (ValueId id = 0; id < std::ssize(method.values); ++id) {
@@ -45,28 +46,32 @@ void spread_out(Method& method, const std::set<ValueId>& used, const ConstantOve
       method.values[id] = None();
     } else if (is_alias[id]) {
       tensor->placement.reset();
-    } else {
+    } else if (!tensor->placement || !shared.contains(tensor->placement->arena)) {
       tensor->placement = Placement{1, next};
       next = checked_add(next, tensor->nbytes() + 1);
     }
   }
 }
 
-void plan_memory(Method& method) {
-  const std::vector<Lifetime> lifetimes = memory_use_of(method).lifetimes;
+void plan_memory(Method& method, const SharedArenas& shared) {
+  std::vector<Lifetime> lifetimes = memory_use_of(method).lifetimes;
+  std::erase_if(lifetimes,
+                [&](const Lifetime& each) { return shared.contains(each.placement.arena); });
   std::vector<planner::Buffer> buffers;
   buffers.reserve(lifetimes.size());
   for (const Lifetime& lifetime : lifetimes) {
     buffers.push_back({lifetime.first, lifetime.last + 1, lifetime.size, kTensorAlignment});
   }
   const planner::Plan plan = planner::plan_quickly(buffers);
-  method.arena_sizes = {0, plan.size};
+  method.arena_sizes.resize(std::max<size_t>(method.arena_sizes.size(), 2));
+  std::fill(method.arena_sizes.begin(), method.arena_sizes.end(), 0);
+  method.arena_sizes[1] = plan.size;
 
   std::map<ValueId, uint64_t> offsets;
   for (size_t i = 0; i < lifetimes.size(); ++i) offsets[lifetimes[i].value] = plan.offsets[i];
   for (ValueId id = 0; id < std::ssize(method.values); ++id) {
     auto* tensor = std::get_if<TensorSpec>(&method.values[id]);
-    if (tensor == nullptr || !tensor->placement) continue;
+    if (tensor == nullptr || !tensor->placement || tensor->placement->arena != 1) continue;
     require(offsets.contains(id), "value {} has no lifetime", id);
     tensor->placement->offset = offsets[id];
   }
@@ -74,7 +79,7 @@ void plan_memory(Method& method) {
 
 }  // namespace
 
-TunedMethod finish(Draft& draft) {
+TunedMethod finish(Draft& draft, const SharedArenas& shared) {
   Method& method = draft.method();
   std::set<ValueId> used;
   const auto use = [&](const std::vector<ValueId>& values) {
@@ -101,8 +106,8 @@ TunedMethod finish(Draft& draft) {
           std::lower_bound(origins.begin(), origins.end(), jump->destination) - origins.begin());
     }
   }
-  spread_out(method, used, tuned.constants);
-  plan_memory(method);
+  spread_out(method, used, tuned.constants, shared);
+  plan_memory(method, shared);
   tuned.method = std::move(method);
   return tuned;
 }

@@ -21,7 +21,7 @@ void fuse_layers(Draft& draft);
 /// Keeps the results of convolutions channels-last, and makes views of the copies that can be.
 void choose_layouts(Draft& draft);
 
-/// Writes the draft out as a method with a new memory plan.
-TunedMethod finish(Draft& draft);
+/// Writes the draft out as a method with a new memory plan. Shared state stays where it is.
+TunedMethod finish(Draft& draft, const SharedArenas& shared);
 
 }  // namespace etlens::tuning

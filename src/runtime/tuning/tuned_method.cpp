@@ -16,8 +16,8 @@ Tensor reshape_view(const Call& call) {
 }  // namespace
 
 std::optional<TunedMethod> tune(const Method& method, const MemoryUse& use,
-                                const NamedData& named_data, const OperatorTable& table,
-                                Workspace& workspace) {
+                                const NamedData& named_data, const SharedArenas& shared,
+                                const OperatorTable& table, Workspace& workspace) {
   try {
     tuning::Draft draft(method, use, named_data, table, workspace);
     tuning::hoist_constants(draft);
@@ -26,7 +26,7 @@ std::optional<TunedMethod> tune(const Method& method, const MemoryUse& use,
     tuning::simplify_copies(draft);
     tuning::fuse_layers(draft);
     tuning::choose_layouts(draft);
-    return tuning::finish(draft);
+    return tuning::finish(draft, shared);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -23,8 +23,8 @@ struct TunedMethod {
 /// `use` must show no collision, and `require_runnable` must have passed. Nothing comes back
 /// for a method that is too odd to rewrite: running it faithfully then shows what is wrong.
 std::optional<TunedMethod> tune(const Method& method, const MemoryUse& use,
-                                const NamedData& named_data, const OperatorTable& table,
-                                Workspace& workspace);
+                                const NamedData& named_data, const SharedArenas& shared,
+                                const OperatorTable& table, Workspace& workspace);
 
 /// The operator for a name in a tuned method, and whether it stands for that operator's view.
 std::pair<const Operator*, bool> resolve_tuned(const OperatorName& name,

@@ -1,0 +1,86 @@
+#include <etlens/views/compilation_view.h>
+#include <etlens/views/json_writer.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens {
+namespace {
+
+using compiler::Compiled;
+using compiler::StateBuffer;
+
+constexpr std::string_view kAppSetting = "share_memory_arenas";
+
+std::vector<StateBuffer> shared_buffers_in(const Compiled& compiled) {
+  std::vector<StateBuffer> shared = compiled.state.buffers;
+  std::erase_if(shared, [](const StateBuffer& buffer) { return !buffer.is_shared(); });
+  return shared;
+}
+
+std::vector<std::string> users_of(const StateBuffer& buffer, const Compiled& compiled) {
+  std::vector<std::string> names;
+  names.reserve(buffer.methods.size());
+  for (const size_t method : buffer.methods) names.push_back(compiled.program.methods[method].name);
+  return names;
+}
+
+std::string shared_state_text(const Compiled& compiled, const Terminal& terminal) {
+  const std::vector<StateBuffer> shared = shared_buffers_in(compiled);
+  if (shared.empty()) return {};
+  Table table{{{"shared state"}, {"type"}, {"bytes", Column::Kind::Number}, {"methods"}}};
+  for (const StateBuffer& buffer : shared) {
+    table.add({buffer.name, type_string(buffer.initial_value),
+               with_commas(static_cast<int64_t>(buffer.initial_value.nbytes())),
+               join(users_of(buffer, compiled))});
+  }
+  return format(
+      "\n{}\nThe app must construct its Module with {}=true, or else give\n"
+      "every method the same zeroed memory for arena {}.\n",
+      to_text(table, terminal), kAppSetting, compiler::kStateArena);
+}
+
+}  // namespace
+
+std::string compilation_text(const Compiled& compiled, const Terminal& terminal) {
+  using enum Column::Kind;
+  Table table{
+      {{"method"}, {"instructions", Number}, {"arena bytes", Number}, {"lower bound", Number}}};
+  for (size_t i = 0; i < compiled.program.methods.size(); ++i) {
+    const Method& method = compiled.program.methods[i];
+    table.add({method.name, with_commas(std::ssize(method.instructions)),
+               with_commas(static_cast<int64_t>(method.arena_bytes())),
+               with_commas(static_cast<int64_t>(compiled.lower_bounds[i]))});
+  }
+  std::string text = to_text(table, terminal) + shared_state_text(compiled, terminal);
+  if (!compiled.state.mismatched.empty()) {
+    text += format(
+        "\nNot shared, as the exports differ in its type or initial value: {}.\n"
+        "To share a buffer, export every method before calling any.\n",
+        printable(join(compiled.state.mismatched)));
+  }
+  return text;
+}
+
+std::string compilation_json(const Compiled& compiled, const std::string& dump) {
+  return json_document([&](JsonWriter& json) {
+    size_t index = 0;
+    json.objects("methods", compiled.program.methods, [&](const Method& method) {
+      json.field("name", method.name);
+      json.field("instructions", method.instructions.size());
+      json.field("arena_bytes", method.arena_bytes());
+      json.field("lower_bound_bytes", compiled.lower_bounds[index++]);
+    });
+    const std::vector<StateBuffer> shared = shared_buffers_in(compiled);
+    json.objects("shared_state", shared, [&](const StateBuffer& buffer) {
+      json.field("name", buffer.name);
+      json.field("type", type_string(buffer.initial_value));
+      json.field("bytes", buffer.initial_value.nbytes());
+      json.field("methods", users_of(buffer, compiled));
+    });
+    json.array("mismatched_state", compiled.state.mismatched,
+               [&](const std::string& name) { json.value(name); });
+    json.field(kAppSetting, !shared.empty());
+    if (!dump.empty()) json.field("dump", dump);
+  });
+}
+
+}  // namespace etlens

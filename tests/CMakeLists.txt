@@ -26,4 +26,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 if(ETLENS_EXECUTORCH_DIR)
   etlens_tests(integrations etlens::executorch)
+  target_sources(test_integrations PRIVATE ops/cases.cpp
+                 ${PROJECT_SOURCE_DIR}/integrations/executorch/runner_values.cpp)
 endif()

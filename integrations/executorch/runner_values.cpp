@@ -2,6 +2,8 @@
 
 #include <etlens/core/error.h>
 #include <etlens/formats/npy/npy.h>
+#include <etlens/ops/elements.h>
+#include <etlens/ops/evaluate.h>
 #include <etlens/ops/views.h>
 
 namespace etlens {
@@ -35,11 +37,15 @@ RunnerInputs::RunnerInputs(const et::MethodMeta& meta, const std::vector<std::st
 void RunnerInputs::add_tensor(const et::TensorInfo& info, const Tensor& given) {
   const DType dtype = dtype_from_code(static_cast<int64_t>(info.scalar_type()));
   const Dims order = Dims::of(info.dim_order());
-  require(given.dtype == dtype && given.rank() == order.size(), "it holds {}, not {}",
+  // NumPy has no bfloat16.
+  const DType saved = dtype == DType::BFloat16 ? DType::Float32 : dtype;
+  require(given.dtype == saved && given.rank() == order.size(), "it holds {}, not {}",
           type_string(given), type_string(dtype, Dims::of(info.sizes())));
 
   // ExecuTorch takes the bytes as they lie, so put them in its order.
-  const Tensor dense = permuted(given, order).clone();
+  const Tensor in_order = permuted(aligned(given), order);
+  const Tensor dense = Tensor::zeros(dtype, in_order.sizes);
+  copy_elements(dense, in_order);
   const Dims strides = dense_strides(given.sizes, order);
   tensors_.push_back(executorch::extension::make_tensor_ptr(
       std::vector<int32_t>(given.sizes.begin(), given.sizes.end()), dense.data,

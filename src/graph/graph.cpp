@@ -120,7 +120,8 @@ std::vector<const Argument*> ExportedGraph::user_inputs() const {
 std::set<std::string_view> ExportedGraph::changed_buffers() const {
   std::set<std::string_view> targets;
   for (const PortRole& role : output_roles) {
-    if (role.kind == PortRole::Kind::BufferMutation) targets.insert(role.target);
+    using enum PortRole::Kind;
+    if (role.kind == BufferMutation || role.kind == TrainedParameter) targets.insert(role.target);
   }
   return targets;
 }

@@ -124,10 +124,25 @@ struct Graph {
 
 /// What an input or an output of the top graph is for.
 struct PortRole {
-  enum class Kind { User, Parameter, Buffer, Constant, BufferMutation, InputMutation, Other };
+  enum class Kind {
+    User,  // A training graph's loss is among these.
+    Parameter,
+    Buffer,
+    Constant,
+    BufferMutation,
+    InputMutation,
+    Gradient,          // Of the parameter `target`.
+    TrainedParameter,  // Returned in place, for an optimizer to change.
+    Other
+  };
 
   Kind kind = Kind::User;
   std::string target;  // The name of the weight, buffer or input that it holds or updates.
+
+  /// For an output: whether a call of the program returns it.
+  bool is_returned() const {
+    return kind == Kind::User || kind == Kind::Gradient || kind == Kind::TrainedParameter;
+  }
 };
 
 /// The quantizer, the exporter and our compiler make up targets such as "_frozen_param3", which say
@@ -148,11 +163,13 @@ struct ExportedGraph {
   std::optional<TreeSpec> output_tree;
   std::map<std::string, SymbolRange> symbol_ranges;
   std::string schema_version;
+  /// What the export assumed of its inputs, in Python: "L['x'].size()[0] % 2 == 0".
+  std::vector<std::string> guards;
 
   /// The graph's inputs that a caller gives.
   std::vector<const Argument*> user_inputs() const;
 
-  /// The targets of the outputs with the role BufferMutation: the model's state.
+  /// The model's state: the buffers that it changes, and the parameters that it trains.
   std::set<std::string_view> changed_buffers() const;
 };
 

@@ -27,6 +27,8 @@ struct Origin {
   int64_t debug_handle = 0;          // Zero when unset. Several nodes may share one.
   std::vector<ModuleFrame> modules;  // Outermost first.
   std::string stack_trace;           // Python's traceback text.
+  /// In a graph that we lowered, the name of the exported node of which this one is a step.
+  std::string source_node;
 
   /// The innermost module's path.
   std::string_view module() const;

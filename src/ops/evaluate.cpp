@@ -112,7 +112,7 @@ std::vector<Value> evaluate(const Operator& op, const std::vector<Operand>& oper
   Frame frame(op, operands, how.results, how.workspace);
   if (op.shape != nullptr) op.shape(frame.call());
   frame.allocate_results();
-  invoke(op, frame.call(), how.kernels);
+  invoke(op, frame.call(), how.kernels, how.arithmetic);
   return frame.values();
 }
 

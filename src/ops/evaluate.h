@@ -21,6 +21,7 @@ struct Evaluation {
   std::vector<ResultRequest> results;
   Kernels kernels = Kernels::Plain;
   Workspace* workspace = nullptr;  // Null for one thread.
+  Arithmetic arithmetic = Arithmetic::PyTorch;
 };
 
 /// `operands` has one entry for each parameter. They are never changed: what an operator updates in

@@ -3,9 +3,10 @@
 
 namespace etlens {
 
-void invoke(const Operator& op, const Call& call, Kernels kernels) {
+void invoke(const Operator& op, const Call& call, Kernels kernels, Arithmetic arithmetic) {
   call.workspace().release();
   if (op.shape != nullptr) op.shape(call);
+  if (arithmetic == Arithmetic::Stock && op.stock != nullptr && op.stock(call)) return;
   if (kernels == Kernels::Tuned && op.tuned != nullptr && op.tuned(call)) return;
   if (kernels == Kernels::Tuned && op.view != nullptr) {
     return tuned::copy(call.workspace(), call.result(), op.view(call));

@@ -40,14 +40,20 @@ struct Operator {
   /// Its kernels move elements of its first argument as bytes, so a large table that lies
   /// misaligned in a file need not be copied first.
   bool is_lookup = false;
+  /// Computes as the stock runtime does, in the cases where that differs from PyTorch.
+  TunedKernel stock = nullptr;
 
   bool gives_list() const { return signature.ends_with("Tensor[]"); }
 };
 
 enum class Kernels { Plain, Tuned };
 
+/// Whose numbers to give, where the two are known to differ.
+enum class Arithmetic { PyTorch, Stock };
+
 /// Runs the shape rule, and then the best kernel allowed.
-void invoke(const Operator& op, const Call& call, Kernels kernels);
+void invoke(const Operator& op, const Call& call, Kernels kernels,
+            Arithmetic arithmetic = Arithmetic::PyTorch);
 
 /// An operator's signature, parsed.
 struct Signature {

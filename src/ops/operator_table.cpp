@@ -25,10 +25,16 @@ void OperatorTable::add(std::initializer_list<Operator> ops) {
   for (const Operator& op : ops) add(op);
 }
 
-void OperatorTable::tune(std::string_view name, TunedKernel kernel) {
+Operator& OperatorTable::entry(std::string_view name) {
   const auto found = entries_.find(name);
-  require(found != entries_.end(), "there is no operator {} to tune", name);
-  found->second.tuned = kernel;
+  require(found != entries_.end(), "there is no operator {} to give a kernel", name);
+  return found->second;
+}
+
+void OperatorTable::tune(std::string_view name, TunedKernel kernel) { entry(name).tuned = kernel; }
+
+void OperatorTable::mimic_stock(std::string_view name, TunedKernel kernel) {
+  entry(name).stock = kernel;
 }
 
 const Operator* OperatorTable::find(std::string_view name) const {

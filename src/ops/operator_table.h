@@ -23,6 +23,9 @@ class OperatorTable {
   /// Gives an operator that is in the table a tuned kernel.
   void tune(std::string_view name, TunedKernel kernel);
 
+  /// Likewise, the kernel that computes as the stock runtime does.
+  void mimic_stock(std::string_view name, TunedKernel kernel);
+
   /// Null if there is none.
   const Operator* find(std::string_view name) const;
 
@@ -32,6 +35,8 @@ class OperatorTable {
   const Entries& entries() const { return entries_; }
 
  private:
+  Operator& entry(std::string_view name);
+
   Entries entries_;
 };
 

@@ -79,8 +79,14 @@ void negate_prim(const Call& call) {
   give(call, Wrapping<std::minus<>>()(0, call.integer(0)));
 }
 
+// Choosing a string fails the call, here as on stock. So a guard is `sym_ite(holds, 0, "a rule")`.
 void choose_prim(const Call& call) {
-  std::visit([&](auto chosen) { give(call, chosen); }, call.scalar(call.flag(0) ? 1 : 2));
+  const size_t chosen = call.flag(0) ? 1 : 2;
+  if (std::holds_alternative<std::string>(call.slot(chosen).content)) {
+    throw Error(std::string(call.text(chosen)),
+                "Give inputs that keep to this rule, or export with other dynamic_shapes");
+  }
+  std::visit([&](auto number) { give(call, number); }, call.scalar(chosen));
 }
 
 void size_prim(const Call& call) {

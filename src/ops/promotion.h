@@ -17,6 +17,8 @@ DType dtype_of(const Scalar& scalar);
 /// Itself if it is floating, and otherwise f32: the dtype of a sine or of a true quotient.
 inline DType floating_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::Float32; }
 
+inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+
 /// `torch.result_type`. Tensors outrank those of no dimensions, which outrank scalars, and a lower
 /// rank counts only if it is of a higher kind: floating over integer over bool.
 class Promotion {

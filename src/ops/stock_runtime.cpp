@@ -5,19 +5,36 @@
 
 namespace etlens {
 
-// The table follows upstream's, so only the differences are listed.
+std::string_view name_of(KernelLibrary library) {
+  constexpr std::string_view kNames[] = {"core", "portable", "optimized", "quantized", "llm"};
+  return kNames[static_cast<size_t>(library)];
+}
+
+// The operator table follows upstream's, so only the differences are listed.
+std::optional<KernelLibrary> kernel_library_of(std::string_view name) {
+  using enum KernelLibrary;
+  static const std::map<std::string_view, std::optional<KernelLibrary>> kExceptions = {
+      {"aten::_adaptive_avg_pool3d.out", std::nullopt},
+      {"aten::adaptive_max_pool2d.out", std::nullopt},
+      {"aten::adaptive_max_pool3d.out", std::nullopt},
+      {"aten::avg_pool3d.out", std::nullopt},
+      {"aten::max_pool3d_with_indices.out", std::nullopt},
+      {"aten::_fft_c2r.out", Optimized},
+      {"aten::_fft_r2c.out", Optimized},
+      {"aten::linear.out", Optimized},
+      {"aten::convolution_backward.out", Portable},
+      {"aten::max_pool2d_with_indices_backward.grad_input", Portable},
+  };
+  if (const auto found = kExceptions.find(name); found != kExceptions.end()) return found->second;
+  if (name.starts_with("llama::")) return Llm;
+  const Operator* op = OperatorTable::built_in().find(name);
+  if (op == nullptr || name.starts_with("etlens::")) return std::nullopt;
+  if (name.starts_with("executorch_prim::") || op->shape == nullptr) return Core;
+  return name.starts_with("quantized_decomposed::") ? Quantized : Portable;
+}
+
 bool is_in_stock_runtime(std::string_view name) {
-  static const std::set<std::string_view> kOnlyOurs = {
-      "aten::_adaptive_avg_pool3d.out", "aten::adaptive_max_pool2d.out",
-      "aten::adaptive_max_pool3d.out", "aten::avg_pool3d.out", "aten::max_pool3d_with_indices.out"};
-  static const std::set<std::string_view> kOnlyTheirs = {
-      "aten::_fft_c2r.out", "aten::_fft_r2c.out", "aten::convolution_backward.out",
-      "aten::max_pool2d_with_indices_backward.grad_input"};
-  // Upstream keeps the LLM operators in a library of their own.
-  if (name.starts_with("etlens::") || name.starts_with("llama::") || kOnlyOurs.contains(name)) {
-    return false;
-  }
-  return kOnlyTheirs.contains(name) || OperatorTable::built_in().find(name) != nullptr;
+  return kernel_library_of(name).value_or(KernelLibrary::Llm) != KernelLibrary::Llm;
 }
 
 }  // namespace etlens

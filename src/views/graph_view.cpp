@@ -32,7 +32,7 @@ std::vector<std::string> user_ports(const Graph& graph, const std::vector<Argume
                                     const std::vector<PortRole>& roles) {
   std::vector<std::string> texts;
   for (size_t i = 0; i < ports.size(); ++i) {
-    if (roles[i].kind == PortRole::Kind::User) texts.push_back(typed_string(ports[i], graph));
+    if (roles[i].is_returned()) texts.push_back(typed_string(ports[i], graph));
   }
   return texts;
 }

@@ -41,7 +41,7 @@ class ControlFlowLowering {
       ~Redirection() { lowering.redirect(before); }
     } const redirection{lowering_, lowering_.redirect(&body)};
     Term::List outputs = lower_body_(source, joined(own, outer));
-    lowering_.set_origin(node_.origin);
+    lowering_.set_source(node_);
     for (const Term& output : outputs) body.outputs.push_back(output.argument());
     return {{std::make_shared<const Graph>(std::move(body))}, std::move(outputs)};
   }

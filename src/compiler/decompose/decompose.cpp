@@ -118,7 +118,7 @@ class Decomposer {
 
   Term lower_node(const Node& node, const Scope& scope) {
     require_row_major_source(node, *scope.graph);
-    lowering_.set_origin(node.origin);
+    lowering_.set_source(node);
     Term::List arguments;
     for (const Node::Input& input : node.inputs) {
       if (input.argument.get_if<Argument::Body>() != nullptr) continue;

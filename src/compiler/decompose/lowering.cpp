@@ -225,7 +225,10 @@ void Lowering::add_node(const std::string& op, std::vector<Node::Input> inputs,
   Node node{.name = stem_for(op), .op = op, .op_type = op, .inputs = std::move(inputs)};
   for (const Term& result : results) node.outputs.push_back(result.argument());
   if (!results.empty()) node.name = value_names(node.outputs).front();
-  if (origin_ != nullptr) node.origin = *origin_;
+  if (source_ != nullptr) {
+    node.origin = source_->origin;
+    if (node.origin.source_node.empty()) node.origin.source_node = source_->name;
+  }
   graph_->nodes.push_back(std::move(node));
 }
 

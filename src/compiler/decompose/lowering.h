@@ -18,8 +18,8 @@ class Lowering {
   explicit Lowering(Model& model, OperatorFinder find = operator_for)
       : model_(model), graph_(&model.exported.graph), find_operator_(find) {}
 
-  /// The origin of the nodes that are added from now on.
-  void set_origin(const Origin& origin) { origin_ = &origin; }
+  /// The exported node for which nodes are added from now on.
+  void set_source(const Node& node) { source_ = &node; }
 
   /// Sends new nodes to `graph`, and returns where they went before.
   Graph* redirect(Graph* graph) { return std::exchange(graph_, graph); }
@@ -60,7 +60,7 @@ class Lowering {
   Model& model_;
   Graph* graph_;
   OperatorFinder find_operator_;
-  const Origin* origin_ = nullptr;
+  const Node* source_ = nullptr;
   NameMap<ValueFacts> facts_;
   NameMap<size_t> next_number_;
   int depth_ = 0;

@@ -106,6 +106,7 @@ Origin read_origin(const Json& metadata, const Origin& enclosing) {
   for (const auto& [key, value] : metadata.members()) {
     if (key == "debug_handle") origin.debug_handle = parse_integer(value.as_string()).value_or(0);
     if (key == "stack_trace") origin.stack_trace = value.as_string();
+    if (key == "source_node") origin.source_node = value.as_string();
     if (key == "nn_module_stack") origin.modules = parse_module_stack(value.as_string());
   }
   if (origin.module().empty() && !enclosing.modules.empty()) origin.modules = enclosing.modules;
@@ -215,6 +216,9 @@ std::vector<PortRole> read_roles(const Json& specs, size_t port_count) {
       {"user_input", {Kind::User, ""}},
       {"constant_input", {Kind::User, ""}},
       {"user_output", {Kind::User, ""}},
+      {"loss_output", {Kind::User, ""}},
+      {"gradient_to_user_input", {Kind::User, ""}},
+      {"gradient_to_parameter", {Kind::Gradient, "parameter_name"}},
       {"parameter", {Kind::Parameter, "parameter_name"}},
       {"buffer", {Kind::Buffer, "buffer_name"}},
       {"tensor_constant", {Kind::Constant, "tensor_constant_name"}},
@@ -233,6 +237,25 @@ std::vector<PortRole> read_roles(const Json& specs, size_t port_count) {
   }
   roles.resize(port_count);
   return roles;
+}
+
+// ExecuTorch returns a training graph's parameters, and marks them as tokens.
+void recognize_trained_parameters(ExportedGraph& exported) {
+  std::map<std::string_view, const PortRole*> parameters;
+  for (size_t i = 0; i < exported.graph.inputs.size(); ++i) {
+    const auto* input = exported.graph.inputs[i].get_if<ValueName>();
+    if (input != nullptr && exported.input_roles[i].kind == PortRole::Kind::Parameter) {
+      parameters[input->name] = &exported.input_roles[i];
+    }
+  }
+  for (size_t i = 0; i < exported.graph.outputs.size(); ++i) {
+    const auto* output = exported.graph.outputs[i].get_if<ValueName>();
+    PortRole& role = exported.output_roles[i];
+    if (role.kind == PortRole::Kind::Other && output != nullptr &&
+        parameters.contains(output->name)) {
+      role = {PortRole::Kind::TrainedParameter, parameters[output->name]->target};
+    }
+  }
 }
 
 std::string read_schema_version(const Json& root) {
@@ -271,7 +294,11 @@ ExportedGraph read_graph_json(std::string_view text, GraphDialect dialect) {
   result.input_roles = read_roles(module["signature"]["input_specs"], result.graph.inputs.size());
   result.output_roles =
       read_roles(module["signature"]["output_specs"], result.graph.outputs.size());
+  recognize_trained_parameters(result);
   read_trees(module, result);
+  if (const auto guards = root.find("guards_code")) {
+    for (const Json& guard : guards->items()) result.guards.emplace_back(guard.as_string());
+  }
   for (const auto& member : root["range_constraints"].members()) {
     const auto bound = [&](std::string_view key) {
       const auto found = member.second.find(key);

@@ -14,8 +14,9 @@ std::string origin_json(const Origin& origin) {
   const std::string modules = join(origin.modules, ";", [](const ModuleFrame& frame) {
     return format("{},{},{}", frame.key, frame.path, frame.type);
   });
-  return format(R"({{"debug_handle":"{}","stack_trace":{},"nn_module_stack":{}}})",
-                origin.debug_handle, json_string(origin.stack_trace), json_string(modules));
+  return format(R"({{"debug_handle":"{}","stack_trace":{},"nn_module_stack":{},"source_node":{}}})",
+                origin.debug_handle, json_string(origin.stack_trace), json_string(modules),
+                json_string(origin.source_node));
 }
 
 class GraphWriter {
@@ -123,6 +124,10 @@ class GraphWriter {
         return spec("buffer_mutation", "buffer_name");
       case PortRole::Kind::InputMutation:
         return spec("user_input_mutation", "user_input_name");
+      case PortRole::Kind::Gradient:
+        return spec("gradient_to_parameter", "parameter_name");
+      case PortRole::Kind::TrainedParameter:
+        return choice_json("token", choice_json("arg", arguments_.tensor_name(port)));
       default:
         return choice_json(user_kind, choice_json("arg", user_port_json(port)));
     }

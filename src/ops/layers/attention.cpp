@@ -156,11 +156,13 @@ std::span<double> dense_mask(const Call& call, const Tensor* mask) {
   return addends;
 }
 
-// Blends the values by the softmax of their scores. If every key is masked, that gives zeros.
-void blend_values(std::span<double> scores, std::span<const double> values,
-                  std::span<double> blend) {
+// Blends the values by the softmax of their scores. If every key is masked, PyTorch gives zeros and
+// the stock runtime NaN.
+void blend_values(std::span<double> scores, std::span<const double> values, std::span<double> blend,
+                  Arithmetic arithmetic) {
   std::fill(blend.begin(), blend.end(), 0);
   if (std::all_of(scores.begin(), scores.end(), [](double score) { return score == -HUGE_VAL; })) {
+    if (arithmetic == Arithmetic::Stock) std::fill(blend.begin(), blend.end(), NAN);
     return;
   }
   apply_softmax(scores);
@@ -172,7 +174,7 @@ void blend_values(std::span<double> scores, std::span<const double> values,
 }
 
 // A mask spans the whole cache. Without one, the keys end with the last query's position.
-void attend(const Call& call, const Attention& attention) {
+void attend(const Call& call, const Attention& attention, Arithmetic arithmetic) {
   const Tensor& result = call.result();
   if (result.numel() == 0) return;
   const int64_t width = result.sizes[3];
@@ -211,7 +213,7 @@ void attend(const Call& call, const Attention& attention) {
         scores[key] = scale * dot(&queries[query * width], &keys[key * width], width) +
                       (mask != nullptr ? addends[query * key_count + key] : 0);
       }
-      blend_values(scores.first(visible), values, blends.subspan(query * width, width));
+      blend_values(scores.first(visible), values, blends.subspan(query * width, width), arithmetic);
     }
     write_dense(attention.head_of(result, batch, head), 0, blends);
   });
@@ -222,9 +224,9 @@ void attention_shape(const Call& call) {
   shape_attention(call, kRule(call));
 }
 
-template <Attention (*kRule)(const Call&)>
+template <Attention (*kRule)(const Call&), Arithmetic kArithmetic = Arithmetic::PyTorch>
 void attention_kernel(const Call& call) {
-  attend(call, kRule(call));
+  attend(call, kRule(call), kArithmetic);
 }
 
 void cached_attention_shape(const Call& call) {
@@ -233,10 +235,22 @@ void cached_attention_shape(const Call& call) {
   shape_attention(call, cached_attention(call));
 }
 
+template <Arithmetic kArithmetic>
 void cached_attention_kernel(const Call& call) {
   append_to_cache(call.tensor(1), writable_cache(call, 3), call.integer(5));
   append_to_cache(call.tensor(2), writable_cache(call, 4), call.integer(5));
-  attend(call, cached_attention(call));
+  attend(call, cached_attention(call), kArithmetic);
+}
+
+// Only a row whose first key is masked can be wholly masked. Other calls keep their fast kernel.
+template <Attention (*kRule)(const Call&), Kernel kKernel>
+bool attend_as_stock(const Call& call) {
+  const Tensor* mask = call.optional_tensor(kRule(call).mask_index);
+  if (mask == nullptr || mask->numel() == 0) return false;
+  const Tensor first_keys = selected(*mask, mask->rank() - 1, 0);
+  if (std::ranges::count(dense_mask(call, &first_keys), -HUGE_VAL) == 0) return false;
+  kKernel(call);
+  return true;
 }
 
 }  // namespace
@@ -258,13 +272,21 @@ void add_attention(OperatorTable& table) {
        "Tensor query, Tensor key, Tensor value, Tensor! key_cache, Tensor! value_cache, "
        "int start_pos, int seq_len, Tensor? attn_mask=None, float drpout_p=0.0, "
        "bool is_causal=False, float? scale=None -> Tensor",
-       cached_attention_shape, cached_attention_kernel},
+       cached_attention_shape, cached_attention_kernel<Arithmetic::PyTorch>},
       {"llama::update_cache.out", "default", "Tensor value, Tensor! cache, int start_pos -> Tensor",
        update_cache_shape, update_cache_kernel},
       {"llama::update_cache_with_indices.out", "default",
        "Tensor value, Tensor! cache, int start_pos, Tensor indices -> Tensor", scatter_cache_shape,
        scatter_cache_kernel},
   });
+  constexpr Arithmetic kStock = Arithmetic::Stock;
+  table.mimic_stock("llama::custom_sdpa.out",
+                    attend_as_stock<plain_attention, attention_kernel<plain_attention, kStock>>);
+  table.mimic_stock(
+      "llama::custom_quantized_sdpa.out",
+      attend_as_stock<quantized_attention, attention_kernel<quantized_attention, kStock>>);
+  table.mimic_stock("llama::sdpa_with_kv_cache.out",
+                    attend_as_stock<cached_attention, cached_attention_kernel<kStock>>);
 }
 
 }  // namespace etlens::layers

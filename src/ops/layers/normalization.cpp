@@ -26,6 +26,19 @@ Moments moments_of(std::span<const double> numbers) {
   return {mean, squares / count};
 }
 
+// The mean of the squares less the square of the mean, from sums in float, which can cancel.
+Moments moments_as_stock(std::span<const double> numbers) {
+  float sum = 0;
+  float squares = 0;
+  for (const double number : numbers) {
+    sum += static_cast<float>(number);
+    squares += static_cast<float>(number) * static_cast<float>(number);
+  }
+  const auto count = static_cast<double>(numbers.size());
+  const double mean = numbers.empty() ? 0 : sum / count;
+  return {mean, squares / count - mean * mean};
+}
+
 // Gives the second and third results the statistics of the `index`th set of elements.
 void save_moments(const Call& call, int64_t index, Moments moments, double epsilon) {
   write_one(call.result(1), index, moments.mean);
@@ -143,6 +156,7 @@ void batch_norm_kernel(const Call& call) {
 
 // Normalizes consecutive sets of elements, one for each saved mean. Each `run` of elements shares a
 // weight, and the weights repeat after `groups` sets.
+template <Moments (*kMomentsOf)(std::span<const double>) = moments_of>
 void normalize_sets(const Call& call, size_t weight_index, int64_t weight_count, int64_t groups,
                     int64_t run, double epsilon) {
   const int64_t sets = call.result(1).numel();
@@ -152,7 +166,7 @@ void normalize_sets(const Call& call, size_t weight_index, int64_t weight_count,
   const std::span<double> numbers = call.workspace().scratch<double>(size);
   for (int64_t set = 0; set < sets; ++set) {
     read_dense(call.tensor(0), set * size, numbers);
-    const Moments moments = moments_of(numbers);
+    const Moments moments = kMomentsOf(numbers);
     affine.normalize(numbers, moments, epsilon, set % groups * (weight_count / groups), run);
     write_dense(call.result(), set * size, numbers);
     save_moments(call, set, moments, epsilon);
@@ -185,8 +199,15 @@ void group_norm_shape(const Call& call) {
   shape_norm_results(call, 1, channels, {batches, groups});
 }
 
+template <Moments (*kMomentsOf)(std::span<const double>)>
 void group_norm_kernel(const Call& call) {
-  normalize_sets(call, 1, call.integer(4), call.integer(6), call.integer(5), call.real(7));
+  normalize_sets<kMomentsOf>(call, 1, call.integer(4), call.integer(6), call.integer(5),
+                             call.real(7));
+}
+
+bool group_norm_as_stock(const Call& call) {
+  group_norm_kernel<moments_as_stock>(call);
+  return true;
 }
 
 }  // namespace
@@ -213,8 +234,9 @@ void add_normalization(OperatorTable& table) {
       {"aten::native_group_norm.out", "default",
        "Tensor input, Tensor? weight, Tensor? bias, int N, int C, int HxW, int group, float eps "
        "-> Tensor, Tensor, Tensor",
-       group_norm_shape, group_norm_kernel},
+       group_norm_shape, group_norm_kernel<moments_of>},
   });
+  table.mimic_stock("aten::native_group_norm.out", group_norm_as_stock);
 }
 
 }  // namespace etlens::layers

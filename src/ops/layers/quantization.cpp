@@ -123,37 +123,63 @@ void dequantize_kernel(const Call& call) {
   convert_in_pieces(call, kRule(call), &Quantizer::dequantize);
 }
 
-// Gives a zero point, from the least and greatest numbers divided by the scale.
-using ZeroPointRule = float (*)(float low, float high, float least, float greatest);
+// The numbers to cover, which include zero so that it is exact, and the levels to cover them with.
+struct Coverage {
+  float low, high;
+  float least, greatest;
 
-float zero_point_from_low(float low, float /*high*/, float least, float /*greatest*/) {
-  return least - std::rint(low);
+  float step() const { return (high - low) / (greatest - least); }
+};
+
+struct ScaleAndZero {
+  double scale;
+  double zero_point;
+};
+
+ScaleAndZero anchored_at_low(const Coverage& range, float least_scale) {
+  const float scale = std::max(range.step(), least_scale);
+  return {scale, range.least - std::rint(range.low / scale)};
 }
 
 // The two ends disagree only by rounding, or when the scale was raised to its minimum.
-float zero_point_from_either_end(float low, float high, float least, float greatest) {
-  return std::rint((least + low) + (greatest + high) > 0 ? least - low : greatest - high);
+ScaleAndZero anchored_at_either_end(const Coverage& range) {
+  const float scale = std::max(range.step(), FLT_EPSILON);
+  const float low = range.low / scale;
+  const float high = range.high / scale;
+  const bool is_low = (range.least + low) + (range.greatest + high) > 0;
+  return {scale, std::rint(is_low ? range.least - low : range.greatest - high)};
 }
 
-// Gives each scale of the result, and its zero point, the next equal part of the input. The levels
-// span that part and zero, so that zero is exact.
-void choose_parameters(const Call& call, float least, float greatest, float least_scale,
-                       ZeroPointRule rule) {
+// Stock ignores `eps`. It widens a narrow range in proportion, and gives an empty one the scale
+// 0.1.
+ScaleAndZero parameters_as_stock(const Coverage& range) {
+  constexpr float kLeastScale = 6.1e-5F;
+  double scale = (static_cast<double>(range.high) - range.low) / (range.greatest - range.least);
+  if (std::isinf(1 / static_cast<float>(scale))) scale = 0.1;
+  const double low = range.low / scale;
+  const double high = range.high / scale;
+  const bool is_low =
+      std::abs(range.least) - std::abs(low) < std::abs(range.greatest) - std::abs(high);
+  return {std::max<double>(scale, kLeastScale),
+          std::rint(static_cast<float>(is_low ? range.least - low : range.greatest - high))};
+}
+
+// Gives each scale of the result, and its zero point, the next equal part of the input.
+template <class Rule>
+void choose_parameters(const Call& call, double least, double greatest, Rule rule) {
   const int64_t sets = call.result(0).numel();
   if (sets == 0) return;
   const std::span<double> numbers = call.workspace().scratch<double>(call.tensor(0).numel() / sets);
   for (int64_t set = 0; set < sets; ++set) {
     read_dense(call.tensor(0), set * std::ssize(numbers), numbers);
-    float low = 0;
-    float high = 0;
+    Coverage range{0, 0, static_cast<float>(least), static_cast<float>(greatest)};
     for (const double number : numbers) {
-      low = std::min(low, static_cast<float>(number));
-      high = std::max(high, static_cast<float>(number));
+      range.low = std::min(range.low, static_cast<float>(number));
+      range.high = std::max(range.high, static_cast<float>(number));
     }
-    const float scale = std::max((high - low) / (greatest - least), least_scale);
-    const float zero_point = rule(low / scale, high / scale, least, greatest);
-    write_one(call.result(0), set, scale);
-    write_one(call.result(1), set, std::clamp(zero_point, least, greatest));
+    const ScaleAndZero chosen = rule(range);
+    write_one(call.result(0), set, chosen.scale);
+    write_one(call.result(1), set, std::clamp(chosen.zero_point, least, greatest));
   }
 }
 
@@ -169,8 +195,14 @@ void choose_shape(const Call& call) {
 }
 
 void choose_kernel(const Call& call) {
-  const auto argument = [&](size_t index) { return static_cast<float>(call.real(index)); };
-  choose_parameters(call, argument(1), argument(2), argument(3), zero_point_from_low);
+  choose_parameters(call, call.real(1), call.real(2), [&](const Coverage& range) {
+    return anchored_at_low(range, static_cast<float>(call.real(3)));
+  });
+}
+
+bool choose_as_stock(const Call& call) {
+  choose_parameters(call, call.real(1), call.real(2), parameters_as_stock);
+  return true;
 }
 
 void choose_per_token_shape(const Call& call) {
@@ -182,7 +214,12 @@ void choose_per_token_shape(const Call& call) {
 
 // The range is that of int8, whatever the dtype argument says.
 void choose_per_token_kernel(const Call& call) {
-  choose_parameters(call, INT8_MIN, INT8_MAX, FLT_EPSILON, zero_point_from_either_end);
+  choose_parameters(call, INT8_MIN, INT8_MAX, anchored_at_either_end);
+}
+
+bool choose_per_token_as_stock(const Call& call) {
+  choose_parameters(call, INT8_MIN, INT8_MAX, parameters_as_stock);
+  return true;
 }
 
 void quantized_add_shape(const Call& call) {
@@ -255,6 +292,9 @@ void add_quantization(OperatorTable& table) {
        "int out_zero_point, int out_quant_min, int out_quant_max -> Tensor",
        quantized_add_shape, quantized_add_kernel},
   });
+  table.mimic_stock("quantized_decomposed::choose_qparams.Tensor_out", choose_as_stock);
+  table.mimic_stock("quantized_decomposed::choose_qparams_per_token_asymmetric.out",
+                    choose_per_token_as_stock);
 }
 
 }  // namespace etlens::layers

@@ -40,6 +40,13 @@ void add_kernel(const Call& call) {
   map_with_alpha(call, [](auto a, auto b, auto alpha) { return sum_of(a, product_of(alpha, b)); });
 }
 
+// Stock swaps the operands when only the first has one element, and forgets which alpha is for.
+bool add_as_stock(const Call& call) {
+  if (call.real(2) == 1 || call.tensor(0).numel() != 1 || call.tensor(1).numel() == 1) return false;
+  map_with_alpha(call, [](auto a, auto b, auto alpha) { return sum_of(b, product_of(alpha, a)); });
+  return true;
+}
+
 void sub_kernel(const Call& call) {
   map_with_alpha(call, [](auto a, auto b, auto alpha) { return scaled_difference(a, b, alpha); });
 }
@@ -92,6 +99,12 @@ struct FlooredRemainder {
     return truncation_rounds_up(remainder, b) ? remainder + b : remainder;
   }
 };
+
+bool remainder_as_stock(const Call& call) {
+  if (is_floating(working_dtype(call, 2, Domain::Numbers))) return false;
+  elementwise_kernel<2, Domain::Numbers, TruncatedRemainder>(call);
+  return true;
+}
 
 struct FlooredQuotient {
   int64_t operator()(int64_t a, int64_t b) const {
@@ -205,6 +218,9 @@ void add_arithmetic_operators(OperatorTable& table) {
                               elementwise_kernel<2, Numbers, TruncatedRemainder>);
   add_tensor_and_scalar_forms(table, "remainder", elementwise_shape<2, Numbers>,
                               elementwise_kernel<2, Numbers, FlooredRemainder>);
+  table.mimic_stock("aten::add.out", add_as_stock);
+  table.mimic_stock("aten::remainder.Tensor_out", remainder_as_stock);
+  table.mimic_stock("aten::remainder.Scalar_out", remainder_as_stock);
 }
 
 }  // namespace etlens

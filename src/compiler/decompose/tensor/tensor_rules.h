@@ -32,7 +32,6 @@ DType common_dtype(const List& operands);
 Term as_tensor(const Site& at, const Term& operand, DType dtype);
 
 inline Term as_floating(const Term& x) { return x.to(floating_dtype(x.dtype())); }
-inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 
 // Shapes.
 

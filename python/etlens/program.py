@@ -25,7 +25,8 @@ def _callers_level() -> int:
 
 
 class Method:
-    """Call it as you would the eager model. Its state persists from call to call.
+    """Call it as you would the eager model. Its state persists from call to call, and other
+    methods see it if the program shares it.
 
     Inputs are NumPy arrays, torch tensors or numbers, in the containers that the model takes. The
     result has the model's containers, and holds torch tensors if an input was one, else arrays.
@@ -36,9 +37,9 @@ class Method:
         self._runner = runner
         self._dtypes = native.input_dtypes
         self._inputs = Tree.parse(native.input_tree) if native.input_tree else None
-        self._outputs = output_spec  # torch's own knows classes that a file cannot name.
-        if output_spec is None and native.output_tree:
-            self._outputs = Tree.parse(native.output_tree)
+        self._outputs = None
+        if tree := native.output_tree:  # torch's own spec knows classes that a file cannot name.
+            self._outputs = Tree.parse(tree) if output_spec is None else output_spec
         self._is_loaded = False
         self.name = native.name
         self.instructions = native.instructions
@@ -174,19 +175,24 @@ class Program:
         """Runs each of `test_cases`, in order."""
         results = []
         for case in self.test_cases:
-            outputs = self.method(case.method).run_flat(case.inputs)
-            problem = _native.output_problem(list(case.expected), outputs, rtol, atol)
+            method = self.method(case.method)
+            outputs = method.run_flat(case.inputs)
+            problem = self._runner.test_problem(method.name, list(case.expected), rtol, atol)
             results.append(TestResult(case, outputs, problem or None))
         return results
 
     def save_bundle(self, path: PathLike, cases: Iterable[TestCase]) -> None:
-        """Writes a .bpte of this program and the test cases."""
+        """Writes a .bpte of this program and the test cases.
+
+        A case's expected outputs may start with the inputs that its method changes. If they do
+        not, the program is run to find those.
+        """
         native = []
         for case in cases:
             method = self.method(case.method)
             expected = [native_value(value) for value in case.expected]
             native.append((method.name, method._native_inputs(case.inputs), expected))
-        _native.write_bundle(self._runner.file, native, path_text(path))
+        _native.write_bundle(self._runner.files(), native, path_text(path))
 
     @cached_property
     def _record(self) -> File | None:

@@ -1,6 +1,7 @@
 // Files in memory, and the things that make them: the compiler and the bundler.
 #include <etlens/analysis/memory/verify.h>
 #include <etlens/api/input_files.h>
+#include <etlens/api/load.h>
 #include <etlens/api/models.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/core/output_group.h>
@@ -30,18 +31,20 @@ compiler::Compiled compile_files(const std::vector<std::pair<std::string, FileSo
   return compiled;
 }
 
-void write_bundle(const File& file, const nb::list& cases, const std::string& path) {
-  const Program program = load_program(file);
-  Bundle bundle{file};
+void write_bundle(const std::vector<FileSource>& sources, const nb::list& cases,
+                  const std::string& path) {
+  const InputFiles files(
+      sources, {FileKind::Program, FileKind::Bundle, FileKind::Weights, FileKind::Record});
+  const File file = files.program_file();
+  Module module(load_program(file), with_built_in_backends({}), files.weights());
+  std::vector<MethodTestCase> all;
   for (const nb::handle item : cases) {
-    const Method& method = program.method(nb::cast<std::string>(item[0]));
-    const auto is_its = [&](const TestSuite& suite) { return suite.method == method.name; };
-    auto suite = std::find_if(bundle.suites.begin(), bundle.suites.end(), is_its);
-    if (suite == bundle.suites.end()) suite = bundle.suites.insert(suite, {method.name});
-    suite->cases.push_back(conformed(TestCase{values_from(item[1]), values_from(item[2])}, method));
+    const Method& method = module.program().method(nb::cast<std::string>(item[0]));
+    all.push_back(
+        {&method, conformed(TestCase{values_from(item[1]), values_from(item[2])}, method)});
   }
   const nb::gil_scoped_release unlocked;
-  write_bpte(bundle, path);
+  write_bpte({file, suites_of(std::move(all), module)}, path);
 }
 
 void save_together(const std::vector<std::pair<File, std::string>>& files) {
@@ -98,7 +101,7 @@ void bind_files(nb::module_& module) {
   module.def("compile", &compile_files, "sources"_a, "optimize"_a, "separate_state"_a,
              WithoutGil());
   module.def("save_together", &save_together, "files"_a, WithoutGil());
-  module.def("write_bundle", &write_bundle, "program"_a, "cases"_a, "path"_a);
+  module.def("write_bundle", &write_bundle, "sources"_a, "cases"_a, "path"_a);
   module.def("test_cases_in", &test_cases_in, "bundle"_a);
 }
 

@@ -1,5 +1,7 @@
 #include <etlens/core/error.h>
+#include <etlens/core/output_group.h>
 #include <etlens/core/suggestion.h>
+#include <etlens/formats/replacing.h>
 #include <etlens/views/plain_text.h>
 
 #include "bindings.h"
@@ -9,6 +11,7 @@ NB_MODULE(_native, module) {
   namespace nb = nanobind;
   nb::set_leak_warnings(false);  // With torch loaded, a user's globals may outlive the interpreter.
   module.attr("version") = ETLENS_VERSION;
+  etlens::check_outputs_with(etlens::require_same_kind);
 
   // Messages quote files, whose text need not be UTF-8.
   PyObject* error = PyErr_NewExceptionWithDoc(

@@ -79,6 +79,17 @@ class Runner {
     return objects_from(outputs, as_torch);
   }
 
+  // What differs from the method's last call, or nothing.
+  std::string test_problem(const std::string& method, const nb::list& expected, double rtol,
+                           double atol) {
+    const std::vector<Value> wanted = values_from(expected);
+    const nb::gil_scoped_release unlocked;
+    const std::lock_guard turn(mutex_);
+    const Executable& executable = module_.method(method);
+    return check_outputs(wanted, executable.outputs(), {rtol, atol}, executable.mutated_inputs())
+        .problem;
+  }
+
   std::string plan_fault(const std::string& method) {
     const std::lock_guard turn(mutex_);
     return module_.method(method).plan_fault();
@@ -108,6 +119,13 @@ std::optional<std::string> json_of(const std::optional<TreeSpec>& tree) {
   return tree ? std::optional(tree_spec_json(*tree)) : std::nullopt;
 }
 
+// A training program's tree has only the loss, so its outputs stay flat.
+std::optional<std::string> output_tree_of(const Method& method) {
+  const bool is_partial =
+      method.output_tree && method.output_tree->leaf_count() < method.user_outputs().size();
+  return is_partial ? std::nullopt : json_of(method.output_tree);
+}
+
 std::vector<std::optional<std::string>> input_dtypes(const Method& method) {
   std::vector<std::optional<std::string>> dtypes;
   for (const ValueId id : method.inputs) {
@@ -124,7 +142,7 @@ void bind_running(nb::module_& module) {
       .def_ro("name", &Method::name)
       .def_ro("arena_sizes", &Method::arena_sizes)
       .def_prop_ro("input_tree", [](const Method& method) { return json_of(method.input_tree); })
-      .def_prop_ro("output_tree", [](const Method& method) { return json_of(method.output_tree); })
+      .def_prop_ro("output_tree", &output_tree_of)
       .def_prop_ro("input_dtypes", &input_dtypes)
       .def_prop_ro("instructions", [](const Method& method) { return method.instructions.size(); });
 
@@ -142,6 +160,7 @@ void bind_running(nb::module_& module) {
           },
           nb::rv_policy::reference_internal)
       .def("run", &Runner::run, "method"_a, "inputs"_a, "as_torch"_a)
+      .def("test_problem", &Runner::test_problem, "method"_a, "expected"_a, "rtol"_a, "atol"_a)
       .def("plan_fault", &Runner::plan_fault, "method"_a, WithoutGil())
       .def("trace", &Runner::trace, WithoutGil());
 

@@ -39,15 +39,9 @@ std::string check_tensor(const Tensor& expected, const Tensor& actual, const Tol
                 found[worst]);
 }
 
-}  // namespace
-
-OutputCheck check_outputs(std::span<const Value> expected, std::span<const Value> actual,
-                          const Tolerance& tolerance) {
-  OutputCheck check;
-  if (expected.size() < actual.size()) {
-    return {false, 0,
-            format("expected {}, but got {}", counted(expected.size(), "output"), actual.size())};
-  }
+// `expected` may have more, before them.
+void check_last(std::span<const Value> expected, std::span<const Value> actual,
+                std::string_view noun, const Tolerance& tolerance, OutputCheck& check) {
   expected = expected.last(actual.size());
   for (size_t i = 0; i < actual.size(); ++i) {
     const auto wanted = as_tensor(expected[i]);
@@ -59,8 +53,24 @@ OutputCheck check_outputs(std::span<const Value> expected, std::span<const Value
       problem = format("expected {}, but got {}", describe(expected[i]), describe(actual[i]));
     }
     if (!problem.empty() && std::exchange(check.passed, false)) {
-      check.problem = format("output {}: {}", i, problem);
+      check.problem = format("{} {}: {}", noun, i, problem);
     }
+  }
+}
+
+}  // namespace
+
+OutputCheck check_outputs(std::span<const Value> expected, std::span<const Value> actual,
+                          const Tolerance& tolerance, std::span<const Value> mutated_inputs) {
+  if (expected.size() < actual.size()) {
+    return {false, 0,
+            format("expected {}, but got {}", counted(expected.size(), "output"), actual.size())};
+  }
+  OutputCheck check;
+  check_last(expected, actual, "output", tolerance, check);
+  expected = expected.first(expected.size() - actual.size());
+  if (expected.size() >= mutated_inputs.size()) {
+    check_last(expected, mutated_inputs, "mutated input", tolerance, check);
   }
   return check;
 }

@@ -20,9 +20,10 @@ struct OutputCheck {
   std::string problem;  // The first output that fails, and its worst element.
 };
 
-/// The two are matched from their ends, as a bundle may also list mutated inputs, first. A NaN
-/// matches only a NaN, an infinity only the same one, and an integer only exactly.
+/// The lists are matched from their ends. What `expected` has before the outputs is held against
+/// `mutated_inputs`. A NaN matches only a NaN, an infinity only the same one, and an integer only
+/// exactly.
 OutputCheck check_outputs(std::span<const Value> expected, std::span<const Value> actual,
-                          const Tolerance& tolerance);
+                          const Tolerance& tolerance, std::span<const Value> mutated_inputs = {});
 
 }  // namespace etlens

@@ -23,6 +23,12 @@ File opened(const FileSource& source) {
   return path != nullptr ? open_file(*path) : std::get<File>(source);
 }
 
+// A file in memory may have the name of one on disk.
+bool are_same_file(const File& a, const File& b) {
+  std::error_code ignored;
+  return fs::equivalent(a.name, b.name, ignored) && a.bytes.text() == b.bytes.text();
+}
+
 std::string buffer_path_beside(const std::string& trace_path) {
   return fs::path(trace_path).replace_extension(".bin").string();
 }
@@ -158,8 +164,19 @@ std::optional<Program> InputFiles::program() const {
 
 std::vector<NamedData> InputFiles::weights() const {
   std::vector<NamedData> all;
+  std::map<std::string, const File*> holders;  // By key.
   for (const InputFile& input : files_) {
-    if (input.kind == FileKind::Weights) all.push_back(read_ptd(input.file));
+    if (input.kind != FileKind::Weights) continue;
+    const auto is_it = [&](const InputFile& other) {
+      return are_same_file(input.file, other.file);
+    };
+    if (std::any_of(files_.data(), &input, is_it)) continue;  // Named, and in a folder too.
+    for (const auto& entry : all.emplace_back(read_ptd(input.file)).entries) {
+      const auto [holder, is_new] = holders.emplace(entry.first, &input.file);
+      if (is_new) continue;
+      throw Error(format("its key {} is also in {}", entry.first, holder->second->name),
+                  "Give only the .ptd that was exported with the program", input.file.name);
+    }
   }
   return all;
 }

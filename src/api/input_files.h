@@ -51,7 +51,7 @@ class InputFiles {
   /// From a .pte, or else a .bpte. It has been checked to be well formed.
   std::optional<Program> program() const;
 
-  /// The contents of every .ptd.
+  /// The contents of every .ptd. Throws if two have a key in common, as the stock runtime does.
   std::vector<NamedData> weights() const;
 
   /// As `load_trace` gives it.

@@ -1,4 +1,5 @@
 #include <etlens/api/input_files.h>
+#include <etlens/api/load.h>
 #include <etlens/cli/call_inputs.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
@@ -14,7 +15,8 @@ namespace etlens::cli {
 namespace {
 
 TestCase test_case_from(const Method& method, const std::string& folder) {
-  TestCase test_case{inputs_from_folder(method, folder), read_npy_folder(folder, "expected")};
+  TestCase test_case{inputs_from_folder(method, folder)};
+  if (!folder.empty()) test_case.expected_outputs = read_npy_folder(folder, "expected");
   return in_file(folder, "Save each as expected_<i>.npy; `etlens show` lists the outputs",
                  [&] { return conformed(std::move(test_case), method); });
 }
@@ -27,41 +29,54 @@ class BundleCommand final : public Command {
   }
 
   void declare(Options& options) override {
-    options.files(paths_, "The program");
+    options.files(paths_, "The program, and perhaps its .ptd");
     options.lists("--inputs", "DIR...", folders_,
                   "A test case each, from DIR/input_<i>.npy and DIR/expected_<i>.npy");
+    options.texts("--call", "METHOD=DIR", calls_, "A test case for that method; may be repeated");
     options.text("--method", "NAME", method_, "The method to test (default: forward)");
     options.text("-o,--output", "FILE", output_, "The .bpte to write");
     declare_format(options, format_);
   }
 
   ExitStatus run() override {
-    if (output_.empty() || folders_.empty()) {
+    if (output_.empty() || (folders_.empty() && calls_.empty())) {
       throw Error("a bundle needs test cases and a name", "Give --inputs DIR and -o FILE");
     }
-    InputFiles files(paths_, {FileKind::Program, FileKind::Bundle});
+    InputFiles files(paths_, {FileKind::Program, FileKind::Bundle, FileKind::Weights});
     const File file = files.program_file();
-    const Program program = load_program(file);
-    for (const std::string& path : test_case_paths(folders_)) files.protect(path);
+    Module module(load_program(file), with_built_in_backends({}), files.weights());
+    const std::vector<FolderCall> calls = folder_calls(module.program(), method_, folders_, calls_);
+    protect_inputs_of(calls, files);
     files.require_no_input_at(output_);
 
-    const Method& method = choose_method(program, method_);
-    TestSuite suite{method.name};
-    Phase phase("bundling test cases", folders_.size());
-    for (const std::string& folder : folders_) {
-      suite.cases.push_back(test_case_from(method, folder));
+    std::vector<MethodTestCase> cases;
+    std::vector<std::string> methods;
+    Phase phase("bundling test cases", calls.size());
+    for (const FolderCall& call : calls) {
+      cases.push_back({call.method, test_case_from(*call.method, call.folder)});
+      if (std::find(methods.begin(), methods.end(), call.method->name) == methods.end()) {
+        methods.push_back(call.method->name);
+      }
       phase.advance();
     }
-    write_bpte({file, {suite}}, output_);
+    const bool computes_mutated_inputs =
+        std::any_of(cases.begin(), cases.end(), std::mem_fn(&MethodTestCase::lacks_mutated_inputs));
+    write_bpte({file, suites_of(std::move(cases), module)}, output_);
 
+    if (computes_mutated_inputs) {
+      print_note(
+          "The program changes an input, which is tested too, against what `etlens run` "
+          "gives. To expect other values, save them as the first expected_<i>.npy.");
+    }
     if (format_ == "json") {
       print(json_document([&](JsonWriter& json) {
-        json.field("method", method.name);
-        json.field("test_case_count", folders_.size());
+        json.field("method", methods.front());
+        json.field("methods", methods);
+        json.field("test_case_count", calls.size());
       }));
     } else {
       print(printable(format("Wrote {}, with {} for {}.", output_,
-                             counted(folders_.size(), "test case"), method.name)) +
+                             counted(calls.size(), "test case"), join(methods))) +
             "\n");
     }
     return ExitStatus::Fine;
@@ -70,6 +85,7 @@ class BundleCommand final : public Command {
  private:
   std::vector<std::string> paths_;
   std::vector<std::string> folders_;
+  std::vector<std::string> calls_;
   std::string method_;
   std::string output_;
   std::string format_ = "table";

@@ -80,6 +80,37 @@ const Method& choose_method(const Program& program, const std::string& name) {
               program.file_name);
 }
 
+std::vector<FolderCall> folder_calls(const Program& program, const std::string& method,
+                                     const std::vector<std::string>& folders,
+                                     const std::vector<std::string>& calls) {
+  if (!folders.empty() && !calls.empty()) {
+    throw Error("both --inputs and --call were given", "Give each call as --call METHOD=DIR");
+  }
+  std::vector<FolderCall> result;
+  result.reserve(folders.size() + calls.size());
+  for (const std::string& folder : folders)
+    result.push_back({&choose_method(program, method), folder});
+  for (const std::string& call : calls) {
+    const size_t equals = std::min(call.find('='), call.size());
+    const std::string name = call.substr(0, equals);
+    const std::string folder = call.substr(std::min(equals + 1, call.size()));
+    const Method* named = program.find_method(name);
+    if (folder.empty() && (named == nullptr || !named->inputs.empty())) {
+      throw Error(format("--call {} lacks a method or a folder of inputs", call),
+                  "Write it as METHOD=DIR");
+    }
+    result.push_back({&program.method(name), folder});
+  }
+  return result;
+}
+
+void protect_inputs_of(const std::vector<FolderCall>& calls, InputFiles& files) {
+  for (const FolderCall& call : calls) {
+    if (call.folder.empty()) continue;
+    for (const std::string& path : test_case_paths({call.folder})) files.protect(path);
+  }
+}
+
 std::vector<Value> inputs_from_arguments(const Method& method,
                                          const std::vector<std::string>& arguments) {
   check_input_count(method, arguments.size());
@@ -100,6 +131,7 @@ std::vector<Value> inputs_from_arguments(const Method& method,
 }
 
 std::vector<Value> inputs_from_folder(const Method& method, const std::string& folder) {
+  if (folder.empty() && method.inputs.empty()) return {};
   std::vector<Value> inputs = read_npy_folder(folder, "input");
   in_file(folder, kSeeInputs, [&] { check_input_count(method, inputs.size()); });
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -27,16 +27,16 @@ class PlanCommand final : public Command {
     options.count("--capacity", capacity_, "Exit with 1 unless the plan fits this many bytes");
     options.real("--time-limit", seconds_,
                  "Search for this many seconds, not for a set count of steps");
-    options.count("--alignment", alignment_, "Of a program's tensors (default: 16)");
+    options.count("--alignment", alignment_, "Of a program's tensors (default: the file's own)");
     options.text("--method", "NAME", method_, "Report only this method");
     declare_format(options, format_, {"csv", "tsv"});
   }
 
   ExitStatus run() override {
     require(seconds_ >= 0, "--time-limit cannot be {}", seconds_);
-    ReplanOptions options{.alignment = alignment_.value_or(16)};
-    require(std::has_single_bit(options.alignment) && options.alignment >= 8 &&
-                options.alignment <= 1 << 20,
+    ReplanOptions options{.alignment = alignment_};
+    const uint64_t alignment = alignment_.value_or(kDefaultAlignment);
+    require(std::has_single_bit(alignment) && alignment >= 8 && alignment <= 1 << 20,
             "--alignment must be a power of two from 8 to 1048576");
     options.planner.capacity = capacity_;
     if (seconds_ > 0) options.planner.time_limit_seconds = seconds_;

@@ -110,6 +110,9 @@ ExitStatus plan_problem(const ProblemRequest& request) {
   inputs.add(path);
   inputs.require_none_at(request.output_path);
   BufferTable table = read_buffer_csv(request.file);
+  for (const size_t line : table.total_lines) {
+    print_note(format("{}: line {} is a row of totals, so it was left out.", path, line));
+  }
   warn_of_empty_lifetimes(table, path);
   const planner::Plan plan = in_file(
       path, "Check the sizes", [&] { return planner::plan(buffers_in(table), request.options); });

@@ -16,6 +16,7 @@
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
+#include <etlens/program/shared_state.h>
 #include <etlens/runtime/module.h>
 #include <etlens/runtime/random_inputs.h>
 #include <etlens/views/run_view.h>
@@ -27,6 +28,7 @@ struct PlannedCall {
   std::string method;
   std::vector<Value> inputs;
   std::optional<std::vector<Value>> expected;
+  bool is_reported = true;  // Not if it only prepares the state for another method's test case.
 };
 
 template <class Work>
@@ -42,6 +44,7 @@ class RunCommand final : public Command {
   Help help() const override {
     return {"run", "Run a program, or a bundle's test cases",
             "  etlens run model.pte --input x.npy --output-dir out\n"
+            "  etlens run model.pte --call prefill=io/0 --call decode=io/1\n"
             "  etlens run model.pte --repeat 50 --trace run.etdp\n"
             "  etlens run model.bpte --rtol 1e-3"};
   }
@@ -51,6 +54,7 @@ class RunCommand final : public Command {
     options.text("--method", "NAME", method_, "The method to call (default: forward)");
     options.texts("--input", "X", arguments_, "The next input: a .npy, a number or a list");
     options.texts("--inputs", "DIR", folders_, "One call, on DIR/input_<i>.npy; may be repeated");
+    options.texts("--call", "METHOD=DIR", calls_, "One call of that method; may be repeated");
     options.count("--seed", seed_, "For the random inputs that are used when none are given");
     options.text("--output-dir", "DIR", output_dir_, "Write DIR/<call>/output_<i>.npy");
     options.count("--repeat", repeat_, "After a warm-up, time the calls N more times");
@@ -66,31 +70,33 @@ class RunCommand final : public Command {
   }
 
   ExitStatus run() override {
-    const InputFiles files(paths_, {FileKind::Program, FileKind::Bundle, FileKind::Export,
-                                    FileKind::Weights, FileKind::Record});
+    InputFiles files(paths_, {FileKind::Program, FileKind::Bundle, FileKind::Export,
+                              FileKind::Weights, FileKind::Record});
     check_usage();
     Program program = program_from(files);
-    const std::vector<PlannedCall> calls = plan_calls(files, program);
+    RunReport report{.mode = mode_};
+    const std::vector<PlannedCall> calls = plan_calls(files, program, report);
 
-    const ProtectedInputs inputs = inputs_among(files);
-    inputs.require_none_at(trace_path_);  // Now, though it is written only after the calls.
-    OutputGroup outputs(inputs);
+    files.require_no_input_at(trace_path_);  // Now, though it is written only after the calls.
+    OutputGroup outputs(files.protected_inputs());
     std::optional<TraceOutput> trace;
     if (!trace_path_.empty()) trace.emplace(trace_path_, values_path_);
     Module module(std::move(program), run_options(trace ? &trace->tracer() : nullptr),
                   files.weights());
-    RunReport report;
     load_methods(module, calls, report);
+    const auto save = [&] {
+      if (trace) trace->save(module.fates_json());
+      outputs.commit();
+      if (!report.calls.empty()) remove_earlier_outputs(files.protected_inputs());
+    };
     std::string method;
     try {
       make_calls(module, calls, report, method);
     } catch (const InstructionError& error) {
-      if (trace) trace->save(module.fates_json());
-      outputs.commit();
+      save();
       throw explained(error, files, module.program(), method);
     }
-    if (trace) trace->save(module.fates_json());
-    outputs.commit();
+    save();
 
     print(format_ == "json" ? run_json(report) : run_text(report, output_terminal()));
     const bool has_failed =
@@ -104,16 +110,10 @@ class RunCommand final : public Command {
     if (!values_path_.empty() && (trace_path_.empty() || trace_path_ == values_path_)) {
       throw Error("--values saves only the tensors of a trace", "Add --trace with another file");
     }
-    if (!arguments_.empty() && !folders_.empty()) {
-      throw Error("both --input and --inputs were given", "Use one or the other");
+    if (!arguments_.empty() && !(folders_.empty() && calls_.empty())) {
+      throw Error(format("both --input and {} were given", calls_.empty() ? "--inputs" : "--call"),
+                  "Use one or the other");
     }
-  }
-
-  ProtectedInputs inputs_among(const InputFiles& files) const {
-    ProtectedInputs inputs = files.protected_inputs();
-    for (const std::string& argument : arguments_) inputs.add(argument);
-    for (const std::string& path : test_case_paths(folders_)) inputs.add(path);
-    return inputs;
   }
 
   Program program_from(const InputFiles& files) {
@@ -135,36 +135,51 @@ class RunCommand final : public Command {
     return options;
   }
 
-  std::vector<PlannedCall> bundled_calls(const InputFiles& files) const {
+  std::vector<PlannedCall> bundled_calls(const InputFiles& files, const Program& program) const {
     std::vector<PlannedCall> calls;
     if (compiled_ || files.find(FileKind::Program) != nullptr) return calls;
+    const bool shares_state = !shared_state_of(program).buffers.empty();
     for (TestSuite& suite : read_bpte(*files.find(FileKind::Bundle)).suites) {
-      if (!method_.empty() && suite.method != method_) continue;
+      const bool is_chosen = method_.empty() || suite.method == method_;
+      if (!is_chosen && !shares_state) continue;
       for (TestCase& test_case : suite.cases) {
-        calls.push_back({suite.method, std::move(test_case.inputs)});
+        calls.push_back({suite.method, std::move(test_case.inputs), {}, is_chosen});
         if (!test_case.expected_outputs.empty()) calls.back().expected = test_case.expected_outputs;
       }
     }
+    while (!calls.empty() && !calls.back().is_reported) calls.pop_back();
     return calls;
   }
 
-  std::vector<PlannedCall> plan_calls(const InputFiles& files, const Program& program) {
+  // Also protects the files that they come from.
+  std::vector<PlannedCall> given_calls(InputFiles& files, const Program& program) const {
+    const std::vector<FolderCall> from_folders = folder_calls(program, method_, folders_, calls_);
+    protect_inputs_of(from_folders, files);
     std::vector<PlannedCall> calls;
-    if (arguments_.empty() && folders_.empty()) calls = bundled_calls(files);
-    if (!calls.empty()) return calls;
-
+    calls.reserve(from_folders.size());
+    for (const FolderCall& call : from_folders) {
+      calls.push_back({call.method->name, inputs_from_folder(*call.method, call.folder)});
+    }
+    if (arguments_.empty()) return calls;
+    for (const std::string& argument : arguments_) files.protect(argument);
     const Method& method = choose_method(program, method_);
-    for (const std::string& folder : folders_) {
-      calls.push_back({method.name, inputs_from_folder(method, folder)});
-    }
-    if (!arguments_.empty())
-      calls.push_back({method.name, inputs_from_arguments(method, arguments_)});
-    if (calls.empty() && samples_ && !seed_) calls.push_back({method.name, *samples_});
-    if (calls.empty()) {
-      calls.push_back({method.name, random_inputs(method, seed_.value_or(0))});
-      is_random_ = !method.inputs.empty();
-    }
-    return calls;
+    return {{method.name, inputs_from_arguments(method, arguments_)}};
+  }
+
+  // Notes in `report` where the inputs come from.
+  std::vector<PlannedCall> plan_calls(InputFiles& files, const Program& program,
+                                      RunReport& report) const {
+    report.inputs = "given";
+    if (auto calls = given_calls(files, program); !calls.empty()) return calls;
+    report.inputs = "bundle";
+    if (auto calls = bundled_calls(files, program); !calls.empty()) return calls;
+    const Method& method = choose_method(program, method_);
+    report.inputs = method.inputs.empty() ? "none" : "example";
+    if (method.inputs.empty()) return {{method.name}};
+    if (samples_ && !seed_) return {{method.name, *samples_}};
+    report.inputs = "random";
+    report.seed = seed_.value_or(0);
+    return {{method.name, random_inputs(method, *report.seed)}};
   }
 
   void load_methods(Module& module, const std::vector<PlannedCall>& calls,
@@ -175,22 +190,21 @@ class RunCommand final : public Command {
       const Phase phase("loading " + call.method);
       report.load_ms += milliseconds_of([&] { module.method(call.method); });
       const Executable& loaded = module.method(call.method);
-      report.is_tuned &= loaded.mode() == Mode::Tuned;
+      if (report.mode == "tuned" && loaded.mode() != Mode::Tuned) report.mode = "faithful";
       if (loaded.plan_fault().empty()) continue;
       print_warning(
           format("The memory plan of {} is unsound: {}. It runs as written, so results "
                  "may be wrong, just as on a device.",
                  call.method, loaded.plan_fault()));
     }
-    if (is_random_) {
-      print_note(
-          format("No inputs were given, so they are random (--seed {}).", seed_.value_or(0)));
+    if (report.seed) {
+      print_note(format("No inputs were given, so they are random (--seed {}).", *report.seed));
     }
   }
 
   // The first round gives the outputs. With --repeat it is also the warm-up.
   void make_calls(Module& module, const std::vector<PlannedCall>& calls, RunReport& report,
-                  std::string& method) const {
+                  std::string& method) {
     Phase phase("running", (repeat_.value_or(0) + 1) * calls.size());
     for (size_t round = 0; round <= repeat_.value_or(0); ++round) {
       if (round == 1) report.latencies_ms.clear();
@@ -200,20 +214,31 @@ class RunCommand final : public Command {
           in_file(module.program().file_name, "", [&] { executable.start(call.inputs); });
           executable.finish();
         }));
-        if (round == 0) report.calls.push_back(report_call(call, executable, report.calls.size()));
+        if (round == 0 && call.is_reported)
+          report.calls.push_back(report_call(call, executable, report.calls.size()));
         phase.advance();
       }
     }
   }
 
-  CallReport report_call(const PlannedCall& call, const Executable& executable,
-                         size_t number) const {
+  CallReport report_call(const PlannedCall& call, const Executable& executable, size_t number) {
     CallReport report{call.method, executable.outputs()};
-    if (call.expected) report.check = check_outputs(*call.expected, report.outputs, tolerance_);
+    if (call.expected)
+      report.check =
+          check_outputs(*call.expected, report.outputs, tolerance_, executable.mutated_inputs());
     if (!output_dir_.empty()) {
-      write_npy_folder(format("{}/{}", output_dir_, number), "output", report.outputs);
+      const std::vector<std::string> paths =
+          write_npy_folder(format("{}/{}", output_dir_, number), "output", report.outputs);
+      written_paths_.insert(written_paths_.end(), paths.begin(), paths.end());
     }
     return report;
+  }
+
+  // They would be taken for this run's.
+  void remove_earlier_outputs(ProtectedInputs kept) const {
+    if (output_dir_.empty()) return;
+    for (const std::string& path : written_paths_) kept.add(path);
+    remove_other_npy_files(output_dir_, "output", kept);
   }
 
   // With the module and the source line, if a record or the export tells them.
@@ -236,6 +261,7 @@ class RunCommand final : public Command {
   std::vector<std::string> paths_;
   std::vector<std::string> arguments_;
   std::vector<std::string> folders_;
+  std::vector<std::string> calls_;
   std::string method_;
   std::string output_dir_;
   std::string trace_path_;
@@ -249,7 +275,7 @@ class RunCommand final : public Command {
   Tolerance tolerance_;
   std::optional<compiler::Compiled> compiled_;  // For a .pt2, as are its sample inputs.
   std::optional<std::vector<Value>> samples_;
-  bool is_random_ = false;
+  std::vector<std::string> written_paths_;
 };
 
 }  // namespace

@@ -87,7 +87,7 @@ void add_planned(MethodWriter written, const Model& model, const CompileOptions&
                  Compiled& compiled) {
   Program alone{model.file_name, {std::move(written.method)}};
   require_well_formed(alone);
-  ReplanOptions planning;
+  ReplanOptions planning{.alignment = kDefaultAlignment};
   if (options.plans_quickly) planning.planner = {.steps = 0, .threads = 1};
   const std::vector<ArenaPlan> arenas = replan(alone, {{}}, planning).front();
   uint64_t lower_bound = arenas.front().lower_bound;

@@ -17,6 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 thread_local OutputGroup* current_group = nullptr;
+ReplacementCheck replacement_check = nullptr;
 std::atomic<bool> has_opened_standard_output = false;
 
 [[noreturn]] void fail_to_write_to(const std::string& path) {
@@ -127,6 +128,7 @@ void OutputFile::close() {
 void OutputFile::commit() {
   if (stream_ != nullptr) close();
   if (temporary_path_.empty()) return;
+  if (replacement_check != nullptr) replacement_check(path_, temporary_path_);
   OutputGroup group;
   group.outermost_->waiting_.push_back({temporary_path_, link_target(path_)});
   temporary_path_.clear();
@@ -174,6 +176,8 @@ void OutputGroup::commit() {
   if (finished < waiting_.size()) fail_to_write_to(waiting_[finished].to);
   waiting_.clear();
 }
+
+void check_outputs_with(ReplacementCheck check) { replacement_check = check; }
 
 bool is_standard_output_taken() { return has_opened_standard_output; }
 

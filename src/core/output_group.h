@@ -36,6 +36,11 @@ class OutputGroup {
   std::vector<Renaming> waiting_;
 };
 
+/// From now on, `check` may throw to keep a finished output from taking its name. It gets that
+/// name, and the path at which the output waits. Call this once, before anything is written.
+using ReplacementCheck = void (*)(const std::string& path, const std::string& replacement_path);
+void check_outputs_with(ReplacementCheck check);
+
 /// Whether an OutputFile has been opened on /dev/stdout, which then has no room for other text.
 bool is_standard_output_taken();
 

@@ -15,9 +15,13 @@ void ProtectedInputs::add(const std::string& path) {
   if (const std::optional<Identity> file = identity_of(path)) files_.insert(*file);
 }
 
+bool ProtectedInputs::contains(const std::string& path) const {
+  const std::optional<Identity> file = identity_of(path);
+  return file && files_.contains(*file);
+}
+
 void ProtectedInputs::require_none_at(const std::string& output_path) const {
-  const std::optional<Identity> file = identity_of(output_path);
-  if (file && files_.contains(*file)) {
+  if (contains(output_path)) {
     throw Error("it is an input of this command", "Write to another file", output_path);
   }
 }

@@ -14,7 +14,10 @@ class ProtectedInputs {
   /// Does nothing if there is no such file.
   void add(const std::string& path);
 
-  /// Throws if `output_path` is one of them, under any name.
+  /// Under any name.
+  bool contains(const std::string& path) const;
+
+  /// Throws if `output_path` is one of them.
   void require_none_at(const std::string& output_path) const;
 
  private:

@@ -191,6 +191,46 @@ class AccessFinder {
     });
   }
 
+  // Whether the next use of `buffer` is a copy_ into it from its own bytes, so that nothing needs
+  // what it holds now.
+  bool is_written_back_in_place(ValueId buffer) const {
+    for (size_t next = index_ + 1; next < method_.instructions.size(); ++next) {
+      const Instruction& instruction = method_.instructions[next];
+      const auto* kernel = std::get_if<KernelCall>(&instruction);
+      const auto* delegate = std::get_if<DelegateCall>(&instruction);
+      if (kernel == nullptr && delegate == nullptr) return false;
+      const std::vector<ValueId> args =
+          with_lists_opened(method_, kernel != nullptr ? kernel->args : delegate->args);
+      if (std::find(args.begin(), args.end(), buffer) == args.end()) continue;
+      return kernel != nullptr && method_.operators[kernel->op].name == "aten::copy_" &&
+             args.size() > 1 && args[0] == buffer && extent_of(args[1]) == extent_of(buffer);
+    }
+    return false;
+  }
+
+  // Upstream's reinplace pass plans such a result onto an operand of the same type.
+  void write_elementwise(const Operands& operands, Access& access) {
+    const ValueId id = operands.results.front();
+    const TensorSpec* result = method_.tensor(id);
+    for (const ValueId input : operands.inputs) {
+      const TensorSpec* operand = method_.tensor(input);
+      if (result == nullptr || operand == nullptr || input == id ||
+          operand->dtype != result->dtype || operand->sizes != result->sizes ||
+          operand->dim_order != result->dim_order) {
+        continue;
+      }
+      if (extent_of(id) && extent_of(id) == extent_of(input) && !is_seen_[id] &&
+          is_written_back_in_place(
+              result_.base[input])) {  // Then it is the buffer, under another id.
+        is_seen_[id] = true;
+        result_.base[id] = result_.base[input];
+        return update(input, access);
+      }
+      access.reusable.push_back(result_.base[input]);
+    }
+    write(id, access);
+  }
+
   void add_kernel(const KernelCall& call, Access& access) {
     const OperatorName& op = method_.operators[call.op];
     const Operands operands = operands_of(method_, call);
@@ -216,6 +256,8 @@ class AccessFinder {
       write(self, access);
     } else if (is_in_place(op) || is_stacking(op)) {
       update(self, access);
+    } else if (operands.results.size() == 1 && is_elementwise(op)) {
+      write_elementwise(operands, access);
     } else {
       for (const ValueId id : operands.results) write(id, access);
     }

@@ -13,6 +13,8 @@ struct Access {
   std::vector<ValueId> writes;                       // Whole, so that what they held is dead.
   std::vector<ValueId> updates;                      // In place. They are read too.
   std::vector<std::pair<ValueId, ValueId>> aliases;  // The first is pointed at the second's memory.
+  /// Reads that a result may lie on, as each element is read just before it is overwritten.
+  std::vector<ValueId> reusable;
   std::vector<ValueId> starts;  // Not yet written, but from here on they are filled piece by piece.
 };
 

@@ -140,6 +140,9 @@ class LifetimeFinder {
     for (const ValueId id : access.writes) {
       if (live.erase(id)) results.insert(id);
     }
+    spent_.clear();
+    std::copy_if(access.reusable.begin(), access.reusable.end(), std::back_inserter(spent_),
+                 [&](ValueId id) { return !live.ids().contains(id); });
     live.insert_all(access.reads);
     if (!is_final) return;
 
@@ -161,6 +164,7 @@ class LifetimeFinder {
   }
 
   void check_entry(PlacedValues& live) {
+    spent_.clear();
     extend(live.ids(), -1);
     extend(method_.inputs, -1);
     extend(use_.accesses.state, -1);
@@ -200,6 +204,11 @@ class LifetimeFinder {
       const uint64_t end =
           std::min(written.placement.offset + written.size, held.placement.offset + held.size);
       if (written.placement.arena != held.placement.arena || start >= end) continue;
+      if (held.placement == written.placement &&
+          std::find(spent_.begin(), spent_.end(), other) != spent_.end()) {
+        use_.reuses.emplace_back(held.value, id);
+        continue;
+      }
       if (use_.collisions.size() < kMaxCollisions && reported_.emplace(held.value, id).second) {
         use_.collisions.push_back({held.value,
                                    id,
@@ -228,6 +237,8 @@ class LifetimeFinder {
   MemoryUse use_;
   PlacedValues::Owners owners_;
   std::map<int32_t, LiveSet> live_at_;  // Before each jump's destination, and at the end.
+  std::vector<ValueId>
+      spent_;  // The current instruction's reusable reads that nothing needs later.
   std::set<std::pair<ValueId, ValueId>> reported_;
 };
 

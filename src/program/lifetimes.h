@@ -47,6 +47,8 @@ struct MemoryUse {
   std::vector<Lifetime> lifetimes;
   std::vector<Collision> collisions;  // In instruction order, one for each pair of values.
   std::vector<MovedView> moved_views;
+  /// Operands and the elementwise results that are computed in their place, after their last use.
+  std::vector<std::pair<ValueId, ValueId>> reuses;
   std::vector<ValueId> misplaced_views;  // Static views that do not lie on what they are views of.
 
   bool is_sound() const { return collisions.empty() && misplaced_views.empty(); }

@@ -34,6 +34,9 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  /// Throws for a call that cannot work, before anything is loaded.
+  virtual void check(const Method& /*method*/, const DelegateCall& /*call*/) const {}
+
   /// `named_data` has the program's own entries and those of its .ptd files.
   virtual std::unique_ptr<LoadedDelegate> load(const Delegate& delegate,
                                                const NamedData& named_data) = 0;

@@ -8,6 +8,16 @@ namespace {
 
 constexpr const char* kPassTheWeights = "Pass the .ptd that was exported with it";
 
+void check_delegate_calls(const Method& method, const RunOptions& options) {
+  for (size_t index = 0; index < method.instructions.size(); ++index) {
+    const auto* call = std::get_if<DelegateCall>(&method.instructions[index]);
+    if (call == nullptr) continue;
+    const Backend& backend = *options.backends.at(method.delegates[call->delegate].backend);
+    at_place(format("instruction {} of {}", index, method.name),
+             [&] { backend.check(method, *call); });
+  }
+}
+
 }  // namespace
 
 BoundCall bind_call(const Method& method, const KernelCall& call, const Signature& signature) {
@@ -73,7 +83,7 @@ void require_runnable(const Method& method, const NamedData& named_data,
                              *weights.begin(), weights.size() > 1 ? ", ..." : ""));
     remedies.emplace_back(kPassTheWeights);
   }
-  if (missing.empty()) return;
+  if (missing.empty()) return check_delegate_calls(method, options);
   throw Error(format("{} needs what is not here: {}", method.name, join(missing, "; ")),
               join(remedies, ". "));
 }

@@ -26,7 +26,7 @@ std::string fates_entry(const Executable& loaded) {
 void add_weights(Program& program, const NamedData& weights) {
   for (const auto& entry : weights.entries) {
     if (program.named_data.entries.insert(entry).second) continue;
-    throw Error(format("the weight {} is in more than one of the files", entry.first),
+    throw Error(format("the key {} is in more than one of the files", entry.first),
                 "Give only the .ptd files that were exported with it", program.file_name);
   }
 }

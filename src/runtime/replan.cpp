@@ -13,10 +13,36 @@ namespace {
 // sharing it: offset and size, and its new offset.
 using CommonState = std::map<std::pair<uint64_t, uint64_t>, uint64_t>;
 
+struct Alignment {
+  uint64_t of_offsets = kDefaultAlignment;
+  uint64_t of_sizes = kDefaultAlignment;
+};
+
+// A file does not state its alignment, so this is what all offsets in the arena have. Padding after
+// a tensor proves it. Without any it may be chance, and then it is kept only up to a page.
+Alignment alignment_in(const MemoryUse& use, uint32_t arena) {
+  constexpr uint64_t kPage = 4096;
+  std::set<uint64_t> offsets;
+  std::set<uint64_t> ends;
+  uint64_t bits = 0;
+  for (const Lifetime& each : use.lifetimes) {
+    if (each.placement.arena != arena || each.size == 0) continue;
+    bits |= each.placement.offset;
+    offsets.insert(each.placement.offset);
+    ends.insert(align_up(each.placement.offset + each.size, kDefaultAlignment));
+  }
+  const uint64_t common = std::max(bits & (0 - bits), kDefaultAlignment);
+  const bool shows_padding = std::any_of(ends.begin(), ends.end(), [&](uint64_t end) {
+    const uint64_t next = align_up(end, common);
+    return offsets.contains(next) && !ends.contains(next);
+  });
+  return shows_padding ? Alignment{common, common} : Alignment{std::min(common, kPage)};
+}
+
 // The problem of one arena of one method. Lifetimes that must stay together are one buffer.
 class ArenaProblem {
  public:
-  ArenaProblem(const Method& method, const MemoryUse& use, uint32_t arena, uint64_t alignment)
+  ArenaProblem(const Method& method, const MemoryUse& use, uint32_t arena, Alignment alignment)
       : method_(method),
         use_(use),
         arena_(arena),
@@ -25,6 +51,7 @@ class ArenaProblem {
     std::iota(leader_.begin(), leader_.end(), 0);
     for (size_t i = 0; i < use.lifetimes.size(); ++i) lifetime_of_[use.lifetimes[i].value] = i;
     for (const auto& [a, b] : use.accesses.possible_views) tie(a, b);
+    for (const auto& [operand, result] : use.reuses) tie(result, operand);
     for (const MovedView& view : use.moved_views) {
       for (const ValueId source : view.sources) tie(source, view.sources.front());
     }
@@ -123,7 +150,7 @@ class ArenaProblem {
     for (size_t i = 0; i < use_.lifetimes.size(); ++i) {
       const Lifetime& lifetime = use_.lifetimes[i];
       if (lifetime.placement.arena != arena_) continue;
-      const uint64_t size = align_up(lifetime.size, alignment_);
+      const uint64_t size = align_up(lifetime.size, alignment_.of_sizes);
       if (const auto slot = shared.find({lifetime.placement.offset, lifetime.size});
           lifetime.is_state && slot != shared.end()) {
         offsets_[i] = slot->second;
@@ -132,16 +159,16 @@ class ArenaProblem {
       }
       const auto [entry, is_new] = buffer_of_.try_emplace(leader_of(i), buffers_.size());
       if (is_new) {
-        buffers_.push_back({lifetime.first, lifetime.last + 1, size, alignment_,
+        buffers_.push_back({lifetime.first, lifetime.last + 1, size, alignment_.of_offsets,
                             branches_at(lifetime.written_at, conditionals)});
         continue;
       }
       planner::Buffer& buffer = buffers_[entry->second];
       buffer = {std::min<int64_t>(buffer.lower, lifetime.first),
                 std::max<int64_t>(buffer.upper, lifetime.last + 1), std::max(buffer.size, size),
-                alignment_};
+                alignment_.of_offsets};
     }
-    return reserved;
+    return align_up(reserved, alignment_.of_offsets);
   }
 
   static std::vector<planner::Branch> branches_at(int32_t index,
@@ -158,7 +185,7 @@ class ArenaProblem {
   const Method& method_;
   const MemoryUse& use_;
   uint32_t arena_;
-  uint64_t alignment_;
+  Alignment alignment_;
   std::vector<size_t> leader_;  // By lifetime: a union-find forest.
   std::map<ValueId, size_t> lifetime_of_;
   std::vector<planner::Buffer> buffers_;
@@ -197,9 +224,16 @@ class Replanner {
   }
 
  private:
+  Alignment alignment_of(const MemoryUse& use, uint32_t arena) const {
+    if (options_.alignment) return {*options_.alignment, *options_.alignment};
+    return alignment_in(use, arena);
+  }
+
   CommonState common_state_in(uint32_t arena) const {
+    uint64_t alignment = 1;
     std::map<std::pair<uint64_t, uint64_t>, size_t> methods;
     for (const MemoryUse& use : uses_) {
+      alignment = std::max(alignment, alignment_of(use, arena).of_offsets);
       for (const Lifetime& each : use.lifetimes) {
         if (each.is_state && each.placement.arena == arena) {
           ++methods[{each.placement.offset, each.size}];
@@ -210,7 +244,7 @@ class Replanner {
     uint64_t next = 0;
     for (const auto& [extent, count] : methods) {
       if (count > 1) {
-        shared[extent] = std::exchange(next, next + align_up(extent.second, options_.alignment));
+        shared[extent] = std::exchange(next, next + align_up(extent.second, alignment));
       }
     }
     return shared;
@@ -226,7 +260,8 @@ class Replanner {
       const Method& method = program_.methods[i];
       if (arena >= method.arena_sizes.size()) continue;
       ArenaProblem& problem =
-          problems.try_emplace(i, method, uses_[i], arena, options_.alignment).first->second;
+          problems.try_emplace(i, method, uses_[i], arena, alignment_of(uses_[i], arena))
+              .first->second;
       const uint64_t padding = i < options_.tail_padding.size() ? options_.tail_padding[i] : 0;
       const ArenaPlan& plan = plans[i].emplace_back(problem.solve(
           shared, options_.planner, shares_branches, std::min(padding, slack_of(i, arena))));

@@ -8,9 +8,12 @@
 
 namespace etlens {
 
+/// What upstream aligns tensors to, unless it is told otherwise.
+constexpr uint64_t kDefaultAlignment = 16;
+
 struct ReplanOptions {
   planner::Options planner;
-  uint64_t alignment = 16;  // Upstream's.
+  std::optional<uint64_t> alignment;  // By default, what each arena's offsets have now.
   /// By method: bytes to leave after the last tensor, for a backend that reads past its inputs.
   std::vector<uint64_t> tail_padding;
 };

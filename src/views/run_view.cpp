@@ -43,13 +43,15 @@ std::string run_text(const RunReport& report, const Terminal& terminal) {
               : format("\nOver {}: min {} ms, median {}, p90 {}",
                        counted(report.latencies_ms.size(), "call"), short_number(latency.min),
                        short_number(latency.p50), short_number(latency.p90));
-  return text + format("; loading took {} ms ({} mode).\n", short_number(report.load_ms),
-                       report.is_tuned ? "tuned" : "faithful");
+  return text +
+         format("; loading took {} ms ({} mode).\n", short_number(report.load_ms), report.mode);
 }
 
 std::string run_json(const RunReport& report) {
   return json_document([&](JsonWriter& json) {
-    json.field("mode", report.is_tuned ? "tuned" : "faithful");
+    json.field("mode", report.mode);
+    json.field("inputs", report.inputs);
+    json.field("seed", report.seed);
     json.field("load_ms", report.load_ms);
     json.key("latency_ms").object([&] {
       write_distribution_fields(json, distribution_of(report.latencies_ms));

@@ -20,7 +20,9 @@ struct RunReport {
   std::vector<CallReport> calls;
   std::vector<double> latencies_ms;
   double load_ms = 0;
-  bool is_tuned = true;
+  std::string mode;              // In effect, which may be more cautious than the one asked for.
+  std::string inputs;            // Their source: "given", "bundle", "example", "random" or "none".
+  std::optional<uint64_t> seed;  // Of random inputs.
 };
 
 std::string run_text(const RunReport& report, const Terminal& terminal);

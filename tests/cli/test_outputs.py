@@ -243,3 +243,17 @@ def test_an_input_that_is_cut_short_while_in_use():
         assert process.stderr.read().startswith("error: model.pt2: it was cut short")
         os.close(reader)
     assert set(snapshot()) == names
+
+
+@pytest.mark.parametrize("command", WRITERS)
+def test_an_export_is_not_replaced_by_a_file_of_another_kind(command):
+    shutil.copy("model.pt2", "other.pt2")
+    assert "other.pt2: it is a PyTorch export" in failure(words(command, "other.pt2"))
+
+
+def test_a_program_is_replaced_only_by_a_program():
+    shutil.copy("model.pte", "other.pte")
+    for command in (DOT, "bundle model.pte --inputs io/0 -o OUT"):
+        assert "other.pte: it is a program" in failure(words(command, "other.pte"))
+    etlens("compile", "model.pt2", "-o", "other.pte")
+    assert Path("other.pte").read_bytes() != Path("model.pte").read_bytes()

@@ -135,3 +135,31 @@ def test_hard_problems_fit_in_any_row_order(problem, tmp_path):
             assert checked_arena(out) <= capacity
             plans.append(sorted(list(row.values())[1:] for row in rows_in(out)))
         assert plans[0] == plans[1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Buffers of build 7\n\n" + PLAIN,
+        "Buffers, by size, of build 7\n" + PLAIN.replace(",", ";"),
+        "Report,,,\nsize;id,,,\n" + PLAIN,
+        PLAIN + "Total,3,21,104\n",
+        PLAIN + 'Grand total,,,"1,040"\n',
+        PLAIN + ",,,104\n",
+        PLAIN.replace("é", "Subtotal,3,12,80\né") + "Subtotal,0,9,24\nTOTAL,,,104\n",
+    ],
+)
+def test_titles_and_totals_are_no_buffers(problem, content):
+    (summary,) = etlens_json("plan", problem(content))["methods"]
+    assert (summary["buffer_count"], summary["arena_bytes"]) == (3, 64)
+
+
+@pytest.mark.parametrize("row", ["total,0,9,8", "sum_1,8,9,104", "c,3,21,104"])
+def test_a_buffer_may_look_a_little_like_a_total(problem, row):
+    assert etlens_json("plan", problem(PLAIN + row))["methods"][0]["buffer_count"] == 4
+
+
+def test_a_total_is_reported_and_a_doubtful_row_is_refused(problem):
+    assert "line 5 is a row of totals" in etlens("plan", problem(PLAIN + "Total,,,104")).stderr
+    assert 'line 5: "Total" may be a buffer' in refusal("plan", problem(PLAIN + "Total,0,9,104"))
+    assert "line 1: it looks like a buffer" in refusal("plan", problem("c,0,1,8\n" + PLAIN))

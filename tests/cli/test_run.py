@@ -50,7 +50,7 @@ def test_gives_pytorchs_outputs(case, mode, tmp_path):
             *(*with_inputs(folders), "--output-dir", tmp_path / method, "--format", "json"),
         )
         assert result.stderr == ""
-        assert json.loads(result.stdout)["mode"] == ("tuned" if mode == "tuned" else "faithful")
+        assert json.loads(result.stdout)["mode"] == mode
         for number, folder in enumerate(folders):
             assert_outputs_match(tmp_path / method / str(number), folder, tolerance_for(case))
 
@@ -179,3 +179,62 @@ def test_a_bundle_of_ours_passes_and_fails(tmp_path):
     (wrong / "expected_0.npy").unlink()
     assert "expected_<i>.npy" in refusal("bundle", MLP, "--inputs", wrong, "-o", tmp_path / "no")
     assert not (tmp_path / "no").exists()
+
+
+def test_call_runs_each_method_in_turn(tmp_path):
+    case = MODELS / "two_methods"
+    calls = [(name, each) for name, folders in calls_by_method(case).items() for each in folders]
+    flags = [word for name, folder in calls[::-1] for word in ("--call", f"{name}={folder}")]
+    report = etlens_json("run", case / "model.pte", *flags, "--output-dir", tmp_path)
+    assert [call["method"] for call in report["calls"]] == [name for name, _ in calls[::-1]]
+    for number, (_, folder) in enumerate(calls[::-1]):
+        assert_outputs_match(tmp_path / str(number), folder)
+
+    assert "METHOD=DIR" in refusal("run", case / "model.pte", "--call", "encode")
+    assert "encode" in refusal("run", case / "model.pte", "--call", f"encod={case}")
+    assert "both --inputs and --call" in refusal(
+        "run", case / "model.pte", *flags, "--inputs", case
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "source", "seed"),
+    [
+        (["model.pte"], "random", 0),
+        (["model.pt2", "--seed", "7"], "random", 7),
+        (["model.pt2"], "example", None),
+        (["model.pte", "--input", "1"], "given", None),
+    ],
+)
+def test_json_says_where_the_inputs_came_from(arguments, source, seed):
+    report = etlens_json("run", MLP / arguments[0], *arguments[1:])
+    assert (report["inputs"], report["seed"]) == (source, seed)
+
+
+@pytest.mark.parametrize("mode", ["tuned", "faithful", "plain"])
+def test_the_mode_is_called_by_its_name(mode):
+    assert etlens_json("run", MLP / "model.pte", "--mode", mode)["mode"] == mode
+    assert f"({mode} mode)" in etlens("run", MLP / "model.pte", "--mode", mode).stdout
+
+
+def test_an_earlier_runs_outputs_go_and_nothing_else(tmp_path):
+    case = MODELS / "several_results"
+    etlens(
+        "run", case / "model.pte", *with_inputs([case / "io" / "0"] * 3), "--output-dir", tmp_path
+    )
+    assert (tmp_path / "0" / "output_1.npy").exists()
+    (tmp_path / "1" / "notes.txt").write_text("mine")
+    (tmp_path / "golden").mkdir()
+    shutil.copy(tmp_path / "0" / "output_1.npy", tmp_path / "golden")
+    (tmp_path / "7").symlink_to("golden")
+    etlens("run", MLP / "model.pte", "--output-dir", tmp_path)
+    left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}
+    assert left == {"0", "0/output_0.npy", "1", "1/notes.txt", "7", "golden", "golden/output_1.npy"}
+
+
+def test_a_key_in_two_files_of_weights_is_refused(tmp_path):
+    case = MODELS / "external_weights"
+    other = shutil.copy(case / "model.ptd", tmp_path / "other.ptd")
+    message = refusal("run", case / "model.pte", case / "model.ptd", other)
+    assert f"{other}: its key " in message and f"is also in {case / 'model.ptd'}" in message
+    etlens("run", case / "model.pte", case / "model.ptd", case)

@@ -21,7 +21,19 @@ TEST(Lifetimes, DeadBytesMayBeReusedButLiveOnesNot) {
   };
   EXPECT_EQ(with_third_at(0), "");
   EXPECT_EQ(with_third_at(12), "2: 3 over 1");
-  EXPECT_EQ(with_third_at(32), "2: 3 over 2");
+  EXPECT_EQ(with_third_at(36), "2: 3 over 2");
+}
+
+TEST(Lifetimes, OnlyAnElementwiseResultMayLieOnAnOperandThatIsNotNeededAgain) {
+  const auto in_place = [](const char* op, bool is_needed_again) {
+    MethodBuilder b;
+    const ValueId operand = b.sin(b.input(0), 16);
+    const ValueId result = b.call(op, {operand, 0, b.tensor(16)});
+    return collisions_in(b.returning(b.mul(result, is_needed_again ? operand : 0, 64)));
+  };
+  EXPECT_EQ(in_place("aten::maximum", false), "");
+  EXPECT_EQ(in_place("aten::maximum", true), "1: 2 over 1");
+  EXPECT_EQ(in_place("aten::flip", false), "1: 2 over 1");
 }
 
 TEST(Lifetimes, AStaticViewKeepsItsBaseAlive) {

@@ -20,7 +20,7 @@ TEST(Replan, StateThatMethodsShareStaysShared) {
     return b.returning(last);
   };
   Program program{"two", {using_state(0), using_state(3)}};
-  replan(program, {{}, {}}, {});
+  replan(program, {{}, {}}, {.alignment = 16});
   EXPECT_EQ(offset_of(program.methods[0], 0), offset_of(program.methods[1], 0));
   EXPECT_EQ(program.methods[0].arena_bytes(), 48U);
   EXPECT_EQ(program.methods[1].arena_bytes(), 64U);
@@ -36,7 +36,7 @@ TEST(Replan, TheResultsOfTwoBranchesShareTheirBytes) {
   b.emit(JumpFalseCall{b.add(false), 6});
   b.emit(MoveCall{b.sin(x, 32), chosen});
   Program program{"cond", {b.returning(chosen)}};
-  EXPECT_EQ(replan(program, {{}}, {})[0][0].bytes, 32U);
+  EXPECT_EQ(replan(program, {{}}, {.alignment = 16})[0][0].bytes, 32U);
 }
 
 TEST(Replan, WhatMayBeAViewOrADelegatesOutputStaysWithItsMatch) {
@@ -46,7 +46,7 @@ TEST(Replan, WhatMayBeAViewOrADelegatesOutputStaysWithItsMatch) {
   const ValueId doubtful = b.tensor(256);
   b.emit(DelegateCall{0, {doubtful, b.tensor(512)}, {{{1, 768}, 100}}});
   Program program{"npu", {b.returning(3)}};
-  replan(program, {{}}, {});
+  replan(program, {{}}, {.alignment = 16});
   EXPECT_EQ(offset_of(program.methods[0], doubtful), offset_of(program.methods[0], made));
   EXPECT_EQ(program.methods[0].arena_bytes(), 16U + 16U + 112U);
 }

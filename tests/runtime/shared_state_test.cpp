@@ -79,7 +79,7 @@ TEST(SharedState, LoadingAMethodLateDoesNotResetIt) {
 
 TEST(SharedState, ANewPlanLeavesItWhereItIs) {
   Program program = setter_and_scaler({2, 16}, "", "");
-  replan(program, {{}, {}}, {});
+  replan(program, {{}, {}}, {.alignment = 16});
   EXPECT_EQ(program.methods[0].tensor(0)->placement, (Placement{2, 16}));
   EXPECT_EQ(program.methods[0].arena_sizes, (std::vector<uint64_t>{0, 16, 64}));
   EXPECT_EQ(three_times_five(program), 15);
@@ -91,7 +91,7 @@ TEST(SharedState, ANewPlanPutsNothingOnABufferThatIsOnlyWrittenOrUnused) {
   const ValueId x = b.input(0);
   b.copy_into(written, x);
   Program program{"one", {b.returning(b.sin(b.sin(x, 16), 32))}};
-  replan(program, {{}}, {});
+  replan(program, {{}}, {.alignment = 16});
   const Method& method = program.methods[0];
   for (const ValueId buffer : {0, written}) {
     for (ValueId id = 0; id < std::ssize(method.values); ++id) {

@@ -2,6 +2,7 @@
 
 #include <etlens/backends/xnnpack/backend.h>
 #include <etlens/backends/xnnpack/compiled_blob.h>
+#include <etlens/formats/xnnpack/layout_fault.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/runtime/value_logging.h>
@@ -115,6 +116,12 @@ class LoadedBlob final : public LoadedDelegate {
 
 class XnnpackBackend final : public Backend {
  public:
+  void check(const Method& method, const DelegateCall& call) const override {
+    if (const std::optional<std::string> fault = xnnpack_layout_fault(method, call)) {
+      throw Error(*fault, std::string(kXnnpackLayoutRemedy));
+    }
+  }
+
   std::unique_ptr<LoadedDelegate> load(const Delegate& delegate,
                                        const NamedData& named_data) override {
     return std::make_unique<LoadedBlob>(delegate, named_data);

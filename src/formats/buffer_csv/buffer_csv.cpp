@@ -26,11 +26,34 @@ std::string cell_excerpt(std::string_view cell) {
   return format("\"{}{}\"", cell.substr(0, kLongest), cell.size() > kLongest ? "..." : "");
 }
 
+std::string lower_case_cell(std::string_view cell) {
+  std::string plain(trimmed(cell));
+  for (char& c : plain) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return plain;
+}
+
+size_t count_required_titles(const DelimitedRow& row) {
+  const auto is_there = [&](std::string_view title) {
+    return std::any_of(row.cells.begin(), row.cells.end(),
+                       [&](const std::string& cell) { return lower_case_cell(cell) == title; });
+  };
+  return std::count_if(kBufferTitles.begin(), kBufferTitles.begin() + kRequiredBufferTitles,
+                       is_there);
+}
+
+void require_no_buffer_in(const std::vector<DelimitedRow>& preamble) {
+  const auto is_number = [](const std::string& cell) { return parse_integer(cell).has_value(); };
+  for (const DelimitedRow& row : preamble) {
+    if (std::count_if(row.cells.begin(), row.cells.end(), is_number) < 3) continue;
+    throw Error(format("line {}: it looks like a buffer, but is above the header", row.line),
+                "Move it below the header, or delete it");
+  }
+}
+
 std::vector<std::string> titles_from(DelimitedRow header) {
   std::vector<std::string>& titles = header.cells;
   for (std::string& title : titles) {
-    std::string plain(trimmed(title));
-    for (char& c : plain) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string plain = lower_case_cell(title);
     if (std::count(kBufferTitles.begin(), kBufferTitles.end(), plain) > 0) title = plain;
   }
   for (size_t i = 0; i < kBufferTitles.size(); ++i) {
@@ -40,6 +63,18 @@ std::vector<std::string> titles_from(DelimitedRow header) {
     require(count < 2, "line {}: {} columns are called {}", header.line, count, kBufferTitles[i]);
   }
   return std::move(titles);
+}
+
+std::optional<int64_t> whole_number_in(std::string_view cell) {
+  std::string_view digits = trimmed(cell);
+  // Not three zeros, which are a thousand in much of the world.
+  for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
+    if (digits.ends_with(zeros)) {
+      digits.remove_suffix(zeros.size());
+      break;
+    }
+  }
+  return parse_integer(digits);
 }
 
 /// A row's numbers, by the titles of their columns.
@@ -53,16 +88,8 @@ class NumberCells {
     const size_t column = column_titled(title, titles_);
     if (column == titles_.size()) return std::nullopt;
     std::string& cell = row_.cells[column];
-    std::string_view digits = trimmed(cell);
-    if (digits.empty()) return std::nullopt;
-    // Not three zeros, which are a thousand in much of the world.
-    for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
-      if (digits.ends_with(zeros)) {
-        digits.remove_suffix(zeros.size());
-        break;
-      }
-    }
-    const std::optional<int64_t> number = parse_integer(digits);
+    if (trimmed(cell).empty()) return std::nullopt;
+    const std::optional<int64_t> number = whole_number_in(cell);
     if (!number) {
       throw Error(format("line {}: {} is {}, not a whole number below 2^63", row_.line, title,
                          cell_excerpt(cell)),
@@ -104,6 +131,79 @@ BufferRow buffer_row_from(DelimitedRow row, const std::vector<std::string>& titl
   return buffer;
 }
 
+/// Tells a spreadsheet's totals and subtotals from buffers, which may be called "sum" or "total"
+/// too.
+class TotalsFinder {
+ public:
+  explicit TotalsFinder(const std::vector<std::string>& titles) : titles_(titles) {}
+
+  void add(const BufferRow& row) {
+    all_.add(row);
+    group_.add(row);
+  }
+
+  bool is_total(const DelimitedRow& row) {
+    const auto number = [&](std::string_view title) {
+      const size_t column = column_titled(title, titles_);
+      return column < row.cells.size() ? whole_number_in(row.cells[column]) : std::nullopt;
+    };
+    const std::optional<int64_t> lower = number("lower");
+    const std::optional<int64_t> upper = number("upper");
+    const std::optional<int64_t> size = number("size");
+    const Sums* sums = all_.has_size(size) ? &all_ : group_.has_size(size) ? &group_ : nullptr;
+    if (lower && upper) {
+      if (sums == nullptr || !has_label(row)) return false;
+      if (!sums->has_times(*lower, *upper)) return refuse_unless_named_like_a_buffer(row);
+    } else if (!has_label(row) && (sums == nullptr || sums->count < 2 || lower || upper)) {
+      return false;
+    } else if (lower.has_value() != upper.has_value() && sums == nullptr) {
+      return false;
+    }
+    group_ = {};
+    return true;
+  }
+
+ private:
+  struct Sums {
+    size_t count = 0;
+    uint64_t lower = 0;  // Unsigned, so that they may wrap.
+    uint64_t upper = 0;
+    uint64_t size = 0;
+
+    void add(const BufferRow& row) {
+      *this = {count + 1, lower + row.lower, upper + row.upper, size + row.size};
+    }
+    bool has_size(std::optional<int64_t> total) const {
+      return count > 0 && total == static_cast<int64_t>(size);
+    }
+    bool has_times(uint64_t lowers, uint64_t uppers) const {
+      return lowers == lower && uppers == upper;
+    }
+  };
+
+  static bool has_label(const DelimitedRow& row) {
+    return std::any_of(row.cells.begin(), row.cells.end(), [](const std::string& cell) {
+      const std::string text = lower_case_cell(cell);
+      return text.find("total") != std::string::npos || text.starts_with("sum") ||
+             text.starts_with("gesamt");
+    });
+  }
+
+  // Its size is that of all above it, but it has a lifetime. Code writes names such as sum_1.
+  bool refuse_unless_named_like_a_buffer(const DelimitedRow& row) const {
+    const size_t column = column_titled("id", titles_);
+    const std::string id = column < row.cells.size() ? row.cells[column] : "";
+    if (!id.empty() && id != "total" && id == lower_case_cell(id)) return false;
+    throw Error(format("line {}: {} may be a buffer, or the total of the rows above it", row.line,
+                       cell_excerpt(id)),
+                "Delete the row, or give the buffer another id");
+  }
+
+  const std::vector<std::string>& titles_;
+  Sums all_;
+  Sums group_;  // Since the last total.
+};
+
 void require_distinct_ids(const BufferTable& table) {
   const size_t column = column_titled("id", table.titles);
   std::unordered_map<std::string_view, size_t> lines;
@@ -131,12 +231,19 @@ void BufferTable::set_offsets(std::span<const uint64_t> offsets) {
 
 BufferTable read_buffer_csv(const File& file) {
   return in_file(file.name, "Give a .pte, or a CSV file with the columns id,lower,upper,size", [&] {
-    std::vector<DelimitedRow> rows = read_delimited(file.bytes.text());
+    DelimitedTable text = read_delimited(file.bytes.text(), count_required_titles);
+    std::vector<DelimitedRow>& rows = text.rows;
     require(!rows.empty(), "it is empty");
     BufferTable table{titles_from(std::move(rows[0]))};
+    require_no_buffer_in(text.preamble);
     table.rows.reserve(rows.size() - 1);
+    TotalsFinder totals(table.titles);
     for (size_t i = 1; i < rows.size(); ++i) {
-      table.rows.push_back(buffer_row_from(std::move(rows[i]), table.titles));
+      if (totals.is_total(rows[i])) {
+        table.total_lines.push_back(rows[i].line);
+      } else {
+        totals.add(table.rows.emplace_back(buffer_row_from(std::move(rows[i]), table.titles)));
+      }
     }
     require_distinct_ids(table);
     return table;

@@ -24,12 +24,14 @@ struct BufferRow {
 struct BufferTable {
   std::vector<std::string> titles;  // Those that the reader knows are in lower case.
   std::vector<BufferRow> rows;
+  std::vector<size_t> total_lines;  // Of a spreadsheet's rows of totals, which are left out.
 
   /// One for each row. Adds the column `offset` if there is none.
   void set_offsets(std::span<const uint64_t> offsets);
 };
 
-/// The columns may come in any order and letter case, and among others.
+/// The columns may come in any order and letter case, and among others. A title may stand above
+/// them.
 BufferTable read_buffer_csv(const File& file);
 
 /// UTF-8 with commas, whatever was read.

@@ -49,23 +49,9 @@ std::string decoded_text(std::string_view bytes) {
   return text;
 }
 
-/// The commonest up to the end of the first line that shows several, quoted text aside.
-char guess_separator(std::string_view text) {
-  std::string found;
-  bool is_quoted = false;
-  for (const char c : text) {
-    if (c == '"') is_quoted = !is_quoted;
-    if (is_quoted) continue;
-    if (c == ',' || c == ';' || c == '\t') found += c;
-    if ((c == '\n' || c == '\r') && found.size() > 1) break;
-  }
-  const auto count = [&](char c) { return std::count(found.begin(), found.end(), c); };
-  return std::max({',', ';', '\t'}, [&](char a, char b) { return count(a) < count(b); });
-}
-
 class RowReader {
  public:
-  explicit RowReader(std::string_view text) : rest_(text), separator_(guess_separator(text)) {}
+  RowReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
 
   bool is_done() const { return rest_.empty(); }
 
@@ -125,19 +111,43 @@ class RowReader {
   size_t line_ = 1;
 };
 
+struct Header {
+  size_t score = 0;
+  char separator = ',';
+  size_t line = 0;
+};
+
+Header find_header(std::string_view text, const HeaderScore& score_of) {
+  constexpr size_t kRowsSearched = 100;
+  Header best;
+  for (const char separator : {',', ';', '\t'}) {
+    RowReader reader(text, separator);
+    try {
+      for (size_t i = 0; i < kRowsSearched && !reader.is_done(); ++i) {
+        const DelimitedRow row = reader.read_row();
+        if (const size_t score = score_of(row); score > best.score)
+          best = {score, separator, row.line};
+      }
+    } catch (const Error&) {
+      continue;  // With the right separator, reading the rows reports it.
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
-std::vector<DelimitedRow> read_delimited(std::string_view bytes) {
+DelimitedTable read_delimited(std::string_view bytes, const HeaderScore& score_of) {
   const std::string text = decoded_text(bytes);
-  std::vector<DelimitedRow> rows;
-  for (RowReader reader(text); !reader.is_done();) {
+  const Header header = find_header(text, score_of);
+  DelimitedTable table;
+  for (RowReader reader(text, header.separator); !reader.is_done();) {
     DelimitedRow row = reader.read_row();
     const bool is_blank = std::all_of(row.cells.begin(), row.cells.end(),
                                       [](const std::string& cell) { return cell.empty(); });
-    const bool is_hint_for_excel = rows.empty() && row.cells[0] == "sep=";
-    if (!is_blank && !is_hint_for_excel) rows.push_back(std::move(row));
+    if (!is_blank) (row.line < header.line ? table.preamble : table.rows).push_back(std::move(row));
   }
-  return rows;
+  return table;
 }
 
 std::string csv_line(const std::vector<std::string>& cells) {

@@ -48,18 +48,48 @@ std::vector<std::string> test_case_paths(const std::vector<std::string>& folders
   return paths;
 }
 
-void write_npy_folder(const std::string& folder, std::string_view stem,
-                      const std::vector<Value>& values) {
+std::vector<std::string> write_npy_folder(const std::string& folder, std::string_view stem,
+                                          const std::vector<Value>& values) {
   OutputGroup outputs;
   outputs.make_folder(folder);
+  std::vector<std::string> paths;
   for (size_t i = 0; i < values.size(); ++i) {
     const std::optional<Tensor> tensor = as_tensor(values[i]);
     if (!tensor) continue;
-    OutputFile file(format("{}/{}_{}.npy", folder, stem, i));
+    OutputFile file(paths.emplace_back(format("{}/{}_{}.npy", folder, stem, i)));
     write_npy(*tensor, file);
     file.commit();
   }
   outputs.commit();
+  return paths;
+}
+
+void remove_other_npy_files(const std::string& root, std::string_view stem,
+                            const ProtectedInputs& kept) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  std::vector<fs::path> folders;
+  for (const auto& entry : fs::directory_iterator(root, ignored)) {
+    const std::string name = entry.path().filename().string();
+    if (fs::is_directory(entry.symlink_status(ignored)) &&
+        name == std::to_string(std::max<int64_t>(parse_integer(name).value_or(0), 0))) {
+      folders.push_back(entry.path());
+    }
+  }
+  for (const fs::path& folder : folders) {
+    bool has_removed = false;
+    for (const auto& entry : numbered_npy_paths(folder, stem)) {
+      const fs::path path = folder / format("{}_{}.npy", stem, entry.first);
+      if (kept.contains(path) || !fs::is_regular_file(path, ignored)) continue;
+      std::error_code problem;
+      has_removed |= fs::remove(path, problem);
+      if (problem) {
+        throw Error("an earlier run left it, and it cannot be removed: " + problem.message(),
+                    "Remove it, or write to another folder", path);
+      }
+    }
+    if (has_removed) fs::remove(folder, ignored);  // Fails unless it is empty.
+  }
 }
 
 }  // namespace etlens

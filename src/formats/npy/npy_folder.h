@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <etlens/core/protected_inputs.h>
 #include <etlens/core/value.h>
 
 namespace etlens {
@@ -14,8 +15,14 @@ std::vector<Value> read_npy_folder(const std::string& folder, std::string_view s
 /// Every input_<i>.npy and expected_<i>.npy in the folders.
 std::vector<std::string> test_case_paths(const std::vector<std::string>& folders);
 
-/// Makes the folder if need be. A scalar has no dimensions, and a None no file.
-void write_npy_folder(const std::string& folder, std::string_view stem,
-                      const std::vector<Value>& values);
+/// Makes the folder if need be, and returns the files' paths. A scalar has no dimensions, and a
+/// None no file.
+std::vector<std::string> write_npy_folder(const std::string& folder, std::string_view stem,
+                                          const std::vector<Value>& values);
+
+/// Removes each <root>/<number>/<stem>_<i>.npy that is not among `kept`, and then the folders that
+/// this has emptied. It follows no link to a folder.
+void remove_other_npy_files(const std::string& root, std::string_view stem,
+                            const ProtectedInputs& kept);
 
 }  // namespace etlens

@@ -160,7 +160,8 @@ class ProgramExporter {
     uint32_t data_index = 0;
     Offset<pte_fb::TensorExtras> extras;
     if (!tensor.data) {
-      if (tensor.is_external) extras = named(tensor.name, true);
+      const bool is_named_state = tensor.placement && !tensor.name.empty();
+      if (tensor.is_external || is_named_state) extras = named(tensor.name, tensor.is_external);
     } else if (tensor.placement) {
       data_index = 1 + states_.add(*tensor.data);
       if (!tensor.name.empty()) extras = named(tensor.name, false);

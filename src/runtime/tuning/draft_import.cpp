@@ -17,7 +17,9 @@ Draft::Draft(const Method& method, const MemoryUse& use, const NamedData& named_
       require(!is_variable[id], "value {} is a constant, but is written", id);
       facts_[id].constant = contents_of(*tensor, named_data);
     }
-    if (use.accesses.base[id] != id) static_views_.emplace(use.accesses.base[id], id);
+    if (use.accesses.base[id] == id) continue;
+    require(!is_variable[id], "value {} is computed in the place of a buffer", id);
+    static_views_.emplace(use.accesses.base[id], id);
   }
   find_mutable(use);
   for (const std::vector<ValueId>* ports : {&method.inputs, &method.outputs}) {

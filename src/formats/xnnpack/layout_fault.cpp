@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <etlens/core/error.h>
+#include <etlens/formats/xnnpack/layout_fault.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
+
+namespace etlens {
+namespace {
+
+using xnnpack::Blob;
+using xnnpack::Layer;
+
+// The sizes from outermost to innermost, in which the runtime hands a tensor to a blob.
+Dims sizes_in_memory_order(const TensorSpec& tensor) {
+  Dims sizes;
+  for (const int64_t dim : tensor.dim_order) sizes.push_back(tensor.sizes[dim]);
+  return sizes;
+}
+
+bool has_ambiguous_layout(const TensorSpec* tensor) {
+  return tensor != nullptr && sizes_in_memory_order(*tensor) != tensor->sizes &&
+         Tensor{tensor->dtype, tensor->sizes, tensor->strides()}.is_contiguous();
+}
+
+bool works_on_any_shape(xnnpack::Kind kind) {
+  using enum xnnpack::Kind;
+  constexpr std::array kElementwise = {Abs,        Add,       ApproximateGelu,
+                                       Ceiling,    Clamp,     Convert,
+                                       Copy,       Cos,       Divide,
+                                       Elu,        Exp,       Floor,
+                                       Gelu,       Hardswish, LeakyRelu,
+                                       Log,        Maximum,   Minimum,
+                                       Multiply,   Negate,    ReciprocalSquareRoot,
+                                       Sigmoid,    Sin,       Square,
+                                       SquareRoot, Subtract,  Tanh};
+  return std::find(kElementwise.begin(), kElementwise.end(), kind) != kElementwise.end();
+}
+
+// The argument to blame. An elementwise layer hands a permuted shape on, and an output in the same
+// layout undoes it, so a blob of only those works.
+std::optional<ValueId> misread_argument(const Method& method, const DelegateCall& call,
+                                        const Blob& blob) {
+  const auto is_misread = [&](ValueId id, size_t value) {
+    return has_ambiguous_layout(method.tensor(id)) &&
+           blob.values[value].sizes == method.tensor(id)->sizes;
+  };
+  std::map<size_t, ValueId> permuted;  // The argument behind each such value of the blob.
+  for (size_t i = 0; i < blob.inputs.size(); ++i) {
+    const std::optional<size_t> value = blob.inputs[i];
+    if (value && is_misread(call.args[i], *value)) permuted[*value] = call.args[i];
+  }
+  for (const Layer& layer : blob.layers) {
+    bool fits = works_on_any_shape(layer.kind);
+    std::optional<ValueId> argument;
+    for (const std::optional<size_t>& input : layer.inputs) {
+      if (!input) continue;
+      if (permuted.contains(*input)) {
+        argument = permuted[*input];
+      } else {
+        fits &= element_count(blob.values[*input].sizes) == 1;
+      }
+    }
+    if (!argument) continue;
+    if (!fits) return argument;
+    permuted[layer.output] = *argument;
+  }
+  for (size_t i = 0; i < blob.outputs.size(); ++i) {
+    const ValueId id = call.args[blob.inputs.size() + i];
+    const bool is_permuted = permuted.contains(blob.outputs[i]);
+    if (is_misread(id, blob.outputs[i]) == is_permuted) continue;
+    return is_permuted ? permuted[blob.outputs[i]] : id;
+  }
+  return std::nullopt;
+}
+
+std::string port_or_value(const Method& method, ValueId id) {
+  const auto input = std::find(method.inputs.begin(), method.inputs.end(), id);
+  if (input != method.inputs.end()) return format("input {}", input - method.inputs.begin());
+  const std::span<const ValueId> outputs = method.user_outputs();
+  const auto output = std::find(outputs.begin(), outputs.end(), id);
+  return output != outputs.end() ? format("output {}", output - outputs.begin())
+                                 : format("value {}", id);
+}
+
+}  // namespace
+
+std::optional<std::string> xnnpack_layout_fault(const Method& method, const DelegateCall& call) {
+  const Delegate& delegate = method.delegates[call.delegate];
+  const auto is_ambiguous = [&](ValueId id) { return has_ambiguous_layout(method.tensor(id)); };
+  if (delegate.backend != kXnnpackBackend ||
+      std::none_of(call.args.begin(), call.args.end(), is_ambiguous)) {
+    return std::nullopt;
+  }
+  Blob blob;
+  try {
+    blob = read_xnnpack(delegate.blob);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  if (call.args.size() != blob.inputs.size() + blob.outputs.size()) return std::nullopt;
+  const std::optional<ValueId> id = misread_argument(method, call, blob);
+  if (!id) return std::nullopt;
+  const TensorSpec& tensor = *method.tensor(*id);
+  return format(
+      "{} ({}) is channels-last with {}, but its XNNPACK blob takes it for contiguous, so the call "
+      "fails on the stock runtime too",
+      port_or_value(method, *id), type_string(tensor.dtype, tensor.sizes),
+      tensor.sizes[1] == 1 ? "one channel" : "one pixel");
+}
+
+}  // namespace etlens

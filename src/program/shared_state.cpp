@@ -7,6 +7,16 @@
 namespace etlens {
 namespace {
 
+// Otherwise unnamed state that a delegate only reads could be taken for one of its outputs.
+AccessHints one_output_per_delegate_call(const Method& method) {
+  AccessHints hints;
+  for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+    if (std::holds_alternative<DelegateCall>(method.instructions[index]))
+      hints.output_counts[index] = 1;
+  }
+  return hints;
+}
+
 // Those in which the method keeps anything but its state.
 std::set<uint32_t> arenas_of_activations(const Method& method, const Accesses& accesses) {
   std::set<uint32_t> arenas = {1};
@@ -55,7 +65,7 @@ SharedState shared_state_of(const Program& program) {
   std::set<uint32_t> unshared;
   for (const Method& method : program.methods) {
     if (method.arena_sizes.size() <= 2) continue;
-    const Accesses accesses = accesses_of(method);
+    const Accesses accesses = accesses_of(method, one_output_per_delegate_call(method));
     unshared.merge(arenas_of_activations(method, accesses));
     for (const ValueId id : accesses.state) {
       const TensorSpec& tensor = *method.tensor(id);

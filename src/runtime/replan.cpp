@@ -57,6 +57,13 @@ class ArenaProblem {
     }
   }
 
+  bool is_aligned() const {
+    return std::all_of(use_.lifetimes.begin(), use_.lifetimes.end(), [&](const Lifetime& each) {
+      return each.placement.arena != arena_ || each.size == 0 ||
+             each.placement.offset % alignment_.of_offsets == 0;
+    });
+  }
+
   bool is_sound() const {
     return use_.misplaced_views.empty() &&
            std::none_of(use_.collisions.begin(), use_.collisions.end(),
@@ -250,11 +257,15 @@ class Replanner {
     return shared;
   }
 
+  bool must_change(const ArenaProblem& problem) const {
+    return !problem.is_sound() || (options_.alignment && !problem.is_aligned());
+  }
+
   void plan_arena(uint32_t arena, bool shares_branches, Program& result,
                   std::vector<std::vector<ArenaPlan>>& plans) const {
     const CommonState shared = common_state_in(arena);
     std::map<size_t, ArenaProblem> problems;
-    bool is_any_unsound = false;
+    bool must_any_change = false;
     bool would_any_grow = false;
     for (size_t i = 0; i < uses_.size(); ++i) {
       const Method& method = program_.methods[i];
@@ -265,14 +276,19 @@ class Replanner {
       const uint64_t padding = i < options_.tail_padding.size() ? options_.tail_padding[i] : 0;
       const ArenaPlan& plan = plans[i].emplace_back(problem.solve(
           shared, options_.planner, shares_branches, std::min(padding, slack_of(i, arena))));
-      is_any_unsound |= !problem.is_sound();
+      must_any_change |= must_change(problem);
       would_any_grow |= plan.bytes > plan.bytes_before;
     }
     for (const auto& [i, problem] : problems) {
       ArenaPlan& plan = plans[i].back();
       // Shared state moves in every method or in none.
-      const bool is_better = shared.empty() ? !problem.is_sound() || plan.bytes < plan.bytes_before
-                                            : is_any_unsound || !would_any_grow;
+      const bool is_better = shared.empty() ? must_change(problem) || plan.bytes < plan.bytes_before
+                                            : must_any_change || !would_any_grow;
+      if (state_arenas_.contains(arena) && options_.alignment && !problem.is_aligned()) {
+        throw Error(format("arena {} holds state that cannot move, and is not aligned to {} bytes",
+                           arena, *options_.alignment),
+                    "Export it with that alignment", program_.file_name);
+      }
       if (is_better && !state_arenas_.contains(arena)) {
         problem.apply(result.methods[i], plan.bytes);
       } else {

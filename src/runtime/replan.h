@@ -28,8 +28,8 @@ struct ArenaPlan {
 };
 
 /// Changes only offsets and arena sizes. `hints` has an entry for each method, and so does the
-/// result. A sound plan never grows, an unsound one is repaired, and state that methods share
-/// stays shared.
+/// result. A sound plan grows only to get the alignment that was asked for, an unsound one is
+/// repaired, and state that methods share stays shared.
 std::vector<std::vector<ArenaPlan>> replan(Program& program, const std::vector<AccessHints>& hints,
                                            const ReplanOptions& options);
 

@@ -26,6 +26,14 @@ TEST(Replan, StateThatMethodsShareStaysShared) {
   EXPECT_EQ(program.methods[1].arena_bytes(), 64U);
 }
 
+TEST(Replan, ASoundPlanGrowsToGetTheAlignmentThatIsAskedFor) {
+  MethodBuilder b;
+  b.method.arena_sizes[1] = 32;
+  Program program{"tight", {b.returning(b.sin(b.input(0), 16))}};
+  replan(program, {{}}, {.alignment = 256});
+  EXPECT_EQ(offset_of(program.methods[0], 0) + offset_of(program.methods[0], 1), 256U);
+}
+
 TEST(Replan, TheResultsOfTwoBranchesShareTheirBytes) {
   MethodBuilder b;
   const ValueId x = b.input(0);

@@ -67,6 +67,17 @@ TEST(SharedState, AnArenaThatAlsoHoldsAnActivationIsNotShared) {
   EXPECT_TRUE(shared_state_of(program).buffers.empty());
 }
 
+TEST(SharedState, ADelegateMayReadIt) {
+  Program program = setter_and_scaler({2, 16}, "", "");
+  MethodBuilder b = with_buffer("delegated", {2, 16}, "");
+  b.method.delegates = {{"Npu"}};
+  const ValueId x = b.input(0);
+  const ValueId result = b.tensor(16);
+  b.emit(DelegateCall{0, {x, 0, result}});
+  program.methods.push_back(b.returning(result));
+  EXPECT_EQ(shared_state_of(program).buffers.at(0).uses.size(), 3U);
+}
+
 TEST(SharedState, LoadingAMethodLateDoesNotResetIt) {
   Program program = setter_and_scaler({2, 16}, "kv", "kv");
   const Tensor sevens = four_of(7);

@@ -149,6 +149,7 @@ class ComparedCall:
     inputs: str | None
     checked: int
     unchecked: int
+    diverges: bool
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,7 @@ class Comparison(_Printable):
     """What `compare` finds. The rows and the divergences are those of the call numbered `call`."""
 
     verdict: str
+    passed: bool
     first_divergence: Divergence | None
     divergences: list[Divergence] = field(repr=False)
     call: int
@@ -174,7 +176,7 @@ class Comparison(_Printable):
 
     @property
     def ok(self) -> bool:
-        return self.first_divergence is None
+        return self.passed
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class CompareCommand final : public Command {
     const Comparison comparison = compare(files.sources(), options_);
     print_result(comparison);
     if (!reduced_path_.empty()) write_reduction(comparison, files.sources().subject);
-    return comparison.divergences.empty() ? ExitStatus::Fine : ExitStatus::FoundSomething;
+    return comparison.passed() ? ExitStatus::Fine : ExitStatus::FoundSomething;
   }
 
  private:

@@ -67,6 +67,7 @@ std::string comparison_json(const Comparison& comparison) {
       write_divergence_fields(json, divergence);
     };
     json.field("verdict", comparison.verdict);
+    json.field("passed", comparison.passed());
     json.object_or_null("first_divergence", divergences.empty() ? nullptr : &divergences.front(),
                         write_divergence);
     json.objects("divergences", divergences, write_divergence);
@@ -78,6 +79,7 @@ std::string comparison_json(const Comparison& comparison) {
       json.field("inputs", call.inputs);
       json.field("checked", call.checked);
       json.field("unchecked", call.unchecked);
+      json.field("diverges", call.diverges);
     });
     json.objects("outputs", comparison.outputs, [&](const ComparedOutput& output) {
       json.field("call", output.call);

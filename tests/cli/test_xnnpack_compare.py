@@ -89,7 +89,9 @@ def test_a_softmax_that_upstream_exports_over_the_channels():
 def test_rows_of_half_bytes_that_upstreams_runtime_misreads():
     assert first_divergence(ODD_ROWS)["cause"]["kind"] == "backend"
     files = ODD_ROWS / "model.pte", ODD_ROWS / "model.etrecord"
-    assert set(statuses(sound(*files, "--inputs", ODD_ROWS / "io/0")).values()) == {"ok"}
+    report = diverging(*files, "--inputs", ODD_ROWS / "io/0")  # It expects upstream's outputs.
+    assert set(statuses(report).values()) == {"ok"}
+    assert report["first_divergence"]["kind"] == "output"
 
 
 @pytest.mark.parametrize("evidence", ["upstream's trace", "our trace", "no trace"])

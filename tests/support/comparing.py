@@ -30,7 +30,8 @@ def trace_and_record(case):
 def sound(*arguments):
     """The report of a comparison that must find nothing."""
     report = etlens_json("compare", *arguments)
-    assert report["first_divergence"] is None
+    assert report["passed"] and report["first_divergence"] is None
+    assert all(output["passed"] for output in report["outputs"])
     assert report["divergences"] == []
     assert not {"wrong", "downstream"} & set(statuses(report).values())
     return report

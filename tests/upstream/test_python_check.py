@@ -130,6 +130,10 @@ def test_a_step_that_the_export_lacks_at_its_end(tmp_path):
     assert "after sin (aten.sin.default)" in mismatch(module, randn(4), tmp_path)
 
 
+def test_a_mismatch_in_which_nothing_can_be_checked(tmp_path):
+    assert "output 0" in mismatch(Function(torch.rand_like), randn(4), tmp_path)
+
+
 def test_tolerances_can_be_loose():
     check(TwoFaced(), randn(4), atol=3)
     check(TwoFaced(), randn(4), rtol=10)

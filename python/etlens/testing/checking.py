@@ -26,9 +26,14 @@ _FLOAT_TOLERANCE = 1e-4
 
 
 class Mismatch(AssertionError):
-    """The program's results are not the eager model's. `comparison` is against the export."""
+    """The program's results are not the eager model's.
 
-    def __init__(self, message: str, comparison: etlens.Comparison, report_path: Path) -> None:
+    `comparison` is against the export. It is None if nothing could be checked.
+    """
+
+    def __init__(
+        self, message: str, comparison: etlens.Comparison | None, report_path: Path
+    ) -> None:
         super().__init__(message)
         self.comparison = comparison
         self.report_path = report_path
@@ -142,11 +147,17 @@ def _mismatch(
     for case in cases:
         traced.method(trial.method).run_flat(case.inputs)
     files = traced, trial.exported
-    comparison = etlens.compare(*files, inputs=cases)
-    if comparison.ok:  # Then the tolerance that was asked for is the tighter one.
-        comparison = etlens.compare(*files, inputs=cases, rtol=trial.rtol, atol=trial.atol)
+    comparison = None
+    try:
+        comparison = etlens.compare(*files, inputs=cases)
+        if not any(found.node for found in comparison.divergences):
+            # The tolerance that was asked for may be the tighter one.
+            comparison = etlens.compare(*files, inputs=cases, rtol=trial.rtol, atol=trial.atol)
+        verdict = comparison.verdict
+    except etlens.Error as error:
+        verdict = f"No operator can be named: {error}"
 
-    verdict = _export_verdict(trial, cases) or comparison.verdict
+    verdict = _export_verdict(trial, cases) or verdict
     folder = Path(report_dir or tempfile.mkdtemp(prefix="etlens-"))
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "report.html"

@@ -58,6 +58,24 @@ void follow_through_integers(const Step& step, const Fact& operand, Fact& result
   }
 }
 
+// Upstream gives the steps of a decomposed operator one handle, which a quantize only borrows.
+bool are_of_one_operator(const Node& maker, const Node& reader) {
+  const Origin& origin = maker.origin;
+  if (!origin.source_node.empty()) {
+    return origin.source_node == reader.origin.source_node &&
+           origin.stack_trace == reader.origin.stack_trace;
+  }
+  return origin.debug_handle != 0 && origin.debug_handle == reader.origin.debug_handle &&
+         !is_quantize(reader);
+}
+
+// An infinity is as good as any number to compare with. And one that an operator's decomposition
+// both makes and consumes is only its way to a finite result.
+bool ends_infinity_soundly(const Node& reader, const Suspect& birth) {
+  return is_ordering(reader) || (birth.is_mask && takes_masks(reader)) ||
+         (birth.maker != nullptr && are_of_one_operator(*birth.maker, reader));
+}
+
 }  // namespace
 
 void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Suspects& suspects) {
@@ -66,6 +84,9 @@ void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Susp
     if (!operand->lineage.birth) continue;
     Suspect& birth = suspects[*operand->lineage.birth];
     const bool is_nan = birth.divergence.kind == Divergence::Kind::Nan;
+    if (!is_nan && !counts.any() && !holds_integers(*operand) &&
+        ends_infinity_soundly(step.node(), birth))
+      continue;
     const bool makes_integers = holds_integers(result) && is_cast(step.node());
     if (!birth.is_designed && (makes_integers || holds_integers(*operand))) {
       follow_through_integers(step, *operand, result, birth);
@@ -74,8 +95,7 @@ void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Susp
       if (!held || (suspects[*held].is_designed && !birth.is_designed)) {
         result.lineage.birth = operand->lineage.birth;
       }
-    } else if (!birth.is_designed && !is_guard(step.node()) &&
-               !(birth.is_mask && takes_masks(step.node()))) {
+    } else if (!birth.is_designed && !is_guard(step.node())) {
       birth.is_confirmed = true;
     }
   }
@@ -102,6 +122,7 @@ std::optional<Suspect> find_birth(const Step& step, const Fact& result, NonFinit
   const Tensor& tensor = *result.tensor();
   Suspect suspect{.divergence = {.kind = is_nan ? Divergence::Kind::Nan : Divergence::Kind::Inf,
                                  .worst = first_of_kind(tensor, is_nan)},
+                  .maker = &step.node(),
                   .is_designed = !is_new || spells_non_finite(step.node()),
                   .is_mask = !is_nan && summarize_elements(tensor).max != INFINITY};
   const std::string origin =

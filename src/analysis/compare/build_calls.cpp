@@ -29,7 +29,10 @@ void require_values(const Trace& trace) {
   if (std::none_of(trace.runs.begin(), trace.runs.end(), logs_values)) {
     throw Error("the trace holds no values", std::string(kHowToLogValues), trace.file.name);
   }
-  if (!trace.layouts.empty() && !trace.debug_buffer) {
+  const auto is_tensor = [](const LoggedItem& item) {
+    return std::holds_alternative<LoggedTensor>(item);
+  };
+  if (std::any_of(trace.logged.begin(), trace.logged.end(), is_tensor) && !trace.debug_buffer) {
     throw Error("the trace logs tensors, but their data is in its debug buffer",
                 "Pass that with --values, or put it beside the trace with the suffix .bin",
                 trace.file.name);
@@ -71,13 +74,20 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
   if (!options.method.empty() && std::count(names.begin(), names.end(), options.method) == 0) {
     throw no_such_method(options.method, names, build.record->file_name());
   }
+  if (build.program != nullptr) shared_state_ = shared_state_of(*build.program);
   if (build.trace != nullptr) {
     list_traced_calls();
   } else {
     list_live_calls();
   }
   std::vector<const ExportedGraph*> graphs;
-  for (const Call& call : calls_) graphs.push_back(&call.method->graph->exported());
+  std::set<const MethodFiles*> sharing;
+  for (Call& call : calls_) {
+    graphs.push_back(&call.method->graph->exported());
+    if (call.method->shared_buffers.empty()) continue;
+    sharing.insert(call.method);
+    call.follows_other_method = sharing.size() > 1;
+  }
   for (const InputSet& set : sources.inputs) require_suited(set, graphs);
 }
 
@@ -89,11 +99,15 @@ MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
   const Record::MethodEntry& entry = *record.find_method(graph->name());
   const ExportedGraph& exported = graph->exported();
   method.weights = record.weights(entry.graph_name);
-  if (compiled != nullptr) method.evidence = std::make_unique<ProgramEvidence>(build_, *compiled);
+  if (compiled != nullptr) {
+    WeightCheck check = check_weights(build_, *compiled, *graph, method.weights, judge_);
+    method.evidence =
+        std::make_unique<ProgramEvidence>(build_, *compiled, std::move(check.changed));
+    notes_.insert(notes_.end(), check.notes.begin(), check.notes.end());
+  }
   if (compiled != nullptr && !compiled->delegates.empty()) {
     method.opener = std::make_unique<CallOpener>(build_, *compiled, *graph, evaluator_);
   }
-  method.has_state = !exported.changed_buffers().empty();
   try {
     method.reference_outputs = record.reference_outputs(entry.name);
   } catch (const Error& error) {
@@ -104,7 +118,35 @@ MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
   method.stored_inputs = suited_sets(
       stored_input_sets(sources_, record, entry, exported, method.reference_outputs), exported);
   method.graph = std::move(graph);
+  find_shared_buffers(method, compiled);
+  method.has_state = !exported.changed_buffers().empty() || !method.shared_buffers.empty();
   return method;
+}
+
+void BuildCalls::find_shared_buffers(MethodFiles& method, const Method* compiled) {
+  if (compiled == nullptr) {
+    const std::set<std::string_view> own = method.graph->exported().changed_buffers();
+    for (const Record::MethodEntry& other : build_.record->methods()) {
+      if (own.empty() || other.name == method.graph->name()) continue;
+      for (const std::string_view name :
+           finder_.graph_of(other.name)->exported().changed_buffers()) {
+        if (own.contains(name)) method.shared_buffers.emplace(name);
+      }
+    }
+    return;
+  }
+  for (const SharedBuffer& buffer : shared_state_.buffers) {
+    const auto is_own = [&](const SharedBuffer::Use& use) { return use.method == compiled; };
+    if (std::none_of(buffer.uses.begin(), buffer.uses.end(), is_own)) continue;
+    if (!buffer.name.empty()) {
+      method.shared_buffers.insert(buffer.name);
+      continue;
+    }
+    // Upstream's files need not name their buffers, but it shares all that have one name.
+    for (const std::string_view name : method.graph->exported().changed_buffers()) {
+      method.shared_buffers.emplace(name);
+    }
+  }
 }
 
 void BuildCalls::list_traced_calls() {
@@ -112,23 +154,29 @@ void BuildCalls::list_traced_calls() {
   require_values(trace);
   notes_ = describe(trace.losses);
   // A trace does not say which method was loaded, so with several only the first loads tell.
-  bool has_loaded = false;
+  size_t loads = 0;
   bool has_just_loaded = false;
-  std::set<const MethodFiles*> called;
+  size_t gaps = 0;  // Runs that may have changed some state, and that are not among the calls.
+  std::map<const MethodFiles*, size_t> gaps_at_last_call;
   std::string misfit;
   for (const Run& run : trace.runs) {
-    if (is_load(trace, run)) has_loaded = has_just_loaded = true;
+    const bool loads_method = is_load(trace, run);
+    has_just_loaded |= loads_method;
+    if (loads_method && ++loads > finder_.method_names().size()) ++gaps;
     const size_t known_calls = calls_.size();
     if (logs_values(run)) add_traced_call(run, misfit);
-    if (calls_.size() == known_calls) continue;
+    if (calls_.size() == known_calls) {
+      gaps += loads_method ? 0 : 1;
+      continue;
+    }
     Call& call = calls_.back();
-    const bool is_first_of_method = called.insert(call.method).second;
+    const auto [last, is_first_of_method] = gaps_at_last_call.try_emplace(call.method, 0);
     const bool is_lone_method = build_.record->methods().size() == 1;
-    call.follows_load = is_first_of_method ? has_loaded : has_just_loaded && is_lone_method;
-    const bool follows_own_call = known_calls > 0 &&
-                                  calls_[known_calls - 1].method == call.method &&
-                                  calls_[known_calls - 1].run + 1 == &run;
-    call.follows_gap = (!call.follows_load && !follows_own_call) || trace.losses.evicted_runs > 0;
+    call.follows_load = is_first_of_method ? loads > 0 : has_just_loaded && is_lone_method;
+    const bool is_reset = call.follows_load && call.method->shared_buffers.empty();
+    const bool has_missed_runs = std::exchange(last->second, gaps) < gaps;
+    call.follows_gap = (is_first_of_method && loads == 0) || (has_missed_runs && !is_reset) ||
+                       trace.losses.evicted_runs > 0;
     has_just_loaded = false;
   }
   if (!calls_.empty()) {
@@ -225,14 +273,26 @@ void BuildCalls::list_live_calls() {
               "Pass --inputs DIR, a folder with input_0.npy and so on", build_.record->file_name());
 }
 
-MethodState BuildCalls::state_before(const Call& call) {
+MethodState BuildCalls::state_before(const Call& call) const {
   MethodState state = call.follows_load ? MethodState() : call.method->state;
   state.is_doubtful |= call.follows_gap;
+  for (const std::string& name : call.method->shared_buffers) {
+    const auto writer = last_writers_.find(name);
+    if (writer == last_writers_.end() || writer->second == call.method) continue;
+    const MethodState& theirs = writer->second->state;
+    const auto written = theirs.buffers.find(name);
+    // A record alone does not say whether its methods share their buffers.
+    state.is_doubtful |= theirs.is_doubtful || build_.program == nullptr;
+    if (written != theirs.buffers.end() && build_.program != nullptr) {
+      state.buffers[name] = written->second;
+    }
+  }
   return state;
 }
 
 std::unique_ptr<OpenCall> BuildCalls::open(const Call& call) {
   call.method->state = state_before(call);
+  for (const std::string& name : call.method->shared_buffers) last_writers_[name] = call.method;
   std::unique_ptr<CallLog> log;
   if (call.run != nullptr) {
     log = std::make_unique<TracedCall>(*build_.trace, *call.run);

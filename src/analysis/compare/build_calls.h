@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/compare/program_evidence.h>
 #include <etlens/analysis/join/method_finder.h>
+#include <etlens/program/shared_state.h>
 #include <etlens/runtime/module.h>
 
 namespace etlens::comparing {
@@ -19,6 +20,8 @@ struct MethodFiles {
   bool knows_inputs_of_reference = false;  // Of the first of those.
   MethodState state;
   bool has_state = false;
+  /// The buffers that the program shares with other methods, or without it, that it may share.
+  std::set<std::string> shared_buffers;
 };
 
 struct Call {
@@ -28,6 +31,8 @@ struct Call {
   std::optional<InputSet> inputs;
   bool follows_load = false;
   bool follows_gap = false;  // Something that the trace does not show may have changed its state.
+  bool follows_other_method = false;  // One with which it may share state.
+  bool is_in_turn = false;  // It has the state that the expected outputs of its inputs assume.
 };
 
 /// A call as it is being replayed.
@@ -65,7 +70,7 @@ class BuildCalls {
                                        MethodState& state);
 
   /// The state that the call starts from, if all before it have been replayed.
-  static MethodState state_before(const Call& call);
+  MethodState state_before(const Call& call) const;
 
  private:
   void list_traced_calls();
@@ -73,6 +78,7 @@ class BuildCalls {
   Call traced_call(const Run& run, const Outline& outline, const std::string& name);
   int64_t agreement_of(const Call& call);  // Results that agree, less those that differ.
   void list_live_calls();
+  void find_shared_buffers(MethodFiles& method, const Method* compiled);
   MethodFiles& files_of(std::shared_ptr<const MethodGraph> graph, const Method* compiled);
 
   const Build& build_;
@@ -83,6 +89,8 @@ class BuildCalls {
   MethodFinder finder_;
   std::map<std::string, MethodFiles> methods_;
   std::vector<Call> calls_;
+  SharedState shared_state_;
+  std::map<std::string, const MethodFiles*> last_writers_;  // Of each shared buffer.
   std::optional<Module> module_;  // To run the program, if there is no trace.
   std::vector<std::string> notes_;
 };

@@ -34,7 +34,8 @@ class CallComparison {
         causes_(judge_, call.method->evidence.get()),
         sound_db_(
             sound_agreement_db(call.method->graph->exported().graph, *call.sites,
-                               counterpart != nullptr ? counterpart->facts().graph : nullptr)) {}
+                               counterpart != nullptr ? counterpart->facts().graph : nullptr)),
+        has_reference_outputs_(counterpart != nullptr || has_stored_outputs(call)) {}
 
   CallResult run() && {
     Phase phase("operator");
@@ -48,9 +49,10 @@ class CallComparison {
       phase.advance();
     }
     add_failure();
-    compare_outputs({call_, open_->replay().outputs(), sound_db_, is_repeatable_}, counterpart_,
-                    judge_, ledger_);
+    add_unseen_changed_weights();
+    compare_outputs({call_, open_->replay().outputs(), sound_db_}, counterpart_, judge_, ledger_);
     CallResult result = std::move(ledger_).settle();
+    result.summary.diverges = !result.divergences.empty();
     if (result.reproduction) result.reproduction->graph = call_.method->graph;
     result.summary.method = call_.method->graph->name();
     if (call_.inputs) result.summary.inputs = call_.inputs->name;
@@ -65,7 +67,10 @@ class CallComparison {
                                                     : std::vector<PartnerResult>();
     const std::vector<bool> has_partner =
         pass_on_lineage(checked, partners, counterpart_, evaluator_);
-    is_repeatable_ &= checked.obstacle.empty() && !checked.has_tie;
+    if (has_reference_outputs_) {
+      predictor_.pass_on(*checked.step);
+      watch_cancellation(*checked.step);
+    }
     if (checked.has_failed()) {
       failure_ = failure_at(checked);
       return;
@@ -79,8 +84,9 @@ class CallComparison {
     }
     for (size_t i = 0; i < step.results.size(); ++i) {
       if (!step.is_used[i] || step.results[i].tensor() == nullptr) continue;
-      take_result(checked, i, has_partner[i] && i < partners.size() ? &partners[i] : nullptr);
-      if (has_partner[i]) watch_drift(checked, i);
+      const PartnerResult* partner = has_partner[i] && i < partners.size() ? &partners[i] : nullptr;
+      take_result(checked, i, partner);
+      if (has_partner[i]) watch_drift(checked, i, partner);
       ledger_.tie_last_row_to(step.results[i].lineage);
     }
   }
@@ -94,23 +100,61 @@ class CallComparison {
     inherit_births(step, fact, counts, suspects);
     if (is_wrong(checked, index, partner)) return add_wrong_result(checked, index, partner);
 
-    if (checked.checks[index].outcome == Outcome::Unchecked && call_.method->evidence) {
-      if (const auto weight = call_.method->evidence->changed_weight(checked, judge_)) {
-        add_wrong({{.message = format("its weight {} is wrong", weight->cause.name),
-                    .worst = weight->mismatch.worst,
-                    .cause = weight->cause}},
-                  fact);
-      }
+    const ChangedWeight* weight = changed_weight_behind(checked, index);
+    if (weight != nullptr && !is_reported(weight->cause)) {
+      ledger_.last_row().where = node_run_of(weight->reader, step.iteration, &weight->site);
+      add_wrong({divergence_of(*weight)}, fact);
     }
     if (std::optional<Suspect> birth = find_birth(step, fact, counts, suspects)) {
       if (!birth->is_designed) birth->reproduction = reproduce(checked, index, fact.value);
       fact.lineage.birth = ledger_.add_suspect(std::move(*birth));
     }
-    if (std::optional<Suspect> loss = find_quantization_loss(step)) {
-      const SuspectId earlier = fact.lineage.drift;
-      const size_t id = ledger_.add_suspect(std::move(*loss));
-      if (!earlier || suspects[*earlier].has_cause(Cause::Kind::Coarse)) fact.lineage.drift = id;
+    if (index == 0) watch_quantization_loss(step, fact.lineage);
+  }
+
+  void watch_quantization_loss(const Step& step, Lineage& lineage) {
+    const Suspects& suspects = ledger_.suspects();
+    const auto follows_coarse_range = [&] {
+      return lineage.drift && suspects[*lineage.drift].has_cause(Cause::Kind::Coarse);
+    };
+    if (follows_coarse_range() && dilutes_loss(step, suspects[*lineage.drift])) {
+      lineage.drift.reset();
     }
+    std::optional<Suspect> loss =
+        find_quantization_loss(step, has_reference_outputs_ ? &predictor_ : nullptr);
+    if (!loss) return;
+    const size_t id = ledger_.add_suspect(std::move(*loss));
+    if (!lineage.drift || follows_coarse_range()) lineage.drift = id;
+  }
+
+  // For a traced result only, as that is where a fault is placed.
+  const ChangedWeight* changed_weight_behind(const CheckedStep& checked, size_t index) const {
+    const ProgramEvidence* evidence = call_.method->evidence.get();
+    const bool is_traced = checked.checks[index].outcome != Outcome::Untraced;
+    return evidence != nullptr && is_traced ? evidence->changed_weight(checked, index) : nullptr;
+  }
+
+  // Those that no traced result follows from, such as in a branch that was not taken.
+  void add_unseen_changed_weights() {
+    if (!call_.method->evidence) return;
+    for (const ChangedWeight& weight : call_.method->evidence->changed_weights()) {
+      if (is_reported(weight.cause)) continue;
+      ledger_.add_fault({node_run_of(weight.reader, {}, &weight.site)}, divergence_of(weight));
+    }
+  }
+
+  static Divergence divergence_of(const ChangedWeight& weight) {
+    return {.message = format("its weight {} is not the record's", weight.cause.name),
+            .worst = weight.worst,
+            .cause = weight.cause};
+  }
+
+  bool is_reported(const Cause& cause) {
+    const Suspects& suspects = ledger_.suspects();
+    return std::any_of(suspects.begin(), suspects.end(), [&](const Suspect& each) {
+      return each.is_confirmed && each.has_cause(cause.kind) &&
+             each.divergence.cause->name == cause.name;
+    });
   }
 
   // Of two traces, either may be the one that departs from its record. If both do so alike, they
@@ -119,7 +163,9 @@ class CallComparison {
     const bool differs = checked.checks[index].outcome == Outcome::Differs;
     if (partner == nullptr || !partner->is_wrong) return differs;
     const std::optional<Deviation>& deviation = ledger_.last_row().deviation;
-    if (!differs || !deviation || !(deviation->snr_db >= sound_db_)) return true;
+    if (!differs || !deviation || gap_of(checked.step->results[index], partner) != Gap::Usual) {
+      return true;
+    }
     ledger_.note(format(
         "Both traces depart from the record at {}, in the same way. Compare one alone to see how.",
         checked.step->node().name));
@@ -147,7 +193,12 @@ class CallComparison {
           format(", but it is {} that departs from its record", counterpart_->facts().name);
     }
 
-    if (checked.layer) {
+    const ChangedWeight* weight = changed_weight_behind(checked, index);
+    if (weight != nullptr && suspect.has_cause(Cause::Kind::Weight) &&
+        !is_reported(weight->cause)) {
+      ledger_.last_row().where =
+          node_run_of(weight->reader, checked.step->iteration, &weight->site);
+    } else if (checked.layer) {
       const PlacedNode& first = checked.observation->opened->nodes_of(checked.layer->layer).front();
       ledger_.last_row().where = node_run_of(first, checked.step->iteration, checked.site);
     }
@@ -167,14 +218,11 @@ class CallComparison {
   // spoils each of its readers.
   std::optional<Status> status_as_echo(const std::optional<Cause>& cause) {
     for (const Suspect& earlier : ledger_.suspects()) {
-      if (!earlier.is_confirmed) continue;
-      if (earlier.divergence.where.node == ledger_.last_row().where.node) return Status::Wrong;
-      if (cause && earlier.has_cause(cause->kind) &&
-          earlier.divergence.cause->name == cause->name) {
-        return Status::Downstream;
+      if (earlier.is_confirmed && earlier.divergence.where.node == ledger_.last_row().where.node) {
+        return Status::Wrong;
       }
     }
-    return std::nullopt;
+    return cause && is_reported(*cause) ? std::optional(Status::Downstream) : std::nullopt;
   }
 
   size_t add_wrong(Suspect suspect, Fact& result) {
@@ -183,21 +231,30 @@ class CallComparison {
     return ledger_.add_suspect(std::move(suspect));
   }
 
+  // Between the last row's result and its reference, which is the counterpart's.
+  Gap gap_of(const Fact& fact, const PartnerResult* partner) {
+    const NoiseLevel noise =
+        noise_level_of(fact) + (partner != nullptr ? partner->noise : NoiseLevel());
+    return gap_between(std::get<Tensor>(fact.lineage.reference.value()), fact,
+                       ledger_.last_row().deviation.value(), {sound_db_, noise});
+  }
+
   // Two sound models may part, as long as their outputs meet again. So this only notes where.
-  void watch_drift(const CheckedStep& checked, size_t index) {
+  void watch_drift(const CheckedStep& checked, size_t index, const PartnerResult* partner) {
     Fact& fact = checked.step->results[index];
     const std::optional<Deviation>& deviation = ledger_.last_row().deviation;
     if (!deviation || fact.is_guess || !is_floating(fact.tensor()->dtype)) return;
     Lineage& lineage = fact.lineage;
     const double before = std::exchange(lineage.agreement_db, agreement_db(*deviation));
-    const bool is_quantization_loss =
-        lineage.drift && ledger_.suspects()[*lineage.drift].divergence.is_quantization_loss();
-    if (lineage.agreement_db >= sound_db_) {
-      if (!is_quantization_loss) lineage.drift.reset();
-      return;
-    }
-    if (lineage.drift || lineage.follows_fault || !is_sudden_drop(before, lineage.agreement_db))
-      return;
+    const bool follows_parting =
+        lineage.drift && !ledger_.suspects()[*lineage.drift].divergence.is_quantization_loss();
+    const Gap gap = gap_of(fact, partner);
+    if (gap == Gap::Usual && follows_parting) lineage.drift.reset();
+    // Predicted noise allows for what builds up, so any excess over it is new.
+    const bool is_new = lineage.noise && !noise_level_of(fact).is_unknown
+                            ? lineage.is_repeatable && counterpart_->facts().has_same_inputs
+                            : !lineage.drift && is_sudden_drop(before, lineage.agreement_db);
+    if (gap != Gap::Excessive || follows_parting || lineage.follows_fault || !is_new) return;
     Suspect suspect{parting_from(counterpart_->facts(), *checked.step, fact, judge_)};
     suspect.reproduction = reproduce(checked, index, *lineage.reference);
     lineage.drift = ledger_.add_suspect(std::move(suspect));
@@ -206,8 +263,8 @@ class CallComparison {
   void take_output(const CheckedStep& checked) {
     const Check& check = checked.checks[0];
     Fact& fact = checked.step->results[0];
-    fact.lineage = checked.step->operands[0]->lineage;
-    if (fact.tensor() == nullptr || checked.step->placed.node == nullptr) return;
+    if (fact.tensor() == nullptr) return;
+    if (checked.step->placed.node == nullptr) return take_output_without_operator(checked);
     const NonFiniteCounts counts = count_non_finite(*fact.tensor());
     if (fact.lineage.birth && (counts.any() || !is_floating(fact.tensor()->dtype))) {
       ledger_.suspects()[*fact.lineage.birth].is_confirmed = true;
@@ -217,6 +274,19 @@ class CallComparison {
     add_row(checked, 0, counts);
     if (check.outcome == Outcome::Differs) add_wrong_result(checked, 0, nullptr);
     ledger_.tie_last_row_to(fact.lineage);
+  }
+
+  // The method returns an input, a weight or a buffer as it is.
+  void take_output_without_operator(const CheckedStep& checked) {
+    const Check& check = checked.checks[0];
+    if (check.is_judged() && !has_traced_results_) ledger_.note_evidence();
+    if (check.outcome != Outcome::Differs) return;
+    Divergence divergence = wrong_result(as_tensor(check.expected.value).value(),
+                                         *checked.step->results[0].tensor(), check.mismatch);
+    divergence.kind = Divergence::Kind::Output;
+    divergence.message = format("Output {} is not the input or weight that the record returns: {}",
+                                checked.output.value(), divergence.message);
+    ledger_.add_unplaced(std::move(divergence));
   }
 
   void add_failure() {
@@ -258,6 +328,7 @@ class CallComparison {
       row.values = ComparedRow::Values{*reference, tensor};
     }
     has_traced_results_ |= is_traced && !checked.output;
+    if (check.is_judged() && !check.expected.is_constant) ledger_.note_evidence();
     ledger_.add_row(std::move(row), is_traced);
   }
 
@@ -286,10 +357,11 @@ class CallComparison {
   std::unique_ptr<OpenCall> open_;
   CauseFinder causes_;
   double sound_db_;
+  bool has_reference_outputs_;
+  NoisePredictor predictor_;
   Ledger ledger_;
   bool has_traced_results_ = false;
   std::optional<Divergence> failure_;
-  bool is_repeatable_ = true;
 };
 
 }  // namespace

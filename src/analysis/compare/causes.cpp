@@ -1,6 +1,5 @@
 #include <etlens/analysis/compare/causes.h>
 #include <etlens/analysis/compare/logged_values.h>
-#include <etlens/analysis/join/lowering.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens::comparing {
@@ -18,38 +17,6 @@ Cause state_cause(const std::string& names, std::string_view start) {
                  "Export with InitializedMutableBufferPass, or compile with etlens.",
                  names, start),
           names};
-}
-
-// By which a batch norm multiplies each channel. A large probe drowns the rounding of its shift.
-std::vector<double> gains_of(const Derivation& norm, Evaluator& evaluator) {
-  constexpr double kProbe = 0x1p20;
-  const Tensor input = std::get<Tensor>(recompute(*norm.operands.front(), evaluator));
-  const auto response_to = [&](double level) {
-    const Tensor flat = Tensor::zeros(DType::Float32, {1, input.sizes[1]});
-    std::fill_n(reinterpret_cast<float*>(flat.data), flat.numel(), level);
-    return std::get<Tensor>(
-               recompute(norm, evaluator, replacing(norm.operands.front().get(), flat)))
-        .to_doubles();
-  };
-  std::vector<double> gains = response_to(kProbe);
-  const std::vector<double> shifts = response_to(0);
-  for (size_t i = 0; i < gains.size(); ++i) gains[i] = (gains[i] - shifts[i]) / kProbe;
-  return gains;
-}
-
-// The filter as it was before those gains were folded into its rows, if that can be told.
-std::vector<Tensor> unfolded(const Tensor& filter, const std::vector<double>& gains) {
-  if (filter.rank() == 0 || filter.sizes[0] != std::ssize(gains) ||
-      std::count(gains.begin(), gains.end(), 0) > 0) {
-    return {};
-  }
-  const Tensor plain = filter.clone();
-  auto* element = reinterpret_cast<float*>(plain.data);
-  for (const double gain : gains) {
-    for (int64_t i = 0; i < filter.numel() / filter.sizes[0]; ++i, ++element)
-      *element = static_cast<float>(*element / gain);
-  }
-  return {plain};
 }
 
 }  // namespace
@@ -142,42 +109,6 @@ std::optional<Cause> CauseFinder::overwritten_operand(const Puzzle& puzzle) cons
   return std::nullopt;
 }
 
-std::optional<Cause> CauseFinder::changed_layer_weight(const CheckedStep& checked,
-                                                       const Puzzle& puzzle) const {
-  if (!checked.layer) return std::nullopt;
-  const OpenedCall& call = *checked.observation->opened;
-  const auto main =
-      std::find_if(puzzle.steps.begin(), puzzle.steps.end(), [&](const Derivation* step) {
-        return step->placed.node == call.nodes_of(checked.layer->layer).front().node;
-      });
-  if (main == puzzle.steps.end()) return std::nullopt;
-  std::vector<Fact> weights;
-  for (const auto& operand : (*main)->operands) {
-    const std::vector<const Derivation*> steps = steps_of(*operand);
-    const auto varies = [](const Derivation* step) {
-      return step->kind != Derivation::Kind::Weight && step->kind != Derivation::Kind::Computed;
-    };
-    if (std::any_of(steps.begin(), steps.end(), varies)) continue;
-    Fact& weight = weights.emplace_back(Fact{operand, recompute(*operand, judge_.evaluator())});
-    weight.is_constant = true;
-    weight.slack = call.weight_rounding();
-  }
-  std::vector<Fact*> operands;
-  operands.reserve(weights.size());
-  for (Fact& weight : weights) operands.push_back(&weight);
-  std::vector<Tensor> stored = call.weights_of(checked.layer->layer);
-  const auto norm = std::find_if(main, puzzle.steps.end(), [](const Derivation* step) {
-    return step->kind == Derivation::Kind::Computed && is_batch_norm(*step->placed.node);
-  });
-  const bool is_folded = norm != puzzle.steps.end() && norm != main && !stored.empty();
-  if (is_folded) stored = unfolded(stored.front(), gains_of(**norm, judge_.evaluator()));
-  std::optional<ChangedWeight> changed = find_changed_weight(operands, stored, judge_);
-  if (!changed) return std::nullopt;
-  if (is_folded)
-    changed->cause.message += " A batch norm is folded into it, which may be what differs.";
-  return changed->cause;
-}
-
 std::optional<Cause> CauseFinder::faulty_backend(const CheckedStep& checked, size_t result) const {
   const Observation* seen = checked.observation;
   if (seen == nullptr || !seen->opened || seen->shows_inside()) return std::nullopt;
@@ -200,9 +131,12 @@ std::optional<Cause> CauseFinder::faulty_backend(const CheckedStep& checked, siz
 
 std::optional<Cause> CauseFinder::proven_cause(const CheckedStep& checked, size_t result) const {
   const Puzzle puzzle(checked, result);
-  if (const auto weight =
-          evidence_ != nullptr ? evidence_->changed_weight(checked, judge_) : std::nullopt) {
-    const Alteration change = replacing(weight->operand->derivation.get(), weight->in_program);
+  const ChangedWeight* weight =
+      evidence_ != nullptr ? evidence_->changed_weight(checked, result) : nullptr;
+  if (weight != nullptr && weight->in_program && !checked.output &&
+      weight->reader.node == checked.step->placed.node) {
+    const Alteration change =
+        replacing(checked.step->operands[weight->operand]->derivation.get(), *weight->in_program);
     if (judge_.is_explained_by(change, puzzle.expected, puzzle.actual)) return weight->cause;
   }
   if (auto cause = dropped_state(puzzle)) return cause;
@@ -213,8 +147,7 @@ std::optional<Cause> CauseFinder::likely_cause(const CheckedStep& checked, size_
   if (auto cause = proven_cause(checked, result)) return cause;
   const Puzzle puzzle(checked, result);
   if (evidence_ == nullptr) return overwritten_operand(puzzle);
-  if (const auto weight = evidence_->changed_weight(checked, judge_)) return weight->cause;
-  if (auto cause = changed_layer_weight(checked, puzzle)) return cause;
+  if (const auto* weight = evidence_->changed_weight(checked, result)) return weight->cause;
   const auto reader =
       checked.site != nullptr ? std::optional(checked.site->instruction) : std::nullopt;
   if (auto cause = evidence_->overwrite_before(reader)) return cause;

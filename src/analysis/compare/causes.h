@@ -32,7 +32,6 @@ class CauseFinder {
 
   std::optional<Cause> misread_input(const Puzzle& puzzle) const;
   std::optional<Cause> dropped_state(const Puzzle& puzzle) const;
-  std::optional<Cause> changed_layer_weight(const CheckedStep& checked, const Puzzle& puzzle) const;
   std::optional<Cause> faulty_backend(const CheckedStep& checked, size_t result) const;
   std::optional<Cause> overwritten_operand(const Puzzle& puzzle) const;
 

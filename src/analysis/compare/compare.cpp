@@ -20,7 +20,8 @@ Kernels reference_kernels(const CompareSources& sources, const CompareOptions& o
 class Comparer {
  public:
   Comparer(const CompareSources& sources, const CompareOptions& options)
-      : options_(options),
+      : sources_(sources),
+        options_(options),
         evaluator_(reference_kernels(sources, options)),
         judge_(options, evaluator_),
         subject_(sources.subject, sources, options, judge_, evaluator_),
@@ -41,6 +42,7 @@ class Comparer {
       phase.advance();
     }
     note_unchecked_calls();
+    if (result_.passed()) require_evidence();
     result_.verdict = verdict_of(result_);
     return std::move(result_);
   }
@@ -60,9 +62,11 @@ class Comparer {
     if (reference_) reference_->lend_inputs(*call.method);
     InputMatch match = match_inputs(subject_, index);
     call.inputs = std::move(match.inputs);
+    call.is_in_turn = is_in_turn(index);
     std::string why_not;
     Counterpart* counterpart = reference_ ? reference_->open(call, why_not) : nullptr;
-    if (!why_not.empty()) note(why_not);
+    has_used_reference_ |= counterpart != nullptr;
+    if (!why_not.empty()) note(reference_obstacle_ = why_not);
     CallResult result = in_file(subject_.build().record->file_name(), "", [&] {
       return compare_call(subject_, call, counterpart, evaluator_);
     });
@@ -74,7 +78,42 @@ class Comparer {
     return result;
   }
 
+  // Expected outputs are those of calls made in order, from the start.
+  bool is_in_turn(size_t index) {
+    const std::vector<Call>& calls = subject_.calls();
+    const Call& call = calls[index];
+    if (!call.inputs || subject_.state_before(call).is_doubtful) return false;
+    if (index > 0 && !calls[index - 1].is_in_turn) return false;
+    const std::vector<InputSet>& given = sources_.inputs;
+    if (given.empty()) return index == 0 && call.run == nullptr;
+    const auto first_use = std::find_if(given.begin(), given.end(), [&](const InputSet& set) {
+      return set.name == call.inputs->name;
+    });
+    return given.size() == calls.size() && std::cmp_equal(first_use - given.begin(), index);
+  }
+
+  void require_evidence() const {
+    const Build& build = sources_.subject;
+    const auto refuse = [&](std::string cause, std::string remedy) {
+      if (remedy.ends_with('.')) remedy.pop_back();
+      throw Error(std::move(cause), std::move(remedy),
+                  build.trace != nullptr ? build.trace->file.name : build.program->file_name);
+    };
+    if (sources_.needs_reference && !has_used_reference_) {
+      refuse("none of its calls could be held against the reference", reference_obstacle_);
+    }
+    // A method that only computes constants has nothing more to show.
+    const auto is_whole = [](const ComparedCall& call) {
+      return call.checked > 0 && call.unchecked == 0;
+    };
+    if (has_evidence_ || std::any_of(result_.calls.begin(), result_.calls.end(), is_whole)) return;
+    refuse("none of its results could be checked",
+           result_.notes.empty() ? "Pass a trace that logs the result of each operator"
+                                 : join(result_.notes, " "));
+  }
+
   void add(const CallResult& call, size_t index) {
+    has_evidence_ |= call.has_evidence;
     result_.calls.push_back(call.summary);
     for (const ComparedOutput& output : call.outputs)
       result_.outputs.emplace_back(output).call = index;
@@ -114,12 +153,16 @@ class Comparer {
     if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(text);
   }
 
+  const CompareSources& sources_;
   const CompareOptions& options_;
   Evaluator evaluator_;
   Judge judge_;
   BuildCalls subject_;
   std::unique_ptr<ReferenceSide> reference_;
   Comparison result_;
+  bool has_evidence_ = false;
+  bool has_used_reference_ = false;
+  std::string reference_obstacle_;
 };
 
 }  // namespace

@@ -28,6 +28,7 @@ struct CompareSources {
   Build subject;
   std::optional<Build> reference;   // With a trace. It may share the subject's record.
   const Model* exported = nullptr;  // From a .pt2.
+  bool needs_reference = false;     // So it is an error if no call can be held against either.
   /// The user's word for what the calls ran on. Those of a record or bundle are only tried.
   std::vector<InputSet> inputs;
   const Bundle* bundle = nullptr;
@@ -45,7 +46,7 @@ struct CompareOptions {
   bool keeps_values = false;  // In each row, for a caller with a metric of its own.
 };
 
-/// Throws if the files do not belong together, or lack the values or inputs that it takes.
+/// Throws if the files do not belong together, or lack the values or inputs to check anything.
 Comparison compare(const CompareSources& sources, const CompareOptions& options = {});
 
 /// Whether the record's edge graphs quantize anything.

@@ -193,6 +193,7 @@ void CompareFiles::load_two_builds() {
 
   sources_.subject = subject_.view(weights_for(files_, subject, reference));
   sources_.reference = reference_.view(weights_for(files_, reference, subject));
+  sources_.needs_reference = needs_ == Needs::Comparison;
   if (!reference_.record) sources_.reference->record = sources_.subject.record;
 }
 
@@ -215,6 +216,7 @@ void CompareFiles::load_exported() {
       throw Error("it cannot be the reference, since the first of the two traces is",
                   "Leave out this file, or one of the traces", files_.find(FileKind::Export)->name);
     }
+    sources_.needs_reference = needs_ == Needs::Comparison;
   } else if (sources_.reference || std::none_of(all.begin(), all.end(), is_beside_record) ||
              !is_quantized(*subject_.record)) {
     return;

@@ -1,11 +1,18 @@
+#include <algorithm>
 #include <array>
 
 #include <etlens/analysis/compare/comparison.h>
 
 namespace etlens {
 
+bool Comparison::passed() const {
+  return std::none_of(calls.begin(), calls.end(),
+                      [](const ComparedCall& each) { return each.diverges; });
+}
+
 std::string_view name_of(Divergence::Kind kind) {
-  constexpr std::array<std::string_view, 5> kNames = {"nan", "inf", "shape", "value", "failure"};
+  constexpr std::array<std::string_view, 6> kNames = {"nan",   "inf",     "shape",
+                                                      "value", "failure", "output"};
   return kNames[static_cast<size_t>(kind)];
 }
 

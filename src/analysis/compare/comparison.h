@@ -71,7 +71,8 @@ struct Reproduction {
 };
 
 struct Divergence {
-  enum class Kind { Nan, Inf, Shape, Value, Failure };
+  /// `Output` is an output beyond its tolerance that no operator is blamed for. It has no `where`.
+  enum class Kind { Nan, Inf, Shape, Value, Failure, Output };
 
   Kind kind = Kind::Value;
   NodeRun where;
@@ -118,6 +119,7 @@ struct ComparedCall {
   std::optional<std::string> inputs;  // Where they come from, if they are known.
   size_t checked = 0;                 // Counts of rows.
   size_t unchecked = 0;
+  bool diverges = false;
 };
 
 struct ComparedOutput {
@@ -137,6 +139,9 @@ struct Comparison {
   std::vector<ComparedCall> calls;
   std::vector<ComparedOutput> outputs;
   std::vector<std::string> notes;
+
+  /// No call diverges, be it `call` or another.
+  bool passed() const;
 };
 
 /// As in JSON: "nan", "overwritten", "downstream".

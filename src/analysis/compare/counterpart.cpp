@@ -10,14 +10,17 @@ Counterpart::Counterpart(Facts facts, Replay& replay, const Alignment& alignment
 bool Counterpart::advance() {
   const CheckedStep* checked = replay_.next();
   if (checked == nullptr) return false;
+  if (checked->output) return true;
+  predictor_.pass_on(*checked->step);
   const auto queue = waiting_.find(checked->step->placed.node);
-  if (checked->output || queue == waiting_.end()) return true;
+  if (queue == waiting_.end()) return true;
   std::vector<PartnerResult>& results = queue->second.emplace_back();
   for (size_t i = 0; i < checked->checks.size(); ++i) {
     const Fact& fact = checked->step->results[i];
     const bool is_certain = fact.tensor() != nullptr && !fact.is_guess;
     results.push_back({is_certain ? std::optional(*fact.tensor()) : std::nullopt,
-                       checked->checks[i].outcome == Check::Outcome::Differs});
+                       checked->checks[i].outcome == Check::Outcome::Differs,
+                       noise_level_of(fact)});
   }
   return true;
 }

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include <etlens/analysis/compare/alignment.h>
+#include <etlens/analysis/compare/quantization_noise.h>
 #include <etlens/analysis/compare/replay.h>
 
 namespace etlens::comparing {
@@ -12,6 +13,7 @@ namespace etlens::comparing {
 struct PartnerResult {
   std::optional<Tensor> tensor;
   bool is_wrong = false;  // By the reference's own record.
+  NoiseLevel noise;
 };
 
 class Counterpart {
@@ -40,6 +42,7 @@ class Counterpart {
   Facts facts_;
   Replay& replay_;
   const Alignment& alignment_;
+  NoisePredictor predictor_;
   /// Results that have not been asked for yet, by their node. Only partners have an entry.
   std::unordered_map<const Node*, std::deque<std::vector<PartnerResult>>> waiting_;
 };

@@ -26,6 +26,10 @@ std::string worst_text(const WorstElement& worst) {
 }
 
 std::string divergence_verdict(const Divergence& found, size_t calls) {
+  if (found.kind == Divergence::Kind::Output) {
+    return format("{}{}.", calls > 1 ? format("Call {} diverges. ", found.call) : "",
+                  found.message);
+  }
   const NodeRun& where = found.where;
   std::string text = where.node.empty() ? format("instruction {}", where.instruction.value_or(0))
                                         : format("{} ({})", where.node, where.op);
@@ -111,7 +115,7 @@ std::string weights_behind(const Fact& fact) {
     root = root->operands.front().get();
   }
   for (const Derivation* step : steps_of(*root)) {
-    if (step->kind == Derivation::Kind::Weight && !step->name.empty()) names.push_back(step->name);
+    if (!step->name.empty()) names.push_back(step->name);
   }
   return join(names);
 }
@@ -149,13 +153,11 @@ std::string unconfirmed_loss_note(const Divergence& loss, bool has_reference_out
                     : "To see whether that matters, pass the float model's .pt2.");
 }
 
-std::string output_gap_note(size_t output, const std::string& reference,
-                            const std::optional<Deviation>& deviation, bool is_due) {
-  return format("Output {} is not that of {} ({}), but no one operator is to blame{}.", output,
-                reference,
+std::string output_gap_text(size_t output, const std::string& reference,
+                            const std::optional<Deviation>& deviation) {
+  return format("Output {} is not that of {} ({})", output, reference,
                 deviation ? format("signal-to-noise ratio {:.1f} dB", deviation->snr_db)
-                          : "its shape differs",
-                is_due ? "" : ": the two may come from other inputs or another state");
+                          : "its shape differs");
 }
 
 std::string verdict_of(const Comparison& comparison) {
@@ -165,10 +167,15 @@ std::string verdict_of(const Comparison& comparison) {
   size_t checked = 0;
   size_t unchecked = 0;
   for (const ComparedCall& call : comparison.calls) {
+    if (call.diverges) {
+      return format("Call {} does not diverge, but call {} does.", comparison.call,
+                    &call - comparison.calls.data());
+    }
     checked += call.checked;
     unchecked += call.unchecked;
   }
-  if (checked == 0) return "Nothing could be checked.";
+  if (checked == 0)
+    return "No divergence: the outputs agree with the reference, but no operator could be checked.";
   return format(
       "No divergence: {} in {} {} with the reference{}.", counted(checked, "result"),
       counted(comparison.calls.size(), "call"), checked == 1 ? "agrees" : "agree",

@@ -31,9 +31,9 @@ std::string skipping_note(const CheckedStep& checked);
 /// For a quantization loss that has not been shown to harm an output.
 std::string unconfirmed_loss_note(const Divergence& loss, bool has_reference_outputs);
 
-/// `deviation` is absent if the shapes differ. `is_due` says that they should have matched.
-std::string output_gap_note(size_t output, const std::string& reference,
-                            const std::optional<Deviation>& deviation, bool is_due);
+/// A sentence without its full stop. `deviation` is absent if the shapes differ.
+std::string output_gap_text(size_t output, const std::string& reference,
+                            const std::optional<Deviation>& deviation);
 
 std::string verdict_of(const Comparison& comparison);
 

@@ -13,6 +13,8 @@ using SuspectId = std::optional<size_t>;
 /// A bit for each of a method's inputs. The last stands for all that follow, too.
 using InputMask = std::bitset<64>;
 
+struct QuantizationNoise;
+
 /// What a value inherits from the operators before it.
 struct Lineage {
   std::optional<Value> reference;
@@ -22,6 +24,9 @@ struct Lineage {
   SuspectId drift;  // Where it parted from another model's value.
   /// With that model, when last seen.
   double agreement_db = std::numeric_limits<double>::infinity();
+  bool is_repeatable = true;  // It owes nothing to random numbers, or to a choice among equals.
+  std::shared_ptr<const QuantizationNoise> noise;  // Null unless quantization has touched it.
+  double cancelled_rounding = 0;  // The absolute error of a sum before it whose terms cancelled.
 };
 
 /// What is known of one value of a run.

@@ -112,7 +112,7 @@ InputMatch match_inputs(BuildCalls& build, size_t index) {
   for (const auto* sets : {&method.given_inputs, &method.stored_inputs}) {
     for (size_t i = 0; i < sets->size(); ++i) {
       const InputSet& set = (*sets)[(index + i) % sets->size()];
-      if (reproduces(build, call, set, BuildCalls::state_before(call))) {
+      if (reproduces(build, call, set, build.state_before(call))) {
         return {with_expected_outputs(set, method)};
       }
     }

@@ -85,6 +85,26 @@ Leeway first_leeway(const Fact& fact, const Tensor& expected) {
   return {fact.slack, fact.slack * size + fact.step + smallest_normal(expected.dtype)};
 }
 
+// Leaves NaNs and infinities as they are.
+template <class Change>
+Tensor with_each_changed(const Tensor& tensor, Change change) {
+  Tensor copy = tensor.clone();
+  const int64_t count = copy.numel();
+  if (copy.dtype == DType::Float32) {
+    for (float& element : std::span(reinterpret_cast<float*>(copy.data), count)) {
+      const auto changed = static_cast<float>(change(element));
+      if (std::isfinite(element)) element = changed;
+    }
+    return copy;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const double element = load_real(copy, i);
+    const double changed = change(element);
+    if (std::isfinite(element)) store(copy, i, changed);
+  }
+  return copy;
+}
+
 // Moves each element as rounding could. Of two disturbances with opposite signs, one tips over
 // whatever stands on an edge.
 class Disturbance {
@@ -101,7 +121,7 @@ class Disturbance {
     }
     const double amplitude = std::max(step.rounding / 8, epsilon_of(tensor->dtype));
     const double floor = arithmetic == Arithmetic::Accumulating ? typical_magnitude(*tensor) : 0;
-    return mapped(*tensor, [&](double element) {
+    return with_each_changed(*tensor, [&](double element) {
       return element + coin() * amplitude * std::max(std::abs(element), floor);
     });
   }
@@ -112,34 +132,33 @@ class Disturbance {
   // One in four goes to the next step, which is as much noise as rounding it anew would add.
   Tensor stepped(const Tensor& tensor) {
     const ElementSummary range = summarize_elements(tensor);
-    return mapped(tensor, [&](double element) {
+    return with_each_changed(tensor, [&](double element) {
       const bool moves = (random_() & 0x300U) == 0;
       return moves ? std::clamp(element + coin(), range.min, range.max) : element;
     });
   }
 
-  template <class Change>
-  static Tensor mapped(const Tensor& tensor, Change change) {
-    Tensor copy = tensor.clone();
-    const int64_t count = copy.numel();
-    if (copy.dtype == DType::Float32) {
-      for (float& element : std::span(reinterpret_cast<float*>(copy.data), count)) {
-        const auto changed = static_cast<float>(change(element));
-        if (std::isfinite(element)) element = changed;
-      }
-      return copy;
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      const double element = load_real(copy, i);
-      const double changed = change(element);
-      if (std::isfinite(element)) store(copy, i, changed);
-    }
-    return copy;
-  }
-
   double sign_;
   std::minstd_rand random_;
 };
+
+// The error of a sum goes by the size of its terms, even if they cancel.
+double rounding_of_terms(const Derivation& sum, Evaluator& evaluator) {
+  std::vector<Value> operands;
+  for (const auto& operand : sum.operands) {
+    Value& value = operands.emplace_back(recompute(*operand, evaluator));
+    auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor == nullptr || !is_floating(tensor->dtype)) continue;
+    *tensor = with_each_changed(*tensor, [](double element) { return std::abs(element); });
+  }
+  const std::optional<Tensor> terms = as_tensor(evaluator(sum.placed, operands)[sum.index]);
+  if (!terms || !is_floating(terms->dtype)) return 0;
+  const auto count = static_cast<double>(reduction_length(*sum.placed.node, operands, *terms));
+  const double of_wide_sum =
+      std::min(epsilon_of(terms->dtype), epsilon_of(DType::Float32)) * (1 + std::sqrt(count) / 2);
+  const double of_narrow_sum = is_product(*sum.placed.node) ? 0 : epsilon_of(terms->dtype);
+  return std::max(of_wide_sum, of_narrow_sum) * typical_magnitude(*terms);
+}
 
 // Measures how much this very computation magnifies rounding, by doing it again with more.
 void widen_by_trial(Leeway& leeway, const Fact& fact, const Tensor& expected,
@@ -166,6 +185,9 @@ void widen_by_trial(Leeway& leeway, const Fact& fact, const Tensor& expected,
     leeway.absolute +=
         kTypicalSpreads * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
   }
+  if (arithmetic_at(last) == Arithmetic::Accumulating) {
+    leeway.absolute = std::max(leeway.absolute, rounding_of_terms(last, evaluator));
+  }
   if (arithmetic_at(last) != Arithmetic::Approximated || last.operands.empty()) return;
   if (const auto operand = as_tensor(recompute(*last.operands[0], evaluator))) {
     leeway.absolute += last.rounding * std::min(1.0, typical_magnitude(*operand));
@@ -191,6 +213,30 @@ bool is_mostly_off(const Fact& fact, const Tensor& expected, const Tensor& actua
   constexpr int64_t kByChance = 8;  // In a small tensor, that many may well lie half-way.
   if (strict.count <= kByChance + actual.numel() / 2) return false;
   found = strict;
+  return true;
+}
+
+// A long product in half precision has a wide tolerance, but that is for noise. Rounding does not
+// multiply results of both signs by one factor.
+bool is_rescaled(const Fact& fact, const Tensor& expected, const Tensor& actual, Mismatch& found) {
+  constexpr double kLeastChange = 0.05;
+  constexpr double kLeastErrorRatio = 100;  // Of the whole error to what the factor leaves of it.
+  constexpr int64_t kFewestElements = 4;
+  const Derivation& last = last_arithmetic(*fact.derivation);
+  if (fact.slack < kLeastChange / 2 || last.placed.node == nullptr ||
+      !is_product(*last.placed.node) || fact.slack > 1.01 * last.rounding ||
+      expected.numel() < kFewestElements) {
+    return false;
+  }
+  const ElementSummary range = summarize_elements(expected);
+  const Deviation deviation = deviation_between(expected, actual);
+  const double error = std::pow(10.0, -deviation.snr_db / 10);
+  const double left = 1 - deviation.cosine * deviation.cosine;
+  if (!(range.min < 0 && range.max > 0 && error > kLeastChange * kLeastChange &&
+        error > kLeastErrorRatio * left)) {
+    return false;
+  }
+  found = find_mismatch(expected, actual, {.relative = kLeastChange / 2});
   return true;
 }
 
@@ -237,7 +283,10 @@ Mismatch Judge::operator()(const Fact& expected, const Tensor& actual) const {
   if (has_fixed_tolerance()) return against(wanted, actual);
   Leeway leeway = first_leeway(expected, wanted);
   Mismatch found = find_mismatch(wanted, actual, leeway);
-  if (found.is_of_shape || (!found && is_mostly_off(expected, wanted, actual, found))) return found;
+  if (found.is_of_shape || (!found && is_mostly_off(expected, wanted, actual, found)) ||
+      is_rescaled(expected, wanted, actual, found)) {
+    return found;
+  }
   if (!found || !expected.is(Derivation::Kind::Computed)) return found;
   const bool is_exact = expected.slack == 0;
   if (is_exact && is_selection(*expected.derivation->placed.node)) return found;

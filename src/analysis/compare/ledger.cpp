@@ -1,5 +1,6 @@
 #include <etlens/analysis/compare/descriptions.h>
 #include <etlens/analysis/compare/ledger.h>
+#include <etlens/analysis/compare/quantization_loss.h>
 
 namespace etlens::comparing {
 
@@ -30,6 +31,7 @@ bool Ledger::has_confirmed() const {
 CallResult Ledger::settle() && {
   settle_suspects();
   settle_rows();
+  if (unplaced_ && result_.divergences.empty()) result_.divergences.push_back(*unplaced_);
   return std::move(result_);
 }
 
@@ -39,7 +41,7 @@ void Ledger::settle_suspects() {
       entries_[suspect.row].row.status = ComparedRow::Status::Wrong;
       if (result_.divergences.empty()) result_.reproduction = std::move(suspect.reproduction);
       result_.divergences.push_back(suspect.divergence);
-    } else if (suspect.divergence.is_quantization_loss()) {
+    } else if (suspect.divergence.is_quantization_loss() && is_severe_loss(suspect)) {
       note(unconfirmed_loss_note(suspect.divergence, !result_.outputs.empty()));
     }
   }

@@ -13,6 +13,7 @@ struct CallResult {
   std::optional<Reproduction> reproduction;
   std::vector<ComparedOutput> outputs;
   std::vector<std::string> notes;
+  bool has_evidence = false;  // Something that the run made of its inputs was checked.
 };
 
 class Ledger {
@@ -29,6 +30,13 @@ class Ledger {
 
   /// A confirmed suspect, with a row of its own.
   void add_fault(ComparedRow row, Divergence divergence);
+
+  /// A divergence that no operator is blamed for. Only the first is kept.
+  void add_unplaced(Divergence divergence) {
+    if (!unplaced_) unplaced_ = std::move(divergence);
+  }
+
+  void note_evidence() { result_.has_evidence = true; }
 
   Suspects& suspects() { return suspects_; }
   bool has_confirmed() const;
@@ -54,6 +62,7 @@ class Ledger {
 
   std::vector<Entry> entries_;
   Suspects suspects_;
+  std::optional<Divergence> unplaced_;
   CallResult result_;
 };
 

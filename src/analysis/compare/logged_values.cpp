@@ -5,14 +5,6 @@
 namespace etlens::comparing {
 namespace {
 
-Dims without_ones(const Dims& sizes) {
-  Dims kept;
-  for (const int64_t size : sizes) {
-    if (size != 1) kept.push_back(size);
-  }
-  return kept;
-}
-
 // The sizes of a value, from what is known of it, or else from its type.
 std::optional<Dims> sizes_of(const Fact& fact, const TensorType& type) {
   if (const Tensor* tensor = fact.tensor()) return tensor->sizes;
@@ -80,6 +72,14 @@ std::optional<LoggedResult> delegate_result(const Fact& fact, const TensorType* 
 }
 
 }  // namespace
+
+Dims without_ones(const Dims& sizes) {
+  Dims kept;
+  for (const int64_t size : sizes) {
+    if (size != 1) kept.push_back(size);
+  }
+  return kept;
+}
 
 Tensor shaped_like(const Tensor& logged, const Fact& fact) {
   const Tensor* known = fact.tensor();

@@ -25,6 +25,8 @@ ChosenSite choose_among_rivals(const Step& step, const NodeSite& site, NodeFeed&
 /// Replaces what is known of the step's operands from outside the call with what the call logged.
 void bind_delegate_inputs(const DelegateUnit& unit, Observation& seen, CheckedStep& checked);
 
+Dims without_ones(const Dims& sizes);
+
 /// `logged` in the shape of the fact's tensor, if they differ only in dimensions of size one.
 Tensor shaped_like(const Tensor& logged, const Fact& fact);
 

@@ -5,8 +5,8 @@
 
 namespace etlens::comparing {
 
-/// The signal-to-noise ratio that the narrowest arithmetic in either graph still keeps. `other` may
-/// be null.
+/// The signal-to-noise ratio that the narrowest floats in either graph still keep. `other` may be
+/// null.
 double sound_agreement_db(const Graph& graph, const NodeSites& sites, const Graph* other);
 
 /// The signal-to-noise ratio, as a finite or positive number.
@@ -15,13 +15,32 @@ double agreement_db(const Deviation& deviation);
 /// Rounding errors build up slowly, so a fault shows as a step.
 bool is_sudden_drop(double before_db, double after_db);
 
-struct OutputGap {
-  std::optional<Deviation> deviation;
-  bool passed = false;
+struct Tolerance {
+  double sound_db = 0;  // As `sound_agreement_db` gives it.
+  NoiseLevel noise;     // Of both forms together.
 };
 
-OutputGap gap_between(const Tensor& expected, const Tensor& actual, double sound_db,
-                      const Judge& judge);
+enum class Gap {
+  Usual,
+  Unlikely,  ///< More than the predicted noise, though chance could account for it.
+  Excessive,
+};
+
+/// `actual` holds floats or quantized ones, and has the shape of `expected`.
+Gap gap_between(const Tensor& expected, const Fact& actual, const Deviation& deviation,
+                const Tolerance& tolerance);
+
+struct OutputGap {
+  std::optional<Deviation> deviation;  // None if the shapes differ.
+  Gap gap = Gap::Excessive;
+};
+
+/// `actual` is a tensor or a number.
+OutputGap output_gap_between(const Tensor& expected, const Fact& actual, const Tolerance& tolerance,
+                             const Judge& judge);
+
+/// Notes in each result's lineage if its terms cancel, so that little but their rounding is left.
+void watch_cancellation(Step& step);
 
 /// For a result that is right by its own graph, but is not the counterpart's. It lacks its place.
 Divergence parting_from(const Counterpart::Facts& counterpart, const Step& step, const Fact& result,

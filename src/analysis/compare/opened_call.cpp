@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/opened_call.h>
-#include <etlens/backends/xnnpack/constants.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/views.h>
+#include <etlens/runtime/module.h>
 
 namespace etlens::comparing {
 namespace {
@@ -31,10 +31,8 @@ bool is_reproduction(const xnnpack::Blob& blob, double discrepancy, double snr_d
 }  // namespace
 
 NamedData all_named_data(const Build& build) {
-  NamedData all = build.program->named_data;
-  for (const NamedData& data : build.weights)
-    all.entries.insert(data.entries.begin(), data.entries.end());
-  return all;
+  if (build.weights.empty()) return build.program->named_data;
+  return Module(*build.program, {}, build.weights).program().named_data;
 }
 
 std::vector<Value> blob_inputs_of(const xnnpack::Blob& blob, const Method& method,
@@ -56,7 +54,6 @@ OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const Nam
                        const LayerLinker& linker, std::span<const Value> logged,
                        const RunOptions& options)
     : blob_(read_xnnpack(method.delegates[call.delegate].blob)),
-      named_data_(named_data),
       linked_(linker.link(blob_)),
       inputs_(blob_inputs_of(blob_, method, call, logged)) {
   compiled_.emplace(blob_, named_data, inputs_, options);
@@ -115,23 +112,6 @@ std::optional<LayerResult> OpenedCall::take_result(const Node& node, const Tenso
   }
   return best;
 }
-
-std::vector<Tensor> OpenedCall::weights_of(size_t index) const {
-  const xnnpack::Layer& layer = blob_.layers[index];
-  const std::vector<PlacedNode>& nodes = linked_[index].nodes;
-  std::vector<Tensor> weights;
-  const bool has_filter = xnnpack::has_filter(layer);
-  for (size_t i = 0; i < layer.inputs.size(); ++i) {
-    if (!layer.inputs[i] || !blob_.values[*layer.inputs[i]].constant) continue;
-    weights.push_back(xnnpack::real_constant(blob_.values[*layer.inputs[i]], named_data_));
-    if (has_filter && i == 1) weights.back() = xnnpack::torch_filter(weights.back(), blob_, layer);
-    const bool is_transposed = base_name_of_op(nodes.front().node->op).ends_with("mm");
-    if (has_filter && i == 1 && is_transposed) weights.back() = transposed(weights.back(), 0, 1);
-  }
-  return weights;
-}
-
-double OpenedCall::weight_rounding() const { return is_narrow(blob_) ? 0x1p-7 : 0x1p-18; }
 
 CallOpener::CallOpener(const Build& build, const Method& method, const MethodGraph& graph,
                        Evaluator& evaluator)

@@ -37,15 +37,8 @@ class OpenedCall {
   /// The node that a layer computes, and then those that were folded into it.
   std::span<const PlacedNode> nodes_of(size_t layer) const { return linked_[layer].nodes; }
 
-  /// Its filter and bias, in the graph's layout but with any batch norm still folded in.
-  std::vector<Tensor> weights_of(size_t layer) const;
-
-  /// The relative error with which the blob may store a weight.
-  double weight_rounding() const;
-
  private:
   xnnpack::Blob blob_;
-  const NamedData& named_data_;
   std::vector<LinkedLayer> linked_;
   std::vector<Value> inputs_;
   std::optional<xnnpack::CompiledBlob> compiled_;
@@ -73,7 +66,7 @@ class CallOpener {
   RunOptions options_;
 };
 
-/// The program's own, and that of its .ptd files.
+/// The program's own, and that of its .ptd files. Throws if two of them have one key.
 NamedData all_named_data(const Build& build);
 
 /// Of a call's arguments, those that the blob reads, as it takes them.

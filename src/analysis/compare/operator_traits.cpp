@@ -62,6 +62,11 @@ bool is_guard(const Node& node) {
   return is_selection(node) || kNames.has(node);
 }
 
+bool is_ordering(const Node& node) {
+  static const NameSet kNames("ge gt le lt sign signbit");
+  return kNames.has(node);
+}
+
 bool takes_masks(const Node& node) {
   static const NameSet kNames(
       "amax argmax custom_sdpa exp max max_pool2d max_pool2d_with_indices maximum safe_softmax "
@@ -101,6 +106,11 @@ Arithmetic arithmetic_of(const Node& node) {
   return kApproximated.has(node) ? Arithmetic::Approximated : Arithmetic::Accumulating;
 }
 
+bool is_product(const Node& node) {
+  const std::string_view name = plain_name(node);
+  return name.starts_with("conv") || name.ends_with("mm") || name == "linear" || name == "matmul";
+}
+
 int64_t reduction_length(const Node& node, std::span<const Value> operands, const Tensor& result) {
   const std::string_view name = plain_name(node);
   const Tensor* source = tensor_at(operands, name == "addmm" || name == "baddbmm" ? 1 : 0);
@@ -109,7 +119,7 @@ int64_t reduction_length(const Node& node, std::span<const Value> operands, cons
   if (name.starts_with("conv") && filter != nullptr && result.rank() > 1) {
     return filter->numel() / std::max<int64_t>(result.sizes[1], 1);
   }
-  if (name.ends_with("mm") || name == "linear" || name == "matmul") return source->sizes.back();
+  if (is_product(node)) return source->sizes.back();
   if (name == "native_group_norm") return source->numel() / source->sizes[0];
   const int64_t shrinkage = source->numel() / std::max<int64_t>(result.numel(), 1);
   return shrinkage > 1 ? shrinkage : *std::max_element(source->sizes.begin(), source->sizes.end());

@@ -17,6 +17,9 @@ enum class Arithmetic {
 
 Arithmetic arithmetic_of(const Node& node);
 
+/// A matrix product or a convolution.
+bool is_product(const Node& node);
+
 /// How many terms an accumulating operator adds up for each element of `result`.
 int64_t reduction_length(const Node& node, std::span<const Value> operands, const Tensor& result);
 
@@ -34,6 +37,9 @@ bool is_cast(const Node& node);
 
 /// It is how models get rid of a NaN or an infinity: `where`, `isnan`, `clamp` and the like.
 bool is_guard(const Node& node);
+
+/// It tells which of two numbers is the greater, or the sign of one.
+bool is_ordering(const Node& node);
 
 /// To it, minus infinity means "masked".
 bool takes_masks(const Node& node);

@@ -7,36 +7,45 @@ namespace etlens::comparing {
 namespace {
 
 struct ExpectedOutputs {
-  std::span<const Value> values;  // Stored ones may list mutated inputs first.
+  std::vector<Fact> facts;
   std::string name;
-  bool is_due = false;    // They are of the same inputs and state, so they should match.
   bool is_stored = true;  // Not the counterpart's.
+  std::string excuse;     // Why they need not match, if nothing says that they are of this call.
+  std::string advice;     // On a difference that no operator accounts for.
 };
 
-std::optional<ExpectedOutputs> stored_outputs_for(const EndedCall& ended) {
-  const Call& call = ended.call;
+std::optional<ExpectedOutputs> stored_outputs_for(const Call& call) {
+  const auto stored = [&](const std::vector<Value>& values, std::string name) {
+    ExpectedOutputs expected{
+        .name = std::move(name),
+        .advice = "the model changed before the record was taken, or the expected output is stale"};
+    for (const Value& value : values) expected.facts.push_back(Fact::literal(value));
+    if (call.method->has_state && !call.is_in_turn) expected.excuse = "its state may be another";
+    return expected;
+  };
   const auto& cases = call.method->reference_outputs;
   const int32_t test_case = call.run != nullptr ? call.run->bundled_input_index : -1;
-  const bool is_due = ended.is_repeatable && !call.method->has_state;
   if (call.inputs && !call.inputs->expected_outputs.empty()) {
-    return ExpectedOutputs{call.inputs->expected_outputs, call.inputs->name, is_due};
+    return stored(call.inputs->expected_outputs, call.inputs->name);
   }
   if (test_case >= 0 && test_case < std::ssize(cases)) {
-    return ExpectedOutputs{cases[test_case], format("test case {} of the record", test_case),
-                           is_due};
+    return stored(cases[test_case], format("test case {} of the record", test_case));
   }
-  if (cases.size() == 1 && !call.method->knows_inputs_of_reference) {
-    return ExpectedOutputs{cases[0], "the record"};
-  }
-  return std::nullopt;
+  if (cases.size() != 1 || call.method->knows_inputs_of_reference) return std::nullopt;
+  ExpectedOutputs expected = stored(cases[0], "the record");
+  expected.excuse = "its inputs may be others";
+  return expected;
 }
 
 // Whether the suspect, from which an output descends, has harmed it.
-bool has_harmed(const Suspect& suspect, const OutputGap& gap, const ExpectedOutputs& expected) {
+bool has_harmed(const Suspect& suspect, const OutputGap& gap, const Fact& output,
+                const ExpectedOutputs& expected) {
   if (!gap.deviation) return false;
-  return suspect.divergence.is_quantization_loss()
-             ? expected.is_due && agreement_db(*gap.deviation) < kSoundQuantizedOutputDb
-             : !gap.passed && !expected.is_stored;
+  if (!suspect.divergence.is_quantization_loss()) {
+    return gap.gap != Gap::Usual && !expected.is_stored;
+  }
+  const bool holds_floats = output.tensor() != nullptr && is_floating(output.tensor()->dtype);
+  return holds_floats && is_harmful_loss(suspect, output, agreement_db(*gap.deviation));
 }
 
 class OutputComparison {
@@ -45,42 +54,59 @@ class OutputComparison {
       : ended_(ended), judge_(judge), ledger_(ledger) {}
 
   void compare_with(const ExpectedOutputs& expected) {
-    if (expected.values.size() < ended_.outputs.size()) return;
-    const std::span<const Value> values = expected.values.last(ended_.outputs.size());
-    for (size_t i = 0; i < values.size(); ++i) {
-      const std::optional<Tensor> wanted = as_tensor(values[i]);
-      if (wanted && wanted->has_data()) compare_output(i, *wanted, expected);
+    const size_t count = ended_.outputs.size();
+    const size_t given = expected.facts.size();
+    if (given != count && !expected.is_stored) {
+      return add_divergence(
+          format("The method gives {}, but {} gives {}, so the two are not of one model",
+                 counted(count, "output"), expected.name, given));
+    }
+    // Stored ones may list mutated inputs first, and may have no file for a None.
+    size_t next = given - std::min(given, count);
+    for (size_t i = 0; i < count; ++i) {
+      if (given < count && std::holds_alternative<None>(ended_.outputs[i].value)) continue;
+      if (next == given) {
+        return ledger_.note(format("{} lacks the outputs from {} on.", expected.name, i));
+      }
+      compare_output(i, expected.facts[next++], expected);
     }
   }
 
  private:
-  void compare_output(size_t index, const Tensor& wanted, const ExpectedOutputs& expected) {
+  void compare_output(size_t index, const Fact& reference, const ExpectedOutputs& expected) {
     const Fact& output = ended_.outputs[index];
+    const std::optional<Tensor> wanted = as_tensor(reference.value);
     const std::optional<Tensor> actual = as_tensor(output.value);
-    if (!actual || output.is_guess) return;
-    const OutputGap gap = gap_between(wanted, *actual, ended_.sound_db, judge_);
-    const SuspectId drift = output.lineage.drift;
-    const bool is_harmed = drift && has_harmed(ledger_.suspects()[*drift], gap, expected);
-    if (is_harmed && is_floating(actual->dtype)) ledger_.suspects()[*drift].is_confirmed = true;
-    ledger_.add_output({0, index, expected.name, gap.deviation, gap.passed && !is_harmed});
-    if (gap.passed || ledger_.has_confirmed()) return;
-
-    const bool is_strict =
-        ended_.sound_db > kSoundQuantizedOutputDb || judge_.has_fixed_tolerance();
-    if (!expected.is_due || !expected.is_stored || !is_strict || output.producer.node == nullptr) {
-      return ledger_.note(output_gap_note(index, expected.name, gap.deviation, expected.is_due));
+    if (!wanted || !wanted->has_data() || reference.is_guess || !actual || output.is_guess) return;
+    const Tolerance tolerance{ended_.sound_db, noise_level_of(output) + noise_level_of(reference)};
+    const OutputGap gap = output_gap_between(*wanted, output, tolerance, judge_);
+    const std::string excuse =
+        output.lineage.is_repeatable || !gap.deviation
+            ? expected.excuse
+            : "it follows from random numbers, or from a choice among equals";
+    if (!excuse.empty() && gap.gap == Gap::Excessive) {
+      return ledger_.note(format("{}. That is no fault, as {}.",
+                                 output_gap_text(index, expected.name, gap.deviation), excuse));
     }
-    Divergence divergence = wrong_result(wanted, *actual, judge_.against(wanted, *actual));
-    divergence.message = format(
-        "output {} is not what {} expects, though no operator departs from the record: the model "
-        "changed before the record was taken, or the expected output is stale",
-        index, expected.name);
-    const NodeSite* site = ended_.call.sites->site_of(output.producer.node);
-    ledger_.add_fault({.where = node_run_of(output.producer, {}, site),
-                       .dtype = actual->dtype,
-                       .shape = actual->sizes,
-                       .deviation = gap.deviation},
-                      std::move(divergence));
+    const SuspectId drift = output.lineage.drift;
+    const bool is_harmed =
+        excuse.empty() && drift && has_harmed(ledger_.suspects()[*drift], gap, output, expected);
+    if (is_harmed) ledger_.suspects()[*drift].is_confirmed = true;
+    const bool passed = gap.gap != Gap::Excessive && !is_harmed;
+    ledger_.add_output({0, index, expected.name, gap.deviation, passed});
+    if (output.is(Derivation::Kind::Traced)) ledger_.note_evidence();
+    if (passed) return;
+    add_divergence(format("{}, though no operator was seen to depart from the record: {}",
+                          output_gap_text(index, expected.name, gap.deviation), expected.advice),
+                   wrong_result(*wanted, *actual, judge_.against(*wanted, *actual)).worst);
+  }
+
+  // Unless an operator accounts for it.
+  void add_divergence(std::string message, std::optional<WorstElement> worst = {}) {
+    if (ledger_.has_confirmed()) return;
+    ledger_.add_unplaced({.kind = Divergence::Kind::Output,
+                          .message = std::move(message),
+                          .worst = std::move(worst)});
   }
 
   const EndedCall& ended_;
@@ -90,20 +116,23 @@ class OutputComparison {
 
 }  // namespace
 
+bool has_stored_outputs(const Call& call) { return stored_outputs_for(call).has_value(); }
+
 void compare_outputs(const EndedCall& ended, Counterpart* counterpart, const Judge& judge,
                      Ledger& ledger) {
+  if (ended.outputs.empty()) return;
   OutputComparison comparison(ended, judge, ledger);
   if (counterpart != nullptr) {
-    std::vector<Value> theirs;
-    for (const Fact& fact : counterpart->outputs()) theirs.push_back(fact.value);
-    if (theirs.size() == ended.outputs.size()) {
-      comparison.compare_with({.values = theirs,
-                               .name = counterpart->facts().name,
-                               .is_due = counterpart->facts().has_same_inputs,
-                               .is_stored = false});
-    }
+    comparison.compare_with(
+        {.facts = counterpart->outputs(),
+         .name = counterpart->facts().name,
+         .is_stored = false,
+         .advice = counterpart->facts().has_same_inputs
+                       ? "the two may be of different models"
+                       : "the two calls may have had other inputs, or an operator that reads them "
+                         "is at fault"});
   }
-  if (const auto stored = stored_outputs_for(ended)) comparison.compare_with(*stored);
+  if (const auto stored = stored_outputs_for(ended.call)) comparison.compare_with(*stored);
 }
 
 }  // namespace etlens::comparing

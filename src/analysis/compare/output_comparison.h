@@ -10,11 +10,14 @@ namespace etlens::comparing {
 struct EndedCall {
   const Call& call;
   const std::vector<Fact>& outputs;
-  double sound_db = 0;         // As `sound_agreement_db` gives it.
-  bool is_repeatable = false;  // Each operator could be evaluated, and none had a tie.
+  double sound_db = 0;  // As `sound_agreement_db` gives it.
 };
 
-/// Also confirms the suspects that prove to have harmed an output. `counterpart` may be null.
+/// Whether the files hold anything that the call's outputs should be.
+bool has_stored_outputs(const Call& call);
+
+/// An output beyond its tolerance confirms the suspect that it descends from, and without one is a
+/// divergence of its own. `counterpart` may be null.
 void compare_outputs(const EndedCall& ended, Counterpart* counterpart, const Judge& judge,
                      Ledger& ledger);
 

@@ -1,75 +1,19 @@
-#include <etlens/analysis/compare/descriptions.h>
 #include <etlens/analysis/compare/program_evidence.h>
-#include <etlens/program/operands.h>
-#include <etlens/runtime/binding.h>
 
 namespace etlens::comparing {
 
-std::vector<Tensor> ProgramEvidence::constants_read_at(const NodeSite& site) const {
-  constexpr int32_t kMostParts = 4;  // Of a linear: a permute, two views and the product.
-  const int32_t parts = site.kind == NodeSite::Kind::LastPart ? kMostParts : 1;
-  std::vector<ValueId> ids;
-  for (int32_t index = site.instruction; index > site.instruction - parts && index >= 0; --index) {
-    const auto* call = std::get_if<KernelCall>(&method_.instructions.at(index));
-    if (call == nullptr) continue;
-    const std::vector<ValueId> inputs = operands_of(method_, *call).inputs;
-    ids.insert(ids.end(), inputs.begin(), inputs.end());
+const ChangedWeight* ProgramEvidence::changed_weight(const CheckedStep& checked,
+                                                     size_t result) const {
+  if (changed_weights_.empty()) return nullptr;
+  std::unordered_set<const Node*> readers;
+  if (!checked.output) readers.insert(checked.step->placed.node);
+  if (const Fact& expected = checked.checks[result].expected; expected.is_known()) {
+    for (const Derivation* step : steps_of(*expected.derivation)) readers.insert(step->placed.node);
   }
-  std::vector<Tensor> constants;
-  for (const ValueId id : with_lists_opened(method_, ids)) {
-    const TensorSpec* tensor = method_.tensor(id);
-    if (tensor == nullptr || !tensor->is_constant()) continue;
-    if (!tensor->is_external) constants.push_back(contents_of(*tensor, {}));
-    for (const NamedData& data : build_.weights) {
-      if (tensor->is_external && data.entries.contains(tensor->name)) {
-        constants.push_back(contents_of(*tensor, data));
-      }
-    }
-  }
-  return constants;
-}
-
-std::optional<ChangedWeight> ProgramEvidence::changed_weight(const CheckedStep& checked,
-                                                             const Judge& judge) const {
-  if (checked.site == nullptr) return std::nullopt;
-  const NodeSite::Kind kind = checked.site->kind;
-  if (kind != NodeSite::Kind::Kernel && kind != NodeSite::Kind::LastPart) return std::nullopt;
-  return find_changed_weight(checked.step->operands, constants_read_at(*checked.site), judge);
-}
-
-std::optional<ChangedWeight> find_changed_weight(std::span<Fact* const> operands,
-                                                 std::vector<Tensor> constants,
-                                                 const Judge& judge) {
-  std::vector<const Fact*> unmatched;
-  const auto is_like = [](const Fact& fact, const Tensor& constant) {
-    return constant.dtype == fact.tensor()->dtype && constant.sizes == fact.tensor()->sizes;
-  };
-  for (const Fact* operand : operands) {
-    if (!operand->is_constant || operand->tensor() == nullptr) continue;
-    if (operand->is(Derivation::Kind::Traced)) continue;
-    const auto twin = std::find_if(constants.begin(), constants.end(), [&](const Tensor& each) {
-      return is_like(*operand, each) && !judge(*operand, each);
-    });
-    if (twin == constants.end()) {
-      unmatched.push_back(operand);
-    } else {
-      constants.erase(twin);
-    }
-  }
-  for (const Fact* operand : unmatched) {
-    for (const Tensor& constant : constants) {
-      if (!is_like(*operand, constant)) continue;
-      const Mismatch mismatch = judge(*operand, constant);
-      const std::string name = weights_behind(*operand);
-      const std::string message = format(
-          "The weight {} differs between the program and the record, in {} of {}: at {} it is "
-          "{:.7g} in the program and {:.7g} in the record. Export both from the same checkpoint.",
-          name, with_commas(mismatch.count), counted(constant.numel(), "element"),
-          to_string(mismatch.worst.index), mismatch.worst.actual, mismatch.worst.expected);
-      return ChangedWeight{operand, constant, mismatch, {Cause::Kind::Weight, message, name}};
-    }
-  }
-  return std::nullopt;
+  const auto found =
+      std::find_if(changed_weights_.begin(), changed_weights_.end(),
+                   [&](const ChangedWeight& each) { return readers.contains(each.reader.node); });
+  return found != changed_weights_.end() ? &*found : nullptr;
 }
 
 const MemoryUse& ProgramEvidence::memory() {

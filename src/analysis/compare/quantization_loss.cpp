@@ -7,9 +7,18 @@
 namespace etlens::comparing {
 namespace {
 
-// A well calibrated int8 range leaves 25 to 45 dB.
-constexpr double kClippingDb = 16;
-constexpr double kCoarseDb = 12;
+// A well calibrated int8 range leaves 25 to 45 dB. Below that, a range is too wide, and an output
+// is worse than rounding alone would make it.
+constexpr double kSoundInt8Db = 25;
+constexpr double kSevereClippingDb = 16;
+constexpr double kSevereRoundingDb = 12;
+
+// How far below the nominal ratio of its width a range is too wide. Activations vary more.
+constexpr double kCoarseWeightDb = 12;
+constexpr double kCoarseActivationDb = 16;
+
+// A layer is to blame only if it multiplies the noise that reaches it by this much.
+constexpr double kLeastNoiseGrowth = 4;
 
 // Whether the value, once dequantized, goes only into operators that cut off what is negative.
 bool is_rectified_later(std::string_view name, const Graph& graph) {
@@ -60,11 +69,9 @@ Loss loss_of(const Tensor& tensor, double scale, double low, double high, double
   return loss;
 }
 
-}  // namespace
-
-std::optional<Suspect> find_quantization_loss(const Step& step) {
+std::optional<Suspect> find_activation_loss(const Step& step, bool knows_noise) {
   const Node& node = step.node();
-  if (!is_quantize(node) || step.operands.size() != 1) return std::nullopt;
+  if (step.operands.size() != 1) return std::nullopt;
   const Fact& source = *step.operands[0];
   const Tensor* tensor = source.tensor();
   const auto scale = number_argument(node, "scale");
@@ -78,12 +85,18 @@ std::optional<Suspect> find_quantization_loss(const Step& step) {
   const double low = (*least - *zero) * *scale;
   const double high = (*most - *zero) * *scale;
   Loss loss = loss_of(*tensor, *scale, low, high, -INFINITY);
-  if (loss.snr_db(loss.clipping) < kClippingDb &&
+  if (loss.snr_db(loss.clipping) < kSevereClippingDb &&
       is_rectified_later(value_names(node.outputs).front(), *step.placed.graph)) {
     loss = loss_of(*tensor, *scale, low, high, 0);
   }
-  const bool clips = loss.snr_db(loss.clipping) < kClippingDb;
-  if (!clips && !(loss.snr_db(loss.rounding) < kCoarseDb)) return std::nullopt;
+  const bool clips = loss.snr_db(loss.clipping) < kSevereClippingDb;
+  const double snr_db = loss.snr_db(clips ? loss.clipping : loss.rounding);
+  if (!clips && !(snr_db < nominal_snr_db(node) - kCoarseActivationDb)) return std::nullopt;
+  if (!clips && snr_db >= kSevereRoundingDb) {
+    const NoiseLevel before = noise_level_of(source);
+    const double after = before.mse + loss.rounding / static_cast<double>(tensor->numel());
+    if (!knows_noise || before.is_unknown || after < kLeastNoiseGrowth * before.mse) return {};
+  }
 
   const Node* producer = source.producer.node;
   const std::string name =
@@ -98,13 +111,67 @@ std::optional<Suspect> find_quantization_loss(const Step& step) {
              "{:.4g}, so {}. Calibrate on inputs like these, or leave the layer in float.",
              what, low, high, seen.min, seen.max,
              clips ? format("it clips {:.3g}% of them", 100 * fraction)
-                   : format("steps of {:.4g} lose most of them", *scale)),
+                   : format("steps of {:.4g} leave only {:.1f} dB of them", *scale, snr_db)),
       name};
   if (clips) cause.fraction = fraction;
   const std::string message =
       clips ? format("it clips {:.3g}% of the result of {}", 100 * fraction, name)
-            : format("it rounds away most of the result of {}", name);
-  return Suspect{{.message = message, .worst = loss.worst, .cause = std::move(cause)}};
+            : format("it rounds away much of the result of {}", name);
+  return Suspect{.divergence = {.message = message, .worst = loss.worst, .cause = std::move(cause)},
+                 .loss_db = snr_db};
+}
+
+std::optional<Suspect> find_weight_loss(const Step& step, NoisePredictor& predictor) {
+  const Fact& result = step.results[0];
+  for (const Fact* operand : step.operands) {
+    const QuantizationNoise* noise = operand->lineage.noise.get();
+    if (result.is_constant || !operand->is_constant || noise == nullptr || !noise->weight) continue;
+    const QuantizedWeight& weight = *noise->weight;
+    if (!(weight.snr_db < weight.nominal_db - kCoarseWeightDb)) continue;
+    const double mse = noise_level_of(result).mse;
+    if (mse == 0 || !(mse >= kLeastNoiseGrowth * predictor.inherited_mse(step))) continue;
+    const Cause cause{
+        Cause::Kind::Coarse,
+        format("Outliers stretch the quantization range of the weight {}, so its steps leave "
+               "{:.1f} dB of a typical element, where that width should leave about {:.0f}. "
+               "Quantize it by channel or by group, or leave the layer in float.",
+               weight.name, weight.snr_db, weight.nominal_db),
+        weight.name};
+    return Suspect{.divergence = {.message = "its weight is rounded too coarsely", .cause = cause},
+                   .loss_db = weight.snr_db};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor) {
+  if (is_quantize(step.node())) return find_activation_loss(step, predictor != nullptr);
+  return predictor != nullptr ? find_weight_loss(step, *predictor) : std::nullopt;
+}
+
+bool is_severe_loss(const Suspect& loss) {
+  return loss.loss_db <
+         (loss.has_cause(Cause::Kind::Clipping) ? kSevereClippingDb : kSevereRoundingDb);
+}
+
+bool dilutes_loss(const Step& step, const Suspect& loss) {
+  const auto varies = [](const Fact* operand) { return !operand->is_constant; };
+  const Fact& result = step.results[0];
+  if (is_severe_loss(loss) || result.tensor() == nullptr || plain_name(step.node()) != "add" ||
+      !std::all_of(step.operands.begin(), step.operands.end(), varies)) {
+    return false;
+  }
+  const NoiseLevel noise = noise_level_of(result);
+  const double snr_db = 20 * std::log10(typical_magnitude(*result.tensor()) / std::sqrt(noise.mse));
+  return !noise.is_unknown && snr_db > kSoundInt8Db;
+}
+
+// A loss is not to blame if a sound layer of fewer bits on the way loses more.
+bool is_harmful_loss(const Suspect& loss, const Fact& output, double output_db) {
+  const QuantizationNoise* noise = output.lineage.noise.get();
+  return output_db < kSoundInt8Db &&
+         (is_severe_loss(loss) || noise == nullptr || loss.loss_db < noise->least_nominal_db);
 }
 
 }  // namespace etlens::comparing

@@ -1,15 +1,23 @@
+// Finds the layers that lose far more by quantization than their width calls for, because a range
+// is too narrow or too wide.
 #pragma once
 
-#include <etlens/analysis/compare/graph_walk.h>
+#include <etlens/analysis/compare/quantization_noise.h>
 #include <etlens/analysis/compare/suspects.h>
 
 namespace etlens::comparing {
 
-/// Below this, a quantized model's output is worse than rounding alone would make it.
-constexpr double kSoundQuantizedOutputDb = 25;
+/// A suspect without its place, if the step quantizes an activation or applies a weight in such a
+/// way. Without a predictor, only a loss that is severe in any model is found.
+std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor);
 
-/// A suspect without its place, if the step quantizes an activation and loses much of it, because
-/// its range is too narrow or too wide.
-std::optional<Suspect> find_quantization_loss(const Step& step);
+/// Whether it is worth a note even if no output shows harm.
+bool is_severe_loss(const Suspect& loss);
+
+/// Whether the step joins what carries the loss with so much else that it no longer matters.
+bool dilutes_loss(const Step& step, const Suspect& loss);
+
+/// Whether the loss accounts for an output that is `output_db` from its reference.
+bool is_harmful_loss(const Suspect& loss, const Fact& output, double output_db);
 
 }  // namespace etlens::comparing

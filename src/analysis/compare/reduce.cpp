@@ -93,6 +93,10 @@ Bundle bundle_of(ReducedProgram reduced) {
     throw Error(format("{} failed, so there is no result to expect of it", node),
                 "`etlens bundle` packs the whole program with its inputs");
   }
+  if (first.kind == Divergence::Kind::Output) {
+    throw Error("no one operator is to blame",
+                "`etlens bundle` packs the whole program with its inputs");
+  }
   if (first.is_quantization_loss()) {
     throw Error(
         format("{} does as it is told, and the fault lies in its quantization range", node));

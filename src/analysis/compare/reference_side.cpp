@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include <etlens/analysis/compare/input_matching.h>
 #include <etlens/analysis/compare/input_sets.h>
 #include <etlens/analysis/compare/reference_side.h>
@@ -76,30 +78,40 @@ class OtherTrace final : public ReferenceSide {
 
 class ExportedModel final : public ReferenceSide {
  public:
-  ExportedModel(Model model, const Judge& judge, Evaluator& evaluator)
+  ExportedModel(Model model, const Record& record, const Judge& judge, Evaluator& evaluator)
       : model_(std::move(model)), judge_(judge), evaluator_(evaluator) {
     in_file(model_.file_name, "", [&] {
       compiler::inline_wrappers(model_);
       compiler::functionalize(model_);
     });
+    find_methods(record);
   }
 
   Counterpart* open(const Call& subject, std::string& why_not) override {
     counterpart_.reset();
-    if (subject.follows_load) state_ = {};
-    state_.is_doubtful |= subject.follows_gap || !subject.inputs;
+    const std::string& method = subject.method->graph->name();
+    if (!methods_.contains(method)) {
+      why_not = format("{} is not the export of {}, so it was not used for that.", model_.file_name,
+                       method);
+      return nullptr;
+    }
+    MethodState& state = states_[method];
+    if (subject.follows_load) state = {};
+    state.is_doubtful |= subject.follows_gap || subject.follows_other_method || !subject.inputs;
     if (!subject.inputs) {
-      why_not = format("{} cannot be run without the inputs of the call.", model_.file_name);
+      why_not = format("{} cannot be run without the inputs of the call. Pass them with --inputs.",
+                       model_.file_name);
       return nullptr;
     }
     const std::vector<InputSet> suited = suited_sets({&*subject.inputs, 1}, model_.exported);
     if (suited.empty()) {
-      why_not = format("{} takes other inputs than {}, so it was not used.", model_.file_name,
-                       subject.method->graph->name());
+      why_not =
+          format("{} takes other inputs than {}. Pass the .pt2 that the record was made from.",
+                 model_.file_name, subject.method->graph->name());
       return nullptr;
     }
     inputs_ = suited.front().inputs;
-    replay_.emplace(Replay::Setup{&model_.exported, &model_.weights, &inputs_, &state_}, judge_,
+    replay_.emplace(Replay::Setup{&model_.exported, &model_.weights, &inputs_, &state}, judge_,
                     evaluator_);
     const Graph& graph = model_.exported.graph;
     return &counterpart_.emplace(
@@ -108,11 +120,29 @@ class ExportedModel final : public ReferenceSide {
   }
 
  private:
+  // A .pt2 does not say which method it is. The file's name may, and else its source lines do.
+  void find_methods(const Record& record) {
+    const std::string stem = std::filesystem::path(model_.file_name).stem().string();
+    std::pair<bool, double> best;
+    for (const Record::MethodEntry& method : record.methods()) {
+      const Graph& graph = record.shared_graph(method.graph_name)->graph;
+      const auto aligned =
+          static_cast<double>(alignments_.between(graph, model_.exported.graph).size());
+      const auto nodes =
+          static_cast<double>(1 + graph.nodes.size() + model_.exported.graph.nodes.size());
+      const std::pair likeness(method.name == stem, aligned / nodes);
+      if (likeness > best) methods_.clear();
+      if (likeness >= best) methods_.insert(method.name);
+      best = std::max(best, likeness);
+    }
+  }
+
   Model model_;
   const Judge& judge_;
   Evaluator& evaluator_;
   Alignments alignments_;
-  MethodState state_;
+  std::set<std::string> methods_;  // Those that it may be the export of.
+  std::map<std::string, MethodState> states_;
   std::vector<Value> inputs_;
   std::optional<Replay> replay_;
   std::optional<Counterpart> counterpart_;
@@ -125,7 +155,8 @@ std::unique_ptr<ReferenceSide> reference_side_of(const CompareSources& sources,
                                                  Evaluator& evaluator) {
   if (sources.reference) return std::make_unique<OtherTrace>(sources, options, judge, evaluator);
   if (sources.exported == nullptr) return nullptr;
-  return std::make_unique<ExportedModel>(*sources.exported, judge, evaluator);
+  return std::make_unique<ExportedModel>(*sources.exported, *sources.subject.record, judge,
+                                         evaluator);
 }
 
 }  // namespace etlens::comparing

@@ -11,21 +11,21 @@ bool is_same_object(const Value& a, const Value& b) {
   return ours->data == theirs->data && ours->sizes == theirs->sizes;
 }
 
-// Empty where the operands have no error to inherit, or the operator cannot be run on references.
-std::vector<Value> results_on_references(const Step& step, Evaluator& evaluator) {
+// Empty where the operands have no error to inherit. Nothing if the reference cannot be had.
+std::optional<std::vector<Value>> results_on_references(const Step& step, Evaluator& evaluator) {
   std::vector<Value> references;
   bool has_error = false;
   for (const Fact* operand : step.operands) {
-    if (!operand->lineage.reference) return {};
+    if (!operand->lineage.reference) return std::nullopt;
     references.push_back(*operand->lineage.reference);
     has_error |= !is_same_object(references.back(), operand->value);
   }
+  if (!has_error) return std::vector<Value>();
   try {
-    if (has_error && !is_unrepeatable(step.node())) return evaluator(step.placed, references);
+    return evaluator(step.placed, references);
   } catch (const Error&) {
-    // The run's own result stands in.
+    return std::nullopt;
   }
-  return {};
 }
 
 Lineage inherited_lineage(const CheckedStep& checked, const Counterpart* counterpart) {
@@ -38,11 +38,17 @@ Lineage inherited_lineage(const CheckedStep& checked, const Counterpart* counter
     lineage.agreement_db =
         std::min(lineage.agreement_db, may_differ ? kUnrelated : operand->lineage.agreement_db);
     lineage.follows_fault |= operand->lineage.follows_fault;
+    lineage.is_repeatable &= operand->lineage.is_repeatable;
+    lineage.cancelled_rounding =
+        std::max(lineage.cancelled_rounding, operand->lineage.cancelled_rounding);
     if (operand->lineage.drift && (!lineage.drift || operand->lineage.drift < lineage.drift)) {
       lineage.drift = operand->lineage.drift;
     }
   }
-  if (checked.has_tie || is_unrepeatable(checked.step->node())) lineage.agreement_db = kUnrelated;
+  if (checked.has_tie || is_unrepeatable(checked.step->node())) {
+    lineage.agreement_db = kUnrelated;
+    lineage.is_repeatable = false;
+  }
   return lineage;
 }
 
@@ -69,6 +75,7 @@ std::vector<bool> pass_on_lineage(const CheckedStep& checked,
   const Lineage inherited = inherited_lineage(checked, counterpart);
   std::vector<bool> has_partner(step.results.size());
   std::optional<std::vector<Value>> on_references;
+  bool was_evaluated = false;
   for (size_t i = 0; i < step.results.size(); ++i) {
     Fact& result = step.results[i];
     Lineage& lineage = result.lineage = inherited;
@@ -90,11 +97,14 @@ std::vector<bool> pass_on_lineage(const CheckedStep& checked,
       }
     }
 
-    if (!on_references) on_references = results_on_references(step, evaluator);
     const Check& check = checked.checks[i];
     if (checked.has_tie || (!check.is_judged() && check.outcome != Check::Outcome::Untraced)) {
       lineage.reference = result.value;
-    } else if (!on_references->empty()) {
+      continue;
+    }
+    if (!std::exchange(was_evaluated, true)) on_references = results_on_references(step, evaluator);
+    if (!on_references) continue;
+    if (!on_references->empty()) {
       lineage.reference = (*on_references)[i];
     } else {
       const bool has_error = check.is_judged() && (check.mismatch || check.mismatch.max_error > 0);

@@ -6,7 +6,8 @@
 
 namespace etlens::comparing {
 
-/// Sets all of each result's lineage but for its birth. Returns, for each result, whether its
+/// Sets all of each result's lineage but for its birth and its noise. A result has no reference if
+/// its operator refuses those of its operands. Returns, for each result, whether its
 /// reference is the counterpart's.
 std::vector<bool> pass_on_lineage(const CheckedStep& checked,
                                   const std::vector<PartnerResult>& partners,

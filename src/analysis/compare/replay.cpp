@@ -290,7 +290,7 @@ void Replay::end_call() {
   std::vector<Fact>& facts = walk_.outputs();
   const std::vector<PortRole>& roles = setup_.graph->output_roles;
   for (size_t i = 0; i < facts.size() && i < roles.size(); ++i) {
-    if (roles[i].kind == PortRole::Kind::User) outputs_.push_back(std::move(facts[i]));
+    if (roles[i].is_returned()) outputs_.push_back(std::move(facts[i]));
     if (roles[i].kind != PortRole::Kind::BufferMutation) continue;
     Fact& kept = setup_.state->buffers[roles[i].target] = std::move(facts[i]);
     kept.settle();
@@ -311,6 +311,7 @@ CheckedStep* Replay::next_output() {
     const auto logged =
         as_tensor(logged_outputs_[logged_outputs_.size() - outputs_.size() + index]);
     if (logged && logged->has_data()) check(0, shaped_like(*logged, fact), false);
+    output_step_.results[0].lineage = fact.lineage;
   }
   return &current_;
 }

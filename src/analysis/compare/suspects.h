@@ -10,9 +10,11 @@ namespace etlens::comparing {
 struct Suspect {
   Divergence divergence;
   size_t row = 0;
+  const Node* maker = nullptr;  // Of a NaN or an infinity.
   bool is_confirmed = false;
   bool is_designed = false;  // The model itself spells out this NaN or infinity.
   bool is_mask = false;      // It made only minus infinity.
+  double loss_db = 0;        // For a quantization loss, the signal-to-noise ratio that is left.
   std::optional<Reproduction> reproduction;
 
   bool has_cause(Cause::Kind kind) const {

@@ -1,5 +1,3 @@
-#include <set>
-
 #include <etlens/analysis/join/body_alignment.h>
 #include <etlens/analysis/join/lowering.h>
 
@@ -15,9 +13,18 @@ struct Expected {
 
 class ExpectedList {
  public:
-  ExpectedList(const Graph& graph, const DebugMap& map) {
-    for (const auto& entry : map.instructions) {
-      mapped_.insert(entry.second.handles.begin(), entry.second.handles.end());
+  ExpectedList(const Outline& outline, const Graph& graph, const DebugMap& map) {
+    for (const auto& [index, mapped] : map.instructions) {
+      const auto found = outline.instructions.find(index);
+      for (const int64_t handle : mapped.handles) {
+        mapped_.emplace(handle, found != outline.instructions.end() ? &found->second : nullptr);
+      }
+    }
+    for (const auto& [index, instruction] : outline.instructions) {
+      const std::string_view name = instruction.base_name();
+      if (!map.instructions.contains(index) && name.ends_with('_') && name != "copy_") {
+        in_place_.emplace(name, &instruction);
+      }
     }
     add_graph(graph, /*only_control_flow=*/!map.instructions.empty());
   }
@@ -30,10 +37,22 @@ class ExpectedList {
       const std::vector<const Graph*> bodies = node.bodies();
       if (!bodies.empty()) {
         add_control_flow({&node, &graph}, bodies);
-      } else if (!only_control_flow && !mapped_.contains(node.origin.debug_handle)) {
+      } else if (only_control_flow ? was_made_in_place(node)
+                                   : !mapped_.contains(node.origin.debug_handle)) {
         items.push_back({{&node, &graph}, std::nullopt, may_emit_nothing(node)});
       }
     }
+  }
+
+  // Upstream's pass that makes an operator work in place drops its handle.
+  bool was_made_in_place(const Node& node) const {
+    const auto may_compute_it = [&](const auto& entry) {
+      return entry.second == nullptr || entry.second->kind == InstructionKind::Delegate ||
+             is_kernel_for(*entry.second, node);
+    };
+    const auto [first, end] = mapped_.equal_range(node.origin.debug_handle);
+    return std::any_of(in_place_.begin(), in_place_.end(), may_compute_it) &&
+           std::none_of(first, end, may_compute_it);
   }
 
   void add_control_flow(const PlacedNode& placed, const std::vector<const Graph*>& bodies) {
@@ -60,7 +79,9 @@ class ExpectedList {
     add(Kind::Kernel, 1, /*is_optional=*/true);
   }
 
-  std::set<int64_t> mapped_;
+  std::multimap<int64_t, const OutlinedInstruction*> mapped_;  // By handle. Null if it did not run.
+  std::map<std::string_view, const OutlinedInstruction*>
+      in_place_;  // One unmapped one of each name.
 };
 
 // Null stands for an instruction that did not run.
@@ -139,7 +160,7 @@ class Aligner {
 std::map<int32_t, AlignedInstruction> align_unmapped(const Outline& outline, const Graph& graph,
                                                      const DebugMap& map) {
   constexpr size_t kMaxCells = size_t{1} << 26;
-  const std::vector<Expected> expected = ExpectedList(graph, map).items;
+  const std::vector<Expected> expected = ExpectedList(outline, graph, map).items;
   if (expected.empty() || outline.instructions.empty()) return {};
 
   std::vector<int32_t> indices;

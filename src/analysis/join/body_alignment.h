@@ -1,4 +1,5 @@
-// Finds the nodes of instructions that a record's maps leave out: all of cond, map and scan.
+// Finds the nodes of instructions that a record's maps leave out: all of cond, map and scan, and
+// operators that were made to work in place.
 //
 // The graph says which instructions to expect, in order. That list is aligned with the outline as
 // two texts are in a diff. An instruction that never ran matches anything, so counting alone tells

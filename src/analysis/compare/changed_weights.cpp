@@ -1,0 +1,300 @@
+#include <cmath>
+
+#include <etlens/analysis/compare/changed_weights.h>
+#include <etlens/analysis/compare/descriptions.h>
+#include <etlens/analysis/compare/logged_values.h>
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/stored_constants.h>
+#include <etlens/core/progress.h>
+#include <etlens/ops/elements.h>
+
+namespace etlens::comparing {
+namespace {
+
+/// The values that follow from weights without a kernel call, by name. They are computed on demand.
+using Constants = std::unordered_map<std::string_view, std::shared_ptr<const Derivation>>;
+
+struct WantedConstant {
+  size_t operand = 0;
+  Fact fact;
+  std::string name;
+  bool is_folded = false;
+};
+
+// A batch norm, as `gain * x + shift` for each channel.
+struct ChannelMap {
+  std::vector<double> gains;
+  std::vector<double> shifts;
+  std::string names;  // Of its weights.
+  double largest_term = 0;
+  double rounding = 0;
+};
+
+Tensor float_tensor(const std::vector<double>& elements, const Dims& sizes) {
+  const Tensor tensor = Tensor::zeros(DType::Float32, sizes);
+  for (int64_t i = 0; i < tensor.numel(); ++i) store(tensor, i, elements[i]);
+  return tensor;
+}
+
+void release(const Tensor& tensor) {
+  release_pages({tensor.data, tensor.span_bytes(), tensor.owner});
+}
+
+bool may_stand_for(const Tensor& stored, const Tensor& wanted) {
+  return without_ones(stored.sizes) == without_ones(wanted.sizes) &&
+         (stored.dtype == wanted.dtype || (is_floating(stored.dtype) && is_floating(wanted.dtype)));
+}
+
+class WeightChecker {
+ public:
+  WeightChecker(const Build& build, const Method& method, const MethodGraph& graph,
+                const Judge& judge)
+      : judge_(judge), sites_(graph, outline_of(method)), stored_(build, method, graph) {
+    result_.notes = stored_.notes();
+  }
+
+  WeightCheck run(const Graph& graph, Constants constants) && {
+    check_graph(graph, std::move(constants));
+    return std::move(result_);
+  }
+
+ private:
+  void check_graph(const Graph& graph, Constants constants) {
+    for (const Node& node : graph.nodes) add_if_constant({&node, &graph}, constants);
+    for (const Node& node : graph.nodes) {
+      for (const Graph* body : node.bodies()) check_graph(*body, seen_by(*body, node, constants));
+      const NodeSite* site = sites_.site_of(&node);
+      try {
+        if (site != nullptr) check_node({&node, &graph}, *site, constants);
+      } catch (const Error& error) {
+        result_.notes.push_back(
+            format("Some weights were not held against the record's: {}.", error.cause()));
+      }
+    }
+  }
+
+  void add_if_constant(const PlacedNode& placed, Constants& constants) const {
+    constexpr size_t kDeepest = 64;
+    const Node& node = *placed.node;
+    const NodeSite* site = sites_.site_of(&node);
+    const bool has_kernel = site != nullptr && site->kind != NodeSite::Kind::Delegate;
+    if (has_kernel || !node.bodies().empty() || is_unrepeatable(node)) return;
+    Derivation derivation{.kind = Derivation::Kind::Computed, .placed = placed};
+    for (const std::string_view name : operand_names(node)) {
+      const auto operand = constants.find(name);
+      if (operand == constants.end() || operand->second->depth == kDeepest ||
+          operand->second->kind == Derivation::Kind::InitialState) {
+        return;
+      }
+      derivation.operands.push_back(operand->second);
+      derivation.depth = std::max(derivation.depth, operand->second->depth + 1);
+    }
+    for (const std::string_view name : value_names(node.outputs)) {
+      constants[name] = std::make_shared<const Derivation>(derivation);
+      ++derivation.index;
+    }
+  }
+
+  // A body sees the names around it, unless it has its own. In a cond and in each kind of loop, the
+  // node's last argument lists the body's last inputs.
+  static Constants seen_by(const Graph& body, const Node& node, const Constants& outer) {
+    Constants inner = outer;
+    for (const std::string_view name : value_names(body.inputs)) inner.erase(name);
+    for (const Node& each : body.nodes) {
+      for (const std::string_view name : value_names(each.outputs)) inner.erase(name);
+    }
+    const auto* passed = node.inputs.back().argument.get_if<Argument::List>();
+    if (passed == nullptr) return inner;
+    for (size_t i = 1; i <= std::min(passed->size(), body.inputs.size()); ++i) {
+      const auto* from = (*passed)[passed->size() - i].get_if<ValueName>();
+      const auto* to = body.inputs[body.inputs.size() - i].get_if<ValueName>();
+      if (from != nullptr && to != nullptr && outer.contains(from->name)) {
+        inner[to->name] = outer.at(from->name);
+      }
+    }
+    return inner;
+  }
+
+  void check_node(const PlacedNode& placed, const NodeSite& site, const Constants& constants) {
+    const std::vector<std::string_view> names = operand_names(*placed.node);
+    const auto is_constant = [&](std::string_view name) { return constants.contains(name); };
+    if (std::none_of(names.begin(), names.end(), is_constant)) return;
+    const std::vector<StoredConstant> stored = stored_.read_by(*placed.node, site);
+    if (stored.empty()) return;
+    std::vector<WantedConstant> wanted;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (!is_constant(names[i])) continue;
+      const Fact fact = evaluated(constants.at(names[i]));
+      if (fact.tensor() != nullptr) wanted.push_back({i, fact, weights_behind(fact)});
+    }
+    const auto filter = std::find_if(stored.begin(), stored.end(),
+                                     [](const StoredConstant& each) { return each.channels; });
+    std::optional<ChangedWeight> changed = first_change(wanted, stored);
+    if (changed && filter != stored.end()) {
+      changed = first_change(folded(wanted, *filter, constants), stored);
+    }
+    if (changed) {
+      changed->reader = placed;
+      changed->site = site;
+      result_.changed.push_back(std::move(*changed));
+    }
+    for (const WantedConstant& each : wanted) release(*each.fact.tensor());
+    for (const StoredConstant& each : stored) release(each.layouts.front());
+  }
+
+  Fact evaluated(const std::shared_ptr<const Derivation>& derivation) const {
+    Fact fact{derivation, recompute(*derivation, judge_.evaluator())};
+    for (const Derivation* step : steps_of(*derivation)) {
+      if (step->kind != Derivation::Kind::Computed || fact.tensor() == nullptr) continue;
+      fact.slack = std::hypot(fact.slack, rounding_of(*step->placed.node, {}, *fact.tensor(), 0));
+    }
+    return fact;
+  }
+
+  ChannelMap channel_map_of(const Node& norm, size_t channels, const Constants& constants) const {
+    ChannelMap map;
+    std::vector<std::string> names;
+    const auto argument = [&](std::string_view name, double otherwise) {
+      const Argument* given = norm.find_input(name);
+      const auto* value = given != nullptr ? given->get_if<ValueName>() : nullptr;
+      if (value == nullptr) return std::vector<double>(channels, otherwise);
+      const Fact fact =
+          constants.contains(value->name) ? evaluated(constants.at(value->name)) : Fact();
+      require(fact.tensor() != nullptr && std::cmp_equal(fact.tensor()->numel(), channels),
+              "the {} of {} is unknown", name, norm.name);
+      names.push_back(weights_behind(fact));
+      map.rounding = std::max(map.rounding, 4 * epsilon_of(fact.tensor()->dtype));
+      return fact.tensor()->to_doubles();
+    };
+    map.gains = argument("weight", 1);
+    map.shifts = argument("bias", 0);
+    const std::vector<double> means = argument("running_mean", 0);
+    const std::vector<double> variances = argument("running_var", 1);
+    for (size_t i = 0; i < channels; ++i) {
+      map.gains[i] /= std::sqrt(variances[i] + number_argument(norm, "eps").value_or(0));
+      map.largest_term = std::max(map.largest_term, std::abs(means[i] * map.gains[i]));
+      map.shifts[i] -= means[i] * map.gains[i];
+    }
+    map.names = join(names);
+    return map;
+  }
+
+  // The filter and the bias of a layer that includes a batch norm.
+  std::vector<WantedConstant> folded(const std::vector<WantedConstant>& operands,
+                                     const StoredConstant& stored,
+                                     const Constants& constants) const {
+    const std::vector<double> channels = stored.channels.value().to_doubles();
+    if (channels.empty()) return {};
+    const auto count = static_cast<size_t>(*std::max_element(channels.begin(), channels.end())) + 1;
+    const ChannelMap map = channel_map_of(*stored.norm, count, constants);
+    WantedConstant filter{.name = map.names, .is_folded = true};
+    WantedConstant bias = filter;
+    std::vector<double> weights(channels.size(), 1);
+    std::vector<double> biases(count, 0);
+    for (const WantedConstant& operand : operands) {
+      const Tensor& tensor = *operand.fact.tensor();
+      const bool is_bias = tensor.rank() == 1;
+      std::vector<double>& elements = is_bias ? biases : weights;
+      if (std::cmp_not_equal(tensor.numel(), elements.size())) return {};
+      elements = tensor.to_doubles();
+      (is_bias ? bias : filter).name = operand.name;
+    }
+    for (size_t i = 0; i < weights.size(); ++i) {
+      weights[i] *= map.gains[static_cast<size_t>(channels[i])];
+    }
+    for (size_t i = 0; i < count; ++i) biases[i] = biases[i] * map.gains[i] + map.shifts[i];
+    filter.fact = Fact::literal(float_tensor(weights, stored.layouts.front().sizes));
+    bias.fact = Fact::literal(float_tensor(biases, {std::ssize(biases)}));
+    filter.fact.slack = bias.fact.slack = map.rounding;
+    bias.fact.step = map.rounding * map.largest_term;
+    return {filter, bias};
+  }
+
+  // For the layout that comes nearest. Nothing if the constant is of another type.
+  std::optional<std::pair<Mismatch, Tensor>> mismatch_of(const WantedConstant& wanted,
+                                                         const StoredConstant& stored) const {
+    using Role = StoredConstant::Role;
+    if ((stored.role == Role::State) != wanted.fact.is(Derivation::Kind::InitialState)) return {};
+    const Tensor& tensor = *wanted.fact.tensor();
+    std::optional<std::pair<Mismatch, Tensor>> nearest;
+    for (const Tensor& layout : stored.layouts) {
+      if (!may_stand_for(layout, tensor) || (nearest && !nearest->first)) continue;
+      Fact fact = wanted.fact;
+      fact.slack = std::max(fact.slack, stored.rounding);
+      if (layout.dtype != tensor.dtype) fact.slack = std::max(fact.slack, epsilon_of(layout.dtype));
+      // Any other constant is quantized in the record too.
+      if (stored.role == Role::Bias || wanted.is_folded) fact.step += stored.step;
+      const Tensor candidate = layout.reshaped(tensor.sizes);
+      const Mismatch mismatch = judge_(fact, candidate);
+      if (!nearest || mismatch.count < nearest->first.count) nearest = {mismatch, candidate};
+    }
+    return nearest;
+  }
+
+  // An operand that is none of the constants, though one that is left over has its type.
+  std::optional<ChangedWeight> first_change(const std::vector<WantedConstant>& wanted,
+                                            const std::vector<StoredConstant>& stored) const {
+    std::vector<const WantedConstant*> unmatched;
+    std::vector<bool> is_taken(stored.size());
+    for (const WantedConstant& operand : wanted) {
+      bool is_matched = false;
+      for (size_t i = 0; i < stored.size() && !is_matched; ++i) {
+        const auto found = mismatch_of(operand, stored[i]);
+        is_matched = found && !found->first;
+        if (is_matched) is_taken[i] = true;
+      }
+      if (!is_matched) unmatched.push_back(&operand);
+    }
+    for (const WantedConstant* operand : unmatched) {
+      for (size_t i = 0; i < stored.size(); ++i) {
+        const auto found = is_taken[i] ? std::nullopt : mismatch_of(*operand, stored[i]);
+        if (found) return change_of(*operand, found->second, found->first);
+      }
+    }
+    return std::nullopt;
+  }
+
+  static ChangedWeight change_of(const WantedConstant& wanted, const Tensor& in_program,
+                                 const Mismatch& mismatch) {
+    const std::string message = format(
+        "The weight {} differs between the program and the record, in {} of {}: at {} it is "
+        "{:.7g} in the program and {:.7g} in the record. Export both from the same checkpoint.{}",
+        wanted.name, with_commas(mismatch.count), counted(in_program.numel(), "element"),
+        to_string(mismatch.worst.index), mismatch.worst.actual, mismatch.worst.expected,
+        wanted.is_folded ? " A batch norm is folded into it, which may be what differs." : "");
+    return {.operand = wanted.operand,
+            .in_program = wanted.is_folded ? std::nullopt : std::optional(in_program),
+            .worst = mismatch.worst,
+            .cause = {Cause::Kind::Weight, message, wanted.name}};
+  }
+
+  const Judge& judge_;
+  NodeSites sites_;
+  StoredConstants stored_;
+  WeightCheck result_;
+};
+
+}  // namespace
+
+WeightCheck check_weights(const Build& build, const Method& method, const MethodGraph& graph,
+                          const TensorsByName& weights, const Judge& judge) {
+  const Phase phase("comparing weights");
+  const ExportedGraph& exported = graph.exported();
+  const std::set<std::string_view> state = exported.changed_buffers();
+  Constants constants;
+  for (size_t i = 0; i < exported.input_roles.size() && i < exported.graph.inputs.size(); ++i) {
+    const PortRole& role = exported.input_roles[i];
+    const auto* input = exported.graph.inputs[i].get_if<ValueName>();
+    const auto weight = weights.find(role.target);
+    if (role.kind == PortRole::Kind::User || input == nullptr || weight == weights.end() ||
+        !weight->second.has_data()) {
+      continue;
+    }
+    const auto kind =
+        state.contains(role.target) ? Derivation::Kind::InitialState : Derivation::Kind::Weight;
+    constants[input->name] = Fact::of({kind, weight->second, role.target}).derivation;
+  }
+  return WeightChecker(build, method, graph, judge).run(exported.graph, std::move(constants));
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,236 @@
+#include <cmath>
+#include <numbers>
+
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/quantization_noise.h>
+#include <etlens/analysis/join/lowering.h>
+#include <etlens/core/element_reader.h>
+#include <etlens/ops/elements.h>
+
+namespace etlens::comparing {
+namespace {
+
+constexpr size_t kNoisyRuns = 4;
+
+// A tensor like `first`, of `combine(a, b)` for each pair of elements.
+template <class Combine>
+Tensor combined(const Tensor& first, const Tensor& second, Combine combine) {
+  const Tensor result = Tensor::zeros(first.dtype, first.sizes);
+  int64_t position = 0;
+  for_each_pair(first, second, [&](double a, double b) {
+    if (result.dtype == DType::Float32) {
+      reinterpret_cast<float*>(result.data)[position++] = static_cast<float>(combine(a, b));
+    } else {
+      store(result, position++, combine(a, b));
+    }
+  });
+  return result;
+}
+
+Tensor first_tensor(const std::vector<Value>& results) {
+  const auto* tensor = std::get_if<Tensor>(&results.at(0));
+  require(tensor != nullptr, "it gives no tensor");
+  return *tensor;
+}
+
+bool is_quantized_embedding(const Node& node) {
+  return is_quantizer_op(node) && plain_name(node).starts_with("embedding_");
+}
+
+// Whether it turns the integers of its first operand into real numbers. Weight-only quantization
+// often spells that as a cast and a product.
+bool restores_reals(const Step& step) {
+  if (step.operands.empty()) return false;
+  const Fact& source = *step.operands[0];
+  const Tensor* result = step.results[0].tensor();
+  const bool casts_weight = is_cast(step.node()) && source.is_constant &&
+                            source.tensor() != nullptr && source.tensor()->dtype == DType::Int8 &&
+                            result != nullptr && is_floating(result->dtype);
+  return casts_weight || is_dequantize(step.node()) || is_quantized_embedding(step.node());
+}
+
+// Otherwise the dequantize does more than undo the quantize, and that is not to be excused.
+bool have_same_scale(const Node& quantizer, const Node& dequantizer) {
+  return number_argument(quantizer, "scale") == number_argument(dequantizer, "scale") &&
+         number_argument(quantizer, "zero_point") == number_argument(dequantizer, "zero_point");
+}
+
+QuantizedWeight weight_of(const Step& step, const Tensor& real, const Tensor& moved) {
+  double magnitude = 0;
+  double noise = 0;
+  for_each_pair(real, moved, [&](double element, double other) {
+    magnitude += std::abs(element);
+    noise += (element - other) * (element - other);
+  });
+  // The mean magnitude hardly heeds outliers. Of a normal distribution, this gives the power.
+  const double signal =
+      std::numbers::pi / 2 * magnitude * magnitude / static_cast<double>(real.numel());
+  const Fact& source = *step.operands[0];
+  return {source.is(Derivation::Kind::Weight) ? source.derivation->name : step.node().name,
+          10 * std::log10(signal / noise), nominal_snr_db(step.node())};
+}
+
+}  // namespace
+
+double nominal_snr_db(const Node& quantizer) {
+  const std::string_view name = plain_name(quantizer);
+  const double widest = name == "embedding_4bit" ? 15 : name == "embedding_2bit" ? 3 : 255;
+  const auto least = number_argument(quantizer, "quant_min");
+  const auto most = number_argument(quantizer, "quant_max");
+  const double steps = least && most ? std::clamp(*most - *least, 1.0, widest) : widest;
+  constexpr double kDeviationsInRange = 8;
+  return 20 * std::log10(steps * std::sqrt(12.0) / kDeviationsInRange);
+}
+
+NoiseLevel noise_level_of(const Fact& fact) {
+  const QuantizationNoise* noise = fact.lineage.noise.get();
+  if (noise == nullptr) return {};
+  const std::optional<Tensor> tensor = as_tensor(fact.value);
+  if (noise->samples.empty() || !tensor) return {.is_unknown = true};
+  double squares = 0;
+  double fourth_powers = 0;
+  for (const Value& value : noise->samples) {
+    const std::optional<Tensor> sample = as_tensor(value);
+    if (!sample || sample->numel() != tensor->numel()) return {.is_unknown = true};
+    for_each_pair(*tensor, *sample, [&](double a, double b) {
+      if (!(std::abs(a - b) < kMaskMagnitude)) return;
+      const double square = (a - b) * (a - b);
+      squares += square;
+      fourth_powers += square * square;
+    });
+  }
+  if (squares == 0) return {};
+  const auto runs = static_cast<double>(noise->samples.size());
+  return {squares / runs / static_cast<double>(tensor->numel()),
+          std::max(1.0, squares * squares / fourth_powers / runs)};
+}
+
+NoiseLevel operator+(const NoiseLevel& a, const NoiseLevel& b) {
+  return {a.mse + b.mse, std::min(a.spread, b.spread), a.is_unknown || b.is_unknown};
+}
+
+// A weight is large, so it keeps one sample. Each run gives that one's errors new signs.
+std::vector<Value> NoisePredictor::operands_in(const Step& step, size_t run, bool moves_weights) {
+  std::vector<Value> operands;
+  for (const Fact* operand : step.operands) {
+    const QuantizationNoise* noise = operand->lineage.noise.get();
+    require(operand->is_known() && (noise == nullptr || !noise->samples.empty()),
+            "an operand is unknown");
+    if (noise == nullptr || (operand->is_constant && !moves_weights)) {
+      operands.push_back(operand->value);
+      continue;
+    }
+    Value& sample = operands.emplace_back(noise->samples[run % noise->samples.size()]);
+    const Tensor* weight = operand->tensor();
+    const auto* moved = std::get_if<Tensor>(&sample);
+    if (run == 0 || !operand->is_constant || weight == nullptr || moved == nullptr ||
+        !is_floating(weight->dtype) || moved->numel() != weight->numel()) {
+      continue;
+    }
+    sample = combined(*weight, *moved, [&](double element, double other) {
+      return (random_() & 0x100U) != 0 ? other : 2 * element - other;
+    });
+  }
+  return operands;
+}
+
+// Whatever its scheme, the operator itself tells: it is how much more it makes of one than of zero.
+Tensor NoisePredictor::steps_of_dequantize(const Step& step) {
+  const Tensor* source = step.operands[0]->tensor();
+  require(source != nullptr && !is_floating(source->dtype), "its steps are uneven");
+  std::vector<Value> operands = operands_in(step, 0, /*moves_weights=*/false);
+  const auto result_for = [&](int64_t level) {
+    const Tensor levels = Tensor::zeros(source->dtype, source->sizes);
+    if (level != 0) fill_elements(levels, level);
+    operands[0] = levels;
+    return first_tensor(evaluator_(step.placed, operands));
+  };
+  const std::string_view name = plain_name(step.node());
+  const int64_t ones = name == "embedding_4bit" ? 0x11 : name == "embedding_2bit" ? 0x55 : 1;
+  return combined(result_for(ones), result_for(0), std::minus());
+}
+
+// For each result, its value in each run.
+std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step) {
+  const bool restores = restores_reals(step);
+  const QuantizationNoise* source = step.operands[0]->lineage.noise.get();
+  if (restores && source != nullptr && source->quantizer != nullptr && !source->unrounded.empty() &&
+      have_same_scale(*source->quantizer, step.node())) {
+    return {source->unrounded};
+  }
+  const std::optional<Tensor> steps =
+      restores ? std::optional(steps_of_dequantize(step)) : std::nullopt;
+  std::uniform_real_distribution<double> within_step(-0.5, 0.5);
+  std::vector<std::vector<Value>> samples(step.results.size());
+  for (size_t run = 0; run < (step.results[0].is_constant ? 1 : kNoisyRuns); ++run) {
+    std::vector<Value> results = evaluator_(step.placed, operands_in(step, run, true));
+    if (steps) {
+      const Tensor real = first_tensor(results);
+      require(real.sizes == steps->sizes, "its shape varies");
+      results[0] = combined(real, *steps, [&](double element, double size) {
+        return element + size * within_step(random_);
+      });
+    }
+    for (size_t i = 0; i < samples.size(); ++i) samples[i].push_back(std::move(results.at(i)));
+  }
+  return samples;
+}
+
+void NoisePredictor::pass_on(Step& step) {
+  const Node& node = step.node();
+  const bool chooses_scale = plain_name(node).starts_with("choose_qparams");
+  const bool rounds = is_quantize(node) || restores_reals(step);
+  // Such as a product with quantized weights, whose noise is not modelled.
+  const bool is_fused = is_quantizer_op(node) && !rounds && !chooses_scale;
+  QuantizationNoise inherited;
+  bool is_noisy = rounds || is_fused;
+  for (const Fact* operand : step.operands) {
+    const QuantizationNoise* noise = operand->lineage.noise.get();
+    if (noise == nullptr) continue;
+    is_noisy = true;
+    inherited.least_nominal_db = std::min(inherited.least_nominal_db, noise->least_nominal_db);
+    const bool adds_bias = plain_name(node) == "add" && step.operands.back()->is_constant;
+    if (!inherited.weight && (operand->is_constant || adds_bias)) inherited.weight = noise->weight;
+  }
+  if (!is_noisy || step.operands.empty()) return;
+
+  const Fact& source = *step.operands[0];
+  if (rounds) {
+    inherited.least_nominal_db = std::min(inherited.least_nominal_db, nominal_snr_db(node));
+  }
+  if (is_quantize(node) && source.is_known()) {
+    inherited.quantizer = &node;
+    inherited.unrounded =
+        source.lineage.noise ? source.lineage.noise->samples : std::vector{source.value};
+  }
+  std::vector<std::vector<Value>> samples;
+  try {
+    if (!is_fused) samples = samples_of(step);
+  } catch (const Error&) {
+    // Without samples the noise counts as unknown, and a fixed limit takes the prediction's place.
+  }
+  samples.resize(step.results.size());
+  for (size_t i = 0; i < samples.size(); ++i) {
+    Fact& result = step.results[i];
+    QuantizationNoise noise = inherited;
+    noise.samples = std::move(samples[i]);
+    const Tensor* real = result.tensor();
+    const auto* moved = noise.samples.empty() ? nullptr : std::get_if<Tensor>(noise.samples.data());
+    if (result.is_constant && restores_reals(step) && real != nullptr && real->rank() > 1 &&
+        moved != nullptr && moved->numel() == real->numel()) {
+      noise.weight = weight_of(step, *real, *moved);
+    }
+    result.lineage.noise = std::make_shared<const QuantizationNoise>(std::move(noise));
+  }
+}
+
+double NoisePredictor::inherited_mse(const Step& step) {
+  const std::optional<Tensor> result =
+      as_tensor(evaluator_(step.placed, operands_in(step, 0, /*moves_weights=*/false)).at(0));
+  const Tensor* own = step.results[0].tensor();
+  return result && own != nullptr && result->sizes == own->sizes
+             ? deviation_between(*own, *result).mse
+             : INFINITY;
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,161 @@
+#include <numeric>
+#include <set>
+
+#include <etlens/analysis/compare/judge.h>
+#include <etlens/analysis/compare/opened_call.h>
+#include <etlens/analysis/compare/stored_constants.h>
+#include <etlens/analysis/join/lowering.h>
+#include <etlens/analysis/join/xnnpack_vocabulary.h>
+#include <etlens/backends/xnnpack/constants.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/ops/views.h>
+#include <etlens/program/operands.h>
+#include <etlens/runtime/binding.h>
+
+namespace etlens::comparing {
+namespace {
+
+using Role = StoredConstant::Role;
+
+// A pass may have transposed a matrix, or made an image channels-last.
+std::vector<Tensor> possible_layouts(const Tensor& stored) {
+  std::vector<Tensor> layouts = {stored};
+  const size_t rank = stored.rank();
+  if (rank >= 2) layouts.push_back(transposed(stored, rank - 2, rank - 1));
+  if (rank == 4) layouts.push_back(permuted(stored, {0, 3, 1, 2}));
+  return layouts;
+}
+
+double rounding_in_blob(xnnpack::Datatype datatype) {
+  using enum xnnpack::Datatype;
+  // The scales of groups are stored in bfloat16.
+  if (datatype == BFloat16 || datatype == GroupInt4) return epsilon_of(DType::BFloat16);
+  return datatype == Float16 ? epsilon_of(DType::Float16) : 32 * epsilon_of(DType::Float32);
+}
+
+// In the blob's layout.
+Tensor output_channels_of(const Tensor& filter, const xnnpack::Layer& layer) {
+  const bool are_last =
+      layer.kind == xnnpack::Kind::DepthwiseConvolution ||
+      (layer.kind == xnnpack::Kind::FullyConnected && xnnpack::has_transposed_weights(layer));
+  const size_t dim = existing_dim(are_last ? -1 : 0, filter.rank());
+  Dims sizes = Dims::filled(filter.rank(), 1);
+  sizes[dim] = filter.sizes[dim];
+  const Tensor channels = Tensor::zeros(DType::Int32, sizes);
+  auto* first = reinterpret_cast<int32_t*>(channels.data);
+  std::iota(first, first + channels.numel(), 0);
+  return broadcast_to(channels, filter.sizes);
+}
+
+}  // namespace
+
+StoredConstants::StoredConstants(const Build& build, const Method& method, const MethodGraph& graph)
+    : method_(method), graph_(graph), named_data_(all_named_data(build)) {
+  if (method.delegates.empty()) return;
+  const LayerLinker linker(graph);
+  for (const Delegate& delegate : method.delegates) {
+    try {
+      require(delegate.backend == kXnnpackBackend, "etlens cannot read its blobs");
+      index_layers(delegate, linker);
+    } catch (const Error& error) {
+      notes_.push_back(format("The weights inside {} were not held against the record's: {}.",
+                              delegate.backend, error.cause()));
+    }
+  }
+}
+
+void StoredConstants::index_layers(const Delegate& delegate, const LayerLinker& linker) {
+  const auto blob = std::make_shared<const xnnpack::Blob>(read_xnnpack(delegate.blob));
+  const std::vector<LinkedLayer> linked = linker.link(*blob);
+  for (size_t i = 0; i < linked.size(); ++i) {
+    if (linked[i].nodes.empty() || linked[i].is_inserted) continue;
+    const Node& node = *linked[i].nodes.front().node;
+    const std::vector<xnnpack::Kind> kinds = kinds_for(node);
+    const bool computes_node = std::count(kinds.begin(), kinds.end(), blob->layers[i].kind) > 0;
+    // The constants of a batch norm on its own are none of its operands.
+    if (!computes_node || is_batch_norm(node)) continue;
+    BlobLayer found{blob, &blob->layers[i]};
+    for (const PlacedNode& placed : std::span(linked[i].nodes).subspan(1)) {
+      if (is_batch_norm(*placed.node)) found.norm = placed.node;
+    }
+    layers_.emplace(std::pair(node.origin.debug_handle, std::string_view(node.op)), found);
+  }
+}
+
+// A node that was decomposed after the record was taken has a run of instructions of one handle.
+std::vector<int32_t> StoredConstants::kernels_of(const NodeSite& site) const {
+  if (site.kind == NodeSite::Kind::Unrelated) return {};
+  std::vector<int32_t> kernels = site.instructions();
+  const auto& mapped = graph_.debug_map().instructions;
+  const auto last = mapped.find(site.instruction);
+  if (site.kind != NodeSite::Kind::LastPart || last == mapped.end()) return kernels;
+  for (auto part = std::make_reverse_iterator(last);
+       part != mapped.rend() && part->second.handles == last->second.handles; ++part) {
+    kernels.push_back(part->first);
+  }
+  return kernels;
+}
+
+void StoredConstants::add_kernel_constants(const NodeSite& site,
+                                           std::vector<StoredConstant>& constants) const {
+  std::set<ValueId> seen;
+  for (const int32_t index : kernels_of(site)) {
+    if (index < 0 || index >= std::ssize(method_.instructions)) continue;
+    const auto* call = std::get_if<KernelCall>(&method_.instructions[index]);
+    if (call == nullptr) continue;
+    for (const ValueId id : with_lists_opened(method_, operands_of(method_, *call).inputs)) {
+      const TensorSpec* spec = method_.tensor(id);
+      if (spec == nullptr || !spec->has_contents() || !seen.insert(id).second) continue;
+      require(!spec->is_external || named_data_.entries.contains(spec->name),
+              "they are in a .ptd that was not given");
+      const Tensor tensor = contents_of(*spec, named_data_);
+      constants.push_back({.role = spec->is_constant() ? Role::Operand : Role::State,
+                           .layouts = site.kind == NodeSite::Kind::LastPart
+                                          ? possible_layouts(tensor)
+                                          : std::vector{tensor}});
+    }
+  }
+}
+
+void StoredConstants::add_layer_constants(const BlobLayer& found, const Node& node,
+                                          std::vector<StoredConstant>& constants) const {
+  const xnnpack::Layer& layer = *found.layer;
+  const auto as_in_graph = [&](const Tensor& filter) {
+    const Tensor turned = xnnpack::torch_filter(filter, *found.blob, layer);
+    return base_name_of_op(node.op).ends_with("mm") ? transposed(turned, 0, 1) : turned;
+  };
+  for (size_t i = 0; i < layer.inputs.size(); ++i) {
+    if (!layer.inputs[i] || !found.blob->values[*layer.inputs[i]].constant) continue;
+    const xnnpack::BlobValue& value = found.blob->values[*layer.inputs[i]];
+    const Tensor real = xnnpack::real_constant(value, named_data_);
+    StoredConstant& constant =
+        constants.emplace_back(StoredConstant{.rounding = rounding_in_blob(value.datatype)});
+    if (value.quantization.scheme != xnnpack::Quantization::Scheme::None) {
+      for (const double scale : xnnpack::scales_of(value, named_data_)) {
+        constant.step = std::max(constant.step, scale);
+      }
+    }
+    if (!xnnpack::has_filter(layer) || i == 0) {
+      constant.layouts = possible_layouts(real);
+      continue;
+    }
+    constant.role = i == 1 ? Role::Filter : Role::Bias;
+    constant.layouts = {i == 1 ? as_in_graph(real) : real};
+    constant.norm = found.norm;
+    if (i == 1 && found.norm != nullptr) {
+      constant.channels = as_in_graph(output_channels_of(real, layer));
+    }
+  }
+}
+
+std::vector<StoredConstant> StoredConstants::read_by(const Node& node, const NodeSite& site) const {
+  std::vector<StoredConstant> constants;
+  add_kernel_constants(site, constants);
+  const auto [first, end] = layers_.equal_range({node.origin.debug_handle, node.op});
+  for (auto entry = first; entry != end; ++entry) {
+    add_layer_constants(entry->second, node, constants);
+  }
+  return constants;
+}
+
+}  // namespace etlens::comparing

@@ -1,0 +1,57 @@
+// The constants that a program stores for each node of its record, in kernel calls and in the
+// layers of XNNPACK blobs.
+#pragma once
+
+#include <etlens/analysis/compare/compare.h>
+#include <etlens/analysis/join/delegate_layers.h>
+#include <etlens/analysis/join/node_sites.h>
+
+namespace etlens::comparing {
+
+struct StoredConstant {
+  enum class Role { Operand, State, Filter, Bias };
+
+  Role role = Role::Operand;
+  /// Its elements in the graph's layout. Several, where the program does not say which it has.
+  std::vector<Tensor> layouts;
+  double rounding = 0;  // The relative error of the type that it is stored in.
+  double step = 0;      // The largest of its quantization.
+
+  // Of a layer that a batch norm was folded into.
+  const Node* norm = nullptr;
+  std::optional<Tensor> channels;  // For each element of a filter, its output channel.
+};
+
+class StoredConstants {
+ public:
+  /// All arguments must outlive it.
+  StoredConstants(const Build& build, const Method& method, const MethodGraph& graph);
+
+  /// All that may stand for the node's operands. Throws if their data is not at hand.
+  std::vector<StoredConstant> read_by(const Node& node, const NodeSite& site) const;
+
+  /// A sentence for each backend whose weights cannot be read.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  struct BlobLayer {
+    std::shared_ptr<const xnnpack::Blob> blob;
+    const xnnpack::Layer* layer = nullptr;
+    const Node* norm = nullptr;
+  };
+
+  void index_layers(const Delegate& delegate, const LayerLinker& linker);
+  std::vector<int32_t> kernels_of(const NodeSite& site) const;
+  void add_kernel_constants(const NodeSite& site, std::vector<StoredConstant>& constants) const;
+  void add_layer_constants(const BlobLayer& found, const Node& node,
+                           std::vector<StoredConstant>& constants) const;
+
+  const Method& method_;
+  const MethodGraph& graph_;
+  NamedData named_data_;
+  /// By debug handle and operator, as a blob does not tell apart the nodes that share both.
+  std::multimap<std::pair<int64_t, std::string_view>, BlobLayer> layers_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace etlens::comparing

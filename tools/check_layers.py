@@ -12,7 +12,7 @@ LAYERS = {
     "tracer": [],
     "graph": ["core"],
     "program": ["core"],
-    "trace": ["core"],
+    "trace": ["core", "tracer"],
     "ops": ["core"],
     "formats": ["graph", "program", "trace", "tracer"],
     "planner": ["core"],

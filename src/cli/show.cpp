@@ -4,7 +4,6 @@
 #include <etlens/cli/shared_options.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
-#include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/views/contents_view.h>
 #include <etlens/views/graph_view.h>
@@ -75,7 +74,7 @@ class ShowCommand final : public Command {
       case FileKind::Record:
         return title + record_text(Record(file), view_.method, terminal);
       case FileKind::Export:
-        return title + graph_text(read_pt2_graph(file), terminal);
+        return title + export_text(file, view_.method, terminal);
       case FileKind::Trace:
         return title + trace_text(read_etdump(file), terminal);
       default:
@@ -98,7 +97,7 @@ class ShowCommand final : public Command {
         case FileKind::Record:
           return write_record_fields(json, Record(file), view_.method);
         case FileKind::Export:
-          return write_graph_fields(json, read_pt2_graph(file));
+          return write_export_fields(json, file, view_.method);
         case FileKind::Trace:
           return write_trace_fields(json, read_etdump(file));
         default:

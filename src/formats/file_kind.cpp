@@ -3,7 +3,7 @@
 #include <etlens/core/error.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
-#include <etlens/formats/etrecord/record_entries.h>
+#include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/file_kind.h>
 #include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
@@ -25,6 +25,22 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kKindName
     {"pt2", "a PyTorch export (.pt2)"},
 }};
 
+constexpr std::string_view kExportFromPyTorch =
+    "Export the PyTorch model with torch.export.export, and save it with torch.export.save";
+
+std::optional<ForeignFile> recognize_foreign_archive(const ZipReader& archive) {
+  const auto has = [&](std::string_view ending) {
+    return std::any_of(archive.entries().begin(), archive.entries().end(),
+                       [&](const auto& entry) { return entry.first.ends_with(ending); });
+  };
+  if (has("/constants.pkl")) return {{"a TorchScript archive", kExportFromPyTorch}};
+  if (has("/data.pkl")) return {{"a checkpoint that torch.save wrote", kExportFromPyTorch}};
+  if (has("serialized_exported_program.json")) {
+    return {{"an export from torch 2.7 or earlier", "Export it again with torch 2.8 or later"}};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 FileKind kind_of(const File& file) {
@@ -35,7 +51,7 @@ FileKind kind_of(const File& file) {
   if (!is_zip(file.bytes)) return FileKind::Unknown;
   return in_file(file.name, kCopyOrExportAgain, [&] {
     ZipReader archive(file.bytes);
-    if (archive.enter_folder_of(record_entries::kMarker)) return FileKind::Record;
+    if (is_etrecord(archive)) return FileKind::Record;
     return archive.enter_folder_of(kPt2Marker) ? FileKind::Export : FileKind::Unknown;
   });
 }
@@ -44,6 +60,19 @@ std::string_view format_name(FileKind kind) { return kKindNames[static_cast<size
 
 std::string_view description_of(FileKind kind) {
   return kKindNames[static_cast<size_t>(kind)].second;
+}
+
+std::optional<ForeignFile> recognize_foreign(const File& file) {
+  const Bytes& bytes = file.bytes;
+  if (is_zip(bytes)) return recognize_foreign_archive(ZipReader(bytes));
+  if (bytes.has_at(4, "PTMF"))
+    return {{"a TorchScript model for PyTorch Mobile", kExportFromPyTorch}};
+  if (bytes.has_at(4, "TFL3")) return {{"a TensorFlow Lite model", kExportFromPyTorch}};
+  if (bytes.has_at(0, "GGUF")) return {{"a GGUF model", kExportFromPyTorch}};
+  if (bytes.has_at(0, "version https://git-lfs")) {
+    return {{"a Git LFS pointer", "Fetch the file itself with `git lfs pull`"}};
+  }
+  return std::nullopt;
 }
 
 }  // namespace etlens

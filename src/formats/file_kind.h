@@ -1,6 +1,7 @@
 // Recognises files by their bytes, never by their names.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include <etlens/core/file.h>
@@ -17,5 +18,14 @@ std::string_view format_name(FileKind kind);
 
 /// For messages: "a trace (ETDump)".
 std::string_view description_of(FileKind kind);
+
+/// A file of another tool's that is often taken for one of ours.
+struct ForeignFile {
+  std::string_view description;  // "a TorchScript archive".
+  std::string_view remedy;
+};
+
+/// For a file of unknown kind.
+std::optional<ForeignFile> recognize_foreign(const File& file);
 
 }  // namespace etlens

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include <rapidjson/document.h>
@@ -45,6 +46,10 @@ Json JsonDocument::root() const {
 
 void Json::expect(bool holds, std::string_view type) const {
   require(holds, "its JSON should have {} at {}", type, key_);
+}
+
+void Json::refuse_doubled(std::string_view key) const {
+  fail("its JSON has the key {} twice in {}", key, key_);
 }
 
 bool Json::is_null() const { return json_value(value_).IsNull(); }
@@ -95,17 +100,25 @@ std::vector<std::pair<std::string_view, Json>> Json::members() const {
   for (const auto& member : json_value(value_).GetObject()) {
     result.emplace_back(json_text(member.name), Json(&member.value, json_text(member.name)));
   }
+  if (result.size() < 2) return result;
+  std::vector<std::string_view> keys(result.size());
+  std::transform(result.begin(), result.end(), keys.begin(),
+                 [](const auto& member) { return member.first; });
+  std::sort(keys.begin(), keys.end());
+  const auto doubled = std::adjacent_find(keys.begin(), keys.end());
+  if (doubled != keys.end()) refuse_doubled(*doubled);
   return result;
 }
 
 std::optional<Json> Json::find(std::string_view key) const {
   expect(is_object(), "an object");
+  std::optional<Json> found;
   for (const auto& member : json_value(value_).GetObject()) {
-    if (json_text(member.name) == key && !member.value.IsNull()) {
-      return Json(&member.value, json_text(member.name));
-    }
+    if (json_text(member.name) != key) continue;
+    if (found) refuse_doubled(key);
+    found = Json(&member.value, json_text(member.name));
   }
-  return std::nullopt;
+  return found && !found->is_null() ? found : std::nullopt;
 }
 
 Json Json::operator[](std::string_view key) const {

@@ -11,8 +11,8 @@
 
 namespace etlens {
 
-/// A value inside a JsonDocument, which must outlive it. An accessor throws on the wrong type, and
-/// names the nearest key.
+/// A value inside a JsonDocument, which must outlive it. An accessor throws on the wrong type or a
+/// doubled key, and names the nearest key.
 class Json {
  public:
   bool is_null() const;
@@ -41,6 +41,7 @@ class Json {
   friend class JsonDocument;
   Json(const void* value, std::string_view key) : value_(value), key_(key) {}
   void expect(bool holds, std::string_view type) const;
+  [[noreturn]] void refuse_doubled(std::string_view key) const;
 
   const void* value_;  // Opaque, to keep the parser's large headers in one file.
   std::string_view key_;

@@ -1,26 +1,85 @@
+#include <algorithm>
+
 #include <etlens/formats/saved_model.h>
 
 namespace etlens {
 namespace {
 
+uintptr_t start_of(const Tensor* tensor) { return reinterpret_cast<uintptr_t>(tensor->data); }
+
 // A zip keeps its entries at any alignment, unless its writer took care.
-Tensor aligned_tensor(const Tensor& tensor) {
-  const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data) % size_of(tensor.dtype) == 0;
-  return is_aligned ? tensor : tensor.clone();
+bool lies_aligned(const Tensor* tensor) { return start_of(tensor) % size_of(tensor->dtype) == 0; }
+
+// Moves tensors that overlap to one copy of their `size` bytes. The first has the lowest address.
+void align_together(std::span<Tensor* const> tensors, size_t size) {
+  if (std::all_of(tensors.begin(), tensors.end(), lies_aligned)) return;
+  const Tensor* widest = *std::max_element(tensors.begin(), tensors.end(), [](auto* a, auto* b) {
+    return size_of(a->dtype) < size_of(b->dtype);
+  });
+  const std::byte* start = tensors.front()->data;
+  const size_t lead = widest->data - start;
+  const size_t padding = align_up(lead, size_of(widest->dtype)) - lead;
+  const std::shared_ptr<std::byte> copy = allocate_zeroed(padding + size);
+  std::memcpy(copy.get() + padding, start, size);
+  for (Tensor* tensor : tensors) {
+    tensor->data = copy.get() + padding + (tensor->data - start);
+    tensor->owner = copy;
+    if (!lies_aligned(tensor)) *tensor = tensor->clone();
+  }
+}
+
+void align_tensors(std::vector<Tensor*> tensors) {
+  std::sort(tensors.begin(), tensors.end(),
+            [](auto* a, auto* b) { return start_of(a) < start_of(b); });
+  for (auto first = tensors.begin(); first != tensors.end();) {
+    auto last = first;
+    uintptr_t end = 0;
+    do {
+      end = std::max<uintptr_t>(end, start_of(*last) + (*last)->span_bytes());
+    } while (++last != tensors.end() && start_of(*last) < end);
+    align_together({first, last}, end - start_of(*first));
+    first = last;
+  }
+}
+
+// Nothing if only their shapes were saved.
+std::optional<std::vector<Value>> sample_inputs_in(const Bytes& bytes,
+                                                   const ExportedGraph& exported) {
+  const TorchPickle pickle(bytes);
+  if (std::holds_alternative<None>(pickle.root().content)) return std::nullopt;
+  std::vector<Value> inputs = leaves_of(pickle.root());
+  const size_t wanted = exported.user_inputs().size();
+  require(inputs.size() == wanted, "it holds {}, but the graph takes {}",
+          counted(inputs.size(), "value"), wanted);
+  std::vector<Tensor*> tensors;
+  for (Value& input : inputs) {
+    auto* tensor = std::get_if<Tensor>(&input);
+    if (tensor == nullptr) continue;
+    if (!tensor->has_data()) return std::nullopt;
+    tensors.push_back(tensor);
+  }
+  align_tensors(std::move(tensors));
+  return inputs;
 }
 
 }  // namespace
 
 Model model_with_weights(ExportedGraph exported, const TensorsByName& weights) {
   Model model{.exported = std::move(exported)};
+  std::vector<Tensor*> kept;
   const Graph& graph = model.exported.graph;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const std::string& target = model.exported.input_roles[i].target;
     if (target.empty()) continue;
     const auto found = weights.find(target);
-    require(found != weights.end() && found->second.has_data(), "it has no data for the weight {}",
-            target);
+    require(found != weights.end(), "it has no data for the weight {}", target);
     const Tensor& weight = found->second;
+    if (!weight.has_data()) {
+      throw Error(format("it has no data for the weight {}, which was on the meta device or a fake "
+                         "tensor when it was saved",
+                         target),
+                  "Load the model's real weights onto the CPU, and export it again");
+    }
     const auto* input = graph.inputs[i].get_if<ValueName>();
     const TensorType* type = input != nullptr ? graph.type_of(input->name) : nullptr;
     require(type != nullptr, "damaged: its graph has no type for the weight {}", target);
@@ -28,28 +87,19 @@ Model model_with_weights(ExportedGraph exported, const TensorsByName& weights) {
       fail("the weight {} is {}, but its graph expects {}", target, type_string(weight),
            to_string(*type));
     }
-    model.weights.emplace(target, aligned_tensor(weight));
+    const auto [entry, is_new] = model.weights.emplace(target, weight);
+    if (is_new) kept.push_back(&entry->second);
   }
+  align_tensors(std::move(kept));
   return model;
 }
 
-std::optional<std::vector<Value>> read_sample_inputs(const Bytes& pickle,
-                                                     const ExportedGraph& exported) {
-  const auto user_inputs =
-      std::count_if(exported.input_roles.begin(), exported.input_roles.end(),
-                    [](const PortRole& role) { return role.kind == PortRole::Kind::User; });
+SampleInputs read_sample_inputs(const Bytes& pickle, const ExportedGraph& exported) {
+  if (pickle.empty()) return {};
   try {
-    std::vector<Value> inputs = leaves_of(TorchPickle(pickle).root());
-    if (std::ssize(inputs) != user_inputs) return std::nullopt;
-    for (Value& input : inputs) {
-      auto* tensor = std::get_if<Tensor>(&input);
-      if (tensor == nullptr) continue;
-      if (!tensor->has_data()) return std::nullopt;
-      *tensor = aligned_tensor(*tensor);
-    }
-    return inputs;
-  } catch (const Error&) {
-    return std::nullopt;
+    return {sample_inputs_in(pickle, exported)};
+  } catch (const Error& error) {
+    return {std::nullopt, error.cause()};
   }
 }
 

@@ -6,12 +6,17 @@
 
 namespace etlens {
 
-/// Gives a graph the weights that it names, aligned. Throws if one is missing or of another type.
+/// Gives a graph the weights that it names, aligned. Those that share bytes still do. Throws if one
+/// is missing, has no data, or is of another type.
 Model model_with_weights(ExportedGraph exported, const TensorsByName& weights);
 
-/// The values in a pickle of one call's inputs. A model is of use without them, so a pickle that is
-/// empty or unreadable, or does not suit the graph, gives nothing.
-std::optional<std::vector<Value>> read_sample_inputs(const Bytes& pickle,
-                                                     const ExportedGraph& exported);
+/// A model is of use without its sample inputs, so a problem with them is not thrown.
+struct SampleInputs {
+  std::optional<std::vector<Value>> values;
+  std::string problem;  // Empty if they were read, or if none were saved.
+};
+
+/// From a pickle of one call's inputs, which may be empty.
+SampleInputs read_sample_inputs(const Bytes& pickle, const ExportedGraph& exported);
 
 }  // namespace etlens

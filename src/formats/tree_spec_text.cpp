@@ -1,6 +1,7 @@
 #include <etlens/core/error.h>
 #include <etlens/formats/json.h>
 #include <etlens/formats/tree_spec_text.h>
+#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -120,15 +121,20 @@ std::string tree_spec_json(const TreeSpec& spec) { return format("[1, {}]", tree
 
 std::optional<TreeSpec> parse_tree_spec(std::string_view text) {
   if (text.empty()) return std::nullopt;
+  int64_t version = 0;
+  std::optional<TreeSpec> spec;
   try {
     if (!text.starts_with('[')) return CompactTreeParser(text).parse(0);
     const JsonDocument document(text);
     const std::vector<Json> version_and_tree = document.root().items();
     if (version_and_tree.size() != 2) return std::nullopt;
-    return tree_from_json(version_and_tree[1], 0);
+    version = version_and_tree[0].as_int();
+    spec = tree_from_json(version_and_tree[1], 0);
   } catch (const Error&) {
-    return std::nullopt;
+    spec.reset();
   }
+  require_known_version("the pytree protocol", version, 1);
+  return spec;
 }
 
 }  // namespace etlens

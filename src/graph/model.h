@@ -16,6 +16,8 @@ struct Model {
   /// One call's inputs, flattened, if the file has them.
   std::optional<std::vector<Value>> sample_inputs;
   std::string file_name;  // For messages.
+  /// Empty unless the file has sample inputs that could not be read.
+  std::string missing_example_reason;
 };
 
 }  // namespace etlens

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include <etlens/core/error.h>
@@ -14,6 +15,47 @@ Tensor logged_tensor(const Trace& trace, const LoggedTensor& logged, const File*
   const Dims strides = Dims::of(layout.last(logged.rank));
   if (buffer == nullptr || logged.offset < 0) return {logged.dtype, sizes, strides};
   return Tensor::view(logged.dtype, sizes, strides, buffer->bytes, logged.offset);
+}
+
+// Where each tensor starts and ends in the buffer, in order. Throws if one lies outside it.
+std::vector<std::pair<uint64_t, uint64_t>> logged_ranges(const Trace& trace, const File& buffer) {
+  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+  for (const LoggedItem& item : trace.logged) {
+    const auto* tensor = std::get_if<LoggedTensor>(&item);
+    if (tensor == nullptr || tensor->offset < 0) continue;
+    const uint64_t size = logged_tensor(trace, *tensor, &buffer).span_bytes();
+    if (size > 0) ranges.emplace_back(tensor->offset, tensor->offset + size);
+  }
+  std::sort(ranges.begin(), ranges.end());
+  return ranges;
+}
+
+// Without probes, only data where the trace logs none can give a buffer away. Sinks align each
+// tensor with zeros. But an application may save all of a fixed buffer that it never cleared.
+bool has_unlogged_data(std::string_view buffer,
+                       const std::vector<std::pair<uint64_t, uint64_t>>& ranges) {
+  constexpr uint64_t kMostPadding = 63;
+  uint64_t end = 0;
+  for (const auto& [first, last] : ranges) {
+    const bool is_padded = first > end && first - end <= kMostPadding;
+    if (is_padded && !is_all_zeros(buffer.substr(end, first - end))) return true;
+    end = std::max(end, last);
+  }
+  const bool has_round_size = buffer.size() % 1024 == 0 || buffer.size() % 1000 == 0;
+  return !ranges.empty() && !has_round_size && !is_all_zeros(buffer.substr(end));
+}
+
+void require_own_buffer(const Trace& trace, const File& buffer) {
+  const auto ranges = logged_ranges(trace, buffer);
+  const auto matches = [&](const tracer::Probe& probe) {
+    const Bytes bytes = buffer.bytes.slice(probe.offset, probe.size, "a tensor");
+    return tracer::Probe::of(bytes.data(), bytes.size(), probe.offset).hash == probe.hash;
+  };
+  require(std::all_of(trace.probes.begin(), trace.probes.end(), matches),
+          "this debug buffer does not belong to the trace: it holds the values of another run");
+  const bool was_summarized = trace.losses.sinks_used > 0;  // Its tracer may have dropped events.
+  require(was_summarized || !has_unlogged_data(buffer.bytes.text(), ranges),
+          "this debug buffer does not belong to the trace: it has data where the trace logs none");
 }
 
 }  // namespace
@@ -64,6 +106,12 @@ void Trace::add_tensor(DType dtype, const Dims& sizes, const Dims& strides, int6
   layouts.insert(layouts.end(), used.begin(), used.end());
 }
 
+bool Trace::logs_tensors() const {
+  return std::any_of(logged.begin(), logged.end(), [](const LoggedItem& item) {
+    return std::holds_alternative<LoggedTensor>(item);
+  });
+}
+
 Value Trace::value(size_t index) const {
   return match(
       logged[index],
@@ -76,13 +124,7 @@ Value Trace::value(size_t index) const {
 void Trace::attach_debug_buffer(File buffer) {
   const std::string remedy =
       format("Pass the whole debug buffer that was written together with {}", file.name);
-  in_file(buffer.name, remedy, [&] {
-    for (const LoggedItem& item : logged) {
-      if (const auto* tensor = std::get_if<LoggedTensor>(&item)) {
-        logged_tensor(*this, *tensor, &buffer);
-      }
-    }
-  });
+  in_file(buffer.name, remedy, [&] { require_own_buffer(*this, buffer); });
   debug_buffer = std::move(buffer);
 }
 

@@ -12,6 +12,7 @@
 #include <etlens/core/file.h>
 #include <etlens/core/value.h>
 #include <etlens/trace/time_unit.h>
+#include <etlens/tracer/probe.h>
 
 namespace etlens {
 
@@ -134,6 +135,10 @@ struct Trace {
   std::optional<TimeUnit> unit;  // Upstream's traces do not say.
   TraceLosses losses;
   std::map<std::string, std::map<int32_t, Fate>> fates;  // By method and instruction.
+  std::vector<tracer::Probe> probes;  // Of its debug buffer. Upstream's traces have none.
+  bool is_emulated = false;           // etlens's executor ran the program, not ExecuTorch.
+
+  bool logs_tensors() const;
 
   /// Appends to `logged`.
   void add_tensor(DType dtype, const Dims& sizes, const Dims& strides, int64_t offset);
@@ -143,7 +148,8 @@ struct Trace {
   /// The logged item at `index`. Without a debug buffer, a tensor has its shape but no data.
   Value value(size_t index) const;
 
-  /// Makes the tensors' elements available. Throws, changing nothing, if one lies outside `buffer`.
+  /// Makes the tensors' elements available. Throws, changing nothing, if one lies outside `buffer`,
+  /// or if that is another run's.
   void attach_debug_buffer(File buffer);
 };
 

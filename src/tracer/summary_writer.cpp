@@ -53,6 +53,14 @@ void SummaryWriter::input(size_t index, const Record& record) {
   text("]}");
 }
 
+void SummaryWriter::probe(const char* opening, const Probe& probe) {
+  text(opening);
+  field("{\"offset\":", static_cast<int64_t>(probe.offset));
+  field(",\"size\":", probe.size);
+  field(",\"hash\":", probe.hash);
+  out_.byte('}');
+}
+
 // A run is listed only if it has inputs, has lost events, or changes the method.
 void SummaryWriter::runs() {
   const RecordLog& log = tracer_.log_;
@@ -95,6 +103,11 @@ void SummaryWriter::write() {
   field(",\"buffer_bytes_needed\":", static_cast<int64_t>(tracer_.buffer_bytes_needed()));
   field(",\"sink_bytes_needed\":", static_cast<int64_t>(tracer_.sink_bytes_needed_));
   field(",\"sinks_used\":", tracer_.sinks_used_);
+  if (tracer_.sinks_used_ == 1) {
+    probe(",\"probes\":[", tracer_.first_probe_);
+    probe(",", tracer_.last_probe_);
+    out_.byte(']');
+  }
   text(",\"runs\":[");
   runs();
   out_.byte(']');

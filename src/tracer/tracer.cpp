@@ -38,6 +38,7 @@ void Tracer::reset() {
   losses_ = {};
   sink_bytes_needed_ = 0;
   written_sink_ = nullptr;
+  first_probe_ = last_probe_ = {};
   allocator_count_ = stored_runs_ = sinks_used_ = 0;
   run_state_ = RunState::NotBegun;
   is_run_begun_by_inputs_ = false;
@@ -235,6 +236,8 @@ Status Tracer::write_tensors(size_t index, const Value& value) {
       if (status != Status::Ok) return status;
       if (sink_ != written_sink_) ++sinks_used_;
       written_sink_ = sink_;
+      last_probe_ = Probe::of(tensor.data, tensor.nbytes, offset);
+      if (first_probe_.size == 0) first_probe_ = last_probe_;
     }
     const TensorHeader header{static_cast<int64_t>(offset), tensor.dtype,
                               static_cast<uint32_t>(tensor.rank)};

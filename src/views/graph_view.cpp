@@ -2,6 +2,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/suggestion.h>
+#include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/graph/argument_text.h>
 #include <etlens/views/graph_view.h>
 #include <etlens/views/plain_text.h>
@@ -84,23 +85,19 @@ struct RecordExamples {
   }
 };
 
-}  // namespace
+// The programs of a .pt2, and the one that is shown.
+struct ChosenExport {
+  std::vector<std::string> names;
+  std::string name;
 
-std::string graph_text(const ExportedGraph& exported, const Terminal& terminal) {
-  const Graph& graph = exported.graph;
-  const auto range_string = [](const auto& entry) {
-    const auto bound = [](const auto& end) { return end ? std::to_string(*end) : "unbounded"; };
-    return format("{} in [{}, {}]", entry.first, bound(entry.second.min), bound(entry.second.max));
-  };
-  using enum Column::Kind;
-  Table table{{{"handle", Number}, {"module", Path}, {"source", Path}, {"node"}}};
-  add_node_rows(table, graph, "");
-  return fact_line("inputs", join(user_ports(graph, graph.inputs, exported.input_roles))) +
-         fact_line("outputs", join(user_ports(graph, graph.outputs, exported.output_roles))) +
-         fact_line("symbols", join(exported.symbol_ranges, ", ", range_string)) +
-         fact_line("schema", exported.schema_version) + "\n" +
-         to_text(table, terminal.without_width());
-}
+  ChosenExport(const File& file, const std::string& wanted)
+      : names(pt2_model_names(file)),
+        name(wanted.empty() || names.size() == 1 ? names.front() : wanted) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) {
+      throw no_such_method(name, names, file.name);
+    }
+  }
+};
 
 void write_graph_fields(JsonWriter& json, const ExportedGraph& exported) {
   const Graph& graph = exported.graph;
@@ -124,6 +121,39 @@ void write_graph_fields(JsonWriter& json, const ExportedGraph& exported) {
     json.text_or_null("source", node.origin.source().location());
     json.field("text", node_string(node, *placed.second));
   });
+}
+
+}  // namespace
+
+std::string graph_text(const ExportedGraph& exported, const Terminal& terminal) {
+  const Graph& graph = exported.graph;
+  const auto range_string = [](const auto& entry) {
+    const auto bound = [](const auto& end) { return end ? std::to_string(*end) : "unbounded"; };
+    return format("{} in [{}, {}]", entry.first, bound(entry.second.min), bound(entry.second.max));
+  };
+  using enum Column::Kind;
+  Table table{{{"handle", Number}, {"module", Path}, {"source", Path}, {"node"}}};
+  add_node_rows(table, graph, "");
+  return fact_line("inputs", join(user_ports(graph, graph.inputs, exported.input_roles))) +
+         fact_line("outputs", join(user_ports(graph, graph.outputs, exported.output_roles))) +
+         fact_line("symbols", join(exported.symbol_ranges, ", ", range_string)) +
+         fact_line("schema", exported.schema_version) + "\n" +
+         to_text(table, terminal.without_width());
+}
+
+std::string export_text(const File& file, const std::string& name, const Terminal& terminal) {
+  const ChosenExport chosen(file, name);
+  const std::string list =
+      format("{} ({} is shown; choose with --method)", join(chosen.names), chosen.name);
+  return fact_line("models", chosen.names.size() > 1 ? list : "") +
+         graph_text(read_pt2_graph(file, chosen.name), terminal);
+}
+
+void write_export_fields(JsonWriter& json, const File& file, const std::string& name) {
+  const ChosenExport chosen(file, name);
+  json.field("models", chosen.names);
+  json.field("model", chosen.name);
+  write_graph_fields(json, read_pt2_graph(file, chosen.name));
 }
 
 std::string record_text(const Record& record, std::string_view method, const Terminal& terminal) {

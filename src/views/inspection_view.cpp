@@ -23,11 +23,12 @@ std::string block_title(const InspectedBlock& block) {
   return printable(format("{}{}, {}", block.name, method, counted(block.runs.size(), "run")));
 }
 
-void write_event(JsonWriter& json, const InspectedEvent& inspected) {
+void write_event(JsonWriter& json, const InspectedEvent& inspected, TimeUnit unit) {
   const MergedEvent& event = inspected.merged;
   const Attribution& attribution = inspected.attribution;
   json.field("name", event.name);
   json.field("instruction", instruction_of(event));
+  json.field("unit", event.own_unit.empty() ? name_of(unit) : event.own_unit);
   json.field("raw", event.durations);
   write_distribution_fields(json, timing_of(event));
   json.array("op_types", attribution.nodes, [&](const Node* node) { json.value(node->op_type); });
@@ -63,7 +64,7 @@ void write_output(JsonWriter& json, const InspectedOutput& output) {
   });
 }
 
-void write_block(JsonWriter& json, const InspectedBlock& block) {
+void write_block(JsonWriter& json, const InspectedBlock& block, TimeUnit unit) {
   json.field("name", block.name);
   json.text_or_null("method", block.method);
   json.field("runs", block.runs.size());
@@ -71,7 +72,7 @@ void write_block(JsonWriter& json, const InspectedBlock& block) {
                                         ? std::optional(block.bundled_input_index)
                                         : std::nullopt);
   json.objects("events", block.events,
-               [&](const InspectedEvent& event) { write_event(json, event); });
+               [&](const InspectedEvent& event) { write_event(json, event, unit); });
   json.field("truncated", block.is_truncated);
   json.objects("inputs", block.inputs,
                [&](const Value& value) { write_value_fields(json, value); });
@@ -110,7 +111,7 @@ std::string inspection_json(const Inspection& inspection, const ProfileView& vie
     json.field("warnings", inspection.warnings);
     json.field("notes", inspection.notes);
     json.objects("blocks", inspection.blocks,
-                 [&](const InspectedBlock& block) { write_block(json, block); });
+                 [&](const InspectedBlock& block) { write_block(json, block, inspection.unit); });
     json.objects("profiles", profiles_of(inspection, view.options),
                  [&](const Profile& profile) { write_profile(json, profile, view); });
   });
@@ -132,8 +133,12 @@ std::string events_text(const Inspection& inspection, const Terminal& terminal) 
     for (const InspectedEvent& event : block.events) {
       const auto timing = timing_of(event.merged);
       const Node* node = event.attribution.node;
+      const auto figure = [&](double number) {
+        const std::string_view unit = event.merged.own_unit;
+        return unit.empty() ? short_number(number) : format("{} {}", short_number(number), unit);
+      };
       table.add({exact_or_blank(instruction_of(event.merged)), event.merged.name,
-                 timing ? short_number(timing->p50) : "", timing ? short_number(timing->p90) : "",
+                 timing ? figure(timing->p50) : "", timing ? figure(timing->p90) : "",
                  node != nullptr ? node->name : "", event.attribution.module.value_or(""),
                  join(event.values, "; ", value_summary)});
     }
@@ -171,7 +176,9 @@ Table events_table(const Inspection& inspection) {
       std::vector<std::string> cells = {std::to_string(table.rows.size()), block.name, event.name};
       const Distribution time = distribution_of(event.durations);
       for (const double number : {time.p10, time.p50, time.p90, time.avg, time.min, time.max}) {
-        cells.push_back(event.durations.empty() ? "" : exact_number(number));
+        // The titles name one unit for all rows.
+        cells.push_back(event.durations.empty() || !event.own_unit.empty() ? ""
+                                                                           : exact_number(number));
       }
       const auto quoted_op = [](const Node* node) { return format("'{}'", node->op_type); };
       cells.insert(cells.end(), {format("[{}]", join(attribution.nodes, ", ", quoted_op)),

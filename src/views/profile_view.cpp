@@ -75,6 +75,27 @@ Table readable_table(const Profile& profile, std::string_view unit, const Profil
   return table;
 }
 
+std::string reported_text(const Profile& profile, std::string_view unit, const ProfileView& view,
+                          const Terminal& terminal) {
+  if (profile.reported.empty()) return "";
+  Table table{{{"mean", ColumnKind::Number},
+               {"unit"},
+               {"#", ColumnKind::Number},
+               {"event"},
+               {"module", ColumnKind::Path},
+               {"source", ColumnKind::Path}}};
+  for (const ProfileRow& row : profile.reported) {
+    if (view.top > 0 && table.rows.size() == view.top) {
+      table.add({"", "", "", format("({} more)", profile.reported.size() - view.top)});
+      break;
+    }
+    table.add({short_number(row.time.avg), std::string(row.own_unit.empty() ? unit : row.own_unit),
+               exact_or_blank(row.instruction), row.name, row.module.value_or(""), row.source});
+  }
+  return "\nThe backend reports these figures, of which some may include others.\n" +
+         to_text(table, terminal);
+}
+
 std::string module_total(const Profile& profile, const std::string& module, std::string_view unit) {
   double time = 0;
   double share = 0;
@@ -99,7 +120,8 @@ std::string profile_text(const Inspection& inspection, const ProfileView& view,
   for (const Profile& profile : profiles_of(inspection, view.options)) {
     std::string text = headline(profile, unit, terminal);
     if (view.options.module) text += module_total(profile, *view.options.module, unit);
-    sections.push_back(text + "\n" + to_text(readable_table(profile, unit, view), terminal));
+    sections.push_back(text + "\n" + to_text(readable_table(profile, unit, view), terminal) +
+                       reported_text(profile, unit, view, terminal));
   }
   if (sections.empty()) {
     sections.emplace_back("The trace times no call; --events lists what it has.\n");
@@ -121,17 +143,23 @@ Table profile_table(const Inspection& inspection, const ProfileView& view) {
   for (Profile& profile : profiles_of(inspection, view.options)) {
     profile.rows.resize(view.rows_shown(profile));
     if (profile.unexplained) profile.rows.push_back(*profile.unexplained);
-    for (const ProfileRow& row : profile.rows) {
-      std::vector<std::string> cells = {profile.name, row.name, exact_or_blank(row.instruction),
-                                        row.module.value_or(""), row.source};
+    const auto add = [&](const ProfileRow& row, std::optional<double> share) {
+      std::vector<std::string> cells = {profile.name,
+                                        row.name,
+                                        exact_or_blank(row.instruction),
+                                        row.module.value_or(""),
+                                        row.source,
+                                        exact_number(row.count),
+                                        exact_or_blank(share)};
       const Distribution& time = row.time;
-      for (const double number :
-           {row.count, row.share, time.avg, time.p10, time.p50, time.p90, time.min, time.max}) {
+      for (const double number : {time.avg, time.p10, time.p50, time.p90, time.min, time.max}) {
         cells.push_back(exact_number(number));
       }
-      cells.emplace_back(name_of(inspection.unit));
+      cells.emplace_back(row.own_unit.empty() ? name_of(inspection.unit) : row.own_unit);
       table.add(std::move(cells));
-    }
+    };
+    for (const ProfileRow& row : profile.rows) add(row, row.share);
+    for (const ProfileRow& row : profile.reported) add(row, std::nullopt);
   }
   return table;
 }

@@ -53,6 +53,21 @@ TEST(TorchPickle, RefusesCodeByName) {
               HasSubstr("names os.system"));
 }
 
+TEST(TorchPickle, ANamedTupleIsItsItems) {
+  const TorchPickle pickle(Bytes::copy_of("cm\nPair\nK\x07K\x09\x86\x81."));
+  EXPECT_EQ(join(leaves_of(pickle.root()), " ", describe), "7 9");
+}
+
+TEST(TorchPickle, RefusesOtherClassesByName) {
+  EXPECT_THAT(pickle_error("cm\nBox\n)\x81."), HasSubstr("names m.Box"));
+  EXPECT_THAT(pickle_error("cm\nBox\nK\x07\x85\x81}b."), HasSubstr("names m.Box"));
+  EXPECT_THAT(pickle_error("cm\nBox\n."), HasSubstr("names m.Box"));
+}
+
+TEST(TorchPickle, RefusesANewerProtocol) {
+  EXPECT_THAT(pickle_error("\x80\x06N."), HasSubstr("too new"));
+}
+
 TEST(TorchPickle, RefusesAListThatHoldsItself) {
   EXPECT_THAT(pickle_error("\x80\x02]q\x00h\x00"
                            "a."sv),

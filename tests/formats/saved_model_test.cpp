@@ -82,9 +82,31 @@ TEST_F(SavedModel, WeightsMayBePickledTogether) {
 
 TEST_F(SavedModel, UnreadableSampleInputsAreNoError) {
   ZipWriter zip = mlp_without({"data/sample_inputs/"});
-  EXPECT_FALSE(read_pt2(written(zip)).sample_inputs);
+  const Model without = read_pt2(written(zip));
+  EXPECT_FALSE(without.sample_inputs);
+  EXPECT_EQ(without.missing_example_reason, "");
   zip.add("data/sample_inputs/model.pt", "not a pickle");
-  EXPECT_FALSE(read_pt2(written(zip)).sample_inputs);
+  const Model damaged = read_pt2(written(zip));
+  EXPECT_FALSE(damaged.sample_inputs);
+  EXPECT_THAT(damaged.missing_example_reason, HasSubstr("its pickle has opcode"));
+}
+
+TEST_F(SavedModel, UnalignedWeightsThatShareBytesStillDo) {
+  const Tensor whole = floats({2, 2}, {1, 2, 3, 4});
+  const std::string_view elements(reinterpret_cast<const char*>(whole.data), whole.nbytes());
+  const Bytes storage = Bytes::copy_of("x" + std::string(elements));
+  const TensorsByName weights = {{"kv", Tensor::view(DType::Float32, {2, 2}, {2, 1}, storage, 1)},
+                                 {"v", Tensor::view(DType::Float32, {2}, {1}, storage, 9)}};
+  GraphBuilder g;
+  g.input("kv", f32({2, 2}));
+  g.input("v", f32({2}));
+  ExportedGraph graph = g.model({"v"}).exported;
+  graph.input_roles = {{PortRole::Kind::Buffer, "kv"}, {PortRole::Kind::Buffer, "v"}};
+
+  const Model model = model_with_weights(graph, weights);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(model.weights.at("kv").data) % sizeof(float), 0U);
+  EXPECT_EQ(model.weights.at("v").data, model.weights.at("kv").data + 8);
+  EXPECT_THAT(model.weights.at("v").to_doubles(), ElementsAre(3, 4));
 }
 
 TEST_F(SavedModel, AMissingWeightIsNamed) {

@@ -168,7 +168,7 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
   diff.unit = new_trace != nullptr ? after.unit : before.unit;
   if (old_trace != nullptr && new_trace != nullptr) {
     require(before.unit == after.unit, "one trace counts cycles, and the other time");
-    if (old_trace->layouts.empty() != new_trace->layouts.empty()) {
+    if (old_trace->logs_tensors() != new_trace->logs_tensors()) {
       diff.notes.emplace_back("Only one trace logged values, which makes its calls slower.");
     }
   }

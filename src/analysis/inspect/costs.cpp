@@ -90,7 +90,7 @@ std::vector<Cost> costs_of(const InspectedBlock& block) {
   std::vector<Cost> outside;
   for (const InspectedEvent& event : block.events) {
     const MergedEvent& merged = event.merged;
-    if (merged.durations.empty() || merged.name == event_names::kExecute ||
+    if (merged.durations.empty() || merged.is_reported() || merged.name == event_names::kExecute ||
         merged.name == event_names::kStep || merged.name == event_names::kInit ||
         merged.name == event_names::kLoadMethod) {
       continue;

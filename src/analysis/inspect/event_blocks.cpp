@@ -102,8 +102,21 @@ std::string slot_name(const Trace& trace, const EventSlot& slot) {
       slot.name != NameId::None ? slot.name : slot.first_value_name.value_or(NameId::None)));
 }
 
+// Adds the slot's event, and returns how many of its ticks make one of the unit that it is kept in.
+double add_event(EventBlock& block, const Trace& trace, const EventSlot& slot, TimeUnit source,
+                 TimeUnit unit) {
+  MergedEvent& event = block.events.emplace_back(MergedEvent{slot.site, slot_name(trace, slot)});
+  if (!event.is_reported()) return ticks_per_unit(source, unit);
+  const std::optional<TimeUnit> stated = time_unit_named(unit_in_name(event.name));
+  if (stated && (stated == TimeUnit::Cycles) == (unit == TimeUnit::Cycles)) {
+    return ticks_per_unit(*stated, unit);
+  }
+  event.own_unit = unit_in_name(event.name);
+  return 1;
+}
+
 void add_samples(EventBlock& block, const Run& run, const RunLayout& layout,
-                 double ticks_per_unit) {
+                 const std::vector<double>& ticks_by_slot) {
   for (MergedEvent& event : block.events) event.run_totals.push_back(0);
   for (size_t i = 0; i < run.events.size(); ++i) {
     const auto* span = std::get_if<Span>(&run.events[i].content);
@@ -114,7 +127,7 @@ void add_samples(EventBlock& block, const Run& run, const RunLayout& layout,
         ticks.has_value(),
         "the event {} starts at {} and ends at {}, which a 32-bit counter's wrap cannot explain",
         event.name, span->start, span->end);
-    event.durations.push_back(static_cast<double>(*ticks) / ticks_per_unit);
+    event.durations.push_back(static_cast<double>(*ticks) / ticks_by_slot[layout.slot_of_event[i]]);
     event.spans.push_back(span);
     event.run_totals.back() += event.durations.back();
     if (!span->metadata.empty()) event.metadata.push_back(span->metadata);
@@ -122,6 +135,17 @@ void add_samples(EventBlock& block, const Run& run, const RunLayout& layout,
 }
 
 }  // namespace
+
+std::string_view unit_in_name(std::string_view name) {
+  const size_t opening = name.rfind('(');
+  if (opening == std::string_view::npos || !name.ends_with(')')) return {};
+  const std::string_view given = name.substr(opening + 1, name.size() - opening - 2);
+  if (const std::optional<TimeUnit> unit = time_unit_named(given)) return name_of(*unit);
+  for (const std::string_view unit : {"bytes", "count"}) {
+    if (given == unit) return unit;
+  }
+  return {};
+}
 
 size_t SiteHash::operator()(const Site& site) const {
   size_t hash = 0;
@@ -132,10 +156,11 @@ size_t SiteHash::operator()(const Site& site) const {
   return hash;
 }
 
-std::vector<EventBlock> merge_runs(const Trace& trace, double ticks_per_unit,
+std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit unit,
                                    size_t skipped_calls) {
   std::vector<EventBlock> blocks;
   std::map<RunSignature, size_t> block_of_signature;
+  std::vector<std::vector<double>> ticks_by_block;
   RunLayout layout;
   size_t current = 0;
   size_t calls = 0;
@@ -151,13 +176,14 @@ std::vector<EventBlock> merge_runs(const Trace& trace, double ticks_per_unit,
     }
     if (current == blocks.size()) {
       EventBlock& block = blocks.emplace_back(EventBlock{run.name, run.bundled_input_index});
+      std::vector<double>& ticks = ticks_by_block.emplace_back();
       for (const EventSlot& slot : layout.slots) {
-        block.events.push_back({slot.site, slot_name(trace, slot)});
+        ticks.push_back(add_event(block, trace, slot, source, unit));
       }
     }
     blocks[current].runs.push_back(index);
     in_file(trace.file.name, "Trace with a clock that never goes back",
-            [&] { add_samples(blocks[current], run, layout, ticks_per_unit); });
+            [&] { add_samples(blocks[current], run, layout, ticks_by_block[current]); });
   }
   if (skipped_calls > 0 && skipped_calls >= calls) {
     throw Error(format("it has only {}", counted(calls, "call")), "Skip fewer", trace.file.name);

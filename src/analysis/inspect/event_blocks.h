@@ -8,15 +8,24 @@
 
 namespace etlens {
 
+/// "us", from "RPC time (us)", as Qualcomm's backend names its events. Empty for most names.
+std::string_view unit_in_name(std::string_view name);
+
 struct MergedEvent {
   Site site;
   std::string name;  // For a backend's own event, its id as text.
+  /// The unit of its samples, where that is not the blocks': "cycles" beside times, or "bytes".
+  std::string_view own_unit;
   /// One sample each time that it happened, so several per run in a loop. Empty for an event that
   /// holds only values.
   std::vector<double> durations;
   std::vector<const Span*> spans;          // The same samples, in the trace.
   std::vector<double> run_totals;          // One per run of the block.
   std::vector<std::string_view> metadata;  // The samples' metadata, where there is any.
+
+  /// Whether it is a figure that a backend reports, and no span on the trace's clock. Such figures
+  /// may contain each other, so they cannot be added up.
+  bool is_reported() const { return site.in_delegate() && !unit_in_name(name).empty(); }
 };
 
 struct EventBlock {
@@ -27,9 +36,9 @@ struct EventBlock {
 };
 
 /// Blocks and events are in the order of upstream's Inspector: blocks as first seen, and events
-/// grouped by their site. Durations are ticks divided by `ticks_per_unit`. The first
-/// `skipped_calls` runs that execute a method are left out.
-std::vector<EventBlock> merge_runs(const Trace& trace, double ticks_per_unit,
+/// grouped by their site. Durations are in `unit`, from ticks in `source` or in the unit that an
+/// event's name gives. The first `skipped_calls` runs that execute a method are left out.
+std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit unit,
                                    size_t skipped_calls = 0);
 
 struct SiteHash {

@@ -54,12 +54,11 @@ class Inspector {
     result_.warnings = describe(trace_.losses);
     result_.unit =
         options_.unit.value_or(source == TimeUnit::Cycles ? source : TimeUnit::Milliseconds);
-    for (EventBlock& block :
-         merge_runs(trace_, ticks_per_unit(source, result_.unit), options_.skipped_calls)) {
+    for (EventBlock& block : merge_runs(trace_, source, result_.unit, options_.skipped_calls)) {
       add_block(std::move(block));
     }
     require_some_fit();
-    if (!trace_.debug_buffer && !trace_.layouts.empty()) {
+    if (!trace_.debug_buffer && trace_.logs_tensors()) {
       note(
           "The trace logs tensors, but there is no data for them: pass its debug buffer with "
           "--values.");

@@ -41,11 +41,12 @@ class ProfileBuilder {
     explained_.resize(totals_.size());
     for (const Cost& cost : costs) {
       add_times(explained_, first_call, cost.times);
-      if (options_->module &&
-          !(cost.place->module && is_within_module(*cost.place->module, *options_->module))) {
-        continue;
+      if (is_wanted(*cost.place)) add_cost(cost, options_->by, first_call);
+    }
+    for (const InspectedEvent& event : block.events) {
+      if (event.merged.is_reported() && is_wanted(event.attribution)) {
+        add_cost({&event, &event.attribution, event.merged.run_totals}, GroupBy::Event, first_call);
       }
-      add_cost(cost, first_call);
     }
     if (const InspectedEvent* execute = event_named(block, event_names::kExecute)) {
       add_times(totals_, first_call, execute->merged.run_totals);
@@ -69,8 +70,13 @@ class ProfileBuilder {
     };
     for (Group& group : groups_) {
       group.row.events = group.members.size();
-      profile.rows.push_back(complete(std::move(group.row), std::move(group.times)));
+      ProfileRow row = complete(std::move(group.row), std::move(group.times));
+      (group.is_reported ? profile.reported : profile.rows).push_back(std::move(row));
     }
+    std::stable_sort(profile.reported.begin(), profile.reported.end(),
+                     [](const ProfileRow& a, const ProfileRow& b) {
+                       return std::tie(a.own_unit, b.time.avg) < std::tie(b.own_unit, a.time.avg);
+                     });
     std::stable_sort(
         profile.rows.begin(), profile.rows.end(),
         [](const ProfileRow& a, const ProfileRow& b) { return a.time.avg > b.time.avg; });
@@ -89,7 +95,13 @@ class ProfileBuilder {
     ProfileRow row;
     Times times;
     std::set<EventKey> members;
+    bool is_reported = false;
   };
+
+  bool is_wanted(const Attribution& place) const {
+    return !options_->module ||
+           (place.module && is_within_module(*place.module, *options_->module));
+  }
 
   static bool is_timed(const InspectedBlock& block) {
     return event_named(block, event_names::kExecute) != nullptr;
@@ -104,16 +116,18 @@ class ProfileBuilder {
     return names;
   }
 
-  void add_cost(const Cost& cost, size_t first_call) {
+  void add_cost(const Cost& cost, GroupBy by, size_t first_call) {
     const MergedEvent& event = cost.event->merged;
-    const bool is_single = options_->by == GroupBy::Event;
-    const std::string label = group_label(cost, options_->by);
+    const bool is_single = by == GroupBy::Event;
+    const std::string label = group_label(cost, by);
     const EventKey member{event.site.instruction, event.name};
     const auto [entry, is_new] =
         positions_.try_emplace(is_single ? member : EventKey{0, label}, groups_.size());
     if (is_new) {
       ProfileRow& row = groups_.emplace_back().row;
+      groups_.back().is_reported = event.is_reported();
       row.name = label;
+      row.own_unit = event.own_unit;
       if (is_single) {
         if (event.site.in_instruction()) row.instruction = event.site.instruction;
         row.module = cost.place->module;

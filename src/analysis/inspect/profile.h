@@ -14,10 +14,11 @@ struct ProfileRow {
   std::optional<int32_t> instruction;  // This and the next two only in rows of single events.
   std::optional<std::string> module;
   std::string source;
-  size_t events = 1;  // How many the row sums.
-  double count = 0;   // How often they happen in a call, on average.
-  Distribution time;  // Per call of the method.
-  double share = 0;   // Of the call's mean time.
+  size_t events = 1;          // How many the row sums.
+  double count = 0;           // How often they happen in a call, on average.
+  Distribution time;          // Per call of the method.
+  double share = 0;           // Of the call's mean time.
+  std::string_view own_unit;  // As MergedEvent's.
 };
 
 /// The calls of one method. Those that took different branches are together.
@@ -28,6 +29,7 @@ struct Profile {
   double first_call = 0;
   std::vector<ProfileRow> rows;           // The costliest first.
   std::optional<ProfileRow> unexplained;  // The part of the total that lies in no row.
+  std::vector<ProfileRow> reported;  // What backends report in named units. It is part of no sum.
 };
 
 struct ProfileOptions {

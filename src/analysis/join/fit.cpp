@@ -1,4 +1,5 @@
 #include <set>
+#include <utility>
 
 #include <etlens/analysis/join/fit.h>
 #include <etlens/analysis/join/lowering.h>
@@ -16,6 +17,11 @@ void count_difference(Fit& fit, std::string difference) {
   if (fit.differing++ == 0) fit.difference = std::move(difference);
 }
 
+void rule_out(Fit& fit, std::string difference) {
+  if (!std::exchange(fit.is_structure_different, true)) fit.difference = std::move(difference);
+  ++fit.differing;
+}
+
 bool spec_admits(const TensorSpec* spec, const std::optional<Dims>& sizes) {
   if (spec == nullptr || !sizes) return true;
   return spec->dynamism != Dynamism::Static || spec->sizes == *sizes;
@@ -26,15 +32,23 @@ bool may_be_added_copy(const OutlinedInstruction& instruction) {
   return instruction.base_name() == "copy_" || instruction.base_name() == "alias_copy";
 }
 
+// Our compiler may start a method with instructions of no node, which set up its state once.
+bool jumps_after_prologue(const Outline& outline, const DebugMap& map) {
+  const int32_t start = map.instructions.empty() ? 0 : map.instructions.begin()->first;
+  return std::any_of(outline.instructions.lower_bound(start), outline.instructions.end(),
+                     [](const auto& entry) { return entry.second.kind == InstructionKind::Jump; });
+}
+
 std::optional<Fit> structure_against_graph(const Outline& outline, const MethodGraph& graph) {
   const std::vector<Node>& nodes = graph.exported().graph.nodes;
   const bool has_control_flow = std::any_of(
       nodes.begin(), nodes.end(), [](const Node& node) { return !node.bodies().empty(); });
-  const bool has_jumps = outline.has(InstructionKind::Jump);
-  if (has_jumps != has_control_flow && (has_jumps || outline.is_complete)) {
+  const DebugMap& map = graph.debug_map();
+  const bool differs = has_control_flow ? outline.is_complete && !outline.has(InstructionKind::Jump)
+                                        : jumps_after_prologue(outline, map);
+  if (differs) {
     return structural_difference("only one of the two has control flow");
   }
-  const DebugMap& map = graph.debug_map();
   for (const auto& [index, instruction] : outline.instructions) {
     const bool is_delegate = instruction.kind == InstructionKind::Delegate;
     if (!map.instructions.contains(index)) {
@@ -67,7 +81,7 @@ std::optional<Fit> structure_against_graph(const Outline& outline, const MethodG
 }
 
 void check_kernel(Fit& fit, int32_t index, const OutlinedInstruction& instruction,
-                  const JoinedInstruction& joined) {
+                  const JoinedInstruction& joined, bool is_mapped) {
   ++fit.checked;
   const Node* node = joined.node.node;
   if (node == nullptr) {
@@ -76,12 +90,12 @@ void check_kernel(Fit& fit, int32_t index, const OutlinedInstruction& instructio
     if (may_be_rewritten(*node)) return;
     count_difference(fit, format("instruction {} is {}, but {} in the record", index,
                                  instruction.name, node->op));
-  } else if (instruction.result_sizes) {
-    const auto results = value_names(node->outputs);
-    const TensorType* type = results.empty() ? nullptr : joined.node.graph->type_of(results[0]);
-    if (type == nullptr || type->admits(*instruction.result_sizes)) return;
-    count_difference(fit, format("instruction {} gives the shape {}, but {} in the record", index,
-                                 to_string(*instruction.result_sizes), to_string(*type)));
+  } else if (!has_result_like(joined.node, instruction)) {
+    const TensorType& type = *joined.node.graph->type_of(value_names(node->outputs)[0]);
+    std::string difference = format("instruction {} gives the shape {}, but {} in the record",
+                                    index, to_string(*instruction.result_sizes), to_string(type));
+    if (is_mapped && !may_be_rewritten(*node)) return rule_out(fit, std::move(difference));
+    count_difference(fit, std::move(difference));  // Its node is only a guess.
   }
 }
 
@@ -99,18 +113,32 @@ void check_delegate(Fit& fit, int32_t index, const OutlinedInstruction& instruct
   }
 }
 
+void check_port(Fit& fit, std::string_view what, const std::optional<Dims>& sizes,
+                const Argument& port, const Graph& graph) {
+  const auto* value = port.get_if<ValueName>();
+  const TensorType* type = value != nullptr ? graph.type_of(value->name) : nullptr;
+  if (type == nullptr || !sizes) return;
+  ++fit.checked;
+  if (type->admits(*sizes)) return;
+  rule_out(fit, format("{} has the shape {}, but {} in the record", what, to_string(*sizes),
+                       to_string(*type)));
+}
+
+void check_inputs(Fit& fit, const Outline& outline, const ExportedGraph& exported) {
+  const std::vector<const Argument*> inputs = exported.user_inputs();
+  if (inputs.size() != outline.input_sizes.size()) return;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    check_port(fit, format("input {}", i), outline.input_sizes[i], *inputs[i], exported.graph);
+  }
+}
+
 // From the end, as a program does not return the state that its graph does.
-void check_outputs(Fit& fit, const Outline& outline, const Graph& graph) {
-  auto output = graph.outputs.rbegin();
-  for (auto sizes = outline.output_sizes.rbegin();
-       sizes != outline.output_sizes.rend() && output != graph.outputs.rend(); ++sizes, ++output) {
-    const auto* value = output->get_if<ValueName>();
-    const TensorType* type = value != nullptr ? graph.type_of(value->name) : nullptr;
-    if (type == nullptr || !*sizes) continue;
-    ++fit.checked;
-    if (type->admits(**sizes)) continue;
-    count_difference(fit, format("an output has the shape {}, but {} in the record",
-                                 to_string(**sizes), to_string(*type)));
+void check_outputs(Fit& fit, const Outline& outline, const ExportedGraph& exported) {
+  auto sizes = outline.output_sizes.rbegin();
+  for (size_t i = exported.graph.outputs.size(); i-- > 0 && sizes != outline.output_sizes.rend();
+       ++sizes) {
+    if (!exported.output_roles[i].is_returned()) return;
+    check_port(fit, "an output", *sizes, exported.graph.outputs[i], exported.graph);
   }
 }
 
@@ -155,16 +183,18 @@ Fit fit_to_program(const Outline& traced, const Method& method) {
 Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
   if (const auto difference = structure_against_graph(outline, graph)) return *difference;
   Fit fit;
+  check_inputs(fit, outline, graph.exported());
   JoinedInstructions joined = graph.join(outline);
   for (const auto& [index, instruction] : outline.instructions) {
     if (instruction.kind == InstructionKind::Kernel && !instruction.name.empty() &&
         !instruction.is_prim && !may_be_added_copy(instruction)) {
-      check_kernel(fit, index, instruction, joined[index]);
+      check_kernel(fit, index, instruction, joined[index],
+                   graph.debug_map().instructions.contains(index));
     } else if (!instruction.inner_events.empty()) {
       check_delegate(fit, index, instruction, graph.nodes_of(joined[index].handles));
     }
   }
-  check_outputs(fit, outline, graph.exported().graph);
+  check_outputs(fit, outline, graph.exported());
   return fit;
 }
 

@@ -10,7 +10,7 @@ namespace etlens {
 
 struct Fit {
   /// Passes that run after a record is taken may change a few operators, so a few differences in
-  /// names and shapes are borne. A difference in structure is not.
+  /// names are borne. A difference in structure or in shapes is not.
   size_t checked = 0;
   size_t differing = 0;
   bool is_structure_different = false;

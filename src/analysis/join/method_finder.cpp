@@ -46,6 +46,11 @@ FoundMethod MethodFinder::try_method(const std::string& name, const Outline& tra
   found.record_fit = found.graph ? fit_to_graph(traced, *found.graph)
                                  : Fit{.is_structure_different = true,
                                        .difference = format("the record has no method {}", name)};
+  // The program knows shapes that a trace of times does not.
+  if (found.compiled != nullptr && found.graph && found.record_fit.holds()) {
+    Fit whole = fit_to_graph(outline_of(*found.compiled), *found.graph);
+    if (!whole.holds()) found.record_fit = std::move(whole);
+  }
   return found;
 }
 

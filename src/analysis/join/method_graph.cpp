@@ -7,7 +7,8 @@ namespace etlens {
 namespace {
 
 // The nodes of one handle become instructions in order, so each takes the next of its name after
-// the last one taken. Failing that, it is a part of a node that was decomposed later.
+// the last one taken. A partitioner may reorder them, so one of the same shape goes first. Failing
+// that, it is a part of a node that was decomposed later.
 JoinedInstruction choose_node(const OutlinedInstruction& instruction,
                               const std::vector<PlacedNode>& candidates,
                               std::unordered_set<const Node*>& taken) {
@@ -15,9 +16,13 @@ JoinedInstruction choose_node(const OutlinedInstruction& instruction,
       std::find_if(candidates.rbegin(), candidates.rend(),
                    [&](const PlacedNode& candidate) { return taken.contains(candidate.node); });
   const size_t start = candidates.rend() - last_taken;
-  for (size_t i = 0; i < candidates.size(); ++i) {
-    const PlacedNode& candidate = candidates[(start + i) % candidates.size()];
-    if (!taken.contains(candidate.node) && is_kernel_for(instruction, *candidate.node)) {
+  for (const bool needs_shape : {true, false}) {
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      const PlacedNode& candidate = candidates[(start + i) % candidates.size()];
+      if (taken.contains(candidate.node) || !is_kernel_for(instruction, *candidate.node) ||
+          (needs_shape && !has_result_like(candidate, instruction))) {
+        continue;
+      }
       taken.insert(candidate.node);
       return {.node = candidate, .is_named_alike = true};
     }
@@ -33,6 +38,14 @@ JoinedInstruction choose_node(const OutlinedInstruction& instruction,
 }
 
 }  // namespace
+
+bool has_result_like(const PlacedNode& placed, const OutlinedInstruction& instruction) {
+  // A result that was not asked for, such as one gradient of several, is an empty tensor.
+  if (!instruction.result_sizes || *instruction.result_sizes == Dims{0}) return true;
+  const auto results = value_names(placed.node->outputs);
+  const TensorType* type = results.empty() ? nullptr : placed.graph->type_of(results[0]);
+  return type == nullptr || type->admits(*instruction.result_sizes);
+}
 
 MethodGraph::MethodGraph(const Record& record, const Record::MethodEntry& method)
     : name_(method.name),

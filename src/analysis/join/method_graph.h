@@ -20,6 +20,10 @@ struct JoinedInstruction {
 
 using JoinedInstructions = std::map<int32_t, JoinedInstruction>;
 
+/// Whether the node's first result can have the sizes of the instruction's. True if either is
+/// unknown.
+bool has_result_like(const PlacedNode& placed, const OutlinedInstruction& instruction);
+
 /// One method of a record, indexed by debug handle.
 class MethodGraph {
  public:

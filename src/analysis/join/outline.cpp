@@ -31,7 +31,14 @@ std::optional<Dims> logged_sizes(const Trace& trace, size_t index) {
   return tensor != nullptr ? std::optional(tensor->sizes) : std::nullopt;
 }
 
+// For a dynamic tensor, the largest.
+std::optional<Dims> planned_sizes(const Method& method, ValueId id) {
+  const TensorSpec* tensor = method.tensor(id);
+  return tensor != nullptr ? std::optional(tensor->sizes) : std::nullopt;
+}
+
 void add_logged_sizes(Outline& outline, const Trace& trace, const Run& run) {
+  for (const size_t input : run.inputs) outline.input_sizes.push_back(logged_sizes(trace, input));
   for (const Event& event : run.events) {
     const auto* logged = std::get_if<Logged>(&event.content);
     if (logged == nullptr || logged->count == 0 || event.site.in_delegate()) continue;
@@ -61,6 +68,8 @@ bool Outline::has(InstructionKind kind) const {
 
 Outline outline_of(const Method& method) {
   Outline outline{.is_complete = true};
+  for (const ValueId id : method.inputs) outline.input_sizes.push_back(planned_sizes(method, id));
+  for (const ValueId id : method.outputs) outline.output_sizes.push_back(planned_sizes(method, id));
   for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
     const Instruction& instruction = method.instructions[index];
     OutlinedInstruction& outlined = outline.instructions[index];
@@ -68,6 +77,8 @@ Outline outline_of(const Method& method) {
     if (const auto* kernel = std::get_if<KernelCall>(&instruction)) {
       outlined.name = method.operators[kernel->op].full();
       outlined.is_prim = is_prim_op(method.operators[kernel->op]);
+      const std::vector<ValueId> results = operands_of(method, *kernel).results;
+      if (!results.empty()) outlined.result_sizes = planned_sizes(method, results.front());
     } else if (const auto* call = std::get_if<DelegateCall>(&instruction)) {
       outlined.name = method.delegates[call->delegate].backend;
     }

@@ -28,7 +28,7 @@ struct OutlinedInstruction {
   /// nor kernels that were registered by hand. For a delegate call from a program, the backend.
   std::string name;
   bool is_prim = false;
-  std::optional<Dims> result_sizes;            // Of its first result, if a trace logged that.
+  std::optional<Dims> result_sizes;            // Of its first result, if that is known.
   std::vector<std::string_view> inner_events;  // What a backend logged by name, in a trace.
 
   std::string_view base_name() const { return base_name_of_kernel(name); }
@@ -37,7 +37,9 @@ struct OutlinedInstruction {
 struct Outline {
   std::map<int32_t, OutlinedInstruction> instructions;
   bool is_complete = false;  // Nothing is missing, apart from branches that were not taken.
-  std::vector<std::optional<Dims>> output_sizes;  // If a trace logged them; none for a scalar.
+  /// A trace has these two only if it logged them. A scalar has no sizes.
+  std::vector<std::optional<Dims>> input_sizes;
+  std::vector<std::optional<Dims>> output_sizes;
 
   bool has(InstructionKind kind) const;
 };

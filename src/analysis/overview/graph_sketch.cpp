@@ -55,8 +55,7 @@ class GraphSketcher {
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
       const PortRole& role = exported_.output_roles[i];
       add_output(graph.outputs[i],
-                 role.kind == PortRole::Kind::User ? format("output {}", user_outputs++)
-                                                   : "new " + role.target,
+                 role.is_returned() ? format("output {}", user_outputs++) : "new " + role.target,
                  top);
     }
     return std::move(sketch_);

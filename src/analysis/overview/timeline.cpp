@@ -26,11 +26,12 @@ std::optional<uint64_t> first_tick_of(const Run& run) {
 }
 
 // Outer spans first.
-std::vector<PlacedSpan> spans_of(const Run& run, uint64_t first_tick) {
+std::vector<PlacedSpan> spans_of(const Trace& trace, const Run& run, uint64_t first_tick) {
   std::vector<PlacedSpan> spans;
   for (auto event = run.events.rbegin(); event != run.events.rend(); ++event) {
     const auto* span = std::get_if<Span>(&event->content);
-    if (span == nullptr) continue;
+    // A figure that a backend reports in a unit of its own has no place on the clock.
+    if (span == nullptr || !unit_in_name(trace.text(event->site.delegate_name)).empty()) continue;
     const uint64_t start = duration_in_ticks({first_tick, span->start}).value_or(0);
     spans.push_back({&*event, start, start + duration_in_ticks(*span).value_or(0)});
   }
@@ -79,7 +80,7 @@ TimelineCall Timeline::of_run(size_t run, const InspectedBlock& block, const Ske
   TimelineCall call{run};
   const RunTimes& times = runs_[run];
   std::vector<PlacedSpan> open;
-  for (PlacedSpan span : spans_of(trace_.runs[run], times.first_tick)) {
+  for (PlacedSpan span : spans_of(trace_, trace_.runs[run], times.first_tick)) {
     const Site& site = span.event->site;
     // A backend's times are rounded, so its events may spill out of their call.
     const auto holds = [&](const PlacedSpan& outer) {

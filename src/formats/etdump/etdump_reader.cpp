@@ -5,6 +5,7 @@
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/etdump/summary_reader.h>
 #include <etlens/formats/flatbuffer.h>
+#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -20,7 +21,8 @@ Bytes with_size_prefix(const Bytes& body) {
 // Wide fields are aligned either with the prefix or without it, and people add or strip it by hand.
 // So a dump that fails as it is gets a second try in its other form, which then replaces `bytes`.
 const etdump_fb::Dump& verified_dump(Bytes& bytes) {
-  const bool prefixed = !bytes.has_at(4, kEtdumpMagic);
+  const bool prefixed = !has_identifier_like(bytes, 4, kEtdumpMagic);
+  require_known_identifier(bytes, prefixed ? 4 + kPrefixSize : 4, kEtdumpMagic);
   if (prefixed) {
     const uint64_t size = kPrefixSize + bytes.read<uint32_t>(0, "the size prefix");
     require(size <= bytes.size(), "truncated: it has {} of its {} bytes", bytes.size(), size);
@@ -148,7 +150,8 @@ class DumpImporter {
 }  // namespace
 
 bool is_etdump(const Bytes& bytes) {
-  return bytes.has_at(4, kEtdumpMagic) || bytes.has_at(4 + kPrefixSize, kEtdumpMagic);
+  return has_identifier_like(bytes, 4, kEtdumpMagic) ||
+         has_identifier_like(bytes, 4 + kPrefixSize, kEtdumpMagic);
 }
 
 Trace read_etdump(const File& file) {
@@ -156,6 +159,7 @@ Trace read_etdump(const File& file) {
     require(is_etdump(file.bytes), "it is not an ETDump");
     Trace trace{.file = file};
     const etdump_fb::Dump& dump = verified_dump(trace.file.bytes);
+    require_known_version("the ETDump schema", dump.version(), 0);
     DumpImporter importer(trace);
     for (const etdump_fb::Run* run : or_empty(dump.runs())) importer.add_run(*run);
     return trace;

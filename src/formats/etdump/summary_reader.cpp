@@ -3,6 +3,7 @@
 #include <etlens/core/error.h>
 #include <etlens/formats/etdump/summary_reader.h>
 #include <etlens/formats/json.h>
+#include <etlens/formats/versions.h>
 #include <etlens/tracer/value.h>
 
 namespace etlens {
@@ -52,6 +53,14 @@ void add_summarized_runs(const Json& list, std::span<const std::optional<size_t>
   }
 }
 
+void add_probes(const Json& probes, Trace& trace) {
+  for (const Json& probe : probes.items()) {
+    trace.probes.push_back({static_cast<uint64_t>(probe["offset"].as_int()),
+                            static_cast<uint32_t>(probe["size"].as_int()),
+                            static_cast<uint32_t>(probe["hash"].as_int())});
+  }
+}
+
 void add_fates(const Json& methods, Trace& trace) {
   const auto index_of = [](const Json& number) { return static_cast<int32_t>(number.as_int()); };
   for (const Json& method : methods.items()) {
@@ -80,6 +89,7 @@ bool read_summary(std::string_view run_name, std::span<const std::optional<size_
       const auto found = root.find(key);
       return found ? found->as_int() : 0;
     };
+    require_known_version("the summary", count("version"), 1);
     if (const auto unit = root.find("unit")) trace.unit = time_unit_named(unit->as_string());
     trace.losses = {.events = count("dropped_events"),
                     .runs = count("dropped_runs"),
@@ -90,8 +100,10 @@ bool read_summary(std::string_view run_name, std::span<const std::optional<size_
                     .sink_bytes_needed = count("sink_bytes_needed"),
                     .sinks_used = count("sinks_used")};
     if (const auto runs = root.find("runs")) add_summarized_runs(*runs, run_positions, trace);
+    if (const auto probes = root.find("probes")) add_probes(*probes, trace);
     const auto extra = root.find("extra");
-    if (extra && extra->is_object() && extra->find("fates")) add_fates((*extra)["fates"], trace);
+    trace.is_emulated = extra && extra->is_object() && extra->find("fates");
+    if (trace.is_emulated) add_fates((*extra)["fates"], trace);
   });
   return true;
 }

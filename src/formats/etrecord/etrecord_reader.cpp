@@ -6,6 +6,7 @@
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/json.h>
 #include <etlens/formats/saved_model.h>
+#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -16,9 +17,23 @@ constexpr std::array kWeightSuffixes = {record_entries::kStateDictSuffix,
 
 using DebugMaps = std::map<std::string, DebugMap, std::less<>>;
 
+// The highest, if there are several markers. Nothing if there is none.
+std::optional<int64_t> record_version(const ZipReader& archive) {
+  const std::string_view stem =
+      record_entries::kMarker.substr(0, record_entries::kMarker.size() - 1);
+  std::optional<int64_t> version;
+  for (const auto& entry : archive.entries()) {
+    const std::string_view name = std::string_view(entry.first).substr(entry.first.rfind('/') + 1);
+    if (name.starts_with(stem))
+      version = std::max(version, parse_integer(name.substr(stem.size())));
+  }
+  return version;
+}
+
 ZipReader open_record_archive(const File& file) {
   return in_file(file.name, kRecordRemedy, [&] {
     ZipReader archive(file.bytes);
+    require_known_version("the ETRecord format", record_version(archive).value_or(0), 0);
     require(archive.enter_folder_of(record_entries::kMarker),
             "it is a zip archive, but not an ETRecord");
     return archive;
@@ -66,6 +81,8 @@ void add_output_count(DebugMap& map, int32_t instruction, const Json& value) {
 }
 
 }  // namespace
+
+bool is_etrecord(const ZipReader& archive) { return record_version(archive).has_value(); }
 
 template <class Work>
 auto Record::reading(std::string_view entry, Work work) const {
@@ -164,27 +181,28 @@ Model Record::model(const MethodEntry& method) const {
   return in_file(file_name_, kRecordRemedy, [&] {
     Model model = model_with_weights(graph(method.graph_name), weights(method.graph_name));
     model.name = method.name;
-    model.sample_inputs = example_inputs(method, model.exported);
-    if (!model.sample_inputs) model.sample_inputs = representative_inputs(method, model.exported);
+    auto [example, problem] =
+        inputs_in(method.graph_name + record_entries::kExampleInputsSuffix, model.exported);
+    model.sample_inputs = example ? example : representative_inputs(method, model.exported);
+    if (!model.sample_inputs) model.missing_example_reason = problem;
     return model;
   });
 }
 
-std::optional<std::vector<Value>> Record::inputs_in(std::string_view entry,
-                                                    const ExportedGraph& graph) const {
-  if (!archive_.contains(entry)) return std::nullopt;
+SampleInputs Record::inputs_in(std::string_view entry, const ExportedGraph& graph) const {
+  if (!archive_.contains(entry)) return {};
   return reading(entry, [&](const Bytes& bytes) { return read_sample_inputs(bytes, graph); });
 }
 
 std::optional<std::vector<Value>> Record::example_inputs(const MethodEntry& method,
                                                          const ExportedGraph& graph) const {
-  return inputs_in(method.graph_name + record_entries::kExampleInputsSuffix, graph);
+  return inputs_in(method.graph_name + record_entries::kExampleInputsSuffix, graph).values;
 }
 
 std::optional<std::vector<Value>> Record::representative_inputs(const MethodEntry& method,
                                                                 const ExportedGraph& graph) const {
   if (methods_.size() > 1 && method.name != "forward") return std::nullopt;
-  return inputs_in(record_entries::kRepresentativeInputs, graph);
+  return inputs_in(record_entries::kRepresentativeInputs, graph).values;
 }
 
 std::optional<std::vector<Value>> Record::representative_inputs() const {

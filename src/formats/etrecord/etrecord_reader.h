@@ -8,12 +8,15 @@
 #include <vector>
 
 #include <etlens/core/file.h>
-#include <etlens/formats/pickle/torch_pickle.h>
+#include <etlens/formats/saved_model.h>
 #include <etlens/formats/zip/zip_reader.h>
 #include <etlens/graph/debug_map.h>
 #include <etlens/graph/model.h>
 
 namespace etlens {
+
+/// Whether the archive has an ETRecord's marker, of any version.
+bool is_etrecord(const ZipReader& archive);
 
 /// An ETRecord: the graphs of an export, and the maps from instructions to their nodes.
 ///
@@ -70,8 +73,7 @@ class Record {
   template <class Work>
   auto reading(std::string_view entry, Work work) const;
   void read_methods();
-  std::optional<std::vector<Value>> inputs_in(std::string_view entry,
-                                              const ExportedGraph& graph) const;
+  SampleInputs inputs_in(std::string_view entry, const ExportedGraph& graph) const;
 
   std::string file_name_;
   ZipReader archive_;

@@ -5,7 +5,7 @@
 
 namespace etlens::record_entries {
 
-/// Marks a zip as an ETRecord.
+/// Marks a zip as an ETRecord. The digits at its end are the version.
 constexpr std::string_view kMarker = "ETRECORD_V0";
 
 /// The entry of a method's edge graph is this, a slash and the method's name.

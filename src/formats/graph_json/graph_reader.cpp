@@ -4,6 +4,7 @@
 #include <etlens/core/error.h>
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/tree_spec_text.h>
+#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -258,13 +259,19 @@ void recognize_trained_parameters(ExportedGraph& exported) {
   }
 }
 
-std::string read_schema_version(const Json& root) {
+// Minor versions only add keys, which are passed over.
+std::string read_schema_version(const Json& root, GraphDialect dialect) {
   const Json version = root["schema_version"];
   const int64_t major = version.is_object() ? version["major"].as_int() : version.as_int();
   if (major < kOldestSchema) {
     throw Error(
         format("it is too old: graph schema {} comes from an ExecuTorch release before 0.4", major),
         "Export the model again with ExecuTorch 0.7 or later");
+  }
+  require_known_version("the graph schema", major, dialect == GraphDialect::PyTorch ? 8 : 5);
+  const std::optional<Json> opsets = root.find("opset_version");
+  if (const auto aten = opsets ? opsets->find("aten") : std::nullopt) {
+    require_known_version("the ATen operator set", aten->as_int(), 10);
   }
   return format("{}.{}", major, version.is_object() ? version["minor"].as_int() : 0);
 }
@@ -288,7 +295,7 @@ TensorType read_tensor_type(const Json& meta, GraphDialect dialect) {
 ExportedGraph read_graph_json(std::string_view text, GraphDialect dialect) {
   const JsonDocument document(text);
   const Json root = document.root();
-  ExportedGraph result{.schema_version = read_schema_version(root)};
+  ExportedGraph result{.schema_version = read_schema_version(root, dialect)};
   const Json module = root["graph_module"];
   result.graph = GraphScope(dialect, Origin(), 0).graph(module["graph"]);
   result.input_roles = read_roles(module["signature"]["input_specs"], result.graph.inputs.size());

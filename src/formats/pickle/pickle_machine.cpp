@@ -1,7 +1,9 @@
+#include <set>
 #include <unordered_map>
 
 #include <etlens/formats/pickle/pickle_machine.h>
 #include <etlens/formats/pickle/pickle_op.h>
+#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -14,6 +16,7 @@ class PickleMachine {
 
   PickleObject& run() {
     for (auto op = next<PickleOp>(); op != PickleOp::Stop; op = next<PickleOp>()) execute(op);
+    if (!unknown_globals_.empty()) refuse_global(*unknown_globals_.begin());
     return top();
   }
 
@@ -91,13 +94,41 @@ class PickleMachine {
     stack_.push_back(found->second);
   }
 
+  [[noreturn]] static void refuse_global(std::string_view global) {
+    throw Error(format("its pickle names {}, and etlens reads data but never runs code", global),
+                "Save only tensors, numbers, strings, and lists, tuples and dicts of them");
+  }
+
+  // An unknown one is refused later, unless it turns out to be the class of a named tuple.
   void push_global(const std::string& module, const std::string& name) {
     std::string global = module + "." + name;
-    if (!vocabulary_.knows(global)) {
-      throw Error(format("its pickle names {}, and etlens reads data but never runs code", global),
-                  "Save only tensors, numbers, strings, and lists, tuples and dicts of them");
-    }
+    if (!vocabulary_.knows(global)) unknown_globals_.insert(global);
     push({PickleObject::Global{std::move(global)}});
+  }
+
+  void push_call() {
+    const Sequence call = pop(2);
+    const std::string& function = call[0]->as<PickleObject::Global>("a function").name;
+    if (!vocabulary_.knows(function)) refuse_global(function);
+    push(vocabulary_.call(function, call[1]->as<Sequence>("arguments")));
+  }
+
+  // A named tuple is its class and its items, and stands for just the items. An instance of another
+  // class has no items, or gets attributes next.
+  void push_named_tuple() {
+    const Sequence call = pop(2);
+    const std::string& type = call[0]->as<PickleObject::Global>("a class").name;
+    if (call[1]->as<Sequence>("arguments").empty()) refuse_global(type);
+    unknown_globals_.erase(type);
+    stack_.push_back(call[1]);
+    named_tuples_[call[1]] = &type;
+  }
+
+  // Attributes, such as a state dict's versions, are of no use to us.
+  void drop_attributes() {
+    pop(1);
+    const auto instance = named_tuples_.find(&top());
+    if (instance != named_tuples_.end()) refuse_global(*instance->second);
   }
 
   // Two's complement. Anything wider than 64 bits, such as torch's magic number, stays bytes.
@@ -112,8 +143,7 @@ class PickleMachine {
   void execute(PickleOp op) {
     switch (op) {
       case PickleOp::Proto:
-        take(1);
-        return;
+        return require_known_version("the pickle protocol", next<uint8_t>(), 5);
       case PickleOp::Frame:
         take(sizeof(uint64_t));
         return;
@@ -190,16 +220,14 @@ class PickleMachine {
         return push_global(names[0]->as<std::string>("a module"),
                            names[1]->as<std::string>("a name"));
       }
-      case PickleOp::Reduce: {
-        const Sequence call = pop(2);
-        return push(vocabulary_.call(call[0]->as<PickleObject::Global>("a function").name,
-                                     call[1]->as<Sequence>("arguments")));
-      }
+      case PickleOp::Reduce:
+        return push_call();
+      case PickleOp::NewObj:
+        return push_named_tuple();
       case PickleOp::BinPersId:
         return push(vocabulary_.resolve(*pop(1)[0]));
-      case PickleOp::Build:  // Attributes, such as a state dict's versions, are of no use to us.
-        pop(1);
-        return;
+      case PickleOp::Build:
+        return drop_attributes();
       default:
         fail("its pickle has opcode 0x{:02x} at byte {}, which plain data never needs",
              static_cast<int>(op), position_ - 1);
@@ -215,6 +243,8 @@ class PickleMachine {
   Sequence stack_;
   std::vector<size_t> marks_;
   std::unordered_map<uint32_t, PickleObject*> memo_;
+  std::set<std::string> unknown_globals_;
+  std::unordered_map<const PickleObject*, const std::string*> named_tuples_;  // With their classes.
 };
 
 }  // namespace

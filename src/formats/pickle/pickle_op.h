@@ -33,6 +33,7 @@ enum class PickleOp : uint8_t {
   SetItems = 'u',
   EmptyDict = '}',
   Proto = 0x80,
+  NewObj = 0x81,
   Tuple1 = 0x85,
   Tuple2 = 0x86,
   Tuple3 = 0x87,

@@ -2,6 +2,7 @@
 #include <etlens/core/optional.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/graph_json/graph_reader.h>
+#include <etlens/formats/keys.h>
 #include <etlens/formats/pickle/torch_pickle.h>
 #include <etlens/formats/zip/zip_reader.h>
 
@@ -158,6 +159,13 @@ class TorchVocabulary final : public PickleVocabulary {
            const auto& dtype = pickle_arg(args, 6).as<PickleObject::Global>("a dtype");
            return rebuild_tensor(args, global_dtype(dtype.name));
          }},
+        {"torch._utils._rebuild_meta_tensor_no_storage",
+         [](TorchVocabulary&, const PickleArgs& args) {
+           const auto dtype =
+               global_dtype(pickle_arg(args, 0).as<PickleObject::Global>("a dtype").name);
+           require(dtype.has_value(), "damaged: its pickle has a tensor of no dtype");
+           return PickleObject{Tensor::without_data(*dtype, pickled_dims(pickle_arg(args, 1)))};
+         }},
         {"torch._tensor._rebuild_from_type_v2",
          [](TorchVocabulary& self, const PickleArgs& args) {
            return self.call(pickle_arg(args, 0).as<PickleObject::Global>("a function").name,
@@ -213,10 +221,16 @@ class LeafCollector {
 
 }  // namespace
 
+void require_little_endian(const ZipReader& archive) {
+  if (!archive.contains("byteorder") || archive.read("byteorder").text() != "big") return;
+  throw Error("its tensors are big-endian", "Load it and save it again on a little-endian machine");
+}
+
 TorchPickle::TorchPickle(const Bytes& bytes) {
   std::optional<ZipReader> archive;
   if (is_zip(bytes)) {
     require(archive.emplace(bytes).enter_folder_of("data.pkl"), "it was not made by torch.save");
+    require_little_endian(*archive);
   }
   const Bytes pickle = archive ? archive->read("data.pkl") : bytes;
   Allowance allowance = Allowance::for_copies(pickle.size(), "the calls in its pickle");
@@ -229,7 +243,7 @@ TensorsByName TorchPickle::tensors() const {
   TensorsByName result;
   for (const auto& [key, value] : root_->as<PickleObject::Dict>("a dict of tensors")) {
     if (const auto* tensor = std::get_if<Tensor>(&value->content)) {
-      result[key->as<std::string>("a tensor's name")] = *tensor;
+      add_once(result, key->as<std::string>("a tensor's name"), *tensor);
     }
   }
   return result;

@@ -5,10 +5,14 @@
 #include <vector>
 
 #include <etlens/formats/pickle/pickle_machine.h>
+#include <etlens/formats/zip/zip_reader.h>
 
 namespace etlens {
 
 using TensorsByName = std::map<std::string, Tensor, std::less<>>;
+
+/// Throws if an archive of torch's says that its numbers have the other byte order.
+void require_little_endian(const ZipReader& archive);
 
 /// What `torch.save` wrote, or a bare pickle that holds tensors. Tensors are views of `bytes`.
 class TorchPickle {

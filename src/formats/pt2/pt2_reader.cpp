@@ -2,6 +2,7 @@
 #include <etlens/formats/graph_json/graph_reader.h>
 #include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/formats/saved_model.h>
+#include <etlens/formats/versions.h>
 #include <etlens/formats/zip/zip_reader.h>
 
 namespace etlens {
@@ -9,6 +10,8 @@ namespace {
 
 constexpr std::string_view kPt2Remedy =
     "Save it again with torch.export.save, from torch 2.8 or later";
+
+constexpr std::string_view kDefaultModel = "model";
 
 Dims static_dims(const std::vector<SymbolicSize>& sizes) {
   Dims dims;
@@ -19,29 +22,46 @@ Dims static_dims(const std::vector<SymbolicSize>& sizes) {
   return dims;
 }
 
-// `storage` is all that the tensor is a view of. torch saves none for a fake one, and loads zeros.
+// `storage` is all that the tensor is a view of. torch saves none for a fake or a meta tensor.
 Tensor tensor_in_storage(const Json& meta, const Bytes& storage) {
   const TensorType type = read_tensor_type(meta, GraphDialect::PyTorch);
-  if (storage.empty()) return Tensor::zeros(type.dtype, static_dims(type.sizes));
+  if (storage.empty()) return Tensor::without_data(type.dtype, static_dims(type.sizes));
   const int64_t offset = meta["storage_offset"]["as_int"].as_int();
   return Tensor::view(type.dtype, static_dims(type.sizes), static_dims(type.strides), storage,
                       checked_multiply(offset, size_of(type.dtype)));
 }
 
-// The first exported program of an archive.
-class Pt2Archive {
- public:
-  explicit Pt2Archive(const Bytes& bytes) : zip_(bytes) {
-    require(zip_.enter_folder_of(kPt2Marker), "it is a zip archive, but not a .pt2");
-    constexpr std::string_view kFolder = "models/";
-    for (const auto& entry : zip_.entries()) {
-      const std::string& path = entry.first;
-      if (!path.starts_with(kFolder) || !path.ends_with(".json")) continue;
-      name_ = path.substr(kFolder.size(), path.rfind('.') - kFolder.size());
-      return;
-    }
-    fail("it holds no exported program");
+ZipReader open_pt2_archive(const Bytes& bytes) {
+  ZipReader zip(bytes);
+  require(zip.enter_folder_of(kPt2Marker), "it is a zip archive, but not a .pt2");
+  if (zip.contains("archive_version")) {
+    const Bytes text = zip.read("archive_version");
+    const std::optional<int64_t> version = parse_integer(text.text());
+    require(version.has_value(), "its archive has the unknown version {}", text.text());
+    require_known_version("the .pt2 archive", *version, 0);
   }
+  require_little_endian(zip);
+  return zip;
+}
+
+std::vector<std::string> model_names_in(const ZipReader& zip) {
+  constexpr std::string_view kFolder = "models/";
+  std::vector<std::string> names;
+  for (const auto& entry : zip.entries()) {
+    const std::string& path = entry.first;
+    if (!path.starts_with(kFolder) || !path.ends_with(".json")) continue;
+    std::string name = path.substr(kFolder.size(), path.rfind('.') - kFolder.size());
+    const auto place = name == kDefaultModel ? names.begin() : names.end();
+    names.insert(place, std::move(name));
+  }
+  require(!names.empty(), "it holds no exported program");
+  return names;
+}
+
+// One exported program of an archive.
+class Pt2Program {
+ public:
+  Pt2Program(const ZipReader& zip, std::string name) : zip_(zip), name_(std::move(name)) {}
 
   ExportedGraph graph() const {
     return read_graph_json(zip_.read(format("models/{}.json", name_)).text(),
@@ -79,23 +99,40 @@ class Pt2Archive {
     return tensors;
   }
 
-  ZipReader zip_;
+  const ZipReader& zip_;
   std::string name_;
 };
 
 }  // namespace
 
-ExportedGraph read_pt2_graph(const File& file) {
-  return in_file(file.name, kPt2Remedy, [&] { return Pt2Archive(file.bytes).graph(); });
+std::vector<std::string> pt2_model_names(const File& file) {
+  return in_file(file.name, kPt2Remedy,
+                 [&] { return model_names_in(open_pt2_archive(file.bytes)); });
+}
+
+ExportedGraph read_pt2_graph(const File& file, const std::string& name) {
+  return in_file(file.name, kPt2Remedy,
+                 [&] { return Pt2Program(open_pt2_archive(file.bytes), name).graph(); });
 }
 
 Model read_pt2(const File& file) {
   return in_file(file.name, kPt2Remedy, [&] {
-    const Pt2Archive archive(file.bytes);
-    TensorsByName weights = archive.tensors("weights");
-    weights.merge(archive.tensors("constants"));
-    Model model = model_with_weights(archive.graph(), weights);
-    model.sample_inputs = read_sample_inputs(archive.pickle_in("sample_inputs"), model.exported);
+    const ZipReader zip = open_pt2_archive(file.bytes);
+    const std::vector<std::string> names = model_names_in(zip);
+    if (names.size() > 1 && names.front() != kDefaultModel) {
+      throw Error(
+          format("it holds the programs {}, and none is called {}", join(names), kDefaultModel),
+          "Save the one that you mean by itself, with torch.export.save");
+    }
+    const Pt2Program program(zip, names.front());
+    ExportedGraph graph = program.graph();  // First, since it tells whether the file is too new.
+    TensorsByName weights = program.tensors("weights");
+    weights.merge(program.tensors("constants"));
+    Model model = model_with_weights(std::move(graph), weights);
+    auto [example, problem] =
+        read_sample_inputs(program.pickle_in("sample_inputs"), model.exported);
+    model.sample_inputs = std::move(example);
+    model.missing_example_reason = std::move(problem);
     return model;
   });
 }

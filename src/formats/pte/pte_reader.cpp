@@ -1,12 +1,17 @@
 #include <pte_generated.h>
+#include <set>
 
 #include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
+#include <etlens/formats/keys.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/tree_spec_text.h>
+#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
+
+constexpr std::string_view kPteIdentifier = "ET12";
 
 template <class T>
 using Tables = flatbuffers::Vector<flatbuffers::Offset<T>>;
@@ -14,6 +19,7 @@ using Tables = flatbuffers::Vector<flatbuffers::Offset<T>>;
 // The bytes after the FlatBuffer, which only a file with an extended header has.
 Bytes segment_area(const Bytes& file) {
   using namespace extended_header;
+  require_known_identifier(file, kStart, kPteMagic);
   if (!file.has_at(kStart, kPteMagic)) return {};
   file.slice(0, file.read<uint64_t>(kPteTablesSizeAt, "the header"), "the program");
   const auto base = file.read<uint64_t>(kPteSegmentsBaseAt, "the header");
@@ -63,6 +69,7 @@ class ProgramImporter {
   explicit ProgramImporter(const Bytes& file) : file_(file), copy_(file) {
     const Bytes area = segment_area(file);
     root_ = &require_root<pte_fb::Program>(file);
+    require_known_version("the .pte schema", root_->version(), 0);
     for (const pte_fb::Segment* segment : or_empty(root_->segments())) {
       segments_.push_back(segment->size() == 0 ? Bytes()
                                                : area.slice(segment->offset(), segment->size(),
@@ -75,8 +82,12 @@ class ProgramImporter {
     for (const pte_fb::Method* method : or_empty(root_->methods())) {
       program.methods.push_back(import_method(*method));
     }
+    std::set<std::string_view> names;
+    for (const Method& method : program.methods) {
+      require(names.insert(method.name).second, "it has the method {} twice", method.name);
+    }
     for (const pte_fb::NamedSegment* named : or_empty(root_->named_segments())) {
-      program.named_data.entries[copy_.text(named->key())] = {segment(named->segment())};
+      add_once(program.named_data.entries, copy_.view(named->key()), {segment(named->segment())});
     }
     return program;
   }
@@ -225,11 +236,12 @@ class ProgramImporter {
 
 }  // namespace
 
-bool is_pte(const Bytes& bytes) { return bytes.has_at(4, "ET12"); }
+bool is_pte(const Bytes& bytes) { return has_identifier_like(bytes, 4, kPteIdentifier); }
 
 Program read_pte(const File& file) {
   return in_file(file.name, kCopyOrExportAgain, [&] {
     require(is_pte(file.bytes), "it is not a .pte program");
+    require_known_identifier(file.bytes, 4, kPteIdentifier);
     return ProgramImporter(file.bytes).import(file.name);
   });
 }

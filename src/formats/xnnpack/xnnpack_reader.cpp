@@ -3,6 +3,7 @@
 #include <xnnpack_generated.h>
 
 #include <etlens/formats/flatbuffer.h>
+#include <etlens/formats/versions.h>
 #include <etlens/formats/xnnpack/xnnpack_layout.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
@@ -17,12 +18,14 @@ struct BlobParts {
 
 BlobParts parts_of(const Bytes& blob) {
   BlobParts parts{blob};
+  require_known_identifier(blob, kHeaderMagicAt, kHeaderMagic);
   if (blob.has_at(kHeaderMagicAt, kHeaderMagic)) {
     const auto field = [&](uint64_t offset) { return blob.read<uint32_t>(offset, "its header"); };
     parts = {blob.slice(field(kGraphOffsetAt), field(kGraphSizeAt), "its graph"),
              blob.slice(field(kConstantsOffsetAt),
                         blob.read<uint64_t>(kConstantsSizeAt, "its header"), "its constants")};
   }
+  require_known_identifier(parts.graph, 4, "XN01", "XN00");
   if (reinterpret_cast<uintptr_t>(parts.graph.data()) % sizeof(uint64_t) != 0) {
     parts.graph = Bytes::copy_of(parts.graph.text());
   }

@@ -130,7 +130,8 @@ ZipReader::ZipReader(Bytes archive)
     const Bytes name = directory.slice(at + kNameAt, field16(28), kDirectory);
     const Bytes extras = directory.slice(at + kNameAt + name.size(), field16(30), kDirectory);
     widen_entry(entry, extras);
-    entries_[std::string(name.text())] = entry;
+    const bool is_new = entries_.emplace(name.text(), entry).second;
+    require(is_new || name.text().ends_with('/'), "it has the entry {} twice", name.text());
     at += kNameAt + name.size() + extras.size() + field16(32);
   }
   entries_ = without_archivers_marks(std::move(entries_));

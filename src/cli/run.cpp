@@ -123,7 +123,6 @@ class RunCommand final : public Command {
     }
     std::vector<Model> models = read_models(*exported);
     if (!method_.empty()) models[0].name = method_;
-    samples_ = models[0].sample_inputs;
     compiled_ = compiler::compile(std::move(models));
     return std::move(compiled_->program);
   }
@@ -176,7 +175,15 @@ class RunCommand final : public Command {
     const Method& method = choose_method(program, method_);
     report.inputs = method.inputs.empty() ? "none" : "example";
     if (method.inputs.empty()) return {{method.name}};
-    if (samples_ && !seed_) return {{method.name, *samples_}};
+    if (compiled_ && !seed_) {
+      const Model& model = compiled_->lowered[0];
+      if (model.sample_inputs) return {{method.name, *model.sample_inputs}};
+      if (!model.missing_example_reason.empty()) {
+        throw Error("its example inputs cannot be read: " + model.missing_example_reason,
+                    "Give inputs with --input or --inputs, or --seed 0 for random ones",
+                    model.file_name);
+      }
+    }
     report.inputs = "random";
     report.seed = seed_.value_or(0);
     return {{method.name, random_inputs(method, *report.seed)}};
@@ -273,8 +280,7 @@ class RunCommand final : public Command {
   std::optional<size_t> threads_;
   std::optional<size_t> max_steps_;
   Tolerance tolerance_;
-  std::optional<compiler::Compiled> compiled_;  // For a .pt2, as are its sample inputs.
-  std::optional<std::vector<Value>> samples_;
+  std::optional<compiler::Compiled> compiled_;  // For a .pt2.
   std::vector<std::string> written_paths_;
 };
 

@@ -58,7 +58,7 @@ std::vector<Value> evaluate_instruction(const Method& method, size_t index,
   };
   std::vector<Operand> operands;
   for (const ValueId id : bound.arguments) operands.push_back(operand_of(method, id, lookup));
-  Evaluation how{.kernels = kernels};
+  Evaluation how{.kernels = kernels, .arithmetic = Arithmetic::Stock};
   for (const ValueId id : bound.results) {
     const TensorSpec* tensor = method.tensor(id);
     how.results.push_back(tensor != nullptr ? ResultRequest{tensor->dtype} : ResultRequest());

@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -20,6 +21,7 @@ from harness import (
     short_name,
 )
 from upstream_runner import trace_on_upstream
+from zip_editor import entries_of, with_entry
 
 MLP = MODELS / "mlp"
 # These are made to fail, or to differ from PyTorch.
@@ -238,3 +240,12 @@ def test_a_key_in_two_files_of_weights_is_refused(tmp_path):
     message = refusal("run", case / "model.pte", case / "model.ptd", other)
     assert f"{other}: its key " in message and f"is also in {case / 'model.ptd'}" in message
     etlens("run", case / "model.pte", case / "model.ptd", case)
+
+
+def test_an_example_that_is_past_a_limit_is_not_replaced_by_random_inputs(tmp_path):
+    (name,) = [name for name in entries_of(MLP / "model.pt2") if "sample_inputs" in name]
+    example = pickle.dumps((([0] * 1_000_001,), {}), protocol=2)
+    export = with_entry(MLP / "model.pt2", tmp_path / "model.pt2", name, example)
+    assert f"{export}: its example inputs cannot be read" in refusal("run", export)
+    assert etlens_json("run", export, "--seed", "0")["inputs"] == "random"
+    assert etlens_json("run", export, "--input", "1")["inputs"] == "given"

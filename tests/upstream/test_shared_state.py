@@ -189,3 +189,13 @@ def test_upstreams_sharing_survives_running_and_planning(has_names, tmp_path):
     assert_same(on_stock(planned, CALLS), eager(cache, CALLS))
     for mode in ("tuned", "faithful"):
         assert_same(on_etlens(program, CALLS, mode), eager(cache, CALLS))
+
+
+def test_a_trace_of_several_methods_agrees_with_our_record(cache, sources, tmp_path):
+    program, record = tmp_path / "model.pte", tmp_path / "model.etrecord"
+    etlens("compile", *sources, "-o", program, "--record", record)
+    trace = ["--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"]
+    etlens("run", program, *call_flags(tmp_path, CALLS), *trace)
+    assert etlens_json("verify", program, record)["problems"] == []
+    etlens("inspect", tmp_path / "run.etdp", program, record)
+    etlens("compare", tmp_path / "run.etdp", program, record)

@@ -14,6 +14,7 @@ def compile(
     method: str | None = None,
     optimize: bool = True,
     separate_state: bool = False,
+    no_guards: bool = False,
     trace: bool = False,
     values: bool = False,
     mode: Mode = "tuned",
@@ -28,11 +29,12 @@ def compile(
         optimize: False keeps the graph as it was exported.
         separate_state: True gives each method its own buffers. By default, buffers of the same
             name, type and initial value are one, as in PyTorch.
+        no_guards: True leaves out the checks of inputs against the export's size rules.
         trace, values, mode, threads: As for `load`.
     """
     named: Mapping[str, Any] = source if isinstance(source, Mapping) else {method or "": source}
     sources = [(name, file_source(item, "model.pt2")) for name, item in named.items()]
-    compiled = _native.compile(sources, optimize, separate_state)
+    compiled = _native.compile(sources, optimize, separate_state, not no_guards)
     return Program(
         [compiled.program()],
         trace=trace,

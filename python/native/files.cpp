@@ -19,14 +19,15 @@ namespace {
 using namespace nb::literals;
 
 compiler::Compiled compile_files(const std::vector<std::pair<std::string, FileSource>>& sources,
-                                 bool optimize, bool separate_state) {
+                                 bool optimize, bool separate_state, bool guards) {
   std::vector<Model> models;
   for (const auto& [name, source] : sources) {
     const InputFiles files(std::vector{source}, {FileKind::Export, FileKind::Record});
     for (Model& model : models_to_compile(files, name)) models.push_back(std::move(model));
   }
-  compiler::Compiled compiled =
-      compiler::compile(std::move(models), {.optimize = optimize, .shares_state = !separate_state});
+  compiler::Compiled compiled = compiler::compile(
+      std::move(models),
+      {.optimize = optimize, .shares_state = !separate_state, .keeps_guards = guards});
   require_sound_compilation(compiled.program);
   return compiled;
 }
@@ -98,7 +99,7 @@ void bind_files(nb::module_& module) {
           },
           "path"_a, WithoutGil());
 
-  module.def("compile", &compile_files, "sources"_a, "optimize"_a, "separate_state"_a,
+  module.def("compile", &compile_files, "sources"_a, "optimize"_a, "separate_state"_a, "guards"_a,
              WithoutGil());
   module.def("save_together", &save_together, "files"_a, WithoutGil());
   module.def("write_bundle", &write_bundle, "sources"_a, "cases"_a, "path"_a);

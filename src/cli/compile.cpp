@@ -34,6 +34,8 @@ class CompileCommand final : public Command {
     options.text("--method", "NAME", method_,
                  "What to call a lone .pt2; of a record, which to take");
     options.flag("--separate-state", separates_state_, "Methods do not share their buffers");
+    options.flag("--no-guards", omits_guards_,
+                 "Do not check inputs against the export's size rules");
     options.choice("-O", {"0", "1"}, level_, "-O0 turns optimizations off");
     options.choice("--dump-after", compiler::pass_names(), dumped_pass_,
                    "Print the graph after this pass");
@@ -56,9 +58,11 @@ class CompileCommand final : public Command {
       dump +=
           format("{}, after {}\n{}\n", printable(model.name), pass, graph_text(model.exported, {}));
     };
-    const compiler::Compiled compiled = compiler::compile(
-        std::move(models),
-        {.optimize = level_ != "0", .after_pass = keep_dump, .shares_state = !separates_state_});
+    const compiler::Compiled compiled =
+        compiler::compile(std::move(models), {.optimize = level_ != "0",
+                                              .after_pass = keep_dump,
+                                              .shares_state = !separates_state_,
+                                              .keeps_guards = !omits_guards_});
     require_sound_compilation(compiled.program);
     if (!output_.empty()) write_files(compiled);
     print(format_ == "json" ? compilation_json(compiled, dump)
@@ -97,6 +101,7 @@ class CompileCommand final : public Command {
   std::string dumped_pass_;
   std::string format_ = "table";
   bool separates_state_ = false;
+  bool omits_guards_ = false;
 };
 
 }  // namespace

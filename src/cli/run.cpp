@@ -123,7 +123,7 @@ class RunCommand final : public Command {
     }
     std::vector<Model> models = read_models(*exported);
     if (!method_.empty()) models[0].name = method_;
-    compiled_ = compiler::compile(std::move(models));
+    compiled_ = compiler::compile(std::move(models), {.is_for_stock = false});
     return std::move(compiled_->program);
   }
 

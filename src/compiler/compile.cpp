@@ -5,6 +5,8 @@
 #include <etlens/compiler/emit.h>
 #include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/passes.h>
+#include <etlens/compiler/stock_check.h>
+#include <etlens/compiler/training.h>
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
 #include <etlens/program/structure.h>
@@ -15,27 +17,37 @@ namespace {
 
 struct Pass {
   std::string_view name;
-  void (*run)(Model&);
+  void (*run)(Model&, const CompileOptions&);
   bool is_optimization;
 };
 
+template <void (*kPass)(Model&)>
+void without_options(Model& model, const CompileOptions& /*options*/) {
+  kPass(model);
+}
+
+void decompose_with(Model& model, const CompileOptions& options) {
+  decompose(model, options.keeps_guards);
+}
+
 // After these, a graph's outputs say which buffers it changes.
-constexpr std::array<Pass, 2> kFirstPasses = {{
-    {"inline_wrappers", inline_wrappers, false},
-    {"functionalize", functionalize, false},
+constexpr std::array<Pass, 3> kFirstPasses = {{
+    {"inline_wrappers", without_options<inline_wrappers>, false},
+    {"functionalize", without_options<functionalize>, false},
+    {"return_trained_parameters", without_options<return_trained_parameters>, false},
 }};
 
 constexpr std::array<Pass, 10> kLaterPasses = {{
-    {"decompose", decompose, false},
-    {"simplify", simplify, true},
-    {"fold_constants", fold_constants, true},
-    {"fold_batch_norms", fold_batch_norms, true},
-    {"choose_fast_forms", choose_fast_forms, true},
-    {"fold_constants", fold_constants, true},
-    {"simplify", simplify, true},
-    {"merge_duplicates", merge_duplicates, true},
-    {"remove_dead_code", remove_dead_code, true},
-    {"schedule", schedule, true},
+    {"decompose", decompose_with, false},
+    {"simplify", without_options<simplify>, true},
+    {"fold_constants", without_options<fold_constants>, true},
+    {"fold_batch_norms", without_options<fold_batch_norms>, true},
+    {"choose_fast_forms", without_options<choose_fast_forms>, true},
+    {"fold_constants", without_options<fold_constants>, true},
+    {"simplify", without_options<simplify>, true},
+    {"merge_duplicates", without_options<merge_duplicates>, true},
+    {"remove_dead_code", without_options<remove_dead_code>, true},
+    {"schedule", without_options<schedule>, true},
 }};
 
 void number_nodes(Graph& graph, int64_t& last_handle) {
@@ -49,13 +61,14 @@ void run_passes(std::span<const Pass> passes, Model& model, const CompileOptions
   for (const Pass& pass : passes) {
     if (pass.is_optimization && !options.optimize) continue;
     const Phase phase{std::string(pass.name)};
-    pass.run(model);
+    pass.run(model, options);
     if (options.after_pass) options.after_pass(pass.name, model);
   }
 }
 
 MethodWriter translate(Model& model, const CompileOptions& options) {
   run_passes(kLaterPasses, model, options);
+  if (options.is_for_stock) require_right_on_stock(model);
   int64_t last_handle = 0;
   number_nodes(model.exported.graph, last_handle);
   return emit(model);
@@ -120,6 +133,12 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
   for (size_t i = 0; i < models.size(); ++i) {
     add_planned(std::move(written[i]), models[i], options, compiled);
     phase.advance();
+  }
+  for (const Model& model : models) {
+    for (Method& method : training_metadata(model)) {
+      compiled.program.methods.push_back(std::move(method));
+      compiled.lower_bounds.push_back(0);
+    }
   }
   if (!models.empty()) compiled.program.file_name = models.front().file_name;
   compiled.lowered = std::move(models);

@@ -16,6 +16,10 @@ struct CompileOptions {
   std::function<void(std::string_view pass, const Model& model)> after_pass;
   bool plans_quickly = false;  // Leaves out the search for the smallest arena.
   bool shares_state = true;    // Between methods.
+  bool keeps_guards = true;    // Inputs that break the export's size rules fail the call.
+  /// Refuses what the stock runtime would get wrong. A program that only etlens runs needs no such
+  /// care.
+  bool is_for_stock = true;
 };
 
 struct Compiled {
@@ -23,10 +27,10 @@ struct Compiled {
   /// placement and a name, and `data` unless it is shared.
   Program program;
   ProgramState state;  // Empty for a lone method.
-  // One for each method.
+  // One for each model. A model with gradients also adds three constant methods, after all others.
   std::vector<Model> lowered;  // Each node has a debug handle of its own, from 1.
   std::vector<DebugMap> debug_maps;
-  std::vector<uint64_t> lower_bounds;
+  std::vector<uint64_t> lower_bounds;  // One for each method.
 };
 
 /// Each model becomes a method. The same models always give the same program.

@@ -95,10 +95,12 @@ class Emitter {
     Ids targets;
     Ids sources;
     Ids results;
+    std::set<ValueId> trained;
     for (size_t i = 0; i < top_.outputs.size(); ++i) {
       const ValueId id = id_of(top_.outputs[i]);
-      if (roles[i].kind == PortRole::Kind::User) {
+      if (roles[i].is_returned()) {
         results.push_back(id);
+        if (roles[i].kind == PortRole::Kind::TrainedParameter) trained.insert(id);
       } else if (roles[i].kind == PortRole::Kind::BufferMutation) {
         targets.push_back(state_.at(roles[i].target));
         sources.push_back(id);
@@ -108,9 +110,11 @@ class Emitter {
       }
     }
     // A caller reads outputs from the arena, and must not see them change with the state.
+    // Only an optimizer wants the parameters themselves.
     for (ValueId& id : results) {
       const TensorSpec* tensor = out_.method.tensor(id);
-      if (tensor != nullptr && (!tensor->placement || is_among(id, targets))) id = copy_of(id);
+      const bool is_copied = tensor != nullptr && (!tensor->placement || is_among(id, targets));
+      if (is_copied && !trained.contains(id)) id = copy_of(id);
       out_.method.outputs.push_back(id);
     }
     sources = detached_from(targets, sources);
@@ -271,6 +275,14 @@ class Emitter {
     const Ids outputs = emit_body(node, body, inputs);
     for (size_t i = carried.size(); i < results.size(); ++i) {
       std::get<TensorSpec>(out_.method.values[results[i]]).dynamism = Dynamism::Bounded;
+      // The stock et_copy_index resizes only the first dimension, so the first turn sets the
+      // others.
+      if (out_.method.tensor(outputs[i])->dynamism != Dynamism::Static) {
+        out_.call("executorch_prim::eq.Scalar", {turn, zero, goes_on});
+        const int32_t to_copy = out_.jump_unless(goes_on);
+        out_.call("aten::unsqueeze_copy.out", {outputs[i], zero, results[i]}, results[i]);
+        out_.land(to_copy);
+      }
       out_.call("executorch_prim::et_copy_index.tensor", {results[i], outputs[i], turn});
     }
     assign_all(carried, outputs);

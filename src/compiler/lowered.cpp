@@ -29,6 +29,11 @@ const Operator* look_up(const OperatorsByNodeOp& operators, std::string_view nod
 
 }  // namespace
 
+bool is_guard(const Node& node) {
+  return node.op == kGuardOp && !node.inputs.empty() &&
+         node.inputs.back().argument.get_if<std::string>() != nullptr;
+}
+
 std::string node_op_of(const Operator& op) {
   std::string name = op.name;
   if (!op.graph_overload.empty()) {

@@ -12,6 +12,10 @@ namespace etlens::compiler {
 constexpr std::string_view kNoKernelOrRule =
     "the stock runtime lacks it, and no decomposition is known";
 
+/// A guard is `sym_ite(holds, 0, "its rule")`. Choosing the string fails the call, on any runtime.
+constexpr std::string_view kGuardOp = "executorch_prim.sym_ite.Scalar";
+bool is_guard(const Node& node);
+
 /// What a graph calls it: "aten.add.Tensor" for aten::add.out.
 std::string node_op_of(const Operator& op);
 

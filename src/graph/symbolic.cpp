@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 #include <cstdlib>
 #include <map>
 #include <numeric>
-#include <span>
 #include <vector>
 
 #include <etlens/core/error.h>
@@ -15,144 +13,92 @@ namespace {
 
 constexpr int kMaxExpressionDepth = 200;
 
-// The least integer is left out, so that every number can be negated.
-int64_t unless_overflowed(bool overflowed, int64_t result) {
-  require(!overflowed && result != INT64_MIN, "it does not fit in 64 bits");
-  return result;
-}
-
-int64_t exact_sum(int64_t a, int64_t b) {
-  int64_t result = 0;
-  const bool overflowed = __builtin_add_overflow(a, b, &result);
-  return unless_overflowed(overflowed, result);
-}
-
-int64_t exact_product(int64_t a, int64_t b) {
-  int64_t result = 0;
-  const bool overflowed = __builtin_mul_overflow(a, b, &result);
-  return unless_overflowed(overflowed, result);
-}
-
-// An exact fraction, until a float takes part. Truth is 1 or 0.
-class Quantity {
- public:
-  Quantity(int64_t whole) : numerator_(unless_overflowed(false, whole)) {}
-
-  static Quantity inexact(double real) {
-    Quantity result(0);
-    result.real_ = real;
-    return result;
-  }
-
-  double real() const {
-    return real_.value_or(static_cast<double>(numerator_) / static_cast<double>(denominator_));
-  }
-
-  int64_t floor() const {
-    if (!real_) return numerator_ / denominator_ - (numerator_ % denominator_ < 0 ? 1 : 0);
-    require(std::abs(*real_) < 0x1p63, "it does not fit in 64 bits");
-    return static_cast<int64_t>(std::floor(*real_));
-  }
-
-  int64_t ceil() const { return -(-*this).floor(); }
-  bool is_zero() const { return real() == 0; }
-
-  Quantity power(const Quantity& exponent) const {
-    const bool is_small_and_whole = exponent.denominator_ == 1 && std::abs(exponent.real()) < 64;
-    if (real_ || exponent.real_ || !is_small_and_whole) {
-      return inexact(std::pow(real(), exponent.real()));
-    }
-    Quantity result(1);
-    for (int64_t i = 0; i < std::abs(exponent.numerator_); ++i) result = result * *this;
-    return exponent.numerator_ < 0 ? 1 / result : result;
-  }
-
-  Quantity operator-() const { return *this * -1; }
-  friend Quantity operator-(const Quantity& a, const Quantity& b) { return a + -b; }
-  friend bool operator<(const Quantity& a, const Quantity& b) { return (a - b).real() < 0; }
-
-  friend Quantity operator+(const Quantity& a, const Quantity& b) {
-    if (a.real_ || b.real_) return inexact(a.real() + b.real());
-    return fraction(exact_sum(exact_product(a.numerator_, b.denominator_),
-                              exact_product(b.numerator_, a.denominator_)),
-                    exact_product(a.denominator_, b.denominator_));
-  }
-
-  friend Quantity operator*(const Quantity& a, const Quantity& b) {
-    if (a.real_ || b.real_) return inexact(a.real() * b.real());
-    return fraction(exact_product(a.numerator_, b.numerator_),
-                    exact_product(a.denominator_, b.denominator_));
-  }
-
-  friend Quantity operator/(const Quantity& a, const Quantity& b) {
-    require(!b.is_zero(), "it divides by zero");
-    if (a.real_ || b.real_) return inexact(a.real() / b.real());
-    return a * fraction(b.denominator_, b.numerator_);
-  }
-
- private:
-  static Quantity fraction(int64_t numerator, int64_t denominator) {
-    const int64_t divisor = std::gcd(numerator, denominator) * (denominator < 0 ? -1 : 1);
-    Quantity result(numerator / divisor);
-    result.denominator_ = denominator / divisor;
-    return result;
-  }
-
-  int64_t numerator_;
-  int64_t denominator_ = 1;  // Positive.
-  std::optional<double> real_;
-};
-
-using Quantities = std::span<const Quantity>;
+using Size = SizeExpression;
+using Sizes = std::vector<Size>;
 
 struct SizeFunction {
   size_t arity;  // Zero for one or more.
-  Quantity (*apply)(Quantities);
+  Size (*apply)(const Sizes&);
 };
 
-Quantity truth(bool holds) { return holds ? 1 : 0; }
-Quantity modulo(const Quantity& a, const Quantity& b) { return a - b * (a / b).floor(); }
+template <Size::Function kFunction>
+Size applied(const Sizes& arguments) {
+  return Size::apply(kFunction, arguments);
+}
 
-// By the names of sympy and torch.utils._sympy.functions. Spaces part synonyms.
+template <class Operation>
+Size folded(const Sizes& x, Operation operation) {
+  return std::accumulate(x.begin() + 1, x.end(), x[0], operation);
+}
+
+Size is_zero(const Size& x) { return Size::apply(Size::Function::IsZero, {x}); }
+
+// An expression is true if it is not zero, but most are comparisons, which are 1 then.
+Size truth_of(const Size& x) {
+  const Interval range = x.range();
+  return !x.is_float() && range.least >= 0 && range.most <= 1 ? x : 1 - is_zero(x);
+}
+
+Size both(const Size& a, const Size& b) { return min_of(truth_of(a), truth_of(b)); }
+Size either(const Size& a, const Size& b) { return max_of(truth_of(a), truth_of(b)); }
+
+Size power(const Sizes& x) {
+  constexpr int64_t kLargestExactExponent = 64;
+  const int64_t exponent = x[1].constant().value_or(INT64_MAX);
+  if (x[0].is_float() || exponent > kLargestExactExponent || exponent < -kLargestExactExponent) {
+    const Size real = Size::apply(Size::Function::FloatPower, x);
+    return x[0].is_float() || x[1].is_float() || x[1].range().least < 0 ? real : floor_of(real);
+  }
+  Size product = 1;
+  for (int64_t i = 0; i < std::abs(exponent); ++i) product = product * x[0];
+  return exponent < 0 ? Size::apply(Size::Function::Fraction, {1, product}) : product;
+}
+
+// By the names of Python, sympy and torch.utils._sympy.functions. Spaces part synonyms.
 const SizeFunction& size_function(std::string_view name) {
-  using Q = Quantity;
-  using X = Quantities;
+  using enum Size::Function;
+  using X = const Sizes&;
   static const std::pair<std::string_view, SizeFunction> kFunctions[] = {
       {"Integer Identity", {1, [](X x) { return x[0]; }}},
-      {"Add", {0, [](X x) { return std::accumulate(x.begin(), x.end(), Q(0)); }}},
-      {"Mul",
-       {0, [](X x) { return std::accumulate(x.begin(), x.end(), Q(1), std::multiplies<>()); }}},
+      {"Add torch.sym_sum", {0, [](X x) { return folded(x, std::plus<>()); }}},
+      {"Mul", {0, [](X x) { return folded(x, std::multiplies<>()); }}},
       {"Sub", {2, [](X x) { return x[0] - x[1]; }}},
-      {"Rational", {2, [](X x) { return x[0] / x[1]; }}},
-      {"Pow PowByNatural FloatPow", {2, [](X x) { return x[0].power(x[1]); }}},
-      {"FloorDiv CleanDiv", {2, [](X x) { return Q((x[0] / x[1]).floor()); }}},
-      {"CeilDiv", {2, [](X x) { return Q((x[0] / x[1]).ceil()); }}},
-      {"Mod PythonMod", {2, [](X x) { return modulo(x[0], x[1]); }}},
-      {"ModularIndexing", {3, [](X x) { return modulo((x[0] / x[1]).floor(), x[2]); }}},
-      {"Max max", {0, [](X x) { return *std::max_element(x.begin(), x.end()); }}},
-      {"Min min", {0, [](X x) { return *std::min_element(x.begin(), x.end()); }}},
-      {"Abs abs", {1, [](X x) { return std::max(x[0], -x[0]); }}},
-      {"floor FloorToInt", {1, [](X x) { return Q(x[0].floor()); }}},
-      {"ceiling CeilToInt", {1, [](X x) { return Q(x[0].ceil()); }}},
-      {"TruncToInt", {1, [](X x) { return Q(x[0] < 0 ? x[0].ceil() : x[0].floor()); }}},
-      {"RoundToInt", {1, [](X x) { return Q(Q::inexact(std::nearbyint(x[0].real())).floor()); }}},
-      {"TruncToFloat", {1, [](X x) { return Q::inexact(std::trunc(x[0].real())); }}},
-      {"Float ToFloat", {1, [](X x) { return Q::inexact(x[0].real()); }}},
-      {"IntTrueDiv FloatTrueDiv", {2, [](X x) { return Q::inexact(x[0].real()) / x[1]; }}},
-      {"sqrt OpaqueUnaryFn_sqrt", {1, [](X x) { return Q::inexact(std::sqrt(x[0].real())); }}},
-      {"OpaqueUnaryFn_log2", {1, [](X x) { return Q::inexact(std::log2(x[0].real())); }}},
-      {"Equality Eq", {2, [](X x) { return truth((x[0] - x[1]).is_zero()); }}},
-      {"Unequality Ne", {2, [](X x) { return truth(!(x[0] - x[1]).is_zero()); }}},
-      {"StrictLessThan", {2, [](X x) { return truth(x[0] < x[1]); }}},
-      {"StrictGreaterThan", {2, [](X x) { return truth(x[1] < x[0]); }}},
-      {"LessThan", {2, [](X x) { return truth(!(x[1] < x[0])); }}},
-      {"GreaterThan", {2, [](X x) { return truth(!(x[0] < x[1])); }}},
-      {"Not", {1, [](X x) { return truth(x[0].is_zero()); }}},
-      {"And",
-       {0, [](X x) { return truth(std::none_of(x.begin(), x.end(), std::mem_fn(&Q::is_zero))); }}},
-      {"Or",
-       {0, [](X x) { return truth(!std::all_of(x.begin(), x.end(), std::mem_fn(&Q::is_zero))); }}},
-      {"Where", {3, [](X x) { return x[0].is_zero() ? x[2] : x[1]; }}},
+      {"Rational", {2, applied<Fraction>}},
+      {"Pow PowByNatural FloatPow pow", {2, power}},
+      {"FloorDiv CleanDiv", {2, applied<FloorDivide>}},
+      {"CeilDiv", {2, [](X x) { return ceil_divide(x[0], x[1]); }}},
+      {"Mod PythonMod", {2, applied<Modulo>}},
+      {"ModularIndexing",
+       {3,
+        [](X x) {
+          return applied<Modulo>({floor_divide(x[0], x[1]), x[2]});
+        }}},
+      {"Max max torch.sym_max", {0, [](X x) { return folded(x, max_of); }}},
+      {"Min min torch.sym_min", {0, [](X x) { return folded(x, min_of); }}},
+      {"Abs abs", {1, [](X x) { return max_of(x[0], 0 - x[0]); }}},
+      {"floor FloorToInt math.floor", {1, applied<Floor>}},
+      {"ceiling CeilToInt math.ceil", {1, [](X x) { return ceil_of(x[0]); }}},
+      {"TruncToInt math.trunc int torch.sym_int", {1, [](X x) { return trunc_of(x[0]); }}},
+      {"RoundToInt round", {1, applied<Round>}},
+      {"TruncToFloat", {1, [](X x) { return trunc_of(x[0]) * Size::real(1); }}},
+      {"Float ToFloat float torch.sym_float", {1, [](X x) { return x[0] * Size::real(1); }}},
+      {"IntTrueDiv FloatTrueDiv", {2, applied<FloatDivide>}},
+      {"sqrt OpaqueUnaryFn_sqrt math.sqrt torch._sym_sqrt",
+       {1,
+        [](X x) {
+          return power({x[0], Size::real(0.5)});
+        }}},
+      {"OpaqueUnaryFn_log2 math.log2", {1, applied<Log2>}},
+      {"Equality Eq", {2, [](X x) { return is_zero(x[0] - x[1]); }}},
+      {"Unequality Ne", {2, [](X x) { return 1 - is_zero(x[0] - x[1]); }}},
+      {"StrictLessThan", {2, [](X x) { return 1 - is_at_least(x[0], x[1]); }}},
+      {"StrictGreaterThan", {2, [](X x) { return 1 - is_at_least(x[1], x[0]); }}},
+      {"LessThan", {2, [](X x) { return is_at_least(x[1], x[0]); }}},
+      {"GreaterThan", {2, [](X x) { return is_at_least(x[0], x[1]); }}},
+      {"Not", {1, [](X x) { return 1 - truth_of(x[0]); }}},
+      {"And", {0, [](X x) { return folded(x, both); }}},
+      {"Or", {0, [](X x) { return folded(x, either); }}},
+      {"Where torch.sym_ite", {3, applied<Where>}},
   };
   static const auto kByName = [] {
     std::map<std::string_view, const SizeFunction*> by_name;
@@ -166,15 +112,14 @@ const SizeFunction& size_function(std::string_view name) {
 }
 
 // Both forms are Python expressions, so one grammar reads them.
-class SizeEvaluator {
+class SizeParser {
  public:
-  using Lookup = std::function<std::optional<int64_t>(std::string_view)>;
-  using Result = std::optional<Quantity>;  // Nothing if it depends on a symbol with no value.
+  using Lookup = std::function<Size(std::string_view)>;
 
-  SizeEvaluator(std::string_view text, const Lookup& value_of) : rest_(text), value_of_(value_of) {}
+  SizeParser(std::string_view text, const Lookup& value_of) : rest_(text), value_of_(value_of) {}
 
-  Result whole() {
-    const Result result = comparison();
+  Size whole() {
+    Size result = conditional();
     skip_spaces();
     require(rest_.empty(), "it has \"{}\" where it should end", rest_);
     return result;
@@ -183,21 +128,16 @@ class SizeEvaluator {
  private:
   using Operators = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-  static Result call(std::string_view name, const std::vector<Result>& arguments) {
+  static Size call(std::string_view name, const Sizes& arguments) {
     const SizeFunction& function = size_function(name);
     require(function.arity == 0 || function.arity == arguments.size(),
             "{} takes {} arguments, but has {}", name, function.arity, arguments.size());
-    std::vector<Quantity> known;
-    for (const Result& argument : arguments) {
-      if (!argument) return std::nullopt;
-      known.push_back(*argument);
-    }
-    return function.apply(known);
+    return function.apply(arguments);
   }
 
   // Operands joined from the left by operators, each given with the function that it stands for.
-  Result chain(Result (SizeEvaluator::*operand)(), Operators operators) {
-    Result result = (this->*operand)();
+  Size chain(Size (SizeParser::*operand)(), Operators operators) {
+    Size result = (this->*operand)();
     while (true) {
       const auto* found = std::find_if(operators.begin(), operators.end(),
                                        [&](const auto& entry) { return accept(entry.first); });
@@ -206,77 +146,113 @@ class SizeEvaluator {
     }
   }
 
-  Result comparison() {
-    return chain(&SizeEvaluator::sum, {{"<=", "LessThan"},
-                                       {">=", "GreaterThan"},
-                                       {"<", "StrictLessThan"},
-                                       {">", "StrictGreaterThan"}});
-  }
-
-  Result sum() { return chain(&SizeEvaluator::product, {{"+", "Add"}, {"-", "Sub"}}); }
-
-  Result product() {
-    return chain(&SizeEvaluator::factor,
-                 {{"*", "Mul"}, {"//", "FloorDiv"}, {"/", "Rational"}, {"%", "Mod"}});
-  }
-
   // Every cycle of the grammar passes through here.
-  Result factor() {
+  Size nested(Size (SizeParser::*rule)()) {
     require(++depth_ < kMaxExpressionDepth, "it nests more than {} deep", kMaxExpressionDepth);
-    Result result = accept("-") ? call("Sub", {0, factor()}) : atom();
-    if (accept("**")) result = call("Pow", {result, factor()});
+    Size result = (this->*rule)();
     --depth_;
     return result;
   }
 
-  Result atom() {
-    if (accept("(")) return closed_by(")", comparison());
+  Size conditional() {
+    Size yes = disjunction();
+    if (!accept("if ")) return yes;
+    const Size condition = closed_by("else ", disjunction());
+    return choice_of(truth_of(condition), yes, nested(&SizeParser::conditional));
+  }
+
+  Size disjunction() { return chain(&SizeParser::conjunction, {{"or ", "Or"}}); }
+  Size conjunction() { return chain(&SizeParser::negation, {{"and ", "And"}}); }
+
+  Size negation() {
+    if (accept("not ")) return call("Not", {nested(&SizeParser::negation)});
+    return chain(&SizeParser::sum, {{"==", "Eq"},
+                                    {"!=", "Ne"},
+                                    {"<=", "LessThan"},
+                                    {">=", "GreaterThan"},
+                                    {"<", "StrictLessThan"},
+                                    {">", "StrictGreaterThan"}});
+  }
+
+  Size sum() { return chain(&SizeParser::product, {{"+", "Add"}, {"-", "Sub"}}); }
+
+  Size product() {
+    return chain(&SizeParser::factor,
+                 {{"*", "Mul"}, {"//", "FloorDiv"}, {"/", "Rational"}, {"%", "Mod"}});
+  }
+
+  Size factor() {
+    Size result = accept("-") ? 0 - nested(&SizeParser::factor) : nested(&SizeParser::atom);
+    return accept("**") ? power({result, nested(&SizeParser::factor)}) : result;
+  }
+
+  Size atom() {
+    if (accept("(")) return closed_by(")", conditional());
     if (accept("'")) return closed_by("'", factor());  // As in Symbol('s0') and Float('0.5').
     if (!rest_.empty() && std::isdigit(static_cast<unsigned char>(rest_[0])) != 0) return literal();
+    if (rest_.starts_with("L[")) return value_of_(input_path());
     const std::string_view name = word();
     if (accept("(")) return name == "Symbol" ? arguments().front() : call(name, arguments());
     if (name == "True" || name == "true") return 1;
     if (name == "False" || name == "false") return 0;
-    const std::optional<int64_t> value = value_of_(name);
-    return value ? Result(*value) : std::nullopt;
+    return value_of_(name);
   }
 
   // Keyword arguments, such as integer=True, come last and change no value.
-  std::vector<Result> arguments() {
-    std::vector<Result> results;
+  Sizes arguments() {
+    Sizes results;
     do {
-      const size_t end = rest_.find_first_of("=(),<>");
-      if (!results.empty() && end != std::string_view::npos && rest_[end] == '=') {
+      const size_t end = rest_.find_first_of("=(),<>![");
+      if (!results.empty() && end != std::string_view::npos && rest_[end] == '=' &&
+          !rest_.substr(end).starts_with("==")) {
         rest_.remove_prefix(std::min(rest_.find(')'), rest_.size()));
         break;
       }
-      results.push_back(comparison());
+      results.push_back(conditional());
     } while (accept(","));
     closed_by(")", {});
     return results;
   }
 
-  Quantity literal() {
+  Size literal() {
     size_t length = std::min(rest_.find_first_not_of("0123456789.e"), rest_.size());
     if (rest_[length - 1] == 'e') {  // The exponent has a sign.
       length = std::min(rest_.find_first_not_of("0123456789", length + 1), rest_.size());
     }
     const std::string text(take(length));
     if (text.find_first_of(".e") != std::string::npos) {
-      return Quantity::inexact(std::strtod(text.c_str(), nullptr));
+      return Size::real(std::strtod(text.c_str(), nullptr));
     }
     const std::optional<int64_t> number = parse_integer(text);
-    return unless_overflowed(!number, number.value_or(0));
+    require(number.has_value(), "it does not fit in 64 bits");
+    return number.value_or(0);
   }
 
   std::string_view word() {
-    const auto end = std::find_if(rest_.begin(), rest_.end(),
-                                  [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; });
+    const auto end = std::find_if(rest_.begin(), rest_.end(), [](unsigned char c) {
+      return std::isalnum(c) == 0 && c != '_' && c != '.';
+    });
     require(end != rest_.begin(), "it has \"{}\" where a number or a name should be", rest_);
     return take(end - rest_.begin());
   }
 
-  Result closed_by(std::string_view token, const Result& inside) {
+  // L, and then subscripts, attributes and calls without arguments.
+  std::string_view input_path() {
+    const std::string_view start = rest_;
+    take(1);
+    while (rest_.starts_with('[') || rest_.starts_with('.') || rest_.starts_with("()")) {
+      if (rest_[0] == '.') {
+        word();
+        continue;
+      }
+      const size_t end = rest_.find(rest_[0] == '[' ? ']' : ')');
+      require(end != std::string_view::npos, "it lacks a closing ]");
+      take(end + 1);
+    }
+    return start.substr(0, start.size() - rest_.size());
+  }
+
+  Size closed_by(std::string_view token, Size inside) {
     require(accept(token), "it lacks a closing {}", token);
     return inside;
   }
@@ -286,7 +262,7 @@ class SizeEvaluator {
     return rest_.starts_with(token) && !take(token.size()).empty();
   }
 
-  void skip_spaces() { take(std::min(rest_.find_first_not_of(' '), rest_.size())); }
+  void skip_spaces() { take(std::min(rest_.find_first_not_of(" \n"), rest_.size())); }
 
   std::string_view take(size_t length) {
     const std::string_view taken = rest_.substr(0, length);
@@ -301,13 +277,10 @@ class SizeEvaluator {
 
 }  // namespace
 
-std::optional<int64_t> evaluate_size(
-    std::string_view expression,
-    const std::function<std::optional<int64_t>(std::string_view symbol)>& value_of) {
-  return at_place(format("the size {:.200}", expression), [&] {
-    const SizeEvaluator::Result result = SizeEvaluator(expression, value_of).whole();
-    return result ? std::optional(result->floor()) : std::nullopt;
-  });
+SizeExpression read_size_expression(
+    std::string_view text, const std::function<SizeExpression(std::string_view name)>& value_of) {
+  return at_place(format("the expression {:.200}", text),
+                  [&] { return SizeParser(text, value_of).whole(); });
 }
 
 }  // namespace etlens

@@ -1,18 +1,17 @@
-// The expressions in which a graph gives its dynamic sizes.
+// Reads the expressions in which an export gives its dynamic sizes and its guards.
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <string>
 #include <string_view>
+
+#include <etlens/graph/size_expression.h>
 
 namespace etlens {
 
-/// Takes sympy's constructor form, "Mul(Integer(2), Symbol('s0', integer=True))", and the infix
-/// one, "2*s0". Nothing if `value_of` has no value for one of its symbols. Throws if it is
-/// unreadable.
-std::optional<int64_t> evaluate_size(
-    std::string_view expression,
-    const std::function<std::optional<int64_t>(std::string_view symbol)>& value_of);
+/// Takes sympy's constructor form, "Mul(Integer(2), Symbol('s0', integer=True))", and Python's,
+/// "2*s0". `value_of` gives what a name stands for: a symbol such as "s0", or in a guard a part of
+/// an input, such as "L['x'].size()[0]". Throws if the expression is unreadable.
+SizeExpression read_size_expression(
+    std::string_view text, const std::function<SizeExpression(std::string_view name)>& value_of);
 
 }  // namespace etlens

@@ -99,6 +99,10 @@ const std::vector<DtypeLimit>& dtype_limits() {
   return kLimits;
 }
 
+bool is_common(DType dtype) {
+  return dtype <= DType::Float64 || dtype == DType::Bool || dtype == DType::BFloat16;
+}
+
 bool has_operand_of_other_dtype(const StockCall& call) {
   return std::ranges::any_of(call.operands, [&](const Operand& operand) {
     const auto* tensor = std::get_if<Tensor>(&operand);
@@ -159,6 +163,9 @@ std::span<const KnownFault> known_faults() {
        [](C call) { return call.dtype(2) != call.results[0].dtype; }},
       {"ceil.Scalar round.Scalar trunc.Scalar", Rejected, "it takes only floats",
        [](C call) { return call.get<double>(0) == nullptr; }},
+      {"_to_copy.out _to_dim_order_copy.out", Rejected,
+       "it converts only booleans, signed integers, uint8 and floats of 16 bits or more",
+       [](C call) { return !is_common(call.dtype()) || !is_common(call.results[0].dtype); }},
       {"unfold_copy.out roll.out", Rejected, "it takes no tensor without dimensions",
        [](C call) { return call.tensor().rank() == 0; }},
       {"cumsum.out", Rejected, "it takes no negative dim of a tensor without dimensions",

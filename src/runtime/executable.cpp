@@ -290,7 +290,7 @@ void Executable::run_kernel(const Step& step) {
   }
   // Resizing one of these would undo what the shape rule had just checked.
   for (Slot* slot : step.shared) slot->sizing = Sizing::Fixed;
-  invoke(*step.op, call, options_.kernels);
+  invoke(*step.op, call, options_.kernels, tuned_ ? Arithmetic::PyTorch : Arithmetic::Stock);
   if (step.returned != nullptr) *step.returned = *step.results.front();
 }
 
@@ -322,7 +322,10 @@ void Executable::end_call() {
 void Executable::fail_at(int32_t index, const Step* step, const Error& error) {
   next_ = -1;
   std::string place = format("instruction {} of {}", index, source_.name);
-  if (step != nullptr && step->op != nullptr) {
+  // A guard's last argument is the message itself.
+  const bool is_guard = step != nullptr && !step->arguments.empty() &&
+                        describe(*step->arguments.back()) == describe(Value(error.cause()));
+  if (step != nullptr && step->op != nullptr && !is_guard) {
     place += format(", {}({})", step->op->name,
                     join(step->arguments, ", ", [](const Slot* slot) { return describe(*slot); }));
   }

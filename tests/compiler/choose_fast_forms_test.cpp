@@ -20,8 +20,9 @@ TEST(ChooseFastForms, SplitsAddmmAndKeepsItsOrigin) {
 }
 
 TEST(ChooseFastForms, MindsTheFactorsOfAddmm) {
-  EXPECT_THAT(text_of(addmm_with(2, 3)),
-              HasSubstr("y_mul = aten.mul.Scalar(y_mm, 3)\ny = aten.add.Tensor(y_mul, b, 2)"));
+  EXPECT_THAT(text_of(addmm_with(1, 3)),
+              HasSubstr("y_mul = aten.mul.Scalar(y_mm, 3)\ny = aten.add.Tensor(y_mul, b, 1)"));
+  EXPECT_EQ(ops_of(addmm_with(2, 1)), "addmm");
   EXPECT_EQ(ops_of(addmm_with(0, 1)), "addmm");
 }
 

@@ -107,9 +107,11 @@ void fuzz_graph(const File& file) {
 }
 
 void fuzz_expression(const File& file) {
-  evaluate_size(file.bytes.text(), [](std::string_view symbol) {
-    return symbol.starts_with('s') ? std::optional(std::ssize(symbol)) : std::nullopt;
+  const SizeExpression size = read_size_expression(file.bytes.text(), [](std::string_view name) {
+    const Interval bounded{0, static_cast<double>(name.size())};
+    return SizeExpression::symbol(std::string(name), name.starts_with('s') ? bounded : Interval());
   });
+  size.upper_bound([](const SizeExpression::Atom& symbol) { return symbol.range; });
 }
 
 void fuzz_etdump(const File& file) {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <etlens/graph/symbolic.h>
 
 #include "support/testing.h"
@@ -5,10 +7,21 @@
 namespace etlens {
 namespace {
 
-std::optional<int64_t> size_at_seven(std::string_view expression) {
-  return evaluate_size(expression, [](std::string_view symbol) {
-    return symbol == "s0" ? std::optional<int64_t>(7) : std::nullopt;
+// s0 and s1 lie in [0, 15], and any other symbol has no bounds.
+SizeExpression read(std::string_view text) {
+  return read_size_expression(text, [](std::string_view name) {
+    return SizeExpression::symbol(std::string(name), name[0] == 's' ? Interval{0, 15} : Interval());
   });
+}
+
+double size_at_seven(std::string_view text) {
+  const Interval value = floor_of(read(text)).range([](const auto&) { return Interval{7, 7}; });
+  EXPECT_EQ(value.least, value.most) << text;
+  return value.most;
+}
+
+double bound_of(std::string_view text) {
+  return read(text).upper_bound([](const SizeExpression::Atom& symbol) { return symbol.range; });
 }
 
 TEST(Symbolic, ReadsTheConstructorForm) {
@@ -43,14 +56,34 @@ TEST(Symbolic, ReadsTheInfixFormWithPythonsPrecedence) {
   EXPECT_EQ(size_at_seven("Where(s0 >= 7, 1, 2)"), 1);
 }
 
-TEST(Symbolic, ASymbolWithoutAValueGivesNothing) {
-  EXPECT_EQ(size_at_seven("s0 + 8//u1"), std::nullopt);
-  EXPECT_EQ(size_at_seven("Max(Integer(1), Symbol('u1', integer=True))"), std::nullopt);
+TEST(Symbolic, ReadsTheGuardsOfAnExport) {
+  EXPECT_EQ(size_at_seven("L['x'].size()[0] % 2 == 1 and not (L['y'][0].a.size()[1] != 7)"), 1);
+  EXPECT_EQ(size_at_seven("max(1, math.floor(0.5*float(s0))) < 3 or s0 == 6"), 0);
+  EXPECT_EQ(size_at_seven("(2 if s0 > 7 else 3) * 2"), 6);
+}
+
+TEST(Symbolic, EqualPolynomialsAreEqual) {
+  EXPECT_EQ(read("(s0 + 1)*(s1 - 1)"), read("s1*s0 - 1 + s1 - s0"));
+  EXPECT_EQ(read("(6*s0*s1 + 3*s1)//(3*s1)"), read("2*s0 + 1"));
+  EXPECT_EQ(read("Max(Min(s0, 20), -1) + 4*s0 % 2").text(), "s0");
+  EXPECT_NE(read("s0//2*2"), read("s0"));
+}
+
+TEST(Symbolic, BoundsAreReachedAnywhereInTheRanges) {
+  EXPECT_EQ(bound_of("20 - s0"), 20);
+  EXPECT_EQ(bound_of("s0 - s1"), 15);
+  EXPECT_EQ(bound_of("s0 - s0 % 4 + 8"), 20);
+  EXPECT_EQ(bound_of("s0*(15 - s0)"), 56);
+  EXPECT_EQ(bound_of("Min(s0 + s1, 16) - s1"), 15);
+  EXPECT_EQ(bound_of("floor(Rational(1, 49)*(s0 + 34))"), 1);
+  EXPECT_EQ(bound_of("TruncToInt(1.05*ToFloat(s0))"), 15);
+  EXPECT_EQ(bound_of("Min(u0, 9)"), 9);
+  EXPECT_EQ(bound_of("s0 + u0"), INFINITY);
 }
 
 TEST(Symbolic, RefusesWhatItCannotCompute) {
   const std::pair<std::string, const char*> cases[] = {
-      {"s0**30", "does not fit"},
+      {"7**30", "does not fit"},
       {"99999999999999999999", "does not fit"},
       {"floor(1e30)", "does not fit"},
       {"s0//0", "divides by zero"},

@@ -4,10 +4,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from executorch.runtime import Runtime
 from fixture_calls import with_inputs
-from harness import etlens, etlens_json
+from harness import etlens, etlens_json, refusal
 from model_zoo import Function
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map_only
 
@@ -23,7 +24,9 @@ def _copies(inputs):
 
 
 def _array(value):
-    return value.detach().numpy().copy() if isinstance(value, torch.Tensor) else np.array(value)
+    if not isinstance(value, torch.Tensor):
+        return np.array(value)
+    return (value.float() if value.dtype == torch.bfloat16 else value).detach().numpy().copy()
 
 
 def _run_eagerly(module, calls):
@@ -90,18 +93,38 @@ def _differences(found, expected, tolerance):
             yield f"result{place}: {error}"
 
 
+def export(module, *inputs, dynamic_shapes=None):
+    """`module` may be a function. `dynamic_shapes` has an entry for each input."""
+    if not isinstance(module, torch.nn.Module):
+        module = Function(module)
+        dynamic_shapes = dynamic_shapes and (tuple(dynamic_shapes),)
+    return torch.export.export(module, _copies(inputs), dynamic_shapes=dynamic_shapes)
+
+
+def saved(folder, module, *inputs, dynamic_shapes=None):
+    torch.export.save(export(module, *inputs, dynamic_shapes=dynamic_shapes), folder / "model.pt2")
+    return folder / "model.pt2"
+
+
+def refusal_of_call(program, *inputs):
+    """Requires that both runtimes fail the call, and returns what `etlens run` says."""
+    with pytest.raises(RuntimeError):
+        list(_run_on_upstream(program, [inputs]))
+    with tempfile.TemporaryDirectory() as folder:
+        for index, value in enumerate(tree_leaves(inputs)):
+            np.save(Path(folder, f"input_{index}.npy"), _array(value))
+        return refusal("run", program, "--inputs", folder)
+
+
 def check(
     module, *inputs, dynamic_shapes=None, more_inputs=(), tolerance=1e-4, decomposed=False, flags=()
 ):
-    """`module` may be a function. `dynamic_shapes` has an entry for each input.
+    """Exports as `export` does.
 
     Each runtime makes all calls in order on one instance, so state carries over. A difference is
     reported by its place in the result, so a dict of results names its cases.
     """
-    if not isinstance(module, torch.nn.Module):
-        module = Function(module)
-        dynamic_shapes = dynamic_shapes and (tuple(dynamic_shapes),)
-    exported = torch.export.export(module, _copies(inputs), dynamic_shapes=dynamic_shapes)
+    exported = export(module, *inputs, dynamic_shapes=dynamic_shapes)
     if decomposed:
         exported = exported.run_decompositions()
     calls = [inputs, *more_inputs]

@@ -3,7 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from compile_check import check, sample
+from compile_check import check, sample, saved
+from harness import refusal
 from torch.export import Dim
 
 
@@ -176,3 +177,57 @@ def test_grad_mode_and_autocast_blocks():
         return narrow.float(), product, wide, y
 
     check(function, sample(4, 4))
+
+
+def test_writes_through_rearranged_views():
+    def written(x):
+        bases = [x * 2 for _ in range(7)]
+        torch.einsum("ii->i", bases[0]).zero_()
+        torch.einsum("...j->j...", bases[1])[0].add_(1)
+        torch.einsum("ij->i", bases[2]).zero_()  # A sum, and so no view.
+        torch.meshgrid(bases[3][0], bases[3][1, :1], indexing="ij")[0].zero_()
+        torch.broadcast_tensors(bases[4], x[0])[0].neg_()
+        bases[5].unfold(1, 2, 2)[..., 0].fill_(7)
+        grid, _ = torch.meshgrid(bases[6][0], x[1], indexing="ij")
+        bases[6].mul_(3)
+        return bases, grid + 0
+
+    check(written, sample(4, 4))
+
+
+class AliasedBuffers(torch.nn.Module):
+    def __init__(self, registers_base):
+        super().__init__()
+        storage = sample(3, 4)
+        if registers_base:
+            self.register_buffer("kv", storage)
+        self.register_buffer("rows", storage[:2])
+        self.register_buffer("column", storage[:, 1])
+        self.register_buffer("same_rows", self.rows)
+
+    def forward(self, x):
+        self.rows.add_(x)
+        self.column.mul_(2)
+        return [buffer.sum(0) for _, buffer in self.named_buffers(remove_duplicate=False)]
+
+
+@pytest.mark.parametrize("registers_base", [True, False])
+def test_buffers_that_share_storage(registers_base):
+    check(AliasedBuffers(registers_base), sample(4), more_inputs=[(sample(4, seed=1),)] * 2)
+
+
+class OverlappingParameters(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        storage = sample(3, 4)
+        self.whole = torch.nn.Parameter(storage, requires_grad=False)
+        self.row = torch.nn.Parameter(storage[1], requires_grad=False)
+
+    def forward(self, x):
+        self.row.add_(x)
+        return self.whole.sum(0)
+
+
+def test_a_write_to_parameters_that_share_storage_is_refused(tmp_path):
+    source = saved(tmp_path, OverlappingParameters(), sample(4))
+    assert "share their storage" in refusal("compile", source, "-o", tmp_path / "m.pte")

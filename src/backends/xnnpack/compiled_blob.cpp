@@ -53,8 +53,9 @@ CompiledBlob::CompiledBlob(const Blob& blob, const NamedData& named_data,
   models.push_back(import_blob(blob, named_data, input_sizes_, keeps_layers));
   compiler::Compiled compiled;
   try {
-    compiled =
-        compiler::compile(std::move(models), {.optimize = !keeps_layers, .plans_quickly = true});
+    compiled = compiler::compile(
+        std::move(models),
+        {.optimize = !keeps_layers, .plans_quickly = true, .is_for_stock = false});
   } catch (const Error& error) {
     throw Error(
         format("the XNNPACK blob does not fit its inputs, or is damaged: {}", error.cause()),

@@ -58,10 +58,7 @@ class ControlFlowLowering {
   Term variable_like(const Term& model, const std::string& stem) {
     ValueFacts facts = lowering_.facts_or_literal(model);
     facts.constant.reset();
-    if (!facts.is_tensor()) {
-      facts.is_unbounded = true;
-      facts.mark_dynamic(true);
-    }
+    if (!facts.is_tensor()) facts = lowering_.symbols().unknown_number(facts.dtype);
     return lowering_.define(stem, std::move(facts));
   }
 
@@ -74,19 +71,14 @@ class ControlFlowLowering {
   Term either(const Term& a, const Term& b) {
     ValueFacts facts = lowering_.facts_or_literal(a);
     const ValueFacts other = lowering_.facts_or_literal(b);
-    if (!facts.is_tensor()) return variable_like(a, "cond");
-    require(other.is_tensor() && other.tensor().rank() == facts.tensor().rank() &&
-                other.tensor().dtype == facts.tensor().dtype,
+    require(other.is_tensor() == facts.is_tensor() && other.sizes.size() == facts.sizes.size() &&
+                other.dtype == facts.dtype,
             "its branches give results of different types");
     facts.constant.reset();
-    for (size_t dim = 0; dim < facts.expressions.size(); ++dim) {
-      int64_t& large = facts.tensor(kLarge).sizes[dim];
-      int64_t& small = facts.tensor(kSmall).sizes[dim];
-      const bool differs =
-          large != other.tensor(kLarge).sizes[dim] || !other.expressions[dim].empty();
-      if (differs && facts.expressions[dim].empty()) facts.expressions[dim] = "?";
-      large = std::max(large, other.tensor(kLarge).sizes[dim]);
-      small = std::min(small, other.tensor(kSmall).sizes[dim]);
+    const SizeExpression taken = lowering_.symbols().unknown({0, 1});
+    if (facts.number) facts.number = choice_of(taken, *facts.number, other.number.value_or(0));
+    for (size_t dim = 0; dim < facts.sizes.size(); ++dim) {
+      facts.sizes[dim] = choice_of(taken, facts.sizes[dim], other.sizes[dim]);
     }
     return lowering_.define("cond", std::move(facts));
   }
@@ -123,26 +115,15 @@ class ControlFlowLowering {
     require(stack.rank() > 0, "it loops over a tensor of no dimensions");
     ValueFacts facts = lowering_.facts(stack);
     facts.constant.reset();
-    facts.expressions.erase(facts.expressions.begin());
-    for (const size_t sample : {kLarge, kSmall}) {
-      Dims sizes = facts.tensor(sample).sizes;
-      sizes.erase(0);
-      facts.samples[sample] = Tensor::without_data(stack.dtype(), sizes);
-    }
+    facts.sizes.erase(facts.sizes.begin());
     return lowering_.define("slice", std::move(facts));
   }
 
   Term stack_of(const Term& slice, const Term& like) {
     require(slice.is_tensor(), "its body gives something else than tensors");
     ValueFacts facts = lowering_.facts(slice);
-    const ValueFacts& length = lowering_.facts(like);
     facts.constant.reset();
-    facts.expressions.insert(facts.expressions.begin(), length.expressions[0]);
-    for (const size_t sample : {kLarge, kSmall}) {
-      Dims sizes = facts.tensor(sample).sizes;
-      sizes.insert(0, length.tensor(sample).sizes[0]);
-      facts.samples[sample] = Tensor::without_data(slice.dtype(), sizes);
-    }
+    facts.sizes.insert(facts.sizes.begin(), lowering_.facts(like).sizes[0]);
     return lowering_.define("stack", std::move(facts));
   }
 

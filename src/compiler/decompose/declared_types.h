@@ -1,31 +1,50 @@
-// The types that an export declares, as samples within the ranges of its symbols.
+// The types that an export declares, with its sizes as expressions.
 #pragma once
 
-#include <etlens/compiler/decompose/value_facts.h>
+#include <etlens/compiler/decompose/symbols.h>
 #include <etlens/graph/graph.h>
 
 namespace etlens::compiler {
 
+/// `factor * symbol + offset`, which is all that torch.export lets an input's size be.
+struct LinearSize {
+  const SizeExpression::Atom* symbol;
+  int64_t factor;
+  int64_t offset;
+
+  /// The result points into `size`.
+  static std::optional<LinearSize> of(const SizeExpression& size);
+};
+
 class DeclaredTypes {
  public:
-  /// `exported` must outlive it.
-  explicit DeclaredTypes(const ExportedGraph& exported) : ranges_(exported.symbol_ranges) {}
+  /// Both must outlive it.
+  DeclaredTypes(const ExportedGraph& exported, Symbols& symbols);
 
   /// Of a value of `graph`, which is the top graph or a body.
-  ValueFacts facts_of(const Graph& graph, const std::string& name) const;
+  ValueFacts facts_of(const Graph& graph, const std::string& name);
 
-  bool has_bound(const SymbolicSize& size) const { return sample_of(size, kLarge).has_value(); }
+  /// The export knows which sizes are static or equal, and the ranges of those that depend on data.
+  /// Throws if it contradicts `facts`, unless nothing uses the value.
+  void reconcile(ValueFacts& facts, const TensorType& type, bool is_unused);
+  void reconcile(ValueFacts& facts, const ScalarType& type);
 
-  /// The export knows exactly which sizes are static, and may know bounds that the samples miss.
-  /// Throws if the two disagree, unless nothing uses the value.
-  void reconcile(ValueFacts& facts, const TensorType& type, bool is_unused) const;
+  /// Makes a size that is a new symbol stand for `derived`, whatever range the export states for
+  /// it. Returns the symbol.
+  std::string overrule(const SymbolicSize& size, const SizeExpression& derived);
+
+  /// What the export states for a symbol.
+  Interval stated_range(std::string_view symbol) const;
 
  private:
-  std::optional<int64_t> sample_of(const SymbolicSize& size, size_t sample) const;
-  ValueFacts facts_of(const TensorType& type) const;
-  ValueFacts facts_of(const ScalarType& type) const;
+  SizeExpression expression_of(const SymbolicSize& size);
+  SizeExpression reconciled(const SizeExpression& derived, const SymbolicSize& size);
+  void add_input_symbol(const SymbolicSize& size, bool is_tensor_size);
 
   const std::map<std::string, SymbolRange>& ranges_;
+  Symbols& symbols_;
+  std::map<std::string, SizeExpression, std::less<>> by_name_;  // What each symbol stands for.
+  std::map<std::string, SizeExpression, std::less<>> by_text_;  // Spares reading a size again.
 };
 
 }  // namespace etlens::compiler

@@ -4,6 +4,7 @@
 #include <etlens/compiler/decompose/as_strided.h>
 #include <etlens/compiler/decompose/control_flow.h>
 #include <etlens/compiler/decompose/declared_types.h>
+#include <etlens/compiler/decompose/guards.h>
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/core/name_map.h>
 
@@ -12,16 +13,19 @@ namespace {
 
 class Decomposer {
  public:
-  Decomposer(const ExportedGraph& source, Model& model)
+  Decomposer(const ExportedGraph& source, Model& model, bool keeps_guards)
       : source_(source),
-        declared_(source),
         changed_buffers_(source.changed_buffers()),
         model_(model),
-        lowering_(model) {}
+        lowering_(model),
+        declared_(source, lowering_.symbols()) {
+    if (keeps_guards) guards_.emplace(lowering_, declared_);
+  }
 
   void run() {
     Scope top{&source_.graph};
     for (size_t i = 0; i < source_.graph.inputs.size(); ++i) add_input(i, top);
+    if (guards_) check_inputs(*guards_, top);
     const Term::List outputs = lower_nodes(top);
     report_failures();
     for (const Term& output : outputs) model_.exported.graph.outputs.push_back(output.argument());
@@ -51,27 +55,37 @@ class Decomposer {
             value->name);
 
     ValueFacts facts = declared_.facts_of(source_.graph, value->name);
-    if (facts.is_tensor() && facts.is_unbounded) refuse_unbounded(value->name);
+    require_bounded_input(value->name, facts.sizes);
     if (role.kind != PortRole::Kind::User) {
       const auto weight = model_.weights.find(role.target);
       require(weight != model_.weights.end() && weight->second.has_data(),
               "the weight {} has no data", role.target);
-      require(facts.is_tensor() && weight->second.sizes == facts.tensor().sizes &&
-                  weight->second.dtype == facts.tensor().dtype,
+      require(facts.is_tensor() && shape_of(weight->second.sizes) == facts.sizes &&
+                  weight->second.dtype == facts.dtype,
               "the weight {} is not of the type that the graph declares", role.target);
       if (!changed_buffers_.contains(role.target)) facts.constant = weight->second;
     }
     top.values[value->name] = lowering_.define(value->name, std::move(facts));
   }
 
-  [[noreturn]] void refuse_unbounded(const std::string& input) const {
-    const std::vector<SymbolicSize>& sizes = source_.graph.type_of(input)->sizes;
-    const auto unbounded = std::find_if(
-        sizes.begin(), sizes.end(), [&](const auto& size) { return !declared_.has_bound(size); });
+  void require_bounded_input(const std::string& input, const Shape& sizes) {
+    const auto unbounded = std::ranges::find_if(
+        sizes, [&](const auto& size) { return !lowering_.symbols().upper_bound(size); });
+    if (unbounded == sizes.end()) return;
     throw Error(
         format("dimension {} of the input {} is dynamic, and has no upper bound to plan memory for",
                unbounded - sizes.begin(), input),
         "Export it with a maximum, as in torch.export.Dim(\"n\", max=1024)");
+  }
+
+  void check_inputs(Guards& guards, const Scope& top) {
+    for (const Argument* input : source_.user_inputs()) {
+      const auto* value = input->get_if<ValueName>();
+      guards.check_input(value != nullptr ? value->name : "", resolve(*input, top));
+    }
+    // With static sizes alone, what the export assumed holds for every call.
+    if (source_.symbol_ranges.empty()) return;
+    for (const std::string& code : source_.guards) guards.check_guard(code);
   }
 
   Term resolve(const Argument& argument, const Scope& scope) {
@@ -88,20 +102,34 @@ class Decomposer {
     for (const Node& node : scope.graph->nodes) {
       try {
         bind_results(node, lower_node(node, scope), scope);
+        lowering_.require_bounds();
       } catch (const Error& error) {
         // Stand-ins for its results let the walk go on, so that every failure is found at once.
         Failure& failure = failures_[node.op];
         if (failure.count++ == 0) failure = {error.cause(), node.origin.source().location(), 1};
         for (const std::string_view name : value_names(node.outputs)) {
-          ValueFacts facts = declared_.facts_of(*scope.graph, std::string(name));
-          facts.is_unbounded = false;
-          scope.values[std::string(name)] = lowering_.define("failed", std::move(facts));
+          scope.values[std::string(name)] = stand_in_for(*scope.graph, std::string(name));
         }
       }
     }
     Term::List outputs;
     for (const Argument& output : scope.graph->outputs) outputs.push_back(resolve(output, scope));
     return outputs;
+  }
+
+  Term stand_in_for(const Graph& graph, const std::string& name) {
+    const TensorType* type = graph.type_of(name);
+    ValueFacts facts;
+    try {
+      facts = declared_.facts_of(graph, name);
+    } catch (const Error&) {  // Its type may be just what could not be read.
+      facts = type != nullptr ? ValueFacts{type->dtype, shape_of(largest_sizes(*type))}
+                              : lowering_.symbols().unknown_number(DType::Int64);
+    }
+    for (SizeExpression& size : facts.sizes) {
+      if (!lowering_.symbols().upper_bound(size)) size = lowering_.symbols().unknown({0, 2});
+    }
+    return lowering_.define("failed", std::move(facts));
   }
 
   Term::List lower_body(const Graph& body, const Term::List& inputs, const Scope& outer) {
@@ -124,13 +152,33 @@ class Decomposer {
       if (input.argument.get_if<Argument::Body>() != nullptr) continue;
       arguments.push_back(resolve(input.argument, scope));
     }
+    if (node.op == "aten._assert_scalar.default" || is_guard(node)) {
+      if (guards_) guards_->check_assertion(arguments.at(0), arguments.back().text());
+      return {};
+    }
     if (!node.bodies().empty()) {
       return lower_control_flow(lowering_, node, arguments,
                                 [&](const Graph& body, const Term::List& inputs) {
                                   return lower_body(body, inputs, scope);
                                 });
     }
-    return lowering_.call_node(node, *scope.graph, arguments);
+    Term result = lowering_.call_node(node, *scope.graph, arguments);
+    if (node.op == "aten.masked_select.default")
+      correct_selected_count(node, *scope.graph, arguments[0], result);
+    return result;
+  }
+
+  // Export bounds the count by the size of `self`, even where that is broadcast to a larger mask.
+  void correct_selected_count(const Node& node, const Graph& graph, const Term& self,
+                              const Term& result) {
+    const TensorType* type = graph.type_of(value_names(node.outputs).at(0));
+    double stated = 1;
+    for (int64_t dim = 0; dim < self.rank(); ++dim)
+      stated *= static_cast<double>(self.largest_size(dim));
+    if (type == nullptr || static_cast<double>(result.largest_size(0)) <= stated) return;
+    const std::string symbol =
+        declared_.overrule(type->sizes.at(0), lowering_.facts(result).sizes[0]);
+    if (guards_) guards_->ignore_bound_of(symbol);
   }
 
   void bind_results(const Node& node, const Term& lowered, Scope& scope) {
@@ -147,10 +195,8 @@ class Decomposer {
         result = result.to(type->dtype);
         declared_.reconcile(lowering_.facts(result), *type,
                             value->name.find("_unused_") != std::string::npos);
-      } else if (result.is_value() && lowering_.facts(result).is_unbounded &&
-                 scope.graph->scalar_types.contains(value->name)) {
-        const ValueFacts declared = declared_.facts_of(*scope.graph, value->name);
-        if (!declared.is_unbounded) lowering_.facts(result) = declared;
+      } else if (result.is_value() && scope.graph->scalar_types.contains(value->name)) {
+        declared_.reconcile(lowering_.facts(result), scope.graph->scalar_types.at(value->name));
       }
       scope.values[value->name] = result;
     }
@@ -171,16 +217,17 @@ class Decomposer {
   }
 
   const ExportedGraph& source_;
-  DeclaredTypes declared_;
   std::set<std::string_view> changed_buffers_;
   Model& model_;
   Lowering lowering_;
+  DeclaredTypes declared_;
+  std::optional<Guards> guards_;
   std::map<std::string, Failure> failures_;  // By operator.
 };
 
 }  // namespace
 
-void decompose(Model& model) {
+void decompose(Model& model, bool keeps_guards) {
   const ExportedGraph source = std::move(model.exported);
   model.exported = {{},
                     source.input_roles,
@@ -189,7 +236,7 @@ void decompose(Model& model) {
                     source.output_tree,
                     source.symbol_ranges,
                     source.schema_version};
-  Decomposer(source, model).run();
+  Decomposer(source, model, keeps_guards).run();
 }
 
 }  // namespace etlens::compiler

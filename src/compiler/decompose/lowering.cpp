@@ -1,9 +1,11 @@
 #include <etlens/compiler/decompose/binding.h>
+#include <etlens/compiler/decompose/call_example.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/compiler/lowered.h>
 #include <etlens/ops/elements.h>
 #include <etlens/ops/promotion.h>
+#include <etlens/ops/stock_runtime.h>
 
 namespace etlens::compiler {
 namespace {
@@ -18,9 +20,32 @@ std::string stem_for(std::string_view op) {
   return stem;
 }
 
-// Their shape rules give the largest shape, whatever the sample.
-bool has_data_dependent_shape(const Operator& op) {
-  return op.name == "aten::nonzero.out" || op.name == "aten::masked_select.out";
+// `term`, with `change` applied to whatever in it is no list.
+template <class Change>
+Term with_leaves(const Term& term, const Change& change) {
+  if (!term.is_list()) return change(term);
+  Term::List items = term.items();
+  for (Term& item : items) item = with_leaves(item, change);
+  return items;
+}
+
+Term converted(const Term& term, DType from, DType to) {
+  return with_leaves(term, [&](const Term& leaf) {
+    return leaf.is_tensor() && leaf.dtype() == from ? leaf.to(to) : leaf;
+  });
+}
+
+// One that holds every value of `dtype`, and that more of the stock kernels take.
+DType wider_dtype(DType dtype) {
+  if (is_floating(dtype)) return is_half(dtype) ? DType::Float32 : dtype;
+  if (dtype == DType::Bool) return DType::UInt8;
+  return dtype < DType::Int64 ? DType::Int64 : dtype;
+}
+
+bool is_always_empty(const ValueFacts& facts) {
+  const auto is_static = [](const SizeExpression& size) { return size.constant().has_value(); };
+  return std::ranges::all_of(facts.sizes, is_static) &&
+         std::ranges::count(facts.sizes, SizeExpression(0)) > 0;
 }
 
 }  // namespace
@@ -33,15 +58,16 @@ void flatten_terms(const Term& term, Term::List& leaves) {
 Term Lowering::define(const std::string& stem, ValueFacts facts) {
   std::string name = stem;
   while (facts_.contains(name)) name = format("{}_{}", stem, ++next_number_[stem]);
+  for (const SizeExpression& size : facts.sizes) {
+    if (!size.constant()) unchecked_sizes_.push_back(size);
+  }
   facts_[name] = std::move(facts);
   return {this, {ValueName{name}}};
 }
 
 Term Lowering::constant(const Tensor& tensor) {
-  const Tensor shape = Tensor::without_data(tensor.dtype, tensor.sizes);
-  ValueFacts facts{.samples = {shape, shape}, .constant = tensor};
-  facts.mark_dynamic(false);
-  return define(add_constant(model_, "lowered", tensor), std::move(facts));
+  return define(add_constant(model_, "lowered", tensor),
+                {.dtype = tensor.dtype, .sizes = shape_of(tensor.sizes), .constant = tensor});
 }
 
 ValueFacts& Lowering::facts(const Term& term) {
@@ -62,11 +88,34 @@ Term Lowering::term_for(const Argument& argument,
 
 ValueFacts Lowering::facts_or_literal(const Term& term) {
   if (term.is_value()) return facts(term);
-  const Operand literal = to_operand(term.argument(), "Scalar", {});
-  Value number = term.real();
-  if (const auto* integer = std::get_if<int64_t>(&literal)) number = *integer;
-  if (const auto* flag = std::get_if<bool>(&literal)) number = *flag;
-  return {{number, number}, {""}};
+  if (term.is_real()) return {DType::Float64, {}, SizeExpression::real(term.real())};
+  return {term.is_flag() ? DType::Bool : DType::Int64, {}, term.any_integer()};
+}
+
+// PyTorch's kernels compute half precision in float32, and round only their results.
+Term Lowering::apply(const Rule& rule, Term::List arguments,
+                     const std::vector<const TensorType*>& declared) {
+  Promotion promotion;
+  Term::List leaves;
+  if (rule.computes_in_float32) flatten_terms(arguments, leaves);
+  bool has_half = false;
+  for (const Term& leaf : leaves) {
+    if (!leaf.is_tensor() || !is_floating(leaf.dtype())) continue;
+    promotion.add(leaf.type());
+    has_half |= is_half(leaf.dtype());
+  }
+  const auto widened = [](const Term& leaf) -> Term {
+    if (leaf.is_tensor()) return is_half(leaf.dtype()) ? leaf.to(DType::Float32) : leaf;
+    const auto* dtype = leaf.argument().get_if<DType>();
+    return dtype != nullptr && is_half(*dtype) ? Term(DType::Float32) : leaf;
+  };
+  if (has_half) arguments = with_leaves(arguments, widened).items();
+  Term result =
+      rule.decompose(Site(*this, std::move(arguments),
+                          declared.empty() ? nullptr : declared.front(), std::ssize(declared)));
+  // A node's results are converted to their declared dtypes, some of which may be wide.
+  if (!declared.empty() || !is_half(promotion.dtype())) return result;
+  return converted(result, DType::Float32, promotion.dtype());
 }
 
 Term Lowering::call(const std::string& op, const Term::List& arguments,
@@ -78,9 +127,7 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
       ~Nesting() { --depth; }
     } const nesting{++depth_};
     require(depth_ < kMaxRuleDepth, "its decomposition does not end");
-    return rule->decompose(Site(*this, bound_arguments(*rule, arguments, names),
-                                declared.empty() ? nullptr : declared.front(),
-                                std::ssize(declared)));
+    return apply(*rule, bound_arguments(*rule, arguments, names), declared);
   }
   const Operator* entry = find_operator_(op);
   if (entry == nullptr) {
@@ -122,15 +169,14 @@ Term Lowering::conformed(const Term& term, const Signature& signature, size_t in
   if (!type.starts_with("Tensor") || term.is_tensor()) return term;
 
   // A number does not widen the tensors that it meets, unless it is of a higher kind.
-  const ValueFacts number = facts_or_literal(term);
-  const Tensor element = as_tensor(number.samples[kLarge]).value();
-  const Scalar scalar = is_floating(element.dtype)     ? Scalar(load_real(element, 0))
-                        : element.dtype == DType::Bool ? Scalar(load_integer(element, 0) != 0)
-                                                       : Scalar(load_integer(element, 0));
+  const DType kind = facts_or_literal(term).dtype;
+  Scalar scalar = term.is_value() || !term.is_real() ? 0 : term.real();
+  if (kind == DType::Int64) scalar = term.is_value() ? 0 : term.any_integer();
+  if (kind == DType::Bool) scalar = !term.is_value() && term.flag();
   Promotion promotion;
   for (size_t i = 0; i < all.size(); ++i) {
     if (all[i].is_tensor() && signature.parameters[i].name != "condition") {
-      promotion.add(facts(all[i]).tensor());
+      promotion.add(all[i].type());
     }
   }
   const DType dtype = promotion.add(scalar).dtype();
@@ -142,61 +188,28 @@ Term Lowering::conformed(const Term& term, const Signature& signature, size_t in
   return constant(tensor);
 }
 
-std::vector<ValueFacts> Lowering::infer(const Operator& op, const Signature& signature,
-                                        const Term::List& arguments,
-                                        const std::vector<DType>& dtypes) {
-  constexpr size_t kLargestShapeOperand = 1 << 16;
-  std::vector<ResultRequest> requests;
-  requests.reserve(dtypes.size());
-  for (const DType dtype : dtypes) requests.push_back({dtype});
-  bool is_doubtful = false;
-  bool is_unbounded = false;
-  const auto results_for = [&](size_t sample) {
-    const auto value_of = [&](const std::string& name) -> Value {
-      const ValueFacts& known = facts_.at(name);
-      is_doubtful |= known.is_doubtful();
-      is_unbounded |= known.is_unbounded;
-      const bool gives_data = known.constant && known.constant->nbytes() <= kLargestShapeOperand;
-      return gives_data ? *known.constant : known.samples[sample];
-    };
-    std::vector<Operand> operands;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      operands.push_back(
-          to_operand(arguments[i].argument(), signature.parameters[i].type, value_of));
-    }
-    if (op.name == "aten::_local_scalar_dense") {
-      is_doubtful = is_unbounded = true;
-      operands[0] = Tensor::zeros(std::get<Tensor>(operands[0]).dtype, {});
-    }
-    if (op.shape == nullptr) return evaluate(op, operands);
-    const std::vector<Tensor> shapes = infer_results(op, operands, requests);
-    return std::vector<Value>(shapes.begin(), shapes.end());
+// Nothing unless the call would be right on stock with a wider dtype in place of its first.
+std::optional<Term> Lowering::emit_widened(const Operator& op, const CallExample& example,
+                                           Term::List arguments) {
+  if (arguments.empty() || !arguments[0].is_tensor()) return std::nullopt;
+  const DType narrow = arguments[0].dtype();
+  const DType wide = wider_dtype(narrow);
+  const auto widen = [&](Tensor& tensor) {
+    if (tensor.dtype == narrow) tensor = Tensor::without_data(wide, tensor.sizes);
   };
+  CallExample widened = example;
+  for (Operand& operand : widened.operands) {
+    if (auto* tensor = std::get_if<Tensor>(&operand)) widen(*tensor);
+  }
+  std::ranges::for_each(widened.results, widen);
+  if (stock_fault(op, widened.operands, widened.results)) return std::nullopt;
 
-  // A sample may break a constraint between sizes that we do not know. The other then stands in.
-  std::array<std::optional<std::vector<Value>>, 2> results;
-  for (const size_t sample : {kSmall, kLarge}) {
-    try {
-      results[sample] = results_for(sample);
-    } catch (const Error&) {
-      if (sample == kLarge && (!results[kSmall] || !is_doubtful)) throw;
-      is_doubtful = true;
-    }
-  }
-  const std::vector<Value>& large = results[kLarge] ? *results[kLarge] : *results[kSmall];
-  const std::vector<Value>& small = results[kSmall] ? *results[kSmall] : large;
-  std::vector<ValueFacts> all;
-  for (size_t i = 0; i < large.size(); ++i) {
-    ValueFacts& made =
-        all.emplace_back(ValueFacts{.samples = {large[i], small[i]}, .is_unbounded = is_unbounded});
-    if (made.is_tensor() && made.tensor(kLarge).rank() != made.tensor(kSmall).rank())
-      made.samples[kSmall] = large[i];
-    if (has_data_dependent_shape(op)) {
-      made.tensor(kSmall).sizes[0] = std::clamp<int64_t>(made.tensor(kLarge).sizes[0] - 1, 0, 2);
-    }
-    made.mark_dynamic(is_doubtful);
-  }
-  return all;
+  std::vector<DType> dtypes;
+  for (const Tensor& result : widened.results) dtypes.push_back(result.dtype);
+  for (Term& argument : arguments) argument = converted(argument, narrow, wide);
+  Term::List results = emit(node_op_of(op), arguments, dtypes).items();
+  for (size_t i = 0; i < dtypes.size(); ++i) results[i] = results[i].to(example.results[i].dtype);
+  return results.size() == 1 ? results[0] : Term(results);
 }
 
 Term Lowering::emit(const std::string& op, const Term::List& given,
@@ -211,12 +224,23 @@ Term Lowering::emit(const std::string& op, const Term::List& given,
     arguments.push_back(conformed(bound[i], signature, i, bound));
     inputs.push_back({std::string(signature.parameters[i].name), arguments.back().argument()});
   }
+  CallExample example = example_of_call(*this, *entry, signature, arguments, dtypes);
   Term::List results;
-  for (ValueFacts& made : infer(*entry, signature, arguments, dtypes)) {
+  const bool is_single =
+      signature.results != Signature::Results::TensorList && example.result_facts.size() == 1;
+  // Many stock kernels reject an empty tensor, and there is nothing to compute anyway.
+  if (!example.results.empty() && std::ranges::all_of(example.result_facts, is_always_empty)) {
+    for (const Tensor& result : example.results)
+      results.push_back(constant(Tensor::zeros(result.dtype, result.sizes)));
+    return is_single ? results.front() : Term(results);
+  }
+  if (stock_fault(*entry, example.operands, example.results)) {
+    if (auto widened = emit_widened(*entry, example, arguments)) return *widened;
+  }
+  for (ValueFacts& made : example.result_facts) {
     results.push_back(define(stem_for(op), std::move(made)));
   }
   add_node(op, std::move(inputs), results);
-  const bool is_single = signature.results != Signature::Results::TensorList && results.size() == 1;
   return is_single ? results.front() : Term(results);
 }
 
@@ -232,26 +256,35 @@ void Lowering::add_node(const std::string& op, std::vector<Node::Input> inputs,
   graph_->nodes.push_back(std::move(node));
 }
 
+void Lowering::require_bounds() {
+  for (const SizeExpression& size : std::exchange(unchecked_sizes_, {})) {
+    require(symbols_.upper_bound(size).has_value(),
+            "a size of its result depends on data and has no upper bound; state one with "
+            "torch._check(n <= 1024)");
+  }
+}
+
 void Lowering::finish() {
   Graph& top = model_.exported.graph;
   for (const auto& [name, known] : facts_) {
-    if (!known.is_tensor()) {
+    if (known.number) {
       using Kind = ScalarType::Kind;
-      const auto* integer = std::get_if<int64_t>(&known.samples[kLarge]);
-      const bool is_real = std::holds_alternative<double>(known.samples[kLarge]);
-      top.scalar_types[name] = {integer != nullptr ? Kind::Int
-                                : is_real          ? Kind::Float
-                                                   : Kind::Bool,
-                                {integer != nullptr ? *integer : 0, "?"}};
+      const bool is_integer = known.dtype == DType::Int64;
+      top.scalar_types[name] = {
+          is_integer                   ? Kind::Int
+          : known.dtype == DType::Bool ? Kind::Bool
+                                       : Kind::Float,
+          {is_integer ? symbols_.upper_bound(*known.number) : std::optional<int64_t>(0), "?"}};
       continue;
     }
-    Dims bounds = known.tensor(kLarge).sizes;
-    for (size_t dim = 0; dim < bounds.size(); ++dim) {
-      bounds[dim] = std::max(bounds[dim], known.tensor(kSmall).sizes[dim]);
+    Dims bounds;
+    for (const SizeExpression& size : known.sizes) {
+      bounds.push_back(std::max<int64_t>(symbols_.upper_bound(size).value_or(0), 0));
     }
-    TensorType& type = top.tensor_types[name] = static_type(known.tensor().dtype, bounds);
-    for (size_t dim = 0; dim < bounds.size(); ++dim)
-      type.sizes[dim].expression = known.expressions[dim];
+    TensorType& type = top.tensor_types[name] = static_type(known.dtype, bounds);
+    for (size_t dim = 0; dim < bounds.size(); ++dim) {
+      if (!known.sizes[dim].constant()) type.sizes[dim].expression = known.sizes[dim].text();
+    }
   }
 }
 

@@ -3,12 +3,15 @@
 
 #include <functional>
 
+#include <etlens/compiler/decompose/symbols.h>
 #include <etlens/compiler/decompose/term.h>
-#include <etlens/compiler/decompose/value_facts.h>
 #include <etlens/compiler/lowered.h>
 #include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
+
+struct CallExample;
+struct Rule;
 
 class Lowering {
  public:
@@ -28,6 +31,7 @@ class Lowering {
   Term define(const std::string& stem, ValueFacts facts);
   Term constant(const Tensor& tensor);
   ValueFacts& facts(const Term& term);
+  Symbols& symbols() { return symbols_; }
 
   /// An argument of the source graph, in which `value_of` gives each named value.
   Term term_for(const Argument& argument, const std::function<Term(const std::string&)>& value_of);
@@ -49,13 +53,18 @@ class Lowering {
 
   void add_node(const std::string& op, std::vector<Node::Input> inputs, const Term::List& results);
 
+  /// Throws if a tensor that was defined since the last call has a size without an upper bound.
+  void require_bounds();
+
   /// Writes the type of every value into the top graph.
   void finish();
 
  private:
   Term conformed(const Term& term, const Signature& signature, size_t index, const Term::List& all);
-  std::vector<ValueFacts> infer(const Operator& op, const Signature& signature,
-                                const Term::List& arguments, const std::vector<DType>& dtypes);
+  Term apply(const Rule& rule, Term::List arguments,
+             const std::vector<const TensorType*>& declared);
+  std::optional<Term> emit_widened(const Operator& op, const CallExample& example,
+                                   Term::List arguments);
 
   Model& model_;
   Graph* graph_;
@@ -63,6 +72,8 @@ class Lowering {
   const Node* source_ = nullptr;
   NameMap<ValueFacts> facts_;
   NameMap<size_t> next_number_;
+  Symbols symbols_;
+  std::vector<SizeExpression> unchecked_sizes_;
   int depth_ = 0;
 };
 

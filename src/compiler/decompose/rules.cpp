@@ -33,6 +33,13 @@ void Rules::add(std::initializer_list<Rule> rules) {
   }
 }
 
+void Rules::add_in_float32(std::initializer_list<Rule> rules) {
+  for (Rule rule : rules) {
+    rule.computes_in_float32 = true;
+    add({rule});
+  }
+}
+
 const Rule* Rules::find(std::string_view op) const {
   const auto found = rules_.find(op);
   return found != rules_.end() ? &found->second : nullptr;

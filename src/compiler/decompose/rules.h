@@ -27,6 +27,7 @@ struct Rule {
   /// Gives the result, or a list of them. The caller converts each to its declared dtype. To refuse
   /// a case, `fail` with the reason.
   Term (*decompose)(const Site&) = nullptr;
+  bool computes_in_float32 = false;
 
   std::vector<Parameter> parsed_parameters() const;
 };
@@ -38,6 +39,10 @@ class Rules {
   static const Rules& built_in();
 
   void add(std::initializer_list<Rule> rules);
+
+  /// For rules of several arithmetic steps, which could overflow or round each step in half
+  /// precision. They are given float32 in its place.
+  void add_in_float32(std::initializer_list<Rule> rules);
 
   /// Null if there is none.
   const Rule* find(std::string_view op) const;

@@ -5,14 +5,57 @@
 namespace etlens::compiler {
 namespace {
 
+// It is worked out at once if it has only literals.
 Term prim(const Site& at, std::string_view name, const Term::List& arguments) {
-  return at.emit(format("executorch_prim.{}.Scalar", name), arguments);
+  return at.compute(format("executorch_prim.{}.Scalar", name), arguments);
 }
-
-Term prim(const Site& at, std::string_view name) { return prim(at, name, at.arguments()); }
 
 Term negation(const Site& at, const Term& truth) {
   return prim(at, "sym_not", Term::List(1, truth));
+}
+
+// The stock runtime compares a boolean only with a boolean.
+Term comparison(const Site& at, std::string_view name) {
+  if (at[0].is_flag() == at[1].is_flag()) return prim(at, name, at.arguments());
+  return prim(at, name, {at[0].as_number(), at[1].as_number()});
+}
+
+Term as_float(const Site& at, const Term& x) {
+  return x.is_real() ? x : prim(at, "sym_float", Term::List(1, x));
+}
+
+// The stock runtime rounds only floats.
+Term rounded(const Site& at, std::string_view name, const Term& x) {
+  return x.is_real() ? prim(at, name, Term::List(1, x)) : x.as_number();
+}
+
+Term chosen(const Site& at, const Term& condition, const Term& yes, const Term& no) {
+  if (!condition.is_value()) return condition.flag() ? yes : no;
+  if (yes.is_real() == no.is_real()) return prim(at, "sym_ite", {condition, yes, no});
+  return prim(at, "sym_ite", {condition, as_float(at, yes), as_float(at, no)});
+}
+
+// The stock runtime has these two only for integers.
+Term extreme(const Site& at, bool is_max) {
+  if (!at[0].is_real() && !at[1].is_real()) {
+    return prim(at, is_max ? "sym_max" : "sym_min", {at[0].as_number(), at[1].as_number()});
+  }
+  return chosen(at, comparison(at, is_max ? "gt" : "lt"), as_float(at, at[0]), as_float(at, at[1]));
+}
+
+// No prim op works on the bits of integers, so a tensor of one element does.
+Term bitwise(const Site& at, std::string_view op) {
+  return at.full({}, at[0], DType::Int64).op(op, {at[1].as_number()}).op("item");
+}
+
+Term conjunction(const Site& at) {
+  if (!at[0].is_flag() || !at[1].is_flag()) return bitwise(at, "bitwise_and.Tensor");
+  return chosen(at, at[0], at[1], false);
+}
+
+Term disjunction(const Site& at) {
+  if (!at[0].is_flag() || !at[1].is_flag()) return bitwise(at, "bitwise_or.Tensor");
+  return chosen(at, at[0], true, at[1]);
 }
 
 Term integer_power(const Site& at) {
@@ -46,30 +89,23 @@ void add_scalar_rules(Rules& rules) {
       {"_operator.pow", "a, b", integer_power},
       {"_operator.neg", "a", [](const Site& at) { return 0 - at[0]; }},
       {"_operator.pos", "a", [](const Site& at) { return at[0]; }},
-      {"_operator.eq", "a, b", [](const Site& at) { return prim(at, "eq"); }},
-      {"_operator.ne", "a, b", [](const Site& at) { return negation(at, prim(at, "eq")); }},
-      {"_operator.lt", "a, b", [](const Site& at) { return prim(at, "lt"); }},
-      {"_operator.le", "a, b", [](const Site& at) { return prim(at, "le"); }},
-      {"_operator.gt", "a, b", [](const Site& at) { return prim(at, "gt"); }},
-      {"_operator.ge", "a, b", [](const Site& at) { return prim(at, "ge"); }},
-      {"_operator.and_", "a, b",
-       [](const Site& at) {
-         return prim(at, "sym_ite", {at[0], at[1], false});
-       }},
-      {"_operator.or_", "a, b",
-       [](const Site& at) {
-         return prim(at, "sym_ite", {at[0], true, at[1]});
-       }},
+      {"_operator.eq", "a, b", [](const Site& at) { return comparison(at, "eq"); }},
+      {"_operator.ne", "a, b", [](const Site& at) { return negation(at, comparison(at, "eq")); }},
+      {"_operator.lt", "a, b", [](const Site& at) { return comparison(at, "lt"); }},
+      {"_operator.le", "a, b", [](const Site& at) { return comparison(at, "le"); }},
+      {"_operator.gt", "a, b", [](const Site& at) { return comparison(at, "gt"); }},
+      {"_operator.ge", "a, b", [](const Site& at) { return comparison(at, "ge"); }},
+      {"_operator.and_", "a, b", conjunction},
+      {"_operator.or_", "a, b", disjunction},
       {"torch.sym_not _operator.not_", "a", [](const Site& at) { return negation(at, at[0]); }},
-      {"torch.sym_ite", "b, t, f", [](const Site& at) { return prim(at, "sym_ite"); }},
-      {"torch.sym_min", "a, b", [](const Site& at) { return prim(at, "sym_min"); }},
-      {"torch.sym_max", "a, b", [](const Site& at) { return prim(at, "sym_max"); }},
-      {"torch.sym_float", "a", [](const Site& at) { return prim(at, "sym_float"); }},
-      {"torch.sym_int math.trunc", "a", [](const Site& at) { return prim(at, "trunc"); }},
-      {"math.ceil", "a", [](const Site& at) { return prim(at, "ceil"); }},
-      {"math.floor", "a",
-       [](const Site& at) { return 0 - prim(at, "ceil", Term::List(1, 0 - at[0])); }},
-      {"builtins.round", "a", [](const Site& at) { return prim(at, "round"); }},
+      {"torch.sym_ite", "b, t, f", [](const Site& at) { return chosen(at, at[0], at[1], at[2]); }},
+      {"torch.sym_min", "a, b", [](const Site& at) { return extreme(at, false); }},
+      {"torch.sym_max", "a, b", [](const Site& at) { return extreme(at, true); }},
+      {"torch.sym_float", "a", [](const Site& at) { return as_float(at, at[0]); }},
+      {"torch.sym_int math.trunc", "a", [](const Site& at) { return rounded(at, "trunc", at[0]); }},
+      {"math.ceil", "a", [](const Site& at) { return rounded(at, "ceil", at[0]); }},
+      {"math.floor", "a", [](const Site& at) { return 0 - rounded(at, "ceil", 0 - at[0]); }},
+      {"builtins.round", "a", [](const Site& at) { return rounded(at, "round", at[0]); }},
 
       // Every tensor that we plan is contiguous, so an edge graph's dimension orders fall away.
       {"dim_order_ops._to_dim_order_copy.default", "self",

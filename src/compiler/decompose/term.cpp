@@ -22,22 +22,27 @@ const ValueFacts& tensor_facts(const Term& term) {
 // Whether these are the tensor's own sizes, as far as can be told now. -1 keeps a size.
 bool has_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps) {
   const ValueFacts& facts = tensor_facts(tensor);
-  if (sizes.size() != facts.tensor().rank()) return false;
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    const std::optional<int64_t> size = sizes[dim].known_integer();
-    if (minus_one_keeps && size == -1) continue;
-    if (!facts.expressions[dim].empty() || size != facts.tensor().sizes[dim]) return false;
+  return std::ranges::equal(sizes, facts.sizes, [&](const Term& size, const SizeExpression& own) {
+    if (minus_one_keeps && size.known_integer() == -1) return true;
+    if (size.is_value()) return size.lowering()->facts(size).number == own;
+    return own.constant() && size.known_integer() == own.constant();
+  });
+}
+
+Term call_prim(const std::string& op, const Term::List& numbers) {
+  std::vector<Operand> operands;
+  for (const Term& number : numbers) {
+    if (number.is_value()) return lowering_of(number).emit(op, numbers);
+    operands.push_back(to_operand(number.argument(), "Scalar", {}));
   }
-  return true;
+  const Value result = evaluate(*operator_for(op), operands)[0];
+  if (const auto* flag = std::get_if<bool>(&result)) return *flag;
+  const auto* integer = std::get_if<int64_t>(&result);
+  return integer != nullptr ? Term(*integer) : Term(std::get<double>(result));
 }
 
 Term on_numbers(std::string_view prim, const Term& a, const Term& b) {
-  const std::string op = format("executorch_prim.{}.Scalar", prim);
-  if (a.is_value() || b.is_value()) return lowering_of(a.is_value() ? a : b).emit(op, {a, b});
-  const Value result = evaluate(*operator_for(op), {to_operand(a.argument(), "Scalar", {}),
-                                                    to_operand(b.argument(), "Scalar", {})})[0];
-  const auto* integer = std::get_if<int64_t>(&result);
-  return integer != nullptr ? Term(*integer) : Term(std::get<double>(result));
+  return call_prim(format("executorch_prim.{}.Scalar", prim), {a.as_number(), b.as_number()});
 }
 
 }  // namespace
@@ -102,21 +107,35 @@ std::vector<int64_t> Term::integers() const {
   return numbers;
 }
 
-DType Term::dtype() const { return tensor_facts(*this).tensor().dtype; }
+DType Term::dtype() const { return tensor_facts(*this).dtype; }
 
 bool Term::is_real() const {
   if (!is_value()) return argument_.get_if<double>() != nullptr;
-  return std::holds_alternative<double>(lowering_->facts(*this).samples[kLarge]);
+  return !is_tensor() && lowering_->facts(*this).dtype == DType::Float64;
 }
 
-int64_t Term::rank() const { return std::ssize(tensor_facts(*this).tensor().sizes); }
+bool Term::is_flag() const {
+  if (!is_value()) return argument_.get_if<bool>() != nullptr;
+  return !is_tensor() && lowering_->facts(*this).dtype == DType::Bool;
+}
+
+Term Term::as_number() const {
+  return is_flag() ? call_prim("executorch_prim.sym_ite.Scalar", {*this, 1, 0}) : *this;
+}
+
+int64_t Term::rank() const { return std::ssize(tensor_facts(*this).sizes); }
+Tensor Term::type() const { return Tensor::without_data(dtype(), Dims::filled(rank(), 1)); }
 int64_t Term::wrap(int64_t dim) const { return static_cast<int64_t>(wrap_dim(dim, rank())); }
 
 Term Term::size(int64_t dim) const {
   if (rank() == 0) return 1;
-  const ValueFacts& facts = tensor_facts(*this);
-  if (facts.expressions[wrap(dim)].empty()) return facts.tensor().sizes[wrap(dim)];
+  if (const auto constant = tensor_facts(*this).sizes[wrap(dim)].constant()) return *constant;
   return lowering_->emit("aten.sym_size.int", {*this, wrap(dim)});
+}
+
+int64_t Term::largest_size(int64_t dim) const {
+  const SizeExpression& size = tensor_facts(*this).sizes.at(wrap(dim));
+  return lowering_->symbols().upper_bound(size).value_or(INT64_MAX);
 }
 
 Term::List Term::sizes() const {
@@ -173,8 +192,7 @@ Term Term::unsqueeze(int64_t dim) const {
 Term Term::slice(int64_t dim, const Term& start, const Term& end, int64_t step) const {
   const ValueFacts& facts = tensor_facts(*this);
   require(rank() > 0, "a tensor of no dimensions cannot be sliced");
-  const int64_t largest =
-      facts.expressions[wrap(dim)].empty() ? facts.tensor().sizes[wrap(dim)] : INT64_MAX;
+  const int64_t largest = facts.sizes[wrap(dim)].constant().value_or(INT64_MAX);
   const bool starts_first = start.is_none() || start.known_integer() == 0;
   const bool ends_last = end.is_none() || end.known_integer().value_or(-1) >= largest;
   if (starts_first && ends_last && step == 1) return *this;
@@ -189,7 +207,7 @@ Term operator+(const Term& a, const Term& b) {
 
 Term operator-(const Term& a, const Term& b) {
   if (a.is_tensor()) return a.op("sub.Tensor", Term::List(1, b));
-  if (b.is_tensor()) return b.lowering()->emit("aten.rsub.Scalar", {b, a});
+  if (b.is_tensor()) return b.lowering()->call("aten.sub.Tensor", {a, b});
   return b.known_integer() == 0 ? a : on_numbers("sub", a, b);
 }
 
@@ -207,7 +225,7 @@ Term operator/(const Term& a, const Term& b) {
 
 Term floor_divide(const Term& a, const Term& b) {
   if (a.is_tensor() || b.is_tensor()) {
-    return (a.is_tensor() ? a : b).lowering()->emit("aten.div.Tensor_mode", {a, b, "floor"});
+    return (a.is_tensor() ? a : b).lowering()->call("aten.floor_divide.default", {a, b});
   }
   return on_numbers("floordiv", a, b);
 }
@@ -236,6 +254,10 @@ Term Site::call(std::string_view name, const Term::List& arguments) const {
 Term Site::emit(std::string_view name, const Term::List& arguments,
                 const std::vector<DType>& dtypes) const {
   return lowering_->emit(full_op_name(name), arguments, dtypes);
+}
+
+Term Site::compute(std::string_view name, const Term::List& numbers) const {
+  return call_prim(std::string(name), numbers);
 }
 
 Term Site::constant(const Tensor& tensor) const { return lowering_->constant(tensor); }

@@ -43,6 +43,10 @@ class Term {
   bool is_value() const { return argument_.get_if<ValueName>() != nullptr; }  // Of the graph.
   bool is_tensor() const;
   bool is_real() const;  // A floating-point number, whenever it is known.
+  bool is_flag() const;  // A boolean, likewise.
+
+  /// 0 or 1 for a boolean, on which the stock runtime does no arithmetic, and otherwise itself.
+  Term as_number() const;
 
   // Literals. A number that is known only at run time is refused.
   std::optional<int64_t> known_integer() const;
@@ -60,8 +64,10 @@ class Term {
   // Tensors. A `dim` may count from the end.
   DType dtype() const;
   int64_t rank() const;
+  Tensor type() const;              // For promotion: it has the dtype and the rank, but sizes of 1.
   int64_t wrap(int64_t dim) const;  // From 0.
   Term size(int64_t dim) const;     // A literal if it is static.
+  int64_t largest_size(int64_t dim) const;
   List sizes() const;
   Term numel() const;
 
@@ -133,6 +139,9 @@ class Site {
   /// do not decide the dtype or the count: for factories, casts and splits.
   Term emit(std::string_view name, const Term::List& arguments,
             const std::vector<DType>& dtypes = {}) const;
+
+  /// Like `emit`, for a prim op. With only literals, it gives a literal and adds no node.
+  Term compute(std::string_view name, const Term::List& numbers) const;
 
   Term constant(const Tensor& tensor) const;
   Term full(const Term::List& sizes, const Term& value, DType dtype) const;

@@ -66,8 +66,8 @@ class FormChooser {
   void split_addmm(Node& node) {
     const Argument& beta = operand(node, 3);
     const Argument& alpha = operand(node, 4);
-    // A beta of 0 hides the bias even if that is NaN, which `add` would not.
-    if (literal_number(beta).value_or(0) == 0) return;
+    // The stock `add` cannot be trusted with a factor.
+    if (literal_number(beta) != 1) return;
     const TensorType type = *rewriter_.type(node.outputs[0]);
     const Argument* tied = stored_transpose(operand(node, 2));
     Argument product = tied != nullptr

@@ -37,6 +37,7 @@ Dataflow::Dataflow(const Graph& graph, const Graph& top) : steps(graph.nodes.siz
   NameMap<size_t> step_of;
   NameMap<size_t> buffer_of;
   std::optional<size_t> last_draw;
+  std::optional<size_t> last_guard;
 
   for (size_t index = 0; index < steps.size(); ++index) {
     const Node& node = graph.nodes[index];
@@ -49,6 +50,9 @@ Dataflow::Dataflow(const Graph& graph, const Graph& top) : steps(graph.nodes.siz
       if (last_draw) step.needs.push_back(*last_draw);
       last_draw = index;
     }
+    // What follows a guard may count on it.
+    if (last_guard) step.needs.push_back(*last_guard);
+    if (is_guard(node)) last_guard = index;
     sort_without_repeats(step.needs);
     sort_without_repeats(step.reads);
     for (const size_t need : step.needs) steps[need].followers.push_back(index);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/compiler/passes/rewriter.h>
 #include <etlens/core/name_map.h>
@@ -12,9 +14,50 @@ constexpr uint64_t kGrowthPerNode = 1 << 20;
 // By how much all computed results together may outweigh the weights.
 constexpr uint64_t kGrowthPerModel = 32 << 20;
 
+// A weight of up to this size may be stored in a wider dtype.
+constexpr uint64_t kSmallWeightBytes = 256;
+
+// The values that are wider copies of a narrow weight, such as int8 or float16, and that the
+// program would have to store. Computing them at run time keeps the file as small as the export.
+NameSet widened_weights(const Graph& graph, const Rewriter& rewriter) {
+  NameMap<size_t> stored_widths;  // Of each value that only constants decide; zero if it is small.
+  const auto stored_width = [&](const std::string& name) -> std::optional<size_t> {
+    if (const Tensor* weight = rewriter.constant({ValueName{name}})) {
+      const bool counts = weight->nbytes() > kSmallWeightBytes && weight->dtype != DType::Bool;
+      return counts ? size_of(weight->dtype) : 0;
+    }
+    return stored_widths.contains(name) ? std::optional(stored_widths[name]) : std::nullopt;
+  };
+  NameSet needed;
+  const auto need = [&](const std::string& name) {
+    const TensorType* type = graph.type_of(name);
+    const size_t width = stored_widths.contains(name) ? stored_widths[name] : 0;
+    if (type != nullptr && width > 0 && size_of(type->dtype) > width) needed.insert(name);
+  };
+  std::vector<const Node*> constant_nodes;
+  graph.for_each_node([&](const Node& node, const Graph&) {
+    std::optional<size_t> width = node.bodies().empty() ? std::optional<size_t>(0) : std::nullopt;
+    for_each_operand(node, [&](const std::string& name) {
+      const std::optional<size_t> own = stored_width(name);
+      if (!own) width.reset();
+      if (own && width && *own > 0 && (*width == 0 || *own < *width)) width = own;
+    });
+    if (!width) return for_each_operand(node, need);
+    for (const Argument& output : node.outputs) stored_widths[name_in(output)] = *width;
+    constant_nodes.push_back(&node);
+  });
+  for (const Argument& output : graph.outputs) for_each_name(output, need);
+  for (auto node = constant_nodes.rbegin(); node != constant_nodes.rend(); ++node) {
+    const auto is_needed = [&](const Argument& output) { return needed.contains(name_in(output)); };
+    if (std::ranges::any_of((*node)->outputs, is_needed)) for_each_operand(**node, need);
+  }
+  return needed;
+}
+
 class ConstantFolder {
  public:
-  explicit ConstantFolder(Model& model) : rewriter_(model) {
+  explicit ConstantFolder(Model& model)
+      : rewriter_(model), widened_(widened_weights(model.exported.graph, rewriter_)) {
     for (const auto& weight : model.weights) budget_ += weight.second.nbytes();
   }
 
@@ -115,6 +158,7 @@ class ConstantFolder {
     const Operator* op = operator_for(node.op);
     // Quantized weights are meant to stay small.
     if (op == nullptr || op->is_random || node.outputs.empty() ||
+        widened_.contains(name_in(node.outputs[0])) ||
         node.op.starts_with("quantized_decomposed.dequantize")) {
       return false;
     }
@@ -155,6 +199,7 @@ class ConstantFolder {
   }
 
   Rewriter rewriter_;
+  NameSet widened_;
   Workspace workspace_;
   NameMap<Held> held_;
   std::vector<std::string> order_;

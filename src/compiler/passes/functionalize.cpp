@@ -5,6 +5,7 @@
 #include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/functionalize/aliases.h>
 #include <etlens/compiler/passes/functionalize/functional_forms.h>
+#include <etlens/compiler/passes/functionalize/shared_storage.h>
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/core/error.h>
 
@@ -17,10 +18,7 @@ class Functionalizer {
  public:
   explicit Functionalizer(Graph& graph) : graph_(graph), writer_(graph), aliases_(writer_) {
     std::vector<Node> nodes = std::exchange(graph.nodes, {});
-    for (const std::string_view name : value_names(graph.inputs)) writer_.claim(name);
-    for (const Node& node : nodes) {
-      for (const std::string_view name : value_names(node.outputs)) writer_.claim(name);
-    }
+    writer_.claim_all(nodes);
     for (Node& node : nodes) rewrite(std::move(node));
     for (Argument& output : graph.outputs) read(output);
   }
@@ -58,6 +56,11 @@ class Functionalizer {
         node.outputs = {new_value("written", writer_.type_of(tensor_at(*written)))};
       }
     }
+    if (!written && rearranges_operands(node, graph_)) {
+      add_rearranged_views(node, tensors);
+      graph_.nodes.push_back(std::move(node));
+      return;
+    }
     // What is in place and yet a view, such as t_, changes no elements.
     if (const std::optional<ViewKind> kind = view_kind_of(node, graph_)) {
       aliases_.add_views(node, *kind, tensor_at(0));
@@ -66,6 +69,45 @@ class Functionalizer {
       return;
     }
     graph_.nodes.push_back(std::move(node));
+  }
+
+  // No operator undoes these views. So the same call on the positions of the elements tells where
+  // each element of a result lies.
+  void add_rearranged_views(const Node& node, const std::vector<Node::Input>& tensors) {
+    const size_t index = node.op == "aten.einsum.default" ? 1 : 0;
+    const std::vector<std::string_view> bases = value_names({&tensors.at(index).argument, 1});
+    const auto as_positions = [&](std::string_view name) {
+      TensorType type = writer_.type_of(std::string(name));
+      type.dtype = DType::Int64;
+      return type;
+    };
+    Node twin = node;
+    edit_names(twin.inputs[index].argument, [&](std::string& name) {
+      name = writer_.add("etlens.element_positions.default", {{"self", use_of(name)}},
+                         as_positions(name), node.origin);
+    });
+    for (Argument& output : twin.outputs) {
+      edit_names(output, [&](std::string& name) {
+        name = name_in(new_value("positions", as_positions(name)));
+      });
+    }
+    const std::vector<std::string_view> results = value_names(node.outputs);
+    const std::vector<std::string_view> positions = value_names(twin.outputs);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const std::string base(bases.at(i));
+      const std::string result(results[i]);
+      const Node take{
+          .op = "aten.take.default",
+          .op_type = node.op,
+          .inputs = {{"self", use_of(base)}, {"index", use_of(std::string(positions[i]))}},
+          .outputs = {use_of(result)},
+          .origin = node.origin};
+      const bool repeats =
+          may_repeat_elements(node, writer_.type_of(base), writer_.type_of(result));
+      aliases_.add_views(take, repeats ? ViewKind::Irreversible : ViewKind::Take, base);
+    }
+    twin.name = positions.front();
+    graph_.nodes.push_back(std::move(twin));
   }
 
   Argument new_value(std::string_view stem, const TensorType& type) {
@@ -138,20 +180,9 @@ void refuse_custom_mutation(const Node& node) {
               "Write that step with ATen operators");
 }
 
-}  // namespace
-}  // namespace functional
-
-void functionalize(Model& model) {
-  ExportedGraph& exported = model.exported;
+void remove_writes(ExportedGraph& exported) {
   Graph& graph = exported.graph;
-  bool writes = false;
-  graph.for_each_node([&](const Node& node, const Graph&) {
-    functional::refuse_custom_mutation(node);
-    writes |= functional::written_input(node).has_value();
-  });
-  if (!writes) return;
-
-  functional::Functionalizer functionalizer(graph);
+  Functionalizer functionalizer(graph);
   Argument::List values;
   std::vector<PortRole> roles;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
@@ -167,6 +198,41 @@ void functionalize(Model& model) {
   }
   graph.outputs.insert(graph.outputs.begin(), values.begin(), values.end());
   exported.output_roles.insert(exported.output_roles.begin(), roles.begin(), roles.end());
+}
+
+// These are the weights that merge_aliased_buffers has left apart.
+void refuse_writes_to_shared_weights(const Model& model) {
+  const std::set<std::string_view> changed = model.exported.changed_buffers();
+  if (changed.empty()) return;
+  std::set<std::string_view> read;
+  for (const Node& node : model.exported.graph.nodes) {
+    for (const std::string_view name : operand_names(node)) read.insert(name);
+  }
+  for (std::vector<size_t> group : overlapping_weights(model)) {
+    const auto target = [&](size_t i) { return model.exported.input_roles[i].target; };
+    const auto is_changed = [&](size_t i) { return changed.contains(target(i)); };
+    std::erase_if(group, [&](size_t i) {
+      return !is_changed(i) && !read.contains(name_in(model.exported.graph.inputs[i]));
+    });
+    if (group.size() < 2 || std::ranges::none_of(group, is_changed)) continue;
+    throw Error(format("it changes one of the weights {}, which share their storage",
+                       join(group, ", ", target)),
+                "Register one buffer, and take the views of it in forward");
+  }
+}
+
+}  // namespace
+}  // namespace functional
+
+void functionalize(Model& model) {
+  functional::merge_aliased_buffers(model);
+  bool writes = false;
+  model.exported.graph.for_each_node([&](const Node& node, const Graph&) {
+    functional::refuse_custom_mutation(node);
+    writes |= functional::written_input(node).has_value();
+  });
+  if (writes) functional::remove_writes(model.exported);
+  functional::refuse_writes_to_shared_weights(model);
 }
 
 }  // namespace etlens::compiler

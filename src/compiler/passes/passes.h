@@ -21,11 +21,13 @@ namespace etlens::compiler {
 void inline_wrappers(Model& model);
 
 /// Removes in-place operators. The last value of each buffer or input that changed becomes an
-/// output with the role BufferMutation or InputMutation, before the user's outputs.
+/// output with the role BufferMutation or InputMutation, before the user's outputs. Buffers that
+/// share storage become views of one buffer.
 void functionalize(Model& model);
 
-/// Lowers the graph. Throws one error that lists every operator that it cannot lower.
-void decompose(Model& model);
+/// Lowers the graph. Throws one error that lists every operator that it cannot lower. With
+/// `keeps_guards`, the export's size rules and assertions become guards.
+void decompose(Model& model, bool keeps_guards = true);
 
 void fold_constants(Model& model);
 void fold_batch_norms(Model& model);

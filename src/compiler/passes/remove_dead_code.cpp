@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include <etlens/compiler/lowered.h>
 #include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/passes.h>
 #include <etlens/core/name_map.h>
@@ -46,7 +47,8 @@ class DeadCodeRemover {
     keep_all(graph.outputs);
     std::vector<Node> kept;
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-      if (std::none_of(node->outputs.begin(), node->outputs.end(),
+      if (!is_guard(*node) &&
+          std::none_of(node->outputs.begin(), node->outputs.end(),
                        [&](const Argument& output) { return is_needed(output); })) {
         continue;
       }

@@ -13,7 +13,7 @@ Term log_sigmoid(const Term& x) {
 Term softplus(const Site& at) {
   const bool is_plain = at[1].real() == 1;
   const Term scaled = is_plain ? at[0] : at[0] * at[1];
-  const Term smooth = scaled.op("exp").op("log1p");
+  const Term smooth = scaled.op("clamp", {Term(), at[2]}).op("exp").op("log1p");
   return choose(at, scaled.op("gt.Scalar", {at[2]}), at[0], is_plain ? smooth : smooth / at[1]);
 }
 
@@ -60,17 +60,6 @@ void add_activation_rules(Rules& rules) {
        [](const Site& at) {
          return at[0].op("hardtanh", {0, 6});
        }},
-      {"silu", "self", [](const Site& at) { return at[0] * at[0].op("sigmoid"); }},
-      {"mish", "self",
-       [](const Site& at) {
-         // From 10 on the tanh is 1, and the exp would overflow float16.
-         return at[0] * at[0].op("clamp", {Term(), 10}).op("exp").op("log1p").op("tanh");
-       }},
-      {"hardswish", "self", [](const Site& at) { return at[0] * shifted_relu6(at[0]) / 6; }},
-      {"hardsigmoid", "self",
-       [](const Site& at) {
-         return (at[0] + 3).op("clamp", {0, 6}) / 6;
-       }},
       {"prelu", "self, weight",
        [](const Site& at) { return prelu(at, per_channel(at[1], at[0])); }},
       {"_prelu_kernel", "self, weight", [](const Site& at) { return prelu(at, at[1]); }},
@@ -89,15 +78,34 @@ void add_activation_rules(Rules& rules) {
        [](const Site& at) {
          return at[0].op("elu", {at[1], 1, 1 / at[1].real()});
        }},
+      {"hardshrink", "self, lambd=0.5",
+       [](const Site& at) {
+         return choose(at, at[0].op("abs").op("le.Scalar", {at[1]}), 0, at[0]);
+       }},
+      {"softmax.int special_softmax", "self, dim, dtype=None",
+       [](const Site& at) { return softmax_by("_softmax", at); }},
+      {"log_softmax.int special_log_softmax", "self, dim, dtype=None",
+       [](const Site& at) { return softmax_by("_log_softmax", at); }},
+      {"_safe_softmax", "self, dim, dtype=None", safe_softmax},
+      {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "input, p, train", dropout},
+  });
+  rules.add_in_float32({
+      {"silu", "self", [](const Site& at) { return at[0] * at[0].op("sigmoid"); }},
+      {"mish", "self",
+       [](const Site& at) {
+         // From 10 on the tanh is 1, and the exp could overflow.
+         return at[0] * at[0].op("clamp", {Term(), 10}).op("exp").op("log1p").op("tanh");
+       }},
+      {"hardswish", "self", [](const Site& at) { return at[0] * shifted_relu6(at[0]) / 6; }},
+      {"hardsigmoid", "self",
+       [](const Site& at) {
+         return (at[0] + 3).op("clamp", {0, 6}) / 6;
+       }},
       {"softplus", "self, beta=1, threshold=20", softplus},
       {"log_sigmoid", "self", [](const Site& at) { return log_sigmoid(at[0]); }},
       {"log_sigmoid_forward", "self",
        [](const Site& at) -> Term {
          return List{log_sigmoid(at[0]), at[0]};
-       }},
-      {"hardshrink", "self, lambd=0.5",
-       [](const Site& at) {
-         return choose(at, at[0].op("abs").op("le.Scalar", {at[1]}), 0, at[0]);
        }},
       {"softshrink", "self, lambd=0.5",
        [](const Site& at) {
@@ -105,12 +113,6 @@ void add_activation_rules(Rules& rules) {
        }},
       {"threshold", "self, threshold, value",
        [](const Site& at) { return choose(at, at[0].op("le.Scalar", {at[1]}), at[2], at[0]); }},
-      {"softmax.int special_softmax", "self, dim, dtype=None",
-       [](const Site& at) { return softmax_by("_softmax", at); }},
-      {"log_softmax.int special_log_softmax", "self, dim, dtype=None",
-       [](const Site& at) { return softmax_by("_log_softmax", at); }},
-      {"_safe_softmax", "self, dim, dtype=None", safe_softmax},
-      {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "input, p, train", dropout},
   });
 }
 

@@ -6,6 +6,8 @@
 namespace etlens::compiler::nn {
 namespace {
 
+constexpr double kFarBelowAnyScore = -1e30;
+
 // Repeats each head of keys or values for the query heads that share it.
 Term with_heads(const Term& x, const Term& heads) {
   const Term repeats = floor_divide(heads, x.size(-3));
@@ -57,8 +59,6 @@ struct Masking {
     if (mask.is_none()) return {};
     if (mask.dtype() != DType::Bool) return {mask.to(dtype), {}, true};
     const Term zero = at.full({}, 0, dtype);
-    if (dtype == DType::Float16) return {choose(at, mask, zero, -kInfinity), {}, true};
-    constexpr double kFarBelowAnyScore = -1e30;
     return {choose(at, mask, zero, kFarBelowAnyScore), mask.op("any.dim", {-1, true}).to(dtype)};
   }
 };
@@ -113,13 +113,15 @@ Term flash_attention(const Site& at) {
   Attention attention{at[0], at[1], at[2], at[5], at[3], at[4], at[6]};
   attention.share_heads();
   const auto [result, scores] = attention.attend(at);
-  return List{result, scores.op("logsumexp", {last_dims(scores, 1), false})};
+  // PyTorch gives 0 for a row that sees no key.
+  const Term totals = scores.op("logsumexp", {last_dims(scores, 1), false});
+  return List{result, choose(at, totals.op("le.Scalar", {kFarBelowAnyScore / 2}), 0, totals)};
 }
 
 }  // namespace
 
 void add_attention_rules(Rules& rules) {
-  rules.add({
+  rules.add_in_float32({
       {"scaled_dot_product_attention",
        "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, "
        "enable_gqa=False",

@@ -9,6 +9,8 @@ class VolumeSampler {
   explicit VolumeSampler(const Site& at) : at_(at) {}
 
   Term sample() const {
+    require(at_[2].integer() <= kNearest,
+            "a volume can be sampled only linearly or by the nearest");
     const Term& volume = at_[0];
     const Term voxels = reshape_from(volume, 2, {product_of(sizes_from(volume, 2))});
     std::vector<Tap> corners = taps_along(2);
@@ -97,7 +99,7 @@ Term affine_grid(const Site& at) {
 }  // namespace
 
 void add_grid_rules(Rules& rules) {
-  rules.add({
+  rules.add_in_float32({
       {"grid_sampler grid_sampler_3d",
        "input, grid, interpolation_mode, padding_mode, align_corners", sample_grid},
       {"affine_grid_generator", "theta, size, align_corners", affine_grid},

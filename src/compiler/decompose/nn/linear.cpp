@@ -45,15 +45,15 @@ Term bag_members(const Site& at, const Term& indices, const Term& offsets, bool 
 }
 
 // Leaves out the results after the first, which serve only the backward pass.
-Term embedding_bag(const Site& at) {
+Term embedding_bag(const Site& at, const Term& padding) {
   constexpr int64_t kMean = 1;
   constexpr int64_t kMax = 2;
   const Term& indices = at[1];
   const int64_t mode = at[3].integer();
   Term members = bag_members(at, indices, at[2], at[5].flag());
-  if (!at[6].is_none()) members = members.op("logical_and", {indices.op("ne.Scalar", {at[6]})});
+  if (!padding.is_none()) members = members.op("logical_and", {indices.op("ne.Scalar", {padding})});
 
-  const Term rows = at[0].op("embedding", {indices});
+  const Term rows = widened(at[0].op("embedding", {indices}));
   const Term shares = members.to(rows.dtype());
   const Term counts = shares.op("sum.dim_IntList", {last_dims(shares, 1), true});
   Term bags;
@@ -71,14 +71,23 @@ Term embedding_bag(const Site& at) {
 }  // namespace
 
 void add_linear_rules(Rules& rules) {
+  constexpr std::string_view kBag =
+      "weight, indices, offsets, mode=0, per_sample_weights=None, include_last_offset=False, "
+      "padding_idx=None";
   rules.add({
       {"linear", "input, weight, bias=None", linear},
+      {"embedding_bag embedding_bag.padding_idx", kBag,
+       [](const Site& at) {
+         const bool counts_from_end = !at[6].is_none() && at[6].integer() < 0;
+         return embedding_bag(at, counts_from_end ? at[0].size(0) + at[6] : at[6]);
+       }},
+      // For these two, a negative index means that no row is padding.
+      {"_embedding_bag _embedding_bag_forward_only", kBag,
+       [](const Site& at) { return embedding_bag(at, at[6]); }},
+  });
+  rules.add_in_float32({
       {"bilinear", "input1, input2, weight, bias=None", bilinear},
       {"_trilinear", "i1, i2, i3, expand1, expand2, expand3, sumdim", trilinear},
-      {"embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only",
-       "weight, indices, offsets, mode=0, per_sample_weights=None, include_last_offset=False, "
-       "padding_idx=None",
-       embedding_bag},
   });
 }
 

@@ -103,7 +103,7 @@ Term cross_entropy(const Site& at) {
 }  // namespace
 
 void add_loss_rules(Rules& rules) {
-  rules.add({
+  rules.add_in_float32({
       {"mse_loss", "self, target, reduction=1",
        [](const Site& at) {
          const Term error = at[0] - at[1];

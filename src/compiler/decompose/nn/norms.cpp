@@ -45,27 +45,33 @@ List batch_norm(const Site& at) {
   return normalize_by_batch(at[0], at[1], at[2], at[7]);
 }
 
-Term group_norm(const Term& x, const Term& groups, const Term& weight, const Term& bias,
+// The result, and each group's mean and inverse deviation. The stock group norm subtracts the
+// squared mean from the mean square, which cancels, so this is a layer norm over each group.
+List group_norm(const Term& x, const Term& groups, const Term& weight, const Term& bias,
                 const Term& eps) {
-  const Term area = product_of(sizes_from(x, 2));
-  return x.op("native_group_norm", {weight, bias, x.size(0), x.size(1), area, groups, eps})
-      .items()[0];
+  const Term size = floor_divide(x.size(1), groups) * product_of(sizes_from(x, 2));
+  const List parts = x.reshape({x.size(0), groups, size})
+                         .op("native_layer_norm", {List{size}, Term(), Term(), eps})
+                         .items();
+  return {
+      scale_and_shift(parts[0].reshape(x.sizes()), per_channel(weight, x), per_channel(bias, x)),
+      parts[1].reshape({x.size(0), groups}), parts[2].reshape({x.size(0), groups})};
 }
 
 Term instance_norm(const Site& at) {
   if (!at[5].flag()) return batch_norm(at)[0];
   refuse_updates(at[3]);
-  return group_norm(at[0], at[0].size(1), at[1], at[2], at[7]);
+  return group_norm(at[0], at[0].size(1), at[1], at[2], at[7])[0];
 }
 
 // The result and the inverse of the root mean square.
 List rms_norm(const Site& at) {
-  const Term x = widened(at[0]);
+  const Term& x = at[0];
   const double least = x.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
                                                    : std::numeric_limits<float>::epsilon();
   const Term mean = (x * x).op("mean.dim", {last_dims(x, std::ssize(at[1].items())), true});
   const Term inverse = (mean + or_else(at[3], least)).op("rsqrt");
-  return {scale_and_shift(x * inverse, at[2], {}).to(at[0].dtype()), inverse};
+  return {scale_and_shift(x * inverse, at[2], {}), inverse};
 }
 
 // The weight and the lengths. A `dim` of -1 stands for one length over the whole tensor.
@@ -103,13 +109,17 @@ void add_norm_rules(Rules& rules) {
        }},
       {"_native_batch_norm_legit.no_stats", "input, weight, bias, training, momentum, eps",
        [](const Site& at) -> Term { return normalize_by_batch(at[0], at[1], at[2], at[5]); }},
+      {"layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-05",
+       [](const Site& at) { return at.call("native_layer_norm", at.arguments()).items()[0]; }},
+  });
+  rules.add_in_float32({
       {"instance_norm",
        "input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps",
        instance_norm},
-      {"layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-05",
-       [](const Site& at) { return at.call("native_layer_norm", at.arguments()).items()[0]; }},
       {"group_norm", "input, num_groups, weight=None, bias=None, eps=1e-05",
-       [](const Site& at) { return group_norm(at[0], at[1], at[2], at[3], at[4]); }},
+       [](const Site& at) { return group_norm(at[0], at[1], at[2], at[3], at[4])[0]; }},
+      {"native_group_norm", "input, weight, bias, group, eps",
+       [](const Site& at) -> Term { return group_norm(at[0], at[3], at[1], at[2], at[4]); }},
       {"rms_norm", "input, normalized_shape, weight=None, eps=None",
        [](const Site& at) { return rms_norm(at)[0]; }},
       {"_fused_rms_norm", "input, normalized_shape, weight, eps",

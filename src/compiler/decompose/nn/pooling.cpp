@@ -71,10 +71,20 @@ Term average_pool(const Site& at, int64_t dimensions) {
   const auto pool = [&](const List& arguments, const Term& divisor) {
     return at.emit("avg_pool2d", joined(arguments, {at[4], at[5], divisor}));
   };
-  Term planes = pool(window.over_planes(as_planes(at[0], dimensions)), at[6]);
-  if (dimensions < 3) return dimensions == 1 ? as_lines(planes) : planes;
-  const Term rows = pool(window.over_depth(planes), at[6].is_none() ? Term() : Term(1));
-  return rows_as_volume(rows, at[0], planes);
+  if (dimensions < 3) {
+    const Term planes = pool(window.over_planes(as_planes(at[0], dimensions)), at[6]);
+    return dimensions == 1 ? as_lines(planes) : planes;
+  }
+  const auto pool_volume = [&](const Term& x, const Term& divisor) {
+    const Term planes = pool(window.over_planes(as_planes(x, dimensions)), divisor);
+    const Term rows = pool(window.over_depth(planes), divisor.is_none() ? Term() : Term(1));
+    return rows_as_volume(rows, x, planes);
+  };
+  if (is_floating(at[0].dtype())) return pool_volume(at[0], at[6]);
+  // Integers are divided only once, since each division truncates.
+  const Term ones = at.full(joined({1}, sizes_from(at[0], -3)), 1, DType::Float64);
+  const Term counts = (pool_volume(ones, 1) / pool_volume(ones, at[6])).op("round");
+  return pool_volume(at[0], 1).op("div.Tensor_mode", {counts.to(at[0].dtype()), "trunc"});
 }
 
 Term adaptive_average_pool(const Site& at, int64_t dimensions) {
@@ -150,17 +160,19 @@ void add_pooling_rules(Rules& rules) {
       {"max_pool3d_with_indices", kMax, [](const Site& at) -> Term { return max_pool(at, 3); }},
       {"avg_pool1d", kAverage, [](const Site& at) { return average_pool(at, 1); }},
       {"avg_pool2d", kAverage, [](const Site& at) { return average_pool(at, 2); }},
-      {"avg_pool3d", kAverage, [](const Site& at) { return average_pool(at, 3); }},
       {"adaptive_avg_pool1d", kAdaptive,
        [](const Site& at) { return adaptive_average_pool(at, 1); }},
       {"adaptive_avg_pool2d _adaptive_avg_pool2d", kAdaptive,
        [](const Site& at) { return adaptive_average_pool(at, 2); }},
-      {"adaptive_avg_pool3d _adaptive_avg_pool3d", kAdaptive,
-       [](const Site& at) { return adaptive_average_pool(at, 3); }},
       {"adaptive_max_pool1d", kAdaptive, [](const Site& at) { return adaptive_max_pool(at, 1); }},
       {"adaptive_max_pool2d", kAdaptive, [](const Site& at) { return adaptive_max_pool(at, 2); }},
       {"adaptive_max_pool3d", kAdaptive, [](const Site& at) { return adaptive_max_pool(at, 3); }},
       {"max_unpool2d max_unpool3d", "self, indices, output_size", max_unpool},
+  });
+  rules.add_in_float32({
+      {"avg_pool3d", kAverage, [](const Site& at) { return average_pool(at, 3); }},
+      {"adaptive_avg_pool3d _adaptive_avg_pool3d", kAdaptive,
+       [](const Site& at) { return adaptive_average_pool(at, 3); }},
   });
 }
 

@@ -37,6 +37,33 @@ Term choose_symmetric_parameters(const Site& at) {
   return List{scale.to(DType::Float64).reshape({1}), at.full({1}, middle, DType::Int64)};
 }
 
+// The stock kernels that choose parameters give no scale below 6.1e-5, so these two spell out
+// PyTorch's. The range covers zero.
+std::pair<Term, Term> range_along(const Term& x, int64_t count, bool keep) {
+  return {x.op("amin", {last_dims(x, count), keep}).op("clamp", {Term(), 0}),
+          x.op("amax", {last_dims(x, count), keep}).op("clamp", {0})};
+}
+
+Term choose_tensor_parameters(const Site& at) {
+  const auto [low, high] = range_along(at[0], at[0].rank(), false);
+  const Term scale = ((high - low) / (at[2] - at[1]))
+                         .reshape({1})
+                         .op("maximum", {at.full({1}, at[3], DType::Float32)});
+  const Term zero = (at[1] - (low / scale).op("round")).op("clamp", {at[1], at[2]});
+  return List{scale.to(DType::Float64), zero.to(DType::Int64)};
+}
+
+Term choose_token_parameters(const Site& at) {
+  const auto [low, high] = range_along(at[0], 1, true);
+  const Term scale = ((high - low) / (INT8_MAX - INT8_MIN)).op("clamp", {0x1p-23});
+  const Term below = low / scale;
+  const Term above = high / scale;
+  const Term is_low = ((below + INT8_MIN) + (above + INT8_MAX)).op("gt.Scalar", {0});
+  const Term zero = choose(at, is_low, INT8_MIN - below, INT8_MAX - above);
+  return List{scale.to(DType::Float64),
+              zero.op("clamp", {INT8_MIN, INT8_MAX}).op("round").to(DType::Int64)};
+}
+
 // torchao's operators have a scale and a zero point for each block of a tensor.
 struct QuantizedBlocks {
   QuantizedBlocks(const Term& x, const Term& block_size) {
@@ -148,6 +175,10 @@ void add_quantization_rules(Rules& rules) {
        "input, scales, zero_points, quant_min, quant_max, dtype", quantize_groups},
       {"quantized_decomposed.dequantize_per_channel_group.default", "input, scales, zero_points",
        dequantize_groups},
+      {"quantized_decomposed.choose_qparams.tensor", "input, quant_min, quant_max, eps",
+       choose_tensor_parameters},
+      {"quantized_decomposed.choose_qparams_per_token_asymmetric.default", "input",
+       choose_token_parameters},
       {"quantized_decomposed.choose_qparams_symmetric.tensor",
        "input, quant_min, quant_max, eps, dtype", choose_symmetric_parameters},
       {"torchao.quantize_affine.default",

@@ -13,15 +13,13 @@ struct Axis {
   Term from, to;
   Term factor;  // None if only the size was given.
   bool aligns_corners;
-
-  bool grows_by(int64_t times) const {
-    return from.known_integer() && to.known_integer() == from.integer() * times;
-  }
+  Term ignores_factor = false;
 
   // The distance in the input between two neighbors in the result.
-  Term step() const {
-    if (aligns_corners) return to.known_integer() == 1 ? Term(0.0) : (from - 1) / (to - 1);
-    return factor.is_none() ? from / to : Term(1 / factor.real());
+  Term step(const Site& at) const {
+    if (aligns_corners) return (from - 1) / at.call("torch.sym_max", {to - 1, 1});
+    if (factor.is_none()) return from / to;
+    return at.call("torch.sym_ite", {ignores_factor, from / to, 1 / factor.real()});
   }
 
   Term places(const Site& at, const Term& x) const {
@@ -29,7 +27,7 @@ struct Axis {
   }
 
   Term sources(const Site& at, const Term& x) const {
-    return aligns_corners ? places(at, x) * step() : (places(at, x) + 0.5) * step() - 0.5;
+    return aligns_corners ? places(at, x) * step(at) : (places(at, x) + 0.5) * step(at) - 0.5;
   }
 
   Term take(const Term& x, const Term& positions) const {
@@ -44,11 +42,11 @@ struct Axis {
 using Filter = Term (*)(const Site& at, const Term& x, const Axis& axis);
 
 Term nearest(const Site& at, const Term& x, const Axis& axis) {
-  return axis.take(x, axis.places(at, x) * axis.step());
+  return axis.take(x, axis.places(at, x) * axis.step(at));
 }
 
 Term nearest_exact(const Site& at, const Term& x, const Axis& axis) {
-  return axis.take(x, (axis.places(at, x) + 0.5) * axis.step());
+  return axis.take(x, (axis.places(at, x) + 0.5) * axis.step(at));
 }
 
 Term linear_filter(const Site& at, const Term& x, const Axis& axis) {
@@ -81,14 +79,14 @@ Term cubic_filter(const Site& at, const Term& x, const Axis& axis) {
 // From each element of the result to each of the input, in widths of a filter that grows as the
 // image shrinks.
 Term filter_distances(const Site& at, const Term& x, const Axis& axis) {
-  const Term centers = (axis.places(at, x) + 0.5) * axis.step() - 0.5;
-  const Term width = at.full({}, axis.step(), centers.dtype()).op("clamp", {1});
+  const Term centers = (axis.places(at, x) + 0.5) * axis.step(at) - 0.5;
+  const Term width = at.full({}, axis.step(at), centers.dtype()).op("clamp", {1});
   return (at.arange(axis.from, centers.dtype()) - centers.unsqueeze(1)).op("abs") / width;
 }
 
 Term blend(const Term& x, const Axis& axis, const Term& weights) {
   const Term shares = weights / weights.op("sum.dim_IntList", {last_dims(weights, 1), true});
-  return widened(x).transpose(axis.dim, -1).op("linear", {shares}).transpose(axis.dim, -1);
+  return x.transpose(axis.dim, -1).op("linear", {shares}).transpose(axis.dim, -1);
 }
 
 Term antialiased_linear(const Site& at, const Term& x, const Axis& axis) {
@@ -111,13 +109,22 @@ Term scaled_size(const Site& at, const Term& size, double factor) {
     require(size.real() * factor < 0x1p62, "a size of {} is too large to scale", size.integer());
     return static_cast<int64_t>(size.real() * factor);
   }
-  return at.call("executorch_prim.trunc.Scalar", {size * factor});
+  return at.call("math.trunc", {size * factor});
 }
 
-// Some of PyTorch's kernels go by the sizes alone where those stay or double.
-bool ignores_factor(Filter filter, const Axis& axis, int64_t dimensions) {
-  if (filter == nearest) return dimensions > 1 && (axis.grows_by(1) || axis.grows_by(2));
-  return filter != nearest_exact && filter != cubic_filter && axis.grows_by(1);
+// Some of PyTorch's kernels go by the sizes alone where those stay or double. For the nearest
+// element, that is the kernel for small planes.
+Term ignores_factor(const Site& at, Filter filter, const Axis& axis, const List& extent) {
+  if (axis.factor.is_none() || axis.factor.real() == std::floor(axis.factor.real())) return false;
+  const auto grows_by = [&](int64_t times) {
+    return at.call("_operator.eq", {axis.to, axis.from * times});
+  };
+  if (filter == nearest_exact || filter == cubic_filter) return false;
+  if (filter != nearest) return grows_by(1);
+  if (extent.size() != 2) return false;
+  constexpr int64_t kSmallPlane = 128;
+  return at.call("_operator.and_", {at.call("_operator.le", {extent[0] + extent[1], kSmallPlane}),
+                                    at.call("_operator.or_", {grows_by(1), grows_by(2)})});
 }
 
 // Every overload is read with these parameters, of which each has only some.
@@ -133,15 +140,24 @@ Term resize(const Site& at, Filter filter) {
   List factors = at[4].items();
   if (factors.empty())
     factors = count == 1 ? List{at[5]} : List(at.arguments().end() - count, at.arguments().end());
-  for (int64_t i = count - 1; i >= 0; --i) {
-    const Term from = x.size(2 + i);
-    const Term to =
-        at[2].is_none() ? scaled_size(at, from, factors.at(i).real()) : at[2].items().at(i);
-    Axis axis{2 + i, from, to, factors.at(i), at[3].flag()};
-    if (ignores_factor(filter, axis, count)) axis.factor = {};
-    if (!axis.grows_by(1) || !axis.factor.is_none()) x = filter(at, x, axis);
+  List extent = at[2].items();
+  for (int64_t i = std::ssize(extent); i < count; ++i) {
+    extent.push_back(scaled_size(at, x.size(2 + i), factors.at(i).real()));
   }
-  return x;
+  const DType dtype = x.dtype();
+  const bool blends = filter != nearest && filter != nearest_exact;
+  if (blends) x = widened(x);
+  for (int64_t i = count - 1; i >= 0; --i) {
+    Axis axis{2 + i, x.size(2 + i), extent.at(i), factors.at(i), at[3].flag()};
+    axis.ignores_factor = ignores_factor(at, filter, axis, extent);
+    const bool stays =
+        axis.from.known_integer() && axis.from.known_integer() == axis.to.known_integer();
+    if (stays && (axis.factor.is_none() || axis.aligns_corners)) continue;
+    x = filter(at, x, axis);
+    // PyTorch rounds an image of bytes after each dimension.
+    if (blends && dtype == DType::UInt8) x = (x + 0.5).op("floor").op("clamp", {0, 255});
+  }
+  return x.to(dtype);
 }
 
 // The stock kernel applies a fractional factor even to a dimension that keeps its size.
@@ -152,6 +168,11 @@ Term resize_planes_to_nearest(const Site& at) {
   return at.emit("upsample_nearest2d.vec", {at[0], at[2], at[4]});
 }
 
+Term resize_planes_linearly(const Site& at) {
+  if (!is_floating(at[0].dtype())) return resize(at, linear_filter);
+  return at.emit("upsample_bilinear2d.vec", {at[0], at[2], at[3], at[4]});
+}
+
 Term shuffle_channels(const Site& at) {
   const Term grouped = unflatten(at[0], 1, {at[1], floor_divide(at[0].size(1), at[1])});
   return grouped.transpose(1, 2).reshape(at[0].sizes());
@@ -159,7 +180,6 @@ Term shuffle_channels(const Site& at) {
 
 }  // namespace
 
-// The stock runtime has upsample_bilinear2d.vec.
 void add_resampling_rules(Rules& rules) {
   rules.add({
       {"upsample_nearest1d upsample_nearest1d.vec upsample_nearest2d upsample_nearest3d "
@@ -172,6 +192,7 @@ void add_resampling_rules(Rules& rules) {
       {"upsample_linear1d upsample_linear1d.vec upsample_bilinear2d upsample_trilinear3d "
        "upsample_trilinear3d.vec",
        kResize, [](const Site& at) { return resize(at, linear_filter); }},
+      {"upsample_bilinear2d.vec", kResize, resize_planes_linearly},
       {"upsample_bicubic2d upsample_bicubic2d.vec", kResize,
        [](const Site& at) { return resize(at, cubic_filter); }},
       {"_upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec", kResize,

@@ -27,10 +27,25 @@ Term range(const Site& at, const List& start_end_step, const Term& dtype) {
                  {requested(at, dtype, common_dtype(start_end_step))});
 }
 
+/// In float64. As in PyTorch, the ends are truncated for an integer result, and each half of the
+/// values counts from its own end.
+Term evenly_spaced(const Site& at, DType result) {
+  const auto end_at = [&](size_t index) {
+    return is_floating(result) ? at[index] : at.call("math.trunc", {at[index]});
+  };
+  const Term start = end_at(0);
+  if (equals(at[2], 1)) return at.full({1}, start, DType::Float64);
+  const Term end = end_at(1);
+  const Term step = (end - start) / at.call("torch.sym_max", {at[2] - 1, 1});
+  const Term places = at.arange(at[2], DType::Float64);
+  const Term is_early =
+      places.op("lt.Scalar", {at.call("torch.sym_max", {floor_divide(at[2], 2), 1})});
+  return choose(is_early, places * step + start, end - (at[2] - 1 - places) * step);
+}
+
 Term linspace(const Site& at) {
-  const Term gaps = equals(at[2], 1) ? Term(1) : at[2] - 1;
-  const Term values = at.arange(at[2], DType::Float64) * (at[1] - at[0]) / gaps + at[0];
-  return values.to(requested(at, at[3]));
+  const DType dtype = requested(at, at[3]);
+  return evenly_spaced(at, dtype).to(dtype);
 }
 
 Term eye(const Site& at, const Term& columns, const Term& dtype) {
@@ -123,10 +138,9 @@ void add_factory_rules(Rules& rules) {
          return range(at, {at[0], at[1], at[2]}, at[3]);
        }},
       {"linspace", "start, end, steps, dtype=None", linspace},
-      {"logspace", "start, end, steps, base=10.0",
+      {"logspace", "start, end, steps, base=10.0, dtype=None",
        [](const Site& at) {
-         const Term exponents = at.call("linspace", {at[0], at[1], at[2], DType::Float64});
-         return at.call("pow.Scalar", {at[3], exponents});
+         return at.call("pow.Scalar", {at[3], evenly_spaced(at, requested(at, at[4]))});
        }},
       {"eye", "n, dtype=None", [](const Site& at) { return eye(at, at[0], at[1]); }},
       {"eye.m", "n, m, dtype=None", [](const Site& at) { return eye(at, at[1], at[2]); }},

@@ -69,15 +69,44 @@ Term sinc(const Site& at) {
   return choose(is_equal(at[0], 0), 1, angle.op("sin") / angle);
 }
 
-/// True for negative zero too, whose reciprocal is negative.
+/// True for negative zero too, whose angle to the negative axis is minus pi.
 Term sign_bit(const Term& x) {
-  return x.op("lt.Scalar", {0}).op("logical_or", {(1 / x).op("lt.Scalar", {0})});
+  return (is_floating(x.dtype()) ? x.op("atan2", {-1}) : x).op("lt.Scalar", {0});
 }
 
 /// The stock kernel keeps a NaN, where PyTorch gives 0.
 Term sign(const Site& at) {
-  const Term signs = at.emit("sign", {at[0]});
-  return is_floating(signs.dtype()) ? choose(signs.op("isnan"), 0, signs) : signs;
+  const Term& x = at[0];
+  if (!is_floating(x.dtype())) return at.emit("sign", {x});
+  return x.op("gt.Scalar", {0}).to(x.dtype()) - x.op("lt.Scalar", {0}).to(x.dtype());
+}
+
+/// The stock kernels pass integers through float32.
+Term whole_part(const Site& at, std::string_view op) {
+  return is_floating(at[0].dtype()) ? at.emit(op, {at[0]}) : at[0];
+}
+
+/// In float32, 1 - erf(x) is 0 from x = 4 on. So the tail is a continued fraction.
+Term complementary_error(const Site& at) {
+  const Term x = as_floating(at[0]);
+  const bool is_double = x.dtype() == DType::Float64;
+  const double start = is_double ? 3 : 1.5;
+  const Term far = x.op("clamp", {start, 30});
+  Term fraction = far;
+  for (int step = is_double ? 32 : 20; step > 0; --step) fraction = far + step * 0.5 / fraction;
+  const Term tail = (far * far).op("neg").op("exp") * std::numbers::inv_sqrtpi / fraction;
+  return choose(x.op("gt.Scalar", {start}), tail, 1 - x.op("erf"));
+}
+
+/// Scaled by the larger side, so that no square overflows or vanishes.
+Term hypotenuse(const Site& at) {
+  const Term a = at[0].op("abs");
+  const Term b = at[1].op("abs");
+  const Term larger = a.op("maximum", {b});
+  const Term is_plain = larger.op("gt.Scalar", {0}) * is_finite(larger);
+  const Term ratio = choose(is_plain, a.op("minimum", {b}), 0) / choose(is_plain, larger, 1);
+  const Term is_infinite = a.op("isinf").op("logical_or", {b.op("isinf")});
+  return choose(is_infinite, kInfinity, larger * (ratio * ratio + 1).op("sqrt"));
 }
 
 Term copy_sign(const Site& at) {
@@ -106,7 +135,9 @@ void add_function_rules(Rules& rules) {
       {"absolute", "self", [](const Site& at) { return at[0].op("abs"); }},
       {"negative", "self", [](const Site& at) { return at[0].op("neg"); }},
       {"sign sgn", "self", sign},
-      {"fix", "self", [](const Site& at) { return at[0].op("trunc"); }},
+      {"trunc fix", "self", [](const Site& at) { return whole_part(at, "trunc"); }},
+      {"floor", "self", [](const Site& at) { return whole_part(at, "floor"); }},
+      {"ceil", "self", [](const Site& at) { return whole_part(at, "ceil"); }},
       {"__invert__", "self", [](const Site& at) { return at[0].op("bitwise_not"); }},
       {"arcsin", "self", [](const Site& at) { return at[0].op("asin"); }},
       {"arccos", "self", [](const Site& at) { return at[0].op("acos"); }},
@@ -123,40 +154,15 @@ void add_function_rules(Rules& rules) {
 
       {"square", "self", [](const Site& at) { return at[0] * at[0]; }},
       {"frac", "self", [](const Site& at) { return at[0] - at[0].op("trunc"); }},
-      {"round.decimals", "self, decimals", round_to_decimals},
       {"deg2rad", "self", [](const Site& at) { return at[0] * (pi / 180); }},
       {"rad2deg", "self", [](const Site& at) { return at[0] * (180 / pi); }},
       {"exp2 special_exp2", "self",
        [](const Site& at) {
          return at.call("pow.Scalar", {2.0, at[0]});
        }},
-      {"erfc special_erfc", "self", [](const Site& at) { return 1 - at[0].op("erf"); }},
-      {"special_ndtr", "self",
-       [](const Site& at) { return ((at[0] / std::numbers::sqrt2).op("erf") + 1) * 0.5; }},
-      {"sinc special_sinc", "self", sinc},
 
-      {"lerp.Scalar lerp.Tensor", "self, end, weight",
-       [](const Site& at) { return at[0] + (at[1] - at[0]) * at[2]; }},
-      {"addcmul", "self, tensor1, tensor2, value=1",
-       [](const Site& at) {
-         return at[0].op("add.Tensor", {at[1] * at[2], at[3]});
-       }},
-      {"addcdiv", "self, tensor1, tensor2, value=1",
-       [](const Site& at) {
-         return at[0].op("add.Tensor", {at[1] / at[2], at[3]});
-       }},
       {"float_power.Tensor_Tensor float_power.Tensor_Scalar", "self, exponent",
        [](const Site& at) { return at[0].to(DType::Float64).op("pow.Tensor_Tensor", {at[1]}); }},
-      {"ldexp.Tensor", "self, other", [](const Site& at) { return at[0] * at[1].op("exp2"); }},
-      {"hypot", "self, other",
-       [](const Site& at) { return (at[0] * at[0] + at[1] * at[1]).op("sqrt"); }},
-      {"logaddexp", "self, other", [](const Site& at) { return log_add_exp(at[0], at[1]); }},
-      {"logaddexp2", "self, other",
-       [](const Site& at) { return log_add_exp(at[0] * ln2, at[1] * ln2) / ln2; }},
-      {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy", "self, other",
-       [](const Site& at) { return times_logarithm(at, "log"); }},
-      {"special_xlog1py", "self, other",
-       [](const Site& at) { return times_logarithm(at, "log1p"); }},
       {"copysign.Tensor copysign.Scalar", "self, other", copy_sign},
       {"heaviside", "self, values",
        [](const Site& at) { return choose(at[0], at[0].op("gt.Scalar", {0}), at[1]); }},
@@ -172,6 +178,32 @@ void add_function_rules(Rules& rules) {
       {"isin.Tensor_Tensor", "elements, test_elements, assume_unique=False, invert=False", is_in},
       {"isin.Tensor_Scalar", "elements, test_element, assume_unique=False, invert=False", is_in},
       {"isin.Scalar_Tensor", "element, test_elements, assume_unique=False, invert=False", is_in},
+  });
+  rules.add_in_float32({
+      {"round.decimals", "self, decimals", round_to_decimals},
+      {"erfc special_erfc", "self", complementary_error},
+      {"special_ndtr", "self",
+       [](const Site& at) { return ((at[0] / std::numbers::sqrt2).op("erf") + 1) * 0.5; }},
+      {"sinc special_sinc", "self", sinc},
+      {"lerp.Scalar lerp.Tensor", "self, end, weight",
+       [](const Site& at) { return at[0] + (at[1] - at[0]) * at[2]; }},
+      {"addcmul", "self, tensor1, tensor2, value=1",
+       [](const Site& at) {
+         return at[0].op("add.Tensor", {at[1] * at[2], at[3]});
+       }},
+      {"addcdiv", "self, tensor1, tensor2, value=1",
+       [](const Site& at) {
+         return at[0].op("add.Tensor", {at[1] / at[2], at[3]});
+       }},
+      {"ldexp.Tensor", "self, other", [](const Site& at) { return at[0] * at[1].op("exp2"); }},
+      {"hypot", "self, other", hypotenuse},
+      {"logaddexp", "self, other", [](const Site& at) { return log_add_exp(at[0], at[1]); }},
+      {"logaddexp2", "self, other",
+       [](const Site& at) { return log_add_exp(at[0] * ln2, at[1] * ln2) / ln2; }},
+      {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy", "self, other",
+       [](const Site& at) { return times_logarithm(at, "log"); }},
+      {"special_xlog1py", "self, other",
+       [](const Site& at) { return times_logarithm(at, "log1p"); }},
   });
 }
 

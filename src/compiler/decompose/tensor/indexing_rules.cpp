@@ -52,7 +52,8 @@ Term take_along_dim(const Site& at) {
   if (at[2].is_none()) return at[0].op("take", {flattened(at[1])});
   const int64_t dim = at[2].integer();
   const List x_sizes = with_size(at[0], dim, 1);
-  const Term index = at[1].expand(broadcast_sizes(at[1].sizes(), x_sizes));
+  const Term wrapped = choose(at[1].op("lt.Scalar", {0}), at[1] + at[0].size(dim), at[1]);
+  const Term index = wrapped.expand(broadcast_sizes(at[1].sizes(), x_sizes));
   return at[0].expand(with_size(index, dim, at[0].size(dim))).op("gather", {dim, index});
 }
 
@@ -124,6 +125,12 @@ Term one_hot(const Site& at) {
   return at[0].unsqueeze(-1).op("eq.Tensor", {at.arange(at[1])}).to(DType::Int64);
 }
 
+/// The stock kernel puts a NaN before every boundary, and PyTorch after.
+Term bucketize(const Site& at) {
+  const Term places = at.emit("bucketize.Tensor", at.arguments());
+  return is_floating(at[0].dtype()) ? choose(at[0].op("isnan"), at[1].size(0), places) : places;
+}
+
 Term search_sorted(const Site& at) {
   const bool right = at[3].flag() || (!at[4].is_none() && at[4].text() == "right");
   const DType dtype = common_dtype({at[0], at[1]});
@@ -152,6 +159,14 @@ void add_indexing_rules(Rules& rules) {
        }},
       {"take", "self, index",
        [](const Site& at) { return flattened(at[0]).op("index.Tensor", {Term(List{at[1]})}); }},
+      {"put", "self, index, source, accumulate=False",
+       [](const Site& at) {
+         return flattened(at[0])
+             .op("index_put", {List{flattened(at[1])}, flattened(at[2]), at[3]})
+             .reshape(at[0].sizes());
+       }},
+      {"etlens.element_positions.default", "self",
+       [](const Site& at) { return at.arange(at[0].numel()).reshape(at[0].sizes()); }},
       {"take_along_dim", "self, indices, dim=None", take_along_dim},
 
       {"index_put _unsafe_index_put", "self, indices, values, accumulate=False", index_put},
@@ -171,8 +186,6 @@ void add_indexing_rules(Rules& rules) {
        [](const Site& at) {
          return at.emit("scatter.value", {at[0], at[1], as_index(at[2]), at[3]});
        }},
-      {"scatter_reduce.two scatter.reduce", "self, dim, index, src, reduce, include_self=True",
-       scatter_reduce},
       {"scatter.value_reduce", "self, dim, index, value, reduce, include_self=True",
        scatter_reduce},
       {"select_scatter", "self, src, dim, index",
@@ -193,9 +206,14 @@ void add_indexing_rules(Rules& rules) {
       {"nonzero_numpy", "self", coordinates},
       {"argwhere", "self", [](const Site& at) { return at[0].op("nonzero"); }},
       {"one_hot", "self, num_classes=-1", one_hot},
+      {"bucketize.Tensor", "self, boundaries, out_int32=False, right=False", bucketize},
       {"searchsorted.Tensor searchsorted.Scalar",
        "sorted_sequence, self, out_int32=False, right=False, side=None, sorter=None",
        search_sorted},
+  });
+  rules.add_in_float32({
+      {"scatter_reduce.two scatter.reduce", "self, dim, index, src, reduce, include_self=True",
+       scatter_reduce},
   });
 }
 

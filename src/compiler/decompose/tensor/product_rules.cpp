@@ -55,10 +55,13 @@ Term matrix_power(const Site& at) {
 Term matmul_of_arguments(const Site& at) { return matmul(at[0], at[1]); }
 
 /// For the operators that take `self, _, _, beta, alpha`. With a beta of 0, NaNs in `self` are
-/// lost.
+/// lost. For integers, both factors are truncated.
 Term added_to_self(const Site& at, const Term& term) {
-  const Term scaled = equals(at[4], 1) ? term : term * at[4];
-  return equals(at[3], 0) ? scaled : scaled.op("add.Tensor", {at[0], at[3]});
+  const auto factor = [&](size_t index) {
+    return is_floating(term.dtype()) ? at[index] : at.call("torch.sym_int", {at[index]});
+  };
+  const Term scaled = equals(at[4], 1) ? term : term * factor(4);
+  return equals(at[3], 0) ? scaled : scaled.op("add.Tensor", {at[0], factor(3)});
 }
 
 Term tensordot(const Term& a, const Term& b, const Axes& a_dims, const Axes& b_dims) {
@@ -135,12 +138,6 @@ void add_product_rules(Rules& rules) {
        }},
       {"linalg_vecdot", "x, y, dim=-1",
        [](const Site& at) { return sum_over(at[0] * at[1], at[2]); }},
-      {"baddbmm", "self, batch1, batch2, beta=1, alpha=1", add_product},
-      {"addmv", "self, mat, vec, beta=1, alpha=1", add_product},
-      {"addbmm", "self, batch1, batch2, beta=1, alpha=1",
-       [](const Site& at) { return added_to_self(at, sum_over(matmul(at[1], at[2]), 0)); }},
-      {"addr", "self, vec1, vec2, beta=1, alpha=1",
-       [](const Site& at) { return added_to_self(at, at[1].op("outer", {at[2]})); }},
       {"tensordot", "self, other, dims_self, dims_other",
        [](const Site& at) { return tensordot(at[0], at[1], at[2].integers(), at[3].integers()); }},
       {"einsum", "equation, tensors",
@@ -148,6 +145,14 @@ void add_product_rules(Rules& rules) {
       {"_grouped_mm", "self, mat2, offs", grouped_product},
       {"transformers.grouped_mm_fallback.default", "input, weight, offs", grouped_product},
       {"kron", "self, other", kron},
+  });
+  rules.add_in_float32({
+      {"baddbmm", "self, batch1, batch2, beta=1, alpha=1", add_product},
+      {"addmv", "self, mat, vec, beta=1, alpha=1", add_product},
+      {"addbmm", "self, batch1, batch2, beta=1, alpha=1",
+       [](const Site& at) { return added_to_self(at, sum_over(matmul(at[1], at[2]), 0)); }},
+      {"addr", "self, vec1, vec2, beta=1, alpha=1",
+       [](const Site& at) { return added_to_self(at, at[1].op("outer", {at[2]})); }},
       {"cross", "self, other, dim=None", cross},
       {"linalg_cross", "self, other, dim=-1", cross},
   });

@@ -1,5 +1,6 @@
 // Reductions. The stock kernels are always given their dimensions in full, and an input of the
 // dtype that they give.
+#include <algorithm>
 #include <cmath>
 
 #include <etlens/compiler/decompose/tensor/tensor_rules.h>
@@ -31,9 +32,26 @@ Term as_summand(const Term& x, const Term& dtype) {
 }
 
 /// Half precision adds up in single precision.
-Term accumulate(const Site& at, std::string_view op, const Term& x, const Term& dims,
+Term accumulate(const Site& at, std::string_view op, const Term& input, const Term& dims,
                 const Term& keep) {
-  return reduce(at, op, is_half(x.dtype()) ? x.to(DType::Float32) : x, dims, keep).to(x.dtype());
+  if (input.rank() == 0) return input;
+  Term x = is_half(input.dtype()) ? input.to(DType::Float32) : input;
+  Axes axes = reduced_dims(x, dims).integers();
+  std::ranges::sort(axes, std::greater<>());
+  // Over a single dimension, the stock sum adds up in float32 whatever the dtype.
+  if (x.dtype() != DType::Float32 && axes.size() == 1 && op == "sum.dim_IntList") {
+    const Term total = at.emit(op, {x.unsqueeze(-1), List{axes[0], x.rank()}, keep});
+    return keep.flag() ? total.op("squeeze.dim", {-1}) : total;
+  }
+  // Over several, it keeps one running total, which drifts on millions of elements.
+  constexpr int64_t kLongestRun = 1 << 16;
+  double count = 1;
+  for (const int64_t axis : axes) count *= static_cast<double>(x.largest_size(axis));
+  if (x.dtype() != DType::Float32 || count <= kLongestRun) {
+    return reduce(at, op, x, dims, keep).to(input.dtype());
+  }
+  for (const int64_t axis : axes) x = reduce(at, op, x, axis, keep);
+  return x.to(input.dtype());
 }
 
 Term prod(const Site& at) {
@@ -53,7 +71,14 @@ Term any_of(const Site& at, const Term& x) {
 // overloads' `unbiased` is the correction.
 Term variance(const Site& at) {
   const Term correction = or_else(at[2], 1).real();
-  return at.emit("var.correction", {at[0], reduced_dims(at[0], at[1]), correction, at[3]});
+  const Term dims = reduced_dims(at[0], at[1]);
+  Term count = 1;
+  for (const int64_t dim : dims.integers()) count = count * at[0].size(dim);
+  // With no degree of freedom left, PyTorch divides by zero.
+  if (count.known_integer() && count.real() <= correction.real()) {
+    return at.emit("var.correction", {at[0], dims, 0.0, at[3]}) / 0.0;
+  }
+  return at.emit("var.correction", {at[0], dims, correction, at[3]});
 }
 
 Term deviation(const Site& at) { return variance(at).op("sqrt"); }
@@ -147,10 +172,6 @@ void add_reduction_rules(Rules& rules) {
          return accumulate(at, "mean.dim", in_dtype(at[0], at[3]), at[1], at[2]);
        }},
       {"nansum", kTyped, sum_without_nans},
-      {"nanmean", kTyped,
-       [](const Site& at) {
-         return sum_without_nans(at) / sum_over(at[0].op("eq.Tensor", {at[0]}), at[1], at[2]);
-       }},
       {"prod.dim_int", kTyped, prod},
       {"prod", "self, dtype=None",
        [](const Site& at) {
@@ -160,7 +181,6 @@ void add_reduction_rules(Rules& rules) {
        [](const Site& at) { return sum_over(at[0].to(DType::Bool), at[1]); }},
       {"histc", "self, bins=100, min=0, max=0", histogram},
       {"trace", "self", [](const Site& at) { return at[0].op("diagonal").op("sum"); }},
-      {"logsumexp special_logsumexp", kPlain, log_sum_exp},
 
       {"any any.dim any.dims", kPlain,
        [](const Site& at) { return any_of(at, at[0].to(DType::Bool)); }},
@@ -175,14 +195,6 @@ void add_reduction_rules(Rules& rules) {
       {"max.dim", kPlain, [](const Site& at) { return find_extreme(at, "max.dim"); }},
       {"min.dim", kPlain, [](const Site& at) { return find_extreme(at, "min.dim"); }},
 
-      {"var.correction", kCorrected, variance},
-      {"std.correction", kCorrected, deviation},
-      {"var_mean.correction", kCorrected, var_mean},
-      {"std_mean.correction", kCorrected, std_mean},
-      {"var.dim", kUnbiased, variance},
-      {"std.dim", kUnbiased, deviation},
-      {"var_mean.dim", kUnbiased, var_mean},
-      {"std_mean.dim", kUnbiased, std_mean},
       {"var", "self, unbiased=True", [](const Site& at) { return over_everything(at, "var.dim"); }},
       {"std", "self, unbiased=True", [](const Site& at) { return over_everything(at, "std.dim"); }},
       {"var_mean", "self, unbiased=True",
@@ -190,20 +202,10 @@ void add_reduction_rules(Rules& rules) {
       {"std_mean", "self, unbiased=True",
        [](const Site& at) { return over_everything(at, "std_mean.dim"); }},
 
-      {"linalg_vector_norm", "self, ord=2, dim=None, keepdim=False, dtype=None", vector_norm},
-      {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype",
-       "self, p=2, dim=None, keepdim=False, dtype=None", vector_norm},
       {"frobenius_norm.dim", kPlain,
        [](const Site& at) {
          return at[0].op("linalg_vector_norm", {2, at[1], at[2]});
        }},
-      {"linalg_matrix_norm linalg_matrix_norm.str_ord",
-       "self, ord='fro', dim=None, keepdim=False, dtype=None", matrix_norm},
-      {"linalg_norm linalg_norm.ord_str", "self, ord=None, dim=None, keepdim=False, dtype=None",
-       any_norm},
-      {"renorm", "self, p, dim, maxnorm", renorm},
-      {"dist", "self, other, p=2",
-       [](const Site& at) { return (at[0] - at[1]).op("linalg_vector_norm", {at[2]}); }},
       {"cdist", "x1, x2, p=2.0",
        [](const Site& at) {
          return at.emit("_cdist_forward", {at[0], at[1], at[2].real(), Term()});
@@ -212,6 +214,31 @@ void add_reduction_rules(Rules& rules) {
        [](const Site& at) {
          return at.emit("_pdist_forward", {at[0], at[1].real()});
        }},
+  });
+  rules.add_in_float32({
+      {"nanmean", kTyped,
+       [](const Site& at) {
+         return sum_without_nans(at) / sum_over(at[0].op("eq.Tensor", {at[0]}), at[1], at[2]);
+       }},
+      {"logsumexp special_logsumexp", kPlain, log_sum_exp},
+      {"var.correction", kCorrected, variance},
+      {"std.correction", kCorrected, deviation},
+      {"var_mean.correction", kCorrected, var_mean},
+      {"std_mean.correction", kCorrected, std_mean},
+      {"var.dim", kUnbiased, variance},
+      {"std.dim", kUnbiased, deviation},
+      {"var_mean.dim", kUnbiased, var_mean},
+      {"std_mean.dim", kUnbiased, std_mean},
+      {"linalg_vector_norm", "self, ord=2, dim=None, keepdim=False, dtype=None", vector_norm},
+      {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype",
+       "self, p=2, dim=None, keepdim=False, dtype=None", vector_norm},
+      {"linalg_matrix_norm linalg_matrix_norm.str_ord",
+       "self, ord='fro', dim=None, keepdim=False, dtype=None", matrix_norm},
+      {"linalg_norm linalg_norm.ord_str", "self, ord=None, dim=None, keepdim=False, dtype=None",
+       any_norm},
+      {"renorm", "self, p, dim, maxnorm", renorm},
+      {"dist", "self, other, p=2",
+       [](const Site& at) { return (at[0] - at[1]).op("linalg_vector_norm", {at[2]}); }},
   });
 }
 

@@ -94,15 +94,8 @@ void add_running_rules(Rules& rules) {
          const Term x = running_input(at);
          return x.rank() == 0 ? x : at.emit("cumsum", {x, at[1]});
        }},
-      {"cumprod", "self, dim, dtype=None",
-       [](const Site& at) {
-         return running(at, running_input(at), "mul.Tensor", "prod.dim_int", 1);
-       }},
-      {"logcumsumexp", "self, dim",
-       [](const Site& at) { return running(at, at[0], "logaddexp", "logsumexp", -kInfinity); }},
       {"cummax", "self, dim", cummax},
       {"diff", "self, n=1, dim=-1, prepend=None, append=None", diff},
-      {"trapezoid.dx trapz.dx", "y, dx=1, dim=-1", trapezoid},
 
       {"sort sort.stable", "self, dim=-1, descending=False",
        [](const Site& at) { return Term(sorted(at, at[0], at[1], at[2])); }},
@@ -114,6 +107,15 @@ void add_running_rules(Rules& rules) {
       {"median.dim", "self, dim, keepdim=False", median},
       {"median", "self",
        [](const Site& at) { return flattened(at[0]).op("median.dim", {0}).items().at(0); }},
+  });
+  rules.add_in_float32({
+      {"cumprod", "self, dim, dtype=None",
+       [](const Site& at) {
+         return running(at, running_input(at), "mul.Tensor", "prod.dim_int", 1);
+       }},
+      {"logcumsumexp", "self, dim",
+       [](const Site& at) { return running(at, at[0], "logaddexp", "logsumexp", -kInfinity); }},
+      {"trapezoid.dx trapz.dx", "y, dx=1, dim=-1", trapezoid},
   });
 }
 

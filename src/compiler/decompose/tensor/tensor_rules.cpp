@@ -15,8 +15,8 @@ DType common_dtype(const List& operands) {
   for (const Term& operand : operands) {
     if (operand.is_none()) continue;
     if (operand.is_tensor()) {
-      promotion.add(Tensor::without_data(operand.dtype(), Dims::filled(operand.rank(), 1)));
-    } else if (operand.argument().get_if<bool>() == nullptr) {
+      promotion.add(operand.type());
+    } else if (!operand.is_flag()) {
       promotion.add(operand.is_real() ? Scalar(0.0) : Scalar(int64_t{0}));
     }
   }

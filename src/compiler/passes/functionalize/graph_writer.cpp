@@ -17,6 +17,13 @@ std::string GraphWriter::claim(std::string_view name) {
   return candidate;
 }
 
+void GraphWriter::claim_all(const std::vector<Node>& nodes) {
+  for (const std::string_view name : value_names(graph_.inputs)) claim(name);
+  for (const Node& node : nodes) {
+    for (const std::string_view name : value_names(node.outputs)) claim(name);
+  }
+}
+
 std::string GraphWriter::append(std::string_view op, std::vector<Node::Input> inputs,
                                 const Origin& origin) {
   std::string name = claim(base_name_of_op(op));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/functionalize/views.h>
 #include <etlens/core/error.h>
 #include <etlens/ops/views.h>
@@ -49,8 +50,8 @@ const std::map<std::string_view, ViewKind>& unconditional_views() {
     const auto add = [&](ViewKind kind, std::string_view names) {
       for (const std::string_view name : split(names, ' ')) table[name] = kind;
     };
-    add(ViewKind::Same, "alias detach positive conj resolve_conj resolve_neg");
-    add(ViewKind::Reshape, "view view_as unflatten squeeze unsqueeze _reshape_alias");
+    add(ViewKind::Same, "alias detach positive real conj resolve_conj resolve_neg");
+    add(ViewKind::Reshape, "view _unsafe_view view_as unflatten squeeze unsqueeze _reshape_alias");
     add(ViewKind::Reshape, "atleast_1d atleast_2d atleast_3d");
     add(ViewKind::Swap, "t transpose swapaxes swapdims numpy_T mT mH matrix_H adjoint");
     add(ViewKind::Permute, "permute");
@@ -58,11 +59,27 @@ const std::map<std::string_view, ViewKind>& unconditional_views() {
     add(ViewKind::Part, "slice select diagonal");
     add(ViewKind::Narrow, "narrow");
     add(ViewKind::Pieces, "split split_with_sizes chunk tensor_split unbind hsplit vsplit dsplit");
-    add(ViewKind::Irreversible, "unfold as_strided linalg_diagonal real imag");
-    add(ViewKind::Irreversible, "view_as_real view_as_complex");
+    add(ViewKind::Pieces, "unsafe_split unsafe_split_with_sizes unsafe_chunk");
+    add(ViewKind::Irreversible, "imag view_as_real view_as_complex");
     return table;
   }();
   return views;
+}
+
+// With one operand and nothing to add up, einsum only permutes and takes diagonals.
+bool is_einsum_view(const Node& node, const Graph& graph) {
+  const std::vector<std::string_view> operands = operand_names(node);
+  const TensorType* type = operands.size() == 1 ? graph.type_of(operands[0]) : nullptr;
+  if (type == nullptr) return false;
+  std::string equation = input_or<std::string>(node, "equation", "");
+  std::erase(equation, ' ');
+  const size_t arrow = equation.find("->");
+  const std::string_view input = std::string_view(equation).substr(0, arrow);
+  const bool has_hidden_dims = input.size() - std::ranges::count(input, '.') < type->sizes.size();
+  return std::ranges::all_of(input, [&](char label) {
+    if (arrow == std::string::npos) return label == '.' || std::ranges::count(input, label) == 1;
+    return equation.find(label, arrow) != std::string::npos || (label == '.' && !has_hidden_dims);
+  });
 }
 
 size_t dim_of_pieces(const Node& pieces, size_t rank) {
@@ -128,6 +145,35 @@ std::optional<ViewKind> view_kind_of(const Node& node, const Graph& graph) {
   return std::nullopt;
 }
 
+bool rearranges_operands(const Node& node, const Graph& graph) {
+  if (!node.op.starts_with("aten.") || value_names(node.outputs).empty()) return false;
+  const std::string_view name = base_name_of_op(node.op);
+  if (name == "einsum") return is_einsum_view(node, graph);
+  if (name == "cartesian_prod") return operand_names(node).size() == 1;
+  return is_among(name, "meshgrid broadcast_tensors unfold as_strided linalg_diagonal");
+}
+
+bool may_repeat_elements(const Node& node, const TensorType& source, const TensorType& result) {
+  const std::string_view name = base_name_of_op(node.op);
+  if (is_among(name, "meshgrid broadcast_tensors")) return repeats_elements(source, result);
+  if (name == "unfold")
+    return input_or<int64_t>(node, "step", 0) < input_or<int64_t>(node, "size", 1);
+  if (name != "as_strided") return false;
+  // None repeats if each stride is beyond all that the smaller ones reach.
+  const std::optional<Dims> sizes = literal_integers(node.inputs.at(1).argument);
+  const std::optional<Dims> strides = literal_integers(node.inputs.at(2).argument);
+  if (!sizes || !strides || sizes->size() != strides->size()) return true;
+  std::multimap<int64_t, int64_t> by_stride;
+  for (size_t dim = 0; dim < sizes->size(); ++dim)
+    by_stride.emplace((*strides)[dim], (*sizes)[dim]);
+  double reach = 0;
+  for (const auto& [stride, size] : by_stride) {
+    if (size > 1 && static_cast<double>(stride) <= reach) return true;
+    reach += static_cast<double>(stride) * (static_cast<double>(size) - 1);
+  }
+  return false;
+}
+
 std::vector<Node> parts_of(const Node& pieces, GraphWriter& writer) {
   const Node::Input& self = pieces.inputs[0];
   const size_t rank = writer.type_of(self.argument.get_if<ValueName>()->name).sizes.size();
@@ -177,13 +223,20 @@ std::string write_through(const Node& view, ViewKind kind, const std::string& ba
       const std::string_view name = kind == ViewKind::Part ? base_name_of_op(view.op) : "slice";
       return writer.add(format("aten.{}_scatter.default", name), std::move(inputs), type, origin);
     }
+    case ViewKind::Take:
+      return writer.add("aten.put.default",
+                        {{"self", use_of(base)}, inputs.at(1), {"source", use_of(changed)}}, type,
+                        origin);
     case ViewKind::Pieces:
     case ViewKind::Irreversible:
       break;
   }
+  // A `take` stands for the view operator that its `op_type` names.
+  const Node call{.op = view.op == "aten.take.default" ? view.op_type : view.op,
+                  .origin = view.origin};
   throw Error(
       format("it writes through the view from {}, whose elements may overlap or change type",
-             describe_call(view)),
+             describe_call(call)),
       "Write to a clone of the view, or to a slice of the tensor itself");
 }
 

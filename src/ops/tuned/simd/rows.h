@@ -57,7 +57,11 @@ inline void reduce_columns(Reduction reduction, const float* input, int64_t stri
 }
 
 inline Moments moments(const float* input, int64_t count) {
-  const auto mean = static_cast<float>(sum_row(input, count) / static_cast<double>(count));
+  // Adding up around the first element keeps a large mean from rounding away a small spread.
+  const Floats first = splat(count > 0 && __builtin_isfinite(input[0]) ? input[0] : 0);
+  const double offsets = sum_terms(
+      count, [&](int64_t start, int64_t lanes) { return load(input + start, lanes) - first; });
+  const auto mean = static_cast<float>(hn::GetLane(first) + offsets / static_cast<double>(count));
   const double squares = sum_terms(count, [&](int64_t start, int64_t lanes) {
     const Floats deviation = load(input + start, lanes) - splat(mean);
     return deviation * deviation;

@@ -1,0 +1,126 @@
+#include <algorithm>
+
+#include <etlens/compiler/decompose/call_example.h>
+#include <etlens/compiler/decompose/lowering.h>
+#include <etlens/compiler/decompose/result_sizes.h>
+
+namespace etlens::compiler {
+namespace {
+
+constexpr size_t kLargestShapeOperand = 1 << 16;
+
+class ExampleMaker {
+ public:
+  ExampleMaker(Lowering& lowering, const Operator& op, const Signature& signature,
+               const Term::List& arguments)
+      : lowering_(lowering), op_(op), signature_(signature), arguments_(arguments) {}
+
+  CallExample make(const std::vector<DType>& dtypes) {
+    std::vector<ResultRequest> requests;
+    requests.reserve(dtypes.size());
+    for (const DType dtype : dtypes) requests.push_back({dtype});
+    CallExample example{operands()};
+    if (op_.shape == nullptr) {
+      example.result_facts = {result_number(lowering_, op_, arguments_)};
+      return example;
+    }
+    // A size that depends on data has no example, and a guess may break a rule that ties it to
+    // another size. So each size that the call has is tried in turn.
+    const std::vector<int64_t> guesses = depends_on_data_ ? seen_sizes_ : std::vector<int64_t>();
+    for (size_t next = 0;; ++next) {
+      try {
+        example.results = infer_results(op_, example.operands, requests);
+        break;
+      } catch (const Error&) {
+        if (next == guesses.size()) throw;
+        guess_ = static_cast<double>(guesses[next]);
+        example.operands = operands();
+      }
+    }
+    example.result_facts = facts_of(example.results);
+    return example;
+  }
+
+ private:
+  int64_t size_of(const SizeExpression& size) {
+    if (const auto constant = size.constant()) {
+      seen_sizes_.push_back(*constant);
+      return *constant;
+    }
+    is_dynamic_ = true;
+    for (const SizeExpression::Atom* symbol : size.symbols()) {
+      if (lowering_.symbols().has_example(*symbol)) continue;
+      depends_on_data_ = true;
+      if (symbol->range.most <= INT32_MAX)
+        seen_sizes_.push_back(truncate_to_integer(symbol->range.most));
+    }
+    return seen_sizes_.emplace_back(
+        truncate_to_integer(lowering_.symbols().example_of(size, guess_)));
+  }
+
+  Value value_of(const std::string& name) {
+    const ValueFacts& facts = lowering_.facts({&lowering_, {ValueName{name}}});
+    if (facts.constant && facts.constant->nbytes() <= kLargestShapeOperand) {
+      seen_sizes_.insert(seen_sizes_.end(), facts.constant->sizes.begin(),
+                         facts.constant->sizes.end());
+      return *facts.constant;
+    }
+    if (facts.number) {
+      is_dynamic_ = true;
+      if (facts.dtype == DType::Int64) return size_of(*facts.number);
+      if (facts.dtype == DType::Bool) return true;
+      return lowering_.symbols().example_of(*facts.number, guess_);
+    }
+    Dims sizes;
+    for (const SizeExpression& size : facts.sizes)
+      sizes.push_back(std::max<int64_t>(size_of(size), 0));
+    return Tensor::without_data(facts.dtype, sizes);
+  }
+
+  std::vector<Operand> operands() {
+    std::vector<Operand> all;
+    all.reserve(arguments_.size());
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      all.push_back(to_operand(arguments_[i].argument(), signature_.parameters[i].type,
+                               [&](const std::string& name) { return value_of(name); }));
+    }
+    return all;
+  }
+
+  std::vector<ValueFacts> facts_of(const std::vector<Tensor>& results) {
+    std::vector<ValueFacts> all;
+    all.reserve(results.size());
+    for (const Tensor& result : results) all.push_back({result.dtype, shape_of(result.sizes)});
+    const bool is_open = has_data_dependent_sizes(op_);
+    if (!is_dynamic_ && !is_open) return all;
+    const std::vector<Shape> shapes = result_sizes(lowering_, op_, arguments_, all.size());
+    for (size_t i = 0; i < all.size(); ++i) {
+      // The two kinds of rule check each other.
+      const auto agree = [&](const SizeExpression& size, int64_t found) {
+        return is_open || depends_on_data_ || size_of(size) == found;
+      };
+      require(std::ranges::equal(shapes[i], results[i].sizes, agree),
+              "the dynamic sizes of {} cannot be worked out", op_.name);
+      all[i].sizes = shapes[i];
+    }
+    return all;
+  }
+
+  Lowering& lowering_;
+  const Operator& op_;
+  const Signature& signature_;
+  const Term::List& arguments_;
+  double guess_ = 2;  // Sizes of 0 and 1 are special.
+  std::vector<int64_t> seen_sizes_;
+  bool is_dynamic_ = false;
+  bool depends_on_data_ = false;
+};
+
+}  // namespace
+
+CallExample example_of_call(Lowering& lowering, const Operator& op, const Signature& signature,
+                            const Term::List& arguments, const std::vector<DType>& dtypes) {
+  return ExampleMaker(lowering, op, signature, arguments).make(dtypes);
+}
+
+}  // namespace etlens::compiler

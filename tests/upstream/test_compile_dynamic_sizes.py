@@ -1,0 +1,156 @@
+"""Bounds hold at every size that an export allows, and other sizes fail the call."""
+
+import pytest
+import torch
+from compile_check import check, refusal_of_call, sample, saved
+from executorch.examples.models.llama.llama_transformer import construct_transformer
+from executorch.examples.models.llama.model_args import ModelArgs
+from executorch.runtime import Runtime
+from harness import etlens, etlens_json
+from torch.export import Dim
+
+
+def test_a_size_that_shrinks_as_the_input_grows():
+    def filled(x):
+        n = x.shape[0]
+        return torch.cat([x, x.new_ones(20 - n, 3)]), torch.cat([x, x.new_ones(8 - n % 4, 3)])
+
+    calls = [(sample(n, 3),) for n in range(2, 16)]
+    check(filled, sample(5, 3), dynamic_shapes=({0: Dim.AUTO(max=15)},), more_inputs=calls)
+
+
+def test_a_difference_of_two_sizes():
+    shapes = ({0: Dim("a", min=10, max=16)}, {0: Dim("b", min=2, max=8)})
+    calls = [(sample(a), sample(b)) for a in (10, 16) for b in (2, 8)]
+    check(
+        lambda x, y: x[y.shape[0] :] * 2,
+        sample(12),
+        sample(4),
+        dynamic_shapes=shapes,
+        more_inputs=calls,
+    )
+
+
+def window(x, ends):
+    start, end = (end.item() for end in ends)
+    for holds in (start >= 0, start <= 4, end >= 8, end <= 16):
+        torch._check(holds)
+    return x.narrow(0, start, end - start) * 2
+
+
+def test_a_difference_of_two_items():
+    calls = [(sample(16), torch.tensor([a, b])) for a in (0, 4) for b in (8, 16)]
+    check(window, *calls[0], more_inputs=calls[1:])
+
+
+def test_executorchs_own_llama():
+    sizes = {"dim": 32, "n_layers": 2, "n_heads": 4, "n_kv_heads": 2, "vocab_size": 50}
+    lengths = {"max_seq_len": 32, "max_context_len": 32}
+    args = ModelArgs(**sizes, **lengths, use_kv_cache=True, enable_dynamic_shape=True)
+
+    def call(count, position):
+        return torch.randint(50, (1, count)), {"input_pos": torch.tensor([position])}
+
+    shapes = ({1: Dim("tokens", max=31)}, {"input_pos": None})
+    later = [call(1, 3), call(28, 4), call(31, 0)]
+    check(construct_transformer(args).eval(), *call(3, 0), dynamic_shapes=shapes, more_inputs=later)
+
+
+N = Dim("n", min=4, max=16)
+K = Dim("k", min=2, max=6)
+
+
+def even_sum(x):
+    return x.view(-1, 2).sum(0)
+
+
+def two_sums(x, y):
+    return x.sum() + y.sum()
+
+
+# A function, its example's shapes, its dynamic shapes, the shapes of a bad call, and the message.
+BROKEN_RULES = {
+    "static": (
+        torch.sum,
+        [(5, 6)],
+        [{0: N}],
+        [(5, 4)],
+        "dimension 1 of the input inputs_0 must be 6",
+    ),
+    "least": (
+        torch.sum,
+        [(5,)],
+        [{0: N}],
+        [(3,)],
+        "dimension 0 of the input inputs_0 must be at least 4",
+    ),
+    "most": (torch.sum, [(5, 4)], [{0: N, 1: K}], [(17, 2)], "dimension 0 is over its bound"),
+    "equal": (
+        two_sums,
+        [(5,), (5,)],
+        [{0: N}, {0: N}],
+        [(5,), (6,)],
+        "inputs_1 must equal dimension 0 of the input inputs_0",
+    ),
+    "multiple": (torch.sum, [(12,)], [{0: 4 * K}], [(14,)], "must be a multiple of 4"),
+    "least multiple": (torch.sum, [(12,)], [{0: 4 * K}], [(4,)], "must be at least 8"),
+    "remainder": (
+        torch.sum,
+        [(7,)],
+        [{0: 2 * K + 1}],
+        [(8,)],
+        "must be 1 more than a multiple of 2",
+    ),
+    "derived": (
+        two_sums,
+        [(3,), (6,)],
+        [{0: K}, {0: 2 * K}],
+        [(3,), (8,)],
+        "is dimension 0 of the input inputs_0",
+    ),
+    "guard": (even_sum, [(8,)], [{0: Dim.AUTO(max=16)}], [(7,)], "the inputs must satisfy"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN_RULES)
+def test_an_input_that_breaks_a_size_rule_fails_the_call(name, tmp_path):
+    function, example, shapes, bad, message = BROKEN_RULES[name]
+    inputs = [sample(*sizes) for sizes in example]
+    check(function, *inputs, dynamic_shapes=shapes)
+    etlens(
+        "compile",
+        saved(tmp_path, function, *inputs, dynamic_shapes=shapes),
+        "-o",
+        tmp_path / "m.pte",
+    )
+    assert message in refusal_of_call(tmp_path / "m.pte", *(sample(*sizes) for sizes in bad))
+
+
+def test_a_failed_check_on_data_fails_the_call(tmp_path):
+    etlens(
+        "compile",
+        saved(tmp_path, window, sample(16), torch.tensor([0, 8])),
+        "-o",
+        tmp_path / "m.pte",
+    )
+    assert "the export requires u0 >= 0" in refusal_of_call(
+        tmp_path / "m.pte", sample(16), torch.tensor([-9, 8])
+    )
+
+
+def test_a_range_from_two_also_takes_one():
+    shapes = ({0: Dim.AUTO(max=8)},)
+    check(
+        lambda x: x.new_ones(12 - x.shape[0]).cumsum(0),
+        sample(4),
+        dynamic_shapes=shapes,
+        more_inputs=[(sample(1),)],
+    )
+
+
+def test_guards_can_be_left_out(tmp_path):
+    source = saved(tmp_path, torch.sum, sample(5, 6), dynamic_shapes=[{0: N}])
+    (method,) = etlens_json("compile", source, "--no-guards", "-o", tmp_path / "m.pte")["methods"]
+    assert method["instructions"] == 1
+    program = Runtime.get().load_program(tmp_path / "m.pte")
+    assert program.load_method("forward").execute([torch.ones(3, 4)]) == [12]

@@ -4,11 +4,21 @@ import csv
 import io
 
 import pytest
-from harness import CORPUS, FIXTURES, MODELS, XNNPACK, etlens, etlens_json, refusal, short_name
+from harness import (
+    CORPUS,
+    CORPUS_FOLDERS,
+    FIXTURES,
+    MODELS,
+    XNNPACK,
+    etlens,
+    etlens_json,
+    refusal,
+    short_name,
+)
 
 FILES = [
     path
-    for root in (FIXTURES, CORPUS)
+    for root in (FIXTURES, *CORPUS_FOLDERS)
     for pattern in ("*.pte", "*.bpte", "*.ptd")
     for path in sorted(root.rglob(pattern))
 ]

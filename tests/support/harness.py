@@ -17,9 +17,13 @@ CORPUS = ROOT.parent / "shared" / "corpus"  # More real files, on machines that 
 UNSOUND_PLANS = ("two_conds", "view_of_cond", "cond_overwrite", "edited_plan")
 
 
+# Its other folders hold files that are broken on purpose, or for backends that we cannot run.
+CORPUS_FOLDERS = [CORPUS / name for name in ("faults", "models", "older", "planner", "public")]
+
+
 def real_files(pattern):
     """Matches among the fixtures, and in the corpus if it is there."""
-    return [path for root in (MODELS, CORPUS) for path in sorted(root.rglob(pattern))]
+    return [path for root in (MODELS, *CORPUS_FOLDERS) for path in sorted(root.rglob(pattern))]
 
 
 def short_name(path):

@@ -98,7 +98,8 @@ def diff(
         old, new: Each is a file, a folder or a `Program`, or a list of the files of one build.
         max_size, max_arena: A limit such as 4096 or "12MB", or a growth such as "+5%".
         max_latency: A limit such as "20ms", or a growth such as "+5%" or "+1ms".
-        noise: By how many percent the machine's speed may differ between the traces.
+        noise: By how many percent the machine's speed may differ between the traces. The
+            default is 0.
     """
     size, arena, latency = (
         "" if budget is None else str(budget) for budget in (max_size, max_arena, max_latency)

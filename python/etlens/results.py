@@ -19,7 +19,7 @@ class _Printable:
 @dataclass(frozen=True)
 class Problem:
     kind: str
-    method: str
+    method: str | None
     instruction: int | None
     message: str
 
@@ -31,6 +31,8 @@ class Verification(_Printable):
     problems: list[Problem]
     """The program will fail to load, or give wrong results."""
     warnings: list[Problem]
+    kernel_libraries: list[str]
+    """Those that an app must link, of "portable", "optimized", "quantized" and "llm"."""
 
     @property
     def ok(self) -> bool:
@@ -236,6 +238,8 @@ class LayerLatency(_LatencyChange):
 class LatencyDiff(_LatencyChange):
     old_runs: int
     new_runs: int
+    old_unfinished: int
+    new_unfinished: int
     machine_factor: float
     layers: list[LayerLatency] = field(repr=False)
 
@@ -252,13 +256,28 @@ class MethodDiff:
 
 
 @dataclass(frozen=True)
+class WeightChange:
+    name: str
+    module: str | None
+    type: str
+    old_type: str | None
+    """None for a weight that is new."""
+    max_abs_error: float | None
+    snr_db: float | None
+    nan_count: int
+    inf_count: int
+
+
+@dataclass(frozen=True)
 class BudgetCheck:
     subject: str
     method: str | None
     budget: str
-    limit: float
-    value: float
+    limit: float | None
+    value: float | None
     status: str
+    reason: str | None
+    """Why it could not be judged."""
 
 
 @dataclass(frozen=True)
@@ -270,12 +289,15 @@ class Diff(_Printable):
     file_bytes: OldAndNew
     unit: str
     methods: list[MethodDiff]
+    weights: list[WeightChange] | None
+    """None if the files do not let them be compared."""
     budgets: list[BudgetCheck]
     notes: list[str]
 
     @property
     def ok(self) -> bool:
-        return all(check.status != "exceeded" for check in self.budgets)
+        """Whether every budget could be judged, and is kept."""
+        return all(check.status in ("met", "within_noise") for check in self.budgets)
 
 
 def parse_result(kind: type[_Result], printed: tuple[str, str], **more: str) -> _Result:

@@ -5,7 +5,6 @@
 #include <etlens/core/optional.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/pte/pte_patcher.h>
-#include <etlens/formats/pte/pte_reader.h>
 #include <etlens/views/comparison_view.h>
 #include <etlens/views/diff_view.h>
 #include <etlens/views/plan_view.h>
@@ -33,9 +32,7 @@ std::string listing_of(const Sources& sources, bool with_memory) {
 }
 
 Printed verify_files(const Sources& sources, const std::string& method) {
-  const InputFiles files = program_files(sources);
-  const std::optional<Record> record = files.record();
-  const Verification result = verify(read_pte(files.program_file()), pointer_to(record), method);
+  const Verification result = verify(program_files(sources), method);
   return {verification_json(result), verification_text(result, {})};
 }
 

@@ -49,6 +49,10 @@ std::string buffer_path_beside(const std::string& trace_path) {
                 wanted + (lacks_compiling ? ". `etlens compile` makes a program of it" : ""),
                 file.name);
   }
+  if (const std::optional<ForeignFile> foreign = recognize_foreign(file)) {
+    throw Error(format("it is {}, not an ExecuTorch file", foreign->description),
+                std::string(foreign->remedy), file.name);
+  }
   if (is_zip(file.bytes)) {
     throw Error("it is a zip archive, but neither an ETRecord nor a .pt2",
                 "If it holds the files that you mean, unzip it", file.name);
@@ -194,10 +198,7 @@ Trace load_trace(const File& file, const FileSource& values, const Warn& warn) {
   const bool is_named = values_path == nullptr || !values_path->empty();
   const std::string beside = buffer_path_beside(file.name);
   std::error_code ignored;
-  const bool logs_tensors =
-      std::any_of(trace.logged.begin(), trace.logged.end(),
-                  [](const auto& item) { return std::holds_alternative<LoggedTensor>(item); });
-  if (!is_named && (!logs_tensors || !fs::is_regular_file(beside, ignored))) return trace;
+  if (!is_named && (!trace.logs_tensors() || !fs::is_regular_file(beside, ignored))) return trace;
   try {
     File buffer = opened(is_named ? values : beside);
     if (const FileKind kind = kind_of(buffer); kind != FileKind::Unknown) {

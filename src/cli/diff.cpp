@@ -21,13 +21,12 @@ class DiffCommand final : public Command {
     options.text("--method", "NAME", options_.method, "Compare only this method");
     declare_source_unit(options, source_unit_);
     options.amount("--noise", options_.noise_percent,
-                   format("By how many percent the machine's speed may vary (default: {})",
-                          DiffOptions::kDefaultNoisePercent));
-    options.count(
-        "--top", top_,
-        format("The changes and layers to list; 0 for all (default: {})", kDefaultDiffRows));
+                   "By how many percent the machine's speed may vary (default: 0)");
+    options.count("--top", top_,
+                  format("The changes, weights and layers to list; 0 for all (default: {})",
+                         kDefaultDiffRows));
     declare_format(options, format_, {"markdown", "csv", "tsv"});
-    options.heading("Budgets (exit status 1 if one is exceeded)");
+    options.heading("Budgets (exit status 1 if one is exceeded, 2 if one cannot be judged)");
     options.text("--max-size", "LIMIT", options_.max_size,
                  "For the program with its .ptd files, such as 12MB, +5% or +10KB");
     options.text("--max-arena", "LIMIT", options_.max_arena, "For each method's arenas, likewise");
@@ -43,7 +42,11 @@ class DiffCommand final : public Command {
     options_.source_unit = time_unit_named(source_unit_);
     const BuildDiff diff = diff_builds({paths_[0]}, {paths_[1]}, options_);
     print(formatted(diff));
-    return diff.exceeds_a_budget() ? ExitStatus::FoundSomething : ExitStatus::Fine;
+    for (const BudgetCheck& check : diff.budgets) {
+      if (!check.is_judged()) print_error(unjudged_text(check));
+    }
+    if (diff.exceeds_a_budget()) return ExitStatus::FoundSomething;
+    return diff.judges_every_budget() ? ExitStatus::Fine : ExitStatus::Failed;
   }
 
  private:

@@ -2,8 +2,6 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>
-#include <etlens/core/optional.h>
-#include <etlens/formats/pte/pte_reader.h>
 #include <etlens/views/verification_view.h>
 
 namespace etlens::cli {
@@ -25,8 +23,7 @@ class VerifyCommand final : public Command {
   ExitStatus run() override {
     const InputFiles files(
         paths_, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights});
-    const std::optional<Record> record = files.record();
-    const Verification result = verify(read_pte(files.program_file()), pointer_to(record), method_);
+    const Verification result = verify(files, method_);
     if (format_ == "table") {
       print(verification_text(result, output_terminal()));
     } else {

@@ -1,6 +1,7 @@
 // What the readers and writers of FlatBuffers files share.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -17,12 +18,13 @@ namespace etlens {
 
 /// The root table, or null unless everything that can be reached from it lies inside `bytes`.
 template <class Root>
-const Root* verified_root(const Bytes& bytes, bool size_prefixed = false) {
+const Root* verified_root(const Bytes& bytes, bool size_prefixed = false,
+                          std::optional<uint32_t> most_tables = {}) {
   // What follows the FlatBuffer in a file may be larger than a FlatBuffer can address.
   const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
   if (size < 3 * sizeof(uint32_t)) return nullptr;
   // The default limit on tables is too low for long traces. None takes less than four bytes.
-  const auto max_tables = static_cast<flatbuffers::uoffset_t>(size / 4);
+  const auto max_tables = most_tables.value_or(static_cast<uint32_t>(size / 4));
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
   flatbuffers::Verifier verifier(start, size, /*max_depth=*/64, max_tables);
   if (size_prefixed) {

@@ -10,7 +10,7 @@ std::string advice_text(const Advice& advice, size_t number, const Terminal& ter
   const size_t width = std::min(terminal.width.value_or(kProseWidth), kProseWidth);
   std::string text = terminal.bold(printable(format("{}. {}", number, advice.title)));
   if (advice.share) text += format(": {} of the time", percent(*advice.share));
-  if (advice.bytes) text += format(": {} to save", byte_size(*advice.bytes));
+  if (advice.bytes && advice.is_saving) text += format(": {} to save", byte_size(*advice.bytes));
   text += "\n";
   if (!advice.node.empty()) {
     text += terminal.dim(printable(format("   {}{}{}", advice.node,

@@ -40,6 +40,8 @@ void write_method_diff(JsonWriter& json, const MethodDiff& method) {
     write_latency_change(json, latency.total);
     json.field("old_runs", latency.old_runs);
     json.field("new_runs", latency.new_runs);
+    json.field("old_unfinished", latency.old_unfinished);
+    json.field("new_unfinished", latency.new_unfinished);
     json.field("machine_factor", latency.machine_factor);
     json.objects("layers", latency.layers, [&](const LayerLatency& layer) {
       json.field("name", layer.name);
@@ -47,6 +49,18 @@ void write_method_diff(JsonWriter& json, const MethodDiff& method) {
       write_latency_change(json, layer.time);
     });
   });
+}
+
+void write_weight_change(JsonWriter& json, const WeightChange& weight) {
+  const std::optional<Deviation>& off = weight.deviation;
+  json.field("name", weight.name);
+  json.field("module", weight.module);
+  json.field("type", weight.type);
+  json.text_or_null("old_type", weight.old_type);
+  json.field("max_abs_error", off ? std::optional(off->max_abs_error) : std::nullopt);
+  json.field("snr_db", off ? std::optional(off->snr_db) : std::nullopt);
+  json.field("nan_count", weight.non_finite.nan);
+  json.field("inf_count", weight.non_finite.inf);
 }
 
 }  // namespace
@@ -63,7 +77,8 @@ std::string name_of(SpeedVerdict verdict) {
 }
 
 std::string name_of(BudgetCheck::Status status) {
-  constexpr std::array kNames = {"met", "exceeded", "within_noise", "too_few_runs"};
+  constexpr std::array kNames = {"met",          "exceeded",        "within_noise", "too_few_runs",
+                                 "failed_calls", "missing_weights", "not_measured"};
   return kNames[static_cast<size_t>(status)];
 }
 
@@ -73,6 +88,12 @@ std::string diff_json(const BuildDiff& diff) {
     json.field("unit", name_of(diff.unit));
     json.objects("methods", diff.methods,
                  [&](const MethodDiff& method) { write_method_diff(json, method); });
+    if (diff.weights) {
+      json.objects("weights", *diff.weights,
+                   [&](const WeightChange& weight) { write_weight_change(json, weight); });
+    } else {
+      json.field("weights", std::nullopt);
+    }
     json.objects("budgets", diff.budgets, [&](const BudgetCheck& check) {
       json.field("subject", name_of(check.subject));
       json.text_or_null("method", check.method);
@@ -80,6 +101,7 @@ std::string diff_json(const BuildDiff& diff) {
       json.field("limit", check.limit);
       json.field("value", check.value);
       json.field("status", name_of(check.status));
+      json.text_or_null("reason", check.reason);
     });
     json.field("notes", diff.notes);
   });
@@ -112,9 +134,15 @@ Table diff_table(const BuildDiff& diff) {
       add(method.name, "layer", layer.name, layer.time.median, name_of(layer.time.verdict));
     }
   }
+  for (const WeightChange& weight : diff.weights.value_or(std::vector<WeightChange>())) {
+    const int64_t nans = weight.non_finite.nan;
+    table.add({"", "weight", weight.name, "", "",
+               format("{}{}", weight.old_type.empty() ? "new" : "changed",
+                      nans > 0 ? ", " + counted(nans, "NaN") : "")});
+  }
   for (const BudgetCheck& check : diff.budgets) {
     table.add({check.method, "budget", std::string(name_of(check.subject)), "",
-               exact_number(check.value), name_of(check.status)});
+               exact_or_blank(check.value), name_of(check.status)});
   }
   return table;
 }

@@ -70,6 +70,7 @@ class Page {
       add_changes(method.changes);
       if (method.latency) add_layers(*method.latency);
     }
+    if (diff_.weights) add_weights(*diff_.weights);
     add_budgets();
     return std::move(sections_);
   }
@@ -107,6 +108,10 @@ class Page {
       add_time(table, "latency", latency->total);
       remark = format("Times are medians of {} old and {} new calls, after any warm-up.",
                       latency->old_runs, latency->new_runs);
+      if (latency->old_unfinished + latency->new_unfinished > 0) {
+        remark += format("\n{} old and {} new calls did not finish.", latency->old_unfinished,
+                         latency->new_unfinished);
+      }
       constexpr double kNotableDrift = 0.05;
       if (std::abs(latency->machine_factor - 1) > kNotableDrift) {
         remark += format(
@@ -147,14 +152,43 @@ class Page {
     }
   }
 
+  void add_weights(const std::vector<WeightChange>& weights) {
+    Table table{{{"module", Column::Kind::Path},
+                 {"weight", Column::Kind::Path},
+                 {"type"},
+                 {"change"},
+                 {"max error", kNumber},
+                 {"SNR dB", kNumber},
+                 {"NaNs", kNumber},
+                 {"infinities", kNumber}}};
+    const auto unless_zero = [](int64_t count) { return count > 0 ? with_commas(count) : ""; };
+    for (const WeightChange& weight : weights) {
+      const std::optional<Deviation>& off = weight.deviation;
+      table.add({weight.module.value_or(""), weight.name, weight.type,
+                 weight.old_type.empty()          ? "new"
+                 : weight.old_type == weight.type ? "values"
+                                                  : "was " + weight.old_type,
+                 off ? short_number(off->max_abs_error) : "",
+                 off ? format("{:.1f}", off->snr_db) : "", unless_zero(weight.non_finite.nan),
+                 unless_zero(weight.non_finite.inf)});
+    }
+    add_list(std::move(table), "No weight changed.");
+    const auto has_nan = [](const WeightChange& weight) { return weight.non_finite.nan > 0; };
+    if (const size_t count = std::count_if(weights.begin(), weights.end(), has_nan)) {
+      sections_.push_back(
+          {.remark = format("The new build has NaN in {}.", counted(count, "changed weight"))});
+    }
+  }
+
   void add_budgets() {
     Table table{
         {{"budget"}, {"method"}, {"given"}, {"limit", kNumber}, {"new", kNumber}, {"status"}}};
     for (const BudgetCheck& check : diff_.budgets) {
-      const auto text = [&](double amount) {
+      const auto text = [&](std::optional<double> amount) -> std::string {
+        if (!amount) return "-";
         return check.subject == BudgetCheck::Subject::Latency
-                   ? time_text(amount)
-                   : count_text(std::floor(amount)) + " B";
+                   ? time_text(*amount)
+                   : count_text(std::floor(*amount)) + " B";
       };
       table.add({std::string(name_of(check.subject)), check.method, check.budget, text(check.limit),
                  text(check.value), in_words(name_of(check.status))});
@@ -171,14 +205,16 @@ class Page {
 std::string verdict_of(const BuildDiff& diff) {
   if (diff.budgets.empty()) return "";
   if (diff.exceeds_a_budget()) return "A budget is exceeded.";
-  const bool is_open = std::any_of(diff.budgets.begin(), diff.budgets.end(), [](const auto& check) {
-    return check.status == BudgetCheck::Status::TooFewRuns;
-  });
-  return is_open ? "There are too few runs to judge the latency budget." : "No budget is exceeded.";
+  return diff.judges_every_budget() ? "No budget is exceeded." : "A budget cannot be judged.";
 }
 
 }  // namespace
 }  // namespace diff_page
+
+std::string unjudged_text(const BudgetCheck& check) {
+  return format("the {} budget{} cannot be judged: {}.", name_of(check.subject),
+                check.method.empty() ? "" : " of " + check.method, check.reason);
+}
 
 std::string diff_text(const BuildDiff& diff, const Terminal& terminal, size_t top) {
   std::vector<std::string> blocks;
@@ -204,6 +240,9 @@ std::string diff_markdown(const BuildDiff& diff, size_t top) {
     if (!remark.empty()) blocks.push_back(remark + "\n");
   }
   for (const std::string& note : diff.notes) blocks.push_back(markdown_code(note) + "\n");
+  for (const BudgetCheck& check : diff.budgets) {
+    if (!check.is_judged()) blocks.push_back(markdown_code(unjudged_text(check)) + "\n");
+  }
   return join(blocks, "\n");
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 void write_finding(JsonWriter& json, const Finding& finding) {
   json.field("kind", finding.problem.kind);
-  json.field("method", finding.problem.method);
+  json.text_or_null("method", finding.problem.method);
   json.field("instruction", finding.problem.instruction);
   json.field("message", finding.problem.message);
   if (const auto& collision = finding.collision) {
@@ -23,16 +23,25 @@ void write_finding(JsonWriter& json, const Finding& finding) {
   }
 }
 
+std::vector<std::string_view> library_names(const Verification& verification) {
+  std::vector<std::string_view> names;
+  names.reserve(verification.kernel_libraries.size());
+  for (const KernelLibrary library : verification.kernel_libraries)
+    names.push_back(name_of(library));
+  return names;
+}
+
 }  // namespace
 
 std::string verification_text(const Verification& verification, const Terminal& terminal) {
   std::string text;
   const auto add = [&](const char* severity, const std::vector<Finding>& findings) {
     for (const auto& [problem, collision] : findings) {
-      text += format("{} {}\n",
-                     terminal.bold(printable(
-                         format("{} ({}) in {}:", severity, problem.kind, problem.method))),
-                     printable(problem.message + "."));
+      text += format(
+          "{} {}\n",
+          terminal.bold(printable(format("{} ({}){}:", severity, problem.kind,
+                                         problem.method.empty() ? "" : " in " + problem.method))),
+          printable(problem.message + "."));
     }
   };
   add("problem", verification.problems);
@@ -42,13 +51,15 @@ std::string verification_text(const Verification& verification, const Terminal& 
   };
   const bool can_repair =
       std::any_of(verification.problems.begin(), verification.problems.end(), is_of_plan);
-  return text + format("{}{} in {} of {}.{}\n", text.empty() ? "" : "\n",
-                       verification.problems.empty()
-                           ? "No problem"
-                           : counted(verification.problems.size(), "problem"),
-                       counted(verification.instructions, "instruction"),
-                       counted(verification.methods, "method"),
-                       can_repair ? " `etlens plan -o` repairs the memory plan." : "");
+  const std::string libraries = join(library_names(verification));
+  return text +
+         format("{}{} in {} of {}.{}\nKernel libraries to link: {}.\n", text.empty() ? "" : "\n",
+                verification.problems.empty() ? "No problem"
+                                              : counted(verification.problems.size(), "problem"),
+                counted(verification.instructions, "instruction"),
+                counted(verification.methods, "method"),
+                can_repair ? " `etlens plan -o` repairs the memory plan." : "",
+                libraries.empty() ? "none" : libraries);
 }
 
 std::string verification_json(const Verification& verification) {
@@ -56,6 +67,7 @@ std::string verification_json(const Verification& verification) {
     const auto write = [&](const Finding& finding) { write_finding(json, finding); };
     json.objects("problems", verification.problems, write);
     json.objects("warnings", verification.warnings, write);
+    json.field("kernel_libraries", library_names(verification));
   });
 }
 

@@ -1,12 +1,15 @@
 """`etlens diff`, on real builds of one model and on traces with chosen times."""
 
 import csv
+import json
 import random
 import shutil
 
+import numpy as np
 import pytest
 from dump_builder import run, span, write_dump
 from harness import FIXTURES, MODELS, etlens, etlens_json, real_files, refusal, short_name
+from zip_editor import entries_of, with_entry
 
 BUILDS = FIXTURES / "builds"
 BASE, INSERTED, WIDER, DELEGATED = (
@@ -25,7 +28,7 @@ def layers_with(verdict, method):
 
 
 def timed_trace(path, calls, name="op"):
-    """`calls` has the milliseconds of each instruction in each call."""
+    """`calls` has the milliseconds of each instruction in each call. A shorter call has failed."""
     jitter = random.Random(path.name)
     runs, now = [], 1000
     for times in calls:
@@ -35,7 +38,9 @@ def timed_trace(path, calls, name="op"):
             events.append(span(f"native_call_{name}{index}.out", now, end, index))
             events.append(span("OPERATOR_CALL", now, end, index))
             now = end
-        runs.append(run([*events, span("Method::execute", start, now)]))
+        if len(times) == len(calls[0]):
+            events.append(span("Method::execute", start, now))
+        runs.append(run(events))
     return write_dump(path, runs)
 
 
@@ -92,8 +97,9 @@ def test_a_lone_record_is_left_out():
 
 @pytest.mark.parametrize("path", real_files("model.pte"), ids=short_name)
 def test_a_program_does_not_differ_from_itself(path):
-    result = etlens_json("diff", path, path, "--max-size", "+0%", "--max-arena", "+0")
+    result = etlens_json("diff", path, path, "--max-arena", "+0")
     assert not any(method["changes"] for method in result["methods"])
+    assert not result["weights"] and result["file_bytes"]["old"] == result["file_bytes"]["new"]
 
 
 def test_size_counts_weights_but_not_test_cases():
@@ -107,7 +113,7 @@ def test_two_real_traces_of_one_build_show_no_regression(tmp_path):
     again = shutil.copytree(BASE, tmp_path / "again")
     shutil.copy(BUILDS / "base_again.etdp", again / "run.etdp")
     for builds in (BASE, again), (again, BASE):
-        method = method_diff(*builds, "--max-latency", "+0%")
+        method = method_diff(*builds, "--max-latency", "+0%", "--noise", 100)
         assert method["latency"]["verdict"] == "within_noise"
         assert layers_with("slower", method) == []
 
@@ -121,8 +127,8 @@ def test_two_real_traces_of_one_build_show_no_regression(tmp_path):
     ],
     ids=["slower machine", "warm-up", "long disturbance"],
 )
-def test_noise_is_no_regression(against_steady, calls):
-    method = method_diff(*against_steady(calls), "--max-latency", "+1%")
+def test_noise_that_is_allowed_for_is_no_regression(against_steady, calls):
+    method = method_diff(*against_steady(calls), "--max-latency", "+1%", "--noise", 200)
     assert method["latency"]["verdict"] == "within_noise"
     assert layers_with("slower", method) == []
 
@@ -136,18 +142,122 @@ def test_one_slow_layer_is_found(against_steady):
         etlens("diff", *traces, "--max-latency", budget, status=status)
 
 
-def test_a_uniform_slow_down_counts_beyond_the_noise(against_steady):
-    def slower_by(factor):
-        return against_steady([[time * factor for time in LAYER_MS]] * 30)
+@pytest.mark.parametrize(
+    ("factor", "noise", "status"),
+    [
+        (2.4, [], 1),
+        (1.15, [], 1),
+        (1.05, [], 0),
+        (1.2, ["--noise", 3], 1),
+        (2.4, ["--noise", 100], 1),
+    ],
+)
+def test_a_uniform_slow_down_is_the_builds(against_steady, factor, noise, status):
+    traces = against_steady([[time * factor for time in LAYER_MS]] * 30)
+    latency = method_diff(*traces, "--max-latency", "+10%", *noise, status=status)["latency"]
+    if not noise:
+        assert (latency["verdict"], latency["machine_factor"]) == ("slower", 1)
 
-    etlens("diff", *slower_by(3), "--max-latency", "+5%", status=1)
-    etlens("diff", *slower_by(1.2), "--max-latency", "+5%", "--noise", 3, status=1)
+
+def test_a_slow_down_of_most_calls_counts(against_steady):
+    traces = against_steady([LAYER_MS] * 12 + [[time * 3 for time in LAYER_MS]] * 18)
+    etlens("diff", *traces, "--max-latency", "+10%", status=1)
 
 
-def test_too_few_runs_are_not_judged(against_steady):
-    traces = against_steady([[40, 1, 3, 1, 1]] * 3)
-    assert method_diff(*traces)["latency"]["verdict"] == "too_few_runs"
-    assert "too few runs to judge" in etlens("diff", *traces, "--max-latency", "+5%").stdout
+@pytest.mark.parametrize("budget", ["+5%", "1s"])
+@pytest.mark.parametrize(
+    ("calls", "status"),
+    [
+        ([[40, 1, 3, 1, 1]] * 3, "too_few_runs"),
+        ([LAYER_MS] * 3, "too_few_runs"),
+        ([LAYER_MS] * 30 + [LAYER_MS[:2]], "failed_calls"),
+        ([[0] * 5] * 30, "not_measured"),
+    ],
+)
+def test_what_cannot_be_judged_does_not_pass(against_steady, calls, status, budget):
+    old, new = against_steady(calls)
+    (check,) = etlens_json("diff", old, new, "--max-latency", budget, status=2)["budgets"]
+    assert check["status"] == status
+    assert check["reason"] in etlens("diff", old, new, "--max-latency", budget, status=2).stderr
+    etlens("diff", new, old, "--max-latency", budget, status=2 if budget == "+5%" else 0)
+    etlens("diff", old, new)
+
+
+def test_a_method_that_is_no_longer_traced_does_not_pass(tmp_path):
+    case = MODELS / "two_methods"
+    for folder, methods in ("old", ["encode", "decode"]), ("new", ["encode"]):
+        (tmp_path / folder).mkdir()
+        program = shutil.copy(case / "model.pte", tmp_path / folder)
+        calls = [f"--call={name}={case}/io/{name == 'decode':d}" for name in methods] * 9
+        etlens("run", program, *calls, "--trace", tmp_path / folder / "run.etdp")
+    result = etlens_json(
+        "diff", tmp_path / "old", tmp_path / "new", "--max-latency", "9s", status=2
+    )
+    statuses = {check["method"]: check["status"] for check in result["budgets"]}
+    assert statuses == {"encode": "met", "decode": "not_measured"}
+
+
+def test_a_call_that_failed_on_our_executor_does_not_pass(tmp_path):
+    case = MODELS / "bad_index"
+    trace = tmp_path / "run.etdp"
+    etlens("run", case / "model.pte", "--inputs", case / "io/0", "--trace", trace, status=2)
+    (check,) = etlens_json("diff", trace, trace, "--max-latency", "1s", status=2)["budgets"]
+    assert check["status"] == "failed_calls"
+
+
+def test_our_executor_is_not_held_against_executorch(tmp_path):
+    etlens("run", BASE / "model.pte", "--repeat", 9, "--trace", tmp_path / "run.etdp")
+    result = etlens("diff", BASE / "run.etdp", tmp_path, "--max-latency", "+9000%", status=2)
+    assert "in the same way" in result.stderr
+
+
+def test_a_size_is_not_judged_without_the_weights():
+    folder = MODELS / "external_weights"
+    program = folder / "model.pte"
+    for old, new, budget in (folder, program, "1MB"), (program, folder, "+900%"):
+        (check,) = etlens_json("diff", old, new, "--max-size", budget, status=2)["budgets"]
+        assert check["status"] == "missing_weights"
+    etlens("diff", program, folder, "--max-size", "1MB")
+
+
+@pytest.mark.parametrize("file", ["model.pt2", "model.etrecord", ""])
+def test_changed_weights_and_their_nans(file, tmp_path):
+    export = MODELS / "mlp" / "model.pt2"
+    entries = entries_of(export)
+    (config,) = [json.loads(text) for name, text in entries.items() if "weights_config" in name]
+    biases = [name for name in config["config"] if name.endswith(".bias")]
+
+    def edited(source, target, weight, change):
+        stored = config["config"][weight]["path_name"]
+        (name,) = [name for name in entries if name.endswith(f"/{stored}")]
+        values = np.frombuffer(entries[name], np.float32).copy()
+        values[0] += change
+        return with_entry(source, target, name, values.tobytes())
+
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.mkdir()
+    new.mkdir()
+    shutil.copy(export, old)
+    edited(edited(export, tmp_path / "a", biases[0], 0.5), new / "model.pt2", biases[-1], np.nan)
+    for folder in old, new:
+        outputs = ["-o", folder / "model.pte", "--record", folder / "model.etrecord"]
+        etlens("compile", folder / "model.pt2", *outputs)
+
+    broken, shifted = etlens_json("diff", old / file, new / file)["weights"]
+    assert (broken["module"], broken["nan_count"]) == (biases[-1].removesuffix(".bias"), 1)
+    assert (shifted["name"], shifted["nan_count"]) == (biases[0], 0)
+    assert shifted["max_abs_error"] == pytest.approx(0.5)
+    assert "NaN in 1 changed weight." in etlens("diff", old / file, new / file).stdout
+
+
+def test_a_changed_weight_inside_a_delegate(tmp_path):
+    program, record = DELEGATED / "model.pte", DELEGATED / "model.etrecord"
+    data = bytearray(program.read_bytes())
+    data[-4:] = np.float32("nan").tobytes()
+    (tmp_path / "model.pte").write_bytes(data)
+    shutil.copy(record, tmp_path)
+    (weight,) = etlens_json("diff", DELEGATED, tmp_path)["weights"]
+    assert (weight["module"], weight["nan_count"]) == ("4", 1)
 
 
 def test_size_budgets():

@@ -155,6 +155,59 @@ def test_compiling_is_the_cure_where_it_says_so(kind, case, tmp_path):
     assert kind not in kinds(tmp_path)
 
 
+@pytest.mark.parametrize("mode", ["tuned", "faithful"])
+@pytest.mark.parametrize("case", ["slow_fallback", "split", "slow_addmm"])
+def test_our_own_times_say_nothing_of_a_device(case, mode, tmp_path):
+    files = AILMENTS / case / "model.pte", AILMENTS / case / "model.etrecord"
+    etlens("run", files[0], "--mode", mode, "--repeat", 2, "--trace", tmp_path / "run.etdp")
+    *found, doubt = findings(*files, tmp_path / "run.etdp")
+    assert doubt["kind"] == "emulated_times"
+    assert [each["evidence"] for each in found] == [each["evidence"] for each in findings(*files)]
+
+
+def test_a_delegated_model_is_never_told_to_compile_or_to_delegate():
+    delegated = [
+        path.parent
+        for path in FIXTURES.rglob("model.pte")
+        if b"XnnpackBackend" in path.read_bytes()
+    ]
+    advice = [
+        each["advice"]
+        for case in delegated
+        for each in findings(case / "model.pte", *case.glob("run.etdp"))
+    ]
+    assert advice and not [text for text in advice if "compile" in text or "Delegate it" in text]
+
+
+def test_quantized_weights_are_not_to_be_folded():
+    assert "constant_work" not in kinds(FAULTS / "int8")
+
+
+def test_a_huge_arena_comes_first(tmp_path):
+    program = AILMENTS / "loose_bound" / "model.pte"
+    assert "large_arena" not in kinds(program)
+    huge = PteEditor(program).set_arena_size(1_700_000_000).save(tmp_path / "huge.pte")
+    top = findings(huge)[0]
+    assert (top["kind"], top["bytes"]) == ("large_arena", 1_700_000_000)
+    assert "Input 0 is planned for up to" in top["evidence"]
+
+
+def test_shared_state_counts_once(tmp_path):
+    export, program = MODELS / "stateful" / "model.pt2", tmp_path / "model.pte"
+
+    def state_bytes(*flags):
+        etlens("compile", f"a={export}", f"b={export}", "-o", program, *flags)
+        assert "uninitialized_state" not in kinds(program)
+        ram = etlens_json("doctor", program)["requirements"]["ram"]
+        return {part["part"]: part["bytes"] for part in ram if "state" in part["part"]}
+
+    ((part, shared),) = state_bytes().items()
+    (separate,) = state_bytes("--separate-state").values()
+    assert "share" in part and separate / 2 <= shared
+    etlens("compile", *(f"{name}={export}" for name in "abc"), "-o", program)
+    assert {"part": part, "bytes": shared} in etlens_json("doctor", program)["requirements"]["ram"]
+
+
 def test_wrong_results_rank_above_any_saving():
     found = kinds(FAULTS / "overwritten")
     assert found[:2] == ["unsound_plan", "divergence"] and found[-1] == "values_logged"
@@ -167,7 +220,7 @@ def test_what_a_device_must_provide():
     assert needs["operators"] == ["aten::convolution.out"]
     assert needs["backends"] == ["XnnpackBackend"]
     assert [part["bytes"] for part in needs["ram"]] == [method["arena_bytes"], (10 + 1) * 4 * 4]
-    assert needs["constant_bytes"] == (4 * 27 + 1) * 4 * 4
+    assert needs["constant_bytes"] == (4 * 27 + 1) * 4 * 4 + (10 + 1) * 4 * 4
     assert '-DEXECUTORCH_SELECT_OPS_LIST="aten::convolution.out"' in etlens("doctor", case).stdout
 
 

@@ -207,3 +207,25 @@ def test_an_empty_trace_says_how_to_turn_tracing_on(dump, tmp_path):
     assert "EXECUTORCH_ENABLE_EVENT_TRACER" in refusal("inspect", dump(run(None)))
     (tmp_path / "empty").touch()
     assert "EXECUTORCH_ENABLE_EVENT_TRACER" in refusal("inspect", tmp_path / "empty")
+
+
+def test_a_backend_may_name_the_unit_of_its_events(tmp_path):
+    figures = {"rpc (us)": 4000, "all (cycles)": 1200, "conv (cycles)": 900, "ddr (bytes)": 64}
+    events = [span(None, 0, figure, 0, name) for name, figure in figures.items()]
+    events += [span("DELEGATE_CALL", 100, 5_000_100, 0), span("Method::execute", 100, 5_000_100)]
+    trace = write_dump(tmp_path / "run.etdp", [run(events)])
+
+    result = etlens_json("inspect", trace)
+    found = {
+        event["name"]: (event["avg"], event["unit"]) for event in result["blocks"][0]["events"]
+    }
+    assert [found[name] for name in figures] == [
+        (4, "ms"),
+        (1200, "cycles"),
+        (900, "cycles"),
+        (64, "bytes"),
+    ]
+    assert [(row["name"], row["avg"]) for row in result["profiles"][0]["rows"]] == [
+        ("delegate call", 5)
+    ]
+    assert "1,200 cycles 0 all (cycles)" in " ".join(etlens("inspect", trace).stdout.split())

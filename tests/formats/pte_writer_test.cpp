@@ -144,6 +144,14 @@ TEST_F(PteWriter, GivesEachExternalTensorAKeyOfItsOwn) {
   EXPECT_EQ(weights.entries.at("w").bytes.data(), weights.entries.at("w#3").bytes.data());
 }
 
+TEST_F(PteWriter, RefusesMoreTablesThanTheStockRuntimeLoads) {
+  Program program{.methods = {{.name = "forward"}}};
+  program.methods[0].values.resize(500'000);  // Two tables each.
+  EXPECT_THAT(error_from([&] { write_pte(program, path("a.pte")); }),
+              HasSubstr("more than 1,000,000 FlatBuffers tables"));
+  EXPECT_TRUE(has_no_files());
+}
+
 TEST_F(PteWriter, LeavesNoFileWhenItFails) {
   const Program program = program_of({{filled_constant("w", {4}, 'x')}});
   EXPECT_THAT(error_from([&] { write_pte(program, path("a.pte"), path("absent/a.ptd")); }),

@@ -25,6 +25,18 @@ def test_a_build_may_be_a_program_or_a_list_of_files():
     program = BASE / "model.pte"
     assert etlens.diff(etlens.load(program), program.read_bytes(), max_size="+0%").ok
     again = [program, BASE / "model.etrecord", BASE.with_name("base_again.etdp")]
-    assert etlens.diff(BASE, again).methods[0].latency.verdict == "within_noise"
+    assert etlens.diff(BASE, again, noise=100).methods[0].latency.verdict == "within_noise"
     with pytest.raises(etlens.Error, match="needs a trace"):
         etlens.diff(program, program, max_latency="+5%")
+
+
+def test_a_budget_that_cannot_be_judged_is_not_ok():
+    program = FIXTURES / "models" / "external_weights" / "model.pte"
+    result = etlens.diff(program, program, max_size="1MB")
+    assert not result.ok and result.weights is None
+    assert "were not given" in result.budgets[0].reason
+
+
+def test_changed_weights():
+    changed = etlens.diff(BASE, BASE.with_name("wider")).weights
+    assert {(weight.module, weight.nan_count) for weight in changed} >= {("0", 0), ("2", 0)}

@@ -28,7 +28,7 @@ def _table(builder, fields):
 
     fields = {slot: field for slot, field in fields.items() if field[1] is not None}
     children = {slot: child(*field) for slot, field in fields.items() if field[0].islower()}
-    builder.StartObject(8)
+    builder.StartObject(10)
     for slot, (kind, value) in fields.items():
         if slot in children:
             builder.PrependUOffsetTRelativeSlot(slot, children[slot], 0)
@@ -84,9 +84,13 @@ def run(events, name="Execute", index=None, allocators=()):
     return {0: ("text", name), 1: ("Int32", index), 2: ("tables", named), 3: ("tables", events)}
 
 
-def write_dump(path, runs, size_prefix=True):
+def write_flatbuffer(path, root, identifier, size_prefix=False):
     builder = flatbuffers.Builder()
-    root = _table(builder, {1: ("tables", runs)})
-    (builder.FinishSizePrefixed if size_prefix else builder.Finish)(root, b"ED00")
+    finish = builder.FinishSizePrefixed if size_prefix else builder.Finish
+    finish(_table(builder, root), identifier)
     path.write_bytes(builder.Output())
     return path
+
+
+def write_dump(path, runs, size_prefix=True):
+    return write_flatbuffer(path, {1: ("tables", runs)}, b"ED00", size_prefix)

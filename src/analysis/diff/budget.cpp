@@ -5,6 +5,7 @@
 #include <map>
 
 #include <etlens/analysis/diff/budget.h>
+#include <etlens/analysis/diff/significance.h>
 #include <etlens/core/error.h>
 
 namespace etlens {
@@ -16,6 +17,35 @@ std::optional<double> bytes_in_unit(std::string_view unit) {
       {"gb", 1e9}, {"kib", 1 << 10}, {"mib", 1 << 20}, {"gib", 1 << 30}};
   const auto found = kUnits.find(unit);
   return found != kUnits.end() ? std::optional(found->second) : std::nullopt;
+}
+
+using CheckStatus = BudgetCheck::Status;
+
+BudgetCheck unjudged(BudgetCheck check, CheckStatus status, std::string reason) {
+  check.status = status;
+  check.reason = std::move(reason);
+  return check;
+}
+
+// Why one build's calls give no figure to go by, if they do not.
+std::optional<BudgetCheck> doubt_calls(const BudgetCheck& check, std::string_view build,
+                                       size_t runs, size_t unfinished,
+                                       std::optional<double> median) {
+  if (unfinished > 0) {
+    return unjudged(check, CheckStatus::FailedCalls,
+                    format("{} of the {} build failed, or lost events. Trace calls that all finish",
+                           counted(unfinished, "call"), build));
+  }
+  if (!median) return std::nullopt;
+  if (runs < kFewestRunsToTest) {
+    return unjudged(check, CheckStatus::TooFewRuns,
+                    format("the {} build has {} after the warm-up, which is too few runs to judge. "
+                           "Trace 20 calls or more",
+                           build, counted(runs, "call")));
+  }
+  if (*median > 0) return std::nullopt;
+  return unjudged(check, CheckStatus::NotMeasured,
+                  format("the {} build's calls take no time. Trace with a clock that runs", build));
 }
 
 }  // namespace
@@ -58,45 +88,82 @@ bool Budget::read(std::string_view text) {
 }
 
 template <class T>
-std::optional<BudgetCheck> Budget::check_figure(const OldAndNew<T>& figure,
-                                                std::string method) const {
-  if (!figure.after || (is_relative_ && !figure.before)) return std::nullopt;
-  const double base = is_relative_ ? static_cast<double>(*figure.before) : 0;
-  const double limit = base + (is_percent_ ? base * amount_ / 100 : amount_);
-  const auto value = static_cast<double>(*figure.after);
+BudgetCheck Budget::check_figure(const OldAndNew<T>& figure, const std::string& method) const {
+  BudgetCheck check{subject_, method, text_};
+  if (figure.after) check.value = static_cast<double>(*figure.after);
+  if (figure.before || !is_relative_) {
+    const double base = is_relative_ ? static_cast<double>(*figure.before) : 0;
+    check.limit = base + (is_percent_ ? base * amount_ / 100 : amount_);
+  }
+  if (!check.value || !check.limit) {
+    return unjudged(
+        check, CheckStatus::NotMeasured,
+        format("the {} build has no figure for it. Measure it in both builds, or choose "
+               "another with --method",
+               check.value ? "old" : "new"));
+  }
   constexpr double kRounding = 1 + 1e-12;  // So that 1.001KB allows 1,001 bytes.
-  const auto status =
-      value > limit * kRounding ? BudgetCheck::Status::Exceeded : BudgetCheck::Status::Met;
-  return BudgetCheck{subject_, std::move(method), text_, limit, value, status};
+  if (*check.value > *check.limit * kRounding) check.status = CheckStatus::Exceeded;
+  return check;
 }
 
-std::optional<BudgetCheck> Budget::check_latency(const MethodDiff& method, TimeUnit unit) const {
-  if (!method.latency) return std::nullopt;
-  require(is_percent_ || counts_cycles_ == (unit == TimeUnit::Cycles),
-          "the latency budget '{}' does not fit times in {}", text_, name_of(unit));
-  const LatencyChange& total = method.latency->total;
-  std::optional<BudgetCheck> check = check_figure(total.median, method.name);
-  if (!check || !is_relative_ || check->status == BudgetCheck::Status::Met) return check;
-  if (total.verdict == SpeedVerdict::TooFewRuns) {
-    check->status = BudgetCheck::Status::TooFewRuns;
-  } else if (total.verdict != SpeedVerdict::Slower ||
-             check->value <= check->limit * method.latency->machine_factor) {
-    check->status = BudgetCheck::Status::WithinNoise;
+BudgetCheck Budget::check_size(const BuildDiff& diff) const {
+  BudgetCheck check = check_figure(diff.file_bytes, "");
+  const OldAndNew<uint64_t>& missing = diff.missing_bytes;
+  if (!missing.after && !(is_relative_ && missing.before)) return check;
+  return unjudged(check, CheckStatus::MissingWeights,
+                  format("the {} build needs {} of weights that were not given. Give a folder with "
+                         "the program and its .ptd files",
+                         missing.after ? "new" : "old",
+                         byte_size(missing.after.value_or(missing.before.value_or(0)))));
+}
+
+BudgetCheck Budget::check_latency(const BuildDiff& diff, const MethodDiff& method,
+                                  double noise) const {
+  require(is_percent_ || counts_cycles_ == (diff.unit == TimeUnit::Cycles),
+          "the latency budget '{}' does not fit times in {}", text_, name_of(diff.unit));
+  const LatencyDiff& latency = *method.latency;
+  const OldAndNew<double>& median = latency.total.median;
+  BudgetCheck check = check_figure(median, method.name);
+  if (const auto doubt =
+          doubt_calls(check, "new", latency.new_runs, latency.new_unfinished, median.after)) {
+    return *doubt;
+  }
+  if (!is_relative_) return check;
+  if (const auto doubt =
+          doubt_calls(check, "old", latency.old_runs, latency.old_unfinished, median.before)) {
+    return *doubt;
+  }
+  if (!diff.are_runtimes_alike) {
+    return unjudged(check, CheckStatus::NotMeasured,
+                    "one trace is of `etlens run`, and the other of ExecuTorch. Trace both builds "
+                    "in the same way");
+  }
+  if (check.status != CheckStatus::Exceeded || *check.value > *check.limit * (1 + noise))
+    return check;
+  if (noise > 0 && (latency.total.verdict != SpeedVerdict::Slower ||
+                    *check.value <= *check.limit * latency.machine_factor)) {
+    check.status = CheckStatus::WithinNoise;
   }
   return check;
 }
 
-std::vector<BudgetCheck> Budget::check(const BuildDiff& diff) const {
+std::vector<BudgetCheck> Budget::check(const BuildDiff& diff, double noise) const {
   std::vector<BudgetCheck> checks;
-  const auto add = [&](std::optional<BudgetCheck> check) {
-    if (check) checks.push_back(std::move(*check));
-  };
-  if (subject_ == BudgetCheck::Subject::Size) add(check_figure(diff.file_bytes, ""));
+  if (subject_ == BudgetCheck::Subject::Size) checks.push_back(check_size(diff));
   for (const MethodDiff& method : diff.methods) {
-    if (subject_ == BudgetCheck::Subject::Arena) add(check_figure(method.arena_bytes, method.name));
-    if (subject_ == BudgetCheck::Subject::Latency) add(check_latency(method, diff.unit));
+    const OldAndNew<uint64_t>& arena = method.arena_bytes;
+    if (arena.before && !arena.after && diff.file_bytes.after) continue;  // It was removed.
+    if (subject_ == BudgetCheck::Subject::Arena && arena.after) {
+      checks.push_back(check_figure(arena, method.name));
+    } else if (subject_ == BudgetCheck::Subject::Latency && method.latency) {
+      checks.push_back(check_latency(diff, method, noise));
+    }
   }
-  if (!checks.empty()) return checks;
+  const auto has_figures = [](const BudgetCheck& check) {
+    return (check.value && check.limit) || check.status != CheckStatus::NotMeasured;
+  };
+  if (std::any_of(checks.begin(), checks.end(), has_figures)) return checks;
   throw Error(format("the {} budget needs {} of {}", name_of(subject_),
                      subject_ == BudgetCheck::Subject::Latency ? "a trace" : "the program (.pte)",
                      is_relative_ ? "each build" : "the new build"),

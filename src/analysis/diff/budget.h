@@ -14,13 +14,15 @@ class Budget {
   Budget(BudgetCheck::Subject subject, std::string text);
 
   /// One check for the size, and otherwise one for each method. Throws if there can be none.
-  std::vector<BudgetCheck> check(const BuildDiff& diff) const;
+  /// `noise` is the fraction by which the machine's speed may differ between the traces.
+  std::vector<BudgetCheck> check(const BuildDiff& diff, double noise) const;
 
  private:
   bool read(std::string_view text);
   template <class T>
-  std::optional<BudgetCheck> check_figure(const OldAndNew<T>& figure, std::string method) const;
-  std::optional<BudgetCheck> check_latency(const MethodDiff& method, TimeUnit unit) const;
+  BudgetCheck check_figure(const OldAndNew<T>& figure, const std::string& method) const;
+  BudgetCheck check_size(const BuildDiff& diff) const;
+  BudgetCheck check_latency(const BuildDiff& diff, const MethodDiff& method, double noise) const;
 
   BudgetCheck::Subject subject_;
   std::string text_;

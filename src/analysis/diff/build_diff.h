@@ -1,11 +1,13 @@
 // What changed between two builds of a model. docs/diff.md explains it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <etlens/core/statistics.h>
 #include <etlens/trace/time_unit.h>
 
 namespace etlens {
@@ -46,7 +48,10 @@ struct LatencyDiff {
   LatencyChange total;
   size_t old_runs = 0;  // Without the warm-up.
   size_t new_runs = 0;
-  double machine_factor = 1;  // The ratio of new to old times that is put down to the machine.
+  size_t old_unfinished = 0;  // Calls that failed, or whose end the tracer lost.
+  size_t new_unfinished = 0;
+  double machine_factor =
+      1;  // The ratio of new to old times that `noise` puts down to the machine.
   std::vector<LayerLatency> layers;  // The largest difference first.
 };
 
@@ -60,31 +65,61 @@ struct MethodDiff {
   std::optional<LatencyDiff> latency;  // If either build was traced.
 };
 
+/// A weight of the new build that the old one does not have with the same values.
+struct WeightChange {
+  std::string name;
+  std::optional<std::string> module;
+  std::string type;
+  std::string old_type;                // Empty if the weight is new.
+  std::optional<Deviation> deviation;  // From the old one, if both have numbers of one shape.
+  NonFiniteCounts non_finite;
+};
+
 struct BudgetCheck {
-  /// The last two are latencies above a relative limit, which the runs do not show to be slower.
-  enum class Status { Met, Exceeded, WithinNoise, TooFewRuns };
+  enum class Status {
+    Met,
+    Exceeded,
+    WithinNoise,  ///< Above the limit, by no more than the user puts down to the machine.
+    // The rest say why it could not be judged.
+    TooFewRuns,
+    FailedCalls,
+    MissingWeights,
+    NotMeasured,
+  };
   enum class Subject { Size, Arena, Latency };
 
   Subject subject = Subject::Size;
-  std::string method;  // Empty for the size.
-  std::string budget;  // As it was given.
-  double limit = 0;    // These two are in bytes, or in the unit of time.
-  double value = 0;
+  std::string method;           // Empty for the size.
+  std::string budget;           // As it was given.
+  std::optional<double> limit;  // These two are in bytes, or in the unit of time.
+  std::optional<double> value;
   Status status = Status::Met;
+  std::string reason;  // Why it could not be judged, and the remedy.
+
+  bool is_judged() const { return status < Status::TooFewRuns; }
 };
 
 struct BuildDiff {
   OldAndNew<uint64_t> file_bytes;  // The program and its .ptd files.
+  OldAndNew<uint64_t>
+      missing_bytes;  // Of weights whose .ptd was not given. Absent if none is missing.
   TimeUnit unit = TimeUnit::Milliseconds;
+  bool are_runtimes_alike = true;  // Not if etlens's executor made just one of two traces.
   std::vector<MethodDiff> methods;
+  std::optional<std::vector<WeightChange>>
+      weights;  // If they were compared. Those with NaNs first.
   std::vector<BudgetCheck> budgets;
   std::vector<std::string> notes;
 
   bool exceeds_a_budget() const {
-    for (const BudgetCheck& check : budgets) {
-      if (check.status == BudgetCheck::Status::Exceeded) return true;
-    }
-    return false;
+    return std::any_of(budgets.begin(), budgets.end(), [](const BudgetCheck& check) {
+      return check.status == BudgetCheck::Status::Exceeded;
+    });
+  }
+
+  bool judges_every_budget() const {
+    return std::all_of(budgets.begin(), budgets.end(),
+                       [](const BudgetCheck& check) { return check.is_judged(); });
   }
 };
 

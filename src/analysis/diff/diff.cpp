@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <set>
 
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/diff/budget.h>
 #include <etlens/analysis/diff/diff.h>
 #include <etlens/analysis/diff/graph_changes.h>
 #include <etlens/analysis/diff/latency_diff.h>
+#include <etlens/analysis/diff/weight_changes.h>
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
@@ -47,6 +49,7 @@ class DiffSide {
                                    .keeps_all_calls = true,
                                    .maps_memory = false});
     });
+    result.notes.insert(result.notes.begin(), files_.warnings().begin(), files_.warnings().end());
     for (std::string& note : result.notes) note = format("In the {} build: {}", label_, note);
     return result;
   }
@@ -62,6 +65,30 @@ class DiffSide {
       }
     }
     return bytes;
+  }
+
+  // Empty without a program.
+  StoredData stored_data(bool uses_record) const {
+    if (build().program == nullptr) return {};
+    return stored_data_of(build().program, build().weights, uses_record ? build().record : nullptr);
+  }
+
+  // Nothing without a record or an export.
+  std::optional<std::vector<BuildWeight>> graph_weights(std::string_view method) const {
+    const Record* record = build().record;
+    const Model* exported = files_.sources().exported;
+    if (record == nullptr && exported == nullptr) return std::nullopt;
+    if (record == nullptr) return weights_in(exported->exported, exported->weights);
+    std::vector<BuildWeight> weights;
+    std::set<std::string> names;  // Each method has its own copy of a weight.
+    for (const Record::MethodEntry& entry : record->methods()) {
+      if (!method.empty() && entry.name != method) continue;
+      for (BuildWeight& weight :
+           weights_in(*record->shared_graph(entry.graph_name), record->weights(entry.graph_name))) {
+        if (names.insert(weight.name.tensor).second) weights.push_back(std::move(weight));
+      }
+    }
+    return weights;
   }
 
   std::optional<uint64_t> arena_bytes(const std::string& name) const {
@@ -126,6 +153,28 @@ MethodDiff diff_method(const MethodOverview& before, const MethodOverview& after
           .latency = diff_latency(before, after, matching, noise)};
 }
 
+// Those of the programs, which are what is shipped, or else those of the graphs.
+void diff_weights(const DiffSide& old_side, const DiffSide& new_side, bool uses_records,
+                  std::string_view method, BuildDiff& diff) {
+  const Phase phase("comparing the weights");
+  const StoredData before = old_side.stored_data(uses_records);
+  const StoredData after = new_side.stored_data(uses_records);
+  if (before.missing_tensors > 0) diff.missing_bytes.before = before.missing_bytes;
+  if (after.missing_tensors > 0) diff.missing_bytes.after = after.missing_bytes;
+  if (diff.missing_bytes.before || diff.missing_bytes.after) {
+    diff.notes.push_back(
+        format("The {} build has weights in a .ptd that was not given. Its size leaves them out, "
+               "and no weights are compared.",
+               diff.missing_bytes.after ? "new" : "old"));
+  } else if (diff.file_bytes.before && diff.file_bytes.after) {
+    diff.weights = weight_changes(weights_in(before, method), weights_in(after, method));
+  } else if (const auto old_weights = old_side.graph_weights(method),
+             new_weights = new_side.graph_weights(method);
+             old_weights && new_weights) {
+    diff.weights = weight_changes(*old_weights, *new_weights);
+  }
+}
+
 std::vector<Budget> budgets_in(const DiffOptions& options) {
   std::vector<Budget> budgets;
   const auto add = [&](BudgetCheck::Subject subject, const std::string& text) {
@@ -142,7 +191,7 @@ std::vector<Budget> budgets_in(const DiffOptions& options) {
 BuildDiff diff_builds(const std::vector<FileSource>& old_files,
                       const std::vector<FileSource>& new_files, const DiffOptions& options) {
   const std::vector<Budget> budgets = budgets_in(options);
-  const double noise = options.noise_percent.value_or(DiffOptions::kDefaultNoisePercent) / 100;
+  const double noise = options.noise_percent.value_or(0) / 100;
   require(noise >= 0, "the noise must be a percentage of zero or more");
   const DiffSide old_side(old_files, "old");
   const DiffSide new_side(new_files, "new");
@@ -168,6 +217,7 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
   diff.unit = new_trace != nullptr ? after.unit : before.unit;
   if (old_trace != nullptr && new_trace != nullptr) {
     require(before.unit == after.unit, "one trace counts cycles, and the other time");
+    diff.are_runtimes_alike = old_trace->is_emulated == new_trace->is_emulated;
     if (old_trace->logs_tensors() != new_trace->logs_tensors()) {
       diff.notes.emplace_back("Only one trace logged values, which makes its calls slower.");
     }
@@ -180,8 +230,9 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
     method.arena_bytes = {old_side.arena_bytes(old_method->name),
                           new_side.arena_bytes(new_method->name)};
   }
+  diff_weights(old_side, new_side, uses_records, options.method, diff);
   for (const Budget& budget : budgets) {
-    const std::vector<BudgetCheck> checks = budget.check(diff);
+    const std::vector<BudgetCheck> checks = budget.check(diff, noise);
     diff.budgets.insert(diff.budgets.end(), checks.begin(), checks.end());
   }
   return diff;

@@ -7,12 +7,9 @@
 namespace etlens {
 
 struct DiffOptions {
-  /// On a shared CI machine, a busy neighbour on the same core halves the speed.
-  static constexpr double kDefaultNoisePercent = 100;
-
   std::string method;  // Keeps only this one.
   std::optional<TimeUnit> source_unit;
-  /// By how much the machine's speed may differ between the two traces.
+  /// By how much the machine's speed may differ between the two traces. By default, not at all.
   std::optional<double> noise_percent;
   /// Such as "12MB", "20ms" or "+5%". Empty for no budget.
   std::string max_size;
@@ -21,7 +18,7 @@ struct DiffOptions {
 };
 
 /// Each build is any of a .pt2, a program, its weights, its record and a trace. Throws if a budget
-/// cannot be read, or the files to check it are missing.
+/// cannot be read, or no file to check it is given. A budget that the files leave open is not met.
 BuildDiff diff_builds(const std::vector<FileSource>& old_files,
                       const std::vector<FileSource>& new_files, const DiffOptions& options = {});
 

@@ -64,7 +64,8 @@ double machine_factor_of(const std::vector<LayerLatency>& layers,
 // others, so the more the machine changed, the further.
 double layer_spread(double machine_factor, double noise) {
   constexpr double kSteadySpread = 0.5;
-  return std::min(noise, kSteadySpread + std::abs(std::log(machine_factor)));
+  return std::min(std::max(noise, kSmallestTotalEffect),
+                  kSteadySpread + std::abs(std::log(machine_factor)));
 }
 
 // The machine may excuse a change, but never makes one out of equal times.
@@ -126,8 +127,9 @@ std::optional<LatencyDiff> diff_latency(const MethodOverview& before, const Meth
                                         const NodeMatching& matching, double noise) {
   const std::vector<double> old_calls = without_warm_up(call_lengths_of(before));
   const std::vector<double> new_calls = without_warm_up(call_lengths_of(after));
-  if (old_calls.empty() && new_calls.empty()) return std::nullopt;
-  LatencyDiff diff{untested_change(old_calls, new_calls), old_calls.size(), new_calls.size()};
+  if (before.calls == 0 && after.calls == 0) return std::nullopt;
+  LatencyDiff diff{untested_change(old_calls, new_calls), old_calls.size(), new_calls.size(),
+                   before.unfinished_calls, after.unfinished_calls};
   if (old_calls.empty() || new_calls.empty()) return diff;
   add_layer_latencies(diff, paired_layer_times(before, after, matching), noise);
   diff.total.verdict = test_for_change(old_calls, new_calls, margins_for_total(diff, noise));

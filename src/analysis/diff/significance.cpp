@@ -8,7 +8,6 @@ namespace etlens {
 namespace {
 
 constexpr double kFalseAlarmRate = 0.01;
-constexpr size_t kFewestRunsToTest = 5;
 
 // Mann and Whitney's test: how likely chance is to let one side win so many of the n * m pairs.
 double chance_of_wins(double wins, size_t n, size_t m) {

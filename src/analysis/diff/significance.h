@@ -5,6 +5,9 @@
 
 namespace etlens {
 
+/// After the warm-up.
+constexpr size_t kFewestRunsToTest = 5;
+
 struct NoiseMargins {
   double slower = 1;  // The ratios of new to old that a change must pass.
   double faster = 1;

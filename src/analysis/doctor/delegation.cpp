@@ -1,6 +1,7 @@
 // What a partitioner left out, and what that costs.
 
 #include <etlens/analysis/doctor/examinations.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens::doctoring {
 namespace {
@@ -9,30 +10,33 @@ bool is_fallback(const OverviewNode& node) {
   return node.kind == OverviewNode::Kind::Operator && node.backend.empty() && node.instruction;
 }
 
-std::string fallback_remedy(std::string_view op) {
-  static const std::map<std::string_view, std::string_view> kHints = {
-      {"convolution",
-       "XNNPACK takes 1-D and 2-D convolutions with constant weights; write a 3-D one as 2-D ones"},
-      {"addmm",
-       "Lower with to_edge_transform_and_lower, which keeps linear layers whole for the "
-       "partitioner"},
-      {"mm", "XNNPACK takes a product whose right side is a weight; write any other as bmm"},
-      {"native_layer_norm", "Link the optimized kernels, or write it as mean, mul and rsqrt"},
-      {"embedding", "Quantize the table, so that there is less to read"},
+// For XNNPACK. Empty if there is none, or if the method shows that it was followed already.
+std::string_view hint_for(const MethodOverview& method, const OverviewNode& node) {
+  const auto uses = [&](std::string_view op) {
+    return std::any_of(method.nodes.begin(), method.nodes.end(),
+                       [&](const OverviewNode& other) { return short_op(other.op) == op; });
   };
-  constexpr std::string_view kOfAttention =
-      "If it is a part of scaled_dot_product_attention, use the fused llama::custom_sdpa, or write "
-      "the attention as matmul and softmax";
-  const bool is_attention = op == "eq" || op == "any" || op == "logical_not" || op == "where" ||
-                            op == "full_like" || op == "expand_copy";
-  const auto hint = kHints.find(op);
-  return format(
-      "{}. With the logger executorch.backends.xnnpack at DEBUG, the partitioner says why it "
-      "passed a node over.",
-      hint != kHints.end() ? hint->second
-      : is_attention       ? kOfAttention
-                           : "Write that line in operators that the backend takes, or link "
-                             "an optimized kernel for it");
+  const std::string_view op = short_op(node.op);
+  if (op == "convolution") {
+    return "XNNPACK takes 1-D and 2-D convolutions with constant weights; write a 3-D one as 2-D "
+           "ones";
+  }
+  if (op == "addmm" && method.has_edges && !uses("linear")) {
+    return "Lower with to_edge_transform_and_lower, which keeps linear layers whole for the "
+           "partitioner";
+  }
+  if (op == "mm")
+    return "XNNPACK takes a product whose right side is a weight; write any other as bmm";
+  if (op == "native_layer_norm") return "Write it as mean, mul and rsqrt, which XNNPACK takes";
+  if (op == "embedding" && !node.results.empty() && node.results[0].type.starts_with("f32")) {
+    return "Quantize the table, so that there is less to read";
+  }
+  const bool is_of_attention = op == "eq" || op == "any" || op == "logical_not" || op == "where" ||
+                               op == "full_like" || op == "expand_copy";
+  if (!is_of_attention || uses("custom_sdpa")) return "";
+  return "If it is a part of scaled_dot_product_attention, use the fused llama::custom_sdpa, or "
+         "write "
+         "the attention as matmul and softmax";
 }
 
 void find_costly_fallbacks(const Patient& patient, const MethodOverview& method,
@@ -51,7 +55,7 @@ void find_costly_fallbacks(const Patient& patient, const MethodOverview& method,
              format("{} of it, outside the delegate, {} {} of {}.", counted(nodes.count, "call"),
                     nodes.count == 1 ? "takes" : "take", patient.time_text(nodes.time),
                     patient.time_text(method.settled_latency)),
-         .remedy = fallback_remedy(op),
+         .remedy = fallback_remedy(method, method.nodes[nodes.costliest]),
          .share = nodes.share},
         method, nodes.costliest));
   }
@@ -102,7 +106,7 @@ void find_splits(const Patient& patient, const MethodOverview& method, size_t ca
 
   double time = copies.time;
   for (const NodeGroup& group : method.groups) time += group.overhead ? group.overhead->settled : 0;
-  const bool is_measured = method.latency && time > 0;
+  const bool is_measured = patient.has_times(method) && time > 0;
   const auto listed = [](const auto& entry) {
     return format("{} ({})", entry.first, entry.second.count);
   };
@@ -125,10 +129,23 @@ void find_splits(const Patient& patient, const MethodOverview& method, size_t ca
 
 }  // namespace
 
+std::string fallback_remedy(const MethodOverview& method, const OverviewNode& node) {
+  constexpr std::string_view kRewrite =
+      "Write that line in operators that the backend takes, or register a faster kernel for it";
+  const auto is_xnnpack = [](const OverviewNode& each) { return each.backend == kXnnpackBackend; };
+  if (std::none_of(method.nodes.begin(), method.nodes.end(), is_xnnpack))
+    return format("{}.", kRewrite);
+  const std::string_view hint = hint_for(method, node);
+  return format(
+      "{}. With the logger executorch.backends.xnnpack at DEBUG, the partitioner says why it "
+      "passed a node over.",
+      hint.empty() ? kRewrite : hint);
+}
+
 void examine_delegation(const Patient& patient, const MethodOverview& method, Findings& findings) {
   const size_t calls = method.count_delegate_calls();
   if (calls == 0) return;
-  if (method.latency) find_costly_fallbacks(patient, method, findings);
+  if (patient.has_times(method)) find_costly_fallbacks(patient, method, findings);
   find_splits(patient, method, calls, findings);
 }
 

@@ -9,8 +9,9 @@
 namespace etlens {
 
 struct Advice {
-  /// Findings are ranked by this, and then by their share or their bytes.
-  enum class Concern { Correctness, Time, Space, Setup, Trust };
+  /// Findings are ranked by this, and then by their share or their bytes. Capacity is for
+  /// memory that few devices have.
+  enum class Concern { Correctness, Capacity, Time, Space, Setup, Trust };
 
   Concern concern = Concern::Time;
   std::string kind;      // "slow_operator".
@@ -18,7 +19,8 @@ struct Advice {
   std::string evidence;  // Whole sentences, as is the remedy.
   std::string remedy;
   std::optional<double> share;    // Of the call's time, from 0 to 1.
-  std::optional<uint64_t> bytes;  // That could be saved.
+  std::optional<uint64_t> bytes;  // That could be saved, or else that are at stake.
+  bool is_saving = true;
 
   std::string method;
   std::optional<size_t> node_index;  // In that method's overview. The rest are of that node.

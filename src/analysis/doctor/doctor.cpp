@@ -26,7 +26,8 @@ void add_divergence(const Overview& overview, std::vector<Advice>& findings) {
 
 Diagnosis diagnose(const Overview& overview, const Build& build) {
   const Phase phase("diagnosing");
-  const doctoring::Patient patient{overview, build};
+  const doctoring::Patient patient{
+      overview, build, build.program != nullptr ? shared_state_of(*build.program) : SharedState()};
   Diagnosis diagnosis;
   std::vector<Advice>& findings = diagnosis.findings;
   for (const MethodOverview& method : overview.methods) {

@@ -8,6 +8,12 @@ std::string Patient::time_text(double time) const {
                 name_of(overview.unit));
 }
 
+bool Patient::has_delegates() const {
+  return std::any_of(
+      overview.methods.begin(), overview.methods.end(),
+      [](const MethodOverview& method) { return method.count_delegate_calls() > 0; });
+}
+
 void NodeSet::add(const MethodOverview& method, size_t index) {
   const auto cost = [&](size_t each) {
     const OverviewNode& node = method.nodes[each];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/overview/overview.h>
+#include <etlens/program/shared_state.h>
 
 namespace etlens::doctoring {
 
@@ -10,6 +11,16 @@ using Findings = std::vector<Advice>;
 struct Patient {
   const Overview& overview;
   const Build& build;
+  SharedState shared;  // Empty without a program.
+
+  /// Whether its calls were timed on ExecuTorch. etlens's executor has other kernels, and emulates
+  /// delegates, so its times say nothing of a device.
+  bool has_times(const MethodOverview& method) const {
+    return method.latency && !build.trace->is_emulated;
+  }
+
+  /// Then `etlens compile`, which delegates nothing, would undo that.
+  bool has_delegates() const;
 
   /// "12.5 ms".
   std::string time_text(double time) const;
@@ -23,6 +34,9 @@ void examine_trace(const Patient& patient, Findings& findings);
 
 /// Also adds a finding for what a stock build lacks. There must be a program.
 Requirements requirements_of(const Patient& patient, Findings& findings);
+
+/// What to do about an operator of a delegated model that was left outside.
+std::string fallback_remedy(const MethodOverview& method, const OverviewNode& node);
 
 /// Some nodes of one method, and the sums of their costs.
 struct NodeSet {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/size/stored_data.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/stock_runtime.h>
 #include <etlens/program/lifetimes.h>
@@ -31,27 +32,60 @@ std::string and_others(size_t count) {
              : "";
 }
 
-void add_ram(const Patient& patient, Requirements& needs) {
+// A copy's place is a method's name, and then in brackets its backend, if it has one.
+std::string remedy_for_copies(const DuplicateWeight& weight) {
+  const size_t delegated =
+      std::count_if(weight.places.begin(), weight.places.end(),
+                    [](const std::string& place) { return place.ends_with(')'); });
+  if (delegated == 0) return "Tie them in the model, so that the export has one tensor for all.";
+  if (delegated == weight.places.size()) {
+    return "Each delegate call or method has a copy. Export the methods together with ExecuTorch "
+           "0.7 or "
+           "later, where XNNPACK shares equal weights, or have one call read it.";
+  }
+  return "A delegate keeps its own copy of a weight. Write the other operators that read it so "
+         "that the "
+         "delegate takes them too, or quantize their copy.";
+}
+
+void add_arenas(const Patient& patient, Requirements& needs) {
   uint64_t arenas = 0;
   uint64_t state = 0;
+  std::map<uint32_t, uint64_t> shared_arenas;
   for (const MethodOverview& each : patient.overview.methods) {
     const Method* method = patient.build.program->find_method(each.name);
     if (method == nullptr) continue;
-    arenas += method->arena_bytes();
-    for (const ValueId id : accesses_of(*method).state) state += method->tensor(id)->nbytes();
-  }
-  state = std::min(state, arenas);
-  uint64_t delegated = 0;
-  if (const std::optional<Sizes>& sizes = patient.overview.sizes) {
-    for (const SizePart& part : sizes->parts) {
-      if (!part.tensor.empty())
-        (part.is_in_delegate ? delegated : needs.constant_bytes) += part.bytes;
+    for (uint32_t id = 1; id < method->arena_sizes.size(); ++id) {
+      if (patient.shared.arenas.contains(id)) {
+        shared_arenas[id] = std::max(shared_arenas[id], method->arena_sizes[id]);
+      } else {
+        arenas += method->arena_sizes[id];
+      }
+    }
+    for (const ValueId id : accesses_of(*method).state) {
+      const TensorSpec& tensor = *method->tensor(id);
+      if (!tensor.placement || !patient.shared.arenas.contains(tensor.placement->arena))
+        state += tensor.nbytes();
     }
   }
-  needs.ram = {{"activations, inputs and outputs", arenas - state},
-               {"state", state},
-               {"the delegates' packed weights, at least", delegated}};
-  std::erase_if(needs.ram, [](const Requirements::Memory& part) { return part.bytes == 0; });
+  state = std::min(state, arenas);
+  needs.ram = {{"activations, inputs and outputs", arenas - state}, {"state", state}};
+  for (const auto& [id, bytes] : shared_arenas) {
+    needs.ram.push_back(
+        {format("state that the methods share, in one zeroed arena {}", id), bytes});
+  }
+}
+
+// A delegate reads its weights from the file, and then packs a copy of them.
+void add_weights(const Sizes& sizes, Requirements& needs) {
+  needs.constant_bytes = sizes.missing_bytes;
+  uint64_t packed = 0;
+  for (const SizePart& part : sizes.parts) {
+    const bool is_weight = !part.tensor.empty();
+    if (is_weight || part.kind.starts_with(kDelegateBlobsKind)) needs.constant_bytes += part.bytes;
+    if (is_weight && part.is_in_delegate) packed += part.bytes;
+  }
+  needs.ram.push_back({"the delegates' packed weights, at least", packed});
 }
 
 }  // namespace
@@ -69,9 +103,7 @@ void examine_weights(const Patient& patient, Findings& findings) {
          .title = "Weights are stored more than once",
          .evidence = format("{} ({}) is stored for {}.{}", largest.name, byte_size(largest.bytes),
                             join(largest.places, " and for "), and_others(sizes.duplicates.size())),
-         .remedy =
-             "A delegate keeps its own copy of a weight. Lower everything that reads it with the "
-             "same partitioner, or with none.",
+         .remedy = remedy_for_copies(largest),
          .bytes = sizes.duplicate_bytes()},
         patient.overview, largest.name));
   }
@@ -105,7 +137,9 @@ Requirements requirements_of(const Patient& patient, Findings& findings) {
   }
   Requirements needs{.operators = {operators.begin(), operators.end()},
                      .backends = {backends.begin(), backends.end()}};
-  add_ram(patient, needs);
+  add_arenas(patient, needs);
+  if (patient.overview.sizes) add_weights(*patient.overview.sizes, needs);
+  std::erase_if(needs.ram, [](const Requirements::Memory& part) { return part.bytes == 0; });
 
   std::erase_if(operators, is_in_stock_runtime);
   backends.erase(std::string(kXnnpackBackend));

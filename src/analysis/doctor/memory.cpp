@@ -1,6 +1,7 @@
 // Plans that are unsound or larger than they need be, and state that starts as garbage.
 #include <etlens/analysis/doctor/examinations.h>
 #include <etlens/analysis/memory/memory_plan.h>
+#include <etlens/core/limits.h>
 
 namespace etlens::doctoring {
 namespace {
@@ -15,6 +16,25 @@ Advice at_instruction(Advice advice, const MethodOverview& method,
   };
   const auto node = std::find_if(method.nodes.begin(), method.nodes.end(), is_it);
   return node == method.nodes.end() ? advice : at_node(advice, method, node - method.nodes.begin());
+}
+
+// A file that does not load, and calls that the stock runtime rejects.
+void find_stock_failures(const Patient& patient, Findings& findings) {
+  const Verification& verification = *patient.overview.verification;
+  for (const auto* list : {&verification.problems, &verification.warnings}) {
+    for (const auto& [problem, collision] : *list) {
+      if (!problem.method.empty() && problem.kind != "stock_rejects") continue;
+      findings.push_back({.concern = Concern::Correctness,
+                          .kind = "fails_on_stock",
+                          .title = "The program fails on the stock runtime",
+                          .evidence = format("`etlens verify` finds that {}.", problem.message),
+                          .remedy = problem.method.empty()
+                                        ? "Export it anew."
+                                        : "Write that operator in another dtype or form, or link a "
+                                          "kernel that takes the call.",
+                          .method = problem.method});
+    }
+  }
 }
 
 void find_unsound_plan(const Patient& patient, const MethodOverview& method, Findings& findings) {
@@ -56,19 +76,37 @@ void find_wasteful_plan(const MethodOverview& method, const MethodPlan& plan, Fi
       method, plan.arenas.front().plan.peak_instruction));
 }
 
+// Few devices can give a model this much in one piece.
+constexpr uint64_t kHugeArena = 256 * kMebibyte;
+
+constexpr std::string_view kLowerTheBound =
+    "export with a lower bound, as in Dim(\"n\", max=...), and feed longer inputs in pieces.";
+
+// Of the largest input whose sizes vary. Empty if there is none.
+std::string bound_text(const Method& compiled) {
+  const TensorSpec* largest = nullptr;
+  size_t position = 0;
+  for (size_t i = 0; i < compiled.inputs.size(); ++i) {
+    const TensorSpec* spec = compiled.tensor(compiled.inputs[i]);
+    if (spec == nullptr || spec->dynamism != Dynamism::Bounded || spec->sizes.empty()) continue;
+    if (largest != nullptr && spec->nbytes() <= largest->nbytes()) continue;
+    largest = spec;
+    position = i;
+  }
+  if (largest == nullptr) return "";
+  return format("Input {} is planned for up to {}, whose longest side is {}.", position,
+                type_string(largest->dtype, largest->sizes),
+                with_commas(*std::max_element(largest->sizes.begin(), largest->sizes.end())));
+}
+
 // The graph's values have the sizes of the traced call, or else of the export's example.
-void find_inflated_bound(const MethodOverview& method, const Method& compiled, Findings& findings) {
-  const auto is_bounded = [&](ValueId id) {
-    return compiled.tensor(id) != nullptr && compiled.tensor(id)->dynamism == Dynamism::Bounded;
-  };
-  const auto input = std::find_if(compiled.inputs.begin(), compiled.inputs.end(), is_bounded);
-  if (input == compiled.inputs.end()) return;
+std::optional<Advice> inflated_bound(const MethodOverview& method, const Method& compiled) {
+  const std::string bound = bound_text(compiled);
+  if (bound.empty()) return std::nullopt;
   double planned = 0;
   double used = 0;
-  uint64_t arena_bytes = 0;
   const ArenaBlock* largest = nullptr;
   for (const ArenaMap& arena : method.arenas) {
-    arena_bytes += arena.bytes;
     for (const ArenaBlock& block : arena.blocks) {
       if (!block.node || method.nodes[*block.node].bytes() == 0) continue;
       planned += static_cast<double>(block.size);
@@ -77,22 +115,50 @@ void find_inflated_bound(const MethodOverview& method, const Method& compiled, F
     }
   }
   constexpr double kNotableRatio = 3;
-  if (largest == nullptr || planned < kNotableRatio * used) return;
-  const TensorSpec& spec = *compiled.tensor(*input);
-  findings.push_back(at_node(
-      {.concern = Concern::Space,
+  if (largest == nullptr || planned < kNotableRatio * used) return std::nullopt;
+  const uint64_t bytes = compiled.arena_bytes();
+  return at_node(
+      {.concern = bytes >= kHugeArena ? Concern::Capacity : Concern::Space,
        .kind = "inflated_bound",
        .title = "An upper bound inflates the arena",
-       .evidence =
-           format("Input {} is planned for up to {}. At the sizes that were seen, the tensors "
-                  "fill {} of their room in an arena of {}.",
-                  input - compiled.inputs.begin(), type_string(spec.dtype, spec.sizes),
-                  percent_text(used / planned), byte_size(arena_bytes)),
-       .remedy =
-           "If those sizes are typical, export with a lower bound, as in Dim(\"n\", max=...), and "
-           "feed longer inputs in pieces.",
-       .bytes = static_cast<uint64_t>(static_cast<double>(arena_bytes) * (1 - used / planned))},
-      method, *largest->node));
+       .evidence = format(
+           "{} At the sizes that were seen, the tensors fill {} of their room in an arena of {}.",
+           bound, percent_text(used / planned), byte_size(bytes)),
+       .remedy = format("If those sizes are typical, {}", kLowerTheBound),
+       .bytes = static_cast<uint64_t>(static_cast<double>(bytes) * (1 - used / planned))},
+      method, *largest->node);
+}
+
+// One that is huge, or large and far beyond the size of its program.
+std::optional<Advice> large_arena(const Patient& patient, const MethodOverview& method,
+                                  const Method& compiled, const MethodPlan& plan) {
+  constexpr uint64_t kLargeArena = 32 * kMebibyte;
+  constexpr uint64_t kNotableRatio = 100;
+  const uint64_t bytes = compiled.arena_bytes();
+  const std::optional<Sizes>& sizes = patient.overview.sizes;
+  const bool dwarfs_program =
+      sizes && bytes / kNotableRatio >= sizes->file_bytes + sizes->missing_bytes;
+  if (bytes < (dwarfs_program ? kLargeArena : kHugeArena) || plan.arenas.empty())
+    return std::nullopt;
+  const ArenaReport& arena = *std::max_element(
+      plan.arenas.begin(), plan.arenas.end(),
+      [](const auto& a, const auto& b) { return a.plan.bytes_before < b.plan.bytes_before; });
+  if (arena.tensors.empty()) return std::nullopt;
+  const PeakTensor& largest = arena.tensors.front();
+  const bool is_state = largest.role.starts_with("state");
+  const std::string bound = is_state ? "" : bound_text(compiled);
+  return at_instruction(
+      {.concern = bytes >= kHugeArena ? Concern::Capacity : Concern::Space,
+       .kind = "large_arena",
+       .title = format("The arena takes {}", byte_size(bytes)),
+       .evidence = format("The largest tensor at its peak is {} ({}), of {}.{}{}", largest.type,
+                          largest.role, byte_size(largest.bytes), bound.empty() ? "" : " ", bound),
+       .remedy = is_state        ? "Export with smaller state, such as a shorter cache."
+                 : bound.empty() ? "Export for smaller inputs, and feed larger ones in pieces."
+                                 : format("Unless inputs get that large, {}", kLowerTheBound),
+       .bytes = bytes,
+       .is_saving = false},
+      method, arena.plan.peak_instruction);
 }
 
 // The buffers whose exported value is not all zeros. Nothing without a record.
@@ -131,9 +197,9 @@ void find_blank_state(const Patient& patient, const MethodOverview& method, Find
                  loses_values ? format(" In the model, {} does not start as zeros.", join(*lost))
                  : lost       ? " The model starts from zeros, so the app must clear the arena."
                               : ""),
-      .remedy =
-          "Export with ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([...])]), or "
-          "compile with etlens, which stores it.",
+      .remedy = format(
+          "Export with ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([...])]){}.",
+          patient.has_delegates() ? "" : ", or compile with etlens, which stores it"),
       .method = method.name};
   const auto reads_state = [&](const OverviewNode& node) {
     return std::any_of(node.inputs.begin(), node.inputs.end(),
@@ -145,17 +211,55 @@ void find_blank_state(const Patient& patient, const MethodOverview& method, Find
                          : at_node(advice, method, reader - method.nodes.begin()));
 }
 
+// No file can store a value for shared state without each load resetting it. Our compiler copies
+// it in on the first call instead, by a prologue that starts with a jump.
+void find_blank_shared_state(const Patient& patient, const Method& compiled, Findings& findings) {
+  const auto is_blank = [&](const SharedBuffer& buffer) {
+    return buffer.uses.front().method == &compiled &&
+           std::none_of(buffer.uses.begin(), buffer.uses.end(), [](const SharedBuffer::Use& use) {
+             const std::vector<Instruction>& steps = use.method->instructions;
+             return use.method->tensor(use.value)->has_contents() ||
+                    (!steps.empty() && std::holds_alternative<JumpFalseCall>(steps.front()));
+           });
+  };
+  const std::vector<SharedBuffer>& buffers = patient.shared.buffers;
+  if (std::none_of(buffers.begin(), buffers.end(), is_blank)) return;
+  auto lost =
+      buffers_with_values(patient.build, compiled.name).value_or(std::vector<std::string>());
+  std::erase_if(lost, [&](const std::string& name) {
+    return std::any_of(compiled.values.begin(), compiled.values.end(), [&](const ValueSpec& value) {
+      const auto* tensor = std::get_if<TensorSpec>(&value);
+      return tensor != nullptr && tensor->name == name && tensor->has_contents();
+    });
+  });
+  if (lost.empty()) return;
+  findings.push_back(
+      {.concern = Concern::Correctness,
+       .kind = "uninitialized_state",
+       .title = "Shared state has no initial value",
+       .evidence =
+           format("In the model, {} does not start as zeros, but the program does not set it.",
+                  join(lost)),
+       .remedy = "Add a method that sets it, and call that first.",
+       .method = compiled.name});
+}
+
 }  // namespace
 
 void examine_memory(const Patient& patient, Findings& findings) {
+  find_stock_failures(patient, findings);
   Program replanned = *patient.build.program;
   const std::vector<MethodPlan> plans = plan_memory(replanned, patient.overview.evidence, {});
   for (const MethodOverview& method : patient.overview.methods) {
     const Method* compiled = patient.build.program->find_method(method.name);
     if (compiled == nullptr) continue;
     find_unsound_plan(patient, method, findings);
-    find_wasteful_plan(method, plans[compiled - patient.build.program->methods.data()], findings);
-    find_inflated_bound(method, *compiled, findings);
+    const MethodPlan& plan = plans[compiled - patient.build.program->methods.data()];
+    find_wasteful_plan(method, plan, findings);
+    std::optional<Advice> arena = inflated_bound(method, *compiled);
+    if (!arena) arena = large_arena(patient, method, *compiled, plan);
+    if (arena) findings.push_back(std::move(*arena));
+    find_blank_shared_state(patient, *compiled, findings);
     find_blank_state(patient, method, findings);
   }
 }

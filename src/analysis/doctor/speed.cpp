@@ -21,18 +21,37 @@ std::vector<bool> constant_nodes(const MethodOverview& method) {
   return is_constant;
 }
 
+// Those whose results could be stored instead, without making the file much larger. A quantized or
+// narrow weight is widened at every call on purpose.
+std::vector<bool> foldable_nodes(const MethodOverview& method, std::vector<bool> is_constant) {
+  constexpr uint64_t kMostGrowth = 1 << 20;
+  for (size_t i = 0; i < method.nodes.size(); ++i) {
+    const OverviewNode& node = method.nodes[i];
+    const std::string_view op = short_op(node.op);
+    const bool converts = op.starts_with("_to_") || op == "to";
+    const bool grows = node.bytes() > node.operand_bytes + (converts ? 0 : kMostGrowth);
+    const auto is_folded = [&](const NodeEdge& edge) -> bool { return is_constant[edge.node]; };
+    if (grows || op.starts_with("dequantize") ||
+        !std::all_of(node.inputs.begin(), node.inputs.end(), is_folded)) {
+      is_constant[i] = false;
+    }
+  }
+  return is_constant;
+}
+
 void find_constant_work(const Patient& patient, const MethodOverview& method,
-                        const std::vector<bool>& is_constant, Findings& findings) {
+                        const std::vector<bool>& is_foldable, Findings& findings) {
+  const bool is_timed = patient.has_times(method);
   NodeSet repeated;
   uint64_t written = 0;
   for (size_t i = 0; i < method.nodes.size(); ++i) {
     const OverviewNode& node = method.nodes[i];
-    if (!is_constant[i] || !node.instruction || !node.backend.empty()) continue;
+    if (!is_foldable[i] || !node.instruction || !node.backend.empty()) continue;
     repeated.add(method, i);
     written += node.bytes();
   }
   constexpr uint64_t kNotableBytes = 1 << 16;
-  if (method.latency ? repeated.share < kNotableShare : written < kNotableBytes) return;
+  if (is_timed ? repeated.share < kNotableShare : written < kNotableBytes) return;
   findings.push_back(at_node(
       {.kind = "constant_work",
        .title = "Work on constants is repeated at every call",
@@ -40,10 +59,11 @@ void find_constant_work(const Patient& patient, const MethodOverview& method,
            format("Only weights and literals go into {}, {} {}. That writes {} in each call{}.",
                   counted(repeated.count, "operator"), repeated.count == 1 ? "a" : "above all",
                   short_op(method.nodes[repeated.costliest].op), byte_size(written),
-                  method.latency ? ", and takes " + patient.time_text(repeated.time) : ""),
-       .remedy = "Fold it ahead of time: `etlens compile` does, and so does upstream with "
-                 "ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True).",
-       .share = method.latency ? std::optional(repeated.share) : std::nullopt},
+                  is_timed ? ", and takes " + patient.time_text(repeated.time) : ""),
+       .remedy = format("Fold it ahead of time: export with "
+                        "ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True){}.",
+                        patient.has_delegates() ? "" : ", or use `etlens compile`"),
+       .share = is_timed ? std::optional(repeated.share) : std::nullopt},
       method, repeated.costliest));
 }
 
@@ -83,18 +103,30 @@ Rates best_rates(const ByOperator& operators) {
   return best;
 }
 
-std::string remedy_for_slow(std::string_view op, bool has_delegates) {
-  std::string delegate =
-      "Delegate it: to_edge_transform_and_lower(..., partitioner=[XnnpackPartitioner()]).";
-  if (op == "addmm") {
-    return delegate +
-           " Or use `etlens compile`, which splits it into mm and add: those have optimized "
-           "kernels.";
+// A trace alone gives no types.
+bool may_suit_xnnpack(const OverviewNode& node) {
+  if (node.results.empty()) return true;
+  const std::string& type = node.results.front().type;
+  return type.empty() || type.starts_with("f32") || type.starts_with("f16");
+}
+
+std::string remedy_for_slow(const Patient& patient, const MethodOverview& method,
+                            const OverviewNode& node) {
+  if (method.count_delegate_calls() > 0) return fallback_remedy(method, node);
+  const std::string_view op = short_op(node.op);
+  if (!is_product(op) || !may_suit_xnnpack(node)) {
+    return "If the trace is of the portable kernels or of a debug build, link the optimized "
+           "kernels "
+           "(EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. Otherwise write that line in "
+           "operators and dtypes that a delegate takes, or register a kernel for it.";
   }
-  if (is_product(op) && !has_delegates) return delegate;
-  return "Link the optimized kernels (EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. If "
-         "it has none, write that line in operators that a delegate takes, or register a kernel "
-         "for it.";
+  const bool can_compile = op == "addmm" && !patient.has_delegates() && !node.results.empty() &&
+                           node.results.front().type.starts_with("f32");
+  return format(
+      "Delegate it: to_edge_transform_and_lower(..., partitioner=[XnnpackPartitioner()]).{}",
+      can_compile ? " Or use `etlens compile`, which splits it into mm and add: those have "
+                    "optimized kernels."
+                  : "");
 }
 
 std::string rate_text(const Patient& patient, double per_unit, std::string_view what) {
@@ -154,8 +186,7 @@ void find_slow_operators(const Patient& patient, const MethodOverview& method,
   constexpr double kDominantShare = 0.25;
   const ByOperator operators = timed_operators(method, is_constant);
   const Rates best = best_rates(operators);
-  const bool has_delegates = method.count_delegate_calls() > 0;
-  const bool could_delegate = !has_delegates && patient.build.trace->fates.empty();
+  const bool could_delegate = method.count_delegate_calls() == 0;
   for (const auto& [key, nodes] : operators) {
     const auto [op, is_delegated] = key;
     if (is_delegated || is_tiny(nodes) || has_finding_on(findings, method, op)) continue;
@@ -166,7 +197,7 @@ void find_slow_operators(const Patient& patient, const MethodOverview& method,
                  .title = lags ? format("{} runs far below this device's rate", op)
                                : format("{} dominates, and nothing is delegated", op),
                  .evidence = speed_evidence(patient, op, nodes, best),
-                 .remedy = remedy_for_slow(op, has_delegates),
+                 .remedy = remedy_for_slow(patient, method, method.nodes[nodes.costliest]),
                  .share = nodes.share},
                 method, nodes.costliest));
   }
@@ -176,8 +207,8 @@ void find_slow_operators(const Patient& patient, const MethodOverview& method,
 
 void examine_speed(const Patient& patient, const MethodOverview& method, Findings& findings) {
   const std::vector<bool> is_constant = constant_nodes(method);
-  find_constant_work(patient, method, is_constant, findings);
-  if (method.latency) find_slow_operators(patient, method, is_constant, findings);
+  find_constant_work(patient, method, foldable_nodes(method, is_constant), findings);
+  if (patient.has_times(method)) find_slow_operators(patient, method, is_constant, findings);
 }
 
 }  // namespace etlens::doctoring

@@ -28,7 +28,8 @@ void examine_runs(const Patient& patient, const MethodOverview& method, Findings
           format("It took {}, and the others {}. The shares here leave it out, but other commands' "
                  "means do not.",
                  patient.time_text(times.front()), patient.time_text(later.p50)),
-          "`etlens inspect --skip 1` leaves it out. In the app, make a call ahead of time.",
+          "`etlens inspect --skip 1` leaves it out. In the app, make a call ahead of time, and "
+          "then reset any state.",
           method.name);
   }
   constexpr size_t kFewestForSpread = 4;
@@ -57,13 +58,11 @@ std::string unit_problem(const Patient& patient, const MethodOverview& method) {
   constexpr double kLeastSecondsPerStep = 2e-8;  // Reading a clock twice takes longer.
   constexpr double kMostSecondsPerStep = 600;
   constexpr double kMostFlopsPerSecond = 2e13;
-  // The tuned mode does not do some of the work at all.
-  const bool is_rewritten = !patient.build.trace->fates.empty();
   if (seconds / steps < kLeastSecondsPerStep || seconds / steps > kMostSecondsPerStep) {
     return format("A call of {} would take {}.", counted(static_cast<size_t>(steps), "operator"),
                   patient.time_text(method.latency->avg));
   }
-  if (is_rewritten || timed.flops / seconds < kMostFlopsPerSecond) return {};
+  if (timed.flops / seconds < kMostFlopsPerSecond) return {};
   return format("The CPU's kernels would reach {:.0f} TFLOP/s.", timed.flops / seconds / 1e12);
 }
 
@@ -71,11 +70,19 @@ std::string unit_problem(const Patient& patient, const MethodOverview& method) {
 
 void examine_trace(const Patient& patient, Findings& findings) {
   const Trace& trace = *patient.build.trace;
+  if (trace.is_emulated) {
+    return doubt(findings, "emulated_times", "The times are not a device's",
+                 "etlens made this trace with its own executor, which has other kernels than "
+                 "ExecuTorch and emulates "
+                 "delegates. So no finding rests on its times.",
+                 "For advice on speed, trace the program on ExecuTorch, best on the device.");
+  }
   for (const MethodOverview& method : patient.overview.methods) {
     if (!method.latency) continue;
     if (const std::string problem = unit_problem(patient, method); !problem.empty()) {
       doubt(findings, "wrong_unit", "The times cannot be right", problem,
-            "Say what the device's clock counts with --source-unit. If it does not run, give the "
+            "Check that --source-unit is what the device's clock counts. If it does not run, give "
+            "the "
             "runtime one, in et_pal_current_ticks.",
             method.name);
     }

@@ -24,6 +24,12 @@ bool is_call(const EventBlock& block) {
                      [](const MergedEvent& event) { return event.site.in_instruction(); });
 }
 
+bool is_unfinished(const EventBlock& block) {
+  return block.name == event_names::kExecuteRun &&
+         std::none_of(block.events.begin(), block.events.end(),
+                      [](const MergedEvent& event) { return event.name == event_names::kExecute; });
+}
+
 std::vector<AllocatorUse> allocator_uses(const Run& run) {
   std::vector<AllocatorUse> uses;
   std::map<std::string_view, size_t> positions;
@@ -156,6 +162,7 @@ class Inspector {
                           .bundled_input_index = block.bundled_input_index,
                           .is_call = is_call(block),
                           .is_truncated = first.is_truncated,
+                          .is_unfinished = is_unfinished(block),
                           .runs = block.runs,
                           .allocations = allocator_uses(run),
                           .graph = method.graph};

@@ -44,9 +44,10 @@ struct InspectedBlock {
   std::string name;
   std::string method;  // Empty when unknown.
   int32_t bundled_input_index = -1;
-  bool is_call = false;       // Its runs execute a method, and do not just load one.
-  bool is_truncated = false;  // The tracer dropped some of its events.
-  std::vector<size_t> runs;   // Indices into Trace::runs.
+  bool is_call = false;        // Its runs execute a method, and do not just load one.
+  bool is_truncated = false;   // The tracer dropped some of its events.
+  bool is_unfinished = false;  // Its calls have no end: they failed, or that event was dropped.
+  std::vector<size_t> runs;    // Indices into Trace::runs.
   std::vector<InspectedEvent> events;
   std::vector<Value> inputs;
   std::vector<InspectedOutput> outputs;

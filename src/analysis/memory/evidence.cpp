@@ -15,7 +15,8 @@ class EdgeCheck {
         exported_(evidence.attribution.graph->exported()),
         accesses_(accesses_of(method, evidence.hints)),
         joined_(evidence.attribution.graph->join(outline_of(method))),
-        name_of_(method.values.size()) {
+        name_of_(method.values.size()),
+        producer_of_(method.values.size()) {
     exported_.graph.for_each_node([&](const Node& node, const Graph& graph) {
       const std::string_view base = base_name_of_op(node.op);
       if (base != "view_copy" && base != "view") return;
@@ -33,10 +34,11 @@ class EdgeCheck {
                              : nullptr;
       if (call == nullptr || !joined.is_named_alike) continue;
       const Operands operands = operands_of(method_, *call);
-      check_operands(index, operands.inputs, joined.node);
-      const auto names = value_names(joined.node.node->outputs);
+      const PlacedNode placed = check_call(index, operands.inputs, joined);
+      const auto names = value_names(placed.node->outputs);
       for (size_t i = 0; i < names.size() && names.size() == operands.results.size(); ++i) {
-        pair(*joined.node.graph, names[i], operands.results[i]);
+        pair(*placed.graph, names[i], operands.results[i]);
+        producer_of_[operands.results[i]] = placed.node;
       }
     }
   }
@@ -47,6 +49,40 @@ class EdgeCheck {
     NameViewMap<std::string_view> viewed;
     NameViewMap<ValueId> value_of;
   };
+
+  // What follows from taking an instruction for a certain node.
+  struct Reading {
+    std::vector<Problem> problems;
+    std::map<ValueId, ValueId> view_bases;
+  };
+
+  // The parts of one decomposed operator share a handle, so only their order tells those of one
+  // name apart. A partitioner does not keep that order.
+  bool are_interchangeable(const Node* a, const Node* b) const {
+    return !method_.delegates.empty() && a != nullptr && b != nullptr && a->op == b->op &&
+           a->origin.debug_handle == b->origin.debug_handle;
+  }
+
+  // Returns the node whose operands the call reads, or else the one that it was joined with.
+  PlacedNode check_call(int32_t index, const std::vector<ValueId>& inputs,
+                        const JoinedInstruction& joined) {
+    PlacedNode placed = joined.node;
+    Reading reading = read_operands(index, inputs, placed);
+    if (!reading.problems.empty()) {
+      for (const PlacedNode& other : evidence_.attribution.graph->nodes_of(joined.handles)) {
+        if (!are_interchangeable(other.node, joined.node.node)) continue;
+        Reading alternative = read_operands(index, inputs, other);
+        if (!alternative.problems.empty()) continue;
+        placed = other;
+        reading = std::move(alternative);
+        break;
+      }
+    }
+    std::vector<Problem>& problems = evidence_.wrong_operands;
+    problems.insert(problems.end(), reading.problems.begin(), reading.problems.end());
+    for (const auto& [view, base] : reading.view_bases) evidence_.hints.view_bases[view] = base;
+    return placed;
+  }
 
   static std::vector<std::string_view> tensor_operands(const Node& node, const Graph& graph) {
     std::vector<std::string_view> names = operand_names(node);
@@ -69,7 +105,8 @@ class EdgeCheck {
     }
   }
 
-  void check_operands(int32_t index, const std::vector<ValueId>& inputs, const PlacedNode& placed) {
+  Reading read_operands(int32_t index, const std::vector<ValueId>& inputs,
+                        const PlacedNode& placed) {
     std::vector<ValueId> tensors;
     for (const ValueId id : inputs) {
       const auto* list = std::get_if<TensorList>(&method_.values[id]);
@@ -78,12 +115,15 @@ class EdgeCheck {
       }
     }
     const std::vector<std::string_view> names = tensor_operands(*placed.node, *placed.graph);
+    Reading reading;
     for (size_t i = 0; i < names.size() && names.size() == tensors.size(); ++i) {
-      check_operand(index, tensors[i], scopes_[placed.graph], names[i]);
+      check_operand(index, tensors[i], scopes_[placed.graph], names[i], reading);
     }
+    return reading;
   }
 
-  void check_operand(int32_t index, ValueId actual, const Scope& scope, std::string_view name) {
+  void check_operand(int32_t index, ValueId actual, const Scope& scope, std::string_view name,
+                     Reading& reading) const {
     bool is_view = false;
     // Bounded, as a damaged graph may have a view of itself.
     for (size_t hops = scope.viewed.size();
@@ -94,15 +134,18 @@ class EdgeCheck {
     const auto paired = scope.value_of.find(name);
     if (paired == scope.value_of.end() || paired->second == actual) return;
     const ValueId expected = paired->second;
+    if (are_interchangeable(producer_of_[accesses_.base[actual]], producer_of_[expected]) &&
+        accesses_.base[actual] != expected)
+      return;
     const TensorSpec& spec = *method_.tensor(actual);
     const bool is_unwritten =
         accesses_.base[actual] != actual ||
         std::find(accesses_.state.begin(), accesses_.state.end(), actual) != accesses_.state.end();
     if (is_view && is_unwritten && !spec.has_contents() && method_.tensor(expected)->placement &&
         spec.nbytes() == method_.tensor(expected)->nbytes()) {
-      evidence_.hints.view_bases[actual] = expected;
+      reading.view_bases[actual] = expected;
     } else if (const std::string_view other = name_of_[accesses_.base[actual]]; !other.empty()) {
-      evidence_.wrong_operands.push_back(
+      reading.problems.push_back(
           {"operand", method_.name, index,
            format("instruction {} reads value {} ({}), but in the graph it reads {} (value {})",
                   index, actual, other, name, expected)});
@@ -115,7 +158,8 @@ class EdgeCheck {
   Accesses accesses_;
   JoinedInstructions joined_;
   std::map<const Graph*, Scope> scopes_;
-  std::vector<std::string_view> name_of_;  // By value.
+  std::vector<std::string_view> name_of_;  // By value, as is the next.
+  std::vector<const Node*> producer_of_;
 };
 
 // The attribution of the instruction that first writes the value, or null.

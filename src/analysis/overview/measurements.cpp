@@ -123,6 +123,7 @@ void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
   std::map<std::pair<int32_t, std::string>, CallTimes> others;
   for (const InspectedBlock* block : blocks) {
     const size_t first = std::exchange(method.calls, method.calls + block->runs.size());
+    if (block->is_unfinished) method.unfinished_calls += block->runs.size();
     for (const InspectedEvent& event : block->events) {
       if (event.merged.name == event_names::kExecute) whole.add(first, event.merged.run_totals);
     }

@@ -133,6 +133,7 @@ struct MethodOverview {
   std::vector<OtherCost> other_costs;
 
   size_t calls = 0;
+  size_t unfinished_calls = 0;  // Of those: they failed, or the tracer lost their end.
   std::optional<Distribution> latency;
   double settled_latency = 0;      // As Timing::settled.
   bool starts_slowly = false;      // So the first call does not count towards that.

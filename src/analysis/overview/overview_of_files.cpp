@@ -3,6 +3,7 @@
 #include <etlens/analysis/doctor/doctor.h>
 #include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/core/error.h>
+#include <etlens/formats/bpte/bpte_reader.h>
 
 namespace etlens {
 namespace {
@@ -39,7 +40,12 @@ Overview overview_of_files(const CompareFiles& files, const OverviewOptions& opt
                                   : std::string(description_of(input.kind)),
                               file.bytes.size()});
     const bool is_program = input.kind == FileKind::Program || input.kind == FileKind::Bundle;
-    if (is_program && !overview.program_bytes) overview.program_bytes = file.bytes.size();
+    if (!is_program || overview.program_bytes) continue;
+    overview.program_bytes = file.bytes.size();
+    if (overview.verification) {
+      verify_loading(input.kind == FileKind::Bundle ? read_bpte(file).program : file,
+                     *overview.verification);
+    }
   }
   if (!options.diagnoses) return overview;
   add_sizes(overview, files);

@@ -12,18 +12,6 @@
 namespace etlens {
 namespace {
 
-// A number keeps apart the tensors that have only their type to go by.
-void name_the_nameless(std::vector<StoredItem>& items) {
-  std::map<std::string, int> counts;
-  for (StoredItem& item : items) {
-    if (!item.name.tensor.empty() || item.type.empty()) continue;
-    const std::string module = item.name.module.value_or("");
-    const std::string name = module.empty() ? item.type : format("{}: {}", module, item.type);
-    const int count = ++counts[name];
-    item.name.tensor = count == 1 ? name : format("{} #{}", name, count);
-  }
-}
-
 void add_stored_parts(std::vector<SizePart>& parts, RangeMap& ranges,
                       const std::vector<StoredItem>& items) {
   for (const StoredItem& item : items) {
@@ -120,13 +108,13 @@ Sizes sizes_of(const std::vector<InputFile>& files, const Record* record) {
   }
 
   StoredData stored = stored_data_of(pointer_to(program), weight_files, record);
-  name_the_nameless(stored.items);
   std::vector<SizePart> parts;
   add_stored_parts(parts, ranges, stored.items);
   add_structure_parts(parts, ranges, counted_files);
   sizes.parts = largest_first(merged_parts(parts));
   sizes.duplicates = largest_first(find_duplicates(stored.items));
   sizes.float_weights = largest_first(find_float_weights(stored.items));
+  sizes.missing_bytes = stored.missing_bytes;
   sizes.notes = std::move(stored.notes);
   return sizes;
 }

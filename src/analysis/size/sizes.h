@@ -37,6 +37,7 @@ struct Sizes {
   std::vector<SizePart> parts;  // The largest first, as are the next two.
   std::vector<DuplicateWeight> duplicates;
   std::vector<FloatWeight> float_weights;
+  uint64_t missing_bytes = 0;  // Of weights in a .ptd that was not given.
   std::vector<std::string> notes;
 
   uint64_t duplicate_bytes() const;  // Of all copies but the first.

@@ -45,6 +45,18 @@ std::vector<ValueId> values_in_use(const Method& method) {
   return with_lists_opened(method, ids);
 }
 
+// A number keeps apart the tensors that have only their type to go by.
+void name_the_nameless(std::vector<StoredItem>& items) {
+  std::map<std::string, int> counts;
+  for (StoredItem& item : items) {
+    if (!item.name.tensor.empty() || item.type.empty()) continue;
+    const std::string module = item.name.module.value_or("");
+    const std::string name = module.empty() ? item.type : format("{}: {}", module, item.type);
+    const int count = ++counts[name];
+    item.name.tensor = count == 1 ? name : format("{} #{}", name, count);
+  }
+}
+
 class StoredDataCollector {
  public:
   StoredDataCollector(const Program* program, const std::vector<NamedData>& weight_files,
@@ -63,7 +75,8 @@ class StoredDataCollector {
       notes_.push_back(format("Not counted: {} in a .ptd that was not given.",
                               counted(missing_keys_.size(), "tensor")));
     }
-    StoredData data{.notes = std::move(notes_)};
+    StoredData data{.missing_tensors = missing_keys_.size(), .notes = std::move(notes_)};
+    for (const auto& [key, bytes] : missing_keys_) data.missing_bytes += bytes;
     for (auto& [range, item] : items_) {
       const bool is_constant = item.role == Role::Weight && !item.methods.empty();
       if (is_constant && !used_.contains(&item)) item.kind = "constants (unused)";
@@ -71,6 +84,7 @@ class StoredDataCollector {
     }
     std::stable_sort(data.items.begin(), data.items.end(),
                      [](const StoredItem& a, const StoredItem& b) { return a.role < b.role; });
+    name_the_nameless(data.items);
     return data;
   }
 
@@ -88,12 +102,12 @@ class StoredDataCollector {
     return &kept;
   }
 
-  Bytes named_bytes(const std::string& key) {
+  Bytes named_bytes(const std::string& key, uint64_t expected_size) {
     for (const NamedData* table : tables_) {
       const auto entry = table->entries.find(key);
       if (entry != table->entries.end()) return entry->second.bytes;
     }
-    missing_keys_.insert(key);
+    missing_keys_.emplace(key, expected_size);
     return {};
   }
 
@@ -126,8 +140,9 @@ class StoredDataCollector {
   }
 
   StoredItem* add_tensor(const TensorSpec& tensor, std::string_view method) {
-    StoredItem item = stored_tensor(tensor.data ? *tensor.data : named_bytes(tensor.name),
-                                    tensor.dtype, tensor.sizes);
+    StoredItem item =
+        stored_tensor(tensor.data ? *tensor.data : named_bytes(tensor.name, tensor.nbytes()),
+                      tensor.dtype, tensor.sizes);
     if (!tensor.name.empty()) item.name = WeightName::of_path(tensor.name);
     if (tensor.placement) {
       item.role = Role::State;
@@ -187,7 +202,7 @@ class StoredDataCollector {
       }
     }
     add({.role = Role::Blob,
-         .kind = format("delegate blobs ({})", delegate.backend),
+         .kind = format("{} ({})", kDelegateBlobsKind, delegate.backend),
          .bytes = delegate.blob,
          .backend = delegate.backend},
         method);
@@ -212,18 +227,23 @@ class StoredDataCollector {
     for (size_t i = 0; i < weights.size(); ++i) {
       const auto& scales = blob.values[i].quantization.stored_scales;
       if (!scales) continue;
+      const Bytes stored = bytes_of_constant(*scales);
+      const DType dtype = blob.values[i].datatype == xnnpack::Datatype::GroupInt4 ? DType::BFloat16
+                                                                                  : DType::Float32;
       add({.role = Role::Scales,
            .kind = std::string(kXnnpackScalesKind),
-           .bytes = bytes_of_constant(*scales),
+           .bytes = stored,
            .name = weights[i] != nullptr ? weights[i]->name : WeightName(),
            .type = "scales of " + xnnpack::type_string(blob.values[i]),
+           .dtype = dtype,
+           .sizes = {static_cast<int64_t>(stored.size() / size_of(dtype))},
            .backend = std::string(kXnnpackBackend)},
           method);
     }
   }
 
   Bytes bytes_of_constant(const xnnpack::Constant& constant) {
-    return constant.key.empty() ? constant.bytes : named_bytes(constant.key);
+    return constant.key.empty() ? constant.bytes : named_bytes(constant.key, constant.named_size);
   }
 
   StoredItem xnnpack_weight(const xnnpack::Constant& constant, const xnnpack::BlobValue& value) {
@@ -274,8 +294,8 @@ class StoredDataCollector {
   std::optional<WeightNamer> namer_;  // Of the method at hand.
   // In the order of addresses, and so within each file in the file's own.
   std::map<std::pair<const std::byte*, size_t>, StoredItem> items_;
-  std::set<const StoredItem*> used_;  // By an instruction, or as an output.
-  std::set<std::string> missing_keys_;
+  std::set<const StoredItem*> used_;              // By an instruction, or as an output.
+  std::map<std::string, uint64_t> missing_keys_;  // With their sizes.
   std::vector<std::string> notes_;
 };
 

@@ -27,10 +27,13 @@ struct StoredItem {
 
 struct StoredData {
   std::vector<StoredItem> items;  // In the order of their roles.
+  size_t missing_tensors = 0;     // In a .ptd that was not given.
+  uint64_t missing_bytes = 0;
   std::vector<std::string> notes;
 };
 
 constexpr std::string_view kXnnpackScalesKind = "XNNPACK scales";
+constexpr std::string_view kDelegateBlobsKind = "delegate blobs";  // The backend follows.
 
 /// `program` and `record` may be null. Throws if the record is of another export.
 StoredData stored_data_of(const Program* program, const std::vector<NamedData>& weight_files,

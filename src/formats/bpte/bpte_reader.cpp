@@ -1,10 +1,14 @@
 #include <bpte_generated.h>
+#include <set>
 
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/flatbuffer.h>
+#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
+
+constexpr std::string_view kBpteIdentifier = "BP08";
 
 Value import_bundled_value(const bpte_fb::Value& source, const Bytes& file) {
   switch (source.content_type()) {
@@ -41,12 +45,14 @@ TestCase import_test_case(const bpte_fb::TestCase& source, const Bytes& file) {
 
 }  // namespace
 
-bool is_bpte(const Bytes& bytes) { return bytes.has_at(4, "BP08"); }
+bool is_bpte(const Bytes& bytes) { return has_identifier_like(bytes, 4, kBpteIdentifier); }
 
 Bundle read_bpte(const File& file) {
   return in_file(file.name, kCopyOrExportAgain, [&] {
     require(is_bpte(file.bytes), "it is not a .bpte bundle");
+    require_known_identifier(file.bytes, 4, kBpteIdentifier);
     const auto& root = require_root<bpte_fb::Bundle>(file.bytes);
+    require_known_version("the .bpte schema", root.version(), kBundleVersion);
     Bundle bundle{.program = {file.name, bytes_of(root.program(), file.bytes)}};
     require(reinterpret_cast<uintptr_t>(bundle.program.bytes.data()) % sizeof(uint64_t) == 0,
             "damaged: the program inside it is not aligned");
@@ -57,6 +63,10 @@ Bundle read_bpte(const File& file) {
       for (const auto* test_case : or_empty(source->cases())) {
         suite.cases.push_back(import_test_case(*test_case, file.bytes));
       }
+    }
+    std::set<std::string_view> methods;
+    for (const TestSuite& suite : bundle.suites) {
+      require(methods.insert(suite.method).second, "it has the tests of {} twice", suite.method);
     }
     return bundle;
   });

@@ -5,6 +5,9 @@
 
 namespace etlens {
 
+/// The newest version of the schema, and the one that etlens writes.
+constexpr uint32_t kBundleVersion = 2;
+
 bool is_bpte(const Bytes& bytes);
 
 Bundle read_bpte(const File& file);

@@ -2,6 +2,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/flatbuffer.h>
 
@@ -9,8 +10,6 @@ namespace etlens {
 namespace {
 
 using flatbuffers::FlatBufferBuilder;
-
-constexpr uint32_t kBundleVersion = 2;
 
 auto aligned_bytes(FlatBufferBuilder& builder, const std::byte* data, size_t size,
                    size_t alignment) {

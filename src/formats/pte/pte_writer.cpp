@@ -7,6 +7,7 @@
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/ptd/ptd_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
+#include <etlens/formats/pte/stock_loading.h>
 #include <etlens/formats/segments.h>
 #include <etlens/formats/tree_spec_text.h>
 
@@ -49,6 +50,14 @@ class ProgramExporter {
 
   void write(const Program& program, const Segments::Append& append) {
     pte_fb::FinishProgramBuffer(builder_, export_program(program));
+    if (has_too_many_tables({builder_.GetBufferPointer(), builder_.GetSize(), nullptr})) {
+      throw Error(
+          format(
+              "the program has more than {} FlatBuffers tables, which ExecuTorch refuses to load",
+              with_commas(kMostStockTables)),
+          "Export fewer operators: keep loops from being unrolled, or split the model into several "
+          "programs");
+    }
     constexpr uint32_t kHeaderSize = 32;
     const uint64_t end = uint64_t{builder_.GetSize()} + kHeaderSize;
     const std::string header =

@@ -7,7 +7,7 @@
 namespace etlens {
 
 /// Writes a .pte that ExecuTorch's runtime loads. Equal constants are stored once, and the same
-/// program always gives the same bytes.
+/// program always gives the same bytes. Throws if it has more tables than that runtime takes.
 ///
 /// With `weights_path`, constants go to a .ptd, each under its name; a name that stands for several
 /// tensors gets a suffix. Both files appear, or neither.

@@ -24,6 +24,7 @@ enum class Datatype : int16_t {
 struct Constant {
   Bytes bytes;
   std::string key;
+  uint64_t named_size = 0;  // Of the entry under `key`.
 
   /// Throws if the entry is not there.
   Bytes contents(const NamedData& named_data) const;

@@ -72,7 +72,8 @@ class BlobReader {
       return Constant{bytes_of(stored->bytes(), parts_.graph)};
     }
     const xnnpack_fb::Constant* constant = item_at(root_.constants(), index, "constant");
-    if (!text_of(constant->key()).empty()) return Constant{{}, copy_.text(constant->key())};
+    if (!text_of(constant->key()).empty())
+      return Constant{{}, copy_.text(constant->key()), constant->size()};
     return Constant{parts_.constants.slice(constant->offset(), constant->size(), "a constant")};
   }
 

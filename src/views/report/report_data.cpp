@@ -108,8 +108,8 @@ class ReportWriter {
   }
 
   void write_advice(const Advice& advice, const Overview& overview, size_t shared_folder) {
-    constexpr std::array<std::string_view, 5> kConcerns = {"correctness", "time", "space", "setup",
-                                                           "trust"};
+    constexpr std::array<std::string_view, 6> kConcerns = {"correctness", "space", "time",
+                                                           "space",       "setup", "trust"};
     json_.field("concern", kConcerns[static_cast<size_t>(advice.concern)]);
     json_.field("title", advice.title);
     json_.field("evidence", advice.evidence);

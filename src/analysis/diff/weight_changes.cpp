@@ -1,0 +1,126 @@
+#include <map>
+
+#include <etlens/analysis/diff/sequence_alignment.h>
+#include <etlens/analysis/diff/weight_changes.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
+
+namespace etlens {
+namespace {
+
+using WeightList = std::vector<const BuildWeight*>;
+
+std::string_view bytes_spanned(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.data), tensor.span_bytes()};
+}
+
+bool are_equal_weights(const BuildWeight& a, const BuildWeight& b) {
+  if (a.type != b.type) return false;
+  const bool are_laid_out_alike = a.values.strides == b.values.strides;
+  return (are_laid_out_alike && bytes_spanned(a.values) == bytes_spanned(b.values)) ||
+         same_bits(a.values, b.values);
+}
+
+// Pairs each new weight with an old one of its name that `accepts` takes, and drops the pairs.
+template <class Accepts>
+void pair_by_name(WeightList& before, WeightList& after, Accepts accepts) {
+  std::multimap<std::string_view, const BuildWeight**> by_name;
+  for (const BuildWeight*& weight : before) by_name.emplace(weight->name.tensor, &weight);
+  for (const BuildWeight*& weight : after) {
+    const auto [first, last] = by_name.equal_range(weight->name.tensor);
+    for (auto old = first; old != last; ++old) {
+      if (!accepts(**old->second, *weight)) continue;
+      *old->second = weight = nullptr;
+      by_name.erase(old);
+      break;
+    }
+  }
+  std::erase(before, nullptr);
+  std::erase(after, nullptr);
+}
+
+// Only in order, so that two weights that changed places still count.
+void drop_renamed(WeightList& before, WeightList& after) {
+  const auto traits_of = [](const WeightList& weights) {
+    std::vector<NodeTraits> traits;
+    for (const BuildWeight* weight : weights) {
+      traits.push_back({std::hash<std::string_view>()(bytes_spanned(weight->values))});
+    }
+    return traits;
+  };
+  if (before.empty() || after.empty()) return;
+  for (const auto& [i, j] : align_sequences(traits_of(before), traits_of(after))) {
+    if (are_equal_weights(*before[i], *after[j])) before[i] = after[j] = nullptr;
+  }
+  std::erase(before, nullptr);
+  std::erase(after, nullptr);
+}
+
+WeightChange change_to(const BuildWeight& weight, const BuildWeight* old) {
+  WeightChange change{weight.name.tensor, weight.name.module, weight.type};
+  if (weight.has_numbers) change.non_finite = count_non_finite(weight.values);
+  if (old == nullptr) return change;
+  change.old_type = old->type;
+  const bool have_one_scale = old->type == weight.type ||
+                              (is_floating(old->values.dtype) && is_floating(weight.values.dtype));
+  if (weight.has_numbers && old->has_numbers && have_one_scale &&
+      old->values.sizes == weight.values.sizes) {
+    change.deviation = deviation_between(old->values, weight.values);
+  }
+  return change;
+}
+
+}  // namespace
+
+std::vector<BuildWeight> weights_in(const StoredData& stored, std::string_view method) {
+  std::vector<BuildWeight> weights;
+  for (const StoredItem& item : stored.items) {
+    const bool is_blob = item.role == StoredItem::Role::Blob;
+    const auto& users = item.methods;
+    const bool is_wanted = method.empty() || users.empty() ||
+                           std::find(users.begin(), users.end(), method) != users.end();
+    // XNNPACK's weights are items of their own, and the rest of its blob is the graph.
+    if (!is_wanted || (is_blob && item.backend == kXnnpackBackend)) continue;
+    const bool has_numbers =
+        !item.type.empty() && item.bytes.size() == element_count(item.sizes) * size_of(item.dtype);
+    const Dims sizes = has_numbers ? item.sizes : Dims{static_cast<int64_t>(item.bytes.size())};
+    weights.push_back({is_blob ? WeightName{"a blob of " + item.backend} : item.name,
+                       item.type.empty() ? counted(item.bytes.size(), "byte") : item.type,
+                       Tensor::view(has_numbers ? item.dtype : DType::UInt8, sizes,
+                                    contiguous_strides(sizes), item.bytes),
+                       has_numbers});
+  }
+  return weights;
+}
+
+std::vector<BuildWeight> weights_in(const ExportedGraph& exported, const TensorsByName& tensors) {
+  std::vector<BuildWeight> weights;
+  for (const PortRole& role : exported.input_roles) {
+    const auto found = tensors.find(role.target);
+    if (found == tensors.end() || !found->second.has_data()) continue;
+    weights.push_back(
+        {WeightName::of_path(role.target), type_string(found->second), found->second});
+  }
+  return weights;
+}
+
+std::vector<WeightChange> weight_changes(const std::vector<BuildWeight>& before,
+                                         const std::vector<BuildWeight>& after) {
+  WeightList old_left;
+  WeightList new_left;
+  for (const BuildWeight& weight : before) old_left.push_back(&weight);
+  for (const BuildWeight& weight : after) new_left.push_back(&weight);
+  pair_by_name(old_left, new_left, are_equal_weights);
+  drop_renamed(old_left, new_left);
+
+  std::vector<WeightChange> changes;
+  pair_by_name(old_left, new_left, [&](const BuildWeight& old, const BuildWeight& weight) {
+    changes.push_back(change_to(weight, &old));
+    return true;
+  });
+  for (const BuildWeight* weight : new_left) changes.push_back(change_to(*weight, nullptr));
+  std::stable_partition(changes.begin(), changes.end(),
+                        [](const WeightChange& change) { return change.non_finite.nan > 0; });
+  return changes;
+}
+
+}  // namespace etlens

@@ -9,18 +9,11 @@ from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPar
 from executorch.exir import to_edge_transform_and_lower
 from executorch.runtime import Runtime
 from harness import etlens, etlens_json, refusal
+from model_zoo import Function
 from torch import nn
+from torch.export.experimental import _export_forward_backward
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-class Function(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
 
 
 def lowered(module, inputs, folder, *, delegates=False, **options):
@@ -112,3 +105,30 @@ def test_weights_on_the_meta_device(tmp_path):
         export = torch.export.export(nn.Linear(2, 2), (torch.ones(1, 2),))
     torch.export.save(export, tmp_path / "model.pt2")
     assert "meta device" in refusal("compile", tmp_path / "model.pt2", "-o", tmp_path / "a.pte")
+
+
+def test_a_record_that_differs_only_inside_a_delegate(tmp_path):
+    for width in 4, 8:
+        (tmp_path / str(width)).mkdir()
+        module = nn.Sequential(nn.Linear(2, width), nn.Linear(width, 2))
+        program = lowered(module, (torch.ones(1, 2),), tmp_path / str(width), delegates=True)
+    assert "another shape in the record" in refusal(
+        "verify", program, tmp_path / "4/model.etrecord"
+    )
+
+
+class Loss(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(3, 2)
+
+    def forward(self, x):
+        return (self.layer(x) ** 2).mean()
+
+
+def test_a_training_program_fits_its_record(tmp_path):
+    export = _export_forward_backward(torch.export.export(Loss(), (torch.ones(4, 3),)))
+    program = to_edge_transform_and_lower(export, generate_etrecord=True).to_executorch()
+    (tmp_path / "model.pte").write_bytes(program.buffer)
+    program.get_etrecord().save(str(tmp_path / "model.etrecord"))
+    assert etlens_json("verify", tmp_path)["problems"] == []

@@ -13,7 +13,7 @@ MethodAttribution attribute_method(const Program& program, const Method& method,
         "Pass the record from the same export, or leave it out", record->file_name());
   };
   if (result.graph) {
-    const Fit fit = fit_to_graph(outline_of(method), *result.graph);
+    const Fit fit = fit_to_graph(method, *result.graph);
     if (!fit.holds()) refuse(fit.difference);
   } else if (record != nullptr &&
              std::none_of(program.methods.begin(), program.methods.end(), [&](const Method& other) {

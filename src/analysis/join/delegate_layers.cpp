@@ -15,9 +15,7 @@ bool may_become(const Node& node, Kind kind) {
   return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
 }
 
-bool may_have_size(const PlacedNode& placed, int64_t elements) {
-  const std::vector<std::string_view> results = value_names(placed.node->outputs);
-  const TensorType* type = results.empty() ? nullptr : placed.graph->type_of(results.front());
+bool may_have_size(const TensorType* type, int64_t elements) {
   if (type == nullptr) return false;
   uint64_t count = 1;
   for (const SymbolicSize& size : type->sizes) {
@@ -25,6 +23,18 @@ bool may_have_size(const PlacedNode& placed, int64_t elements) {
     count *= static_cast<uint64_t>(size.value.value_or(0));
   }
   return count == static_cast<uint64_t>(elements);
+}
+
+bool may_have_size(const PlacedNode& placed, int64_t elements) {
+  const std::vector<std::string_view> results = value_names(placed.node->outputs);
+  return !results.empty() && may_have_size(placed.graph->type_of(results.front()), elements);
+}
+
+bool may_read_size(const PlacedNode& placed, int64_t elements) {
+  const std::vector<std::string_view> names = operand_names(*placed.node);
+  return std::any_of(names.begin(), names.end(), [&](std::string_view name) {
+    return may_have_size(placed.graph->type_of(name), elements);
+  });
 }
 
 // An inserted layer serves the next one that reads it, or else the one that it reads.
@@ -50,6 +60,24 @@ void attach_inserted(const xnnpack::Blob& blob, std::vector<LinkedLayer>& linked
 }
 
 }  // namespace
+
+const xnnpack::Layer* layer_of_other_size(const xnnpack::Blob& blob, const MethodGraph& graph) {
+  for (const xnnpack::Layer& layer : blob.layers) {
+    if (!layer.debug_handle || !xnnpack::has_filter(layer) || !layer.inputs[1]) continue;
+    const xnnpack::BlobValue& filter = blob.values[*layer.inputs[1]];
+    if (!filter.constant) continue;
+    std::vector<PlacedNode> nodes = graph.nodes_of({*layer.debug_handle});
+    std::erase_if(nodes,
+                  [&](const PlacedNode& placed) { return !may_become(*placed.node, layer.kind); });
+    const int64_t elements = element_count(blob.values[layer.output].sizes);
+    const int64_t weights = element_count(filter.sizes);
+    const auto fits = [&](const PlacedNode& placed) {
+      return may_have_size(placed, elements) || may_read_size(placed, weights);
+    };
+    if (!nodes.empty() && std::none_of(nodes.begin(), nodes.end(), fits)) return &layer;
+  }
+  return nullptr;
+}
 
 LayerLinker::LayerLinker(const MethodGraph& graph) : graph_(graph) {
   const auto add_outputs = [&](const Graph& body) {

@@ -16,6 +16,10 @@ struct LinkedLayer {
   bool is_exact = false;  // Its result is that of its last node, for certain, if in another layout.
 };
 
+/// The first linear or convolution layer whose filter and result both have other sizes than its
+/// node's, or null. If only one of them does, the blob is damaged.
+const xnnpack::Layer* layer_of_other_size(const xnnpack::Blob& blob, const MethodGraph& graph);
+
 class LayerLinker {
  public:
   /// `graph` must outlive it.

@@ -1,9 +1,11 @@
 #include <set>
 #include <utility>
 
+#include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/analysis/join/fit.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
+#include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {
@@ -134,6 +136,11 @@ void check_inputs(Fit& fit, const Outline& outline, const ExportedGraph& exporte
 
 // From the end, as a program does not return the state that its graph does.
 void check_outputs(Fit& fit, const Outline& outline, const ExportedGraph& exported) {
+  // A training program returns its parameters last, which its record may not list.
+  const auto is_gradient = [](const PortRole& role) {
+    return role.kind == PortRole::Kind::Gradient;
+  };
+  if (std::any_of(exported.output_roles.begin(), exported.output_roles.end(), is_gradient)) return;
   auto sizes = outline.output_sizes.rbegin();
   for (size_t i = exported.graph.outputs.size(); i-- > 0 && sizes != outline.output_sizes.rend();
        ++sizes) {
@@ -195,6 +202,23 @@ Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
     }
   }
   check_outputs(fit, outline, graph.exported());
+  return fit;
+}
+
+Fit fit_to_graph(const Method& method, const MethodGraph& graph) {
+  Fit fit = fit_to_graph(outline_of(method), graph);
+  for (size_t i = 0; i < method.delegates.size() && fit.holds(); ++i) {
+    if (method.delegates[i].backend != kXnnpackBackend) continue;
+    try {
+      const xnnpack::Blob blob = read_xnnpack(method.delegates[i].blob);
+      if (const xnnpack::Layer* layer = layer_of_other_size(blob, graph)) {
+        rule_out(fit, format("a layer of delegate {} gives {}, but another shape in the record", i,
+                             xnnpack::type_string(blob.values[layer->output])));
+      }
+    } catch (const Error&) {
+      // A damaged blob says nothing of the record, and is reported where it is used.
+    }
+  }
   return fit;
 }
 

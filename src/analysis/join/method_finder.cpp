@@ -48,7 +48,7 @@ FoundMethod MethodFinder::try_method(const std::string& name, const Outline& tra
                                        .difference = format("the record has no method {}", name)};
   // The program knows shapes that a trace of times does not.
   if (found.compiled != nullptr && found.graph && found.record_fit.holds()) {
-    Fit whole = fit_to_graph(outline_of(*found.compiled), *found.graph);
+    Fit whole = fit_to_graph(*found.compiled, *found.graph);
     if (!whole.holds()) found.record_fit = std::move(whole);
   }
   return found;

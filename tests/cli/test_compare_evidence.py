@@ -11,6 +11,7 @@ from comparing import (
     first_divergence,
     sound,
     trace_and_record,
+    trace_here,
 )
 from fixture_calls import call_folders, with_inputs
 from harness import FAULTS, MODELS, XNNPACK, etlens_json, refusal
@@ -108,3 +109,10 @@ def test_a_delegated_program_that_is_not_the_one_that_was_traced(right, wrong):
     (found,) = diverging(*files)["divergences"]
     assert_includes(found, expected)
     assert_includes(found["cause"], cause)
+
+
+def test_a_debug_buffer_of_another_run_is_refused(tmp_path):
+    case = MODELS / "varied_inputs"
+    trace = trace_here(case, tmp_path / "new", calls=(0,))
+    stale = trace_here(case, tmp_path / "old", calls=(1,)).with_suffix(".bin")
+    assert str(stale) in refusal("compare", trace, case / "model.etrecord", "--values", stale)

@@ -12,6 +12,7 @@ from executorch.runtime import Runtime
 from model_zoo import Function
 from torch import nn, randn
 from torch.export import export
+from torch.export.experimental import _export_forward_backward
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -185,20 +186,19 @@ def test_sums_that_cancel_are_sound(gain, tmp_path):
 
 @pytest.mark.parametrize(
     "function",
-    [torch.copysign, torch.xlogy, torch.logaddexp, lambda x, y: (x / y > 0).float()],
-    ids=["copysign", "xlogy", "logaddexp", "comparison"],
+    [torch.copysign, lambda _, y: torch.linalg.vector_norm(y, -2), lambda x, y: x / y > 0],
+    ids=["copysign", "norm", "comparison"],
 )
 def test_an_infinity_on_the_way_to_a_sound_result(function, tmp_path):
-    inputs = torch.tensor([100.0, 0.0, 200.0]), torch.tensor([1.0, 1.0, 300.0])
-    if function is not torch.logaddexp:
-        inputs[1][0 if function is not torch.xlogy else 1] = 0
+    inputs = torch.tensor([1.0, 2.0]), torch.tensor([-1.0, 0.0])
     assert etlens.compare(*compiled(Function(function), inputs, tmp_path / "model")).ok
 
 
-def test_an_infinity_is_a_finding_only_between_two_operators_of_the_model(tmp_path):
-    x = torch.tensor([-200.0, 1.0])
-    spelled = compiled(Function(lambda x: 1 / (1 + (-x).exp())), (x,), tmp_path / "model")
-    assert etlens.compare(*spelled).first_divergence.op == "aten.exp.default"
+def test_an_infinity_between_two_operators_of_the_model_is_a_finding(tmp_path):
+    """These are the steps of that norm, but here the model spells them out."""
+    model, y = Function(lambda y: y.pow(-2).sum().pow(-0.5)), torch.tensor([-1.0, 0.0])
+    found = etlens.compare(*compiled(model, (y,), tmp_path / "model")).first_divergence
+    assert (found.kind, found.op) == ("inf", "aten.pow.Tensor_Scalar")
 
 
 def test_a_fault_in_an_operator_that_works_in_place(tmp_path):
@@ -217,6 +217,21 @@ def test_a_fault_in_an_operator_that_works_in_place(tmp_path):
         assert (found.op, found.instruction) == ("aten.index_put.default", 3)
 
 
+class Loss(nn.Linear):
+    def forward(self, x):
+        return super().forward(x).square().mean()
+
+
+def test_a_training_step_returns_its_parameters_after_its_loss_and_gradients(tmp_path):
+    model, x = Loss(3, 2), randn(4, 3)
+    files = lowered(_export_forward_backward(export(model, (x,))), tmp_path / "model")
+    loss = model(x)
+    gradients = torch.autograd.grad(loss, list(model.parameters()))
+    expected = [value.detach() for value in (loss, *gradients, *model.parameters())]
+    comparison = etlens.compare(*files, inputs=[etlens.TestCase([x], expected)])
+    assert comparison.ok and [output.passed for output in comparison.outputs] == [True] * 3
+
+
 class Cached(nn.Module):
     def __init__(self, start, gain):
         super().__init__()
@@ -228,7 +243,7 @@ class Cached(nn.Module):
         return self.cache * 2
 
 
-@pytest.mark.parametrize(("compiler", "start"), [("ours", 0.0), ("upstream", 0.0)])
+@pytest.mark.parametrize(("compiler", "start"), [("ours", 0.0), ("ours", 5.0), ("upstream", 0.0)])
 def test_state_that_methods_share(compiler, start, tmp_path):
     x = randn(3)
     programs = {name: export(Cached(start, gain), (x,)) for name, gain in [("a", 1), ("b", 3)]}

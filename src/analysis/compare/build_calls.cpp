@@ -29,10 +29,7 @@ void require_values(const Trace& trace) {
   if (std::none_of(trace.runs.begin(), trace.runs.end(), logs_values)) {
     throw Error("the trace holds no values", std::string(kHowToLogValues), trace.file.name);
   }
-  const auto is_tensor = [](const LoggedItem& item) {
-    return std::holds_alternative<LoggedTensor>(item);
-  };
-  if (std::any_of(trace.logged.begin(), trace.logged.end(), is_tensor) && !trace.debug_buffer) {
+  if (trace.logs_tensors() && !trace.debug_buffer) {
     throw Error("the trace logs tensors, but their data is in its debug buffer",
                 "Pass that with --values, or put it beside the trace with the suffix .bin",
                 trace.file.name);

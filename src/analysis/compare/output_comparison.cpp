@@ -61,9 +61,10 @@ class OutputComparison {
           format("The method gives {}, but {} gives {}, so the two are not of one model",
                  counted(count, "output"), expected.name, given));
     }
-    // Stored ones may list mutated inputs first, and may have no file for a None.
-    size_t next = given - std::min(given, count);
+    size_t next = first_output_in_program(ended_.call.method->graph->exported(),
+                                          given - std::min(given, count));
     for (size_t i = 0; i < count; ++i) {
+      // A None may have no file.
       if (given < count && std::holds_alternative<None>(ended_.outputs[i].value)) continue;
       if (next == given) {
         return ledger_.note(format("{} lacks the outputs from {} on.", expected.name, i));

@@ -34,6 +34,15 @@ double least_epsilon_at(const NodeSite* site, const NodeFeed* feed) {
 
 }  // namespace
 
+size_t first_output_in_program(const ExportedGraph& graph, size_t surplus) {
+  const auto count = [&](PortRole::Kind kind) -> size_t {
+    return std::count_if(graph.output_roles.begin(), graph.output_roles.end(),
+                         [&](const PortRole& role) { return role.kind == kind; });
+  };
+  const bool trains = count(PortRole::Kind::Gradient) > 0;
+  return trains ? std::min(surplus, count(PortRole::Kind::InputMutation)) : surplus;
+}
+
 Replay::Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator)
     : setup_(setup),
       judge_(judge),
@@ -290,6 +299,8 @@ void Replay::end_call() {
   std::vector<Fact>& facts = walk_.outputs();
   const std::vector<PortRole>& roles = setup_.graph->output_roles;
   for (size_t i = 0; i < facts.size() && i < roles.size(); ++i) {
+    // Only some graphs of a training step list its parameters, which it returns unchanged.
+    if (roles[i].kind == PortRole::Kind::TrainedParameter) continue;
     if (roles[i].is_returned()) outputs_.push_back(std::move(facts[i]));
     if (roles[i].kind != PortRole::Kind::BufferMutation) continue;
     Fact& kept = setup_.state->buffers[roles[i].target] = std::move(facts[i]);
@@ -299,7 +310,6 @@ void Replay::end_call() {
   }
 }
 
-// The log lists mutated inputs first, so it is matched from its end.
 CheckedStep* Replay::next_output() {
   if (outputs_checked_ > 0) outputs_[outputs_checked_ - 1] = output_step_.results[0];
   if (outputs_checked_ == outputs_.size()) return nullptr;
@@ -308,8 +318,9 @@ CheckedStep* Replay::next_output() {
   output_step_ = {fact.producer, {}, {&fact}, {fact}, {true}};
   current_ = {.step = &output_step_, .checks = {Check()}, .output = index};
   if (logged_outputs_.size() >= outputs_.size()) {
-    const auto logged =
-        as_tensor(logged_outputs_[logged_outputs_.size() - outputs_.size() + index]);
+    const size_t first =
+        first_output_in_program(*setup_.graph, logged_outputs_.size() - outputs_.size());
+    const auto logged = as_tensor(logged_outputs_[first + index]);
     if (logged && logged->has_data()) check(0, shaped_like(*logged, fact), false);
     output_step_.results[0].lineage = fact.lineage;
   }

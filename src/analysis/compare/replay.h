@@ -49,6 +49,10 @@ struct ChosenSite {
   bool is_guess = false;
 };
 
+/// Where a replay's outputs start among those of a program, which has `surplus` more. It lists
+/// mutated inputs first, and the parameters of a training graph last.
+size_t first_output_in_program(const ExportedGraph& graph, size_t surplus);
+
 class Replay {
  public:
   struct Setup {

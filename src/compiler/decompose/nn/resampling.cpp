@@ -169,8 +169,8 @@ Term resize_planes_to_nearest(const Site& at) {
 }
 
 Term resize_planes_linearly(const Site& at) {
-  if (!is_floating(at[0].dtype())) return resize(at, linear_filter);
-  return at.emit("upsample_bilinear2d.vec", {at[0], at[2], at[3], at[4]});
+  if (is_floating(at[0].dtype())) return at.emit("upsample_bilinear2d.vec", at.arguments());
+  return at.call("upsample_bilinear2d", {at[0], Term(), at[1], at[2], at[3]});
 }
 
 Term shuffle_channels(const Site& at) {
@@ -192,7 +192,7 @@ void add_resampling_rules(Rules& rules) {
       {"upsample_linear1d upsample_linear1d.vec upsample_bilinear2d upsample_trilinear3d "
        "upsample_trilinear3d.vec",
        kResize, [](const Site& at) { return resize(at, linear_filter); }},
-      {"upsample_bilinear2d.vec", kResize, resize_planes_linearly},
+      {"upsample_bilinear2d.vec", "input, output_size, align_corners, scale_factors=None", resize_planes_linearly},
       {"upsample_bicubic2d upsample_bicubic2d.vec", kResize,
        [](const Site& at) { return resize(at, cubic_filter); }},
       {"_upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec", kResize,

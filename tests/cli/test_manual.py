@@ -32,7 +32,9 @@ def shown_sessions():
 
 
 def run_example(command, folder):
-    lay_out_examples(folder, has_weights_file="model.ptd" in command)
+    lay_out_examples(
+        folder, has_weights_file="model.ptd" in command, has_two_methods="llm.pte" in command
+    )
     (folder / "build").symlink_to(BUILD)
     environment = os.environ | {"COLUMNS": "100", "BROWSER": "true", "TMPDIR": folder}
     environment["PATH"] = f"{BUILD}:{os.environ['PATH']}"

@@ -46,7 +46,7 @@ def test_long_calls_release_the_gil():
         "nothing": lambda: None,
         "load": lambda: _native.Runner(folder, "tuned", 1, False, False),
         "run": lambda: program._runner.run("forward", tokens, False),
-        "compile": lambda: _native.compile([("", f"{TRANSFORMER}/model.pt2")], True),
+        "compile": lambda: _native.compile([("", f"{TRANSFORMER}/model.pt2")], True, False, True),
         "verify": lambda: _native.verify(folder, ""),
         "plan": lambda: _native.plan(folder, "", None, None),
         "compare": lambda: _native.compare(request, "", None, None, None, ""),

@@ -45,10 +45,13 @@ def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def lay_out_examples(folder, has_weights_file=False):
+def lay_out_examples(folder, has_weights_file=False, has_two_methods=False):
     for name, fixture in _FIXTURE_BY_NAME.items():
         (shutil.copytree if fixture.is_dir() else shutil.copyfile)(fixture, folder / name)
     (folder / "buffers.csv").write_text("id,lower,upper,size\na,0,2,64\nb,1,3,32\nc,2,4,64\n")
+    source = folder / "model.pt2"
+    if has_two_methods:
+        etlens("compile", f"prefill={source}", f"decode={source}", "-o", folder / "llm.pte")
     if has_weights_file:
         model = folder / "model"
         outputs = ["-o", f"{model}.pte", "--record", f"{model}.etrecord"]

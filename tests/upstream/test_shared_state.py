@@ -199,3 +199,36 @@ def test_a_trace_of_several_methods_agrees_with_our_record(cache, sources, tmp_p
     assert etlens_json("verify", program, record)["problems"] == []
     etlens("inspect", tmp_path / "run.etdp", program, record)
     etlens("compare", tmp_path / "run.etdp", program, record)
+
+
+class Halves(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("kv", torch.zeros(2, 4))
+        self.register_buffer("k", self.kv[0])
+        self.register_buffer("v", self.kv[1])
+
+    def store(self, x):
+        self.k.add_(x)
+        return x + 1
+
+    def add(self, x):
+        self.kv.add_(x)
+        return x + 2
+
+    def read(self, x):
+        return (self.v + x,)
+
+    def other(self, x):
+        return self.kv.sum(0) + x
+
+
+def test_methods_share_buffers_that_are_views_of_one_another(tmp_path):
+    sources = []
+    for name, exported in exports(Halves()).items():
+        torch.export.save(exported, tmp_path / f"{name}.pt2")
+        sources.append(f"{name}={tmp_path / name}.pt2")
+    etlens("compile", *sources, "-o", tmp_path / "model.pte")
+    np.testing.assert_allclose(
+        list(on_stock(tmp_path / "model.pte", CALLS)), list(eager(Halves(), CALLS))
+    )

@@ -192,7 +192,8 @@ void add_resampling_rules(Rules& rules) {
       {"upsample_linear1d upsample_linear1d.vec upsample_bilinear2d upsample_trilinear3d "
        "upsample_trilinear3d.vec",
        kResize, [](const Site& at) { return resize(at, linear_filter); }},
-      {"upsample_bilinear2d.vec", "input, output_size, align_corners, scale_factors=None", resize_planes_linearly},
+      {"upsample_bilinear2d.vec", "input, output_size, align_corners, scale_factors=None",
+       resize_planes_linearly},
       {"upsample_bicubic2d upsample_bicubic2d.vec", kResize,
        [](const Site& at) { return resize(at, cubic_filter); }},
       {"_upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec", kResize,

@@ -5,6 +5,7 @@
 #include <etlens/core/optional.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/trace/trace.h>
+#include <etlens/tracer/fingerprint.h>
 
 namespace etlens {
 namespace {
@@ -30,8 +31,8 @@ std::vector<std::pair<uint64_t, uint64_t>> logged_ranges(const Trace& trace, con
   return ranges;
 }
 
-// Without probes, only data where the trace logs none can give a buffer away. Sinks align each
-// tensor with zeros. But an application may save all of a fixed buffer that it never cleared.
+// Without fingerprints, only data where the trace logs none can give a buffer away. Sinks align
+// each tensor with zeros. But an application may save all of a fixed buffer that it never cleared.
 bool has_unlogged_data(std::string_view buffer,
                        const std::vector<std::pair<uint64_t, uint64_t>>& ranges) {
   constexpr uint64_t kMostPadding = 63;
@@ -47,11 +48,16 @@ bool has_unlogged_data(std::string_view buffer,
 
 void require_own_buffer(const Trace& trace, const File& buffer) {
   const auto ranges = logged_ranges(trace, buffer);
-  const auto matches = [&](const tracer::Probe& probe) {
-    const Bytes bytes = buffer.bytes.slice(probe.offset, probe.size, "a tensor");
-    return tracer::Probe::of(bytes.data(), bytes.size(), probe.offset).hash == probe.hash;
+  // They are of tensors at its two ends, so the search goes inwards and touches few pages.
+  const auto is_there = [&](uint32_t fingerprint) {
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      const auto [first, last] = ranges[i % 2 == 0 ? i / 2 : ranges.size() - 1 - i / 2];
+      if (tracer::fingerprint_of(buffer.bytes.data() + first, last - first) == fingerprint)
+        return true;
+    }
+    return ranges.empty();
   };
-  require(std::all_of(trace.probes.begin(), trace.probes.end(), matches),
+  require(std::all_of(trace.fingerprints.begin(), trace.fingerprints.end(), is_there),
           "this debug buffer does not belong to the trace: it holds the values of another run");
   const bool was_summarized = trace.losses.sinks_used > 0;  // Its tracer may have dropped events.
   require(was_summarized || !has_unlogged_data(buffer.bytes.text(), ranges),

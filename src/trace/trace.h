@@ -12,7 +12,6 @@
 #include <etlens/core/file.h>
 #include <etlens/core/value.h>
 #include <etlens/trace/time_unit.h>
-#include <etlens/tracer/probe.h>
 
 namespace etlens {
 
@@ -135,8 +134,8 @@ struct Trace {
   std::optional<TimeUnit> unit;  // Upstream's traces do not say.
   TraceLosses losses;
   std::map<std::string, std::map<int32_t, Fate>> fates;  // By method and instruction.
-  std::vector<tracer::Probe> probes;  // Of its debug buffer. Upstream's traces have none.
-  bool is_emulated = false;           // etlens's executor ran the program, not ExecuTorch.
+  std::vector<uint32_t> fingerprints;  // Of some of its tensors. Upstream's traces have none.
+  bool is_emulated = false;            // etlens's executor ran the program, not ExecuTorch.
 
   bool logs_tensors() const;
 

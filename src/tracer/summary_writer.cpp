@@ -19,6 +19,11 @@ void SummaryWriter::field(const char* opening, int64_t value) {
   number(value);
 }
 
+// On a 32-bit core, this call takes less code than that of `field`.
+[[gnu::noinline]] void SummaryWriter::count(const char* opening, uint32_t value) {
+  field(opening, value);
+}
+
 void SummaryWriter::quoted(const char* characters) {
   out_.byte('"');
   for (; *characters != '\0'; ++characters) {
@@ -27,7 +32,7 @@ void SummaryWriter::quoted(const char* characters) {
       out_.byte(byte);
       continue;
     }
-    field("\\u00", byte / 16);
+    count("\\u00", byte / 16);
     out_.byte("0123456789abcdef"[byte % 16]);
   }
   out_.byte('"');
@@ -35,14 +40,14 @@ void SummaryWriter::quoted(const char* characters) {
 
 // A scalar is its 64 bits, which spares formatting a double.
 void SummaryWriter::input(size_t index, const Record& record) {
-  field("{\"kind\":", static_cast<int64_t>(record.a));
+  count("{\"kind\":", static_cast<uint32_t>(record.a));
   if (record.a != static_cast<uint64_t>(Value::Kind::Tensor)) {
     field(",\"bits\":", static_cast<int64_t>(record.b));
     return out_.byte('}');
   }
   TensorHeader header;
   tracer_.log_.read_payload(index, 0, &header, sizeof header);
-  field(",\"dtype\":", header.dtype);
+  count(",\"dtype\":", header.dtype);
   field(",\"offset\":", header.offset);
   text(",\"layout\":[");
   for (size_t i = 0; i < 2 * header.rank; ++i) {
@@ -51,14 +56,6 @@ void SummaryWriter::input(size_t index, const Record& record) {
     field(i > 0 ? "," : "", item);
   }
   text("]}");
-}
-
-void SummaryWriter::probe(const char* opening, const Probe& probe) {
-  text(opening);
-  field("{\"offset\":", static_cast<int64_t>(probe.offset));
-  field(",\"size\":", probe.size);
-  field(",\"hash\":", probe.hash);
-  out_.byte('}');
 }
 
 // A run is listed only if it has inputs, has lost events, or changes the method.
@@ -77,7 +74,7 @@ void SummaryWriter::runs() {
     if (static_cast<NameId>(run.a) == method && run.flags == 0 && !is_input(index + 1)) continue;
     method = static_cast<NameId>(run.a);
 
-    field(opening, run_number);
+    count(opening, run_number);
     opening = ",{\"run\":";
     text(",\"method\":");
     quoted(method != 0 ? log.text(method) : "");
@@ -95,20 +92,17 @@ void SummaryWriter::write() {
   const Losses& losses = tracer_.losses_;
   text("etlens:{\"version\":1,\"unit\":");
   quoted(tracer_.clock_.ticks_per_second != 0 ? "ns" : "cycles");
-  field(",\"dropped_events\":", losses.events);
-  field(",\"dropped_runs\":", losses.runs);
-  field(",\"dropped_values\":", losses.values);
-  field(",\"misuses\":", losses.misuses);
-  field(",\"evicted_runs\":", tracer_.log_.evicted_runs());
+  count(",\"dropped_events\":", losses.events);
+  count(",\"dropped_runs\":", losses.runs);
+  count(",\"dropped_values\":", losses.values);
+  count(",\"misuses\":", losses.misuses);
+  count(",\"evicted_runs\":", tracer_.log_.evicted_runs());
   field(",\"buffer_bytes_needed\":", static_cast<int64_t>(tracer_.buffer_bytes_needed()));
   field(",\"sink_bytes_needed\":", static_cast<int64_t>(tracer_.sink_bytes_needed_));
-  field(",\"sinks_used\":", tracer_.sinks_used_);
-  if (tracer_.sinks_used_ == 1) {
-    probe(",\"probes\":[", tracer_.first_probe_);
-    probe(",", tracer_.last_probe_);
-    out_.byte(']');
-  }
-  text(",\"runs\":[");
+  count(",\"sinks_used\":", tracer_.sinks_used_);
+  count(",\"fingerprints\":[", tracer_.first_fingerprint_);
+  count(",", tracer_.last_fingerprint_);
+  text("],\"runs\":[");
   runs();
   out_.byte(']');
   if (tracer_.extra_json_ != nullptr) {

@@ -17,7 +17,7 @@ class SummaryWriter {
   void quoted(const char* characters);
   void number(int64_t value);
   void field(const char* opening, int64_t value);
-  void probe(const char* opening, const Probe& probe);
+  void count(const char* opening, uint32_t value);
   void runs();
   void input(size_t index, const Record& record);
 

@@ -1,5 +1,7 @@
 #include "tracer.h"
 
+#include "fingerprint.h"
+
 namespace etlens::tracer {
 namespace {
 
@@ -38,7 +40,6 @@ void Tracer::reset() {
   losses_ = {};
   sink_bytes_needed_ = 0;
   written_sink_ = nullptr;
-  first_probe_ = last_probe_ = {};
   allocator_count_ = stored_runs_ = sinks_used_ = 0;
   run_state_ = RunState::NotBegun;
   is_run_begun_by_inputs_ = false;
@@ -234,10 +235,12 @@ Status Tracer::write_tensors(size_t index, const Value& value) {
     if (tensor.nbytes > 0) {
       const Status status = sink_->write(tensor.data, tensor.nbytes, offset);
       if (status != Status::Ok) return status;
-      if (sink_ != written_sink_) ++sinks_used_;
+      last_fingerprint_ = fingerprint_of(tensor.data, tensor.nbytes);
+      if (sink_ != written_sink_) {
+        ++sinks_used_;
+        first_fingerprint_ = last_fingerprint_;
+      }
       written_sink_ = sink_;
-      last_probe_ = Probe::of(tensor.data, tensor.nbytes, offset);
-      if (first_probe_.size == 0) first_probe_ = last_probe_;
     }
     const TensorHeader header{static_cast<int64_t>(offset), tensor.dtype,
                               static_cast<uint32_t>(tensor.rank)};

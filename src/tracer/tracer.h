@@ -7,7 +7,6 @@
 #include "clock.h"
 #include "data_sink.h"
 #include "filter.h"
-#include "probe.h"
 #include "record_log.h"
 #include "status.h"
 #include "value.h"
@@ -159,8 +158,8 @@ class Tracer {
   Filter* filter_ = nullptr;
   const char* method_name_ = nullptr;
   const char* extra_json_ = nullptr;
-  Probe first_probe_;  // Of the first tensor in the sink, and of the latest.
-  Probe last_probe_;
+  uint32_t first_fingerprint_ = 0;  // Of the first tensor in the sink, and of the latest.
+  uint32_t last_fingerprint_ = 0;
   Site site_;
   Losses losses_;
   int32_t bundled_input_index_ = -1;

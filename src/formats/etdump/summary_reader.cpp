@@ -53,12 +53,13 @@ void add_summarized_runs(const Json& list, std::span<const std::optional<size_t>
   }
 }
 
-void add_probes(const Json& probes, Trace& trace) {
-  for (const Json& probe : probes.items()) {
-    trace.probes.push_back({static_cast<uint64_t>(probe["offset"].as_int()),
-                            static_cast<uint32_t>(probe["size"].as_int()),
-                            static_cast<uint32_t>(probe["hash"].as_int())});
-  }
+// They are of the first and the last tensor in the sink, which the trace may no longer log.
+void add_fingerprints(const std::vector<Json>& pair, Trace& trace) {
+  const TraceLosses& losses = trace.losses;
+  if (pair.size() != 2 || losses.sinks_used != 1 || losses.values > 0) return;
+  if (losses.evicted_runs == 0)
+    trace.fingerprints.push_back(static_cast<uint32_t>(pair[0].as_int()));
+  trace.fingerprints.push_back(static_cast<uint32_t>(pair[1].as_int()));
 }
 
 void add_fates(const Json& methods, Trace& trace) {
@@ -100,7 +101,7 @@ bool read_summary(std::string_view run_name, std::span<const std::optional<size_
                     .sink_bytes_needed = count("sink_bytes_needed"),
                     .sinks_used = count("sinks_used")};
     if (const auto runs = root.find("runs")) add_summarized_runs(*runs, run_positions, trace);
-    if (const auto probes = root.find("probes")) add_probes(*probes, trace);
+    if (const auto pair = root.find("fingerprints")) add_fingerprints(pair->items(), trace);
     const auto extra = root.find("extra");
     trace.is_emulated = extra && extra->is_object() && extra->find("fates");
     if (trace.is_emulated) add_fates((*extra)["fates"], trace);

@@ -44,7 +44,7 @@ class RunCommand final : public Command {
   Help help() const override {
     return {"run", "Run a program, or a bundle's test cases",
             "  etlens run model.pte --input x.npy --output-dir out\n"
-            "  etlens run model.pte --call prefill=io/0 --call decode=io/1\n"
+            "  etlens run llm.pte --call prefill=io/0 --call decode=io/1\n"
             "  etlens run model.pte --repeat 50 --trace run.etdp\n"
             "  etlens run model.bpte --rtol 1e-3"};
   }

@@ -43,6 +43,17 @@ def test_a_difference_of_two_items():
     check(window, *calls[0], more_inputs=calls[1:])
 
 
+def test_a_dynamic_start_from_the_end():
+    shapes, calls = ({0: Dim("n", min=3, max=8)},), [(sample(n),) for n in (3, 8)]
+    table = sample(9, seed=1)
+    check(
+        lambda x: x + table.narrow(0, -x.shape[0], x.shape[0]),
+        sample(4),
+        dynamic_shapes=shapes,
+        more_inputs=calls,
+    )
+
+
 def test_executorchs_own_llama():
     sizes = {"dim": 32, "n_layers": 2, "n_heads": 4, "n_kv_heads": 2, "vocab_size": 50}
     lengths = {"max_seq_len": 32, "max_context_len": 32}

@@ -119,6 +119,12 @@ bool Term::is_flag() const {
   return !is_tensor() && lowering_->facts(*this).dtype == DType::Bool;
 }
 
+bool Term::may_be_negative() const {
+  if (!is_value()) return real() < 0;
+  const std::optional<SizeExpression>& number = lowering_->facts(*this).number;
+  return !number || number->range().least < 0;
+}
+
 Term Term::as_number() const {
   return is_flag() ? call_prim("executorch_prim.sym_ite.Scalar", {*this, 1, 0}) : *this;
 }

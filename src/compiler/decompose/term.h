@@ -45,6 +45,9 @@ class Term {
   bool is_real() const;  // A floating-point number, whenever it is known.
   bool is_flag() const;  // A boolean, likewise.
 
+  /// For a number, as far as the ranges of the dynamic sizes tell.
+  bool may_be_negative() const;
+
   /// 0 or 1 for a boolean, on which the stock runtime does no arithmetic, and otherwise itself.
   Term as_number() const;
 

@@ -85,7 +85,11 @@ Term meshgrid(const Site& at) {
 
 Term narrow(const Site& at) {
   const int64_t dim = at[1].integer();
-  const Term start = at[2].known_integer().value_or(0) < 0 ? at[0].size(dim) + at[2] : at[2];
+  Term start = at[2];
+  if (start.may_be_negative()) {
+    start = at.call("torch.sym_ite",
+                    {at.call("_operator.lt", {start, 0}), at[0].size(dim) + start, start});
+  }
   return at[0].slice(dim, start, start + at[3]);
 }
 

@@ -1,6 +1,6 @@
 // The compiler's rules for dynamic sizes agree with PyTorch on every recorded call.
 #include <etlens/compiler/decompose/lowering.h>
-#include <etlens/compiler/decompose/result_sizes.h>
+#include <etlens/compiler/decompose/sizes/result_sizes.h>
 #include <etlens/core/overloaded.h>
 
 #include "ops/cases.h"

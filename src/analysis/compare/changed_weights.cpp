@@ -31,7 +31,7 @@ struct ChannelMap {
 };
 
 Tensor float_tensor(const std::vector<double>& elements, const Dims& sizes) {
-  const Tensor tensor = Tensor::zeros(DType::Float32, sizes);
+  Tensor tensor = Tensor::zeros(DType::Float32, sizes);
   for (int64_t i = 0; i < tensor.numel(); ++i) store(tensor, i, elements[i]);
   return tensor;
 }

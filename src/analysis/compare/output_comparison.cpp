@@ -105,9 +105,8 @@ class OutputComparison {
   // Unless an operator accounts for it.
   void add_divergence(std::string message, std::optional<WorstElement> worst = {}) {
     if (ledger_.has_confirmed()) return;
-    ledger_.add_unplaced({.kind = Divergence::Kind::Output,
-                          .message = std::move(message),
-                          .worst = std::move(worst)});
+    ledger_.add_unplaced(
+        {.kind = Divergence::Kind::Output, .message = std::move(message), .worst = worst});
   }
 
   const EndedCall& ended_;

@@ -15,7 +15,7 @@ constexpr size_t kNoisyRuns = 4;
 // A tensor like `first`, of `combine(a, b)` for each pair of elements.
 template <class Combine>
 Tensor combined(const Tensor& first, const Tensor& second, Combine combine) {
-  const Tensor result = Tensor::zeros(first.dtype, first.sizes);
+  Tensor result = Tensor::zeros(first.dtype, first.sizes);
   int64_t position = 0;
   for_each_pair(first, second, [&](double a, double b) {
     if (result.dtype == DType::Float32) {

@@ -2,7 +2,7 @@
 
 #include <etlens/compiler/decompose/call_example.h>
 #include <etlens/compiler/decompose/lowering.h>
-#include <etlens/compiler/decompose/result_sizes.h>
+#include <etlens/compiler/decompose/sizes/result_sizes.h>
 
 namespace etlens::compiler {
 namespace {

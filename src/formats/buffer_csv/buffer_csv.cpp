@@ -154,9 +154,9 @@ class TotalsFinder {
     if (lower && upper) {
       if (sums == nullptr || !has_label(row)) return false;
       if (!sums->has_times(*lower, *upper)) return refuse_unless_named_like_a_buffer(row);
-    } else if (!has_label(row) && (sums == nullptr || sums->count < 2 || lower || upper)) {
-      return false;
-    } else if (lower.has_value() != upper.has_value() && sums == nullptr) {
+    } else if (lower || upper) {
+      if (sums == nullptr || !has_label(row)) return false;
+    } else if (!has_label(row) && (sums == nullptr || sums->count < 2)) {
       return false;
     }
     group_ = {};

@@ -210,7 +210,8 @@ std::span<const KnownFault> known_faults() {
        "its variance cancels where the mean is large beside the spread, and may give NaN"},
       {"native_layer_norm.out", Miscomputed, "it rounds eps to zero in float16",
        [](C call) { return call.dtype() == Float16 && call.number(4) < 0x1p-24; }},
-      {"_cdist_forward.out _pdist_forward.out glu.out grid_sampler_2d.out prod.out prod.int_out",
+      {"_cdist_forward.out _pdist_forward.out glu.out grid_sampler_2d.out prod.out prod.int_out "
+       "_native_batch_norm_legit_no_training.out _native_batch_norm_legit.no_stats_out",
        Miscomputed, "it rounds each step to half precision",
        [](C call) { return is_half(call.dtype()); }},
       {"eq.Scalar_out ne.Scalar_out lt.Scalar_out le.Scalar_out gt.Scalar_out ge.Scalar_out",

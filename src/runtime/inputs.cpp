@@ -29,7 +29,8 @@ void check_tensor(const TensorSpec& spec, const Tensor& given) {
   }
   for (size_t dim = 0; dim < given.rank(); ++dim) {
     if (given.sizes[dim] <= sizes[dim]) continue;
-    refuse(format("dimension {} is over its bound", dim), "Export with a larger maximum");
+    refuse(format("dimension {} is over its bound", dim),
+           "Check its shape, or export with a larger maximum");
   }
 }
 

@@ -8,6 +8,7 @@ from executorch.examples.models.llama.model_args import ModelArgs
 from executorch.runtime import Runtime
 from harness import etlens, etlens_json
 from torch.export import Dim
+from torch.nn import functional
 
 
 def test_a_size_that_shrinks_as_the_input_grows():
@@ -165,3 +166,98 @@ def test_guards_can_be_left_out(tmp_path):
     assert method["instructions"] == 1
     program = Runtime.get().load_program(tmp_path / "m.pte")
     assert program.load_method("forward").execute([torch.ones(3, 4)]) == [12]
+
+
+def test_nothing_selected():
+    def over_selected(x):
+        rows = x[x[:, 0] > 0]
+        return {
+            "mm": rows.t() @ rows,
+            "bmm": rows.t()[None] @ rows[None],
+            "addmm": torch.addmm(x[0], rows.t(), rows),
+            "dot": rows[:, 0] @ rows[:, 1],
+            "extremes": (rows.amax(1), rows.amin(1, keepdim=True)),
+        }
+
+    some = sample(5, 3).abs()
+    check(over_selected, some, more_inputs=[(-some,)])
+
+
+def test_a_sum_of_no_exponentials():
+    shapes = ({0: Dim("n", max=8)},)
+    check(
+        lambda x: x.logsumexp(0).exp(),
+        sample(3, 2),
+        dynamic_shapes=shapes,
+        more_inputs=[(sample(0, 2),)],
+    )
+
+
+def test_repeats_that_depend_on_data():
+    def repeated(x, counts):
+        y = x.repeat_interleave(counts, 0)
+        torch._check(y.shape[0] <= 40)
+        return y * 2
+
+    check(
+        repeated,
+        sample(3, 2),
+        torch.tensor([1, 0, 2]),
+        more_inputs=[(sample(3, 2), torch.tensor([20, 19, 1]))],
+    )
+
+
+def write_to_a_reshape(x):
+    y = x.clone()
+    y[:, 1:3].reshape(-1).add_(1)
+    return y
+
+
+def asserting(x):
+    torch._assert_async((x > 0).all(), "all must be positive")
+    return x.log()
+
+
+BATCH = ({0: Dim("n", min=1, max=8)},)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (
+            lambda x: x.squeeze(0).softmax(0),
+            "must not be 1, since the export keeps it in a squeeze",
+        ),
+        (write_to_a_reshape, "!= 1, where"),
+        (asserting, "all must be positive"),
+    ],
+    ids=["squeeze", "reshape", "assertion"],
+)
+def test_a_call_that_the_export_does_not_stand_for_fails(function, message, tmp_path):
+    check(function, sample(3, 4).abs(), dynamic_shapes=BATCH)
+    source = saved(tmp_path, function, sample(3, 4).abs(), dynamic_shapes=BATCH)
+    etlens("compile", source, "-o", tmp_path / "m.pte")
+    assert message in refusal_of_call(tmp_path / "m.pte", -sample(1, 4).abs())
+
+
+def test_a_size_of_one_passes_where_it_changes_no_number():
+    def harmless(x):
+        y = x.clone()
+        copy = y.transpose(1, 2).contiguous().add_(1)  # A copy at any batch size.
+        unread = (x * 2)[:, :1].reshape(-1).add_(1)  # A view at 1, of what nothing reads again.
+        return y, copy, unread, x[:, 0, :1].squeeze().sigmoid().view(-1)
+
+    check(harmless, sample(3, 2, 4), dynamic_shapes=BATCH, more_inputs=[(sample(1, 2, 4),)])
+
+
+def test_a_record_with_sizes_that_cannot_all_be_largest_compiles(tmp_path):
+    def positions(x, y):
+        both = torch.cat([x, y])
+        return both + functional.pad(x[:1], (0, 15))[: both.shape[0]]
+
+    shapes = ({0: Dim.AUTO(max=14)}, {0: Dim.AUTO(max=14)})
+    source = saved(tmp_path, positions, sample(3), sample(4), dynamic_shapes=shapes)
+    etlens("compile", source, "-o", tmp_path / "m.pte", "--record", tmp_path / "m.etrecord")
+    etlens("compile", tmp_path / "m.etrecord", "-o", tmp_path / "again.pte")
+    program, inputs = Runtime.get().load_program(tmp_path / "again.pte"), (sample(14), sample(2))
+    torch.testing.assert_close(program.load_method("forward").execute(inputs), [positions(*inputs)])

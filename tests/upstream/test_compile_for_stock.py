@@ -33,6 +33,9 @@ def overflowing(tens, hundreds):
         "logit": (tens / 16).logit(),
         "item": tens * tens[0].item(),
         "tiny factor": hundreds * 100 * torch.tensor(1e-8),
+        "batch_norm": functional.batch_norm(
+            hundreds[:1, None] * 10, tens[:1], tens[:1] * 1e-5, tens[:1] * 1e-3
+        ),
         "flat layer_norm": functional.layer_norm(tens, [768], eps=1e-12),
     }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <etlens/compiler/decompose/call_example.h>
 #include <etlens/compiler/decompose/lowering.h>
@@ -24,24 +25,42 @@ class ExampleMaker {
       example.result_facts = {result_number(lowering_, op_, arguments_)};
       return example;
     }
-    // A size that depends on data has no example, and a guess may break a rule that ties it to
-    // another size. So each size that the call has is tried in turn.
-    const std::vector<int64_t> guesses = depends_on_data_ ? seen_sizes_ : std::vector<int64_t>();
-    for (size_t next = 0;; ++next) {
-      try {
-        example.results = infer_results(op_, example.operands, requests);
-        break;
-      } catch (const Error&) {
-        if (next == guesses.size()) throw;
-        guess_ = static_cast<double>(guesses[next]);
-        example.operands = operands();
-      }
-    }
+    example.results = accepted_results(example.operands, requests);
     example.result_facts = facts_of(example.results);
     return example;
   }
 
  private:
+  // A size that depends on data has no example, and in a record the examples are just the bounds.
+  // So they may break a rule that ties two sizes. Then each size that the call has is tried in
+  // turn.
+  std::vector<Tensor> accepted_results(std::vector<Operand>& tried,
+                                       const std::vector<ResultRequest>& requests) {
+    std::exception_ptr first_failure;
+    const auto results = [&]() -> std::optional<std::vector<Tensor>> {
+      try {
+        return infer_results(op_, tried, requests);
+      } catch (const Error&) {
+        if (!is_dynamic_) throw;
+        if (!first_failure) first_failure = std::current_exception();
+        return std::nullopt;
+      }
+    };
+    if (auto found = results()) return *found;
+    std::set<int64_t> guesses(seen_sizes_.begin(), seen_sizes_.end());
+    guesses.insert(2);
+    is_guessed_ = true;
+    for (const bool guesses_all : {false, true}) {
+      guesses_all_ = guesses_all;
+      for (const int64_t guess : guesses) {
+        guess_ = static_cast<double>(guess);
+        tried = operands();
+        if (auto found = results()) return *found;
+      }
+    }
+    std::rethrow_exception(first_failure);
+  }
+
   int64_t size_of(const SizeExpression& size) {
     if (const auto constant = size.constant()) {
       seen_sizes_.push_back(*constant);
@@ -50,12 +69,12 @@ class ExampleMaker {
     is_dynamic_ = true;
     for (const SizeExpression::Atom* symbol : size.symbols()) {
       if (lowering_.symbols().has_example(*symbol)) continue;
-      depends_on_data_ = true;
+      is_guessed_ = true;
       if (symbol->range.most <= INT32_MAX)
         seen_sizes_.push_back(truncate_to_integer(symbol->range.most));
     }
     return seen_sizes_.emplace_back(
-        truncate_to_integer(lowering_.symbols().example_of(size, guess_)));
+        truncate_to_integer(lowering_.symbols().example_of(size, guess_, guesses_all_)));
   }
 
   Value value_of(const std::string& name) {
@@ -69,11 +88,15 @@ class ExampleMaker {
       is_dynamic_ = true;
       if (facts.dtype == DType::Int64) return size_of(*facts.number);
       if (facts.dtype == DType::Bool) return true;
-      return lowering_.symbols().example_of(*facts.number, guess_);
+      return lowering_.symbols().example_of(*facts.number, guess_, guesses_all_);
     }
     Dims sizes;
     for (const SizeExpression& size : facts.sizes)
       sizes.push_back(std::max<int64_t>(size_of(size), 0));
+    // Its shape rule adds up the elements.
+    if (op_.name == "aten::repeat_interleave.Tensor_out" && arguments_.back().is_none()) {
+      return Tensor::zeros(facts.dtype, sizes);
+    }
     return Tensor::without_data(facts.dtype, sizes);
   }
 
@@ -97,7 +120,7 @@ class ExampleMaker {
     for (size_t i = 0; i < all.size(); ++i) {
       // The two kinds of rule check each other.
       const auto agree = [&](const SizeExpression& size, int64_t found) {
-        return is_open || depends_on_data_ || size_of(size) == found;
+        return is_open || is_guessed_ || size_of(size) == found;
       };
       require(std::ranges::equal(shapes[i], results[i].sizes, agree),
               "the dynamic sizes of {} cannot be worked out", op_.name);
@@ -113,7 +136,8 @@ class ExampleMaker {
   double guess_ = 2;  // Sizes of 0 and 1 are special.
   std::vector<int64_t> seen_sizes_;
   bool is_dynamic_ = false;
-  bool depends_on_data_ = false;
+  bool is_guessed_ = false;
+  bool guesses_all_ = false;
 };
 
 }  // namespace

@@ -152,9 +152,15 @@ class Decomposer {
       if (input.argument.get_if<Argument::Body>() != nullptr) continue;
       arguments.push_back(resolve(input.argument, scope));
     }
-    if (node.op == "aten._assert_scalar.default" || is_guard(node)) {
-      if (guards_) guards_->check_assertion(arguments.at(0), arguments.back().text());
+    const std::string_view name = base_name_of_op(node.op);
+    if (name == "_assert_scalar" || name == "_assert_async" || is_guard(node)) {
+      const std::string message =
+          arguments.size() > 1 ? arguments.back().text() : "an assertion fails";
+      if (guards_) guards_->check_assertion(arguments.at(0), message);
       return {};
+    }
+    if (guards_ && (name == "squeeze" || name == "squeeze_copy")) {
+      guards_->check_squeeze(node, *scope.graph, arguments.at(0));
     }
     if (!node.bodies().empty()) {
       return lower_control_flow(lowering_, node, arguments,

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <set>
 
 #include <etlens/compiler/decompose/guards.h>
 #include <etlens/graph/symbolic.h>
@@ -22,7 +23,58 @@ std::vector<std::string> words_of(std::string_view text) {
   return words;
 }
 
+// Whether the value goes only to outputs, reshapes, linear layers and functions of its single
+// elements.
+bool ignores_rank(std::string_view value, const Graph& graph) {
+  std::set<std::string_view> reached = {value};
+  for (const Node& node : graph.nodes) {
+    std::vector<std::string_view> tensors = names_read_by(node);
+    std::erase_if(tensors, [&](std::string_view name) { return graph.type_of(name) == nullptr; });
+    if (std::ranges::none_of(tensors, [&](auto name) { return reached.contains(name); })) continue;
+    const std::string_view op = base_name_of_op(node.op);
+    if (op == "view" || op == "reshape" || op == "_assert_tensor_metadata") continue;
+    const std::vector<std::string_view> results = value_names(node.outputs);
+    const TensorType* result = results.size() == 1 ? graph.type_of(results[0]) : nullptr;
+    const auto is_alike = [&](std::string_view name) {
+      const TensorType& type = *graph.type_of(name);
+      const bool is_weight = op == "linear" && name != tensors[0] && !reached.contains(name);
+      return is_weight || type.sizes.empty() ||
+             (reached.contains(name) && type.sizes.size() == result->sizes.size());
+    };
+    const auto names_a_dim = [](const Node::Input& input) {
+      return input.name.find("dim") != std::string::npos;
+    };
+    if (result == nullptr || !std::ranges::all_of(tensors, is_alike) ||
+        std::ranges::any_of(node.inputs, names_a_dim) || op == "t" || op == "tril" ||
+        op == "triu") {
+      return false;
+    }
+    reached.insert(results[0]);
+  }
+  return true;
+}
+
 }  // namespace
+
+void Guards::check_squeeze(const Node& node, const Graph& graph, const Term& source) {
+  const Argument* named = node.find_input("dim");
+  const std::vector<int64_t> dims =
+      named != nullptr ? Term(nullptr, *named).integers() : std::vector<int64_t>();
+  for (int64_t dim = 0; dim < source.rank(); ++dim) {
+    const auto is_this = [&](int64_t each) { return source.wrap(each) == dim; };
+    if (source.size(dim).known_integer() || !source.may_have_size(dim, 1) ||
+        (named != nullptr && std::ranges::none_of(dims, is_this)) ||
+        ignores_rank(value_names(node.outputs).at(0), graph)) {
+      continue;
+    }
+    const std::string place = node.origin.source().location();
+    require_that(
+        lowering_.call("_operator.ne", {source.size(dim), 1}),
+        with_sources(format("the size {} must not be 1, since the export keeps it in a squeeze{}",
+                            lowering_.facts(source).sizes[dim].text(),
+                            place.empty() ? "" : " at " + place)));
+  }
+}
 
 void Guards::require_that(const Term& holds, const std::string& rule) {
   lowering_.emit(std::string(kGuardOp), {holds, 0, rule.c_str()});
@@ -137,8 +189,11 @@ Term Guards::term_of(const SizeExpression::Atom& atom) {
 }
 
 // Export names an input by its path, so L['batch']['ids'] is batch_ids. It leaves out the name of
-// **kwargs, and may number all inputs instead.
-SizeExpression Guards::value_at(std::string_view path) const {
+// **kwargs, and may number all inputs instead. The input's own name replaces the path in `rule`.
+SizeExpression Guards::value_at(std::string_view path, std::string& rule) const {
+  if (const auto symbol = sources_.find(path); symbol != sources_.end()) {
+    return SizeExpression::symbol(symbol->first, symbol->second.size.symbols().at(0)->range);
+  }
   std::vector<std::string> words = words_of(path.substr(1));
   std::optional<int64_t> dim;
   if (path.find(".size()[") != std::string_view::npos && words.size() > 2) {
@@ -155,6 +210,8 @@ SizeExpression Guards::value_at(std::string_view path) const {
     if (index >= 0 && index < std::ssize(inputs_)) input = inputs_.begin() + index;
   }
   require(input != inputs_.end(), "no input goes by the name {}", path);
+  rule.replace(rule.find(path), path.size(),
+               dim ? format("{}.shape[{}]", input->first, *dim) : input->first);
   const ValueFacts facts = lowering_.facts_or_literal(input->second);
   require(facts.is_tensor() == dim.has_value(), "{} is no size", path);
   return facts.number ? *facts.number : facts.sizes.at(input->second.wrap(dim.value_or(0)));
@@ -167,11 +224,12 @@ void Guards::check_guard(const std::string& code) {
     return;
   }
   try {
+    std::string rule = "the inputs must satisfy " + code;
     const SizeExpression holds =
-        read_size_expression(code, [&](std::string_view path) { return value_at(path); });
+        read_size_expression(code, [&](std::string_view path) { return value_at(path, rule); });
     const auto range_of = [](const SizeExpression::Atom& symbol) { return symbol.range; };
     if ((1 - holds).upper_bound(range_of) <= 0) return;
-    require_that(compared("eq", term_of(holds), 1), format("the inputs must satisfy {}", code));
+    require_that(compared("eq", term_of(holds), 1), with_sources(rule));
   } catch (const Error& error) {
     throw Error(format("it has a size rule that a program cannot check: {}", error.cause()),
                 "Compile with --no-guards, and let the app keep to that rule");
@@ -190,7 +248,7 @@ void Guards::check_assertion(const Term& holds, std::string_view message) {
       return;
     rule = format("the export requires {}", message);
   }
-  require_that(holds, with_sources(rule));
+  require_that(holds.is_tensor() ? holds.to(DType::Bool).op("item") : holds, with_sources(rule));
 }
 
 std::string Guards::with_sources(std::string_view rule) const {

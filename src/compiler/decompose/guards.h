@@ -22,7 +22,11 @@ class Guards {
   /// Leaves out the assertions of this symbol's upper bound.
   void ignore_bound_of(const std::string& symbol) { ignored_.push_back(symbol + " <= "); }
 
-  /// Checks the condition of an aten._assert_scalar.
+  /// Export takes a dynamic size to be other than 1, so that `squeeze` keeps it. Checks that for a
+  /// node of that operator, unless the result's rank makes no difference to any number.
+  void check_squeeze(const Node& node, const Graph& graph, const Term& source);
+
+  /// Checks the condition of an assertion, which is a number or a tensor.
   void check_assertion(const Term& holds, std::string_view message);
 
  private:
@@ -39,7 +43,7 @@ class Guards {
   Term term_of(const SizeExpression& x);
   Term term_of(const SizeExpression::Atom& atom);
   std::string with_sources(std::string_view rule) const;
-  SizeExpression value_at(std::string_view path) const;
+  SizeExpression value_at(std::string_view path, std::string& rule) const;
 
   Lowering& lowering_;
   const DeclaredTypes& declared_;

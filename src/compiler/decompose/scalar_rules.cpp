@@ -59,6 +59,8 @@ Term disjunction(const Site& at) {
 }
 
 Term integer_power(const Site& at) {
+  require(at[1].known_integer().has_value(),
+          "a dynamic size can be raised only to a whole constant");
   const int64_t exponent = at[1].integer();
   require(exponent >= 0 && exponent <= 16, "a dynamic size cannot be raised to {}", exponent);
   Term product = 1;

@@ -37,9 +37,9 @@ bool Symbols::has_example(const SizeExpression::Atom& symbol) const {
   return examples_.contains(symbol.text);
 }
 
-double Symbols::example_of(const SizeExpression& x, double guess) const {
+double Symbols::example_of(const SizeExpression& x, double guess, bool guesses_all) const {
   const Interval value = x.range([&](const SizeExpression::Atom& symbol) {
-    const auto example = examples_.find(symbol.text);
+    const auto example = guesses_all ? examples_.end() : examples_.find(symbol.text);
     const Interval range = range_of(symbol);
     const double point = example != examples_.end()
                              ? static_cast<double>(example->second)

@@ -21,8 +21,9 @@ class Symbols {
   void set_example(const SizeExpression::Atom& symbol, int64_t value);
   bool has_example(const SizeExpression::Atom& symbol) const;
 
-  /// The value on the example inputs. A symbol that has none takes the value nearest to `guess`.
-  double example_of(const SizeExpression& x, double guess) const;
+  /// The value on the example inputs. A symbol that has none takes the value nearest to `guess`,
+  /// and with `guesses_all` so does every other.
+  double example_of(const SizeExpression& x, double guess, bool guesses_all) const;
 
   /// Nothing if it has none that a program could hold.
   std::optional<int64_t> upper_bound(const SizeExpression& x) const;

@@ -144,6 +144,11 @@ int64_t Term::largest_size(int64_t dim) const {
   return lowering_->symbols().upper_bound(size).value_or(INT64_MAX);
 }
 
+bool Term::may_have_size(int64_t dim, int64_t size) const {
+  const Interval range = tensor_facts(*this).sizes.at(wrap(dim)).range();
+  return range.least <= static_cast<double>(size) && static_cast<double>(size) <= range.most;
+}
+
 Term::List Term::sizes() const {
   List all;
   for (int64_t dim = 0; dim < rank(); ++dim) all.push_back(size(dim));

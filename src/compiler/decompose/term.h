@@ -71,6 +71,7 @@ class Term {
   int64_t wrap(int64_t dim) const;  // From 0.
   Term size(int64_t dim) const;     // A literal if it is static.
   int64_t largest_size(int64_t dim) const;
+  bool may_have_size(int64_t dim, int64_t size) const;
   List sizes() const;
   Term numel() const;
 

@@ -4,6 +4,7 @@
 
 #include <etlens/compiler/nodes.h>
 #include <etlens/compiler/passes/functionalize/aliases.h>
+#include <etlens/compiler/passes/functionalize/copies_at_size_one.h>
 #include <etlens/compiler/passes/functionalize/functional_forms.h>
 #include <etlens/compiler/passes/functionalize/shared_storage.h>
 #include <etlens/compiler/passes/passes.h>
@@ -32,6 +33,15 @@ class Functionalizer {
     Argument value = graph_.inputs[index];
     read(value);
     return value;
+  }
+
+  /// Under these, each reshape is a copy wherever a write depends on that.
+  std::vector<std::string> guards() const {
+    std::vector<std::string> all;
+    for (const Node* copy : aliases_.decisive_copies()) {
+      std::ranges::move(guards_of_copy(*copy, graph_), std::back_inserter(all));
+    }
+    return all;
   }
 
  private:
@@ -67,6 +77,8 @@ class Functionalizer {
     } else if (written) {
       append_write(std::move(node), tensor_at(*written));
       return;
+    } else if (may_alias_at_size_one(node, graph_)) {
+      aliases_.add_doubtful_copy(node, tensor_at(0));
     }
     graph_.nodes.push_back(std::move(node));
   }
@@ -186,9 +198,13 @@ void remove_writes(ExportedGraph& exported) {
   Argument::List values;
   std::vector<PortRole> roles;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    if (!functionalizer.changes_input(i)) continue;
-    values.push_back(functionalizer.last_value_of_input(i));
     PortRole& role = exported.input_roles[i];
+    const bool is_changed = functionalizer.changes_input(i);
+    if (!is_changed && role.kind == PortRole::Kind::User) continue;
+    // This counts as a read even if nothing changed it, since the next call reads a buffer.
+    Argument last_value = functionalizer.last_value_of_input(i);
+    if (!is_changed) continue;
+    values.push_back(std::move(last_value));
     if (role.kind == PortRole::Kind::User) {
       roles.push_back({PortRole::Kind::InputMutation, graph.inputs[i].get_if<ValueName>()->name});
     } else {
@@ -196,6 +212,7 @@ void remove_writes(ExportedGraph& exported) {
       roles.push_back({PortRole::Kind::BufferMutation, role.target});
     }
   }
+  std::ranges::move(functionalizer.guards(), std::back_inserter(exported.guards));
   graph.outputs.insert(graph.outputs.begin(), values.begin(), values.end());
   exported.output_roles.insert(exported.output_roles.begin(), roles.begin(), roles.end());
 }

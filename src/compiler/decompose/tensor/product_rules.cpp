@@ -1,4 +1,5 @@
 // Products of vectors and matrices. Each becomes an `mm` where it can, and a `bmm` otherwise.
+#include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/tensor/einsum.h>
 
 namespace etlens::compiler::tensor_rules {
@@ -31,10 +32,24 @@ Term matmul(const Term& a, const Term& b) {
   return left.op("bmm", {stacked(b)}).reshape(followed_by(batch, a.size(-2), b.size(-1)));
 }
 
+/// Whether the product may have no terms to add up, and yet have elements. In self-attention it
+/// cannot, since one dynamic size counts both the terms and the rows.
+bool may_have_no_terms(const Term& a, const Term& b) {
+  if (!a.may_have_size(-1, 0)) return false;
+  const Shape& left = a.lowering()->facts(a).sizes;
+  SizeExpression count = b.lowering()->facts(b).sizes.at(b.wrap(-1));
+  for (size_t dim = 0; dim + 1 < left.size(); ++dim) count = count * left[dim];
+  return left.back() == 0 ||
+         SizeExpression::apply(SizeExpression::Function::Modulo, {count, left.back()}) != 0;
+}
+
 /// Over no terms at all, the stock kernels leave their result unwritten.
 Term multiply_matrices(const Site& at, std::string_view op) {
-  if (!equals(at[0].size(-1), 0)) return at.emit(op, at.arguments());
-  return at.full(with_size(at[0], -1, at[1].size(-1)), 0, at[0].dtype());
+  if (equals(at[0].size(-1), 0))
+    return at.full(with_size(at[0], -1, at[1].size(-1)), 0, at[0].dtype());
+  Term product = at.emit(op, at.arguments());
+  if (!may_have_no_terms(at[0], at[1])) return product;
+  return choose(at.full({}, at.call("_operator.gt", {at[0].size(-1), 0}), DType::Bool), product, 0);
 }
 
 Term chain(const List& matrices) {
@@ -62,6 +77,11 @@ Term added_to_self(const Site& at, const Term& term) {
   };
   const Term scaled = equals(at[4], 1) ? term : term * factor(4);
   return equals(at[3], 0) ? scaled : scaled.op("add.Tensor", {at[0], factor(3)});
+}
+
+Term addmm(const Site& at) {
+  if (!may_have_no_terms(at[1], at[2])) return at.emit("addmm", at.arguments());
+  return added_to_self(at, at[1].op("mm", {at[2]}));
 }
 
 Term tensordot(const Term& a, const Term& b, const Axes& a_dims, const Axes& b_dims) {
@@ -126,6 +146,7 @@ void add_product_rules(Rules& rules) {
       {"matmul linalg_matmul vdot", "self, other", matmul_of_arguments},
       {"mm", "self, mat2", [](const Site& at) { return multiply_matrices(at, "mm"); }},
       {"bmm", "self, mat2", [](const Site& at) { return multiply_matrices(at, "bmm"); }},
+      {"addmm", "self, mat1, mat2, beta=1, alpha=1", addmm},
       {"linalg_multi_dot", "tensors", [](const Site& at) { return chain(at[0].items()); }},
       {"matrix_power linalg_matrix_power", "self, n", matrix_power},
       {"mv", "self, vec", matmul_of_arguments},

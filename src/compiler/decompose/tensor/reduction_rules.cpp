@@ -22,6 +22,19 @@ Term reduce(const Site& at, std::string_view op, const Term& x, const Term& dims
   return at.emit(op, {x, reduced_dims(x, dims), keep});
 }
 
+/// The stock amax and amin abort the process on an empty tensor, and max.dim and min.dim do not.
+Term extreme_over(const Site& at, std::string_view name) {
+  Term x = at[0];
+  const auto may_be_empty = [&](int64_t dim) { return x.may_have_size(dim, 0); };
+  if (std::ranges::none_of(first_axes(x.rank()), may_be_empty)) {
+    return reduce(at, format("a{}", name), x, at[1], at[2]);
+  }
+  Axes axes = reduced_dims(x, at[1]).integers();
+  std::ranges::sort(axes, std::greater<>());
+  for (const int64_t axis : axes) x = x.op(format("{}.dim", name), {axis, at[2]}).items().at(0);
+  return x.to(at[0].dtype());
+}
+
 Term in_dtype(const Term& x, const Term& dtype) {
   return dtype.is_none() ? x : x.to(dtype.as_dtype());
 }
@@ -120,7 +133,12 @@ Term any_norm(const Site& at) {
 }
 
 Term log_sum_exp(const Site& at) {
-  const Term x = as_floating(at[0]);
+  Term x = as_floating(at[0]);
+  // One more term, which adds nothing, gives a sum of no terms a largest one.
+  for (const int64_t dim : reduced_dims(x, at[1]).integers()) {
+    if (!x.may_have_size(dim, 0)) continue;
+    x = concatenate(at, {x, at.full(with_size(x, dim, 1), -kInfinity, x.dtype())}, dim);
+  }
   const Term largest = x.op("amax", {at[1], true});
   const Term shift = choose(largest.op("isinf"), 0, largest);
   const Term result = sum_over((x - shift).op("exp"), at[1], at[2]).op("log");
@@ -186,8 +204,8 @@ void add_reduction_rules(Rules& rules) {
        [](const Site& at) { return any_of(at, at[0].to(DType::Bool)); }},
       {"all all.dim all.dims", kPlain,
        [](const Site& at) { return any_of(at, at[0].op("logical_not")).op("logical_not"); }},
-      {"amax max", kPlain, [](const Site& at) { return reduce(at, "amax", at[0], at[1], at[2]); }},
-      {"amin min", kPlain, [](const Site& at) { return reduce(at, "amin", at[0], at[1], at[2]); }},
+      {"amax max", kPlain, [](const Site& at) { return extreme_over(at, "max"); }},
+      {"amin min", kPlain, [](const Site& at) { return extreme_over(at, "min"); }},
       {"aminmax", kPlain,
        [](const Site& at) {
          return Term(List{at[0].op("amin", {at[1], at[2]}), at[0].op("amax", {at[1], at[2]})});

@@ -32,9 +32,22 @@ void Aliases::add_name(const std::string& name, const std::string& existing) {
   by_name_[name] = &alias;
 }
 
+void Aliases::add_doubtful_copy(const Node& node, const std::string& source) {
+  const Node* copy = &views_.emplace_back(View{node}).node;
+  Memory& from = *alias_of(source).memory;
+  Memory& to = *alias_of(std::string(value_names(node.outputs).at(0))).memory;
+  from.doubtful_links.push_back({copy, &to, to.version});
+  to.doubtful_links.push_back({copy, &from, from.version});
+}
+
 std::string Aliases::read(const std::string& name) {
   const auto found = by_name_.find(name);
   if (found == by_name_.end()) return name;
+  std::erase_if(found->second->memory->doubtful_links, [&](const DoubtfulLink& link) {
+    if (link.other->version == link.other_version) return false;
+    decisive_copies_.push_back(link.copy);
+    return true;
+  });
   refresh(*found->second);
   return found->second->value;
 }
@@ -43,7 +56,9 @@ void Aliases::write(const std::string& name, std::string value, const Origin& or
   Alias& alias = alias_of(name);
   refresh(alias);  // So that the tensors above it have every earlier write.
   Memory& memory = *alias.memory;
-  memory = {memory.version + 1, &alias, origin};
+  ++memory.version;
+  memory.newest = &alias;
+  memory.last_write = origin;
   alias.value = std::move(value);
   alias.version = memory.version;
 }

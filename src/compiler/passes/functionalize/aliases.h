@@ -22,6 +22,12 @@ class Aliases {
   /// Makes `name` another name for the tensor `existing`.
   void add_name(const std::string& name, const std::string& existing);
 
+  /// Records that the result of `node` is a copy of `source` that may, at some sizes, be a view.
+  void add_doubtful_copy(const Node& node, const std::string& source);
+
+  /// Those of the doubtful copies for which it matters: one side was read after the other changed.
+  const std::vector<const Node*>& decisive_copies() const { return decisive_copies_; }
+
   /// The value that `name` holds now. It may add nodes.
   std::string read(const std::string& name);
 
@@ -33,11 +39,20 @@ class Aliases {
  private:
   struct Alias;
 
+  struct Memory;
+
+  struct DoubtfulLink {
+    const Node* copy;
+    const Memory* other;
+    size_t other_version;  // When the copy was made.
+  };
+
   struct Memory {
     size_t version = 0;
     /// The alias nearest the root that has the last write. Those above it lack only its elements.
     Alias* newest = nullptr;
     Origin last_write;
+    std::vector<DoubtfulLink> doubtful_links;
   };
 
   // One call of a view operator.
@@ -68,6 +83,7 @@ class Aliases {
   std::deque<View> views_;
   std::deque<Alias> aliases_;
   NameMap<Alias*> by_name_;
+  std::vector<const Node*> decisive_copies_;
 };
 
 }  // namespace etlens::compiler::functional

@@ -269,12 +269,13 @@ void Lowering::finish() {
   for (const auto& [name, known] : facts_) {
     if (known.number) {
       using Kind = ScalarType::Kind;
-      const bool is_integer = known.dtype == DType::Int64;
+      // No memory is planned by a number's bound, so a loose one will do.
+      const double most = known.dtype == DType::Int64 ? known.number->range().most : 0;
       top.scalar_types[name] = {
-          is_integer                   ? Kind::Int
+          known.dtype == DType::Int64  ? Kind::Int
           : known.dtype == DType::Bool ? Kind::Bool
                                        : Kind::Float,
-          {is_integer ? symbols_.upper_bound(*known.number) : std::optional<int64_t>(0), "?"}};
+          {most < 0x1p53 ? std::optional(truncate_to_integer(most)) : std::nullopt, "?"}};
       continue;
     }
     Dims bounds;

@@ -80,8 +80,7 @@ class Request: ...
 def request(
     sources: Sequence[_Source],
     values: Sequence[_Source],
-    input_folders: Sequence[str],
-    inputs: list[Any],
+    calls: list[tuple[str, str, list[Any], list[Any]]],
 ) -> Request: ...
 def compare(
     request: Request,

@@ -54,6 +54,7 @@ def compare(
     *files: Any,
     values: DebugBuffers = (),
     inputs: Iterable[CallInputs] = (),
+    call: Iterable[tuple[str, CallInputs]] = (),
     method: str | None = None,
     run: int | None = None,
     rtol: float | None = None,
@@ -67,11 +68,12 @@ def compare(
             reference first. An ExportedProgram or a .pt2 serves as the reference.
         values: The debug buffer of each trace, unless it lies beside it as <trace stem>.bin.
         inputs: What the calls ran on, or are to run on; an item for each call.
+        call: In place of `inputs`, a pair for each call: its method's name, and such an item.
         run: The call to show, instead of the first that diverges.
         rtol, atol: In place of the tolerance that follows from each operator.
         reduce: Where to write the first bad operator and its inputs, as a .bpte.
     """
-    request = request_for(files, values, inputs, needs_values=True)
+    request = request_for(files, values, inputs, needs_values=True, call=call)
     printed = _native.compare(request, method or "", run, rtol, atol, path_text(reduce))
     return parse_result(Comparison, printed)
 

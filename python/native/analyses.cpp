@@ -63,13 +63,14 @@ Printed plan_files(const Sources& sources, const std::string& output,
   return {plan_json(methods), plan_text(methods, {})};
 }
 
-// `inputs` has a pair of lists for each call: its inputs, and the outputs that it should give.
-CompareFiles::Request request_for(Sources sources, Sources values,
-                                  std::vector<std::string> input_folders, const nb::list& inputs) {
-  CompareFiles::Request request{std::move(sources), std::move(values), std::move(input_folders)};
-  for (const nb::handle call : inputs) {
-    request.input_sets.push_back({format("input set {}", request.input_sets.size()),
-                                  values_from(call[0]), values_from(call[1])});
+// Each call has its method, its folder, its inputs, and the outputs that it should give.
+CompareFiles::Request request_for(Sources sources, Sources values, const nb::list& calls) {
+  CompareFiles::Request request{std::move(sources), std::move(values)};
+  for (const nb::handle call : calls) {
+    request.calls.push_back({nb::cast<std::string>(call[0]),
+                             nb::cast<std::string>(call[1]),
+                             {format("input set {}", request.calls.size()), values_from(call[2]),
+                              values_from(call[3])}});
   }
   return request;
 }
@@ -114,7 +115,7 @@ void bind_analyses(nb::module_& module) {
 
   // NOLINTNEXTLINE(bugprone-unused-raii)
   nb::class_<CompareFiles::Request>(module, "Request");
-  module.def("request", &request_for, "sources"_a, "values"_a, "input_folders"_a, "inputs"_a);
+  module.def("request", &request_for, "sources"_a, "values"_a, "calls"_a);
   module.def("compare", &compare_files, "request"_a, "method"_a, "call"_a.none(), "rtol"_a.none(),
              "atol"_a.none(), "reduced_path"_a, WithoutGil());
   module.def("diff", &diff_files, "old"_a, "new"_a, "method"_a, "noise"_a.none(), "max_size"_a,

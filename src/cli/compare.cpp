@@ -27,6 +27,7 @@ class CompareCommand final : public Command {
                   "The debug buffer, once for each trace (default: <trace stem>.bin)");
     options.texts("--inputs", "DIR", paths_.input_folders,
                   "What a call ran on, from DIR/input_<i>.npy; once for each call");
+    options.texts("--call", "METHOD=DIR", paths_.calls, "The same, for a call of that method");
     options.text("--method", "NAME", options_.method, "Check only the calls of this method");
     options.count("--run", options_.call, "Show this call (default: the first that diverges)");
     options.amount("--rtol", options_.rtol, "Allow this relative error (default: by operator)");

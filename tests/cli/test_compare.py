@@ -14,7 +14,7 @@ from comparing import (
     trace_and_record,
     trace_here,
 )
-from fixture_calls import call_folders, with_inputs
+from fixture_calls import call_folders, traced_folders, with_inputs
 from harness import CORPUS, FAULTS, MODELS, UNSOUND_PLANS, real_files, short_name, story_of
 
 PLANTED = sorted(path.parent for path in FAULTS.glob("*/answer.json"))
@@ -86,7 +86,7 @@ def test_a_sound_trace_raises_no_alarm(case):
     "case", [case for case in SOUND if "two_methods" not in case.name], ids=short_name
 )
 def test_a_sound_trace_is_checked_whole_given_its_inputs(case):
-    report = sound(case, *with_inputs(call_folders(case)))
+    report = sound(case, *with_inputs(traced_folders(case)))
     assert report["calls"]
     assert [call["unchecked"] for call in report["calls"]] == [0] * len(report["calls"])
 

@@ -13,7 +13,7 @@ from comparing import (
     trace_and_record,
     trace_here,
 )
-from fixture_calls import call_folders, with_inputs
+from fixture_calls import call_folders, calls_by_method, with_inputs
 from harness import FAULTS, MODELS, XNNPACK, etlens_json, refusal
 
 MLP = MODELS / "mlp"
@@ -71,6 +71,54 @@ def test_a_call_that_is_not_shown_still_fails(tmp_path):
     assert not report["passed"] and report["divergences"] == []
     assert [call["diverges"] for call in report["calls"]] == [False, True]
     assert report["verdict"] == "Call 0 does not diverge, but call 1 does."
+
+
+@pytest.mark.parametrize("name", ["mlp", "stateful"])
+def test_calls_on_equal_inputs_each_have_their_expected_outputs(name, tmp_path):
+    case = MODELS / name
+    files = trace_here(case, tmp_path / "trace", calls=(0, 0)), case / "model.etrecord"
+    changed = with_expected(case / "io/0", tmp_path / "io", lambda output: output + 100)
+    report = diverging(*files, *with_inputs([case / "io/0", changed]))
+    assert_includes(report["first_divergence"], {"kind": "output", "call": 1})
+
+
+def test_equal_inputs_in_a_trace_that_lacks_them(tmp_path):
+    case = MODELS / "varied_inputs"
+    first, *rest = call_folders(case)
+    changed = with_expected(first, tmp_path / "io", lambda output: output + 1)
+    diverging(*trace_and_record(case), *with_inputs([changed, *rest]))
+    surplus = with_inputs([first, *rest, changed])
+    assert f"{changed}: no call" in refusal("compare", *trace_and_record(case), *surplus)
+
+
+def test_inputs_of_no_traced_call_are_refused(tmp_path):
+    case = MODELS / "dynamic"
+    files = trace_here(case, tmp_path), *program_and_record(case)
+    sound(*files, "--inputs", case / "io/0")
+    assert f"{case / 'io/1'}: no call" in refusal("compare", *files, "--inputs", case / "io/1")
+
+
+def test_expected_outputs_of_an_unknown_state_are_refused(tmp_path):
+    case = MODELS / "stateful"
+    files = trace_here(case, tmp_path / "trace", calls=(0, 1, 2)), case / "model.etrecord"
+    sound(*files, "--inputs", case / "io/1")
+    changed = with_expected(case / "io/1", tmp_path / "io", lambda output: output + 1)
+    assert "could not be checked" in refusal("compare", *files, "--inputs", changed)
+
+
+def test_calls_that_name_their_methods():
+    case = MODELS / "two_methods"
+    files = program_and_record(case)
+    calls = [(name, folders[0]) for name, folders in calls_by_method(case).items()][::-1]
+    report = sound(*files, *(f"--call={name}={folder}" for name, folder in calls))
+    assert [(each["method"], each["inputs"]) for each in report["calls"]] == [
+        (name, str(folder)) for name, folder in calls
+    ]
+    name, folder = calls[0]
+    assert "nosuch" in refusal("compare", *files, f"--call=nosuch={folder}")
+    assert "METHOD=DIR" in refusal("compare", *files, f"--call=={folder}")
+    assert "0 inputs" in refusal("compare", *files, f"--call={name}")
+    assert "mixed" in refusal("compare", *files, f"--call={name}={folder}", "--inputs", folder)
 
 
 def test_an_export_of_other_shapes_is_refused():

@@ -151,6 +151,7 @@ def test_the_verdict_comes_first():
     verdict = diverging(MIDDLE)["verdict"]
     for part in expected["node"], expected["module"], expected["source"]:
         assert part in verdict
+    assert "in instruction 4:" in verdict
     table = etlens("compare", MIDDLE, status=1).stdout
     assert " ".join(table.split()).startswith(" ".join(verdict.split()))
     assert "middle.bias" in table

@@ -41,7 +41,7 @@ def test_long_calls_release_the_gil():
     program, tokens = etlens.load(TRANSFORMER, threads=1), inputs("transformer")
     program(*tokens)
     folder = [str(TRANSFORMER)]
-    request = _native.request(folder, [], [], [])
+    request = _native.request(folder, [], [])
     calls = {
         "nothing": lambda: None,
         "load": lambda: _native.Runner(folder, "tuned", 1, False, False),

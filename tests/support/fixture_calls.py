@@ -20,6 +20,16 @@ def call_folders(case):
     return sorted(io_folder(case).iterdir(), key=lambda folder: int(folder.name))
 
 
+def traced_folders(case):
+    """Of the calls in a case's trace. The corpus's stateless models repeat their first."""
+    folders = call_folders(case)
+    path = io_folder(case).with_name("facts.json")
+    facts = json.loads(path.read_text()) if path.exists() else {}
+    if "traced_calls" in facts:
+        return [folders[index] for index in facts["traced_calls"]]
+    return folders if facts.get("stateful", True) else folders[:1]
+
+
 def independent_calls(case):
     """Those that give their outputs on a fresh program, as upstream's runner makes each call."""
     return call_folders(case)[: 1 if case.name in ("stateful", "kv_cache") else None]

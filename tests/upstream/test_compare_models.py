@@ -262,3 +262,73 @@ def test_state_that_methods_share(compiler, start, tmp_path):
     assert live.ok and [call.method for call in live.calls] == ["a", "b"]
     loaded.write_trace(tmp_path / "run.etdp", tmp_path / "run.bin")
     assert etlens.compare(tmp_path / "run.etdp", record).ok
+
+
+class Reader(Cached):
+    def forward(self, x):
+        return self.cache + x
+
+
+def writer_and_reader(compiler, x, stem):
+    programs = {"write": export(Cached(0.0, 1), (x,)), "read": export(Reader(0.0, 1), (x,))}
+    if compiler == "ours":
+        files = stem.with_suffix(".pte"), stem.with_suffix(".etrecord")
+        etlens.compile(programs).save(*files)
+        return files
+    return lowered(
+        programs,
+        stem,
+        memory_planning_pass=MemoryPlanningPass(share_mutable_buffers=compiler != "separate"),
+        emit_mutable_buffer_names=compiler == "named",
+    )
+
+
+def traced_calls(program, names, x):
+    loaded = etlens.load(program, values=True)
+    for name in names:
+        loaded.method(name)(x)
+    loaded.write_trace(program.with_suffix(".etdp"), program.with_suffix(".bin"))
+    return program.with_suffix(".etdp")
+
+
+@pytest.mark.parametrize("compiler", ["ours", "named", "unnamed"])
+def test_a_method_that_only_reads_shared_state(compiler, tmp_path):
+    x = randn(3)
+    program, record = writer_and_reader(compiler, x, tmp_path / "model")
+    names = ["write", "read", "read", "write", "read"]
+    cases = [etlens.TestCase([x], [x * times]) for times in (2, 2, 2, 4, 3)]
+    trace = traced_calls(program, names, x)
+    assert etlens.compare(trace, record).ok
+    assert etlens.compare(trace, record, inputs=cases).ok
+    for inputs in [], cases, [cases[1], cases[2], cases[4]]:
+        reads = etlens.compare(trace, program, record, method="read", inputs=inputs)
+        assert reads.ok and [call.unchecked for call in reads.calls] == [0] * 3
+    live = etlens.compare(program, record, call=list(zip(names, cases, strict=True)))
+    assert live.ok and [output.passed for output in live.outputs] == [True] * 5
+    with pytest.raises(etlens.Error, match="--call METHOD=DIR"):
+        etlens.compare(program, record, inputs=cases)
+
+
+def test_methods_that_fail_to_share_their_state(tmp_path):
+    x = randn(3)
+    files = writer_and_reader("separate", x, tmp_path / "model")
+    names, cases = ["write", "read"], [etlens.TestCase([x], [2 * x]) for _ in range(2)]
+    for comparison in (
+        etlens.compare(traced_calls(files[0], names, x), *files, inputs=cases),
+        etlens.compare(*files, call=list(zip(names, cases, strict=True))),
+    ):
+        assert (comparison.first_divergence.kind, comparison.first_divergence.call) == ("output", 1)
+
+
+@pytest.mark.parametrize("delegates", [False, True])
+def test_only_a_model_without_delegates_is_sent_to_our_compiler(delegates, tmp_path):
+    files = lowered(export(Cached(5.0, 1), (randn(3),)), tmp_path / "model", delegates=delegates)
+    cause = etlens.compare(*files).first_divergence.cause
+    assert cause.kind == "state" and ("compile with etlens" in cause.message) != delegates
+
+
+def test_an_export_of_another_dtype_is_refused_as_that(tmp_path):
+    model, x = nn.Linear(4, 4), randn(1, 4)
+    files = compiled(copy.deepcopy(model).half(), (x.half(),), tmp_path / "model")
+    with pytest.raises(etlens.Error, match=r"takes other inputs.*wrong dtype.*f16"):
+        etlens.compare(*files, export(model, (x,)))

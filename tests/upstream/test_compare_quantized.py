@@ -106,6 +106,8 @@ def test_a_ruined_layer_is_named(scheme, fault, delegates, tmp_path):
     beside_model, beside_outputs = compared(files_of(converted, tmp_path, delegates), model)
     (found,) = beside_model.divergences
     assert (found.module, found.cause.kind) == ("2", "weight")
+    if not delegates:
+        assert "(aten.addmm.default) in module 2 " in beside_model.verdict
     assert beside_outputs.first_divergence.kind == "output"
 
 
@@ -140,3 +142,30 @@ def test_a_range_of_activations_that_is_far_too_wide(tmp_path):
     converted.recompile()
     (found,) = compared(files_of(converted, tmp_path), model)[0].divergences
     assert found.cause.kind == "coarse" and "relu" in found.cause.name
+
+
+def test_one_output_near_zero_is_no_fault_unless_all_are(tmp_path):
+    model = nn.Linear(32, 1, bias=False)
+    inputs = [randn(1, 32) for _ in range(64)]
+    quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config())
+
+    def files_for(calibration):
+        observed = prepare_pt2e(export(copy.deepcopy(model), (inputs[0],)).module(), quantizer)
+        for x in calibration:
+            observed(x)
+        files = tmp_path / "model.pte", tmp_path / "model.etrecord"
+        etlens.compile(export(convert_pt2e(observed), (inputs[0],))).save(*files)
+        return files
+
+    def cases(calls):
+        return [etlens.TestCase([x], [model(x).detach()]) for x in calls]
+
+    direction = model.weight.detach() / model.weight.detach().square().sum()
+    near_zero = inputs[0] + (0.002 - model(inputs[0]).item()) * direction
+    files = files_for([*inputs, near_zero])
+    for calls in [near_zero], [near_zero.clone() for _ in range(8)], [near_zero, *inputs]:
+        comparison = etlens.compare(*files, inputs=cases(calls))
+        assert comparison.ok, comparison.verdict
+    stretched = files_for([*inputs, 100 * direction])
+    found = etlens.compare(*stretched, inputs=cases(inputs[:16])).first_divergence
+    assert found.cause.kind == "coarse"

@@ -142,7 +142,7 @@ def test_tolerances_can_be_loose():
 def test_a_tolerance_that_is_too_tight_names_the_operator_that_rounds(tmp_path):
     module = nn.Sequential(nn.ReLU(), nn.Linear(300, 40))
     message = mismatch(module, randn(8, 300), tmp_path, rtol=0, atol=0)
-    assert re.search(r"mm.default\) in 1 ", message) and "export itself" not in message
+    assert re.search(r"mm.default\) in module 1 ", message) and "export itself" not in message
 
 
 def test_a_wrong_program_is_named_by_its_operator(monkeypatch, tmp_path):

@@ -40,7 +40,25 @@ Replay::Setup with_feed(Replay::Setup setup, NodeFeed& feed, const MethodFiles& 
   setup.graph = &method.graph->exported();
   setup.weights = &method.weights;
   setup.feed = &feed;
+  setup.shared_buffers = &method.shared_buffers;
   return setup;
+}
+
+bool is_for(const InputSet& set, const MethodFiles& method) {
+  return set.method.empty() || set.method == method.graph->name();
+}
+
+std::set<std::string_view> buffers_of(const ExportedGraph& graph) {
+  std::set<std::string_view> names = graph.changed_buffers();
+  for (const PortRole& role : graph.input_roles) {
+    if (role.kind == PortRole::Kind::Buffer) names.insert(role.target);
+  }
+  return names;
+}
+
+void number_calls(std::vector<Call>& calls, size_t given_sets) {
+  if (calls.size() != given_sets) return;
+  for (size_t i = 0; i < calls.size(); ++i) calls[i].position = i;
 }
 
 }  // namespace
@@ -58,7 +76,8 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
       options_(options),
       judge_(judge),
       evaluator_(evaluator),
-      finder_(build.program, build.record) {
+      finder_(build.program, build.record),
+      given_(sources.inputs) {
   if (build.record == nullptr) {
     throw Error("there is no record to compare it with",
                 "Pass the ETRecord of its export: generate_etrecord=True saves one, and so does "
@@ -68,8 +87,14 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
                                            : "");
   }
   const std::vector<std::string> names = finder_.method_names();
-  if (!options.method.empty() && std::count(names.begin(), names.end(), options.method) == 0) {
-    throw no_such_method(options.method, names, build.record->file_name());
+  const auto require_method = [&](const std::string& name) {
+    if (name.empty() || std::count(names.begin(), names.end(), name) > 0) return;
+    throw no_such_method(name, names, build.record->file_name());
+  };
+  require_method(options.method);
+  for (size_t i = 0; i < given_.size(); ++i) {
+    require_method(given_[i].method);
+    given_[i].position = i;
   }
   if (build.program != nullptr) shared_state_ = shared_state_of(*build.program);
   if (build.trace != nullptr) {
@@ -85,7 +110,41 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
     sharing.insert(call.method);
     call.follows_other_method = sharing.size() > 1;
   }
-  for (const InputSet& set : sources.inputs) require_suited(set, graphs);
+  if (sharing.size() > 1 && build.program == nullptr) {
+    notes_.emplace_back(
+        "A record does not say whether its methods share their buffers. Pass the program too, to "
+        "check what reads them.");
+  }
+  for (const InputSet& set : given_) require_suited(set, graphs);
+  number_calls(calls_, given_.size());
+  if (!options.method.empty()) keep_chosen_method();
+}
+
+void BuildCalls::keep_chosen_method() {
+  std::vector<Call> left_out;
+  for (Call& call : std::exchange(calls_, {})) {
+    const bool shares_state = !call.method->shared_buffers.empty();
+    if (call.method->graph->name() == options_.method) {
+      if (shares_state) call.left_out = std::exchange(left_out, {});
+      calls_.push_back(std::move(call));
+      continue;
+    }
+    if (call.position) {
+      left_out_sets_.insert(*call.position);
+      notes_.push_back(format("{} goes with a call of {}, which --method leaves out.",
+                              given_[*call.position].name, call.method->graph->name()));
+    }
+    if (shares_state) left_out.push_back(std::move(call));
+  }
+  if (calls_.empty()) {
+    if (build_.trace == nullptr) {
+      throw Error(format("no --call is of {}", options_.method), "Leave out --method");
+    }
+    throw Error(format("it holds no call of {}", options_.method), "Leave out --method",
+                build_.trace->file.name);
+  }
+  taken_sets_ = left_out_sets_;
+  number_calls(calls_, given_.size());
 }
 
 MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
@@ -111,39 +170,48 @@ MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
     notes_.push_back(format("The record's reference outputs are unreadable: {}.", error.cause()));
   }
   method.knows_inputs_of_reference = record.representative_inputs(entry, exported).has_value();
-  method.given_inputs = suited_sets(sources_.inputs, exported);
+  method.given_inputs = suited_sets(given_, exported);
   method.stored_inputs = suited_sets(
       stored_input_sets(sources_, record, entry, exported, method.reference_outputs), exported);
   method.graph = std::move(graph);
+  std::erase_if(method.given_inputs, [&](const InputSet& set) { return !is_for(set, method); });
   find_shared_buffers(method, compiled);
   method.has_state = !exported.changed_buffers().empty() || !method.shared_buffers.empty();
   return method;
 }
 
-void BuildCalls::find_shared_buffers(MethodFiles& method, const Method* compiled) {
-  if (compiled == nullptr) {
-    const std::set<std::string_view> own = method.graph->exported().changed_buffers();
-    for (const Record::MethodEntry& other : build_.record->methods()) {
-      if (own.empty() || other.name == method.graph->name()) continue;
-      for (const std::string_view name :
-           finder_.graph_of(other.name)->exported().changed_buffers()) {
-        if (own.contains(name)) method.shared_buffers.emplace(name);
+// Those that another method has too, and that either of the two changes.
+std::set<std::string> BuildCalls::buffers_in_common(const MethodGraph& graph) {
+  const std::set<std::string_view> own = buffers_of(graph.exported());
+  const std::set<std::string_view> changed_here = graph.exported().changed_buffers();
+  std::set<std::string> common;
+  for (const Record::MethodEntry& entry : build_.record->methods()) {
+    if (own.empty() || entry.name == graph.name()) continue;
+    const std::shared_ptr<const MethodGraph> other = finder_.graph_of(entry.name);
+    const std::set<std::string_view> changed_there = other->exported().changed_buffers();
+    for (const std::string_view name : buffers_of(other->exported())) {
+      if (own.contains(name) && (changed_here.contains(name) || changed_there.contains(name))) {
+        common.emplace(name);
       }
     }
+  }
+  return common;
+}
+
+void BuildCalls::find_shared_buffers(MethodFiles& method, const Method* compiled) {
+  if (compiled == nullptr) {
+    method.shared_buffers = buffers_in_common(*method.graph);
     return;
   }
+  bool has_unnamed = false;
   for (const SharedBuffer& buffer : shared_state_.buffers) {
     const auto is_own = [&](const SharedBuffer::Use& use) { return use.method == compiled; };
     if (std::none_of(buffer.uses.begin(), buffer.uses.end(), is_own)) continue;
-    if (!buffer.name.empty()) {
-      method.shared_buffers.insert(buffer.name);
-      continue;
-    }
-    // Upstream's files need not name their buffers, but it shares all that have one name.
-    for (const std::string_view name : method.graph->exported().changed_buffers()) {
-      method.shared_buffers.emplace(name);
-    }
+    has_unnamed |= buffer.name.empty();
+    if (!buffer.name.empty()) method.shared_buffers.insert(buffer.name);
   }
+  // Upstream's files need not name their buffers, but it shares all that have one name.
+  if (has_unnamed) method.shared_buffers.merge(buffers_in_common(*method.graph));
 }
 
 void BuildCalls::list_traced_calls() {
@@ -180,10 +248,6 @@ void BuildCalls::list_traced_calls() {
     if (!misfit.empty()) notes_.push_back(format("Some calls were left out: {}.", misfit));
     return;
   }
-  if (misfit.empty()) {
-    throw Error(format("it holds no call of {}", options_.method), "Leave out --method",
-                trace.file.name);
-  }
   throw Error(format("it does not belong with the other files: {}", misfit),
               "Pass the record and the program from the export that was traced", trace.file.name);
 }
@@ -208,7 +272,6 @@ void BuildCalls::add_traced_call(const Run& run, std::string& misfit) {
       if (agreement > best) std::tie(call, best) = std::pair(std::move(other), agreement);
     }
   }
-  if (!options_.method.empty() && call.method->graph->name() != options_.method) return;
   InputSet logged{"the trace"};
   for (const size_t input : run.inputs) logged.inputs.push_back(trace.value(input));
   if (auto suited = suited_sets({&logged, 1}, call.method->graph->exported()); !suited.empty()) {
@@ -250,30 +313,63 @@ void BuildCalls::list_live_calls() {
   const std::string wanted = options_.method.empty() && program.find_method("forward") != nullptr
                                  ? "forward"
                                  : options_.method;
-  std::vector<const ExportedGraph*> graphs;
+  std::vector<Call> unnamed;  // A call of each method that a set may be for, unless it names one.
+  std::map<std::string, std::vector<Call>> named;
   for (const Method& compiled : program.methods) {
-    if (wanted.empty() ? compiled.instructions.empty() : compiled.name != wanted) continue;
+    const bool is_wanted =
+        wanted.empty() ? !compiled.instructions.empty() : compiled.name == wanted;
+    const auto names_it = [&](const InputSet& set) { return set.method == compiled.name; };
+    if (!is_wanted && std::none_of(given_.begin(), given_.end(), names_it)) continue;
     std::shared_ptr<const MethodGraph> graph =
         attribute_method(program, compiled, build_.record).graph;
     if (!graph) continue;
     MethodFiles& method = files_of(std::move(graph), &compiled);
-    graphs.push_back(&method.graph->exported());
-    const auto sites = std::make_shared<NodeSites>(*method.graph, outline_of(compiled));
-    for (const InputSet& set :
-         sources_.inputs.empty() ? method.stored_inputs : method.given_inputs) {
-      calls_.push_back({.method = &method, .sites = sites, .inputs = set});
-    }
+    const Call call{&method, std::make_shared<NodeSites>(*method.graph, outline_of(compiled))};
+    named[compiled.name] = {call};
+    if (is_wanted) unnamed.push_back(call);
+    if (!given_.empty()) continue;
+    for (const InputSet& set : method.stored_inputs) calls_.emplace_back(call).inputs = set;
+  }
+  for (const InputSet& set : given_) {
+    add_live_calls(set, set.method.empty() ? unnamed : named[set.method]);
   }
   if (!calls_.empty()) return;
-  for (const InputSet& set : sources_.inputs) require_suited(set, graphs);
   throw Error("it holds no inputs to run the program on",
               "Pass --inputs DIR, a folder with input_0.npy and so on", build_.record->file_name());
+}
+
+// Inputs alone serve every method that can take them, but outputs are those of one.
+void BuildCalls::add_live_calls(const InputSet& set, const std::vector<Call>& callable) {
+  std::vector<const ExportedGraph*> graphs;
+  std::vector<std::string> takers;
+  for (const Call& call : callable) {
+    graphs.push_back(&call.method->graph->exported());
+    for (InputSet& suited : suited_sets({&set, 1}, *graphs.back())) {
+      calls_.emplace_back(call).inputs = std::move(suited);
+      takers.push_back(call.method->graph->name());
+    }
+  }
+  require_suited(set, graphs);
+  if (takers.size() > 1 && !set.expected_outputs.empty()) {
+    throw Error(format("its expected outputs may be of any of the methods {}", join(takers)),
+                "Give each call as --call METHOD=DIR, or choose one method with --method",
+                set.name);
+  }
+}
+
+void BuildCalls::replay_left_out(const Call& call) {
+  for (const Call& earlier : call.left_out) {
+    const std::unique_ptr<OpenCall> opened = open(earlier);
+    while (opened->replay().next() != nullptr) {
+    }
+  }
 }
 
 MethodState BuildCalls::state_before(const Call& call) const {
   MethodState state = call.follows_load ? MethodState() : call.method->state;
   state.is_doubtful |= call.follows_gap;
   for (const std::string& name : call.method->shared_buffers) {
+    state.is_doubtful |= stale_buffers_.contains(name);
     const auto writer = last_writers_.find(name);
     if (writer == last_writers_.end() || writer->second == call.method) continue;
     const MethodState& theirs = writer->second->state;
@@ -289,7 +385,16 @@ MethodState BuildCalls::state_before(const Call& call) const {
 
 std::unique_ptr<OpenCall> BuildCalls::open(const Call& call) {
   call.method->state = state_before(call);
-  for (const std::string& name : call.method->shared_buffers) last_writers_[name] = call.method;
+  if (call.inputs && call.inputs->position) taken_sets_.insert(*call.inputs->position);
+  const std::set<std::string_view> changed = call.method->graph->exported().changed_buffers();
+  for (const std::string& name : call.method->shared_buffers) {
+    if (changed.contains(name)) {
+      last_writers_[name] = call.method;
+      stale_buffers_.erase(name);
+    } else if (call.follows_gap) {
+      stale_buffers_.insert(name);
+    }
+  }
   std::unique_ptr<CallLog> log;
   if (call.run != nullptr) {
     log = std::make_unique<TracedCall>(*build_.trace, *call.run);

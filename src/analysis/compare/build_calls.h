@@ -2,6 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/compare/program_evidence.h>
+#include <etlens/analysis/compare/quantization_loss.h>
 #include <etlens/analysis/join/method_finder.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/module.h>
@@ -22,6 +23,7 @@ struct MethodFiles {
   bool has_state = false;
   /// The buffers that the program shares with other methods, or without it, that it may share.
   std::set<std::string> shared_buffers;
+  RoundingHistory rounding;
 };
 
 struct Call {
@@ -33,6 +35,9 @@ struct Call {
   bool follows_gap = false;  // Something that the trace does not show may have changed its state.
   bool follows_other_method = false;  // One with which it may share state.
   bool is_in_turn = false;  // It has the state that the expected outputs of its inputs assume.
+  std::optional<size_t> position;  // Of its set, if the user gave as many sets as there are calls.
+  /// The calls just before it that --method leaves out, and that may have changed its state.
+  std::vector<Call> left_out;
 };
 
 /// A call as it is being replayed.
@@ -62,6 +67,14 @@ class BuildCalls {
   std::vector<Call>& calls() { return calls_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
+  /// Whether the user's set at `position` has gone with a call, be it one that was left out.
+  bool is_taken(size_t position) const { return taken_sets_.contains(position); }
+  bool has_untaken_sets() const { return taken_sets_.size() < sources_.inputs.size(); }
+  const std::set<size_t>& left_out_sets() const { return left_out_sets_; }
+
+  /// Brings the shared state up to the call. Do so before anything else with it.
+  void replay_left_out(const Call& call);
+
   /// Calls must be opened in order, and replayed to their ends.
   std::unique_ptr<OpenCall> open(const Call& call);
 
@@ -78,6 +91,9 @@ class BuildCalls {
   Call traced_call(const Run& run, const Outline& outline, const std::string& name);
   int64_t agreement_of(const Call& call);  // Results that agree, less those that differ.
   void list_live_calls();
+  void add_live_calls(const InputSet& set, const std::vector<Call>& callable);
+  void keep_chosen_method();
+  std::set<std::string> buffers_in_common(const MethodGraph& graph);
   void find_shared_buffers(MethodFiles& method, const Method* compiled);
   MethodFiles& files_of(std::shared_ptr<const MethodGraph> graph, const Method* compiled);
 
@@ -87,10 +103,14 @@ class BuildCalls {
   const Judge& judge_;
   Evaluator& evaluator_;
   MethodFinder finder_;
+  std::vector<InputSet> given_;  // The user's, with their positions.
   std::map<std::string, MethodFiles> methods_;
   std::vector<Call> calls_;
   SharedState shared_state_;
   std::map<std::string, const MethodFiles*> last_writers_;  // Of each shared buffer.
+  std::set<std::string> stale_buffers_;  // Shared ones that a gap has followed since their writer.
+  std::set<size_t> taken_sets_;
+  std::set<size_t> left_out_sets_;
   std::optional<Module> module_;  // To run the program, if there is no trace.
   std::vector<std::string> notes_;
 };

@@ -21,6 +21,13 @@ Status status_of(Outcome outcome) {
   return outcome == Outcome::Skipped ? Status::Skipped : Status::Ok;
 }
 
+// Our compiler splits an addmm into a product and an add that keeps its name. Only the add has a
+// partner in another model, so it parts from that for both.
+std::string whole_op_ended_by(const Node& node) {
+  const bool ends_addmm = node.op == "aten.add.Tensor" && node.name.starts_with("aten_addmm");
+  return ends_addmm ? "aten.addmm.default" : node.op;
+}
+
 class CallComparison {
  public:
   CallComparison(BuildCalls& build, const Call& call, Counterpart* counterpart,
@@ -31,7 +38,7 @@ class CallComparison {
         evaluator_(evaluator),
         counterpart_(counterpart),
         open_(build.open(call)),
-        causes_(judge_, call.method->evidence.get()),
+        causes_(judge_, call.method->evidence.get(), *call.sites),
         sound_db_(
             sound_agreement_db(call.method->graph->exported().graph, *call.sites,
                                counterpart != nullptr ? counterpart->facts().graph : nullptr)),
@@ -120,8 +127,8 @@ class CallComparison {
     if (follows_coarse_range() && dilutes_loss(step, suspects[*lineage.drift])) {
       lineage.drift.reset();
     }
-    std::optional<Suspect> loss =
-        find_quantization_loss(step, has_reference_outputs_ ? &predictor_ : nullptr);
+    std::optional<Suspect> loss = find_quantization_loss(
+        step, has_reference_outputs_ ? &predictor_ : nullptr, call_.method->rounding);
     if (!loss) return;
     const size_t id = ledger_.add_suspect(std::move(*loss));
     if (!lineage.drift || follows_coarse_range()) lineage.drift = id;
@@ -258,6 +265,7 @@ class CallComparison {
     Suspect suspect{parting_from(counterpart_->facts(), *checked.step, fact, judge_)};
     suspect.reproduction = reproduce(checked, index, *lineage.reference);
     lineage.drift = ledger_.add_suspect(std::move(suspect));
+    ledger_.suspects().back().divergence.where.op = whole_op_ended_by(checked.step->node());
   }
 
   void take_output(const CheckedStep& checked) {

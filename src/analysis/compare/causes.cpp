@@ -11,14 +11,6 @@ Alteration replacing(const Derivation* target, Tensor replacement) {
   };
 }
 
-Cause state_cause(const std::string& names, std::string_view start) {
-  return {Cause::Kind::State,
-          format("The buffer {} starts as {}, because its initial value was dropped at export. "
-                 "Export with InitializedMutableBufferPass, or compile with etlens.",
-                 names, start),
-          names};
-}
-
 }  // namespace
 
 struct CauseFinder::Puzzle {
@@ -49,6 +41,17 @@ void CauseFinder::remember(const CheckedStep& checked) {
     recent_.push_back({*result.tensor(), &checked.step->node(), checked.site->instruction});
     if (recent_.size() > kRemembered) recent_.pop_front();
   }
+}
+
+// Our compiler would lose the delegates.
+Cause CauseFinder::state_cause(const std::string& names, std::string_view start) const {
+  const bool delegates =
+      !sites_.units().empty() || (evidence_ != nullptr && evidence_->has_delegates());
+  return {Cause::Kind::State,
+          format("The buffer {} starts as {}, because its initial value was dropped at export. "
+                 "Export with InitializedMutableBufferPass{}.",
+                 names, start, delegates ? "" : ", or compile with etlens"),
+          names};
 }
 
 std::optional<Cause> CauseFinder::misread_input(const Puzzle& puzzle) const {

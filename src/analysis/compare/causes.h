@@ -11,7 +11,8 @@ namespace etlens::comparing {
 class CauseFinder {
  public:
   /// `evidence` is null without a program.
-  CauseFinder(const Judge& judge, ProgramEvidence* evidence) : judge_(judge), evidence_(evidence) {}
+  CauseFinder(const Judge& judge, ProgramEvidence* evidence, const NodeSites& sites)
+      : judge_(judge), evidence_(evidence), sites_(sites) {}
 
   /// Call it with every step, after any question about that step.
   void remember(const CheckedStep& checked);
@@ -30,6 +31,7 @@ class CauseFinder {
   };
   struct Puzzle;
 
+  Cause state_cause(const std::string& names, std::string_view start) const;
   std::optional<Cause> misread_input(const Puzzle& puzzle) const;
   std::optional<Cause> dropped_state(const Puzzle& puzzle) const;
   std::optional<Cause> faulty_backend(const CheckedStep& checked, size_t result) const;
@@ -37,6 +39,7 @@ class CauseFinder {
 
   const Judge& judge_;
   ProgramEvidence* evidence_;
+  const NodeSites& sites_;
   std::deque<Written> recent_;  // Only without a program, so they are views of a trace.
 };
 

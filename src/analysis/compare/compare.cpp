@@ -42,14 +42,17 @@ class Comparer {
       phase.advance();
     }
     note_unchecked_calls();
-    if (result_.passed()) require_evidence();
+    if (result_.passed()) {
+      require_evidence();
+      require_checked_sets();
+    }
     result_.verdict = verdict_of(result_);
     return std::move(result_);
   }
 
  private:
   bool repeats_last_call(size_t index) {
-    if (index == 0 || reference_) return false;
+    if (index == 0 || reference_ || subject_.has_untaken_sets()) return false;
     const Call& call = subject_.calls()[index];
     const Call& last = subject_.calls()[index - 1];
     return call.run != nullptr && call.method == last.method && !call.method->has_state &&
@@ -70,6 +73,9 @@ class Comparer {
     CallResult result = in_file(subject_.build().record->file_name(), "", [&] {
       return compare_call(subject_, call, counterpart, evaluator_);
     });
+    if (call.inputs && call.inputs->position && !result.leaves_expected_outputs) {
+      checked_sets_.insert(first_use_of(*call.inputs->position));
+    }
     if (match.is_taken_on_trust && !result.divergences.empty() && !result.divergences[0].cause) {
       result.notes.push_back(format(
           "Nothing in the trace confirms that call {} ran on {}. If it did not, that is the cause.",
@@ -82,14 +88,37 @@ class Comparer {
   bool is_in_turn(size_t index) {
     const std::vector<Call>& calls = subject_.calls();
     const Call& call = calls[index];
-    if (!call.inputs || subject_.state_before(call).is_doubtful) return false;
+    if (!call.inputs || call.follows_gap) return false;
     if (index > 0 && !calls[index - 1].is_in_turn) return false;
+    if (sources_.inputs.empty()) return index == 0 && call.run == nullptr;
+    const std::optional<size_t> taken = call.inputs->position;
+    return taken && call.position == first_use_of(*taken);
+  }
+
+  // A folder that is given again repeats its inputs, but its outputs are those of one call.
+  size_t first_use_of(size_t position) const {
     const std::vector<InputSet>& given = sources_.inputs;
-    if (given.empty()) return index == 0 && call.run == nullptr;
-    const auto first_use = std::find_if(given.begin(), given.end(), [&](const InputSet& set) {
-      return set.name == call.inputs->name;
-    });
-    return given.size() == calls.size() && std::cmp_equal(first_use - given.begin(), index);
+    const auto is_same = [&](const InputSet& set) {
+      return set.name == given[position].name && set.method == given[position].method;
+    };
+    return std::find_if(given.begin(), given.end(), is_same) - given.begin();
+  }
+
+  void require_checked_sets() const {
+    for (size_t i = 0; i < sources_.inputs.size(); ++i) {
+      if (subject_.left_out_sets().contains(i) || checked_sets_.contains(first_use_of(i))) continue;
+      const std::string& name = sources_.inputs[i].name;
+      if (!subject_.is_taken(i)) {
+        throw Error("no call is left that ran on these inputs",
+                    "Pass the inputs of the calls that were traced, once for each", name);
+      }
+      throw Error(
+          "its expected outputs could not be checked, as the state that they assume, or the "
+          "call's own outputs, are unknown",
+          "Give the inputs of every call in order, with a trace that logs all calls and "
+          "their outputs, or with the program alone",
+          name);
+    }
   }
 
   void require_evidence() const {
@@ -160,6 +189,7 @@ class Comparer {
   BuildCalls subject_;
   std::unique_ptr<ReferenceSide> reference_;
   Comparison result_;
+  std::set<size_t> checked_sets_;  // Positions among the user's.
   bool has_evidence_ = false;
   bool has_used_reference_ = false;
   std::string reference_obstacle_;

@@ -21,6 +21,8 @@ struct InputSet {
   std::string name;  // For messages: a folder, or "the record".
   std::vector<Value> inputs;
   std::vector<Value> expected_outputs;  // May be empty.
+  std::string method;                   // Empty if any that can take them may.
+  std::optional<size_t> position;       // Among the user's sets. `compare` numbers them.
 };
 
 /// The subject's own record is the reference, unless one of the other two is given.
@@ -46,7 +48,8 @@ struct CompareOptions {
   bool keeps_values = false;  // In each row, for a caller with a metric of its own.
 };
 
-/// Throws if the files do not belong together, or lack the values or inputs to check anything.
+/// Throws if the files do not belong together, or lack the values or inputs to check anything; or
+/// if nothing diverges, but one of the user's sets of inputs could not be checked.
 Comparison compare(const CompareSources& sources, const CompareOptions& options = {});
 
 /// Whether the record's edge graphs quantize anything.

@@ -107,6 +107,25 @@ InputSet input_set_in(const std::string& folder) {
 
 }  // namespace
 
+CompareFiles::Request CompareFiles::Paths::request() const {
+  if (!input_folders.empty() && !calls.empty()) {
+    throw Error("--inputs cannot be mixed with --call",
+                "Name the method of every call, or of none");
+  }
+  Request request{{files.begin(), files.end()}, {values.begin(), values.end()}};
+  for (const std::string& folder : input_folders) request.calls.push_back({.folder = folder});
+  for (const std::string& call : calls) {
+    const size_t equals = call.find('=');
+    if (call.empty() || equals == 0) {
+      throw Error(format("--call {} names no method", call), "Write it as METHOD=DIR");
+    }
+    request.calls.push_back({call.substr(0, equals),
+                             equals == std::string::npos ? "" : call.substr(equals + 1),
+                             {.name = "--call " + call}});
+  }
+  return request;
+}
+
 CompareFiles::CompareFiles(const Request& request, Needs needs)
     : files_(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
                              FileKind::Weights, FileKind::Export}),
@@ -128,11 +147,12 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   reference_.trace ? load_two_builds() : load_one_build();
   sources_.bundle = pointer_to(bundle_);
   load_exported();
-  sources_.inputs = request.input_sets;
-  for (const std::string& folder : request.input_folders) {
-    sources_.inputs.push_back(input_set_in(folder));
+  for (const GivenCall& call : request.calls) {
+    sources_.inputs.push_back(call.folder.empty() ? call.set : input_set_in(call.folder));
+    sources_.inputs.back().method = call.method;
+    if (call.folder.empty()) continue;
+    for (const std::string& path : test_case_paths({call.folder})) files_.protect(path);
   }
-  for (const std::string& path : test_case_paths(request.input_folders)) files_.protect(path);
 }
 
 std::vector<InputFile> CompareFiles::used() const {

@@ -12,11 +12,16 @@ namespace etlens {
 
 class CompareFiles {
  public:
+  struct GivenCall {
+    std::string method;  // May be empty.
+    std::string folder;  // If empty, `set` holds the inputs.
+    InputSet set;
+  };
+
   struct Request {
-    std::vector<FileSource> files;           // Of two traces, the first is the reference.
-    std::vector<FileSource> values;          // A debug buffer for each trace, or none.
-    std::vector<std::string> input_folders;  // One for each call.
-    std::vector<InputSet> input_sets;        // Likewise.
+    std::vector<FileSource> files;   // Of two traces, the first is the reference.
+    std::vector<FileSource> values;  // A debug buffer for each trace, or none.
+    std::vector<GivenCall> calls;
   };
 
   /// The same, as a command line gives it.
@@ -24,10 +29,9 @@ class CompareFiles {
     std::vector<std::string> files;
     std::vector<std::string> values;
     std::vector<std::string> input_folders;
+    std::vector<std::string> calls;  // Each is METHOD=DIR, or the name of one without inputs.
 
-    Request request() const {
-      return {{files.begin(), files.end()}, {values.begin(), values.end()}, input_folders};
-    }
+    Request request() const;
   };
 
   enum class Needs { Comparison, Anything };

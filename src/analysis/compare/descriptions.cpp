@@ -33,8 +33,13 @@ std::string divergence_verdict(const Divergence& found, size_t calls) {
   const NodeRun& where = found.where;
   std::string text = where.node.empty() ? format("instruction {}", where.instruction.value_or(0))
                                         : format("{} ({})", where.node, where.op);
-  if (!where.module.empty()) text += " in " + where.module;
+  // The layers of a Sequential are named by number.
+  const bool is_numbered = where.module.find_first_of("0123456789") == 0;
+  if (!where.module.empty()) text += (is_numbered ? " in module " : " in ") + where.module;
   if (!where.source.file.empty()) text += " at " + where.source.location();
+  if (where.instruction && !where.node.empty()) {
+    text += format(", in instruction {}", *where.instruction);
+  }
   if (where.iteration) text += format(", in iteration {}", *where.iteration);
   if (calls > 1 && found.call > 0) text += format(", in call {}", found.call);
   return format("The first bad operator is {}: {}{}.", text, found.message,

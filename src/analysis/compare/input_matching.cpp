@@ -19,7 +19,7 @@ bool is_telling(const CheckedStep& checked, const Tensor& result) {
 // confirmed, an operator that differs on it is at fault itself.
 bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, MethodState state) {
   const std::unique_ptr<OpenCall> probe = build.open_probe(call, set, state);
-  const CauseFinder causes(build.judge(), call.method->evidence.get());
+  const CauseFinder causes(build.judge(), call.method->evidence.get(), *call.sites);
   InputMask confirmed;
   InputMask doubted;
   bool has_evidence = false;
@@ -50,11 +50,29 @@ std::vector<const InputSet*> known_sets(const MethodFiles& method) {
   return sets;
 }
 
-// The set itself, or one with the same inputs that also has expected outputs.
-const InputSet& with_expected_outputs(const InputSet& set, const MethodFiles& method) {
-  if (!set.expected_outputs.empty()) return set;
-  for (const InputSet* other : known_sets(method)) {
-    if (!other->expected_outputs.empty() && same_inputs(other->inputs, set.inputs)) return *other;
+// In the order in which they are tried. Of the user's: the one at the call's position, those that
+// no call has taken, and the rest. So calls on equal inputs each get their own expected outputs.
+std::vector<const InputSet*> candidates_for(const BuildCalls& build, const Call& call,
+                                            size_t index) {
+  std::vector<const InputSet*> sets;
+  for (const InputSet& set : call.method->given_inputs) sets.push_back(&set);
+  const auto rank = [&](const InputSet* set) {
+    return set->position == call.position ? 0 : build.is_taken(set->position.value()) ? 2 : 1;
+  };
+  std::stable_sort(sets.begin(), sets.end(),
+                   [&](const InputSet* a, const InputSet* b) { return rank(a) < rank(b); });
+  const std::vector<InputSet>& stored = call.method->stored_inputs;
+  for (size_t i = 0; i < stored.size(); ++i) sets.push_back(&stored[(index + i) % stored.size()]);
+  return sets;
+}
+
+// The set itself, or a stored one with the same inputs that also has expected outputs.
+InputSet with_expected_outputs(const InputSet& set, const MethodFiles& method) {
+  if (!set.expected_outputs.empty() || (set.position && method.has_state)) return set;
+  for (InputSet other : method.stored_inputs) {
+    if (other.expected_outputs.empty() || !same_inputs(other.inputs, set.inputs)) continue;
+    other.position = set.position;
+    return other;
   }
   return set;
 }
@@ -84,14 +102,18 @@ std::optional<InputSet> set_to_trust(BuildCalls& build, const Call& call) {
     if (each.method == call.method) siblings.push_back(&each);
   }
   const std::vector<InputSet>& given = call.method->given_inputs;
-  const size_t position = std::find(siblings.begin(), siblings.end(), &call) - siblings.begin();
+  const auto own = std::find_if(given.begin(), given.end(),
+                                [&](const InputSet& set) { return set.position == call.position; });
+  const size_t position =
+      own != given.end() ? own - given.begin()
+                         : std::find(siblings.begin(), siblings.end(), &call) - siblings.begin();
   if (position >= given.size()) return std::nullopt;
   const auto is_free = [&](const InputSet& set) {
     return std::none_of(siblings.begin(), siblings.end(), [&](const Call* other) {
       return other != &call && reproduces(build, *other, set, {.is_doubtful = true});
     });
   };
-  const bool is_one_each = given.size() == siblings.size();
+  const bool is_one_each = own != given.end() || given.size() == siblings.size();
   const auto twins = std::count_if(given.begin(), given.end(), [&](const InputSet& set) {
     return same_inputs(set.inputs, given[position].inputs);
   });
@@ -105,16 +127,23 @@ std::optional<InputSet> set_to_trust(BuildCalls& build, const Call& call) {
 InputMatch match_inputs(BuildCalls& build, size_t index) {
   const Call& call = build.calls()[index];
   const MethodFiles& method = *call.method;
+  build.replay_left_out(call);
+  if (call.run == nullptr) return {with_expected_outputs(call.inputs.value(), method)};
+  const std::vector<const InputSet*> candidates = candidates_for(build, call, index);
   if (call.inputs) {
-    const InputSet* meant = call.run != nullptr ? set_meant_by(*call.inputs, method) : nullptr;
-    return {with_expected_outputs(meant != nullptr ? *meant : *call.inputs, method)};
-  }
-  for (const auto* sets : {&method.given_inputs, &method.stored_inputs}) {
-    for (size_t i = 0; i < sets->size(); ++i) {
-      const InputSet& set = (*sets)[(index + i) % sets->size()];
-      if (reproduces(build, call, set, build.state_before(call))) {
-        return {with_expected_outputs(set, method)};
+    const InputSet* meant = set_meant_by(*call.inputs, method);
+    const InputSet& logged = meant != nullptr ? *meant : *call.inputs;
+    for (const InputSet* set : candidates) {
+      const bool says_more = set->position || !set->expected_outputs.empty();
+      if (says_more && same_inputs(set->inputs, logged.inputs)) {
+        return {with_expected_outputs(*set, method)};
       }
+    }
+    return {logged};
+  }
+  for (const InputSet* set : candidates) {
+    if (reproduces(build, call, *set, build.state_before(call))) {
+      return {with_expected_outputs(*set, method)};
     }
   }
   const std::optional<InputSet> trusted = set_to_trust(build, call);

@@ -101,10 +101,17 @@ std::vector<InputSet> suited_sets(std::span<const InputSet> sets, const Exported
   return suited;
 }
 
+std::string why_unsuited(const InputSet& set, const ExportedGraph& graph) {
+  try {
+    suited_set(set, graph);
+    return "";
+  } catch (const Error& error) {
+    return error.cause();
+  }
+}
+
 void require_suited(const InputSet& set, std::span<const ExportedGraph* const> graphs) {
-  const auto suits = [&](const ExportedGraph* graph) {
-    return !suited_sets({&set, 1}, *graph).empty();
-  };
+  const auto suits = [&](const ExportedGraph* graph) { return why_unsuited(set, *graph).empty(); };
   if (graphs.empty() || std::any_of(graphs.begin(), graphs.end(), suits)) return;
   in_file(set.name, "Pass the inputs of the call, as input_0.npy and so on",
           [&] { suited_set(set, *graphs.front()); });

@@ -14,6 +14,9 @@ std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Rec
 /// The sets that the graph can take.
 std::vector<InputSet> suited_sets(std::span<const InputSet> sets, const ExportedGraph& graph);
 
+/// Why the graph cannot take the set, as a clause. Empty if it can.
+std::string why_unsuited(const InputSet& set, const ExportedGraph& graph);
+
 /// Throws, saying why, if none of the graphs can take the set.
 void require_suited(const InputSet& set, std::span<const ExportedGraph* const> graphs);
 

@@ -13,7 +13,8 @@ struct CallResult {
   std::optional<Reproduction> reproduction;
   std::vector<ComparedOutput> outputs;
   std::vector<std::string> notes;
-  bool has_evidence = false;  // Something that the run made of its inputs was checked.
+  bool has_evidence = false;             // Something that the run made of its inputs was checked.
+  bool leaves_expected_outputs = false;  // The user gave some, and they could not be judged.
 };
 
 class Ledger {
@@ -37,6 +38,7 @@ class Ledger {
   }
 
   void note_evidence() { result_.has_evidence = true; }
+  void note_unjudged_output() { result_.leaves_expected_outputs = true; }
 
   Suspects& suspects() { return suspects_; }
   bool has_confirmed() const;

@@ -10,6 +10,7 @@ struct ExpectedOutputs {
   std::vector<Fact> facts;
   std::string name;
   bool is_stored = true;  // Not the counterpart's.
+  bool is_given = false;  // By the user.
   std::string excuse;     // Why they need not match, if nothing says that they are of this call.
   std::string advice;     // On a difference that no operator accounts for.
 };
@@ -26,7 +27,9 @@ std::optional<ExpectedOutputs> stored_outputs_for(const Call& call) {
   const auto& cases = call.method->reference_outputs;
   const int32_t test_case = call.run != nullptr ? call.run->bundled_input_index : -1;
   if (call.inputs && !call.inputs->expected_outputs.empty()) {
-    return stored(call.inputs->expected_outputs, call.inputs->name);
+    ExpectedOutputs expected = stored(call.inputs->expected_outputs, call.inputs->name);
+    expected.is_given = call.inputs->position.has_value();
+    return expected;
   }
   if (test_case >= 0 && test_case < std::ssize(cases)) {
     return stored(cases[test_case], format("test case {} of the record", test_case));
@@ -78,7 +81,11 @@ class OutputComparison {
     const Fact& output = ended_.outputs[index];
     const std::optional<Tensor> wanted = as_tensor(reference.value);
     const std::optional<Tensor> actual = as_tensor(output.value);
-    if (!wanted || !wanted->has_data() || reference.is_guess || !actual || output.is_guess) return;
+    if (!wanted || !wanted->has_data() || reference.is_guess) return;
+    if (!actual || output.is_guess) {
+      if (expected.is_given) ledger_.note_unjudged_output();
+      return;
+    }
     const Tolerance tolerance{ended_.sound_db, noise_level_of(output) + noise_level_of(reference)};
     const OutputGap gap = output_gap_between(*wanted, output, tolerance, judge_);
     const std::string excuse =
@@ -86,6 +93,7 @@ class OutputComparison {
             ? expected.excuse
             : "it follows from random numbers, or from a choice among equals";
     if (!excuse.empty() && gap.gap == Gap::Excessive) {
+      if (expected.is_given && excuse == expected.excuse) ledger_.note_unjudged_output();
       return ledger_.note(format("{}. That is no fault, as {}.",
                                  output_gap_text(index, expected.name, gap.deviation), excuse));
     }

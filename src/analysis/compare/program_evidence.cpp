@@ -58,6 +58,12 @@ std::optional<Cause> ProgramEvidence::overwrite_before(std::optional<int32_t> re
   return std::nullopt;
 }
 
+bool ProgramEvidence::has_delegates() const {
+  const std::vector<Method>& methods = build_.program->methods;
+  return std::any_of(methods.begin(), methods.end(),
+                     [](const Method& method) { return !method.delegates.empty(); });
+}
+
 bool ProgramEvidence::has_state_without_value() {
   const std::vector<ValueId>& state = memory().accesses.state;
   return std::any_of(state.begin(), state.end(),

@@ -27,6 +27,9 @@ class ProgramEvidence {
 
   bool has_state_without_value();
 
+  /// In any method of the program.
+  bool has_delegates() const;
+
  private:
   const MemoryUse& memory();
 

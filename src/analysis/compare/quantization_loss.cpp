@@ -69,7 +69,22 @@ Loss loss_of(const Tensor& tensor, double scale, double low, double high, double
   return loss;
 }
 
-std::optional<Suspect> find_activation_loss(const Step& step, bool knows_noise) {
+// The ratio of a range that rounds `count` elements so, with the benefit of the doubt.
+double best_likely_snr_db(const Loss& loss, int64_t count, PooledRounding& pool) {
+  constexpr int64_t kEnoughElements = 32;
+  if (count >= kEnoughElements) return loss.snr_db(loss.rounding);
+  if (pool.signals.insert(loss.signal).second) {
+    pool.signal += loss.signal;
+    pool.rounding += loss.rounding;
+    pool.count += count;
+  }
+  // Once in a thousand times, the power of n normal numbers is this over n below their variance.
+  constexpr double kChanceDb = 60;
+  return 10 * std::log10(pool.signal / pool.rounding) + kChanceDb / static_cast<double>(pool.count);
+}
+
+std::optional<Suspect> find_activation_loss(const Step& step, bool knows_noise,
+                                            RoundingHistory& history) {
   const Node& node = step.node();
   if (step.operands.size() != 1) return std::nullopt;
   const Fact& source = *step.operands[0];
@@ -91,7 +106,9 @@ std::optional<Suspect> find_activation_loss(const Step& step, bool knows_noise) 
   }
   const bool clips = loss.snr_db(loss.clipping) < kSevereClippingDb;
   const double snr_db = loss.snr_db(clips ? loss.clipping : loss.rounding);
-  if (!clips && !(snr_db < nominal_snr_db(node) - kCoarseActivationDb)) return std::nullopt;
+  const double likely_db = best_likely_snr_db(loss, tensor->numel(), history[&node]);
+  const double coarse_db = nominal_snr_db(node) - kCoarseActivationDb;
+  if (!clips && !(snr_db < coarse_db && likely_db < coarse_db)) return std::nullopt;
   if (!clips && snr_db >= kSevereRoundingDb) {
     const NoiseLevel before = noise_level_of(source);
     const double after = before.mse + loss.rounding / static_cast<double>(tensor->numel());
@@ -145,8 +162,9 @@ std::optional<Suspect> find_weight_loss(const Step& step, NoisePredictor& predic
 
 }  // namespace
 
-std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor) {
-  if (is_quantize(step.node())) return find_activation_loss(step, predictor != nullptr);
+std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor,
+                                              RoundingHistory& history) {
+  if (is_quantize(step.node())) return find_activation_loss(step, predictor != nullptr, history);
   return predictor != nullptr ? find_weight_loss(step, *predictor) : std::nullopt;
 }
 

@@ -2,14 +2,27 @@
 // is too narrow or too wide.
 #pragma once
 
+#include <map>
+#include <set>
+
 #include <etlens/analysis/compare/quantization_noise.h>
 #include <etlens/analysis/compare/suspects.h>
 
 namespace etlens::comparing {
 
+/// What a quantize has rounded, over all calls. A few elements may lie near zero by chance.
+struct PooledRounding {
+  std::set<double> signals;  // Of each call, so that one on the same values counts once.
+  double signal = 0;
+  double rounding = 0;
+  int64_t count = 0;
+};
+using RoundingHistory = std::map<const Node*, PooledRounding>;
+
 /// A suspect without its place, if the step quantizes an activation or applies a weight in such a
 /// way. Without a predictor, only a loss that is severe in any model is found.
-std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor);
+std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor,
+                                              RoundingHistory& history);
 
 /// Whether it is worth a note even if no output shows harm.
 bool is_severe_loss(const Suspect& loss);

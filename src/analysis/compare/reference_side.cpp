@@ -65,6 +65,7 @@ class OtherTrace final : public ReferenceSide {
     if (std::any_of(method.stored_inputs.begin(), method.stored_inputs.end(), is_same)) return;
     for (InputSet& suited : suited_sets({&set, 1}, method.graph->exported())) {
       suited.name = "the other trace";
+      suited.position.reset();
       method.stored_inputs.push_back(std::move(suited));
     }
   }
@@ -106,13 +107,14 @@ class ExportedModel final : public ReferenceSide {
     const std::vector<InputSet> suited = suited_sets({&*subject.inputs, 1}, model_.exported);
     if (suited.empty()) {
       why_not =
-          format("{} takes other inputs than {}. Pass the .pt2 that the record was made from.",
-                 model_.file_name, subject.method->graph->name());
+          format("{} takes other inputs than {} ({}). Pass the .pt2 that the record was made from.",
+                 model_.file_name, method, why_unsuited(*subject.inputs, model_.exported));
       return nullptr;
     }
     inputs_ = suited.front().inputs;
-    replay_.emplace(Replay::Setup{&model_.exported, &model_.weights, &inputs_, &state}, judge_,
-                    evaluator_);
+    Replay::Setup setup{&model_.exported, &model_.weights, &inputs_, &state};
+    setup.shared_buffers = &subject.method->shared_buffers;
+    replay_.emplace(setup, judge_, evaluator_);
     const Graph& graph = model_.exported.graph;
     return &counterpart_.emplace(
         Counterpart::Facts{model_.file_name, &graph, &model_.weights, true}, *replay_,

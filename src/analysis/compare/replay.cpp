@@ -54,7 +54,8 @@ Replay::Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator)
 std::vector<Fact> Replay::graph_inputs() const {
   std::vector<Fact> facts;
   size_t user_inputs = 0;
-  const std::set<std::string_view> state = setup_.graph->changed_buffers();
+  std::set<std::string_view> state = setup_.graph->changed_buffers();
+  if (const auto* shared = setup_.shared_buffers) state.insert(shared->begin(), shared->end());
   for (const PortRole& role : setup_.graph->input_roles) {
     Fact& fact = facts.emplace_back();
     if (role.kind == PortRole::Kind::User) {

@@ -64,6 +64,7 @@ class Replay {
     /// Works out only what it takes to check the operators that read the inputs.
     bool probes_inputs = false;
     const CallOpener* opener = nullptr;  // Null to take each delegate call as one unit.
+    const std::set<std::string>* shared_buffers = nullptr;  // State, even if it only reads them.
   };
 
   Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator);

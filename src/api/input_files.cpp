@@ -7,6 +7,7 @@
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
+#include <etlens/program/external_weights.h>
 #include <etlens/program/structure.h>
 
 namespace etlens {
@@ -163,26 +164,13 @@ File InputFiles::program_file() const {
 
 std::optional<Program> InputFiles::program() const {
   if (find(FileKind::Program) == nullptr && find(FileKind::Bundle) == nullptr) return std::nullopt;
-  return load_program(program_file());
+  Program program = load_program(program_file());
+  weights(&program);
+  return program;
 }
 
-std::vector<NamedData> InputFiles::weights() const {
-  std::vector<NamedData> all;
-  std::map<std::string, const File*> holders;  // By key.
-  for (const InputFile& input : files_) {
-    if (input.kind != FileKind::Weights) continue;
-    const auto is_it = [&](const InputFile& other) {
-      return are_same_file(input.file, other.file);
-    };
-    if (std::any_of(files_.data(), &input, is_it)) continue;  // Named, and in a folder too.
-    for (const auto& entry : all.emplace_back(read_ptd(input.file)).entries) {
-      const auto [holder, is_new] = holders.emplace(entry.first, &input.file);
-      if (is_new) continue;
-      throw Error(format("its key {} is also in {}", entry.first, holder->second->name),
-                  "Give only the .ptd that was exported with the program", input.file.name);
-    }
-  }
-  return all;
+std::vector<NamedData> InputFiles::weights(const Program* program) const {
+  return load_weights(files_, program);
 }
 
 Trace InputFiles::trace(const FileSource& values, const Warn& warn) const {
@@ -212,6 +200,26 @@ Trace load_trace(const File& file, const FileSource& values, const Warn& warn) {
     warn(error.what());  // Nobody asked for it, and the times are still good.
   }
   return trace;
+}
+
+std::vector<NamedData> load_weights(const std::vector<InputFile>& files, const Program* program) {
+  std::vector<NamedData> all;
+  std::map<std::string, const File*> holders;  // By key.
+  for (const InputFile& input : files) {
+    if (input.kind != FileKind::Weights) continue;
+    const auto is_it = [&](const InputFile& other) {
+      return are_same_file(input.file, other.file);
+    };
+    if (std::any_of(files.data(), &input, is_it)) continue;  // Named, and in a folder too.
+    for (const auto& entry : all.emplace_back(read_ptd(input.file)).entries) {
+      const auto [holder, is_new] = holders.emplace(entry.first, &input.file);
+      if (is_new) continue;
+      throw Error(format("its key {} is also in {}", entry.first, holder->second->name),
+                  "Give only the .ptd that was exported with the program", input.file.name);
+    }
+    if (program != nullptr) require_fitting_weights(*program, all.back(), input.file.name);
+  }
+  return all;
 }
 
 Program load_program(const File& file) {

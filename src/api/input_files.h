@@ -48,11 +48,11 @@ class InputFiles {
   /// A .pte, or else the one inside a .bpte. Throws if there is neither.
   File program_file() const;
 
-  /// From a .pte, or else a .bpte. It has been checked to be well formed.
+  /// From a .pte, or else a .bpte. It has been checked to be well formed, and to fit each .ptd.
   std::optional<Program> program() const;
 
-  /// The contents of every .ptd. Throws if two have a key in common, as the stock runtime does.
-  std::vector<NamedData> weights() const;
+  /// As `load_weights` gives them.
+  std::vector<NamedData> weights(const Program* program = nullptr) const;
 
   /// As `load_trace` gives it.
   Trace trace(const FileSource& values, const Warn& warn) const;
@@ -83,6 +83,10 @@ class InputFiles {
 /// With its debug buffer: `values`, or for an empty path `<trace stem>.bin` if that exists. One
 /// that nobody named, and that does not fit, goes to `warn`.
 Trace load_trace(const File& file, const FileSource& values, const Warn& warn);
+
+/// The contents of every .ptd among `files`. Throws if two have a key in common, as the stock
+/// runtime does, or if one does not fit `program`, which may be null.
+std::vector<NamedData> load_weights(const std::vector<InputFile>& files, const Program* program);
 
 /// Reads a .pte, and checks that it is well formed.
 Program load_program(const File& file);

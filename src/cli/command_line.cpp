@@ -89,6 +89,17 @@ std::string usage_message(const CLI::App& app, const CLI::ParseError& error) {
   return format("{}See `etlens {}--help`.", message, &place == &app ? "" : place.get_name() + " ");
 }
 
+/// An unset shell variable gives an empty value, which would pass for the default and so could turn
+/// a check off.
+void refuse_empty_values(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    if (!option->nonpositional()) continue;
+    option->check([](const std::string& given) {
+      return std::string(given.empty() ? "the value is empty. Give one, or omit the option" : "");
+    });
+  }
+}
+
 /// As CLI11 takes them: the last first. `etlens help run` becomes `etlens run --help`.
 std::vector<std::string> reversed_arguments(int argc, const char* const* argv) {
   std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
@@ -182,10 +193,12 @@ ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& command
   app.formatter(std::make_shared<HelpFormatter>());
   for (const auto& command : commands) {
     const Command::Help help = command->help();
-    Options options(*app.add_subcommand(help.name, help.summary)
-                         ->group("Commands")
-                         ->footer("Examples:\n" + help.examples));
+    CLI::App& subcommand = *app.add_subcommand(help.name, help.summary)
+                                ->group("Commands")
+                                ->footer("Examples:\n" + help.examples);
+    Options options(subcommand);
     command->declare(options);
+    refuse_empty_values(subcommand);
   }
   app.footer(
       "Files go in any order and are recognised by their bytes. A folder stands for its files.\n"

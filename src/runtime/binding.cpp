@@ -1,12 +1,11 @@
 #include <set>
 
 #include <etlens/ops/evaluate.h>
+#include <etlens/program/external_weights.h>
 #include <etlens/runtime/binding.h>
 
 namespace etlens {
 namespace {
-
-constexpr const char* kPassTheWeights = "Pass the .ptd that was exported with it";
 
 void check_delegate_calls(const Method& method, const RunOptions& options) {
   for (size_t index = 0; index < method.instructions.size(); ++index) {
@@ -92,18 +91,7 @@ Tensor contents_of(const TensorSpec& tensor, const NamedData& named_data) {
   Bytes bytes = tensor.data.value_or(Bytes());
   if (tensor.is_external) {
     const NamedData::Entry& entry = named_data.entries.find(tensor.name)->second;
-    const auto& layout = entry.layout;
-    if (layout && (layout->dtype != tensor.dtype || layout->sizes != tensor.sizes)) {
-      throw Error(format("the weight {} is {} here, but {} in the .ptd", tensor.name,
-                         type_string(tensor.dtype, tensor.sizes),
-                         type_string(layout->dtype, layout->sizes)),
-                  kPassTheWeights);
-    }
-    if (layout && layout->dim_order != tensor.dim_order) {
-      throw Error(format("the weight {} has the dim order {} here, but {} in the .ptd", tensor.name,
-                         to_string(tensor.dim_order), to_string(layout->dim_order)),
-                  kPassTheWeights);
-    }
+    require_fitting_entry(tensor, entry);
     bytes = entry.bytes;
   }
   return aligned(Tensor::view(tensor.dtype, tensor.sizes, tensor.strides(), bytes));

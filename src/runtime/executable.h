@@ -58,6 +58,7 @@ class Executable {
 
   /// The mode in effect, which may be more cautious than the one asked for.
   Mode mode() const { return tuned_ ? Mode::Tuned : Mode::Faithful; }
+  size_t threads() const { return workspace_.threads().size(); }
   const Method& method() const { return source_; }
 
   /// The first thing that is wrong with the file's memory plan, or nothing.

@@ -1,3 +1,6 @@
+#include <set>
+
+#include <etlens/program/external_weights.h>
 #include <etlens/program/structure.h>
 #include <etlens/runtime/module.h>
 
@@ -22,13 +25,9 @@ std::string fates_entry(const Executable& loaded) {
                 join(lists[Fused], ","), join(lists[View], ","));
 }
 
-// The stock runtime refuses a doubled key too, as either entry could be the one that is meant.
-void add_weights(Program& program, const NamedData& weights) {
-  for (const auto& entry : weights.entries) {
-    if (program.named_data.entries.insert(entry).second) continue;
-    throw Error(format("the key {} is in more than one of the files", entry.first),
-                "Give only the .ptd files that were exported with it", program.file_name);
-  }
+std::string_view mode_name_of(const Executable& loaded, const RunOptions& options) {
+  if (loaded.mode() == Mode::Tuned) return "tuned";
+  return options.kernels == Kernels::Plain ? "plain" : "faithful";
 }
 
 }  // namespace
@@ -38,7 +37,10 @@ Module::Module(Program program, RunOptions options, const std::vector<NamedData>
   shared_->program = std::move(program);
   shared_->options = std::move(options);
   require_well_formed(shared_->program);
-  for (const NamedData& data : weights) add_weights(shared_->program, data);
+  for (const NamedData& data : weights) {
+    require_fitting_weights(shared_->program, data);
+    shared_->program.named_data.entries.insert(data.entries.begin(), data.entries.end());
+  }
 }
 
 Executable& Module::method(std::string_view name) {
@@ -56,7 +58,11 @@ Executable& Module::method(std::string_view name) {
 std::string Module::fates_json() const {
   const std::scoped_lock lock(shared_->loading);
   const auto entry = [](const auto& loaded) { return fates_entry(*loaded.second); };
-  return format(R"({{"fates":[{}]}})", join(methods_, ",", entry));
+  std::set<std::string_view> modes;
+  for (const auto& loaded : methods_) modes.insert(mode_name_of(*loaded.second, shared_->options));
+  const size_t threads = methods_.empty() ? 0 : methods_.begin()->second->threads();
+  return format(R"({{"mode":"{}","threads":{},"fates":[{}]}})", join(modes, " and "), threads,
+                join(methods_, ",", entry));
 }
 
 }  // namespace etlens

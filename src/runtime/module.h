@@ -22,7 +22,8 @@ class Module {
 
   const Program& program() const { return shared_->program; }
 
-  /// What the tuned mode did to each loaded method, as JSON for the tracer's `set_extra_json`.
+  /// The mode, the threads, and what the tuned mode did to each loaded method, as JSON for the
+  /// tracer's `set_extra_json`.
   std::string fates_json() const;
 
  private:

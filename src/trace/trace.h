@@ -136,6 +136,7 @@ struct Trace {
   std::map<std::string, std::map<int32_t, Fate>> fates;  // By method and instruction.
   std::vector<uint32_t> fingerprints;  // Of some of its tensors. Upstream's traces have none.
   bool is_emulated = false;            // etlens's executor ran the program, not ExecuTorch.
+  std::string emulation;  // How it did, if that is recorded: "the tuned mode on 2 threads".
 
   bool logs_tensors() const;
 

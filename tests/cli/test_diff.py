@@ -211,6 +211,48 @@ def test_our_executor_is_not_held_against_executorch(tmp_path):
     assert "in the same way" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["--threads", 1, "--mode", "plain"], "in the plain mode"),
+        (["--threads", 1, "--mode", "faithful"], "in the faithful mode"),
+        (["--threads", 2], "on 2 threads"),
+        (["--threads", 1, "--values"], "only one trace logged values"),
+    ],
+)
+def test_our_traces_are_compared_only_if_made_alike(flags, reason, tmp_path):
+    old, new = tmp_path / "old.etdp", tmp_path / "new.etdp"
+    flags = flags + [tmp_path / "old.bin"] * (flags[-1] == "--values")
+    etlens("run", BASE / "model.pte", "--repeat", 9, "--trace", old, *flags)
+    etlens("run", BASE / "model.pte", "--repeat", 9, "--trace", new, "--threads", 1)
+    (check,) = etlens_json("diff", old, new, "--max-latency", "+9000%", status=2)["budgets"]
+    assert check["status"] == "not_measured" and reason in check["reason"]
+    etlens("diff", old, old, "--max-latency", "+0%")
+    etlens("diff", old, new, "--max-latency", "10s")
+    new.write_bytes(new.read_bytes().replace(b'"mode"', b'"none"'))
+    assert (
+        "did not record its mode"
+        in etlens("diff", new, new, "--max-latency", "+0%", status=2).stderr
+    )
+
+
+def test_weights_that_changed_places_are_both_listed(tmp_path):
+    export = MODELS / "transformer" / "model.pt2"
+    entries = entries_of(export)
+    (config,) = [json.loads(text) for name, text in entries.items() if "weights_config" in name]
+    by_shape = {}
+    for weight, facts in config["config"].items():
+        (entry,) = [name for name in entries if name.endswith(f"/{facts['path_name']}")]
+        by_shape.setdefault(str(facts["tensor_meta"]["sizes"]), {})[entries[entry]] = weight, entry
+    alike = max(by_shape.values(), key=len)
+    (first, first_entry), (second, second_entry) = list(alike.values())[-2:]
+    half = with_entry(export, tmp_path / "half.pt2", first_entry, entries[second_entry])
+    swapped = with_entry(half, tmp_path / "swapped.pt2", second_entry, entries[first_entry])
+    weights = etlens_json("diff", export, swapped)["weights"]
+    assert sorted(weight["name"] for weight in weights) == sorted([first, second])
+    assert all(weight["old_type"] and weight["max_abs_error"] > 0 for weight in weights)
+
+
 def test_a_size_is_not_judged_without_the_weights():
     folder = MODELS / "external_weights"
     program = folder / "model.pte"

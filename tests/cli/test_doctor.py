@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 
+import numpy as np
 import pytest
 from harness import (
     BUILD,
@@ -19,6 +20,7 @@ from harness import (
     short_name,
 )
 from pte_editor import PteEditor
+from zip_editor import entries_of, with_entry
 
 AILMENTS = FIXTURES / "ailments"
 
@@ -262,3 +264,29 @@ def test_a_slow_fallback_ranks_first():
         top = findings(answer.parent)[0]
         assert top["node"] == right["slowest_node"]["node"]
         assert top["share"] == pytest.approx(right["time_share"], abs=0.005)
+
+
+def test_a_nan_in_a_delegates_weight(tmp_path):
+    case, program = FIXTURES / "builds" / "delegated", tmp_path / "model.pte"
+    assert "non_finite_weights" not in kinds(case)
+    program.write_bytes((case / "model.pte").read_bytes()[:-4] + np.float32("nan").tobytes())
+    assert kinds(program)[0] == "non_finite_weights"
+    top = findings(program, case / "model.etrecord")[0]
+    assert top["module"] == "4" and "is NaN in 1 element" in top["evidence"]
+
+
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinite")])
+def test_a_weight_that_is_no_number(value, word, tmp_path):
+    source = MODELS / "mlp" / "model.pt2"
+    entries = entries_of(source)
+    (config,) = [json.loads(text) for name, text in entries.items() if "weights_config" in name]
+    stored = config["config"]["layer1.weight"]["path_name"]
+    (name,) = [name for name in entries if name.endswith(f"/{stored}")]
+    export = with_entry(
+        source, tmp_path / "model.pt2", name, np.float32(value).tobytes() + entries[name][4:]
+    )
+    program, record = tmp_path / "model.pte", tmp_path / "model.etrecord"
+    etlens("compile", export, "-o", program, "--record", record)
+    for files in [export], [record], [program, record]:
+        evidence = findings(*files)[0]["evidence"]
+        assert evidence.startswith("layer1.weight") and f"is {word} in 1 element" in evidence

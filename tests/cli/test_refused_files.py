@@ -213,3 +213,90 @@ def test_a_stale_debug_buffer_of_upstreams_tracer(buffer, belongs, tmp_path):
     (tmp_path / "values").write_bytes(buffer)
     result = etlens("inspect", trace, "--values", tmp_path / "values", status=0 if belongs else 2)
     assert ("does not belong" in result.stderr) != belongs
+
+
+@pytest.mark.parametrize(
+    ("own", "stale", "difference"),
+    [
+        (
+            struct.pack("<3i", 2, 4, 4),
+            struct.pack("<3i", 2, 2, 8),
+            "is f32[4, 4] here, but f32[2, 8]",
+        ),
+        (
+            struct.pack("<i2B", 2, 0, 1),
+            struct.pack("<i2B", 2, 1, 0),
+            "has the dim order [0, 1] here, but [1, 0]",
+        ),
+    ],
+    ids=["shape", "dim_order"],
+)
+def test_a_ptd_of_another_layout(own, stale, difference, tmp_path):
+    case, build = WEIGHTS.parent, tmp_path / "build"
+    build.mkdir()
+    shutil.copy(case / "model.pte", build)
+    weights = replaced(WEIGHTS, build / "model.ptd", own, stale)
+    for command in (
+        ["verify"],
+        ["doctor"],
+        ["size"],
+        ["compare", case / "model.etrecord"],
+        ["diff", "--max-size", "1MB", case],
+    ):
+        assert f"dense.weight {difference} in {weights}" in refusal(*command, build)
+    assert difference in refusal("run", build, "--inputs", case / "io/0")
+    assert difference in refusal("bundle", build, "--inputs", case / "io/0", "-o", tmp_path / "b")
+
+
+def test_a_ptd_of_other_keys_does_not_verify():
+    for case in WEIGHTS.parent, XNNPACK / "weights_apart":
+        etlens("verify", case / "model.pte", case / "model.ptd")
+    result = etlens_json("verify", XNNPACK / "weights_apart/model.pte", WEIGHTS, status=1)
+    assert [problem["kind"] for problem in result["problems"]] == ["missing_weights"]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("int8_linear", "int8_dynamic_linear"),
+        ("int8_linear", "int8_conv"),
+        ("int8_conv", "int8_dynamic_conv"),
+        ("int8_dynamic_linear", "weights_apart"),
+    ],
+    ids="-".join,
+)
+def test_delegated_files_of_two_exports(pair, tmp_path):
+    for own, other in (XNNPACK / name for name in pair), (XNNPACK / name for name in pair[::-1]):
+        assert "not belong" in refusal("verify", own / "model.pte", other / "model.etrecord")
+        for file in "model.pte", "model.etrecord":
+            etlens("inspect", own / "run.etdp", own / file)
+            assert str(other / file) in refusal("inspect", own / "run.etdp", other / file)
+        shutil.copy(own / "run.etdp", tmp_path)
+        shutil.copy(other / "model.pte", tmp_path)
+        assert "model.pte" in refusal("diff", tmp_path, tmp_path, "--max-latency", "+10%")
+
+
+def test_our_trace_of_another_delegated_export(tmp_path):
+    own, other, trace = XNNPACK / "int8_linear", XNNPACK / "int8_conv", tmp_path / "run.etdp"
+    etlens("run", own / "model.pte", "--trace", trace)
+    for file in "model.pte", "model.etrecord":
+        etlens("inspect", trace, own / file)
+        assert "a matrix product" in refusal("inspect", trace, other / file)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("diff", BASE, BASE, "--max-size"),
+        ("diff", BASE, BASE, "--max-arena"),
+        ("diff", BASE, BASE, "--max-latency"),
+        ("diff", BASE, BASE, "--noise"),
+        ("plan", BASE, "--capacity"),
+        ("compare", MLP, "--rtol"),
+        ("compare", MLP, "--inputs"),
+        ("run", MLP / "model.bpte", "--atol"),
+    ],
+    ids=lambda arguments: arguments[0] + arguments[-1],
+)
+def test_an_empty_value_is_not_the_default(arguments):
+    assert f"{arguments[-1]}: the value is empty" in refusal(*arguments, "")

@@ -249,3 +249,20 @@ def test_an_example_that_is_past_a_limit_is_not_replaced_by_random_inputs(tmp_pa
     assert f"{export}: its example inputs cannot be read" in refusal("run", export)
     assert etlens_json("run", export, "--seed", "0")["inputs"] == "random"
     assert etlens_json("run", export, "--input", "1")["inputs"] == "given"
+
+
+def test_a_bundle_that_goes_back_to_a_method(tmp_path):
+    case, program, bundle = MODELS / "stateful", tmp_path / "model.pte", tmp_path / "model.bpte"
+    etlens("compile", *(f"{name}={case / 'model.pt2'}" for name in "ab"), "-o", program)
+    flags, outputs = [], tmp_path / "outputs"
+    for number, name in enumerate("abab"):
+        flags += ["--call", f"{name}={outputs / str(number)}"]
+        (outputs / str(number)).mkdir(parents=True)
+        for source in (case / "io/0").glob("input_*"):
+            (outputs / str(number) / source.name).write_bytes(source.read_bytes())
+    etlens("run", program, *flags, "--output-dir", tmp_path / "results")
+    for result in (tmp_path / "results").glob("*/output_*"):
+        result.rename(outputs / result.parent.name / result.name.replace("output", "expected"))
+    etlens("bundle", program, *flags, "-o", bundle)
+    assert [call["method"] for call in etlens_json("run", bundle)["calls"]] == list("abab")
+    assert len(etlens_json("run", bundle, "--method", "b")["calls"]) == 2

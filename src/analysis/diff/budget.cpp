@@ -134,10 +134,9 @@ BudgetCheck Budget::check_latency(const BuildDiff& diff, const MethodDiff& metho
           doubt_calls(check, "old", latency.old_runs, latency.old_unfinished, median.before)) {
     return *doubt;
   }
-  if (!diff.are_runtimes_alike) {
+  if (!diff.tracing_difference.empty()) {
     return unjudged(check, CheckStatus::NotMeasured,
-                    "one trace is of `etlens run`, and the other of ExecuTorch. Trace both builds "
-                    "in the same way");
+                    diff.tracing_difference + ". Trace both builds in the same way");
   }
   if (check.status != CheckStatus::Exceeded || *check.value > *check.limit * (1 + noise))
     return check;

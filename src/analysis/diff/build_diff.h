@@ -104,7 +104,7 @@ struct BuildDiff {
   OldAndNew<uint64_t>
       missing_bytes;  // Of weights whose .ptd was not given. Absent if none is missing.
   TimeUnit unit = TimeUnit::Milliseconds;
-  bool are_runtimes_alike = true;  // Not if etlens's executor made just one of two traces.
+  std::string tracing_difference;  // Why two traces' times cannot be compared, or empty.
   std::vector<MethodDiff> methods;
   std::optional<std::vector<WeightChange>>
       weights;  // If they were compared. Those with NaNs first.

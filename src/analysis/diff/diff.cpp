@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <set>
+#include <cmath>
 
 #include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/diff/budget.h>
@@ -7,6 +7,7 @@
 #include <etlens/analysis/diff/graph_changes.h>
 #include <etlens/analysis/diff/latency_diff.h>
 #include <etlens/analysis/diff/weight_changes.h>
+#include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
@@ -78,17 +79,7 @@ class DiffSide {
     const Record* record = build().record;
     const Model* exported = files_.sources().exported;
     if (record == nullptr && exported == nullptr) return std::nullopt;
-    if (record == nullptr) return weights_in(exported->exported, exported->weights);
-    std::vector<BuildWeight> weights;
-    std::set<std::string> names;  // Each method has its own copy of a weight.
-    for (const Record::MethodEntry& entry : record->methods()) {
-      if (!method.empty() && entry.name != method) continue;
-      for (BuildWeight& weight :
-           weights_in(*record->shared_graph(entry.graph_name), record->weights(entry.graph_name))) {
-        if (names.insert(weight.name.tensor).second) weights.push_back(std::move(weight));
-      }
-    }
-    return weights;
+    return etlens::graph_weights(record, exported, method);
   }
 
   std::optional<uint64_t> arena_bytes(const std::string& name) const {
@@ -175,6 +166,25 @@ void diff_weights(const DiffSide& old_side, const DiffSide& new_side, bool uses_
   }
 }
 
+std::string tracing_difference(const Trace& before, const Trace& after) {
+  if (before.is_emulated != after.is_emulated) {
+    return "one trace is of `etlens run`, and the other of ExecuTorch";
+  }
+  const auto logs_values = [](const Trace& trace) {
+    return std::any_of(trace.runs.begin(), trace.runs.end(), logs_intermediates);
+  };
+  if (logs_values(before) != logs_values(after)) {
+    return "only one trace logged values, which makes its calls slower";
+  }
+  if (before.is_emulated && (before.emulation.empty() || after.emulation.empty())) {
+    return format("the {} trace is of an earlier etlens, which did not record its mode",
+                  before.emulation.empty() ? "old" : "new");
+  }
+  if (before.emulation == after.emulation) return {};
+  return format("the old build ran in {}, and the new one in {}", before.emulation,
+                after.emulation);
+}
+
 std::vector<Budget> budgets_in(const DiffOptions& options) {
   std::vector<Budget> budgets;
   const auto add = [&](BudgetCheck::Subject subject, const std::string& text) {
@@ -192,7 +202,7 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
                       const std::vector<FileSource>& new_files, const DiffOptions& options) {
   const std::vector<Budget> budgets = budgets_in(options);
   const double noise = options.noise_percent.value_or(0) / 100;
-  require(noise >= 0, "the noise must be a percentage of zero or more");
+  require(noise >= 0 && std::isfinite(noise), "the noise must be a percentage of zero or more");
   const DiffSide old_side(old_files, "old");
   const DiffSide new_side(new_files, "new");
   BuildDiff diff{.file_bytes = {old_side.file_bytes(), new_side.file_bytes()}};
@@ -217,9 +227,9 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
   diff.unit = new_trace != nullptr ? after.unit : before.unit;
   if (old_trace != nullptr && new_trace != nullptr) {
     require(before.unit == after.unit, "one trace counts cycles, and the other time");
-    diff.are_runtimes_alike = old_trace->is_emulated == new_trace->is_emulated;
-    if (old_trace->logs_tensors() != new_trace->logs_tensors()) {
-      diff.notes.emplace_back("Only one trace logged values, which makes its calls slower.");
+    diff.tracing_difference = tracing_difference(*old_trace, *new_trace);
+    if (!diff.tracing_difference.empty()) {
+      diff.notes.push_back(format("The times may not be comparable: {}.", diff.tracing_difference));
     }
   }
 

@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include <etlens/analysis/diff/sequence_alignment.h>
 #include <etlens/analysis/diff/weight_changes.h>
@@ -38,17 +39,45 @@ void pair_by_name(WeightList& before, WeightList& after, Accepts accepts) {
   std::erase(after, nullptr);
 }
 
-// Only in order, so that two weights that changed places still count.
+size_t hash_of_values(const BuildWeight& weight) {
+  return std::hash<std::string_view>()(bytes_spanned(weight.values));
+}
+
+// The names under which no renumbering can have put other values: all, if no name came or went, and
+// else those whose weights only changed places among themselves.
+std::set<std::string_view> names_not_renumbered(const WeightList& before, const WeightList& after) {
+  std::map<std::string_view, OldAndNew<size_t>> hashes;
+  for (const BuildWeight* old : before) hashes[old->name.tensor].before = hash_of_values(*old);
+  for (const BuildWeight* now : after) hashes[now->name.tensor].after = hash_of_values(*now);
+  size_t dropped = std::erase_if(
+      hashes, [](const auto& entry) { return !entry.second.before || !entry.second.after; });
+  while (dropped > 0) {
+    std::set<std::optional<size_t>> old_hashes;
+    std::set<std::optional<size_t>> new_hashes;
+    for (const auto& [name, hash] : hashes) {
+      old_hashes.insert(hash.before);
+      new_hashes.insert(hash.after);
+    }
+    dropped = std::erase_if(hashes, [&](const auto& entry) {
+      return !new_hashes.contains(entry.second.before) || !old_hashes.contains(entry.second.after);
+    });
+  }
+  std::set<std::string_view> names;
+  for (const auto& entry : hashes) names.insert(entry.first);
+  return names;
+}
+
+// Only in order, as renumbering keeps the order.
 void drop_renamed(WeightList& before, WeightList& after) {
   const auto traits_of = [](const WeightList& weights) {
     std::vector<NodeTraits> traits;
-    for (const BuildWeight* weight : weights) {
-      traits.push_back({std::hash<std::string_view>()(bytes_spanned(weight->values))});
-    }
+    for (const BuildWeight* weight : weights) traits.push_back({hash_of_values(*weight)});
     return traits;
   };
   if (before.empty() || after.empty()) return;
+  const std::set<std::string_view> kept = names_not_renumbered(before, after);
   for (const auto& [i, j] : align_sequences(traits_of(before), traits_of(after))) {
+    if (kept.contains(before[i]->name.tensor) || kept.contains(after[j]->name.tensor)) continue;
     if (are_equal_weights(*before[i], *after[j])) before[i] = after[j] = nullptr;
   }
   std::erase(before, nullptr);
@@ -67,6 +96,19 @@ WeightChange change_to(const BuildWeight& weight, const BuildWeight* old) {
     change.deviation = deviation_between(old->values, weight.values);
   }
   return change;
+}
+
+// In the order of the graph's inputs. Any that `tensors` has no data for are left out.
+std::vector<BuildWeight> input_weights(const ExportedGraph& exported,
+                                       const TensorsByName& tensors) {
+  std::vector<BuildWeight> weights;
+  for (const PortRole& role : exported.input_roles) {
+    const auto found = tensors.find(role.target);
+    if (found == tensors.end() || !found->second.has_data()) continue;
+    weights.push_back(
+        {WeightName::of_path(role.target), type_string(found->second), found->second});
+  }
+  return weights;
 }
 
 }  // namespace
@@ -92,13 +134,18 @@ std::vector<BuildWeight> weights_in(const StoredData& stored, std::string_view m
   return weights;
 }
 
-std::vector<BuildWeight> weights_in(const ExportedGraph& exported, const TensorsByName& tensors) {
+std::vector<BuildWeight> graph_weights(const Record* record, const Model* exported,
+                                       std::string_view method) {
+  if (record == nullptr && exported == nullptr) return {};
+  if (record == nullptr) return input_weights(exported->exported, exported->weights);
   std::vector<BuildWeight> weights;
-  for (const PortRole& role : exported.input_roles) {
-    const auto found = tensors.find(role.target);
-    if (found == tensors.end() || !found->second.has_data()) continue;
-    weights.push_back(
-        {WeightName::of_path(role.target), type_string(found->second), found->second});
+  std::set<std::string> names;  // Each method has its own copy of a weight.
+  for (const Record::MethodEntry& entry : record->methods()) {
+    if (!method.empty() && entry.name != method) continue;
+    for (BuildWeight& weight : input_weights(*record->shared_graph(entry.graph_name),
+                                             record->weights(entry.graph_name))) {
+      if (names.insert(weight.name.tensor).second) weights.push_back(std::move(weight));
+    }
   }
   return weights;
 }

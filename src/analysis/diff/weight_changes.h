@@ -16,8 +16,9 @@ struct BuildWeight {
 /// What a program ships for one method, or for all if `method` is empty.
 std::vector<BuildWeight> weights_in(const StoredData& stored, std::string_view method);
 
-/// Those of a graph, in the order of its inputs. Any that `tensors` has no data for are left out.
-std::vector<BuildWeight> weights_in(const ExportedGraph& exported, const TensorsByName& tensors);
+/// Those of `record`, likewise, or else those of `exported`. Either may be null.
+std::vector<BuildWeight> graph_weights(const Record* record, const Model* exported,
+                                       std::string_view method);
 
 /// A weight that was only renamed, as by a new layer before it, has not changed.
 std::vector<WeightChange> weight_changes(const std::vector<BuildWeight>& before,

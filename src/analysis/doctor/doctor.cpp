@@ -24,7 +24,7 @@ void add_divergence(const Overview& overview, std::vector<Advice>& findings) {
 
 }  // namespace
 
-Diagnosis diagnose(const Overview& overview, const Build& build) {
+Diagnosis diagnose(const Overview& overview, const Build& build, const Model* exported) {
   const Phase phase("diagnosing");
   const doctoring::Patient patient{
       overview, build, build.program != nullptr ? shared_state_of(*build.program) : SharedState()};
@@ -39,6 +39,7 @@ Diagnosis diagnose(const Overview& overview, const Build& build) {
     examine_weights(patient, findings);
     diagnosis.requirements = requirements_of(patient, findings);
   }
+  examine_weight_values(patient, exported, findings);
   add_divergence(overview, findings);
   if (build.trace != nullptr) examine_trace(patient, findings);
   std::stable_sort(findings.begin(), findings.end(), [](const Advice& a, const Advice& b) {

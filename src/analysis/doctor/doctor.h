@@ -5,7 +5,7 @@
 
 namespace etlens {
 
-/// `overview` is of the files in `build`, of which any may be missing.
-Diagnosis diagnose(const Overview& overview, const Build& build);
+/// `overview` is of the files in `build`, of which any may be missing, and perhaps of `exported`.
+Diagnosis diagnose(const Overview& overview, const Build& build, const Model* exported = nullptr);
 
 }  // namespace etlens

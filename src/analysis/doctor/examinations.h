@@ -30,6 +30,7 @@ void examine_speed(const Patient& patient, const MethodOverview& method, Finding
 void examine_delegation(const Patient& patient, const MethodOverview& method, Findings& findings);
 void examine_memory(const Patient& patient, Findings& findings);
 void examine_weights(const Patient& patient, Findings& findings);
+void examine_weight_values(const Patient& patient, const Model* exported, Findings& findings);
 void examine_trace(const Patient& patient, Findings& findings);
 
 /// Also adds a finding for what a stock build lacks. There must be a program.

@@ -1,4 +1,4 @@
-// What a program takes of a device: its weights, its RAM, and the code that it needs.
+// What a program takes of a device: its constants, its RAM, and the code that it needs.
 #include <set>
 
 #include <etlens/analysis/doctor/examinations.h>
@@ -10,43 +10,6 @@
 
 namespace etlens::doctoring {
 namespace {
-
-// At the first node that has the weight among its arguments.
-Advice at_reader_of(Advice advice, const Overview& overview, const std::string& weight) {
-  const auto names_it = [&](const auto& argument) {
-    return argument.second.starts_with(weight + ":");
-  };
-  for (const MethodOverview& method : overview.methods) {
-    for (size_t i = 0; i < method.nodes.size(); ++i) {
-      const auto& arguments = method.nodes[i].arguments;
-      if (std::any_of(arguments.begin(), arguments.end(), names_it))
-        return at_node(advice, method, i);
-    }
-  }
-  return advice;
-}
-
-std::string and_others(size_t count) {
-  return count > 1
-             ? format(" So {} {}.", count == 2 ? "is" : "are", counted(count - 1, "other weight"))
-             : "";
-}
-
-// A copy's place is a method's name, and then in brackets its backend, if it has one.
-std::string remedy_for_copies(const DuplicateWeight& weight) {
-  const size_t delegated =
-      std::count_if(weight.places.begin(), weight.places.end(),
-                    [](const std::string& place) { return place.ends_with(')'); });
-  if (delegated == 0) return "Tie them in the model, so that the export has one tensor for all.";
-  if (delegated == weight.places.size()) {
-    return "Each delegate call or method has a copy. Export the methods together with ExecuTorch "
-           "0.7 or "
-           "later, where XNNPACK shares equal weights, or have one call read it.";
-  }
-  return "A delegate keeps its own copy of a weight. Write the other operators that read it so "
-         "that the "
-         "delegate takes them too, or quantize their copy.";
-}
 
 void add_arenas(const Patient& patient, Requirements& needs) {
   uint64_t arenas = 0;
@@ -89,42 +52,6 @@ void add_weights(const Sizes& sizes, Requirements& needs) {
 }
 
 }  // namespace
-
-void examine_weights(const Patient& patient, Findings& findings) {
-  if (!patient.overview.sizes) return;
-  const Sizes& sizes = *patient.overview.sizes;
-  // A few equal scalars or biases are not worth a finding.
-  constexpr uint64_t kNotablePart = 100;
-  if (!sizes.duplicates.empty() && sizes.duplicate_bytes() * kNotablePart >= sizes.file_bytes) {
-    const DuplicateWeight& largest = sizes.duplicates.front();
-    findings.push_back(at_reader_of(
-        {.concern = Advice::Concern::Space,
-         .kind = "duplicate_weights",
-         .title = "Weights are stored more than once",
-         .evidence = format("{} ({}) is stored for {}.{}", largest.name, byte_size(largest.bytes),
-                            join(largest.places, " and for "), and_others(sizes.duplicates.size())),
-         .remedy = remedy_for_copies(largest),
-         .bytes = sizes.duplicate_bytes()},
-        patient.overview, largest.name));
-  }
-  if (sizes.float_weights.empty()) return;
-  uint64_t bytes = 0;
-  for (const FloatWeight& weight : sizes.float_weights) bytes += weight.bytes;
-  const FloatWeight& largest = sizes.float_weights.front();
-  findings.push_back(at_reader_of(
-      {.concern = Advice::Concern::Space,
-       .kind = "unquantized_weights",
-       .title = "A quantized model has weights in float",
-       .evidence =
-           format("{} is {}, and takes {}.{} That is {} of the program.", largest.name,
-                  largest.type, byte_size(largest.bytes), and_others(sizes.float_weights.size()),
-                  percent_text(static_cast<double>(bytes) / static_cast<double>(sizes.file_bytes))),
-       .remedy = "Have the quantizer cover those layers. It passes over embeddings unless it is "
-                 "told: use torchao's IntxWeightOnlyConfig for them. The saving is for int8 from "
-                 "float32.",
-       .bytes = bytes - bytes / 4},
-      patient.overview, largest.name));
-}
 
 Requirements requirements_of(const Patient& patient, Findings& findings) {
   std::set<std::string> operators;

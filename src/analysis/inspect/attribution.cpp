@@ -1,5 +1,6 @@
 #include <etlens/analysis/inspect/attribution.h>
 #include <etlens/analysis/join/lowering.h>
+#include <etlens/analysis/join/xnnpack_vocabulary.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {

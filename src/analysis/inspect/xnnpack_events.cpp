@@ -58,12 +58,6 @@ LayersByEvent layers_by_label(std::span<const std::string_view> events,
 
 }  // namespace
 
-bool is_xnnpack_event(std::string_view name) {
-  const bool is_numbered =
-      name.find(" (") != std::string_view::npos && name.find(" #") != std::string_view::npos;
-  return is_numbered || xnnpack::parse_event_label(name);
-}
-
 std::optional<xnnpack::Blob> XnnpackEvents::blob_at(int32_t instruction) {
   const Method* compiled = method_.compiled;
   if (compiled == nullptr || instruction >= std::ssize(compiled->instructions)) return std::nullopt;

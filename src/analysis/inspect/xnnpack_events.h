@@ -14,9 +14,6 @@ struct EventLayer {
 
 using LayersByEvent = std::map<std::string_view, EventLayer>;
 
-/// Going by its name: "Add (ND) #1", or one of our own backend's.
-bool is_xnnpack_event(std::string_view name);
-
 class XnnpackEvents {
  public:
   /// `method` must outlive it.

@@ -1,10 +1,9 @@
-#include <set>
 #include <utility>
 
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/analysis/join/fit.h>
+#include <etlens/analysis/join/layer_census.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/analysis/join/xnnpack_vocabulary.h>
 #include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 
@@ -101,17 +100,41 @@ void check_kernel(Fit& fit, int32_t index, const OutlinedInstruction& instructio
   }
 }
 
-void check_delegate(Fit& fit, int32_t index, const OutlinedInstruction& instruction,
-                    const std::vector<PlacedNode>& nodes) {
-  std::set<std::string_view> ops;
-  for (const PlacedNode& placed : nodes) ops.insert(base_name_of_op(placed.node->op));
-  for (const std::string_view event : instruction.inner_events) {
-    const std::vector<std::string_view> sources = sources_of_xnnpack_event(event);
-    if (sources.empty() || ops.empty()) continue;
-    ++fit.checked;
-    if (std::none_of(sources.begin(), sources.end(), [&](auto op) { return ops.contains(op); })) {
-      count_difference(fit, format("instruction {} runs {}, which has no node", index, event));
-    }
+// No pass adds or drops a product, but one may fuse or split an activation.
+void check_layers(Fit& fit, int32_t index, const LayerCensus& own, const LayerCensus& other,
+                  std::string_view other_file) {
+  const auto note = [&](const CountedLayer& layer, std::string difference) {
+    (layer.is_product() ? rule_out : count_difference)(fit, std::move(difference));
+  };
+  fit.checked += own.layers.size();
+  for (const CountedLayer& layer : own.lacking_in(other)) {
+    note(layer,
+         format("instruction {} runs {}, which the {} lacks", index, describe(layer), other_file));
+  }
+  for (const CountedLayer& layer : other.lacking_in(own)) {
+    note(layer,
+         format("instruction {} lacks {}, which the {} has", index, describe(layer), other_file));
+  }
+}
+
+// A handle that no node has is damaged, or was given out after the record was taken.
+LayerCensus with_known_handles(LayerCensus census, const MethodGraph& graph) {
+  for (CountedLayer& layer : census.layers) {
+    if (layer.handle && graph.nodes_of({*layer.handle}).empty()) layer.handle.reset();
+  }
+  return census;
+}
+
+// A damaged blob says nothing of the other files, and is reported where it is used.
+std::optional<xnnpack::Blob> xnnpack_blob_at(const Method& method, int32_t index) {
+  const auto* call = std::get_if<DelegateCall>(&method.instructions[index]);
+  if (call == nullptr || method.delegates[call->delegate].backend != kXnnpackBackend) {
+    return std::nullopt;
+  }
+  try {
+    return read_xnnpack(method.delegates[call->delegate].blob);
+  } catch (const Error&) {
+    return std::nullopt;
   }
 }
 
@@ -184,7 +207,15 @@ Fit fit_to_program(const Outline& traced, const Method& method) {
       }
     }
   }
-  return {};
+  Fit fit;
+  for (const auto& [index, instruction] : traced.instructions) {
+    if (instruction.inner_events.empty()) continue;
+    if (const auto blob = xnnpack_blob_at(method, index)) {
+      check_layers(fit, index, census_of(instruction.inner_events, traced.is_complete),
+                   census_of(*blob), "program");
+    }
+  }
+  return fit;
 }
 
 Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
@@ -192,13 +223,17 @@ Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
   Fit fit;
   check_inputs(fit, outline, graph.exported());
   JoinedInstructions joined = graph.join(outline);
+  const RecordCensus recorded(graph);
   for (const auto& [index, instruction] : outline.instructions) {
     if (instruction.kind == InstructionKind::Kernel && !instruction.name.empty() &&
         !instruction.is_prim && !may_be_added_copy(instruction)) {
       check_kernel(fit, index, instruction, joined[index],
                    graph.debug_map().instructions.contains(index));
     } else if (!instruction.inner_events.empty()) {
-      check_delegate(fit, index, instruction, graph.nodes_of(joined[index].handles));
+      check_layers(
+          fit, index,
+          with_known_handles(census_of(instruction.inner_events, outline.is_complete), graph),
+          recorded.of_call(index), "record");
     }
   }
   check_outputs(fit, outline, graph.exported());
@@ -207,17 +242,17 @@ Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
 
 Fit fit_to_graph(const Method& method, const MethodGraph& graph) {
   Fit fit = fit_to_graph(outline_of(method), graph);
-  for (size_t i = 0; i < method.delegates.size() && fit.holds(); ++i) {
-    if (method.delegates[i].backend != kXnnpackBackend) continue;
-    try {
-      const xnnpack::Blob blob = read_xnnpack(method.delegates[i].blob);
-      if (const xnnpack::Layer* layer = layer_of_other_size(blob, graph)) {
-        rule_out(fit, format("a layer of delegate {} gives {}, but another shape in the record", i,
-                             xnnpack::type_string(blob.values[layer->output])));
-      }
-    } catch (const Error&) {
-      // A damaged blob says nothing of the record, and is reported where it is used.
+  if (!fit.holds()) return fit;
+  const RecordCensus recorded(graph);
+  for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+    const std::optional<xnnpack::Blob> blob = xnnpack_blob_at(method, index);
+    if (!blob) continue;
+    if (const xnnpack::Layer* layer = layer_of_other_size(*blob, graph)) {
+      rule_out(fit, format("a layer of instruction {} gives {}, but another shape in the record",
+                           index, xnnpack::type_string(blob->values[layer->output])));
     }
+    check_layers(fit, index, with_known_handles(census_of(*blob), graph), recorded.of_call(index),
+                 "record");
   }
   return fit;
 }

@@ -1,4 +1,5 @@
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
+#include <etlens/backends/xnnpack/backend.h>
 #include <etlens/core/text.h>
 
 namespace etlens {
@@ -104,23 +105,50 @@ bool is_plumbing_event(std::string_view event) {
   return starts_with_any(event, "Convert|Copy|Pack|Static Reshape|Transpose");
 }
 
-std::vector<std::string_view> sources_of_xnnpack_event(std::string_view event) {
-  static const std::map<std::string_view, std::vector<std::string_view>> kSources = {
-      {"Fully Connected", {"linear", "addmm", "mm", "convolution"}},
-      {"Convolution", {"convolution"}},
-      {"Deconvolution", {"convolution"}},
-      {"Batch Matrix Multiply", {"bmm", "matmul", "scaled_dot_product_attention"}},
-      {"Softmax", {"_softmax", "scaled_dot_product_attention"}},
-      {"Sigmoid", {"sigmoid", "silu"}},
-      {"TanH", {"tanh"}},
-      {"GELU", {"gelu"}},
-      {"Exp", {"exp"}},
-      {"Log", {"log"}},
-  };
-  const auto found = kSources.find(event.substr(0, event.find(" (")));
-  return found != kSources.end() && event.find(" #") != std::string_view::npos
-             ? found->second
-             : std::vector<std::string_view>();
+bool is_xnnpack_event(std::string_view name) {
+  const bool is_numbered =
+      name.find(" (") != std::string_view::npos && name.find(" #") != std::string_view::npos;
+  return is_numbered || xnnpack::parse_event_label(name);
+}
+
+std::optional<Kind> kind_of_event(std::string_view event) {
+  if (!is_xnnpack_event(event)) return std::nullopt;
+  const bool is_ours = xnnpack::parse_event_label(event).has_value();
+  const std::string_view name = event.substr(0, event.find(is_ours ? " [" : " ("));
+  // A kind's first name is its own. The others are those of what it may be turned into.
+  for (const bool takes_others : {false, true}) {
+    for (const LayerWords& words : kWords) {
+      const std::string_view names =
+          takes_others ? words.events : words.events.substr(0, words.events.find('|'));
+      if (is_ours ? name == xnnpack::facts_of(words.kind).name : starts_with_any(name, names)) {
+        return words.kind;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Kind> counted_kind(Kind kind) {
+  switch (kind) {
+    case Kind::BatchMatrixMultiply:
+      return Kind::FullyConnected;
+    case Kind::DepthwiseConvolution:
+    case Kind::TransposedConvolution:
+      return Kind::Convolution;
+    case Kind::ApproximateGelu:
+      return Kind::Gelu;
+    case Kind::Convolution:
+    case Kind::Exp:
+    case Kind::FullyConnected:
+    case Kind::Gelu:
+    case Kind::Log:
+    case Kind::Sigmoid:
+    case Kind::Softmax:
+    case Kind::Tanh:
+      return kind;
+    default:
+      return std::nullopt;
+  }
 }
 
 }  // namespace etlens

@@ -19,8 +19,14 @@ bool may_report_as(xnnpack::Kind kind, std::string_view event);
 bool is_plumbing(xnnpack::Kind kind);
 bool is_plumbing_event(std::string_view event);
 
-/// The operators, by base name, that can give an XNNPACK event such as "TanH (NC) #1". Empty for
-/// an event that XNNPACK may add by itself, or that is not its own.
-std::vector<std::string_view> sources_of_xnnpack_event(std::string_view event);
+/// Whether XNNPACK, or our emulation of it, gives names of this form to its events.
+bool is_xnnpack_event(std::string_view name);
+
+/// The kind that such an event is named after, if we know it.
+std::optional<xnnpack::Kind> kind_of_event(std::string_view event);
+
+/// For a layer that always gives one event: the kind that stands for all that it may be turned
+/// into, as Convolution does for the depthwise and transposed ones.
+std::optional<xnnpack::Kind> counted_kind(xnnpack::Kind kind);
 
 }  // namespace etlens

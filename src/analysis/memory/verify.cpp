@@ -1,6 +1,7 @@
 #include <map>
 
 #include <etlens/analysis/memory/verify.h>
+#include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/pte/pte_reader.h>
@@ -208,6 +209,19 @@ Verification verify_methods(const Program& program, std::string_view method,
   return result;
 }
 
+// Without any .ptd, only the program was asked about.
+void verify_weights(const Program& program, const std::vector<NamedData>& weights,
+                    Verification& result) {
+  if (weights.empty()) return;
+  const size_t missing = stored_data_of(&program, weights, nullptr).missing_tensors;
+  if (missing == 0) return;
+  result.problems.push_back(
+      {{.kind = "missing_weights",
+        .message = format("it needs {} that the given .ptd files lack. Give all those that were "
+                          "exported with it",
+                          counted(missing, "tensor"))}});
+}
+
 }  // namespace
 
 Verification verify(const Program& program, const Record* record, std::string_view method) {
@@ -244,8 +258,11 @@ void verify_loading(const File& pte, Verification& result) {
 Verification verify(const InputFiles& files, std::string_view method) {
   const File pte = files.program_file();
   const std::optional<Record> record = files.record();
-  files.weights();  // Refuses those that are too new, or have a key twice.
-  Verification result = verify(read_pte(pte), pointer_to(record), method);
+  const Program program = read_pte(pte);
+  const std::vector<NamedData> weights = files.weights(&program);
+  Verification result = verify(program, pointer_to(record), method);
+  // Only a well-formed program can be searched for its weights.
+  if (result.problems.empty() && method.empty()) verify_weights(program, weights, result);
   verify_loading(pte, result);
   return result;
 }

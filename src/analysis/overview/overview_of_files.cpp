@@ -49,7 +49,7 @@ Overview overview_of_files(const CompareFiles& files, const OverviewOptions& opt
   }
   if (!options.diagnoses) return overview;
   add_sizes(overview, files);
-  overview.diagnosis = diagnose(overview, files.sources().subject);
+  overview.diagnosis = diagnose(overview, files.sources().subject, files.sources().exported);
   return overview;
 }
 

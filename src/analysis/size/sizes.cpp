@@ -6,7 +6,6 @@
 #include <etlens/core/optional.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
-#include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/regions.h>
 
 namespace etlens {
@@ -88,7 +87,6 @@ Sizes sizes_of(const std::vector<InputFile>& files, const Record* record) {
   Sizes sizes;
   RangeMap ranges;
   std::optional<Program> program;
-  std::vector<NamedData> weight_files;
   std::vector<InputFile> counted_files;
   for (const InputFile& input : files) {
     const bool is_bundle = input.kind == FileKind::Bundle;
@@ -96,7 +94,6 @@ Sizes sizes_of(const std::vector<InputFile>& files, const Record* record) {
     const auto is_same = [&](const InputFile& other) { return other.file.name == input.file.name; };
     if (input.kind == FileKind::Weights) {
       if (std::any_of(counted_files.begin(), counted_files.end(), is_same)) continue;
-      weight_files.push_back(read_ptd(input.file));
     } else if (!program && (is_bundle || input.kind == FileKind::Program)) {
       program = load_program(is_bundle ? read_bpte(input.file).program : input.file);
     } else {
@@ -107,6 +104,7 @@ Sizes sizes_of(const std::vector<InputFile>& files, const Record* record) {
     sizes.file_bytes += input.file.bytes.size();
   }
 
+  const std::vector<NamedData> weight_files = load_weights(counted_files, pointer_to(program));
   StoredData stored = stored_data_of(pointer_to(program), weight_files, record);
   std::vector<SizePart> parts;
   add_stored_parts(parts, ranges, stored.items);

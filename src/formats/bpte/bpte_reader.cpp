@@ -1,5 +1,4 @@
 #include <bpte_generated.h>
-#include <set>
 
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/flatbuffer.h>
@@ -63,10 +62,6 @@ Bundle read_bpte(const File& file) {
       for (const auto* test_case : or_empty(source->cases())) {
         suite.cases.push_back(import_test_case(*test_case, file.bytes));
       }
-    }
-    std::set<std::string_view> methods;
-    for (const TestSuite& suite : bundle.suites) {
-      require(methods.insert(suite.method).second, "it has the tests of {} twice", suite.method);
     }
     return bundle;
   });

@@ -104,7 +104,12 @@ bool read_summary(std::string_view run_name, std::span<const std::optional<size_
     if (const auto pair = root.find("fingerprints")) add_fingerprints(pair->items(), trace);
     const auto extra = root.find("extra");
     trace.is_emulated = extra && extra->is_object() && extra->find("fates");
-    if (trace.is_emulated) add_fates((*extra)["fates"], trace);
+    if (!trace.is_emulated) return;
+    add_fates((*extra)["fates"], trace);
+    if (const auto mode = extra->find("mode")) {
+      trace.emulation = format("the {} mode on {}", mode->as_string(),
+                               counted((*extra)["threads"].as_int(), "thread"));
+    }
   });
   return true;
 }

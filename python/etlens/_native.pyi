@@ -67,9 +67,9 @@ def diff(
     new: Sequence[_Source],
     method: str,
     noise: float | None,
-    max_size: str,
-    max_arena: str,
-    max_latency: str,
+    max_size: str | None,
+    max_arena: str | None,
+    max_latency: str | None,
 ) -> tuple[_Printed, str]: ...
 def plan(
     sources: Sequence[_Source], output: str, capacity: int | None, time_limit: float | None

@@ -104,7 +104,7 @@ def diff(
             default is 0.
     """
     size, arena, latency = (
-        "" if budget is None else str(budget) for budget in (max_size, max_arena, max_latency)
+        None if budget is None else str(budget) for budget in (max_size, max_arena, max_latency)
     )
     printed, markdown = _native.diff(
         _build_files(old), _build_files(new), method or "", noise, size, arena, latency

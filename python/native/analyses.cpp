@@ -96,9 +96,9 @@ Printed compare_files(const CompareFiles::Request& request, const std::string& m
 // With its Markdown.
 std::pair<Printed, std::string> diff_files(const Sources& old_files, const Sources& new_files,
                                            const std::string& method, std::optional<double> noise,
-                                           const std::string& max_size,
-                                           const std::string& max_arena,
-                                           const std::string& max_latency) {
+                                           const std::optional<std::string>& max_size,
+                                           const std::optional<std::string>& max_arena,
+                                           const std::optional<std::string>& max_latency) {
   const BuildDiff diff = diff_builds(
       old_files, new_files, {method, std::nullopt, noise, max_size, max_arena, max_latency});
   return {{diff_json(diff), diff_text(diff, {})}, diff_markdown(diff)};
@@ -118,8 +118,8 @@ void bind_analyses(nb::module_& module) {
   module.def("request", &request_for, "sources"_a, "values"_a, "calls"_a);
   module.def("compare", &compare_files, "request"_a, "method"_a, "call"_a.none(), "rtol"_a.none(),
              "atol"_a.none(), "reduced_path"_a, WithoutGil());
-  module.def("diff", &diff_files, "old"_a, "new"_a, "method"_a, "noise"_a.none(), "max_size"_a,
-             "max_arena"_a, "max_latency"_a, WithoutGil());
+  module.def("diff", &diff_files, "old"_a, "new"_a, "method"_a, "noise"_a.none(),
+             "max_size"_a.none(), "max_arena"_a.none(), "max_latency"_a.none(), WithoutGil());
 }
 
 }  // namespace etlens::python

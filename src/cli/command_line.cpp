@@ -126,6 +126,14 @@ void Options::text(const std::string& names, const std::string& placeholder, std
   app_->add_option(names, value, help)->type_name(placeholder)->group(heading_);
 }
 
+void Options::text(const std::string& names, const std::string& placeholder,
+                   std::optional<std::string>& value, const std::string& help) {
+  const auto store = [&value](const std::string& given) { value = given; };
+  app_->add_option_function<std::string>(names, store, help)
+      ->type_name(placeholder)
+      ->group(heading_);
+}
+
 void Options::texts(const std::string& names, const std::string& placeholder,
                     std::vector<std::string>& values, const std::string& help) {
   // One at a time, so that CLI11 neither takes the files that follow nor splits "[1,2]".

@@ -23,6 +23,8 @@ class Options {
   void flag(const std::string& names, bool& value, const std::string& help);
   void text(const std::string& names, const std::string& placeholder, std::string& value,
             const std::string& help);
+  void text(const std::string& names, const std::string& placeholder,
+            std::optional<std::string>& value, const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
               const std::string& help);
   void count(const std::string& names, std::optional<size_t>& value, const std::string& help);

@@ -40,3 +40,9 @@ def test_a_budget_that_cannot_be_judged_is_not_ok():
 def test_changed_weights():
     changed = etlens.diff(BASE, BASE.with_name("wider")).weights
     assert {(weight.module, weight.nan_count) for weight in changed} >= {("0", 0), ("2", 0)}
+
+
+@pytest.mark.parametrize("budget", ["max_size", "max_arena", "max_latency"])
+def test_an_empty_budget_is_refused(budget):
+    with pytest.raises(etlens.Error, match="'' is not a budget"):
+        etlens.diff(BASE, BASE, **{budget: ""})

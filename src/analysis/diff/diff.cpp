@@ -187,8 +187,8 @@ std::string tracing_difference(const Trace& before, const Trace& after) {
 
 std::vector<Budget> budgets_in(const DiffOptions& options) {
   std::vector<Budget> budgets;
-  const auto add = [&](BudgetCheck::Subject subject, const std::string& text) {
-    if (!text.empty()) budgets.emplace_back(subject, text);
+  const auto add = [&](BudgetCheck::Subject subject, const std::optional<std::string>& text) {
+    if (text) budgets.emplace_back(subject, *text);
   };
   add(BudgetCheck::Subject::Size, options.max_size);
   add(BudgetCheck::Subject::Arena, options.max_arena);

@@ -11,10 +11,10 @@ struct DiffOptions {
   std::optional<TimeUnit> source_unit;
   /// By how much the machine's speed may differ between the two traces. By default, not at all.
   std::optional<double> noise_percent;
-  /// Such as "12MB", "20ms" or "+5%". Empty for no budget.
-  std::string max_size;
-  std::string max_arena;
-  std::string max_latency;
+  /// Such as "12MB", "20ms" or "+5%".
+  std::optional<std::string> max_size;
+  std::optional<std::string> max_arena;
+  std::optional<std::string> max_latency;
 };
 
 /// Each build is any of a .pt2, a program, its weights, its record and a trace. Throws if a budget

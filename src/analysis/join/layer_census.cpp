@@ -101,7 +101,8 @@ LayerCensus census_of(const xnnpack::Blob& blob) {
     if (made.is_product() && layer.inputs[0]) {
       made.inputs = {input_of_value(blob.values[*layer.inputs[0]])};
     }
-    if (made.kind == Kind::Convolution && layer.inputs[1]) {
+    if (made.kind == Kind::Convolution && layer.kind != Kind::DepthwiseConvolution &&
+        layer.inputs[1]) {
       const Dims& filter = blob.values[*layer.inputs[1]].sizes;
       made.is_pointwise = filter.size() == 4 && filter[1] == 1 && filter[2] == 1;
     }

@@ -169,6 +169,8 @@ LayerCensus RecordCensus::of_call(int32_t instruction) const {
     census.is_complete = !nodes.empty();
   }
 
+  std::vector<LayerInput> any_input = quantized_inputs_;
+  any_input.push_back(LayerInput::Float);
   std::set<std::string_view> quantized_filters;
   for (const PlacedNode& placed : nodes) {
     const Node& node = *placed.node;
@@ -184,7 +186,7 @@ LayerCensus RecordCensus::of_call(int32_t instruction) const {
     if (is_composite || is_batch_norm(node)) {
       constexpr size_t kMostParts = 3;  // Attention is two products and a softmax.
       census.layers.insert(census.layers.end(), kMostParts,
-                           {.handle = handle, .is_certain = false});
+                           {.handle = handle, .inputs = any_input, .is_certain = false});
       continue;
     }
     CountedLayer made{.kind = kinds.empty() ? std::nullopt : counted_kind(kinds.front()),
@@ -193,10 +195,8 @@ LayerCensus RecordCensus::of_call(int32_t instruction) const {
     if (!made.kind) continue;
     if (made.is_product()) {
       const std::vector<std::string_view> operands = operand_names(node);
-      made.inputs = quantized_inputs_;
-      if (operands.size() < 2 || !quantized_filters.contains(operands[1])) {
-        made.inputs.push_back(LayerInput::Float);
-      }
+      const bool is_quantized = operands.size() > 1 && quantized_filters.contains(operands[1]);
+      made.inputs = is_quantized ? quantized_inputs_ : any_input;
       made.is_pointwise = made.kind == Kind::Convolution && may_have_1x1_filter(placed);
     }
     census.layers.push_back(std::move(made));

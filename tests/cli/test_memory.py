@@ -43,13 +43,18 @@ def instructions(program):
 
 @pytest.mark.parametrize("program", SOUND, ids=short_name)
 def test_a_sound_program_raises_no_alarm_and_never_grows(program, tmp_path):
+    def problems(*files):
+        return [found["kind"] for found in etlens_json("verify", *files, status=(0, 1))["problems"]]
+
+    # Its plan is sound, but ExecuTorch 1.6 no longer loads such a file.
+    expected = ["inline_constants"] if "inline_constants" in program.name else []
     for files in [program], with_record(program):
-        assert etlens_json("verify", *files)["problems"] == []
+        assert problems(*files) == expected
     methods = etlens_json("plan", program, "-o", tmp_path / "new.pte")["methods"]
     for method in methods:
         assert method["lower_bound_bytes"] <= method["arena_bytes"] <= method["arena_bytes_before"]
         assert method["arena_bytes"] <= 1.01 * method["lower_bound_bytes"]
-    assert etlens_json("verify", tmp_path / "new.pte", *with_record(program)[1:])["problems"] == []
+    assert problems(tmp_path / "new.pte", *with_record(program)[1:]) == expected
 
     before, after = (
         etlens_json("show", path)["methods"] for path in (program, tmp_path / "new.pte")

@@ -169,12 +169,13 @@ def test_python_shares_unless_it_is_told_not_to(cache):
 
 def test_a_bundle_keeps_the_order_of_its_calls(cache, sources, tmp_path):
     program, bundle = tmp_path / "model.pte", tmp_path / "model.bpte"
-    etlens("compile", *sources, "-o", program)
+    etlens("compile", *sources, "-o", program, "--record", tmp_path / "model.etrecord")
     calls = ("add", "store", "add", "other")
     etlens("bundle", program, *call_flags(tmp_path, calls, list(eager(cache, calls))), "-o", bundle)
     assert [case["method"] for case in etlens_json("run", bundle)["test_cases"]] == list(calls)
     assert len(etlens_json("run", bundle, "--method", "add")["test_cases"]) == 2
     assert [result.passed for result in package.load(bundle).run_tests()] == [True] * 4
+    assert etlens_json("compare", bundle, tmp_path / "model.etrecord")["passed"]
 
 
 @pytest.mark.parametrize("has_names", [True, False])

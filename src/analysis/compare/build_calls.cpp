@@ -330,6 +330,8 @@ void BuildCalls::list_live_calls() {
     if (!given_.empty()) continue;
     for (const InputSet& set : method.stored_inputs) calls_.emplace_back(call).inputs = set;
   }
+  // Methods may share state, so test cases keep their bundle's order.
+  std::ranges::stable_sort(calls_, {}, [](const Call& call) { return call.inputs.value().suite; });
   for (const InputSet& set : given_) {
     add_live_calls(set, set.method.empty() ? unnamed : named[set.method]);
   }

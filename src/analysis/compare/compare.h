@@ -23,6 +23,7 @@ struct InputSet {
   std::vector<Value> expected_outputs;  // May be empty.
   std::string method;                   // Empty if any that can take them may.
   std::optional<size_t> position;       // Among the user's sets. `compare` numbers them.
+  size_t suite = SIZE_MAX;              // For a test case, which of its bundle's suites holds it.
 };
 
 /// The subject's own record is the reference, unless one of the other two is given.

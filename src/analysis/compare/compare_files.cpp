@@ -7,7 +7,6 @@
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/pt2/pt2_reader.h>
-#include <etlens/formats/ptd/ptd_reader.h>
 
 namespace etlens {
 namespace {
@@ -85,15 +84,12 @@ std::optional<Program> program_in(const InputFile* input) {
 }
 
 // Every .ptd but those that lie with the other trace.
-std::vector<NamedData> weights_for(const InputFiles& files, const Trace& trace,
-                                   const Trace& other) {
-  std::vector<NamedData> weights;
-  for (const InputFile& input : files.all()) {
-    if (input.kind == FileKind::Weights && !lies_with(input.file, other, trace)) {
-      weights.push_back(read_ptd(input.file));
-    }
-  }
-  return weights;
+std::vector<NamedData> weights_for(const std::optional<Program>& program, const InputFiles& files,
+                                   const Trace& trace, const Trace& other) {
+  if (!program) return {};
+  std::vector<InputFile> own = files.all();
+  std::erase_if(own, [&](const InputFile& input) { return lies_with(input.file, other, trace); });
+  return load_weights(own, &*program);
 }
 
 InputSet input_set_in(const std::string& folder) {
@@ -166,7 +162,9 @@ std::vector<InputFile> CompareFiles::used() const {
   if (subject_.record) add(subject_.record->file_name());
   if (exported_) add(exported_->file_name);
   for (const InputFile& input : files_.all()) {
-    if (input.kind == FileKind::Weights) files.push_back(input);
+    if (input.kind != FileKind::Weights) continue;
+    if (!reference_.trace || !lies_with(input.file, *reference_.trace, *subject_.trace))
+      files.push_back(input);
   }
   if (subject_.trace) add(subject_.trace->file.name);
   if (subject_.trace && subject_.trace->debug_buffer)
@@ -186,7 +184,7 @@ void CompareFiles::load_one_build() {
     if (!subject_.record) files_.fail_for_lack_of(FileKind::Record);
   }
   if (const File* file = files_.find(FileKind::Bundle)) bundle_ = read_bpte(*file);
-  sources_.subject = subject_.view(files_.weights());
+  sources_.subject = subject_.view(files_.weights(pointer_to(subject_.program)));
 }
 
 void CompareFiles::load_two_builds() {
@@ -211,8 +209,8 @@ void CompareFiles::load_two_builds() {
     bundle_ = read_bpte(input->file);
   }
 
-  sources_.subject = subject_.view(weights_for(files_, subject, reference));
-  sources_.reference = reference_.view(weights_for(files_, reference, subject));
+  sources_.subject = subject_.view(weights_for(subject_.program, files_, subject, reference));
+  sources_.reference = reference_.view(weights_for(reference_.program, files_, reference, subject));
   sources_.needs_reference = needs_ == Needs::Comparison;
   if (!reference_.record) sources_.reference->record = sources_.subject.record;
 }

@@ -71,9 +71,11 @@ std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Rec
   };
   for (size_t i = 0; sources.bundle != nullptr && i < sources.bundle->suites.size(); ++i) {
     const TestSuite& suite = sources.bundle->suites[i];
-    for (size_t number = 0; suite.method == method.name && number < suite.cases.size(); ++number) {
-      sets.push_back({format("test case {} of the bundle", number), suite.cases[number].inputs,
-                      suite.cases[number].expected_outputs});
+    if (suite.method != method.name) continue;
+    for (const TestCase& each : suite.cases) {
+      sets.push_back(
+          {format("test case {} of the bundle", sets.size()), each.inputs, each.expected_outputs});
+      sets.back().suite = i;
     }
   }
   if (auto inputs = record.representative_inputs(method, graph)) {

@@ -30,7 +30,7 @@ const Operator* look_up(const OperatorsByNodeOp& operators, std::string_view nod
 }  // namespace
 
 bool is_guard(const Node& node) {
-  return node.op == kGuardOp && !node.inputs.empty() &&
+  return base_name_of_op(node.op) == "sym_ite" && !node.inputs.empty() &&
          node.inputs.back().argument.get_if<std::string>() != nullptr;
 }
 

@@ -36,7 +36,9 @@ def assert_runs_right(program, case, folder, *flags):
 def test_gives_pytorchs_outputs_on_both_runtimes(case, level, tmp_path):
     program, record = tmp_path / "model.pte", tmp_path / "model.etrecord"
     etlens("compile", case / "model.pt2", level, "-o", program, "--record", record)
-    assert etlens_json("verify", program, record) == {"problems": [], "warnings": []}
+    verified = etlens_json("verify", program, record)
+    assert verified["problems"] == verified["warnings"] == []
+    assert set(verified["kernel_libraries"]) <= {"portable"}
     assert_runs_right(program, case, tmp_path / "tuned")
     assert_runs_right(program, case, tmp_path / "faithful", "--mode", "faithful")
 

@@ -10,7 +10,7 @@ namespace etlens {
 namespace {
 
 Tensor four_of(double number) {
-  const Tensor tensor = Tensor::zeros(DType::Float32, {4});
+  Tensor tensor = Tensor::zeros(DType::Float32, {4});
   for (int64_t i = 0; i < 4; ++i) store(tensor, i, Scalar(number));
   return tensor;
 }

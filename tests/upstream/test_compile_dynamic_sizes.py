@@ -261,3 +261,4 @@ def test_a_record_with_sizes_that_cannot_all_be_largest_compiles(tmp_path):
     etlens("compile", tmp_path / "m.etrecord", "-o", tmp_path / "again.pte")
     program, inputs = Runtime.get().load_program(tmp_path / "again.pte"), (sample(14), sample(2))
     torch.testing.assert_close(program.load_method("forward").execute(inputs), [positions(*inputs)])
+    assert "must satisfy" in refusal_of_call(tmp_path / "again.pte", sample(14), sample(14))

@@ -79,6 +79,12 @@ class Decomposer {
   }
 
   void check_inputs(Guards& guards, const Scope& top) {
+    // Every instruction has a source line, so these borrow the model's first.
+    const auto first = std::ranges::find_if(source_.graph.nodes, [&](const Node& node) {
+      const std::vector<std::string_view> results = value_names(node.outputs);
+      return !results.empty() && source_.graph.type_of(results[0]) != nullptr;
+    });
+    if (first != source_.graph.nodes.end()) lowering_.set_source(*first);
     for (const Argument* input : source_.user_inputs()) {
       const auto* value = input->get_if<ValueName>();
       guards.check_input(value != nullptr ? value->name : "", resolve(*input, top));

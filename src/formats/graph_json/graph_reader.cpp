@@ -146,6 +146,10 @@ class GraphScope {
       result.inputs.push_back(
           {std::string(input["name"].as_string()), inner.argument(input["arg"])});
     }
+    // Our writer keeps the last argument of a guard there.
+    if (const auto rule = source["metadata"].find("guard_rule"); rule && !result.inputs.empty()) {
+      result.inputs.back().argument = {std::string(rule->as_string())};
+    }
     if (const auto name = source.find("name")) {
       result.name = name->as_string();
     } else {

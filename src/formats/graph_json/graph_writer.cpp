@@ -10,13 +10,15 @@
 namespace etlens {
 namespace {
 
-std::string origin_json(const Origin& origin) {
+std::string metadata_json(const Origin& origin, const std::string* guard_rule) {
   const std::string modules = join(origin.modules, ";", [](const ModuleFrame& frame) {
     return format("{},{},{}", frame.key, frame.path, frame.type);
   });
-  return format(R"({{"debug_handle":"{}","stack_trace":{},"nn_module_stack":{},"source_node":{}}})",
-                origin.debug_handle, json_string(origin.stack_trace), json_string(modules),
-                json_string(origin.source_node));
+  return format(
+      R"({{"debug_handle":"{}","stack_trace":{},"nn_module_stack":{},"source_node":{}{}}})",
+      origin.debug_handle, json_string(origin.stack_trace), json_string(modules),
+      json_string(origin.source_node),
+      guard_rule != nullptr ? R"(,"guard_rule":)" + json_string(*guard_rule) : "");
 }
 
 class GraphWriter {
@@ -81,13 +83,23 @@ class GraphWriter {
     const auto add_input = [&](std::string_view name, const std::string& argument) {
       inputs.push_back(format(R"({{"name":{},"arg":{}}})", json_string(name), argument));
     };
-    for (const Node::Input& input : node.inputs) add_input(input.name, input_json(input));
+    // PyTorch's sym_ite takes no string, so a guard's rule goes into the metadata.
+    const std::string* guard_rule = nullptr;
+    for (Node::Input input : node.inputs) {
+      const bool is_rule =
+          base_name_of_op(node.op) == "sym_ite" && input.argument.get_if<std::string>() != nullptr;
+      if (is_rule) {
+        guard_rule = node.inputs.back().argument.get_if<std::string>();
+        input.argument = {int64_t{0}};
+      }
+      add_input(input.name, input_json(input));
+    }
     if (is_edge_op && lacks_dtype_argument(node)) add_input("dtype", dtype_json(result->dtype));
     const std::string outputs = returns_a_list(node) ? format("[{}]", arguments_.list(node.outputs))
                                                      : arguments_.arguments(node.outputs);
     return format(R"({{"name":{},"target":{},"inputs":[{}],"outputs":{},"metadata":{}}})",
                   json_string(node.name), json_string(python_target(node, is_edge_op)),
-                  join(inputs, ","), outputs, origin_json(node.origin));
+                  join(inputs, ","), outputs, metadata_json(node.origin, guard_rule));
   }
 
   std::string input_json(const Node::Input& input) {

@@ -27,7 +27,7 @@ Term with_alpha(const Site& at, std::string_view op) {
   const DType dtype = meeting_dtype(at);
   if (equals(at[2], 1)) return promoted(at, op, {1});
   const DType wide = is_half(dtype) ? DType::Float32 : dtype;
-  const Term term = as_tensor(at, at[1], dtype).to(wide) * at[2];
+  const Term term = at.emit("mul.Scalar", {as_tensor(at, at[1], dtype).to(wide), at[2]});
   return at.emit(op, {as_tensor(at, at[0], dtype).to(wide), term.to(wide), 1}).to(dtype);
 }
 

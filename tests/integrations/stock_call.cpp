@@ -76,8 +76,8 @@ class Stack {
                                                static_cast<int>(items.size())))};
   }
 
+  std::vector<std::shared_ptr<void>> kept_;  // First, since a value's destructor reads its list.
   std::deque<et::EValue> values_;
-  std::vector<std::shared_ptr<void>> kept_;
 };
 
 // A result's memory holds something, as an arena's does.

@@ -57,21 +57,26 @@ bool are_close(const Value& found, const Value& expected) {
       });
 }
 
-// In a process of its own, since a kernel may abort.
 Outcome outcome_on_stock(const Operator& op, const Case& call, const std::vector<Value>& expected) {
+  executorch::runtime::runtime_init();
+  const auto found = call_on_stock(op, call.operands, expected);
+  if (!found) return kRejected;
+  const bool is_right =
+      !call.compare_values || std::equal(found->begin(), found->end(), expected.begin(), are_close);
+  return is_right ? kRight : kWrong;
+}
+
+// In a process of its own, since a kernel may reject a call by aborting.
+bool is_rejected_on_stock(const Operator& op, const Case& call,
+                          const std::vector<Value>& expected) {
   const pid_t child = fork();
   if (child == 0) {
     close(STDERR_FILENO);
-    executorch::runtime::runtime_init();
-    const auto found = call_on_stock(op, call.operands, expected);
-    if (!found) _exit(kRejected);
-    const bool is_right = !call.compare_values ||
-                          std::equal(found->begin(), found->end(), expected.begin(), are_close);
-    _exit(is_right ? kRight : kWrong);
+    _exit(outcome_on_stock(op, call, expected));
   }
   int status = 0;
   waitpid(child, &status, 0);
-  return WIFEXITED(status) ? static_cast<Outcome>(WEXITSTATUS(status)) : kRejected;
+  return !WIFEXITED(status) || WEXITSTATUS(status) == kRejected;
 }
 
 // Stock strays from PyTorch on these only for NaN or infinity, for a result that overflows or is
@@ -99,21 +104,24 @@ void check_against_stock(const Operator& op, const Case& call) {
     if (const auto* tensor = std::get_if<Tensor>(&value)) results.push_back(*tensor);
   }
   const std::optional<StockFault> known = stock_fault(op, call.operands, results);
-  const Outcome outcome = outcome_on_stock(op, call, expected);
   const std::string text =
       format("{}({}) -> {}", op.name, describe_operands(call.operands),
              join(expected, ", ", [](const Value& value) { return describe(value); }));
-  // A kernel may return before its checks when there is nothing to compute.
-  const bool has_elements = results.empty() || results[0].numel() > 0;
-  if (outcome == kWrong && !known && differs_on_rare_values(op.name)) return;
-  if (op.stock != nullptr && outcome != kRejected && !differs_on_rare_values(op.name)) {
-    const Evaluation as_stock{.results = call.requests(), .arithmetic = Arithmetic::Stock};
-    EXPECT_EQ(outcome_on_stock(op, call, evaluate(op, call.operands, as_stock)), kRight) << text;
+  if (known && known->kind == StockFault::Kind::Rejected) {
+    // A kernel may return before its checks when there is nothing to compute.
+    const bool is_empty = !results.empty() && results[0].numel() == 0;
+    EXPECT_TRUE(is_empty || is_rejected_on_stock(op, call, expected))
+        << text << ": " << known->cause;
+    return;
   }
+  const bool may_differ = differs_on_rare_values(op.name);
   if (!known) {
-    EXPECT_EQ(outcome, kRight) << text;
-  } else if (known->kind == StockFault::Kind::Rejected && has_elements) {
-    EXPECT_EQ(outcome, kRejected) << text << ": " << known->cause;
+    const Outcome outcome = outcome_on_stock(op, call, expected);
+    EXPECT_TRUE(outcome == kRight || (outcome == kWrong && may_differ)) << text;
+  }
+  if (op.stock != nullptr && !may_differ) {
+    const Evaluation as_stock{.results = call.requests(), .arithmetic = Arithmetic::Stock};
+    EXPECT_NE(outcome_on_stock(op, call, evaluate(op, call.operands, as_stock)), kWrong) << text;
   }
 }
 

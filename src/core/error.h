@@ -1,7 +1,8 @@
-// The one exception that etlens throws.
+// The three kinds of failure: bad input, input that is not supported, and a bug in etlens.
 #pragma once
 
 #include <exception>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,12 +14,19 @@ namespace etlens {
 /// A failure that the user can act on. `what()` reads "file: cause. Remedy."
 class Error : public std::exception {
  public:
-  explicit Error(std::string cause, std::string remedy = {}, std::string file = {});
+  enum class Kind {
+    BadInput,
+    Unsupported,  ///< Nothing is wrong with the input, but etlens cannot handle it.
+  };
+
+  explicit Error(std::string cause, std::string remedy = {}, std::string file = {},
+                 Kind kind = Kind::BadInput);
 
   const char* what() const noexcept override { return message_.c_str(); }
   const std::string& cause() const { return cause_; }
   const std::string& remedy() const { return remedy_; }
   const std::string& file() const { return file_; }
+  Kind kind() const { return kind_; }
 
   /// This error, with `file` and `remedy` wherever it had none of its own.
   Error completed(std::string_view file, std::string_view remedy) const;
@@ -28,6 +36,13 @@ class Error : public std::exception {
   std::string remedy_;
   std::string file_;
   std::string message_;
+  Kind kind_;
+};
+
+/// A bug in etlens. It is not an `Error`, so code that handles bad input lets it through.
+class InternalError : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
 };
 
 [[noreturn]] void throw_formatted(fmt::string_view cause, fmt::format_args args);
@@ -42,6 +57,23 @@ template <class... Args>
 void require(bool condition, fmt::format_string<Args...> cause, Args&&... args) {
   if (!condition) [[unlikely]] {
     throw_formatted(cause, fmt::make_format_args(args...));
+  }
+}
+
+/// Throws an Error of the kind `Unsupported`.
+template <class... Args>
+[[noreturn]] void fail_unsupported(fmt::format_string<Args...> cause, Args&&... args) {
+  throw Error(fmt::vformat(cause, fmt::make_format_args(args...)), {}, {},
+              Error::Kind::Unsupported);
+}
+
+[[noreturn]] void throw_internal(fmt::string_view what, fmt::format_args args);
+
+/// For what no input can make false. Throws an InternalError.
+template <class... Args>
+void check_invariant(bool condition, fmt::format_string<Args...> what, Args&&... args) {
+  if (!condition) [[unlikely]] {
+    throw_internal(what, fmt::make_format_args(args...));
   }
 }
 
@@ -61,7 +93,7 @@ decltype(auto) at_place(std::string_view place, Work&& work) {
   try {
     return std::forward<Work>(work)();
   } catch (const Error& error) {
-    throw Error(format("{}: {}", place, error.cause()), error.remedy(), error.file());
+    throw Error(format("{}: {}", place, error.cause()), error.remedy(), error.file(), error.kind());
   }
 }
 

@@ -1,7 +1,8 @@
 // Each analysis gives what its command prints: the JSON, and the text.
-#include <etlens/analysis/compare/compare_files.h>
+#include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/compare/reduce.h>
 #include <etlens/analysis/diff/diff.h>
+#include <etlens/api/compare_files.h>
 #include <etlens/core/optional.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/pte/pte_patcher.h>

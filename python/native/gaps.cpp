@@ -1,5 +1,6 @@
 // What the Inspector's numeric gaps need: results beside their references, and their distance.
-#include <etlens/analysis/compare/compare_files.h>
+#include <etlens/analysis/compare/compare.h>
+#include <etlens/api/compare_files.h>
 #include <etlens/core/error.h>
 #include <etlens/core/statistics.h>
 

@@ -1,5 +1,6 @@
-#include <etlens/analysis/compare/compare_files.h>
+#include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/compare/reduce.h>
+#include <etlens/api/compare_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>

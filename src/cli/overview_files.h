@@ -1,8 +1,8 @@
 // The files and options that `report`, `export` and `view` share.
 #pragma once
 
-#include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/overview/overview.h>
+#include <etlens/api/compare_files.h>
 #include <etlens/cli/command_line.h>
 
 namespace etlens::cli {

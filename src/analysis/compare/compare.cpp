@@ -202,11 +202,4 @@ Comparison compare(const CompareSources& sources, const CompareOptions& options)
   return comparing::Comparer(sources, options).run();
 }
 
-bool is_quantized(const Record& record) {
-  return std::any_of(record.methods().begin(), record.methods().end(),
-                     [&](const Record::MethodEntry& method) {
-                       return comparing::quantizes(record.shared_graph(method.graph_name)->graph);
-                     });
-}
-
 }  // namespace etlens

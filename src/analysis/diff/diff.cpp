@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/diff/budget.h>
 #include <etlens/analysis/diff/diff.h>
 #include <etlens/analysis/diff/graph_changes.h>
 #include <etlens/analysis/diff/latency_diff.h>
 #include <etlens/analysis/diff/weight_changes.h>
 #include <etlens/analysis/inspect/run_values.h>
+#include <etlens/api/compare_files.h>
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>

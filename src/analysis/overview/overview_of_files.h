@@ -1,7 +1,7 @@
 #pragma once
 
-#include <etlens/analysis/compare/compare_files.h>
 #include <etlens/analysis/overview/overview.h>
+#include <etlens/api/compare_files.h>
 
 namespace etlens {
 

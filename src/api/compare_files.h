@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <etlens/analysis/compare/compare.h>
+#include <etlens/api/build.h>
 #include <etlens/api/input_files.h>
 
 namespace etlens {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include <etlens/analysis/compare/compare_files.h>
+#include <etlens/api/compare_files.h>
 #include <etlens/core/error.h>
 #include <etlens/core/optional.h>
 #include <etlens/formats/bpte/bpte_reader.h>
@@ -90,6 +90,17 @@ std::vector<NamedData> weights_for(const std::optional<Program>& program, const 
   std::vector<InputFile> own = files.all();
   std::erase_if(own, [&](const InputFile& input) { return lies_with(input.file, other, trace); });
   return load_weights(own, &*program);
+}
+
+bool is_quantized(const Record& record) {
+  bool found = false;
+  for (const Record::MethodEntry& method : record.methods()) {
+    record.shared_graph(method.graph_name)
+        ->graph.for_each_node([&](const Node& node, const Graph&) {
+          found |= node.op.find("quantize") != std::string::npos;
+        });
+  }
+  return found;
 }
 
 InputSet input_set_in(const std::string& folder) {

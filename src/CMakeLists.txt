@@ -4,7 +4,7 @@ set(generated_dir ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${include_dir} ${generated_dir})
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_dir}/etlens SYMBOLIC)
 
-file(GLOB_RECURSE schemas CONFIGURE_DEPENDS formats/*.fbs)
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS *.fbs)
 foreach(schema IN LISTS schemas)
   cmake_path(GET schema STEM name)
   add_custom_command(
@@ -31,7 +31,7 @@ target_include_directories(etlens_tracer PUBLIC $<BUILD_INTERFACE:${include_dir}
 add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
-etlens_folders(etlens core graph program trace formats planner runtime compiler/passes compiler/decompose backends api analysis views ops/math ops/data
+etlens_folders(etlens core graph program trace formats planner runtime compiler/passes compiler/decompose delegates api analysis views ops/math ops/data
                ops/layers viewer)
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 etlens_source_group(etlens compiler ${compiler_sources})

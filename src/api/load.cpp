@@ -1,10 +1,10 @@
 #include <etlens/api/load.h>
-#include <etlens/backends/xnnpack/backend.h>
 #include <etlens/core/suggestion.h>
+#include <etlens/delegates/xnnpack/run/backend.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 

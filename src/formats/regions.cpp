@@ -5,7 +5,6 @@
 #include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/regions.h>
-#include <etlens/formats/xnnpack/xnnpack_layout.h>
 
 namespace etlens {
 namespace {
@@ -198,14 +197,6 @@ void visit_bpte_regions(const Bytes& file, const VisitRegion& visit) {
       mark.each(test_case.expected_outputs(), mark_value);
     });
   }
-}
-
-Bytes xnnpack_graph_region(const Bytes& blob) {
-  using namespace xnnpack;
-  if (!blob.has_at(kHeaderMagicAt, kHeaderMagic)) return blob;
-  const auto field = [&](uint64_t at) -> uint64_t { return blob.read<uint32_t>(at, "its header"); };
-  const uint64_t offset = field(kGraphOffsetAt);
-  return blob.slice(0, offset + field(kGraphSizeAt), "its graph");
 }
 
 }  // namespace etlens

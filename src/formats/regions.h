@@ -24,7 +24,4 @@ void visit_ptd_regions(const Bytes& file, const VisitRegion& visit);
 /// With the data of its test cases, and without the program inside it.
 void visit_bpte_regions(const Bytes& file, const VisitRegion& visit);
 
-/// A blob's header and graph, without the constants that follow them.
-Bytes xnnpack_graph_region(const Bytes& blob);
-
 }  // namespace etlens

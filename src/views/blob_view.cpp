@@ -1,4 +1,4 @@
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/views/blob_view.h>
 #include <etlens/views/plain_text.h>
 

@@ -13,6 +13,9 @@ from comparing import (
     sound,
     statuses,
 )
+from fixture_calls import call_folders, calls_by_method, with_inputs
+from harness import CORPUS, FAULTS, XNNPACK, etlens, etlens_json, story_of
+
 from delegates import (
     MISPLACED_SOFTMAX,
     ODD_ROWS,
@@ -23,8 +26,6 @@ from delegates import (
     nodes_of,
     program_of,
 )
-from fixture_calls import call_folders, calls_by_method, with_inputs
-from harness import CORPUS, FAULTS, XNNPACK, etlens, etlens_json, story_of
 
 
 def in_corpus(*names):

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 from comparing import trace_and_record
-from delegates import BlobEditor, inner_events, instructions_of
 from harness import BUILD, MODELS, XNNPACK, etlens, etlens_json, refusal
+
+from delegates import BlobEditor, inner_events, instructions_of
 
 CASE = MODELS / "partly_delegated/xnnpack"
 INPUTS = "--inputs", CASE.parent / "io/0"

@@ -4,6 +4,10 @@ import re
 
 import numpy as np
 import pytest
+from fixture_calls import call_folders, calls_by_method, with_inputs
+from harness import CORPUS, ROOT, XNNPACK, etlens, etlens_json, refusal
+from upstream_runner import trace_on_upstream
+
 from delegates import (
     ODD_ROWS,
     OTHERS,
@@ -15,9 +19,6 @@ from delegates import (
     one_step,
     program_of,
 )
-from fixture_calls import call_folders, calls_by_method, with_inputs
-from harness import CORPUS, ROOT, XNNPACK, etlens, etlens_json, refusal
-from upstream_runner import trace_on_upstream
 
 MODES = ["tuned", "faithful", "plain"]
 NEVER_EMITTED = {"ArgMaxPooling", "Attention"}
@@ -44,7 +45,7 @@ def assert_same_outputs(case, ours, theirs, prefix):
 
 
 def test_the_fixtures_hold_every_kind_of_node():
-    source = (ROOT / "src/formats/xnnpack/node_kinds.cpp").read_text()
+    source = (ROOT / "src/delegates/xnnpack/node_kinds.cpp").read_text()
     known = set(re.findall(r'\{"(\w+)", ', source))
     found = {node["kind"] for case in OWN for node in nodes_of(case / "model.pte")}
     assert len(known) > 40

@@ -5,8 +5,9 @@ import re
 
 import pytest
 from comparing import trace_and_record
-from delegates import OTHERS, OWN, inner_events, name_of, nodes_of
 from harness import MODELS, XNNPACK, etlens, etlens_json
+
+from delegates import OTHERS, OWN, inner_events, name_of, nodes_of
 
 BLOCKS = XNNPACK / "blocks"
 CONVOLUTIONS = ["first.0", "middle.0", "last.0"]

@@ -6,7 +6,7 @@
 
 #include <etlens/core/file.h>
 #include <etlens/core/text.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/zip/zip_reader.h>
 
 namespace etlens::fuzz {

@@ -6,6 +6,7 @@
 #include <etlens/api/load.h>
 #include <etlens/api/models.h>
 #include <etlens/compiler/compile.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
 #include <etlens/formats/etdump/etdump_reader.h>
@@ -16,7 +17,6 @@
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/formats/regions.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/graph/symbolic.h>
 #include <etlens/planner/validator.h>
 #include <etlens/runtime/random_inputs.h>

@@ -2,9 +2,10 @@
 
 import pytest
 from comparing import trace_and_record
-from delegates import WRONG_WEIGHTS, name_of, nodes_of
 from executorch.extension.pybindings import portable_lib
 from harness import FAULTS, MODELS, etlens, etlens_json
+
+from delegates import WRONG_WEIGHTS, name_of, nodes_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -1,6 +1,6 @@
 #include <etlens/analysis/compare/causes.h>
 #include <etlens/analysis/compare/logged_values.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens::comparing {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/opened_call.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/views.h>
 #include <etlens/runtime/module.h>
 

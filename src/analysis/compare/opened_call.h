@@ -5,7 +5,7 @@
 #include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/compare/derivation.h>
 #include <etlens/analysis/join/delegate_layers.h>
-#include <etlens/backends/xnnpack/compiled_blob.h>
+#include <etlens/delegates/xnnpack/run/compiled_blob.h>
 
 namespace etlens::comparing {
 

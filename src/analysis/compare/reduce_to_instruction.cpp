@@ -2,7 +2,7 @@
 
 #include <etlens/analysis/compare/opened_call.h>
 #include <etlens/analysis/compare/reduce_to_instruction.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>
 #include <etlens/runtime/evaluate_instruction.h>

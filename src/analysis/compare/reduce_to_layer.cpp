@@ -1,7 +1,7 @@
 #include <etlens/analysis/compare/opened_call.h>
 #include <etlens/analysis/compare/reduce_to_layer.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
-#include <etlens/formats/xnnpack/xnnpack_writer.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_writer.h>
 #include <etlens/ops/views.h>
 
 namespace etlens {

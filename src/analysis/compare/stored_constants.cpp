@@ -6,8 +6,8 @@
 #include <etlens/analysis/compare/stored_constants.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/backends/xnnpack/constants.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/run/constants.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>

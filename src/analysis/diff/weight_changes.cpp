@@ -3,7 +3,7 @@
 
 #include <etlens/analysis/diff/sequence_alignment.h>
 #include <etlens/analysis/diff/weight_changes.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 namespace {

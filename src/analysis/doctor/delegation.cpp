@@ -1,7 +1,7 @@
 // What a partitioner left out, and what that costs.
 
 #include <etlens/analysis/doctor/examinations.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens::doctoring {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <etlens/analysis/doctor/examinations.h>
 #include <etlens/analysis/size/stored_data.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/stock_runtime.h>
 #include <etlens/program/lifetimes.h>
 #include <etlens/program/operands.h>

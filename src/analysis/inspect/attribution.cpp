@@ -1,7 +1,7 @@
 #include <etlens/analysis/inspect/attribution.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 namespace {

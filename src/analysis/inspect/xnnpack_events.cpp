@@ -2,8 +2,8 @@
 
 #include <etlens/analysis/inspect/xnnpack_events.h>
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/backends/xnnpack/backend.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/run/backend.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 namespace {

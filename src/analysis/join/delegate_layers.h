@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/join/method_graph.h>
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 
 namespace etlens {
 

@@ -4,7 +4,7 @@
 #include <etlens/analysis/join/fit.h>
 #include <etlens/analysis/join/layer_census.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {

@@ -4,7 +4,7 @@
 #include <etlens/analysis/join/layer_census.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/backends/xnnpack/backend.h>
+#include <etlens/delegates/xnnpack/run/backend.h>
 
 namespace etlens {
 namespace {

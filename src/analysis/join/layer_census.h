@@ -5,7 +5,7 @@
 #include <span>
 
 #include <etlens/analysis/join/method_graph.h>
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 
 namespace etlens {
 

@@ -3,7 +3,7 @@
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/node_sites.h>
 #include <etlens/compiler/lowered.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/operator_table.h>
 
 namespace etlens {

@@ -1,6 +1,6 @@
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/backends/xnnpack/backend.h>
 #include <etlens/core/text.h>
+#include <etlens/delegates/xnnpack/run/backend.h>
 
 namespace etlens {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include <etlens/formats/xnnpack/node_kinds.h>
+#include <etlens/delegates/xnnpack/node_kinds.h>
 #include <etlens/graph/graph.h>
 
 namespace etlens {

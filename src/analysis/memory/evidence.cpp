@@ -1,6 +1,6 @@
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/core/name_map.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {

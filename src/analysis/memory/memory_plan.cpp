@@ -1,6 +1,6 @@
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/analysis/memory/memory_plan.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 namespace {

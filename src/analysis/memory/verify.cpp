@@ -4,10 +4,10 @@
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/progress.h>
+#include <etlens/delegates/xnnpack/layout_fault.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/pte/stock_loading.h>
-#include <etlens/formats/xnnpack/layout_fault.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/binding.h>
 #include <etlens/runtime/evaluate_instruction.h>

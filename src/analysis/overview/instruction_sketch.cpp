@@ -1,7 +1,7 @@
 #include <etlens/analysis/overview/sketch.h>
 #include <etlens/analysis/overview/work.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/operator_table.h>
 #include <etlens/program/operands.h>
 

@@ -6,8 +6,8 @@
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/regions.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <etlens/backends/xnnpack/graph_builder.h>
+#include <etlens/delegates/xnnpack/run/graph_builder.h>
 
 namespace etlens::xnnpack {
 

@@ -1,7 +1,7 @@
 // What each kind of layer computes, in ATen operators.
 #pragma once
 
-#include <etlens/backends/xnnpack/layer_site.h>
+#include <etlens/delegates/xnnpack/run/layer_site.h>
 
 namespace etlens::xnnpack {
 

@@ -1,6 +1,6 @@
-#include <etlens/backends/xnnpack/constants.h>
 #include <etlens/core/element_reader.h>
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/run/constants.h>
 #include <etlens/ops/evaluate.h>
 #include <etlens/ops/views.h>
 

@@ -1,7 +1,7 @@
 #include <array>
 
 #include <etlens/core/error.h>
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 
 namespace etlens::xnnpack {
 

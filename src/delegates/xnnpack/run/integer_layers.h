@@ -2,7 +2,7 @@
 // made of follow XNNPACK's own arithmetic, whose integers floats can hold.
 #pragma once
 
-#include <etlens/backends/xnnpack/layer_site.h>
+#include <etlens/delegates/xnnpack/run/layer_site.h>
 
 namespace etlens::xnnpack {
 

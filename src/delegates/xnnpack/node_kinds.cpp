@@ -1,6 +1,6 @@
 #include <array>
 
-#include <etlens/formats/xnnpack/node_kinds.h>
+#include <etlens/delegates/xnnpack/node_kinds.h>
 
 namespace etlens::xnnpack {
 namespace {

@@ -1,6 +1,6 @@
-#include <etlens/backends/xnnpack/compiled_blob.h>
-#include <etlens/backends/xnnpack/import.h>
 #include <etlens/compiler/compile.h>
+#include <etlens/delegates/xnnpack/run/compiled_blob.h>
+#include <etlens/delegates/xnnpack/run/import.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/operands.h>
 

@@ -1,7 +1,7 @@
 // A blob, compiled for inputs of one shape and loaded on our own executor.
 #pragma once
 
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/runtime/executable.h>
 
 namespace etlens::xnnpack {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 
 namespace etlens {
 

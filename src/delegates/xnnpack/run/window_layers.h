@@ -1,7 +1,7 @@
 // The layers that slide a window over an image. Each gives its result channels first.
 #pragma once
 
-#include <etlens/backends/xnnpack/layer_site.h>
+#include <etlens/delegates/xnnpack/run/layer_site.h>
 
 namespace etlens::xnnpack {
 

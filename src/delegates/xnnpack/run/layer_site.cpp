@@ -1,6 +1,6 @@
-#include <etlens/backends/xnnpack/constants.h>
-#include <etlens/backends/xnnpack/layer_site.h>
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/run/constants.h>
+#include <etlens/delegates/xnnpack/run/layer_site.h>
 
 namespace etlens::xnnpack {
 

@@ -1,9 +1,9 @@
 #include <xnnpack_generated.h>
 
+#include <etlens/delegates/xnnpack/xnnpack_layout.h>
+#include <etlens/delegates/xnnpack/xnnpack_writer.h>
 #include <etlens/formats/binary.h>
 #include <etlens/formats/flatbuffer.h>
-#include <etlens/formats/xnnpack/xnnpack_layout.h>
-#include <etlens/formats/xnnpack/xnnpack_writer.h>
 
 namespace etlens {
 namespace xnnpack {

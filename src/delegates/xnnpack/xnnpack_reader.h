@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 
 namespace etlens {
 
@@ -13,5 +13,8 @@ xnnpack::Blob read_xnnpack(const Bytes& blob);
 
 /// How many of a call's arguments are outputs. Nothing for another backend, or a damaged blob.
 std::optional<size_t> xnnpack_output_count(const Delegate& delegate);
+
+/// A blob's header and graph, without the constants that follow them.
+Bytes xnnpack_graph_region(const Bytes& blob);
 
 }  // namespace etlens

@@ -1,9 +1,9 @@
 #include <list>
 
-#include <etlens/backends/xnnpack/backend.h>
-#include <etlens/backends/xnnpack/compiled_blob.h>
-#include <etlens/formats/xnnpack/layout_fault.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/layout_fault.h>
+#include <etlens/delegates/xnnpack/run/backend.h>
+#include <etlens/delegates/xnnpack/run/compiled_blob.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/runtime/value_logging.h>
 

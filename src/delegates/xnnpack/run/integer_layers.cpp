@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include <etlens/backends/xnnpack/constants.h>
-#include <etlens/backends/xnnpack/integer_layers.h>
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/run/constants.h>
+#include <etlens/delegates/xnnpack/run/integer_layers.h>
 #include <etlens/ops/elements.h>
 
 namespace etlens::xnnpack {

@@ -2,10 +2,10 @@
 #include <set>
 #include <xnnpack_generated.h>
 
+#include <etlens/delegates/xnnpack/xnnpack_layout.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/versions.h>
-#include <etlens/formats/xnnpack/xnnpack_layout.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 namespace xnnpack {
@@ -206,6 +206,14 @@ xnnpack::Blob read_xnnpack(const Bytes& blob) {
   return in_file("", kCopyOrExportAgain, [&] {
     return at_place("the XNNPACK blob", [&] { return xnnpack::BlobReader(blob).read(); });
   });
+}
+
+Bytes xnnpack_graph_region(const Bytes& blob) {
+  using namespace xnnpack;
+  if (!blob.has_at(kHeaderMagicAt, kHeaderMagic)) return blob;
+  const auto field = [&](uint64_t at) -> uint64_t { return blob.read<uint32_t>(at, "its header"); };
+  const uint64_t offset = field(kGraphOffsetAt);
+  return blob.slice(0, offset + field(kGraphSizeAt), "its graph");
 }
 
 // It reads no node, so that it also serves a blob with kinds that we do not know.

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include <etlens/backends/xnnpack/constants.h>
-#include <etlens/backends/xnnpack/window_layers.h>
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/run/constants.h>
+#include <etlens/delegates/xnnpack/run/window_layers.h>
 
 namespace etlens::xnnpack {
 namespace {

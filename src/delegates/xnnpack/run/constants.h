@@ -1,7 +1,7 @@
 // A blob's weights, as the real numbers that they stand for.
 #pragma once
 
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 
 namespace etlens::xnnpack {
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include <etlens/core/error.h>
-#include <etlens/formats/xnnpack/layout_fault.h>
-#include <etlens/formats/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/layout_fault.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 
-#include <etlens/backends/xnnpack/constants.h>
-#include <etlens/backends/xnnpack/layers.h>
-#include <etlens/backends/xnnpack/window_layers.h>
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/run/constants.h>
+#include <etlens/delegates/xnnpack/run/layers.h>
+#include <etlens/delegates/xnnpack/run/window_layers.h>
 
 namespace etlens::xnnpack {
 namespace {

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include <etlens/backends/xnnpack/import.h>
-#include <etlens/backends/xnnpack/integer_layers.h>
-#include <etlens/backends/xnnpack/layers.h>
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/run/import.h>
+#include <etlens/delegates/xnnpack/run/integer_layers.h>
+#include <etlens/delegates/xnnpack/run/layers.h>
 
 namespace etlens::xnnpack {
 namespace {

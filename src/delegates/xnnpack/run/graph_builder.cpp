@@ -1,8 +1,8 @@
-#include <etlens/backends/xnnpack/constants.h>
-#include <etlens/backends/xnnpack/graph_builder.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/compiler/lowered.h>
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/run/constants.h>
+#include <etlens/delegates/xnnpack/run/graph_builder.h>
 
 namespace etlens::xnnpack {
 namespace {

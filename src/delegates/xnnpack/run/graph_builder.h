@@ -5,7 +5,7 @@
 #pragma once
 
 #include <etlens/compiler/nodes.h>
-#include <etlens/formats/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/graph/model.h>
 
 namespace etlens::xnnpack {

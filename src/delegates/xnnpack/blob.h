@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <etlens/formats/xnnpack/node_kinds.h>
+#include <etlens/delegates/xnnpack/node_kinds.h>
 #include <etlens/program/program.h>
 
 namespace etlens::xnnpack {

@@ -1,6 +1,6 @@
 // Each analysis gives what its command prints: the JSON, and the text.
 #include <etlens/analysis/compare/compare.h>
-#include <etlens/analysis/compare/reduce.h>
+#include <etlens/analysis/compare/reduce/reduce.h>
 #include <etlens/analysis/diff/diff.h>
 #include <etlens/api/compare_files.h>
 #include <etlens/core/optional.h>

@@ -1,5 +1,5 @@
 #include <etlens/analysis/compare/compare.h>
-#include <etlens/analysis/compare/reduce.h>
+#include <etlens/analysis/compare/reduce/reduce.h>
 #include <etlens/api/compare_files.h>
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>

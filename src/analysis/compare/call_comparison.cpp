@@ -1,13 +1,13 @@
-#include <etlens/analysis/compare/births.h>
 #include <etlens/analysis/compare/call_comparison.h>
-#include <etlens/analysis/compare/causes.h>
-#include <etlens/analysis/compare/descriptions.h>
-#include <etlens/analysis/compare/model_gap.h>
+#include <etlens/analysis/compare/causes/causes.h>
+#include <etlens/analysis/compare/findings/messages.h>
+#include <etlens/analysis/compare/findings/non_finite.h>
+#include <etlens/analysis/compare/findings/quantization_loss.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/output_comparison.h>
-#include <etlens/analysis/compare/quantization_loss.h>
-#include <etlens/analysis/compare/references.h>
-#include <etlens/analysis/compare/reproduction.h>
+#include <etlens/analysis/compare/reduce/reproduction.h>
+#include <etlens/analysis/compare/reference/model_gap.h>
+#include <etlens/analysis/compare/reference/output_comparison.h>
+#include <etlens/analysis/compare/reference/propagation.h>
 #include <etlens/core/progress.h>
 
 namespace etlens::comparing {
@@ -30,19 +30,19 @@ std::string whole_op_ended_by(const Node& node) {
 
 class CallComparison {
  public:
-  CallComparison(BuildCalls& build, const Call& call, Counterpart* counterpart,
+  CallComparison(BuildCalls& build, const Call& call, ReferenceCall* reference_call,
                  Evaluator& evaluator)
       : call_(call),
         keeps_values_(build.options().keeps_values),
-        judge_(build.judge()),
+        checker_(build.checker()),
         evaluator_(evaluator),
-        counterpart_(counterpart),
+        reference_call_(reference_call),
         open_(build.open(call)),
-        causes_(judge_, call.method->evidence.get(), *call.sites),
-        sound_db_(
-            sound_agreement_db(call.method->graph->exported().graph, *call.sites,
-                               counterpart != nullptr ? counterpart->facts().graph : nullptr)),
-        has_reference_outputs_(counterpart != nullptr || has_stored_outputs(call)) {}
+        causes_(checker_, call.method->evidence.get(), *call.sites),
+        min_snr_db_(
+            min_snr_db_of(call.method->graph->exported().graph, *call.sites,
+                          reference_call != nullptr ? reference_call->info().graph : nullptr)),
+        has_reference_outputs_(reference_call != nullptr || has_stored_outputs(call)) {}
 
   CallResult run() && {
     Phase phase("operator");
@@ -57,8 +57,9 @@ class CallComparison {
     }
     add_failure();
     add_unseen_changed_weights();
-    compare_outputs({call_, open_->replay().outputs(), sound_db_}, counterpart_, judge_, ledger_);
-    CallResult result = std::move(ledger_).settle();
+    compare_outputs({call_, open_->replay().outputs(), min_snr_db_}, reference_call_, checker_,
+                    builder_);
+    CallResult result = std::move(builder_).finish();
     result.summary.diverges = !result.divergences.empty();
     if (result.reproduction) result.reproduction->graph = call_.method->graph;
     result.summary.method = call_.method->graph->name();
@@ -69,69 +70,73 @@ class CallComparison {
  private:
   void take_node(const CheckedStep& checked) {
     const Step& step = *checked.step;
-    const std::vector<PartnerResult> partners = counterpart_ != nullptr
-                                                    ? counterpart_->partner_of(step.node())
-                                                    : std::vector<PartnerResult>();
+    const std::vector<ReferenceResult> partners = reference_call_ != nullptr
+                                                      ? reference_call_->results_for(step.node())
+                                                      : std::vector<ReferenceResult>();
     const std::vector<bool> has_partner =
-        pass_on_lineage(checked, partners, counterpart_, evaluator_);
+        propagate_state(checked, partners, reference_call_, evaluator_);
     if (has_reference_outputs_) {
-      predictor_.pass_on(*checked.step);
+      predictor_.propagate(*checked.step);
       watch_cancellation(*checked.step);
     }
     if (checked.has_failed()) {
       failure_ = failure_at(checked);
       return;
     }
-    if (!checked.obstacle.empty()) ledger_.note(skipping_note(checked));
-    if (!checked.unopened.empty()) ledger_.note(checked.unopened);
+    if (!checked.evaluation_error.empty()) builder_.note(skipping_note(checked));
+    if (!checked.unopened.empty()) builder_.note(checked.unopened);
     if (checked.contradicted_inputs.any()) {
-      ledger_.note(format(
+      builder_.note(format(
           "A delegate call logged other inputs than those of {}, so the logged ones were used.",
           call_.inputs->name));
     }
     for (size_t i = 0; i < step.results.size(); ++i) {
       if (!step.is_used[i] || step.results[i].tensor() == nullptr) continue;
-      const PartnerResult* partner = has_partner[i] && i < partners.size() ? &partners[i] : nullptr;
+      const ReferenceResult* partner =
+          has_partner[i] && i < partners.size() ? &partners[i] : nullptr;
       take_result(checked, i, partner);
       if (has_partner[i]) watch_drift(checked, i, partner);
-      ledger_.tie_last_row_to(step.results[i].lineage);
+      builder_.tie_last_row_to(step.results[i].propagated);
     }
   }
 
-  void take_result(const CheckedStep& checked, size_t index, const PartnerResult* partner) {
+  void take_result(const CheckedStep& checked, size_t index, const ReferenceResult* partner) {
     const Step& step = *checked.step;
-    Fact& fact = checked.step->results[index];
-    Suspects& suspects = ledger_.suspects();
-    const NonFiniteCounts counts = count_non_finite(*fact.tensor());
+    TrackedValue& tracked = checked.step->results[index];
+    Anomalies& anomalies = builder_.anomalies();
+    const NonFiniteCounts counts = count_non_finite(*tracked.tensor());
     add_row(checked, index, counts);
-    inherit_births(step, fact, counts, suspects);
+    propagate_non_finite(step, tracked, counts, anomalies);
     if (is_wrong(checked, index, partner)) return add_wrong_result(checked, index, partner);
 
     const ChangedWeight* weight = changed_weight_behind(checked, index);
     if (weight != nullptr && !is_reported(weight->cause)) {
-      ledger_.last_row().where = node_run_of(weight->reader, step.iteration, &weight->site);
-      add_wrong({divergence_of(*weight)}, fact);
+      builder_.last_row().where = node_run_of(weight->reader, step.iteration, &weight->site);
+      add_wrong({divergence_of(*weight)}, tracked);
     }
-    if (std::optional<Suspect> birth = find_birth(step, fact, counts, suspects)) {
-      if (!birth->is_designed) birth->reproduction = reproduce(checked, index, fact.value);
-      fact.lineage.birth = ledger_.add_suspect(std::move(*birth));
+    if (std::optional<Anomaly> non_finite_source =
+            find_new_non_finite(step, tracked, counts, anomalies)) {
+      if (!non_finite_source->is_intended)
+        non_finite_source->reproduction = reproduce(checked, index, tracked.value);
+      tracked.propagated.non_finite_source = builder_.add_anomaly(std::move(*non_finite_source));
     }
-    if (index == 0) watch_quantization_loss(step, fact.lineage);
+    if (index == 0) watch_quantization_loss(step, tracked.propagated);
   }
 
-  void watch_quantization_loss(const Step& step, Lineage& lineage) {
-    const Suspects& suspects = ledger_.suspects();
+  void watch_quantization_loss(const Step& step, PropagatedState& propagated) {
+    const Anomalies& anomalies = builder_.anomalies();
     const auto follows_coarse_range = [&] {
-      return lineage.drift && suspects[*lineage.drift].has_cause(Cause::Kind::Coarse);
+      return propagated.drift_source &&
+             anomalies[*propagated.drift_source].has_cause(Cause::Kind::Coarse);
     };
-    if (follows_coarse_range() && dilutes_loss(step, suspects[*lineage.drift])) {
-      lineage.drift.reset();
+    if (follows_coarse_range() && dilutes_loss(step, anomalies[*propagated.drift_source])) {
+      propagated.drift_source.reset();
     }
-    std::optional<Suspect> loss = find_quantization_loss(
+    std::optional<Anomaly> loss = find_quantization_loss(
         step, has_reference_outputs_ ? &predictor_ : nullptr, call_.method->rounding);
     if (!loss) return;
-    const size_t id = ledger_.add_suspect(std::move(*loss));
-    if (!lineage.drift || follows_coarse_range()) lineage.drift = id;
+    const size_t id = builder_.add_anomaly(std::move(*loss));
+    if (!propagated.drift_source || follows_coarse_range()) propagated.drift_source = id;
   }
 
   // For a traced result only, as that is where a fault is placed.
@@ -146,7 +151,7 @@ class CallComparison {
     if (!call_.method->evidence) return;
     for (const ChangedWeight& weight : call_.method->evidence->changed_weights()) {
       if (is_reported(weight.cause)) continue;
-      ledger_.add_fault({node_run_of(weight.reader, {}, &weight.site)}, divergence_of(weight));
+      builder_.add_fault({node_run_of(weight.reader, {}, &weight.site)}, divergence_of(weight));
     }
   }
 
@@ -157,8 +162,8 @@ class CallComparison {
   }
 
   bool is_reported(const Cause& cause) {
-    const Suspects& suspects = ledger_.suspects();
-    return std::any_of(suspects.begin(), suspects.end(), [&](const Suspect& each) {
+    const Anomalies& anomalies = builder_.anomalies();
+    return std::any_of(anomalies.begin(), anomalies.end(), [&](const Anomaly& each) {
       return each.is_confirmed && each.has_cause(cause.kind) &&
              each.divergence.cause->name == cause.name;
     });
@@ -166,29 +171,31 @@ class CallComparison {
 
   // Of two traces, either may be the one that departs from its record. If both do so alike, they
   // still agree with each other.
-  bool is_wrong(const CheckedStep& checked, size_t index, const PartnerResult* partner) {
+  bool is_wrong(const CheckedStep& checked, size_t index, const ReferenceResult* partner) {
     const bool differs = checked.checks[index].outcome == Outcome::Differs;
     if (partner == nullptr || !partner->is_wrong) return differs;
-    const std::optional<Deviation>& deviation = ledger_.last_row().deviation;
+    const std::optional<Deviation>& deviation = builder_.last_row().deviation;
     if (!differs || !deviation || gap_of(checked.step->results[index], partner) != Gap::Usual) {
       return true;
     }
-    ledger_.note(format(
+    builder_.note(format(
         "Both traces depart from the record at {}, in the same way. Compare one alone to see how.",
         checked.step->node().name));
     return false;
   }
 
-  void add_wrong_result(const CheckedStep& checked, size_t index, const PartnerResult* partner) {
-    Fact& fact = checked.step->results[index];
+  void add_wrong_result(const CheckedStep& checked, size_t index, const ReferenceResult* partner) {
+    TrackedValue& tracked = checked.step->results[index];
     const Check& check = checked.checks[index];
-    const Tensor& actual = *fact.tensor();
+    const Tensor& actual = *tracked.tensor();
     const bool is_against_partner = partner != nullptr && partner->is_wrong;
-    const Value& expected = is_against_partner ? *fact.lineage.reference : check.expected.value;
-    Suspect suspect{wrong_result(
-        as_tensor(expected).value(), actual,
-        is_against_partner ? judge_.against(std::get<Tensor>(expected), actual) : check.mismatch)};
-    Divergence& divergence = suspect.divergence;
+    const Value& expected =
+        is_against_partner ? *tracked.propagated.reference : check.expected.value;
+    Anomaly anomaly{wrong_result(as_tensor(expected).value(), actual,
+                                 is_against_partner
+                                     ? checker_.against(std::get<Tensor>(expected), actual)
+                                     : check.mismatch)};
+    Divergence& divergence = anomaly.divergence;
     if (check.outcome == Outcome::Differs) {
       divergence.cause = causes_.likely_cause(checked, index);
       if (!divergence.cause && check.expected.is_constant) {
@@ -197,121 +204,124 @@ class CallComparison {
       add_context(divergence, checked, check.expected, *call_.sites);
     } else if (is_against_partner) {
       divergence.message +=
-          format(", but it is {} that departs from its record", counterpart_->facts().name);
+          format(", but it is {} that departs from its record", reference_call_->info().name);
     }
 
     const ChangedWeight* weight = changed_weight_behind(checked, index);
-    if (weight != nullptr && suspect.has_cause(Cause::Kind::Weight) &&
+    if (weight != nullptr && anomaly.has_cause(Cause::Kind::Weight) &&
         !is_reported(weight->cause)) {
-      ledger_.last_row().where =
+      builder_.last_row().where =
           node_run_of(weight->reader, checked.step->iteration, &weight->site);
     } else if (checked.layer) {
-      const PlacedNode& first = checked.observation->opened->nodes_of(checked.layer->layer).front();
-      ledger_.last_row().where = node_run_of(first, checked.step->iteration, checked.site);
+      const PlacedNode& first = checked.run->opened->nodes_of(checked.layer->layer).front();
+      builder_.last_row().where = node_run_of(first, checked.step->iteration, checked.site);
     }
-    if (const std::optional<Status> status = status_as_echo(divergence.cause)) {
-      ledger_.last_row().status = *status;
-      fact.lineage.follows_fault = true;
+    if (const std::optional<Status> status = status_if_repeated(divergence.cause)) {
+      builder_.last_row().status = *status;
+      tracked.propagated.follows_fault = true;
       return;
     }
-    if (!ledger_.has_confirmed()) suspect.reproduction = reproduce(checked, index, expected);
+    if (!builder_.has_confirmed()) anomaly.reproduction = reproduce(checked, index, expected);
     const bool is_non_finite =
         divergence.kind == Divergence::Kind::Nan || divergence.kind == Divergence::Kind::Inf;
-    const size_t id = add_wrong(std::move(suspect), fact);
-    if (is_non_finite) fact.lineage.birth = id;
+    const size_t id = add_wrong(std::move(anomaly), tracked);
+    if (is_non_finite) tracked.propagated.non_finite_source = id;
   }
 
   // Set if the last row only echoes a known fault: a loop repeats its fault, and a spoilt value
   // spoils each of its readers.
-  std::optional<Status> status_as_echo(const std::optional<Cause>& cause) {
-    for (const Suspect& earlier : ledger_.suspects()) {
-      if (earlier.is_confirmed && earlier.divergence.where.node == ledger_.last_row().where.node) {
+  std::optional<Status> status_if_repeated(const std::optional<Cause>& cause) {
+    for (const Anomaly& earlier : builder_.anomalies()) {
+      if (earlier.is_confirmed && earlier.divergence.where.node == builder_.last_row().where.node) {
         return Status::Wrong;
       }
     }
     return cause && is_reported(*cause) ? std::optional(Status::Downstream) : std::nullopt;
   }
 
-  size_t add_wrong(Suspect suspect, Fact& result) {
-    suspect.is_confirmed = true;
-    result.lineage.follows_fault = true;
-    return ledger_.add_suspect(std::move(suspect));
+  size_t add_wrong(Anomaly anomaly, TrackedValue& result) {
+    anomaly.is_confirmed = true;
+    result.propagated.follows_fault = true;
+    return builder_.add_anomaly(std::move(anomaly));
   }
 
   // Between the last row's result and its reference, which is the counterpart's.
-  Gap gap_of(const Fact& fact, const PartnerResult* partner) {
+  Gap gap_of(const TrackedValue& tracked, const ReferenceResult* partner) {
     const NoiseLevel noise =
-        noise_level_of(fact) + (partner != nullptr ? partner->noise : NoiseLevel());
-    return gap_between(std::get<Tensor>(fact.lineage.reference.value()), fact,
-                       ledger_.last_row().deviation.value(), {sound_db_, noise});
+        noise_level_of(tracked) + (partner != nullptr ? partner->noise : NoiseLevel());
+    return gap_between(std::get<Tensor>(tracked.propagated.reference.value()), tracked,
+                       builder_.last_row().deviation.value(), {min_snr_db_, noise});
   }
 
   // Two sound models may part, as long as their outputs meet again. So this only notes where.
-  void watch_drift(const CheckedStep& checked, size_t index, const PartnerResult* partner) {
-    Fact& fact = checked.step->results[index];
-    const std::optional<Deviation>& deviation = ledger_.last_row().deviation;
-    if (!deviation || fact.is_guess || !is_floating(fact.tensor()->dtype)) return;
-    Lineage& lineage = fact.lineage;
-    const double before = std::exchange(lineage.agreement_db, agreement_db(*deviation));
-    const bool follows_parting =
-        lineage.drift && !ledger_.suspects()[*lineage.drift].divergence.is_quantization_loss();
-    const Gap gap = gap_of(fact, partner);
-    if (gap == Gap::Usual && follows_parting) lineage.drift.reset();
+  void watch_drift(const CheckedStep& checked, size_t index, const ReferenceResult* partner) {
+    TrackedValue& tracked = checked.step->results[index];
+    const std::optional<Deviation>& deviation = builder_.last_row().deviation;
+    if (!deviation || tracked.is_uncertain || !is_floating(tracked.tensor()->dtype)) return;
+    PropagatedState& propagated = tracked.propagated;
+    const double before = std::exchange(propagated.agreement_db, agreement_db(*deviation));
+    const bool follows_drift =
+        propagated.drift_source &&
+        !builder_.anomalies()[*propagated.drift_source].divergence.is_quantization_loss();
+    const Gap gap = gap_of(tracked, partner);
+    if (gap == Gap::Usual && follows_drift) propagated.drift_source.reset();
     // Predicted noise allows for what builds up, so any excess over it is new.
-    const bool is_new = lineage.noise && !noise_level_of(fact).is_unknown
-                            ? lineage.is_repeatable && counterpart_->facts().has_same_inputs
-                            : !lineage.drift && is_sudden_drop(before, lineage.agreement_db);
-    if (gap != Gap::Excessive || follows_parting || lineage.follows_fault || !is_new) return;
-    Suspect suspect{parting_from(counterpart_->facts(), *checked.step, fact, judge_)};
-    suspect.reproduction = reproduce(checked, index, *lineage.reference);
-    lineage.drift = ledger_.add_suspect(std::move(suspect));
-    ledger_.suspects().back().divergence.where.op = whole_op_ended_by(checked.step->node());
+    const bool is_new =
+        propagated.noise && !noise_level_of(tracked).is_unknown
+            ? propagated.is_repeatable && reference_call_->info().has_same_inputs
+            : !propagated.drift_source && is_sudden_drop(before, propagated.agreement_db);
+    if (gap != Gap::Excessive || follows_drift || propagated.follows_fault || !is_new) return;
+    Anomaly anomaly{drift_from(reference_call_->info(), *checked.step, tracked, checker_)};
+    anomaly.reproduction = reproduce(checked, index, *propagated.reference);
+    propagated.drift_source = builder_.add_anomaly(std::move(anomaly));
+    builder_.anomalies().back().divergence.where.op = whole_op_ended_by(checked.step->node());
   }
 
   void take_output(const CheckedStep& checked) {
     const Check& check = checked.checks[0];
-    Fact& fact = checked.step->results[0];
-    if (fact.tensor() == nullptr) return;
+    TrackedValue& tracked = checked.step->results[0];
+    if (tracked.tensor() == nullptr) return;
     if (checked.step->placed.node == nullptr) return take_output_without_operator(checked);
-    const NonFiniteCounts counts = count_non_finite(*fact.tensor());
-    if (fact.lineage.birth && (counts.any() || !is_floating(fact.tensor()->dtype))) {
-      ledger_.suspects()[*fact.lineage.birth].is_confirmed = true;
+    const NonFiniteCounts counts = count_non_finite(*tracked.tensor());
+    if (tracked.propagated.non_finite_source &&
+        (counts.any() || !is_floating(tracked.tensor()->dtype))) {
+      builder_.anomalies()[*tracked.propagated.non_finite_source].is_confirmed = true;
     }
     if (check.outcome == Outcome::Untraced) return;
     if (check.outcome != Outcome::Differs && has_traced_results_) return;  // It has its row.
     add_row(checked, 0, counts);
     if (check.outcome == Outcome::Differs) add_wrong_result(checked, 0, nullptr);
-    ledger_.tie_last_row_to(fact.lineage);
+    builder_.tie_last_row_to(tracked.propagated);
   }
 
   // The method returns an input, a weight or a buffer as it is.
   void take_output_without_operator(const CheckedStep& checked) {
     const Check& check = checked.checks[0];
-    if (check.is_judged() && !has_traced_results_) ledger_.note_evidence();
+    if (check.was_compared() && !has_traced_results_) builder_.note_evidence();
     if (check.outcome != Outcome::Differs) return;
     Divergence divergence = wrong_result(as_tensor(check.expected.value).value(),
                                          *checked.step->results[0].tensor(), check.mismatch);
     divergence.kind = Divergence::Kind::Output;
     divergence.message = format("Output {} is not the input or weight that the record returns: {}",
                                 checked.output.value(), divergence.message);
-    ledger_.add_unplaced(std::move(divergence));
+    builder_.add_unplaced(std::move(divergence));
   }
 
   void add_failure() {
-    const std::optional<Executed>& failed = open_->feed().failed();
+    const std::optional<LogEntry>& failed = open_->cursor().failed();
     if (!failed) return;
     const Divergence failure =
         failure_.value_or(Divergence{.kind = Divergence::Kind::Failure,
                                      .where = {.instruction = failed->instruction},
                                      .message = failure_message(*failed, {})});
-    ledger_.add_fault({failure.where}, failure);
+    builder_.add_fault({failure.where}, failure);
   }
 
   void add_row(const CheckedStep& checked, size_t index, NonFiniteCounts counts) {
     const Step& step = *checked.step;
-    const Fact& fact = step.results[index];
+    const TrackedValue& tracked = step.results[index];
     const Check& check = checked.checks[index];
-    const Tensor& tensor = *fact.tensor();
+    const Tensor& tensor = *tracked.tensor();
     const bool is_traced = check.outcome != Outcome::Untraced;
     ComparedRow row{.where = where_of(checked),
                     .result = index,
@@ -320,15 +330,15 @@ class CallComparison {
                     .shape = tensor.sizes,
                     .nan_count = counts.nan,
                     .inf_count = counts.inf};
-    if (check.is_judged() && !check.mismatch.is_of_shape) {
+    if (check.was_compared() && !check.mismatch.is_of_shape) {
       row.new_error = check.mismatch.max_error;
       row.tolerance = check.mismatch.tolerance;
     }
     const auto reference =
-        fact.lineage.reference ? as_tensor(*fact.lineage.reference) : std::nullopt;
+        tracked.propagated.reference ? as_tensor(*tracked.propagated.reference) : std::nullopt;
     // Where nothing could be worked out, the traced value only stands in for its reference.
-    const bool stands_in = !check.is_judged() && reference && reference->data == tensor.data;
-    const bool may_be_shown = is_traced || counts.any() || counterpart_ != nullptr;
+    const bool stands_in = !check.was_compared() && reference && reference->data == tensor.data;
+    const bool may_be_shown = is_traced || counts.any() || reference_call_ != nullptr;
     if (may_be_shown && reference && reference->sizes == tensor.sizes && !stands_in) {
       row.deviation = deviation_between(*reference, tensor);
     }
@@ -336,8 +346,8 @@ class CallComparison {
       row.values = ComparedRow::Values{*reference, tensor};
     }
     has_traced_results_ |= is_traced && !checked.output;
-    if (check.is_judged() && !check.expected.is_constant) ledger_.note_evidence();
-    ledger_.add_row(std::move(row), is_traced);
+    if (check.was_compared() && !check.expected.is_constant) builder_.note_evidence();
+    builder_.add_row(std::move(row), is_traced);
   }
 
   NodeRun where_of(const CheckedStep& checked) const {
@@ -349,7 +359,7 @@ class CallComparison {
   Divergence failure_at(const CheckedStep& checked) const {
     return {.kind = Divergence::Kind::Failure,
             .where = where_of(checked),
-            .message = failure_message(checked.observation->executed, checked.obstacle)};
+            .message = failure_message(checked.run->entry, checked.evaluation_error)};
   }
 
   std::optional<Reproduction> reproduce(const CheckedStep& checked, size_t index,
@@ -359,24 +369,24 @@ class CallComparison {
 
   const Call& call_;
   bool keeps_values_;
-  const Judge& judge_;
+  const ToleranceChecker& checker_;
   Evaluator& evaluator_;
-  Counterpart* counterpart_;
-  std::unique_ptr<OpenCall> open_;
+  ReferenceCall* reference_call_;
+  std::unique_ptr<CallReplay> open_;
   CauseFinder causes_;
-  double sound_db_;
+  double min_snr_db_;
   bool has_reference_outputs_;
   NoisePredictor predictor_;
-  Ledger ledger_;
+  CallResultBuilder builder_;
   bool has_traced_results_ = false;
   std::optional<Divergence> failure_;
 };
 
 }  // namespace
 
-CallResult compare_call(BuildCalls& build, const Call& call, Counterpart* counterpart,
+CallResult compare_call(BuildCalls& build, const Call& call, ReferenceCall* reference_call,
                         Evaluator& evaluator) {
-  return CallComparison(build, call, counterpart, evaluator).run();
+  return CallComparison(build, call, reference_call, evaluator).run();
 }
 
 }  // namespace etlens::comparing

@@ -1,8 +1,8 @@
 #include <etlens/analysis/compare/call_comparison.h>
-#include <etlens/analysis/compare/descriptions.h>
-#include <etlens/analysis/compare/input_matching.h>
+#include <etlens/analysis/compare/calls/input_matching.h>
+#include <etlens/analysis/compare/findings/messages.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/reference_side.h>
+#include <etlens/analysis/compare/reference/reference_source.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/progress.h>
 
@@ -23,9 +23,9 @@ class Comparer {
       : sources_(sources),
         options_(options),
         evaluator_(reference_kernels(sources, options)),
-        judge_(options, evaluator_),
-        subject_(sources.subject, sources, options, judge_, evaluator_),
-        reference_(reference_side_of(sources, options, judge_, evaluator_)) {}
+        checker_(options, evaluator_),
+        subject_(sources.subject, sources, options, checker_, evaluator_),
+        reference_(reference_source_of(sources, options, checker_, evaluator_)) {}
 
   Comparison run() && {
     std::vector<Call>& calls = subject_.calls();
@@ -62,21 +62,21 @@ class Comparer {
 
   CallResult compare_one(size_t index) {
     Call& call = subject_.calls()[index];
-    if (reference_) reference_->lend_inputs(*call.method);
+    if (reference_) reference_->share_inputs(*call.method);
     InputMatch match = match_inputs(subject_, index);
     call.inputs = std::move(match.inputs);
-    call.is_in_turn = is_in_turn(index);
+    call.is_in_sequence = is_in_sequence(index);
     std::string why_not;
-    Counterpart* counterpart = reference_ ? reference_->open(call, why_not) : nullptr;
-    has_used_reference_ |= counterpart != nullptr;
-    if (!why_not.empty()) note(reference_obstacle_ = why_not);
+    ReferenceCall* reference_call = reference_ ? reference_->open(call, why_not) : nullptr;
+    has_used_reference_ |= reference_call != nullptr;
+    if (!why_not.empty()) note(reference_problem_ = why_not);
     CallResult result = in_file(subject_.build().record->file_name(), "", [&] {
-      return compare_call(subject_, call, counterpart, evaluator_);
+      return compare_call(subject_, call, reference_call, evaluator_);
     });
     if (call.inputs && call.inputs->position && !result.leaves_expected_outputs) {
       checked_sets_.insert(first_use_of(*call.inputs->position));
     }
-    if (match.is_taken_on_trust && !result.divergences.empty() && !result.divergences[0].cause) {
+    if (match.is_assumed && !result.divergences.empty() && !result.divergences[0].cause) {
       result.notes.push_back(format(
           "Nothing in the trace confirms that call {} ran on {}. If it did not, that is the cause.",
           index, call.inputs->name));
@@ -85,11 +85,11 @@ class Comparer {
   }
 
   // Expected outputs are those of calls made in order, from the start.
-  bool is_in_turn(size_t index) {
+  bool is_in_sequence(size_t index) {
     const std::vector<Call>& calls = subject_.calls();
     const Call& call = calls[index];
     if (!call.inputs || call.follows_gap) return false;
-    if (index > 0 && !calls[index - 1].is_in_turn) return false;
+    if (index > 0 && !calls[index - 1].is_in_sequence) return false;
     if (sources_.inputs.empty()) return index == 0 && call.run == nullptr;
     const std::optional<size_t> taken = call.inputs->position;
     return taken && call.position == first_use_of(*taken);
@@ -129,7 +129,7 @@ class Comparer {
                   build.trace != nullptr ? build.trace->file.name : build.program->file_name);
     };
     if (sources_.needs_reference && !has_used_reference_) {
-      refuse("none of its calls could be held against the reference", reference_obstacle_);
+      refuse("none of its calls could be held against the reference", reference_problem_);
     }
     // A method that only computes constants has nothing more to show.
     const auto is_whole = [](const ComparedCall& call) {
@@ -185,14 +185,14 @@ class Comparer {
   const CompareSources& sources_;
   const CompareOptions& options_;
   Evaluator evaluator_;
-  Judge judge_;
+  ToleranceChecker checker_;
   BuildCalls subject_;
-  std::unique_ptr<ReferenceSide> reference_;
+  std::unique_ptr<ReferenceSource> reference_;
   Comparison result_;
   std::set<size_t> checked_sets_;  // Positions among the user's.
   bool has_evidence_ = false;
   bool has_used_reference_ = false;
-  std::string reference_obstacle_;
+  std::string reference_problem_;
 };
 
 }  // namespace

@@ -19,9 +19,10 @@ NameViewMap<size_t> last_uses(const Graph& graph) {
   return last;
 }
 
-std::optional<bool> truth_of(const Fact& fact) {
-  const std::optional<Tensor> flag = as_tensor(fact.value);
-  if (!fact.is_known() || fact.is_guess || !flag || flag->numel() != 1) return std::nullopt;
+std::optional<bool> truth_of(const TrackedValue& tracked) {
+  const std::optional<Tensor> flag = as_tensor(tracked.value);
+  if (!tracked.is_known() || tracked.is_uncertain || !flag || flag->numel() != 1)
+    return std::nullopt;
   return load_as_double(flag->dtype, flag->data) != 0;
 }
 
@@ -30,29 +31,29 @@ const Graph& untyped_graph() {
   return kGraph;
 }
 
-Step slicing_step(Fact& stack, Fact& index) {
+Step slicing_step(TrackedValue& stack, TrackedValue& index) {
   static const Node kNode{.op = "aten.select_copy.int",
                           .inputs = {{"self", {ValueName{"stack"}}},
                                      {"dim", {int64_t{0}}},
                                      {"index", {ValueName{"index"}}}},
                           .outputs = {{ValueName{"slice"}}}};
-  return {{&kNode, &untyped_graph()}, {}, {&stack, &index}, {Fact()}, {true}};
+  return {{&kNode, &untyped_graph()}, {}, {&stack, &index}, {TrackedValue()}, {true}};
 }
 
 template <class Range>
-void append_facts(std::vector<Fact>& facts, const Range& more) {
-  facts.insert(facts.end(), more.begin(), more.end());
+void append_values(std::vector<TrackedValue>& values, const Range& more) {
+  values.insert(values.end(), more.begin(), more.end());
 }
 
 }  // namespace
 
 struct GraphWalk::Scope {
   Scope* outer = nullptr;
-  NameViewMap<Fact> facts;
+  NameViewMap<TrackedValue> values;
 
-  Fact& find(std::string_view name) {
+  TrackedValue& find(std::string_view name) {
     for (Scope* scope = this; scope != nullptr; scope = scope->outer) {
-      if (const auto found = scope->facts.find(name); found != scope->facts.end()) {
+      if (const auto found = scope->values.find(name); found != scope->values.end()) {
         return found->second;
       }
     }
@@ -60,19 +61,19 @@ struct GraphWalk::Scope {
   }
 
   // With lists flattened.
-  void resolve(const Argument& argument, Facts& into) {
+  void resolve(const Argument& argument, TrackedValues& into) {
     match(
         argument.content, [&](const ValueName& value) { into.push_back(find(value.name)); },
         [&](const Argument::List& items) {
           for (const Argument& item : items) resolve(item, into);
         },
         [](const Argument::Body&) {}, [](DType) {},
-        [&](const auto& literal) { into.push_back(Fact::literal(literal)); });
+        [&](const auto& literal) { into.push_back(TrackedValue::literal(literal)); });
   }
 
   // The facts of a node's nth argument, not counting bodies.
-  Facts argument(const Node& node, size_t position) {
-    Facts resolved;
+  TrackedValues argument(const Node& node, size_t position) {
+    TrackedValues resolved;
     for (const Node::Input& input : node.inputs) {
       if (input.argument.get_if<Argument::Body>() == nullptr && position-- == 0) {
         resolve(input.argument, resolved);
@@ -82,28 +83,28 @@ struct GraphWalk::Scope {
   }
 
   void drop(std::string_view name) {
-    const auto found = facts.find(name);
-    if (found == facts.end()) return;
+    const auto found = values.find(name);
+    if (found == values.end()) return;
     if (const Tensor* tensor = found->second.tensor(); tensor != nullptr && tensor->has_data()) {
       release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
     }
-    facts.erase(found);
+    values.erase(found);
   }
 };
 
-GraphWalk::GraphWalk(const Graph& graph, std::vector<Fact> inputs, Oracle enters)
+GraphWalk::GraphWalk(const Graph& graph, std::vector<TrackedValue> inputs, BranchHint enters)
     : enters_(std::move(enters)),
       outputs_(std::move(inputs)),
       steps_(walk(graph, outputs_, nullptr)) {}
 
-Generator<Step> GraphWalk::walk(const Graph& graph, Facts& facts, Scope* outer) {
+Generator<Step> GraphWalk::walk(const Graph& graph, TrackedValues& values, Scope* outer) {
   Scope scope{outer};
-  for (size_t i = 0; i < graph.inputs.size() && i < facts.size(); ++i) {
+  for (size_t i = 0; i < graph.inputs.size() && i < values.size(); ++i) {
     if (const auto* input = graph.inputs[i].get_if<ValueName>()) {
-      scope.facts[input->name] = std::move(facts[i]);
+      scope.values[input->name] = std::move(values[i]);
     }
   }
-  facts.clear();
+  values.clear();
   const auto last_use = last_uses(graph);
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
@@ -113,7 +114,7 @@ Generator<Step> GraphWalk::walk(const Graph& graph, Facts& facts, Scope* outer) 
       Generator<Step> steps = walk_bodies(node, step.results, scope);
       while (Step* inner = steps.next()) co_yield *inner;
       step.results.resize(results.size());
-      for (Fact& result : step.results) {
+      for (TrackedValue& result : step.results) {
         if (result.producer.graph == &untyped_graph()) result.producer = step.placed;
       }
     } else if (!results.empty()) {
@@ -131,98 +132,99 @@ Generator<Step> GraphWalk::walk(const Graph& graph, Facts& facts, Scope* outer) 
       if (last_use.at(name) == index) scope.drop(name);
     }
     for (size_t i = 0; i < results.size(); ++i) {
-      if (last_use.contains(results[i])) scope.facts[results[i]] = std::move(step.results[i]);
+      if (last_use.contains(results[i])) scope.values[results[i]] = std::move(step.results[i]);
     }
   }
-  for (const Argument& output : graph.outputs) scope.resolve(output, facts);
+  for (const Argument& output : graph.outputs) scope.resolve(output, values);
 }
 
-Generator<Step> GraphWalk::walk_bodies(const Node& node, Facts& facts, Scope& scope) {
+Generator<Step> GraphWalk::walk_bodies(const Node& node, TrackedValues& values, Scope& scope) {
   const std::string_view kind = base_name_of_op(node.op);
   const size_t bodies = node.bodies().size();
-  if (kind == "cond" && bodies == 2) return walk_cond(node, facts, scope);
-  if (kind == "while_loop" && bodies == 2) return walk_while(node, facts, scope);
+  if (kind == "cond" && bodies == 2) return walk_cond(node, values, scope);
+  if (kind == "while_loop" && bodies == 2) return walk_while(node, values, scope);
   require(kind == "map_impl" || kind == "scan", "its graph has {}, which cannot be followed",
           node.op);
-  return walk_scan(node, facts, scope);
+  return walk_scan(node, values, scope);
 }
 
-Generator<Step> GraphWalk::walk_cond(const Node& node, Facts& facts, Scope& scope) {
+Generator<Step> GraphWalk::walk_cond(const Node& node, TrackedValues& values, Scope& scope) {
   const std::vector<const Graph*> bodies = node.bodies();
-  const Facts test = scope.argument(node, 0);
+  const TrackedValues test = scope.argument(node, 0);
   require(test.size() == 1, "{} has no condition", node.name);
   std::optional<bool> choice = truth_of(test[0]);
   if (!choice && (enters_(*bodies[0]) || enters_(*bodies[1]))) choice = enters_(*bodies[0]);
   if (!choice) co_return;
-  facts = scope.argument(node, 1);
-  Generator<Step> steps = walk(*bodies[*choice ? 0 : 1], facts, &scope);
+  values = scope.argument(node, 1);
+  Generator<Step> steps = walk(*bodies[*choice ? 0 : 1], values, &scope);
   while (Step* step = steps.next()) co_yield *step;
-  for (Fact& result : facts) result.lineage.follows_fault |= test[0].lineage.follows_fault;
+  for (TrackedValue& result : values)
+    result.propagated.follows_fault |= test[0].propagated.follows_fault;
 }
 
-Generator<Step> GraphWalk::walk_while(const Node& node, Facts& facts, Scope& scope) {
+Generator<Step> GraphWalk::walk_while(const Node& node, TrackedValues& values, Scope& scope) {
   const std::vector<const Graph*> bodies = node.bodies();
-  const Facts extras = scope.argument(node, 1);
+  const TrackedValues extras = scope.argument(node, 1);
   const std::optional<size_t> outer_iteration = iteration_;
-  facts = scope.argument(node, 0);
+  values = scope.argument(node, 0);
   for (size_t turn = 0;; ++turn) {
     require(turn < kMostIterations, "the loop {} does not end", node.name);
     iteration_ = turn;
-    Facts test = facts;
-    append_facts(test, extras);
+    TrackedValues test = values;
+    append_values(test, extras);
     Generator<Step> testing = walk(*bodies[0], test, &scope);
     while (Step* step = testing.next()) co_yield *step;
     require(test.size() == 1, "{} has no condition", node.name);
     if (!truth_of(test[0]).value_or(enters_(*bodies[1]))) break;
-    append_facts(facts, extras);
-    Generator<Step> turning = walk(*bodies[1], facts, &scope);
+    append_values(values, extras);
+    Generator<Step> turning = walk(*bodies[1], values, &scope);
     while (Step* step = turning.next()) co_yield *step;
   }
   iteration_ = outer_iteration;
 }
 
 // A map is a scan that carries nothing.
-Generator<Step> GraphWalk::walk_scan(const Node& node, Facts& facts, Scope& scope) {
+Generator<Step> GraphWalk::walk_scan(const Node& node, TrackedValues& values, Scope& scope) {
   const Graph& body = *node.bodies().front();
   const size_t first = base_name_of_op(node.op) == "scan" ? 1 : 0;
-  if (first == 1) facts = scope.argument(node, 0);
-  const size_t carried = facts.size();
-  Facts stacks = scope.argument(node, first);
-  const Facts extras = scope.argument(node, first + 1);
+  if (first == 1) values = scope.argument(node, 0);
+  const size_t carried = values.size();
+  TrackedValues stacks = scope.argument(node, first);
+  const TrackedValues extras = scope.argument(node, first + 1);
   const Tensor* first_stack = stacks.empty() ? nullptr : stacks[0].tensor();
   const bool is_counted = first_stack != nullptr && first_stack->rank() > 0;
   const std::optional<size_t> outer_iteration = iteration_;
-  std::vector<Facts> slices;
+  std::vector<TrackedValues> slices;
   for (int64_t turn = 0; is_counted ? turn < first_stack->sizes[0] : enters_(body); ++turn) {
     require(is_counted || static_cast<size_t>(turn) < kMostIterations, "the loop {} does not end",
             node.name);
     iteration_ = turn;
-    Fact index = Fact::literal(turn);
-    for (Fact& stack : stacks) {
+    TrackedValue index = TrackedValue::literal(turn);
+    for (TrackedValue& stack : stacks) {
       Step slicing = slicing_step(stack, index);
       co_yield slicing;
-      facts.push_back(std::move(slicing.results[0]));
+      values.push_back(std::move(slicing.results[0]));
     }
-    append_facts(facts, extras);
-    Generator<Step> turning = walk(body, facts, &scope);
+    append_values(values, extras);
+    Generator<Step> turning = walk(body, values, &scope);
     while (Step* step = turning.next()) co_yield *step;
-    require(facts.size() >= carried, "the body of {} gives too few results", node.name);
-    slices.resize(facts.size() - carried);
-    for (size_t i = 0; i < slices.size(); ++i) slices[i].push_back(std::move(facts[carried + i]));
-    facts.resize(carried);
+    require(values.size() >= carried, "the body of {} gives too few results", node.name);
+    slices.resize(values.size() - carried);
+    for (size_t i = 0; i < slices.size(); ++i) slices[i].push_back(std::move(values[carried + i]));
+    values.resize(carried);
   }
   iteration_ = outer_iteration;
-  for (Facts& pieces : slices) {
+  for (TrackedValues& pieces : slices) {
     Step stacking = stacking_step(pieces);
     co_yield stacking;
-    facts.push_back(std::move(stacking.results[0]));
+    values.push_back(std::move(stacking.results[0]));
   }
 }
 
-Step GraphWalk::stacking_step(Facts& slices) {
-  Step step{.results = {Fact()}, .is_used = {true}};
+Step GraphWalk::stacking_step(TrackedValues& slices) {
+  Step step{.results = {TrackedValue()}, .is_used = {true}};
   Argument::List names;
-  for (Fact& slice : slices) {
+  for (TrackedValue& slice : slices) {
     names.push_back({ValueName{std::to_string(names.size())}});
     step.operands.push_back(&slice);
   }

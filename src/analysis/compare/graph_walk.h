@@ -3,7 +3,7 @@
 // use.
 #pragma once
 
-#include <etlens/analysis/compare/fact.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 #include <etlens/core/generator.h>
 
 namespace etlens::comparing {
@@ -12,9 +12,9 @@ namespace etlens::comparing {
 struct Step {
   PlacedNode placed;
   std::optional<size_t> iteration;
-  std::vector<Fact*> operands;  // One for each of `operand_names`.
-  std::vector<Fact> results;    // One for each name in the node's outputs.
-  std::vector<bool> is_used;    // Likewise.
+  std::vector<TrackedValue*> operands;  // One for each of `operand_names`.
+  std::vector<TrackedValue> results;    // One for each name in the node's outputs.
+  std::vector<bool> is_used;            // Likewise.
 
   const Node& node() const { return *placed.node; }
 };
@@ -22,10 +22,10 @@ struct Step {
 class GraphWalk {
  public:
   /// Tells whether the run goes into a body next, where the values do not.
-  using Oracle = std::function<bool(const Graph& body)>;
+  using BranchHint = std::function<bool(const Graph& body)>;
 
   /// `inputs` has a fact for each of the graph's.
-  GraphWalk(const Graph& graph, std::vector<Fact> inputs, Oracle enters);
+  GraphWalk(const Graph& graph, std::vector<TrackedValue> inputs, BranchHint enters);
   GraphWalk(const GraphWalk&) = delete;
   GraphWalk& operator=(const GraphWalk&) = delete;
 
@@ -33,25 +33,25 @@ class GraphWalk {
   Step* next() { return steps_.next(); }
 
   /// Once it has ended, a fact for each of the graph's outputs.
-  std::vector<Fact>& outputs() { return outputs_; }
+  std::vector<TrackedValue>& outputs() { return outputs_; }
 
  private:
-  using Facts = std::vector<Fact>;
+  using TrackedValues = std::vector<TrackedValue>;
   struct Scope;
 
   // Each takes its inputs from `facts`, and leaves its results there.
-  Generator<Step> walk(const Graph& graph, Facts& facts, Scope* outer);
-  Generator<Step> walk_cond(const Node& node, Facts& facts, Scope& scope);
-  Generator<Step> walk_while(const Node& node, Facts& facts, Scope& scope);
-  Generator<Step> walk_scan(const Node& node, Facts& facts, Scope& scope);
+  Generator<Step> walk(const Graph& graph, TrackedValues& values, Scope* outer);
+  Generator<Step> walk_cond(const Node& node, TrackedValues& values, Scope& scope);
+  Generator<Step> walk_while(const Node& node, TrackedValues& values, Scope& scope);
+  Generator<Step> walk_scan(const Node& node, TrackedValues& values, Scope& scope);
 
-  Generator<Step> walk_bodies(const Node& node, Facts& facts, Scope& scope);
-  Step stacking_step(Facts& slices);
+  Generator<Step> walk_bodies(const Node& node, TrackedValues& values, Scope& scope);
+  Step stacking_step(TrackedValues& slices);
 
-  Oracle enters_;
+  BranchHint enters_;
   std::optional<size_t> iteration_;
   std::map<size_t, Node> stacking_nodes_;  // By the number of slices.
-  Facts outputs_;
+  TrackedValues outputs_;
   Generator<Step> steps_;
 };
 

@@ -1,14 +1,14 @@
-#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/join/outline.h>
 
 namespace etlens::doctoring {
 
-std::string Patient::time_text(double time) const {
+std::string Context::time_text(double time) const {
   return format(fmt::runtime(time < 1000 ? "{:.3g} {}" : "{:.0f} {}"), time,
                 name_of(overview.unit));
 }
 
-bool Patient::has_delegates() const {
+bool Context::has_delegates() const {
   return std::any_of(
       overview.methods.begin(), overview.methods.end(),
       [](const MethodOverview& method) { return method.count_delegate_calls() > 0; });

@@ -8,7 +8,7 @@ namespace etlens::doctoring {
 
 using Findings = std::vector<Advice>;
 
-struct Patient {
+struct Context {
   const Overview& overview;
   const Build& build;
   SharedState shared;  // Empty without a program.
@@ -26,15 +26,15 @@ struct Patient {
   std::string time_text(double time) const;
 };
 
-void examine_speed(const Patient& patient, const MethodOverview& method, Findings& findings);
-void examine_delegation(const Patient& patient, const MethodOverview& method, Findings& findings);
-void examine_memory(const Patient& patient, Findings& findings);
-void examine_weights(const Patient& patient, Findings& findings);
-void examine_weight_values(const Patient& patient, const Model* exported, Findings& findings);
-void examine_trace(const Patient& patient, Findings& findings);
+void check_speed(const Context& context, const MethodOverview& method, Findings& findings);
+void check_delegation(const Context& context, const MethodOverview& method, Findings& findings);
+void check_memory(const Context& context, Findings& findings);
+void check_weights(const Context& context, Findings& findings);
+void check_weight_values(const Context& context, const Model* exported, Findings& findings);
+void check_trace(const Context& context, Findings& findings);
 
 /// Also adds a finding for what a stock build lacks. There must be a program.
-Requirements requirements_of(const Patient& patient, Findings& findings);
+Requirements requirements_of(const Context& context, Findings& findings);
 
 /// What to do about an operator of a delegated model that was left outside.
 std::string fallback_remedy(const MethodOverview& method, const OverviewNode& node);

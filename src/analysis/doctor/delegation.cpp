@@ -1,6 +1,6 @@
 // What a partitioner left out, and what that costs.
 
-#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/doctor/checks.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens::doctoring {
@@ -39,7 +39,7 @@ std::string_view hint_for(const MethodOverview& method, const OverviewNode& node
          "the attention as matmul and softmax";
 }
 
-void find_costly_fallbacks(const Patient& patient, const MethodOverview& method,
+void find_costly_fallbacks(const Context& context, const MethodOverview& method,
                            Findings& findings) {
   constexpr double kDominantShare = 0.1;
   std::map<std::string_view, NodeSet> by_op;
@@ -53,8 +53,8 @@ void find_costly_fallbacks(const Patient& patient, const MethodOverview& method,
          .title = format("{} is not delegated", op),
          .evidence =
              format("{} of it, outside the delegate, {} {} of {}.", counted(nodes.count, "call"),
-                    nodes.count == 1 ? "takes" : "take", patient.time_text(nodes.time),
-                    patient.time_text(method.settled_latency)),
+                    nodes.count == 1 ? "takes" : "take", context.time_text(nodes.time),
+                    context.time_text(method.settled_latency)),
          .remedy = fallback_remedy(method, method.nodes[nodes.costliest]),
          .share = nodes.share},
         method, nodes.costliest));
@@ -85,7 +85,7 @@ std::vector<size_t> splitting_nodes(const MethodOverview& method) {
   return splitting;
 }
 
-void find_splits(const Patient& patient, const MethodOverview& method, size_t calls,
+void find_splits(const Context& context, const MethodOverview& method, size_t calls,
                  Findings& findings) {
   constexpr size_t kManyCalls = 4;
   constexpr size_t kMostListed = 5;
@@ -106,7 +106,7 @@ void find_splits(const Patient& patient, const MethodOverview& method, size_t ca
 
   double time = copies.time;
   for (const NodeGroup& group : method.groups) time += group.overhead ? group.overhead->settled : 0;
-  const bool is_measured = patient.has_times(method) && time > 0;
+  const bool is_measured = context.has_times(method) && time > 0;
   const auto listed = [](const auto& entry) {
     return format("{} ({})", entry.first, entry.second.count);
   };
@@ -118,7 +118,7 @@ void find_splits(const Patient& patient, const MethodOverview& method, size_t ca
                   unlisted > 0 ? format(" and {}", counted(unlisted, "other operator")) : "",
                   is_measured ? format(" Entering and leaving the calls, with their layout "
                                        "copies, takes {}.",
-                                       patient.time_text(time))
+                                       context.time_text(time))
                               : ""),
        .remedy =
            "Write those operators in ones that the backend takes, the commonest first, so that "
@@ -142,11 +142,11 @@ std::string fallback_remedy(const MethodOverview& method, const OverviewNode& no
       hint.empty() ? kRewrite : hint);
 }
 
-void examine_delegation(const Patient& patient, const MethodOverview& method, Findings& findings) {
+void check_delegation(const Context& context, const MethodOverview& method, Findings& findings) {
   const size_t calls = method.count_delegate_calls();
   if (calls == 0) return;
-  if (patient.has_times(method)) find_costly_fallbacks(patient, method, findings);
-  find_splits(patient, method, calls, findings);
+  if (context.has_times(method)) find_costly_fallbacks(context, method, findings);
+  find_splits(context, method, calls, findings);
 }
 
 }  // namespace etlens::doctoring

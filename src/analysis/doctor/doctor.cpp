@@ -1,5 +1,5 @@
+#include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/doctor/doctor.h>
-#include <etlens/analysis/doctor/examinations.h>
 #include <etlens/core/progress.h>
 
 namespace etlens {
@@ -26,22 +26,22 @@ void add_divergence(const Overview& overview, std::vector<Advice>& findings) {
 
 Diagnosis diagnose(const Overview& overview, const Build& build, const Model* exported) {
   const Phase phase("diagnosing");
-  const doctoring::Patient patient{
+  const doctoring::Context context{
       overview, build, build.program != nullptr ? shared_state_of(*build.program) : SharedState()};
   Diagnosis diagnosis;
   std::vector<Advice>& findings = diagnosis.findings;
   for (const MethodOverview& method : overview.methods) {
-    examine_delegation(patient, method, findings);
-    examine_speed(patient, method, findings);
+    check_delegation(context, method, findings);
+    check_speed(context, method, findings);
   }
   if (build.program != nullptr) {
-    examine_memory(patient, findings);
-    examine_weights(patient, findings);
-    diagnosis.requirements = requirements_of(patient, findings);
+    check_memory(context, findings);
+    check_weights(context, findings);
+    diagnosis.requirements = requirements_of(context, findings);
   }
-  examine_weight_values(patient, exported, findings);
+  check_weight_values(context, exported, findings);
   add_divergence(overview, findings);
-  if (build.trace != nullptr) examine_trace(patient, findings);
+  if (build.trace != nullptr) check_trace(context, findings);
   std::stable_sort(findings.begin(), findings.end(), [](const Advice& a, const Advice& b) {
     return std::tie(a.concern, b.share, b.bytes) < std::tie(b.concern, a.share, a.bytes);
   });

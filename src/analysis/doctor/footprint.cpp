@@ -1,7 +1,7 @@
 // What a program takes of a device: its constants, its RAM, and the code that it needs.
 #include <set>
 
-#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/stock_runtime.h>
@@ -11,15 +11,15 @@
 namespace etlens::doctoring {
 namespace {
 
-void add_arenas(const Patient& patient, Requirements& needs) {
+void add_arenas(const Context& context, Requirements& needs) {
   uint64_t arenas = 0;
   uint64_t state = 0;
   std::map<uint32_t, uint64_t> shared_arenas;
-  for (const MethodOverview& each : patient.overview.methods) {
-    const Method* method = patient.build.program->find_method(each.name);
+  for (const MethodOverview& each : context.overview.methods) {
+    const Method* method = context.build.program->find_method(each.name);
     if (method == nullptr) continue;
     for (uint32_t id = 1; id < method->arena_sizes.size(); ++id) {
-      if (patient.shared.arenas.contains(id)) {
+      if (context.shared.arenas.contains(id)) {
         shared_arenas[id] = std::max(shared_arenas[id], method->arena_sizes[id]);
       } else {
         arenas += method->arena_sizes[id];
@@ -27,7 +27,7 @@ void add_arenas(const Patient& patient, Requirements& needs) {
     }
     for (const ValueId id : accesses_of(*method).state) {
       const TensorSpec& tensor = *method->tensor(id);
-      if (!tensor.placement || !patient.shared.arenas.contains(tensor.placement->arena))
+      if (!tensor.placement || !context.shared.arenas.contains(tensor.placement->arena))
         state += tensor.nbytes();
     }
   }
@@ -53,10 +53,10 @@ void add_weights(const Sizes& sizes, Requirements& needs) {
 
 }  // namespace
 
-Requirements requirements_of(const Patient& patient, Findings& findings) {
+Requirements requirements_of(const Context& context, Findings& findings) {
   std::set<std::string> operators;
   std::set<std::string> backends;
-  for (const Method& method : patient.build.program->methods) {
+  for (const Method& method : context.build.program->methods) {
     for (const OperatorName& op : method.operators) {
       if (!is_prim_op(op)) operators.insert(op.full());  // Those are in every build.
     }
@@ -64,8 +64,8 @@ Requirements requirements_of(const Patient& patient, Findings& findings) {
   }
   Requirements needs{.operators = {operators.begin(), operators.end()},
                      .backends = {backends.begin(), backends.end()}};
-  add_arenas(patient, needs);
-  if (patient.overview.sizes) add_weights(*patient.overview.sizes, needs);
+  add_arenas(context, needs);
+  if (context.overview.sizes) add_weights(*context.overview.sizes, needs);
   std::erase_if(needs.ram, [](const Requirements::Memory& part) { return part.bytes == 0; });
 
   std::erase_if(operators, is_in_stock_runtime);

@@ -1,5 +1,5 @@
 // Plans that are unsound or larger than they need be, and state that starts as garbage.
-#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/memory/memory_plan.h>
 #include <etlens/core/limits.h>
 
@@ -19,8 +19,8 @@ Advice at_instruction(Advice advice, const MethodOverview& method,
 }
 
 // A file that does not load, and calls that the stock runtime rejects.
-void find_stock_failures(const Patient& patient, Findings& findings) {
-  const Verification& verification = *patient.overview.verification;
+void find_stock_failures(const Context& context, Findings& findings) {
+  const Verification& verification = *context.overview.verification;
   for (const auto* list : {&verification.problems, &verification.warnings}) {
     for (const auto& [problem, collision] : *list) {
       if (!problem.method.empty() && problem.kind != "stock_rejects") continue;
@@ -37,9 +37,9 @@ void find_stock_failures(const Patient& patient, Findings& findings) {
   }
 }
 
-void find_unsound_plan(const Patient& patient, const MethodOverview& method, Findings& findings) {
+void find_unsound_plan(const Context& context, const MethodOverview& method, Findings& findings) {
   std::vector<const Problem*> problems;
-  for (const Finding& finding : patient.overview.verification->problems) {
+  for (const Finding& finding : context.overview.verification->problems) {
     if (finding.problem.method == method.name) problems.push_back(&finding.problem);
   }
   if (problems.empty()) return;
@@ -130,12 +130,12 @@ std::optional<Advice> inflated_bound(const MethodOverview& method, const Method&
 }
 
 // One that is huge, or large and far beyond the size of its program.
-std::optional<Advice> large_arena(const Patient& patient, const MethodOverview& method,
+std::optional<Advice> large_arena(const Context& context, const MethodOverview& method,
                                   const Method& compiled, const MethodPlan& plan) {
   constexpr uint64_t kLargeArena = 32 * kMebibyte;
   constexpr uint64_t kNotableRatio = 100;
   const uint64_t bytes = compiled.arena_bytes();
-  const std::optional<Sizes>& sizes = patient.overview.sizes;
+  const std::optional<Sizes>& sizes = context.overview.sizes;
   const bool dwarfs_program =
       sizes && bytes / kNotableRatio >= sizes->file_bytes + sizes->missing_bytes;
   if (bytes < (dwarfs_program ? kLargeArena : kHugeArena) || plan.arenas.empty())
@@ -179,13 +179,13 @@ std::optional<std::vector<std::string>> buffers_with_values(const Build& build,
   return names;
 }
 
-void find_blank_state(const Patient& patient, const MethodOverview& method, Findings& findings) {
-  const std::vector<Finding>& warnings = patient.overview.verification->warnings;
+void find_blank_state(const Context& context, const MethodOverview& method, Findings& findings) {
+  const std::vector<Finding>& warnings = context.overview.verification->warnings;
   const size_t count = std::count_if(warnings.begin(), warnings.end(), [&](const Finding& each) {
     return each.problem.kind == "uninitialized_state" && each.problem.method == method.name;
   });
   if (count == 0) return;
-  const auto lost = buffers_with_values(patient.build, method.name);
+  const auto lost = buffers_with_values(context.build, method.name);
   const bool loses_values = lost && !lost->empty();
   Advice advice{
       .concern = loses_values ? Concern::Correctness : Concern::Setup,
@@ -199,7 +199,7 @@ void find_blank_state(const Patient& patient, const MethodOverview& method, Find
                               : ""),
       .remedy = format(
           "Export with ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([...])]){}.",
-          patient.has_delegates() ? "" : ", or compile with etlens, which stores it"),
+          context.has_delegates() ? "" : ", or compile with etlens, which stores it"),
       .method = method.name};
   const auto reads_state = [&](const OverviewNode& node) {
     return std::any_of(node.inputs.begin(), node.inputs.end(),
@@ -213,7 +213,7 @@ void find_blank_state(const Patient& patient, const MethodOverview& method, Find
 
 // No file can store a value for shared state without each load resetting it. Our compiler copies
 // it in on the first call instead, by a prologue that starts with a jump.
-void find_blank_shared_state(const Patient& patient, const Method& compiled, Findings& findings) {
+void find_blank_shared_state(const Context& context, const Method& compiled, Findings& findings) {
   const auto is_blank = [&](const SharedBuffer& buffer) {
     return buffer.uses.front().method == &compiled &&
            std::none_of(buffer.uses.begin(), buffer.uses.end(), [](const SharedBuffer::Use& use) {
@@ -222,10 +222,10 @@ void find_blank_shared_state(const Patient& patient, const Method& compiled, Fin
                     (!steps.empty() && std::holds_alternative<JumpFalseCall>(steps.front()));
            });
   };
-  const std::vector<SharedBuffer>& buffers = patient.shared.buffers;
+  const std::vector<SharedBuffer>& buffers = context.shared.buffers;
   if (std::none_of(buffers.begin(), buffers.end(), is_blank)) return;
   auto lost =
-      buffers_with_values(patient.build, compiled.name).value_or(std::vector<std::string>());
+      buffers_with_values(context.build, compiled.name).value_or(std::vector<std::string>());
   std::erase_if(lost, [&](const std::string& name) {
     return std::any_of(compiled.values.begin(), compiled.values.end(), [&](const ValueSpec& value) {
       const auto* tensor = std::get_if<TensorSpec>(&value);
@@ -246,21 +246,21 @@ void find_blank_shared_state(const Patient& patient, const Method& compiled, Fin
 
 }  // namespace
 
-void examine_memory(const Patient& patient, Findings& findings) {
-  find_stock_failures(patient, findings);
-  Program replanned = *patient.build.program;
-  const std::vector<MethodPlan> plans = plan_memory(replanned, patient.overview.evidence, {});
-  for (const MethodOverview& method : patient.overview.methods) {
-    const Method* compiled = patient.build.program->find_method(method.name);
+void check_memory(const Context& context, Findings& findings) {
+  find_stock_failures(context, findings);
+  Program replanned = *context.build.program;
+  const std::vector<MethodPlan> plans = plan_memory(replanned, context.overview.evidence, {});
+  for (const MethodOverview& method : context.overview.methods) {
+    const Method* compiled = context.build.program->find_method(method.name);
     if (compiled == nullptr) continue;
-    find_unsound_plan(patient, method, findings);
-    const MethodPlan& plan = plans[compiled - patient.build.program->methods.data()];
+    find_unsound_plan(context, method, findings);
+    const MethodPlan& plan = plans[compiled - context.build.program->methods.data()];
     find_wasteful_plan(method, plan, findings);
     std::optional<Advice> arena = inflated_bound(method, *compiled);
-    if (!arena) arena = large_arena(patient, method, *compiled, plan);
+    if (!arena) arena = large_arena(context, method, *compiled, plan);
     if (arena) findings.push_back(std::move(*arena));
-    find_blank_shared_state(patient, *compiled, findings);
-    find_blank_state(patient, method, findings);
+    find_blank_shared_state(context, *compiled, findings);
+    find_blank_state(context, method, findings);
   }
 }
 

@@ -1,5 +1,5 @@
 // Operators that are slow for the work that they do, and work that need not be done.
-#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/overview/work.h>
 
 namespace etlens::doctoring {
@@ -39,9 +39,9 @@ std::vector<bool> foldable_nodes(const MethodOverview& method, std::vector<bool>
   return is_constant;
 }
 
-void find_constant_work(const Patient& patient, const MethodOverview& method,
+void find_constant_work(const Context& context, const MethodOverview& method,
                         const std::vector<bool>& is_foldable, Findings& findings) {
-  const bool is_timed = patient.has_times(method);
+  const bool is_timed = context.has_times(method);
   NodeSet repeated;
   uint64_t written = 0;
   for (size_t i = 0; i < method.nodes.size(); ++i) {
@@ -59,10 +59,10 @@ void find_constant_work(const Patient& patient, const MethodOverview& method,
            format("Only weights and literals go into {}, {} {}. That writes {} in each call{}.",
                   counted(repeated.count, "operator"), repeated.count == 1 ? "a" : "above all",
                   short_op(method.nodes[repeated.costliest].op), byte_size(written),
-                  is_timed ? ", and takes " + patient.time_text(repeated.time) : ""),
+                  is_timed ? ", and takes " + context.time_text(repeated.time) : ""),
        .remedy = format("Fold it ahead of time: export with "
                         "ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True){}.",
-                        patient.has_delegates() ? "" : ", or use `etlens compile`"),
+                        context.has_delegates() ? "" : ", or use `etlens compile`"),
        .share = is_timed ? std::optional(repeated.share) : std::nullopt},
       method, repeated.costliest));
 }
@@ -110,7 +110,7 @@ bool may_suit_xnnpack(const OverviewNode& node) {
   return type.empty() || type.starts_with("f32") || type.starts_with("f16");
 }
 
-std::string remedy_for_slow(const Patient& patient, const MethodOverview& method,
+std::string remedy_for_slow(const Context& context, const MethodOverview& method,
                             const OverviewNode& node) {
   if (method.count_delegate_calls() > 0) return fallback_remedy(method, node);
   const std::string_view op = short_op(node.op);
@@ -120,7 +120,7 @@ std::string remedy_for_slow(const Patient& patient, const MethodOverview& method
            "(EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. Otherwise write that line in "
            "operators and dtypes that a delegate takes, or register a kernel for it.";
   }
-  const bool can_compile = op == "addmm" && !patient.has_delegates() && !node.results.empty() &&
+  const bool can_compile = op == "addmm" && !context.has_delegates() && !node.results.empty() &&
                            node.results.front().type.starts_with("f32");
   return format(
       "Delegate it: to_edge_transform_and_lower(..., partitioner=[XnnpackPartitioner()]).{}",
@@ -129,8 +129,8 @@ std::string remedy_for_slow(const Patient& patient, const MethodOverview& method
                   : "");
 }
 
-std::string rate_text(const Patient& patient, double per_unit, std::string_view what) {
-  if (patient.overview.unit == TimeUnit::Cycles)
+std::string rate_text(const Context& context, double per_unit, std::string_view what) {
+  if (context.overview.unit == TimeUnit::Cycles)
     return format("{:.3g} {} per cycle", per_unit, what);
   return format("{:.3g} G{}/s", per_unit / 1e6, what);
 }
@@ -166,22 +166,22 @@ bool is_tiny(const NodeSet& nodes) {
   return nodes.is_work_known && nodes.flops < kLeastFlops * static_cast<double>(nodes.count);
 }
 
-std::string speed_evidence(const Patient& patient, std::string_view op, const NodeSet& nodes,
+std::string speed_evidence(const Context& context, std::string_view op, const NodeSet& nodes,
                            const Rates& best) {
   std::string text = format("{} of it {} {}", counted(nodes.count, "call"),
-                            nodes.count == 1 ? "takes" : "take", patient.time_text(nodes.time));
+                            nodes.count == 1 ? "takes" : "take", context.time_text(nodes.time));
   if (!nodes.is_work_known) return text + ".";
-  text += ", at " + (is_product(op) ? rate_text(patient, nodes.flops / nodes.time, "FLOP")
-                                    : rate_text(patient, nodes.bytes / nodes.time, "B"));
+  text += ", at " + (is_product(op) ? rate_text(context, nodes.flops / nodes.time, "FLOP")
+                                    : rate_text(context, nodes.bytes / nodes.time, "B"));
   if (!is_slow(op, nodes, best)) return text + ".";
   return is_product(op) && best.flops >= best.bytes
              ? format("{}, while {} reaches {}.", text, best.fastest_op,
-                      rate_text(patient, best.flops, "FLOP"))
+                      rate_text(context, best.flops, "FLOP"))
              : format("{}, while other operators move {}.", text,
-                      rate_text(patient, best.bytes, "B"));
+                      rate_text(context, best.bytes, "B"));
 }
 
-void find_slow_operators(const Patient& patient, const MethodOverview& method,
+void find_slow_operators(const Context& context, const MethodOverview& method,
                          const std::vector<bool>& is_constant, Findings& findings) {
   constexpr double kDominantShare = 0.25;
   const ByOperator operators = timed_operators(method, is_constant);
@@ -196,8 +196,8 @@ void find_slow_operators(const Patient& patient, const MethodOverview& method,
         at_node({.kind = lags ? "slow_operator" : "not_delegated",
                  .title = lags ? format("{} runs far below this device's rate", op)
                                : format("{} dominates, and nothing is delegated", op),
-                 .evidence = speed_evidence(patient, op, nodes, best),
-                 .remedy = remedy_for_slow(patient, method, method.nodes[nodes.costliest]),
+                 .evidence = speed_evidence(context, op, nodes, best),
+                 .remedy = remedy_for_slow(context, method, method.nodes[nodes.costliest]),
                  .share = nodes.share},
                 method, nodes.costliest));
   }
@@ -205,10 +205,10 @@ void find_slow_operators(const Patient& patient, const MethodOverview& method,
 
 }  // namespace
 
-void examine_speed(const Patient& patient, const MethodOverview& method, Findings& findings) {
+void check_speed(const Context& context, const MethodOverview& method, Findings& findings) {
   const std::vector<bool> is_constant = constant_nodes(method);
-  find_constant_work(patient, method, foldable_nodes(method, is_constant), findings);
-  if (patient.has_times(method)) find_slow_operators(patient, method, is_constant, findings);
+  find_constant_work(context, method, foldable_nodes(method, is_constant), findings);
+  if (context.has_times(method)) find_slow_operators(context, method, is_constant, findings);
 }
 
 }  // namespace etlens::doctoring

@@ -1,5 +1,5 @@
 // Reasons to doubt a trace's times.
-#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/inspect/run_values.h>
 
 namespace etlens::doctoring {
@@ -15,7 +15,7 @@ void doubt(Findings& findings, std::string kind, std::string title, std::string 
                       .method = std::move(method)});
 }
 
-void examine_runs(const Patient& patient, const MethodOverview& method, Findings& findings) {
+void check_runs(const Context& context, const MethodOverview& method, Findings& findings) {
   const std::vector<double>& times = method.call_times;
   if (times.size() == 1) {
     return doubt(findings, "one_run", format("The trace has only one call of {}", method.name),
@@ -27,7 +27,7 @@ void examine_runs(const Patient& patient, const MethodOverview& method, Findings
     doubt(findings, "slow_first_run", "The first call is much the slowest",
           format("It took {}, and the others {}. The shares here leave it out, but other commands' "
                  "means do not.",
-                 patient.time_text(times.front()), patient.time_text(later.p50)),
+                 context.time_text(times.front()), context.time_text(later.p50)),
           "`etlens inspect --skip 1` leaves it out. In the app, make a call ahead of time, and "
           "then reset any state.",
           method.name);
@@ -39,16 +39,16 @@ void examine_runs(const Patient& patient, const MethodOverview& method, Findings
   const bool may_vary = std::any_of(method.nodes.begin(), method.nodes.end(), has_bodies);
   doubt(findings, "high_variance", "The calls differ much in their time",
         format("After the first, a tenth take under {} and a tenth over {}.",
-               patient.time_text(later.p10), patient.time_text(later.p90)),
+               context.time_text(later.p10), context.time_text(later.p90)),
         format("Unless their {} differ, trace on an idle, cool device, with a fixed clock speed.",
                may_vary ? "branches or inputs" : "inputs"),
         method.name);
 }
 
 // Why the times cannot be in the unit that they were read in, or nothing.
-std::string unit_problem(const Patient& patient, const MethodOverview& method) {
+std::string unit_problem(const Context& context, const MethodOverview& method) {
   if (method.latency->max == 0) return "Every call takes no time at all.";
-  if (patient.overview.unit == TimeUnit::Cycles) return {};
+  if (context.overview.unit == TimeUnit::Cycles) return {};
   NodeSet timed;
   for (size_t i = 0; i < method.nodes.size(); ++i) {
     if (method.nodes[i].timing && method.nodes[i].backend.empty()) timed.add(method, i);
@@ -60,7 +60,7 @@ std::string unit_problem(const Patient& patient, const MethodOverview& method) {
   constexpr double kMostFlopsPerSecond = 2e13;
   if (seconds / steps < kLeastSecondsPerStep || seconds / steps > kMostSecondsPerStep) {
     return format("A call of {} would take {}.", counted(static_cast<size_t>(steps), "operator"),
-                  patient.time_text(method.latency->avg));
+                  context.time_text(method.latency->avg));
   }
   if (timed.flops / seconds < kMostFlopsPerSecond) return {};
   return format("The CPU's kernels would reach {:.0f} TFLOP/s.", timed.flops / seconds / 1e12);
@@ -68,8 +68,8 @@ std::string unit_problem(const Patient& patient, const MethodOverview& method) {
 
 }  // namespace
 
-void examine_trace(const Patient& patient, Findings& findings) {
-  const Trace& trace = *patient.build.trace;
+void check_trace(const Context& context, Findings& findings) {
+  const Trace& trace = *context.build.trace;
   if (trace.is_emulated) {
     return doubt(findings, "emulated_times", "The times are not a device's",
                  "etlens made this trace with its own executor, which has other kernels than "
@@ -77,16 +77,16 @@ void examine_trace(const Patient& patient, Findings& findings) {
                  "delegates. So no finding rests on its times.",
                  "For advice on speed, trace the program on ExecuTorch, best on the device.");
   }
-  for (const MethodOverview& method : patient.overview.methods) {
+  for (const MethodOverview& method : context.overview.methods) {
     if (!method.latency) continue;
-    if (const std::string problem = unit_problem(patient, method); !problem.empty()) {
+    if (const std::string problem = unit_problem(context, method); !problem.empty()) {
       doubt(findings, "wrong_unit", "The times cannot be right", problem,
             "Check that --source-unit is what the device's clock counts. If it does not run, give "
             "the "
             "runtime one, in et_pal_current_ticks.",
             method.name);
     }
-    examine_runs(patient, method, findings);
+    check_runs(context, method, findings);
   }
   if (trace.losses.events > 0 || trace.losses.runs > 0) {
     doubt(findings, "dropped_events", "The tracer dropped events",

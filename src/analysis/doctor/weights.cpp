@@ -1,6 +1,6 @@
 // Weights that waste space, or that are not numbers.
 #include <etlens/analysis/diff/weight_changes.h>
-#include <etlens/analysis/doctor/examinations.h>
+#include <etlens/analysis/doctor/checks.h>
 
 namespace etlens::doctoring {
 namespace {
@@ -44,9 +44,9 @@ std::string remedy_for_copies(const DuplicateWeight& weight) {
 
 }  // namespace
 
-void examine_weights(const Patient& patient, Findings& findings) {
-  if (!patient.overview.sizes) return;
-  const Sizes& sizes = *patient.overview.sizes;
+void check_weights(const Context& context, Findings& findings) {
+  if (!context.overview.sizes) return;
+  const Sizes& sizes = *context.overview.sizes;
   // A few equal scalars or biases are not worth a finding.
   constexpr uint64_t kNotablePart = 100;
   if (!sizes.duplicates.empty() && sizes.duplicate_bytes() * kNotablePart >= sizes.file_bytes) {
@@ -59,7 +59,7 @@ void examine_weights(const Patient& patient, Findings& findings) {
                             join(largest.places, " and for "), and_others(sizes.duplicates.size())),
          .remedy = remedy_for_copies(largest),
          .bytes = sizes.duplicate_bytes()},
-        patient.overview, largest.name));
+        context.overview, largest.name));
   }
   if (sizes.float_weights.empty()) return;
   uint64_t bytes = 0;
@@ -77,14 +77,14 @@ void examine_weights(const Patient& patient, Findings& findings) {
                  "told: use torchao's IntxWeightOnlyConfig for them. The saving is for int8 from "
                  "float32.",
        .bytes = bytes - bytes / 4},
-      patient.overview, largest.name));
+      context.overview, largest.name));
 }
 
-void examine_weight_values(const Patient& patient, const Model* exported, Findings& findings) {
-  const Build& build = patient.build;
+void check_weight_values(const Context& context, const Model* exported, Findings& findings) {
+  const Build& build = context.build;
   // The sizes are known if there is a program whose weights can be found.
   const std::vector<BuildWeight> weights =
-      patient.overview.sizes
+      context.overview.sizes
           ? weights_in(stored_data_of(build.program, build.weights, build.record), "")
           : graph_weights(build.record, exported, "");
   std::vector<std::pair<const BuildWeight*, NonFiniteCounts>> broken;
@@ -108,7 +108,7 @@ void examine_weight_values(const Patient& patient, const Model* exported, Findin
        .remedy =
            "Check the checkpoint, and any cast to float16, with torch.isfinite. Then export again.",
        .module = first->name.module.value_or("")},
-      patient.overview, first->name.tensor));
+      context.overview, first->name.tensor));
 }
 
 }  // namespace etlens::doctoring

@@ -84,13 +84,13 @@ void NodeSites::place_delegates(const MethodGraph& graph, const JoinedInstructio
   for (const int64_t handle : handles) {
     std::vector<int32_t>& calls = calls_by_handle[handle];
     calls.erase(std::unique(calls.begin(), calls.end()), calls.end());
-    find_rivals(graph.nodes_of({handle}), calls);
+    find_candidates(graph.nodes_of({handle}), calls);
   }
 }
 
 // `nodes` share a handle, and `calls` are the delegate calls that list it.
-void NodeSites::find_rivals(const std::vector<PlacedNode>& nodes,
-                            const std::vector<int32_t>& calls) {
+void NodeSites::find_candidates(const std::vector<PlacedNode>& nodes,
+                                const std::vector<int32_t>& calls) {
   struct Twins {
     size_t count = 0;
     std::vector<int32_t> kernels;
@@ -112,11 +112,11 @@ void NodeSites::find_rivals(const std::vector<PlacedNode>& nodes,
         twins.kernels.empty() ? calls.size() > 1 && computing > 1 : twins.count > 1;
     if (!has_doubt || !sites_.contains(placed.node)) continue;
     NodeSite& site = sites_.at(placed.node);
-    site.is_shown_by_a_rival = is_kernel;
-    site.rivals = twins.kernels;
-    if (!is_kernel) site.rivals.insert(site.rivals.end(), calls.begin(), calls.end());
-    std::stable_partition(site.rivals.begin(), site.rivals.end(),
-                          [&](int32_t rival) { return rival == site.instruction; });
+    site.has_own_kernel = is_kernel;
+    site.candidates = twins.kernels;
+    if (!is_kernel) site.candidates.insert(site.candidates.end(), calls.begin(), calls.end());
+    std::stable_partition(site.candidates.begin(), site.candidates.end(),
+                          [&](int32_t candidate) { return candidate == site.instruction; });
   }
 }
 
@@ -148,13 +148,13 @@ void NodeSites::find_outputs(const Graph& graph) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const NodeSite* site = site_of(&*node);
     std::unordered_set<int32_t> own;
-    if (site != nullptr) own.insert(site->rivals.empty() ? site->instruction : kAnywhere);
+    if (site != nullptr) own.insert(site->candidates.empty() ? site->instruction : kAnywhere);
     if (!node->bodies().empty()) own.insert(kOutside);
     for (const std::string_view name : value_names(node->outputs)) {
       const std::unordered_set<int32_t>& later = readers[name];
       if (site == nullptr) {
         own.insert(later.begin(), later.end());
-      } else if (site->kind == NodeSite::Kind::Delegate && site->rivals.empty()) {
+      } else if (site->kind == NodeSite::Kind::Delegate && site->candidates.empty()) {
         DelegateUnit& unit = units_[site->instruction];
         if (later.size() > later.count(site->instruction) + later.count(kAnywhere)) {
           unit.outputs.insert(name);

@@ -20,11 +20,11 @@ struct NodeSite {
 
   /// Partitioning reorders and splits the nodes of one handle. Then the site is only a guess among
   /// these instructions, and it takes values to tell.
-  std::vector<int32_t> rivals;
-  bool is_shown_by_a_rival = false;  // There is a kernel call for each node of its operator.
+  std::vector<int32_t> candidates;
+  bool has_own_kernel = false;  // There is a kernel call for each node of its operator.
 
   std::vector<int32_t> instructions() const {
-    return rivals.empty() ? std::vector{instruction} : rivals;
+    return candidates.empty() ? std::vector{instruction} : candidates;
   }
 };
 
@@ -62,7 +62,7 @@ class NodeSites {
   void place_kernel(int32_t index, const OutlinedInstruction& kernel,
                     const JoinedInstruction& joined);
   void place_delegates(const MethodGraph& graph, const JoinedInstructions& joined);
-  void find_rivals(const std::vector<PlacedNode>& nodes, const std::vector<int32_t>& calls);
+  void find_candidates(const std::vector<PlacedNode>& nodes, const std::vector<int32_t>& calls);
   void gather_units(const Graph& graph);
   void find_outputs(const Graph& graph);
 

@@ -1,7 +1,7 @@
 #include <set>
 
-#include <etlens/analysis/compare/build_calls.h>
-#include <etlens/analysis/compare/input_sets.h>
+#include <etlens/analysis/compare/calls/build_calls.h>
+#include <etlens/analysis/compare/calls/input_sets.h>
 #include <etlens/api/load.h>
 #include <etlens/core/suggestion.h>
 
@@ -36,15 +36,15 @@ void require_values(const Trace& trace) {
   }
 }
 
-Replay::Setup with_feed(Replay::Setup setup, NodeFeed& feed, const MethodFiles& method) {
+Replay::Setup with_cursor(Replay::Setup setup, LogCursor& cursor, const MethodContext& method) {
   setup.graph = &method.graph->exported();
   setup.weights = &method.weights;
-  setup.feed = &feed;
+  setup.cursor = &cursor;
   setup.shared_buffers = &method.shared_buffers;
   return setup;
 }
 
-bool is_for(const InputSet& set, const MethodFiles& method) {
+bool is_for(const InputSet& set, const MethodContext& method) {
   return set.method.empty() || set.method == method.graph->name();
 }
 
@@ -63,18 +63,19 @@ void number_calls(std::vector<Call>& calls, size_t given_sets) {
 
 }  // namespace
 
-OpenCall::OpenCall(std::unique_ptr<CallLog> log, const Call& call, Replay::Setup setup,
-                   const Judge& judge, Evaluator& evaluator)
+CallReplay::CallReplay(std::unique_ptr<CallLog> log, const Call& call, Replay::Setup setup,
+                       const ToleranceChecker& checker, Evaluator& evaluator)
     : log_(std::move(log)),
-      feed_(*call.sites, *log_),
-      replay_(with_feed(setup, feed_, *call.method), judge, evaluator) {}
+      cursor_(*call.sites, *log_),
+      replay_(with_cursor(setup, cursor_, *call.method), checker, evaluator) {}
 
 BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
-                       const CompareOptions& options, const Judge& judge, Evaluator& evaluator)
+                       const CompareOptions& options, const ToleranceChecker& checker,
+                       Evaluator& evaluator)
     : build_(build),
       sources_(sources),
       options_(options),
-      judge_(judge),
+      checker_(checker),
       evaluator_(evaluator),
       finder_(build.program, build.record),
       given_(sources.inputs) {
@@ -103,7 +104,7 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
     list_live_calls();
   }
   std::vector<const ExportedGraph*> graphs;
-  std::set<const MethodFiles*> sharing;
+  std::set<const MethodContext*> sharing;
   for (Call& call : calls_) {
     graphs.push_back(&call.method->graph->exported());
     if (call.method->shared_buffers.empty()) continue;
@@ -147,16 +148,16 @@ void BuildCalls::keep_chosen_method() {
   number_calls(calls_, given_.size());
 }
 
-MethodFiles& BuildCalls::files_of(std::shared_ptr<const MethodGraph> graph,
-                                  const Method* compiled) {
-  MethodFiles& method = methods_[graph->name()];
+MethodContext& BuildCalls::context_of(std::shared_ptr<const MethodGraph> graph,
+                                      const Method* compiled) {
+  MethodContext& method = methods_[graph->name()];
   if (method.graph) return method;
   const Record& record = *build_.record;
   const Record::MethodEntry& entry = *record.find_method(graph->name());
   const ExportedGraph& exported = graph->exported();
   method.weights = record.weights(entry.graph_name);
   if (compiled != nullptr) {
-    WeightCheck check = check_weights(build_, *compiled, *graph, method.weights, judge_);
+    WeightCheck check = check_weights(build_, *compiled, *graph, method.weights, checker_);
     method.evidence =
         std::make_unique<ProgramEvidence>(build_, *compiled, std::move(check.changed));
     notes_.insert(notes_.end(), check.notes.begin(), check.notes.end());
@@ -198,7 +199,7 @@ std::set<std::string> BuildCalls::buffers_in_common(const MethodGraph& graph) {
   return common;
 }
 
-void BuildCalls::find_shared_buffers(MethodFiles& method, const Method* compiled) {
+void BuildCalls::find_shared_buffers(MethodContext& method, const Method* compiled) {
   if (compiled == nullptr) {
     method.shared_buffers = buffers_in_common(*method.graph);
     return;
@@ -222,7 +223,7 @@ void BuildCalls::list_traced_calls() {
   size_t loads = 0;
   bool has_just_loaded = false;
   size_t gaps = 0;  // Runs that may have changed some state, and that are not among the calls.
-  std::map<const MethodFiles*, size_t> gaps_at_last_call;
+  std::map<const MethodContext*, size_t> gaps_at_last_call;
   std::string misfit;
   for (const Run& run : trace.runs) {
     const bool loads_method = is_load(trace, run);
@@ -282,7 +283,7 @@ void BuildCalls::add_traced_call(const Run& run, std::string& misfit) {
 
 Call BuildCalls::traced_call(const Run& run, const Outline& outline, const std::string& name) {
   const Method* compiled = build_.program != nullptr ? build_.program->find_method(name) : nullptr;
-  MethodFiles& method = files_of(finder_.graph_of(name), compiled);
+  MethodContext& method = context_of(finder_.graph_of(name), compiled);
   return {&method,
           std::make_shared<NodeSites>(*method.graph,
                                       compiled != nullptr ? outline_of(*compiled) : outline),
@@ -290,9 +291,9 @@ Call BuildCalls::traced_call(const Run& run, const Outline& outline, const std::
 }
 
 int64_t BuildCalls::agreement_of(const Call& call) {
-  MethodState state{.is_doubtful = true};
-  OpenCall trial(std::make_unique<TracedCall>(*build_.trace, *call.run), call, {.state = &state},
-                 judge_, evaluator_);
+  MethodState state{.is_uncertain = true};
+  CallReplay trial(std::make_unique<TracedCall>(*build_.trace, *call.run), call, {.state = &state},
+                   checker_, evaluator_);
   int64_t agreement = 0;
   while (const CheckedStep* checked = trial.replay().next()) {
     for (const Check& check : checked->checks) {
@@ -323,7 +324,7 @@ void BuildCalls::list_live_calls() {
     std::shared_ptr<const MethodGraph> graph =
         attribute_method(program, compiled, build_.record).graph;
     if (!graph) continue;
-    MethodFiles& method = files_of(std::move(graph), &compiled);
+    MethodContext& method = context_of(std::move(graph), &compiled);
     const Call call{&method, std::make_shared<NodeSites>(*method.graph, outline_of(compiled))};
     named[compiled.name] = {call};
     if (is_wanted) unnamed.push_back(call);
@@ -361,7 +362,7 @@ void BuildCalls::add_live_calls(const InputSet& set, const std::vector<Call>& ca
 
 void BuildCalls::replay_left_out(const Call& call) {
   for (const Call& earlier : call.left_out) {
-    const std::unique_ptr<OpenCall> opened = open(earlier);
+    const std::unique_ptr<CallReplay> opened = open(earlier);
     while (opened->replay().next() != nullptr) {
     }
   }
@@ -369,15 +370,15 @@ void BuildCalls::replay_left_out(const Call& call) {
 
 MethodState BuildCalls::state_before(const Call& call) const {
   MethodState state = call.follows_load ? MethodState() : call.method->state;
-  state.is_doubtful |= call.follows_gap;
+  state.is_uncertain |= call.follows_gap;
   for (const std::string& name : call.method->shared_buffers) {
-    state.is_doubtful |= stale_buffers_.contains(name);
+    state.is_uncertain |= stale_buffers_.contains(name);
     const auto writer = last_writers_.find(name);
     if (writer == last_writers_.end() || writer->second == call.method) continue;
     const MethodState& theirs = writer->second->state;
     const auto written = theirs.buffers.find(name);
     // A record alone does not say whether its methods share their buffers.
-    state.is_doubtful |= theirs.is_doubtful || build_.program == nullptr;
+    state.is_uncertain |= theirs.is_uncertain || build_.program == nullptr;
     if (written != theirs.buffers.end() && build_.program != nullptr) {
       state.buffers[name] = written->second;
     }
@@ -385,7 +386,7 @@ MethodState BuildCalls::state_before(const Call& call) const {
   return state;
 }
 
-std::unique_ptr<OpenCall> BuildCalls::open(const Call& call) {
+std::unique_ptr<CallReplay> BuildCalls::open(const Call& call) {
   call.method->state = state_before(call);
   if (call.inputs && call.inputs->position) taken_sets_.insert(*call.inputs->position);
   const std::set<std::string_view> changed = call.method->graph->exported().changed_buffers();
@@ -407,14 +408,14 @@ std::unique_ptr<OpenCall> BuildCalls::open(const Call& call) {
   const Replay::Setup setup{.inputs = call.inputs ? &call.inputs->inputs : nullptr,
                             .state = &call.method->state,
                             .opener = call.method->opener.get()};
-  return std::make_unique<OpenCall>(std::move(log), call, setup, judge_, evaluator_);
+  return std::make_unique<CallReplay>(std::move(log), call, setup, checker_, evaluator_);
 }
 
-std::unique_ptr<OpenCall> BuildCalls::open_probe(const Call& call, const InputSet& inputs,
-                                                 MethodState& state) {
+std::unique_ptr<CallReplay> BuildCalls::open_probe(const Call& call, const InputSet& inputs,
+                                                   MethodState& state) {
   const Replay::Setup setup{.inputs = &inputs.inputs, .state = &state, .probes_inputs = true};
-  return std::make_unique<OpenCall>(std::make_unique<TracedCall>(*build_.trace, *call.run), call,
-                                    setup, judge_, evaluator_);
+  return std::make_unique<CallReplay>(std::make_unique<TracedCall>(*build_.trace, *call.run), call,
+                                      setup, checker_, evaluator_);
 }
 
 }  // namespace etlens::comparing

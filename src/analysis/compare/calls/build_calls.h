@@ -1,8 +1,8 @@
 // The calls of one build: those in its trace, or else one for each set of inputs.
 #pragma once
 
-#include <etlens/analysis/compare/program_evidence.h>
-#include <etlens/analysis/compare/quantization_loss.h>
+#include <etlens/analysis/compare/causes/program_evidence.h>
+#include <etlens/analysis/compare/findings/quantization_loss.h>
 #include <etlens/analysis/join/method_finder.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/module.h>
@@ -10,7 +10,7 @@
 namespace etlens::comparing {
 
 /// What the files hold of one method.
-struct MethodFiles {
+struct MethodContext {
   std::shared_ptr<const MethodGraph> graph;
   TensorsByName weights;
   std::unique_ptr<ProgramEvidence> evidence;  // Null without a program.
@@ -27,31 +27,31 @@ struct MethodFiles {
 };
 
 struct Call {
-  MethodFiles* method = nullptr;
+  MethodContext* method = nullptr;
   std::shared_ptr<const NodeSites> sites;
   const Run* run = nullptr;  // Null if it is run here.
   std::optional<InputSet> inputs;
   bool follows_load = false;
   bool follows_gap = false;  // Something that the trace does not show may have changed its state.
   bool follows_other_method = false;  // One with which it may share state.
-  bool is_in_turn = false;  // It has the state that the expected outputs of its inputs assume.
+  bool is_in_sequence = false;  // It has the state that the expected outputs of its inputs assume.
   std::optional<size_t> position;  // Of its set, if the user gave as many sets as there are calls.
   /// The calls just before it that --method leaves out, and that may have changed its state.
   std::vector<Call> left_out;
 };
 
 /// A call as it is being replayed.
-class OpenCall {
+class CallReplay {
  public:
-  OpenCall(std::unique_ptr<CallLog> log, const Call& call, Replay::Setup setup, const Judge& judge,
-           Evaluator& evaluator);
+  CallReplay(std::unique_ptr<CallLog> log, const Call& call, Replay::Setup setup,
+             const ToleranceChecker& checker, Evaluator& evaluator);
 
   Replay& replay() { return replay_; }
-  const NodeFeed& feed() const { return feed_; }
+  const LogCursor& cursor() const { return cursor_; }
 
  private:
   std::unique_ptr<CallLog> log_;
-  NodeFeed feed_;
+  LogCursor cursor_;
   Replay replay_;
 };
 
@@ -59,11 +59,11 @@ class BuildCalls {
  public:
   /// All arguments must outlive it. Throws if there is no call that can be compared.
   BuildCalls(const Build& build, const CompareSources& sources, const CompareOptions& options,
-             const Judge& judge, Evaluator& evaluator);
+             const ToleranceChecker& checker, Evaluator& evaluator);
 
   const Build& build() const { return build_; }
   const CompareOptions& options() const { return options_; }
-  const Judge& judge() const { return judge_; }
+  const ToleranceChecker& checker() const { return checker_; }
   std::vector<Call>& calls() { return calls_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
@@ -76,11 +76,11 @@ class BuildCalls {
   void replay_left_out(const Call& call);
 
   /// Calls must be opened in order, and replayed to their ends.
-  std::unique_ptr<OpenCall> open(const Call& call);
+  std::unique_ptr<CallReplay> open(const Call& call);
 
   /// Replays a traced call as if on `inputs`, with a state of its own.
-  std::unique_ptr<OpenCall> open_probe(const Call& call, const InputSet& inputs,
-                                       MethodState& state);
+  std::unique_ptr<CallReplay> open_probe(const Call& call, const InputSet& inputs,
+                                         MethodState& state);
 
   /// The state that the call starts from, if all before it have been replayed.
   MethodState state_before(const Call& call) const;
@@ -94,20 +94,20 @@ class BuildCalls {
   void add_live_calls(const InputSet& set, const std::vector<Call>& callable);
   void keep_chosen_method();
   std::set<std::string> buffers_in_common(const MethodGraph& graph);
-  void find_shared_buffers(MethodFiles& method, const Method* compiled);
-  MethodFiles& files_of(std::shared_ptr<const MethodGraph> graph, const Method* compiled);
+  void find_shared_buffers(MethodContext& method, const Method* compiled);
+  MethodContext& context_of(std::shared_ptr<const MethodGraph> graph, const Method* compiled);
 
   const Build& build_;
   const CompareSources& sources_;
   const CompareOptions& options_;
-  const Judge& judge_;
+  const ToleranceChecker& checker_;
   Evaluator& evaluator_;
   MethodFinder finder_;
   std::vector<InputSet> given_;  // The user's, with their positions.
-  std::map<std::string, MethodFiles> methods_;
+  std::map<std::string, MethodContext> methods_;
   std::vector<Call> calls_;
   SharedState shared_state_;
-  std::map<std::string, const MethodFiles*> last_writers_;  // Of each shared buffer.
+  std::map<std::string, const MethodContext*> last_writers_;  // Of each shared buffer.
   std::set<std::string> stale_buffers_;  // Shared ones that a gap has followed since their writer.
   std::set<size_t> taken_sets_;
   std::set<size_t> left_out_sets_;

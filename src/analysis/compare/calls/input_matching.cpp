@@ -1,14 +1,14 @@
-#include <etlens/analysis/compare/causes.h>
-#include <etlens/analysis/compare/input_matching.h>
-#include <etlens/analysis/compare/input_sets.h>
-#include <etlens/analysis/compare/logged_values.h>
+#include <etlens/analysis/compare/calls/input_matching.h>
+#include <etlens/analysis/compare/calls/input_sets.h>
+#include <etlens/analysis/compare/causes/causes.h>
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/replay/logged_values.h>
 
 namespace etlens::comparing {
 namespace {
 
 // Other inputs would hardly give the same result: it is made of all their elements, and varies.
-bool is_telling(const CheckedStep& checked, const Tensor& result) {
+bool identifies_inputs(const CheckedStep& checked, const Tensor& result) {
   if (checked.output || !is_floating(result.dtype) || result.numel() == 0) return false;
   if (arithmetic_of(checked.step->node()) == Arithmetic::Exact) return false;
   const ElementSummary summary = summarize_elements(result);
@@ -18,21 +18,21 @@ bool is_telling(const CheckedStep& checked, const Tensor& result) {
 // Every operator that reads the inputs must agree, or differ for a proven reason. Once an input is
 // confirmed, an operator that differs on it is at fault itself.
 bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, MethodState state) {
-  const std::unique_ptr<OpenCall> probe = build.open_probe(call, set, state);
-  const CauseFinder causes(build.judge(), call.method->evidence.get(), *call.sites);
+  const std::unique_ptr<CallReplay> probe = build.open_probe(call, set, state);
+  const CauseFinder causes(build.checker(), call.method->evidence.get(), *call.sites);
   InputMask confirmed;
   InputMask doubted;
   bool has_evidence = false;
   while (const CheckedStep* checked = probe->replay().next()) {
     if (checked->contradicted_inputs.any()) return false;
     confirmed |= checked->confirmed_inputs;
-    has_evidence |= checked->has_failed() && !checked->obstacle.empty();
+    has_evidence |= checked->has_failed() && !checked->evaluation_error.empty();
     for (size_t i = 0; i < checked->checks.size(); ++i) {
       const Check& check = checked->checks[i];
       if (check.expected.inputs.none()) continue;
       if (check.outcome == Check::Outcome::Agrees) {
         has_evidence = true;
-        if (is_telling(*checked, *checked->step->results[i].tensor())) {
+        if (identifies_inputs(*checked, *checked->step->results[i].tensor())) {
           confirmed |= check.expected.inputs;
         }
       } else if (check.outcome == Check::Outcome::Differs) {
@@ -43,7 +43,7 @@ bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, Method
   return (has_evidence || confirmed.any()) && (doubted & ~confirmed).none();
 }
 
-std::vector<const InputSet*> known_sets(const MethodFiles& method) {
+std::vector<const InputSet*> known_sets(const MethodContext& method) {
   std::vector<const InputSet*> sets;
   for (const InputSet& set : method.given_inputs) sets.push_back(&set);
   for (const InputSet& set : method.stored_inputs) sets.push_back(&set);
@@ -67,7 +67,7 @@ std::vector<const InputSet*> candidates_for(const BuildCalls& build, const Call&
 }
 
 // The set itself, or a stored one with the same inputs that also has expected outputs.
-InputSet with_expected_outputs(const InputSet& set, const MethodFiles& method) {
+InputSet with_expected_outputs(const InputSet& set, const MethodContext& method) {
   if (!set.expected_outputs.empty() || (set.position && method.has_state)) return set;
   for (InputSet other : method.stored_inputs) {
     if (other.expected_outputs.empty() || !same_inputs(other.inputs, set.inputs)) continue;
@@ -78,7 +78,7 @@ InputSet with_expected_outputs(const InputSet& set, const MethodFiles& method) {
 }
 
 // A known set of which the logged one is a misreading: what the caller meant to pass.
-const InputSet* set_meant_by(const InputSet& logged, const MethodFiles& method) {
+const InputSet* set_meant_by(const InputSet& logged, const MethodContext& method) {
   const auto is_meant = [](const Value& known, const Value& seen) {
     const auto* tensor = std::get_if<Tensor>(&known);
     if (same_bits(known, seen) || tensor == nullptr) return same_bits(known, seen);
@@ -96,7 +96,7 @@ const InputSet* set_meant_by(const InputSet& logged, const MethodFiles& method) 
 }
 
 // The user's sets go with the method's calls in order, unless they prove to be of other calls.
-std::optional<InputSet> set_to_trust(BuildCalls& build, const Call& call) {
+std::optional<InputSet> set_to_assume(BuildCalls& build, const Call& call) {
   std::vector<const Call*> siblings;
   for (const Call& each : build.calls()) {
     if (each.method == call.method) siblings.push_back(&each);
@@ -110,7 +110,7 @@ std::optional<InputSet> set_to_trust(BuildCalls& build, const Call& call) {
   if (position >= given.size()) return std::nullopt;
   const auto is_free = [&](const InputSet& set) {
     return std::none_of(siblings.begin(), siblings.end(), [&](const Call* other) {
-      return other != &call && reproduces(build, *other, set, {.is_doubtful = true});
+      return other != &call && reproduces(build, *other, set, {.is_uncertain = true});
     });
   };
   const bool is_one_each = own != given.end() || given.size() == siblings.size();
@@ -126,7 +126,7 @@ std::optional<InputSet> set_to_trust(BuildCalls& build, const Call& call) {
 
 InputMatch match_inputs(BuildCalls& build, size_t index) {
   const Call& call = build.calls()[index];
-  const MethodFiles& method = *call.method;
+  const MethodContext& method = *call.method;
   build.replay_left_out(call);
   if (call.run == nullptr) return {with_expected_outputs(call.inputs.value(), method)};
   const std::vector<const InputSet*> candidates = candidates_for(build, call, index);
@@ -146,8 +146,8 @@ InputMatch match_inputs(BuildCalls& build, size_t index) {
       return {with_expected_outputs(*set, method)};
     }
   }
-  const std::optional<InputSet> trusted = set_to_trust(build, call);
-  return {trusted, trusted.has_value()};
+  const std::optional<InputSet> assumed = set_to_assume(build, call);
+  return {assumed, assumed.has_value()};
 }
 
 }  // namespace etlens::comparing

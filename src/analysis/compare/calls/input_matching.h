@@ -2,13 +2,13 @@
 // them. Upstream's traces do not say.
 #pragma once
 
-#include <etlens/analysis/compare/build_calls.h>
+#include <etlens/analysis/compare/calls/build_calls.h>
 
 namespace etlens::comparing {
 
 struct InputMatch {
   std::optional<InputSet> inputs;
-  bool is_taken_on_trust = false;  // The user gave them, but they do not reproduce the call.
+  bool is_assumed = false;  // The user gave them, but they do not reproduce the call.
 };
 
 /// All calls before the one at `index` must have been replayed.

@@ -1,4 +1,4 @@
-#include <etlens/analysis/compare/input_sets.h>
+#include <etlens/analysis/compare/calls/input_sets.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/runtime/inputs.h>
 

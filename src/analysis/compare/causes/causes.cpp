@@ -1,5 +1,5 @@
-#include <etlens/analysis/compare/causes.h>
-#include <etlens/analysis/compare/logged_values.h>
+#include <etlens/analysis/compare/causes/causes.h>
+#include <etlens/analysis/compare/replay/logged_values.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens::comparing {
@@ -13,8 +13,8 @@ Alteration replacing(const Derivation* target, Tensor replacement) {
 
 }  // namespace
 
-struct CauseFinder::Puzzle {
-  Puzzle(const CheckedStep& checked, size_t result)
+struct CauseFinder::WrongResult {
+  WrongResult(const CheckedStep& checked, size_t result)
       : expected(checked.checks[result].expected),
         actual(*checked.step->results[result].tensor()),
         steps(steps_of(*expected.derivation)) {}
@@ -28,7 +28,7 @@ struct CauseFinder::Puzzle {
     return found;
   }
 
-  const Fact& expected;
+  const TrackedValue& expected;
   const Tensor& actual;
   std::vector<const Derivation*> steps;
 };
@@ -36,7 +36,7 @@ struct CauseFinder::Puzzle {
 void CauseFinder::remember(const CheckedStep& checked) {
   constexpr size_t kRemembered = 256;
   if (evidence_ != nullptr || checked.site == nullptr) return;
-  for (const Fact& result : checked.step->results) {
+  for (const TrackedValue& result : checked.step->results) {
     if (!result.is(Derivation::Kind::Traced)) continue;
     recent_.push_back({*result.tensor(), &checked.step->node(), checked.site->instruction});
     if (recent_.size() > kRemembered) recent_.pop_front();
@@ -54,11 +54,11 @@ Cause CauseFinder::state_cause(const std::string& names, std::string_view start)
           names};
 }
 
-std::optional<Cause> CauseFinder::misread_input(const Puzzle& puzzle) const {
-  for (const Derivation* input : puzzle.leaves(Derivation::Kind::Input)) {
+std::optional<Cause> CauseFinder::misread_input(const WrongResult& wrong) const {
+  for (const Derivation* input : wrong.leaves(Derivation::Kind::Input)) {
     const std::vector<Tensor> misread = misreadings_of(std::get<Tensor>(input->value));
     for (size_t i = 0; i < misread.size(); ++i) {
-      if (!judge_.is_explained_by(replacing(input, misread[i]), puzzle.expected, puzzle.actual)) {
+      if (!checker_.is_explained_by(replacing(input, misread[i]), wrong.expected, wrong.actual)) {
         continue;
       }
       constexpr std::array<std::string_view, 2> kLayouts = {"channels-last", "contiguous"};
@@ -72,9 +72,9 @@ std::optional<Cause> CauseFinder::misread_input(const Puzzle& puzzle) const {
   return std::nullopt;
 }
 
-std::optional<Cause> CauseFinder::dropped_state(const Puzzle& puzzle) const {
+std::optional<Cause> CauseFinder::dropped_state(const WrongResult& wrong) const {
   std::vector<std::string_view> names;
-  for (const Derivation* state : puzzle.leaves(Derivation::Kind::InitialState)) {
+  for (const Derivation* state : wrong.leaves(Derivation::Kind::InitialState)) {
     if (typical_magnitude(std::get<Tensor>(state->value)) != 0) names.push_back(state->name);
   }
   const auto zeroing = [](const Derivation& step, Value value) -> Value {
@@ -82,22 +82,22 @@ std::optional<Cause> CauseFinder::dropped_state(const Puzzle& puzzle) const {
     if (step.kind != Derivation::Kind::InitialState || tensor == nullptr) return value;
     return Tensor::zeros(tensor->dtype, tensor->sizes);
   };
-  if (names.empty() || !judge_.is_explained_by(zeroing, puzzle.expected, puzzle.actual)) return {};
+  if (names.empty() || !checker_.is_explained_by(zeroing, wrong.expected, wrong.actual)) return {};
   return state_cause(join(names), "zeros");
 }
 
-std::optional<Cause> CauseFinder::overwritten_operand(const Puzzle& puzzle) const {
+std::optional<Cause> CauseFinder::overwritten_operand(const WrongResult& wrong) const {
   constexpr size_t kLongestTrial = 16;  // Each trial runs the whole derivation.
-  if (puzzle.steps.size() > kLongestTrial) return std::nullopt;
-  for (const Derivation* operand : puzzle.steps) {
-    const auto* victim = std::get_if<Tensor>(&operand->value);
-    if (victim == nullptr || operand->kind == Derivation::Kind::Weight) continue;
+  if (wrong.steps.size() > kLongestTrial) return std::nullopt;
+  for (const Derivation* operand : wrong.steps) {
+    const auto* original = std::get_if<Tensor>(&operand->value);
+    if (original == nullptr || operand->kind == Derivation::Kind::Weight) continue;
     for (auto later = recent_.rbegin(); later != recent_.rend(); ++later) {
-      if (later->tensor.data == victim->data) break;
-      if (later->tensor.nbytes() == 0 || !victim->is_contiguous()) continue;
-      const Tensor mixed = victim->clone();
+      if (later->tensor.data == original->data) break;
+      if (later->tensor.nbytes() == 0 || !original->is_contiguous()) continue;
+      const Tensor mixed = original->clone();
       std::memcpy(mixed.data, later->tensor.data, std::min(mixed.nbytes(), later->tensor.nbytes()));
-      if (!judge_.is_explained_by(replacing(operand, mixed), puzzle.expected, puzzle.actual)) {
+      if (!checker_.is_explained_by(replacing(operand, mixed), wrong.expected, wrong.actual)) {
         continue;
       }
       return Cause{
@@ -113,49 +113,49 @@ std::optional<Cause> CauseFinder::overwritten_operand(const Puzzle& puzzle) cons
 }
 
 std::optional<Cause> CauseFinder::faulty_backend(const CheckedStep& checked, size_t result) const {
-  const Observation* seen = checked.observation;
-  if (seen == nullptr || !seen->opened || seen->shows_inside()) return std::nullopt;
+  const InstructionRun* run = checked.run;
+  if (run == nullptr || !run->opened || run->shows_inside()) return std::nullopt;
   const Check& check = checked.checks[result];
-  const std::vector<Value>& outputs = seen->opened->outputs();
-  const size_t from_end = seen->executed.values.size() - check.argument;
+  const std::vector<Value>& outputs = run->opened->outputs();
+  const size_t from_end = run->entry.values.size() - check.argument;
   if (from_end > outputs.size() || check.expected.tensor() == nullptr) return std::nullopt;
   const auto& ours = std::get<Tensor>(outputs[outputs.size() - from_end]);
   const Dims& sizes = check.expected.tensor()->sizes;
   const bool is_blob_right =
-      ours.numel() == element_count(sizes) && !judge_(check.expected, ours.reshaped(sizes));
+      ours.numel() == element_count(sizes) && !checker_(check.expected, ours.reshaped(sizes));
   return Cause{
       Cause::Kind::Backend,
       format("Run here on the inputs that the call logged, its blob {} the traced result. So "
              "the backend itself is the suspect, or its build for that device, unless "
              "another program was traced.",
              is_blob_right ? "agrees with the graph, and does not give" : "does not give"),
-      std::string(kXnnpackBackend), seen->executed.instruction};
+      std::string(kXnnpackBackend), run->entry.instruction};
 }
 
 std::optional<Cause> CauseFinder::proven_cause(const CheckedStep& checked, size_t result) const {
-  const Puzzle puzzle(checked, result);
+  const WrongResult wrong(checked, result);
   const ChangedWeight* weight =
       evidence_ != nullptr ? evidence_->changed_weight(checked, result) : nullptr;
   if (weight != nullptr && weight->in_program && !checked.output &&
       weight->reader.node == checked.step->placed.node) {
     const Alteration change =
         replacing(checked.step->operands[weight->operand]->derivation.get(), *weight->in_program);
-    if (judge_.is_explained_by(change, puzzle.expected, puzzle.actual)) return weight->cause;
+    if (checker_.is_explained_by(change, wrong.expected, wrong.actual)) return weight->cause;
   }
-  if (auto cause = dropped_state(puzzle)) return cause;
-  return misread_input(puzzle);
+  if (auto cause = dropped_state(wrong)) return cause;
+  return misread_input(wrong);
 }
 
 std::optional<Cause> CauseFinder::likely_cause(const CheckedStep& checked, size_t result) const {
   if (auto cause = proven_cause(checked, result)) return cause;
-  const Puzzle puzzle(checked, result);
-  if (evidence_ == nullptr) return overwritten_operand(puzzle);
+  const WrongResult wrong(checked, result);
+  if (evidence_ == nullptr) return overwritten_operand(wrong);
   if (const auto* weight = evidence_->changed_weight(checked, result)) return weight->cause;
   const auto reader =
       checked.site != nullptr ? std::optional(checked.site->instruction) : std::nullopt;
   if (auto cause = evidence_->overwrite_before(reader)) return cause;
   if (auto cause = faulty_backend(checked, result)) return cause;
-  const std::vector<const Derivation*> state = puzzle.leaves(Derivation::Kind::InitialState);
+  const std::vector<const Derivation*> state = wrong.leaves(Derivation::Kind::InitialState);
   if (state.empty() || !evidence_->has_state_without_value()) return std::nullopt;
   return state_cause(join(state, ", ", [](const Derivation* each) { return each->name; }),
                      "whatever its memory holds");

@@ -4,15 +4,15 @@
 
 #include <deque>
 
-#include <etlens/analysis/compare/program_evidence.h>
+#include <etlens/analysis/compare/causes/program_evidence.h>
 
 namespace etlens::comparing {
 
 class CauseFinder {
  public:
   /// `evidence` is null without a program.
-  CauseFinder(const Judge& judge, ProgramEvidence* evidence, const NodeSites& sites)
-      : judge_(judge), evidence_(evidence), sites_(sites) {}
+  CauseFinder(const ToleranceChecker& checker, ProgramEvidence* evidence, const NodeSites& sites)
+      : checker_(checker), evidence_(evidence), sites_(sites) {}
 
   /// Call it with every step, after any question about that step.
   void remember(const CheckedStep& checked);
@@ -29,15 +29,15 @@ class CauseFinder {
     const Node* node = nullptr;
     int32_t instruction = 0;
   };
-  struct Puzzle;
+  struct WrongResult;
 
   Cause state_cause(const std::string& names, std::string_view start) const;
-  std::optional<Cause> misread_input(const Puzzle& puzzle) const;
-  std::optional<Cause> dropped_state(const Puzzle& puzzle) const;
+  std::optional<Cause> misread_input(const WrongResult& wrong) const;
+  std::optional<Cause> dropped_state(const WrongResult& wrong) const;
   std::optional<Cause> faulty_backend(const CheckedStep& checked, size_t result) const;
-  std::optional<Cause> overwritten_operand(const Puzzle& puzzle) const;
+  std::optional<Cause> overwritten_operand(const WrongResult& wrong) const;
 
-  const Judge& judge_;
+  const ToleranceChecker& checker_;
   ProgramEvidence* evidence_;
   const NodeSites& sites_;
   std::deque<Written> recent_;  // Only without a program, so they are views of a trace.

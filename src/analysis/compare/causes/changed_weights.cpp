@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/changed_weights.h>
-#include <etlens/analysis/compare/descriptions.h>
-#include <etlens/analysis/compare/logged_values.h>
+#include <etlens/analysis/compare/causes/changed_weights.h>
+#include <etlens/analysis/compare/causes/stored_constants.h>
+#include <etlens/analysis/compare/findings/messages.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/stored_constants.h>
+#include <etlens/analysis/compare/replay/logged_values.h>
 #include <etlens/core/progress.h>
 #include <etlens/ops/elements.h>
 
@@ -16,7 +16,7 @@ using Constants = std::unordered_map<std::string_view, std::shared_ptr<const Der
 
 struct WantedConstant {
   size_t operand = 0;
-  Fact fact;
+  TrackedValue tracked;
   std::string name;
   bool is_folded = false;
 };
@@ -48,8 +48,8 @@ bool may_stand_for(const Tensor& stored, const Tensor& wanted) {
 class WeightChecker {
  public:
   WeightChecker(const Build& build, const Method& method, const MethodGraph& graph,
-                const Judge& judge)
-      : judge_(judge), sites_(graph, outline_of(method)), stored_(build, method, graph) {
+                const ToleranceChecker& checker)
+      : checker_(checker), sites_(graph, outline_of(method)), stored_(build, method, graph) {
     result_.notes = stored_.notes();
   }
 
@@ -124,8 +124,8 @@ class WeightChecker {
     std::vector<WantedConstant> wanted;
     for (size_t i = 0; i < names.size(); ++i) {
       if (!is_constant(names[i])) continue;
-      const Fact fact = evaluated(constants.at(names[i]));
-      if (fact.tensor() != nullptr) wanted.push_back({i, fact, weights_behind(fact)});
+      const TrackedValue tracked = evaluated(constants.at(names[i]));
+      if (tracked.tensor() != nullptr) wanted.push_back({i, tracked, weights_behind(tracked)});
     }
     const auto filter = std::find_if(stored.begin(), stored.end(),
                                      [](const StoredConstant& each) { return each.channels; });
@@ -138,17 +138,18 @@ class WeightChecker {
       changed->site = site;
       result_.changed.push_back(std::move(*changed));
     }
-    for (const WantedConstant& each : wanted) release(*each.fact.tensor());
+    for (const WantedConstant& each : wanted) release(*each.tracked.tensor());
     for (const StoredConstant& each : stored) release(each.layouts.front());
   }
 
-  Fact evaluated(const std::shared_ptr<const Derivation>& derivation) const {
-    Fact fact{derivation, recompute(*derivation, judge_.evaluator())};
+  TrackedValue evaluated(const std::shared_ptr<const Derivation>& derivation) const {
+    TrackedValue tracked{derivation, recompute(*derivation, checker_.evaluator())};
     for (const Derivation* step : steps_of(*derivation)) {
-      if (step->kind != Derivation::Kind::Computed || fact.tensor() == nullptr) continue;
-      fact.slack = std::hypot(fact.slack, rounding_of(*step->placed.node, {}, *fact.tensor(), 0));
+      if (step->kind != Derivation::Kind::Computed || tracked.tensor() == nullptr) continue;
+      tracked.relative_error = std::hypot(
+          tracked.relative_error, rounding_of(*step->placed.node, {}, *tracked.tensor(), 0));
     }
-    return fact;
+    return tracked;
   }
 
   ChannelMap channel_map_of(const Node& norm, size_t channels, const Constants& constants) const {
@@ -158,13 +159,13 @@ class WeightChecker {
       const Argument* given = norm.find_input(name);
       const auto* value = given != nullptr ? given->get_if<ValueName>() : nullptr;
       if (value == nullptr) return std::vector<double>(channels, otherwise);
-      const Fact fact =
-          constants.contains(value->name) ? evaluated(constants.at(value->name)) : Fact();
-      require(fact.tensor() != nullptr && std::cmp_equal(fact.tensor()->numel(), channels),
+      const TrackedValue tracked =
+          constants.contains(value->name) ? evaluated(constants.at(value->name)) : TrackedValue();
+      require(tracked.tensor() != nullptr && std::cmp_equal(tracked.tensor()->numel(), channels),
               "the {} of {} is unknown", name, norm.name);
-      names.push_back(weights_behind(fact));
-      map.rounding = std::max(map.rounding, 4 * epsilon_of(fact.tensor()->dtype));
-      return fact.tensor()->to_doubles();
+      names.push_back(weights_behind(tracked));
+      map.rounding = std::max(map.rounding, 4 * epsilon_of(tracked.tensor()->dtype));
+      return tracked.tensor()->to_doubles();
     };
     map.gains = argument("weight", 1);
     map.shifts = argument("bias", 0);
@@ -192,7 +193,7 @@ class WeightChecker {
     std::vector<double> weights(channels.size(), 1);
     std::vector<double> biases(count, 0);
     for (const WantedConstant& operand : operands) {
-      const Tensor& tensor = *operand.fact.tensor();
+      const Tensor& tensor = *operand.tracked.tensor();
       const bool is_bias = tensor.rank() == 1;
       std::vector<double>& elements = is_bias ? biases : weights;
       if (std::cmp_not_equal(tensor.numel(), elements.size())) return {};
@@ -203,10 +204,10 @@ class WeightChecker {
       weights[i] *= map.gains[static_cast<size_t>(channels[i])];
     }
     for (size_t i = 0; i < count; ++i) biases[i] = biases[i] * map.gains[i] + map.shifts[i];
-    filter.fact = Fact::literal(float_tensor(weights, stored.layouts.front().sizes));
-    bias.fact = Fact::literal(float_tensor(biases, {std::ssize(biases)}));
-    filter.fact.slack = bias.fact.slack = map.rounding;
-    bias.fact.step = map.rounding * map.largest_term;
+    filter.tracked = TrackedValue::literal(float_tensor(weights, stored.layouts.front().sizes));
+    bias.tracked = TrackedValue::literal(float_tensor(biases, {std::ssize(biases)}));
+    filter.tracked.relative_error = bias.tracked.relative_error = map.rounding;
+    bias.tracked.quantization_step = map.rounding * map.largest_term;
     return {filter, bias};
   }
 
@@ -214,18 +215,20 @@ class WeightChecker {
   std::optional<std::pair<Mismatch, Tensor>> mismatch_of(const WantedConstant& wanted,
                                                          const StoredConstant& stored) const {
     using Role = StoredConstant::Role;
-    if ((stored.role == Role::State) != wanted.fact.is(Derivation::Kind::InitialState)) return {};
-    const Tensor& tensor = *wanted.fact.tensor();
+    if ((stored.role == Role::State) != wanted.tracked.is(Derivation::Kind::InitialState))
+      return {};
+    const Tensor& tensor = *wanted.tracked.tensor();
     std::optional<std::pair<Mismatch, Tensor>> nearest;
     for (const Tensor& layout : stored.layouts) {
       if (!may_stand_for(layout, tensor) || (nearest && !nearest->first)) continue;
-      Fact fact = wanted.fact;
-      fact.slack = std::max(fact.slack, stored.rounding);
-      if (layout.dtype != tensor.dtype) fact.slack = std::max(fact.slack, epsilon_of(layout.dtype));
+      TrackedValue tracked = wanted.tracked;
+      tracked.relative_error = std::max(tracked.relative_error, stored.rounding);
+      if (layout.dtype != tensor.dtype)
+        tracked.relative_error = std::max(tracked.relative_error, epsilon_of(layout.dtype));
       // Any other constant is quantized in the record too.
-      if (stored.role == Role::Bias || wanted.is_folded) fact.step += stored.step;
+      if (stored.role == Role::Bias || wanted.is_folded) tracked.quantization_step += stored.step;
       const Tensor candidate = layout.reshaped(tensor.sizes);
-      const Mismatch mismatch = judge_(fact, candidate);
+      const Mismatch mismatch = checker_(tracked, candidate);
       if (!nearest || mismatch.count < nearest->first.count) nearest = {mismatch, candidate};
     }
     return nearest;
@@ -268,7 +271,7 @@ class WeightChecker {
             .cause = {Cause::Kind::Weight, message, wanted.name}};
   }
 
-  const Judge& judge_;
+  const ToleranceChecker& checker_;
   NodeSites sites_;
   StoredConstants stored_;
   WeightCheck result_;
@@ -277,7 +280,7 @@ class WeightChecker {
 }  // namespace
 
 WeightCheck check_weights(const Build& build, const Method& method, const MethodGraph& graph,
-                          const TensorsByName& weights, const Judge& judge) {
+                          const TensorsByName& weights, const ToleranceChecker& checker) {
   const Phase phase("comparing weights");
   const ExportedGraph& exported = graph.exported();
   const std::set<std::string_view> state = exported.changed_buffers();
@@ -292,9 +295,9 @@ WeightCheck check_weights(const Build& build, const Method& method, const Method
     }
     const auto kind =
         state.contains(role.target) ? Derivation::Kind::InitialState : Derivation::Kind::Weight;
-    constants[input->name] = Fact::of({kind, weight->second, role.target}).derivation;
+    constants[input->name] = TrackedValue::of({kind, weight->second, role.target}).derivation;
   }
-  return WeightChecker(build, method, graph, judge).run(exported.graph, std::move(constants));
+  return WeightChecker(build, method, graph, checker).run(exported.graph, std::move(constants));
 }
 
 }  // namespace etlens::comparing

@@ -2,7 +2,7 @@
 // finds a change that the tolerance of a result would hide, or that lies in a branch not taken.
 #pragma once
 
-#include <etlens/analysis/compare/judge.h>
+#include <etlens/analysis/compare/values/tolerance.h>
 #include <etlens/analysis/join/node_sites.h>
 
 namespace etlens::comparing {
@@ -23,6 +23,6 @@ struct WeightCheck {
 
 /// `method` is of the build's program, and `weights` are those of `graph`.
 WeightCheck check_weights(const Build& build, const Method& method, const MethodGraph& graph,
-                          const TensorsByName& weights, const Judge& judge);
+                          const TensorsByName& weights, const ToleranceChecker& checker);
 
 }  // namespace etlens::comparing

@@ -1,4 +1,4 @@
-#include <etlens/analysis/compare/program_evidence.h>
+#include <etlens/analysis/compare/causes/program_evidence.h>
 
 namespace etlens::comparing {
 
@@ -7,7 +7,7 @@ const ChangedWeight* ProgramEvidence::changed_weight(const CheckedStep& checked,
   if (changed_weights_.empty()) return nullptr;
   std::unordered_set<const Node*> readers;
   if (!checked.output) readers.insert(checked.step->placed.node);
-  if (const Fact& expected = checked.checks[result].expected; expected.is_known()) {
+  if (const TrackedValue& expected = checked.checks[result].expected; expected.is_known()) {
     for (const Derivation* step : steps_of(*expected.derivation)) readers.insert(step->placed.node);
   }
   const auto found =

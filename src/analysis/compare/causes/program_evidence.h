@@ -1,8 +1,8 @@
 // What a program's own file says about why an instruction went wrong.
 #pragma once
 
-#include <etlens/analysis/compare/changed_weights.h>
-#include <etlens/analysis/compare/replay.h>
+#include <etlens/analysis/compare/causes/changed_weights.h>
+#include <etlens/analysis/compare/replay/replay.h>
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/program/lifetimes.h>
 

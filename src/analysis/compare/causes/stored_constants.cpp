@@ -1,9 +1,9 @@
 #include <numeric>
 #include <set>
 
-#include <etlens/analysis/compare/judge.h>
-#include <etlens/analysis/compare/opened_call.h>
-#include <etlens/analysis/compare/stored_constants.h>
+#include <etlens/analysis/compare/causes/stored_constants.h>
+#include <etlens/analysis/compare/replay/opened_call.h>
+#include <etlens/analysis/compare/values/tolerance.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/xnnpack_vocabulary.h>
 #include <etlens/delegates/xnnpack/run/constants.h>

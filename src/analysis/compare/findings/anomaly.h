@@ -3,16 +3,16 @@
 #pragma once
 
 #include <etlens/analysis/compare/comparison.h>
-#include <etlens/analysis/compare/fact.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 
 namespace etlens::comparing {
 
-struct Suspect {
+struct Anomaly {
   Divergence divergence;
   size_t row = 0;
-  const Node* maker = nullptr;  // Of a NaN or an infinity.
+  const Node* producer = nullptr;  // Of a NaN or an infinity.
   bool is_confirmed = false;
-  bool is_designed = false;  // The model itself spells out this NaN or infinity.
+  bool is_intended = false;  // The model itself spells out this NaN or infinity.
   bool is_mask = false;      // It made only minus infinity.
   double loss_db = 0;        // For a quantization loss, the signal-to-noise ratio that is left.
   std::optional<Reproduction> reproduction;
@@ -23,6 +23,6 @@ struct Suspect {
 };
 
 /// In the order of execution. A SuspectId is an index.
-using Suspects = std::vector<Suspect>;
+using Anomalies = std::vector<Anomaly>;
 
 }  // namespace etlens::comparing

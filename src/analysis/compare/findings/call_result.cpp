@@ -1,53 +1,53 @@
-#include <etlens/analysis/compare/descriptions.h>
-#include <etlens/analysis/compare/ledger.h>
-#include <etlens/analysis/compare/quantization_loss.h>
+#include <etlens/analysis/compare/findings/call_result.h>
+#include <etlens/analysis/compare/findings/messages.h>
+#include <etlens/analysis/compare/findings/quantization_loss.h>
 
 namespace etlens::comparing {
 
-void Ledger::tie_last_row_to(const Lineage& lineage) {
+void CallResultBuilder::tie_last_row_to(const PropagatedState& propagated) {
   Entry& entry = entries_.back();
-  entry.follows_fault = lineage.follows_fault;
-  entry.birth = lineage.birth;
-  entry.drift = lineage.drift;
+  entry.follows_fault = propagated.follows_fault;
+  entry.non_finite_source = propagated.non_finite_source;
+  entry.drift_source = propagated.drift_source;
 }
 
-size_t Ledger::add_suspect(Suspect suspect) {
-  suspect.divergence.where = last_row().where;
-  suspect.row = entries_.size() - 1;
-  suspects_.push_back(std::move(suspect));
-  return suspects_.size() - 1;
+size_t CallResultBuilder::add_anomaly(Anomaly anomaly) {
+  anomaly.divergence.where = last_row().where;
+  anomaly.row = entries_.size() - 1;
+  anomalies_.push_back(std::move(anomaly));
+  return anomalies_.size() - 1;
 }
 
-void Ledger::add_fault(ComparedRow row, Divergence divergence) {
+void CallResultBuilder::add_fault(ComparedRow row, Divergence divergence) {
   add_row(std::move(row), /*is_traced=*/true);
-  add_suspect({.divergence = std::move(divergence), .is_confirmed = true});
+  add_anomaly({.divergence = std::move(divergence), .is_confirmed = true});
 }
 
-bool Ledger::has_confirmed() const {
-  return std::any_of(suspects_.begin(), suspects_.end(),
-                     [](const Suspect& suspect) { return suspect.is_confirmed; });
+bool CallResultBuilder::has_confirmed() const {
+  return std::any_of(anomalies_.begin(), anomalies_.end(),
+                     [](const Anomaly& anomaly) { return anomaly.is_confirmed; });
 }
 
-CallResult Ledger::settle() && {
-  settle_suspects();
-  settle_rows();
+CallResult CallResultBuilder::finish() && {
+  finish_anomalies();
+  finish_rows();
   if (unplaced_ && result_.divergences.empty()) result_.divergences.push_back(*unplaced_);
   return std::move(result_);
 }
 
-void Ledger::settle_suspects() {
-  for (Suspect& suspect : suspects_) {
-    if (suspect.is_confirmed) {
-      entries_[suspect.row].row.status = ComparedRow::Status::Wrong;
-      if (result_.divergences.empty()) result_.reproduction = std::move(suspect.reproduction);
-      result_.divergences.push_back(suspect.divergence);
-    } else if (suspect.divergence.is_quantization_loss() && is_severe_loss(suspect)) {
-      note(unconfirmed_loss_note(suspect.divergence, !result_.outputs.empty()));
+void CallResultBuilder::finish_anomalies() {
+  for (Anomaly& anomaly : anomalies_) {
+    if (anomaly.is_confirmed) {
+      entries_[anomaly.row].row.status = ComparedRow::Status::Wrong;
+      if (result_.divergences.empty()) result_.reproduction = std::move(anomaly.reproduction);
+      result_.divergences.push_back(anomaly.divergence);
+    } else if (anomaly.divergence.is_quantization_loss() && is_severe_loss(anomaly)) {
+      note(unconfirmed_loss_note(anomaly.divergence, !result_.outputs.empty()));
     }
   }
 }
 
-void Ledger::settle_rows() {
+void CallResultBuilder::finish_rows() {
   using Status = ComparedRow::Status;
   for (Entry& entry : entries_) {
     ComparedRow& row = entry.row;
@@ -60,13 +60,13 @@ void Ledger::settle_rows() {
   }
 }
 
-bool Ledger::is_downstream(const Entry& entry) const {
-  const auto is_confirmed = [&](SuspectId id) { return id && suspects_[*id].is_confirmed; };
+bool CallResultBuilder::is_downstream(const Entry& entry) const {
+  const auto is_confirmed = [&](AnomalyId id) { return id && anomalies_[*id].is_confirmed; };
   const ComparedRow& row = entry.row;
   const bool deviates =
       row.deviation && !(row.deviation->max_abs_error <= row.tolerance.value_or(0));
-  return is_confirmed(entry.birth) ||
-         (deviates && (entry.follows_fault || is_confirmed(entry.drift)));
+  return is_confirmed(entry.non_finite_source) ||
+         (deviates && (entry.follows_fault || is_confirmed(entry.drift_source)));
 }
 
 }  // namespace etlens::comparing

@@ -2,7 +2,7 @@
 // suspect may be confirmed long after the rows that it spoils.
 #pragma once
 
-#include <etlens/analysis/compare/suspects.h>
+#include <etlens/analysis/compare/findings/anomaly.h>
 
 namespace etlens::comparing {
 
@@ -17,17 +17,17 @@ struct CallResult {
   bool leaves_expected_outputs = false;  // The user gave some, and they could not be judged.
 };
 
-class Ledger {
+class CallResultBuilder {
  public:
   /// The row of a result that was not traced is shown only if it turns out to be wrong.
   void add_row(ComparedRow row, bool is_traced) { entries_.push_back({std::move(row), is_traced}); }
   ComparedRow& last_row() { return entries_.back().row; }
 
   /// The last row is downstream of whatever that lineage proves to come from.
-  void tie_last_row_to(const Lineage& lineage);
+  void tie_last_row_to(const PropagatedState& propagated);
 
   /// It is about the last row, and takes that one's place. Returns its id.
-  size_t add_suspect(Suspect suspect);
+  size_t add_anomaly(Anomaly anomaly);
 
   /// A confirmed suspect, with a row of its own.
   void add_fault(ComparedRow row, Divergence divergence);
@@ -38,15 +38,15 @@ class Ledger {
   }
 
   void note_evidence() { result_.has_evidence = true; }
-  void note_unjudged_output() { result_.leaves_expected_outputs = true; }
+  void note_unchecked_output() { result_.leaves_expected_outputs = true; }
 
-  Suspects& suspects() { return suspects_; }
+  Anomalies& anomalies() { return anomalies_; }
   bool has_confirmed() const;
 
   void add_output(ComparedOutput output) { result_.outputs.push_back(std::move(output)); }
   void note(std::string text) { result_.notes.push_back(std::move(text)); }
 
-  CallResult settle() &&;
+  CallResult finish() &&;
 
  private:
   // A row, and what may still change its status.
@@ -54,16 +54,16 @@ class Ledger {
     ComparedRow row;
     bool is_traced = false;
     bool follows_fault = false;
-    SuspectId birth;
-    SuspectId drift;
+    AnomalyId non_finite_source;
+    AnomalyId drift_source;
   };
 
-  void settle_suspects();
-  void settle_rows();
+  void finish_anomalies();
+  void finish_rows();
   bool is_downstream(const Entry& entry) const;
 
   std::vector<Entry> entries_;
-  Suspects suspects_;
+  Anomalies anomalies_;
   std::optional<Divergence> unplaced_;
   CallResult result_;
 };

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/descriptions.h>
+#include <etlens/analysis/compare/findings/messages.h>
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/compiler/lowered.h>
 
@@ -76,7 +76,7 @@ Divergence wrong_result(const Tensor& expected, const Tensor& actual, const Mism
           .worst = mismatch.worst};
 }
 
-void add_context(Divergence& divergence, const CheckedStep& checked, const Fact& expected,
+void add_context(Divergence& divergence, const CheckedStep& checked, const TrackedValue& expected,
                  const NodeSites& sites) {
   if (checked.output) {
     divergence.message =
@@ -86,9 +86,9 @@ void add_context(Divergence& divergence, const CheckedStep& checked, const Fact&
   // Those that only move or convert data are not worth a mention.
   size_t untraced = 0;
   const DelegateUnit* unit = nullptr;
-  const std::span<const PlacedNode> own =
-      checked.layer ? checked.observation->opened->nodes_of(checked.layer->layer)
-                    : std::span(&checked.step->placed, 1);
+  const std::span<const PlacedNode> own = checked.layer
+                                              ? checked.run->opened->nodes_of(checked.layer->layer)
+                                              : std::span(&checked.step->placed, 1);
   for (const Derivation* step : steps_of(*expected.derivation)) {
     const NodeSite* site = sites.site_of(step->placed.node);
     if (site == nullptr || site->kind != NodeSite::Kind::Delegate) continue;
@@ -110,10 +110,10 @@ void add_context(Divergence& divergence, const CheckedStep& checked, const Fact&
   }
 }
 
-std::string weights_behind(const Fact& fact) {
+std::string weights_behind(const TrackedValue& tracked) {
   std::vector<std::string_view> names;
   // A quantized weight's scales are not worth naming.
-  const Derivation* root = fact.derivation.get();
+  const Derivation* root = tracked.derivation.get();
   while (!root->operands.empty() &&
          (is_dequantize(*root->placed.node) ||
           (root->operands.size() == 1 && is_selection(*root->placed.node)))) {
@@ -125,7 +125,7 @@ std::string weights_behind(const Fact& fact) {
   return join(names);
 }
 
-std::optional<Cause> constant_cause(const Fact& expected) {
+std::optional<Cause> constant_cause(const TrackedValue& expected) {
   const std::string name = weights_behind(expected);
   if (name.empty() || !expected.is(Derivation::Kind::Computed) ||
       !is_selection(*expected.derivation->placed.node)) {
@@ -138,17 +138,17 @@ std::optional<Cause> constant_cause(const Fact& expected) {
                name};
 }
 
-std::string failure_message(const Executed& failed, const std::string& obstacle) {
-  const std::string& reason = !obstacle.empty() ? obstacle : *failed.failure;
+std::string failure_message(const LogEntry& failed, const std::string& evaluation_error) {
+  const std::string& reason = !evaluation_error.empty() ? evaluation_error : *failed.failure;
   return reason.empty() ? "the call failed here" : format("the call failed here: {}", reason);
 }
 
 std::string skipping_note(const CheckedStep& checked) {
   const Node& node = checked.step->node();
   return format("{} was skipped, and its traced result used to go on: {}.", node.op,
-                checked.obstacle.starts_with(compiler::kNoKernelOrRule)
+                checked.evaluation_error.starts_with(compiler::kNoKernelOrRule)
                     ? "etlens has no kernel for it"
-                    : checked.obstacle);
+                    : checked.evaluation_error);
 }
 
 std::string unconfirmed_loss_note(const Divergence& loss, bool has_reference_outputs) {

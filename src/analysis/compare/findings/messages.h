@@ -1,7 +1,7 @@
 // Findings in words.
 #pragma once
 
-#include <etlens/analysis/compare/replay.h>
+#include <etlens/analysis/compare/replay/replay.h>
 
 namespace etlens::comparing {
 
@@ -14,17 +14,17 @@ Divergence wrong_result(const Tensor& expected, const Tensor& actual, const Mism
 
 /// Says so if the fault may as well lie in operators before this one, which the trace does not
 /// show.
-void add_context(Divergence& divergence, const CheckedStep& checked, const Fact& expected,
+void add_context(Divergence& divergence, const CheckedStep& checked, const TrackedValue& expected,
                  const NodeSites& sites);
 
 /// The names of the weights that a value follows from.
-std::string weights_behind(const Fact& fact);
+std::string weights_behind(const TrackedValue& tracked);
 
 /// For a wrong result that follows from weights alone.
-std::optional<Cause> constant_cause(const Fact& expected);
+std::optional<Cause> constant_cause(const TrackedValue& expected);
 
 /// `obstacle` is why our own evaluation failed, if it did.
-std::string failure_message(const Executed& failed, const std::string& obstacle);
+std::string failure_message(const LogEntry& failed, const std::string& evaluation_error);
 
 std::string skipping_note(const CheckedStep& checked);
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/births.h>
-#include <etlens/analysis/compare/descriptions.h>
+#include <etlens/analysis/compare/findings/messages.h>
+#include <etlens/analysis/compare/findings/non_finite.h>
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/core/element_reader.h>
 
@@ -42,25 +42,26 @@ std::string operand_at(const Step& step, const Tensor& result, const Dims& index
                 load_as_double(source->dtype, source->data + offset * size_of(source->dtype)));
 }
 
-bool holds_integers(const Fact& fact) {
-  const Tensor* tensor = fact.tensor();
+bool holds_integers(const TrackedValue& tracked) {
+  const Tensor* tensor = tracked.tensor();
   return tensor != nullptr && !is_floating(tensor->dtype) && tensor->dtype != DType::Bool;
 }
 
 // A cast leaves an arbitrary integer for a NaN or an infinity, so nothing shows where that goes. It
 // is harmless if a choice drops it, as in T5's position buckets, before anything else uses it.
-void follow_through_integers(const Step& step, const Fact& operand, Fact& result, Suspect& birth) {
+void follow_through_integers(const Step& step, const TrackedValue& operand, TrackedValue& result,
+                             Anomaly& non_finite_source) {
   if (is_choice(step.node())) return;
   if (holds_integers(result)) {
-    result.lineage.birth = operand.lineage.birth;
+    result.propagated.non_finite_source = operand.propagated.non_finite_source;
   } else {
-    birth.is_confirmed = true;
+    non_finite_source.is_confirmed = true;
   }
 }
 
 // Upstream gives the steps of a decomposed operator one handle, which a quantize only borrows.
-bool are_of_one_operator(const Node& maker, const Node& reader) {
-  const Origin& origin = maker.origin;
+bool are_of_one_operator(const Node& producer, const Node& reader) {
+  const Origin& origin = producer.origin;
   if (!origin.source_node.empty()) {
     return origin.source_node == reader.origin.source_node &&
            origin.stack_trace == reader.origin.stack_trace;
@@ -71,44 +72,46 @@ bool are_of_one_operator(const Node& maker, const Node& reader) {
 
 // An infinity is as good as any number to compare with. And one that an operator's decomposition
 // both makes and consumes is only its way to a finite result.
-bool ends_infinity_soundly(const Node& reader, const Suspect& birth) {
-  return is_ordering(reader) || (birth.is_mask && takes_masks(reader)) ||
-         (birth.maker != nullptr && are_of_one_operator(*birth.maker, reader));
+bool ends_infinity_soundly(const Node& reader, const Anomaly& non_finite_source) {
+  return is_ordering(reader) || (non_finite_source.is_mask && takes_masks(reader)) ||
+         (non_finite_source.producer != nullptr &&
+          are_of_one_operator(*non_finite_source.producer, reader));
 }
 
 }  // namespace
 
-void inherit_births(const Step& step, Fact& result, NonFiniteCounts counts, Suspects& suspects) {
-  result.lineage.birth.reset();
-  for (const Fact* operand : step.operands) {
-    if (!operand->lineage.birth) continue;
-    Suspect& birth = suspects[*operand->lineage.birth];
-    const bool is_nan = birth.divergence.kind == Divergence::Kind::Nan;
+void propagate_non_finite(const Step& step, TrackedValue& result, NonFiniteCounts counts,
+                          Anomalies& anomalies) {
+  result.propagated.non_finite_source.reset();
+  for (const TrackedValue* operand : step.operands) {
+    if (!operand->propagated.non_finite_source) continue;
+    Anomaly& non_finite_source = anomalies[*operand->propagated.non_finite_source];
+    const bool is_nan = non_finite_source.divergence.kind == Divergence::Kind::Nan;
     if (!is_nan && !counts.any() && !holds_integers(*operand) &&
-        ends_infinity_soundly(step.node(), birth))
+        ends_infinity_soundly(step.node(), non_finite_source))
       continue;
     const bool makes_integers = holds_integers(result) && is_cast(step.node());
-    if (!birth.is_designed && (makes_integers || holds_integers(*operand))) {
-      follow_through_integers(step, *operand, result, birth);
+    if (!non_finite_source.is_intended && (makes_integers || holds_integers(*operand))) {
+      follow_through_integers(step, *operand, result, non_finite_source);
     } else if (is_nan ? counts.nan > 0 : counts.any()) {
-      const SuspectId held = result.lineage.birth;
-      if (!held || (suspects[*held].is_designed && !birth.is_designed)) {
-        result.lineage.birth = operand->lineage.birth;
+      const AnomalyId held = result.propagated.non_finite_source;
+      if (!held || (anomalies[*held].is_intended && !non_finite_source.is_intended)) {
+        result.propagated.non_finite_source = operand->propagated.non_finite_source;
       }
-    } else if (!birth.is_designed && !is_guard(step.node())) {
-      birth.is_confirmed = true;
+    } else if (!non_finite_source.is_intended && !is_guard(step.node())) {
+      non_finite_source.is_confirmed = true;
     }
   }
 }
 
-std::optional<Suspect> find_birth(const Step& step, const Fact& result, NonFiniteCounts counts,
-                                  const Suspects& suspects) {
-  const SuspectId inherited = result.lineage.birth;
-  if (!counts.any() || result.is_guess || (inherited && !suspects[*inherited].is_designed))
+std::optional<Anomaly> find_new_non_finite(const Step& step, const TrackedValue& result,
+                                           NonFiniteCounts counts, const Anomalies& anomalies) {
+  const AnomalyId inherited = result.propagated.non_finite_source;
+  if (!counts.any() || result.is_uncertain || (inherited && !anomalies[*inherited].is_intended))
     return {};
   NonFiniteCounts before;
-  const Fact* weight = nullptr;
-  for (const Fact* operand : step.operands) {
+  const TrackedValue* weight = nullptr;
+  for (const TrackedValue* operand : step.operands) {
     if (!operand->is_known()) return std::nullopt;
     const std::optional<Tensor> tensor = as_tensor(operand->value);
     const NonFiniteCounts own = tensor ? count_non_finite(*tensor) : NonFiniteCounts();
@@ -120,21 +123,21 @@ std::optional<Suspect> find_birth(const Step& step, const Fact& result, NonFinit
   if (!is_new && (weight == nullptr || inherited)) return std::nullopt;
 
   const Tensor& tensor = *result.tensor();
-  Suspect suspect{.divergence = {.kind = is_nan ? Divergence::Kind::Nan : Divergence::Kind::Inf,
+  Anomaly anomaly{.divergence = {.kind = is_nan ? Divergence::Kind::Nan : Divergence::Kind::Inf,
                                  .worst = first_of_kind(tensor, is_nan)},
-                  .maker = &step.node(),
-                  .is_designed = !is_new || spells_non_finite(step.node()),
+                  .producer = &step.node(),
+                  .is_intended = !is_new || spells_non_finite(step.node()),
                   .is_mask = !is_nan && summarize_elements(tensor).max != INFINITY};
   const std::string origin =
       !is_new               ? format("which it takes from the weight {}", weights_behind(*weight))
-      : suspect.is_designed ? "which the model asks for, but which reach an output"
+      : anomaly.is_intended ? "which the model asks for, but which reach an output"
       : before.inf > 0
           ? "born from infinite operands"
-          : "born from finite operands" + operand_at(step, tensor, suspect.divergence.worst->index);
-  suspect.divergence.message =
+          : "born from finite operands" + operand_at(step, tensor, anomaly.divergence.worst->index);
+  anomaly.divergence.message =
       format("{} of {} are {}, {}", with_commas(is_nan ? counts.nan : counts.inf),
              counted(tensor.numel(), "element"), is_nan ? "NaN" : "infinite", origin);
-  return suspect;
+  return anomaly;
 }
 
 }  // namespace etlens::comparing

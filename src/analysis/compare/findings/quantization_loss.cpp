@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include <etlens/analysis/compare/findings/quantization_loss.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/quantization_loss.h>
 #include <etlens/core/element_reader.h>
 
 namespace etlens::comparing {
@@ -83,17 +83,17 @@ double best_likely_snr_db(const Loss& loss, int64_t count, PooledRounding& pool)
   return 10 * std::log10(pool.signal / pool.rounding) + kChanceDb / static_cast<double>(pool.count);
 }
 
-std::optional<Suspect> find_activation_loss(const Step& step, bool knows_noise,
+std::optional<Anomaly> find_activation_loss(const Step& step, bool knows_noise,
                                             RoundingHistory& history) {
   const Node& node = step.node();
   if (step.operands.size() != 1) return std::nullopt;
-  const Fact& source = *step.operands[0];
+  const TrackedValue& source = *step.operands[0];
   const Tensor* tensor = source.tensor();
   const auto scale = number_argument(node, "scale");
   const auto zero = number_argument(node, "zero_point");
   const auto least = number_argument(node, "quant_min");
   const auto most = number_argument(node, "quant_max");
-  if (tensor == nullptr || tensor->numel() == 0 || source.is_constant || source.is_guess ||
+  if (tensor == nullptr || tensor->numel() == 0 || source.is_constant || source.is_uncertain ||
       !(scale > 0) || !zero || !least || !(most >= least)) {
     return std::nullopt;
   }
@@ -134,14 +134,14 @@ std::optional<Suspect> find_activation_loss(const Step& step, bool knows_noise,
   const std::string message =
       clips ? format("it clips {:.3g}% of the result of {}", 100 * fraction, name)
             : format("it rounds away much of the result of {}", name);
-  return Suspect{.divergence = {.message = message, .worst = loss.worst, .cause = std::move(cause)},
+  return Anomaly{.divergence = {.message = message, .worst = loss.worst, .cause = std::move(cause)},
                  .loss_db = snr_db};
 }
 
-std::optional<Suspect> find_weight_loss(const Step& step, NoisePredictor& predictor) {
-  const Fact& result = step.results[0];
-  for (const Fact* operand : step.operands) {
-    const QuantizationNoise* noise = operand->lineage.noise.get();
+std::optional<Anomaly> find_weight_loss(const Step& step, NoisePredictor& predictor) {
+  const TrackedValue& result = step.results[0];
+  for (const TrackedValue* operand : step.operands) {
+    const QuantizationNoise* noise = operand->propagated.noise.get();
     if (result.is_constant || !operand->is_constant || noise == nullptr || !noise->weight) continue;
     const QuantizedWeight& weight = *noise->weight;
     if (!(weight.snr_db < weight.nominal_db - kCoarseWeightDb)) continue;
@@ -154,7 +154,7 @@ std::optional<Suspect> find_weight_loss(const Step& step, NoisePredictor& predic
                "Quantize it by channel or by group, or leave the layer in float.",
                weight.name, weight.snr_db, weight.nominal_db),
         weight.name};
-    return Suspect{.divergence = {.message = "its weight is rounded too coarsely", .cause = cause},
+    return Anomaly{.divergence = {.message = "its weight is rounded too coarsely", .cause = cause},
                    .loss_db = weight.snr_db};
   }
   return std::nullopt;
@@ -162,20 +162,20 @@ std::optional<Suspect> find_weight_loss(const Step& step, NoisePredictor& predic
 
 }  // namespace
 
-std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor,
+std::optional<Anomaly> find_quantization_loss(const Step& step, NoisePredictor* predictor,
                                               RoundingHistory& history) {
   if (is_quantize(step.node())) return find_activation_loss(step, predictor != nullptr, history);
   return predictor != nullptr ? find_weight_loss(step, *predictor) : std::nullopt;
 }
 
-bool is_severe_loss(const Suspect& loss) {
+bool is_severe_loss(const Anomaly& loss) {
   return loss.loss_db <
          (loss.has_cause(Cause::Kind::Clipping) ? kSevereClippingDb : kSevereRoundingDb);
 }
 
-bool dilutes_loss(const Step& step, const Suspect& loss) {
-  const auto varies = [](const Fact* operand) { return !operand->is_constant; };
-  const Fact& result = step.results[0];
+bool dilutes_loss(const Step& step, const Anomaly& loss) {
+  const auto varies = [](const TrackedValue* operand) { return !operand->is_constant; };
+  const TrackedValue& result = step.results[0];
   if (is_severe_loss(loss) || result.tensor() == nullptr || plain_name(step.node()) != "add" ||
       !std::all_of(step.operands.begin(), step.operands.end(), varies)) {
     return false;
@@ -186,8 +186,8 @@ bool dilutes_loss(const Step& step, const Suspect& loss) {
 }
 
 // A loss is not to blame if a sound layer of fewer bits on the way loses more.
-bool is_harmful_loss(const Suspect& loss, const Fact& output, double output_db) {
-  const QuantizationNoise* noise = output.lineage.noise.get();
+bool is_harmful_loss(const Anomaly& loss, const TrackedValue& output, double output_db) {
+  const QuantizationNoise* noise = output.propagated.noise.get();
   return output_db < kSoundInt8Db &&
          (is_severe_loss(loss) || noise == nullptr || loss.loss_db < noise->least_nominal_db);
 }

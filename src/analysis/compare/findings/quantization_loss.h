@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include <etlens/analysis/compare/quantization_noise.h>
-#include <etlens/analysis/compare/suspects.h>
+#include <etlens/analysis/compare/findings/anomaly.h>
+#include <etlens/analysis/compare/values/quantization_noise.h>
 
 namespace etlens::comparing {
 
@@ -21,16 +21,16 @@ using RoundingHistory = std::map<const Node*, PooledRounding>;
 
 /// A suspect without its place, if the step quantizes an activation or applies a weight in such a
 /// way. Without a predictor, only a loss that is severe in any model is found.
-std::optional<Suspect> find_quantization_loss(const Step& step, NoisePredictor* predictor,
+std::optional<Anomaly> find_quantization_loss(const Step& step, NoisePredictor* predictor,
                                               RoundingHistory& history);
 
 /// Whether it is worth a note even if no output shows harm.
-bool is_severe_loss(const Suspect& loss);
+bool is_severe_loss(const Anomaly& loss);
 
 /// Whether the step joins what carries the loss with so much else that it no longer matters.
-bool dilutes_loss(const Step& step, const Suspect& loss);
+bool dilutes_loss(const Step& step, const Anomaly& loss);
 
 /// Whether the loss accounts for an output that is `output_db` from its reference.
-bool is_harmful_loss(const Suspect& loss, const Fact& output, double output_db);
+bool is_harmful_loss(const Anomaly& loss, const TrackedValue& output, double output_db);
 
 }  // namespace etlens::comparing

@@ -1,5 +1,5 @@
-#include <etlens/analysis/compare/reduce.h>
-#include <etlens/analysis/compare/reduce_to_layer.h>
+#include <etlens/analysis/compare/reduce/reduce.h>
+#include <etlens/analysis/compare/reduce/reduce_to_layer.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/compiler/lowered.h>
 #include <etlens/core/overloaded.h>

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <etlens/analysis/compare/opened_call.h>
-#include <etlens/analysis/compare/reduce_to_instruction.h>
+#include <etlens/analysis/compare/reduce/reduce_to_instruction.h>
+#include <etlens/analysis/compare/replay/opened_call.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>

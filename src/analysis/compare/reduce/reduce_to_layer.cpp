@@ -1,5 +1,5 @@
-#include <etlens/analysis/compare/opened_call.h>
-#include <etlens/analysis/compare/reduce_to_layer.h>
+#include <etlens/analysis/compare/reduce/reduce_to_layer.h>
+#include <etlens/analysis/compare/replay/opened_call.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/delegates/xnnpack/xnnpack_writer.h>
 #include <etlens/ops/views.h>

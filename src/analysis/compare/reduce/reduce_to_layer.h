@@ -1,7 +1,7 @@
 // Makes a program of one layer of an XNNPACK call.
 #pragma once
 
-#include <etlens/analysis/compare/reduce_to_instruction.h>
+#include <etlens/analysis/compare/reduce/reduce_to_instruction.h>
 
 namespace etlens {
 

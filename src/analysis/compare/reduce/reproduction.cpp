@@ -1,6 +1,6 @@
 #include <set>
 
-#include <etlens/analysis/compare/reproduction.h>
+#include <etlens/analysis/compare/reduce/reproduction.h>
 
 namespace etlens::comparing {
 namespace {
@@ -16,7 +16,7 @@ Reproduction of_node(const CheckedStep& checked, size_t result, const Value& exp
   }
   const std::vector<std::string_view> results = value_names(step.node().outputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    const Fact& worked_out = checked.checks[i].expected;
+    const TrackedValue& worked_out = checked.checks[i].expected;
     const Value& other = worked_out.is_known() ? worked_out.value : step.results[i].value;
     made.expected.push_back({std::string(results[i]), i == result ? expected : other});
   }
@@ -47,7 +47,7 @@ void widen_to_call(Reproduction& made, const CheckedStep& checked, size_t result
       made.operands.push_back({std::string(operands[i]), recompute(*step->operands[i], evaluator)});
     }
   }
-  std::vector<Value> logged = checked.observation->executed.values;
+  std::vector<Value> logged = checked.run->entry.values;
   if (checked.layer) {
     made.layer = {checked.layer->layer, std::get<Tensor>(made.expected[result].value),
                   checked.layer->is_channels_last};
@@ -65,8 +65,8 @@ void widen_to_call(Reproduction& made, const CheckedStep& checked, size_t result
 std::optional<Reproduction> reproduction_of(const CheckedStep& checked, size_t result,
                                             const Value& expected, const NodeSites& sites,
                                             Evaluator& evaluator) {
-  const std::vector<Fact*>& operands = checked.step->operands;
-  const auto is_known = [](const Fact* operand) { return operand->is_known(); };
+  const std::vector<TrackedValue*>& operands = checked.step->operands;
+  const auto is_known = [](const TrackedValue* operand) { return operand->is_known(); };
   if (checked.output || !std::all_of(operands.begin(), operands.end(), is_known)) return {};
   Reproduction made = of_node(checked, result, expected);
   if (checked.site != nullptr && checked.site->kind == NodeSite::Kind::Delegate &&

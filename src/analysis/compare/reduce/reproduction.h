@@ -1,6 +1,6 @@
 #pragma once
 
-#include <etlens/analysis/compare/replay.h>
+#include <etlens/analysis/compare/replay/replay.h>
 
 namespace etlens::comparing {
 

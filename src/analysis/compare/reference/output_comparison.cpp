@@ -1,17 +1,17 @@
-#include <etlens/analysis/compare/descriptions.h>
-#include <etlens/analysis/compare/model_gap.h>
-#include <etlens/analysis/compare/output_comparison.h>
-#include <etlens/analysis/compare/quantization_loss.h>
+#include <etlens/analysis/compare/findings/messages.h>
+#include <etlens/analysis/compare/findings/quantization_loss.h>
+#include <etlens/analysis/compare/reference/model_gap.h>
+#include <etlens/analysis/compare/reference/output_comparison.h>
 
 namespace etlens::comparing {
 namespace {
 
 struct ExpectedOutputs {
-  std::vector<Fact> facts;
+  std::vector<TrackedValue> values;
   std::string name;
   bool is_stored = true;  // Not the counterpart's.
   bool is_given = false;  // By the user.
-  std::string excuse;     // Why they need not match, if nothing says that they are of this call.
+  std::string caveat;     // Why they need not match, if nothing says that they are of this call.
   std::string advice;     // On a difference that no operator accounts for.
 };
 
@@ -20,8 +20,9 @@ std::optional<ExpectedOutputs> stored_outputs_for(const Call& call) {
     ExpectedOutputs expected{
         .name = std::move(name),
         .advice = "the model changed before the record was taken, or the expected output is stale"};
-    for (const Value& value : values) expected.facts.push_back(Fact::literal(value));
-    if (call.method->has_state && !call.is_in_turn) expected.excuse = "its state may be another";
+    for (const Value& value : values) expected.values.push_back(TrackedValue::literal(value));
+    if (call.method->has_state && !call.is_in_sequence)
+      expected.caveat = "its state may be another";
     return expected;
   };
   const auto& cases = call.method->reference_outputs;
@@ -36,29 +37,30 @@ std::optional<ExpectedOutputs> stored_outputs_for(const Call& call) {
   }
   if (cases.size() != 1 || call.method->knows_inputs_of_reference) return std::nullopt;
   ExpectedOutputs expected = stored(cases[0], "the record");
-  expected.excuse = "its inputs may be others";
+  expected.caveat = "its inputs may be others";
   return expected;
 }
 
 // Whether the suspect, from which an output descends, has harmed it.
-bool has_harmed(const Suspect& suspect, const OutputGap& gap, const Fact& output,
+bool has_harmed(const Anomaly& anomaly, const OutputGap& gap, const TrackedValue& output,
                 const ExpectedOutputs& expected) {
   if (!gap.deviation) return false;
-  if (!suspect.divergence.is_quantization_loss()) {
+  if (!anomaly.divergence.is_quantization_loss()) {
     return gap.gap != Gap::Usual && !expected.is_stored;
   }
   const bool holds_floats = output.tensor() != nullptr && is_floating(output.tensor()->dtype);
-  return holds_floats && is_harmful_loss(suspect, output, agreement_db(*gap.deviation));
+  return holds_floats && is_harmful_loss(anomaly, output, agreement_db(*gap.deviation));
 }
 
 class OutputComparison {
  public:
-  OutputComparison(const EndedCall& ended, const Judge& judge, Ledger& ledger)
-      : ended_(ended), judge_(judge), ledger_(ledger) {}
+  OutputComparison(const EndedCall& ended, const ToleranceChecker& checker,
+                   CallResultBuilder& builder)
+      : ended_(ended), checker_(checker), builder_(builder) {}
 
   void compare_with(const ExpectedOutputs& expected) {
     const size_t count = ended_.outputs.size();
-    const size_t given = expected.facts.size();
+    const size_t given = expected.values.size();
     if (given != count && !expected.is_stored) {
       return add_divergence(
           format("The method gives {}, but {} gives {}, so the two are not of one model",
@@ -70,72 +72,74 @@ class OutputComparison {
       // A None may have no file.
       if (given < count && std::holds_alternative<None>(ended_.outputs[i].value)) continue;
       if (next == given) {
-        return ledger_.note(format("{} lacks the outputs from {} on.", expected.name, i));
+        return builder_.note(format("{} lacks the outputs from {} on.", expected.name, i));
       }
-      compare_output(i, expected.facts[next++], expected);
+      compare_output(i, expected.values[next++], expected);
     }
   }
 
  private:
-  void compare_output(size_t index, const Fact& reference, const ExpectedOutputs& expected) {
-    const Fact& output = ended_.outputs[index];
+  void compare_output(size_t index, const TrackedValue& reference,
+                      const ExpectedOutputs& expected) {
+    const TrackedValue& output = ended_.outputs[index];
     const std::optional<Tensor> wanted = as_tensor(reference.value);
     const std::optional<Tensor> actual = as_tensor(output.value);
-    if (!wanted || !wanted->has_data() || reference.is_guess) return;
-    if (!actual || output.is_guess) {
-      if (expected.is_given) ledger_.note_unjudged_output();
+    if (!wanted || !wanted->has_data() || reference.is_uncertain) return;
+    if (!actual || output.is_uncertain) {
+      if (expected.is_given) builder_.note_unchecked_output();
       return;
     }
-    const Tolerance tolerance{ended_.sound_db, noise_level_of(output) + noise_level_of(reference)};
-    const OutputGap gap = output_gap_between(*wanted, output, tolerance, judge_);
-    const std::string excuse =
-        output.lineage.is_repeatable || !gap.deviation
-            ? expected.excuse
+    const GapTolerance tolerance{ended_.min_snr_db,
+                                 noise_level_of(output) + noise_level_of(reference)};
+    const OutputGap gap = output_gap_between(*wanted, output, tolerance, checker_);
+    const std::string caveat =
+        output.propagated.is_repeatable || !gap.deviation
+            ? expected.caveat
             : "it follows from random numbers, or from a choice among equals";
-    if (!excuse.empty() && gap.gap == Gap::Excessive) {
-      if (expected.is_given && excuse == expected.excuse) ledger_.note_unjudged_output();
-      return ledger_.note(format("{}. That is no fault, as {}.",
-                                 output_gap_text(index, expected.name, gap.deviation), excuse));
+    if (!caveat.empty() && gap.gap == Gap::Excessive) {
+      if (expected.is_given && caveat == expected.caveat) builder_.note_unchecked_output();
+      return builder_.note(format("{}. That is no fault, as {}.",
+                                  output_gap_text(index, expected.name, gap.deviation), caveat));
     }
-    const SuspectId drift = output.lineage.drift;
-    const bool is_harmed =
-        excuse.empty() && drift && has_harmed(ledger_.suspects()[*drift], gap, output, expected);
-    if (is_harmed) ledger_.suspects()[*drift].is_confirmed = true;
+    const AnomalyId drift_source = output.propagated.drift_source;
+    const bool is_harmed = caveat.empty() && drift_source &&
+                           has_harmed(builder_.anomalies()[*drift_source], gap, output, expected);
+    if (is_harmed) builder_.anomalies()[*drift_source].is_confirmed = true;
     const bool passed = gap.gap != Gap::Excessive && !is_harmed;
-    ledger_.add_output({0, index, expected.name, gap.deviation, passed});
-    if (output.is(Derivation::Kind::Traced)) ledger_.note_evidence();
+    builder_.add_output({0, index, expected.name, gap.deviation, passed});
+    if (output.is(Derivation::Kind::Traced)) builder_.note_evidence();
     if (passed) return;
     add_divergence(format("{}, though no operator was seen to depart from the record: {}",
                           output_gap_text(index, expected.name, gap.deviation), expected.advice),
-                   wrong_result(*wanted, *actual, judge_.against(*wanted, *actual)).worst);
+                   wrong_result(*wanted, *actual, checker_.against(*wanted, *actual)).worst);
   }
 
   // Unless an operator accounts for it.
   void add_divergence(std::string message, std::optional<WorstElement> worst = {}) {
-    if (ledger_.has_confirmed()) return;
-    ledger_.add_unplaced(
+    if (builder_.has_confirmed()) return;
+    builder_.add_unplaced(
         {.kind = Divergence::Kind::Output, .message = std::move(message), .worst = worst});
   }
 
   const EndedCall& ended_;
-  const Judge& judge_;
-  Ledger& ledger_;
+  const ToleranceChecker& checker_;
+  CallResultBuilder& builder_;
 };
 
 }  // namespace
 
 bool has_stored_outputs(const Call& call) { return stored_outputs_for(call).has_value(); }
 
-void compare_outputs(const EndedCall& ended, Counterpart* counterpart, const Judge& judge,
-                     Ledger& ledger) {
+void compare_outputs(const EndedCall& ended, ReferenceCall* reference_call,
+                     const ToleranceChecker& checker, CallResultBuilder& builder) {
   if (ended.outputs.empty()) return;
-  OutputComparison comparison(ended, judge, ledger);
-  if (counterpart != nullptr) {
+  OutputComparison comparison(ended, checker, builder);
+  if (reference_call != nullptr) {
     comparison.compare_with(
-        {.facts = counterpart->outputs(),
-         .name = counterpart->facts().name,
+        {.values = reference_call->outputs(),
+         .name = reference_call->info().name,
          .is_stored = false,
-         .advice = counterpart->facts().has_same_inputs
+         .advice = reference_call->info().has_same_inputs
                        ? "the two may be of different models"
                        : "the two calls may have had other inputs, or an operator that reads them "
                          "is at fault"});

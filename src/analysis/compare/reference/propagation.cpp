@@ -1,5 +1,5 @@
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/references.h>
+#include <etlens/analysis/compare/reference/propagation.h>
 
 namespace etlens::comparing {
 namespace {
@@ -15,9 +15,9 @@ bool is_same_object(const Value& a, const Value& b) {
 std::optional<std::vector<Value>> results_on_references(const Step& step, Evaluator& evaluator) {
   std::vector<Value> references;
   bool has_error = false;
-  for (const Fact* operand : step.operands) {
-    if (!operand->lineage.reference) return std::nullopt;
-    references.push_back(*operand->lineage.reference);
+  for (const TrackedValue* operand : step.operands) {
+    if (!operand->propagated.reference) return std::nullopt;
+    references.push_back(*operand->propagated.reference);
     has_error |= !is_same_object(references.back(), operand->value);
   }
   if (!has_error) return std::vector<Value>();
@@ -28,28 +28,29 @@ std::optional<std::vector<Value>> results_on_references(const Step& step, Evalua
   }
 }
 
-Lineage inherited_lineage(const CheckedStep& checked, const Counterpart* counterpart) {
+PropagatedState inherited_state(const CheckedStep& checked, const ReferenceCall* reference_call) {
   constexpr double kUnrelated = -std::numeric_limits<double>::infinity();
-  Lineage lineage;
-  for (const Fact* operand : checked.step->operands) {
+  PropagatedState propagated;
+  for (const TrackedValue* operand : checked.step->operands) {
     const bool is_input = operand->producer.node == nullptr && !operand->is_constant;
     const bool may_differ =
-        is_input && counterpart != nullptr && !counterpart->facts().has_same_inputs;
-    lineage.agreement_db =
-        std::min(lineage.agreement_db, may_differ ? kUnrelated : operand->lineage.agreement_db);
-    lineage.follows_fault |= operand->lineage.follows_fault;
-    lineage.is_repeatable &= operand->lineage.is_repeatable;
-    lineage.cancelled_rounding =
-        std::max(lineage.cancelled_rounding, operand->lineage.cancelled_rounding);
-    if (operand->lineage.drift && (!lineage.drift || operand->lineage.drift < lineage.drift)) {
-      lineage.drift = operand->lineage.drift;
+        is_input && reference_call != nullptr && !reference_call->info().has_same_inputs;
+    propagated.agreement_db = std::min(propagated.agreement_db,
+                                       may_differ ? kUnrelated : operand->propagated.agreement_db);
+    propagated.follows_fault |= operand->propagated.follows_fault;
+    propagated.is_repeatable &= operand->propagated.is_repeatable;
+    propagated.cancelled_rounding =
+        std::max(propagated.cancelled_rounding, operand->propagated.cancelled_rounding);
+    if (operand->propagated.drift_source &&
+        (!propagated.drift_source || operand->propagated.drift_source < propagated.drift_source)) {
+      propagated.drift_source = operand->propagated.drift_source;
     }
   }
   if (checked.has_tie || is_unrepeatable(checked.step->node())) {
-    lineage.agreement_db = kUnrelated;
-    lineage.is_repeatable = false;
+    propagated.agreement_db = kUnrelated;
+    propagated.is_repeatable = false;
   }
-  return lineage;
+  return propagated;
 }
 
 // `reference` in the shape of `tensor`, if the two can be compared.
@@ -68,47 +69,48 @@ std::optional<Tensor> comparable_with(const Tensor& tensor, const Value& referen
 
 }  // namespace
 
-std::vector<bool> pass_on_lineage(const CheckedStep& checked,
-                                  const std::vector<PartnerResult>& partners,
-                                  const Counterpart* counterpart, Evaluator& evaluator) {
+std::vector<bool> propagate_state(const CheckedStep& checked,
+                                  const std::vector<ReferenceResult>& partners,
+                                  const ReferenceCall* reference_call, Evaluator& evaluator) {
   Step& step = *checked.step;
-  const Lineage inherited = inherited_lineage(checked, counterpart);
+  const PropagatedState inherited = inherited_state(checked, reference_call);
   std::vector<bool> has_partner(step.results.size());
   std::optional<std::vector<Value>> on_references;
   bool was_evaluated = false;
   for (size_t i = 0; i < step.results.size(); ++i) {
-    Fact& result = step.results[i];
-    Lineage& lineage = result.lineage = inherited;
+    TrackedValue& result = step.results[i];
+    PropagatedState& propagated = result.propagated = inherited;
     if (!result.is_known() || !step.is_used[i]) continue;
 
     // A float model has the value that a quantize and its dequantize pass on.
     std::optional<Value> partner;
     if (i < partners.size() && partners[i].tensor) partner = *partners[i].tensor;
-    if (counterpart != nullptr && !partner && !step.operands.empty()) {
-      const Lineage& source = step.operands[0]->lineage;
-      if (is_quantize(step.node())) lineage.unrounded_reference = source.reference;
+    if (reference_call != nullptr && !partner && !step.operands.empty()) {
+      const PropagatedState& source = step.operands[0]->propagated;
+      if (is_quantize(step.node())) propagated.unrounded_reference = source.reference;
       if (is_dequantize(step.node())) partner = source.unrounded_reference;
     }
     if (partner && result.tensor() != nullptr) {
       if (const std::optional<Tensor> tensor = comparable_with(*result.tensor(), *partner)) {
-        lineage.reference = *tensor;
+        propagated.reference = *tensor;
         has_partner[i] = true;
         continue;
       }
     }
 
     const Check& check = checked.checks[i];
-    if (checked.has_tie || (!check.is_judged() && check.outcome != Check::Outcome::Untraced)) {
-      lineage.reference = result.value;
+    if (checked.has_tie || (!check.was_compared() && check.outcome != Check::Outcome::Untraced)) {
+      propagated.reference = result.value;
       continue;
     }
     if (!std::exchange(was_evaluated, true)) on_references = results_on_references(step, evaluator);
     if (!on_references) continue;
     if (!on_references->empty()) {
-      lineage.reference = (*on_references)[i];
+      propagated.reference = (*on_references)[i];
     } else {
-      const bool has_error = check.is_judged() && (check.mismatch || check.mismatch.max_error > 0);
-      lineage.reference = has_error ? check.expected.value : result.value;
+      const bool has_error =
+          check.was_compared() && (check.mismatch || check.mismatch.max_error > 0);
+      propagated.reference = has_error ? check.expected.value : result.value;
     }
   }
   return has_partner;

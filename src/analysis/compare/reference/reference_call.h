@@ -5,20 +5,20 @@
 #include <deque>
 
 #include <etlens/analysis/compare/alignment.h>
-#include <etlens/analysis/compare/quantization_noise.h>
-#include <etlens/analysis/compare/replay.h>
+#include <etlens/analysis/compare/replay/replay.h>
+#include <etlens/analysis/compare/values/quantization_noise.h>
 
 namespace etlens::comparing {
 
-struct PartnerResult {
+struct ReferenceResult {
   std::optional<Tensor> tensor;
   bool is_wrong = false;  // By the reference's own record.
   NoiseLevel noise;
 };
 
-class Counterpart {
+class ReferenceCall {
  public:
-  struct Facts {
+  struct Info {
     std::string name;  // Its file.
     const Graph* graph = nullptr;
     const TensorsByName* weights = nullptr;
@@ -26,25 +26,25 @@ class Counterpart {
   };
 
   /// `replay` and `alignment` must outlive it.
-  Counterpart(Facts facts, Replay& replay, const Alignment& alignment);
+  ReferenceCall(Info info, Replay& replay, const Alignment& alignment);
 
-  const Facts& facts() const { return facts_; }
+  const Info& info() const { return info_; }
 
   /// What goes with the next run of one of our nodes. Empty if nothing does.
-  std::vector<PartnerResult> partner_of(const Node& ours);
+  std::vector<ReferenceResult> results_for(const Node& ours);
 
   /// Replays the rest of the call.
-  const std::vector<Fact>& outputs();
+  const std::vector<TrackedValue>& outputs();
 
  private:
   bool advance();
 
-  Facts facts_;
+  Info info_;
   Replay& replay_;
   const Alignment& alignment_;
   NoisePredictor predictor_;
   /// Results that have not been asked for yet, by their node. Only partners have an entry.
-  std::unordered_map<const Node*, std::deque<std::vector<PartnerResult>>> waiting_;
+  std::unordered_map<const Node*, std::deque<std::vector<ReferenceResult>>> waiting_;
 };
 
 }  // namespace etlens::comparing

@@ -1,8 +1,8 @@
 #include <filesystem>
 
-#include <etlens/analysis/compare/input_matching.h>
-#include <etlens/analysis/compare/input_sets.h>
-#include <etlens/analysis/compare/reference_side.h>
+#include <etlens/analysis/compare/calls/input_matching.h>
+#include <etlens/analysis/compare/calls/input_sets.h>
+#include <etlens/analysis/compare/reference/reference_source.h>
 #include <etlens/compiler/passes/passes.h>
 
 namespace etlens::comparing {
@@ -21,14 +21,14 @@ class Alignments {
 };
 
 // The nth call of a method goes with the other trace's nth call of it.
-class OtherTrace final : public ReferenceSide {
+class OtherTrace final : public ReferenceSource {
  public:
-  OtherTrace(const CompareSources& sources, const CompareOptions& options, const Judge& judge,
-             Evaluator& evaluator)
-      : build_(*sources.reference, sources, options, judge, evaluator) {}
+  OtherTrace(const CompareSources& sources, const CompareOptions& options,
+             const ToleranceChecker& checker, Evaluator& evaluator)
+      : build_(*sources.reference, sources, options, checker, evaluator) {}
 
-  Counterpart* open(const Call& subject, std::string& why_not) override {
-    counterpart_.reset();
+  ReferenceCall* open(const Call& subject, std::string& why_not) override {
+    reference_call_.reset();
     const std::string& file = build_.build().trace->file.name;
     std::vector<Call>& calls = build_.calls();
     size_t& index = next_call_[subject.method];
@@ -46,19 +46,19 @@ class OtherTrace final : public ReferenceSide {
     const Graph& graph = call.method->graph->exported().graph;
     const bool has_same_inputs =
         call.inputs && subject.inputs && same_inputs(call.inputs->inputs, subject.inputs->inputs);
-    return &counterpart_.emplace(
-        Counterpart::Facts{file, &graph, &call.method->weights, has_same_inputs}, open_->replay(),
+    return &reference_call_.emplace(
+        ReferenceCall::Info{file, &graph, &call.method->weights, has_same_inputs}, open_->replay(),
         alignments_.between(subject.method->graph->exported().graph, graph));
   }
 
-  void lend_inputs(MethodFiles& method) override {
+  void share_inputs(MethodContext& method) override {
     for (const Call& call : build_.calls()) {
       if (call.inputs) add_stored_inputs(method, *call.inputs);
     }
   }
 
  private:
-  static void add_stored_inputs(MethodFiles& method, const InputSet& set) {
+  static void add_stored_inputs(MethodContext& method, const InputSet& set) {
     const auto is_same = [&](const InputSet& known) {
       return same_inputs(known.inputs, set.inputs);
     };
@@ -71,16 +71,17 @@ class OtherTrace final : public ReferenceSide {
   }
 
   BuildCalls build_;
-  std::map<const MethodFiles*, size_t> next_call_;
+  std::map<const MethodContext*, size_t> next_call_;
   Alignments alignments_;
-  std::unique_ptr<OpenCall> open_;
-  std::optional<Counterpart> counterpart_;
+  std::unique_ptr<CallReplay> open_;
+  std::optional<ReferenceCall> reference_call_;
 };
 
-class ExportedModel final : public ReferenceSide {
+class ExportedModel final : public ReferenceSource {
  public:
-  ExportedModel(Model model, const Record& record, const Judge& judge, Evaluator& evaluator)
-      : model_(std::move(model)), judge_(judge), evaluator_(evaluator) {
+  ExportedModel(Model model, const Record& record, const ToleranceChecker& checker,
+                Evaluator& evaluator)
+      : model_(std::move(model)), checker_(checker), evaluator_(evaluator) {
     in_file(model_.file_name, "", [&] {
       compiler::inline_wrappers(model_);
       compiler::functionalize(model_);
@@ -88,8 +89,8 @@ class ExportedModel final : public ReferenceSide {
     find_methods(record);
   }
 
-  Counterpart* open(const Call& subject, std::string& why_not) override {
-    counterpart_.reset();
+  ReferenceCall* open(const Call& subject, std::string& why_not) override {
+    reference_call_.reset();
     const std::string& method = subject.method->graph->name();
     if (!methods_.contains(method)) {
       why_not = format("{} is not the export of {}, so it was not used for that.", model_.file_name,
@@ -98,7 +99,7 @@ class ExportedModel final : public ReferenceSide {
     }
     MethodState& state = states_[method];
     if (subject.follows_load) state = {};
-    state.is_doubtful |= subject.follows_gap || subject.follows_other_method || !subject.inputs;
+    state.is_uncertain |= subject.follows_gap || subject.follows_other_method || !subject.inputs;
     if (!subject.inputs) {
       why_not = format("{} cannot be run without the inputs of the call. Pass them with --inputs.",
                        model_.file_name);
@@ -114,10 +115,10 @@ class ExportedModel final : public ReferenceSide {
     inputs_ = suited.front().inputs;
     Replay::Setup setup{&model_.exported, &model_.weights, &inputs_, &state};
     setup.shared_buffers = &subject.method->shared_buffers;
-    replay_.emplace(setup, judge_, evaluator_);
+    replay_.emplace(setup, checker_, evaluator_);
     const Graph& graph = model_.exported.graph;
-    return &counterpart_.emplace(
-        Counterpart::Facts{model_.file_name, &graph, &model_.weights, true}, *replay_,
+    return &reference_call_.emplace(
+        ReferenceCall::Info{model_.file_name, &graph, &model_.weights, true}, *replay_,
         alignments_.between(subject.method->graph->exported().graph, graph));
   }
 
@@ -140,24 +141,25 @@ class ExportedModel final : public ReferenceSide {
   }
 
   Model model_;
-  const Judge& judge_;
+  const ToleranceChecker& checker_;
   Evaluator& evaluator_;
   Alignments alignments_;
   std::set<std::string> methods_;  // Those that it may be the export of.
   std::map<std::string, MethodState> states_;
   std::vector<Value> inputs_;
   std::optional<Replay> replay_;
-  std::optional<Counterpart> counterpart_;
+  std::optional<ReferenceCall> reference_call_;
 };
 
 }  // namespace
 
-std::unique_ptr<ReferenceSide> reference_side_of(const CompareSources& sources,
-                                                 const CompareOptions& options, const Judge& judge,
-                                                 Evaluator& evaluator) {
-  if (sources.reference) return std::make_unique<OtherTrace>(sources, options, judge, evaluator);
+std::unique_ptr<ReferenceSource> reference_source_of(const CompareSources& sources,
+                                                     const CompareOptions& options,
+                                                     const ToleranceChecker& checker,
+                                                     Evaluator& evaluator) {
+  if (sources.reference) return std::make_unique<OtherTrace>(sources, options, checker, evaluator);
   if (sources.exported == nullptr) return nullptr;
-  return std::make_unique<ExportedModel>(*sources.exported, *sources.subject.record, judge,
+  return std::make_unique<ExportedModel>(*sources.exported, *sources.subject.record, checker,
                                          evaluator);
 }
 

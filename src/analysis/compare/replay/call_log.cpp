@@ -1,4 +1,4 @@
-#include <etlens/analysis/compare/call_log.h>
+#include <etlens/analysis/compare/replay/call_log.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/analysis/join/outline.h>
 #include <etlens/program/operands.h>
@@ -35,24 +35,24 @@ TracedCall::TracedCall(const Trace& trace, const Run& run) : trace_(trace), run_
   }
 }
 
-std::optional<Executed> TracedCall::next() {
-  std::optional<Executed> executed;
+std::optional<LogEntry> TracedCall::next() {
+  std::optional<LogEntry> entry;
   for (; position_ < run_.events.size(); ++position_) {
     const Event& event = run_.events[position_];
     if (!is_of_instruction(event)) continue;
-    if (executed && executed->instruction != event.site.instruction) break;
+    if (entry && entry->instruction != event.site.instruction) break;
     const auto* logged = std::get_if<Logged>(&event.content);
     if (logged == nullptr && !ends_instruction(trace_, event)) continue;
-    if (!executed) executed = Executed{event.site.instruction};
+    if (!entry) entry = LogEntry{event.site.instruction};
     if (logged == nullptr) {
-      if (position_++ == failing_event_) executed->failure = "";
+      if (position_++ == failing_event_) entry->failure = "";
       break;
     }
     for (size_t i = 0; i < logged->count; ++i) {
-      executed->values.push_back(trace_.value(logged->first + i));
+      entry->values.push_back(trace_.value(logged->first + i));
     }
   }
-  return executed;
+  return entry;
 }
 
 std::vector<Value> TracedCall::outputs() const { return values_of(trace_, run_).outputs; }
@@ -63,23 +63,23 @@ LiveCall::LiveCall(Executable& executable, std::span<const Value> inputs)
   if (executable_.method().instructions.empty()) is_running_ = executable_.step();
 }
 
-std::optional<Executed> LiveCall::next() {
+std::optional<LogEntry> LiveCall::next() {
   if (!is_running_) return std::nullopt;
-  Executed executed{executable_.next_instruction()};
+  LogEntry entry{executable_.next_instruction()};
   try {
     is_running_ = executable_.step();
   } catch (const InstructionError& error) {
     is_running_ = false;
     has_failed_ = true;
-    executed.failure = error.cause();
-    return executed;
+    entry.failure = error.cause();
+    return entry;
   }
   const Method& method = executable_.method();
-  for (const ValueId id : logged_ids(method, method.instructions[executed.instruction])) {
-    Value& value = executed.values.emplace_back(executable_.value(id));
+  for (const ValueId id : logged_ids(method, method.instructions[entry.instruction])) {
+    Value& value = entry.values.emplace_back(executable_.value(id));
     if (auto* tensor = std::get_if<Tensor>(&value)) *tensor = tensor->clone();
   }
-  return executed;
+  return entry;
 }
 
 std::vector<Value> LiveCall::outputs() const {

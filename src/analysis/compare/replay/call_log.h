@@ -6,7 +6,7 @@
 
 namespace etlens::comparing {
 
-struct Executed {
+struct LogEntry {
   int32_t instruction = 0;
   std::vector<Value> values;  // A kernel's results, or a delegate's inputs and then its outputs.
   std::optional<std::string> failure;  // Empty text if the reason is unknown.
@@ -17,7 +17,7 @@ class CallLog {
   virtual ~CallLog() = default;
 
   /// Nothing once the call is over.
-  virtual std::optional<Executed> next() = 0;
+  virtual std::optional<LogEntry> next() = 0;
 
   /// Once the call is over, the method's outputs, if they were logged.
   virtual std::vector<Value> outputs() const = 0;
@@ -27,7 +27,7 @@ class TracedCall final : public CallLog {
  public:
   TracedCall(const Trace& trace, const Run& run);
 
-  std::optional<Executed> next() override;
+  std::optional<LogEntry> next() override;
   std::vector<Value> outputs() const override;
 
  private:
@@ -43,7 +43,7 @@ class LiveCall final : public CallLog {
   /// `executable` must be in the faithful mode.
   LiveCall(Executable& executable, std::span<const Value> inputs);
 
-  std::optional<Executed> next() override;
+  std::optional<LogEntry> next() override;
   std::vector<Value> outputs() const override;
 
  private:

@@ -1,18 +1,18 @@
-#include <etlens/analysis/compare/node_feed.h>
+#include <etlens/analysis/compare/replay/log_cursor.h>
 
 namespace etlens::comparing {
 
-bool NodeFeed::read_ahead() {
-  while (std::optional<Executed> executed = log_.next()) {
-    if (executed->failure) failed_ = executed;
-    if (sites_.first_node_of(executed->instruction) == nullptr) continue;
-    ahead_.push_back(std::move(*executed));
+bool LogCursor::read_ahead() {
+  while (std::optional<LogEntry> entry = log_.next()) {
+    if (entry->failure) failed_ = entry;
+    if (sites_.first_node_of(entry->instruction) == nullptr) continue;
+    ahead_.push_back(std::move(*entry));
     return true;
   }
   return false;
 }
 
-Observation* NodeFeed::observe(const Node& node, int32_t instruction) {
+InstructionRun* LogCursor::run_of(const Node& node, int32_t instruction) {
   if (sites_.first_node_of(instruction) == &node && !current_.contains(instruction)) {
     for (size_t i = 0; i < ahead_.size() || read_ahead(); ++i) {
       if (ahead_[i].instruction != instruction) continue;
@@ -26,7 +26,7 @@ Observation* NodeFeed::observe(const Node& node, int32_t instruction) {
   return found != current_.end() ? &found->second : nullptr;
 }
 
-void NodeFeed::done_with(const Node& node) {
+void LogCursor::done_with(const Node& node) {
   const NodeSite* site = sites_.site_of(&node);
   if (site == nullptr) return;
   for (const int32_t instruction : site->instructions()) {
@@ -34,7 +34,7 @@ void NodeFeed::done_with(const Node& node) {
   }
 }
 
-bool NodeFeed::enters(const Graph& body) {
+bool LogCursor::enters(const Graph& body) {
   if (ahead_.empty() && !read_ahead()) return false;
   const Node* next = sites_.first_node_of(ahead_.front().instruction);
   bool is_inside = false;
@@ -42,7 +42,7 @@ bool NodeFeed::enters(const Graph& body) {
   return is_inside;
 }
 
-std::vector<Value> NodeFeed::finish() {
+std::vector<Value> LogCursor::finish() {
   while (read_ahead()) ahead_.clear();
   return log_.outputs();
 }

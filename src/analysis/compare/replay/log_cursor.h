@@ -3,15 +3,15 @@
 
 #include <deque>
 
-#include <etlens/analysis/compare/fact.h>
-#include <etlens/analysis/compare/opened_call.h>
+#include <etlens/analysis/compare/replay/opened_call.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 #include <etlens/analysis/join/node_sites.h>
 
 namespace etlens::comparing {
 
 /// One run of an instruction. A delegate call's arguments are claimed one by one, by its nodes.
-struct Observation {
-  Executed executed;
+struct InstructionRun {
+  LogEntry entry;
   std::vector<bool> is_claimed;
   std::vector<std::string_view> bound_names;  // The values that were looked for among its inputs.
 
@@ -20,20 +20,20 @@ struct Observation {
   bool was_opened = false;
   std::shared_ptr<OpenedCall> opened;
   std::vector<Value> logged;
-  std::map<std::string_view, Fact> outputs_inside;
+  std::map<std::string_view, TrackedValue> outputs_inside;
 
   bool shows_inside() const { return opened && opened->reproduces_run(); }
 };
 
-class NodeFeed {
+class LogCursor {
  public:
-  NodeFeed(const NodeSites& sites, CallLog& log) : sites_(sites), log_(log) {}
+  LogCursor(const NodeSites& sites, CallLog& log) : sites_(sites), log_(log) {}
 
   const NodeSites& sites() const { return sites_; }
 
   /// The run of the instruction that goes with this run of the node, whose site or rival it is.
   /// Null if the log lacks it. It lasts until `done_with`.
-  Observation* observe(const Node& node, int32_t instruction);
+  InstructionRun* run_of(const Node& node, int32_t instruction);
   void done_with(const Node& node);
 
   /// Whether the next instruction that nobody has asked for is one of `body`'s.
@@ -43,16 +43,16 @@ class NodeFeed {
   std::vector<Value> finish();
 
   /// The instruction at which the call failed, once the log has been read that far.
-  const std::optional<Executed>& failed() const { return failed_; }
+  const std::optional<LogEntry>& failed() const { return failed_; }
 
  private:
   bool read_ahead();
 
   const NodeSites& sites_;
   CallLog& log_;
-  std::deque<Executed> ahead_;
-  std::map<int32_t, Observation> current_;  // By instruction.
-  std::optional<Executed> failed_;
+  std::deque<LogEntry> ahead_;
+  std::map<int32_t, InstructionRun> current_;  // By instruction.
+  std::optional<LogEntry> failed_;
 };
 
 }  // namespace etlens::comparing

@@ -1,13 +1,13 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/logged_values.h>
+#include <etlens/analysis/compare/replay/logged_values.h>
 
 namespace etlens::comparing {
 namespace {
 
 // The sizes of a value, from what is known of it, or else from its type.
-std::optional<Dims> sizes_of(const Fact& fact, const TensorType& type) {
-  if (const Tensor* tensor = fact.tensor()) return tensor->sizes;
+std::optional<Dims> sizes_of(const TrackedValue& tracked, const TensorType& type) {
+  if (const Tensor* tensor = tracked.tensor()) return tensor->sizes;
   Dims sizes;
   for (const SymbolicSize& size : type.sizes) {
     if (!size.is_static()) return std::nullopt;
@@ -18,15 +18,15 @@ std::optional<Dims> sizes_of(const Fact& fact, const TensorType& type) {
 
 // The unclaimed tensors among the logged values from `first` to `end` that could be this value. If
 // some have just its shape, those; else the ones with as many elements.
-std::vector<LoggedResult> candidates_for(const Fact& fact, const TensorType* type,
-                                         const Observation& seen, size_t first, size_t end) {
+std::vector<LoggedResult> candidates_for(const TrackedValue& tracked, const TensorType* type,
+                                         const InstructionRun& run, size_t first, size_t end) {
   if (type == nullptr) return {};
-  const std::optional<Dims> sizes = sizes_of(fact, *type);
+  const std::optional<Dims> sizes = sizes_of(tracked, *type);
   std::vector<LoggedResult> alike;
   std::vector<LoggedResult> reshaped;
   for (size_t i = first; i < end; ++i) {
-    const auto* tensor = std::get_if<Tensor>(&seen.executed.values[i]);
-    if (seen.is_claimed[i] || tensor == nullptr || !tensor->has_data()) continue;
+    const auto* tensor = std::get_if<Tensor>(&run.entry.values[i]);
+    if (run.is_claimed[i] || tensor == nullptr || !tensor->has_data()) continue;
     if (tensor->dtype != type->dtype) continue;
     if (sizes ? tensor->sizes == *sizes : type->admits(tensor->sizes)) {
       alike.push_back({*tensor, i});
@@ -37,20 +37,19 @@ std::vector<LoggedResult> candidates_for(const Fact& fact, const TensorType* typ
   return alike.empty() ? reshaped : alike;
 }
 
-size_t first_output_of(const DelegateUnit& unit, const Observation& seen) {
-  const size_t count = seen.executed.values.size();
+size_t first_output_of(const DelegateUnit& unit, const InstructionRun& run) {
+  const size_t count = run.entry.values.size();
   return count - std::min(count, unit.logged_outputs);
 }
 
-std::optional<LoggedResult> delegate_result(const Fact& fact, const TensorType* type,
-                                            const DelegateUnit& unit, const Observation& seen) {
-  const size_t first = first_output_of(unit, seen);
-  const size_t end = seen.executed.values.size();
-  std::vector<LoggedResult> candidates = candidates_for(fact, type, seen, first, end);
+std::optional<LoggedResult> delegate_result(const TrackedValue& tracked, const TensorType* type,
+                                            const DelegateUnit& unit, const InstructionRun& run) {
+  const size_t first = first_output_of(unit, run);
+  const size_t end = run.entry.values.size();
+  std::vector<LoggedResult> candidates = candidates_for(tracked, type, run, first, end);
   if (candidates.empty()) {
     // A lone output can be nothing else, so its shape is wrong.
-    const auto* lone =
-        end - first == 1 ? std::get_if<Tensor>(&seen.executed.values[first]) : nullptr;
+    const auto* lone = end - first == 1 ? std::get_if<Tensor>(&run.entry.values[first]) : nullptr;
     if (lone == nullptr || !lone->has_data() || unit.outputs.size() != 1 || type == nullptr ||
         lone->dtype != type->dtype) {
       return std::nullopt;
@@ -58,16 +57,16 @@ std::optional<LoggedResult> delegate_result(const Fact& fact, const TensorType* 
     candidates.push_back({*lone, first});
   }
   LoggedResult best = candidates.front();
-  if (candidates.size() > 1 && fact.tensor() != nullptr) {
+  if (candidates.size() > 1 && tracked.tensor() != nullptr) {
     double least = INFINITY;
     for (const LoggedResult& candidate : candidates) {
-      const double error = deviation_between(*fact.tensor(), candidate.tensor).mse;
+      const double error = deviation_between(*tracked.tensor(), candidate.tensor).mse;
       if (error < least) std::tie(best, least) = std::pair(candidate, error);
     }
   }
   // With more edges than outputs, a pass has changed the graph since the record was taken.
   const bool has_room = unit.outputs.size() <= unit.logged_outputs;
-  best.is_guess = !has_room || (candidates.size() > 1 && !fact.is_known());
+  best.is_uncertain = !has_room || (candidates.size() > 1 && !tracked.is_known());
   return best;
 }
 
@@ -81,66 +80,67 @@ Dims without_ones(const Dims& sizes) {
   return kept;
 }
 
-Tensor shaped_like(const Tensor& logged, const Fact& fact) {
-  const Tensor* known = fact.tensor();
+Tensor shaped_like(const Tensor& logged, const TrackedValue& tracked) {
+  const Tensor* known = tracked.tensor();
   const bool is_alike = known != nullptr && known->numel() == 1 && logged.numel() == 1;
   return is_alike ? logged.reshaped(known->sizes) : logged;
 }
 
 std::optional<LoggedResult> logged_result(const Step& step, size_t result, const NodeSite& site,
-                                          const DelegateUnit* unit, const Observation& seen) {
+                                          const DelegateUnit* unit, const InstructionRun& run) {
   const std::string_view name = value_names(step.node().outputs)[result];
   const TensorType* type = step.placed.graph->type_of(name);
-  const Fact& fact = step.results[result];
+  const TrackedValue& tracked = step.results[result];
   if (unit != nullptr) {
-    if (unit->outputs.contains(name)) return delegate_result(fact, type, *unit, seen);
-    const bool may_be_output = unit->possible_outputs.contains(name) || !site.rivals.empty();
-    auto possible =
-        may_be_output && fact.is_known() ? delegate_result(fact, type, *unit, seen) : std::nullopt;
-    if (possible) possible->is_guess = true;
+    if (unit->outputs.contains(name)) return delegate_result(tracked, type, *unit, run);
+    const bool may_be_output = unit->possible_outputs.contains(name) || !site.candidates.empty();
+    auto possible = may_be_output && tracked.is_known() ? delegate_result(tracked, type, *unit, run)
+                                                        : std::nullopt;
+    if (possible) possible->is_uncertain = true;
     return possible;
   }
-  const std::vector<Value>& values = seen.executed.values;
+  const std::vector<Value>& values = run.entry.values;
   const bool is_wrapped = step.node().op.starts_with("higher_order.");
   if (site.kind == NodeSite::Kind::Kernel && values.size() == step.results.size() && !is_wrapped) {
     const auto* tensor = std::get_if<Tensor>(&values[result]);
     if (tensor == nullptr || !tensor->has_data()) return std::nullopt;
-    return LoggedResult{shaped_like(*tensor, fact), result};
+    return LoggedResult{shaped_like(*tensor, tracked), result};
   }
-  std::vector<LoggedResult> candidates = candidates_for(fact, type, seen, 0, values.size());
+  std::vector<LoggedResult> candidates = candidates_for(tracked, type, run, 0, values.size());
   if (candidates.empty()) return std::nullopt;
-  candidates.front().is_guess = site.kind == NodeSite::Kind::Unrelated || is_wrapped;
+  candidates.front().is_uncertain = site.kind == NodeSite::Kind::Unrelated || is_wrapped;
   return candidates.front();
 }
 
-ChosenSite choose_among_rivals(const Step& step, const NodeSite& site, NodeFeed& feed,
-                               const Judge& judge) {
+ChosenSite choose_site(const Step& step, const NodeSite& site, LogCursor& cursor,
+                       const ToleranceChecker& checker) {
   // Of the kernels that are left: one that agrees, or else the nearest one of the right shape.
-  const Fact& fact = step.results.front();
+  const TrackedValue& tracked = step.results.front();
   const TensorType* type = step.placed.graph->type_of(value_names(step.node().outputs).front());
   std::optional<ChosenSite> agreeing;
   ChosenSite fallback{site};
   double least_error = NAN;
   size_t fitting = 0;
-  for (const int32_t rival : site.rivals) {
-    const DelegateUnit* unit = feed.sites().unit_at(rival);
-    NodeSite trial{unit != nullptr ? NodeSite::Kind::Delegate : NodeSite::Kind::Kernel, rival,
-                   site.rivals};
-    const Observation* seen = feed.observe(step.node(), rival);  // Each must be taken from the log.
+  for (const int32_t candidate : site.candidates) {
+    const DelegateUnit* unit = cursor.sites().unit_at(candidate);
+    NodeSite trial{unit != nullptr ? NodeSite::Kind::Delegate : NodeSite::Kind::Kernel, candidate,
+                   site.candidates};
+    const InstructionRun* run =
+        cursor.run_of(step.node(), candidate);  // Each must be taken from the log.
     if (unit != nullptr && fallback.site.kind != NodeSite::Kind::Delegate) fallback.site = trial;
-    if (seen == nullptr || agreeing) continue;
-    if (seen->executed.failure && rival == site.instruction) agreeing = {trial, true};
-    const std::optional<LoggedResult> logged = logged_result(step, 0, trial, unit, *seen);
-    if (!logged || seen->is_claimed[logged->position]) continue;
-    if (fact.tensor() != nullptr && !judge.of_candidate(fact, logged->tensor))
+    if (run == nullptr || agreeing) continue;
+    if (run->entry.failure && candidate == site.instruction) agreeing = {trial, true};
+    const std::optional<LoggedResult> logged = logged_result(step, 0, trial, unit, *run);
+    if (!logged || run->is_claimed[logged->position]) continue;
+    if (tracked.tensor() != nullptr && !checker.of_candidate(tracked, logged->tensor))
       agreeing = {trial, true};
-    if (!site.is_shown_by_a_rival) continue;
-    const bool fits = fact.tensor() != nullptr
-                          ? fact.tensor()->sizes == logged->tensor.sizes
+    if (!site.has_own_kernel) continue;
+    const bool fits = tracked.tensor() != nullptr
+                          ? tracked.tensor()->sizes == logged->tensor.sizes
                           : type != nullptr && type->admits(logged->tensor.sizes);
     const double error = !fits ? INFINITY
-                         : fact.tensor() != nullptr
-                             ? deviation_between(*fact.tensor(), logged->tensor).mse
+                         : tracked.tensor() != nullptr
+                             ? deviation_between(*tracked.tensor(), logged->tensor).mse
                              : 0;
     fitting += fits ? 1 : 0;
     if (fallback.shows_result && !(error < least_error)) continue;
@@ -148,53 +148,54 @@ ChosenSite choose_among_rivals(const Step& step, const NodeSite& site, NodeFeed&
     least_error = error;
   }
   // Without delegates, nothing has reordered the kernels.
-  fallback.is_guess = fitting > 1 && !fact.is_known() && !feed.sites().units().empty();
+  fallback.is_uncertain = fitting > 1 && !tracked.is_known() && !cursor.sites().units().empty();
   return agreeing.value_or(fallback);
 }
 
-void bind_delegate_inputs(const DelegateUnit& unit, Observation& seen, CheckedStep& checked) {
+void bind_delegate_inputs(const DelegateUnit& unit, InstructionRun& run, CheckedStep& checked) {
   const Step& step = *checked.step;
   const std::vector<std::string_view> names = operand_names(step.node());
   for (size_t i = 0; i < names.size(); ++i) {
-    Fact& fact = *step.operands[i];
-    if (fact.is_constant || unit.results.contains(names[i])) continue;
-    if (std::find(seen.bound_names.begin(), seen.bound_names.end(), names[i]) !=
-        seen.bound_names.end()) {
+    TrackedValue& tracked = *step.operands[i];
+    if (tracked.is_constant || unit.results.contains(names[i])) continue;
+    if (std::find(run.bound_names.begin(), run.bound_names.end(), names[i]) !=
+        run.bound_names.end()) {
       continue;
     }
-    seen.bound_names.push_back(names[i]);
+    run.bound_names.push_back(names[i]);
     const std::vector<LoggedResult> candidates = candidates_for(
-        fact, step.placed.graph->type_of(names[i]), seen, 0, first_output_of(unit, seen));
+        tracked, step.placed.graph->type_of(names[i]), run, 0, first_output_of(unit, run));
     if (candidates.empty()) continue;
 
     const auto equal_to = [&](const Tensor& tensor) {
       return std::find_if(candidates.begin(), candidates.end(),
                           [&](const LoggedResult& each) { return same_bits(each.tensor, tensor); });
     };
-    auto chosen = fact.tensor() != nullptr ? equal_to(*fact.tensor()) : candidates.end();
+    auto chosen = tracked.tensor() != nullptr ? equal_to(*tracked.tensor()) : candidates.end();
     const bool is_equal = chosen != candidates.end();
     if (is_equal) {
-      checked.confirmed_inputs |= fact.inputs;
-    } else if (fact.is_known() && !fact.is_guess) {
+      checked.confirmed_inputs |= tracked.inputs;
+    } else if (tracked.is_known() && !tracked.is_uncertain) {
       // What was overwritten or misread stays as it should be, and the call's result shows it.
-      if (!fact.is(Derivation::Kind::Input)) continue;
-      const std::vector<Tensor> misread = misreadings_of(*fact.tensor());
+      if (!tracked.is(Derivation::Kind::Input)) continue;
+      const std::vector<Tensor> misread = misreadings_of(*tracked.tensor());
       if (std::any_of(misread.begin(), misread.end(),
                       [&](const Tensor& each) { return equal_to(each) != candidates.end(); })) {
         continue;
       }
-      checked.contradicted_inputs |= fact.inputs;
+      checked.contradicted_inputs |= tracked.inputs;
     }
     if (!is_equal) chosen = candidates.begin();
-    seen.is_claimed[chosen->position] = true;
-    Fact bound = Fact::of({Derivation::Kind::Traced, chosen->tensor});
-    bound.is_guess = !is_equal && candidates.size() > 1;
-    bound.producer = fact.producer;
-    if (is_equal) bound.lineage = fact.lineage;
-    if (is_equal && bound.lineage.reference && same_bits(*bound.lineage.reference, fact.value)) {
-      bound.lineage.reference = bound.value;
+    run.is_claimed[chosen->position] = true;
+    TrackedValue bound = TrackedValue::of({Derivation::Kind::Traced, chosen->tensor});
+    bound.is_uncertain = !is_equal && candidates.size() > 1;
+    bound.producer = tracked.producer;
+    if (is_equal) bound.propagated = tracked.propagated;
+    if (is_equal && bound.propagated.reference &&
+        same_bits(*bound.propagated.reference, tracked.value)) {
+      bound.propagated.reference = bound.value;
     }
-    fact = std::move(bound);
+    tracked = std::move(bound);
   }
 }
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/opened_call.h>
+#include <etlens/analysis/compare/replay/opened_call.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/views.h>
 #include <etlens/runtime/module.h>
@@ -104,8 +104,8 @@ std::optional<LayerResult> OpenedCall::take_result(const Node& node, const Tenso
     const Tensor turned = is_channels_last ? permuted(result, {0, 3, 1, 2}) : result;
     if (turned.rank() == like.rank() && turned.sizes != like.sizes) continue;
     const Tensor candidate = turned.reshaped(like.sizes);
-    const bool has_rival = best || (result.rank() == 4 && !is_channels_last);
-    const double error = has_rival ? deviation_between(like, candidate).mse : 0;
+    const bool has_alternative = best || (result.rank() == 4 && !is_channels_last);
+    const double error = has_alternative ? deviation_between(like, candidate).mse : 0;
     if (best && !(error < least_error) && !std::isnan(least_error)) continue;
     best = {layer, candidate, is_channels_last};
     least_error = error;
@@ -120,19 +120,18 @@ CallOpener::CallOpener(const Build& build, const Method& method, const MethodGra
       linker_(graph),
       options_{.mode = Mode::Faithful, .workspace = &evaluator.workspace()} {}
 
-std::shared_ptr<OpenedCall> CallOpener::open(const Executed& executed) const {
-  const auto* call = std::get_if<DelegateCall>(&method_.instructions.at(executed.instruction));
+std::shared_ptr<OpenedCall> CallOpener::open(const LogEntry& entry) const {
+  const auto* call = std::get_if<DelegateCall>(&method_.instructions.at(entry.instruction));
   const auto has_data = [](const Value& value) {
     const auto* tensor = std::get_if<Tensor>(&value);
     return tensor != nullptr && tensor->has_data();
   };
   if (call == nullptr || method_.delegates[call->delegate].backend != kXnnpackBackend ||
-      executed.failure || executed.values.size() != call->args.size() ||
-      !std::all_of(executed.values.begin(), executed.values.end(), has_data)) {
+      entry.failure || entry.values.size() != call->args.size() ||
+      !std::all_of(entry.values.begin(), entry.values.end(), has_data)) {
     return nullptr;
   }
-  return std::make_shared<OpenedCall>(method_, *call, named_data_, linker_, executed.values,
-                                      options_);
+  return std::make_shared<OpenedCall>(method_, *call, named_data_, linker_, entry.values, options_);
 }
 
 }  // namespace etlens::comparing

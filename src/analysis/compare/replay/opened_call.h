@@ -1,9 +1,9 @@
 // The inside of one XNNPACK call: its blob, run here on the inputs that the call logged.
 #pragma once
 
-#include <etlens/analysis/compare/call_log.h>
 #include <etlens/analysis/compare/compare.h>
-#include <etlens/analysis/compare/derivation.h>
+#include <etlens/analysis/compare/replay/call_log.h>
+#include <etlens/analysis/compare/values/derivation.h>
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/delegates/xnnpack/run/compiled_blob.h>
 
@@ -57,7 +57,7 @@ class CallOpener {
              Evaluator& evaluator);
 
   /// Null for another backend's call, or one whose values were not logged. Throws as OpenedCall.
-  std::shared_ptr<OpenedCall> open(const Executed& executed) const;
+  std::shared_ptr<OpenedCall> open(const LogEntry& entry) const;
 
  private:
   const Method& method_;

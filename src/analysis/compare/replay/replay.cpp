@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/logged_values.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/replay.h>
+#include <etlens/analysis/compare/replay/logged_values.h>
+#include <etlens/analysis/compare/replay/replay.h>
 
 namespace etlens::comparing {
 namespace {
@@ -11,24 +11,25 @@ namespace {
 constexpr size_t kDeepestDerivation = 4000;
 
 // All that a result takes over from its operands, whatever it is.
-Fact inherited_by(const Step& step) {
-  Fact fact{.is_constant = !is_unrepeatable(step.node()), .producer = step.placed};
-  for (const Fact* operand : step.operands) {
-    fact.is_guess |= operand->is_guess;
-    fact.is_constant &= operand->is_constant;
-    fact.is_opaque |= operand->is_opaque;
-    fact.inputs |= operand->inputs;
-    fact.slack = std::max(fact.slack, operand->slack);
+TrackedValue inherited_by(const Step& step) {
+  TrackedValue tracked{.is_constant = !is_unrepeatable(step.node()), .producer = step.placed};
+  for (const TrackedValue* operand : step.operands) {
+    tracked.is_uncertain |= operand->is_uncertain;
+    tracked.is_constant &= operand->is_constant;
+    tracked.is_opaque |= operand->is_opaque;
+    tracked.inputs |= operand->inputs;
+    tracked.relative_error = std::max(tracked.relative_error, operand->relative_error);
     if (arithmetic_of(step.node()) == Arithmetic::Exact) {
-      fact.step = std::max(fact.step, operand->step);
+      tracked.quantization_step = std::max(tracked.quantization_step, operand->quantization_step);
     }
-    if (!fact.lineage.birth) fact.lineage.birth = operand->lineage.birth;
+    if (!tracked.propagated.non_finite_source)
+      tracked.propagated.non_finite_source = operand->propagated.non_finite_source;
   }
-  return fact;
+  return tracked;
 }
 
-double least_epsilon_at(const NodeSite* site, const NodeFeed* feed) {
-  const DelegateUnit* unit = site != nullptr ? feed->sites().unit_at(site->instruction) : nullptr;
+double least_epsilon_at(const NodeSite* site, const LogCursor* cursor) {
+  const DelegateUnit* unit = site != nullptr ? cursor->sites().unit_at(site->instruction) : nullptr;
   return unit != nullptr && unit->may_use_half_precision() ? epsilon_of(DType::Float16) : 0;
 }
 
@@ -43,45 +44,46 @@ size_t first_output_in_program(const ExportedGraph& graph, size_t surplus) {
   return trains ? std::min(surplus, count(PortRole::Kind::InputMutation)) : surplus;
 }
 
-Replay::Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator)
+Replay::Replay(const Setup& setup, const ToleranceChecker& checker, Evaluator& evaluator)
     : setup_(setup),
-      judge_(judge),
+      checker_(checker),
       evaluator_(evaluator),
-      walk_(setup.graph->graph, graph_inputs(), [feed = setup.feed](const Graph& body) {
-        return feed != nullptr && feed->enters(body);
+      walk_(setup.graph->graph, graph_inputs(), [cursor = setup.cursor](const Graph& body) {
+        return cursor != nullptr && cursor->enters(body);
       }) {}
 
-std::vector<Fact> Replay::graph_inputs() const {
-  std::vector<Fact> facts;
+std::vector<TrackedValue> Replay::graph_inputs() const {
+  std::vector<TrackedValue> values;
   size_t user_inputs = 0;
   std::set<std::string_view> state = setup_.graph->changed_buffers();
   if (const auto* shared = setup_.shared_buffers) state.insert(shared->begin(), shared->end());
   for (const PortRole& role : setup_.graph->input_roles) {
-    Fact& fact = facts.emplace_back();
+    TrackedValue& tracked = values.emplace_back();
     if (role.kind == PortRole::Kind::User) {
       const size_t index = user_inputs++;
       if (setup_.inputs == nullptr) continue;
-      fact = Fact::of({Derivation::Kind::Input, (*setup_.inputs)[index], {}, index});
+      tracked = TrackedValue::of({Derivation::Kind::Input, (*setup_.inputs)[index], {}, index});
       continue;
     }
     const auto weight = setup_.weights->find(role.target);
     const bool is_state = state.contains(role.target);
     if (const auto kept = setup_.state->buffers.find(role.target);
         kept != setup_.state->buffers.end()) {
-      fact = kept->second;
+      tracked = kept->second;
     } else if (weight != setup_.weights->end() && weight->second.has_data()) {
-      fact = Fact::of({is_state ? Derivation::Kind::InitialState : Derivation::Kind::Weight,
-                       weight->second, role.target});
+      tracked =
+          TrackedValue::of({is_state ? Derivation::Kind::InitialState : Derivation::Kind::Weight,
+                            weight->second, role.target});
     } else {
-      fact.is_opaque = true;
+      tracked.is_opaque = true;
     }
-    fact.is_guess |= is_state && setup_.state->is_doubtful;
+    tracked.is_uncertain |= is_state && setup_.state->is_uncertain;
   }
-  return facts;
+  return values;
 }
 
 CheckedStep* Replay::next() {
-  if (current_.site != nullptr) setup_.feed->done_with(current_.step->node());
+  if (current_.site != nullptr) setup_.cursor->done_with(current_.step->node());
   current_ = {};
   if (phase_ == Phase::Nodes) {
     if (Step* step = walk_.next()) {
@@ -96,134 +98,135 @@ CheckedStep* Replay::next() {
 void Replay::take(Step& step) {
   current_ = {&step, std::vector<Check>(step.results.size())};
   const NodeSite* site =
-      setup_.feed != nullptr ? setup_.feed->sites().site_of(&step.node()) : nullptr;
+      setup_.cursor != nullptr ? setup_.cursor->sites().site_of(&step.node()) : nullptr;
   current_.site = site;
   if (site == nullptr) return compute(step);
-  const std::vector<Observation*> calls = enter_calls(step, *site);
+  const std::vector<InstructionRun*> calls = enter_calls(step, *site);
   check_logged(step, *site);
-  for (Observation* call : calls) check_inside(step, *call);
+  for (InstructionRun* call : calls) check_inside(step, *call);
 
   // Where it is unsure which call has the node, its readers may have had the other of the blob's
   // value and the logged one.
-  const auto may_be_output = [&](const Observation* call) {
-    const DelegateUnit& unit = *setup_.feed->sites().unit_at(call->executed.instruction);
-    return !site->rivals.empty() ||
+  const auto may_be_output = [&](const InstructionRun* call) {
+    const DelegateUnit& unit = *setup_.cursor->sites().unit_at(call->entry.instruction);
+    return !site->candidates.empty() ||
            unit.possible_outputs.contains(value_names(step.node().outputs)[0]);
   };
-  for (const Observation* call : calls) {
-    double& slack = step.results[0].slack;
-    if (may_be_output(call)) slack = std::max(slack, 2 * call->opened->discrepancy());
+  for (const InstructionRun* call : calls) {
+    double& relative_error = step.results[0].relative_error;
+    if (may_be_output(call))
+      relative_error = std::max(relative_error, 2 * call->opened->discrepancy());
   }
 }
 
 // Opens the calls that the node may lie in, and has it read the values that their blobs gave.
-std::vector<Observation*> Replay::enter_calls(Step& step, const NodeSite& site) {
-  std::vector<Observation*> calls;
+std::vector<InstructionRun*> Replay::enter_calls(Step& step, const NodeSite& site) {
+  std::vector<InstructionRun*> calls;
   for (const int32_t instruction : site.instructions()) {
     const bool can_open =
-        setup_.opener != nullptr && setup_.feed->sites().unit_at(instruction) != nullptr;
-    Observation* seen = can_open ? setup_.feed->observe(step.node(), instruction) : nullptr;
-    if (seen == nullptr) continue;
-    if (!std::exchange(seen->was_opened, true)) {
+        setup_.opener != nullptr && setup_.cursor->sites().unit_at(instruction) != nullptr;
+    InstructionRun* run = can_open ? setup_.cursor->run_of(step.node(), instruction) : nullptr;
+    if (run == nullptr) continue;
+    if (!std::exchange(run->was_opened, true)) {
       try {
-        seen->opened = setup_.opener->open(seen->executed);
+        run->opened = setup_.opener->open(run->entry);
       } catch (const Error& error) {
         current_.unopened =
             format("Instruction {} was taken as one unit: {}", instruction, error.what());
       }
-      if (!seen->shows_inside()) continue;
-      seen->logged = seen->executed.values;
-      const std::vector<Value>& outputs = seen->opened->outputs();
-      std::copy_backward(outputs.begin(), outputs.end(), seen->executed.values.end());
+      if (!run->shows_inside()) continue;
+      run->logged = run->entry.values;
+      const std::vector<Value>& outputs = run->opened->outputs();
+      std::copy_backward(outputs.begin(), outputs.end(), run->entry.values.end());
     }
-    if (!seen->shows_inside()) continue;
-    calls.push_back(seen);
+    if (!run->shows_inside()) continue;
+    calls.push_back(run);
     const std::vector<std::string_view> names = operand_names(step.node());
-    for (size_t i = 0; i < names.size() && site.rivals.empty(); ++i) {
-      const auto inside = seen->outputs_inside.find(names[i]);
-      if (inside == seen->outputs_inside.end()) continue;
-      inside->second.lineage = step.operands[i]->lineage;
+    for (size_t i = 0; i < names.size() && site.candidates.empty(); ++i) {
+      const auto inside = run->outputs_inside.find(names[i]);
+      if (inside == run->outputs_inside.end()) continue;
+      inside->second.propagated = step.operands[i]->propagated;
       step.operands[i] = &inside->second;
     }
   }
   return calls;
 }
 
-void Replay::check_inside(Step& step, Observation& seen) {
+void Replay::check_inside(Step& step, InstructionRun& run) {
   const bool is_logged = current_.checks[0].outcome != Check::Outcome::Untraced;
-  if (is_logged && current_.observation != &seen) return;
+  if (is_logged && current_.run != &run) return;
   const Tensor* expected =
       is_logged ? current_.checks[0].expected.tensor() : step.results[0].tensor();
   if (expected != nullptr && !current_.layer)
-    current_.layer = seen.opened->take_result(step.node(), *expected);
+    current_.layer = run.opened->take_result(step.node(), *expected);
   if (!is_logged && current_.layer) {
-    current_.observation = &seen;
-    chosen_site_.site = {NodeSite::Kind::Delegate, seen.executed.instruction};
+    current_.run = &run;
+    chosen_site_.site = {NodeSite::Kind::Delegate, run.entry.instruction};
     current_.site = &chosen_site_.site;
     return check(0, current_.layer->tensor, false);
   }
   const std::vector<std::string_view> names = value_names(step.node().outputs);
   for (size_t i = 0; i < names.size(); ++i) {
     if (current_.checks[i].outcome == Check::Outcome::Untraced) continue;
-    Fact& fact = step.results[i];
-    seen.outputs_inside[names[i]] = fact;
-    const auto& logged = std::get<Tensor>(seen.logged[current_.checks[i].argument]);
-    fact.value = logged.reshaped(fact.tensor()->sizes);
-    fact.derivation = Fact::of({Derivation::Kind::Traced, fact.value}).derivation;
+    TrackedValue& tracked = step.results[i];
+    run.outputs_inside[names[i]] = tracked;
+    const auto& logged = std::get<Tensor>(run.logged[current_.checks[i].argument]);
+    tracked.value = logged.reshaped(tracked.tensor()->sizes);
+    tracked.derivation = TrackedValue::of({Derivation::Kind::Traced, tracked.value}).derivation;
   }
 }
 
 void Replay::check_logged(Step& step, const NodeSite& site) {
-  const bool has_rivals = !site.rivals.empty();
-  if (has_rivals) {
+  const bool is_ambiguous = !site.candidates.empty();
+  if (is_ambiguous) {
     compute(step);
-    chosen_site_ = choose_among_rivals(step, site, *setup_.feed, judge_);
+    chosen_site_ = choose_site(step, site, *setup_.cursor, checker_);
     current_.site = &chosen_site_.site;
     if (!chosen_site_.shows_result) return;
   }
-  Observation* seen = setup_.feed->observe(step.node(), current_.site->instruction);
-  const DelegateUnit* unit = setup_.feed->sites().unit_at(current_.site->instruction);
-  current_.observation = seen;
-  if (!has_rivals) {
-    if (seen != nullptr && unit != nullptr) bind_delegate_inputs(*unit, *seen, current_);
+  InstructionRun* run = setup_.cursor->run_of(step.node(), current_.site->instruction);
+  const DelegateUnit* unit = setup_.cursor->sites().unit_at(current_.site->instruction);
+  current_.run = run;
+  if (!is_ambiguous) {
+    if (run != nullptr && unit != nullptr) bind_delegate_inputs(*unit, *run, current_);
     if (is_needed(step)) compute(step);
   }
-  if (seen == nullptr) return;
-  if (seen->executed.failure) {
+  if (run == nullptr) return;
+  if (run->entry.failure) {
     phase_ = Phase::Failed;
-    setup_.state->is_doubtful = true;
+    setup_.state->is_uncertain = true;
     return;
   }
   for (size_t i = 0; i < step.results.size(); ++i) {
     if (!step.is_used[i]) continue;
-    const std::optional<LoggedResult> logged = logged_result(step, i, *current_.site, unit, *seen);
+    const std::optional<LoggedResult> logged = logged_result(step, i, *current_.site, unit, *run);
     if (!logged) continue;
-    check(i, logged->tensor, logged->is_guess || (has_rivals && chosen_site_.is_guess));
+    check(i, logged->tensor, logged->is_uncertain || (is_ambiguous && chosen_site_.is_uncertain));
     current_.checks[i].argument = logged->position;
     // A view after it has the same elements, and may be the call's real output.
-    const bool may_be_another = unit != nullptr && logged->is_guess;
+    const bool may_be_another = unit != nullptr && logged->is_uncertain;
     if (current_.checks[i].outcome != Check::Outcome::Untraced && !may_be_another) {
-      seen->is_claimed[logged->position] = true;
+      run->is_claimed[logged->position] = true;
     }
   }
 }
 
 bool Replay::is_needed(const Step& step) {
-  const auto reads_input = [](const Fact* operand) { return operand->inputs.any(); };
-  if (!setup_.probes_inputs || current_.observation == nullptr) return true;
-  if (current_.observation->executed.values.empty()) return true;
+  const auto reads_input = [](const TrackedValue* operand) { return operand->inputs.any(); };
+  if (!setup_.probes_inputs || current_.run == nullptr) return true;
+  if (current_.run->entry.values.empty()) return true;
   if (std::any_of(step.operands.begin(), step.operands.end(), reads_input)) return true;
   // A delegate call's other nodes matter only if it also reads an input, by way of another node.
   return current_.site->kind == NodeSite::Kind::Delegate &&
          std::all_of(step.operands.begin(), step.operands.end(),
-                     [](const Fact* operand) { return operand->is_constant; });
+                     [](const TrackedValue* operand) { return operand->is_constant; });
 }
 
 void Replay::compute(Step& step) {
   std::fill(step.results.begin(), step.results.end(), inherited_by(step));
   Derivation derivation{.kind = Derivation::Kind::Computed, .placed = step.placed};
   std::vector<Value> operands;
-  for (const Fact* operand : step.operands) {
+  for (const TrackedValue* operand : step.operands) {
     if (!operand->is_known()) return;
     operands.push_back(operand->value);
     derivation.operands.push_back(operand->derivation);
@@ -236,78 +239,80 @@ void Replay::compute(Step& step) {
     require(!is_unrepeatable(step.node()), "no two runs of it need agree");
     values = evaluator_(step.placed, operands);
   } catch (const Error& error) {
-    current_.obstacle = error.cause();
-    for (Fact& result : step.results) result.is_opaque = true;
+    current_.evaluation_error = error.cause();
+    for (TrackedValue& result : step.results) result.is_opaque = true;
     return;
   }
   for (size_t i = 0; i < values.size(); ++i) {
-    Fact& result = step.results[i];
+    TrackedValue& result = step.results[i];
     result.value = std::move(values[i]);
     const Tensor* tensor = result.tensor();
     derivation.index = i;
     derivation.rounding = tensor == nullptr
                               ? 0
                               : rounding_of(step.node(), operands, *tensor,
-                                            least_epsilon_at(current_.site, setup_.feed));
+                                            least_epsilon_at(current_.site, setup_.cursor));
     result.derivation = std::make_shared<const Derivation>(derivation);
     if (is_dequantize(step.node()) && !result.is_constant &&
         step.operands[0]->is(Derivation::Kind::Computed)) {
-      result.step = number_argument(step.node(), "scale").value_or(0);
+      result.quantization_step = number_argument(step.node(), "scale").value_or(0);
     }
     // Errors of different operators are unrelated, so their squares add up.
-    result.slack = std::hypot(result.slack, derivation.rounding);
-    if (derivation.depth > kDeepestDerivation) result.settle();
+    result.relative_error = std::hypot(result.relative_error, derivation.rounding);
+    if (derivation.depth > kDeepestDerivation) result.detach();
   }
 }
 
-void Replay::check(size_t result, const Tensor& traced, bool is_guess) {
+void Replay::check(size_t result, const Tensor& traced, bool is_uncertain) {
   const Step& step = *current_.step;
-  Fact& fact = current_.step->results[result];
+  TrackedValue& tracked = current_.step->results[result];
   Check& check = current_.checks[result];
-  check.expected = fact;
-  if (!fact.is_known() || !as_tensor(fact.value)) {
-    check.outcome = fact.is_opaque ? Check::Outcome::Skipped : Check::Outcome::Unchecked;
+  check.expected = tracked;
+  if (!tracked.is_known() || !as_tensor(tracked.value)) {
+    check.outcome = tracked.is_opaque ? Check::Outcome::Skipped : Check::Outcome::Unchecked;
   } else {
-    check.mismatch = is_guess ? judge_.of_candidate(fact, traced) : judge_(fact, traced);
+    check.mismatch =
+        is_uncertain ? checker_.of_candidate(tracked, traced) : checker_(tracked, traced);
     const Tensor* source = step.operands.empty() ? nullptr : step.operands[0]->tensor();
     if (check.mismatch.count > 0 && traced.dtype == DType::Int64 && source != nullptr &&
-        !current_.output && pick_equal_elements(step.node(), *source, *fact.tensor(), traced)) {
+        !current_.output && pick_equal_elements(step.node(), *source, *tracked.tensor(), traced)) {
       current_.has_tie = true;
       check.mismatch = {};
     }
-    if (check.mismatch && is_guess) {
+    if (check.mismatch && is_uncertain) {
       check = {};  // It is some other value.
       return;
     }
-    check.outcome = !check.mismatch ? Check::Outcome::Agrees
-                    : fact.is_guess ? Check::Outcome::Unchecked
-                                    : Check::Outcome::Differs;
+    check.outcome = !check.mismatch        ? Check::Outcome::Agrees
+                    : tracked.is_uncertain ? Check::Outcome::Unchecked
+                                           : Check::Outcome::Differs;
   }
-  fact = Fact::of({Derivation::Kind::Traced, traced});
-  fact.is_guess = is_guess && check.outcome != Check::Outcome::Agrees;
-  fact.is_constant = check.expected.is_constant;
-  fact.producer = step.placed;
+  tracked = TrackedValue::of({Derivation::Kind::Traced, traced});
+  tracked.is_uncertain = is_uncertain && check.outcome != Check::Outcome::Agrees;
+  tracked.is_constant = check.expected.is_constant;
+  tracked.producer = step.placed;
 }
 
 void Replay::end_call() {
   phase_ = Phase::Outputs;
-  if (setup_.feed != nullptr) {
-    logged_outputs_ = setup_.feed->finish();
-    if (setup_.feed->failed()) phase_ = Phase::Failed;
+  if (setup_.cursor != nullptr) {
+    logged_outputs_ = setup_.cursor->finish();
+    if (setup_.cursor->failed()) phase_ = Phase::Failed;
   }
-  setup_.state->is_doubtful = phase_ == Phase::Failed;
+  setup_.state->is_uncertain = phase_ == Phase::Failed;
   if (phase_ == Phase::Failed) return;
-  std::vector<Fact>& facts = walk_.outputs();
+  std::vector<TrackedValue>& values = walk_.outputs();
   const std::vector<PortRole>& roles = setup_.graph->output_roles;
-  for (size_t i = 0; i < facts.size() && i < roles.size(); ++i) {
+  for (size_t i = 0; i < values.size() && i < roles.size(); ++i) {
     // Only some graphs of a training step list its parameters, which it returns unchanged.
     if (roles[i].kind == PortRole::Kind::TrainedParameter) continue;
-    if (roles[i].is_returned()) outputs_.push_back(std::move(facts[i]));
+    if (roles[i].is_returned()) outputs_.push_back(std::move(values[i]));
     if (roles[i].kind != PortRole::Kind::BufferMutation) continue;
-    Fact& kept = setup_.state->buffers[roles[i].target] = std::move(facts[i]);
-    kept.settle();
+    TrackedValue& kept = setup_.state->buffers[roles[i].target] = std::move(values[i]);
+    kept.detach();
     kept.is_constant = false;
-    kept.lineage.birth = kept.lineage.drift = std::nullopt;  // Suspects last for one call.
+    kept.propagated.non_finite_source = kept.propagated.drift_source =
+        std::nullopt;  // Suspects last for one call.
   }
 }
 
@@ -315,15 +320,15 @@ CheckedStep* Replay::next_output() {
   if (outputs_checked_ > 0) outputs_[outputs_checked_ - 1] = output_step_.results[0];
   if (outputs_checked_ == outputs_.size()) return nullptr;
   const size_t index = outputs_checked_++;
-  Fact& fact = outputs_[index];
-  output_step_ = {fact.producer, {}, {&fact}, {fact}, {true}};
+  TrackedValue& tracked = outputs_[index];
+  output_step_ = {tracked.producer, {}, {&tracked}, {tracked}, {true}};
   current_ = {.step = &output_step_, .checks = {Check()}, .output = index};
   if (logged_outputs_.size() >= outputs_.size()) {
     const size_t first =
         first_output_in_program(*setup_.graph, logged_outputs_.size() - outputs_.size());
     const auto logged = as_tensor(logged_outputs_[first + index]);
-    if (logged && logged->has_data()) check(0, shaped_like(*logged, fact), false);
-    output_step_.results[0].lineage = fact.lineage;
+    if (logged && logged->has_data()) check(0, shaped_like(*logged, tracked), false);
+    output_step_.results[0].propagated = tracked.propagated;
   }
   return &current_;
 }

@@ -3,50 +3,50 @@
 #pragma once
 
 #include <etlens/analysis/compare/graph_walk.h>
-#include <etlens/analysis/compare/judge.h>
-#include <etlens/analysis/compare/node_feed.h>
+#include <etlens/analysis/compare/replay/log_cursor.h>
+#include <etlens/analysis/compare/values/tolerance.h>
 
 namespace etlens::comparing {
 
 /// The buffers that a method changes, by name, as its calls have left them.
 struct MethodState {
-  std::map<std::string, Fact, std::less<>> buffers;
-  bool is_doubtful = false;  // Calls that the trace does not show may have changed them.
+  std::map<std::string, TrackedValue, std::less<>> buffers;
+  bool is_uncertain = false;  // Calls that the trace does not show may have changed them.
 };
 
 struct Check {
   enum class Outcome { Untraced, Agrees, Differs, Unchecked, Skipped };
 
   Outcome outcome = Outcome::Untraced;
-  Fact expected;  // As worked out, if the result was traced.
+  TrackedValue expected;  // As worked out, if the result was traced.
   Mismatch mismatch;
   size_t argument = 0;  // The result's position among the values that its instruction logged.
 
-  bool is_judged() const { return outcome == Outcome::Agrees || outcome == Outcome::Differs; }
+  bool was_compared() const { return outcome == Outcome::Agrees || outcome == Outcome::Differs; }
 };
 
 struct CheckedStep {
   Step* step = nullptr;
   std::vector<Check> checks;  // One for each result.
   const NodeSite* site = nullptr;
-  const Observation* observation = nullptr;
+  const InstructionRun* run = nullptr;
   /// For a step that only holds one of the method's outputs, its operand, against the log.
   std::optional<size_t> output;
   std::optional<LayerResult> layer;  // Of the observation's blob, if one ends in this node.
   std::string unopened;              // Why its delegate call had to be taken as one unit.
-  std::string obstacle;              // Why the operator could not be evaluated.
+  std::string evaluation_error;      // Why the operator could not be evaluated.
   bool has_tie = false;              // Another kernel may as well have picked other elements.
   InputMask confirmed_inputs;        // A delegate call logged them just so,
   InputMask contradicted_inputs;     // or otherwise.
 
-  bool has_failed() const { return observation != nullptr && observation->executed.failure; }
+  bool has_failed() const { return run != nullptr && run->entry.failure; }
 };
 
 /// Which of its rivals shows a node's result, going by the values.
 struct ChosenSite {
   NodeSite site;
   bool shows_result = false;  // If not, it lies inside a delegate call.
-  bool is_guess = false;
+  bool is_uncertain = false;
 };
 
 /// Where a replay's outputs start among those of a program, which has `surplus` more. It lists
@@ -60,42 +60,42 @@ class Replay {
     const TensorsByName* weights = nullptr;
     const std::vector<Value>* inputs = nullptr;  // Null if they are unknown.
     MethodState* state = nullptr;                // It is updated when the call ends.
-    NodeFeed* feed = nullptr;                    // Null to just evaluate the graph.
+    LogCursor* cursor = nullptr;                 // Null to just evaluate the graph.
     /// Works out only what it takes to check the operators that read the inputs.
     bool probes_inputs = false;
     const CallOpener* opener = nullptr;  // Null to take each delegate call as one unit.
     const std::set<std::string>* shared_buffers = nullptr;  // State, even if it only reads them.
   };
 
-  Replay(const Setup& setup, const Judge& judge, Evaluator& evaluator);
+  Replay(const Setup& setup, const ToleranceChecker& checker, Evaluator& evaluator);
 
   /// Null at the end, or after an instruction that failed. Until the next call, the caller may
   /// fill in the lineage of the step's results.
   CheckedStep* next();
 
   /// At the end of a call that did not fail, the outputs that the user sees.
-  const std::vector<Fact>& outputs() const { return outputs_; }
+  const std::vector<TrackedValue>& outputs() const { return outputs_; }
 
  private:
-  std::vector<Fact> graph_inputs() const;
+  std::vector<TrackedValue> graph_inputs() const;
   void take(Step& step);
   void check_logged(Step& step, const NodeSite& site);
-  std::vector<Observation*> enter_calls(Step& step, const NodeSite& site);
-  void check_inside(Step& step, Observation& seen);
+  std::vector<InstructionRun*> enter_calls(Step& step, const NodeSite& site);
+  void check_inside(Step& step, InstructionRun& run);
   bool is_needed(const Step& step);
   void compute(Step& step);
-  void check(size_t result, const Tensor& traced, bool is_guess);
+  void check(size_t result, const Tensor& traced, bool is_uncertain);
   void end_call();
   CheckedStep* next_output();
 
   Setup setup_;
-  const Judge& judge_;
+  const ToleranceChecker& checker_;
   Evaluator& evaluator_;
   GraphWalk walk_;
   CheckedStep current_;
   ChosenSite chosen_site_;
   enum class Phase { Nodes, Outputs, Failed } phase_ = Phase::Nodes;
-  std::vector<Fact> outputs_;
+  std::vector<TrackedValue> outputs_;
   std::vector<Value> logged_outputs_;
   Step output_step_;
   size_t outputs_checked_ = 0;

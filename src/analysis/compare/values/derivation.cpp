@@ -1,6 +1,6 @@
 #include <unordered_set>
 
-#include <etlens/analysis/compare/derivation.h>
+#include <etlens/analysis/compare/values/derivation.h>
 #include <etlens/compiler/evaluate_node.h>
 
 namespace etlens::comparing {

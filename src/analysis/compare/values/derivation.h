@@ -29,9 +29,9 @@ class Evaluator {
 };
 
 struct Derivation {
-  enum class Kind { Traced, Weight, Input, InitialState, Settled, Computed };
+  enum class Kind { Traced, Weight, Input, InitialState, Detached, Computed };
 
-  Kind kind = Kind::Settled;
+  Kind kind = Kind::Detached;
   Value value;       // Unless it is computed.
   std::string name;  // Of a weight or a buffer.
   size_t index = 0;  // Among the method's inputs, or the node's results.

@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/quantization_noise.h>
+#include <etlens/analysis/compare/values/quantization_noise.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/core/element_reader.h>
 #include <etlens/ops/elements.h>
@@ -41,7 +41,7 @@ bool is_quantized_embedding(const Node& node) {
 // often spells that as a cast and a product.
 bool restores_reals(const Step& step) {
   if (step.operands.empty()) return false;
-  const Fact& source = *step.operands[0];
+  const TrackedValue& source = *step.operands[0];
   const Tensor* result = step.results[0].tensor();
   const bool casts_weight = is_cast(step.node()) && source.is_constant &&
                             source.tensor() != nullptr && source.tensor()->dtype == DType::Int8 &&
@@ -65,7 +65,7 @@ QuantizedWeight weight_of(const Step& step, const Tensor& real, const Tensor& mo
   // The mean magnitude hardly heeds outliers. Of a normal distribution, this gives the power.
   const double signal =
       std::numbers::pi / 2 * magnitude * magnitude / static_cast<double>(real.numel());
-  const Fact& source = *step.operands[0];
+  const TrackedValue& source = *step.operands[0];
   return {source.is(Derivation::Kind::Weight) ? source.derivation->name : step.node().name,
           10 * std::log10(signal / noise), nominal_snr_db(step.node())};
 }
@@ -82,10 +82,10 @@ double nominal_snr_db(const Node& quantizer) {
   return 20 * std::log10(steps * std::sqrt(12.0) / kDeviationsInRange);
 }
 
-NoiseLevel noise_level_of(const Fact& fact) {
-  const QuantizationNoise* noise = fact.lineage.noise.get();
+NoiseLevel noise_level_of(const TrackedValue& tracked) {
+  const QuantizationNoise* noise = tracked.propagated.noise.get();
   if (noise == nullptr) return {};
-  const std::optional<Tensor> tensor = as_tensor(fact.value);
+  const std::optional<Tensor> tensor = as_tensor(tracked.value);
   if (noise->samples.empty() || !tensor) return {.is_unknown = true};
   double squares = 0;
   double fourth_powers = 0;
@@ -112,8 +112,8 @@ NoiseLevel operator+(const NoiseLevel& a, const NoiseLevel& b) {
 // A weight is large, so it keeps one sample. Each run gives that one's errors new signs.
 std::vector<Value> NoisePredictor::operands_in(const Step& step, size_t run, bool moves_weights) {
   std::vector<Value> operands;
-  for (const Fact* operand : step.operands) {
-    const QuantizationNoise* noise = operand->lineage.noise.get();
+  for (const TrackedValue* operand : step.operands) {
+    const QuantizationNoise* noise = operand->propagated.noise.get();
     require(operand->is_known() && (noise == nullptr || !noise->samples.empty()),
             "an operand is unknown");
     if (noise == nullptr || (operand->is_constant && !moves_weights)) {
@@ -153,7 +153,7 @@ Tensor NoisePredictor::steps_of_dequantize(const Step& step) {
 // For each result, its value in each run.
 std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step) {
   const bool restores = restores_reals(step);
-  const QuantizationNoise* source = step.operands[0]->lineage.noise.get();
+  const QuantizationNoise* source = step.operands[0]->propagated.noise.get();
   if (restores && source != nullptr && source->quantizer != nullptr && !source->unrounded.empty() &&
       have_same_scale(*source->quantizer, step.node())) {
     return {source->unrounded};
@@ -176,7 +176,7 @@ std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step) {
   return samples;
 }
 
-void NoisePredictor::pass_on(Step& step) {
+void NoisePredictor::propagate(Step& step) {
   const Node& node = step.node();
   const bool chooses_scale = plain_name(node).starts_with("choose_qparams");
   const bool rounds = is_quantize(node) || restores_reals(step);
@@ -184,8 +184,8 @@ void NoisePredictor::pass_on(Step& step) {
   const bool is_fused = is_quantizer_op(node) && !rounds && !chooses_scale;
   QuantizationNoise inherited;
   bool is_noisy = rounds || is_fused;
-  for (const Fact* operand : step.operands) {
-    const QuantizationNoise* noise = operand->lineage.noise.get();
+  for (const TrackedValue* operand : step.operands) {
+    const QuantizationNoise* noise = operand->propagated.noise.get();
     if (noise == nullptr) continue;
     is_noisy = true;
     inherited.least_nominal_db = std::min(inherited.least_nominal_db, noise->least_nominal_db);
@@ -194,14 +194,14 @@ void NoisePredictor::pass_on(Step& step) {
   }
   if (!is_noisy || step.operands.empty()) return;
 
-  const Fact& source = *step.operands[0];
+  const TrackedValue& source = *step.operands[0];
   if (rounds) {
     inherited.least_nominal_db = std::min(inherited.least_nominal_db, nominal_snr_db(node));
   }
   if (is_quantize(node) && source.is_known()) {
     inherited.quantizer = &node;
     inherited.unrounded =
-        source.lineage.noise ? source.lineage.noise->samples : std::vector{source.value};
+        source.propagated.noise ? source.propagated.noise->samples : std::vector{source.value};
   }
   std::vector<std::vector<Value>> samples;
   try {
@@ -211,7 +211,7 @@ void NoisePredictor::pass_on(Step& step) {
   }
   samples.resize(step.results.size());
   for (size_t i = 0; i < samples.size(); ++i) {
-    Fact& result = step.results[i];
+    TrackedValue& result = step.results[i];
     QuantizationNoise noise = inherited;
     noise.samples = std::move(samples[i]);
     const Tensor* real = result.tensor();
@@ -220,7 +220,7 @@ void NoisePredictor::pass_on(Step& step) {
         moved != nullptr && moved->numel() == real->numel()) {
       noise.weight = weight_of(step, *real, *moved);
     }
-    result.lineage.noise = std::make_shared<const QuantizationNoise>(std::move(noise));
+    result.propagated.noise = std::make_shared<const QuantizationNoise>(std::move(noise));
   }
 }
 

@@ -39,7 +39,7 @@ struct NoiseLevel {
 };
 
 /// Zero for a value that no quantization has touched.
-NoiseLevel noise_level_of(const Fact& fact);
+NoiseLevel noise_level_of(const TrackedValue& tracked);
 
 /// Of the difference between two models' values.
 NoiseLevel operator+(const NoiseLevel& a, const NoiseLevel& b);
@@ -47,7 +47,7 @@ NoiseLevel operator+(const NoiseLevel& a, const NoiseLevel& b);
 class NoisePredictor {
  public:
   /// Sets the noise in the lineage of each of the step's results.
-  void pass_on(Step& step);
+  void propagate(Step& step);
 
   /// The part of the first result's noise that does not come from the step's own weights.
   double inherited_mse(const Step& step);

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <random>
 
-#include <etlens/analysis/compare/judge.h>
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/values/tolerance.h>
 #include <etlens/core/element_reader.h>
 #include <etlens/core/error.h>
 #include <etlens/ops/elements.h>
@@ -11,7 +11,7 @@ namespace etlens::comparing {
 namespace {
 
 // An element passes if |actual - expected| <= absolute + relative * |expected| + its own extra.
-struct Leeway {
+struct ErrorBound {
   double relative = 0;
   double absolute = 0;
   std::vector<float> extra;
@@ -24,9 +24,9 @@ double smallest_normal(DType dtype) {
   return is_floating(dtype) ? std::numeric_limits<float>::min() : 0;
 }
 
-Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Leeway& leeway) {
+Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const ErrorBound& bound) {
   if (expected.sizes != actual.sizes) return {.is_of_shape = true};
-  Mismatch found{.tolerance = leeway.absolute};
+  Mismatch found{.tolerance = bound.absolute};
   if (expected.is_contiguous() && actual.is_contiguous() && same_bits(expected, actual)) {
     return found;
   }
@@ -36,16 +36,16 @@ Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Leewa
   for_each_pair(expected, actual, [&](double wanted, double got) {
     ++position;
     double error = std::abs(got - wanted);
-    double allowed = leeway.absolute + leeway.relative * std::abs(wanted);
-    if (!leeway.extra.empty()) allowed += leeway.extra[position];
+    double allowed = bound.absolute + bound.relative * std::abs(wanted);
+    if (!bound.extra.empty()) allowed += bound.extra[position];
     if (error <= allowed && error <= found.max_error) [[likely]] {
       return;
     }
     if (!std::isfinite(error)) {
       const bool is_same = got == wanted || (std::isnan(got) && std::isnan(wanted));
-      if (is_same || leeway.ignores_non_finite) return;
+      if (is_same || bound.ignores_non_finite) return;
       error = INFINITY;
-      allowed = leeway.absolute;
+      allowed = bound.absolute;
     }
     if (error > found.max_error) std::tie(found.max_error, found.tolerance) = {error, allowed};
     if (error <= allowed) return;
@@ -73,16 +73,17 @@ Arithmetic arithmetic_at(const Derivation& step) {
 }
 
 // From the operators alone. It is enough for nearly all results, and costs next to nothing.
-Leeway first_leeway(const Fact& fact, const Tensor& expected) {
-  const Derivation& last = last_arithmetic(*fact.derivation);
+ErrorBound analytic_bound(const TrackedValue& tracked, const Tensor& expected) {
+  const Derivation& last = last_arithmetic(*tracked.derivation);
   if (!is_floating(expected.dtype)) {
     return {.absolute = arithmetic_at(last) == Arithmetic::Quantizing ? 1.0 : 0.0};
   }
-  if (fact.slack == 0) return {};
+  if (tracked.relative_error == 0) return {};
   const bool is_local =
-      fact.slack <= last.rounding && arithmetic_at(last) == Arithmetic::Elementwise;
+      tracked.relative_error <= last.rounding && arithmetic_at(last) == Arithmetic::Elementwise;
   const double size = is_local ? 0 : typical_magnitude(expected);
-  return {fact.slack, fact.slack * size + fact.step + smallest_normal(expected.dtype)};
+  return {tracked.relative_error, tracked.relative_error * size + tracked.quantization_step +
+                                      smallest_normal(expected.dtype)};
 }
 
 // Leaves NaNs and infinities as they are.
@@ -107,9 +108,9 @@ Tensor with_each_changed(const Tensor& tensor, Change change) {
 
 // Moves each element as rounding could. Of two disturbances with opposite signs, one tips over
 // whatever stands on an edge.
-class Disturbance {
+class Perturbation {
  public:
-  explicit Disturbance(double sign) : sign_(sign) {}
+  explicit Perturbation(double sign) : sign_(sign) {}
 
   Value operator()(const Derivation& step, Value value) {
     const auto* tensor = std::get_if<Tensor>(&value);
@@ -122,19 +123,19 @@ class Disturbance {
     const double amplitude = std::max(step.rounding / 8, epsilon_of(tensor->dtype));
     const double floor = arithmetic == Arithmetic::Accumulating ? typical_magnitude(*tensor) : 0;
     return with_each_changed(*tensor, [&](double element) {
-      return element + coin() * amplitude * std::max(std::abs(element), floor);
+      return element + random_sign() * amplitude * std::max(std::abs(element), floor);
     });
   }
 
  private:
-  double coin() { return (random_() & 0x100U) != 0 ? sign_ : -sign_; }
+  double random_sign() { return (random_() & 0x100U) != 0 ? sign_ : -sign_; }
 
   // One in four goes to the next step, which is as much noise as rounding it anew would add.
   Tensor stepped(const Tensor& tensor) {
     const ElementSummary range = summarize_elements(tensor);
     return with_each_changed(tensor, [&](double element) {
       const bool moves = (random_() & 0x300U) == 0;
-      return moves ? std::clamp(element + coin(), range.min, range.max) : element;
+      return moves ? std::clamp(element + random_sign(), range.min, range.max) : element;
     });
   }
 
@@ -161,44 +162,44 @@ double rounding_of_terms(const Derivation& sum, Evaluator& evaluator) {
 }
 
 // Measures how much this very computation magnifies rounding, by doing it again with more.
-void widen_by_trial(Leeway& leeway, const Fact& fact, const Tensor& expected,
-                    Evaluator& evaluator) {
+void widen_by_perturbation(ErrorBound& bound, const TrackedValue& tracked, const Tensor& expected,
+                           Evaluator& evaluator) {
   constexpr double kOwnSpreads = 4;      // Allowed to an element, in units of how far it moved.
   constexpr double kTypicalSpreads = 6;  // Allowed to all, in units of the root mean square.
-  leeway.extra.assign(expected.numel(), 0);
+  bound.extra.assign(expected.numel(), 0);
   double squares = 0;
   for (const double sign : {1.0, -1.0}) {
-    const auto disturbed = as_tensor(recompute(*fact.derivation, evaluator, Disturbance(sign)));
-    if (!disturbed || disturbed->sizes != expected.sizes) continue;
+    const auto perturbed = as_tensor(recompute(*tracked.derivation, evaluator, Perturbation(sign)));
+    if (!perturbed || perturbed->sizes != expected.sizes) continue;
     size_t position = 0;
-    for_each_pair(expected, *disturbed, [&](double calm, double moved) {
-      float& extra = leeway.extra[position++];
-      const double spread = std::abs(moved - calm);
+    for_each_pair(expected, *perturbed, [&](double original, double moved) {
+      float& extra = bound.extra[position++];
+      const double spread = std::abs(moved - original);
       if (!(spread < kMaskMagnitude * epsilon_of(DType::Float32))) return;
       extra = std::max(extra, static_cast<float>(kOwnSpreads * spread));
       squares += spread * spread;
     });
   }
-  const Derivation& last = last_arithmetic(*fact.derivation);
-  const bool is_chain = fact.slack > last.rounding;
-  if (is_chain && (is_floating(expected.dtype) || leeway.absolute > 0)) {
-    leeway.absolute +=
+  const Derivation& last = last_arithmetic(*tracked.derivation);
+  const bool is_chain = tracked.relative_error > last.rounding;
+  if (is_chain && (is_floating(expected.dtype) || bound.absolute > 0)) {
+    bound.absolute +=
         kTypicalSpreads * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
   }
   if (arithmetic_at(last) == Arithmetic::Accumulating) {
-    leeway.absolute = std::max(leeway.absolute, rounding_of_terms(last, evaluator));
+    bound.absolute = std::max(bound.absolute, rounding_of_terms(last, evaluator));
   }
   if (arithmetic_at(last) != Arithmetic::Approximated || last.operands.empty()) return;
   if (const auto operand = as_tensor(recompute(*last.operands[0], evaluator))) {
-    leeway.absolute += last.rounding * std::min(1.0, typical_magnitude(*operand));
+    bound.absolute += last.rounding * std::min(1.0, typical_magnitude(*operand));
   }
 }
 
 // Kernels differ in what they make of a NaN: one relu keeps it, and another gives zero.
-bool reads_nan(const Fact& fact) {
-  const std::vector<const Derivation*> steps = steps_of(*fact.derivation);
-  const bool is_born_inside = fact.lineage.birth && fact.derivation->depth > 1;
-  return is_born_inside || std::any_of(steps.begin(), steps.end() - 1, [](const Derivation* step) {
+bool reads_nan(const TrackedValue& tracked) {
+  const std::vector<const Derivation*> steps = steps_of(*tracked.derivation);
+  const bool arose_inside = tracked.propagated.non_finite_source && tracked.derivation->depth > 1;
+  return arose_inside || std::any_of(steps.begin(), steps.end() - 1, [](const Derivation* step) {
            const auto* tensor = std::get_if<Tensor>(&step->value);
            return tensor != nullptr && step->kind != Derivation::Kind::Weight &&
                   count_non_finite(*tensor).nan > 0;
@@ -206,9 +207,10 @@ bool reads_nan(const Fact& fact) {
 }
 
 // A sound quantize is one step off only on the few elements that lie half-way.
-bool is_mostly_off(const Fact& fact, const Tensor& expected, const Tensor& actual,
+bool is_mostly_off(const TrackedValue& tracked, const Tensor& expected, const Tensor& actual,
                    Mismatch& found) {
-  if (fact.slack > 0 || found.max_error == 0 || is_floating(expected.dtype)) return false;
+  if (tracked.relative_error > 0 || found.max_error == 0 || is_floating(expected.dtype))
+    return false;
   const Mismatch strict = find_mismatch(expected, actual, {});
   constexpr int64_t kByChance = 8;  // In a small tensor, that many may well lie half-way.
   if (strict.count <= kByChance + actual.numel() / 2) return false;
@@ -218,13 +220,14 @@ bool is_mostly_off(const Fact& fact, const Tensor& expected, const Tensor& actua
 
 // A long product in half precision has a wide tolerance, but that is for noise. Rounding does not
 // multiply results of both signs by one factor.
-bool is_rescaled(const Fact& fact, const Tensor& expected, const Tensor& actual, Mismatch& found) {
+bool is_rescaled(const TrackedValue& tracked, const Tensor& expected, const Tensor& actual,
+                 Mismatch& found) {
   constexpr double kLeastChange = 0.05;
   constexpr double kLeastErrorRatio = 100;  // Of the whole error to what the factor leaves of it.
   constexpr int64_t kFewestElements = 4;
-  const Derivation& last = last_arithmetic(*fact.derivation);
-  if (fact.slack < kLeastChange / 2 || last.placed.node == nullptr ||
-      !is_product(*last.placed.node) || fact.slack > 1.01 * last.rounding ||
+  const Derivation& last = last_arithmetic(*tracked.derivation);
+  if (tracked.relative_error < kLeastChange / 2 || last.placed.node == nullptr ||
+      !is_product(*last.placed.node) || tracked.relative_error > 1.01 * last.rounding ||
       expected.numel() < kFewestElements) {
     return false;
   }
@@ -274,42 +277,43 @@ double rounding_of(const Node& node, std::span<const Value> operands, const Tens
   return epsilon * (is_narrow ? 3 + std::sqrt(terms) / 2 : 128 + 8 * std::sqrt(terms) + terms / 8);
 }
 
-Mismatch Judge::against(const Tensor& expected, const Tensor& actual) const {
+Mismatch ToleranceChecker::against(const Tensor& expected, const Tensor& actual) const {
   return find_mismatch(expected, actual, {options_.rtol.value_or(0), options_.atol.value_or(0)});
 }
 
-Mismatch Judge::operator()(const Fact& expected, const Tensor& actual) const {
+Mismatch ToleranceChecker::operator()(const TrackedValue& expected, const Tensor& actual) const {
   const Tensor wanted = as_tensor(expected.value).value();
   if (has_fixed_tolerance()) return against(wanted, actual);
-  Leeway leeway = first_leeway(expected, wanted);
-  Mismatch found = find_mismatch(wanted, actual, leeway);
+  ErrorBound bound = analytic_bound(expected, wanted);
+  Mismatch found = find_mismatch(wanted, actual, bound);
   if (found.is_of_shape || (!found && is_mostly_off(expected, wanted, actual, found)) ||
       is_rescaled(expected, wanted, actual, found)) {
     return found;
   }
   if (!found || !expected.is(Derivation::Kind::Computed)) return found;
-  const bool is_exact = expected.slack == 0;
+  const bool is_exact = expected.relative_error == 0;
   if (is_exact && is_selection(*expected.derivation->placed.node)) return found;
-  leeway.ignores_non_finite = reads_nan(expected);
+  bound.ignores_non_finite = reads_nan(expected);
   try {
-    if (!is_exact) widen_by_trial(leeway, expected, wanted, evaluator_);
+    if (!is_exact) widen_by_perturbation(bound, expected, wanted, evaluator_);
   } catch (const Error&) {
     // A disturbed value may be one that an operator refuses. What was measured until then stands.
   }
-  return find_mismatch(wanted, actual, leeway);
+  return find_mismatch(wanted, actual, bound);
 }
 
-Mismatch Judge::of_candidate(const Fact& expected, const Tensor& candidate) const {
+Mismatch ToleranceChecker::of_candidate(const TrackedValue& expected,
+                                        const Tensor& candidate) const {
   constexpr double kUnrelatedDb = 6;
   const Tensor wanted = as_tensor(expected.value).value();
   const bool is_far =
       wanted.sizes == candidate.sizes && deviation_between(wanted, candidate).snr_db < kUnrelatedDb;
-  return is_far ? find_mismatch(wanted, candidate, first_leeway(expected, wanted))
+  return is_far ? find_mismatch(wanted, candidate, analytic_bound(expected, wanted))
                 : (*this)(expected, candidate);
 }
 
-bool Judge::is_explained_by(const Alteration& alter, const Fact& expected,
-                            const Tensor& actual) const {
+bool ToleranceChecker::is_explained_by(const Alteration& alter, const TrackedValue& expected,
+                                       const Tensor& actual) const {
   std::optional<Tensor> altered;
   try {
     altered = as_tensor(recompute(*expected.derivation, evaluator_, alter));
@@ -318,7 +322,7 @@ bool Judge::is_explained_by(const Alteration& alter, const Fact& expected,
   }
   const Tensor unaltered = as_tensor(expected.value).value();
   if (!altered || altered->sizes != actual.sizes || unaltered.sizes != actual.sizes) return false;
-  if (!find_mismatch(*altered, actual, first_leeway(expected, *altered))) return true;
+  if (!find_mismatch(*altered, actual, analytic_bound(expected, *altered))) return true;
   // Quantization leaves some noise, whatever the cause.
   constexpr double kLeastMseRatio = 400;  // A twentieth of the error is left.
   return deviation_between(*altered, actual).mse * kLeastMseRatio <

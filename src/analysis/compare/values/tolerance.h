@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/compare/compare.h>
-#include <etlens/analysis/compare/fact.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 
 namespace etlens::comparing {
 
@@ -24,16 +24,16 @@ struct Mismatch {
   explicit operator bool() const { return count > 0 || is_of_shape; }
 };
 
-class Judge {
+class ToleranceChecker {
  public:
-  Judge(const CompareOptions& options, Evaluator& evaluator)
+  ToleranceChecker(const CompareOptions& options, Evaluator& evaluator)
       : options_(options), evaluator_(evaluator) {}
 
   /// `expected` is known, and a tensor or a number.
-  Mismatch operator()(const Fact& expected, const Tensor& actual) const;
+  Mismatch operator()(const TrackedValue& expected, const Tensor& actual) const;
 
   /// The same, for a tensor that may well be some other value. One that is far off gets no trial.
-  Mismatch of_candidate(const Fact& expected, const Tensor& candidate) const;
+  Mismatch of_candidate(const TrackedValue& expected, const Tensor& candidate) const;
 
   /// With the tolerance that the user gave, or else with none.
   Mismatch against(const Tensor& expected, const Tensor& actual) const;
@@ -42,7 +42,8 @@ class Judge {
   bool has_fixed_tolerance() const { return options_.rtol || options_.atol; }
 
   /// Whether changing `expected`'s derivation in this way accounts for `actual`.
-  bool is_explained_by(const Alteration& alter, const Fact& expected, const Tensor& actual) const;
+  bool is_explained_by(const Alteration& alter, const TrackedValue& expected,
+                       const Tensor& actual) const;
 
  private:
   const CompareOptions& options_;

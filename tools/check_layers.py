@@ -1,12 +1,18 @@
-"""Checks that includes in src/ point down the layers of docs/architecture.md."""
+"""Checks the layers of docs/architecture.md.
+
+Includes point down the table below. A delegate format's folder is private to it, and code that
+serves every backend names none.
+"""
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 
-# What each folder may include directly. It may also include whatever those may.
+# What each folder may include directly. It may also include whatever those may. A folder's entry
+# covers its subfolders, unless some of them have entries: then each needs one.
 LAYERS = {
     "core": [],
     "tracer": [],
@@ -21,28 +27,54 @@ LAYERS = {
     "delegates": ["formats", "compiler"],
     "api": ["delegates"],
     "analysis": ["api"],
-    "views": ["analysis"],
+    "analysis/join": ["analysis"],
+    "analysis/inspect": ["analysis/join"],
+    "analysis/size": ["analysis/inspect"],
+    "analysis/memory": ["analysis/size"],
+    "analysis/compare": ["analysis/memory"],
+    "analysis/annotate": ["analysis/compare"],
+    "analysis/diff": ["analysis/annotate"],
+    "analysis/doctor": ["analysis/diff"],
+    "analysis/overview": ["analysis/doctor"],
+    "views": ["analysis/overview"],
     "viewer": ["views"],
     "cli": ["viewer"],
 }
+
+
+def layer_of(path: Path) -> str:
+    """Of a file's path below src/."""
+    top = path.parts[0]
+    is_divided = any(layer.startswith(f"{top}/") for layer in LAYERS)
+    return "/".join(path.parent.parts[: 2 if is_divided else 1])
 
 
 def reachable(layer: str) -> set[str]:
     return {layer}.union(*map(reachable, LAYERS[layer]))
 
 
-def violations(path: Path) -> list[str]:
-    layer = path.relative_to(SOURCE).parts[0]
-    included = re.findall(r"#include <etlens/(\w+)/", path.read_text())
-    return [
-        f"{path.relative_to(SOURCE.parent)}: {layer} may not include {other}"
-        for other in sorted(set(included) - reachable(layer))
-    ]
+def include_violations(path: Path, text: str) -> Iterator[str]:
+    layer = layer_of(path)
+    if layer not in LAYERS:
+        yield f"{layer} has no entry in the table of {Path(__file__).name}"
+        return
+    allowed = reachable(layer)
+    for header in map(Path, re.findall(r"#include <etlens/(.+)>", text)):
+        if layer_of(header) not in allowed:
+            yield f"{layer} may not include {layer_of(header)}"
+
+
+def violations(source: Path) -> list[str]:
+    found = []
+    for file in sorted(source.rglob("*")):
+        if file.suffix in (".h", ".cpp"):
+            path, text = file.relative_to(source), file.read_text()
+            found += [f"src/{path}: {each}" for each in include_violations(path, text)]
+    return found
 
 
 def main() -> int:
-    files = sorted(path for path in SOURCE.rglob("*") if path.suffix in (".h", ".cpp"))
-    found = [line for path in files for line in violations(path)]
+    found = violations(SOURCE)
     for line in found:
         print(line, file=sys.stderr)
     return 1 if found else 0

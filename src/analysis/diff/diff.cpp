@@ -34,7 +34,7 @@ class DiffSide {
     return build().trace != nullptr ? "a trace" : "an export";
   }
 
-  Overview overview(const DiffOptions& options, bool uses_record) const {
+  ModelOverview overview(const DiffOptions& options, bool uses_record) const {
     const Phase phase(format("the {} build", label_));
     CompareSources sources = files_.sources();
     if (!uses_record) sources.subject.record = nullptr;
@@ -44,7 +44,7 @@ class DiffSide {
       sources.subject.trace = &trace.emplace(*build().trace);
       trace->debug_buffer.reset();
     }
-    Overview result = at_place(format("in the {} build", label_), [&] {
+    ModelOverview result = at_place(format("in the {} build", label_), [&] {
       return overview_of(sources, {.method = options.method,
                                    .source_unit = options.source_unit,
                                    .keeps_all_calls = true,
@@ -96,12 +96,12 @@ class DiffSide {
 using MethodPair = std::pair<const MethodOverview*, const MethodOverview*>;
 
 // By name, but two lone methods belong together. A method with no partner is paired with `none`.
-std::vector<MethodPair> pair_methods(const Overview& before, const Overview& after,
+std::vector<MethodPair> pair_methods(const ModelOverview& before, const ModelOverview& after,
                                      const MethodOverview& none) {
   if (before.methods.size() == 1 && after.methods.size() == 1) {
     return {{&before.methods.front(), &after.methods.front()}};
   }
-  const auto find = [&](const Overview& overview, const std::string& name) {
+  const auto find = [&](const ModelOverview& overview, const std::string& name) {
     for (const MethodOverview& method : overview.methods) {
       if (method.name == name) return &method;
     }
@@ -216,9 +216,9 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
                               old_side.graph_source(), new_side.graph_source())
                      : "Only one build has a record, so neither is used.");
   }
-  const Overview before = old_side.overview(options, uses_records);
-  const Overview after = new_side.overview(options, uses_records);
-  for (const Overview* overview : {&before, &after}) {
+  const ModelOverview before = old_side.overview(options, uses_records);
+  const ModelOverview after = new_side.overview(options, uses_records);
+  for (const ModelOverview* overview : {&before, &after}) {
     diff.notes.insert(diff.notes.end(), overview->notes.begin(), overview->notes.end());
   }
 

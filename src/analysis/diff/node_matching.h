@@ -1,7 +1,7 @@
 // Finds which node of one graph is which of another, without trusting names or indices.
 #pragma once
 
-#include <etlens/analysis/overview/overview.h>
+#include <etlens/analysis/annotate/model_overview.h>
 
 namespace etlens {
 

@@ -1,7 +1,8 @@
 // The parts of `diagnose`. Each adds what it finds.
 #pragma once
 
-#include <etlens/analysis/overview/overview.h>
+#include <etlens/analysis/annotate/model_overview.h>
+#include <etlens/analysis/doctor/diagnosis.h>
 #include <etlens/program/shared_state.h>
 
 namespace etlens::doctoring {
@@ -9,7 +10,7 @@ namespace etlens::doctoring {
 using Findings = std::vector<Advice>;
 
 struct Context {
-  const Overview& overview;
+  const ModelOverview& overview;
   const Build& build;
   SharedState shared;  // Empty without a program.
 

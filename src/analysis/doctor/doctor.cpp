@@ -6,7 +6,7 @@ namespace etlens {
 namespace {
 
 // The values have been compared anyway, and no saving matters more than a wrong result.
-void add_divergence(const Overview& overview, std::vector<Advice>& findings) {
+void add_divergence(const ModelOverview& overview, std::vector<Advice>& findings) {
   if (!overview.comparison || overview.comparison->divergences.empty()) return;
   const Divergence& first = overview.comparison->divergences.front();
   findings.push_back(
@@ -24,7 +24,7 @@ void add_divergence(const Overview& overview, std::vector<Advice>& findings) {
 
 }  // namespace
 
-Diagnosis diagnose(const Overview& overview, const Build& build, const Model* exported) {
+Diagnosis diagnose(const ModelOverview& overview, const Build& build, const Model* exported) {
   const Phase phase("diagnosing");
   const doctoring::Context context{
       overview, build, build.program != nullptr ? shared_state_of(*build.program) : SharedState()};

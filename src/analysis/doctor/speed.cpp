@@ -1,6 +1,6 @@
 // Operators that are slow for the work that they do, and work that need not be done.
+#include <etlens/analysis/annotate/work.h>
 #include <etlens/analysis/doctor/checks.h>
-#include <etlens/analysis/overview/work.h>
 
 namespace etlens::doctoring {
 namespace {

@@ -6,7 +6,7 @@ namespace etlens::doctoring {
 namespace {
 
 // At the first node that has the weight among its arguments.
-Advice at_reader_of(Advice advice, const Overview& overview, const std::string& weight) {
+Advice at_reader_of(Advice advice, const ModelOverview& overview, const std::string& weight) {
   const auto names_it = [&](const auto& argument) {
     return argument.second.starts_with(weight + ":");
   };

@@ -29,7 +29,7 @@ void add_sizes(Overview& overview, const CompareFiles& files) {
 }  // namespace
 
 Overview overview_of_files(const CompareFiles& files, const OverviewOptions& options) {
-  Overview overview = overview_of(files.sources(), options);
+  Overview overview{overview_of(files.sources(), options)};
   overview.notes.insert(overview.notes.begin(), files.warnings().begin(), files.warnings().end());
   for (const InputFile& input : files.used()) {
     const File& file = input.file;

@@ -1,7 +1,7 @@
 // A trace's spans as nested slices on one clock.
 #pragma once
 
-#include <etlens/analysis/overview/sketch.h>
+#include <etlens/analysis/annotate/sketch.h>
 
 namespace etlens {
 

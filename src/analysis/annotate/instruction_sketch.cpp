@@ -1,5 +1,5 @@
-#include <etlens/analysis/overview/sketch.h>
-#include <etlens/analysis/overview/work.h>
+#include <etlens/analysis/annotate/sketch.h>
+#include <etlens/analysis/annotate/work.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/ops/operator_table.h>

@@ -1,9 +1,9 @@
 // Puts what was measured on a sketch.
 #pragma once
 
+#include <etlens/analysis/annotate/sketch.h>
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/analysis/memory/memory_plan.h>
-#include <etlens/analysis/overview/sketch.h>
 
 namespace etlens {
 

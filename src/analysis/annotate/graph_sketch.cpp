@@ -1,7 +1,7 @@
 #include <set>
 
-#include <etlens/analysis/overview/sketch.h>
-#include <etlens/analysis/overview/work.h>
+#include <etlens/analysis/annotate/sketch.h>
+#include <etlens/analysis/annotate/work.h>
 #include <etlens/core/name_map.h>
 #include <etlens/graph/argument_text.h>
 

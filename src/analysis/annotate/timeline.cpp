@@ -1,4 +1,4 @@
-#include <etlens/analysis/overview/timeline.h>
+#include <etlens/analysis/annotate/timeline.h>
 
 namespace etlens {
 namespace {

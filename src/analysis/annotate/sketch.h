@@ -1,9 +1,9 @@
 // A method's nodes and groups, before any measurement is put on them.
 #pragma once
 
+#include <etlens/analysis/annotate/model_overview.h>
 #include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/join/node_sites.h>
-#include <etlens/analysis/overview/overview.h>
 
 namespace etlens {
 

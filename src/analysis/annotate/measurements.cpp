@@ -1,7 +1,7 @@
 #include <numeric>
 
+#include <etlens/analysis/annotate/measurements.h>
 #include <etlens/analysis/inspect/costs.h>
-#include <etlens/analysis/overview/measurements.h>
 
 namespace etlens {
 namespace {

@@ -1,7 +1,7 @@
 #include <set>
 
-#include <etlens/analysis/overview/measurements.h>
-#include <etlens/analysis/overview/timeline.h>
+#include <etlens/analysis/annotate/measurements.h>
+#include <etlens/analysis/annotate/timeline.h>
 #include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
 
@@ -16,7 +16,7 @@ class OverviewBuilder {
         options_(options),
         finder_(build_.program, build_.record) {}
 
-  Overview run() && {
+  ModelOverview run() && {
     if (build_.trace != nullptr) read_trace();
     if (build_.program != nullptr) read_program();
     if (options_.compares_values) try_to_compare();
@@ -194,7 +194,7 @@ class OverviewBuilder {
   std::map<std::string, MethodBlocks> blocks_;  // By method.
   std::optional<Timeline> timeline_;
   std::vector<MethodPlan> plans_;
-  Overview result_;
+  ModelOverview result_;
 };
 
 }  // namespace
@@ -213,7 +213,7 @@ size_t MethodOverview::count_delegate_calls() const {
   return calls_seen.size();
 }
 
-Overview overview_of(const CompareSources& sources, const OverviewOptions& options) {
+ModelOverview overview_of(const CompareSources& sources, const OverviewOptions& options) {
   return OverviewBuilder(sources, options).run();
 }
 

@@ -1,4 +1,4 @@
-#include <etlens/analysis/overview/work.h>
+#include <etlens/analysis/annotate/work.h>
 
 namespace etlens {
 namespace {

@@ -1,4 +1,4 @@
-#include <etlens/analysis/overview/sketch.h>
+#include <etlens/analysis/annotate/sketch.h>
 
 namespace etlens {
 

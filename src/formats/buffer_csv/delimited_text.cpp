@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iconv.h>
 
 #include <etlens/core/error.h>
 #include <etlens/formats/buffer_csv/delimited_text.h>
@@ -6,47 +7,32 @@
 namespace etlens {
 namespace {
 
-void append_code_point(std::string& text, uint32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int continuations = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80 >> continuations) | (code >> (6 * continuations)));
-  for (int i = continuations - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-  }
-}
+constexpr const char* kSaveAsUtf8 = "Give a .pte, or save the table as CSV in UTF-8";
 
-std::string utf8_from_utf16(std::string_view bytes, bool is_big_endian) {
-  require(bytes.size() % 2 == 0, "it is UTF-16 text that ends within a character");
-  const auto unit_at = [&](size_t i) -> uint32_t {
-    const uint8_t first = bytes[i];
-    const uint8_t second = bytes[i + 1];
-    return is_big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); i += 2) {
-    uint32_t code = unit_at(i);
-    if ((code & 0xFC00) == 0xD800 && i + 2 < bytes.size() && (unit_at(i + 2) & 0xFC00) == 0xDC00) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(i) & 0x3FF));
-    }
-    append_code_point(text, code);
+// iconv takes the byte order from the mark, and drops that.
+std::string utf8_from_utf16(std::string_view bytes) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  std::string text(2 * bytes.size(), '\0');
+  char* source = const_cast<char*>(bytes.data());
+  char* target = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  iconv(converter, &source, &unread, &target, &room);
+  iconv_close(converter);
+  if (unread > 0) {
+    throw Error(format("its UTF-16 cannot be read from byte {} on", bytes.size() - unread),
+                kSaveAsUtf8);
   }
+  text.resize(text.size() - room);
   return text;
 }
 
 std::string decoded_text(std::string_view bytes) {
-  // Without a byte-order mark, UTF-16 shows in the zero half of its first letter.
-  const bool has_unit = bytes.size() >= 2;
-  const bool is_big_endian = bytes.starts_with("\xFE\xFF") || (has_unit && bytes[0] == '\0');
-  const bool is_little_endian = bytes.starts_with("\xFF\xFE") || (has_unit && bytes[1] == '\0');
-  const bool is_utf16 = is_big_endian != is_little_endian;
-  std::string text = is_utf16 ? utf8_from_utf16(bytes, is_big_endian) : std::string(bytes);
-  require(text.find('\0') == std::string::npos, "it is not text");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  std::string text = is_utf16 ? utf8_from_utf16(bytes) : std::string(bytes);
+  if (text.find('\0') == std::string::npos) return text;
+  throw Error("it is not text in UTF-8, nor in UTF-16 with a byte-order mark", kSaveAsUtf8);
 }
 
 class RowReader {

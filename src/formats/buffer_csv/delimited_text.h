@@ -21,8 +21,8 @@ struct DelimitedTable {
 /// How much a row looks like the header; zero for not at all.
 using HeaderScore = std::function<size_t(const DelimitedRow&)>;
 
-/// Takes UTF-8 or UTF-16, any line ends, and commas, semicolons or tabs, as the header shows.
-/// Drops blank rows, and spaces around a cell.
+/// Takes UTF-8, or UTF-16 with a byte-order mark; any line ends; and commas, semicolons or tabs,
+/// as the header shows. Drops blank rows, and spaces around a cell.
 DelimitedTable read_delimited(std::string_view bytes, const HeaderScore& score_of);
 
 /// With commas, a newline, and quotes where they are needed to read the same cells back.

@@ -4,11 +4,11 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/test_cases.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::cli {

@@ -4,10 +4,10 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
 #include <etlens/cli/shared_options.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
 #include <etlens/views/export/export.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::cli {

@@ -1,7 +1,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/shared_options.h>
-#include <etlens/views/json_writer.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/views/operators_view.h>
 
 namespace etlens::cli {

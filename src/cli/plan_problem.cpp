@@ -5,9 +5,9 @@
 #include <etlens/cli/plan_problem.h>
 #include <etlens/cli/shared_options.h>
 #include <etlens/core/error.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/core/protected_inputs.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::cli {

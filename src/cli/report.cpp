@@ -2,8 +2,8 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
 #include <etlens/cli/shared_options.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/core/progress.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/report/report.h>
 

@@ -6,8 +6,8 @@
 #include <etlens/cli/console.h>
 #include <etlens/cli/overview_files.h>
 #include <etlens/cli/shared_options.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/viewer/viewer.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::cli {

@@ -14,7 +14,7 @@ const rapidjson::Value& json_value(const void* value) {
   return *static_cast<const rapidjson::Value*>(value);
 }
 
-std::string_view json_text(const rapidjson::Value& value) {
+std::string_view json_chars(const rapidjson::Value& value) {
   return {value.GetString(), value.GetStringLength()};
 }
 
@@ -80,7 +80,7 @@ double Json::as_double() const {
 
 std::string_view Json::as_string() const {
   expect(is_string(), "a string");
-  return json_text(json_value(value_));
+  return json_chars(json_value(value_));
 }
 
 std::vector<Json> Json::items() const {
@@ -98,7 +98,7 @@ std::vector<std::pair<std::string_view, Json>> Json::members() const {
   expect(is_object(), "an object");
   result.reserve(json_value(value_).MemberCount());
   for (const auto& member : json_value(value_).GetObject()) {
-    result.emplace_back(json_text(member.name), Json(&member.value, json_text(member.name)));
+    result.emplace_back(json_chars(member.name), Json(&member.value, json_chars(member.name)));
   }
   if (result.size() < 2) return result;
   std::vector<std::string_view> keys(result.size());
@@ -114,9 +114,9 @@ std::optional<Json> Json::find(std::string_view key) const {
   expect(is_object(), "an object");
   std::optional<Json> found;
   for (const auto& member : json_value(value_).GetObject()) {
-    if (json_text(member.name) != key) continue;
+    if (json_chars(member.name) != key) continue;
     if (found) refuse_doubled(key);
-    found = Json(&member.value, json_text(member.name));
+    found = Json(&member.value, json_chars(member.name));
   }
   return found && !found->is_null() ? found : std::nullopt;
 }
@@ -125,20 +125,6 @@ Json Json::operator[](std::string_view key) const {
   const std::optional<Json> member = find(key);
   require(member.has_value(), "its JSON lacks the key {} in {}", key, key_);
   return *member;
-}
-
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  quoted.reserve(text.size() + 2);
-  for (const char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    if (static_cast<unsigned char>(c) >= ' ') {
-      quoted += c;
-    } else {
-      quoted += c == '\n' ? "\\n" : format("\\u{:04x}", int{c});
-    }
-  }
-  return quoted + '"';
 }
 
 }  // namespace etlens

@@ -62,7 +62,4 @@ class JsonDocument {
   std::unique_ptr<Parsed> parsed_;
 };
 
-/// `text` in quotes, with what JSON requires escaped.
-std::string json_string(std::string_view text);
-
 }  // namespace etlens

@@ -1,4 +1,5 @@
 #include <etlens/core/error.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/formats/json.h>
 #include <etlens/formats/tree_spec_text.h>
 #include <etlens/formats/versions.h>
@@ -95,29 +96,45 @@ class CompactTreeParser {
   std::string_view rest_;
 };
 
-std::string tree_node_json(const TreeSpec& spec) {
-  if (spec.kind == TreeSpec::Kind::Leaf) {
-    return R"({"type": null, "context": null, "children_spec": []})";
-  }
-  std::string type = spec.kind == TreeSpec::Kind::List ? "builtins.list" : "builtins.tuple";
-  std::string context = "null";
+std::string dict_keys_json(const std::vector<std::string>& keys) {
+  return json_text(JsonStyle::Python, [&](JsonWriter& json) {
+    json.array(keys, [&](const std::string& key) {
+      key.starts_with('\'') ? json.value(key.substr(1, key.size() - 2))
+                            : json.value(parse_integer(key));
+    });
+  });
+}
+
+void write_tree(JsonWriter& json, const TreeSpec& spec) {
+  std::optional<std::string> type;
+  std::optional<std::string> context;
   if (!spec.python_type.empty()) {
     type = spec.python_type;
     context = spec.python_context;
   } else if (spec.kind == TreeSpec::Kind::Dict) {
-    const auto key_json = [](const std::string& key) {
-      return key.starts_with('\'') ? json_string(key.substr(1, key.size() - 2)) : key;
-    };
     type = "builtins.dict";
-    context = format("[{}]", join(spec.keys, ", ", key_json));
+    context = dict_keys_json(spec.keys);
+  } else if (spec.kind != TreeSpec::Kind::Leaf) {
+    type = spec.kind == TreeSpec::Kind::List ? "builtins.list" : "builtins.tuple";
+    context = "null";
   }
-  return format(R"({{"type": {}, "context": {}, "children_spec": [{}]}})", json_string(type),
-                json_string(context), join(spec.children, ", ", tree_node_json));
+  json.object([&] {
+    json.field("type", type);
+    json.field("context", context);
+    json.array("children_spec", spec.children, [&](const TreeSpec& x) { write_tree(json, x); });
+  });
 }
 
 }  // namespace
 
-std::string tree_spec_json(const TreeSpec& spec) { return format("[1, {}]", tree_node_json(spec)); }
+std::string tree_spec_json(const TreeSpec& spec) {
+  return json_text(JsonStyle::Python, [&](JsonWriter& json) {
+    json.array([&] {
+      json.value(1);  // The protocol's version.
+      write_tree(json, spec);
+    });
+  });
+}
 
 std::optional<TreeSpec> parse_tree_spec(std::string_view text) {
   if (text.empty()) return std::nullopt;

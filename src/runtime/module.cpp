@@ -1,5 +1,6 @@
 #include <set>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/program/external_weights.h>
 #include <etlens/program/structure.h>
 #include <etlens/runtime/module.h>
@@ -7,22 +8,17 @@
 namespace etlens {
 namespace {
 
-std::string escaped_for_json(char c) {
-  const bool is_plain = static_cast<uint8_t>(c) >= ' ' && c != '"' && c != '\\';
-  return is_plain ? std::string(1, c) : format("\\u{:04x}", static_cast<int>(c));
-}
-
-// {"method": "forward", "hoisted": [0], "fused": [[2, 1]], "views": [3]}
-std::string fates_entry(const Executable& loaded) {
+// "method": "forward", "hoisted": [0], "fused": [[2, 1]], "views": [3]
+void write_fates(JsonWriter& json, const Executable& loaded) {
   using enum Fate::Kind;
-  std::map<Fate::Kind, std::vector<std::string>> lists;
-  for (const auto& [index, fate] : loaded.fates()) {
-    lists[fate.kind].push_back(fate.kind == Fused ? format("[{},{}]", index, fate.into)
-                                                  : std::to_string(index));
-  }
-  return format(R"({{"method":"{}","hoisted":[{}],"fused":[{}],"views":[{}]}})",
-                join(loaded.method().name, "", escaped_for_json), join(lists[Hoisted], ","),
-                join(lists[Fused], ","), join(lists[View], ","));
+  std::map<Fate::Kind, std::vector<int32_t>> lists;
+  for (const auto& [index, fate] : loaded.fates()) lists[fate.kind].push_back(index);
+  json.field("method", loaded.method().name);
+  json.field("hoisted", lists[Hoisted]);
+  json.array("fused", lists[Fused], [&](int32_t index) {
+    json.value(std::vector{index, loaded.fates().at(index).into});
+  });
+  json.field("views", lists[View]);
 }
 
 std::string_view mode_name_of(const Executable& loaded, const RunOptions& options) {
@@ -57,12 +53,15 @@ Executable& Module::method(std::string_view name) {
 
 std::string Module::fates_json() const {
   const std::scoped_lock lock(shared_->loading);
-  const auto entry = [](const auto& loaded) { return fates_entry(*loaded.second); };
   std::set<std::string_view> modes;
   for (const auto& loaded : methods_) modes.insert(mode_name_of(*loaded.second, shared_->options));
-  const size_t threads = methods_.empty() ? 0 : methods_.begin()->second->threads();
-  return format(R"({{"mode":"{}","threads":{},"fates":[{}]}})", join(modes, " and "), threads,
-                join(methods_, ",", entry));
+  return json_text(JsonStyle::Compact, [&](JsonWriter& json) {
+    json.object([&] {
+      json.field("mode", join(modes, " and "));
+      json.field("threads", methods_.empty() ? 0 : methods_.begin()->second->threads());
+      json.objects("fates", methods_, [&](const auto& each) { write_fates(json, *each.second); });
+    });
+  });
 }
 
 }  // namespace etlens

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <etlens/core/error.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/formats/json.h>
 #include <etlens/viewer/explorer_client.h>
 #include <etlens/views/export/explorer_graphs.h>
@@ -27,27 +28,33 @@ std::string upload_name(std::string title) {
   return title.substr(0, kLongest);
 }
 
-/// Gives the file's path on the server, as JSON.
+/// Gives the file's path on the server.
 std::string upload(const Endpoint& server, const std::string& name, std::string_view content) {
   const JsonDocument answer(
       http_post_file(server, "/apipost/v1/upload", name, content, kUploadPatience));
-  return json_string(answer.root()["path"].as_string());
+  return std::string(answer.root()["path"].as_string());
 }
 
 std::string upload_all(const Endpoint& server, const ExplorerFiles& files) {
   const std::string name = upload_name(files.title) + ".json";
-  const std::string graphs = upload(server, name, files.graphs);
-  const std::string overlays = join(files.overlays, ",", [&](const Overlay& overlay) {
-    return upload(server, upload_name(overlay.title), overlay.json);
+  const auto write_pane = [&](JsonWriter& json) {
+    json.field("selectedCollectionLabel", name);
+    json.field("selectedGraphId", files.first_graph);  // Else the largest opens, perhaps a branch.
+    json.field("selectedNodeId", "");
+    json.key("deepestExpandedGroupNodeIds").array([] {});
+    json.field("widthFraction", 1);
+    json.field("selected", true);
+  };
+  const std::string data = json_text(JsonStyle::Compact, [&](JsonWriter& json) {
+    json.object([&] {
+      json.key("models").array([&] { json.object("url", upload(server, name, files.graphs)); });
+      json.array("nodeData", files.overlays, [&](const Overlay& overlay) {
+        json.value(upload(server, upload_name(overlay.title), overlay.json));
+      });
+      json.key("uiState").object(
+          "paneStates", [&] { json.array([&] { json.object([&] { write_pane(json); }); }); });
+    });
   });
-  // Left to itself, the page opens the largest graph, which may be a branch.
-  const std::string pane =
-      format(R"({{"selectedCollectionLabel":{},"selectedGraphId":{},"selectedNodeId":"",)"
-             R"("deepestExpandedGroupNodeIds":[],"widthFraction":1,"selected":true}})",
-             json_string(name), json_string(files.first_graph));
-  const std::string data =
-      format(R"({{"models":[{{"url":{}}}],"nodeData":[{}],"uiState":{{"paneStates":[{}]}}}})",
-             graphs, overlays, pane);
   return format("http://{}/?data={}", server.authority(), percent_encoded(data));
 }
 

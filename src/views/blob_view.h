@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/join/delegate_layers.h>
-#include <etlens/views/json_writer.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/views/table.h>
 
 namespace etlens {

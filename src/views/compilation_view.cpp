@@ -1,5 +1,5 @@
+#include <etlens/core/json_writer.h>
 #include <etlens/views/compilation_view.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens {

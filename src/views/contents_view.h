@@ -3,10 +3,10 @@
 
 #include <string>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/program/bundle.h>
 #include <etlens/program/program.h>
 #include <etlens/trace/trace.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/table.h>
 
 namespace etlens {

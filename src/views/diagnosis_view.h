@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/overview/overview.h>
-#include <etlens/views/json_writer.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/views/table.h>
 
 namespace etlens {

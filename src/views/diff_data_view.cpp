@@ -2,9 +2,9 @@
 #include <array>
 
 #include <etlens/analysis/diff/budget.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/core/text.h>
 #include <etlens/views/diff_view.h>
-#include <etlens/views/json_writer.h>
 
 namespace etlens {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/table.h>
 
 namespace etlens {

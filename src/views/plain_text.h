@@ -6,15 +6,6 @@
 
 namespace etlens {
 
-/// The length of the well-formed UTF-8 character that `text` starts with, or zero.
-size_t utf8_length(std::string_view text);
-
-/// Of one well-formed character.
-char32_t code_point(std::string_view character);
-
-/// Whether it can reverse the direction of the text that follows.
-bool is_direction_mark(char32_t code);
-
 /// Safe for a terminal: control characters and broken UTF-8 become visible escapes such as \x1b.
 std::string printable(std::string_view text);
 

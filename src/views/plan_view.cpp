@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include <etlens/views/json_writer.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/plan_view.h>
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/program/program.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/table.h>
 
 namespace etlens {

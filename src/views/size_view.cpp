@@ -1,5 +1,5 @@
+#include <etlens/core/json_writer.h>
 #include <etlens/core/text.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/size_view.h>
 
 namespace etlens {

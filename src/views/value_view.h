@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/core/statistics.h>
 #include <etlens/core/value.h>
-#include <etlens/views/json_writer.h>
 
 namespace etlens {
 

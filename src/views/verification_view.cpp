@@ -1,7 +1,7 @@
 // What `verify` reports.
 #include <algorithm>
 
-#include <etlens/views/json_writer.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/verification_view.h>
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <etlens/views/json_writer.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/table.h>
 
@@ -25,6 +25,21 @@ TEST(Table, ASpreadsheetGetsNoFormulas) {
 TEST(PlainText, ControlsAndBrokenBytesBecomeVisible) {
   EXPECT_EQ(printable("a\x1b[2J\xff größe\xc2\x9b"), "a\\x1b[2J\\xff größe\\xc2\\x9b");
   EXPECT_EQ(display_width("模型x"), 5U);
+}
+
+TEST(JsonWriter, WritesAsPythonDoes) {
+  const auto write = [](JsonWriter& json) {
+    json.object([&] {
+      json.field("numbers", std::vector<double>{NAN, -INFINITY, 2, 0.5});
+      json.key("text").object("raw", "\"\n\t\xff");
+    });
+  };
+  EXPECT_EQ(json_text(JsonStyle::Python, write),
+            R"({"numbers": [NaN, -Infinity, 2.0, 0.5], "text": {"raw": "\"\n\u0009)"
+            "\xff\"}}");
+  EXPECT_EQ(json_text(JsonStyle::Compact, write),
+            R"({"numbers":[NaN,-Infinity,2.0,0.5],"text":{"raw":"\"\n\u0009)"
+            "\xff\"}}");
 }
 
 TEST(JsonWriter, StaysStrict) {

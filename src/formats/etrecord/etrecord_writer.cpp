@@ -1,8 +1,8 @@
 #include <etlens/core/error.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/etrecord/record_entries.h>
 #include <etlens/formats/graph_json/graph_writer.h>
-#include <etlens/formats/json.h>
 #include <etlens/formats/pickle/torch_pickle_writer.h>
 
 namespace etlens {
@@ -72,36 +72,38 @@ ByteChain saved_example_inputs(const Model& model) {
       inputs);
 }
 
-template <class Map, class ToJson>
-std::string object_json(const Map& members, ToJson to_json) {
-  return format("{{{}}}", join(members, ",", [&](const auto& member) {
-                  return format("{}:{}", json_string(format("{}", member.first)),
-                                to_json(member.second));
-                }));
+// An object with a member for each entry, whose value `write(json, value)` writes.
+template <class Map, class Write>
+void write_map(JsonWriter& json, const Map& map, Write write) {
+  json.object([&] {
+    for (const auto& entry : map) write(json.key(format("{}", entry.first)), entry.second);
+  });
 }
 
-std::string handles_json(const DebugHandles& handles) { return format("[{}]", join(handles, ",")); }
+constexpr auto kWriteAsIs = [](JsonWriter& json, const auto& content) { json.value(content); };
 
-std::string instruction_json(const MappedInstruction& instruction) {
+void write_handles(JsonWriter& json, const MappedInstruction& instruction) {
   const bool is_single = !instruction.is_list && instruction.handles.size() == 1;
-  return is_single ? std::to_string(instruction.handles[0]) : handles_json(instruction.handles);
+  is_single ? json.value(instruction.handles[0]) : json.value(instruction.handles);
 }
 
-std::string delegate_json(const DelegateDebugMap& delegate) {
-  return format(R"({{"name":{},"delegate_map":{}}})", json_string(delegate.backend),
-                object_json(delegate.handles_by_event, handles_json));
+void write_delegate_map(JsonWriter& json, const DelegateDebugMap& delegate) {
+  json.object([&] {
+    json.field("name", delegate.backend);
+    write_map(json.key("delegate_map"), delegate.handles_by_event, kWriteAsIs);
+  });
 }
 
 void add_maps(ZipWriter& archive, const std::map<std::string, const DebugMap*>& maps) {
-  const auto add = [&](std::string_view entry, auto part, auto to_json) {
-    archive.add(entry, object_json(maps, [&](const DebugMap* map) {
-                  return object_json(map->*part, to_json);
-                }));
+  const auto add = [&](std::string_view entry, auto part, auto write) {
+    JsonWriter json(JsonStyle::Compact);
+    write_map(json, maps,
+              [&](JsonWriter&, const DebugMap* x) { write_map(json, x->*part, write); });
+    archive.add(entry, std::move(json).finish());
   };
-  add(record_entries::kHandleMap, &DebugMap::instructions, instruction_json);
-  add(record_entries::kDelegateMap, &DebugMap::delegates, delegate_json);
-  add(record_entries::kOutputCountMap, &DebugMap::delegate_output_counts,
-      [](int64_t count) { return std::to_string(count); });
+  add(record_entries::kHandleMap, &DebugMap::instructions, write_handles);
+  add(record_entries::kDelegateMap, &DebugMap::delegates, write_delegate_map);
+  add(record_entries::kOutputCountMap, &DebugMap::delegate_output_counts, kWriteAsIs);
 }
 
 ByteChain record_archive(std::span<const Model> models, std::span<const DebugMap> maps) {

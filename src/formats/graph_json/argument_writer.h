@@ -4,39 +4,32 @@
 #include <string>
 #include <string_view>
 
-#include <etlens/core/text.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/graph/graph.h>
 
 namespace etlens {
 
-/// One member of a union.
-std::string choice_json(std::string_view kind, std::string_view content);
-
-template <class Range, class ToJson>
-std::string array_json(const Range& items, ToJson to_json) {
-  return format("[{}]", join(items, ",", to_json));
-}
-
-std::string dtype_json(DType dtype);
-
 /// Writes a lowered graph's literals and named values, and lists of them, as ExecuTorch's JSON.
 class ArgumentWriter {
  public:
-  /// `top` has the types of all values, those in bodies too, and must outlive this.
-  explicit ArgumentWriter(const Graph& top);
+  /// `top` has the types of all values, those in bodies too. It and `json` must outlive this.
+  ArgumentWriter(JsonWriter& json, const Graph& top);
 
   /// These throw for a body.
-  std::string argument(const Argument& given) const;
-  std::string input(const Node::Input& given) const;
+  void argument(const Argument& given);
+  void input(const Node::Input& given);
+  void dtype(DType dtype);
 
   /// An array of arguments, and one argument that is a list.
-  std::string arguments(const Argument::List& items) const;
-  std::string list(const Argument::List& items) const;
+  void arguments(const Argument::List& items);
+  void list(const Argument::List& items);
 
-  /// A value's name, as a string, and as it stands for a tensor and for a number.
+  /// A value's name, as it stands for a tensor and for a number.
+  void tensor_name(const Argument& tensor);
+  void number_name(const ValueName& number);
+
+  /// What the file calls a value.
   std::string value_name(std::string_view name) const;
-  std::string tensor_name(const Argument& tensor) const;
-  std::string number_name(const ValueName& number) const;
 
   /// Null unless the argument names a tensor.
   const TensorType* tensor_type(const Argument& given) const;
@@ -45,6 +38,7 @@ class ArgumentWriter {
   const ScalarType& scalar_type(const std::string& name) const;
 
  private:
+  JsonWriter& json_;
   const Graph& top_;
   std::set<std::string, std::less<>> tuple_stems_;
 };

@@ -4,132 +4,156 @@
 #include <etlens/formats/graph_json/edge_dialect.h>
 #include <etlens/formats/graph_json/graph_writer.h>
 #include <etlens/formats/graph_json/type_writer.h>
-#include <etlens/formats/json.h>
 #include <etlens/formats/tree_spec_text.h>
 
 namespace etlens {
 namespace {
 
-std::string metadata_json(const Origin& origin, const std::string* guard_rule) {
-  const std::string modules = join(origin.modules, ";", [](const ModuleFrame& frame) {
-    return format("{},{},{}", frame.key, frame.path, frame.type);
-  });
-  return format(
-      R"({{"debug_handle":"{}","stack_trace":{},"nn_module_stack":{},"source_node":{}{}}})",
-      origin.debug_handle, json_string(origin.stack_trace), json_string(modules),
-      json_string(origin.source_node),
-      guard_rule != nullptr ? R"(,"guard_rule":)" + json_string(*guard_rule) : "");
+void write_metadata(JsonWriter& json, const Origin& origin, const std::string* guard_rule) {
+  json.field("debug_handle", std::to_string(origin.debug_handle));
+  json.field("stack_trace", origin.stack_trace);
+  json.field("nn_module_stack", join(origin.modules, ";", [](const ModuleFrame& frame) {
+               return format("{},{},{}", frame.key, frame.path, frame.type);
+             }));
+  json.field("source_node", origin.source_node);
+  if (guard_rule != nullptr) json.field("guard_rule", *guard_rule);
 }
 
 class GraphWriter {
  public:
-  explicit GraphWriter(const ExportedGraph& exported)
-      : exported_(exported),
+  GraphWriter(JsonWriter& json, const ExportedGraph& exported)
+      : json_(json),
+        exported_(exported),
         top_(exported.graph),
-        arguments_(top_),
-        types_(exported.symbol_ranges) {}
+        arguments_(json, top_),
+        types_(json, exported.symbol_ranges) {}
 
-  std::string root() {
-    const std::string graph = graph_json(top_);
-    return format(R"({{"graph_module":{{"graph":{},"signature":{},"module_call_graph":[{}]}},)"
-                  R"("opset_version":{{"aten":10}},"range_constraints":{},)"
-                  R"("schema_version":{{"major":5,"minor":4}},"dialect":"EDGE","verifiers":[]}})",
-                  graph, signature_json(), call_json(), types_.ranges());
+  void write() {
+    json_.object([&] {
+      json_.key("graph_module").object([&] {
+        json_.key("graph").object([&] { write_graph(top_); });
+        json_.key("signature").object([&] { write_signature(); });
+        json_.key("module_call_graph").array([&] { json_.object([&] { write_call(); }); });
+      });
+      json_.key("opset_version").object("aten", 10);
+      json_.field("range_constraints", [&] { types_.ranges(); });
+      json_.key("schema_version").object([&] {
+        json_.field("major", 5);
+        json_.field("minor", 4);
+      });
+      json_.field("dialect", "EDGE");
+      json_.key("verifiers").array([] {});
+    });
   }
 
  private:
-  std::string graph_json(const Graph& graph) {
-    const std::string types = types_json(graph);
-    const std::string nodes =
-        array_json(graph.nodes, [&](const Node& node) { return node_json(node); });
-    return format(R"({{"inputs":{},"outputs":{},"nodes":{},{}}})",
-                  arguments_.arguments(graph.inputs), arguments_.arguments(graph.outputs), nodes,
-                  types);
+  void write_graph(const Graph& graph) {
+    json_.field("inputs", [&] { arguments_.arguments(graph.inputs); });
+    json_.field("outputs", [&] { arguments_.arguments(graph.outputs); });
+    write_types(graph);
+    json_.objects("nodes", graph.nodes, [&](const Node& node) { write_node(node); });
   }
 
   // Of every value that the graph names, wherever that is made.
-  std::string types_json(const Graph& graph) {
+  void write_types(const Graph& graph) {
     std::set<std::string_view> seen;
-    std::vector<std::string> tensors;
-    std::vector<std::string> numbers;
-    std::vector<std::string> flags;
+    using Scalars = std::vector<std::pair<std::string, SymbolicSize>>;
+    Scalars numbers;
+    Scalars flags;
     const auto add = [&](std::span<const Argument> arguments) {
       for (const std::string_view name : value_names(arguments)) {
         if (!seen.insert(name).second) continue;
         if (const TensorType* type = top_.type_of(name)) {
-          tensors.push_back(format("{}:{}", arguments_.value_name(name), types_.tensor(*type)));
+          json_.field(arguments_.value_name(name), [&] { types_.tensor(*type); });
           continue;
         }
         const ScalarType& type = arguments_.scalar_type(std::string(name));
         (type.kind == ScalarType::Kind::Bool ? flags : numbers)
-            .push_back(format("{}:{}", arguments_.value_name(name), types_.scalar(type)));
+            .emplace_back(arguments_.value_name(name), types_.size_for(type));
       }
     };
-    add(graph.inputs);
-    for (const Node& node : graph.nodes) {
-      for (const Node::Input& input : node.inputs) add({&input.argument, 1});
-      add(node.outputs);
-    }
-    add(graph.outputs);
-    return format(R"("tensor_values":{{{}}},"sym_int_values":{{{}}},"sym_bool_values":{{{}}})",
-                  join(tensors, ","), join(numbers, ","), join(flags, ","));
+    json_.key("tensor_values").object([&] {
+      add(graph.inputs);
+      for (const Node& node : graph.nodes) {
+        for (const Node::Input& input : node.inputs) add({&input.argument, 1});
+        add(node.outputs);
+      }
+      add(graph.outputs);
+    });
+    const auto write = [&](const Scalars& scalars) {
+      for (const auto& each : scalars) json_.field(each.first, [&] { types_.size(each.second); });
+    };
+    json_.key("sym_int_values").object([&] { write(numbers); });
+    json_.key("sym_bool_values").object([&] { write(flags); });
   }
 
-  std::string node_json(const Node& node) {
+  void write_node(const Node& node) {
     const TensorType* result =
         node.outputs.empty() ? nullptr : arguments_.tensor_type(node.outputs[0]);
     const bool is_edge_op = result != nullptr && node.bodies().empty();
-    std::vector<std::string> inputs;
-    const auto add_input = [&](std::string_view name, const std::string& argument) {
-      inputs.push_back(format(R"({{"name":{},"arg":{}}})", json_string(name), argument));
+    const auto add_input = [&](std::string_view name, const auto& write_argument) {
+      json_.object([&] {
+        json_.field("name", name);
+        json_.field("arg", write_argument);
+      });
     };
+    json_.field("name", node.name);
+    json_.field("target", python_target(node, is_edge_op));
     // PyTorch's sym_ite takes no string, so a guard's rule goes into the metadata.
     const std::string* guard_rule = nullptr;
-    for (Node::Input input : node.inputs) {
-      const bool is_rule =
-          base_name_of_op(node.op) == "sym_ite" && input.argument.get_if<std::string>() != nullptr;
-      if (is_rule) {
-        guard_rule = node.inputs.back().argument.get_if<std::string>();
-        input.argument = {int64_t{0}};
+    json_.key("inputs").array([&] {
+      for (const Node::Input& input : node.inputs) {
+        const auto* text = input.argument.get_if<std::string>();
+        const bool is_rule = text != nullptr && base_name_of_op(node.op) == "sym_ite";
+        if (is_rule) guard_rule = text;
+        add_input(input.name, [&] { is_rule ? json_.object("as_int", 0) : write_input(input); });
       }
-      add_input(input.name, input_json(input));
-    }
-    if (is_edge_op && lacks_dtype_argument(node)) add_input("dtype", dtype_json(result->dtype));
-    const std::string outputs = returns_a_list(node) ? format("[{}]", arguments_.list(node.outputs))
-                                                     : arguments_.arguments(node.outputs);
-    return format(R"({{"name":{},"target":{},"inputs":[{}],"outputs":{},"metadata":{}}})",
-                  json_string(node.name), json_string(python_target(node, is_edge_op)),
-                  join(inputs, ","), outputs, metadata_json(node.origin, guard_rule));
+      if (is_edge_op && lacks_dtype_argument(node)) {
+        add_input("dtype", [&] { arguments_.dtype(result->dtype); });
+      }
+    });
+    json_.key("outputs");
+    returns_a_list(node) ? json_.array([&] { arguments_.list(node.outputs); })
+                         : arguments_.arguments(node.outputs);
+    json_.key("metadata").object([&] { write_metadata(json_, node.origin, guard_rule); });
   }
 
-  std::string input_json(const Node::Input& input) {
+  void write_input(const Node::Input& input) {
     const auto* body = input.argument.get_if<Argument::Body>();
     if (body == nullptr) return arguments_.input(input);
-    const int number = body_count_++;
-    return choice_json("as_graph",
-                       format(R"({{"name":"body_{}","graph":{}}})", number, graph_json(**body)));
+    write_choice("as_graph", [&] {
+      json_.field("name", format("body_{}", body_count_++));
+      json_.key("graph").object([&] { write_graph(**body); });
+    });
+  }
+
+  // One member of a union, which is an object.
+  void write_choice(std::string_view kind, const std::invocable auto& write_members) {
+    json_.object(kind, [&] { json_.object(write_members); });
   }
 
   // A signature tells only tensors from numbers: upstream's reader takes no symbolic bool there.
-  std::string user_port_json(const Argument& port) const {
+  void write_user_port(const Argument& port) {
     const auto* value = port.get_if<ValueName>();
     if (value == nullptr || arguments_.tensor_type(port) != nullptr) {
       return arguments_.argument(port);
     }
-    return choice_json("as_sym_int", arguments_.number_name(*value));
+    json_.object("as_sym_int", [&] { arguments_.number_name(*value); });
   }
 
-  std::string port_json(const Argument& port, const PortRole& role,
-                        std::string_view user_kind) const {
-    const auto spec = [&](std::string_view kind, std::string_view key, std::string_view more = "") {
-      return choice_json(kind, format(R"({{"arg":{},"{}":{}{}}})", arguments_.tensor_name(port),
-                                      key, json_string(role.target), more));
+  void write_port(const Argument& port, const PortRole& role, std::string_view user_kind) {
+    const auto spec = [&](std::string_view kind, std::string_view target_key) {
+      write_choice(kind, [&] {
+        json_.field("arg", [&] { arguments_.tensor_name(port); });
+        if (!target_key.empty()) json_.field(target_key, role.target);
+        if (role.kind == PortRole::Kind::Buffer) json_.field("persistent", true);
+      });
     };
     switch (role.kind) {
       case PortRole::Kind::Parameter:
         return spec("parameter", "parameter_name");
       case PortRole::Kind::Buffer:
-        return spec("buffer", "buffer_name", R"(,"persistent":true)");
+        return spec("buffer", "buffer_name");
       case PortRole::Kind::Constant:
         return spec("tensor_constant", "tensor_constant_name");
       case PortRole::Kind::BufferMutation:
@@ -139,38 +163,41 @@ class GraphWriter {
       case PortRole::Kind::Gradient:
         return spec("gradient_to_parameter", "parameter_name");
       case PortRole::Kind::TrainedParameter:
-        return choice_json("token", choice_json("arg", arguments_.tensor_name(port)));
+        return spec("token", "");
       default:
-        return choice_json(user_kind, choice_json("arg", user_port_json(port)));
+        write_choice(user_kind, [&] { json_.field("arg", [&] { write_user_port(port); }); });
     }
   }
 
-  std::string signature_json() const {
-    std::vector<std::string> inputs;
-    for (size_t i = 0; i < top_.inputs.size(); ++i) {
-      const Argument& input = top_.inputs[i];
-      inputs.push_back(
-          input.get_if<ValueName>() != nullptr
-              ? port_json(input, exported_.input_roles[i], "user_input")
-              : choice_json("constant_input", format(R"({{"name":"constant_input_{}","value":{}}})",
-                                                     i, arguments_.argument(input))));
-    }
-    std::vector<std::string> outputs;
-    for (size_t i = 0; i < top_.outputs.size(); ++i) {
-      outputs.push_back(port_json(top_.outputs[i], exported_.output_roles[i], "user_output"));
-    }
-    return format(R"({{"input_specs":[{}],"output_specs":[{}]}})", join(inputs, ","),
-                  join(outputs, ","));
+  void write_signature() {
+    size_t i = 0;
+    json_.array("input_specs", top_.inputs, [&](const Argument& input) {
+      if (input.get_if<ValueName>() != nullptr) {
+        return write_port(input, exported_.input_roles[i++], "user_input");
+      }
+      write_choice("constant_input", [&] {
+        json_.field("name", format("constant_input_{}", i++));
+        json_.field("value", [&] { arguments_.argument(input); });
+      });
+    });
+    i = 0;
+    json_.array("output_specs", top_.outputs, [&](const Argument& output) {
+      write_port(output, exported_.output_roles[i++], "user_output");
+    });
   }
 
-  std::string call_json() const {
-    if (!exported_.input_tree || !exported_.output_tree) return R"({"fqn":""})";
-    return format(
-        R"({{"fqn":"","signature":{{"inputs":[],"outputs":[],"in_spec":{},"out_spec":{}}}}})",
-        json_string(tree_spec_json(*exported_.input_tree)),
-        json_string(tree_spec_json(*exported_.output_tree)));
+  void write_call() {
+    json_.field("fqn", "");
+    if (!exported_.input_tree || !exported_.output_tree) return;
+    json_.key("signature").object([&] {
+      json_.key("inputs").array([] {});
+      json_.key("outputs").array([] {});
+      json_.field("in_spec", tree_spec_json(*exported_.input_tree));
+      json_.field("out_spec", tree_spec_json(*exported_.output_tree));
+    });
   }
 
+  JsonWriter& json_;
   const ExportedGraph& exported_;
   const Graph& top_;
   ArgumentWriter arguments_;
@@ -182,7 +209,8 @@ class GraphWriter {
 
 std::string edge_graph_json(ExportedGraph exported) {
   name_literal_outputs(exported.graph);
-  return GraphWriter(exported).root();
+  return json_text(JsonStyle::Compact,
+                   [&](JsonWriter& json) { GraphWriter(json, exported).write(); });
 }
 
 }  // namespace etlens

@@ -5,12 +5,6 @@
 namespace etlens {
 namespace {
 
-std::string size_json(const SymbolicSize& size) {
-  if (size.is_static()) return format(R"({{"as_int":{}}})", size.value.value_or(0));
-  return format(R"({{"as_expr":{{"expr_str":"{}"{}}}}})", size.expression,
-                size.value ? format(R"(,"hint":{{"as_int":{}}})", *size.value) : "");
-}
-
 // "s0", from "Symbol('s0', integer=True)". Any other expression stays as it is.
 std::string without_constructor(const std::string& expression) {
   return expression.starts_with("Symbol('") ? std::string(split(expression, '\'')[1]) : expression;
@@ -62,28 +56,48 @@ SymbolicSize TypeWriter::as_symbol(const SymbolicSize& size, int64_t least) {
   return {size.value, symbol};
 }
 
-std::string TypeWriter::tensor(const TensorType& type) {
+void TypeWriter::size(const SymbolicSize& size) {
+  if (size.is_static()) return json_.object("as_int", size.value.value_or(0));
+  json_.object("as_expr", [&] {
+    json_.object([&] {
+      json_.field("expr_str", size.expression);
+      if (size.value) json_.key("hint").object("as_int", *size.value);
+    });
+  });
+}
+
+void TypeWriter::tensor(const TensorType& type) {
   std::vector<SymbolicSize> sizes;
   sizes.reserve(type.sizes.size());
   for (const SymbolicSize& size : type.sizes) sizes.push_back(as_symbol(size, 0));
-  return format(R"({{"dtype":{},"sizes":[{}],"requires_grad":false,"device":{{"type":"cpu"}},)"
-                R"("strides":[{}],"storage_offset":{{"as_int":0}},"layout":{}}})",
-                dtype_to_json(type.dtype, GraphDialect::ExecuTorch), join(sizes, ",", size_json),
-                join(contiguous_symbolic_strides(sizes), ",", size_json), kJsonStridedLayout);
+  const auto write = [&](const SymbolicSize& each) { size(each); };
+  json_.object([&] {
+    json_.field("dtype", dtype_to_json(type.dtype, GraphDialect::ExecuTorch));
+    json_.array("sizes", sizes, write);
+    json_.field("requires_grad", false);
+    json_.key("device").object("type", "cpu");
+    json_.array("strides", contiguous_symbolic_strides(sizes), write);
+    json_.key("storage_offset").object("as_int", 0);
+    json_.field("layout", kJsonStridedLayout);
+  });
 }
 
-std::string TypeWriter::scalar(const ScalarType& type) {
-  if (type.kind == ScalarType::Kind::Int) return size_json(as_symbol(type.size, -INT64_MAX));
+SymbolicSize TypeWriter::size_for(const ScalarType& type) {
+  if (type.kind == ScalarType::Kind::Int) return as_symbol(type.size, -INT64_MAX);
   const bool is_bool = type.kind == ScalarType::Kind::Bool;
-  return size_json({std::nullopt, is_bool ? format("Eq({}, 1)", new_symbol(false))
-                                          : format("ToFloat({})", new_symbol(false))});
+  return {std::nullopt, is_bool ? format("Eq({}, 1)", new_symbol(false))
+                                : format("ToFloat({})", new_symbol(false))};
 }
 
-std::string TypeWriter::ranges() const {
-  return format("{{{}}}", join(ranges_, ",", [](const auto& entry) {
-                  return format(R"("{}":{{"min_val":{},"max_val":{}}})", entry.first,
-                                entry.second.first, entry.second.second);
-                }));
+void TypeWriter::ranges() const {
+  json_.object([&] {
+    for (const auto& entry : ranges_) {
+      json_.key(entry.first).object([&] {
+        json_.field("min_val", entry.second.first);
+        json_.field("max_val", entry.second.second);
+      });
+    }
+  });
 }
 
 }  // namespace etlens

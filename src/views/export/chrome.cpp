@@ -1,6 +1,6 @@
+#include <etlens/core/json_writer.h>
 #include <etlens/views/export/export.h>
 #include <etlens/views/export/tracks.h>
-#include <etlens/views/json_writer.h>
 
 namespace etlens {
 namespace {

@@ -1,7 +1,7 @@
+#include <etlens/core/json_writer.h>
 #include <etlens/views/export/drawn_graphs.h>
 #include <etlens/views/export/explorer_graphs.h>
 #include <etlens/views/export/export.h>
-#include <etlens/views/json_writer.h>
 
 namespace etlens {
 namespace {

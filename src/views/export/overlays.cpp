@@ -2,9 +2,9 @@
 #include <cmath>
 #include <map>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/views/export/explorer_graphs.h>
 #include <etlens/views/export/export.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/number_text.h>
 
 namespace etlens {

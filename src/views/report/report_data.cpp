@@ -3,8 +3,8 @@
 #include <array>
 #include <unordered_map>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/views/diagnosis_view.h>
-#include <etlens/views/json_writer.h>
 #include <etlens/views/number_text.h>
 #include <etlens/views/report/report.h>
 

@@ -5,6 +5,7 @@
 #include <etlens/analysis/compare/values/quantization_noise.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/core/element_reader.h>
+#include <etlens/core/statistics.h>
 #include <etlens/ops/elements.h>
 
 namespace etlens::comparing {

@@ -4,15 +4,15 @@
 #include <cmath>
 #include <utility>
 
+#include <etlens/core/json_writer.h>
 #include <etlens/core/text.h>
-#include <etlens/views/json_writer.h>
-#include <etlens/views/plain_text.h>
+#include <etlens/core/utf8.h>
 
 namespace etlens {
 namespace {
 
 // `character` is anything but plain ASCII, and empty for a broken one.
-void append_escaped(std::string& out, std::string_view character) {
+void append_for_report(std::string& out, std::string_view character) {
   constexpr char32_t kReplacement = 0xFFFD;
   constexpr char32_t kFirstLatinLetter = 0xC0;  // Both ranges of control characters lie below.
   const char32_t code = character.empty() ? kReplacement : code_point(character);
@@ -25,13 +25,25 @@ void append_escaped(std::string& out, std::string_view character) {
   }
 }
 
+void append_for_python(std::string& out, char byte) {
+  if (byte == '"' || byte == '\\') out += '\\';
+  if (static_cast<uint8_t>(byte) >= ' ') {
+    out += byte;
+  } else {
+    out += byte == '\n' ? "\\n" : format("\\u{:04x}", int{byte});
+  }
+}
+
 }  // namespace
 
 void JsonWriter::begin_item(bool on_new_line) {
   if (std::exchange(follows_key_, false) || scopes_.empty()) return;
   Scope& scope = scopes_.back();
-  if (!scope.is_empty) out_ += on_new_line ? "," : ", ";
-  scope.is_empty = false;
+  on_new_line &= style_ == JsonStyle::Report;
+  if (!std::exchange(scope.is_empty, false)) {
+    out_ += ',';
+    if (!on_new_line && style_ != JsonStyle::Compact) out_ += ' ';
+  }
   if (!on_new_line) return;
   scope.has_lines = true;
   out_.append(1, '\n').append(2 * scopes_.size(), ' ');
@@ -63,8 +75,12 @@ void JsonWriter::quote(std::string_view text) {
     out_ += text.substr(0, plain);
     text.remove_prefix(plain);
     if (text.empty()) break;
-    const size_t length = utf8_length(text);
-    append_escaped(out_, text.substr(0, length));
+    const size_t length = style_ == JsonStyle::Report ? utf8_length(text) : 1;
+    if (style_ == JsonStyle::Report) {
+      append_for_report(out_, text.substr(0, length));
+    } else {
+      append_for_python(out_, text[0]);
+    }
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   out_ += '"';
@@ -73,17 +89,22 @@ void JsonWriter::quote(std::string_view text) {
 JsonWriter& JsonWriter::key(std::string_view name) {
   begin_item(/*on_new_line=*/true);
   quote(name);
-  out_ += ": ";
+  out_ += ':';
+  if (style_ != JsonStyle::Compact) out_ += ' ';
   follows_key_ = true;
   return *this;
 }
 
 void JsonWriter::value(double number) {
-  if (std::isnan(number)) return value("NaN");
-  if (std::isinf(number)) return value(number > 0 ? "Infinity" : "-Infinity");
+  if (!std::isfinite(number)) {
+    const char* name = std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
+    return style_ == JsonStyle::Report ? value(name) : literal(name);
+  }
   std::array<char, 32> digits{};
-  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
-  literal({digits.data(), static_cast<size_t>(end - digits.data())});
+  const std::string_view text(digits.data(),
+                              std::to_chars(digits.begin(), digits.end(), number).ptr);
+  literal(text);
+  if (style_ != JsonStyle::Report && text.find_first_of(".e") == text.npos) out_ += ".0";
 }
 
 void JsonWriter::value(std::string_view text) {
@@ -91,6 +112,9 @@ void JsonWriter::value(std::string_view text) {
   quote(text);
 }
 
-std::string JsonWriter::finish() && { return std::move(out_ += '\n'); }
+std::string JsonWriter::finish() && {
+  if (style_ == JsonStyle::Report) out_ += '\n';
+  return std::move(out_);
+}
 
 }  // namespace etlens

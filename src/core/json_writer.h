@@ -10,10 +10,21 @@
 
 namespace etlens {
 
-/// Writes strict JSON: non-finite numbers are the strings "NaN", "Infinity" and "-Infinity", and
-/// broken UTF-8 is replaced. Objects take a line per key, and arrays of scalars one line.
+enum class JsonStyle {
+  /// For people and for strict parsers. Non-finite numbers are the strings "NaN", "Infinity" and
+  /// "-Infinity", and broken UTF-8 is replaced. Objects take a line per key.
+  Report,
+  /// As Python's `json.dumps` writes: one line, a bare NaN, and 1.0 for a whole float. Text keeps
+  /// its bytes, so that a name still matches its other uses in a file.
+  Python,
+  /// `Python` without the spaces.
+  Compact,
+};
+
 class JsonWriter {
  public:
+  explicit JsonWriter(JsonStyle style) : style_(style) {}
+
   /// `write_members()` calls `field` or `key`.
   template <class WriteMembers>
   void object(WriteMembers write_members) {
@@ -37,6 +48,12 @@ class JsonWriter {
     key(name).value(content);
   }
 
+  /// An object with the one member `name`.
+  template <class T>
+  void object(std::string_view name, const T& content) {
+    object([&] { field(name, content); });
+  }
+
   /// Null for the empty text, which stands for unknown.
   void text_or_null(std::string_view name, std::string_view text) {
     field(name, text.empty() ? std::nullopt : std::optional(text));
@@ -49,12 +66,17 @@ class JsonWriter {
     key(name).object([&] { write_members(*item); });
   }
 
-  /// An array under `name`, in which `write_item(item)` writes one value for each item.
+  /// An array in which `write_item(item)` writes one value for each item.
   template <class Range, class WriteItem>
-  void array(std::string_view name, const Range& items, WriteItem write_item) {
-    key(name).array([&] {
+  void array(const Range& items, WriteItem write_item) {
+    array([&] {
       for (const auto& item : items) write_item(item);
     });
+  }
+
+  template <class Range, class WriteItem>
+  void array(std::string_view name, const Range& items, WriteItem write_item) {
+    key(name).array(items, write_item);
   }
 
   /// An array under `name` of an object per item, whose fields `write_members(item)` writes.
@@ -68,6 +90,7 @@ class JsonWriter {
   void value(double number);
   void value(std::string_view text);
   void value(const Dims& dims) { value(std::vector<int64_t>(dims.begin(), dims.end())); }
+  void value(const std::invocable auto& write_value) { write_value(); }
 
   template <std::integral T>
   requires(!std::same_as<T, bool>) void value(T number) { literal(std::to_string(number)); }
@@ -79,12 +102,10 @@ class JsonWriter {
 
   template <class T>
   void value(const std::vector<T>& items) {
-    array([&] {
-      for (const T& item : items) value(item);
-    });
+    array(items, [&](const T& item) { value(item); });
   }
 
-  /// The document, with a final newline.
+  /// The document. A report ends with a newline.
   std::string finish() &&;
 
  private:
@@ -99,17 +120,25 @@ class JsonWriter {
   void begin_item(bool on_new_line);
   void quote(std::string_view text);
 
+  JsonStyle style_;
   std::string out_;
   std::vector<Scope> scopes_;
   bool follows_key_ = false;
 };
 
-/// A document that is one object, whose fields `write_members(json)` writes.
+/// The one value that `write_value(json)` writes.
+template <class WriteValue>
+std::string json_text(JsonStyle style, WriteValue write_value) {
+  JsonWriter json(style);
+  write_value(json);
+  return std::move(json).finish();
+}
+
+/// A report that is one object, whose fields `write_members(json)` writes.
 template <class WriteMembers>
 std::string json_document(WriteMembers write_members) {
-  JsonWriter json;
-  json.object([&] { write_members(json); });
-  return std::move(json).finish();
+  return json_text(JsonStyle::Report,
+                   [&](JsonWriter& json) { json.object([&] { write_members(json); }); });
 }
 
 }  // namespace etlens

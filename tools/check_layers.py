@@ -41,6 +41,10 @@ LAYERS = {
     "cli": ["viewer"],
 }
 
+# These serve every backend alike, so no file in them may name one, even in a comment.
+NEUTRAL = ("analysis", "views")
+REGISTRY = Path("delegates/registry.cpp")
+
 
 def layer_of(path: Path) -> str:
     """Of a file's path below src/."""
@@ -53,7 +57,7 @@ def reachable(layer: str) -> set[str]:
     return {layer}.union(*map(reachable, LAYERS[layer]))
 
 
-def include_violations(path: Path, text: str) -> Iterator[str]:
+def include_violations(path: Path, text: str, formats: list[str]) -> Iterator[str]:
     layer = layer_of(path)
     if layer not in LAYERS:
         yield f"{layer} has no entry in the table of {Path(__file__).name}"
@@ -62,14 +66,28 @@ def include_violations(path: Path, text: str) -> Iterator[str]:
     for header in map(Path, re.findall(r"#include <etlens/(.+)>", text)):
         if layer_of(header) not in allowed:
             yield f"{layer} may not include {layer_of(header)}"
+        for name in formats:
+            is_privileged = name in path.parts or path == REGISTRY
+            if header.is_relative_to(f"delegates/{name}") and not is_privileged:
+                yield f"includes {header}, which is private to its format"
+
+
+def naming_violations(path: Path, text: str, formats: list[str]) -> Iterator[str]:
+    """A backend is named by its format's folder, or by an id such as "VulkanBackend"."""
+    if path.parts[0] in NEUTRAL:
+        names = [f"(?i:{name})" for name in formats] + [r"""(?<=["'])\w+Backend\b"""]
+        for name in sorted(set(re.findall("|".join(names), text))):
+            yield f"names the backend {name}; ask its DelegateFormat instead"
 
 
 def violations(source: Path) -> list[str]:
+    formats = [folder.name for folder in (source / "delegates").glob("*") if folder.is_dir()]
     found = []
     for file in sorted(source.rglob("*")):
-        if file.suffix in (".h", ".cpp"):
+        if file.suffix in (".h", ".cpp", ".js", ".css", ".html"):
             path, text = file.relative_to(source), file.read_text()
-            found += [f"src/{path}: {each}" for each in include_violations(path, text)]
+            for check in include_violations, naming_violations:
+                found += [f"src/{path}: {each}" for each in check(path, text, formats)]
     return found
 
 

@@ -1,7 +1,7 @@
 #include <etlens/api/load.h>
 #include <etlens/core/suggestion.h>
-#include <etlens/delegates/xnnpack/run/backend.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/payload_backend.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
@@ -9,7 +9,10 @@
 namespace etlens {
 
 RunOptions with_built_in_backends(RunOptions options) {
-  options.backends.try_emplace(std::string(kXnnpackBackend), xnnpack::make_backend());
+  for (const auto& each : delegate_formats()) {
+    if (!each->facts.can_run) continue;
+    options.backends.try_emplace(std::string(each->facts.backend), make_backend(*each));
+  }
   return options;
 }
 

@@ -1,33 +1,14 @@
 #include <array>
 #include <set>
 
-#include <etlens/analysis/inspect/method_attribution.h>
-#include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/views/blob_view.h>
 #include <etlens/views/listing.h>
+#include <etlens/views/payload_view.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/program_view.h>
 
 namespace etlens {
 namespace {
-
-std::vector<const Method*> chosen_methods(const Program& program, const ProgramView& view) {
-  std::vector<const Method*> methods;
-  if (!view.method.empty()) {
-    methods.push_back(&program.method(view.method));
-  } else if (view.instruction && program.methods.size() != 1) {
-    methods.push_back(&program.method("forward"));
-  } else {
-    for (const Method& method : program.methods) methods.push_back(&method);
-  }
-  if (view.instruction && *view.instruction >= methods[0]->instructions.size()) {
-    throw Error(format("{} has {}, so there is no instruction {}", methods[0]->name,
-                       counted(methods[0]->instructions.size(), "instruction"), *view.instruction),
-                "They count from 0", program.file_name);
-  }
-  return methods;
-}
 
 std::vector<std::string> operator_names(const Method& method) {
   std::vector<std::string> names;
@@ -109,8 +90,6 @@ std::string method_text(const Method& method, const MethodAttribution& attributi
                listing.instruction(i)});
   }
   if (!table.rows.empty()) text += "\n" + to_text(table, terminal.without_width());
-  const BlobView blobs(method, attribution.graph.get());
-  for (size_t i = 0; i < method.instructions.size(); ++i) text += blobs.text(i, terminal);
   return text;
 }
 
@@ -159,8 +138,8 @@ void write_value_spec(JsonWriter& json, const Method& method, const Listing& lis
   json.field("offset", tensor->placement->offset);
 }
 
-void write_method(JsonWriter& json, const Method& method, const MethodAttribution& attribution,
-                  const ProgramView& view) {
+void write_method(JsonWriter& json, const ShownMethod& shown, const ProgramView& view) {
+  const Method& method = *shown.method;
   const Listing listing(method, view.with_memory);
   const auto write_value = [&](ValueId id) { write_value_spec(json, method, listing, id); };
   json.field("name", method.name);
@@ -172,7 +151,6 @@ void write_method(JsonWriter& json, const Method& method, const MethodAttributio
   json.field("backends", backend_names(method));
   json.field("arena_bytes", method.arena_bytes());
 
-  const BlobView blobs(method, attribution.graph.get());
   std::vector<size_t> indices;
   for (size_t i = 0; i < method.instructions.size(); ++i) {
     if (view.instruction.value_or(i) == i) indices.push_back(i);
@@ -180,7 +158,7 @@ void write_method(JsonWriter& json, const Method& method, const MethodAttributio
   json.objects("instructions", indices, [&](size_t index) {
     constexpr std::array kKinds = {"kernel", "delegate", "move", "jump", "free"};
     const Instruction& instruction = method.instructions[index];
-    const Attribution& origin = attribution.instructions[index];
+    const Attribution& origin = shown.attribution.instructions[index];
     json.field("index", index);
     json.field("kind", kKinds[instruction.index()]);
     if (const auto* call = std::get_if<KernelCall>(&instruction)) {
@@ -193,7 +171,7 @@ void write_method(JsonWriter& json, const Method& method, const MethodAttributio
       json.field("module", origin.module);
       json.text_or_null("source", origin.source.location());
     }
-    blobs.write_fields(json, index);
+    if (shown.calls.contains(index)) write_payload_fields(json, shown.calls.at(index));
     if (view.with_memory || view.instruction) {
       json.objects("values", values_named_by(method, instruction), write_value);
     }
@@ -204,19 +182,22 @@ void write_method(JsonWriter& json, const Method& method, const MethodAttributio
 
 std::string program_text(const Program& program, const ProgramView& view,
                          const Terminal& terminal) {
-  return join(chosen_methods(program, view), "\n", [&](const Method* method) {
-    const MethodAttribution attribution = attribute_method(program, *method, view.record);
-    if (!view.instruction) return method_text(*method, attribution, view, terminal);
-    return instruction_details(*method, *view.instruction,
-                               attribution.instructions[*view.instruction], terminal) +
-           BlobView(*method, attribution.graph.get()).text(*view.instruction, terminal);
+  const auto methods = methods_to_show(program, view.record, view.method, view.instruction);
+  return join(methods, "\n", [&](const ShownMethod& shown) {
+    std::string text =
+        view.instruction
+            ? instruction_details(*shown.method, *view.instruction,
+                                  shown.attribution.instructions[*view.instruction], terminal)
+            : method_text(*shown.method, shown.attribution, view, terminal);
+    for (const auto& [index, call] : shown.calls) text += payload_text(index, call, terminal);
+    return text;
   });
 }
 
 void write_program_fields(JsonWriter& json, const Program& program, const ProgramView& view) {
-  json.objects("methods", chosen_methods(program, view), [&](const Method* method) {
-    write_method(json, *method, attribute_method(program, *method, view.record), view);
-  });
+  const auto methods = methods_to_show(program, view.record, view.method, view.instruction);
+  json.objects("methods", methods,
+               [&](const ShownMethod& shown) { write_method(json, shown, view); });
 }
 
 }  // namespace etlens

@@ -84,6 +84,14 @@ def test_code_that_a_stock_build_lacks(case, stock, own, tmp_path):
     assert "needs_linking" not in kinds(MODELS / case)
 
 
+def test_another_backend_gets_none_of_xnnpacks_advice(tmp_path):
+    case, program = AILMENTS / "slow_fallback", tmp_path / "model.pte"
+    program.write_bytes((case / "model.pte").read_bytes().replace(b"Xnnpack", b"Unknown"))
+    assert "XNNPACK takes" in finding("undelegated_operator", case)["advice"]
+    assert "backend takes" in finding("undelegated_operator", program, case / "run.etdp")["advice"]
+    assert "xnnpack" not in etlens("doctor", program, case / "run.etdp").stdout.lower()
+
+
 def test_a_unit_that_cannot_be_right():
     assert "wrong_unit" in kinds(AILMENTS / "slow_addmm", "--source-unit", "s")
     assert "wrong_unit" not in kinds(AILMENTS / "slow_addmm")

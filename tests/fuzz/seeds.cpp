@@ -6,7 +6,7 @@
 
 #include <etlens/core/file.h>
 #include <etlens/core/text.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/formats/zip/zip_reader.h>
 
 namespace etlens::fuzz {
@@ -101,7 +101,7 @@ Seeds expression_seeds() {
 Seeds blob_seeds() {
   Seeds seeds = files_ending_in(".pte");
   std::erase_if(seeds, [](const std::string& program) {
-    return program.find(kXnnpackBackend) == std::string::npos;
+    return program.find(xnnpack::kBackend) == std::string::npos;
   });
   return seeds;
 }

@@ -6,7 +6,8 @@
 #include <etlens/api/load.h>
 #include <etlens/api/models.h>
 #include <etlens/compiler/compile.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
+#include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
 #include <etlens/formats/etdump/etdump_reader.h>
@@ -152,7 +153,7 @@ void fuzz_bpte(const File& file) {
 void fuzz_xnnpack(const File& file) {
   const Program program = load_program(file);
   for (const Method& method : program.methods) {
-    for (const Delegate& delegate : method.delegates) read_xnnpack(delegate.blob);
+    for (const Delegate& delegate : method.delegates) format_of(xnnpack::kBackend).read(delegate);
   }
   run_methods(program, Mode::Tuned);
 }

@@ -1,7 +1,7 @@
 #include <etlens/analysis/annotate/sketch.h>
 #include <etlens/analysis/annotate/work.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/ops/operator_table.h>
 #include <etlens/program/operands.h>
 
@@ -84,17 +84,15 @@ class ProgramSketcher {
     }
   }
 
-  // False if the call has no blob that can be read.
+  // False if the call has no layers that can be read.
   bool add_layers(int32_t index, const DelegateCall& call) {
     const Delegate& delegate = method_.delegates[call.delegate];
-    xnnpack::Blob blob;
-    try {
-      if (delegate.backend == kXnnpackBackend) blob = read_xnnpack(delegate.blob);
-    } catch (const Error&) {
-      return false;  // `show` and `verify` say why.
-    }
-    if (blob.layers.empty() || blob.inputs.size() + blob.outputs.size() != call.args.size())
-      return false;
+    const auto read = payload_at(method_, index).payload;  // `show` and `verify` report a problem.
+    if (!read || read->layers.empty()) return false;
+    const Payload& payload = *read;
+    if (payload.inputs.size() + payload.outputs.size() != call.args.size()) return false;
+    std::string op_space(payload.delegate_format.facts.name);
+    for (char& letter : op_space) letter = static_cast<char>(std::tolower(letter));
     MethodOverview& method = sketch_.method;
     const size_t group = sketch_.partition_at[index] = method.groups.size();
     method.groups.push_back({NodeGroup::Kind::Partition,
@@ -104,41 +102,40 @@ class ProgramSketcher {
                              {},
                              index});
     std::map<size_t, size_t> writers;
-    for (const xnnpack::Layer& layer : blob.layers) {
-      const size_t number = &layer - blob.layers.data();
-      const std::string kind(facts_of(layer.kind).name);
-      OverviewNode node{.name = format("{}_{}_{}", kind, index, number),
-                        .op = "xnnpack." + kind,
+    for (const PayloadLayer& layer : payload.layers) {
+      const size_t number = &layer - payload.layers.data();
+      OverviewNode node{.name = format("{}_{}_{}", layer.kind->name, index, number),
+                        .op = format("{}.{}", op_space, layer.kind->name),
                         .group = group,
                         .debug_handle = layer.debug_handle.value_or(0),
                         .instruction = index,
                         .backend = delegate.backend};
-      add_layer_arguments(node, layer, blob, call, writers);
-      const xnnpack::BlobValue& result = blob.values[layer.output];
+      add_layer_arguments(node, layer, payload, call, writers);
+      const PayloadValue& result = payload.values[layer.output];
       node.results.push_back({format("v{}", layer.output), type_string(result),
-                              element_count(result.sizes) * size_of(dtype_of(result.datatype))});
+                              element_count(result.sizes) * size_of(result.dtype)});
       sketch_.layer_at[{index, number}] = writers[layer.output] = method.nodes.size();
       method.nodes.push_back(std::move(node));
     }
-    for (size_t i = 0; i < blob.outputs.size(); ++i) {
-      const auto writer = writers.find(blob.outputs[i]);
-      if (writer != writers.end()) sources_[call.args[blob.inputs.size() + i]] = {{writer->second}};
+    for (size_t i = 0; i < payload.outputs.size(); ++i) {
+      const auto writer = writers.find(payload.outputs[i]);
+      if (writer != writers.end())
+        sources_[call.args[payload.inputs.size() + i]] = {{writer->second}};
     }
     return true;
   }
 
-  // `writers` gives the node of each of the blob's values so far.
-  void add_layer_arguments(OverviewNode& node, const xnnpack::Layer& layer,
-                           const xnnpack::Blob& blob, const DelegateCall& call,
-                           const std::map<size_t, size_t>& writers) {
+  // `writers` gives the node of each of the payload's values so far.
+  void add_layer_arguments(OverviewNode& node, const PayloadLayer& layer, const Payload& payload,
+                           const DelegateCall& call, const std::map<size_t, size_t>& writers) {
     for (const std::optional<size_t> input : layer.inputs) {
       const std::string port = std::to_string(node.arguments.size());
-      const auto outer = std::find(blob.inputs.begin(), blob.inputs.end(), input);
-      if (input && outer != blob.inputs.end()) {
-        add_argument(node, port, call.args[outer - blob.inputs.begin()]);
+      const auto outer = std::find(payload.inputs.begin(), payload.inputs.end(), input);
+      if (input && outer != payload.inputs.end()) {
+        add_argument(node, port, call.args[outer - payload.inputs.begin()]);
         continue;
       }
-      node.arguments.emplace_back(port, input ? type_string(blob.values[*input]) : "None");
+      node.arguments.emplace_back(port, input ? type_string(payload.values[*input]) : "None");
       if (input && writers.contains(*input)) node.inputs.push_back({writers.at(*input), 0, port});
     }
     if (layer.clamp) {

@@ -27,10 +27,10 @@ struct NodeGroup {
   };
 
   Kind kind = Kind::Module;
-  std::string name;  // Short, and unique among its siblings: "attention", "XnnpackBackend 3".
-  std::string path;  // Of a module.
-  std::string type;  // A module's class, or a partition's backend.
-  std::optional<size_t> parent;        // Always an earlier group.
+  std::string name;              // Short, and unique among its siblings: "attention", "delegate 3".
+  std::string path;              // Of a module.
+  std::string type;              // A module's class, or a partition's backend.
+  std::optional<size_t> parent;  // Always an earlier group.
   std::optional<int32_t> instruction;  // Of a partition.
   std::optional<Timing> timing;        // Of a partition: the whole call.
   std::optional<Timing> overhead;      // The part of that which is no layer's own work.

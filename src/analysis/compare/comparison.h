@@ -61,7 +61,7 @@ struct Reproduction {
   std::vector<Value> delegate_inputs;
   std::vector<Value> delegate_outputs;
 
-  /// Set if the fault lies in one layer of an XNNPACK call.
+  /// Set if the fault lies in one layer of a delegate call.
   struct Layer {
     size_t index = 0;
     Tensor expected;

@@ -11,7 +11,7 @@ namespace {
 constexpr double kSmallestLayerEffect = 0.01;  // As a share of the whole call.
 constexpr double kSmallestTotalEffect = 0.02;
 constexpr double kUnexplainedTotalEffect = 0.25;
-constexpr double kClockStepMs = 0.0015;  // XNNPACK's times are whole microseconds.
+constexpr double kClockStepMs = 0.0015;  // A delegate's times may be whole microseconds.
 
 // Without a span around the whole call, its instructions add up to it.
 std::vector<double> call_lengths_of(const MethodOverview& method) {

@@ -7,13 +7,13 @@ namespace etlens {
 namespace {
 
 // Names that may coincide, such as a module's and a node's, stay apart by their kind.
-enum class LayerKind { Module, Node, DelegateCall };
-using LayerKey = std::pair<LayerKind, std::string>;
+enum class TimedPart { Module, Node, DelegateCall };
+using LayerKey = std::pair<TimedPart, std::string>;
 using TimesByLayer = std::map<LayerKey, std::vector<double>>;
 
 LayerKey layer_of_node(const OverviewNode& node) {
-  return node.module.empty() ? LayerKey(LayerKind::Node, node.name)
-                             : LayerKey(LayerKind::Module, node.module);
+  return node.module.empty() ? LayerKey(TimedPart::Node, node.name)
+                             : LayerKey(TimedPart::Module, node.module);
 }
 
 std::optional<LayerKey> delegate_call_around(const MethodOverview& method,
@@ -21,7 +21,7 @@ std::optional<LayerKey> delegate_call_around(const MethodOverview& method,
   for (; group; group = method.groups[*group].parent) {
     const NodeGroup& each = method.groups[*group];
     if (each.kind == NodeGroup::Kind::Partition)
-      return LayerKey(LayerKind::DelegateCall, each.name);
+      return LayerKey(TimedPart::DelegateCall, each.name);
   }
   return std::nullopt;
 }

@@ -3,7 +3,7 @@
 
 #include <etlens/analysis/diff/sequence_alignment.h>
 #include <etlens/analysis/diff/weight_changes.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens {
 namespace {
@@ -120,8 +120,8 @@ std::vector<BuildWeight> weights_in(const StoredData& stored, std::string_view m
     const auto& users = item.methods;
     const bool is_wanted = method.empty() || users.empty() ||
                            std::find(users.begin(), users.end(), method) != users.end();
-    // XNNPACK's weights are items of their own, and the rest of its blob is the graph.
-    if (!is_wanted || (is_blob && item.backend == kXnnpackBackend)) continue;
+    // The weights of an open format are items of their own, and the rest of its blob is the graph.
+    if (!is_wanted || (is_blob && format_of(item.backend).has_layers())) continue;
     const bool has_numbers =
         !item.type.empty() && item.bytes.size() == element_count(item.sizes) * size_of(item.dtype);
     const Dims sizes = has_numbers ? item.sizes : Dims{static_cast<int64_t>(item.bytes.size())};

@@ -1,42 +1,13 @@
 // What a partitioner left out, and what that costs.
 
 #include <etlens/analysis/doctor/checks.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens::doctoring {
 namespace {
 
 bool is_fallback(const OverviewNode& node) {
   return node.kind == OverviewNode::Kind::Operator && node.backend.empty() && node.instruction;
-}
-
-// For XNNPACK. Empty if there is none, or if the method shows that it was followed already.
-std::string_view hint_for(const MethodOverview& method, const OverviewNode& node) {
-  const auto uses = [&](std::string_view op) {
-    return std::any_of(method.nodes.begin(), method.nodes.end(),
-                       [&](const OverviewNode& other) { return short_op(other.op) == op; });
-  };
-  const std::string_view op = short_op(node.op);
-  if (op == "convolution") {
-    return "XNNPACK takes 1-D and 2-D convolutions with constant weights; write a 3-D one as 2-D "
-           "ones";
-  }
-  if (op == "addmm" && method.has_edges && !uses("linear")) {
-    return "Lower with to_edge_transform_and_lower, which keeps linear layers whole for the "
-           "partitioner";
-  }
-  if (op == "mm")
-    return "XNNPACK takes a product whose right side is a weight; write any other as bmm";
-  if (op == "native_layer_norm") return "Write it as mean, mul and rsqrt, which XNNPACK takes";
-  if (op == "embedding" && !node.results.empty() && node.results[0].type.starts_with("f32")) {
-    return "Quantize the table, so that there is less to read";
-  }
-  const bool is_of_attention = op == "eq" || op == "any" || op == "logical_not" || op == "where" ||
-                               op == "full_like" || op == "expand_copy";
-  if (!is_of_attention || uses("custom_sdpa")) return "";
-  return "If it is a part of scaled_dot_product_attention, use the fused llama::custom_sdpa, or "
-         "write "
-         "the attention as matmul and softmax";
 }
 
 void find_costly_fallbacks(const Context& context, const MethodOverview& method,
@@ -130,16 +101,16 @@ void find_splits(const Context& context, const MethodOverview& method, size_t ca
 }  // namespace
 
 std::string fallback_remedy(const MethodOverview& method, const OverviewNode& node) {
-  constexpr std::string_view kRewrite =
-      "Write that line in operators that the backend takes, or register a faster kernel for it";
-  const auto is_xnnpack = [](const OverviewNode& each) { return each.backend == kXnnpackBackend; };
-  if (std::none_of(method.nodes.begin(), method.nodes.end(), is_xnnpack))
-    return format("{}.", kRewrite);
-  const std::string_view hint = hint_for(method, node);
-  return format(
-      "{}. With the logger executorch.backends.xnnpack at DEBUG, the partitioner says why it "
-      "passed a node over.",
-      hint.empty() ? kRewrite : hint);
+  const auto delegated = std::ranges::find_if(method.nodes, [](const OverviewNode& each) {
+    return !format_of(each.backend).facts.backend.empty();
+  });
+  const auto uses = [&](std::string_view op) {
+    return std::any_of(method.nodes.begin(), method.nodes.end(),
+                       [&](const OverviewNode& other) { return short_op(other.op) == op; });
+  };
+  const bool gives_float32 = !node.results.empty() && node.results[0].type.starts_with("f32");
+  return format_of(delegated != method.nodes.end() ? delegated->backend : "")
+      .remedy_for_fallback({short_op(node.op), gives_float32, method.has_edges, uses});
 }
 
 void check_delegation(const Context& context, const MethodOverview& method, Findings& findings) {

@@ -3,7 +3,7 @@
 
 #include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/size/stored_data.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/ops/stock_runtime.h>
 #include <etlens/program/lifetimes.h>
 #include <etlens/program/operands.h>
@@ -69,7 +69,7 @@ Requirements requirements_of(const Context& context, Findings& findings) {
   std::erase_if(needs.ram, [](const Requirements::Memory& part) { return part.bytes == 0; });
 
   std::erase_if(operators, is_in_stock_runtime);
-  backends.erase(std::string(kXnnpackBackend));
+  std::erase_if(backends, [](const auto& id) { return format_of(id).facts.is_in_stock_runtime; });
   operators.merge(backends);
   if (operators.empty()) return needs;
   findings.push_back({.concern = Advice::Concern::Setup,

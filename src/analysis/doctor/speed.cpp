@@ -1,6 +1,7 @@
 // Operators that are slow for the work that they do, and work that need not be done.
 #include <etlens/analysis/annotate/work.h>
 #include <etlens/analysis/doctor/checks.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens::doctoring {
 namespace {
@@ -104,7 +105,7 @@ Rates best_rates(const ByOperator& operators) {
 }
 
 // A trace alone gives no types.
-bool may_suit_xnnpack(const OverviewNode& node) {
+bool may_be_float(const OverviewNode& node) {
   if (node.results.empty()) return true;
   const std::string& type = node.results.front().type;
   return type.empty() || type.starts_with("f32") || type.starts_with("f16");
@@ -114,7 +115,10 @@ std::string remedy_for_slow(const Context& context, const MethodOverview& method
                             const OverviewNode& node) {
   if (method.count_delegate_calls() > 0) return fallback_remedy(method, node);
   const std::string_view op = short_op(node.op);
-  if (!is_product(op) || !may_suit_xnnpack(node)) {
+  const auto formats = delegate_formats();
+  const auto offered = std::ranges::find_if(
+      formats, [](const auto& each) { return !each->facts.partitioner.empty(); });
+  if (!is_product(op) || !may_be_float(node) || offered == formats.end()) {
     return "If the trace is of the portable kernels or of a debug build, link the optimized "
            "kernels "
            "(EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. Otherwise write that line in "
@@ -122,11 +126,12 @@ std::string remedy_for_slow(const Context& context, const MethodOverview& method
   }
   const bool can_compile = op == "addmm" && !context.has_delegates() && !node.results.empty() &&
                            node.results.front().type.starts_with("f32");
-  return format(
-      "Delegate it: to_edge_transform_and_lower(..., partitioner=[XnnpackPartitioner()]).{}",
-      can_compile ? " Or use `etlens compile`, which splits it into mm and add: those have "
-                    "optimized kernels."
-                  : "");
+  return format("Delegate it: to_edge_transform_and_lower(..., partitioner=[{}]).{}",
+                (*offered)->facts.partitioner,
+                can_compile
+                    ? " Or use `etlens compile`, which splits it into mm and add: those have "
+                      "optimized kernels."
+                    : "");
 }
 
 std::string rate_text(const Context& context, double per_unit, std::string_view what) {

@@ -1,6 +1,7 @@
 // Weights that waste space, or that are not numbers.
 #include <etlens/analysis/diff/weight_changes.h>
 #include <etlens/analysis/doctor/checks.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens::doctoring {
 namespace {
@@ -26,16 +27,12 @@ std::string and_others(size_t count) {
              : "";
 }
 
-// A copy's place is a method's name, and then in brackets its backend, if it has one.
 std::string remedy_for_copies(const DuplicateWeight& weight) {
-  const size_t delegated =
-      std::count_if(weight.places.begin(), weight.places.end(),
-                    [](const std::string& place) { return place.ends_with(')'); });
-  if (delegated == 0) return "Tie them in the model, so that the export has one tensor for all.";
-  if (delegated == weight.places.size()) {
-    return "Each delegate call or method has a copy. Export the methods together with ExecuTorch "
-           "0.7 or "
-           "later, where XNNPACK shares equal weights, or have one call read it.";
+  if (weight.backends.empty())
+    return "Tie them in the model, so that the export has one tensor for all.";
+  if (weight.backends.size() == weight.places.size()) {
+    return "Each delegate call or method has a copy. " +
+           format_of(weight.backends.front()).remedy_for_copied_weights();
   }
   return "A delegate keeps its own copy of a weight. Write the other operators that read it so "
          "that the "

@@ -1,7 +1,6 @@
 #include <etlens/analysis/inspect/attribution.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens {
 namespace {
@@ -44,21 +43,18 @@ Attributor::Attributor(const FoundMethod& method, const Outline& traced)
     : graph_(method.graph.get()),
       outline_(method.compiled != nullptr ? outline_of(*method.compiled) : traced) {
   if (graph_ != nullptr) joined_ = graph_->join(outline_);
-  XnnpackEvents xnnpack(method);
+  EventLinker linker(method);
   for (const auto& [index, instruction] : traced.instructions) {
+    const std::vector<std::string_view>& events = instruction.inner_events;
+    if (events.empty()) continue;
     // A record does not name the backend of a call inside a branch.
-    const std::string backend = backend_of(index);
-    if (instruction.inner_events.empty() ||
-        (backend.empty() ? !is_xnnpack_event(instruction.inner_events[0])
-                         : backend != kXnnpackBackend)) {
-      continue;
-    }
-    const auto joined = joined_.find(index);
-    xnnpack_layers_[index] =
-        xnnpack.layers_of(index, joined != joined_.end() ? joined->second.handles : DebugHandles(),
-                          instruction.inner_events);
+    const std::string id = backend_of(index);
+    const DelegateFormat& backend = id.empty() ? format_of_events(events) : format_of(id);
+    if (!backend.has_layers()) continue;
+    const DebugHandles handles = joined_.contains(index) ? joined_[index].handles : DebugHandles();
+    event_layers_[index] = linker.layers_of(index, backend, handles, events);
   }
-  problems_ = xnnpack.problems();
+  notes_ = linker.notes();
 }
 
 // Quantizing is a part of every layer there, and not worth listing.
@@ -117,11 +113,9 @@ Attribution Attributor::of_instruction(int32_t index) const {
 Attribution Attributor::of_delegate_event(int32_t index, const std::string& id,
                                           bool id_is_number) const {
   Attribution attribution{.backend = backend_of(index)};
-  if (const auto call = xnnpack_layers_.find(index);
-      call != xnnpack_layers_.end() && !id_is_number) {
-    if (const auto layer = call->second.find(id); layer != call->second.end()) {
-      add_layer(attribution, layer->second);
-    }
+  const auto call = event_layers_.find(index);
+  if (call != event_layers_.end() && !id_is_number && call->second.contains(id)) {
+    add_layer(attribution, call->second.at(id));
   }
   if (graph_ == nullptr) return attribution;
   const DebugMap& map = graph_->debug_map();

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <etlens/analysis/inspect/xnnpack_events.h>
+#include <etlens/analysis/inspect/event_layers.h>
 #include <etlens/analysis/join/method_finder.h>
 
 namespace etlens {
@@ -19,8 +19,8 @@ struct Attribution {
   const Node* node = nullptr;      // The one that the instruction computes.
   std::optional<std::string> module;
   SourceLine source;
-  std::optional<Mapping> mapping;  // For an event inside an XNNPACK call, as is the next.
-  std::optional<size_t> layer;     // In its blob.
+  std::optional<Mapping> mapping;  // For an event inside a call with layers, as is the next.
+  std::optional<size_t> layer;     // In its payload.
 };
 
 /// The method that it is given must outlive it, and so must that method's graph its results.
@@ -34,8 +34,8 @@ class Attributor {
   /// For an event that a backend logged under `id` during the instruction.
   Attribution of_delegate_event(int32_t index, const std::string& id, bool id_is_number) const;
 
-  /// Why the inside of some delegate calls is not known.
-  const std::vector<std::string>& problems() const { return problems_; }
+  /// Why the inside of some delegate calls is not known, or not for certain.
+  const std::vector<std::string>& notes() const { return notes_; }
 
   /// Whether the record maps the instruction, but not as a delegate call.
   bool lacks_delegate_entry(int32_t index) const;
@@ -49,8 +49,8 @@ class Attributor {
   const MethodGraph* graph_;
   Outline outline_;
   JoinedInstructions joined_;
-  std::map<int32_t, LayersByEvent> xnnpack_layers_;  // By call.
-  std::vector<std::string> problems_;
+  std::map<int32_t, LayersByEvent> event_layers_;  // By call.
+  std::vector<std::string> notes_;
 };
 
 }  // namespace etlens

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include <etlens/analysis/inspect/costs.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens {
 namespace {
@@ -111,9 +112,11 @@ std::vector<Cost> costs_of(const InspectedBlock& block) {
 std::string group_label(const Cost& cost, GroupBy by) {
   switch (by) {
     case GroupBy::Op: {
-      if (!cost.event->attribution.op.empty()) return cost.event->attribution.op;
-      const std::string label = event_label(cost);  // XNNPACK numbers its operators: "Add #2".
-      return label.substr(0, std::min(label.rfind(" #"), label.rfind(" [node ")));
+      const Attribution& origin = cost.event->attribution;
+      const MergedEvent& event = cost.event->merged;
+      if (!origin.op.empty()) return origin.op;
+      if (!event.site.in_delegate() || event.site.delegate_number != -1) return event_label(cost);
+      return std::string(format_of(origin.backend).parse_event(event.name).title);
     }
     case GroupBy::Module:
       if (!cost.place->module) return "(unknown)";

@@ -167,7 +167,7 @@ class Inspector {
                           .allocations = allocator_uses(run),
                           .graph = method.graph};
     const Attributor attributor(method, outline);
-    for (const std::string& problem : attributor.problems()) note(problem);
+    for (const std::string& each : attributor.notes()) note(each);
     result.events.reserve(block.events.size());
     for (MergedEvent& event : block.events) {
       // The events of one site are neighbours, and have one attribution.
@@ -175,7 +175,6 @@ class Inspector {
           !result.events.empty() && result.events.back().merged.site == event.site;
       Attribution attribution =
           is_same_site ? result.events.back().attribution : attribute(event, attributor);
-      if (attribution.mapping == Mapping::Uncertain) note_uncertain_events();
       std::vector<Value> logged = values.by_site[event.site];
       const std::optional<Fate> fate = fate_of(first.method, event.site);
       result.events.push_back({std::move(event), std::move(attribution), std::move(logged), fate});
@@ -184,12 +183,6 @@ class Inspector {
     for (Value& value : values.outputs) result.outputs.push_back({std::move(value)});
     add_references(result);
     result_.blocks.push_back(std::move(result));
-  }
-
-  void note_uncertain_events() {
-    note(format(
-        "XNNPACK's events name no layer, and the order leaves a doubt about those marked (?).{}",
-        program_ == nullptr ? " Pass the program too: its blobs settle most of them." : ""));
   }
 
   std::optional<Fate> fate_of(const std::string& method, const Site& site) const {

@@ -3,17 +3,9 @@
 
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/analysis/join/xnnpack_vocabulary.h>
 
 namespace etlens {
 namespace {
-
-using xnnpack::Kind;
-
-bool may_become(const Node& node, Kind kind) {
-  const std::vector<Kind> kinds = kinds_for(node);
-  return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
-}
 
 bool may_have_size(const TensorType* type, int64_t elements) {
   if (type == nullptr) return false;
@@ -38,7 +30,7 @@ bool may_read_size(const PlacedNode& placed, int64_t elements) {
 }
 
 // An inserted layer serves the next one that reads it, or else the one that it reads.
-void attach_inserted(const xnnpack::Blob& blob, std::vector<LinkedLayer>& linked) {
+void attach_inserted(const Payload& payload, std::vector<LinkedLayer>& linked) {
   const auto adopt = [&](size_t layer, const std::map<size_t, size_t>& by_value, size_t value) {
     const auto other = by_value.find(value);
     if (!linked[layer].nodes.empty() || other == by_value.end()) return;
@@ -47,29 +39,32 @@ void attach_inserted(const xnnpack::Blob& blob, std::vector<LinkedLayer>& linked
   };
   std::map<size_t, size_t> reader;
   for (size_t i = linked.size(); i-- > 0;) {
-    adopt(i, reader, blob.layers[i].output);
-    for (const std::optional<size_t> input : blob.layers[i].inputs) {
+    adopt(i, reader, payload.layers[i].output);
+    for (const std::optional<size_t> input : payload.layers[i].inputs) {
       if (input && !linked[i].nodes.empty()) reader[*input] = i;
     }
   }
   std::map<size_t, size_t> writer;
   for (size_t i = 0; i < linked.size(); ++i) {
-    if (blob.layers[i].inputs.front()) adopt(i, writer, *blob.layers[i].inputs.front());
-    writer[blob.layers[i].output] = i;
+    const auto& inputs = payload.layers[i].inputs;
+    if (!inputs.empty() && inputs.front()) adopt(i, writer, *inputs.front());
+    writer[payload.layers[i].output] = i;
   }
 }
 
 }  // namespace
 
-const xnnpack::Layer* layer_of_other_size(const xnnpack::Blob& blob, const MethodGraph& graph) {
-  for (const xnnpack::Layer& layer : blob.layers) {
-    if (!layer.debug_handle || !xnnpack::has_filter(layer) || !layer.inputs[1]) continue;
-    const xnnpack::BlobValue& filter = blob.values[*layer.inputs[1]];
+const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGraph& graph) {
+  const DelegateFormat& backend = payload.delegate_format;
+  for (const PayloadLayer& layer : payload.layers) {
+    if (!layer.debug_handle || !layer.kind->has_filter() || !layer.inputs[1]) continue;
+    const PayloadValue& filter = payload.values[*layer.inputs[1]];
     if (!filter.constant) continue;
     std::vector<PlacedNode> nodes = graph.nodes_of({*layer.debug_handle});
-    std::erase_if(nodes,
-                  [&](const PlacedNode& placed) { return !may_become(*placed.node, layer.kind); });
-    const int64_t elements = element_count(blob.values[layer.output].sizes);
+    std::erase_if(nodes, [&](const PlacedNode& placed) {
+      return !backend.may_become(*placed.node, *layer.kind);
+    });
+    const int64_t elements = element_count(payload.values[layer.output].sizes);
     const int64_t weights = element_count(filter.sizes);
     const auto fits = [&](const PlacedNode& placed) {
       return may_have_size(placed, elements) || may_read_size(placed, weights);
@@ -103,12 +98,15 @@ const PlacedNode* LayerLinker::only_reader(const PlacedNode& placed) const {
 }
 
 // A layer keeps the handle of its first operator, and gives the value of its last.
-void LayerLinker::add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
-                             const xnnpack::Blob& blob) const {
+void LayerLinker::add_folded(LinkedLayer& linked, const PayloadLayer& layer,
+                             const Payload& payload) const {
+  const DelegateFormat& backend = payload.delegate_format;
   const auto has_own_layer = [&](const Node& node) {
-    return std::any_of(blob.layers.begin(), blob.layers.end(), [&](const xnnpack::Layer& other) {
-      return other.debug_handle == node.origin.debug_handle && may_become(node, other.kind);
-    });
+    return std::any_of(payload.layers.begin(), payload.layers.end(),
+                       [&](const PayloadLayer& other) {
+                         return other.debug_handle == node.origin.debug_handle &&
+                                backend.may_become(node, *other.kind);
+                       });
   };
   const auto fold_if = [&](const auto& is_wanted) {
     const PlacedNode* next = only_reader(linked.nodes.back());
@@ -116,7 +114,7 @@ void LayerLinker::add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
     if (folds) linked.nodes.push_back(*next);
     return folds;
   };
-  if (xnnpack::has_filter(layer)) {
+  if (layer.kind->has_filter()) {
     fold_if([&](const Node& node) {
       if (!is_batch_norm(node)) return false;
       // One that no layer of this blob computes may still be another instruction's.
@@ -129,44 +127,45 @@ void LayerLinker::add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
       return !has_own_layer(node) && std::none_of(mapped.begin(), mapped.end(), is_elsewhere);
     });
   }
-  if (layer.clamp && layer.kind != Kind::Clamp) {
+  if (layer.clamp && layer.kind->role != LayerKind::Clamp) {
     const bool is_bounded = std::isfinite(layer.clamp->first) || std::isfinite(layer.clamp->second);
     if (is_bounded && !fold_if([&](const Node& node) {
-          return may_become(node, Kind::Clamp) && !has_own_layer(node);
+          return backend.may_become(node, LayerKind::Clamp) && !has_own_layer(node);
         })) {
       linked.is_exact = false;
     }
   }
-  const xnnpack::BlobValue& result = blob.values[layer.output];
-  if (layer.kind == Kind::Convert) {
+  const PayloadValue& result = payload.values[layer.output];
+  if (layer.kind->role == LayerKind::Conversion) {
     linked.is_exact = false;
-  } else if (result.quantization.scheme != xnnpack::Quantization::Scheme::None) {
+  } else if (result.quantized != Quantized::No) {
     linked.is_exact &=
         fold_if([](const Node& node) { return base_name_of_op(node.op) == "quantize_per_tensor"; });
   }
   // A product whose bias the graph adds apart.
-  const bool has_bias = layer.kind == Kind::FullyConnected && layer.inputs[2];
+  const bool has_bias = layer.kind->role == LayerKind::Linear && layer.inputs[2];
   if (has_bias && base_name_of_op(linked.nodes.front().node->op) == "mm") linked.is_exact = false;
 }
 
-std::vector<LinkedLayer> LayerLinker::link(const xnnpack::Blob& blob) const {
+std::vector<LinkedLayer> LayerLinker::link(const Payload& payload) const {
+  const DelegateFormat& backend = payload.delegate_format;
   std::vector<LinkedLayer> linked;
   std::set<const Node*> taken;
-  for (const xnnpack::Layer& layer : blob.layers) {
+  for (const PayloadLayer& layer : payload.layers) {
     LinkedLayer& made = linked.emplace_back(LinkedLayer{{layer.kind}});
     made.has_clamp = layer.clamp.has_value();
     if (!layer.debug_handle) continue;
     const std::vector<PlacedNode> all = graph_.nodes_of({*layer.debug_handle});
-    const int64_t elements = element_count(blob.values[layer.output].sizes);
+    const int64_t elements = element_count(payload.values[layer.output].sizes);
     std::vector<PlacedNode> fitting;
-    std::copy_if(all.begin(), all.end(), std::back_inserter(fitting),
-                 [&](const PlacedNode& placed) {
-                   return may_become(*placed.node, layer.kind) && may_have_size(placed, elements);
-                 });
+    std::copy_if(
+        all.begin(), all.end(), std::back_inserter(fitting), [&](const PlacedNode& placed) {
+          return backend.may_become(*placed.node, *layer.kind) && may_have_size(placed, elements);
+        });
     if (fitting.empty()) {
       // A pass made it out of that operator, as it makes the reshapes around a 1-D convolution.
-      const auto computes = [](const PlacedNode& placed) {
-        return !kinds_for(*placed.node).empty();
+      const auto computes = [&](const PlacedNode& placed) {
+        return !backend.kinds_for(*placed.node).empty();
       };
       const auto source = std::find_if(all.begin(), all.end(), computes);
       if (!all.empty()) made.nodes = {source != all.end() ? *source : all.front()};
@@ -176,34 +175,35 @@ std::vector<LinkedLayer> LayerLinker::link(const xnnpack::Blob& blob) const {
       return !taken.contains(placed.node);
     });
     const auto twins =
-        std::count_if(blob.layers.begin(), blob.layers.end(), [&](const auto& other) {
+        std::count_if(payload.layers.begin(), payload.layers.end(), [&](const auto& other) {
           return other.debug_handle == layer.debug_handle && other.kind == layer.kind &&
-                 element_count(blob.values[other.output].sizes) == elements;
+                 element_count(payload.values[other.output].sizes) == elements;
         });
     made.nodes = {free != fitting.end() ? *free : fitting.front()};
     made.is_exact = fitting.size() == 1 && twins == 1;
     taken.insert(made.nodes.front().node);
-    add_folded(made, layer, blob);
+    add_folded(made, layer, payload);
     // The quantizer put it there, and so it has no line of its own.
-    if (layer.kind == Kind::Convert && made.nodes[0].node->origin.source().file.empty())
+    if (layer.kind->role == LayerKind::Conversion &&
+        made.nodes[0].node->origin.source().file.empty())
       made.nodes.clear();
   }
-  attach_inserted(blob, linked);
+  attach_inserted(payload, linked);
   return linked;
 }
 
-std::vector<LinkedLayer> LayerLinker::guess(const DebugHandles& handles) const {
+std::vector<LinkedLayer> LayerLinker::guess(const DelegateFormat& backend,
+                                            const DebugHandles& handles) const {
   std::vector<LinkedLayer> guessed;
   std::set<int64_t> seen;
   std::set<const Node*> folded;
   for (const int64_t handle : handles) {
     if (!seen.insert(handle).second) continue;
     for (const PlacedNode& placed : graph_.nodes_of({handle})) {
-      LinkedLayer layer{kinds_for(*placed.node), {placed}};
+      LinkedLayer layer{backend.kinds_for(*placed.node), {placed}};
       if (layer.kinds.empty() || folded.contains(placed.node)) continue;
-      const bool has_filter = may_become(*placed.node, Kind::Convolution) ||
-                              may_become(*placed.node, Kind::FullyConnected);
-      const auto fold_if = [&](bool (*is_wanted)(const Node&)) {
+      const bool has_filter = layer.kinds.front()->has_filter() && !is_batch_norm(*placed.node);
+      const auto fold_if = [&](const auto& is_wanted) {
         const PlacedNode* next = has_filter ? only_reader(layer.nodes.back()) : nullptr;
         if (next == nullptr || !is_wanted(*next->node)) return;
         if (std::count(handles.begin(), handles.end(), next->node->origin.debug_handle) == 0)
@@ -212,7 +212,7 @@ std::vector<LinkedLayer> LayerLinker::guess(const DebugHandles& handles) const {
         folded.insert(next->node);
       };
       fold_if(is_batch_norm);
-      fold_if([](const Node& node) { return may_become(node, Kind::Clamp); });
+      fold_if([&](const Node& node) { return backend.may_become(node, LayerKind::Clamp); });
       guessed.push_back(std::move(layer));
     }
   }

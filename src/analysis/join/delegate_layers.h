@@ -1,13 +1,13 @@
-// Links the layers of an XNNPACK blob with the nodes of the record that they came from.
+// Links the layers of a delegate's payload with the nodes of the record that they came from.
 #pragma once
 
 #include <etlens/analysis/join/method_graph.h>
-#include <etlens/delegates/xnnpack/blob.h>
+#include <etlens/delegates/delegate_format.h>
 
 namespace etlens {
 
 struct LinkedLayer {
-  std::vector<xnnpack::Kind> kinds;  // One, unless there is no blob to tell.
+  std::vector<const LayerKind*> kinds;  // One, unless there is no payload to tell.
   /// The node that it computes, and then those that were folded into it. An inserted layer has
   /// those of the layer that it serves. Empty if nothing is known.
   std::vector<PlacedNode> nodes;
@@ -18,23 +18,22 @@ struct LinkedLayer {
 
 /// The first linear or convolution layer whose filter and result both have other sizes than its
 /// node's, or null. If only one of them does, the blob is damaged.
-const xnnpack::Layer* layer_of_other_size(const xnnpack::Blob& blob, const MethodGraph& graph);
+const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGraph& graph);
 
 class LayerLinker {
  public:
   /// `graph` must outlive it.
   explicit LayerLinker(const MethodGraph& graph);
 
-  /// One for each of the blob's layers.
-  std::vector<LinkedLayer> link(const xnnpack::Blob& blob) const;
+  /// One for each of the payload's layers.
+  std::vector<LinkedLayer> link(const Payload& payload) const;
 
-  /// Without the blob: the layers that a call of these handles may well have, in order.
-  std::vector<LinkedLayer> guess(const DebugHandles& handles) const;
+  /// Without the payload: the layers that a call of these handles may well have, in order.
+  std::vector<LinkedLayer> guess(const DelegateFormat& backend, const DebugHandles& handles) const;
 
  private:
   const PlacedNode* only_reader(const PlacedNode& placed) const;
-  void add_folded(LinkedLayer& linked, const xnnpack::Layer& layer,
-                  const xnnpack::Blob& blob) const;
+  void add_folded(LinkedLayer& linked, const PayloadLayer& layer, const Payload& payload) const;
 
   const MethodGraph& graph_;
   std::map<std::pair<const Graph*, std::string_view>, std::vector<PlacedNode>> readers_;

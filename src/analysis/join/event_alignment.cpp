@@ -1,5 +1,4 @@
 #include <etlens/analysis/join/event_alignment.h>
-#include <etlens/analysis/join/xnnpack_vocabulary.h>
 
 namespace etlens {
 namespace {
@@ -7,24 +6,23 @@ namespace {
 using Penalty = uint32_t;
 constexpr Penalty kImpossible = UINT32_MAX / 4;
 constexpr Penalty kFurtherPart = 1;
-// For what is left without a partner. Plumbing often is, as XNNPACK adds and drops it.
-constexpr Penalty kLonePlumbingLayer = 1;
-constexpr Penalty kLonePlumbingEvent = 2;
+// For what is left without a partner. Auxiliary steps often are, as backends add and drop them.
+constexpr Penalty kLoneAuxiliaryLayer = 1;
+constexpr Penalty kLoneAuxiliaryEvent = 2;
 constexpr Penalty kLoneLayer = 4;
 constexpr Penalty kLoneEvent = 8;
 
 // The cheapest ways from (0 events, 0 layers) to (all, all).
 class EventAligner {
  public:
-  EventAligner(std::span<const std::string_view> events, std::span<const LinkedLayer> layers)
+  EventAligner(std::span<const DelegateEvent> events, std::span<const LinkedLayer> layers)
       : events_(events),
         layers_(layers),
         before_((events.size() + 1) * (layers.size() + 1), kImpossible),
         after_(before_) {
     std::map<std::string_view, size_t> names;
-    for (const std::string_view event : events) {
-      const auto [entry, is_new] =
-          names.try_emplace(event.substr(0, event.rfind(" #")), names.size());
+    for (const DelegateEvent& event : events) {
+      const auto [entry, is_new] = names.try_emplace(event.title, names.size());
       name_of_event_.push_back(entry->second);
       if (is_new) add_name(event);
     }
@@ -75,21 +73,19 @@ class EventAligner {
     bool is_clamp = false;
   };
 
-  void add_name(std::string_view event) {
-    EventName& name =
-        names_.emplace_back(EventName{{},
-                                      is_plumbing_event(event) ? kLonePlumbingEvent : kLoneEvent,
-                                      may_report_as(xnnpack::Kind::Clamp, event)});
+  void add_name(const DelegateEvent& event) {
+    EventName& name = names_.emplace_back();
+    name.skipping = event.moves_data ? kLoneAuxiliaryEvent : kLoneEvent;
+    name.is_clamp = std::ranges::count(event.kinds, LayerKind::Clamp, &LayerKind::role) > 0;
     for (const LinkedLayer& layer : layers_) {
-      name.fits.push_back(
-          std::any_of(layer.kinds.begin(), layer.kinds.end(),
-                      [&](xnnpack::Kind kind) { return may_report_as(kind, event); }));
+      name.fits.push_back(std::ranges::find_first_of(layer.kinds, event.kinds) !=
+                          layer.kinds.end());
     }
   }
 
   // A concatenation copies each of its inputs, and a sum may clamp in a step of its own.
   bool is_further_part(const EventName& name, size_t layer) const {
-    return (name.fits[layer] && xnnpack::concatenated_count(layers_[layer].kinds[0]) > 0) ||
+    return (name.fits[layer] && layers_[layer].kinds[0]->role == LayerKind::Concatenation) ||
            (name.is_clamp && layers_[layer].has_clamp);
   }
 
@@ -114,11 +110,12 @@ class EventAligner {
       visit(Move{cell + width(), name.skipping, true});
     }
     if (layer < layers_.size()) {
-      visit(Move{cell + 1, is_plumbing(layers_[layer].kinds[0]) ? kLonePlumbingLayer : kLoneLayer});
+      visit(Move{cell + 1,
+                 layers_[layer].kinds[0]->is_auxiliary() ? kLoneAuxiliaryLayer : kLoneLayer});
     }
   }
 
-  std::span<const std::string_view> events_;
+  std::span<const DelegateEvent> events_;
   std::span<const LinkedLayer> layers_;
   std::vector<EventName> names_;
   std::vector<size_t> name_of_event_;
@@ -133,13 +130,13 @@ std::string_view name_of(Mapping mapping) {
   return kNames[static_cast<size_t>(mapping)];
 }
 
-std::vector<AlignedEvent> align_events(std::span<const std::string_view> events,
+std::vector<AlignedEvent> align_events(std::span<const DelegateEvent> events,
                                        std::span<const LinkedLayer> layers) {
   constexpr size_t kMostCells = size_t{1} << 26;
   if (events.size() * layers.size() > kMostCells) return std::vector<AlignedEvent>(events.size());
   std::vector<AlignedEvent> aligned = EventAligner(events, layers).result();
 
-  // What XNNPACK added to move data goes with the next layer, or at the end with the last.
+  // What the backend added to move data goes with the next layer, or at the end with the last.
   std::optional<size_t> neighbour;
   for (const AlignedEvent& event : aligned) neighbour = event.layer ? event.layer : neighbour;
   for (size_t i = aligned.size(); i-- > 0;) {
@@ -150,8 +147,7 @@ std::vector<AlignedEvent> align_events(std::span<const std::string_view> events,
         event.mapping = Mapping::Inserted;
       }
     } else {
-      event = is_plumbing_event(events[i]) ? AlignedEvent{neighbour, Mapping::Inserted}
-                                           : AlignedEvent();
+      event = events[i].moves_data ? AlignedEvent{neighbour, Mapping::Inserted} : AlignedEvent();
     }
   }
   return aligned;

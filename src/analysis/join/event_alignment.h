@@ -1,5 +1,5 @@
-// Says which layer each of XNNPACK's events is of. They carry only a kind, so the two sequences are
-// aligned as two texts are in a diff.
+// Says which layer each event of a delegate call is of, where the events carry only a kind. The two
+// sequences are aligned as two texts are in a diff.
 #pragma once
 
 #include <etlens/analysis/join/delegate_layers.h>
@@ -21,7 +21,7 @@ struct AlignedEvent {
   Mapping mapping = Mapping::Uncertain;
 };
 
-std::vector<AlignedEvent> align_events(std::span<const std::string_view> events,
+std::vector<AlignedEvent> align_events(std::span<const DelegateEvent> events,
                                        std::span<const LinkedLayer> layers);
 
 }  // namespace etlens

@@ -4,7 +4,7 @@
 #include <etlens/analysis/join/fit.h>
 #include <etlens/analysis/join/layer_census.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {
@@ -104,7 +104,7 @@ void check_kernel(Fit& fit, int32_t index, const OutlinedInstruction& instructio
 void check_layers(Fit& fit, int32_t index, const LayerCensus& own, const LayerCensus& other,
                   std::string_view other_file) {
   const auto note = [&](const CountedLayer& layer, std::string difference) {
-    (layer.is_product() ? rule_out : count_difference)(fit, std::move(difference));
+    (layer.is_product ? rule_out : count_difference)(fit, std::move(difference));
   };
   fit.checked += own.layers.size();
   for (const CountedLayer& layer : own.lacking_in(other)) {
@@ -125,17 +125,13 @@ LayerCensus with_known_handles(LayerCensus census, const MethodGraph& graph) {
   return census;
 }
 
-// A damaged blob says nothing of the other files, and is reported where it is used.
-std::optional<xnnpack::Blob> xnnpack_blob_at(const Method& method, int32_t index) {
-  const auto* call = std::get_if<DelegateCall>(&method.instructions[index]);
-  if (call == nullptr || method.delegates[call->delegate].backend != kXnnpackBackend) {
-    return std::nullopt;
-  }
-  try {
-    return read_xnnpack(method.delegates[call->delegate].blob);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+// Events may be of another backend than the record's, if the record is of another export.
+const DelegateFormat& format_of_call(const MethodGraph& graph, int32_t index,
+                                     std::span<const std::string_view> events) {
+  const auto& delegates = graph.debug_map().delegates;
+  const DelegateFormat& recorded =
+      format_of(delegates.contains(index) ? delegates.at(index).backend : "");
+  return recorded.has_layers() ? recorded : format_of_events(events);
 }
 
 void check_port(Fit& fit, std::string_view what, const std::optional<Dims>& sizes,
@@ -210,9 +206,12 @@ Fit fit_to_program(const Outline& traced, const Method& method) {
   Fit fit;
   for (const auto& [index, instruction] : traced.instructions) {
     if (instruction.inner_events.empty()) continue;
-    if (const auto blob = xnnpack_blob_at(method, index)) {
-      check_layers(fit, index, census_of(instruction.inner_events, traced.is_complete),
-                   census_of(*blob), "program");
+    // A damaged blob says nothing of the other files, and is reported where it is used.
+    if (const auto payload = payload_at(method, index).payload) {
+      check_layers(
+          fit, index,
+          census_of(payload->delegate_format, instruction.inner_events, traced.is_complete),
+          census_of(*payload), "program");
     }
   }
   return fit;
@@ -230,10 +229,10 @@ Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
       check_kernel(fit, index, instruction, joined[index],
                    graph.debug_map().instructions.contains(index));
     } else if (!instruction.inner_events.empty()) {
-      check_layers(
-          fit, index,
-          with_known_handles(census_of(instruction.inner_events, outline.is_complete), graph),
-          recorded.of_call(index), "record");
+      const DelegateFormat& backend = format_of_call(graph, index, instruction.inner_events);
+      const LayerCensus traced = census_of(backend, instruction.inner_events, outline.is_complete);
+      check_layers(fit, index, with_known_handles(traced, graph), recorded.of_call(backend, index),
+                   "record");
     }
   }
   check_outputs(fit, outline, graph.exported());
@@ -245,14 +244,14 @@ Fit fit_to_graph(const Method& method, const MethodGraph& graph) {
   if (!fit.holds()) return fit;
   const RecordCensus recorded(graph);
   for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
-    const std::optional<xnnpack::Blob> blob = xnnpack_blob_at(method, index);
-    if (!blob) continue;
-    if (const xnnpack::Layer* layer = layer_of_other_size(*blob, graph)) {
+    const auto payload = payload_at(method, index).payload;
+    if (!payload) continue;
+    if (const PayloadLayer* layer = layer_of_other_size(*payload, graph)) {
       rule_out(fit, format("a layer of instruction {} gives {}, but another shape in the record",
-                           index, xnnpack::type_string(blob->values[layer->output])));
+                           index, type_string(payload->values[layer->output])));
     }
-    check_layers(fit, index, with_known_handles(census_of(*blob), graph), recorded.of_call(index),
-                 "record");
+    check_layers(fit, index, with_known_handles(census_of(*payload), graph),
+                 recorded.of_call(payload->delegate_format, index), "record");
   }
   return fit;
 }

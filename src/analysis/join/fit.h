@@ -25,7 +25,7 @@ struct Fit {
 Fit fit_to_program(const Outline& traced, const Method& method);
 Fit fit_to_graph(const Outline& outline, const MethodGraph& graph);
 
-/// As for its outline, but it also looks at the layers inside XNNPACK's delegates.
+/// As for its outline, but it also looks at the layers inside delegate calls.
 Fit fit_to_graph(const Method& method, const MethodGraph& graph);
 
 }  // namespace etlens

@@ -3,14 +3,19 @@
 
 #include <etlens/analysis/join/layer_census.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/delegates/xnnpack/run/backend.h>
 
 namespace etlens {
 namespace {
 
-using xnnpack::Kind;
-using LayerInput = CountedLayer::Input;
+constexpr std::string_view kConvolutionLayer = "convolution";
+
+// Nothing for a kind that is not counted.
+std::optional<CountedLayer> counted_layer(const LayerKind& kind, std::optional<int64_t> handle) {
+  if (kind.role == LayerKind::Convolution) return CountedLayer{kConvolutionLayer, true, handle};
+  if (kind.is_product()) return CountedLayer{"matrix product", true, handle};
+  if (kind.counted_as.empty()) return std::nullopt;
+  return CountedLayer{kind.counted_as, false, handle};
+}
 
 bool may_be_one_layer(const CountedLayer& a, const CountedLayer& b) {
   const auto agree = [](const auto& x, const auto& y) { return !x || !y || x == y; };
@@ -19,30 +24,6 @@ bool may_be_one_layer(const CountedLayer& a, const CountedLayer& b) {
                                                b.inputs.end()) != a.inputs.end();
   return (agree(a.kind, b.kind) || (a.is_pointwise && b.is_pointwise)) &&
          agree(a.handle, b.handle) && inputs_agree;
-}
-
-LayerInput input_of_value(const xnnpack::BlobValue& value) {
-  using Scheme = xnnpack::Quantization::Scheme;
-  if (value.quantization.scheme == Scheme::None) return LayerInput::Float;
-  return value.quantization.scheme == Scheme::PerToken ? LayerInput::DynamicallyQuantized
-                                                       : LayerInput::StaticallyQuantized;
-}
-
-// The input's type follows the layout, as in "Fully Connected (NC, QD8, F32, QC8W) GEMM #1".
-std::vector<LayerInput> inputs_of_event(std::string_view event) {
-  static const std::map<std::string_view, LayerInput> kByType = {
-      {"F16", LayerInput::Float},
-      {"F32", LayerInput::Float},
-      {"QC8", LayerInput::StaticallyQuantized},
-      {"QS8", LayerInput::StaticallyQuantized},
-      {"QD8", LayerInput::DynamicallyQuantized},
-      {"QDU8", LayerInput::DynamicallyQuantized},
-      {"QP8", LayerInput::DynamicallyQuantized}};
-  const size_t comma = event.find(", ");
-  if (comma == std::string_view::npos) return {};
-  event.remove_prefix(comma + 2);
-  const auto found = kByType.find(event.substr(0, event.find_first_of(",)")));
-  return found != kByType.end() ? std::vector{found->second} : std::vector<LayerInput>();
 }
 
 bool may_have_1x1_filter(const PlacedNode& placed) {
@@ -56,17 +37,10 @@ bool may_have_1x1_filter(const PlacedNode& placed) {
 
 }  // namespace
 
-bool CountedLayer::is_product() const {
-  return kind == Kind::FullyConnected || kind == Kind::Convolution;
-}
-
 std::string describe(const CountedLayer& layer) {
   constexpr std::array<std::string_view, 3> kInputs = {"float", "statically quantized",
                                                        "dynamically quantized"};
-  std::string text = layer.kind == Kind::Convolution ? "a convolution" : "a matrix product";
-  if (layer.kind && !layer.is_product()) {
-    text = format("the layer {}", xnnpack::facts_of(*layer.kind).name);
-  }
+  std::string text = format("{} {}", layer.is_product ? "a" : "the layer", layer.kind.value_or(""));
   if (layer.inputs.size() == 1) {
     text += format(" with {} input", kInputs[static_cast<size_t>(layer.inputs[0])]);
   }
@@ -79,71 +53,64 @@ std::vector<CountedLayer> LayerCensus::lacking_in(const LayerCensus& other) cons
   if (!other.is_complete || pairs > kMostPairs) return {};
   auto spare_products =
       std::count_if(other.layers.begin(), other.layers.end(),
-                    [](const auto& each) { return !each.kind || each.is_product(); });
+                    [](const auto& each) { return !each.kind || each.is_product; });
   std::vector<CountedLayer> lacking;
   for (auto layer = layers.begin(); layer != layers.end(); ++layer) {
     if (!layer->is_certain) continue;
     const auto partners =
         std::count_if(other.layers.begin(), other.layers.end(),
                       [&](const auto& each) { return may_be_one_layer(*layer, each); });
-    const bool is_surplus = layer->is_product() && spare_products-- <= 0;
+    const bool is_surplus = layer->is_product && spare_products-- <= 0;
     if (is_surplus || std::count(layers.begin(), layer, *layer) >= partners)
       lacking.push_back(*layer);
   }
   return lacking;
 }
 
-LayerCensus census_of(const xnnpack::Blob& blob) {
+LayerCensus census_of(const Payload& payload) {
   LayerCensus census;
-  for (const xnnpack::Layer& layer : blob.layers) {
-    CountedLayer made{counted_kind(layer.kind), layer.debug_handle};
-    if (!made.kind) continue;
-    if (made.is_product() && layer.inputs[0]) {
-      made.inputs = {input_of_value(blob.values[*layer.inputs[0]])};
+  for (const PayloadLayer& layer : payload.layers) {
+    std::optional<CountedLayer> made = counted_layer(*layer.kind, layer.debug_handle);
+    if (!made) continue;
+    if (made->is_product && layer.inputs[0]) {
+      made->inputs = {payload.values[*layer.inputs[0]].quantized};
     }
-    if (made.kind == Kind::Convolution && layer.kind != Kind::DepthwiseConvolution &&
-        layer.inputs[1]) {
-      const Dims& filter = blob.values[*layer.inputs[1]].sizes;
-      made.is_pointwise = filter.size() == 4 && filter[1] == 1 && filter[2] == 1;
-    }
-    census.layers.push_back(std::move(made));
+    made->is_pointwise = layer.is_pointwise;
+    census.layers.push_back(std::move(*made));
   }
   return census;
 }
 
-LayerCensus census_of(std::span<const std::string_view> events, bool are_complete) {
+LayerCensus census_of(const DelegateFormat& backend, std::span<const std::string_view> events,
+                      bool are_complete) {
   LayerCensus census{.is_complete = are_complete && !events.empty()};
   std::set<std::string_view> seen;  // A loop repeats them.
-  for (const std::string_view event : events) {
-    if (!seen.insert(event).second) continue;
-    const auto label = xnnpack::parse_event_label(event);
-    const std::optional<Kind> kind = kind_of_event(event);
-    // A newer XNNPACK may have other names for the layers that are counted.
-    if (!kind && !label && !(is_xnnpack_event(event) && is_plumbing_event(event))) {
-      census.is_complete = false;
+  for (const std::string_view name : events) {
+    if (!seen.insert(name).second) continue;
+    const DelegateEvent event = backend.parse_event(name);
+    if (!event.is_recognized || event.kinds.empty()) {
+      // A newer release of the backend may have other names for the layers that are counted.
+      census.is_complete &= event.is_recognized && event.moves_data;
+      continue;
     }
-    CountedLayer made{kind ? counted_kind(*kind) : std::nullopt};
-    if (!made.kind) continue;
-    if (label) {
-      made.handle = label->debug_handle;
-    } else if (made.is_product()) {
-      made.inputs = inputs_of_event(event);
-      made.is_pointwise = made.kind == Kind::FullyConnected;
-    }
-    census.layers.push_back(std::move(made));
+    std::optional<CountedLayer> made = counted_layer(*event.kinds.front(), event.debug_handle);
+    if (!made) continue;
+    if (made->is_product && event.input) made->inputs = {*event.input};
+    made->is_pointwise = made->is_product && !event.layer && made->kind != kConvolutionLayer;
+    census.layers.push_back(std::move(*made));
   }
   return census;
 }
 
 RecordCensus::RecordCensus(const MethodGraph& graph) : graph_(graph) {
-  std::set<LayerInput> inputs;
+  std::set<Quantized> inputs;
   graph.exported().graph.for_each_node([&](const Node& node, const Graph& holder) {
     nodes_.push_back({&node, &holder});
     has_control_flow_ |= !node.bodies().empty();
     if (node.op.ends_with("quantize_per_tensor.default")) {
-      inputs.insert(LayerInput::StaticallyQuantized);
+      inputs.insert(Quantized::Statically);
     } else if (base_name_of_op(node.op).starts_with("choose_qparams")) {
-      inputs.insert(LayerInput::DynamicallyQuantized);
+      inputs.insert(Quantized::Dynamically);
     }
   });
   quantized_inputs_.assign(inputs.begin(), inputs.end());
@@ -154,7 +121,7 @@ RecordCensus::RecordCensus(const MethodGraph& graph) : graph_(graph) {
   }
 }
 
-LayerCensus RecordCensus::of_call(int32_t instruction) const {
+LayerCensus RecordCensus::of_call(const DelegateFormat& backend, int32_t instruction) const {
   // The maps leave out the calls in bodies, so then any node may be the call's.
   const auto mapped = graph_.debug_map().instructions.find(instruction);
   const bool is_mapped = !has_control_flow_ && mapped != graph_.debug_map().instructions.end();
@@ -169,8 +136,8 @@ LayerCensus RecordCensus::of_call(int32_t instruction) const {
     census.is_complete = !nodes.empty();
   }
 
-  std::vector<LayerInput> any_input = quantized_inputs_;
-  any_input.push_back(LayerInput::Float);
+  std::vector<Quantized> any_input = quantized_inputs_;
+  any_input.push_back(Quantized::No);
   std::set<std::string_view> quantized_filters;
   for (const PlacedNode& placed : nodes) {
     const Node& node = *placed.node;
@@ -180,7 +147,7 @@ LayerCensus RecordCensus::of_call(int32_t instruction) const {
     if (is_here && base_name_of_op(node.op) == "dequantize_per_channel") {
       for (const std::string_view name : value_names(node.outputs)) quantized_filters.insert(name);
     }
-    const std::vector<Kind> kinds = kinds_for(node);
+    const std::vector<const LayerKind*>& kinds = backend.kinds_for(node);
     const bool is_composite =
         kinds.empty() && node.op.starts_with("aten.") && may_be_rewritten(node);
     if (is_composite || is_batch_norm(node)) {
@@ -189,17 +156,16 @@ LayerCensus RecordCensus::of_call(int32_t instruction) const {
                            {.handle = handle, .inputs = any_input, .is_certain = false});
       continue;
     }
-    CountedLayer made{.kind = kinds.empty() ? std::nullopt : counted_kind(kinds.front()),
-                      .handle = handle,
-                      .is_certain = is_here};
-    if (!made.kind) continue;
-    if (made.is_product()) {
+    auto made = kinds.empty() ? std::nullopt : counted_layer(*kinds.front(), handle);
+    if (!made) continue;
+    made->is_certain = is_here;
+    if (made->is_product) {
       const std::vector<std::string_view> operands = operand_names(node);
       const bool is_quantized = operands.size() > 1 && quantized_filters.contains(operands[1]);
-      made.inputs = is_quantized ? quantized_inputs_ : any_input;
-      made.is_pointwise = made.kind == Kind::Convolution && may_have_1x1_filter(placed);
+      made->inputs = is_quantized ? quantized_inputs_ : any_input;
+      made->is_pointwise = made->kind == kConvolutionLayer && may_have_1x1_filter(placed);
     }
-    census.layers.push_back(std::move(made));
+    census.layers.push_back(std::move(*made));
   }
   return census;
 }

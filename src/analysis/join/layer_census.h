@@ -1,26 +1,21 @@
-// The layers of one XNNPACK call, as a trace, a blob or a record shows them, to tell whether those
-// files are of one export. Only layers that XNNPACK neither adds nor drops are counted.
+// The layers of one delegate call, as a trace, a payload or a record shows them, to tell whether
+// those files are of one export. Only layers that a backend neither adds nor drops are counted.
 #pragma once
 
-#include <span>
-
 #include <etlens/analysis/join/method_graph.h>
-#include <etlens/delegates/xnnpack/blob.h>
+#include <etlens/delegates/delegate_format.h>
 
 namespace etlens {
 
 /// What is absent is not known, and agrees with anything.
 struct CountedLayer {
-  enum class Input { Float, StaticallyQuantized, DynamicallyQuantized };
-
-  std::optional<xnnpack::Kind> kind;  // As `counted_kind` gives it.
+  std::optional<std::string_view> kind;  // "convolution", "matrix product", "Softmax".
+  bool is_product = false;               // One of the first two.
   std::optional<int64_t> handle;
-  std::vector<Input> inputs;  // Those that it may take.
-  bool is_pointwise = false;  // A 1x1 convolution, or an event that one may give.
-  bool is_certain = true;     // Otherwise the call may lack it.
+  std::vector<Quantized> inputs;  // Those that it may take.
+  bool is_pointwise = false;      // A 1x1 convolution, or an event that one may give.
+  bool is_certain = true;         // Otherwise the call may lack it.
 
-  /// A matrix product or a convolution.
-  bool is_product() const;
   friend bool operator==(const CountedLayer&, const CountedLayer&) = default;
 };
 
@@ -35,23 +30,24 @@ struct LayerCensus {
   std::vector<CountedLayer> lacking_in(const LayerCensus& other) const;
 };
 
-LayerCensus census_of(const xnnpack::Blob& blob);
+LayerCensus census_of(const Payload& payload);
 
-/// From the events inside a call. It is empty and incomplete if they are another backend's.
-LayerCensus census_of(std::span<const std::string_view> events, bool are_complete);
+/// From the events inside a call.
+LayerCensus census_of(const DelegateFormat& backend, std::span<const std::string_view> events,
+                      bool are_complete);
 
 class RecordCensus {
  public:
   /// `graph` must outlive it.
   explicit RecordCensus(const MethodGraph& graph);
 
-  LayerCensus of_call(int32_t instruction) const;
+  LayerCensus of_call(const DelegateFormat& backend, int32_t instruction) const;
 
  private:
   const MethodGraph& graph_;
   std::vector<PlacedNode> nodes_;
-  std::vector<CountedLayer::Input> quantized_inputs_;  // Those that the graph has anywhere.
-  std::map<int64_t, size_t> instruction_counts_;       // By handle.
+  std::vector<Quantized> quantized_inputs_;       // Those that the graph has anywhere.
+  std::map<int64_t, size_t> instruction_counts_;  // By handle.
   bool has_control_flow_ = false;
 };
 

@@ -3,7 +3,7 @@
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/node_sites.h>
 #include <etlens/compiler/lowered.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/ops/operator_table.h>
 
 namespace etlens {
@@ -20,7 +20,7 @@ bool is_plain_substitute(const OutlinedInstruction& kernel, const Node& node) {
 }  // namespace
 
 bool DelegateUnit::may_use_half_precision() const {
-  return !backend.empty() && backend != kXnnpackBackend;
+  return !backend.empty() && format_of(backend).facts.may_use_half_precision;
 }
 
 NodeSites::NodeSites(const MethodGraph& graph, const Outline& outline) {

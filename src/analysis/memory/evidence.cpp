@@ -1,6 +1,6 @@
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/core/name_map.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {
@@ -182,7 +182,8 @@ MethodEvidence gather_evidence(const Program& program, const Method& method, con
   for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
     const auto* call = std::get_if<DelegateCall>(&method.instructions[index]);
     if (call == nullptr) continue;
-    if (const auto count = xnnpack_output_count(method.delegates[call->delegate])) {
+    const Delegate& delegate = method.delegates[call->delegate];
+    if (const auto count = format_of(delegate.backend).output_count(delegate)) {
       evidence.hints.output_counts[index] = *count;
     } else if (graph != nullptr && graph->debug_map().delegate_output_counts.contains(index)) {
       evidence.hints.output_counts[index] = graph->debug_map().delegate_output_counts.at(index);

@@ -1,19 +1,8 @@
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/analysis/memory/memory_plan.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens {
-namespace {
-
-// XNNPACK's kernels may read a little past a tensor's end, so upstream pads such arenas.
-uint64_t tail_padding_for(const Method& method) {
-  constexpr uint64_t kXnnpackPadding = 64;
-  const auto is_xnnpack = [](const Delegate& each) { return each.backend == kXnnpackBackend; };
-  return std::any_of(method.delegates.begin(), method.delegates.end(), is_xnnpack) ? kXnnpackPadding
-                                                                                   : 0;
-}
-
-}  // namespace
 
 PeakTensor describe_lifetime(const Method& method, const MethodEvidence& evidence,
                              const Lifetime& lifetime) {

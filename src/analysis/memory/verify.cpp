@@ -4,8 +4,7 @@
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/progress.h>
-#include <etlens/delegates/xnnpack/layout_fault.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/pte/stock_loading.h>
 #include <etlens/program/shared_state.h>
@@ -72,10 +71,11 @@ class MethodVerifier {
         if (seen.insert(call->op).second) check_library(index, name);
         check_call(index, name, *call);
       } else if (const auto* delegated = std::get_if<DelegateCall>(&instruction)) {
-        if (const auto cause = xnnpack_layout_fault(method_, *delegated)) {
+        const DelegateFormat& backend = format_of(method_.delegates[delegated->delegate].backend);
+        if (const std::optional<CallFault> fault = backend.fault_of(method_, *delegated)) {
           result_.problems.push_back(
-              finding("layout", index,
-                      format("instruction {}: {}. {}", index, *cause, kXnnpackLayoutRemedy)));
+              finding(std::string(fault->kind), index,
+                      format("instruction {}: {}. {}", index, fault->cause, fault->remedy)));
         }
       }
     }
@@ -124,8 +124,7 @@ class MethodVerifier {
   void check_blobs() {
     for (size_t i = 0; i < method_.delegates.size(); ++i) {
       try {
-        if (method_.delegates[i].backend == kXnnpackBackend)
-          read_xnnpack(method_.delegates[i].blob);
+        format_of(method_.delegates[i].backend).read(method_.delegates[i]);
       } catch (const Error& error) {
         result_.warnings.push_back(
             finding("blob", {}, format("delegate {}: {}", i, error.cause())));

@@ -21,7 +21,7 @@ void add_stored_parts(std::vector<SizePart>& parts, RangeMap& ranges,
                   .is_in_delegate = !item.backend.empty(),
                   .bytes = ranges.claim(item.bytes.data(), item.bytes.size())};
     SizePart scales = part;
-    scales.kind = kXnnpackScalesKind;
+    scales.kind = delegate_kind(item.backend, "scales");
     scales.bytes = std::min(item.inline_scale_bytes, part.bytes);
     part.bytes -= scales.bytes;
     parts.push_back(std::move(part));

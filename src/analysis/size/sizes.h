@@ -21,8 +21,9 @@ struct SizePart {
 
 struct DuplicateWeight {
   std::string name;
-  uint64_t bytes = 0;               // Of one copy.
-  std::vector<std::string> places;  // One for each copy: "encode", "decode (XnnpackBackend)".
+  uint64_t bytes = 0;                 // Of one copy.
+  std::vector<std::string> places;    // One for each copy: "encode", "decode (BACKEND)".
+  std::vector<std::string> backends;  // One for each copy that a delegate holds.
 };
 
 /// A large float tensor in a model whose other weights are quantized.

@@ -6,8 +6,7 @@
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
-#include <etlens/formats/regions.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {
@@ -19,19 +18,6 @@ StoredItem stored_tensor(const Bytes& bytes, DType dtype, const Dims& sizes) {
           .type = type_string(dtype, sizes),
           .dtype = dtype,
           .sizes = sizes};
-}
-
-std::string_view stored_dtype_name(xnnpack::Datatype datatype) {
-  const bool is_packed =
-      datatype == xnnpack::Datatype::ChannelInt4 || datatype == xnnpack::Datatype::GroupInt4;
-  return is_packed ? "int4" : name_of(xnnpack::dtype_of(datatype));
-}
-
-Dims original_filter_order(xnnpack::Kind kind) {
-  if (kind == xnnpack::Kind::Convolution) return {0, 3, 1, 2};
-  const bool leads_with_last =
-      kind == xnnpack::Kind::DepthwiseConvolution || kind == xnnpack::Kind::TransposedConvolution;
-  return leads_with_last ? Dims{3, 0, 1, 2} : Dims();
 }
 
 std::vector<ValueId> values_in_use(const Method& method) {
@@ -194,12 +180,12 @@ class StoredDataCollector {
 
   void add_delegate(const Delegate& delegate, const std::string& method,
                     const std::optional<LayerLinker>& linker) {
-    if (delegate.backend == kXnnpackBackend) {
-      try {
-        return add_xnnpack(delegate.blob, method, linker);
-      } catch (const Error& error) {
-        notes_.push_back(format("A blob of {} is counted whole: {}.", method, error.cause()));
+    try {
+      if (const auto payload = format_of(delegate.backend).read(delegate)) {
+        return add_payload(*payload, delegate.backend, method, linker);
       }
+    } catch (const Error& error) {
+      notes_.push_back(format("A blob of {} is counted whole: {}.", method, error.cause()));
     }
     add({.role = Role::Blob,
          .kind = format("{} ({})", kDelegateBlobsKind, delegate.backend),
@@ -208,73 +194,68 @@ class StoredDataCollector {
         method);
   }
 
-  void add_xnnpack(const Bytes& bytes, const std::string& method,
+  void add_payload(const Payload& payload, const std::string& backend, const std::string& method,
                    const std::optional<LayerLinker>& linker) {
-    const xnnpack::Blob blob = read_xnnpack(bytes);
-    StoredItem graph{.role = Role::Blob,
-                     .kind = "XNNPACK graphs",
-                     .bytes = xnnpack_graph_region(bytes),
-                     .backend = std::string(kXnnpackBackend)};
-    std::vector<StoredItem*> weights;  // By value.
-    for (const xnnpack::BlobValue& value : blob.values) {
-      weights.push_back(value.constant ? add(xnnpack_weight(*value.constant, value), method)
-                                       : nullptr);
-      graph.inline_scale_bytes += value.quantization.scales.size() * sizeof(float);
+    for (const PayloadSection& section : payload.sections) {
+      add({.role = Role::Blob,
+           .kind = delegate_kind(backend, section.name),
+           .bytes = section.bytes,
+           .backend = backend,
+           .inline_scale_bytes = section.scale_bytes},
+          method);
     }
-    add(std::move(graph), method);
+    std::vector<StoredItem*> weights;  // By value.
+    weights.reserve(payload.values.size());
+    for (const PayloadValue& value : payload.values) {
+      weights.push_back(value.constant ? add(delegate_weight(value, backend), method) : nullptr);
+    }
     used_.insert(weights.begin(), weights.end());
-    describe_layers(blob, weights, linker ? linker->link(blob) : std::vector<LinkedLayer>());
+    if (linker) name_weights(payload, weights, linker->link(payload));
     for (size_t i = 0; i < weights.size(); ++i) {
-      const auto& scales = blob.values[i].quantization.stored_scales;
-      if (!scales) continue;
-      const Bytes stored = bytes_of_constant(*scales);
-      const DType dtype = blob.values[i].datatype == xnnpack::Datatype::GroupInt4 ? DType::BFloat16
-                                                                                  : DType::Float32;
+      const PayloadValue& value = payload.values[i];
+      if (!value.scales) continue;
+      const Bytes stored = bytes_of_constant(*value.scales);
       add({.role = Role::Scales,
-           .kind = std::string(kXnnpackScalesKind),
+           .kind = delegate_kind(backend, "scales"),
            .bytes = stored,
            .name = weights[i] != nullptr ? weights[i]->name : WeightName(),
-           .type = "scales of " + xnnpack::type_string(blob.values[i]),
-           .dtype = dtype,
-           .sizes = {static_cast<int64_t>(stored.size() / size_of(dtype))},
-           .backend = std::string(kXnnpackBackend)},
+           .type = "scales of " + type_string(value),
+           .dtype = value.scale_dtype,
+           .sizes = {static_cast<int64_t>(stored.size() / size_of(value.scale_dtype))},
+           .backend = backend},
           method);
     }
   }
 
-  Bytes bytes_of_constant(const xnnpack::Constant& constant) {
+  Bytes bytes_of_constant(const PayloadConstant& constant) {
     return constant.key.empty() ? constant.bytes : named_bytes(constant.key, constant.named_size);
   }
 
-  StoredItem xnnpack_weight(const xnnpack::Constant& constant, const xnnpack::BlobValue& value) {
-    return {.kind = format("XNNPACK weights ({})", stored_dtype_name(value.datatype)),
-            .bytes = bytes_of_constant(constant),
-            .type = xnnpack::type_string(value),
-            .dtype = xnnpack::dtype_of(value.datatype),
+  StoredItem delegate_weight(const PayloadValue& value, const std::string& backend) {
+    const auto element = value.packed_type.empty() ? name_of(value.dtype) : value.packed_type;
+    return {.kind = delegate_kind(backend, format("weights ({})", element)),
+            .bytes = bytes_of_constant(*value.constant),
+            .type = type_string(value),
+            .dtype = value.dtype,
             .sizes = value.sizes,
-            .is_quantized = value.quantization.scheme != xnnpack::Quantization::Scheme::None,
-            .backend = std::string(kXnnpackBackend)};
+            .is_quantized = value.quantized != Quantized::No,
+            .original_order = value.original_order,
+            .backend = backend};
   }
 
-  // `linked` is empty without a record.
-  void describe_layers(const xnnpack::Blob& blob, const std::vector<StoredItem*>& weights,
-                       const std::vector<LinkedLayer>& linked) const {
-    for (size_t index = 0; index < blob.layers.size(); ++index) {
-      const xnnpack::Layer& layer = blob.layers[index];
+  void name_weights(const Payload& payload, const std::vector<StoredItem*>& weights,
+                    const std::vector<LinkedLayer>& linked) const {
+    for (size_t index = 0; index < linked.size(); ++index) {
+      if (linked[index].nodes.empty()) continue;
       std::vector<StoredItem*> operands;
-      for (const std::optional<size_t>& input : layer.inputs) {
-        StoredItem* item = input ? weights[*input] : nullptr;
-        if (item == nullptr) continue;
-        if (item->sizes.size() == 4) item->original_order = original_filter_order(layer.kind);
-        operands.push_back(item);
+      for (const std::optional<size_t>& input : payload.layers[index].inputs) {
+        if (input && weights[*input] != nullptr) operands.push_back(weights[*input]);
       }
-      if (!linked.empty() && !linked[index].nodes.empty()) {
-        name_operands(operands, linked[index].nodes.front().node);
-      }
+      name_operands(operands, linked[index].nodes.front().node);
     }
   }
 
-  // Those of other backends, and all of a .ptd that comes without its program.
+  // Those of blobs that are not opened, and all of a .ptd that comes without its program.
   void add_unused_entries() {
     for (const NamedData* table : tables_) {
       for (const auto& [key, entry] : table->entries) {
@@ -300,6 +281,10 @@ class StoredDataCollector {
 };
 
 }  // namespace
+
+std::string delegate_kind(std::string_view backend, std::string_view part) {
+  return format("{} {}", format_of(backend).facts.name, part);
+}
 
 StoredData stored_data_of(const Program* program, const std::vector<NamedData>& weight_files,
                           const Record* record) {

@@ -18,11 +18,11 @@ struct StoredItem {
   DType dtype = DType::UInt8;
   Dims sizes;
   bool is_quantized = false;
-  /// Of a filter that XNNPACK has reordered: the dimension that holds each of PyTorch's.
+  /// Of a filter that a delegate's exporter reordered: the dimension that holds each of PyTorch's.
   Dims original_order;
   std::string backend;  // Empty outside a delegate.
   std::vector<std::string> methods;
-  uint64_t inline_scale_bytes = 0;  // Old XNNPACK graphs hold their scales.
+  uint64_t inline_scale_bytes = 0;  // Of a blob's section that holds scales too.
 };
 
 struct StoredData {
@@ -32,8 +32,10 @@ struct StoredData {
   std::vector<std::string> notes;
 };
 
-constexpr std::string_view kXnnpackScalesKind = "XNNPACK scales";
 constexpr std::string_view kDelegateBlobsKind = "delegate blobs";  // The backend follows.
+
+/// "NAME scales", with the name of the backend's format.
+std::string delegate_kind(std::string_view backend, std::string_view part);
 
 /// `program` and `record` may be null. Throws if the record is of another export.
 StoredData stored_data_of(const Program* program, const std::vector<NamedData>& weight_files,

@@ -76,7 +76,10 @@ std::vector<DuplicateWeight> find_duplicates(const std::vector<StoredItem>& item
     for (const WeightCopies& copies : sorted_into_copies(alike)) {
       if (copies.size() < 2) continue;
       DuplicateWeight duplicate{copies.front()->name.tensor, size};
-      for (const StoredItem* copy : copies) duplicate.places.push_back(place_of_copy(*copy));
+      for (const StoredItem* copy : copies) {
+        duplicate.places.push_back(place_of_copy(*copy));
+        if (!copy->backend.empty()) duplicate.backends.push_back(copy->backend);
+      }
       duplicates.push_back(std::move(duplicate));
     }
   }

@@ -1,4 +1,5 @@
-// Finds the names of weights in a record. A program keeps none, and XNNPACK keeps only hashes.
+// Finds the names of weights in a record. A program keeps none, and a delegate may keep only
+// hashes.
 #pragma once
 
 #include <etlens/analysis/join/method_graph.h>

@@ -1,19 +1,9 @@
 #include <array>
 
-#include <etlens/core/error.h>
+#include <etlens/core/text.h>
 #include <etlens/delegates/xnnpack/blob.h>
 
 namespace etlens::xnnpack {
-
-Bytes Constant::contents(const NamedData& named_data) const {
-  if (key.empty()) return bytes;
-  const auto entry = named_data.entries.find(key);
-  if (entry == named_data.entries.end()) {
-    throw Error(format("its weight {} is not in the program", key),
-                "Pass the .ptd that was exported with it");
-  }
-  return entry->second.bytes;
-}
 
 DType dtype_of(Datatype datatype) {
   switch (datatype) {
@@ -37,15 +27,15 @@ DType dtype_of(Datatype datatype) {
   }
 }
 
-std::string type_string(const BlobValue& value) {
+std::string_view type_name_of(Datatype datatype) {
   constexpr std::array<std::string_view, 15> kNames = {
       "",       "f32",    "f16",    "qint8",  "quint8", "qint32", "qcint8", "qcint32",
       "qcint4", "qdint8", "qbint4", "qpint8", "i32",    "pf32",   "bf16"};
-  return format("{}{}", kNames[static_cast<size_t>(value.datatype)], to_string(value.sizes));
+  return kNames[static_cast<size_t>(datatype)];
 }
 
-bool has_filter(const Layer& layer) {
-  return layer.inputs.size() == 3 && concatenated_count(layer.kind) == 0;
+std::string type_string(const BlobValue& value) {
+  return format("{}{}", type_name_of(value.datatype), to_string(value.sizes));
 }
 
 bool has_transposed_weights(const Layer& layer) {

@@ -4,12 +4,7 @@
 // them, and folds a batch norm, and then an activation, into the layer before.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include <etlens/delegates/xnnpack/node_kinds.h>
-#include <etlens/program/program.h>
 
 namespace etlens::xnnpack {
 
@@ -18,16 +13,6 @@ enum class Datatype : int16_t {
   Float32 = 1, Float16, Int8, UInt8, Int32, ChannelInt8, ChannelInt32, ChannelInt4, DynamicInt8,
   GroupInt4, PackedInt8, PlainInt32, PackedFloat32, BFloat16,
   // clang-format on
-};
-
-/// Bytes in the blob itself, or else an entry of the program's named data.
-struct Constant {
-  Bytes bytes;
-  std::string key;
-  uint64_t named_size = 0;  // Of the entry under `key`.
-
-  /// Throws if the entry is not there.
-  Bytes contents(const NamedData& named_data) const;
 };
 
 struct Quantization {
@@ -40,7 +25,8 @@ struct Quantization {
   int32_t group_size = 0;
   int32_t token_dims = 0;  // How many last dimensions share a scale that is chosen at run time.
   std::vector<float> scales;
-  std::optional<Constant> stored_scales;  // Instead: float32 per channel, or bfloat16 per group.
+  std::optional<PayloadConstant>
+      stored_scales;  // Instead: float32 per channel, or bfloat16 per group.
   uint32_t scale_count = 0;
 };
 
@@ -48,13 +34,14 @@ struct BlobValue {
   Datatype datatype = Datatype::Float32;
   Dims sizes;  // Upper bounds, if shapes are dynamic.
   Quantization quantization;
-  std::optional<Constant> constant;
+  std::optional<PayloadConstant> constant;
 };
 
 /// The type of the tensor that holds such a value outside the blob, or between its layers.
 DType dtype_of(Datatype datatype);
 
-/// "f32[1, 8]", "qint8[1, 8]".
+/// "qint8", and "qint8[1, 8]".
+std::string_view type_name_of(Datatype datatype);
 std::string type_string(const BlobValue& value);
 
 struct Layer {
@@ -70,9 +57,6 @@ struct Layer {
   std::optional<int64_t> debug_handle;  // None if the exporter inserted it.
   std::optional<std::pair<float, float>> clamp;
 };
-
-/// Whether its inputs are an input, a filter and perhaps a bias.
-bool has_filter(const Layer& layer);
 
 /// Of a fully connected layer or a matrix product: whether its second input is transposed.
 bool has_transposed_weights(const Layer& layer);

@@ -6,11 +6,8 @@
 #include <etlens/delegates/xnnpack/layout_fault.h>
 #include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
-namespace etlens {
+namespace etlens::xnnpack {
 namespace {
-
-using xnnpack::Blob;
-using xnnpack::Layer;
 
 // The sizes from outermost to innermost, in which the runtime hands a tensor to a blob.
 Dims sizes_in_memory_order(const TensorSpec& tensor) {
@@ -24,8 +21,8 @@ bool has_ambiguous_layout(const TensorSpec* tensor) {
          Tensor{tensor->dtype, tensor->sizes, tensor->strides()}.is_contiguous();
 }
 
-bool works_on_any_shape(xnnpack::Kind kind) {
-  using enum xnnpack::Kind;
+bool works_on_any_shape(Kind kind) {
+  using enum Kind;
   constexpr std::array kElementwise = {Abs,        Add,       ApproximateGelu,
                                        Ceiling,    Clamp,     Convert,
                                        Copy,       Cos,       Divide,
@@ -86,16 +83,12 @@ std::string port_or_value(const Method& method, ValueId id) {
 
 }  // namespace
 
-std::optional<std::string> xnnpack_layout_fault(const Method& method, const DelegateCall& call) {
-  const Delegate& delegate = method.delegates[call.delegate];
+std::optional<CallFault> layout_fault(const Method& method, const DelegateCall& call) {
   const auto is_ambiguous = [&](ValueId id) { return has_ambiguous_layout(method.tensor(id)); };
-  if (delegate.backend != kXnnpackBackend ||
-      std::none_of(call.args.begin(), call.args.end(), is_ambiguous)) {
-    return std::nullopt;
-  }
+  if (std::none_of(call.args.begin(), call.args.end(), is_ambiguous)) return std::nullopt;
   Blob blob;
   try {
-    blob = read_xnnpack(delegate.blob);
+    blob = read_xnnpack(method.delegates[call.delegate].blob);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -103,11 +96,13 @@ std::optional<std::string> xnnpack_layout_fault(const Method& method, const Dele
   const std::optional<ValueId> id = misread_argument(method, call, blob);
   if (!id) return std::nullopt;
   const TensorSpec& tensor = *method.tensor(*id);
-  return format(
+  std::string cause = format(
       "{} ({}) is channels-last with {}, but its XNNPACK blob takes it for contiguous, so the call "
       "fails on the stock runtime too",
-      port_or_value(method, *id), type_string(tensor.dtype, tensor.sizes),
+      port_or_value(method, *id), etlens::type_string(tensor.dtype, tensor.sizes),
       tensor.sizes[1] == 1 ? "one channel" : "one pixel");
+  return CallFault{"layout", std::move(cause),
+                   "Export the model and its example inputs in the contiguous memory format"};
 }
 
-}  // namespace etlens
+}  // namespace etlens::xnnpack

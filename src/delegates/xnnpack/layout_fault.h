@@ -2,18 +2,11 @@
 // take it for one in the program and for the other in an XNNPACK blob, whose call then fails.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <etlens/delegates/delegate_format.h>
 
-#include <etlens/program/program.h>
+namespace etlens::xnnpack {
 
-namespace etlens {
+/// Nothing if the call can work, or if its blob is damaged, which reading it reports.
+std::optional<CallFault> layout_fault(const Method& method, const DelegateCall& call);
 
-constexpr std::string_view kXnnpackLayoutRemedy =
-    "Export the model and its example inputs in the contiguous memory format";
-
-/// Why the call cannot work on any runtime. Nothing if it can, or if it is for another backend, or
-/// its blob is damaged. The method must be well formed.
-std::optional<std::string> xnnpack_layout_fault(const Method& method, const DelegateCall& call);
-
-}  // namespace etlens
+}  // namespace etlens::xnnpack

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <string_view>
+#include <etlens/delegates/payload.h>
 
 namespace etlens::xnnpack {
 
@@ -17,14 +16,17 @@ enum class Kind : uint8_t {
   // clang-format on
 };
 
-struct KindFacts {
-  std::string_view name;  // Empty for a kind that we do not know.
+struct KindFacts : LayerKind {
   /// A letter for each slot of its table: i an input, o an output, n a number, l a list of numbers,
   /// r a real number, and f its flags.
   std::string_view layout;
+  /// How the names of its events start, between bars: its own, then those of what it may become.
+  std::string_view events;
 };
 
-KindFacts facts_of(Kind kind);
+/// The name is empty for a kind that we do not know.
+const KindFacts& facts_of(Kind kind);
+std::span<const KindFacts> known_kinds();
 
 /// How many values a concatenation joins; zero for any other kind.
 size_t concatenated_count(Kind kind);

@@ -7,8 +7,7 @@
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/versions.h>
 
-namespace etlens {
-namespace xnnpack {
+namespace etlens::xnnpack {
 namespace {
 
 struct BlobParts {
@@ -65,16 +64,17 @@ class BlobReader {
  private:
   static constexpr uint32_t kMostArguments = 1 << 16;
 
-  std::optional<Constant> constant_at(uint32_t index) {
+  std::optional<PayloadConstant> constant_at(uint32_t index) {
     if (index == 0) return std::nullopt;
     if (or_empty(root_.constants()).size() == 0) {
       const auto* stored = item_at(root_.inline_constants(), index, "constant");
-      return Constant{bytes_of(stored->bytes(), parts_.graph)};
+      return PayloadConstant{bytes_of(stored->bytes(), parts_.graph)};
     }
     const xnnpack_fb::Constant* constant = item_at(root_.constants(), index, "constant");
     if (!text_of(constant->key()).empty())
-      return Constant{{}, copy_.text(constant->key()), constant->size()};
-    return Constant{parts_.constants.slice(constant->offset(), constant->size(), "a constant")};
+      return PayloadConstant{{}, copy_.text(constant->key()), constant->size()};
+    return PayloadConstant{
+        parts_.constants.slice(constant->offset(), constant->size(), "a constant")};
   }
 
   Quantization quantization_of(const xnnpack_fb::QuantizedTensor& tensor) {
@@ -127,7 +127,7 @@ class BlobReader {
 
   void add_layer(const xnnpack_fb::Node& node) {
     Layer layer{static_cast<Kind>(node.kind())};
-    const KindFacts facts = facts_of(layer.kind);
+    const KindFacts& facts = facts_of(layer.kind);
     if (facts.name.empty()) {
       throw Error(format("it is of the kind {}, which etlens does not know", node.kind()),
                   "It may be from a release of ExecuTorch after 1.6");
@@ -200,16 +200,14 @@ class BlobReader {
 };
 
 }  // namespace
-}  // namespace xnnpack
 
-xnnpack::Blob read_xnnpack(const Bytes& blob) {
+Blob read_xnnpack(const Bytes& blob) {
   return in_file("", kCopyOrExportAgain, [&] {
-    return at_place("the XNNPACK blob", [&] { return xnnpack::BlobReader(blob).read(); });
+    return at_place("the XNNPACK blob", [&] { return BlobReader(blob).read(); });
   });
 }
 
-Bytes xnnpack_graph_region(const Bytes& blob) {
-  using namespace xnnpack;
+Bytes graph_region(const Bytes& blob) {
   if (!blob.has_at(kHeaderMagicAt, kHeaderMagic)) return blob;
   const auto field = [&](uint64_t at) -> uint64_t { return blob.read<uint32_t>(at, "its header"); };
   const uint64_t offset = field(kGraphOffsetAt);
@@ -217,14 +215,13 @@ Bytes xnnpack_graph_region(const Bytes& blob) {
 }
 
 // It reads no node, so that it also serves a blob with kinds that we do not know.
-std::optional<size_t> xnnpack_output_count(const Delegate& delegate) {
-  if (delegate.backend != kXnnpackBackend) return std::nullopt;
+std::optional<size_t> count_outputs(const Bytes& blob) {
   std::set<uint32_t> outputs;
   try {
-    const xnnpack::BlobParts parts = xnnpack::parts_of(delegate.blob);
+    const BlobParts parts = parts_of(blob);
     for (const auto* value : or_empty(require_root<xnnpack_fb::Graph>(parts.graph).values())) {
-      const xnnpack_fb::Tensor& tensor = xnnpack::tensor_in(*value);
-      if ((tensor.flags() & xnnpack::kOutputFlag) != 0) outputs.insert(tensor.external_id());
+      const xnnpack_fb::Tensor& tensor = tensor_in(*value);
+      if ((tensor.flags() & kOutputFlag) != 0) outputs.insert(tensor.external_id());
     }
   } catch (const Error&) {
     return std::nullopt;
@@ -232,4 +229,4 @@ std::optional<size_t> xnnpack_output_count(const Delegate& delegate) {
   return outputs.empty() ? std::nullopt : std::optional(outputs.size());
 }
 
-}  // namespace etlens
+}  // namespace etlens::xnnpack

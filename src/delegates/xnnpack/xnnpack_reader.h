@@ -1,20 +1,16 @@
 #pragma once
 
-#include <optional>
-
 #include <etlens/delegates/xnnpack/blob.h>
 
-namespace etlens {
-
-constexpr std::string_view kXnnpackBackend = "XnnpackBackend";
+namespace etlens::xnnpack {
 
 /// Throws for a blob that is damaged, or has a kind of node that we do not know.
-xnnpack::Blob read_xnnpack(const Bytes& blob);
-
-/// How many of a call's arguments are outputs. Nothing for another backend, or a damaged blob.
-std::optional<size_t> xnnpack_output_count(const Delegate& delegate);
+Blob read_xnnpack(const Bytes& blob);
 
 /// A blob's header and graph, without the constants that follow them.
-Bytes xnnpack_graph_region(const Bytes& blob);
+Bytes graph_region(const Bytes& blob);
 
-}  // namespace etlens
+/// Nothing for a damaged blob, which reading it reports.
+std::optional<size_t> count_outputs(const Bytes& blob);
+
+}  // namespace etlens::xnnpack

@@ -5,8 +5,7 @@
 #include <etlens/formats/binary.h>
 #include <etlens/formats/flatbuffer.h>
 
-namespace etlens {
-namespace xnnpack {
+namespace etlens::xnnpack {
 namespace {
 
 namespace fb = xnnpack_fb;
@@ -49,7 +48,7 @@ class BlobWriter {
     return Bytes::copy_of(bytes + data_);
   }
 
-  uint32_t write_constant(const std::optional<Constant>& constant) {
+  uint32_t write_constant(const std::optional<PayloadConstant>& constant) {
     if (!constant) return 0;
     if (constant->key.empty()) {
       constants_.push_back(fb::CreateConstant(builder_, data_.size(), constant->bytes.size()));
@@ -141,8 +140,7 @@ class BlobWriter {
 };
 
 }  // namespace
-}  // namespace xnnpack
 
-Bytes write_xnnpack(const xnnpack::Blob& blob) { return xnnpack::BlobWriter(blob).write(); }
+Bytes write_xnnpack(const Blob& blob) { return BlobWriter(blob).write(); }
 
-}  // namespace etlens
+}  // namespace etlens::xnnpack

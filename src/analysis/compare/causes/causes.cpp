@@ -1,6 +1,5 @@
 #include <etlens/analysis/compare/causes/causes.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens::comparing {
 namespace {
@@ -129,7 +128,7 @@ std::optional<Cause> CauseFinder::faulty_backend(const CheckedStep& checked, siz
              "the backend itself is the suspect, or its build for that device, unless "
              "another program was traced.",
              is_blob_right ? "agrees with the graph, and does not give" : "does not give"),
-      std::string(kXnnpackBackend), run->entry.instruction};
+      std::string(run->opened->backend()), run->entry.instruction};
 }
 
 std::optional<Cause> CauseFinder::proven_cause(const CheckedStep& checked, size_t result) const {

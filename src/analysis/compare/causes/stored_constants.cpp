@@ -1,13 +1,10 @@
-#include <numeric>
 #include <set>
 
 #include <etlens/analysis/compare/causes/stored_constants.h>
 #include <etlens/analysis/compare/replay/opened_call.h>
 #include <etlens/analysis/compare/values/tolerance.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/analysis/join/xnnpack_vocabulary.h>
-#include <etlens/delegates/xnnpack/run/constants.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>
@@ -26,27 +23,6 @@ std::vector<Tensor> possible_layouts(const Tensor& stored) {
   return layouts;
 }
 
-double rounding_in_blob(xnnpack::Datatype datatype) {
-  using enum xnnpack::Datatype;
-  // The scales of groups are stored in bfloat16.
-  if (datatype == BFloat16 || datatype == GroupInt4) return epsilon_of(DType::BFloat16);
-  return datatype == Float16 ? epsilon_of(DType::Float16) : 32 * epsilon_of(DType::Float32);
-}
-
-// In the blob's layout.
-Tensor output_channels_of(const Tensor& filter, const xnnpack::Layer& layer) {
-  const bool are_last =
-      layer.kind == xnnpack::Kind::DepthwiseConvolution ||
-      (layer.kind == xnnpack::Kind::FullyConnected && xnnpack::has_transposed_weights(layer));
-  const size_t dim = existing_dim(are_last ? -1 : 0, filter.rank());
-  Dims sizes = Dims::filled(filter.rank(), 1);
-  sizes[dim] = filter.sizes[dim];
-  const Tensor channels = Tensor::zeros(DType::Int32, sizes);
-  auto* first = reinterpret_cast<int32_t*>(channels.data);
-  std::iota(first, first + channels.numel(), 0);
-  return broadcast_to(channels, filter.sizes);
-}
-
 }  // namespace
 
 StoredConstants::StoredConstants(const Build& build, const Method& method, const MethodGraph& graph)
@@ -55,7 +31,6 @@ StoredConstants::StoredConstants(const Build& build, const Method& method, const
   const LayerLinker linker(graph);
   for (const Delegate& delegate : method.delegates) {
     try {
-      require(delegate.backend == kXnnpackBackend, "etlens cannot read its blobs");
       index_layers(delegate, linker);
     } catch (const Error& error) {
       notes_.push_back(format("The weights inside {} were not held against the record's: {}.",
@@ -65,16 +40,16 @@ StoredConstants::StoredConstants(const Build& build, const Method& method, const
 }
 
 void StoredConstants::index_layers(const Delegate& delegate, const LayerLinker& linker) {
-  const auto blob = std::make_shared<const xnnpack::Blob>(read_xnnpack(delegate.blob));
-  const std::vector<LinkedLayer> linked = linker.link(*blob);
+  const DelegateFormat& backend = format_of(delegate.backend);
+  if (!backend.has_layers()) fail_unsupported("etlens cannot read its blobs");
+  const std::shared_ptr<const Payload> payload = backend.read(delegate);
+  const std::vector<LinkedLayer> linked = linker.link(*payload);
   for (size_t i = 0; i < linked.size(); ++i) {
     if (linked[i].nodes.empty() || linked[i].is_inserted) continue;
     const Node& node = *linked[i].nodes.front().node;
-    const std::vector<xnnpack::Kind> kinds = kinds_for(node);
-    const bool computes_node = std::count(kinds.begin(), kinds.end(), blob->layers[i].kind) > 0;
     // The constants of a batch norm on its own are none of its operands.
-    if (!computes_node || is_batch_norm(node)) continue;
-    BlobLayer found{blob, &blob->layers[i]};
+    if (!backend.may_become(node, *payload->layers[i].kind) || is_batch_norm(node)) continue;
+    StoredLayer found{payload, i};
     for (const PlacedNode& placed : std::span(linked[i].nodes).subspan(1)) {
       if (is_batch_norm(*placed.node)) found.norm = placed.node;
     }
@@ -117,34 +92,27 @@ void StoredConstants::add_kernel_constants(const NodeSite& site,
   }
 }
 
-void StoredConstants::add_layer_constants(const BlobLayer& found, const Node& node,
+void StoredConstants::add_layer_constants(const StoredLayer& found, const Node& node,
                                           std::vector<StoredConstant>& constants) const {
-  const xnnpack::Layer& layer = *found.layer;
+  const PayloadLayer& layer = found.payload->layers[found.index];
   const auto as_in_graph = [&](const Tensor& filter) {
-    const Tensor turned = xnnpack::torch_filter(filter, *found.blob, layer);
-    return base_name_of_op(node.op).ends_with("mm") ? transposed(turned, 0, 1) : turned;
+    return base_name_of_op(node.op).ends_with("mm") ? transposed(filter, 0, 1) : filter;
   };
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
-    if (!layer.inputs[i] || !found.blob->values[*layer.inputs[i]].constant) continue;
-    const xnnpack::BlobValue& value = found.blob->values[*layer.inputs[i]];
-    const Tensor real = xnnpack::real_constant(value, named_data_);
-    StoredConstant& constant =
-        constants.emplace_back(StoredConstant{.rounding = rounding_in_blob(value.datatype)});
-    if (value.quantization.scheme != xnnpack::Quantization::Scheme::None) {
-      for (const double scale : xnnpack::scales_of(value, named_data_)) {
-        constant.step = std::max(constant.step, scale);
-      }
-    }
-    if (!xnnpack::has_filter(layer) || i == 0) {
-      constant.layouts = possible_layouts(real);
+    if (!layer.inputs[i] || !found.payload->values[*layer.inputs[i]].constant) continue;
+    const LayerConstant stored = found.payload->constant_of(found.index, i, named_data_);
+    // An exporter folds and scales in float32, and each such step rounds.
+    const double roundings = stored.precision == DType::Float32 ? 32 : 1;
+    StoredConstant& constant = constants.emplace_back(
+        StoredConstant{.rounding = roundings * epsilon_of(stored.precision), .step = stored.step});
+    if (!layer.kind->has_filter() || i == 0) {
+      constant.layouts = possible_layouts(stored.real);
       continue;
     }
     constant.role = i == 1 ? Role::Filter : Role::Bias;
-    constant.layouts = {i == 1 ? as_in_graph(real) : real};
+    constant.layouts = {i == 1 ? as_in_graph(stored.real) : stored.real};
     constant.norm = found.norm;
-    if (i == 1 && found.norm != nullptr) {
-      constant.channels = as_in_graph(output_channels_of(real, layer));
-    }
+    if (stored.channels && found.norm != nullptr) constant.channels = as_in_graph(*stored.channels);
   }
 }
 

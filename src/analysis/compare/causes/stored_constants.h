@@ -1,5 +1,5 @@
 // The constants that a program stores for each node of its record, in kernel calls and in the
-// layers of XNNPACK blobs.
+// layers of delegates' payloads.
 #pragma once
 
 #include <etlens/analysis/compare/compare.h>
@@ -34,23 +34,23 @@ class StoredConstants {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  struct BlobLayer {
-    std::shared_ptr<const xnnpack::Blob> blob;
-    const xnnpack::Layer* layer = nullptr;
+  struct StoredLayer {
+    std::shared_ptr<const Payload> payload;
+    size_t index = 0;
     const Node* norm = nullptr;
   };
 
   void index_layers(const Delegate& delegate, const LayerLinker& linker);
   std::vector<int32_t> kernels_of(const NodeSite& site) const;
   void add_kernel_constants(const NodeSite& site, std::vector<StoredConstant>& constants) const;
-  void add_layer_constants(const BlobLayer& found, const Node& node,
+  void add_layer_constants(const StoredLayer& found, const Node& node,
                            std::vector<StoredConstant>& constants) const;
 
   const Method& method_;
   const MethodGraph& graph_;
   NamedData named_data_;
   /// By debug handle and operator, as a blob does not tell apart the nodes that share both.
-  std::multimap<std::pair<int64_t, std::string_view>, BlobLayer> layers_;
+  std::multimap<std::pair<int64_t, std::string_view>, StoredLayer> layers_;
   std::vector<std::string> notes_;
 };
 

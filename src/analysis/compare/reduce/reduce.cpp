@@ -3,6 +3,7 @@
 #include <etlens/compiler/compile.h>
 #include <etlens/compiler/lowered.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/runtime/inputs.h>
 
@@ -112,10 +113,11 @@ Reduction reduce(const Comparison& comparison, const Build& subject) {
   const std::string& node = first.where.node;
   if (!comparison.reproduction) explain_lack_of_reproduction(first);
   const Reproduction& reproduction = *comparison.reproduction;
-  if (reproduction.layer) {
-    return {bundle_of(reduce_to_layer(reproduction, subject)),
-            format("node {} of the XNNPACK call at instruction {} of {}", reproduction.layer->index,
-                   *reproduction.instruction, subject.program->file_name)};
+  if (auto reduced = reduce_to_layer(reproduction, subject)) {
+    const DelegateFormat& backend = format_of(reduced->program.methods[0].delegates[0].backend);
+    return {bundle_of(std::move(*reduced)),
+            format("node {} of the {} call at instruction {} of {}", reproduction.layer->index,
+                   backend.facts.name, *reproduction.instruction, subject.program->file_name)};
   }
   if (auto reduced = reduce_to_instruction(reproduction, subject)) {
     return {bundle_of(std::move(*reduced)),

@@ -2,7 +2,7 @@
 
 #include <etlens/analysis/compare/reduce/reduce_to_instruction.h>
 #include <etlens/analysis/compare/replay/opened_call.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/binding.h>
 #include <etlens/runtime/evaluate_instruction.h>
@@ -135,9 +135,10 @@ class InstructionCopier {
 
  private:
   void copy_delegate_call(const DelegateCall& call) {
-    DelegateCall copy{0, copies_of(call.args), call.scratch};
-    for (Scratch& scratch : copy.scratch) scratch.placement = reserve(scratch.size);
     method_.delegates = {source_.delegates[call.delegate]};
+    DelegateCall copy{0, copies_of(call.args), call.scratch};
+    for (Scratch& scratch : copy.scratch)
+      scratch.placement = append_to_arena(method_, scratch.size);
     method_.instructions = {std::move(copy)};
   }
 
@@ -179,7 +180,7 @@ class InstructionCopier {
     TensorSpec spec{original.dtype, original.sizes, original.dim_order, original.dynamism};
     const std::optional<Value> constant = constants_.at(id, index_);
     if (!constant) {
-      spec.placement = reserve(spec.nbytes());
+      spec.placement = append_to_arena(method_, spec.nbytes());
       return spec;
     }
     const Tensor tensor = std::get<Tensor>(conformed(*constant, spec));
@@ -187,14 +188,6 @@ class InstructionCopier {
     spec.dynamism = Dynamism::Static;
     spec.data = Bytes(tensor.data, tensor.nbytes(), tensor.owner);
     return spec;
-  }
-
-  Placement reserve(uint64_t size) {
-    constexpr uint64_t kAlignment = 64;
-    constexpr uint64_t kPadding = 16;  // XNNPACK reads this far past the end of a tensor.
-    const Placement placement{1, method_.arena_sizes[1]};
-    method_.arena_sizes[1] = align_up(checked_add(placement.offset + kPadding, size), kAlignment);
-    return placement;
   }
 
   const Method& source_;
@@ -208,10 +201,19 @@ class InstructionCopier {
 
 }  // namespace
 
-// XNNPACK's blob spells out its keys. Another backend's may not, so it keeps every opaque entry.
+Placement append_to_arena(Method& method, uint64_t size) {
+  constexpr uint64_t kAlignment = 64;
+  const Placement placement{1, method.arena_sizes[1]};
+  method.arena_sizes[1] =
+      align_up(checked_add(placement.offset + tail_padding_for(method), size), kAlignment);
+  return placement;
+}
+
+// Where a blob may not spell out its keys, every opaque entry is kept.
 NamedData named_data_for(const Delegate& delegate, NamedData all) {
+  const bool spells_out_keys = format_of(delegate.backend).facts.spells_out_keys;
   std::erase_if(all.entries, [&](const auto& entry) {
-    const bool may_be_hidden = delegate.backend != kXnnpackBackend && !entry.second.layout;
+    const bool may_be_hidden = !spells_out_keys && !entry.second.layout;
     return !may_be_hidden && delegate.blob.text().find(entry.first) == std::string_view::npos;
   });
   return all;

@@ -21,4 +21,7 @@ NamedData named_data_for(const Delegate& delegate, NamedData all);
 /// Null if there is none of that name.
 const Value* find_value(const std::vector<Reproduction::NamedValue>& values, std::string_view name);
 
+/// Makes room at the end of arena 1, with the padding that the method's delegates need.
+Placement append_to_arena(Method& method, uint64_t size);
+
 }  // namespace etlens

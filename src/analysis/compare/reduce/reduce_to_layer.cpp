@@ -1,90 +1,40 @@
 #include <etlens/analysis/compare/reduce/reduce_to_layer.h>
 #include <etlens/analysis/compare/replay/opened_call.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
-#include <etlens/delegates/xnnpack/xnnpack_writer.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/ops/views.h>
 
 namespace etlens {
 namespace {
 
-using xnnpack::Blob;
-using BlobTensors = std::map<size_t, Tensor>;  // By the blob's values.
-
-// The layer, after the one that quantizes its input at run time: no call can take such a value.
-std::vector<xnnpack::Layer> layers_to_keep(const Blob& blob, size_t index) {
-  std::vector<xnnpack::Layer> kept;
-  for (const xnnpack::Layer& earlier : std::span(blob.layers).first(index)) {
-    const bool is_dynamic = blob.values[earlier.output].datatype == xnnpack::Datatype::DynamicInt8;
-    if (is_dynamic && earlier.output == blob.layers[index].inputs.front()) kept.push_back(earlier);
-  }
-  kept.push_back(blob.layers[index]);
-  return kept;
-}
-
-BlobTensors values_around(const std::vector<xnnpack::Layer>& kept, const Blob& blob,
-                          const NamedData& named_data, const std::vector<Value>& inputs) {
-  const auto is_wanted = [&](size_t value) {
-    return std::any_of(kept.begin(), kept.end(), [&](const xnnpack::Layer& layer) {
-      return layer.output == value ||
-             std::count(layer.inputs.begin(), layer.inputs.end(), value) > 0;
-    });
-  };
-  BlobTensors tensors;
+// One of the payload's values, in a call on these inputs.
+Tensor value_in_call(size_t value, const Payload& payload, CompiledPayload& compiled,
+                     const std::vector<Value>& inputs) {
   auto input = inputs.begin();
-  for (const std::optional<size_t> value : blob.inputs) {
-    if (value) tensors[*value] = std::get<Tensor>(*input++);
+  for (const std::optional<size_t> each : payload.inputs) {
+    if (each == value) return std::get<Tensor>(*input);
+    if (each) ++input;
   }
-  xnnpack::CompiledBlob compiled(blob, named_data, inputs, {.mode = Mode::Faithful});
   compiled.start(inputs);
   while (const auto progress = compiled.step()) {
-    if (!progress->ends_layer || !is_wanted(blob.layers[*progress->layer].output)) continue;
-    tensors[blob.layers[*progress->layer].output] = compiled.layer_result().clone();
-  }
-  return tensors;
-}
-
-// With values of its own, at the sizes of this run. `arguments` gets the inputs, then the result.
-Blob blob_of(std::vector<xnnpack::Layer> layers, const Blob& whole, const BlobTensors& tensors,
-             std::vector<Tensor>& arguments) {
-  Blob blob;
-  std::map<size_t, size_t> renamed;
-  const auto rename = [&](size_t value, bool is_read) {
-    const auto [entry, is_new] = renamed.try_emplace(value, blob.values.size());
-    if (!is_new) return entry->second;
-    xnnpack::BlobValue& copy = blob.values.emplace_back(whole.values[value]);
-    if (copy.constant) return entry->second;
-    copy.sizes = tensors.at(value).sizes;
-    if (is_read) blob.inputs.emplace_back(entry->second);
-    if (is_read) arguments.push_back(tensors.at(value));
-    return entry->second;
-  };
-  const size_t result = layers.back().output;
-  for (xnnpack::Layer& layer : layers) {
-    for (std::optional<size_t>& input : layer.inputs) {
-      if (input) input = rename(*input, true);
+    if (progress->ends_layer && payload.layers[*progress->layer].output == value) {
+      return compiled.layer_result().clone();
     }
-    layer.output = rename(layer.output, false);
   }
-  arguments.push_back(tensors.at(result));
-  blob.outputs = {layers.back().output};
-  blob.layers = std::move(layers);
-  return blob;
+  fail("no layer of the blob gives its value {}", value);
 }
 
-Method method_calling(const Blob& blob, const std::vector<Tensor>& arguments) {
-  constexpr uint64_t kRoom = 64;  // XNNPACK reads a little past the end of a tensor.
-  Method method{.name = "forward", .arena_sizes = {0, 0}};
+Method method_calling(const Delegate& delegate, const std::vector<Tensor>& arguments) {
+  Method method{.name = "forward", .delegates = {delegate}, .arena_sizes = {0, 0}};
   DelegateCall call;
   for (const Tensor& tensor : arguments) {
     call.args.push_back(static_cast<ValueId>(method.values.size()));
     method.values.emplace_back(TensorSpec{tensor.dtype, tensor.sizes, identity_order(tensor.rank()),
-                                          Dynamism::Static, Placement{1, method.arena_sizes[1]}});
-    method.arena_sizes[1] += align_up<uint64_t>(tensor.nbytes() + kRoom, kRoom);
+                                          Dynamism::Static,
+                                          append_to_arena(method, tensor.nbytes())});
   }
   method.inputs.assign(call.args.begin(), call.args.end() - 1);
   method.outputs = {call.args.back()};
   method.instructions = {std::move(call)};
-  method.delegates = {{std::string(kXnnpackBackend), write_xnnpack(blob)}};
   return method;
 }
 
@@ -95,21 +45,27 @@ Tensor in_layout_of(const Tensor& result, const Tensor& expected, bool is_channe
 
 }  // namespace
 
-ReducedProgram reduce_to_layer(const Reproduction& reproduction, const Build& subject) {
+std::optional<ReducedProgram> reduce_to_layer(const Reproduction& reproduction,
+                                              const Build& subject) {
+  if (!reproduction.layer) return std::nullopt;
   const Method& method = subject.program->method(reproduction.graph->name());
   const auto& call =
       std::get<DelegateCall>(method.instructions.at(reproduction.instruction.value()));
-  const Blob whole = read_xnnpack(method.delegates[call.delegate].blob);
+  Delegate delegate = method.delegates[call.delegate];
+  const auto payload = format_of(delegate.backend).read(delegate);
   const NamedData named_data = comparing::all_named_data(subject);
-  const std::vector<xnnpack::Layer> kept = layers_to_keep(whole, reproduction.layer->index);
-  const BlobTensors tensors =
-      values_around(kept, whole, named_data,
-                    comparing::blob_inputs_of(whole, method, call, reproduction.delegate_inputs));
+  const std::vector<Value> inputs =
+      comparing::payload_inputs_of(*payload, method, call, reproduction.delegate_inputs);
+  CompiledPayload compiled(*payload, named_data, inputs, {.mode = Mode::Faithful});
+  const auto extracted = payload->extract_layer(reproduction.layer->index, [&](size_t value) {
+    return value_in_call(value, *payload, compiled, inputs);
+  });
+  if (!extracted) return std::nullopt;
 
-  std::vector<Tensor> arguments;
-  const Blob blob = blob_of(kept, whole, tensors, arguments);
-  ReducedProgram reduced{{.methods = {method_calling(blob, arguments)}}};
-  reduced.program.named_data = named_data_for(reduced.program.methods[0].delegates[0], named_data);
+  delegate.blob = extracted->blob;
+  const std::vector<Tensor>& arguments = extracted->arguments;
+  ReducedProgram reduced{{.methods = {method_calling(delegate, arguments)}}};
+  reduced.program.named_data = named_data_for(delegate, named_data);
   reduced.test_case = {{arguments.begin(), arguments.end() - 1},
                        {in_layout_of(arguments.back(), reproduction.layer->expected,
                                      reproduction.layer->is_channels_last)}};

@@ -15,7 +15,7 @@ struct InstructionRun {
   std::vector<bool> is_claimed;
   std::vector<std::string_view> bound_names;  // The values that were looked for among its inputs.
 
-  // Of an XNNPACK call whose blob is at hand. If that reproduces the run, its outputs take the
+  // Of a delegate call whose blob etlens can run. If that reproduces the run, its outputs take the
   // place of the logged ones until those are needed outside the call.
   bool was_opened = false;
   std::shared_ptr<OpenedCall> opened;

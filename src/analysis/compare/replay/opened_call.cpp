@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/replay/opened_call.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/ops/views.h>
 #include <etlens/runtime/module.h>
 
@@ -14,18 +14,16 @@ const TensorSpec& argument_spec(const Method& method, const DelegateCall& call, 
   return *spec;
 }
 
-bool is_narrow(const xnnpack::Blob& blob) {
-  return std::any_of(blob.values.begin(), blob.values.end(), [](const xnnpack::BlobValue& value) {
-    return value.datatype != xnnpack::Datatype::Float32;
-  });
+bool is_narrow(const PayloadValue& value) {
+  return value.dtype != DType::Float32 || value.quantized != Quantized::No;
 }
 
 // Where this fails on a sound run, the call is only taken as one unit instead.
-bool is_reproduction(const xnnpack::Blob& blob, double discrepancy, double snr_db) {
+bool is_reproduction(const Payload& payload, double discrepancy, double snr_db) {
   constexpr double kNarrowDb = 25;
   constexpr double kDiscrepancyOfLayer = 1.2e-4;  // Their squares add up.
-  if (is_narrow(blob)) return snr_db >= kNarrowDb;
-  return discrepancy <= kDiscrepancyOfLayer * std::sqrt(static_cast<double>(blob.layers.size()));
+  if (std::ranges::any_of(payload.values, is_narrow)) return snr_db >= kNarrowDb;
+  return discrepancy <= kDiscrepancyOfLayer * std::sqrt(static_cast<double>(payload.layers.size()));
 }
 
 }  // namespace
@@ -35,17 +33,17 @@ NamedData all_named_data(const Build& build) {
   return Module(*build.program, {}, build.weights).program().named_data;
 }
 
-std::vector<Value> blob_inputs_of(const xnnpack::Blob& blob, const Method& method,
-                                  const DelegateCall& call, std::span<const Value> arguments) {
-  require(call.args.size() == blob.inputs.size() + blob.outputs.size() &&
-              arguments.size() >= blob.inputs.size(),
+std::vector<Value> payload_inputs_of(const Payload& payload, const Method& method,
+                                     const DelegateCall& call, std::span<const Value> arguments) {
+  require(call.args.size() == payload.inputs.size() + payload.outputs.size() &&
+              arguments.size() >= payload.inputs.size(),
           "the call and its blob differ in their arguments");
   std::vector<Value> inputs;
-  for (size_t i = 0; i < blob.inputs.size(); ++i) {
-    if (!blob.inputs[i]) continue;
-    inputs.emplace_back(xnnpack::as_blob_input(std::get<Tensor>(arguments[i]),
-                                               argument_spec(method, call, i).dim_order,
-                                               blob.values[*blob.inputs[i]]));
+  for (size_t i = 0; i < payload.inputs.size(); ++i) {
+    if (!payload.inputs[i]) continue;
+    inputs.emplace_back(as_payload_input(std::get<Tensor>(arguments[i]),
+                                         argument_spec(method, call, i).dim_order,
+                                         payload.values[*payload.inputs[i]]));
   }
   return inputs;
 }
@@ -53,18 +51,18 @@ std::vector<Value> blob_inputs_of(const xnnpack::Blob& blob, const Method& metho
 OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
                        const LayerLinker& linker, std::span<const Value> logged,
                        const RunOptions& options)
-    : blob_(read_xnnpack(method.delegates[call.delegate].blob)),
-      linked_(linker.link(blob_)),
-      inputs_(blob_inputs_of(blob_, method, call, logged)) {
-  compiled_.emplace(blob_, named_data, inputs_, options);
+    : payload_(
+          format_of(method.delegates[call.delegate].backend).read(method.delegates[call.delegate])),
+      linked_(linker.link(*payload_)),
+      inputs_(payload_inputs_of(*payload_, method, call, logged)) {
+  compiled_.emplace(*payload_, named_data, inputs_, options);
   compiled_->start(inputs_);
   while (compiled_->step()) {
   }
-  for (size_t i = 0; i < blob_.outputs.size(); ++i) {
-    const size_t position = blob_.inputs.size() + i;
+  for (size_t i = 0; i < payload_->outputs.size(); ++i) {
+    const size_t position = payload_->inputs.size() + i;
     const TensorSpec& spec = argument_spec(method, call, position);
-    const Tensor output =
-        xnnpack::as_call_output(compiled_->output(i), spec.dim_order, spec.sizes).clone();
+    const Tensor output = as_call_output(compiled_->output(i), spec.dim_order, spec.sizes).clone();
     outputs_.emplace_back(output);
     const auto& traced = std::get<Tensor>(logged[position]);
     reproduces_run_ &= traced.sizes == output.sizes;
@@ -72,7 +70,7 @@ OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const Nam
     const Deviation deviation = deviation_between(output, traced);
     const double discrepancy =
         deviation.max_abs_error == 0 ? 0 : deviation.max_abs_error / typical_magnitude(output);
-    reproduces_run_ = is_reproduction(blob_, discrepancy, deviation.snr_db);
+    reproduces_run_ = is_reproduction(*payload_, discrepancy, deviation.snr_db);
     discrepancy_ = std::max(discrepancy_, discrepancy);
   }
   for (size_t layer = 0; layer < linked_.size(); ++layer) {
@@ -126,7 +124,7 @@ std::shared_ptr<OpenedCall> CallOpener::open(const LogEntry& entry) const {
     const auto* tensor = std::get_if<Tensor>(&value);
     return tensor != nullptr && tensor->has_data();
   };
-  if (call == nullptr || method_.delegates[call->delegate].backend != kXnnpackBackend ||
+  if (call == nullptr || !format_of(method_.delegates[call->delegate].backend).facts.can_run ||
       entry.failure || entry.values.size() != call->args.size() ||
       !std::all_of(entry.values.begin(), entry.values.end(), has_data)) {
     return nullptr;

@@ -1,11 +1,11 @@
-// The inside of one XNNPACK call: its blob, run here on the inputs that the call logged.
+// The inside of one delegate call: its payload, run here on the inputs that the call logged.
 #pragma once
 
 #include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/compare/replay/call_log.h>
 #include <etlens/analysis/compare/values/derivation.h>
 #include <etlens/analysis/join/delegate_layers.h>
-#include <etlens/delegates/xnnpack/run/compiled_blob.h>
+#include <etlens/delegates/compiled_payload.h>
 
 namespace etlens::comparing {
 
@@ -20,6 +20,8 @@ class OpenedCall {
   /// `logged` are the call's arguments. Throws if the blob cannot be read or run.
   OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
              const LayerLinker& linker, std::span<const Value> logged, const RunOptions& options);
+
+  std::string_view backend() const { return payload_->delegate_format.facts.backend; }
 
   /// What the blob gives, in the place of the last arguments.
   const std::vector<Value>& outputs() const { return outputs_; }
@@ -38,10 +40,10 @@ class OpenedCall {
   std::span<const PlacedNode> nodes_of(size_t layer) const { return linked_[layer].nodes; }
 
  private:
-  xnnpack::Blob blob_;
+  std::unique_ptr<const Payload> payload_;
   std::vector<LinkedLayer> linked_;
   std::vector<Value> inputs_;
-  std::optional<xnnpack::CompiledBlob> compiled_;
+  std::optional<CompiledPayload> compiled_;
   std::vector<Value> outputs_;
   bool reproduces_run_ = true;
   double discrepancy_ = 0;
@@ -49,14 +51,14 @@ class OpenedCall {
   std::map<size_t, Tensor> waiting_;  // Results that were passed before they were asked for.
 };
 
-/// Opens the XNNPACK calls of one method.
+/// Opens the delegate calls of one method.
 class CallOpener {
  public:
   /// All arguments must outlive it.
   CallOpener(const Build& build, const Method& method, const MethodGraph& graph,
              Evaluator& evaluator);
 
-  /// Null for another backend's call, or one whose values were not logged. Throws as OpenedCall.
+  /// Null for a call that etlens cannot run, or whose values were not logged. Throws as OpenedCall.
   std::shared_ptr<OpenedCall> open(const LogEntry& entry) const;
 
  private:
@@ -69,8 +71,8 @@ class CallOpener {
 /// The program's own, and that of its .ptd files. Throws if two of them have one key.
 NamedData all_named_data(const Build& build);
 
-/// Of a call's arguments, those that the blob reads, as it takes them.
-std::vector<Value> blob_inputs_of(const xnnpack::Blob& blob, const Method& method,
-                                  const DelegateCall& call, std::span<const Value> arguments);
+/// Of a call's arguments, those that the payload reads, as it takes them.
+std::vector<Value> payload_inputs_of(const Payload& payload, const Method& method,
+                                     const DelegateCall& call, std::span<const Value> arguments);
 
 }  // namespace etlens::comparing

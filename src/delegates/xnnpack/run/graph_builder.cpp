@@ -30,9 +30,7 @@ void GraphBuilder::add_output(size_t value) {
 
 void GraphBuilder::begin_layer(size_t index) {
   const Layer& layer = blob_.layers[index];
-  const std::string kind(facts_of(layer.kind).name);
-  origin_ = {layer.debug_handle.value_or(0),
-             {{std::to_string(index), format("{}_{}", kind, index), kind}}};
+  origin_ = origin_of_layer(index, facts_of(layer.kind).name, layer.debug_handle);
 }
 
 Argument GraphBuilder::call(std::string_view op, std::vector<Argument> arguments) {

@@ -29,7 +29,7 @@ class GraphBuilder {
   void add_input(size_t value, const Dims& sizes);
   void add_output(size_t value);
 
-  /// The nodes that follow are parts of this layer. Their module's key is its index.
+  /// The nodes that follow are parts of this layer.
   void begin_layer(size_t index);
 
   /// Arguments go by position. "add.Tensor" stands for "aten.add.Tensor".

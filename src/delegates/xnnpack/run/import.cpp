@@ -64,9 +64,4 @@ Model import_blob(const Blob& blob, const NamedData& named_data, std::span<const
   return std::move(graph).finish();
 }
 
-std::optional<size_t> layer_of(const Node& node) {
-  if (node.origin.modules.empty()) return std::nullopt;
-  return parse_integer(node.origin.modules.front().key);
-}
-
 }  // namespace etlens::xnnpack

@@ -12,7 +12,4 @@ namespace etlens::xnnpack {
 Model import_blob(const Blob& blob, const NamedData& named_data, std::span<const Dims> input_sizes,
                   bool keeps_layers);
 
-/// The index of the layer that a node of such a graph is a part of, even after compiling.
-std::optional<size_t> layer_of(const Node& node);
-
 }  // namespace etlens::xnnpack

@@ -14,7 +14,7 @@ bool LayerSite::is_int8(size_t position) const {
 }
 
 bool LayerSite::is_integer_product() const {
-  return has_filter(layer) && is_int8(0) && spec(1).constant &&
+  return facts_of(layer.kind).has_filter() && is_int8(0) && spec(1).constant &&
          output().datatype == Datatype::Int8 &&
          (!layer.inputs[2] || dtype_of(spec(2).datatype) == DType::Int32);
 }

@@ -1,10 +1,9 @@
 #include <etlens/compiler/compile.h>
-#include <etlens/delegates/xnnpack/run/compiled_blob.h>
-#include <etlens/delegates/xnnpack/run/import.h>
+#include <etlens/delegates/compiled_payload.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/operands.h>
 
-namespace etlens::xnnpack {
+namespace etlens {
 namespace {
 
 std::vector<Dims> sizes_of(std::span<const Value> inputs) {
@@ -15,12 +14,11 @@ std::vector<Dims> sizes_of(std::span<const Value> inputs) {
 
 }  // namespace
 
-Tensor as_blob_input(const Tensor& argument, const Dims& dim_order, const BlobValue& value) {
+Tensor as_payload_input(const Tensor& argument, const Dims& dim_order, const PayloadValue& value) {
   const auto refuse = [&] {
-    fail("an input is {}, but the blob takes {}", etlens::type_string(argument),
-         type_string(value));
+    fail("an input is {}, but the blob takes {}", type_string(argument), type_string(value));
   };
-  if (argument.dtype != dtype_of(value.datatype)) refuse();
+  if (argument.dtype != value.dtype) refuse();
   Tensor laid = is_dim_order(dim_order, argument.rank()) ? permuted(argument, dim_order) : argument;
   if (laid.rank() == value.sizes.size()) return laid;
   if (laid.numel() != element_count(value.sizes)) refuse();
@@ -30,7 +28,7 @@ Tensor as_blob_input(const Tensor& argument, const Dims& dim_order, const BlobVa
 Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& declared_sizes) {
   if (output.rank() != declared_sizes.size()) {
     if (output.numel() != element_count(declared_sizes)) {
-      fail("the blob gives {}, which is not of the shape {}", etlens::type_string(output),
+      fail("the blob gives {}, which is not of the shape {}", type_string(output),
            to_string(declared_sizes));
     }
     return output.reshaped(declared_sizes);
@@ -41,8 +39,8 @@ Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& d
   return permuted(output, inverse);
 }
 
-CompiledBlob::CompiledBlob(const Blob& blob, const NamedData& named_data,
-                           std::span<const Value> inputs, const RunOptions& options)
+CompiledPayload::CompiledPayload(const Payload& payload, const NamedData& named_data,
+                                 std::span<const Value> inputs, const RunOptions& options)
     : input_sizes_(sizes_of(inputs)),
       options_{.mode = options.mode,
                .kernels = options.kernels,
@@ -50,26 +48,27 @@ CompiledBlob::CompiledBlob(const Blob& blob, const NamedData& named_data,
                .workspace = options.workspace} {
   const bool keeps_layers = options.mode == Mode::Faithful;
   std::vector<Model> models;
-  models.push_back(import_blob(blob, named_data, input_sizes_, keeps_layers));
+  models.push_back(payload.to_graph(named_data, input_sizes_, keeps_layers));
   compiler::Compiled compiled;
   try {
     compiled = compiler::compile(
         std::move(models),
         {.optimize = !keeps_layers, .plans_quickly = true, .is_for_stock = false});
   } catch (const Error& error) {
-    throw Error(
-        format("the XNNPACK blob does not fit its inputs, or is damaged: {}", error.cause()),
-        "Check the shapes of the inputs, or export it anew");
+    throw Error(format("the {} blob does not fit its inputs, or is damaged: {}",
+                       payload.delegate_format.facts.name, error.cause()),
+                "Check the shapes of the inputs, or export it anew");
   }
   program_ = std::move(compiled.program);
 
   const Method& method = program_.methods.front();
   const std::vector<Node>& nodes = compiled.lowered.front().exported.graph.nodes;
   progress_.resize(method.instructions.size());
-  std::vector<bool> has_ended(blob.layers.size());
+  std::vector<bool> has_ended(payload.layers.size());
   const auto& mapped = compiled.debug_maps.front().instructions;
   for (auto entry = mapped.rbegin(); entry != mapped.rend(); ++entry) {
-    const std::optional<size_t> layer = layer_of(nodes.at(entry->second.handles.front() - 1));
+    const std::optional<size_t> layer =
+        layer_of(nodes.at(entry->second.handles.front() - 1).origin);
     if (!layer) continue;
     progress_[entry->first] = {layer, !has_ended[*layer]};
     has_ended[*layer] = true;
@@ -77,15 +76,15 @@ CompiledBlob::CompiledBlob(const Blob& blob, const NamedData& named_data,
   executable_.emplace(method, program_.named_data, options_);
 }
 
-bool CompiledBlob::takes(std::span<const Value> inputs) const {
+bool CompiledPayload::takes(std::span<const Value> inputs) const {
   return std::equal(
       inputs.begin(), inputs.end(), input_sizes_.begin(), input_sizes_.end(),
       [](const Value& input, const Dims& sizes) { return std::get<Tensor>(input).sizes == sizes; });
 }
 
-void CompiledBlob::start(std::span<const Value> inputs) { executable_->start(inputs); }
+void CompiledPayload::start(std::span<const Value> inputs) { executable_->start(inputs); }
 
-std::optional<CompiledBlob::Progress> CompiledBlob::step() {
+std::optional<CompiledPayload::Progress> CompiledPayload::step() {
   const int32_t next = executable_->next_instruction();
   executable_->step();
   if (next < 0 || next >= std::ssize(progress_)) return std::nullopt;
@@ -93,10 +92,10 @@ std::optional<CompiledBlob::Progress> CompiledBlob::step() {
   return progress_[next];
 }
 
-Tensor CompiledBlob::layer_result() const {
+Tensor CompiledPayload::layer_result() const {
   const Method& method = program_.methods.front();
   const auto& call = std::get<KernelCall>(method.instructions[last_]);
   return std::get<Tensor>(executable_->value(operands_of(method, call).results.front()));
 }
 
-}  // namespace etlens::xnnpack
+}  // namespace etlens

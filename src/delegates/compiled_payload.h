@@ -1,23 +1,23 @@
-// A blob, compiled for inputs of one shape and loaded on our own executor.
+// A payload, compiled for inputs of one shape and loaded on our own executor.
 #pragma once
 
-#include <etlens/delegates/xnnpack/blob.h>
+#include <etlens/delegates/delegate_format.h>
 #include <etlens/runtime/executable.h>
 
-namespace etlens::xnnpack {
+namespace etlens {
 
-/// A call's argument as the blob takes it: with its dimensions in the order in which they lie.
-Tensor as_blob_input(const Tensor& argument, const Dims& dim_order, const BlobValue& value);
+/// A call's argument as the payload takes it: with its dimensions in the order in which they lie.
+Tensor as_payload_input(const Tensor& argument, const Dims& dim_order, const PayloadValue& value);
 
 /// The reverse, for an argument that is declared with these sizes.
 Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& declared_sizes);
 
-class CompiledBlob {
+class CompiledPayload {
  public:
-  /// `inputs` are those that the blob uses. In the faithful mode every layer's value can be had.
-  /// `blob` must outlive it.
-  CompiledBlob(const Blob& blob, const NamedData& named_data, std::span<const Value> inputs,
-               const RunOptions& options);
+  /// `inputs` are those that the payload uses. In the faithful mode every layer's value can be had.
+  /// `payload` must outlive it.
+  CompiledPayload(const Payload& payload, const NamedData& named_data,
+                  std::span<const Value> inputs, const RunOptions& options);
 
   bool takes(std::span<const Value> inputs) const;
 
@@ -46,4 +46,4 @@ class CompiledBlob {
   int32_t last_ = 0;
 };
 
-}  // namespace etlens::xnnpack
+}  // namespace etlens

@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include <etlens/core/text.h>
+#include <etlens/delegates/delegate_format.h>
+
+namespace etlens {
+namespace {
+
+constexpr std::string_view kLayerMark = " [node ";
+constexpr std::string_view kHandleMark = ", handle ";
+
+std::optional<DelegateEvent> parse_emulated_event(std::string_view name) {
+  const size_t mark = name.find(kLayerMark);
+  if (mark == std::string_view::npos || !name.ends_with(']')) return std::nullopt;
+  std::string_view numbers = name.substr(mark + kLayerMark.size());
+  numbers.remove_suffix(1);
+  const size_t handle = numbers.find(kHandleMark);
+  const std::optional<int64_t> layer = parse_integer(numbers.substr(0, handle));
+  if (!layer || *layer < 0) return std::nullopt;
+  DelegateEvent event{.title = name.substr(0, mark), .layer = static_cast<size_t>(*layer)};
+  if (handle != std::string_view::npos) {
+    event.debug_handle = parse_integer(numbers.substr(handle + kHandleMark.size()));
+  }
+  return event;
+}
+
+}  // namespace
+
+std::string emulated_event_name(const PayloadLayer& layer, size_t index) {
+  return format("{}{}{}{}]", layer.kind->name, kLayerMark, index,
+                layer.debug_handle ? format("{}{}", kHandleMark, *layer.debug_handle) : "");
+}
+
+DelegateFormat::DelegateFormat(DelegateFacts its_facts) : facts(std::move(its_facts)) {
+  for (const LayerKind* kind : facts.kinds) {
+    if (kind->ops.empty()) continue;
+    for (const std::string_view op : split(kind->ops, ' ')) kinds_by_op_[op].push_back(kind);
+  }
+}
+
+std::string DelegateFormat::remedy_for_fallback(const Fallback&) const {
+  return "Write that line in operators that the backend takes, or register a faster kernel for it.";
+}
+
+std::string DelegateFormat::remedy_for_copied_weights() const { return "Have one call read it."; }
+
+DelegateEvent DelegateFormat::parse_event(std::string_view name) const {
+  std::optional<DelegateEvent> event = parse_emulated_event(name);
+  if (!event) return parse_backend_event(name);
+  std::copy_if(facts.kinds.begin(), facts.kinds.end(), std::back_inserter(event->kinds),
+               [&](const LayerKind* kind) { return kind->name == event->title; });
+  event->is_recognized = !event->kinds.empty();
+  return *event;
+}
+
+DelegateEvent DelegateFormat::parse_backend_event(std::string_view name) const {
+  return {name.substr(0, name.rfind(" #"))};
+}
+
+const std::vector<const LayerKind*>& DelegateFormat::kinds_for(const Node& node) const {
+  static const std::vector<const LayerKind*> kNone;
+  const auto found = kinds_by_op_.find(base_name_of_op(node.op));
+  return found != kinds_by_op_.end() ? found->second : kNone;
+}
+
+bool DelegateFormat::may_become(const Node& node, const LayerKind& kind) const {
+  return std::ranges::count(kinds_for(node), &kind) > 0;
+}
+
+bool DelegateFormat::may_become(const Node& node, LayerKind::Role role) const {
+  return std::ranges::count(kinds_for(node), role, &LayerKind::role) > 0;
+}
+
+}  // namespace etlens

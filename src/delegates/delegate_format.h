@@ -1,0 +1,93 @@
+// All that etlens knows of one backend. A format is a folder here and a line in registry.cpp.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include <etlens/delegates/payload.h>
+
+namespace etlens {
+
+/// The defaults are what is safe to assume of a backend that etlens does not know.
+struct DelegateFacts {
+  std::string_view backend;             // Its id in a program.
+  std::string_view name;                // For messages.
+  std::vector<const LayerKind*> kinds;  // Empty for a closed format.
+  uint64_t tail_padding = 0;            // How far its kernels may read past the end of a tensor.
+  bool may_use_half_precision = true;   // For a float32 graph, as accelerators do.
+  bool can_run = false;                 // Its payloads implement `to_graph`.
+  bool spells_out_keys = false;         // A blob holds the key of all the named data that it uses.
+  bool is_in_stock_runtime = false;
+  std::string_view partitioner;  // In Python, if it is one to recommend for float products.
+};
+
+/// What the name of an event inside a delegate call says.
+struct DelegateEvent {
+  std::string_view title;      // Without what numbers it.
+  bool is_recognized = false;  // It has the form of this backend's names.
+  /// Those that may report under this name. The one that it is named after comes first.
+  std::vector<const LayerKind*> kinds;
+  std::optional<size_t> layer;  // Without it, events are aligned with layers by their kinds.
+  std::optional<int64_t> debug_handle;
+  std::optional<Quantized> input;
+  bool moves_data = false;  // The backend may add such a step for no layer.
+};
+
+/// Why a call cannot work on any runtime.
+struct CallFault {
+  std::string_view kind;  // Of `verify`'s finding.
+  std::string cause;
+  std::string remedy;
+};
+
+/// An operator that the partitioner left outside the delegate.
+struct Fallback {
+  std::string_view op;  // Its base name.
+  bool gives_float32 = false;
+  bool is_graph_known = false;  // Otherwise a trace alone shows the method.
+  std::function<bool(std::string_view op)> method_uses;
+};
+
+/// The base class is the format of a backend that etlens does not know, whose calls are opaque.
+class DelegateFormat {
+ public:
+  explicit DelegateFormat(DelegateFacts its_facts = {});
+  virtual ~DelegateFormat() = default;
+
+  /// Null if the format does not open blobs. Throws for one that is damaged or too new.
+  virtual std::unique_ptr<const Payload> read(const Delegate&) const { return nullptr; }
+
+  /// How many of a call's arguments are outputs, if the blob says. Never throws for a damaged one.
+  virtual std::optional<size_t> output_count(const Delegate&) const { return std::nullopt; }
+
+  /// The method must be well formed.
+  virtual std::optional<CallFault> fault_of(const Method&, const DelegateCall&) const { return {}; }
+
+  /// `doctor`'s remedies, as whole sentences.
+  virtual std::string remedy_for_fallback(const Fallback& fallback) const;
+  virtual std::string remedy_for_copied_weights() const;
+
+  /// For an event of the backend itself, or of our emulation of it. The result views `name`.
+  DelegateEvent parse_event(std::string_view name) const;
+
+  /// The kinds that the node may become; none if it leaves no layer of its own.
+  const std::vector<const LayerKind*>& kinds_for(const Node& node) const;
+  bool may_become(const Node& node, const LayerKind& kind) const;
+  bool may_become(const Node& node, LayerKind::Role role) const;
+
+  bool has_layers() const { return !facts.kinds.empty(); }
+
+  const DelegateFacts facts;
+
+ protected:
+  /// By default, it only drops a number such as " #2".
+  virtual DelegateEvent parse_backend_event(std::string_view name) const;
+
+ private:
+  std::map<std::string_view, std::vector<const LayerKind*>> kinds_by_op_;
+};
+
+/// "Add [node 3, handle 12]": the name of a layer's event when etlens runs the payload.
+std::string emulated_event_name(const PayloadLayer& layer, size_t index);
+
+}  // namespace etlens

@@ -1,0 +1,67 @@
+#include <etlens/delegates/registry.h>
+#include <etlens/delegates/xnnpack/xnnpack_format.h>
+
+namespace etlens {
+namespace {
+
+std::vector<std::unique_ptr<const DelegateFormat>>& registered_formats() {
+  static auto formats = [] {
+    std::vector<std::unique_ptr<const DelegateFormat>> built_in;
+    built_in.push_back(xnnpack::make_format());
+    return built_in;
+  }();
+  return formats;
+}
+
+}  // namespace
+
+std::span<const std::unique_ptr<const DelegateFormat>> delegate_formats() {
+  return registered_formats();
+}
+
+void register_delegate_format(std::unique_ptr<const DelegateFormat> delegate_format) {
+  const std::string_view backend = delegate_format->facts.backend;
+  require(format_of(backend).facts.backend != backend, "the backend \"{}\" has a format already",
+          backend);
+  registered_formats().push_back(std::move(delegate_format));
+}
+
+const DelegateFormat& format_of(std::string_view backend) {
+  static const DelegateFormat kUnknown;
+  for (const auto& each : delegate_formats()) {
+    if (each->facts.backend == backend) return *each;
+  }
+  return kUnknown;
+}
+
+const DelegateFormat& format_of_events(std::span<const std::string_view> events) {
+  for (const std::string_view event : events) {
+    for (const auto& each : delegate_formats()) {
+      if (each->parse_event(event).is_recognized) return *each;
+    }
+  }
+  return format_of("");
+}
+
+uint64_t tail_padding_for(const Method& method) {
+  uint64_t padding = 0;
+  for (const Delegate& delegate : method.delegates) {
+    padding = std::max(padding, format_of(delegate.backend).facts.tail_padding);
+  }
+  return padding;
+}
+
+CallPayload payload_at(const Method& method, size_t instruction) {
+  if (instruction >= method.instructions.size()) return {};
+  const auto* call = std::get_if<DelegateCall>(&method.instructions[instruction]);
+  if (call == nullptr) return {};
+  const Delegate& delegate = method.delegates[call->delegate];
+  const DelegateFormat& delegate_format = format_of(delegate.backend);
+  try {
+    return {delegate_format.has_layers() ? delegate_format.read(delegate) : nullptr};
+  } catch (const Error& error) {
+    return {nullptr, error};
+  }
+}
+
+}  // namespace etlens

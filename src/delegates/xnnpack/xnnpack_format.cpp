@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include <etlens/core/text.h>
+#include <etlens/delegates/xnnpack/layout_fault.h>
+#include <etlens/delegates/xnnpack/xnnpack_format.h>
+#include <etlens/delegates/xnnpack/xnnpack_payload.h>
+#include <etlens/delegates/xnnpack/xnnpack_reader.h>
+
+namespace etlens::xnnpack {
+namespace {
+
+// `starts` lie between bars. Releases differ in their capitals.
+bool starts_with_any(std::string_view event, std::string_view starts) {
+  const auto same_letter = [](uint8_t a, uint8_t b) { return std::tolower(a) == std::tolower(b); };
+  return std::ranges::any_of(split(starts, '|'), [&](std::string_view start) {
+    return !start.empty() && std::ranges::equal(start, event.substr(0, start.size()), same_letter);
+  });
+}
+
+// The input's type follows the layout, as in "Fully Connected (NC, QD8, F32, QC8W) GEMM #1".
+std::optional<Quantized> input_of_event(std::string_view event) {
+  const size_t comma = event.find(", ");
+  if (comma == std::string_view::npos) return std::nullopt;
+  event.remove_prefix(comma + 2);
+  const std::string_view type = event.substr(0, event.find_first_of(",)"));
+  if (type == "F16" || type == "F32") return Quantized::No;
+  if (type == "QC8" || type == "QS8") return Quantized::Statically;
+  if (type == "QD8" || type == "QDU8" || type == "QP8") return Quantized::Dynamically;
+  return std::nullopt;
+}
+
+// Empty if there is none, or if the method shows that it was followed already.
+std::string_view hint_for(const Fallback& fallback) {
+  const std::string_view op = fallback.op;
+  if (op == "convolution") {
+    return "XNNPACK takes 1-D and 2-D convolutions with constant weights; write a 3-D one as 2-D "
+           "ones.";
+  }
+  if (op == "addmm" && fallback.is_graph_known && !fallback.method_uses("linear")) {
+    return "Lower with to_edge_transform_and_lower, which keeps linear layers whole for the "
+           "partitioner.";
+  }
+  if (op == "mm")
+    return "XNNPACK takes a product whose right side is a weight; write any other as bmm.";
+  if (op == "native_layer_norm") return "Write it as mean, mul and rsqrt, which XNNPACK takes.";
+  if (op == "embedding" && fallback.gives_float32) {
+    return "Quantize the table, so that there is less to read.";
+  }
+  const bool is_of_attention = op == "eq" || op == "any" || op == "logical_not" || op == "where" ||
+                               op == "full_like" || op == "expand_copy";
+  if (!is_of_attention || fallback.method_uses("custom_sdpa")) return "";
+  return "If it is a part of scaled_dot_product_attention, use the fused llama::custom_sdpa, or "
+         "write the attention as matmul and softmax.";
+}
+
+DelegateFacts xnnpack_facts() {
+  DelegateFacts facts{.backend = kBackend,
+                      .name = "XNNPACK",
+                      .tail_padding = 64,  // As upstream pads the arenas of such programs.
+                      .may_use_half_precision = false,
+                      .can_run = true,
+                      .spells_out_keys = true,
+                      .is_in_stock_runtime = true,
+                      .partitioner = "XnnpackPartitioner()"};
+  for (const KindFacts& kind : known_kinds()) facts.kinds.push_back(&kind);
+  return facts;
+}
+
+class XnnpackFormat final : public DelegateFormat {
+ public:
+  XnnpackFormat() : DelegateFormat(xnnpack_facts()) {}
+
+  std::unique_ptr<const Payload> read(const Delegate& delegate) const override {
+    return read_payload(*this, delegate.blob);
+  }
+
+  std::optional<size_t> output_count(const Delegate& delegate) const override {
+    return count_outputs(delegate.blob);
+  }
+
+  std::optional<CallFault> fault_of(const Method& method, const DelegateCall& call) const override {
+    return layout_fault(method, call);
+  }
+
+  std::string remedy_for_fallback(const Fallback& fallback) const override {
+    const std::string hint(hint_for(fallback));
+    return (hint.empty() ? DelegateFormat::remedy_for_fallback(fallback) : hint) +
+           " With the logger executorch.backends.xnnpack at DEBUG, the partitioner says why it "
+           "passed a node over.";
+  }
+
+  std::string remedy_for_copied_weights() const override {
+    return "Export the methods together with ExecuTorch 0.7 or later, where XNNPACK shares equal "
+           "weights, or have one call read it.";
+  }
+
+ private:
+  // An event has only a kind and a number: "Fully Connected (NC, F32) GEMM #1".
+  DelegateEvent parse_backend_event(std::string_view name) const override {
+    DelegateEvent event = DelegateFormat::parse_backend_event(name);
+    event.is_recognized = event.title != name && name.find(" (") != std::string_view::npos;
+    event.input = input_of_event(name);
+    event.moves_data = starts_with_any(name, "Convert|Copy|Pack|Static Reshape|Transpose");
+    for (const KindFacts& kind : known_kinds()) {
+      if (!starts_with_any(name, kind.events)) continue;
+      const bool is_own_name = starts_with_any(name, kind.events.substr(0, kind.events.find('|')));
+      event.kinds.insert(is_own_name ? event.kinds.begin() : event.kinds.end(), &kind);
+    }
+    return event;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<const DelegateFormat> make_format() { return std::make_unique<XnnpackFormat>(); }
+
+}  // namespace etlens::xnnpack

@@ -17,7 +17,7 @@ LAYERS = {
     "core": [],
     "tracer": [],
     "graph": ["core"],
-    "program": ["core"],
+    "program": ["ops"],
     "trace": ["core", "tracer"],
     "ops": ["core"],
     "formats": ["graph", "program", "trace", "tracer"],

@@ -180,7 +180,7 @@ class Emitter {
   void emit_nodes(const Graph& graph) {
     for (const Node& node : graph.nodes) {
       out_.set_handle(node.origin.debug_handle);
-      const std::string_view kind = node.bodies().empty() ? "" : base_name_of_op(node.op);
+      const std::string_view kind = node.bodies().empty() ? "" : OpName(node.op).base;
       if (kind == "cond") {
         emit_cond(node);
       } else if (kind == "while_loop") {

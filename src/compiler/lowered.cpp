@@ -17,7 +17,7 @@ OperatorsByNodeOp operators_by_node_op(bool compilable_only) {
         is_in_stock_runtime(name) && signature.results != Signature::Results::Alias &&
         std::none_of(signature.parameters.begin(), signature.parameters.end(), is_mutated);
     if (compilable_only && !is_compilable) continue;
-    operators.emplace(node_op_of(op), &op);
+    operators.emplace(op.graph_name(), &op);
   }
   return operators;
 }
@@ -30,16 +30,8 @@ const Operator* look_up(const OperatorsByNodeOp& operators, std::string_view nod
 }  // namespace
 
 bool is_guard(const Node& node) {
-  return base_name_of_op(node.op) == "sym_ite" && !node.inputs.empty() &&
+  return OpName(node.op).base == "sym_ite" && !node.inputs.empty() &&
          node.inputs.back().argument.get_if<std::string>() != nullptr;
-}
-
-std::string node_op_of(const Operator& op) {
-  std::string name = op.name;
-  if (!op.graph_overload.empty()) {
-    name = format("{}.{}", name.substr(0, name.find('.')), op.graph_overload);
-  }
-  return name.replace(name.find("::"), 2, ".");
 }
 
 Value argument_value(const Argument& argument,

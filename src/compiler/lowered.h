@@ -16,9 +16,6 @@ constexpr std::string_view kNoKernelOrRule =
 constexpr std::string_view kGuardOp = "executorch_prim.sym_ite.Scalar";
 bool is_guard(const Node& node);
 
-/// What a graph calls it: "aten.add.Tensor" for aten::add.out.
-std::string node_op_of(const Operator& op);
-
 /// The table's entry for a node's operator, such as "aten.add.Tensor" or
 /// "executorch_prim.add.Scalar". Null if the stock runtime has none, or only one that works in
 /// place.

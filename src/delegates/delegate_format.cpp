@@ -59,7 +59,7 @@ DelegateEvent DelegateFormat::parse_backend_event(std::string_view name) const {
 
 const std::vector<const LayerKind*>& DelegateFormat::kinds_for(const Node& node) const {
   static const std::vector<const LayerKind*> kNone;
-  const auto found = kinds_by_op_.find(base_name_of_op(node.op));
+  const auto found = kinds_by_op_.find(OpName(node.op).base);
   return found != kinds_by_op_.end() ? found->second : kNone;
 }
 

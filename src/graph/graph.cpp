@@ -93,11 +93,6 @@ std::vector<std::string_view> names_read_by(const Node& node) {
   return names;
 }
 
-std::string_view base_name_of_op(std::string_view op) {
-  op.remove_prefix(op.find('.') + 1);  // Nothing, when there is no namespace.
-  return op.substr(0, op.find('.'));
-}
-
 const TensorType* Graph::type_of(std::string_view name) const {
   const auto found = tensor_types.find(name);
   return found == tensor_types.end() ? nullptr : &found->second;

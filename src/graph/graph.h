@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <etlens/core/name_map.h>
+#include <etlens/core/op_name.h>
 #include <etlens/core/tree_spec.h>
 #include <etlens/core/value.h>
 #include <etlens/graph/origin.h>
@@ -90,9 +91,6 @@ std::vector<std::string_view> operand_names(const Node& node);
 
 /// Those, and the names that its bodies take from around them.
 std::vector<std::string_view> names_read_by(const Node& node);
-
-/// "add", from a node's "aten.add.Tensor".
-std::string_view base_name_of_op(std::string_view op);
 
 /// A number that is known only at run time.
 struct ScalarType {

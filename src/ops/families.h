@@ -1,14 +1,60 @@
-// The built-in operators. Each function adds those of one folder, which has a file per family.
+// The built-in operators. Each function adds those of one file.
 #pragma once
 
+#include <etlens/ops/common_traits.h>
 #include <etlens/ops/operator_table.h>
 
 namespace etlens {
 
-void add_math_operators(OperatorTable& table);   // math/: elementwise, reductions, scans, sorting.
-void add_data_operators(OperatorTable& table);   // data/: making, copying, viewing and indexing.
-void add_layer_operators(OperatorTable& table);  // layers/: what networks are made of.
-void add_prim_operators(OperatorTable& table);   // prim_operators.cpp: sizes, scalars and aliases.
-void add_tuned_kernels(OperatorTable& table);    // tuned/: SIMD kernels, and fused operators.
+void add_prim_operators(OperatorTable& table);  // Sizes, scalars and aliases.
+
+// math/: elementwise operators, reductions, scans and sorting.
+void add_unary_operators(OperatorTable& table);
+void add_activation_operators(OperatorTable& table);
+void add_arithmetic_operators(OperatorTable& table);
+void add_logic_operators(OperatorTable& table);
+void add_choice_operators(OperatorTable& table);
+void add_reduction_operators(OperatorTable& table);
+void add_ordering_operators(OperatorTable& table);
+void add_distance_operators(OperatorTable& table);
+
+// data/: making, copying, viewing and indexing.
+void add_factory_operators(OperatorTable& table);
+void add_random_operators(OperatorTable& table);
+void add_copy_operators(OperatorTable& table);
+void add_view_operators(OperatorTable& table);
+void add_slice_operators(OperatorTable& table);
+void add_split_and_join_operators(OperatorTable& table);
+void add_rearranging_operators(OperatorTable& table);
+void add_pad_operators(OperatorTable& table);
+void add_gather_and_scatter_operators(OperatorTable& table);
+void add_subscript_operators(OperatorTable& table);
+void add_mask_operators(OperatorTable& table);
+
+// layers/: what networks are made of.
+namespace layers {
+void add_matmul(OperatorTable& table);
+void add_convolution(OperatorTable& table);
+void add_pooling(OperatorTable& table);
+void add_normalization(OperatorTable& table);
+void add_softmax(OperatorTable& table);
+void add_upsampling(OperatorTable& table);
+void add_grid_sampler(OperatorTable& table);
+void add_quantization(OperatorTable& table);
+void add_quantized_weights(OperatorTable& table);
+void add_attention(OperatorTable& table);
+}  // namespace layers
+
+// tuned/: SIMD kernels, and fused operators.
+namespace tuned {
+void tune_attention(OperatorTable& table);
+void tune_convolution(OperatorTable& table);
+void tune_elementwise(OperatorTable& table);
+void tune_matmul(OperatorTable& table);
+void tune_movement(OperatorTable& table);
+void tune_normalization(OperatorTable& table);
+void tune_pooling(OperatorTable& table);
+void tune_reductions(OperatorTable& table);
+}  // namespace tuned
 
 }  // namespace etlens

@@ -3,6 +3,12 @@
 
 namespace etlens {
 
+std::string Operator::graph_name() const {
+  OpName parsed(name);
+  if (!graph_overload.empty()) parsed.overload = graph_overload;
+  return parsed.in_graph();
+}
+
 void invoke(const Operator& op, const Call& call, Kernels kernels, Arithmetic arithmetic) {
   call.workspace().release();
   if (op.shape != nullptr) op.shape(call);

@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include <etlens/core/op_name.h>
 #include <etlens/ops/call.h>
+#include <etlens/ops/traits.h>
 
 namespace etlens {
 
@@ -42,7 +44,10 @@ struct Operator {
   bool is_lookup = false;
   /// Computes as the stock runtime does, in the cases where that differs from PyTorch.
   TunedKernel stock = nullptr;
+  Traits traits = {};
 
+  /// "aten.add.Tensor" for aten::add.out.
+  std::string graph_name() const;
   bool gives_list() const { return signature.ends_with("Tensor[]"); }
 };
 

@@ -136,8 +136,9 @@ void stack_prim(const Call& call) {
 }  // namespace
 
 void add_prim_operators(OperatorTable& table) {
+  using namespace traits;
   const auto add = [&](std::string_view name, std::string_view signature, Kernel kernel) {
-    table.add({format("executorch_prim::{}", name), "", signature, nullptr, kernel});
+    table.group(kScalar).add({format("executorch_prim::{}", name), "", signature, nullptr, kernel});
   };
   constexpr std::string_view kUnary = "Scalar a -> Scalar";
   constexpr std::string_view kBinary = "Scalar a, Scalar b -> Scalar";
@@ -164,15 +165,19 @@ void add_prim_operators(OperatorTable& table) {
   add("sym_float.Scalar", kUnary, [](const Call& call) { give(call, call.real(0)); });
   add("sym_not.Scalar", kUnary, [](const Call& call) { give(call, !call.flag(0)); });
   add("sym_ite.Scalar", "Scalar b, Scalar t, Scalar f -> Scalar", choose_prim);
-  add("et_view.default", "Tensor self, int[] size -> alias", view_prim);
-  table.add({
-      {"executorch_prim::et_copy_index.tensor", "", "Tensor! to, Tensor from, int index -> self",
-       stack_shape, stack_prim},
+  table.group(kReshape.with(Aliasing::Always).with(&Traits::reads_part))
+      .add({"executorch_prim::et_view.default", "", "Tensor self, int[] size -> alias", nullptr,
+            view_prim});
+  table.group(kScatter).add({"executorch_prim::et_copy_index.tensor", "",
+                             "Tensor! to, Tensor from, int index -> self", stack_shape,
+                             stack_prim});
+  table.group(kSize).add({
       {"aten::sym_size.int", "int", "Tensor self, int dim -> Scalar", nullptr, size_prim},
       {"aten::sym_numel", "default", "Tensor self -> Scalar", nullptr,
        [](const Call& call) { give(call, call.tensor(0).numel()); }},
-      {"aten::_local_scalar_dense", "default", "Tensor self -> Scalar", nullptr, item_prim},
   });
+  table.group(kScalar).add(
+      {"aten::_local_scalar_dense", "default", "Tensor self -> Scalar", nullptr, item_prim});
 }
 
 }  // namespace etlens

@@ -294,8 +294,7 @@ std::optional<StockFault> stock_fault(const Operator& op, std::span<const Operan
   static const auto kFaults = by_operator(known_faults());
   if (op.shape != nullptr && results.empty()) return std::nullopt;
   // Only the quantized add needs its namespace, to tell it from ATen's.
-  std::string_view name = op.name;
-  if (name != kQuantizedAdd) name.remove_prefix(name.rfind(':') + 1);
+  const std::string_view name = op.name == kQuantizedAdd ? kQuantizedAdd : OpName(op.name).in_trace;
   const StockCall call{operands, results};
   for (auto [at, end] = kLimits.equal_range(name); at != end; ++at) {
     const DType dtype = call.dtype(at->second->operand);

@@ -2,6 +2,7 @@
 #include <set>
 
 #include <etlens/core/overloaded.h>
+#include <etlens/ops/operator_table.h>
 #include <etlens/program/accesses.h>
 #include <etlens/program/operands.h>
 
@@ -9,31 +10,39 @@ namespace etlens {
 namespace {
 
 bool is_in_place(const OperatorName& op) {
-  return op.name.ends_with('_') && !op.overload.ends_with("out");
+  return !op.overload.ends_with("out") && OpName(op.name).is_in_place();
 }
 
 bool gives_view(const OperatorName& op) {
   return op.name == "executorch_prim::et_view" || op.overload == kViewOverload;
 }
 
-bool is_custom(const OperatorName& op) {
-  static const std::set<std::string_view> kKnown = {
-      "aten", "dim_order_ops", "etlens", "executorch_prim", "llama", "quantized_decomposed"};
-  return !kKnown.contains(std::string_view(op.name).substr(0, op.name.find(':')));
-}
+// How the calls of one operator use their arguments, as far as the built-in table knows.
+struct OperatorUse {
+  bool is_custom = false;
+  bool is_elementwise = false;
+  std::vector<size_t> side_effects;  // The arguments that it changes besides its `out` ones.
 
-// The arguments that an operator with `out` results changes as well.
-std::vector<size_t> side_effects_of(const OperatorName& op) {
-  if (op.name.starts_with("llama::update_cache")) return {1};
-  if (op.name == "llama::sdpa_with_kv_cache") return {3, 4};
-  if (op.full() == "aten::_native_batch_norm_legit.out") return {3, 4};
-  return {};
-}
+  explicit OperatorUse(const OperatorName& name) {
+    const std::string full = name.full();
+    const Operator& op = OperatorTable::built_in().describe(full);
+    is_custom = op.kernel == nullptr && OpName(full).space != "aten";
+    is_elementwise = op.traits.is_elementwise();
+    if (op.name != full) return;
+    const Signature signature(op.signature);
+    for (size_t i = 0; i < signature.parameters.size() && signature.has_out_tensors(); ++i) {
+      if (signature.parameters[i].is_mutated()) side_effects.push_back(i);
+    }
+  }
+};
 
 class AccessFinder {
  public:
   AccessFinder(const Method& method, const AccessHints& hints)
-      : method_(method), hints_(hints), is_seen_(method.values.size()) {
+      : method_(method),
+        hints_(hints),
+        uses_(method.operators.begin(), method.operators.end()),
+        is_seen_(method.values.size()) {
     result_.base.resize(method.values.size());
     std::iota(result_.base.begin(), result_.base.end(), 0);
     result_.by_instruction.resize(method.instructions.size());
@@ -246,9 +255,9 @@ class AccessFinder {
                             (filled_.contains(self) || (!is_seen_[self] && is_carried(self)));
     for (size_t i = fills_self ? 1 : 0; i < operands.inputs.size(); ++i) {
       const ValueId id = operands.inputs[i];
-      is_custom(op) && is_scratch(id) ? write(id, access) : read(id, access);
+      uses_[call.op].is_custom&& is_scratch(id) ? write(id, access) : read(id, access);
     }
-    for (const size_t position : side_effects_of(op)) {
+    for (const size_t position : uses_[call.op].side_effects) {
       if (position < operands.inputs.size()) update(operands.inputs[position], access);
     }
     if (fills_self) {
@@ -256,7 +265,7 @@ class AccessFinder {
       write(self, access);
     } else if (is_in_place(op) || is_stacking(op)) {
       update(self, access);
-    } else if (operands.results.size() == 1 && is_elementwise(op)) {
+    } else if (operands.results.size() == 1 && uses_[call.op].is_elementwise) {
       write_elementwise(operands, access);
     } else {
       for (const ValueId id : operands.results) write(id, access);
@@ -307,6 +316,7 @@ class AccessFinder {
 
   const Method& method_;
   const AccessHints& hints_;
+  std::vector<OperatorUse> uses_;
   Accesses result_;
   int32_t index_ = -1;
   std::vector<bool> is_seen_;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <etlens/core/text.h>
+#include <etlens/ops/operator_table.h>
 #include <etlens/program/operands.h>
 
 namespace etlens {
@@ -15,26 +15,12 @@ std::vector<ValueId> flattened(const Method& method, ValueId id) {
 }  // namespace
 
 bool is_prim_op(const OperatorName& op) {
-  return op.name.starts_with("executorch_prim::") || op.name == "aten::sym_size" ||
-         op.name == "aten::sym_numel" || op.name == "aten::_local_scalar_dense";
+  return op.name.starts_with("executorch_prim::") ||
+         (op.name.starts_with("aten::") && !op.overload.ends_with("out") &&
+          traits_of(op.name).is(Family::Scalar));
 }
 
 bool is_stacking(const OperatorName& op) { return op.name == "executorch_prim::et_copy_index"; }
-
-bool is_elementwise(const OperatorName& op) {
-  constexpr std::string_view kPrefix = "aten::";
-  static const std::vector<std::string_view> kNames = split(
-      "abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_left_shift bitwise_not "
-      "bitwise_or bitwise_right_shift bitwise_xor ceil clamp cos cosh div elu eq erf exp expm1 "
-      "floor floor_divide fmod ge gelu gt hardtanh le leaky_relu log log10 log1p log2 logical_and "
-      "logical_not logical_or logical_xor logit lt masked_fill maximum minimum mul ne neg pow "
-      "reciprocal relu remainder round rsqrt rsub sigmoid sign sin sinh sqrt sub tan tanh trunc "
-      "where",
-      ' ');  // Sorted.
-  return op.name.starts_with(kPrefix) &&
-         std::binary_search(kNames.begin(), kNames.end(),
-                            std::string_view(op.name).substr(kPrefix.size()));
-}
 
 Operands operands_of(const Method& method, const KernelCall& call) {
   if (call.args.empty()) return {};

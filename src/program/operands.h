@@ -14,9 +14,6 @@ bool is_prim_op(const OperatorName& op);
 /// Whether it stores one turn of a loop in the stack of results that is its first argument.
 bool is_stacking(const OperatorName& op);
 
-/// Whether each element of its result depends only on the operands' elements at that position.
-bool is_elementwise(const OperatorName& op);
-
 struct Operands {
   std::vector<ValueId> inputs;   // The schema's arguments, without its `out` ones.
   std::vector<ValueId> results;  // With a list of results flattened.

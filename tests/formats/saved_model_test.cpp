@@ -137,7 +137,7 @@ TEST_F(SavedModel, ARecordGivesBackTheLoweredModel) {
     copy.exported.graph.for_each_node([&](const Node& node, const Graph& graph) {
       if (node.name.starts_with("literal_output_")) return;
       const Node& original = *nodes.at(count++);
-      EXPECT_EQ(base_name_of_op(node.op), base_name_of_op(original.op));
+      EXPECT_EQ(OpName(node.op).base, OpName(original.op).base);
       EXPECT_EQ(node.origin.debug_handle, original.origin.debug_handle);
       EXPECT_EQ(value_names(node.outputs).size(), original.outputs.size());
       for (const Node::Input& input : node.inputs) {

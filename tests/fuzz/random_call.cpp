@@ -195,7 +195,7 @@ std::vector<std::string> compilable_ops() {
   std::set<std::string> ops;
   for (const auto& rule : compiler::Rules::built_in().entries()) ops.insert(rule.first);
   for (const auto& entry : OperatorTable::built_in().entries()) {
-    const std::string op = compiler::node_op_of(entry.second);
+    const std::string op = entry.second.graph_name();
     if (compiler::operator_for(op) != nullptr) ops.insert(op);
   }
   return {ops.begin(), ops.end()};

@@ -24,9 +24,10 @@ Term term_for(Lowering& lowering, const Operand& operand) {
 
 TEST_P(EachOperator, HasARuleForDynamicSizes) {
   // Lists of results are lowered to slices, and masks to indices.
-  if (operator_for(node_op_of(op())) != &op() || op().shape == nullptr || op().gives_list()) return;
+  if (operator_for(op().graph_name()) != &op() || op().shape == nullptr || op().gives_list())
+    return;
   for (const Case& call : recorded().cases) {
-    if (call.refusal || (call.shape_from_values && !has_data_dependent_sizes(op()))) continue;
+    if (call.refusal || (call.shape_from_values && !op().traits.has_data_dependent_sizes)) continue;
     SCOPED_TRACE(describe_operands(call.operands));
     Model model;
     Lowering lowering(model);

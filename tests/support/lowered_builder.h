@@ -55,7 +55,7 @@ inline Tensor constant_in(Model& model, const Argument& value) {
 /// "mm add", for the nodes of the top graph.
 inline std::string ops_of(const Model& model) {
   return join(model.exported.graph.nodes, " ",
-              [](const Node& node) { return std::string(base_name_of_op(node.op)); });
+              [](const Node& node) { return std::string(OpName(node.op).base); });
 }
 
 }  // namespace etlens

@@ -1,9 +1,9 @@
 #include <set>
 
 #include <etlens/analysis/annotate/sketch.h>
-#include <etlens/analysis/annotate/work.h>
 #include <etlens/core/name_map.h>
 #include <etlens/graph/argument_text.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens {
 namespace {
@@ -25,7 +25,7 @@ void flatten_arguments(const Argument& argument, std::vector<const Argument*>& l
 }
 
 std::string body_label(const Node& node, size_t index) {
-  const std::string_view kind = base_name_of_op(node.op);
+  const std::string_view kind = OpName(node.op).base;
   if (kind == "cond") return index == 0 ? "if true" : "if false";
   if (kind == "while_loop") return index == 0 ? "loop test" : "loop body";
   return kind == "map_impl" ? "map body" : format("{} body", kind);
@@ -195,7 +195,7 @@ class GraphSketcher {
     }
     const TensorType* type = type_in(made.results.front().name, scope);
     if (type != nullptr && is_fixed && is_static(*type)) {
-      made.flops = flops_of(base_name_of_op(node.op), operands, largest_sizes(*type));
+      made.flops = traits_of(node.op).count_flops(operands, largest_sizes(*type));
     }
   }
 

@@ -1,5 +1,4 @@
 #include <etlens/analysis/annotate/sketch.h>
-#include <etlens/analysis/annotate/work.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/ops/operator_table.h>
@@ -64,7 +63,7 @@ class ProgramSketcher {
       }
       return;
     }
-    node.name = format("{}_{}", base_name_of_kernel(node.op), index);
+    node.name = format("{}_{}", OpName(node.op).base, index);
     sketch_.node_at[index] = sketch_.method.nodes.size();
     add(std::move(node), results);
   }
@@ -80,7 +79,7 @@ class ProgramSketcher {
     }
     if (const TensorSpec* result =
             operands.results.empty() ? nullptr : method_.tensor(operands.results[0])) {
-      node.flops = flops_of(base_name_of_kernel(node.op), sizes, result->sizes);
+      node.flops = traits_of(node.op).count_flops(sizes, result->sizes);
     }
   }
 

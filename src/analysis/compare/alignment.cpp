@@ -9,21 +9,19 @@ namespace {
 using NodeList = std::vector<const Node*>;
 
 // The same for an operator and what it is lowered to.
-std::string_view family_of(const Node& node) {
-  const std::string_view name = plain_name(node);
-  if (name.starts_with("conv")) return "convolution";
-  if (is_batch_norm(node)) return "batch_norm";
-  if (name.starts_with("max_pool2d")) return "max_pool2d";
-  if (name == "addmm" || name == "mm" || name == "bmm" || name == "matmul") return "linear";
-  return name.starts_with("native_") ? name.substr(7) : name;
+std::string_view alignment_key(const Node& node) {
+  const Traits& traits = traits_of(node.op);
+  if (traits.is(Family::Convolution)) return "convolution";
+  if (traits.is(Family::BatchNorm)) return "batch_norm";
+  return traits.is(Family::Product) ? "linear" : OpName(node.op).stem();
 }
 
 struct GraphPlaces {
   explicit GraphPlaces(const Graph& graph) {
     graph.for_each_node([&](const Node& node, const Graph&) {
       const std::vector<std::string_view> results = value_names(node.outputs);
-      const bool rounds = is_quantize(node) || is_dequantize(node) ||
-                          plain_name(node).starts_with("choose_qparams");
+      const bool rounds =
+          traits_of(node.op).is(Family::Quantize, Family::Dequantize, Family::ChooseScale);
       if (results.empty() || !node.bodies().empty()) return;
       if (!rounds) nodes[place_of(node)].push_back(&node);
       const std::vector<std::string_view> operands = operand_names(node);
@@ -54,24 +52,26 @@ struct GraphPlaces {
 
 // `node`, or where it is a bare product and `partner` includes a bias, the sum that adds that.
 const Node* with_bias_of(const Node& partner, const Node* node, const NodeList& place) {
-  const bool lacks_bias = family_of(*node) == "linear" && operand_names(*node).size() == 2 &&
+  const bool lacks_bias = alignment_key(*node) == "linear" && operand_names(*node).size() == 2 &&
                           operand_names(partner).size() > 2;
   if (!lacks_bias) return node;
   const std::string_view product = value_names(node->outputs).front();
   const auto sum = std::find_if(place.begin(), place.end(), [&](const Node* each) {
     const std::vector<std::string_view> operands = operand_names(*each);
-    return plain_name(*each) == "add" &&
+    return OpName(each->op).stem() == "add" &&
            std::find(operands.begin(), operands.end(), product) != operands.end();
   });
   return sum != place.end() ? *sum : node;
 }
 
 void align_place(const NodeList& ours, const NodeList& theirs, Alignment& alignment) {
-  const auto is_alike = [](const Node* a, const Node* b) { return family_of(*a) == family_of(*b); };
+  const auto is_alike = [](const Node* a, const Node* b) {
+    return alignment_key(*a) == alignment_key(*b);
+  };
   const bool is_same = std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(), is_alike);
   std::map<std::string_view, std::pair<NodeList, NodeList>> families;
-  for (const Node* node : ours) families[family_of(*node)].first.push_back(node);
-  for (const Node* node : theirs) families[family_of(*node)].second.push_back(node);
+  for (const Node* node : ours) families[alignment_key(*node)].first.push_back(node);
+  for (const Node* node : theirs) families[alignment_key(*node)].second.push_back(node);
   for (const auto& [family, both] : families) {
     // Lowering adds views and copies of its own.
     if (both.first.size() != both.second.size() || (!is_same && is_selection(*both.first[0]))) {

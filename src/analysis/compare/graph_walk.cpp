@@ -139,7 +139,7 @@ Generator<Step> GraphWalk::walk(const Graph& graph, TrackedValues& values, Scope
 }
 
 Generator<Step> GraphWalk::walk_bodies(const Node& node, TrackedValues& values, Scope& scope) {
-  const std::string_view kind = base_name_of_op(node.op);
+  const std::string_view kind = OpName(node.op).base;
   const size_t bodies = node.bodies().size();
   if (kind == "cond" && bodies == 2) return walk_cond(node, values, scope);
   if (kind == "while_loop" && bodies == 2) return walk_while(node, values, scope);
@@ -186,7 +186,7 @@ Generator<Step> GraphWalk::walk_while(const Node& node, TrackedValues& values, S
 // A map is a scan that carries nothing.
 Generator<Step> GraphWalk::walk_scan(const Node& node, TrackedValues& values, Scope& scope) {
   const Graph& body = *node.bodies().front();
-  const size_t first = base_name_of_op(node.op) == "scan" ? 1 : 0;
+  const size_t first = OpName(node.op).base == "scan" ? 1 : 0;
   if (first == 1) values = scope.argument(node, 0);
   const size_t carried = values.size();
   TrackedValues stacks = scope.argument(node, first);

@@ -1,81 +1,27 @@
-#include <set>
+#include <cmath>
 
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/join/lowering.h>
-#include <etlens/core/text.h>
 
 namespace etlens::comparing {
-namespace {
-
-class NameSet {
- public:
-  explicit NameSet(std::string_view words) {
-    for (const std::string_view word : split(words, ' ')) names_.insert(word);
-  }
-
-  bool has(const Node& node) const { return names_.contains(plain_name(node)); }
-
- private:
-  std::set<std::string_view> names_;
-};
-
-const Tensor* tensor_at(std::span<const Value> operands, size_t index) {
-  return index < operands.size() ? std::get_if<Tensor>(&operands[index]) : nullptr;
-}
-
-}  // namespace
-
-std::string_view plain_name(const Node& node) {
-  std::string_view name = base_name_of_op(node.op);
-  if (name.starts_with('_')) name.remove_prefix(1);
-  if (name.ends_with('_')) name.remove_suffix(1);
-  if (name.ends_with("_copy")) name.remove_suffix(5);
-  return name;
-}
 
 bool is_selection(const Node& node) {
-  static const NameSet kNames(
-      "alias as_strided cat chunk clone clone_dim_order constant_pad_nd contiguous copy detach "
-      "diagonal embedding expand flatten flip gather index index_select lift_fresh masked_fill "
-      "masked_scatter masked_select narrow permute pixel_shuffle pixel_unshuffle reflection_pad1d "
-      "reflection_pad2d reflection_pad3d repeat replication_pad1d replication_pad2d "
-      "replication_pad3d reshape roll select select_scatter slice slice_scatter split "
-      "split_with_sizes squeeze stack t transpose tril triu unbind unflatten unfold unsqueeze "
-      "upsample_nearest2d view where");
-  return kNames.has(node);
+  return traits_of(node.op).only_moves_data() && arithmetic_of(node) == Rounding::Exact;
 }
 
-bool is_choice(const Node& node) {
-  static const NameSet kNames("masked_fill where");
-  return kNames.has(node);
-}
-
-bool is_cast(const Node& node) {
-  static const NameSet kNames("to to_dim_order");
-  return kNames.has(node);
-}
+bool is_choice(const Node& node) { return traits_of(node.op).is(Family::Choice); }
+bool is_cast(const Node& node) { return traits_of(node.op).is(Family::Cast); }
 
 bool is_guard(const Node& node) {
-  static const NameSet kNames(
-      "clamp clamp_max clamp_min empty_like eq fill full_like index_put isfinite isinf isnan "
-      "nan_to_num ne ones_like scatter sym_numel sym_size zeros_like");
-  return is_selection(node) || kNames.has(node);
+  const Traits& traits = traits_of(node.op);
+  return traits.only_moves_data() || traits.non_finite == NonFinite::Screened;
 }
 
-bool is_ordering(const Node& node) {
-  static const NameSet kNames("ge gt le lt sign signbit");
-  return kNames.has(node);
-}
-
-bool takes_masks(const Node& node) {
-  static const NameSet kNames(
-      "amax argmax custom_sdpa exp max max_pool2d max_pool2d_with_indices maximum safe_softmax "
-      "scaled_dot_product_attention sdpa_with_kv_cache softmax topk");
-  return kNames.has(node);
-}
-
-bool is_quantize(const Node& node) { return plain_name(node).starts_with("quantize_"); }
-bool is_dequantize(const Node& node) { return plain_name(node).starts_with("dequantize_"); }
+bool is_ordering(const Node& node) { return traits_of(node.op).non_finite == NonFinite::Ordered; }
+bool takes_masks(const Node& node) { return traits_of(node.op).non_finite == NonFinite::Masked; }
+bool is_quantize(const Node& node) { return traits_of(node.op).is(Family::Quantize); }
+bool is_dequantize(const Node& node) { return traits_of(node.op).is(Family::Dequantize); }
+bool is_product(const Node& node) { return traits_of(node.op).is_product(); }
 
 bool quantizes(const Graph& graph) {
   bool found = false;
@@ -85,44 +31,26 @@ bool quantizes(const Graph& graph) {
   return found;
 }
 
-Arithmetic arithmetic_of(const Node& node) {
-  static const NameSet kExact(
-      "abs amax amin any argmax argmin ceil clamp eq floor ge gt hardtanh isinf isnan le "
-      "logical_and logical_not logical_or lt max max_pool2d max_pool2d_with_indices maximum min "
-      "minimum ne neg nonzero relu round sign sort topk trunc");
-  static const NameSet kApproximated(
-      "acos acosh asinh atanh cos elu erf expm1 gelu hardsigmoid hardswish log log10 log1p log2 "
-      "logit mish sigmoid silu sin sinh softplus tan tanh");
-  static const NameSet kElementwise(
-      "add arange asin atan atan2 cosh div exp floor_divide fmod full full_like leaky_relu mul "
-      "ones pow prelu reciprocal remainder rsqrt rsub scalar_tensor sqrt sub zeros");
-  if (is_selection(node) || kExact.has(node)) return Arithmetic::Exact;
-  if (is_quantize(node) || node.op.starts_with("quantized_decomposed.add")) {
-    return Arithmetic::Quantizing;
-  }
-  if (is_dequantize(node) || is_cast(node) || kElementwise.has(node)) {
-    return Arithmetic::Elementwise;
-  }
-  return kApproximated.has(node) ? Arithmetic::Approximated : Arithmetic::Accumulating;
-}
-
-bool is_product(const Node& node) {
-  const std::string_view name = plain_name(node);
-  return name.starts_with("conv") || name.ends_with("mm") || name == "linear" || name == "matmul";
+Rounding arithmetic_of(const Node& node) {
+  const Traits& traits = traits_of(node.op);
+  const bool adds_up = traits.is(Family::Scatter) && (number_argument(node, "accumulate") == 1 ||
+                                                      node.find_input("reduce") != nullptr);
+  return adds_up ? Rounding::Accumulating : traits.rounding;
 }
 
 int64_t reduction_length(const Node& node, std::span<const Value> operands, const Tensor& result) {
-  const std::string_view name = plain_name(node);
-  const Tensor* source = tensor_at(operands, name == "addmm" || name == "baddbmm" ? 1 : 0);
-  if (source == nullptr || source->numel() == 0 || source->rank() == 0) return 1;
-  const Tensor* filter = tensor_at(operands, 1);
-  if (name.starts_with("conv") && filter != nullptr && result.rank() > 1) {
-    return filter->numel() / std::max<int64_t>(result.sizes[1], 1);
+  std::vector<Dims> sizes;
+  for (const Value& operand : operands) {
+    if (const auto* tensor = std::get_if<Tensor>(&operand)) sizes.push_back(tensor->sizes);
   }
-  if (is_product(node)) return source->sizes.back();
-  if (name == "native_group_norm") return source->numel() / source->sizes[0];
-  const int64_t shrinkage = source->numel() / std::max<int64_t>(result.numel(), 1);
-  return shrinkage > 1 ? shrinkage : *std::max_element(source->sizes.begin(), source->sizes.end());
+  const int64_t results = std::max<int64_t>(result.numel(), 1);
+  if (const Traits& traits = traits_of(node.op); traits.is_product()) {
+    return std::llround(traits.count_flops(sizes, result.sizes) / 2 / static_cast<double>(results));
+  }
+  const int64_t count = sizes.empty() || sizes[0].empty() ? 0 : element_count(sizes[0]);
+  if (count == 0) return 1;
+  if (OpName(node.op).stem() == "group_norm") return count / sizes[0][0];
+  return count / results > 1 ? count / results : *std::ranges::max_element(sizes[0]);
 }
 
 std::optional<double> number_argument(const Node& node, std::string_view name) {
@@ -135,29 +63,24 @@ std::optional<double> number_argument(const Node& node, std::string_view name) {
 }
 
 bool is_unrepeatable(const Node& node) {
-  static const NameSet kNames(
-      "bernoulli empty empty_dim_order empty_like empty_permuted empty_strided exponential "
-      "multinomial normal rand rand_like randint randn randn_like randperm uniform");
-  const std::string_view name = plain_name(node);
-  if (name.ends_with("dropout")) return number_argument(node, "train") != 0;
-  return kNames.has(node) || (name == "topk" && number_argument(node, "sorted") == 0);
+  const Operator& op = OperatorTable::built_in().describe(node.op);
+  return (op.is_random && number_argument(node, "train") != 0) || op.traits.is_uninitialized ||
+         (op.traits.indexing != Indexing::None && number_argument(node, "sorted") == 0);
 }
 
 bool pick_equal_elements(const Node& node, const Tensor& source, const Tensor& a, const Tensor& b) {
-  static const NameSet kPickers("argmax argmin argsort cummax cummin max min sort topk");
-  const std::string_view name = plain_name(node);
-  const bool is_pool = name.find("max_pool") != std::string_view::npos;
+  const Indexing indexing = traits_of(node.op).indexing;
   const auto rank = static_cast<int64_t>(source.rank());
-  if ((!is_pool && !kPickers.has(node)) || rank == 0 || source.numel() == 0) return false;
+  if (indexing == Indexing::None || rank == 0 || source.numel() == 0) return false;
 
   // An index counts through the dimensions from `first` to `last`.
   int64_t first = rank - 1;
   int64_t last = rank - 1;
-  if (is_pool) {
-    first = rank - (name.find("3d") != std::string_view::npos ? 3 : 2);
+  if (indexing == Indexing::LastTwoDims || indexing == Indexing::LastThreeDims) {
+    first = rank - (indexing == Indexing::LastThreeDims ? 3 : 2);
   } else if (const auto dim = number_argument(node, "dim")) {
     first = last = (static_cast<int64_t>(*dim) + rank) % rank;
-  } else if (name == "argmax" || name == "argmin") {
+  } else if (indexing == Indexing::DimOrAll) {
     first = 0;
   }
   int64_t outer = 1;

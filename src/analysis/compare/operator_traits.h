@@ -4,18 +4,11 @@
 #include <span>
 
 #include <etlens/graph/graph.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::comparing {
 
-enum class Arithmetic {
-  Exact,         ///< It moves, picks or compares elements, so any two kernels agree to the bit.
-  Elementwise,   ///< Its error is relative to each result.
-  Approximated,  ///< Its error is relative to its operand, where the result is near zero.
-  Accumulating,  ///< Its error grows with the number of terms, and does not shrink as they cancel.
-  Quantizing,    ///< It may round to the next step.
-};
-
-Arithmetic arithmetic_of(const Node& node);
+Rounding arithmetic_of(const Node& node);
 
 /// A matrix product or a convolution.
 bool is_product(const Node& node);
@@ -54,9 +47,5 @@ bool pick_equal_elements(const Node& node, const Tensor& source, const Tensor& a
 
 /// An argument that is a literal number.
 std::optional<double> number_argument(const Node& node, std::string_view name);
-
-/// The operator's name without what differs between an export and an edge graph: "view" for
-/// aten.view_copy.default.
-std::string_view plain_name(const Node& node);
 
 }  // namespace etlens::comparing

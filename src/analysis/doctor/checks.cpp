@@ -43,13 +43,6 @@ Advice at_node(Advice advice, const MethodOverview& method, size_t index) {
   return advice;
 }
 
-std::string_view short_op(std::string_view op) {
-  // A node's operator has two dots. A kernel has one, and a namespace only in a program.
-  const bool is_kernel =
-      op.find(':') != std::string_view::npos || std::count(op.begin(), op.end(), '.') < 2;
-  return is_kernel ? base_name_of_kernel(op) : base_name_of_op(op);
-}
-
 std::string percent_text(double share) { return format("{:.1f}%", 100 * share); }
 
 }  // namespace etlens::doctoring

@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/annotate/model_overview.h>
 #include <etlens/analysis/doctor/diagnosis.h>
+#include <etlens/ops/operator_table.h>
 #include <etlens/program/shared_state.h>
 
 namespace etlens::doctoring {
@@ -57,9 +58,6 @@ double share_of_call(double time, const MethodOverview& method);
 
 /// `advice`, pointing at that node.
 Advice at_node(Advice advice, const MethodOverview& method, size_t node);
-
-/// "addmm", from "aten.addmm.default" or "aten::addmm.out".
-std::string_view short_op(std::string_view op);
 
 /// "25.3%".
 std::string percent_text(double share);

@@ -15,7 +15,7 @@ void find_costly_fallbacks(const Context& context, const MethodOverview& method,
   constexpr double kDominantShare = 0.1;
   std::map<std::string_view, NodeSet> by_op;
   for (size_t i = 0; i < method.nodes.size(); ++i) {
-    if (is_fallback(method.nodes[i])) by_op[short_op(method.nodes[i].op)].add(method, i);
+    if (is_fallback(method.nodes[i])) by_op[OpName(method.nodes[i].op).base].add(method, i);
   }
   for (const auto& [op, nodes] : by_op) {
     if (nodes.share < kDominantShare) continue;
@@ -65,7 +65,7 @@ void find_splits(const Context& context, const MethodOverview& method, size_t ca
   std::map<std::string_view, NodeSet> by_op;
   NodeSet copies;
   for (const size_t node : splitting) {
-    const std::string_view op = short_op(method.nodes[node].op);
+    const std::string_view op = OpName(method.nodes[node].op).base;
     by_op[op].add(method, node);
     if (op.find("dim_order") != std::string_view::npos) copies.add(method, node);
   }
@@ -106,11 +106,11 @@ std::string fallback_remedy(const MethodOverview& method, const OverviewNode& no
   });
   const auto uses = [&](std::string_view op) {
     return std::any_of(method.nodes.begin(), method.nodes.end(),
-                       [&](const OverviewNode& other) { return short_op(other.op) == op; });
+                       [&](const OverviewNode& other) { return OpName(other.op).base == op; });
   };
   const bool gives_float32 = !node.results.empty() && node.results[0].type.starts_with("f32");
   return format_of(delegated != method.nodes.end() ? delegated->backend : "")
-      .remedy_for_fallback({short_op(node.op), gives_float32, method.has_edges, uses});
+      .remedy_for_fallback({OpName(node.op).base, gives_float32, method.has_edges, uses});
 }
 
 void check_delegation(const Context& context, const MethodOverview& method, Findings& findings) {

@@ -1,5 +1,4 @@
 // Operators that are slow for the work that they do, and work that need not be done.
-#include <etlens/analysis/annotate/work.h>
 #include <etlens/analysis/doctor/checks.h>
 #include <etlens/delegates/registry.h>
 
@@ -15,7 +14,7 @@ std::vector<bool> constant_nodes(const MethodOverview& method) {
   for (const OverviewNode& node : method.nodes) {
     const auto is_fixed = [&](const NodeEdge& edge) { return is_constant[edge.node]; };
     const bool reads_constants = std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
-    const bool is_random = short_op(node.op).starts_with("rand");
+    const bool is_random = OperatorTable::built_in().describe(node.op).is_random;
     is_constant.push_back(method.has_edges && node.kind == OverviewNode::Kind::Operator &&
                           reads_constants && !is_random);
   }
@@ -28,11 +27,11 @@ std::vector<bool> foldable_nodes(const MethodOverview& method, std::vector<bool>
   constexpr uint64_t kMostGrowth = 1 << 20;
   for (size_t i = 0; i < method.nodes.size(); ++i) {
     const OverviewNode& node = method.nodes[i];
-    const std::string_view op = short_op(node.op);
-    const bool converts = op.starts_with("_to_") || op == "to";
-    const bool grows = node.bytes() > node.operand_bytes + (converts ? 0 : kMostGrowth);
+    const Traits& traits = traits_of(node.op);
+    const bool grows =
+        node.bytes() > node.operand_bytes + (traits.is(Family::Cast) ? 0 : kMostGrowth);
     const auto is_folded = [&](const NodeEdge& edge) -> bool { return is_constant[edge.node]; };
-    if (grows || op.starts_with("dequantize") ||
+    if (grows || traits.is(Family::Dequantize) ||
         !std::all_of(node.inputs.begin(), node.inputs.end(), is_folded)) {
       is_constant[i] = false;
     }
@@ -59,7 +58,7 @@ void find_constant_work(const Context& context, const MethodOverview& method,
        .evidence =
            format("Only weights and literals go into {}, {} {}. That writes {} in each call{}.",
                   counted(repeated.count, "operator"), repeated.count == 1 ? "a" : "above all",
-                  short_op(method.nodes[repeated.costliest].op), byte_size(written),
+                  OpName(method.nodes[repeated.costliest].op).base, byte_size(written),
                   is_timed ? ", and takes " + context.time_text(repeated.time) : ""),
        .remedy = format("Fold it ahead of time: export with "
                         "ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True){}.",
@@ -79,15 +78,6 @@ struct Rates {
     return std::max(nodes.flops / std::max(flops, bytes), nodes.bytes / bytes);
   }
 };
-
-// They read only a part of an operand, or none of it.
-bool has_countable_work(std::string_view op) {
-  for (const std::string_view part :
-       {"view", "slice", "select", "embedding", "index", "gather", "_like", "sym_"}) {
-    if (op.find(part) != std::string_view::npos) return false;
-  }
-  return true;
-}
 
 using ByOperator = std::map<std::pair<std::string_view, bool>, NodeSet>;  // And whether delegated.
 
@@ -114,11 +104,11 @@ bool may_be_float(const OverviewNode& node) {
 std::string remedy_for_slow(const Context& context, const MethodOverview& method,
                             const OverviewNode& node) {
   if (method.count_delegate_calls() > 0) return fallback_remedy(method, node);
-  const std::string_view op = short_op(node.op);
+  const std::string_view op = OpName(node.op).base;
   const auto formats = delegate_formats();
   const auto offered = std::ranges::find_if(
       formats, [](const auto& each) { return !each->facts.partitioner.empty(); });
-  if (!is_product(op) || !may_be_float(node) || offered == formats.end()) {
+  if (!traits_of(op).is_product() || !may_be_float(node) || offered == formats.end()) {
     return "If the trace is of the portable kernels or of a debug build, link the optimized "
            "kernels "
            "(EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. Otherwise write that line in "
@@ -143,7 +133,7 @@ std::string rate_text(const Context& context, double per_unit, std::string_view 
 bool has_finding_on(const Findings& findings, const MethodOverview& method, std::string_view op) {
   return std::any_of(findings.begin(), findings.end(), [&](const Advice& other) {
     return other.kind == "undelegated_operator" && other.method == method.name &&
-           short_op(other.op) == op;
+           OpName(other.op).base == op;
   });
 }
 
@@ -152,8 +142,8 @@ ByOperator timed_operators(const MethodOverview& method, const std::vector<bool>
   for (size_t i = 0; i < method.nodes.size(); ++i) {
     const OverviewNode& node = method.nodes[i];
     // In a body, a node's time is of all its turns.
-    if (node.timing && !node.body && !is_constant[i] && has_countable_work(node.op)) {
-      operators[{short_op(node.op), !node.backend.empty()}].add(method, i);
+    if (node.timing && !node.body && !is_constant[i] && !traits_of(node.op).reads_part) {
+      operators[{OpName(node.op).base, !node.backend.empty()}].add(method, i);
     }
   }
   return operators;
@@ -162,7 +152,7 @@ ByOperator timed_operators(const MethodOverview& method, const std::vector<bool>
 bool is_slow(std::string_view op, const NodeSet& nodes, const Rates& best) {
   return nodes.is_work_known && best.bytes > 0 &&
          nodes.time >= kNotableSlowness * best.time_for(nodes) &&
-         nodes.share >= (is_product(op) ? 1 : 2) * kNotableShare;
+         nodes.share >= (traits_of(op).is_product() ? 1 : 2) * kNotableShare;
 }
 
 // Then a kernel's time is that of being called.
@@ -176,10 +166,11 @@ std::string speed_evidence(const Context& context, std::string_view op, const No
   std::string text = format("{} of it {} {}", counted(nodes.count, "call"),
                             nodes.count == 1 ? "takes" : "take", context.time_text(nodes.time));
   if (!nodes.is_work_known) return text + ".";
-  text += ", at " + (is_product(op) ? rate_text(context, nodes.flops / nodes.time, "FLOP")
-                                    : rate_text(context, nodes.bytes / nodes.time, "B"));
+  text +=
+      ", at " + (traits_of(op).is_product() ? rate_text(context, nodes.flops / nodes.time, "FLOP")
+                                            : rate_text(context, nodes.bytes / nodes.time, "B"));
   if (!is_slow(op, nodes, best)) return text + ".";
-  return is_product(op) && best.flops >= best.bytes
+  return traits_of(op).is_product() && best.flops >= best.bytes
              ? format("{}, while {} reaches {}.", text, best.fastest_op,
                       rate_text(context, best.flops, "FLOP"))
              : format("{}, while other operators move {}.", text,
@@ -196,7 +187,8 @@ void find_slow_operators(const Context& context, const MethodOverview& method,
     const auto [op, is_delegated] = key;
     if (is_delegated || is_tiny(nodes) || has_finding_on(findings, method, op)) continue;
     const bool lags = is_slow(op, nodes, best);
-    if (!lags && !(could_delegate && is_product(op) && nodes.share >= kDominantShare)) continue;
+    if (!lags && !(could_delegate && traits_of(op).is_product() && nodes.share >= kDominantShare))
+      continue;
     findings.push_back(
         at_node({.kind = lags ? "slow_operator" : "not_delegated",
                  .title = lags ? format("{} runs far below this device's rate", op)

@@ -60,7 +60,7 @@ class ExpectedList {
     const auto add = [&](Kind kind, size_t count, bool is_optional = false) {
       items.insert(items.end(), count, {placed, kind, is_optional});
     };
-    if (base_name_of_op(placed.node->op) == "cond") {
+    if (OpName(placed.node->op).base == "cond") {
       for (const Graph* body : bodies) {
         add(Kind::Jump, 1);
         add_graph(*body, false);

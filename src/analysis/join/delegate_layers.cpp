@@ -140,11 +140,11 @@ void LayerLinker::add_folded(LinkedLayer& linked, const PayloadLayer& layer,
     linked.is_exact = false;
   } else if (result.quantized != Quantized::No) {
     linked.is_exact &=
-        fold_if([](const Node& node) { return base_name_of_op(node.op) == "quantize_per_tensor"; });
+        fold_if([](const Node& node) { return OpName(node.op).base == "quantize_per_tensor"; });
   }
   // A product whose bias the graph adds apart.
   const bool has_bias = layer.kind->role == LayerKind::Linear && layer.inputs[2];
-  if (has_bias && base_name_of_op(linked.nodes.front().node->op) == "mm") linked.is_exact = false;
+  if (has_bias && OpName(linked.nodes.front().node->op).base == "mm") linked.is_exact = false;
 }
 
 std::vector<LinkedLayer> LayerLinker::link(const Payload& payload) const {

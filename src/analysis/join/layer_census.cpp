@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/join/layer_census.h>
 #include <etlens/analysis/join/lowering.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens {
 namespace {
@@ -109,7 +110,7 @@ RecordCensus::RecordCensus(const MethodGraph& graph) : graph_(graph) {
     has_control_flow_ |= !node.bodies().empty();
     if (node.op.ends_with("quantize_per_tensor.default")) {
       inputs.insert(Quantized::Statically);
-    } else if (base_name_of_op(node.op).starts_with("choose_qparams")) {
+    } else if (traits_of(node.op).is(Family::ChooseScale)) {
       inputs.insert(Quantized::Dynamically);
     }
   });
@@ -144,7 +145,7 @@ LayerCensus RecordCensus::of_call(const DelegateFormat& backend, int32_t instruc
     const int64_t handle = node.origin.debug_handle;
     // The nodes of one handle may be spread over several instructions.
     const bool is_here = is_mapped && instruction_counts_.at(handle) == 1;
-    if (is_here && base_name_of_op(node.op) == "dequantize_per_channel") {
+    if (is_here && OpName(node.op).base == "dequantize_per_channel") {
       for (const std::string_view name : value_names(node.outputs)) quantized_filters.insert(name);
     }
     const std::vector<const LayerKind*>& kinds = backend.kinds_for(node);

@@ -52,7 +52,7 @@ MethodGraph::MethodGraph(const Record& record, const Record::MethodEntry& method
       exported_(record.shared_graph(method.graph_name)),
       debug_map_(method.debug_map) {
   exported_->graph.for_each_node([&](const Node& node, const Graph& graph) {
-    const std::string_view base = base_name_of_op(node.op);
+    const std::string_view base = OpName(node.op).base;
     if (node.origin.debug_handle != 0 && base != "alloc" && base != "getitem") {
       nodes_by_handle_[node.origin.debug_handle].push_back({&node, &graph});
     }

@@ -56,11 +56,6 @@ void add_logged_sizes(Outline& outline, const Trace& trace, const Run& run) {
 
 }  // namespace
 
-std::string_view base_name_of_kernel(std::string_view name) {
-  name.remove_prefix(name.rfind(':') + 1);
-  return name.substr(0, name.find('.'));
-}
-
 bool Outline::has(InstructionKind kind) const {
   return std::any_of(instructions.begin(), instructions.end(),
                      [&](const auto& entry) { return entry.second.kind == kind; });

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <etlens/core/op_name.h>
 #include <etlens/graph/debug_map.h>
 #include <etlens/program/program.h>
 #include <etlens/trace/trace.h>
@@ -19,9 +20,6 @@ enum class InstructionKind { Kernel, Delegate, Move, Jump, Free };
 /// Stands in for a backend's name where no file gives it.
 constexpr std::string_view kUnnamedBackend = "delegate";
 
-/// "addmm", from "aten::addmm.out" or "addmm.out".
-std::string_view base_name_of_kernel(std::string_view name);
-
 struct OutlinedInstruction {
   InstructionKind kind = InstructionKind::Kernel;
   /// "aten::addmm.out" from a program, and "addmm.out" from a trace. A trace names neither prim ops
@@ -31,7 +29,7 @@ struct OutlinedInstruction {
   std::optional<Dims> result_sizes;            // Of its first result, if that is known.
   std::vector<std::string_view> inner_events;  // What a backend logged by name, in a trace.
 
-  std::string_view base_name() const { return base_name_of_kernel(name); }
+  std::string_view base_name() const { return OpName(name).base; }
 };
 
 struct Outline {

@@ -18,8 +18,7 @@ class EdgeCheck {
         name_of_(method.values.size()),
         producer_of_(method.values.size()) {
     exported_.graph.for_each_node([&](const Node& node, const Graph& graph) {
-      const std::string_view base = base_name_of_op(node.op);
-      if (base != "view_copy" && base != "view") return;
+      if (OpName(node.op).stem() != "view") return;
       const auto results = value_names(node.outputs);
       const auto sources = tensor_operands(node, graph);
       if (!results.empty() && !sources.empty()) scopes_[&graph].viewed[results[0]] = sources[0];

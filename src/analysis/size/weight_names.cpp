@@ -3,18 +3,15 @@
 
 #include <etlens/analysis/size/weight_names.h>
 #include <etlens/core/text.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens {
 namespace {
 
 // Whether its result is its first operand in another form.
 bool restates_its_operand(const Node& node) {
-  constexpr std::array<std::string_view, 12> kPrefixes = {
-      "permute", "transpose", "t_copy", "view", "squeeze",  "unsqueeze",
-      "alias",   "clone",     "_clone", "_to_", "quantize", "dequantize"};
-  const std::string_view op = base_name_of_op(node.op);
-  return std::any_of(kPrefixes.begin(), kPrefixes.end(),
-                     [&](std::string_view prefix) { return op.starts_with(prefix); });
+  using enum Family;
+  return traits_of(node.op).is(Copy, Cast, Reshape, Transpose, Permute, Quantize, Dequantize);
 }
 
 }  // namespace

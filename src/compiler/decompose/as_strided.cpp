@@ -1,28 +1,22 @@
 #include <algorithm>
-#include <set>
 
 #include <etlens/compiler/decompose/as_strided.h>
 #include <etlens/core/error.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::compiler {
 namespace {
 
 // Whether a value may start in the middle of its storage, as a slice does, or a view of one.
 bool may_start_inside_storage(std::string_view name, const Graph& graph) {
-  static const std::set<std::string_view> kParts = {
-      "as_strided", "chunk", "diagonal",         "narrow",       "select",
-      "slice",      "split", "split_with_sizes", "tensor_split", "unbind"};
-  static const std::set<std::string_view> kWholeViews = {
-      "alias",   "contiguous", "detach", "expand", "flatten",   "permute",
-      "reshape", "squeeze",    "t",      "to",     "transpose", "unflatten",
-      "unfold",  "unsqueeze",  "view",   "view_as"};
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const std::vector<std::string_view> results = value_names(node->outputs);
     if (std::find(results.begin(), results.end(), name) == results.end()) continue;
-    const std::string_view op = base_name_of_op(node->op);
+    const Traits& traits = traits_of(node->op);
     const auto* source =
         node->inputs.empty() ? nullptr : node->inputs[0].argument.get_if<ValueName>();
-    if (source == nullptr || !kWholeViews.contains(op)) return kParts.contains(op);
+    if (source == nullptr || traits.aliasing == Aliasing::Never) return false;
+    if (traits.is(Family::Slice, Family::Split) || traits.reads_memory_order) return true;
     name = source->name;
   }
   return false;
@@ -31,7 +25,7 @@ bool may_start_inside_storage(std::string_view name, const Graph& graph) {
 }  // namespace
 
 void require_row_major_source(const Node& node, const Graph& graph) {
-  if (!base_name_of_op(node.op).starts_with("as_strided") || node.inputs.empty()) return;
+  if (!OpName(node.op).base.starts_with("as_strided") || node.inputs.empty()) return;
   const auto* source = node.inputs[0].argument.get_if<ValueName>();
   const TensorType* type = source != nullptr ? graph.type_of(source->name) : nullptr;
   if (type == nullptr || type->strides.size() != type->sizes.size()) return;

@@ -114,7 +114,7 @@ class ExampleMaker {
     std::vector<ValueFacts> all;
     all.reserve(results.size());
     for (const Tensor& result : results) all.push_back({result.dtype, shape_of(result.sizes)});
-    const bool is_open = has_data_dependent_sizes(op_);
+    const bool is_open = op_.traits.has_data_dependent_sizes;
     if (!is_dynamic_ && !is_open) return all;
     const std::vector<Shape> shapes = result_sizes(lowering_, op_, arguments_, all.size());
     for (size_t i = 0; i < all.size(); ++i) {

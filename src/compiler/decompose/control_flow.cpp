@@ -14,7 +14,7 @@ class ControlFlowLowering {
         bodies_(node.bodies()) {}
 
   Term::List run() {
-    const std::string_view kind = base_name_of_op(node_.op);
+    const std::string_view kind = OpName(node_.op).base;
     if (kind == "cond" && bodies_.size() == 2 && arguments_.size() >= 2) return lower_cond();
     if (kind == "while_loop" && bodies_.size() == 2 && arguments_.size() >= 2) return lower_while();
     if (kind == "map_impl" && bodies_.size() == 1 && arguments_.size() >= 2) {
@@ -140,7 +140,7 @@ class ControlFlowLowering {
       results.push_back(stack_of(step.outputs[i], stacks.front()));
     }
     std::vector<Argument> inputs = {step.graph, Term(stacks).argument(), {Argument::List()}};
-    if (base_name_of_op(node_.op) == "scan")
+    if (OpName(node_.op).base == "scan")
       inputs.insert(inputs.begin() + 1, Term(carried).argument());
     return add_node(inputs, results);
   }

@@ -158,7 +158,7 @@ class Decomposer {
       if (input.argument.get_if<Argument::Body>() != nullptr) continue;
       arguments.push_back(resolve(input.argument, scope));
     }
-    const std::string_view name = base_name_of_op(node.op);
+    const std::string_view name = OpName(node.op).base;
     if (name == "_assert_scalar" || name == "_assert_async" || is_guard(node)) {
       const std::string message =
           arguments.size() > 1 ? arguments.back().text() : "an assertion fails";

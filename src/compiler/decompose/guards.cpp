@@ -5,6 +5,7 @@
 
 #include <etlens/compiler/decompose/guards.h>
 #include <etlens/graph/symbolic.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::compiler {
 namespace {
@@ -31,8 +32,10 @@ bool ignores_rank(std::string_view value, const Graph& graph) {
     std::vector<std::string_view> tensors = names_read_by(node);
     std::erase_if(tensors, [&](std::string_view name) { return graph.type_of(name) == nullptr; });
     if (std::ranges::none_of(tensors, [&](auto name) { return reached.contains(name); })) continue;
-    const std::string_view op = base_name_of_op(node.op);
-    if (op == "view" || op == "reshape" || op == "_assert_tensor_metadata") continue;
+    const std::string_view op = OpName(node.op).base;
+    const Traits& traits = traits_of(node.op);
+    const bool sets_all_sizes = op == "view" || op == "reshape";
+    if (sets_all_sizes || traits.is(Family::Annotation)) continue;
     const std::vector<std::string_view> results = value_names(node.outputs);
     const TensorType* result = results.size() == 1 ? graph.type_of(results[0]) : nullptr;
     const auto is_alike = [&](std::string_view name) {
@@ -45,8 +48,8 @@ bool ignores_rank(std::string_view value, const Graph& graph) {
       return input.name.find("dim") != std::string::npos;
     };
     if (result == nullptr || !std::ranges::all_of(tensors, is_alike) ||
-        std::ranges::any_of(node.inputs, names_a_dim) || op == "t" || op == "tril" ||
-        op == "triu") {
+        std::ranges::any_of(node.inputs, names_a_dim) ||
+        traits.is(Family::Transpose, Family::Move)) {
       return false;
     }
     reached.insert(results[0]);

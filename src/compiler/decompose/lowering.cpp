@@ -207,7 +207,7 @@ std::optional<Term> Lowering::emit_widened(const Operator& op, const CallExample
   std::vector<DType> dtypes;
   for (const Tensor& result : widened.results) dtypes.push_back(result.dtype);
   for (Term& argument : arguments) argument = converted(argument, narrow, wide);
-  Term::List results = emit(node_op_of(op), arguments, dtypes).items();
+  Term::List results = emit(op.graph_name(), arguments, dtypes).items();
   for (size_t i = 0; i < dtypes.size(); ++i) results[i] = results[i].to(example.results[i].dtype);
   return results.size() == 1 ? results[0] : Term(results);
 }

@@ -29,7 +29,7 @@ const Rules& Rules::built_in() {
 
 void Rules::add(std::initializer_list<Rule> rules) {
   for (const Rule& rule : rules) {
-    for (const std::string_view op : split(rule.ops, ' ')) rules_[full_op_name(op)] = rule;
+    for (const std::string_view op : split(rule.ops, ' ')) rules_[OpName(op).in_graph()] = rule;
   }
 }
 
@@ -43,14 +43,6 @@ void Rules::add_in_float32(std::initializer_list<Rule> rules) {
 const Rule* Rules::find(std::string_view op) const {
   const auto found = rules_.find(op);
   return found != rules_.end() ? &found->second : nullptr;
-}
-
-std::string full_op_name(std::string_view name) {
-  const std::vector<std::string_view> parts = split(name, '.');
-  const bool is_python = parts.size() > 1 && (parts[0] == "_operator" || parts[0] == "math" ||
-                                              parts[0] == "torch" || parts[0] == "builtins");
-  if (is_python || parts.size() > 2) return std::string(name);
-  return format("aten.{}{}", name, parts.size() == 1 ? ".default" : "");
 }
 
 }  // namespace etlens::compiler

@@ -57,7 +57,4 @@ void add_scalar_rules(Rules& rules);  // scalar_rules.cpp: sizes, assertions and
 void add_tensor_rules(Rules& rules);  // tensor/: views, copies, factories, indexing and math.
 void add_nn_rules(Rules& rules);      // nn/: what torch.nn's layers call.
 
-/// "aten.sin.default" for "sin", "aten.add.Tensor" for "add.Tensor", and anything longer as it is.
-std::string full_op_name(std::string_view name);
-
 }  // namespace etlens::compiler

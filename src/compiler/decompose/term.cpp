@@ -159,7 +159,8 @@ Term Term::numel() const { return product_of(sizes()); }
 
 Term Term::op(std::string_view name, const List& rest) const {
   const List arguments = joined(List(1, *this), rest);
-  return lowering_of(lowering_ != nullptr ? *this : Term(rest)).call(full_op_name(name), arguments);
+  return lowering_of(lowering_ != nullptr ? *this : Term(rest))
+      .call(OpName(name).in_graph(), arguments);
 }
 
 Term Term::to(DType target) const {
@@ -259,12 +260,12 @@ int64_t unrolled(int64_t count) {
 }
 
 Term Site::call(std::string_view name, const Term::List& arguments) const {
-  return lowering_->call(full_op_name(name), arguments);
+  return lowering_->call(OpName(name).in_graph(), arguments);
 }
 
 Term Site::emit(std::string_view name, const Term::List& arguments,
                 const std::vector<DType>& dtypes) const {
-  return lowering_->emit(full_op_name(name), arguments, dtypes);
+  return lowering_->emit(OpName(name).in_graph(), arguments, dtypes);
 }
 
 Term Site::compute(std::string_view name, const Term::List& numbers) const {

@@ -32,7 +32,7 @@ Autocast autocast_inside(const Node& wrapper, Autocast outside) {
 
 // Whether an operator's result may differ in dtype from an operand without autocast's help.
 bool mixes_dtypes(const Node& node) {
-  const std::string_view name = base_name_of_op(node.op);
+  const std::string_view name = OpName(node.op).base;
   return !node.op.starts_with("aten.") || is_in_place(node.op) || name.ends_with("_norm") ||
          name.ends_with("_as") || name == "to" || name == "copy" ||
          input_or(node, "dtype", DType::Bool) != DType::Bool;

@@ -93,7 +93,7 @@ void Rewriter::replace(const Argument& value, const Argument& replacement) {
 Argument Rewriter::insert_before(const Node& node, std::string_view op,
                                  std::vector<Argument> arguments, TensorType type) {
   Graph& top = model_.exported.graph;
-  std::string name = format("{}_{}", name_in(node.outputs.at(0)), base_name_of_op(op));
+  std::string name = format("{}_{}", name_in(node.outputs.at(0)), OpName(op).base);
   while (top.tensor_types.contains(name) || top.scalar_types.contains(name)) name += '_';
   top.tensor_types[name] = std::move(type);
 

@@ -2,6 +2,7 @@
 
 #include <etlens/core/text.h>
 #include <etlens/formats/graph_json/edge_dialect.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens {
 namespace {
@@ -11,7 +12,7 @@ std::optional<std::string> python_function_of(std::string_view op) {
   static const std::set<std::string_view> kOperators = {"add", "sub", "mul", "floordiv", "mod",
                                                         "eq",  "le",  "ge",  "lt",       "gt"};
   if (!op.starts_with("executorch_prim.") || !op.ends_with(".Scalar")) return std::nullopt;
-  const std::string_view base = base_name_of_op(op);
+  const std::string_view base = OpName(op).base;
   if (kOperators.contains(base)) return format("_operator.{}", base);
   if (base.starts_with("sym_")) return format("torch.{}", base);
   return std::nullopt;
@@ -25,24 +26,14 @@ std::string python_target(const Node& node, bool is_edge_op) {
 }
 
 bool lacks_dtype_argument(const Node& node) {
-  static const std::set<std::string_view> kOps = {"_empty_dim_order",
-                                                  "_to_copy",
-                                                  "_to_dim_order_copy",
-                                                  "arange",
-                                                  "empty",
-                                                  "full",
-                                                  "full_like",
-                                                  "ones",
-                                                  "rand",
-                                                  "randn",
-                                                  "scalar_tensor",
-                                                  "zeros"};
-  return kOps.contains(base_name_of_op(node.op)) && node.find_input("dtype") == nullptr;
+  const Operator* op = OperatorTable::built_in().resolve(node.op);
+  return op != nullptr && op->traits.is(Family::Factory, Family::Cast) &&
+         node.find_input("dtype") == nullptr;
 }
 
 bool returns_a_list(const Node& node) {
-  const std::string_view base = base_name_of_op(node.op);
-  return base == "split_copy" || base == "split_with_sizes_copy" || base == "unbind_copy";
+  const Operator* op = OperatorTable::built_in().resolve(node.op);
+  return op != nullptr && op->gives_list();
 }
 
 void name_literal_outputs(Graph& graph) {

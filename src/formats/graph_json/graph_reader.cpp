@@ -154,7 +154,7 @@ class GraphScope {
       result.name = name->as_string();
     } else {
       const auto names = value_names(result.outputs);
-      result.name = names.empty() ? base_name_of_op(result.op) : names.front();
+      result.name = names.empty() ? OpName(result.op).base : names.front();
     }
     return result;
   }

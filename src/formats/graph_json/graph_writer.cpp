@@ -1,5 +1,6 @@
 #include <set>
 
+#include <etlens/core/text.h>
 #include <etlens/formats/graph_json/argument_writer.h>
 #include <etlens/formats/graph_json/edge_dialect.h>
 #include <etlens/formats/graph_json/graph_writer.h>
@@ -104,7 +105,7 @@ class GraphWriter {
     json_.key("inputs").array([&] {
       for (const Node::Input& input : node.inputs) {
         const auto* text = input.argument.get_if<std::string>();
-        const bool is_rule = text != nullptr && base_name_of_op(node.op) == "sym_ite";
+        const bool is_rule = text != nullptr && OpName(node.op).base == "sym_ite";
         if (is_rule) guard_rule = text;
         add_input(input.name, [&] { is_rule ? json_.object("as_int", 0) : write_input(input); });
       }

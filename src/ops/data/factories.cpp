@@ -1,8 +1,8 @@
 // Operators that make a tensor from numbers.
 #include <cmath>
 
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 #include <etlens/ops/promotion.h>
 
 namespace etlens {
@@ -105,29 +105,35 @@ void arange_kernel(const Call& call) {
 }  // namespace
 
 void add_factory_operators(OperatorTable& table) {
-  table.add({
+  using namespace traits;
+  table.group(kFactory).add({
       {"aten::full.out", "default", "int[] size, Scalar fill_value -> Tensor", full_shape,
        fill_with_argument<1>},
-      {"aten::full_like.out", "default",
-       "Tensor self, Scalar fill_value, MemoryFormat? memory_format=None -> Tensor",
-       shape_like_self, fill_with_argument<1>},
-      {"aten::fill.Scalar_out", "Scalar", "Tensor self, Scalar value -> Tensor", shape_like_self,
-       fill_with_argument<1>},
-      {"aten::fill.Tensor_out", "Tensor", "Tensor self, Tensor value -> Tensor",
-       fill_with_tensor_shape, fill_with_tensor},
       {"aten::scalar_tensor.out", "default", "Scalar s -> Tensor", scalar_tensor_shape,
        fill_with_argument<0>},
       {"aten::ones.out", "default", "int[] size -> Tensor", shape_from_size, ones_kernel},
       {"aten::zeros.out", "default", "int[] size -> Tensor", shape_from_size, zeros_kernel},
+      {"aten::arange.out", "default", "Scalar end -> Tensor", arange_shape<from_zero>,
+       arange_kernel<from_zero>},
+      {"aten::arange.start_out", "start_step", "Scalar start, Scalar end, Scalar step=1 -> Tensor",
+       arange_shape<from_start>, arange_kernel<from_start>},
+  });
+  table.group(kFactoryLike)
+      .add({"aten::full_like.out", "default",
+            "Tensor self, Scalar fill_value, MemoryFormat? memory_format=None -> Tensor",
+            shape_like_self, fill_with_argument<1>});
+  table.group(kScatter).add({
+      {"aten::fill.Scalar_out", "Scalar", "Tensor self, Scalar value -> Tensor", shape_like_self,
+       fill_with_argument<1>},
+      {"aten::fill.Tensor_out", "Tensor", "Tensor self, Tensor value -> Tensor",
+       fill_with_tensor_shape, fill_with_tensor},
+  });
+  table.group(kEmpty).add({
       // An empty tensor holds zeros, so that no run depends on what its memory held before.
       {"aten::empty.out", "memory_format", "int[] size, MemoryFormat? memory_format=None -> Tensor",
        shape_from_size, zeros_kernel},
       {"dim_order_ops::_empty_dim_order.out", "default",
        "int[] size, int[]? dim_order=None -> Tensor", shape_from_size, zeros_kernel},
-      {"aten::arange.out", "default", "Scalar end -> Tensor", arange_shape<from_zero>,
-       arange_kernel<from_zero>},
-      {"aten::arange.start_out", "start_step", "Scalar start, Scalar end, Scalar step=1 -> Tensor",
-       arange_shape<from_start>, arange_kernel<from_start>},
   });
 }
 

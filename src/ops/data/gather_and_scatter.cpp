@@ -1,7 +1,7 @@
 // Operators that follow one tensor of indices along one dimension. No index counts from the end.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/indices.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -141,8 +141,10 @@ void scatter_kernel(const Call& call) {
 }  // namespace
 
 void add_gather_and_scatter_operators(OperatorTable& table) {
-  constexpr std::string_view kScatter = "Tensor self, int dim, Tensor index, Tensor src -> Tensor";
-  table.add({
+  using namespace traits;
+  constexpr std::string_view kFromSource =
+      "Tensor self, int dim, Tensor index, Tensor src -> Tensor";
+  table.group(kGather).add({
       {.name = "aten::embedding.out",
        .graph_overload = "default",
        .signature = "Tensor weight, Tensor indices, int padding_idx=-1, "
@@ -155,13 +157,16 @@ void add_gather_and_scatter_operators(OperatorTable& table) {
       {"aten::gather.out", "default",
        "Tensor self, int dim, Tensor index, bool sparse_grad=False -> Tensor", gather_shape,
        gather_kernel},
+  });
+  table.group(kScatter).add({
       {"aten::scatter.value_out", "value",
        "Tensor self, int dim, Tensor index, Scalar value -> Tensor", scatter_value_shape,
        scatter_value_kernel},
-      {"aten::scatter.src_out", "src", kScatter, scatter_shape, scatter_kernel<copy_element>},
-      {"aten::scatter_add.out", "default", kScatter, scatter_shape,
-       scatter_kernel<accumulate_element>},
+      {"aten::scatter.src_out", "src", kFromSource, scatter_shape, scatter_kernel<copy_element>},
   });
+  table.group(kScatter.with(Rounding::Accumulating))
+      .add({"aten::scatter_add.out", "default", kFromSource, scatter_shape,
+            scatter_kernel<accumulate_element>});
 }
 
 }  // namespace etlens

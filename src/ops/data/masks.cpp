@@ -1,7 +1,7 @@
 // Operators that walk the true elements of a mask in row-major order.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/indices.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -72,13 +72,16 @@ void nonzero_kernel(const Call& call) {
 }  // namespace
 
 void add_mask_operators(OperatorTable& table) {
-  table.add({
-      {"aten::masked_select.out", "default", "Tensor self, Tensor mask -> Tensor",
-       masked_select_shape, masked_select_kernel},
-      {"aten::masked_scatter.out", "default", "Tensor self, Tensor mask, Tensor source -> Tensor",
-       masked_scatter_shape, masked_scatter_kernel},
-      {"aten::nonzero.out", "default", "Tensor self -> Tensor", nonzero_shape, nonzero_kernel},
-  });
+  using namespace traits;
+  table.group(kGather.with(&Traits::has_data_dependent_sizes))
+      .add({"aten::masked_select.out", "default", "Tensor self, Tensor mask -> Tensor",
+            masked_select_shape, masked_select_kernel});
+  table.group(kScatter).add({"aten::masked_scatter.out", "default",
+                             "Tensor self, Tensor mask, Tensor source -> Tensor",
+                             masked_scatter_shape, masked_scatter_kernel});
+  table.group(exact(Family::Other).with(&Traits::has_data_dependent_sizes))
+      .add(
+          {"aten::nonzero.out", "default", "Tensor self -> Tensor", nonzero_shape, nonzero_kernel});
 }
 
 }  // namespace etlens

@@ -1,6 +1,6 @@
 // Operators that pad a tensor's last dimensions. A negative amount crops.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -105,9 +105,12 @@ Operator border_pad(std::string name) {
 }  // namespace
 
 void add_pad_operators(OperatorTable& table) {
-  table.add({
-      {"aten::constant_pad_nd.out", "default", "Tensor self, int[] pad, Scalar value=0 -> Tensor",
-       constant_pad_shape, constant_pad_kernel},
+  using namespace traits;
+  table.group(kMove.with(Layout::LikeOperands))
+      .add({"aten::constant_pad_nd.out", "default",
+            "Tensor self, int[] pad, Scalar value=0 -> Tensor", constant_pad_shape,
+            constant_pad_kernel});
+  table.group(kMove).add({
       border_pad<ReflectedBorder, 1>("aten::reflection_pad1d.out"),
       border_pad<ReflectedBorder, 2>("aten::reflection_pad2d.out"),
       border_pad<ReflectedBorder, 3>("aten::reflection_pad3d.out"),

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numbers>
 
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/movement.h>
 #include <etlens/ops/data/random.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -78,13 +78,17 @@ void dropout_kernel(const Call& call) {
 void seed_random_operators(uint64_t seed) { random_state = seed; }
 
 void add_random_operators(OperatorTable& table) {
-  const auto add = [&](Operator op) {
+  using namespace traits;
+  const auto add = [&](Traits traits, Operator op) {
     op.is_random = true;
-    table.add(std::move(op));
+    table.group(traits).add(std::move(op));
   };
-  add({"aten::rand.out", "default", "int[] size -> Tensor", shape_from_size, rand_kernel});
-  add({"aten::randn.out", "default", "int[] size -> Tensor", shape_from_size, randn_kernel});
-  add({"aten::native_dropout.out", "default",
+  add(kFactory,
+      {"aten::rand.out", "default", "int[] size -> Tensor", shape_from_size, rand_kernel});
+  add(kFactory,
+      {"aten::randn.out", "default", "int[] size -> Tensor", shape_from_size, randn_kernel});
+  add({Family::Dropout},
+      {"aten::native_dropout.out", "default",
        "Tensor input, float p, bool? train -> Tensor, Tensor", dropout_shape, dropout_kernel});
 }
 

@@ -1,7 +1,7 @@
 // Operators that repeat, reorder or blank a tensor's elements in a regular pattern.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/indices.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -225,22 +225,27 @@ void pixel_unshuffle_kernel(const Call& call) {
 }  // namespace
 
 void add_rearranging_operators(OperatorTable& table) {
-  table.add({
-      {"aten::repeat.out", "default", "Tensor self, int[] repeats -> Tensor", repeat_shape,
-       repeat_kernel},
-      {"aten::repeat_interleave.Tensor_out", "Tensor",
-       "Tensor repeats, int? output_size=None -> Tensor", repeat_interleave_shape,
-       repeat_interleave_kernel},
+  using namespace traits;
+  table.group(kExpand).add({"aten::repeat.out", "default", "Tensor self, int[] repeats -> Tensor",
+                            repeat_shape, repeat_kernel});
+  table.group(exact(Family::Other).with(&Traits::has_data_dependent_sizes))
+      .add({"aten::repeat_interleave.Tensor_out", "Tensor",
+            "Tensor repeats, int? output_size=None -> Tensor", repeat_interleave_shape,
+            repeat_interleave_kernel});
+  table.group(kMove).add({
       {"aten::flip.out", "default", "Tensor self, int[] dims -> Tensor", flip_shape, flip_kernel},
       {"aten::roll.out", "default", "Tensor self, int[] shifts, int[] dims=[] -> Tensor",
        roll_shape, roll_kernel},
       {"aten::tril.out", "default", "Tensor self, int diagonal=0 -> Tensor", tril_shape,
        tril_kernel},
-      {"aten::pixel_shuffle.out", "default", "Tensor self, int upscale_factor -> Tensor",
-       pixel_shuffle_shape, pixel_shuffle_kernel},
-      {"aten::pixel_unshuffle.out", "default", "Tensor self, int downscale_factor -> Tensor",
-       pixel_unshuffle_shape, pixel_unshuffle_kernel},
   });
+  table.group(kMove.with(&Traits::is_kept_for_delegates))
+      .add({
+          {"aten::pixel_shuffle.out", "default", "Tensor self, int upscale_factor -> Tensor",
+           pixel_shuffle_shape, pixel_shuffle_kernel},
+          {"aten::pixel_unshuffle.out", "default", "Tensor self, int downscale_factor -> Tensor",
+           pixel_unshuffle_shape, pixel_unshuffle_kernel},
+      });
 }
 
 }  // namespace etlens

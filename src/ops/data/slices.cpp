@@ -1,6 +1,6 @@
 // Operators that read or replace a part of a tensor along one dimension.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -66,14 +66,18 @@ void replace_part(const Call& call) {
 }  // namespace
 
 void add_slice_operators(OperatorTable& table) {
-  table.add({
-      view_operator<part_view<slice_of>>(
-          "aten::slice_copy.Tensor_out", "Tensor",
-          "Tensor self, int dim=0, int? start=None, int? end=None, int step=1 -> Tensor"),
-      view_operator<part_view<selection_of>>("aten::select_copy.int_out", "int",
-                                             "Tensor self, int dim, int index -> Tensor"),
-      view_operator<narrow_view>("aten::narrow_copy.out", "default",
-                                 "Tensor self, int dim, int start, int length -> Tensor"),
+  using namespace traits;
+  table.group(kSlice.with(Layout::LikeOperands))
+      .add({
+          view_operator<part_view<slice_of>>(
+              "aten::slice_copy.Tensor_out", "Tensor",
+              "Tensor self, int dim=0, int? start=None, int? end=None, int step=1 -> Tensor"),
+          view_operator<narrow_view>("aten::narrow_copy.out", "default",
+                                     "Tensor self, int dim, int start, int length -> Tensor"),
+      });
+  table.group(kSlice).add(view_operator<part_view<selection_of>>(
+      "aten::select_copy.int_out", "int", "Tensor self, int dim, int index -> Tensor"));
+  table.group(kScatter).add({
       {"aten::slice_scatter.out", "default",
        "Tensor self, Tensor src, int dim=0, int? start=None, int? end=None, int step=1 -> Tensor",
        replace_part_shape<slice_of>, replace_part<slice_of>},

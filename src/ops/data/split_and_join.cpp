@@ -1,6 +1,6 @@
 // Operators that cut a tensor into a list, or join a list into a tensor.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/elements.h>
+#include <etlens/ops/families.h>
 #include <etlens/ops/promotion.h>
 #include <etlens/ops/views.h>
 
@@ -132,8 +132,9 @@ void stack_tensors(const Call& call) {
 }  // namespace
 
 void add_split_and_join_operators(OperatorTable& table) {
+  using namespace traits;
   constexpr std::string_view kJoin = "Tensor[] tensors, int dim=0 -> Tensor";
-  table.add({
+  table.group(kSplit).add({
       {"aten::split_copy.Tensor_out", "Tensor",
        "Tensor self, int split_size, int dim=0 -> Tensor[]", split_evenly<shape_piece>,
        split_evenly<copy_piece>},
@@ -142,9 +143,10 @@ void add_split_and_join_operators(OperatorTable& table) {
        split_with_sizes<copy_piece>},
       {"aten::unbind_copy.int_out", "int", "Tensor self, int dim=0 -> Tensor[]",
        unbind_slices<shape_piece>, unbind_slices<copy_piece>},
-      {"aten::cat.out", "default", kJoin, cat_shape, cat_kernel},
-      {"aten::stack.out", "default", kJoin, stack_tensors_shape, stack_tensors},
   });
+  table.group(kMove.with(Layout::LikeOperands).with(&Traits::takes_any_strides))
+      .add({"aten::cat.out", "default", kJoin, cat_shape, cat_kernel});
+  table.group(kMove).add({"aten::stack.out", "default", kJoin, stack_tensors_shape, stack_tensors});
 }
 
 }  // namespace etlens

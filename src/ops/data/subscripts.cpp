@@ -1,7 +1,7 @@
 // Reading and writing self[indices], where each of the indices is None, integers or a mask.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/indices.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -167,9 +167,10 @@ void index_put_kernel(const Call& call) {
 }  // namespace
 
 void add_subscript_operators(OperatorTable& table) {
-  table.add({
-      {"aten::index.Tensor_out", "Tensor", "Tensor self, Tensor?[] indices -> Tensor", index_shape,
-       index_kernel},
+  using namespace traits;
+  table.group(kGather).add({"aten::index.Tensor_out", "Tensor",
+                            "Tensor self, Tensor?[] indices -> Tensor", index_shape, index_kernel});
+  table.group(kScatter).add({
       {"aten::index_put.out", "default",
        "Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False -> Tensor",
        index_put_shape, index_put_kernel},

@@ -1,6 +1,6 @@
 // Operators that copy a tensor as it looks with other sizes and strides.
-#include <etlens/ops/data/data_families.h>
 #include <etlens/ops/data/movement.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {
@@ -145,32 +145,42 @@ void as_strided_kernel(const Call& call) {
 }  // namespace
 
 void add_view_operators(OperatorTable& table) {
-  table.add({
-      view_operator<permute_view>("aten::permute_copy.out", "default",
-                                  "Tensor self, int[] dims -> Tensor"),
-      view_operator<transpose_view>("aten::transpose_copy.int_out", "int",
-                                    "Tensor self, int dim0, int dim1 -> Tensor"),
-      view_operator<t_view>("aten::t_copy.out", "default", "Tensor self -> Tensor"),
+  using namespace traits;
+  table.group(kPermute).add(view_operator<permute_view>("aten::permute_copy.out", "default",
+                                                        "Tensor self, int[] dims -> Tensor"));
+  table.group(kTranspose)
+      .add({
+          view_operator<transpose_view>("aten::transpose_copy.int_out", "int",
+                                        "Tensor self, int dim0, int dim1 -> Tensor"),
+          view_operator<t_view>("aten::t_copy.out", "default", "Tensor self -> Tensor"),
+      });
+  table.group(kExpand).add(
       view_operator<expand_view>("aten::expand_copy.out", "default",
-                                 "Tensor self, int[] size, bool implicit=False -> Tensor"),
+                                 "Tensor self, int[] size, bool implicit=False -> Tensor"));
+  table.group(kReshape).add({
       view_operator<squeeze_view>("aten::squeeze_copy.dim_out", "dim",
                                   "Tensor self, int dim -> Tensor"),
       view_operator<squeeze_view>("aten::squeeze_copy.dims_out", "dims",
                                   "Tensor self, int[] dim -> Tensor"),
       view_operator<unsqueeze_view>("aten::unsqueeze_copy.out", "default",
                                     "Tensor self, int dim -> Tensor"),
-      view_operator<diagonal_view>("aten::diagonal_copy.out", "default",
-                                   "Tensor self, int offset=0, int dim1=0, int dim2=1 -> Tensor"),
-      view_operator<unfold_view>("aten::unfold_copy.out", "default",
-                                 "Tensor self, int dimension, int size, int step -> Tensor"),
-      view_operator<real_view>("aten::view_as_real_copy.out", "default", "Tensor self -> Tensor"),
-      // These two have no view rule, since for some arguments no strides give their result.
-      {"aten::view_copy.out", "default", "Tensor self, int[] size -> Tensor", view_copy_shape,
-       view_copy_kernel},
-      {"aten::as_strided_copy.out", "default",
-       "Tensor self, int[] size, int[] stride, int? storage_offset=None -> Tensor",
-       as_strided_shape, as_strided_kernel},
   });
+  table.group(kSlice).add(
+      view_operator<diagonal_view>("aten::diagonal_copy.out", "default",
+                                   "Tensor self, int offset=0, int dim1=0, int dim2=1 -> Tensor"));
+  table.group(kRestride).add(
+      view_operator<unfold_view>("aten::unfold_copy.out", "default",
+                                 "Tensor self, int dimension, int size, int step -> Tensor"));
+  table.group(kMove).add(
+      view_operator<real_view>("aten::view_as_real_copy.out", "default", "Tensor self -> Tensor"));
+  // These two have no view rule, since for some arguments no strides give their result.
+  table.group(kReshape.with(&Traits::reads_part).with(&Traits::takes_any_strides))
+      .add({"aten::view_copy.out", "default", "Tensor self, int[] size -> Tensor", view_copy_shape,
+            view_copy_kernel});
+  table.group(kRestride.with(&Traits::reads_memory_order))
+      .add({"aten::as_strided_copy.out", "default",
+            "Tensor self, int[] size, int[] stride, int? storage_offset=None -> Tensor",
+            as_strided_shape, as_strided_kernel});
 }
 
 }  // namespace etlens

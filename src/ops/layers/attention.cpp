@@ -2,8 +2,8 @@
 // Their tensors are [batch, position, head, feature].
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/softmax.h>
 #include <etlens/ops/views.h>
@@ -253,11 +253,21 @@ bool attend_as_stock(const Call& call) {
   return true;
 }
 
+// At most, since the position decides how much of the cache is read. A cache is
+// [batch, tokens, heads, features].
+template <size_t kKeys>
+double cached_attention_flops(std::span<const Dims> operands, const Dims& result) {
+  if (operands.size() <= kKeys || operands[kKeys].size() != 4) return 0;
+  return traits::attention_flops(std::array{operands[0], Dims{operands[kKeys][1], 1}}, result);
+}
+
 }  // namespace
 
 // "drpout_p" is how ExecuTorch spells it.
 void add_attention(OperatorTable& table) {
-  table.add({
+  using namespace traits;
+  constexpr Traits kCached = kAttention.with(&Traits::reads_part).with(cached_attention_flops<1>);
+  table.group(kCached).add({
       {"llama::custom_sdpa.out", "default",
        "Tensor query, Tensor key, Tensor value, int start_pos, Tensor? attn_mask=None, "
        "float drpout_p=0.0, bool is_causal=False, float? scale=None -> Tensor",
@@ -268,11 +278,14 @@ void add_attention(OperatorTable& table) {
        "Tensor? q_scales=None, Tensor? k_zero_points=None, Tensor? k_scales=None, "
        "Tensor? v_zero_points=None, Tensor? v_scales=None, bool is_seq_at_dim_2=False -> Tensor",
        attention_shape<quantized_attention>, attention_kernel<quantized_attention>},
-      {"llama::sdpa_with_kv_cache.out", "default",
-       "Tensor query, Tensor key, Tensor value, Tensor! key_cache, Tensor! value_cache, "
-       "int start_pos, int seq_len, Tensor? attn_mask=None, float drpout_p=0.0, "
-       "bool is_causal=False, float? scale=None -> Tensor",
-       cached_attention_shape, cached_attention_kernel<Arithmetic::PyTorch>},
+  });
+  table.group(kCached.with(cached_attention_flops<3>))
+      .add({"llama::sdpa_with_kv_cache.out", "default",
+            "Tensor query, Tensor key, Tensor value, Tensor! key_cache, Tensor! value_cache, "
+            "int start_pos, int seq_len, Tensor? attn_mask=None, float drpout_p=0.0, "
+            "bool is_causal=False, float? scale=None -> Tensor",
+            cached_attention_shape, cached_attention_kernel<Arithmetic::PyTorch>});
+  table.group(kScatter).add({
       {"llama::update_cache.out", "default", "Tensor value, Tensor! cache, int start_pos -> Tensor",
        update_cache_shape, update_cache_kernel},
       {"llama::update_cache_with_indices.out", "default",

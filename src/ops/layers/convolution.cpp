@@ -1,6 +1,6 @@
 // Convolution in one to three dimensions, and its transpose.
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 #include <etlens/ops/views.h>
@@ -162,10 +162,12 @@ void convolution_kernel(const Call& call) {
 }  // namespace
 
 void add_convolution(OperatorTable& table) {
-  table.add({"aten::convolution.out", "default",
-             "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
-             "int[] dilation, bool transposed, int[] output_padding, int groups -> Tensor",
-             convolution_shape, by_dtype<convolution_kernel<double>, convolution_kernel<int64_t>>});
+  using namespace traits;
+  table.group(kConvolution)
+      .add({"aten::convolution.out", "default",
+            "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
+            "int[] dilation, bool transposed, int[] output_padding, int groups -> Tensor",
+            convolution_shape, by_dtype<convolution_kernel<double>, convolution_kernel<int64_t>>});
 }
 
 }  // namespace etlens::layers

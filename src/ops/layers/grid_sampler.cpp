@@ -1,8 +1,8 @@
 // Sampling an image at the positions that a grid gives, from -1 to 1.
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 
@@ -125,10 +125,11 @@ void grid_sampler_kernel(const Call& call) {
 }  // namespace
 
 void add_grid_sampler(OperatorTable& table) {
-  table.add({"aten::grid_sampler_2d.out", "default",
-             "Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
-             "bool align_corners -> Tensor",
-             grid_sampler_shape, grid_sampler_kernel});
+  using namespace traits;
+  table.group(kOther).add({"aten::grid_sampler_2d.out", "default",
+                           "Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
+                           "bool align_corners -> Tensor",
+                           grid_sampler_shape, grid_sampler_kernel});
 }
 
 }  // namespace etlens::layers

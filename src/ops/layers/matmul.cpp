@@ -1,6 +1,6 @@
 // Products of matrices.
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/views.h>
 
@@ -121,17 +121,21 @@ void linear_kernel(const Call& call) {
 }  // namespace
 
 void add_matmul(OperatorTable& table) {
-  constexpr std::string_view kProduct = "Tensor self, Tensor mat2 -> Tensor";
+  using namespace traits;
+  constexpr std::string_view kFactors = "Tensor self, Tensor mat2 -> Tensor";
   constexpr Kernel kMultiply = by_dtype<product_kernel<double>, product_kernel<int64_t>>;
-  table.add({
-      {"aten::mm.out", "default", kProduct, product_shape<2>, kMultiply},
-      {"aten::bmm.out", "default", kProduct, product_shape<3>, kMultiply},
-      {"aten::addmm.out", "default",
-       "Tensor self, Tensor mat1, Tensor mat2, Scalar beta=1, Scalar alpha=1 -> Tensor",
-       addmm_shape, by_dtype<addmm_kernel<double>, addmm_kernel<int64_t>>},
-      {"aten::linear.out", "default", "Tensor input, Tensor weight, Tensor? bias=None -> Tensor",
-       linear_shape, by_dtype<linear_kernel<double>, linear_kernel<int64_t>>},
+  table.group(kProduct).add({
+      {"aten::mm.out", "default", kFactors, product_shape<2>, kMultiply},
+      {"aten::bmm.out", "default", kFactors, product_shape<3>, kMultiply},
   });
+  table.group(kProduct.with(biased_product_flops))
+      .add({"aten::addmm.out", "default",
+            "Tensor self, Tensor mat1, Tensor mat2, Scalar beta=1, Scalar alpha=1 -> Tensor",
+            addmm_shape, by_dtype<addmm_kernel<double>, addmm_kernel<int64_t>>});
+  table.group(kProduct.with(&Traits::is_kept_for_delegates))
+      .add({"aten::linear.out", "default",
+            "Tensor input, Tensor weight, Tensor? bias=None -> Tensor", linear_shape,
+            by_dtype<linear_kernel<double>, linear_kernel<int64_t>>});
 }
 
 }  // namespace etlens::layers

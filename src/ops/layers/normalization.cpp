@@ -1,8 +1,8 @@
 // Batch, layer and group normalization. They differ in which elements share their statistics.
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/views.h>
 
@@ -213,20 +213,27 @@ bool group_norm_as_stock(const Call& call) {
 }  // namespace
 
 void add_normalization(OperatorTable& table) {
-  table.add({
-      {"aten::_native_batch_norm_legit_no_training.out", "default",
-       "Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, Tensor running_var, "
-       "float momentum, float eps -> Tensor, Tensor, Tensor",
-       batch_norm_shape<batch_norm_for_inference>, batch_norm_kernel<batch_norm_for_inference>},
-      {"aten::_native_batch_norm_legit.out", "default",
-       "Tensor input, Tensor? weight, Tensor? bias, Tensor! running_mean, Tensor! running_var, "
-       "bool training, float momentum, float eps -> Tensor, Tensor, Tensor",
-       batch_norm_shape<batch_norm_with_statistics>, batch_norm_kernel<batch_norm_with_statistics>},
-      {"aten::_native_batch_norm_legit.no_stats_out", "no_stats",
-       "Tensor input, Tensor? weight, Tensor? bias, bool training, float momentum, float eps "
-       "-> Tensor, Tensor, Tensor",
-       batch_norm_shape<batch_norm_without_statistics>,
-       batch_norm_kernel<batch_norm_without_statistics>},
+  using namespace traits;
+  table.group(kBatchNorm.with(Layout::LikeOperands))
+      .add({"aten::_native_batch_norm_legit_no_training.out", "default",
+            "Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, Tensor running_var, "
+            "float momentum, float eps -> Tensor, Tensor, Tensor",
+            batch_norm_shape<batch_norm_for_inference>,
+            batch_norm_kernel<batch_norm_for_inference>});
+  table.group(kBatchNorm)
+      .add({
+          {"aten::_native_batch_norm_legit.out", "default",
+           "Tensor input, Tensor? weight, Tensor? bias, Tensor! running_mean, Tensor! running_var, "
+           "bool training, float momentum, float eps -> Tensor, Tensor, Tensor",
+           batch_norm_shape<batch_norm_with_statistics>,
+           batch_norm_kernel<batch_norm_with_statistics>},
+          {"aten::_native_batch_norm_legit.no_stats_out", "no_stats",
+           "Tensor input, Tensor? weight, Tensor? bias, bool training, float momentum, float eps "
+           "-> Tensor, Tensor, Tensor",
+           batch_norm_shape<batch_norm_without_statistics>,
+           batch_norm_kernel<batch_norm_without_statistics>},
+      });
+  table.group(kOther).add({
       {"aten::native_layer_norm.out", "default",
        "Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps "
        "-> Tensor, Tensor, Tensor",

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 
@@ -193,6 +193,7 @@ void maxima_kernel(const Call& call) {
 
 template <size_t kRank>
 void add_pooling_of_rank(OperatorTable& table) {
+  using namespace traits;
   // These are static because a table keeps only views of signatures.
   static const std::string window =
       format("Tensor self, int[] kernel_size, int[] stride=[], int[] padding={}",
@@ -203,18 +204,23 @@ void add_pooling_of_rank(OperatorTable& table) {
   static const std::string average_signature =
       window +
       ", bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None -> Tensor";
-  table.add({
-      {format("aten::max_pool{}d_with_indices.out", kRank), "default", max_signature,
-       maxima_shape<max_pooling<kRank>>, maxima_kernel<max_pooling<kRank>>},
-      {format("aten::avg_pool{}d.out", kRank), "default", average_signature,
-       averages_shape<average_pooling<kRank>>, averages_kernel<average_pooling<kRank>>},
-      {format("aten::adaptive_max_pool{}d.out", kRank), "default",
-       "Tensor self, int[] output_size -> Tensor, Tensor", maxima_shape<adaptive_pooling<kRank>>,
-       maxima_kernel<adaptive_pooling<kRank>>},
-      {format("aten::_adaptive_avg_pool{}d.out", kRank), "default",
-       "Tensor self, int[] output_size -> Tensor", averages_shape<adaptive_pooling<kRank>>,
-       averages_kernel<adaptive_pooling<kRank>>},
-  });
+  constexpr Indexing kIndexing = kRank == 2 ? Indexing::LastTwoDims : Indexing::LastThreeDims;
+  table.group(kMaxPool.with(kIndexing).with(Layout::LikeOperands))
+      .add({
+          {format("aten::max_pool{}d_with_indices.out", kRank), "default", max_signature,
+           maxima_shape<max_pooling<kRank>>, maxima_kernel<max_pooling<kRank>>},
+          {format("aten::adaptive_max_pool{}d.out", kRank), "default",
+           "Tensor self, int[] output_size -> Tensor, Tensor",
+           maxima_shape<adaptive_pooling<kRank>>, maxima_kernel<adaptive_pooling<kRank>>},
+      });
+  table.group(kOther.with(Layout::LikeOperands))
+      .add({
+          {format("aten::avg_pool{}d.out", kRank), "default", average_signature,
+           averages_shape<average_pooling<kRank>>, averages_kernel<average_pooling<kRank>>},
+          {format("aten::_adaptive_avg_pool{}d.out", kRank), "default",
+           "Tensor self, int[] output_size -> Tensor", averages_shape<adaptive_pooling<kRank>>,
+           averages_kernel<adaptive_pooling<kRank>>},
+      });
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/views.h>
 
@@ -247,7 +247,8 @@ void quantized_add_kernel(const Call& call) {
 }  // namespace
 
 void add_quantization(OperatorTable& table) {
-  table.add({
+  using namespace traits;
+  table.group(kQuantize).add({
       {"quantized_decomposed::quantize_per_tensor.out", "default",
        "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype "
        "-> Tensor",
@@ -264,34 +265,45 @@ void add_quantization(OperatorTable& table) {
        "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
        "ScalarType dtype -> Tensor",
        quantize_shape<per_token>, quantize_kernel<per_token>},
-      {"quantized_decomposed::dequantize_per_tensor.out", "default",
-       "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype, "
-       "ScalarType? out_dtype=None -> Tensor",
-       dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
-      {"quantized_decomposed::dequantize_per_tensor.Tensor_out", "tensor",
-       "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
-       "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
-       dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
-      {"quantized_decomposed::dequantize_per_channel.out", "default",
-       "Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int quant_max, "
-       "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
-       dequantize_shape<per_channel>, dequantize_kernel<per_channel>},
-      {"quantized_decomposed::dequantize_per_token.out", "default",
-       "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
-       "ScalarType dtype, ScalarType output_dtype -> Tensor",
-       dequantize_shape<per_token>, dequantize_kernel<per_token>},
-      {"quantized_decomposed::choose_qparams.Tensor_out", "tensor",
-       "Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype -> Tensor, Tensor",
-       choose_shape, choose_kernel},
-      {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", "default",
-       "Tensor input, ScalarType dtype -> Tensor, Tensor", choose_per_token_shape,
-       choose_per_token_kernel},
-      {"quantized_decomposed::add.out", "default",
-       "Tensor a, float a_scale, int a_zero_point, int a_quant_min, int a_quant_max, Tensor b, "
-       "float b_scale, int b_zero_point, int b_quant_min, int b_quant_max, float out_scale, "
-       "int out_zero_point, int out_quant_min, int out_quant_max -> Tensor",
-       quantized_add_shape, quantized_add_kernel},
   });
+  table.group(kDequantize)
+      .add({
+          {"quantized_decomposed::dequantize_per_tensor.out", "default",
+           "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType "
+           "dtype, "
+           "ScalarType? out_dtype=None -> Tensor",
+           dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
+          {"quantized_decomposed::dequantize_per_tensor.Tensor_out", "tensor",
+           "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
+           "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
+           dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
+          {"quantized_decomposed::dequantize_per_channel.out", "default",
+           "Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int "
+           "quant_max, "
+           "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
+           dequantize_shape<per_channel>, dequantize_kernel<per_channel>},
+          {"quantized_decomposed::dequantize_per_token.out", "default",
+           "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
+           "ScalarType dtype, ScalarType output_dtype -> Tensor",
+           dequantize_shape<per_token>, dequantize_kernel<per_token>},
+      });
+  table.group(kChooseScale)
+      .add({
+          {"quantized_decomposed::choose_qparams.Tensor_out", "tensor",
+           "Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype -> Tensor, "
+           "Tensor",
+           choose_shape, choose_kernel},
+          {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", "default",
+           "Tensor input, ScalarType dtype -> Tensor, Tensor", choose_per_token_shape,
+           choose_per_token_kernel},
+      });
+  table.group(kOther.with(Rounding::Quantizing))
+      .add(
+          {"quantized_decomposed::add.out", "default",
+           "Tensor a, float a_scale, int a_zero_point, int a_quant_min, int a_quant_max, Tensor b, "
+           "float b_scale, int b_zero_point, int b_quant_min, int b_quant_max, float out_scale, "
+           "int out_zero_point, int out_quant_min, int out_quant_max -> Tensor",
+           quantized_add_shape, quantized_add_kernel});
   table.mimic_stock("quantized_decomposed::choose_qparams.Tensor_out", choose_as_stock);
   table.mimic_stock("quantized_decomposed::choose_qparams_per_token_asymmetric.out",
                     choose_per_token_as_stock);

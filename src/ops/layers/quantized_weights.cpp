@@ -1,6 +1,6 @@
 // Embeddings and products whose weight is a quantized matrix, which they decode a row at a time.
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 
 namespace etlens::layers {
@@ -139,25 +139,28 @@ void mixed_linear_kernel(const Call& call) {
 
 template <int kBits>
 void add_quantized_embedding(OperatorTable& table, std::string_view name) {
-  table.add({
-      {format("quantized_decomposed::{}.out", name), "default",
-       "Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, int weight_quant_min, "
-       "int weight_quant_max, Tensor indices -> Tensor",
-       quantized_embedding_shape<kBits, false>, quantized_embedding_kernel<kBits>},
-      {format("quantized_decomposed::{}.dtype_out", name), "dtype",
-       "Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, int weight_quant_min, "
-       "int weight_quant_max, Tensor indices, ScalarType? dtype=None -> Tensor",
-       quantized_embedding_shape<kBits, true>, quantized_embedding_kernel<kBits>},
-  });
+  using namespace traits;
+  table.group(kGather.with(Rounding::Relative).with(&Traits::table_bits, kBits))
+      .add({
+          {format("quantized_decomposed::{}.out", name), "default",
+           "Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, int weight_quant_min, "
+           "int weight_quant_max, Tensor indices -> Tensor",
+           quantized_embedding_shape<kBits, false>, quantized_embedding_kernel<kBits>},
+          {format("quantized_decomposed::{}.dtype_out", name), "dtype",
+           "Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, int weight_quant_min, "
+           "int weight_quant_max, Tensor indices, ScalarType? dtype=None -> Tensor",
+           quantized_embedding_shape<kBits, true>, quantized_embedding_kernel<kBits>},
+      });
 }
 
 }  // namespace
 
 void add_quantized_weights(OperatorTable& table) {
+  using namespace traits;
   add_quantized_embedding<8>(table, "embedding_byte");
   add_quantized_embedding<4>(table, "embedding_4bit");
   add_quantized_embedding<2>(table, "embedding_2bit");
-  table.add({
+  table.group(kProduct).add({
       {"quantized_decomposed::mixed_mm.out", "default",
        "Tensor input, Tensor weight, Tensor weight_scales, Tensor? weight_zero_points -> Tensor",
        mixed_mm_shape, mixed_mm_kernel},

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/softmax.h>
 #include <etlens/ops/views.h>
@@ -60,12 +60,12 @@ void apply_softmax(std::span<double> numbers) {
 }
 
 void add_softmax(OperatorTable& table) {
+  using namespace traits;
   constexpr std::string_view kSignature = "Tensor self, int dim, bool half_to_float -> Tensor";
-  table.add({
-      {"aten::_softmax.out", "default", kSignature, softmax_shape, softmax_kernel<apply_softmax>},
-      {"aten::_log_softmax.out", "default", kSignature, softmax_shape,
-       softmax_kernel<apply_log_softmax>},
-  });
+  table.group(kSoftmax).add(
+      {"aten::_softmax.out", "default", kSignature, softmax_shape, softmax_kernel<apply_softmax>});
+  table.group(kOther).add({"aten::_log_softmax.out", "default", kSignature, softmax_shape,
+                           softmax_kernel<apply_log_softmax>});
 }
 
 }  // namespace etlens::layers

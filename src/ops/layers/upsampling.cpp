@@ -1,8 +1,8 @@
 // Resizing images. Each filter is separable, so rows are resized first and columns after.
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
-#include <etlens/ops/layers/layer_families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 
@@ -173,16 +173,20 @@ void upsample_kernel(const Call& call) {
 }  // namespace
 
 void add_upsampling(OperatorTable& table) {
+  using namespace traits;
   constexpr std::string_view kAntialiased =
       "Tensor self, int[] output_size, bool align_corners, float? scales_h=None, "
       "float? scales_w=None -> Tensor";
-  table.add({
-      {"aten::upsample_nearest2d.vec_out", "vec",
-       "Tensor input, int[]? output_size, float[]? scale_factors -> Tensor",
-       upsample_shape<nearest_resizings>, upsample_kernel<nearest_resizings, nearest_filter>},
-      {"aten::upsample_bilinear2d.vec_out", "vec",
-       "Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors -> Tensor",
-       upsample_shape<bilinear_resizings>, upsample_kernel<bilinear_resizings, linear_filter>},
+  table.group(kMove.with(Layout::LikeOperands))
+      .add({"aten::upsample_nearest2d.vec_out", "vec",
+            "Tensor input, int[]? output_size, float[]? scale_factors -> Tensor",
+            upsample_shape<nearest_resizings>, upsample_kernel<nearest_resizings, nearest_filter>});
+  table.group(kOther.with(Layout::LikeOperands))
+      .add(
+          {"aten::upsample_bilinear2d.vec_out", "vec",
+           "Tensor input, int[]? output_size, bool align_corners, float[]? scale_factors -> Tensor",
+           upsample_shape<bilinear_resizings>, upsample_kernel<bilinear_resizings, linear_filter>});
+  table.group(kOther).add({
       {"aten::_upsample_bilinear2d_aa.out", "default", kAntialiased,
        upsample_shape<antialiased_resizings>,
        upsample_kernel<antialiased_resizings, antialiased_filter<triangle, 1>>},

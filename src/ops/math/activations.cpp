@@ -1,8 +1,8 @@
 // The activations that have parameters.
 #include <numbers>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/math/elementwise.h>
-#include <etlens/ops/math/math_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens {
@@ -79,18 +79,22 @@ void glu_kernel(const Call& call) {
 }  // namespace
 
 void add_activation_operators(OperatorTable& table) {
-  table.add({
-      {"aten::gelu.out", "default", "Tensor self, str approximate='none' -> Tensor", gelu_shape,
-       gelu_kernel},
-      {"aten::elu.out", "default",
-       "Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1 -> Tensor",
-       elementwise_shape<1, Domain::Floats>, elu_kernel},
-      {"aten::leaky_relu.out", "default", "Tensor self, Scalar negative_slope=0.01 -> Tensor",
-       elementwise_shape<1, Domain::Floats>, leaky_relu_kernel},
-      {"aten::logit.out", "default", "Tensor self, float? eps=None -> Tensor",
-       elementwise_shape<1, Domain::ToFloat>, logit_kernel},
-      {"aten::glu.out", "default", "Tensor self, int dim=-1 -> Tensor", glu_shape, glu_kernel},
-  });
+  using namespace traits;
+  table.group(kApproximated)
+      .add({
+          {"aten::gelu.out", "default", "Tensor self, str approximate='none' -> Tensor", gelu_shape,
+           gelu_kernel},
+          {"aten::elu.out", "default",
+           "Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1 -> Tensor",
+           elementwise_shape<1, Domain::Floats>, elu_kernel},
+          {"aten::logit.out", "default", "Tensor self, float? eps=None -> Tensor",
+           elementwise_shape<1, Domain::ToFloat>, logit_kernel},
+      });
+  table.group(kArithmetic)
+      .add({"aten::leaky_relu.out", "default", "Tensor self, Scalar negative_slope=0.01 -> Tensor",
+            elementwise_shape<1, Domain::Floats>, leaky_relu_kernel});
+  table.group(kOther).add(
+      {"aten::glu.out", "default", "Tensor self, int dim=-1 -> Tensor", glu_shape, glu_kernel});
 }
 
 }  // namespace etlens

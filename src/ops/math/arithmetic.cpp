@@ -1,6 +1,6 @@
 // Sums, products, quotients and powers of two terms.
+#include <etlens/ops/families.h>
 #include <etlens/ops/math/elementwise.h>
-#include <etlens/ops/math/math_families.h>
 
 namespace etlens {
 namespace {
@@ -183,40 +183,44 @@ struct Angle {
 }  // namespace
 
 void add_arithmetic_operators(OperatorTable& table) {
+  using namespace traits;
   using enum Domain;
   constexpr std::string_view kScaledTensor = "Tensor self, Tensor other, Scalar alpha=1 -> Tensor";
   constexpr std::string_view kScaledScalar = "Tensor self, Scalar other, Scalar alpha=1 -> Tensor";
-  table.add({
-      {"aten::add.out", "Tensor", kScaledTensor, sum_shape, add_kernel},
-      {"aten::add.Scalar_out", "Scalar", kScaledScalar, sum_shape, add_kernel},
-      {"aten::sub.out", "Tensor", kScaledTensor, difference_shape, sub_kernel},
-      {"aten::sub.Scalar_out", "Scalar", kScaledScalar, difference_shape, sub_kernel},
-      {"aten::rsub.Scalar_out", "Scalar", kScaledScalar, difference_shape, rsub_kernel},
-      {"aten::mul.out", "Tensor", kTwoTensors, elementwise_shape<2, All>, mul_kernel},
-      {"aten::mul.Scalar_out", "Scalar", kTensorAndScalar, elementwise_shape<2, All>, mul_kernel},
-      {"aten::div.out", "Tensor", kTwoTensors, elementwise_shape<2, ToFloat>, true_divide_kernel},
-      {"aten::div.Scalar_out", "Scalar", kTensorAndScalar, elementwise_shape<2, ToFloat>,
-       true_divide_kernel},
-      {"aten::div.out_mode", "Tensor_mode",
-       "Tensor self, Tensor other, str? rounding_mode -> Tensor", divide_by_mode_shape,
-       divide_by_mode_kernel},
-      {"aten::div.Scalar_mode_out", "Scalar_mode",
-       "Tensor self, Scalar other, str? rounding_mode -> Tensor", divide_by_mode_shape,
-       divide_by_mode_kernel},
-      {"aten::floor_divide.out", "default", kTwoTensors, elementwise_shape<2, Numbers>,
-       floor_divide_kernel},
-      {"aten::pow.Tensor_Tensor_out", "Tensor_Tensor", "Tensor self, Tensor exponent -> Tensor",
-       elementwise_shape<2, All>, elementwise_kernel<2, All, Power>},
-      {"aten::pow.Tensor_Scalar_out", "Tensor_Scalar", "Tensor self, Scalar exponent -> Tensor",
-       scalar_power_shape, scalar_power_kernel},
-      {"aten::pow.Scalar_out", "Scalar", "Scalar self, Tensor exponent -> Tensor",
-       elementwise_shape<2, All>, elementwise_kernel<2, All, Power>},
-      {"aten::atan2.out", "default", kTwoTensors, elementwise_shape<2, ToFloat>,
-       elementwise_kernel<2, ToFloat, Angle>},
-  });
-  add_tensor_and_scalar_forms(table, "fmod", elementwise_shape<2, Numbers>,
+  table.group(kArithmetic)
+      .add({
+          {"aten::add.out", "Tensor", kScaledTensor, sum_shape, add_kernel},
+          {"aten::add.Scalar_out", "Scalar", kScaledScalar, sum_shape, add_kernel},
+          {"aten::sub.out", "Tensor", kScaledTensor, difference_shape, sub_kernel},
+          {"aten::sub.Scalar_out", "Scalar", kScaledScalar, difference_shape, sub_kernel},
+          {"aten::rsub.Scalar_out", "Scalar", kScaledScalar, difference_shape, rsub_kernel},
+          {"aten::mul.out", "Tensor", kTwoTensors, elementwise_shape<2, All>, mul_kernel},
+          {"aten::mul.Scalar_out", "Scalar", kTensorAndScalar, elementwise_shape<2, All>,
+           mul_kernel},
+          {"aten::div.out", "Tensor", kTwoTensors, elementwise_shape<2, ToFloat>,
+           true_divide_kernel},
+          {"aten::div.Scalar_out", "Scalar", kTensorAndScalar, elementwise_shape<2, ToFloat>,
+           true_divide_kernel},
+          {"aten::div.out_mode", "Tensor_mode",
+           "Tensor self, Tensor other, str? rounding_mode -> Tensor", divide_by_mode_shape,
+           divide_by_mode_kernel},
+          {"aten::div.Scalar_mode_out", "Scalar_mode",
+           "Tensor self, Scalar other, str? rounding_mode -> Tensor", divide_by_mode_shape,
+           divide_by_mode_kernel},
+          {"aten::floor_divide.out", "default", kTwoTensors, elementwise_shape<2, Numbers>,
+           floor_divide_kernel},
+          {"aten::pow.Tensor_Tensor_out", "Tensor_Tensor", "Tensor self, Tensor exponent -> Tensor",
+           elementwise_shape<2, All>, elementwise_kernel<2, All, Power>},
+          {"aten::pow.Tensor_Scalar_out", "Tensor_Scalar", "Tensor self, Scalar exponent -> Tensor",
+           scalar_power_shape, scalar_power_kernel},
+          {"aten::pow.Scalar_out", "Scalar", "Scalar self, Tensor exponent -> Tensor",
+           elementwise_shape<2, All>, elementwise_kernel<2, All, Power>},
+          {"aten::atan2.out", "default", kTwoTensors, elementwise_shape<2, ToFloat>,
+           elementwise_kernel<2, ToFloat, Angle>},
+      });
+  add_tensor_and_scalar_forms(table.group(kArithmetic), "fmod", elementwise_shape<2, Numbers>,
                               elementwise_kernel<2, Numbers, TruncatedRemainder>);
-  add_tensor_and_scalar_forms(table, "remainder", elementwise_shape<2, Numbers>,
+  add_tensor_and_scalar_forms(table.group(kArithmetic), "remainder", elementwise_shape<2, Numbers>,
                               elementwise_kernel<2, Numbers, FlooredRemainder>);
   table.mimic_stock("aten::add.out", add_as_stock);
   table.mimic_stock("aten::remainder.Tensor_out", remainder_as_stock);

@@ -1,6 +1,6 @@
 // The elementwise operators whose result is one of their terms.
+#include <etlens/ops/families.h>
 #include <etlens/ops/math/elementwise.h>
-#include <etlens/ops/math/math_families.h>
 
 namespace etlens {
 namespace {
@@ -105,16 +105,23 @@ void masked_fill_kernel(const Call& call) {
 }  // namespace
 
 void add_choice_operators(OperatorTable& table) {
-  table.add({
-      choice_of_two("minimum", [](auto a, auto b) { return least_of(a, b); }),
-      choice_of_two("maximum", [](auto a, auto b) { return greatest_of(a, b); }),
+  using namespace traits;
+  table.group(kExactArithmetic)
+      .add({
+          choice_of_two("minimum", [](auto a, auto b) { return least_of(a, b); }),
+          {"aten::hardtanh.out", "default",
+           "Tensor self, Scalar min_val=-1, Scalar max_val=1 -> Tensor", hardtanh_shape,
+           hardtanh_kernel},
+      });
+  table.group(kExactArithmetic.with(NonFinite::Masked))
+      .add(choice_of_two("maximum", [](auto a, auto b) { return greatest_of(a, b); }));
+  table.group(kClamp).add({
       {"aten::clamp.out", "default", "Tensor self, Scalar? min=None, Scalar? max=None -> Tensor",
        clamp_shape, clamp_kernel},
       {"aten::clamp.Tensor_out", "Tensor",
        "Tensor self, Tensor? min=None, Tensor? max=None -> Tensor", clamp_shape, clamp_kernel},
-      {"aten::hardtanh.out", "default",
-       "Tensor self, Scalar min_val=-1, Scalar max_val=1 -> Tensor", hardtanh_shape,
-       hardtanh_kernel},
+  });
+  table.group(kChoice).add({
       {"aten::where.self_out", "self", "Tensor condition, Tensor self, Tensor other -> Tensor",
        where_shape, where_kernel},
       {"aten::masked_fill.Scalar_out", "Scalar", "Tensor self, Tensor mask, Scalar value -> Tensor",

@@ -1,5 +1,5 @@
 // Distances between the rows of matrices.
-#include <etlens/ops/math/math_families.h>
+#include <etlens/ops/families.h>
 #include <etlens/ops/math/numbers.h>
 #include <etlens/ops/views.h>
 
@@ -83,7 +83,8 @@ void pdist_kernel(const Call& call) {
 }  // namespace
 
 void add_distance_operators(OperatorTable& table) {
-  table.add({
+  using namespace traits;
+  table.group(kOther).add({
       {"aten::_cdist_forward.out", "default",
        "Tensor x1, Tensor x2, float p, int? compute_mode -> Tensor", cdist_shape, cdist_kernel},
       {"aten::_pdist_forward.out", "default", "Tensor self, float p=2 -> Tensor", pdist_shape,

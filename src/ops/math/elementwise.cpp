@@ -83,10 +83,10 @@ void TermCursor::advance() {
   }
 }
 
-void add_tensor_and_scalar_forms(OperatorTable& table, std::string_view name, ShapeRule shape,
+void add_tensor_and_scalar_forms(OperatorTable::Group group, std::string_view name, ShapeRule shape,
                                  Kernel kernel) {
-  table.add({format("aten::{}.Tensor_out", name), "Tensor", kTwoTensors, shape, kernel});
-  table.add({format("aten::{}.Scalar_out", name), "Scalar", kTensorAndScalar, shape, kernel});
+  group.add({format("aten::{}.Tensor_out", name), "Tensor", kTwoTensors, shape, kernel});
+  group.add({format("aten::{}.Scalar_out", name), "Scalar", kTensorAndScalar, shape, kernel});
 }
 
 }  // namespace etlens

@@ -108,7 +108,7 @@ inline constexpr std::string_view kTwoTensors = "Tensor self, Tensor other -> Te
 inline constexpr std::string_view kTensorAndScalar = "Tensor self, Scalar other -> Tensor";
 
 /// Adds "aten::NAME.Tensor_out" and "aten::NAME.Scalar_out".
-void add_tensor_and_scalar_forms(OperatorTable& table, std::string_view name, ShapeRule shape,
+void add_tensor_and_scalar_forms(OperatorTable::Group group, std::string_view name, ShapeRule shape,
                                  Kernel kernel);
 
 }  // namespace etlens

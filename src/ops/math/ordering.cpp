@@ -1,7 +1,7 @@
 // The operators that depend on the order of elements: scans, topk and bucketize.
+#include <etlens/ops/families.h>
 #include <etlens/ops/math/elementwise.h>
 #include <etlens/ops/math/lanes.h>
-#include <etlens/ops/math/math_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens {
@@ -153,21 +153,25 @@ void bucketize_kernel(const Call& call) {
 }  // namespace
 
 void add_ordering_operators(OperatorTable& table) {
-  table.add({
-      {"aten::cumsum.out", "default", "Tensor self, int dim, ScalarType? dtype=None -> Tensor",
-       cumsum_shape, cumsum_kernel},
-      {"aten::cummin.out", "default", "Tensor self, int dim -> Tensor, Tensor", cummin_shape,
-       cummin_kernel},
-      {"aten::topk.values", "default",
-       "Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True -> Tensor, Tensor",
-       topk_shape, topk_kernel},
-      {"aten::bucketize.Tensor_out", "Tensor",
-       "Tensor self, Tensor boundaries, bool out_int32=False, bool right=False -> Tensor",
-       bucketize_shape, bucketize_kernel},
-      {"aten::bucketize.Scalar_out", "Scalar",
-       "Scalar self, Tensor boundaries, bool out_int32=False, bool right=False -> Tensor",
-       bucketize_shape, bucketize_kernel},
-  });
+  using namespace traits;
+  table.group(kOther).add({"aten::cumsum.out", "default",
+                           "Tensor self, int dim, ScalarType? dtype=None -> Tensor", cumsum_shape,
+                           cumsum_kernel});
+  table.group(kSort).add({"aten::cummin.out", "default", "Tensor self, int dim -> Tensor, Tensor",
+                          cummin_shape, cummin_kernel});
+  table.group(kSort.with(NonFinite::Masked))
+      .add({"aten::topk.values", "default",
+            "Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True -> Tensor, Tensor",
+            topk_shape, topk_kernel});
+  table.group(exact(Family::Other))
+      .add({
+          {"aten::bucketize.Tensor_out", "Tensor",
+           "Tensor self, Tensor boundaries, bool out_int32=False, bool right=False -> Tensor",
+           bucketize_shape, bucketize_kernel},
+          {"aten::bucketize.Scalar_out", "Scalar",
+           "Scalar self, Tensor boundaries, bool out_int32=False, bool right=False -> Tensor",
+           bucketize_shape, bucketize_kernel},
+      });
 }
 
 }  // namespace etlens

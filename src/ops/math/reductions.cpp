@@ -1,7 +1,7 @@
 // The operators that reduce each lane to a number. A `LaneRule` reads from the arguments which the
 // lanes are, so that the overloads of an operator share their kernel.
+#include <etlens/ops/families.h>
 #include <etlens/ops/math/lanes.h>
-#include <etlens/ops/math/math_families.h>
 
 namespace etlens {
 namespace {
@@ -168,59 +168,70 @@ Operator picker(std::string name, std::string_view graph_overload, std::string_v
 }
 
 template <Order kOrder>
-void add_pickers(OperatorTable& table, std::string_view name) {
-  table.add({
+void add_pickers(OperatorTable& table, std::string_view name, Traits extreme) {
+  table.group(extreme).add({
       picker<whole_tensor, Picked::Value, kOrder>(format("aten::{}.unary_out", name), "default",
                                                   "Tensor self -> Tensor"),
       picker<listed_dims, Picked::Value, kOrder>(
           format("aten::a{}.out", name), "default",
           "Tensor self, int[] dim=[], bool keepdim=False -> Tensor"),
-      picker<listed_dims, Picked::Position, kOrder>(
-          format("aten::arg{}.out", name), "default",
-          "Tensor self, int? dim=None, bool keepdim=False -> Tensor"),
-      picker<listed_dims, Picked::Both, kOrder>(
-          format("aten::{0}.dim_{0}", name), "dim",
-          "Tensor self, int dim, bool keepdim=False -> Tensor, Tensor"),
   });
+  table.group(extreme.with(Indexing::DimOrAll))
+      .add(picker<listed_dims, Picked::Position, kOrder>(
+          format("aten::arg{}.out", name), "default",
+          "Tensor self, int? dim=None, bool keepdim=False -> Tensor"));
+  table.group(extreme.with(Indexing::DimOrLast))
+      .add(picker<listed_dims, Picked::Both, kOrder>(
+          format("aten::{0}.dim_{0}", name), "dim",
+          "Tensor self, int dim, bool keepdim=False -> Tensor, Tensor"));
 }
 
 }  // namespace
 
 void add_reduction_operators(OperatorTable& table) {
+  using namespace traits;
   constexpr std::string_view kTotal = "Tensor self, ScalarType? dtype=None -> Tensor";
   constexpr std::string_view kTotalAlongDims =
       "Tensor self, int[]? dim, bool keepdim=False, ScalarType? dtype=None -> Tensor";
-  table.add({
-      {"aten::sum.IntList_out", "dim_IntList", kTotalAlongDims, total_shape<listed_dims, 3>,
-       sum_kernel<listed_dims>},
-      {"aten::mean.out", "dim", kTotalAlongDims, mean_shape<listed_dims, 3>,
-       mean_kernel<listed_dims>},
-      {"aten::mean.dtype_out", "default", kTotal, mean_shape<whole_tensor, 1>,
-       mean_kernel<whole_tensor>},
-      {"aten::prod.out", "default", kTotal, total_shape<whole_tensor, 1>,
-       prod_kernel<whole_tensor>},
-      {"aten::prod.int_out", "dim_int",
-       "Tensor self, int dim, bool keepdim=False, ScalarType? dtype=None -> Tensor",
-       total_shape<listed_dims, 3>, prod_kernel<listed_dims>},
-      {"aten::any.all_out", "default", "Tensor self -> Tensor", any_shape<whole_tensor>,
-       any_kernel<whole_tensor>},
-      {"aten::any.out", "dim", "Tensor self, int dim, bool keepdim=False -> Tensor",
-       any_shape<listed_dims>, any_kernel<listed_dims>},
-      {"aten::any.dims_out", "dims", "Tensor self, int[]? dim=None, bool keepdim=False -> Tensor",
-       any_shape<exactly_listed_dims>, any_kernel<exactly_listed_dims>},
-      {"aten::var.out", "dim",
-       "Tensor self, int[]? dim, bool unbiased=True, bool keepdim=False -> Tensor", variance_shape,
-       variance_kernel},
-      {"aten::var.correction_out", "correction",
-       "Tensor self, int[]? dim=None, Scalar? correction=None, bool keepdim=False -> Tensor",
-       variance_shape, variance_kernel},
-      {"aten::var_mean.correction_out", "correction",
-       "Tensor self, int[]? dim=None, Scalar? correction=None, bool keepdim=False "
-       "-> Tensor, Tensor",
-       variance_and_mean_shape, variance_and_mean_kernel},
-  });
-  add_pickers<Order::Ascending>(table, "min");
-  add_pickers<Order::Descending>(table, "max");
+  table.group(kReduction)
+      .add({
+          {"aten::sum.IntList_out", "dim_IntList", kTotalAlongDims, total_shape<listed_dims, 3>,
+           sum_kernel<listed_dims>},
+          {"aten::prod.out", "default", kTotal, total_shape<whole_tensor, 1>,
+           prod_kernel<whole_tensor>},
+          {"aten::prod.int_out", "dim_int",
+           "Tensor self, int dim, bool keepdim=False, ScalarType? dtype=None -> Tensor",
+           total_shape<listed_dims, 3>, prod_kernel<listed_dims>},
+          {"aten::var.out", "dim",
+           "Tensor self, int[]? dim, bool unbiased=True, bool keepdim=False -> Tensor",
+           variance_shape, variance_kernel},
+          {"aten::var.correction_out", "correction",
+           "Tensor self, int[]? dim=None, Scalar? correction=None, bool keepdim=False -> Tensor",
+           variance_shape, variance_kernel},
+          {"aten::var_mean.correction_out", "correction",
+           "Tensor self, int[]? dim=None, Scalar? correction=None, bool keepdim=False "
+           "-> Tensor, Tensor",
+           variance_and_mean_shape, variance_and_mean_kernel},
+      });
+  table.group(kReduction.with(Layout::LikeOperands))
+      .add({
+          {"aten::mean.out", "dim", kTotalAlongDims, mean_shape<listed_dims, 3>,
+           mean_kernel<listed_dims>},
+          {"aten::mean.dtype_out", "default", kTotal, mean_shape<whole_tensor, 1>,
+           mean_kernel<whole_tensor>},
+      });
+  table.group(exact(Family::Reduction))
+      .add({
+          {"aten::any.all_out", "default", "Tensor self -> Tensor", any_shape<whole_tensor>,
+           any_kernel<whole_tensor>},
+          {"aten::any.out", "dim", "Tensor self, int dim, bool keepdim=False -> Tensor",
+           any_shape<listed_dims>, any_kernel<listed_dims>},
+          {"aten::any.dims_out", "dims",
+           "Tensor self, int[]? dim=None, bool keepdim=False -> Tensor",
+           any_shape<exactly_listed_dims>, any_kernel<exactly_listed_dims>},
+      });
+  add_pickers<Order::Ascending>(table, "min", exact(Family::Reduction));
+  add_pickers<Order::Descending>(table, "max", exact(Family::Reduction).with(NonFinite::Masked));
 }
 
 }  // namespace etlens

@@ -1,12 +1,12 @@
 // Attention, a few queries at a time, so that their scores never leave the cache.
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/product.h>
-#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {
@@ -194,10 +194,12 @@ bool tuned_custom_sdpa(const Call& call) {
 }  // namespace
 
 void tune_attention(OperatorTable& table) {
+  using namespace traits;
   table.tune("llama::custom_sdpa.out", tuned_custom_sdpa);
-  table.add({"etlens::attention.out", "default",
-             "Tensor query, Tensor key, Tensor value, Tensor? mask, float scale -> Tensor",
-             fused_attention_shape, fused_attention});
+  table.group(kAttention.with(etlens::Layout::TokensBeforeHeads).with(&Traits::takes_any_strides))
+      .add({"etlens::attention.out", "default",
+            "Tensor query, Tensor key, Tensor value, Tensor? mask, float scale -> Tensor",
+            fused_attention_shape, fused_attention});
 }
 
 }  // namespace etlens::tuned

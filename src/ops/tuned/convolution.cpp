@@ -1,12 +1,12 @@
 // Convolution over channels-last images. A depthwise one slides a window. Any other is a matrix
 // product whose left rows are the patches of the image, read where they lie.
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/layers/window.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/product.h>
-#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {
@@ -248,16 +248,17 @@ void fused_convolution(const Call& call) {
 }  // namespace
 
 void tune_convolution(OperatorTable& table) {
+  using namespace traits;
   table.tune("aten::convolution.out", tuned_convolution);
-  table.add({
-      {"etlens::pack_convolution.out", "default", "Tensor weight, int groups -> Tensor",
-       pack_convolution_shape, pack_convolution},
-      {"etlens::convolution.out", "default",
-       "Tensor input, Tensor packed, int[] weight_size, Tensor? bias, Tensor? residual, "
-       "int[] stride, int[] padding, int[] dilation, int groups, int activation, float min, "
-       "float max -> Tensor",
-       fused_convolution_shape, fused_convolution},
-  });
+  table.group(kMove).add({"etlens::pack_convolution.out", "default",
+                          "Tensor weight, int groups -> Tensor", pack_convolution_shape,
+                          pack_convolution});
+  table.group(kConvolution.with(etlens::Layout::ChannelsLast).with(&Traits::takes_any_strides))
+      .add({"etlens::convolution.out", "default",
+            "Tensor input, Tensor packed, int[] weight_size, Tensor? bias, Tensor? residual, "
+            "int[] stride, int[] padding, int[] dilation, int groups, int activation, float min, "
+            "float max -> Tensor",
+            fused_convolution_shape, fused_convolution});
 }
 
 }  // namespace etlens::tuned

@@ -3,11 +3,11 @@
 #include <limits>
 
 #include <etlens/ops/elements.h>
+#include <etlens/ops/families.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/elementwise.h>
 #include <etlens/ops/tuned/loops.h>
-#include <etlens/ops/tuned/tuned_families.h>
 
 namespace etlens::tuned {
 namespace {

@@ -1,9 +1,9 @@
 // Products of matrices, and the fused linear layer.
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/product.h>
-#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {
@@ -116,18 +116,18 @@ void fused_linear(const Call& call) {
 }  // namespace
 
 void tune_matmul(OperatorTable& table) {
+  using namespace traits;
   table.tune("aten::mm.out", tuned_product);
   table.tune("aten::bmm.out", tuned_product);
   table.tune("aten::addmm.out", tuned_addmm);
   table.tune("aten::linear.out", tuned_linear);
-  table.add({
-      {"etlens::pack_matrix.out", "default", "Tensor matrix -> Tensor", pack_matrix_shape,
-       pack_matrix},
+  table.group(kMove).add({"etlens::pack_matrix.out", "default", "Tensor matrix -> Tensor",
+                          pack_matrix_shape, pack_matrix});
+  table.group(kProduct).add(
       {"etlens::linear.out", "default",
        "Tensor input, Tensor packed, int columns, Tensor? bias, Tensor? residual, int activation, "
        "float min, float max -> Tensor",
-       fused_linear_shape, fused_linear},
-  });
+       fused_linear_shape, fused_linear});
 }
 
 }  // namespace etlens::tuned

@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include <etlens/ops/elements.h>
+#include <etlens/ops/families.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/loops.h>
-#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {

@@ -1,12 +1,12 @@
 // Softmax, and the layer, group and batch norms.
 #include <cmath>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/elementwise.h>
 #include <etlens/ops/tuned/loops.h>
-#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {

@@ -1,9 +1,9 @@
 // 2-D pooling, over channels-last images.
+#include <etlens/ops/families.h>
 #include <etlens/ops/layers/window.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/loops.h>
-#include <etlens/ops/tuned/tuned_families.h>
 
 namespace etlens::tuned {
 namespace {

@@ -1,10 +1,10 @@
 // Sums, means, maxima and `any` over dimensions.
 #include <bitset>
 
+#include <etlens/ops/families.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/loops.h>
-#include <etlens/ops/tuned/tuned_families.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {

@@ -10,7 +10,7 @@ namespace {
 // Other inputs would hardly give the same result: it is made of all their elements, and varies.
 bool identifies_inputs(const CheckedStep& checked, const Tensor& result) {
   if (checked.output || !is_floating(result.dtype) || result.numel() == 0) return false;
-  if (arithmetic_of(checked.step->node()) == Arithmetic::Exact) return false;
+  if (arithmetic_of(checked.step->node()) == Rounding::Exact) return false;
   const ElementSummary summary = summarize_elements(result);
   return summary.min != summary.max;
 }

@@ -96,7 +96,7 @@ void StoredConstants::add_layer_constants(const StoredLayer& found, const Node& 
                                           std::vector<StoredConstant>& constants) const {
   const PayloadLayer& layer = found.payload->layers[found.index];
   const auto as_in_graph = [&](const Tensor& filter) {
-    return base_name_of_op(node.op).ends_with("mm") ? transposed(filter, 0, 1) : filter;
+    return OpName(node.op).base.ends_with("mm") ? transposed(filter, 0, 1) : filter;
   };
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
     if (!layer.inputs[i] || !found.payload->values[*layer.inputs[i]].constant) continue;

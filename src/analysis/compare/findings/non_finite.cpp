@@ -33,7 +33,7 @@ WorstElement first_of_kind(const Tensor& tensor, bool wants_nan) {
 std::string operand_at(const Step& step, const Tensor& result, const Dims& index) {
   const Tensor* source = step.operands.empty() ? nullptr : step.operands[0]->tensor();
   if (source == nullptr || source->sizes != result.sizes || step.operands.size() > 1 ||
-      arithmetic_of(step.node()) == Arithmetic::Accumulating) {
+      arithmetic_of(step.node()) == Rounding::Accumulating) {
     return {};
   }
   int64_t offset = 0;

@@ -26,7 +26,7 @@ bool is_rectified_later(std::string_view name, const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const std::vector<std::string_view> operands = operand_names(node);
     if (std::find(operands.begin(), operands.end(), name) == operands.end()) continue;
-    is_read = plain_name(node) == "relu" || number_argument(node, "min_val") >= 0 ||
+    is_read = OpName(node.op).stem() == "relu" || number_argument(node, "min_val") >= 0 ||
               number_argument(node, "min") >= 0 ||
               (is_dequantize(node) && is_rectified_later(value_names(node.outputs).front(), graph));
     if (!is_read) return false;
@@ -176,7 +176,8 @@ bool is_severe_loss(const Anomaly& loss) {
 bool dilutes_loss(const Step& step, const Anomaly& loss) {
   const auto varies = [](const TrackedValue* operand) { return !operand->is_constant; };
   const TrackedValue& result = step.results[0];
-  if (is_severe_loss(loss) || result.tensor() == nullptr || plain_name(step.node()) != "add" ||
+  if (is_severe_loss(loss) || result.tensor() == nullptr ||
+      OpName(step.node().op).stem() != "add" ||
       !std::all_of(step.operands.begin(), step.operands.end(), varies)) {
     return false;
   }

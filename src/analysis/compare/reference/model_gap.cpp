@@ -136,11 +136,11 @@ OutputGap output_gap_between(const Tensor& expected, const TrackedValue& actual,
 }
 
 void watch_cancellation(Step& step) {
-  const std::string_view name = plain_name(step.node());
+  const std::string_view name = OpName(step.node().op).stem();
   const bool is_sum_of_two = name == "add" || name == "sub";
   TrackedValue& result = step.results[0];
   if (result.is_constant || result.tensor() == nullptr || !is_floating(result.tensor()->dtype) ||
-      (!is_sum_of_two && arithmetic_of(step.node()) != Arithmetic::Accumulating)) {
+      (!is_sum_of_two && arithmetic_of(step.node()) != Rounding::Accumulating)) {
     return;
   }
   // A small factor makes a product small, with no cancellation.

@@ -19,7 +19,7 @@ TrackedValue inherited_by(const Step& step) {
     tracked.is_opaque |= operand->is_opaque;
     tracked.inputs |= operand->inputs;
     tracked.relative_error = std::max(tracked.relative_error, operand->relative_error);
-    if (arithmetic_of(step.node()) == Arithmetic::Exact) {
+    if (arithmetic_of(step.node()) == Rounding::Exact) {
       tracked.quantization_step = std::max(tracked.quantization_step, operand->quantization_step);
     }
     if (!tracked.propagated.non_finite_source)

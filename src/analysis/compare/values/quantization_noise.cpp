@@ -34,10 +34,6 @@ Tensor first_tensor(const std::vector<Value>& results) {
   return *tensor;
 }
 
-bool is_quantized_embedding(const Node& node) {
-  return is_quantizer_op(node) && plain_name(node).starts_with("embedding_");
-}
-
 // Whether it turns the integers of its first operand into real numbers. Weight-only quantization
 // often spells that as a cast and a product.
 bool restores_reals(const Step& step) {
@@ -47,7 +43,7 @@ bool restores_reals(const Step& step) {
   const bool casts_weight = is_cast(step.node()) && source.is_constant &&
                             source.tensor() != nullptr && source.tensor()->dtype == DType::Int8 &&
                             result != nullptr && is_floating(result->dtype);
-  return casts_weight || is_dequantize(step.node()) || is_quantized_embedding(step.node());
+  return casts_weight || is_dequantize(step.node()) || traits_of(step.node().op).table_bits > 0;
 }
 
 // Otherwise the dequantize does more than undo the quantize, and that is not to be excused.
@@ -73,9 +69,14 @@ QuantizedWeight weight_of(const Step& step, const Tensor& real, const Tensor& mo
 
 }  // namespace
 
+// Of each quantized element that the operator reads or writes.
+int bits_of(const Node& quantizer) {
+  const int bits = traits_of(quantizer.op).table_bits;
+  return bits > 0 ? bits : 8;
+}
+
 double nominal_snr_db(const Node& quantizer) {
-  const std::string_view name = plain_name(quantizer);
-  const double widest = name == "embedding_4bit" ? 15 : name == "embedding_2bit" ? 3 : 255;
+  const double widest = (1 << bits_of(quantizer)) - 1;
   const auto least = number_argument(quantizer, "quant_min");
   const auto most = number_argument(quantizer, "quant_max");
   const double steps = least && most ? std::clamp(*most - *least, 1.0, widest) : widest;
@@ -146,8 +147,7 @@ Tensor NoisePredictor::steps_of_dequantize(const Step& step) {
     operands[0] = levels;
     return first_tensor(evaluator_(step.placed, operands));
   };
-  const std::string_view name = plain_name(step.node());
-  const int64_t ones = name == "embedding_4bit" ? 0x11 : name == "embedding_2bit" ? 0x55 : 1;
+  const int64_t ones = 0xFF / ((1 << bits_of(step.node())) - 1);  // A 1 in each element of a byte.
   return combined(result_for(ones), result_for(0), std::minus());
 }
 
@@ -179,7 +179,7 @@ std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step) {
 
 void NoisePredictor::propagate(Step& step) {
   const Node& node = step.node();
-  const bool chooses_scale = plain_name(node).starts_with("choose_qparams");
+  const bool chooses_scale = traits_of(node.op).is(Family::ChooseScale);
   const bool rounds = is_quantize(node) || restores_reals(step);
   // Such as a product with quantized weights, whose noise is not modelled.
   const bool is_fused = is_quantizer_op(node) && !rounds && !chooses_scale;
@@ -190,7 +190,7 @@ void NoisePredictor::propagate(Step& step) {
     if (noise == nullptr) continue;
     is_noisy = true;
     inherited.least_nominal_db = std::min(inherited.least_nominal_db, noise->least_nominal_db);
-    const bool adds_bias = plain_name(node) == "add" && step.operands.back()->is_constant;
+    const bool adds_bias = OpName(node.op).stem() == "add" && step.operands.back()->is_constant;
     if (!inherited.weight && (operand->is_constant || adds_bias)) inherited.weight = noise->weight;
   }
   if (!is_noisy || step.operands.empty()) return;

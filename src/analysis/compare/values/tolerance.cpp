@@ -68,19 +68,19 @@ const Derivation& last_arithmetic(const Derivation& derivation) {
   return *step;
 }
 
-Arithmetic arithmetic_at(const Derivation& step) {
-  return step.placed.node != nullptr ? arithmetic_of(*step.placed.node) : Arithmetic::Exact;
+Rounding arithmetic_at(const Derivation& step) {
+  return step.placed.node != nullptr ? arithmetic_of(*step.placed.node) : Rounding::Exact;
 }
 
 // From the operators alone. It is enough for nearly all results, and costs next to nothing.
 ErrorBound analytic_bound(const TrackedValue& tracked, const Tensor& expected) {
   const Derivation& last = last_arithmetic(*tracked.derivation);
   if (!is_floating(expected.dtype)) {
-    return {.absolute = arithmetic_at(last) == Arithmetic::Quantizing ? 1.0 : 0.0};
+    return {.absolute = arithmetic_at(last) == Rounding::Quantizing ? 1.0 : 0.0};
   }
   if (tracked.relative_error == 0) return {};
   const bool is_local =
-      tracked.relative_error <= last.rounding && arithmetic_at(last) == Arithmetic::Elementwise;
+      tracked.relative_error <= last.rounding && arithmetic_at(last) == Rounding::Relative;
   const double size = is_local ? 0 : typical_magnitude(expected);
   return {tracked.relative_error, tracked.relative_error * size + tracked.quantization_step +
                                       smallest_normal(expected.dtype)};
@@ -115,13 +115,13 @@ class Perturbation {
   Value operator()(const Derivation& step, Value value) {
     const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor == nullptr || step.kind == Derivation::Kind::Weight) return value;
-    const Arithmetic arithmetic = arithmetic_at(step);
-    if (arithmetic == Arithmetic::Quantizing) return stepped(*tensor);
+    const Rounding arithmetic = arithmetic_at(step);
+    if (arithmetic == Rounding::Quantizing) return stepped(*tensor);
     if (!is_floating(tensor->dtype) || (step.placed.node != nullptr && step.rounding == 0)) {
       return value;
     }
     const double amplitude = std::max(step.rounding / 8, epsilon_of(tensor->dtype));
-    const double floor = arithmetic == Arithmetic::Accumulating ? typical_magnitude(*tensor) : 0;
+    const double floor = arithmetic == Rounding::Accumulating ? typical_magnitude(*tensor) : 0;
     return with_each_changed(*tensor, [&](double element) {
       return element + random_sign() * amplitude * std::max(std::abs(element), floor);
     });
@@ -186,10 +186,10 @@ void widen_by_perturbation(ErrorBound& bound, const TrackedValue& tracked, const
     bound.absolute +=
         kTypicalSpreads * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
   }
-  if (arithmetic_at(last) == Arithmetic::Accumulating) {
+  if (arithmetic_at(last) == Rounding::Accumulating) {
     bound.absolute = std::max(bound.absolute, rounding_of_terms(last, evaluator));
   }
-  if (arithmetic_at(last) != Arithmetic::Approximated || last.operands.empty()) return;
+  if (arithmetic_at(last) != Rounding::Approximated || last.operands.empty()) return;
   if (const auto operand = as_tensor(recompute(*last.operands[0], evaluator))) {
     bound.absolute += last.rounding * std::min(1.0, typical_magnitude(*operand));
   }
@@ -260,9 +260,9 @@ double epsilon_of(DType dtype) {
 
 double rounding_of(const Node& node, std::span<const Value> operands, const Tensor& result,
                    double least_epsilon) {
-  const Arithmetic arithmetic = arithmetic_of(node);
+  const Rounding arithmetic = arithmetic_of(node);
   if (!is_floating(result.dtype)) return 0;
-  if (arithmetic == Arithmetic::Exact) return least_epsilon;
+  if (arithmetic == Rounding::Exact) return least_epsilon;
   double epsilon = std::max(epsilon_of(result.dtype), least_epsilon);
   for (const Value& operand : operands) {
     if (const auto* tensor = std::get_if<Tensor>(&operand)) {
@@ -270,7 +270,7 @@ double rounding_of(const Node& node, std::span<const Value> operands, const Tens
     }
   }
   const auto terms = static_cast<double>(
-      arithmetic == Arithmetic::Accumulating ? reduction_length(node, operands, result) : 0);
+      arithmetic == Rounding::Accumulating ? reduction_length(node, operands, result) : 0);
   // Kernels for narrow types compute in a wider one. Those for floats use fast approximations, and
   // add their terms one after the other.
   const bool is_narrow = epsilon > epsilon_of(DType::Float32);

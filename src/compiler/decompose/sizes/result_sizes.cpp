@@ -6,10 +6,6 @@
 namespace etlens::compiler {
 namespace {
 
-std::string_view without_namespace(const Operator& op) {
-  return std::string_view(op.name).substr(op.name.rfind(':') + 1);
-}
-
 // Python's arithmetic. Nothing for an operator whose result only data decides.
 std::optional<SizeExpression> prim_value(std::string_view name, const Shape& x) {
   using enum SizeExpression::Function;
@@ -43,11 +39,6 @@ std::optional<SizeExpression> prim_value(std::string_view name, const Shape& x) 
 
 }  // namespace
 
-bool has_data_dependent_sizes(const Operator& op) {
-  return op.name == "aten::nonzero.out" || op.name == "aten::masked_select.out" ||
-         op.name == "aten::repeat_interleave.Tensor_out";
-}
-
 std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Term::List& arguments,
                                 size_t result_count) {
   using namespace size_rules;
@@ -61,7 +52,7 @@ std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Te
     return index;
   }();
   const SizedCall call{lowering, arguments};
-  const auto found = kByOperator.find(without_namespace(op));
+  const auto found = kByOperator.find(OpName(op.name).in_trace);
   if (found == kByOperator.end()) return std::vector(result_count, elementwise_sizes(call));
   const SizeRule& rule = *found->second;
   std::vector<Shape> shapes = {rule.sizes(call)};
@@ -72,7 +63,7 @@ std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Te
 ValueFacts result_number(Lowering& lowering, const Operator& op, const Term::List& arguments) {
   using namespace size_rules;
   const SizedCall call{lowering, arguments};
-  const std::string_view name = without_namespace(op);
+  const std::string_view name = OpName(op.name).in_trace;
   if (name == "_local_scalar_dense") return lowering.symbols().unknown_number(call[0].dtype());
   if (name == "sym_numel") return {DType::Int64, {}, element_count_of(call.shape())};
   if (name == "sym_size.int") return {DType::Int64, {}, call.shape().at(call.dim(1))};

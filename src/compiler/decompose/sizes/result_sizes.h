@@ -10,9 +10,6 @@
 
 namespace etlens::compiler {
 
-/// Whether a size of the operator's result depends on its operands' elements.
-bool has_data_dependent_sizes(const Operator& op);
-
 /// A shape for each result. `arguments` has one for each parameter, and the shape rule has accepted
 /// them.
 std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Term::List& arguments,

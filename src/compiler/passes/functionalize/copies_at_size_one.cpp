@@ -40,7 +40,8 @@ std::vector<std::string> input_symbols_of(const TensorType& type) {
 }  // namespace
 
 bool may_alias_at_size_one(const Node& node, const Graph& graph) {
-  if (!is_among(base_name_of_op(node.op), "reshape reshape_as flatten ravel contiguous"))
+  const Traits& traits = traits_of(node.op);
+  if (traits.aliasing != Aliasing::WherePossible || !traits.is(Family::Reshape, Family::Copy))
     return false;
   const TensorType* source = graph.type_of(operand_names(node).at(0));
   return source != nullptr && !is_static(*source) &&
@@ -62,7 +63,7 @@ std::vector<std::string> guards_of_copy(const Node& node, const Graph& graph) {
                         sizes_where(source.strides, ones)};
     const Dims sizes = sizes_where(result.sizes, ones);
     if (tensor.numel() == 0 || tensor.numel() != element_count(sizes)) continue;
-    const bool needs_rows = is_among(base_name_of_op(node.op), "contiguous ravel");
+    const bool needs_rows = traits_of(node.op).is(Family::Copy) || OpName(node.op).base == "ravel";
     if (needs_rows ? tensor.is_contiguous() : reshaped(tensor, sizes).has_value()) {
       guards.push_back(
           join(ones, " or ", [](const std::string& symbol) { return symbol + " != 1"; }));

@@ -9,27 +9,24 @@ namespace {
 
 std::string functional_op(std::string_view op) {
   static const std::map<std::string_view, std::string_view> kIrregular = {
-      {"aten.add.out", "aten.add.Tensor"},
       {"aten.bernoulli_.float", "aten.bernoulli.p"},
-      {"aten.div.out", "aten.div.Tensor"},
       {"aten.float_power_.Scalar", "aten.float_power.Tensor_Scalar"},
       {"aten.float_power_.Tensor", "aten.float_power.Tensor_Tensor"},
       {"aten.floor_divide_.Tensor", "aten.floor_divide.default"},
       {"aten.ldexp_.default", "aten.ldexp.Tensor"},
-      {"aten.mul.out", "aten.mul.Tensor"},
       {"aten.normal_.default", "aten.normal_functional.default"},
       {"aten.pow_.Scalar", "aten.pow.Tensor_Scalar"},
       {"aten.pow_.Tensor", "aten.pow.Tensor_Tensor"},
-      {"aten.sub.out", "aten.sub.Tensor"},
       {"aten.transpose_.default", "aten.transpose.int"},
       {"aten.zero_.default", "aten.zeros_like.default"},
   };
   if (const auto found = kIrregular.find(op); found != kIrregular.end()) {
     return std::string(found->second);
   }
-  const std::string_view name = base_name_of_op(op);
+  const std::string_view name = OpName(op).base;
   const std::string_view overload = op.substr(op.rfind('.') + 1);
   if (!is_in_place(op)) {
+    if (const Operator* entry = OperatorTable::built_in().resolve(op)) return entry->graph_name();
     if (overload == "out") return format("aten.{}.default", name);
     return std::string(op.substr(0, op.rfind("_out")));
   }
@@ -82,24 +79,21 @@ void make_functional(Node& node, GraphWriter& writer) {
     node.op = functional_op(node.op);
   }
   node.op_type = node.op.substr(node.op.find('.') + 1);
-  if (base_name_of_op(node.op).ends_with("dropout") && !node.inputs.empty()) {
+  if (traits_of(node.op).is(Family::Dropout) && !node.inputs.empty()) {
     node.inputs[0].name = "input";
   }
 }
 
 DType computed_dtype(const Node& node, const TensorType& stored, const Graph& graph) {
-  const std::string_view name = base_name_of_op(node.op);
-  if (name.starts_with("logical_") ||
-      is_among(name, "eq ne lt le gt ge not_equal less less_equal greater greater_equal")) {
-    return DType::Bool;
-  }
+  if (traits_of(node.op).is(Family::Predicate)) return DType::Bool;
+  constexpr std::string_view kTerms[] = {"self",    "other", "exponent", "tensor1",
+                                         "tensor2", "min",   "max"};
   // PyTorch refuses to store a higher kind of number, so only a wider one of the same kind counts.
   DType dtype = stored.dtype;
   for (const Node::Input& input : node.inputs) {
     const auto* value = input.argument.get_if<ValueName>();
     const TensorType* type = value != nullptr ? graph.type_of(value->name) : nullptr;
-    if (type == nullptr || !is_among(input.name, "self other exponent tensor1 tensor2 min max"))
-      continue;
+    if (type == nullptr || std::ranges::count(kTerms, input.name) == 0) continue;
     if (type->sizes.empty() && !stored.sizes.empty()) continue;
     if (is_floating(type->dtype) == is_floating(dtype) && size_of(type->dtype) > size_of(dtype)) {
       dtype = type->dtype;

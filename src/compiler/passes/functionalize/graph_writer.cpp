@@ -26,7 +26,7 @@ void GraphWriter::claim_all(const std::vector<Node>& nodes) {
 
 std::string GraphWriter::append(std::string_view op, std::vector<Node::Input> inputs,
                                 const Origin& origin) {
-  std::string name = claim(base_name_of_op(op));
+  std::string name = claim(OpName(op).base);
   graph_.nodes.push_back({.name = name,
                           .op = std::string(op),
                           .op_type = std::string(op.substr(op.find('.') + 1)),
@@ -88,16 +88,8 @@ std::string expression_of(const SymbolicSize& size) {
   return size.is_static() ? format("Integer({})", size.value.value_or(0)) : size.expression;
 }
 
-bool is_among(std::string_view word, std::string_view words) {
-  const std::vector<std::string_view> list = split(words, ' ');
-  return std::find(list.begin(), list.end(), word) != list.end();
-}
-
 bool is_in_place(std::string_view op) {
-  const std::string_view name = base_name_of_op(op);
-  if (!op.starts_with("aten.") || !name.ends_with('_')) return false;
-  return !name.starts_with("__") ||
-         is_among(name, "__iand__ __ior__ __ixor__ __ilshift__ __irshift__");
+  return op.starts_with("aten.") && OpName(op).is_in_place();
 }
 
 std::string describe_call(const Node& node) {

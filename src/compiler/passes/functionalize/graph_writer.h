@@ -6,6 +6,7 @@
 
 #include <etlens/core/name_map.h>
 #include <etlens/graph/graph.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::compiler::functional {
 
@@ -51,9 +52,6 @@ T input_or(const Node& node, std::string_view name, T fallback) {
   const T* value = argument != nullptr ? argument->get_if<T>() : nullptr;
   return value != nullptr ? *value : fallback;
 }
-
-/// Whether `word` is among `words`, which have spaces between them.
-bool is_among(std::string_view word, std::string_view words);
 
 /// Whether it is an ATen operator such as add_ or __iand__.
 bool is_in_place(std::string_view op);

@@ -44,26 +44,14 @@ bool repeats_elements(const TensorType& source, const TensorType& expanded) {
   return std::ssize(source.sizes) - ones(source) != std::ssize(expanded.sizes) - ones(expanded);
 }
 
-const std::map<std::string_view, ViewKind>& unconditional_views() {
-  static const auto views = [] {
-    std::map<std::string_view, ViewKind> table;
-    const auto add = [&](ViewKind kind, std::string_view names) {
-      for (const std::string_view name : split(names, ' ')) table[name] = kind;
-    };
-    add(ViewKind::Same, "alias detach positive real conj resolve_conj resolve_neg");
-    add(ViewKind::Reshape, "view _unsafe_view view_as unflatten squeeze unsqueeze _reshape_alias");
-    add(ViewKind::Reshape, "atleast_1d atleast_2d atleast_3d");
-    add(ViewKind::Swap, "t transpose swapaxes swapdims numpy_T mT mH matrix_H adjoint");
-    add(ViewKind::Permute, "permute");
-    add(ViewKind::MoveDim, "movedim moveaxis");
-    add(ViewKind::Part, "slice select diagonal");
-    add(ViewKind::Narrow, "narrow");
-    add(ViewKind::Pieces, "split split_with_sizes chunk tensor_split unbind hsplit vsplit dsplit");
-    add(ViewKind::Pieces, "unsafe_split unsafe_split_with_sizes unsafe_chunk");
-    add(ViewKind::Irreversible, "imag view_as_real view_as_complex");
-    return table;
-  }();
-  return views;
+// For an operator that gives a view where it can.
+bool makes_a_copy(const Node& node, const Traits& traits, const TensorType& source,
+                  const TensorType& result) {
+  // A copy is always contiguous, and a view is only if its source is.
+  if (traits.is(Family::Reshape)) return !has_dense_rows(source) && has_dense_rows(result);
+  if (traits.is(Family::Dropout))
+    return input_or(node, "train", true) && input_or(node, "p", 1.0) != 0;
+  return input_or(node, "copy", false) || !has_same_layout(source, result);
 }
 
 // With one operand and nothing to add up, einsum only permutes and takes diagonals.
@@ -83,7 +71,7 @@ bool is_einsum_view(const Node& node, const Graph& graph) {
 }
 
 size_t dim_of_pieces(const Node& pieces, size_t rank) {
-  const std::string_view name = base_name_of_op(pieces.op);
+  const std::string_view name = OpName(pieces.op).base;
   if (name == "hsplit") return rank > 1 ? 1 : 0;
   return existing_dim(name == "dsplit" ? 2 : input_or<int64_t>(pieces, "dim", 0), rank);
 }
@@ -120,42 +108,49 @@ std::optional<ViewKind> view_kind_of(const Node& node, const Graph& graph) {
   const TensorType* result = graph.type_of(results[0]);
   if (source == nullptr || result == nullptr) return std::nullopt;
 
-  const std::string_view name = base_name_of_op(node.op);
-  const auto only_if = [](bool aliases, ViewKind kind) {
-    return aliases ? std::optional(kind) : std::nullopt;
-  };
-  if (const auto known = unconditional_views().find(name); known != unconditional_views().end()) {
-    const bool is_opaque = source->dtype != result->dtype || node.op == "aten.narrow.Tensor";
-    return is_opaque ? ViewKind::Irreversible : known->second;
+  const Traits& traits = traits_of(node.op);
+  if (traits.aliasing == Aliasing::Never || traits.is(Family::Restride) || is_in_place(node.op) ||
+      (traits.aliasing == Aliasing::WherePossible &&
+       makes_a_copy(node, traits, *source, *result))) {
+    return std::nullopt;
   }
-  if (is_among(name, "expand expand_as broadcast_to")) {
-    return repeats_elements(*source, *result) ? ViewKind::Irreversible : ViewKind::Reshape;
+  if (source->dtype != result->dtype || node.op == "aten.narrow.Tensor")
+    return ViewKind::Irreversible;
+  switch (traits.family) {
+    case Family::Copy:
+    case Family::Cast:
+    case Family::Dropout:
+      return ViewKind::Same;
+    case Family::Reshape:
+      return ViewKind::Reshape;
+    case Family::Expand:
+      return repeats_elements(*source, *result) ? ViewKind::Irreversible : ViewKind::Reshape;
+    case Family::Transpose:
+      return ViewKind::Swap;
+    case Family::Permute:
+      return OpName(node.op).base == "permute" ? ViewKind::Permute : ViewKind::MoveDim;
+    case Family::Slice:
+      return OpName(node.op).base == "narrow" ? ViewKind::Narrow : ViewKind::Part;
+    case Family::Split:
+      return ViewKind::Pieces;
+    default:
+      return ViewKind::Irreversible;
   }
-  if (is_among(name, "reshape reshape_as flatten ravel")) {
-    // A copy is always contiguous, and a view is only if its source is.
-    return only_if(has_dense_rows(*source) || !has_dense_rows(*result), ViewKind::Reshape);
-  }
-  if (is_among(name, "to type_as contiguous")) {
-    return only_if(!input_or(node, "copy", false) && has_same_layout(*source, *result),
-                   ViewKind::Same);
-  }
-  if (is_among(name, "dropout feature_dropout alpha_dropout feature_alpha_dropout")) {
-    return only_if(!input_or(node, "train", true) || input_or(node, "p", 1.0) == 0, ViewKind::Same);
-  }
-  return std::nullopt;
 }
 
 bool rearranges_operands(const Node& node, const Graph& graph) {
   if (!node.op.starts_with("aten.") || value_names(node.outputs).empty()) return false;
-  const std::string_view name = base_name_of_op(node.op);
+  const std::string_view name = OpName(node.op).base;
   if (name == "einsum") return is_einsum_view(node, graph);
   if (name == "cartesian_prod") return operand_names(node).size() == 1;
-  return is_among(name, "meshgrid broadcast_tensors unfold as_strided linalg_diagonal");
+  const Traits& traits = traits_of(node.op);
+  return traits.is(Family::Restride) && traits.aliasing == Aliasing::Always &&
+         !is_in_place(node.op);
 }
 
 bool may_repeat_elements(const Node& node, const TensorType& source, const TensorType& result) {
-  const std::string_view name = base_name_of_op(node.op);
-  if (is_among(name, "meshgrid broadcast_tensors")) return repeats_elements(source, result);
+  const std::string_view name = OpName(node.op).base;
+  if (name == "meshgrid" || name == "broadcast_tensors") return repeats_elements(source, result);
   if (name == "unfold")
     return input_or<int64_t>(node, "step", 0) < input_or<int64_t>(node, "size", 1);
   if (name != "as_strided") return false;
@@ -182,7 +177,7 @@ std::vector<Node> parts_of(const Node& pieces, GraphWriter& writer) {
   Argument start{int64_t{0}};
   for (const std::string_view result : value_names(pieces.outputs)) {
     Node part{.inputs = {self, {"dim", {static_cast<int64_t>(dim)}}}, .origin = pieces.origin};
-    if (base_name_of_op(pieces.op) == "unbind") {
+    if (OpName(pieces.op).base == "unbind") {
       part.op = "aten.select.int";
       part.inputs.push_back({"index", {static_cast<int64_t>(parts.size())}});
     } else {
@@ -220,7 +215,7 @@ std::string write_through(const Node& view, ViewKind kind, const std::string& ba
     case ViewKind::Narrow: {
       inputs[0].name = "src";
       inputs.insert(inputs.begin(), {"self", use_of(base)});
-      const std::string_view name = kind == ViewKind::Part ? base_name_of_op(view.op) : "slice";
+      const std::string_view name = kind == ViewKind::Part ? OpName(view.op).base : "slice";
       return writer.add(format("aten.{}_scatter.default", name), std::move(inputs), type, origin);
     }
     case ViewKind::Take:

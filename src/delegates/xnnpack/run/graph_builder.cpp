@@ -36,7 +36,7 @@ void GraphBuilder::begin_layer(size_t index) {
 Argument GraphBuilder::call(std::string_view op, std::vector<Argument> arguments) {
   std::vector<Node>& nodes = model_.exported.graph.nodes;
   Node node{
-      .name = format("node_{}", nodes.size()), .op = compiler::full_op_name(op), .origin = origin_};
+      .name = format("node_{}", nodes.size()), .op = OpName(op).in_graph(), .origin = origin_};
   for (Argument& argument : arguments) node.inputs.push_back({"", std::move(argument)});
   node.outputs.push_back({ValueName{node.name}});
   return nodes.emplace_back(std::move(node)).outputs.front();

@@ -31,7 +31,7 @@ target_include_directories(etlens_tracer PUBLIC $<BUILD_INTERFACE:${include_dir}
 add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
-etlens_folders(etlens core graph program trace formats planner runtime compiler/passes compiler/decompose delegates api analysis views ops/math ops/data
+etlens_folders(etlens core graph program trace formats planner runtime evaluator compiler/passes compiler/decompose delegates api analysis views ops/math ops/data
                ops/layers viewer)
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 etlens_source_group(etlens compiler ${compiler_sources})

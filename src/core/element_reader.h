@@ -29,6 +29,16 @@ class ElementReader {
   std::array<double, kBlock> block_{};
 };
 
+/// Calls `visit(element, position)` for each element, in row-major order.
+template <class Visit>
+void for_each_element(const Tensor& tensor, Visit visit) {
+  ElementReader reader(tensor);
+  int64_t position = 0;
+  for (auto block = reader.next(); !block.empty(); block = reader.next()) {
+    for (const double element : block) visit(element, position++);
+  }
+}
+
 /// Calls `visit(a, b)` for each pair of elements of two tensors with equally many.
 template <class Visit>
 void for_each_pair(const Tensor& first, const Tensor& second, Visit visit) {

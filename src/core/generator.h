@@ -3,6 +3,7 @@
 
 #include <coroutine>
 #include <exception>
+#include <memory>
 #include <utility>
 
 namespace etlens {
@@ -12,6 +13,7 @@ class Generator {
  public:
   struct promise_type {
     T* current = nullptr;
+    std::unique_ptr<Generator> nested;
     std::exception_ptr failure;
 
     Generator get_return_object() { return Generator(Handle::from_promise(*this)); }
@@ -19,6 +21,11 @@ class Generator {
     std::suspend_always final_suspend() noexcept { return {}; }
     std::suspend_always yield_value(T& item) noexcept {
       current = &item;
+      return {};
+    }
+    /// Yields each item of another generator.
+    std::suspend_always yield_value(Generator&& items) {
+      nested = std::make_unique<Generator>(std::move(items));
       return {};
     }
     void return_void() noexcept {}
@@ -33,10 +40,15 @@ class Generator {
 
   /// The next item, which lasts until the call after; or null at the end.
   T* next() {
-    if (handle_.done()) return nullptr;
-    handle_.resume();
-    if (handle_.promise().failure) std::rethrow_exception(handle_.promise().failure);
-    return handle_.done() ? nullptr : handle_.promise().current;
+    promise_type& promise = handle_.promise();
+    while (!handle_.done()) {
+      if (T* item = promise.nested ? promise.nested->next() : nullptr) return item;
+      promise.nested.reset();
+      handle_.resume();
+      if (promise.failure) std::rethrow_exception(promise.failure);
+      if (!handle_.done() && !promise.nested) return promise.current;
+    }
+    return nullptr;
   }
 
  private:

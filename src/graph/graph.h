@@ -86,6 +86,11 @@ struct Node {
   const Argument* find_input(std::string_view input_name) const;
 };
 
+struct PlacedNode {
+  const Node* node = nullptr;
+  const Graph* graph = nullptr;  // The one that holds it, and knows the types of its values.
+};
+
 /// The names in a node's inputs, in order, with lists flattened.
 std::vector<std::string_view> operand_names(const Node& node);
 

@@ -1,8 +1,6 @@
 #include <etlens/analysis/compare/call_comparison.h>
 #include <etlens/analysis/compare/calls/input_matching.h>
-#include <etlens/analysis/compare/findings/messages.h>
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/compare/reference/reference_source.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/progress.h>
 
@@ -10,7 +8,7 @@ namespace etlens {
 namespace comparing {
 namespace {
 
-// Our tuned kernels should not be their own reference. Only our runtime writes fates.
+// Our tuned kernels must not be their own reference. A trace with fates was made by our runtime.
 Kernels reference_kernels(const CompareSources& sources, const CompareOptions& options) {
   const Trace* trace = sources.subject.trace;
   const bool ran_here = trace == nullptr || !trace->fates.empty();
@@ -22,10 +20,9 @@ class Comparer {
   Comparer(const CompareSources& sources, const CompareOptions& options)
       : sources_(sources),
         options_(options),
-        evaluator_(reference_kernels(sources, options)),
-        checker_(options, evaluator_),
-        subject_(sources.subject, sources, options, checker_, evaluator_),
-        reference_(reference_source_of(sources, options, checker_, evaluator_)) {}
+        checker_(options, reference_kernels(sources, options)),
+        subject_(sources.subject, sources, checker_),
+        reference_(ReferenceSource::of(sources, checker_)) {}
 
   Comparison run() && {
     std::vector<Call>& calls = subject_.calls();
@@ -67,12 +64,13 @@ class Comparer {
     call.inputs = std::move(match.inputs);
     call.is_in_sequence = is_in_sequence(index);
     std::string why_not;
-    ReferenceCall* reference_call = reference_ ? reference_->open(call, why_not) : nullptr;
-    has_used_reference_ |= reference_call != nullptr;
+    const std::unique_ptr<ReferenceCall> reference =
+        reference_ ? reference_->open(call, why_not) : nullptr;
     if (!why_not.empty()) note(reference_problem_ = why_not);
-    CallResult result = in_file(subject_.build().record->file_name(), "", [&] {
-      return compare_call(subject_, call, reference_call, evaluator_);
-    });
+    CallResult result = in_file(subject_.build().record->file_name(), "",
+                                [&] { return compare_call(subject_, call, reference.get()); });
+    for (const std::string& text : result.omissions) note(text);
+    if (reference) take_omissions(*reference);
     if (call.inputs && call.inputs->position && !result.leaves_expected_outputs) {
       checked_sets_.insert(first_use_of(*call.inputs->position));
     }
@@ -84,7 +82,14 @@ class Comparer {
     return result;
   }
 
-  // Expected outputs are those of calls made in order, from the start.
+  // A reference that could not be evaluated as far as any output has checked nothing.
+  void take_omissions(ReferenceCall& reference) {
+    const bool has_output = std::ranges::any_of(reference.finish(), &TrackedValue::is_known);
+    for (const std::string& text : reference.omissions()) note(reference_problem_ = text);
+    has_used_reference_ |= has_output || !reference.has_failed();
+  }
+
+  // Expected outputs assume that all calls were made in order, from the initial state.
   bool is_in_sequence(size_t index) {
     const std::vector<Call>& calls = subject_.calls();
     const Call& call = calls[index];
@@ -95,13 +100,14 @@ class Comparer {
     return taken && call.position == first_use_of(*taken);
   }
 
-  // A folder that is given again repeats its inputs, but its outputs are those of one call.
+  // A folder may be given again to repeat its inputs, but its expected outputs are of its first
+  // use.
   size_t first_use_of(size_t position) const {
     const std::vector<InputSet>& given = sources_.inputs;
     const auto is_same = [&](const InputSet& set) {
       return set.name == given[position].name && set.method == given[position].method;
     };
-    return std::find_if(given.begin(), given.end(), is_same) - given.begin();
+    return std::ranges::find_if(given, is_same) - given.begin();
   }
 
   void require_checked_sets() const {
@@ -135,7 +141,7 @@ class Comparer {
     const auto is_whole = [](const ComparedCall& call) {
       return call.checked > 0 && call.unchecked == 0;
     };
-    if (has_evidence_ || std::any_of(result_.calls.begin(), result_.calls.end(), is_whole)) return;
+    if (has_evidence_ || std::ranges::any_of(result_.calls, is_whole)) return;
     refuse("none of its results could be checked",
            result_.notes.empty() ? "Pass a trace that logs the result of each operator"
                                  : join(result_.notes, " "));
@@ -160,9 +166,8 @@ class Comparer {
   }
 
   void note_unchecked_calls() {
-    const auto lacking =
-        std::count_if(result_.calls.begin(), result_.calls.end(),
-                      [](const ComparedCall& call) { return !call.inputs && call.unchecked > 0; });
+    const auto lacking = std::ranges::count_if(
+        result_.calls, [](const ComparedCall& call) { return !call.inputs && call.unchecked > 0; });
     if (lacking > 0) {
       note(format(
           "No known inputs reproduce {} of {}, so the operators that read inputs went unchecked "
@@ -178,13 +183,11 @@ class Comparer {
   }
 
   void note(const std::string& text) {
-    std::vector<std::string>& notes = result_.notes;
-    if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(text);
+    if (std::ranges::count(result_.notes, text) == 0) result_.notes.push_back(text);
   }
 
   const CompareSources& sources_;
   const CompareOptions& options_;
-  Evaluator evaluator_;
   ToleranceChecker checker_;
   BuildCalls subject_;
   std::unique_ptr<ReferenceSource> reference_;

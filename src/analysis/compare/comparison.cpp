@@ -1,14 +1,76 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <etlens/analysis/compare/comparison.h>
 
 namespace etlens {
+namespace {
 
-bool Comparison::passed() const {
-  return std::none_of(calls.begin(), calls.end(),
-                      [](const ComparedCall& each) { return each.diverges; });
+std::string number_text(double number, int digits) {
+  if (std::isnan(number)) return "NaN";
+  if (std::isinf(number)) return number > 0 ? "infinity" : "minus infinity";
+  return format("{:.{}g}", number, digits);
 }
+
+std::string worst_text(const WorstElement& worst) {
+  const std::string place =
+      worst.index.empty() ? "it" : format("element {}", to_string(worst.index));
+  // With as many digits as it takes to tell the two apart.
+  for (const int digits : {7, 9, 17}) {
+    const std::string actual = number_text(worst.actual, digits);
+    const std::string expected = number_text(worst.expected, digits);
+    if (actual != expected) return format("{} is {} instead of {}", place, actual, expected);
+  }
+  return format("{} is {}, as in the reference", place, number_text(worst.actual, 7));
+}
+
+std::string divergence_verdict(const Divergence& found, size_t calls) {
+  if (found.kind == Divergence::Kind::Output) {
+    return format("{}{}.", calls > 1 ? format("Call {} diverges. ", found.call) : "",
+                  found.message);
+  }
+  const NodeRun& where = found.where;
+  std::string text = where.node.empty() ? format("instruction {}", where.instruction.value_or(0))
+                                        : format("{} ({})", where.node, where.op);
+  // The layers of a Sequential are named by number.
+  const bool is_numbered = where.module.find_first_of("0123456789") == 0;
+  if (!where.module.empty()) text += (is_numbered ? " in module " : " in ") + where.module;
+  if (!where.source.file.empty()) text += " at " + where.source.location();
+  if (where.instruction && !where.node.empty()) {
+    text += format(", in instruction {}", *where.instruction);
+  }
+  if (where.iteration) text += format(", in iteration {}", *where.iteration);
+  if (calls > 1 && found.call > 0) text += format(", in call {}", found.call);
+  return format("The first bad operator is {}: {}{}.", text, found.message,
+                found.worst ? "; " + worst_text(*found.worst) : "");
+}
+
+}  // namespace
+
+std::string verdict_of(const Comparison& comparison) {
+  if (!comparison.divergences.empty()) {
+    return divergence_verdict(comparison.divergences.front(), comparison.calls.size());
+  }
+  size_t checked = 0;
+  size_t unchecked = 0;
+  for (const ComparedCall& call : comparison.calls) {
+    if (call.diverges) {
+      return format("Call {} does not diverge, but call {} does.", comparison.call,
+                    &call - comparison.calls.data());
+    }
+    checked += call.checked;
+    unchecked += call.unchecked;
+  }
+  if (checked == 0)
+    return "No divergence: the outputs agree with the reference, but no operator could be checked.";
+  return format(
+      "No divergence: {} in {} {} with the reference{}.", counted(checked, "result"),
+      counted(comparison.calls.size(), "call"), checked == 1 ? "agrees" : "agree",
+      unchecked > 0 ? format(", and {} more could not be checked", with_commas(unchecked)) : "");
+}
+
+bool Comparison::passed() const { return std::ranges::none_of(calls, &ComparedCall::diverges); }
 
 std::string_view name_of(Divergence::Kind kind) {
   constexpr std::array<std::string_view, 6> kNames = {"nan",   "inf",     "shape",

@@ -20,7 +20,7 @@ struct NodeRun {
   std::optional<size_t> iteration;  // Of the innermost loop.
   std::string module;
   SourceLine source;
-  bool is_delegated = false;  // Then `instruction` is the delegate call.
+  bool is_delegated = false;  // If so, `instruction` is the delegate call.
 };
 
 struct WorstElement {
@@ -54,10 +54,9 @@ struct Reproduction {
   std::vector<NamedValue> operands;
   std::vector<NamedValue> expected;  // The reference's results of the last node.
 
-  /// Set if one instruction computes just that: a kernel call of the node's own operator, or a
-  /// delegate call.
+  /// Set if one instruction computes exactly `nodes`: a kernel call, or a delegate call.
   std::optional<int32_t> instruction;
-  /// For a delegate call, its arguments as logged, but for the wrong output: that is as expected.
+  /// A delegate call's arguments as logged, with the wrong output replaced by the expected one.
   std::vector<Value> delegate_inputs;
   std::vector<Value> delegate_outputs;
 
@@ -140,9 +139,12 @@ struct Comparison {
   std::vector<ComparedOutput> outputs;
   std::vector<std::string> notes;
 
-  /// No call diverges, be it `call` or another.
+  /// Whether no call at all diverges.
   bool passed() const;
 };
+
+/// The sentence for `Comparison::verdict`.
+std::string verdict_of(const Comparison& comparison);
 
 /// As in JSON: "nan", "overwritten", "downstream".
 std::string_view name_of(Divergence::Kind kind);

@@ -5,7 +5,7 @@
 #include <map>
 
 #include <etlens/analysis/diff/budget.h>
-#include <etlens/analysis/diff/significance.h>
+#include <etlens/analysis/diff/latency_diff.h>
 #include <etlens/core/error.h>
 
 namespace etlens {

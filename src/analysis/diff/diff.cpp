@@ -133,7 +133,7 @@ struct OperatorCensus {
 };
 
 MethodDiff diff_method(const MethodOverview& before, const MethodOverview& after, double noise) {
-  const NodeMatching matching = match_nodes(before, after);
+  const NodeMatching matching = match_nodes(node_summaries_of(before), node_summaries_of(after));
   const OperatorCensus old_census(before);
   const OperatorCensus new_census(after);
   return {.name = after.name.empty() ? before.name : after.name,

@@ -8,6 +8,29 @@
 namespace etlens {
 namespace {
 
+std::string result_types_of(const OverviewNode& node) {
+  return join(node.results, ", ", [](const NodeResult& result) { return result.type; });
+}
+
+// "[0.weight: f32[8], 1.weight: f32[8]]" as "[f32[8], f32[8]]".
+std::string without_weight_names(std::string text) {
+  for (size_t colon = text.find(": "); colon != std::string::npos; colon = text.find(": ")) {
+    const size_t start = text.find_last_of("[ ", colon) + 1;
+    text.erase(start, colon + 2 - start);
+  }
+  return text;
+}
+
+// The arguments that no other node computes, such as "stride=[2, 2]". Weights show only their type.
+std::vector<std::string> settings_of(const OverviewNode& node) {
+  std::vector<std::string> settings;
+  for (const auto& [name, text] : node.arguments) {
+    if (std::ranges::count(node.inputs, name, &NodeEdge::port) > 0) continue;
+    settings.push_back(format("{}={}", name, without_weight_names(text)));
+  }
+  return settings;
+}
+
 std::string from_to(std::string_view before, std::string_view after) {
   return format("{} -> {}", before.empty() ? "none" : before, after.empty() ? "none" : after);
 }
@@ -81,8 +104,7 @@ void add_stretches(std::vector<GraphChange>& changes, GraphChange::Kind kind,
              ? !node.module.empty() && node.module == previous->module
              : kind != GraphChange::Kind::Delegation || *detail == changes.back().detail);
     GraphChange& change = goes_on ? changes.back() : changes.emplace_back(GraphChange{kind});
-    if (!node.module.empty() && std::find(change.modules.begin(), change.modules.end(),
-                                          node.module) == change.modules.end()) {
+    if (!node.module.empty() && std::ranges::count(change.modules, node.module) == 0) {
       change.modules.push_back(node.module);
     }
     change.nodes.push_back(node.name);
@@ -93,6 +115,24 @@ void add_stretches(std::vector<GraphChange>& changes, GraphChange::Kind kind,
 }
 
 }  // namespace
+
+std::string form_of(const OverviewNode& node) {
+  return result_types_of(node) + join(settings_of(node));
+}
+
+std::vector<NodeSummary> node_summaries_of(const MethodOverview& method) {
+  std::vector<NodeSummary> summaries;
+  for (const OverviewNode& node : method.nodes) {
+    summaries.push_back({node.op,
+                         form_of(node),
+                         node.module,
+                         node.source.text,
+                         {},
+                         node.kind == OverviewNode::Kind::Operator});
+    for (const NodeEdge& edge : node.inputs) summaries.back().inputs.push_back(edge.node);
+  }
+  return summaries;
+}
 
 std::vector<GraphChange> graph_changes(const MethodOverview& before, const MethodOverview& after,
                                        const NodeMatching& matching) {

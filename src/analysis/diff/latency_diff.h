@@ -2,9 +2,12 @@
 #pragma once
 
 #include <etlens/analysis/diff/build_diff.h>
-#include <etlens/analysis/diff/node_matching.h>
+#include <etlens/analysis/diff/graph_changes.h>
 
 namespace etlens {
+
+/// After the warm-up.
+constexpr size_t kFewestRunsToTest = 5;
 
 /// `noise` is the fraction by which the machine's speed may differ between the traces. Gives
 /// nothing if neither method was traced.

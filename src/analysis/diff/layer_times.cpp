@@ -87,8 +87,7 @@ std::set<LayerKey> altered_layers(const MethodOverview& method, const MethodOver
     const OverviewNode& node = method.nodes[i];
     const OverviewNode* partner = partners[i] ? &other.nodes[*partners[i]] : nullptr;
     if (partner != nullptr && node.backend.empty() == partner->backend.empty() &&
-        result_types_of(node) == result_types_of(*partner) &&
-        settings_of(node) == settings_of(*partner)) {
+        form_of(node) == form_of(*partner)) {
       continue;
     }
     layers.insert(layer_of_node(node));

@@ -1,7 +1,7 @@
 // The time of each layer in each call, with the layers of two builds paired.
 #pragma once
 
-#include <etlens/analysis/diff/node_matching.h>
+#include <etlens/analysis/diff/graph_changes.h>
 
 namespace etlens {
 

@@ -1,8 +1,8 @@
 #include <map>
 #include <set>
 
-#include <etlens/analysis/diff/sequence_alignment.h>
 #include <etlens/analysis/diff/weight_changes.h>
+#include <etlens/analysis/join/node_matching.h>
 #include <etlens/delegates/registry.h>
 
 namespace etlens {
@@ -69,14 +69,19 @@ std::set<std::string_view> names_not_renumbered(const WeightList& before, const 
 
 // Only in order, as renumbering keeps the order.
 void drop_renamed(WeightList& before, WeightList& after) {
-  const auto traits_of = [](const WeightList& weights) {
-    std::vector<NodeTraits> traits;
-    for (const BuildWeight* weight : weights) traits.push_back({hash_of_values(*weight)});
-    return traits;
+  const auto summaries_of = [](const WeightList& weights) {
+    std::vector<NodeSummary> summaries;
+    for (const BuildWeight* weight : weights) {
+      summaries.push_back({.op = std::to_string(hash_of_values(*weight)), .is_operator = false});
+    }
+    return summaries;
   };
   if (before.empty() || after.empty()) return;
   const std::set<std::string_view> kept = names_not_renumbered(before, after);
-  for (const auto& [i, j] : align_sequences(traits_of(before), traits_of(after))) {
+  const NodeMatching matching = match_nodes(summaries_of(before), summaries_of(after));
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (!matching.new_of_old[i]) continue;
+    const size_t j = *matching.new_of_old[i];
     if (kept.contains(before[i]->name.tensor) || kept.contains(after[j]->name.tensor)) continue;
     if (are_equal_weights(*before[i], *after[j])) before[i] = after[j] = nullptr;
   }

@@ -21,7 +21,7 @@ struct Context {
     return method.latency && !build.trace->is_emulated;
   }
 
-  /// Then `etlens compile`, which delegates nothing, would undo that.
+  /// If so, `etlens compile` is no remedy, as it would lose the delegates.
   bool has_delegates() const;
 
   /// "12.5 ms".
@@ -49,7 +49,7 @@ struct NodeSet {
   double share = 0;
   double flops = 0;
   double bytes = 0;           // Read and written.
-  bool is_work_known = true;  // Those two are not, where shapes vary from call to call.
+  bool is_work_known = true;  // False if shapes vary, so that `flops` and `bytes` are unknown.
 
   void add(const MethodOverview& method, size_t node);
 };

@@ -82,7 +82,7 @@ constexpr uint64_t kHugeArena = 256 * kMebibyte;
 constexpr std::string_view kLowerTheBound =
     "export with a lower bound, as in Dim(\"n\", max=...), and feed longer inputs in pieces.";
 
-// Of the largest input whose sizes vary. Empty if there is none.
+// A description of the largest input whose sizes vary. Empty if there is none.
 std::string bound_text(const Method& compiled) {
   const TensorSpec* largest = nullptr;
   size_t position = 0;
@@ -129,7 +129,7 @@ std::optional<Advice> inflated_bound(const MethodOverview& method, const Method&
       method, *largest->node);
 }
 
-// One that is huge, or large and far beyond the size of its program.
+// Advice on an arena that is huge, or large and far beyond the size of its program.
 std::optional<Advice> large_arena(const Context& context, const MethodOverview& method,
                                   const Method& compiled, const MethodPlan& plan) {
   constexpr uint64_t kLargeArena = 32 * kMebibyte;

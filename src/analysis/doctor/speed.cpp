@@ -8,7 +8,7 @@ namespace {
 constexpr double kNotableShare = 0.05;
 constexpr double kNotableSlowness = 4;
 
-// Those that follow from weights and literals alone.
+// For each node, whether its result follows from weights and literals alone.
 std::vector<bool> constant_nodes(const MethodOverview& method) {
   std::vector<bool> is_constant;
   for (const OverviewNode& node : method.nodes) {
@@ -21,8 +21,8 @@ std::vector<bool> constant_nodes(const MethodOverview& method) {
   return is_constant;
 }
 
-// Those whose results could be stored instead, without making the file much larger. A quantized or
-// narrow weight is widened at every call on purpose.
+// The constant nodes whose results could be stored without making the file much larger. That leaves
+// out a quantized or narrow weight, which is widened at every call on purpose.
 std::vector<bool> foldable_nodes(const MethodOverview& method, std::vector<bool> is_constant) {
   constexpr uint64_t kMostGrowth = 1 << 20;
   for (size_t i = 0; i < method.nodes.size(); ++i) {
@@ -155,7 +155,7 @@ bool is_slow(std::string_view op, const NodeSet& nodes, const Rates& best) {
          nodes.share >= (traits_of(op).is_product() ? 1 : 2) * kNotableShare;
 }
 
-// Then a kernel's time is that of being called.
+// Whether the kernels do so little work that their time is mostly the overhead of the call.
 bool is_tiny(const NodeSet& nodes) {
   constexpr double kLeastFlops = 1e4;
   return nodes.is_work_known && nodes.flops < kLeastFlops * static_cast<double>(nodes.count);

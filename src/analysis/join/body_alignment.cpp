@@ -1,3 +1,4 @@
+#include <etlens/analysis/join/alignment.h>
 #include <etlens/analysis/join/body_alignment.h>
 #include <etlens/analysis/join/lowering.h>
 
@@ -80,8 +81,7 @@ class ExpectedList {
   }
 
   std::multimap<int64_t, const OutlinedInstruction*> mapped_;  // By handle. Null if it did not run.
-  std::map<std::string_view, const OutlinedInstruction*>
-      in_place_;  // One unmapped one of each name.
+  std::map<std::string_view, const OutlinedInstruction*> in_place_;  // Unmapped; one of each name.
 };
 
 // Null stands for an instruction that did not run.
@@ -96,90 +96,50 @@ bool could_be(const OutlinedInstruction* instruction, const Expected& expected) 
   return instruction->is_prim || base.empty() || base == "select_copy" || base == "copy_";
 }
 
-// The cheapest way to turn `actual` into `expected`. Each cell holds the cost of what remains.
-class Aligner {
- public:
-  Aligner(const std::vector<const OutlinedInstruction*>& actual,
-          const std::vector<Expected>& expected)
-      : actual_(actual), expected_(expected), costs_((actual.size() + 1) * (expected.size() + 1)) {
-    // The last row stays zero: a run may stop anywhere.
-    for (size_t i = actual.size(); i-- > 0;) {
-      for (size_t j = expected.size() + 1; j-- > 0;) cost(i, j) = best_step(i, j).cost;
-    }
-  }
-
-  /// Calls `on_match(i, j)` along the cheapest path.
-  template <class OnMatch>
-  void trace(OnMatch on_match) {
-    for (size_t i = 0, j = 0; i < actual_.size();) {
-      const Step step = best_step(i, j);
-      if (step.is_match) on_match(i, j);
-      i = step.i;
-      j = step.j;
-    }
-  }
-
- private:
-  struct Step {
-    uint32_t cost = UINT32_MAX;
-    size_t i = 0;
-    size_t j = 0;
-    bool is_match = false;
-  };
-
-  uint32_t& cost(size_t i, size_t j) { return costs_[i * (expected_.size() + 1) + j]; }
-
-  Step best_step(size_t i, size_t j) {
-    Step best;
-    const auto consider = [&](uint32_t price, size_t next_i, size_t next_j, bool is_match) {
-      const uint32_t total = price + cost(next_i, next_j);
-      if (total < best.cost) best = {total, next_i, next_j, is_match};
-    };
-    if (j < expected_.size()) {
-      if (could_be(actual_[i], expected_[j])) {
-        const bool is_delegate =
-            actual_[i] != nullptr && actual_[i]->kind == InstructionKind::Delegate;
-        const bool run_continues = j + 1 < expected_.size() && !expected_[j + 1].scaffolding;
-        // A delegate call takes a run of nodes, and as long a run as it can.
-        if (is_delegate && run_continues) consider(0, i, j + 1, true);
-        consider(0, i + 1, j + 1, true);
-      }
-      consider(expected_[j].is_optional ? 0 : 1, i, j + 1, false);
-    }
-    consider(1, i + 1, j, false);
-    return best;
-  }
-
-  const std::vector<const OutlinedInstruction*>& actual_;
-  const std::vector<Expected>& expected_;
-  std::vector<uint32_t> costs_;
-};
-
 }  // namespace
 
-std::map<int32_t, AlignedInstruction> align_unmapped(const Outline& outline, const Graph& graph,
-                                                     const DebugMap& map) {
-  constexpr size_t kMaxCells = size_t{1} << 26;
+std::optional<std::map<int32_t, AlignedInstruction>> align_unmapped(const Outline& outline,
+                                                                    const Graph& graph,
+                                                                    const DebugMap& map) {
+  std::map<int32_t, AlignedInstruction> aligned;
   const std::vector<Expected> expected = ExpectedList(outline, graph, map).items;
-  if (expected.empty() || outline.instructions.empty()) return {};
+  if (expected.empty() || outline.instructions.empty()) return aligned;
 
   std::vector<int32_t> indices;
   std::vector<const OutlinedInstruction*> actual;
   for (int64_t next = 0; next <= outline.instructions.rbegin()->first; ++next) {
     const auto index = static_cast<int32_t>(next);
     if (map.instructions.contains(index)) continue;
-    if (actual.size() * (expected.size() + 64) > kMaxCells) return {};
+    if (actual.size() * (expected.size() + 64) > kMostAlignmentCells) return std::nullopt;
     const auto found = outline.instructions.find(index);
     indices.push_back(index);
     actual.push_back(found != outline.instructions.end() ? &found->second : nullptr);
   }
 
-  std::map<int32_t, AlignedInstruction> aligned;
-  Aligner(actual, expected).trace([&](size_t i, size_t j) {
-    if (actual[i] == nullptr) return;
-    aligned[indices[i]].nodes.push_back(expected[j].source);
-    aligned[indices[i]].is_scaffolding = expected[j].scaffolding.has_value();
-  });
+  enum Move { Extend, Match, SkipExpected, SkipActual };
+  const auto moves_from = [&](const AlignmentCell& cell) {
+    const size_t i = cell.row;
+    const size_t j = cell.column;
+    std::array<AlignmentMove, 4> moves;
+    moves[SkipActual] = {1, true, false};
+    if (j == expected.size()) return moves;
+    // A run may stop anywhere.
+    moves[SkipExpected] = {i == actual.size() || expected[j].is_optional ? 0 : 1, false, true};
+    if (i == actual.size() || !could_be(actual[i], expected[j])) return moves;
+    moves[Match] = {0, true, true};
+    // A delegate call takes as many nodes in a row as it can.
+    const bool is_delegate = actual[i] != nullptr && actual[i]->kind == InstructionKind::Delegate;
+    if (is_delegate && j + 1 < expected.size() && !expected[j + 1].scaffolding)
+      moves[Extend] = {0, false, true};
+    return moves;
+  };
+  Alignment(actual.size(), expected.size(), moves_from)
+      .trace([&](const AlignmentCell& cell, int move) {
+        if (move > Match || actual[cell.row] == nullptr) return;
+        AlignedInstruction& instruction = aligned[indices[cell.row]];
+        instruction.nodes.push_back(expected[cell.column].source);
+        instruction.is_scaffolding = expected[cell.column].scaffolding.has_value();
+      });
   return aligned;
 }
 

@@ -18,18 +18,15 @@
 
 namespace etlens {
 
-struct PlacedNode {
-  const Node* node = nullptr;
-  const Graph* graph = nullptr;  // The one that holds it.
-};
-
 struct AlignedInstruction {
   std::vector<PlacedNode> nodes;  // Several only for a delegate call.
   bool is_scaffolding = false;    // A jump, move or counter of the control-flow node in `nodes`.
 };
 
 /// By instruction index, for those not in `map`. If `map` is empty, the whole graph is aligned.
-std::map<int32_t, AlignedInstruction> align_unmapped(const Outline& outline, const Graph& graph,
-                                                     const DebugMap& map);
+/// Nothing if there are too many to align.
+std::optional<std::map<int32_t, AlignedInstruction>> align_unmapped(const Outline& outline,
+                                                                    const Graph& graph,
+                                                                    const DebugMap& map);
 
 }  // namespace etlens

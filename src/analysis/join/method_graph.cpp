@@ -69,7 +69,8 @@ std::vector<PlacedNode> MethodGraph::nodes_of(const DebugHandles& handles) const
   return nodes;
 }
 
-JoinedInstructions MethodGraph::join(const Outline& outline) const {
+JoinedInstructions MethodGraph::join(const Outline& outline,
+                                     std::vector<std::string>* notes) const {
   JoinedInstructions joined;
   std::unordered_set<const Node*> taken;
   for (const auto& [index, mapped] : debug_map_.instructions) {
@@ -81,7 +82,16 @@ JoinedInstructions MethodGraph::join(const Outline& outline) const {
     joined[index].handles = mapped.handles;
   }
 
-  for (const auto& [index, aligned] : align_unmapped(outline, exported_->graph, debug_map_)) {
+  const auto unmapped = align_unmapped(outline, exported_->graph, debug_map_);
+  if (!unmapped && notes != nullptr) {
+    notes->push_back(
+        format("The record does not map some instructions of {}, as in control flow, and they are "
+               "too many to "
+               "align with its graph. They have no nodes, and are not checked.",
+               name_));
+  }
+  if (!unmapped) return joined;
+  for (const auto& [index, aligned] : *unmapped) {
     JoinedInstruction& instruction = joined[index];
     if (aligned.nodes.size() == 1) instruction.node = aligned.nodes.front();
     if (aligned.is_scaffolding) continue;

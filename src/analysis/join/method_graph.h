@@ -38,8 +38,9 @@ class MethodGraph {
   /// Every operator under each of the handles, in order, those in bodies included.
   std::vector<PlacedNode> nodes_of(const DebugHandles& handles) const;
 
-  /// An instruction for which no node is found is left out.
-  JoinedInstructions join(const Outline& outline) const;
+  /// An instruction for which no node is found is left out. If the search was given up, `notes`
+  /// gets a sentence on that.
+  JoinedInstructions join(const Outline& outline, std::vector<std::string>* notes = nullptr) const;
 
  private:
   std::string name_;

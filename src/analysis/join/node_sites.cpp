@@ -23,8 +23,9 @@ bool DelegateUnit::may_use_half_precision() const {
   return !backend.empty() && format_of(backend).facts.may_use_half_precision;
 }
 
-NodeSites::NodeSites(const MethodGraph& graph, const Outline& outline) {
-  const JoinedInstructions joined = graph.join(outline);
+NodeSites::NodeSites(const MethodGraph& graph, const Outline& outline,
+                     std::vector<std::string>* notes) {
+  const JoinedInstructions joined = graph.join(outline, notes);
   const DebugMap& map = graph.debug_map();
   for (const auto& [index, instruction] : joined) {
     const auto outlined = outline.instructions.find(index);

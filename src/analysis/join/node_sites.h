@@ -18,10 +18,10 @@ struct NodeSite {
   Kind kind = Kind::Kernel;
   int32_t instruction = 0;
 
-  /// Partitioning reorders and splits the nodes of one handle. Then the site is only a guess among
-  /// these instructions, and it takes values to tell.
+  /// Partitioning reorders and splits the nodes of one debug handle. `instruction` is then only a
+  /// guess among these, and only values can tell which is right.
   std::vector<int32_t> candidates;
-  bool has_own_kernel = false;  // There is a kernel call for each node of its operator.
+  bool has_own_kernel = false;  // It is one of the candidates, and not inside a delegate call.
 
   std::vector<int32_t> instructions() const {
     return candidates.empty() ? std::vector{instruction} : candidates;
@@ -43,13 +43,14 @@ struct DelegateUnit {
 
 class NodeSites {
  public:
-  /// `graph` must outlive it.
-  NodeSites(const MethodGraph& graph, const Outline& outline);
+  /// `graph` must outlive it. `notes` are as for `MethodGraph::join`.
+  NodeSites(const MethodGraph& graph, const Outline& outline,
+            std::vector<std::string>* notes = nullptr);
 
   /// Null for a node that has no instruction, such as a view.
   const NodeSite* site_of(const Node* node) const;
 
-  /// Of the nodes that have the instruction as their site or as a rival. Null if there is none.
+  /// Of the nodes that have the instruction as their site or a candidate. Null if there is none.
   const Node* first_node_of(int32_t instruction) const;
   const Node* last_node_of(int32_t instruction) const;
 

@@ -1,8 +1,8 @@
-#include <set>
 
 #include <etlens/analysis/compare/calls/build_calls.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
 #include <etlens/api/load.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/suggestion.h>
 
 namespace etlens::comparing {
@@ -14,19 +14,17 @@ constexpr std::string_view kHowToLogValues =
     "in C++, give the tracer a data sink and the level kIntermediateOutputs";
 
 bool logs_values(const Run& run) {
-  return std::any_of(run.events.begin(), run.events.end(), [](const Event& event) {
-    return std::holds_alternative<Logged>(event.content);
-  });
+  return std::ranges::any_of(
+      run.events, [](const Event& event) { return std::holds_alternative<Logged>(event.content); });
 }
 
 bool is_load(const Trace& trace, const Run& run) {
-  return std::any_of(run.events.begin(), run.events.end(), [&](const Event& event) {
-    return trace.text(event.name) == event_names::kInit;
-  });
+  return std::ranges::any_of(
+      run.events, [&](const Event& event) { return trace.text(event.name) == event_names::kInit; });
 }
 
 void require_values(const Trace& trace) {
-  if (std::none_of(trace.runs.begin(), trace.runs.end(), logs_values)) {
+  if (std::ranges::none_of(trace.runs, logs_values)) {
     throw Error("the trace holds no values", std::string(kHowToLogValues), trace.file.name);
   }
   if (trace.logs_tensors() && !trace.debug_buffer) {
@@ -36,16 +34,9 @@ void require_values(const Trace& trace) {
   }
 }
 
-Replay::Setup with_cursor(Replay::Setup setup, LogCursor& cursor, const MethodContext& method) {
-  setup.graph = &method.graph->exported();
-  setup.weights = &method.weights;
-  setup.cursor = &cursor;
-  setup.shared_buffers = &method.shared_buffers;
-  return setup;
-}
-
-bool is_for(const InputSet& set, const MethodContext& method) {
-  return set.method.empty() || set.method == method.graph->name();
+Replay::Setup setup_for(const MethodContext& method, const InputSet* inputs, MethodState& state) {
+  return {&method.graph->exported(), &method.weights, &method.shared_buffers,
+          inputs != nullptr ? &inputs->inputs : nullptr, &state};
 }
 
 std::set<std::string_view> buffers_of(const ExportedGraph& graph) {
@@ -63,20 +54,11 @@ void number_calls(std::vector<Call>& calls, size_t given_sets) {
 
 }  // namespace
 
-CallReplay::CallReplay(std::unique_ptr<CallLog> log, const Call& call, Replay::Setup setup,
-                       const ToleranceChecker& checker, Evaluator& evaluator)
-    : log_(std::move(log)),
-      cursor_(*call.sites, *log_),
-      replay_(with_cursor(setup, cursor_, *call.method), checker, evaluator) {}
-
-BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
-                       const CompareOptions& options, const ToleranceChecker& checker,
-                       Evaluator& evaluator)
+BuildCalls::BuildCalls(const Build& build, const CompareSources& sources, ToleranceChecker& checker)
     : build_(build),
       sources_(sources),
-      options_(options),
+      options_(checker.options()),
       checker_(checker),
-      evaluator_(evaluator),
       finder_(build.program, build.record),
       given_(sources.inputs) {
   if (build.record == nullptr) {
@@ -89,20 +71,16 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
   }
   const std::vector<std::string> names = finder_.method_names();
   const auto require_method = [&](const std::string& name) {
-    if (name.empty() || std::count(names.begin(), names.end(), name) > 0) return;
+    if (name.empty() || std::ranges::count(names, name) > 0) return;
     throw no_such_method(name, names, build.record->file_name());
   };
-  require_method(options.method);
+  require_method(options_.method);
   for (size_t i = 0; i < given_.size(); ++i) {
     require_method(given_[i].method);
     given_[i].position = i;
   }
   if (build.program != nullptr) shared_state_ = shared_state_of(*build.program);
-  if (build.trace != nullptr) {
-    list_traced_calls();
-  } else {
-    list_live_calls();
-  }
+  build.trace != nullptr ? list_traced_calls() : list_live_calls();
   std::vector<const ExportedGraph*> graphs;
   std::set<const MethodContext*> sharing;
   for (Call& call : calls_) {
@@ -118,7 +96,7 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources,
   }
   for (const InputSet& set : given_) require_suited(set, graphs);
   number_calls(calls_, given_.size());
-  if (!options.method.empty()) keep_chosen_method();
+  if (!options_.method.empty()) keep_chosen_method();
 }
 
 void BuildCalls::keep_chosen_method() {
@@ -163,7 +141,7 @@ MethodContext& BuildCalls::context_of(std::shared_ptr<const MethodGraph> graph,
     notes_.insert(notes_.end(), check.notes.begin(), check.notes.end());
   }
   if (compiled != nullptr && !compiled->delegates.empty()) {
-    method.opener = std::make_unique<CallOpener>(build_, *compiled, *graph, evaluator_);
+    method.opener = std::make_unique<CallOpener>(build_, *compiled, *graph, checker_.evaluator());
   }
   try {
     method.reference_outputs = record.reference_outputs(entry.name);
@@ -171,17 +149,19 @@ MethodContext& BuildCalls::context_of(std::shared_ptr<const MethodGraph> graph,
     notes_.push_back(format("The record's reference outputs are unreadable: {}.", error.cause()));
   }
   method.knows_inputs_of_reference = record.representative_inputs(entry, exported).has_value();
-  method.given_inputs = suited_sets(given_, exported);
-  method.stored_inputs = suited_sets(
-      stored_input_sets(sources_, record, entry, exported, method.reference_outputs), exported);
+  for (const InputSet& set : given_) {
+    if (!set.method.empty() && set.method != entry.name) continue;
+    if (auto suited = suit_to(exported, set).set) method.given_inputs.push_back(std::move(*suited));
+  }
+  method.stored_inputs =
+      stored_input_sets(sources_, record, entry, exported, method.reference_outputs, notes_);
   method.graph = std::move(graph);
-  std::erase_if(method.given_inputs, [&](const InputSet& set) { return !is_for(set, method); });
   find_shared_buffers(method, compiled);
   method.has_state = !exported.changed_buffers().empty() || !method.shared_buffers.empty();
   return method;
 }
 
-// Those that another method has too, and that either of the two changes.
+// The buffers whose name another method has too, and that either of the two changes.
 std::set<std::string> BuildCalls::buffers_in_common(const MethodGraph& graph) {
   const std::set<std::string_view> own = buffers_of(graph.exported());
   const std::set<std::string_view> changed_here = graph.exported().changed_buffers();
@@ -206,12 +186,11 @@ void BuildCalls::find_shared_buffers(MethodContext& method, const Method* compil
   }
   bool has_unnamed = false;
   for (const SharedBuffer& buffer : shared_state_.buffers) {
-    const auto is_own = [&](const SharedBuffer::Use& use) { return use.method == compiled; };
-    if (std::none_of(buffer.uses.begin(), buffer.uses.end(), is_own)) continue;
+    if (std::ranges::count(buffer.uses, compiled, &SharedBuffer::Use::method) == 0) continue;
     has_unnamed |= buffer.name.empty();
     if (!buffer.name.empty()) method.shared_buffers.insert(buffer.name);
   }
-  // Upstream's files need not name their buffers, but it shares all that have one name.
+  // Upstream may leave buffers unnamed in the program. It shares those that the graphs name alike.
   if (has_unnamed) method.shared_buffers.merge(buffers_in_common(*method.graph));
 }
 
@@ -219,7 +198,8 @@ void BuildCalls::list_traced_calls() {
   const Trace& trace = *build_.trace;
   require_values(trace);
   notes_ = describe(trace.losses);
-  // A trace does not say which method was loaded, so with several only the first loads tell.
+  // A trace does not say which method a load is of. So a load beyond one for each method may have
+  // reset any method's state, and counts as a gap.
   size_t loads = 0;
   bool has_just_loaded = false;
   size_t gaps = 0;  // Runs that may have changed some state, and that are not among the calls.
@@ -275,9 +255,7 @@ void BuildCalls::add_traced_call(const Run& run, std::string& misfit) {
   }
   InputSet logged{"the trace"};
   for (const size_t input : run.inputs) logged.inputs.push_back(trace.value(input));
-  if (auto suited = suited_sets({&logged, 1}, call.method->graph->exported()); !suited.empty()) {
-    call.inputs = std::move(suited.front());
-  }
+  call.inputs = suit_to(call.method->graph->exported(), logged).set;
   calls_.push_back(std::move(call));
 }
 
@@ -285,17 +263,16 @@ Call BuildCalls::traced_call(const Run& run, const Outline& outline, const std::
   const Method* compiled = build_.program != nullptr ? build_.program->find_method(name) : nullptr;
   MethodContext& method = context_of(finder_.graph_of(name), compiled);
   return {&method,
-          std::make_shared<NodeSites>(*method.graph,
-                                      compiled != nullptr ? outline_of(*compiled) : outline),
+          std::make_shared<NodeSites>(
+              *method.graph, compiled != nullptr ? outline_of(*compiled) : outline, &notes_),
           &run};
 }
 
 int64_t BuildCalls::agreement_of(const Call& call) {
   MethodState state{.is_uncertain = true};
-  CallReplay trial(std::make_unique<TracedCall>(*build_.trace, *call.run), call, {.state = &state},
-                   checker_, evaluator_);
+  const std::unique_ptr<Replay> trial = open_probe(call, nullptr, state);
   int64_t agreement = 0;
-  while (const CheckedStep* checked = trial.replay().next()) {
+  while (const CheckedStep* checked = trial->next()) {
     for (const Check& check : checked->checks) {
       agreement += check.outcome == Check::Outcome::Agrees ? 1 : 0;
       agreement -= check.outcome == Check::Outcome::Differs ? 1 : 0;
@@ -314,18 +291,18 @@ void BuildCalls::list_live_calls() {
   const std::string wanted = options_.method.empty() && program.find_method("forward") != nullptr
                                  ? "forward"
                                  : options_.method;
-  std::vector<Call> unnamed;  // A call of each method that a set may be for, unless it names one.
+  std::vector<Call> unnamed;  // For a set that names no method: a call of each that it may be for.
   std::map<std::string, std::vector<Call>> named;
   for (const Method& compiled : program.methods) {
     const bool is_wanted =
         wanted.empty() ? !compiled.instructions.empty() : compiled.name == wanted;
-    const auto names_it = [&](const InputSet& set) { return set.method == compiled.name; };
-    if (!is_wanted && std::none_of(given_.begin(), given_.end(), names_it)) continue;
+    if (!is_wanted && std::ranges::count(given_, compiled.name, &InputSet::method) == 0) continue;
     std::shared_ptr<const MethodGraph> graph =
         attribute_method(program, compiled, build_.record).graph;
     if (!graph) continue;
     MethodContext& method = context_of(std::move(graph), &compiled);
-    const Call call{&method, std::make_shared<NodeSites>(*method.graph, outline_of(compiled))};
+    const Call call{&method,
+                    std::make_shared<NodeSites>(*method.graph, outline_of(compiled), &notes_)};
     named[compiled.name] = {call};
     if (is_wanted) unnamed.push_back(call);
     if (!given_.empty()) continue;
@@ -341,13 +318,13 @@ void BuildCalls::list_live_calls() {
               "Pass --inputs DIR, a folder with input_0.npy and so on", build_.record->file_name());
 }
 
-// Inputs alone serve every method that can take them, but outputs are those of one.
+// A set is run on every method that can take it, but expected outputs can be of only one.
 void BuildCalls::add_live_calls(const InputSet& set, const std::vector<Call>& callable) {
   std::vector<const ExportedGraph*> graphs;
   std::vector<std::string> takers;
   for (const Call& call : callable) {
     graphs.push_back(&call.method->graph->exported());
-    for (InputSet& suited : suited_sets({&set, 1}, *graphs.back())) {
+    if (auto suited = suit_to(*graphs.back(), set).set) {
       calls_.emplace_back(call).inputs = std::move(suited);
       takers.push_back(call.method->graph->name());
     }
@@ -362,8 +339,8 @@ void BuildCalls::add_live_calls(const InputSet& set, const std::vector<Call>& ca
 
 void BuildCalls::replay_left_out(const Call& call) {
   for (const Call& earlier : call.left_out) {
-    const std::unique_ptr<CallReplay> opened = open(earlier);
-    while (opened->replay().next() != nullptr) {
+    const std::unique_ptr<Replay> replay = open(earlier);
+    while (replay->next() != nullptr) {
     }
   }
 }
@@ -386,7 +363,7 @@ MethodState BuildCalls::state_before(const Call& call) const {
   return state;
 }
 
-std::unique_ptr<CallReplay> BuildCalls::open(const Call& call) {
+std::unique_ptr<Replay> BuildCalls::open(const Call& call) {
   call.method->state = state_before(call);
   if (call.inputs && call.inputs->position) taken_sets_.insert(*call.inputs->position);
   const std::set<std::string_view> changed = call.method->graph->exported().changed_buffers();
@@ -398,24 +375,20 @@ std::unique_ptr<CallReplay> BuildCalls::open(const Call& call) {
       stale_buffers_.insert(name);
     }
   }
-  std::unique_ptr<CallLog> log;
-  if (call.run != nullptr) {
-    log = std::make_unique<TracedCall>(*build_.trace, *call.run);
-  } else {
-    log = std::make_unique<LiveCall>(module_->method(call.method->evidence->method().name),
-                                     call.inputs->inputs);
-  }
-  const Replay::Setup setup{.inputs = call.inputs ? &call.inputs->inputs : nullptr,
-                            .state = &call.method->state,
-                            .opener = call.method->opener.get()};
-  return std::make_unique<CallReplay>(std::move(log), call, setup, checker_, evaluator_);
+  CallLog log = call.run != nullptr
+                    ? traced_log(*build_.trace, *call.run)
+                    : live_log(module_->method(call.method->graph->name()), call.inputs->inputs);
+  Replay::Setup setup = setup_for(*call.method, pointer_to(call.inputs), call.method->state);
+  setup.opener = call.method->opener.get();
+  return std::make_unique<Replay>(setup, checker_, LogCursor(*call.sites, std::move(log)));
 }
 
-std::unique_ptr<CallReplay> BuildCalls::open_probe(const Call& call, const InputSet& inputs,
-                                                   MethodState& state) {
-  const Replay::Setup setup{.inputs = &inputs.inputs, .state = &state, .probes_inputs = true};
-  return std::make_unique<CallReplay>(std::make_unique<TracedCall>(*build_.trace, *call.run), call,
-                                      setup, checker_, evaluator_);
+std::unique_ptr<Replay> BuildCalls::open_probe(const Call& call, const InputSet* inputs,
+                                               MethodState& state) {
+  Replay::Setup setup = setup_for(*call.method, inputs, state);
+  setup.probes_inputs = inputs != nullptr;
+  return std::make_unique<Replay>(setup, checker_,
+                                  LogCursor(*call.sites, traced_log(*build_.trace, *call.run)));
 }
 
 }  // namespace etlens::comparing

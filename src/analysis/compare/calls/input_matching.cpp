@@ -1,13 +1,13 @@
 #include <etlens/analysis/compare/calls/input_matching.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
-#include <etlens/analysis/compare/causes/causes.h>
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
 
 namespace etlens::comparing {
 namespace {
 
-// Other inputs would hardly give the same result: it is made of all their elements, and varies.
+// Whether other inputs would hardly give the same result: it comes of arithmetic, and is not
+// uniform.
 bool identifies_inputs(const CheckedStep& checked, const Tensor& result) {
   if (checked.output || !is_floating(result.dtype) || result.numel() == 0) return false;
   if (arithmetic_of(checked.step->node()) == Rounding::Exact) return false;
@@ -18,12 +18,12 @@ bool identifies_inputs(const CheckedStep& checked, const Tensor& result) {
 // Every operator that reads the inputs must agree, or differ for a proven reason. Once an input is
 // confirmed, an operator that differs on it is at fault itself.
 bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, MethodState state) {
-  const std::unique_ptr<CallReplay> probe = build.open_probe(call, set, state);
+  const std::unique_ptr<Replay> probe = build.open_probe(call, &set, state);
   const CauseFinder causes(build.checker(), call.method->evidence.get(), *call.sites);
   InputMask confirmed;
   InputMask doubted;
   bool has_evidence = false;
-  while (const CheckedStep* checked = probe->replay().next()) {
+  while (const CheckedStep* checked = probe->next()) {
     if (checked->contradicted_inputs.any()) return false;
     confirmed |= checked->confirmed_inputs;
     has_evidence |= checked->has_failed() && !checked->evaluation_error.empty();
@@ -43,15 +43,8 @@ bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, Method
   return (has_evidence || confirmed.any()) && (doubted & ~confirmed).none();
 }
 
-std::vector<const InputSet*> known_sets(const MethodContext& method) {
-  std::vector<const InputSet*> sets;
-  for (const InputSet& set : method.given_inputs) sets.push_back(&set);
-  for (const InputSet& set : method.stored_inputs) sets.push_back(&set);
-  return sets;
-}
-
-// In the order in which they are tried. Of the user's: the one at the call's position, those that
-// no call has taken, and the rest. So calls on equal inputs each get their own expected outputs.
+// The sets to try, in order: the user's set at the call's position, those that no call has taken,
+// the user's others, and the stored ones. So calls on equal inputs get their own expected outputs.
 std::vector<const InputSet*> candidates_for(const BuildCalls& build, const Call& call,
                                             size_t index) {
   std::vector<const InputSet*> sets;
@@ -59,8 +52,7 @@ std::vector<const InputSet*> candidates_for(const BuildCalls& build, const Call&
   const auto rank = [&](const InputSet* set) {
     return set->position == call.position ? 0 : build.is_taken(set->position.value()) ? 2 : 1;
   };
-  std::stable_sort(sets.begin(), sets.end(),
-                   [&](const InputSet* a, const InputSet* b) { return rank(a) < rank(b); });
+  std::ranges::stable_sort(sets, {}, rank);
   const std::vector<InputSet>& stored = call.method->stored_inputs;
   for (size_t i = 0; i < stored.size(); ++i) sets.push_back(&stored[(index + i) % stored.size()]);
   return sets;
@@ -77,48 +69,46 @@ InputSet with_expected_outputs(const InputSet& set, const MethodContext& method)
   return set;
 }
 
-// A known set of which the logged one is a misreading: what the caller meant to pass.
-const InputSet* set_meant_by(const InputSet& logged, const MethodContext& method) {
+// What the caller meant to pass: a known set that, read in the wrong layout, gives the logged one.
+const InputSet& set_meant_by(const InputSet& logged, const MethodContext& method) {
   const auto is_meant = [](const Value& known, const Value& seen) {
     const auto* tensor = std::get_if<Tensor>(&known);
-    if (same_bits(known, seen) || tensor == nullptr) return same_bits(known, seen);
-    const std::vector<Tensor> misread = misreadings_of(*tensor);
-    return std::any_of(misread.begin(), misread.end(),
-                       [&](const Value& each) { return same_bits(each, seen); });
+    const auto is_seen = [&](const Value& each) { return same_bits(each, seen); };
+    return is_seen(known) ||
+           (tensor != nullptr && std::ranges::any_of(misreadings_of(*tensor), is_seen));
   };
-  for (const InputSet* set : known_sets(method)) {
-    if (same_inputs(set->inputs, logged.inputs)) return nullptr;
-    if (std::equal(set->inputs.begin(), set->inputs.end(), logged.inputs.begin(), is_meant)) {
-      return set;
+  for (const std::vector<InputSet>* sets : {&method.given_inputs, &method.stored_inputs}) {
+    for (const InputSet& set : *sets) {
+      if (same_inputs(set.inputs, logged.inputs)) return logged;
+      if (std::ranges::equal(set.inputs, logged.inputs, is_meant)) return set;
     }
   }
-  return nullptr;
+  return logged;
 }
 
-// The user's sets go with the method's calls in order, unless they prove to be of other calls.
+// For a call that no set reproduces. The user's sets go with the method's calls in order, unless
+// they prove to be of other calls.
 std::optional<InputSet> set_to_assume(BuildCalls& build, const Call& call) {
   std::vector<const Call*> siblings;
   for (const Call& each : build.calls()) {
     if (each.method == call.method) siblings.push_back(&each);
   }
   const std::vector<InputSet>& given = call.method->given_inputs;
-  const auto own = std::find_if(given.begin(), given.end(),
-                                [&](const InputSet& set) { return set.position == call.position; });
-  const size_t position =
-      own != given.end() ? own - given.begin()
-                         : std::find(siblings.begin(), siblings.end(), &call) - siblings.begin();
+  const auto own = std::ranges::find(given, call.position, &InputSet::position);
+  const size_t position = own != given.end()
+                              ? own - given.begin()
+                              : std::ranges::find(siblings, &call) - siblings.begin();
   if (position >= given.size()) return std::nullopt;
   const auto is_free = [&](const InputSet& set) {
-    return std::none_of(siblings.begin(), siblings.end(), [&](const Call* other) {
+    return std::ranges::none_of(siblings, [&](const Call* other) {
       return other != &call && reproduces(build, *other, set, {.is_uncertain = true});
     });
   };
   const bool is_one_each = own != given.end() || given.size() == siblings.size();
-  const auto twins = std::count_if(given.begin(), given.end(), [&](const InputSet& set) {
-    return same_inputs(set.inputs, given[position].inputs);
-  });
-  if ((is_one_each && twins > 1) || is_free(given[position])) return given[position];
-  const auto left = is_one_each ? std::find_if(given.begin(), given.end(), is_free) : given.end();
+  const auto equal_sets = std::ranges::count_if(
+      given, [&](const InputSet& set) { return same_inputs(set.inputs, given[position].inputs); });
+  if ((is_one_each && equal_sets > 1) || is_free(given[position])) return given[position];
+  const auto left = is_one_each ? std::ranges::find_if(given, is_free) : given.end();
   return left != given.end() ? std::optional(*left) : std::nullopt;
 }
 
@@ -131,8 +121,7 @@ InputMatch match_inputs(BuildCalls& build, size_t index) {
   if (call.run == nullptr) return {with_expected_outputs(call.inputs.value(), method)};
   const std::vector<const InputSet*> candidates = candidates_for(build, call, index);
   if (call.inputs) {
-    const InputSet* meant = set_meant_by(*call.inputs, method);
-    const InputSet& logged = meant != nullptr ? *meant : *call.inputs;
+    const InputSet& logged = set_meant_by(*call.inputs, method);
     for (const InputSet* set : candidates) {
       const bool says_more = set->position || !set->expected_outputs.empty();
       if (says_more && same_inputs(set->inputs, logged.inputs)) {

@@ -1,5 +1,4 @@
 #include <etlens/analysis/compare/calls/input_sets.h>
-#include <etlens/core/overloaded.h>
 #include <etlens/runtime/inputs.h>
 
 namespace etlens::comparing {
@@ -33,90 +32,85 @@ ValueSpec spec_of(const Argument& input, const ExportedGraph& exported, const Va
   return kind == ScalarType::Kind::Int ? ValueSpec(int64_t{0}) : ValueSpec(0.0);
 }
 
-InputSet suited_set(InputSet set, const ExportedGraph& exported) {
-  const std::vector<const Argument*> inputs = exported.user_inputs();
-  // A None has no file.
+}  // namespace
+
+SuitedSet suit_to(const ExportedGraph& graph, InputSet set) {
+  const std::vector<const Argument*> inputs = graph.user_inputs();
+  // An input that is None has no file.
   while (!set.inputs.empty() && set.inputs.size() < inputs.size() &&
          inputs[set.inputs.size()]->get_if<ValueName>() == nullptr) {
     set.inputs.emplace_back();
   }
-  require(set.inputs.size() == inputs.size(), "it has {}, but the method takes {}",
-          counted(set.inputs.size(), "input"), inputs.size());
+  if (set.inputs.size() != inputs.size()) {
+    return {.problem = format("it has {}, but the method takes {}",
+                              counted(set.inputs.size(), "input"), inputs.size())};
+  }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    at_place(format("input {}", i), [&] {
+    try {
       const auto* tensor = std::get_if<Tensor>(&set.inputs[i]);
       require(tensor == nullptr || tensor->has_data(), "it has no data");
-      set.inputs[i] = conformed(set.inputs[i], spec_of(*inputs[i], exported, set.inputs[i]));
-    });
+      set.inputs[i] = conformed(set.inputs[i], spec_of(*inputs[i], graph, set.inputs[i]));
+    } catch (const Error& error) {
+      return {.problem = format("input {}: {}", i, error.cause())};
+    }
   }
-  return set;
+  return {std::move(set)};
 }
 
-}  // namespace
-
-bool same_inputs(std::span<const Value> a, std::span<const Value> b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const Value& x, const Value& y) { return same_bits(x, y); });
+void require_suited(const InputSet& set, std::span<const ExportedGraph* const> graphs) {
+  const auto suits = [&](const ExportedGraph* graph) {
+    return suit_to(*graph, set).set.has_value();
+  };
+  if (graphs.empty() || std::ranges::any_of(graphs, suits)) return;
+  throw Error(suit_to(*graphs.front(), set).problem,
+              "Pass the inputs of the call, as input_0.npy and so on", set.name);
 }
 
 std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Record& record,
                                         const Record::MethodEntry& method,
                                         const ExportedGraph& graph,
-                                        const std::vector<std::vector<Value>>& reference_outputs) {
+                                        const std::vector<std::vector<Value>>& reference_outputs,
+                                        std::vector<std::string>& notes) {
   std::vector<InputSet> sets;
-  const auto add = [&](std::string name, std::vector<Value> inputs, std::vector<Value> expected) {
-    const auto is_same = [&](const InputSet& set) { return same_inputs(set.inputs, inputs); };
-    if (std::any_of(sets.begin(), sets.end(), is_same)) return;
-    sets.push_back({std::move(name), std::move(inputs), std::move(expected)});
+  const auto add = [&](const InputSet& set) {
+    auto [suited, problem] = suit_to(graph, set);
+    if (!suited)
+      return notes.push_back(format("The inputs of {} were not used: {}.", set.name, problem));
+    // Each test case is a call of its own, even on inputs that are known already.
+    const bool is_test_case = set.suite != InputSet().suite;
+    for (const InputSet& known : sets) {
+      if (!is_test_case && same_inputs(known.inputs, suited->inputs)) return;
+    }
+    sets.push_back(std::move(*suited));
   };
-  for (size_t i = 0; sources.bundle != nullptr && i < sources.bundle->suites.size(); ++i) {
+  for (size_t i = 0, count = 0; sources.bundle != nullptr && i < sources.bundle->suites.size();
+       ++i) {
     const TestSuite& suite = sources.bundle->suites[i];
     if (suite.method != method.name) continue;
     for (const TestCase& each : suite.cases) {
-      sets.push_back(
-          {format("test case {} of the bundle", sets.size()), each.inputs, each.expected_outputs});
-      sets.back().suite = i;
+      add({.name = format("test case {} of the bundle", count++),
+           .inputs = each.inputs,
+           .expected_outputs = each.expected_outputs,
+           .suite = i});
     }
   }
   if (auto inputs = record.representative_inputs(method, graph)) {
-    add("the record", std::move(*inputs),
-        reference_outputs.empty() ? std::vector<Value>() : reference_outputs.front());
+    InputSet set{"the record", std::move(*inputs)};
+    if (!reference_outputs.empty()) set.expected_outputs = reference_outputs.front();
+    add(set);
   }
-  if (auto inputs = record.example_inputs(method, graph)) {
-    add("the record's example", std::move(*inputs), {});
-  }
+  if (auto inputs = record.example_inputs(method, graph))
+    add({"the record's example", std::move(*inputs)});
   if (sources.exported != nullptr && sources.exported->sample_inputs) {
-    add(sources.exported->file_name, *sources.exported->sample_inputs, {});
+    // If these do not suit, the .pt2 is of another method, which is noted when it is left unused.
+    const InputSet set{sources.exported->file_name, *sources.exported->sample_inputs};
+    if (suit_to(graph, set).set) add(set);
   }
   return sets;
 }
 
-std::vector<InputSet> suited_sets(std::span<const InputSet> sets, const ExportedGraph& graph) {
-  std::vector<InputSet> suited;
-  for (const InputSet& set : sets) {
-    try {
-      suited.push_back(suited_set(set, graph));
-    } catch (const Error&) {
-      // It is for another method.
-    }
-  }
-  return suited;
-}
-
-std::string why_unsuited(const InputSet& set, const ExportedGraph& graph) {
-  try {
-    suited_set(set, graph);
-    return "";
-  } catch (const Error& error) {
-    return error.cause();
-  }
-}
-
-void require_suited(const InputSet& set, std::span<const ExportedGraph* const> graphs) {
-  const auto suits = [&](const ExportedGraph* graph) { return why_unsuited(set, *graph).empty(); };
-  if (graphs.empty() || std::any_of(graphs.begin(), graphs.end(), suits)) return;
-  in_file(set.name, "Pass the inputs of the call, as input_0.npy and so on",
-          [&] { suited_set(set, *graphs.front()); });
+bool same_inputs(std::span<const Value> a, std::span<const Value> b) {
+  return std::ranges::equal(a, b, [](const Value& x, const Value& y) { return same_bits(x, y); });
 }
 
 }  // namespace etlens::comparing

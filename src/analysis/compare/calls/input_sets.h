@@ -5,20 +5,22 @@
 
 namespace etlens::comparing {
 
-/// Those of the bundle, the record and the .pt2.
-std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Record& record,
-                                        const Record::MethodEntry& method,
-                                        const ExportedGraph& graph,
-                                        const std::vector<std::vector<Value>>& reference_outputs);
-
-/// The sets that the graph can take.
-std::vector<InputSet> suited_sets(std::span<const InputSet> sets, const ExportedGraph& graph);
-
-/// Why the graph cannot take the set, as a clause. Empty if it can.
-std::string why_unsuited(const InputSet& set, const ExportedGraph& graph);
+/// The set with its inputs converted to the graph's types, or why the graph cannot take them.
+struct SuitedSet {
+  std::optional<InputSet> set;
+  std::string problem;
+};
+SuitedSet suit_to(const ExportedGraph& graph, InputSet set);
 
 /// Throws, saying why, if none of the graphs can take the set.
 void require_suited(const InputSet& set, std::span<const ExportedGraph* const> graphs);
+
+/// The sets of the bundle, the record and the .pt2 that the graph can take. `notes` gets the rest.
+std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Record& record,
+                                        const Record::MethodEntry& method,
+                                        const ExportedGraph& graph,
+                                        const std::vector<std::vector<Value>>& reference_outputs,
+                                        std::vector<std::string>& notes);
 
 bool same_inputs(std::span<const Value> a, std::span<const Value> b);
 

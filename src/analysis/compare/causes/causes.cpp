@@ -1,4 +1,5 @@
 #include <etlens/analysis/compare/causes/causes.h>
+#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
 
 namespace etlens::comparing {
@@ -10,6 +11,21 @@ Alteration replacing(const Derivation* target, Tensor replacement) {
   };
 }
 
+// A result that only copies weights can be wrong only if a weight is.
+std::optional<Cause> copied_weight(const TrackedValue& expected) {
+  if (!expected.is_constant || !expected.is(Derivation::Kind::Computed) ||
+      !is_selection(*expected.derivation->placed.node)) {
+    return std::nullopt;
+  }
+  const std::string name = expected.weight_names();
+  if (name.empty()) return std::nullopt;
+  return Cause{Cause::Kind::Weight,
+               format("It only copies the weight {}, so that differs between the program and the "
+                      "record. Export both from the same checkpoint.",
+                      name),
+               name};
+}
+
 }  // namespace
 
 struct CauseFinder::WrongResult {
@@ -19,11 +35,10 @@ struct CauseFinder::WrongResult {
         steps(steps_of(*expected.derivation)) {}
 
   std::vector<const Derivation*> leaves(Derivation::Kind kind) const {
-    std::vector<const Derivation*> found;
-    std::copy_if(steps.begin(), steps.end(), std::back_inserter(found),
-                 [&](const Derivation* step) {
-                   return step->kind == kind && std::holds_alternative<Tensor>(step->value);
-                 });
+    std::vector<const Derivation*> found = steps;
+    std::erase_if(found, [&](const Derivation* step) {
+      return step->kind != kind || !std::holds_alternative<Tensor>(step->value);
+    });
     return found;
   }
 
@@ -42,7 +57,7 @@ void CauseFinder::remember(const CheckedStep& checked) {
   }
 }
 
-// Our compiler would lose the delegates.
+// Compiling with etlens is no remedy for a model with delegates, which it would lose.
 Cause CauseFinder::state_cause(const std::string& names, std::string_view start) const {
   const bool delegates =
       !sites_.units().empty() || (evidence_ != nullptr && evidence_->has_delegates());
@@ -136,7 +151,7 @@ std::optional<Cause> CauseFinder::proven_cause(const CheckedStep& checked, size_
   const ChangedWeight* weight =
       evidence_ != nullptr ? evidence_->changed_weight(checked, result) : nullptr;
   if (weight != nullptr && weight->in_program && !checked.output &&
-      weight->reader.node == checked.step->placed.node) {
+      weight->reader == checked.step->placed.node) {
     const Alteration change =
         replacing(checked.step->operands[weight->operand]->derivation.get(), *weight->in_program);
     if (checker_.is_explained_by(change, wrong.expected, wrong.actual)) return weight->cause;
@@ -148,16 +163,82 @@ std::optional<Cause> CauseFinder::proven_cause(const CheckedStep& checked, size_
 std::optional<Cause> CauseFinder::likely_cause(const CheckedStep& checked, size_t result) const {
   if (auto cause = proven_cause(checked, result)) return cause;
   const WrongResult wrong(checked, result);
-  if (evidence_ == nullptr) return overwritten_operand(wrong);
+  if (evidence_ == nullptr) {
+    if (auto cause = overwritten_operand(wrong)) return cause;
+    return copied_weight(wrong.expected);
+  }
   if (const auto* weight = evidence_->changed_weight(checked, result)) return weight->cause;
   const auto reader =
       checked.site != nullptr ? std::optional(checked.site->instruction) : std::nullopt;
   if (auto cause = evidence_->overwrite_before(reader)) return cause;
   if (auto cause = faulty_backend(checked, result)) return cause;
   const std::vector<const Derivation*> state = wrong.leaves(Derivation::Kind::InitialState);
-  if (state.empty() || !evidence_->has_state_without_value()) return std::nullopt;
+  if (state.empty() || !evidence_->has_state_without_value()) return copied_weight(wrong.expected);
   return state_cause(join(state, ", ", [](const Derivation* each) { return each->name; }),
                      "whatever its memory holds");
+}
+
+const ChangedWeight* ProgramEvidence::changed_weight(const CheckedStep& checked,
+                                                     size_t result) const {
+  if (changed_weights_.empty()) return nullptr;
+  std::unordered_set<const Node*> readers;
+  if (!checked.output) readers.insert(checked.step->placed.node);
+  if (const TrackedValue& expected = checked.checks[result].expected; expected.is_known()) {
+    for (const Derivation* step : steps_of(*expected.derivation)) readers.insert(step->placed.node);
+  }
+  const auto found = std::ranges::find_if(
+      changed_weights_, [&](const ChangedWeight& each) { return readers.contains(each.reader); });
+  return found != changed_weights_.end() ? &*found : nullptr;
+}
+
+const MemoryUse& ProgramEvidence::memory() {
+  if (!memory_) {
+    evidence_ = gather_evidence(*build_.program, method_, build_.record);
+    memory_ = memory_use_of(method_, evidence_.hints);
+  }
+  return *memory_;
+}
+
+std::optional<Cause> ProgramEvidence::overwrite_before(std::optional<int32_t> reader) {
+  constexpr std::string_view kRemedy = "`etlens plan -o` writes the program with a sound plan.";
+  const MemoryUse& use = memory();
+  const auto named = [&](ValueId id) {
+    return describe_value(method_, evidence_, use.accesses, id);
+  };
+  const std::vector<ValueId>& reads =
+      reader ? use.accesses.by_instruction.at(*reader).reads : method_.outputs;
+  const auto is_read = [&](ValueId id) { return std::ranges::count(reads, id) > 0; };
+  // The last write is the one whose bytes were read.
+  for (auto each = use.collisions.rbegin(); each != use.collisions.rend(); ++each) {
+    const bool is_earlier = !reader || each->instruction <= *reader;
+    if (each->reader != reader && !(is_earlier && is_read(each->live_value))) continue;
+    Cause cause{Cause::Kind::Overwritten,
+                format("The memory plan is unsound: {}. {}", describe(*each, named), kRemedy)};
+    if (each->instruction < 0) return cause;
+    const Attribution& writer = evidence_.attribution.instructions[each->instruction];
+    cause.name = writer.node != nullptr ? writer.node->name : writer.op;
+    cause.instruction = each->instruction;
+    return cause;
+  }
+  for (const ValueId view : use.misplaced_views) {
+    if (!is_read(use.accesses.base[view]) && !is_read(view)) continue;
+    return Cause{Cause::Kind::Overwritten,
+                 format("The memory plan is unsound: value {} is a view of {}, but does not lie on "
+                        "its bytes. {}",
+                        view, named(use.accesses.base[view]), kRemedy),
+                 format("value {}", view), reader};
+  }
+  return std::nullopt;
+}
+
+bool ProgramEvidence::has_delegates() const {
+  return std::ranges::any_of(build_.program->methods,
+                             [](const Method& method) { return !method.delegates.empty(); });
+}
+
+bool ProgramEvidence::has_state_without_value() {
+  return std::ranges::any_of(memory().accesses.state,
+                             [&](ValueId id) { return !method_.tensor(id)->has_contents(); });
 }
 
 }  // namespace etlens::comparing

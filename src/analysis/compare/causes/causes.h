@@ -1,26 +1,62 @@
-// Looks for why a result differs. Most suspicions are put to the test: the result is worked out
-// again with the suspected change, and must then be the one that the run had.
+// Looks for why a result is wrong. Most possible causes are tested: the result is computed again
+// with that cause in effect, and must then equal the traced one.
 #pragma once
 
 #include <deque>
 
-#include <etlens/analysis/compare/causes/program_evidence.h>
+#include <etlens/analysis/compare/causes/changed_weights.h>
+#include <etlens/analysis/compare/replay/replay.h>
+#include <etlens/analysis/memory/evidence.h>
+#include <etlens/program/lifetimes.h>
 
 namespace etlens::comparing {
+
+/// What the program's own file says about why one of a method's instructions went wrong.
+class ProgramEvidence {
+ public:
+  /// `method` is of the build's program. Both must outlive it.
+  ProgramEvidence(const Build& build, const Method& method, std::vector<ChangedWeight> changed)
+      : build_(build), method_(method), changed_weights_(std::move(changed)) {}
+
+  const Method& method() const { return method_; }
+
+  const std::vector<ChangedWeight>& changed_weights() const { return changed_weights_; }
+
+  /// A changed weight that the step reads, or that went into its result since the last traced
+  /// value. Null if there is none.
+  const ChangedWeight* changed_weight(const CheckedStep& checked, size_t result) const;
+
+  /// Whether the memory plan overwrites an operand of `reader`, or without a reader, an output.
+  std::optional<Cause> overwrite_before(std::optional<int32_t> reader);
+
+  bool has_state_without_value();
+
+  /// In any method of the program.
+  bool has_delegates() const;
+
+ private:
+  const MemoryUse& memory();
+
+  const Build& build_;
+  const Method& method_;
+  std::vector<ChangedWeight> changed_weights_;
+  MethodEvidence evidence_;
+  std::optional<MemoryUse> memory_;  // Found on first use, with `evidence_`.
+};
 
 class CauseFinder {
  public:
   /// `evidence` is null without a program.
-  CauseFinder(const ToleranceChecker& checker, ProgramEvidence* evidence, const NodeSites& sites)
+  CauseFinder(ToleranceChecker& checker, ProgramEvidence* evidence, const NodeSites& sites)
       : checker_(checker), evidence_(evidence), sites_(sites) {}
 
-  /// Call it with every step, after any question about that step.
+  /// Keeps the step's traced results, which may have overwritten an operand of a later step.
   void remember(const CheckedStep& checked);
 
-  /// For a result that differs. Only a cause that reproduces it.
+  /// A cause that reproduces the wrong result.
   std::optional<Cause> proven_cause(const CheckedStep& checked, size_t result) const;
 
-  /// That, or else one that the program points to.
+  /// A proven cause, or else one that the program or the derivation suggests.
   std::optional<Cause> likely_cause(const CheckedStep& checked, size_t result) const;
 
  private:
@@ -37,10 +73,10 @@ class CauseFinder {
   std::optional<Cause> faulty_backend(const CheckedStep& checked, size_t result) const;
   std::optional<Cause> overwritten_operand(const WrongResult& wrong) const;
 
-  const ToleranceChecker& checker_;
+  ToleranceChecker& checker_;
   ProgramEvidence* evidence_;
   const NodeSites& sites_;
-  std::deque<Written> recent_;  // Only without a program, so they are views of a trace.
+  std::deque<Written> recent_;  // Kept only without a program. They are views into the trace.
 };
 
 }  // namespace etlens::comparing

@@ -2,9 +2,10 @@
 
 #include <etlens/analysis/compare/causes/changed_weights.h>
 #include <etlens/analysis/compare/causes/stored_constants.h>
-#include <etlens/analysis/compare/findings/messages.h>
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
+#include <etlens/analysis/compare/replay/replay.h>
+#include <etlens/analysis/compare/thresholds.h>
 #include <etlens/core/progress.h>
 #include <etlens/ops/elements.h>
 
@@ -14,6 +15,7 @@ namespace {
 /// The values that follow from weights without a kernel call, by name. They are computed on demand.
 using Constants = std::unordered_map<std::string_view, std::shared_ptr<const Derivation>>;
 
+// A node's constant operand, as the record has it.
 struct WantedConstant {
   size_t operand = 0;
   TrackedValue tracked;
@@ -48,7 +50,7 @@ bool may_stand_for(const Tensor& stored, const Tensor& wanted) {
 class WeightChecker {
  public:
   WeightChecker(const Build& build, const Method& method, const MethodGraph& graph,
-                const ToleranceChecker& checker)
+                ToleranceChecker& checker)
       : checker_(checker), sites_(graph, outline_of(method)), stored_(build, method, graph) {
     result_.notes = stored_.notes();
   }
@@ -65,7 +67,7 @@ class WeightChecker {
       for (const Graph* body : node.bodies()) check_graph(*body, seen_by(*body, node, constants));
       const NodeSite* site = sites_.site_of(&node);
       try {
-        if (site != nullptr) check_node({&node, &graph}, *site, constants);
+        if (site != nullptr) check_node(node, *site, constants);
       } catch (const Error& error) {
         result_.notes.push_back(
             format("Some weights were not held against the record's: {}.", error.cause()));
@@ -95,8 +97,8 @@ class WeightChecker {
     }
   }
 
-  // A body sees the names around it, unless it has its own. In a cond and in each kind of loop, the
-  // node's last argument lists the body's last inputs.
+  // The constants that a body sees: those around it that it does not shadow, and those passed to
+  // it. In a cond and in each kind of loop, the node's last argument lists the body's last inputs.
   static Constants seen_by(const Graph& body, const Node& node, const Constants& outer) {
     Constants inner = outer;
     for (const std::string_view name : value_names(body.inputs)) inner.erase(name);
@@ -115,26 +117,26 @@ class WeightChecker {
     return inner;
   }
 
-  void check_node(const PlacedNode& placed, const NodeSite& site, const Constants& constants) {
-    const std::vector<std::string_view> names = operand_names(*placed.node);
+  void check_node(const Node& node, const NodeSite& site, const Constants& constants) {
+    const std::vector<std::string_view> names = operand_names(node);
     const auto is_constant = [&](std::string_view name) { return constants.contains(name); };
-    if (std::none_of(names.begin(), names.end(), is_constant)) return;
-    const std::vector<StoredConstant> stored = stored_.read_by(*placed.node, site);
+    if (std::ranges::none_of(names, is_constant)) return;
+    const std::vector<StoredConstant> stored = stored_.read_by(node, site);
     if (stored.empty()) return;
     std::vector<WantedConstant> wanted;
     for (size_t i = 0; i < names.size(); ++i) {
       if (!is_constant(names[i])) continue;
       const TrackedValue tracked = evaluated(constants.at(names[i]));
-      if (tracked.tensor() != nullptr) wanted.push_back({i, tracked, weights_behind(tracked)});
+      if (tracked.tensor() != nullptr) wanted.push_back({i, tracked, tracked.weight_names()});
     }
-    const auto filter = std::find_if(stored.begin(), stored.end(),
-                                     [](const StoredConstant& each) { return each.channels; });
+    const auto filter =
+        std::ranges::find_if(stored, [](const auto& each) { return each.channels.has_value(); });
     std::optional<ChangedWeight> changed = first_change(wanted, stored);
     if (changed && filter != stored.end()) {
       changed = first_change(folded(wanted, *filter, constants), stored);
     }
     if (changed) {
-      changed->reader = placed;
+      changed->reader = &node;
       changed->site = site;
       result_.changed.push_back(std::move(*changed));
     }
@@ -163,8 +165,8 @@ class WeightChecker {
           constants.contains(value->name) ? evaluated(constants.at(value->name)) : TrackedValue();
       require(tracked.tensor() != nullptr && std::cmp_equal(tracked.tensor()->numel(), channels),
               "the {} of {} is unknown", name, norm.name);
-      names.push_back(weights_behind(tracked));
-      map.rounding = std::max(map.rounding, 4 * epsilon_of(tracked.tensor()->dtype));
+      names.push_back(tracked.weight_names());
+      map.rounding = std::max(map.rounding, kFoldingEpsilons * epsilon_of(tracked.tensor()->dtype));
       return tracked.tensor()->to_doubles();
     };
     map.gains = argument("weight", 1);
@@ -186,7 +188,7 @@ class WeightChecker {
                                      const Constants& constants) const {
     const std::vector<double> channels = stored.channels.value().to_doubles();
     if (channels.empty()) return {};
-    const auto count = static_cast<size_t>(*std::max_element(channels.begin(), channels.end())) + 1;
+    const auto count = static_cast<size_t>(std::ranges::max(channels)) + 1;
     const ChannelMap map = channel_map_of(*stored.norm, count, constants);
     WantedConstant filter{.name = map.names, .is_folded = true};
     WantedConstant bias = filter;
@@ -211,7 +213,7 @@ class WeightChecker {
     return {filter, bias};
   }
 
-  // For the layout that comes nearest. Nothing if the constant is of another type.
+  // The mismatch of the nearest of `stored`'s layouts. Nothing if none has the wanted type.
   std::optional<std::pair<Mismatch, Tensor>> mismatch_of(const WantedConstant& wanted,
                                                          const StoredConstant& stored) const {
     using Role = StoredConstant::Role;
@@ -225,7 +227,7 @@ class WeightChecker {
       tracked.relative_error = std::max(tracked.relative_error, stored.rounding);
       if (layout.dtype != tensor.dtype)
         tracked.relative_error = std::max(tracked.relative_error, epsilon_of(layout.dtype));
-      // Any other constant is quantized in the record too.
+      // Only a bias or a folded filter is quantized during lowering, after the record was taken.
       if (stored.role == Role::Bias || wanted.is_folded) tracked.quantization_step += stored.step;
       const Tensor candidate = layout.reshaped(tensor.sizes);
       const Mismatch mismatch = checker_(tracked, candidate);
@@ -234,7 +236,7 @@ class WeightChecker {
     return nearest;
   }
 
-  // An operand that is none of the constants, though one that is left over has its type.
+  // The first operand that equals no stored constant, while an unmatched one has its type.
   std::optional<ChangedWeight> first_change(const std::vector<WantedConstant>& wanted,
                                             const std::vector<StoredConstant>& stored) const {
     std::vector<const WantedConstant*> unmatched;
@@ -271,7 +273,7 @@ class WeightChecker {
             .cause = {Cause::Kind::Weight, message, wanted.name}};
   }
 
-  const ToleranceChecker& checker_;
+  ToleranceChecker& checker_;
   NodeSites sites_;
   StoredConstants stored_;
   WeightCheck result_;
@@ -280,22 +282,15 @@ class WeightChecker {
 }  // namespace
 
 WeightCheck check_weights(const Build& build, const Method& method, const MethodGraph& graph,
-                          const TensorsByName& weights, const ToleranceChecker& checker) {
+                          const TensorsByName& weights, ToleranceChecker& checker) {
   const Phase phase("comparing weights");
   const ExportedGraph& exported = graph.exported();
-  const std::set<std::string_view> state = exported.changed_buffers();
+  const std::vector<TrackedValue> values =
+      initial_values(exported, weights, exported.changed_buffers());
   Constants constants;
-  for (size_t i = 0; i < exported.input_roles.size() && i < exported.graph.inputs.size(); ++i) {
-    const PortRole& role = exported.input_roles[i];
+  for (size_t i = 0; i < values.size() && i < exported.graph.inputs.size(); ++i) {
     const auto* input = exported.graph.inputs[i].get_if<ValueName>();
-    const auto weight = weights.find(role.target);
-    if (role.kind == PortRole::Kind::User || input == nullptr || weight == weights.end() ||
-        !weight->second.has_data()) {
-      continue;
-    }
-    const auto kind =
-        state.contains(role.target) ? Derivation::Kind::InitialState : Derivation::Kind::Weight;
-    constants[input->name] = TrackedValue::of({kind, weight->second, role.target}).derivation;
+    if (input != nullptr && values[i].is_known()) constants[input->name] = values[i].derivation;
   }
   return WeightChecker(build, method, graph, checker).run(exported.graph, std::move(constants));
 }

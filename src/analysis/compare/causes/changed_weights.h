@@ -1,4 +1,4 @@
-// Holds a program's constants against the record's weights. No run is needed for that, so it also
+// Compares a program's constants with the record's weights. No run is needed for that, so it also
 // finds a change that the tolerance of a result would hide, or that lies in a branch not taken.
 #pragma once
 
@@ -8,9 +8,9 @@
 namespace etlens::comparing {
 
 struct ChangedWeight {
-  PlacedNode reader;
+  const Node* reader = nullptr;
   NodeSite site;
-  size_t operand = 0;                // Of the reader.
+  size_t operand = 0;                // Its position among the reader's operands.
   std::optional<Tensor> in_program;  // What the program has in that operand's place, if anything.
   WorstElement worst;
   Cause cause;
@@ -23,6 +23,6 @@ struct WeightCheck {
 
 /// `method` is of the build's program, and `weights` are those of `graph`.
 WeightCheck check_weights(const Build& build, const Method& method, const MethodGraph& graph,
-                          const TensorsByName& weights, const ToleranceChecker& checker);
+                          const TensorsByName& weights, ToleranceChecker& checker);
 
 }  // namespace etlens::comparing

@@ -1,71 +1,72 @@
-// The rows and suspects of one call. A row's status is settled only when the call has ended, as a
-// suspect may be confirmed long after the rows that it spoils.
+// Collects the rows and the findings of one call.
 #pragma once
 
-#include <etlens/analysis/compare/findings/anomaly.h>
+#include <etlens/analysis/compare/comparison.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 
 namespace etlens::comparing {
 
-struct CallResult {
-  ComparedCall summary;
-  std::vector<ComparedRow> rows;
-  std::vector<Divergence> divergences;
+/// Something that may be wrong with a call. A wrong result is confirmed at once. A NaN, a poor
+/// quantization range or a drift from the reference model is confirmed only once it has done harm.
+struct Anomaly {
+  Divergence divergence;
+  bool is_confirmed = false;
+  size_t row = 0;
   std::optional<Reproduction> reproduction;
-  std::vector<ComparedOutput> outputs;
-  std::vector<std::string> notes;
-  bool has_evidence = false;             // Something that the run made of its inputs was checked.
-  bool leaves_expected_outputs = false;  // The user gave some, and they could not be judged.
+
+  // Of a NaN or an infinity.
+  const Node* producer = nullptr;
+  bool is_intended = false;  // The model spells it out, as a literal or in a weight.
+  bool is_mask = false;      // All its non-finite elements are minus infinity.
+
+  // Of a poor quantization range.
+  double loss_db = 0;      // The signal-to-noise ratio that it leaves.
+  bool is_severe = false;  // It is worth a note even if no output shows harm.
+
+  bool has_cause(Cause::Kind kind) const {
+    return divergence.cause && divergence.cause->kind == kind;
+  }
 };
 
-class CallResultBuilder {
- public:
-  /// The row of a result that was not traced is shown only if it turns out to be wrong.
-  void add_row(ComparedRow row, bool is_traced) { entries_.push_back({std::move(row), is_traced}); }
-  ComparedRow& last_row() { return entries_.back().row; }
+using Anomalies = std::vector<Anomaly>;
 
-  /// The last row is downstream of whatever that lineage proves to come from.
-  void tie_last_row_to(const PropagatedState& propagated);
-
-  /// It is about the last row, and takes that one's place. Returns its id.
-  size_t add_anomaly(Anomaly anomaly);
-
-  /// A confirmed suspect, with a row of its own.
-  void add_fault(ComparedRow row, Divergence divergence);
-
-  /// A divergence that no operator is blamed for. Only the first is kept.
-  void add_unplaced(Divergence divergence) {
-    if (!unplaced_) unplaced_ = std::move(divergence);
-  }
-
-  void note_evidence() { result_.has_evidence = true; }
-  void note_unchecked_output() { result_.leaves_expected_outputs = true; }
-
-  Anomalies& anomalies() { return anomalies_; }
-  bool has_confirmed() const;
-
-  void add_output(ComparedOutput output) { result_.outputs.push_back(std::move(output)); }
-  void note(std::string text) { result_.notes.push_back(std::move(text)); }
-
-  CallResult finish() &&;
-
- private:
-  // A row, and what may still change its status.
-  struct Entry {
+struct CallResult {
+  /// A row, and what decides its status once all anomalies are confirmed or not.
+  struct PendingRow {
     ComparedRow row;
-    bool is_traced = false;
+    bool is_traced = false;  // If not, the row is shown only if it is wrong.
     bool follows_fault = false;
     AnomalyId non_finite_source;
     AnomalyId drift_source;
   };
 
-  void finish_anomalies();
-  void finish_rows();
-  bool is_downstream(const Entry& entry) const;
+  // Filled as the call is replayed.
+  std::vector<PendingRow> pending;
+  Anomalies anomalies;                 // In the order of execution.
+  std::optional<Divergence> unplaced;  // The first divergence that no operator is blamed for.
+  std::vector<ComparedOutput> outputs;
+  std::vector<std::string> notes;        // Shown only with this call's rows.
+  std::vector<std::string> omissions;    // What could not be checked, and why. Always shown.
+  bool has_evidence = false;             // Some result that depends on the inputs was checked.
+  bool leaves_expected_outputs = false;  // The user gave some that could not be checked.
 
-  std::vector<Entry> entries_;
-  Anomalies anomalies_;
-  std::optional<Divergence> unplaced_;
-  CallResult result_;
+  // Filled by `finish`.
+  ComparedCall summary;
+  std::vector<ComparedRow> rows;
+  std::vector<Divergence> divergences;
+  std::optional<Reproduction> reproduction;
+
+  ComparedRow& last_row() { return pending.back().row; }
+
+  /// Places the anomaly at the last row, and returns its id.
+  size_t add_anomaly(Anomaly anomaly);
+
+  /// Adds a confirmed anomaly, with a row of its own.
+  void add_fault(const NodeRun& where, Divergence divergence);
+
+  bool has_confirmed() const { return std::ranges::any_of(anomalies, &Anomaly::is_confirmed); }
+
+  void finish();
 };
 
 }  // namespace etlens::comparing

@@ -1,32 +1,27 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/findings/messages.h>
 #include <etlens/analysis/compare/findings/non_finite.h>
 #include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/core/element_reader.h>
+#include <etlens/ops/elements.h>
 
 namespace etlens::comparing {
 namespace {
 
 bool spells_non_finite(const Node& node) {
-  return std::any_of(node.inputs.begin(), node.inputs.end(), [](const Node::Input& input) {
+  return std::ranges::any_of(node.inputs, [](const Node::Input& input) {
     const auto* number = input.argument.get_if<double>();
     return number != nullptr && !std::isfinite(*number);
   });
 }
 
-WorstElement first_of_kind(const Tensor& tensor, bool wants_nan) {
-  int64_t position = 0;
-  ElementReader reader(tensor);
-  for (auto block = reader.next(); !block.empty(); block = reader.next()) {
-    for (const double element : block) {
-      if (wants_nan ? std::isnan(element) : std::isinf(element)) {
-        return {index_at(position, tensor.sizes), element, element};
-      }
-      ++position;
-    }
-  }
-  return {};
+std::optional<WorstElement> first_of_kind(const Tensor& tensor, bool wants_nan) {
+  std::optional<WorstElement> first;
+  for_each_element(tensor, [&](double element, int64_t position) {
+    if (first || !(wants_nan ? std::isnan(element) : std::isinf(element))) return;
+    first = {index_at(position, tensor.sizes), element, element};
+  });
+  return first;
 }
 
 // ", such as -0.5", for an operator that works element by element.
@@ -36,10 +31,8 @@ std::string operand_at(const Step& step, const Tensor& result, const Dims& index
       arithmetic_of(step.node()) == Rounding::Accumulating) {
     return {};
   }
-  int64_t offset = 0;
-  for (size_t dim = 0; dim < index.size(); ++dim) offset += index[dim] * source->strides[dim];
-  return format(", such as {:.7g}",
-                load_as_double(source->dtype, source->data + offset * size_of(source->dtype)));
+  const int64_t offset = offset_of(*source, index) * static_cast<int64_t>(size_of(source->dtype));
+  return format(", such as {:.7g}", load_as_double(source->dtype, source->data + offset));
 }
 
 bool holds_integers(const TrackedValue& tracked) {
@@ -47,19 +40,8 @@ bool holds_integers(const TrackedValue& tracked) {
   return tensor != nullptr && !is_floating(tensor->dtype) && tensor->dtype != DType::Bool;
 }
 
-// A cast leaves an arbitrary integer for a NaN or an infinity, so nothing shows where that goes. It
-// is harmless if a choice drops it, as in T5's position buckets, before anything else uses it.
-void follow_through_integers(const Step& step, const TrackedValue& operand, TrackedValue& result,
-                             Anomaly& non_finite_source) {
-  if (is_choice(step.node())) return;
-  if (holds_integers(result)) {
-    result.propagated.non_finite_source = operand.propagated.non_finite_source;
-  } else {
-    non_finite_source.is_confirmed = true;
-  }
-}
-
-// Upstream gives the steps of a decomposed operator one handle, which a quantize only borrows.
+// Whether both are steps of one decomposed operator. Upstream gives such steps one debug handle,
+// but also gives it to the quantize that follows them.
 bool are_of_one_operator(const Node& producer, const Node& reader) {
   const Origin& origin = producer.origin;
   if (!origin.source_node.empty()) {
@@ -70,36 +52,37 @@ bool are_of_one_operator(const Node& producer, const Node& reader) {
          !is_quantize(reader);
 }
 
-// An infinity is as good as any number to compare with. And one that an operator's decomposition
-// both makes and consumes is only its way to a finite result.
-bool ends_infinity_soundly(const Node& reader, const Anomaly& non_finite_source) {
-  return is_ordering(reader) || (non_finite_source.is_mask && takes_masks(reader)) ||
-         (non_finite_source.producer != nullptr &&
-          are_of_one_operator(*non_finite_source.producer, reader));
+// An infinity is harmless if it is only compared, if it is a mask, or if it stays inside one
+// decomposed operator on the way to a finite result.
+bool consumes_infinity_soundly(const Node& reader, const Anomaly& source) {
+  return is_ordering(reader) || (source.is_mask && takes_masks(reader)) ||
+         (source.producer != nullptr && are_of_one_operator(*source.producer, reader));
 }
 
 }  // namespace
 
 void propagate_non_finite(const Step& step, TrackedValue& result, NonFiniteCounts counts,
                           Anomalies& anomalies) {
-  result.propagated.non_finite_source.reset();
+  AnomalyId& held = result.propagated.non_finite_source;
+  held.reset();
   for (const TrackedValue* operand : step.operands) {
-    if (!operand->propagated.non_finite_source) continue;
-    Anomaly& non_finite_source = anomalies[*operand->propagated.non_finite_source];
-    const bool is_nan = non_finite_source.divergence.kind == Divergence::Kind::Nan;
-    if (!is_nan && !counts.any() && !holds_integers(*operand) &&
-        ends_infinity_soundly(step.node(), non_finite_source))
+    const AnomalyId id = operand->propagated.non_finite_source;
+    if (!id) continue;
+    Anomaly& source = anomalies[*id];
+    const bool is_nan = source.divergence.kind == Divergence::Kind::Nan;
+    const bool was_cast = holds_integers(*operand);
+    if (!is_nan && !counts.any() && !was_cast && consumes_infinity_soundly(step.node(), source))
       continue;
-    const bool makes_integers = holds_integers(result) && is_cast(step.node());
-    if (!non_finite_source.is_intended && (makes_integers || holds_integers(*operand))) {
-      follow_through_integers(step, *operand, result, non_finite_source);
+    if (!source.is_intended && (was_cast || (holds_integers(result) && is_cast(step.node())))) {
+      // A cast leaves an arbitrary integer, which no count shows. That is harmless if a `where`
+      // drops it before any other use, as in T5's position buckets.
+      if (is_choice(step.node())) continue;
+      if (holds_integers(result)) held = id;
+      source.is_confirmed |= !holds_integers(result);
     } else if (is_nan ? counts.nan > 0 : counts.any()) {
-      const AnomalyId held = result.propagated.non_finite_source;
-      if (!held || (anomalies[*held].is_intended && !non_finite_source.is_intended)) {
-        result.propagated.non_finite_source = operand->propagated.non_finite_source;
-      }
-    } else if (!non_finite_source.is_intended && !is_guard(step.node())) {
-      non_finite_source.is_confirmed = true;
+      if (!held || (anomalies[*held].is_intended && !source.is_intended)) held = id;
+    } else if (!source.is_intended && !is_guard(step.node())) {
+      source.is_confirmed = true;
     }
   }
 }
@@ -107,8 +90,8 @@ void propagate_non_finite(const Step& step, TrackedValue& result, NonFiniteCount
 std::optional<Anomaly> find_new_non_finite(const Step& step, const TrackedValue& result,
                                            NonFiniteCounts counts, const Anomalies& anomalies) {
   const AnomalyId inherited = result.propagated.non_finite_source;
-  if (!counts.any() || result.is_uncertain || (inherited && !anomalies[*inherited].is_intended))
-    return {};
+  if (!counts.any() || result.is_uncertain) return std::nullopt;
+  if (inherited && !anomalies[*inherited].is_intended) return std::nullopt;
   NonFiniteCounts before;
   const TrackedValue* weight = nullptr;
   for (const TrackedValue* operand : step.operands) {
@@ -129,7 +112,7 @@ std::optional<Anomaly> find_new_non_finite(const Step& step, const TrackedValue&
                   .is_intended = !is_new || spells_non_finite(step.node()),
                   .is_mask = !is_nan && summarize_elements(tensor).max != INFINITY};
   const std::string origin =
-      !is_new               ? format("which it takes from the weight {}", weights_behind(*weight))
+      !is_new               ? format("which it takes from the weight {}", weight->weight_names())
       : anomaly.is_intended ? "which the model asks for, but which reach an output"
       : before.inf > 0
           ? "born from infinite operands"

@@ -2,30 +2,18 @@
 
 #include <etlens/analysis/compare/findings/quantization_loss.h>
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/thresholds.h>
 #include <etlens/core/element_reader.h>
 
 namespace etlens::comparing {
 namespace {
-
-// A well calibrated int8 range leaves 25 to 45 dB. Below that, a range is too wide, and an output
-// is worse than rounding alone would make it.
-constexpr double kSoundInt8Db = 25;
-constexpr double kSevereClippingDb = 16;
-constexpr double kSevereRoundingDb = 12;
-
-// How far below the nominal ratio of its width a range is too wide. Activations vary more.
-constexpr double kCoarseWeightDb = 12;
-constexpr double kCoarseActivationDb = 16;
-
-// A layer is to blame only if it multiplies the noise that reaches it by this much.
-constexpr double kLeastNoiseGrowth = 4;
 
 // Whether the value, once dequantized, goes only into operators that cut off what is negative.
 bool is_rectified_later(std::string_view name, const Graph& graph) {
   bool is_read = false;
   for (const Node& node : graph.nodes) {
     const std::vector<std::string_view> operands = operand_names(node);
-    if (std::find(operands.begin(), operands.end(), name) == operands.end()) continue;
+    if (std::ranges::count(operands, name) == 0) continue;
     is_read = OpName(node.op).stem() == "relu" || number_argument(node, "min_val") >= 0 ||
               number_argument(node, "min") >= 0 ||
               (is_dequantize(node) && is_rectified_later(value_names(node.outputs).front(), graph));
@@ -46,40 +34,33 @@ struct Loss {
 
 Loss loss_of(const Tensor& tensor, double scale, double low, double high, double floor) {
   Loss loss;
-  int64_t position = 0;
   int64_t worst_position = 0;
-  ElementReader reader(tensor);
-  for (auto block = reader.next(); !block.empty(); block = reader.next()) {
-    for (size_t i = 0; i < block.size(); ++i, ++position) {
-      if (!(std::abs(block[i]) < kMaskMagnitude)) continue;
-      const double real = std::max(block[i], floor);
-      const double kept = std::clamp(std::rint(real / scale) * scale, low, high);
-      const double error = std::abs(kept - real);
-      const bool is_clipped = real > high + scale / 2 || real < low - scale / 2;
-      loss.signal += real * real;
-      (is_clipped ? loss.clipping : loss.rounding) += error * error;
-      loss.clipped += is_clipped ? 1 : 0;
-      if (error <= std::abs(loss.worst.actual - loss.worst.expected)) continue;
-      worst_position = position;
-      loss.worst.actual = kept;
-      loss.worst.expected = real;
-    }
-  }
+  for_each_element(tensor, [&](double element, int64_t position) {
+    if (!(std::abs(element) < kMaskMagnitude)) return;
+    const double real = std::max(element, floor);
+    const double kept = std::clamp(std::rint(real / scale) * scale, low, high);
+    const double error = std::abs(kept - real);
+    const bool is_clipped = real > high + scale / 2 || real < low - scale / 2;
+    loss.signal += real * real;
+    (is_clipped ? loss.clipping : loss.rounding) += error * error;
+    loss.clipped += is_clipped ? 1 : 0;
+    if (error <= std::abs(loss.worst.actual - loss.worst.expected)) return;
+    worst_position = position;
+    loss.worst.actual = kept;
+    loss.worst.expected = real;
+  });
   loss.worst.index = index_at(worst_position, tensor.sizes);
   return loss;
 }
 
-// The ratio of a range that rounds `count` elements so, with the benefit of the doubt.
+// An upper estimate of the range's signal-to-noise ratio: a few elements may be small by chance.
 double best_likely_snr_db(const Loss& loss, int64_t count, PooledRounding& pool) {
-  constexpr int64_t kEnoughElements = 32;
   if (count >= kEnoughElements) return loss.snr_db(loss.rounding);
   if (pool.signals.insert(loss.signal).second) {
     pool.signal += loss.signal;
     pool.rounding += loss.rounding;
     pool.count += count;
   }
-  // Once in a thousand times, the power of n normal numbers is this over n below their variance.
-  constexpr double kChanceDb = 60;
   return 10 * std::log10(pool.signal / pool.rounding) + kChanceDb / static_cast<double>(pool.count);
 }
 
@@ -135,7 +116,8 @@ std::optional<Anomaly> find_activation_loss(const Step& step, bool knows_noise,
       clips ? format("it clips {:.3g}% of the result of {}", 100 * fraction, name)
             : format("it rounds away much of the result of {}", name);
   return Anomaly{.divergence = {.message = message, .worst = loss.worst, .cause = std::move(cause)},
-                 .loss_db = snr_db};
+                 .loss_db = snr_db,
+                 .is_severe = clips || snr_db < kSevereRoundingDb};
 }
 
 std::optional<Anomaly> find_weight_loss(const Step& step, NoisePredictor& predictor) {
@@ -155,7 +137,8 @@ std::optional<Anomaly> find_weight_loss(const Step& step, NoisePredictor& predic
                weight.name, weight.snr_db, weight.nominal_db),
         weight.name};
     return Anomaly{.divergence = {.message = "its weight is rounded too coarsely", .cause = cause},
-                   .loss_db = weight.snr_db};
+                   .loss_db = weight.snr_db,
+                   .is_severe = weight.snr_db < kSevereRoundingDb};
   }
   return std::nullopt;
 }
@@ -168,17 +151,10 @@ std::optional<Anomaly> find_quantization_loss(const Step& step, NoisePredictor* 
   return predictor != nullptr ? find_weight_loss(step, *predictor) : std::nullopt;
 }
 
-bool is_severe_loss(const Anomaly& loss) {
-  return loss.loss_db <
-         (loss.has_cause(Cause::Kind::Clipping) ? kSevereClippingDb : kSevereRoundingDb);
-}
-
 bool dilutes_loss(const Step& step, const Anomaly& loss) {
-  const auto varies = [](const TrackedValue* operand) { return !operand->is_constant; };
   const TrackedValue& result = step.results[0];
-  if (is_severe_loss(loss) || result.tensor() == nullptr ||
-      OpName(step.node().op).stem() != "add" ||
-      !std::all_of(step.operands.begin(), step.operands.end(), varies)) {
+  if (loss.is_severe || result.tensor() == nullptr || OpName(step.node().op).stem() != "add" ||
+      std::ranges::any_of(step.operands, &TrackedValue::is_constant)) {
     return false;
   }
   const NoiseLevel noise = noise_level_of(result);
@@ -190,7 +166,7 @@ bool dilutes_loss(const Step& step, const Anomaly& loss) {
 bool is_harmful_loss(const Anomaly& loss, const TrackedValue& output, double output_db) {
   const QuantizationNoise* noise = output.propagated.noise.get();
   return output_db < kSoundInt8Db &&
-         (is_severe_loss(loss) || noise == nullptr || loss.loss_db < noise->least_nominal_db);
+         (loss.is_severe || noise == nullptr || loss.loss_db < noise->least_nominal_db);
 }
 
 }  // namespace etlens::comparing

@@ -5,29 +5,26 @@
 #include <map>
 #include <set>
 
-#include <etlens/analysis/compare/findings/anomaly.h>
+#include <etlens/analysis/compare/findings/call_result.h>
 #include <etlens/analysis/compare/values/quantization_noise.h>
 
 namespace etlens::comparing {
 
-/// What a quantize has rounded, over all calls. A few elements may lie near zero by chance.
+/// What one quantize has rounded over all calls, for a result too small to assess from one call.
 struct PooledRounding {
-  std::set<double> signals;  // Of each call, so that one on the same values counts once.
+  std::set<double> signals;  // Each call's, so that calls on equal values count once.
   double signal = 0;
   double rounding = 0;
   int64_t count = 0;
 };
 using RoundingHistory = std::map<const Node*, PooledRounding>;
 
-/// A suspect without its place, if the step quantizes an activation or applies a weight in such a
-/// way. Without a predictor, only a loss that is severe in any model is found.
+/// An anomaly, if the step quantizes an activation, or applies a weight, with a poor range. Without
+/// a predictor, only a severe loss is found.
 std::optional<Anomaly> find_quantization_loss(const Step& step, NoisePredictor* predictor,
                                               RoundingHistory& history);
 
-/// Whether it is worth a note even if no output shows harm.
-bool is_severe_loss(const Anomaly& loss);
-
-/// Whether the step joins what carries the loss with so much else that it no longer matters.
+/// Whether the step, such as a residual add, makes the loss small beside the rest of its result.
 bool dilutes_loss(const Step& step, const Anomaly& loss);
 
 /// Whether the loss accounts for an output that is `output_db` from its reference.

@@ -16,8 +16,8 @@ Reproduction of_node(const CheckedStep& checked, size_t result, const Value& exp
   }
   const std::vector<std::string_view> results = value_names(step.node().outputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    const TrackedValue& worked_out = checked.checks[i].expected;
-    const Value& other = worked_out.is_known() ? worked_out.value : step.results[i].value;
+    const TrackedValue& computed = checked.checks[i].expected;
+    const Value& other = computed.is_known() ? computed.value : step.results[i].value;
     made.expected.push_back({std::string(results[i]), i == result ? expected : other});
   }
   if (checked.site != nullptr && checked.site->kind == NodeSite::Kind::Kernel) {
@@ -65,9 +65,8 @@ void widen_to_call(Reproduction& made, const CheckedStep& checked, size_t result
 std::optional<Reproduction> reproduction_of(const CheckedStep& checked, size_t result,
                                             const Value& expected, const NodeSites& sites,
                                             Evaluator& evaluator) {
-  const std::vector<TrackedValue*>& operands = checked.step->operands;
-  const auto is_known = [](const TrackedValue* operand) { return operand->is_known(); };
-  if (checked.output || !std::all_of(operands.begin(), operands.end(), is_known)) return {};
+  if (checked.output || !std::ranges::all_of(checked.step->operands, &TrackedValue::is_known))
+    return {};
   Reproduction made = of_node(checked, result, expected);
   if (checked.site != nullptr && checked.site->kind == NodeSite::Kind::Delegate &&
       checked.checks[result].outcome == Check::Outcome::Differs) {

@@ -1,23 +1,21 @@
-// How far two sound forms of one model may lie apart, and what to say where they lie further.
+// How far a value may lie from the same value in another sound form of the model.
 #pragma once
 
-#include <etlens/analysis/compare/reference/reference_call.h>
+#include <etlens/analysis/compare/values/quantization_noise.h>
+#include <etlens/analysis/compare/values/tolerance.h>
+#include <etlens/analysis/join/node_sites.h>
 
 namespace etlens::comparing {
 
-/// The signal-to-noise ratio that the narrowest floats in either graph still keep. `other` may be
-/// null.
+/// The signal-to-noise ratio that the narrowest floats in either graph keep. `other` may be null.
 double min_snr_db_of(const Graph& graph, const NodeSites& sites, const Graph* other);
 
-/// The signal-to-noise ratio, as a finite or positive number.
+/// The signal-to-noise ratio, with NaN and minus infinity as a very low number.
 double agreement_db(const Deviation& deviation);
 
-/// Rounding errors build up slowly, so a fault shows as a step.
-bool is_sudden_drop(double before_db, double after_db);
-
 struct GapTolerance {
-  double min_snr_db = 0;  // As `sound_agreement_db` gives it.
-  NoiseLevel noise;       // Of both forms together.
+  double min_snr_db = 0;
+  NoiseLevel noise;  // Of both models together.
 };
 
 enum class Gap {
@@ -39,11 +37,8 @@ struct OutputGap {
 OutputGap output_gap_between(const Tensor& expected, const TrackedValue& actual,
                              const GapTolerance& tolerance, const ToleranceChecker& checker);
 
-/// Notes in each result's lineage if its terms cancel, so that little but their rounding is left.
+/// Sets `cancelled_rounding` if the step is a sum whose terms cancel, leaving mostly their
+/// rounding.
 void watch_cancellation(Step& step);
-
-/// For a result that is right by its own graph, but is not the counterpart's. It lacks its place.
-Divergence drift_from(const ReferenceCall::Info& reference_call, const Step& step,
-                      const TrackedValue& result, const ToleranceChecker& checker);
 
 }  // namespace etlens::comparing

@@ -1,5 +1,3 @@
-#include <etlens/analysis/compare/findings/messages.h>
-#include <etlens/analysis/compare/findings/quantization_loss.h>
 #include <etlens/analysis/compare/reference/model_gap.h>
 #include <etlens/analysis/compare/reference/output_comparison.h>
 
@@ -9,7 +7,7 @@ namespace {
 struct ExpectedOutputs {
   std::vector<TrackedValue> values;
   std::string name;
-  bool is_stored = true;  // Not the counterpart's.
+  bool is_stored = true;  // In a file, and not computed by the reference model.
   bool is_given = false;  // By the user.
   std::string caveat;     // Why they need not match, if nothing says that they are of this call.
   std::string advice;     // On a difference that no operator accounts for.
@@ -41,110 +39,107 @@ std::optional<ExpectedOutputs> stored_outputs_for(const Call& call) {
   return expected;
 }
 
-// Whether the suspect, from which an output descends, has harmed it.
+// Whether an anomaly that the output descends from has harmed it.
 bool has_harmed(const Anomaly& anomaly, const OutputGap& gap, const TrackedValue& output,
                 const ExpectedOutputs& expected) {
   if (!gap.deviation) return false;
   if (!anomaly.divergence.is_quantization_loss()) {
     return gap.gap != Gap::Usual && !expected.is_stored;
   }
-  const bool holds_floats = output.tensor() != nullptr && is_floating(output.tensor()->dtype);
-  return holds_floats && is_harmful_loss(anomaly, output, agreement_db(*gap.deviation));
+  return output.holds_floats() && is_harmful_loss(anomaly, output, agreement_db(*gap.deviation));
 }
 
-class OutputComparison {
- public:
-  OutputComparison(const EndedCall& ended, const ToleranceChecker& checker,
-                   CallResultBuilder& builder)
-      : ended_(ended), checker_(checker), builder_(builder) {}
+struct OutputComparison {
+  const Call& call;
+  const std::vector<TrackedValue>& outputs;
+  double min_snr_db = 0;
+  const ToleranceChecker& checker;
+  CallResult& result;
 
-  void compare_with(const ExpectedOutputs& expected) {
-    const size_t count = ended_.outputs.size();
+  void compare_with(const ExpectedOutputs& expected) const {
+    const size_t count = outputs.size();
     const size_t given = expected.values.size();
     if (given != count && !expected.is_stored) {
       return add_divergence(
           format("The method gives {}, but {} gives {}, so the two are not of one model",
                  counted(count, "output"), expected.name, given));
     }
-    size_t next = first_output_in_program(ended_.call.method->graph->exported(),
-                                          given - std::min(given, count));
+    size_t next =
+        first_output_in_program(call.method->graph->exported(), given - std::min(given, count));
     for (size_t i = 0; i < count; ++i) {
-      // A None may have no file.
-      if (given < count && std::holds_alternative<None>(ended_.outputs[i].value)) continue;
+      // An output that is None may have no file.
+      if (given < count && std::holds_alternative<None>(outputs[i].value)) continue;
       if (next == given) {
-        return builder_.note(format("{} lacks the outputs from {} on.", expected.name, i));
+        return result.notes.push_back(format("{} lacks the outputs from {} on.", expected.name, i));
       }
       compare_output(i, expected.values[next++], expected);
     }
   }
 
- private:
   void compare_output(size_t index, const TrackedValue& reference,
-                      const ExpectedOutputs& expected) {
-    const TrackedValue& output = ended_.outputs[index];
+                      const ExpectedOutputs& expected) const {
+    const TrackedValue& output = outputs[index];
     const std::optional<Tensor> wanted = as_tensor(reference.value);
     const std::optional<Tensor> actual = as_tensor(output.value);
     if (!wanted || !wanted->has_data() || reference.is_uncertain) return;
     if (!actual || output.is_uncertain) {
-      if (expected.is_given) builder_.note_unchecked_output();
+      if (expected.is_given) result.leaves_expected_outputs = true;
       return;
     }
-    const GapTolerance tolerance{ended_.min_snr_db,
-                                 noise_level_of(output) + noise_level_of(reference)};
-    const OutputGap gap = output_gap_between(*wanted, output, tolerance, checker_);
+    const GapTolerance tolerance{min_snr_db, noise_level_of(output) + noise_level_of(reference)};
+    const OutputGap gap = output_gap_between(*wanted, output, tolerance, checker);
     const std::string caveat =
         output.propagated.is_repeatable || !gap.deviation
             ? expected.caveat
             : "it follows from random numbers, or from a choice among equals";
+    const std::string gap_text =
+        format("Output {} is not that of {} ({})", index, expected.name,
+               gap.deviation ? format("signal-to-noise ratio {:.1f} dB", gap.deviation->snr_db)
+                             : "its shape differs");
     if (!caveat.empty() && gap.gap == Gap::Excessive) {
-      if (expected.is_given && caveat == expected.caveat) builder_.note_unchecked_output();
-      return builder_.note(format("{}. That is no fault, as {}.",
-                                  output_gap_text(index, expected.name, gap.deviation), caveat));
+      result.leaves_expected_outputs |= expected.is_given && caveat == expected.caveat;
+      return result.notes.push_back(format("{}. That is no fault, as {}.", gap_text, caveat));
     }
-    const AnomalyId drift_source = output.propagated.drift_source;
-    const bool is_harmed = caveat.empty() && drift_source &&
-                           has_harmed(builder_.anomalies()[*drift_source], gap, output, expected);
-    if (is_harmed) builder_.anomalies()[*drift_source].is_confirmed = true;
+    const AnomalyId drift = output.propagated.drift_source;
+    const bool is_harmed =
+        caveat.empty() && drift && has_harmed(result.anomalies[*drift], gap, output, expected);
+    if (is_harmed) result.anomalies[*drift].is_confirmed = true;
     const bool passed = gap.gap != Gap::Excessive && !is_harmed;
-    builder_.add_output({0, index, expected.name, gap.deviation, passed});
-    if (output.is(Derivation::Kind::Traced)) builder_.note_evidence();
+    result.outputs.push_back({0, index, expected.name, gap.deviation, passed});
+    result.has_evidence |= output.is(Derivation::Kind::Traced);
     if (passed) return;
-    add_divergence(format("{}, though no operator was seen to depart from the record: {}",
-                          output_gap_text(index, expected.name, gap.deviation), expected.advice),
-                   wrong_result(*wanted, *actual, checker_.against(*wanted, *actual)).worst);
+    add_divergence(format("{}, though no operator was seen to depart from the record: {}", gap_text,
+                          expected.advice),
+                   checker.against(*wanted, *actual).described(*wanted, *actual).worst);
   }
 
-  // Unless an operator accounts for it.
-  void add_divergence(std::string message, std::optional<WorstElement> worst = {}) {
-    if (builder_.has_confirmed()) return;
-    builder_.add_unplaced(
-        {.kind = Divergence::Kind::Output, .message = std::move(message), .worst = worst});
+  void add_divergence(std::string message, std::optional<WorstElement> worst = {}) const {
+    if (result.unplaced) return;
+    result.unplaced = {
+        .kind = Divergence::Kind::Output, .message = std::move(message), .worst = worst};
   }
-
-  const EndedCall& ended_;
-  const ToleranceChecker& checker_;
-  CallResultBuilder& builder_;
 };
 
 }  // namespace
 
 bool has_stored_outputs(const Call& call) { return stored_outputs_for(call).has_value(); }
 
-void compare_outputs(const EndedCall& ended, ReferenceCall* reference_call,
-                     const ToleranceChecker& checker, CallResultBuilder& builder) {
-  if (ended.outputs.empty()) return;
-  OutputComparison comparison(ended, checker, builder);
-  if (reference_call != nullptr) {
+void compare_outputs(const Call& call, const std::vector<TrackedValue>& outputs,
+                     ReferenceCall* reference, double min_snr_db, const ToleranceChecker& checker,
+                     CallResult& result) {
+  if (outputs.empty()) return;
+  const OutputComparison comparison{call, outputs, min_snr_db, checker, result};
+  if (reference != nullptr) {
     comparison.compare_with(
-        {.values = reference_call->outputs(),
-         .name = reference_call->info().name,
+        {.values = reference->finish(),
+         .name = reference->info().name,
          .is_stored = false,
-         .advice = reference_call->info().has_same_inputs
+         .advice = reference->info().has_same_inputs
                        ? "the two may be of different models"
                        : "the two calls may have had other inputs, or an operator that reads them "
                          "is at fault"});
   }
-  if (const auto stored = stored_outputs_for(ended.call)) comparison.compare_with(*stored);
+  if (const auto stored = stored_outputs_for(call)) comparison.compare_with(*stored);
 }
 
 }  // namespace etlens::comparing

@@ -11,8 +11,10 @@ bool is_same_object(const Value& a, const Value& b) {
   return ours->data == theirs->data && ours->sizes == theirs->sizes;
 }
 
-// Empty where the operands have no error to inherit. Nothing if the reference cannot be had.
-std::optional<std::vector<Value>> results_on_references(const Step& step, Evaluator& evaluator) {
+// The step's results on its operands' reference values. Empty if those are the operands themselves,
+// so that nothing need be computed. Nothing if one is unknown, or the operator refuses them.
+std::optional<std::vector<Value>> results_on_references(const Step& step, Evaluator& evaluator,
+                                                        std::vector<std::string>& omissions) {
   std::vector<Value> references;
   bool has_error = false;
   for (const TrackedValue* operand : step.operands) {
@@ -23,34 +25,35 @@ std::optional<std::vector<Value>> results_on_references(const Step& step, Evalua
   if (!has_error) return std::vector<Value>();
   try {
     return evaluator(step.placed, references);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    omissions.push_back(
+        format("{} refuses the reference's operands, so the rows after it may lack their inherited "
+               "error: {}.",
+               step.node().op, error.cause()));
     return std::nullopt;
   }
 }
 
-PropagatedState inherited_state(const CheckedStep& checked, const ReferenceCall* reference_call) {
-  constexpr double kUnrelated = -std::numeric_limits<double>::infinity();
-  PropagatedState propagated;
+PropagatedState inherited_state(const CheckedStep& checked, const ReferenceCall* reference) {
+  const bool inputs_may_differ = reference != nullptr && !reference->info().has_same_inputs;
+  PropagatedState state;
   for (const TrackedValue* operand : checked.step->operands) {
+    const PropagatedState& from = operand->propagated;
     const bool is_input = operand->producer.node == nullptr && !operand->is_constant;
-    const bool may_differ =
-        is_input && reference_call != nullptr && !reference_call->info().has_same_inputs;
-    propagated.agreement_db = std::min(propagated.agreement_db,
-                                       may_differ ? kUnrelated : operand->propagated.agreement_db);
-    propagated.follows_fault |= operand->propagated.follows_fault;
-    propagated.is_repeatable &= operand->propagated.is_repeatable;
-    propagated.cancelled_rounding =
-        std::max(propagated.cancelled_rounding, operand->propagated.cancelled_rounding);
-    if (operand->propagated.drift_source &&
-        (!propagated.drift_source || operand->propagated.drift_source < propagated.drift_source)) {
-      propagated.drift_source = operand->propagated.drift_source;
+    state.agreement_db = std::min(state.agreement_db,
+                                  is_input && inputs_may_differ ? -kInfinity : from.agreement_db);
+    state.follows_fault |= from.follows_fault;
+    state.is_repeatable &= from.is_repeatable;
+    state.cancelled_rounding = std::max(state.cancelled_rounding, from.cancelled_rounding);
+    if (from.drift_source && (!state.drift_source || from.drift_source < state.drift_source)) {
+      state.drift_source = from.drift_source;
     }
   }
   if (checked.has_tie || is_unrepeatable(checked.step->node())) {
-    propagated.agreement_db = kUnrelated;
-    propagated.is_repeatable = false;
+    state.agreement_db = -kInfinity;
+    state.is_repeatable = false;
   }
-  return propagated;
+  return state;
 }
 
 // `reference` in the shape of `tensor`, if the two can be compared.
@@ -69,11 +72,11 @@ std::optional<Tensor> comparable_with(const Tensor& tensor, const Value& referen
 
 }  // namespace
 
-std::vector<bool> propagate_state(const CheckedStep& checked,
-                                  const std::vector<ReferenceResult>& partners,
-                                  const ReferenceCall* reference_call, Evaluator& evaluator) {
+std::vector<bool> propagate_state(const CheckedStep& checked, const ReferenceCall* reference,
+                                  const std::vector<ReferenceResult>& paired, Evaluator& evaluator,
+                                  std::vector<std::string>& omissions) {
   Step& step = *checked.step;
-  const PropagatedState inherited = inherited_state(checked, reference_call);
+  const PropagatedState inherited = inherited_state(checked, reference);
   std::vector<bool> has_partner(step.results.size());
   std::optional<std::vector<Value>> on_references;
   bool was_evaluated = false;
@@ -82,10 +85,10 @@ std::vector<bool> propagate_state(const CheckedStep& checked,
     PropagatedState& propagated = result.propagated = inherited;
     if (!result.is_known() || !step.is_used[i]) continue;
 
-    // A float model has the value that a quantize and its dequantize pass on.
+    // A float model has no quantize and dequantize, so the reference value passes through the two.
     std::optional<Value> partner;
-    if (i < partners.size() && partners[i].tensor) partner = *partners[i].tensor;
-    if (reference_call != nullptr && !partner && !step.operands.empty()) {
+    if (i < paired.size() && paired[i].tensor) partner = *paired[i].tensor;
+    if (reference != nullptr && !partner && !step.operands.empty()) {
       const PropagatedState& source = step.operands[0]->propagated;
       if (is_quantize(step.node())) propagated.unrounded_reference = source.reference;
       if (is_dequantize(step.node())) partner = source.unrounded_reference;
@@ -99,11 +102,13 @@ std::vector<bool> propagate_state(const CheckedStep& checked,
     }
 
     const Check& check = checked.checks[i];
+    // After a tie, or where nothing could be computed, the traced result is the only reference.
     if (checked.has_tie || (!check.was_compared() && check.outcome != Check::Outcome::Untraced)) {
       propagated.reference = result.value;
       continue;
     }
-    if (!std::exchange(was_evaluated, true)) on_references = results_on_references(step, evaluator);
+    if (!std::exchange(was_evaluated, true))
+      on_references = results_on_references(step, evaluator, omissions);
     if (!on_references) continue;
     if (!on_references->empty()) {
       propagated.reference = (*on_references)[i];

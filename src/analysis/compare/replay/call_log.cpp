@@ -22,68 +22,63 @@ std::vector<ValueId> logged_ids(const Method& method, const Instruction& instruc
   return operands_of(method, *call).results;
 }
 
+// In a call that did not finish, the event that ends its last instruction.
+const Event* failing_event_of(const Trace& trace, const Run& run) {
+  if (run.name != event_names::kExecuteRun || run.is_truncated) return nullptr;
+  const Event* last = nullptr;
+  for (const Event& event : run.events) {
+    if (trace.text(event.name) == event_names::kExecute) return nullptr;
+    if (ends_instruction(trace, event)) last = &event;
+  }
+  return last;
+}
+
 }  // namespace
 
-TracedCall::TracedCall(const Trace& trace, const Run& run) : trace_(trace), run_(run) {
-  if (run.name != event_names::kExecuteRun || run.is_truncated) return;
-  for (size_t i = 0; i < run.events.size(); ++i) {
-    if (ends_instruction(trace, run.events[i])) failing_event_ = i;
-    if (trace.text(run.events[i].name) == event_names::kExecute) {
-      failing_event_.reset();
-      return;
+CallLog traced_log(const Trace& trace, const Run& run) {
+  const Event* failing = failing_event_of(trace, run);
+  for (auto event = run.events.begin(); event != run.events.end();) {
+    std::optional<LogEntry> entry;
+    for (bool has_ended = false; event != run.events.end() && !has_ended; ++event) {
+      if (!is_of_instruction(*event)) continue;
+      if (entry && entry->instruction != event->site.instruction) break;
+      const auto* logged = std::get_if<Logged>(&event->content);
+      has_ended = ends_instruction(trace, *event);
+      if (logged == nullptr && !has_ended) continue;
+      if (!entry) entry.emplace().instruction = event->site.instruction;
+      if (&*event == failing) entry->failure = "";
+      for (size_t i = 0; logged != nullptr && i < logged->count; ++i) {
+        entry->values.push_back(trace.value(logged->first + i));
+      }
     }
+    if (entry) co_yield *entry;
   }
+  LogEntry outputs{.values = values_of(trace, run).outputs};
+  co_yield outputs;
 }
 
-std::optional<LogEntry> TracedCall::next() {
-  std::optional<LogEntry> entry;
-  for (; position_ < run_.events.size(); ++position_) {
-    const Event& event = run_.events[position_];
-    if (!is_of_instruction(event)) continue;
-    if (entry && entry->instruction != event.site.instruction) break;
-    const auto* logged = std::get_if<Logged>(&event.content);
-    if (logged == nullptr && !ends_instruction(trace_, event)) continue;
-    if (!entry) entry = LogEntry{event.site.instruction};
-    if (logged == nullptr) {
-      if (position_++ == failing_event_) entry->failure = "";
-      break;
+CallLog live_log(Executable& executable, std::vector<Value> inputs) {
+  const Method& method = executable.method();
+  executable.start(inputs);
+  for (bool is_running = !method.instructions.empty() || executable.step(); is_running;) {
+    LogEntry entry{executable.next_instruction()};
+    try {
+      is_running = executable.step();
+    } catch (const InstructionError& error) {
+      entry.failure = error.cause();
     }
-    for (size_t i = 0; i < logged->count; ++i) {
-      entry->values.push_back(trace_.value(logged->first + i));
+    if (entry.failure) {
+      co_yield entry;
+      co_return;
     }
+    for (const ValueId id : logged_ids(method, method.instructions[entry.instruction])) {
+      Value& value = entry.values.emplace_back(executable.value(id));
+      if (auto* tensor = std::get_if<Tensor>(&value)) *tensor = tensor->clone();
+    }
+    co_yield entry;
   }
-  return entry;
-}
-
-std::vector<Value> TracedCall::outputs() const { return values_of(trace_, run_).outputs; }
-
-LiveCall::LiveCall(Executable& executable, std::span<const Value> inputs)
-    : executable_(executable) {
-  executable_.start(inputs);
-  if (executable_.method().instructions.empty()) is_running_ = executable_.step();
-}
-
-std::optional<LogEntry> LiveCall::next() {
-  if (!is_running_) return std::nullopt;
-  LogEntry entry{executable_.next_instruction()};
-  try {
-    is_running_ = executable_.step();
-  } catch (const InstructionError& error) {
-    is_running_ = false;
-    has_failed_ = true;
-    entry.failure = error.cause();
-    return entry;
-  }
-  const Method& method = executable_.method();
-  for (const ValueId id : logged_ids(method, method.instructions[entry.instruction])) {
-    Value& value = entry.values.emplace_back(executable_.value(id));
-    if (auto* tensor = std::get_if<Tensor>(&value)) *tensor = tensor->clone();
-  }
-  return entry;
-}
-
-std::vector<Value> LiveCall::outputs() const {
-  return has_failed_ ? std::vector<Value>() : executable_.outputs();
+  LogEntry outputs{.values = executable.outputs()};
+  co_yield outputs;
 }
 
 bool log_the_same(const Trace& trace, const Run& a, const Run& b) {
@@ -101,10 +96,8 @@ bool log_the_same(const Trace& trace, const Run& a, const Run& b) {
     }
     return is_same;
   };
-  return std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(),
-                    same_items) &&
-         std::equal(a.events.begin(), a.events.end(), b.events.begin(), b.events.end(),
-                    same_events);
+  return std::ranges::equal(a.inputs, b.inputs, same_items) &&
+         std::ranges::equal(a.events, b.events, same_events);
 }
 
 }  // namespace etlens::comparing

@@ -3,8 +3,9 @@
 namespace etlens::comparing {
 
 bool LogCursor::read_ahead() {
-  while (std::optional<LogEntry> entry = log_.next()) {
-    if (entry->failure) failed_ = entry;
+  while (LogEntry* entry = log_.next()) {
+    if (entry->failure) failed_ = *entry;
+    if (entry->instruction == LogEntry::kOutputs) outputs_ = std::move(entry->values);
     if (sites_.first_node_of(entry->instruction) == nullptr) continue;
     ahead_.push_back(std::move(*entry));
     return true;
@@ -44,7 +45,7 @@ bool LogCursor::enters(const Graph& body) {
 
 std::vector<Value> LogCursor::finish() {
   while (read_ahead()) ahead_.clear();
-  return log_.outputs();
+  return std::move(outputs_);
 }
 
 }  // namespace etlens::comparing

@@ -1,4 +1,5 @@
-// Hands out a call's log in the order of the graph, which is not quite that of the instructions.
+// Reads a call's log in the order of the graph's nodes, which is not quite that of the
+// instructions.
 #pragma once
 
 #include <deque>
@@ -9,14 +10,14 @@
 
 namespace etlens::comparing {
 
-/// One run of an instruction. A delegate call's arguments are claimed one by one, by its nodes.
+/// One run of an instruction.
 struct InstructionRun {
   LogEntry entry;
-  std::vector<bool> is_claimed;
-  std::vector<std::string_view> bound_names;  // The values that were looked for among its inputs.
+  std::vector<bool> is_claimed;  // For each logged value, whether a graph value is matched with it.
+  std::set<std::string_view> bound_names;  // The graph values already sought among its inputs.
 
-  // Of a delegate call whose blob etlens can run. If that reproduces the run, its outputs take the
-  // place of the logged ones until those are needed outside the call.
+  // If a delegate's payload, run here, reproduces the logged outputs, its own outputs replace them
+  // in `entry`. Nodes inside the call then read `outputs_inside`, and those outside it `logged`.
   bool was_opened = false;
   std::shared_ptr<OpenedCall> opened;
   std::vector<Value> logged;
@@ -27,16 +28,16 @@ struct InstructionRun {
 
 class LogCursor {
  public:
-  LogCursor(const NodeSites& sites, CallLog& log) : sites_(sites), log_(log) {}
+  LogCursor(const NodeSites& sites, CallLog log) : sites_(sites), log_(std::move(log)) {}
 
   const NodeSites& sites() const { return sites_; }
 
-  /// The run of the instruction that goes with this run of the node, whose site or rival it is.
-  /// Null if the log lacks it. It lasts until `done_with`.
+  /// The current run of `instruction`, which is the node's site or one of its candidates. Null if
+  /// the log lacks it. It lasts until `done_with` is called on the instruction's last node.
   InstructionRun* run_of(const Node& node, int32_t instruction);
   void done_with(const Node& node);
 
-  /// Whether the next instruction that nobody has asked for is one of `body`'s.
+  /// Whether the next unread instruction belongs to `body`.
   bool enters(const Graph& body);
 
   /// Reads the rest of the log, and returns the method's outputs.
@@ -49,10 +50,11 @@ class LogCursor {
   bool read_ahead();
 
   const NodeSites& sites_;
-  CallLog& log_;
+  CallLog log_;
   std::deque<LogEntry> ahead_;
   std::map<int32_t, InstructionRun> current_;  // By instruction.
   std::optional<LogEntry> failed_;
+  std::vector<Value> outputs_;
 };
 
 }  // namespace etlens::comparing

@@ -5,23 +5,14 @@
 namespace etlens::comparing {
 namespace {
 
-// The sizes of a value, from what is known of it, or else from its type.
-std::optional<Dims> sizes_of(const TrackedValue& tracked, const TensorType& type) {
-  if (const Tensor* tensor = tracked.tensor()) return tensor->sizes;
-  Dims sizes;
-  for (const SymbolicSize& size : type.sizes) {
-    if (!size.is_static()) return std::nullopt;
-    sizes.push_back(size.value.value_or(0));
-  }
-  return sizes;
-}
-
-// The unclaimed tensors among the logged values from `first` to `end` that could be this value. If
-// some have just its shape, those; else the ones with as many elements.
+// The unclaimed logged tensors from `first` to `end` that could be `tracked`: those of its shape,
+// or if there are none, those with as many elements.
 std::vector<LoggedResult> candidates_for(const TrackedValue& tracked, const TensorType* type,
                                          const InstructionRun& run, size_t first, size_t end) {
   if (type == nullptr) return {};
-  const std::optional<Dims> sizes = sizes_of(tracked, *type);
+  std::optional<Dims> sizes;
+  if (is_static(*type)) sizes = largest_sizes(*type);
+  if (tracked.tensor() != nullptr) sizes = tracked.tensor()->sizes;
   std::vector<LoggedResult> alike;
   std::vector<LoggedResult> reshaped;
   for (size_t i = first; i < end; ++i) {
@@ -48,7 +39,7 @@ std::optional<LoggedResult> delegate_result(const TrackedValue& tracked, const T
   const size_t end = run.entry.values.size();
   std::vector<LoggedResult> candidates = candidates_for(tracked, type, run, first, end);
   if (candidates.empty()) {
-    // A lone output can be nothing else, so its shape is wrong.
+    // If the call has just one output, then this is it, and its shape is wrong.
     const auto* lone = end - first == 1 ? std::get_if<Tensor>(&run.entry.values[first]) : nullptr;
     if (lone == nullptr || !lone->has_data() || unit.outputs.size() != 1 || type == nullptr ||
         lone->dtype != type->dtype) {
@@ -64,7 +55,8 @@ std::optional<LoggedResult> delegate_result(const TrackedValue& tracked, const T
       if (error < least) std::tie(best, least) = std::pair(candidate, error);
     }
   }
-  // With more edges than outputs, a pass has changed the graph since the record was taken.
+  // If the graph needs more outputs than the call has, a pass changed it after the record was
+  // taken.
   const bool has_room = unit.outputs.size() <= unit.logged_outputs;
   best.is_uncertain = !has_room || (candidates.size() > 1 && !tracked.is_known());
   return best;
@@ -113,8 +105,8 @@ std::optional<LoggedResult> logged_result(const Step& step, size_t result, const
 }
 
 ChosenSite choose_site(const Step& step, const NodeSite& site, LogCursor& cursor,
-                       const ToleranceChecker& checker) {
-  // Of the kernels that are left: one that agrees, or else the nearest one of the right shape.
+                       ToleranceChecker& checker) {
+  // An unclaimed result that agrees wins, or else the nearest kernel result of the right shape.
   const TrackedValue& tracked = step.results.front();
   const TensorType* type = step.placed.graph->type_of(value_names(step.node().outputs).front());
   std::optional<ChosenSite> agreeing;
@@ -125,8 +117,8 @@ ChosenSite choose_site(const Step& step, const NodeSite& site, LogCursor& cursor
     const DelegateUnit* unit = cursor.sites().unit_at(candidate);
     NodeSite trial{unit != nullptr ? NodeSite::Kind::Delegate : NodeSite::Kind::Kernel, candidate,
                    site.candidates};
-    const InstructionRun* run =
-        cursor.run_of(step.node(), candidate);  // Each must be taken from the log.
+    // Even after a match, each candidate's run must be taken from the log.
+    const InstructionRun* run = cursor.run_of(step.node(), candidate);
     if (unit != nullptr && fallback.site.kind != NodeSite::Kind::Delegate) fallback.site = trial;
     if (run == nullptr || agreeing) continue;
     if (run->entry.failure && candidate == site.instruction) agreeing = {trial, true};
@@ -158,31 +150,25 @@ void bind_delegate_inputs(const DelegateUnit& unit, InstructionRun& run, Checked
   for (size_t i = 0; i < names.size(); ++i) {
     TrackedValue& tracked = *step.operands[i];
     if (tracked.is_constant || unit.results.contains(names[i])) continue;
-    if (std::find(run.bound_names.begin(), run.bound_names.end(), names[i]) !=
-        run.bound_names.end()) {
-      continue;
-    }
-    run.bound_names.push_back(names[i]);
+    if (!run.bound_names.insert(names[i]).second) continue;
     const std::vector<LoggedResult> candidates = candidates_for(
         tracked, step.placed.graph->type_of(names[i]), run, 0, first_output_of(unit, run));
     if (candidates.empty()) continue;
 
     const auto equal_to = [&](const Tensor& tensor) {
-      return std::find_if(candidates.begin(), candidates.end(),
-                          [&](const LoggedResult& each) { return same_bits(each.tensor, tensor); });
+      return std::ranges::find_if(
+          candidates, [&](const LoggedResult& each) { return same_bits(each.tensor, tensor); });
     };
     auto chosen = tracked.tensor() != nullptr ? equal_to(*tracked.tensor()) : candidates.end();
     const bool is_equal = chosen != candidates.end();
     if (is_equal) {
       checked.confirmed_inputs |= tracked.inputs;
-    } else if (tracked.is_known() && !tracked.is_uncertain) {
-      // What was overwritten or misread stays as it should be, and the call's result shows it.
+    } else if (tracked.is_certain()) {
+      // An overwritten or misread operand keeps its right value, so that the result shows the
+      // fault.
       if (!tracked.is(Derivation::Kind::Input)) continue;
-      const std::vector<Tensor> misread = misreadings_of(*tracked.tensor());
-      if (std::any_of(misread.begin(), misread.end(),
-                      [&](const Tensor& each) { return equal_to(each) != candidates.end(); })) {
-        continue;
-      }
+      const auto is_logged = [&](const Tensor& each) { return equal_to(each) != candidates.end(); };
+      if (std::ranges::any_of(misreadings_of(*tracked.tensor()), is_logged)) continue;
       checked.contradicted_inputs |= tracked.inputs;
     }
     if (!is_equal) chosen = candidates.begin();

@@ -3,7 +3,7 @@
 
 #include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/compare/replay/call_log.h>
-#include <etlens/analysis/compare/values/derivation.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/delegates/compiled_payload.h>
 

@@ -7,10 +7,10 @@
 namespace etlens::comparing {
 namespace {
 
-// Beyond it, freeing a derivation would take too much stack.
+// Freeing a deeper derivation would take too much stack.
 constexpr size_t kDeepestDerivation = 4000;
 
-// All that a result takes over from its operands, whatever it is.
+// A result without its value, but with all that it inherits from its operands.
 TrackedValue inherited_by(const Step& step) {
   TrackedValue tracked{.is_constant = !is_unrepeatable(step.node()), .producer = step.placed};
   for (const TrackedValue* operand : step.operands) {
@@ -22,110 +22,123 @@ TrackedValue inherited_by(const Step& step) {
     if (arithmetic_of(step.node()) == Rounding::Exact) {
       tracked.quantization_step = std::max(tracked.quantization_step, operand->quantization_step);
     }
-    if (!tracked.propagated.non_finite_source)
-      tracked.propagated.non_finite_source = operand->propagated.non_finite_source;
+    AnomalyId& source = tracked.propagated.non_finite_source;
+    if (!source) source = operand->propagated.non_finite_source;
   }
   return tracked;
-}
-
-double least_epsilon_at(const NodeSite* site, const LogCursor* cursor) {
-  const DelegateUnit* unit = site != nullptr ? cursor->sites().unit_at(site->instruction) : nullptr;
-  return unit != nullptr && unit->may_use_half_precision() ? epsilon_of(DType::Float16) : 0;
 }
 
 }  // namespace
 
 size_t first_output_in_program(const ExportedGraph& graph, size_t surplus) {
   const auto count = [&](PortRole::Kind kind) -> size_t {
-    return std::count_if(graph.output_roles.begin(), graph.output_roles.end(),
-                         [&](const PortRole& role) { return role.kind == kind; });
+    return std::ranges::count(graph.output_roles, kind, &PortRole::kind);
   };
   const bool trains = count(PortRole::Kind::Gradient) > 0;
   return trains ? std::min(surplus, count(PortRole::Kind::InputMutation)) : surplus;
 }
 
-Replay::Replay(const Setup& setup, const ToleranceChecker& checker, Evaluator& evaluator)
-    : setup_(setup),
-      checker_(checker),
-      evaluator_(evaluator),
-      walk_(setup.graph->graph, graph_inputs(), [cursor = setup.cursor](const Graph& body) {
-        return cursor != nullptr && cursor->enters(body);
-      }) {}
-
-std::vector<TrackedValue> Replay::graph_inputs() const {
+std::vector<TrackedValue> initial_values(const ExportedGraph& graph, const TensorsByName& weights,
+                                         const std::set<std::string_view>& state) {
   std::vector<TrackedValue> values;
-  size_t user_inputs = 0;
-  std::set<std::string_view> state = setup_.graph->changed_buffers();
-  if (const auto* shared = setup_.shared_buffers) state.insert(shared->begin(), shared->end());
-  for (const PortRole& role : setup_.graph->input_roles) {
+  for (const PortRole& role : graph.input_roles) {
     TrackedValue& tracked = values.emplace_back();
-    if (role.kind == PortRole::Kind::User) {
-      const size_t index = user_inputs++;
-      if (setup_.inputs == nullptr) continue;
-      tracked = TrackedValue::of({Derivation::Kind::Input, (*setup_.inputs)[index], {}, index});
-      continue;
-    }
-    const auto weight = setup_.weights->find(role.target);
-    const bool is_state = state.contains(role.target);
-    if (const auto kept = setup_.state->buffers.find(role.target);
-        kept != setup_.state->buffers.end()) {
-      tracked = kept->second;
-    } else if (weight != setup_.weights->end() && weight->second.has_data()) {
-      tracked =
-          TrackedValue::of({is_state ? Derivation::Kind::InitialState : Derivation::Kind::Weight,
-                            weight->second, role.target});
-    } else {
-      tracked.is_opaque = true;
-    }
-    tracked.is_uncertain |= is_state && setup_.state->is_uncertain;
+    if (role.kind == PortRole::Kind::User) continue;
+    const auto weight = weights.find(role.target);
+    tracked.is_opaque = weight == weights.end() || !weight->second.has_data();
+    if (tracked.is_opaque) continue;
+    using enum Derivation::Kind;
+    tracked = TrackedValue::of(
+        {state.contains(role.target) ? InitialState : Weight, weight->second, role.target});
   }
   return values;
 }
 
-CheckedStep* Replay::next() {
-  if (current_.site != nullptr) setup_.cursor->done_with(current_.step->node());
-  current_ = {};
-  if (phase_ == Phase::Nodes) {
-    if (Step* step = walk_.next()) {
-      take(*step);
-      return &current_;
+Replay::Replay(const Setup& setup, ToleranceChecker& checker, std::optional<LogCursor> log)
+    : setup_(setup),
+      checker_(checker),
+      log_(std::move(log)),
+      walk_(setup.graph->graph, graph_inputs(),
+            [this](const Graph& body) { return log_ && log_->enters(body); }) {}
+
+std::vector<TrackedValue> Replay::graph_inputs() const {
+  std::set<std::string_view> state = setup_.graph->changed_buffers();
+  state.insert(setup_.shared_buffers->begin(), setup_.shared_buffers->end());
+  std::vector<TrackedValue> values = initial_values(*setup_.graph, *setup_.weights, state);
+  for (size_t i = 0, user = 0; i < values.size(); ++i) {
+    const PortRole& role = setup_.graph->input_roles[i];
+    if (role.kind != PortRole::Kind::User) {
+      const auto kept = setup_.state->buffers.find(role.target);
+      if (kept != setup_.state->buffers.end()) values[i] = kept->second;
+      values[i].is_uncertain |= setup_.state->is_uncertain && state.contains(role.target);
+    } else if (setup_.inputs != nullptr) {
+      values[i] = TrackedValue::of({Derivation::Kind::Input, (*setup_.inputs)[user], {}, user});
+      ++user;
     }
-    end_call();
   }
-  return phase_ == Phase::Outputs ? next_output() : nullptr;
+  return values;
 }
 
-void Replay::take(Step& step) {
-  current_ = {&step, std::vector<Check>(step.results.size())};
-  const NodeSite* site =
-      setup_.cursor != nullptr ? setup_.cursor->sites().site_of(&step.node()) : nullptr;
-  current_.site = site;
-  if (site == nullptr) return compute(step);
-  const std::vector<InstructionRun*> calls = enter_calls(step, *site);
-  check_logged(step, *site);
+Generator<CheckedStep> Replay::steps() {
+  setup_.state->is_uncertain = true;  // Until the call is known to have ended.
+  while (Step* step = walk_.next()) {
+    const NodeSite* site = log_ ? log_->sites().site_of(&step->node()) : nullptr;
+    current_ = CheckedStep();
+    current_.step = step;
+    current_.checks.resize(step->results.size());
+    current_.site = site;
+    site != nullptr ? check_node(*step, *site) : compute(*step);
+    co_yield current_;
+    if (current_.has_failed()) co_return;
+    if (site != nullptr) log_->done_with(step->node());
+  }
+  std::vector<Value> logged;
+  if (log_) logged = log_->finish();
+  if (failed() != nullptr) co_return;
+  keep_outputs_and_state();
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    TrackedValue& output = outputs_[i];
+    Step step{output.producer, {}, {&output}, std::vector(1, output), {true}};
+    current_ = CheckedStep();
+    current_.step = &step;
+    current_.checks.resize(1);
+    current_.output = i;
+    if (logged.size() >= outputs_.size()) {
+      const size_t first = first_output_in_program(*setup_.graph, logged.size() - outputs_.size());
+      const std::optional<Tensor> tensor = as_tensor(logged[first + i]);
+      if (tensor && tensor->has_data()) check(0, shaped_like(*tensor, output), false);
+      step.results[0].propagated = output.propagated;
+    }
+    co_yield current_;
+    output = step.results[0];
+  }
+}
+
+void Replay::check_node(Step& step, const NodeSite& site) {
+  const std::vector<InstructionRun*> calls = enter_calls(step, site);
+  check_logged(step, site);
+  if (current_.has_failed()) return;
   for (InstructionRun* call : calls) check_inside(step, *call);
 
-  // Where it is unsure which call has the node, its readers may have had the other of the blob's
-  // value and the logged one.
-  const auto may_be_output = [&](const InstructionRun* call) {
-    const DelegateUnit& unit = *setup_.cursor->sites().unit_at(call->entry.instruction);
-    return !site->candidates.empty() ||
-           unit.possible_outputs.contains(value_names(step.node().outputs)[0]);
-  };
+  // If the result may or may not leave its call, its readers may have had either the payload's
+  // value or the logged one. So the gap between those two is allowed.
   for (const InstructionRun* call : calls) {
-    double& relative_error = step.results[0].relative_error;
-    if (may_be_output(call))
-      relative_error = std::max(relative_error, 2 * call->opened->discrepancy());
+    const DelegateUnit& unit = *log_->sites().unit_at(call->entry.instruction);
+    if (!site.candidates.empty() ||
+        unit.possible_outputs.contains(value_names(step.node().outputs)[0])) {
+      double& error = step.results[0].relative_error;
+      error = std::max(error, 2 * call->opened->discrepancy());
+    }
   }
 }
 
-// Opens the calls that the node may lie in, and has it read the values that their blobs gave.
+// Runs the payloads of the delegate calls that the node may lie in, and points the step's operands
+// at the values that they gave. Returns the calls whose payloads reproduce the log.
 std::vector<InstructionRun*> Replay::enter_calls(Step& step, const NodeSite& site) {
   std::vector<InstructionRun*> calls;
   for (const int32_t instruction : site.instructions()) {
-    const bool can_open =
-        setup_.opener != nullptr && setup_.cursor->sites().unit_at(instruction) != nullptr;
-    InstructionRun* run = can_open ? setup_.cursor->run_of(step.node(), instruction) : nullptr;
+    const bool can_open = setup_.opener != nullptr && log_->sites().unit_at(instruction) != nullptr;
+    InstructionRun* run = can_open ? log_->run_of(step.node(), instruction) : nullptr;
     if (run == nullptr) continue;
     if (!std::exchange(run->was_opened, true)) {
       try {
@@ -152,6 +165,8 @@ std::vector<InstructionRun*> Replay::enter_calls(Step& step, const NodeSite& sit
   return calls;
 }
 
+// Checks the node against the payload's layer that ends in it. If the node is an output of the call
+// instead, it has been checked, and gets its logged value back for readers outside the call.
 void Replay::check_inside(Step& step, InstructionRun& run) {
   const bool is_logged = current_.checks[0].outcome != Check::Outcome::Untraced;
   if (is_logged && current_.run != &run) return;
@@ -180,30 +195,26 @@ void Replay::check_logged(Step& step, const NodeSite& site) {
   const bool is_ambiguous = !site.candidates.empty();
   if (is_ambiguous) {
     compute(step);
-    chosen_site_ = choose_site(step, site, *setup_.cursor, checker_);
+    chosen_site_ = choose_site(step, site, *log_, checker_);
     current_.site = &chosen_site_.site;
     if (!chosen_site_.shows_result) return;
   }
-  InstructionRun* run = setup_.cursor->run_of(step.node(), current_.site->instruction);
-  const DelegateUnit* unit = setup_.cursor->sites().unit_at(current_.site->instruction);
+  InstructionRun* run = log_->run_of(step.node(), current_.site->instruction);
+  const DelegateUnit* unit = log_->sites().unit_at(current_.site->instruction);
   current_.run = run;
   if (!is_ambiguous) {
     if (run != nullptr && unit != nullptr) bind_delegate_inputs(*unit, *run, current_);
     if (is_needed(step)) compute(step);
   }
-  if (run == nullptr) return;
-  if (run->entry.failure) {
-    phase_ = Phase::Failed;
-    setup_.state->is_uncertain = true;
-    return;
-  }
+  if (run == nullptr || run->entry.failure) return;
   for (size_t i = 0; i < step.results.size(); ++i) {
     if (!step.is_used[i]) continue;
     const std::optional<LoggedResult> logged = logged_result(step, i, *current_.site, unit, *run);
     if (!logged) continue;
     check(i, logged->tensor, logged->is_uncertain || (is_ambiguous && chosen_site_.is_uncertain));
     current_.checks[i].argument = logged->position;
-    // A view after it has the same elements, and may be the call's real output.
+    // An uncertain output stays unclaimed: a later view has the same elements, and may be the real
+    // one.
     const bool may_be_another = unit != nullptr && logged->is_uncertain;
     if (current_.checks[i].outcome != Check::Outcome::Untraced && !may_be_another) {
       run->is_claimed[logged->position] = true;
@@ -212,18 +223,17 @@ void Replay::check_logged(Step& step, const NodeSite& site) {
 }
 
 bool Replay::is_needed(const Step& step) {
+  if (!setup_.probes_inputs || current_.run == nullptr || current_.run->entry.values.empty())
+    return true;
   const auto reads_input = [](const TrackedValue* operand) { return operand->inputs.any(); };
-  if (!setup_.probes_inputs || current_.run == nullptr) return true;
-  if (current_.run->entry.values.empty()) return true;
-  if (std::any_of(step.operands.begin(), step.operands.end(), reads_input)) return true;
-  // A delegate call's other nodes matter only if it also reads an input, by way of another node.
-  return current_.site->kind == NodeSite::Kind::Delegate &&
-         std::all_of(step.operands.begin(), step.operands.end(),
-                     [](const TrackedValue* operand) { return operand->is_constant; });
+  // A constant inside a delegate call is not logged, and a later node may combine it with an input.
+  return std::ranges::any_of(step.operands, reads_input) ||
+         (current_.site->kind == NodeSite::Kind::Delegate &&
+          std::ranges::all_of(step.operands, &TrackedValue::is_constant));
 }
 
 void Replay::compute(Step& step) {
-  std::fill(step.results.begin(), step.results.end(), inherited_by(step));
+  std::ranges::fill(step.results, inherited_by(step));
   Derivation derivation{.kind = Derivation::Kind::Computed, .placed = step.placed};
   std::vector<Value> operands;
   for (const TrackedValue* operand : step.operands) {
@@ -237,21 +247,23 @@ void Replay::compute(Step& step) {
   std::vector<Value> values;
   try {
     require(!is_unrepeatable(step.node()), "no two runs of it need agree");
-    values = evaluator_(step.placed, operands);
+    values = checker_.evaluator()(step.placed, operands);
   } catch (const Error& error) {
     current_.evaluation_error = error.cause();
     for (TrackedValue& result : step.results) result.is_opaque = true;
     return;
   }
+  const DelegateUnit* unit =
+      current_.site != nullptr ? log_->sites().unit_at(current_.site->instruction) : nullptr;
+  const double least_epsilon =
+      unit != nullptr && unit->may_use_half_precision() ? epsilon_of(DType::Float16) : 0;
   for (size_t i = 0; i < values.size(); ++i) {
     TrackedValue& result = step.results[i];
     result.value = std::move(values[i]);
     const Tensor* tensor = result.tensor();
     derivation.index = i;
-    derivation.rounding = tensor == nullptr
-                              ? 0
-                              : rounding_of(step.node(), operands, *tensor,
-                                            least_epsilon_at(current_.site, setup_.cursor));
+    derivation.rounding =
+        tensor == nullptr ? 0 : rounding_of(step.node(), operands, *tensor, least_epsilon);
     result.derivation = std::make_shared<const Derivation>(derivation);
     if (is_dequantize(step.node()) && !result.is_constant &&
         step.operands[0]->is(Derivation::Kind::Computed)) {
@@ -280,7 +292,7 @@ void Replay::check(size_t result, const Tensor& traced, bool is_uncertain) {
       check.mismatch = {};
     }
     if (check.mismatch && is_uncertain) {
-      check = {};  // It is some other value.
+      check = {};  // The logged tensor is some other value.
       return;
     }
     check.outcome = !check.mismatch        ? Check::Outcome::Agrees
@@ -293,14 +305,8 @@ void Replay::check(size_t result, const Tensor& traced, bool is_uncertain) {
   tracked.producer = step.placed;
 }
 
-void Replay::end_call() {
-  phase_ = Phase::Outputs;
-  if (setup_.cursor != nullptr) {
-    logged_outputs_ = setup_.cursor->finish();
-    if (setup_.cursor->failed()) phase_ = Phase::Failed;
-  }
-  setup_.state->is_uncertain = phase_ == Phase::Failed;
-  if (phase_ == Phase::Failed) return;
+void Replay::keep_outputs_and_state() {
+  setup_.state->is_uncertain = false;
   std::vector<TrackedValue>& values = walk_.outputs();
   const std::vector<PortRole>& roles = setup_.graph->output_roles;
   for (size_t i = 0; i < values.size() && i < roles.size(); ++i) {
@@ -311,26 +317,9 @@ void Replay::end_call() {
     TrackedValue& kept = setup_.state->buffers[roles[i].target] = std::move(values[i]);
     kept.detach();
     kept.is_constant = false;
-    kept.propagated.non_finite_source = kept.propagated.drift_source =
-        std::nullopt;  // Suspects last for one call.
+    // Anomalies are numbered anew in each call.
+    kept.propagated.non_finite_source = kept.propagated.drift_source = std::nullopt;
   }
-}
-
-CheckedStep* Replay::next_output() {
-  if (outputs_checked_ > 0) outputs_[outputs_checked_ - 1] = output_step_.results[0];
-  if (outputs_checked_ == outputs_.size()) return nullptr;
-  const size_t index = outputs_checked_++;
-  TrackedValue& tracked = outputs_[index];
-  output_step_ = {tracked.producer, {}, {&tracked}, {tracked}, {true}};
-  current_ = {.step = &output_step_, .checks = {Check()}, .output = index};
-  if (logged_outputs_.size() >= outputs_.size()) {
-    const size_t first =
-        first_output_in_program(*setup_.graph, logged_outputs_.size() - outputs_.size());
-    const auto logged = as_tensor(logged_outputs_[first + index]);
-    if (logged && logged->has_data()) check(0, shaped_like(*logged, tracked), false);
-    output_step_.results[0].propagated = tracked.propagated;
-  }
-  return &current_;
 }
 
 }  // namespace etlens::comparing

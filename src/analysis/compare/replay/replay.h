@@ -1,8 +1,7 @@
-// Works out each node's results from the operands that the run itself had, and checks them against
-// the run's. The run's then take their place, so that a fault shows only where it is made.
+// Computes each node's results from the operands that the run itself had, and checks them against
+// the logged results. Those then replace the computed ones, so a fault shows only where it starts.
 #pragma once
 
-#include <etlens/analysis/compare/graph_walk.h>
 #include <etlens/analysis/compare/replay/log_cursor.h>
 #include <etlens/analysis/compare/values/tolerance.h>
 
@@ -18,7 +17,7 @@ struct Check {
   enum class Outcome { Untraced, Agrees, Differs, Unchecked, Skipped };
 
   Outcome outcome = Outcome::Untraced;
-  TrackedValue expected;  // As worked out, if the result was traced.
+  TrackedValue expected;  // As computed, if the result was traced.
   Mismatch mismatch;
   size_t argument = 0;  // The result's position among the values that its instruction logged.
 
@@ -30,75 +29,77 @@ struct CheckedStep {
   std::vector<Check> checks;  // One for each result.
   const NodeSite* site = nullptr;
   const InstructionRun* run = nullptr;
-  /// For a step that only holds one of the method's outputs, its operand, against the log.
-  std::optional<size_t> output;
-  std::optional<LayerResult> layer;  // Of the observation's blob, if one ends in this node.
+  std::optional<size_t> output;      // Set if the step is no node, but checks this method output.
+  std::optional<LayerResult> layer;  // The delegate's layer that ends in this node, if any.
   std::string unopened;              // Why its delegate call had to be taken as one unit.
   std::string evaluation_error;      // Why the operator could not be evaluated.
-  bool has_tie = false;              // Another kernel may as well have picked other elements.
-  InputMask confirmed_inputs;        // A delegate call logged them just so,
-  InputMask contradicted_inputs;     // or otherwise.
+  bool has_tie = false;              // Its indices differ, but point at equal elements.
+  InputMask confirmed_inputs;        // The method's inputs that a delegate call logged as given,
+  InputMask contradicted_inputs;     // and those that it logged with other values.
 
   bool has_failed() const { return run != nullptr && run->entry.failure; }
 };
 
-/// Which of its rivals shows a node's result, going by the values.
+/// The candidate instruction that a node turned out to belong to.
 struct ChosenSite {
   NodeSite site;
-  bool shows_result = false;  // If not, it lies inside a delegate call.
+  bool shows_result = false;  // False for a node inside a delegate call.
   bool is_uncertain = false;
 };
 
-/// Where a replay's outputs start among those of a program, which has `surplus` more. It lists
+/// Where a replay's outputs start among a program's, which are `surplus` more. A program lists
 /// mutated inputs first, and the parameters of a training graph last.
 size_t first_output_in_program(const ExportedGraph& graph, size_t surplus);
+
+/// The graph's inputs that are weights or state, in their initial values. The rest are unknown.
+std::vector<TrackedValue> initial_values(const ExportedGraph& graph, const TensorsByName& weights,
+                                         const std::set<std::string_view>& state);
 
 class Replay {
  public:
   struct Setup {
     const ExportedGraph* graph = nullptr;
     const TensorsByName* weights = nullptr;
-    const std::vector<Value>* inputs = nullptr;  // Null if they are unknown.
-    MethodState* state = nullptr;                // It is updated when the call ends.
-    LogCursor* cursor = nullptr;                 // Null to just evaluate the graph.
-    /// Works out only what it takes to check the operators that read the inputs.
-    bool probes_inputs = false;
+    const std::set<std::string>* shared_buffers = nullptr;  // State, even if only read here.
+    const std::vector<Value>* inputs = nullptr;             // Null if they are unknown.
+    MethodState* state = nullptr;                           // It is updated when the call ends.
+    bool probes_inputs = false;  // Computes only what checks the operators that read the inputs.
     const CallOpener* opener = nullptr;  // Null to take each delegate call as one unit.
-    const std::set<std::string>* shared_buffers = nullptr;  // State, even if it only reads them.
   };
 
-  Replay(const Setup& setup, const ToleranceChecker& checker, Evaluator& evaluator);
+  /// Without a log, it only evaluates the graph.
+  Replay(const Setup& setup, ToleranceChecker& checker, std::optional<LogCursor> log = {});
 
-  /// Null at the end, or after an instruction that failed. Until the next call, the caller may
-  /// fill in the lineage of the step's results.
-  CheckedStep* next();
+  /// Null at the end, or after an instruction that failed. Until it asks for the next step, the
+  /// caller may set the propagated state of this one's results.
+  CheckedStep* next() { return steps_.next(); }
 
   /// At the end of a call that did not fail, the outputs that the user sees.
   const std::vector<TrackedValue>& outputs() const { return outputs_; }
 
+  /// At the end, the instruction at which the call failed, if any.
+  const LogEntry* failed() const { return log_ && log_->failed() ? &*log_->failed() : nullptr; }
+
  private:
   std::vector<TrackedValue> graph_inputs() const;
-  void take(Step& step);
+  Generator<CheckedStep> steps();
+  void check_node(Step& step, const NodeSite& site);
   void check_logged(Step& step, const NodeSite& site);
   std::vector<InstructionRun*> enter_calls(Step& step, const NodeSite& site);
   void check_inside(Step& step, InstructionRun& run);
   bool is_needed(const Step& step);
   void compute(Step& step);
   void check(size_t result, const Tensor& traced, bool is_uncertain);
-  void end_call();
-  CheckedStep* next_output();
+  void keep_outputs_and_state();
 
   Setup setup_;
-  const ToleranceChecker& checker_;
-  Evaluator& evaluator_;
-  GraphWalk walk_;
+  ToleranceChecker& checker_;
+  std::optional<LogCursor> log_;
+  GraphWalk<TrackedValue> walk_;
   CheckedStep current_;
   ChosenSite chosen_site_;
-  enum class Phase { Nodes, Outputs, Failed } phase_ = Phase::Nodes;
   std::vector<TrackedValue> outputs_;
-  std::vector<Value> logged_outputs_;
-  Step output_step_;
-  size_t outputs_checked_ = 0;
+  Generator<CheckedStep> steps_ = steps();
 };
 
 }  // namespace etlens::comparing

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/compare/values/quantization_noise.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/core/element_reader.h>
@@ -10,8 +11,6 @@
 
 namespace etlens::comparing {
 namespace {
-
-constexpr size_t kNoisyRuns = 4;
 
 // A tensor like `first`, of `combine(a, b)` for each pair of elements.
 template <class Combine>
@@ -34,19 +33,18 @@ Tensor first_tensor(const std::vector<Value>& results) {
   return *tensor;
 }
 
-// Whether it turns the integers of its first operand into real numbers. Weight-only quantization
-// often spells that as a cast and a product.
+// Whether the step turns the integers of its first operand into real numbers. Weight-only
+// quantization often spells that as a cast and a product.
 bool restores_reals(const Step& step) {
   if (step.operands.empty()) return false;
   const TrackedValue& source = *step.operands[0];
-  const Tensor* result = step.results[0].tensor();
   const bool casts_weight = is_cast(step.node()) && source.is_constant &&
                             source.tensor() != nullptr && source.tensor()->dtype == DType::Int8 &&
-                            result != nullptr && is_floating(result->dtype);
+                            step.results[0].holds_floats();
   return casts_weight || is_dequantize(step.node()) || traits_of(step.node().op).table_bits > 0;
 }
 
-// Otherwise the dequantize does more than undo the quantize, and that is not to be excused.
+// A dequantize with another scale than its quantize makes an error that is not rounding noise.
 bool have_same_scale(const Node& quantizer, const Node& dequantizer) {
   return number_argument(quantizer, "scale") == number_argument(dequantizer, "scale") &&
          number_argument(quantizer, "zero_point") == number_argument(dequantizer, "zero_point");
@@ -59,7 +57,7 @@ QuantizedWeight weight_of(const Step& step, const Tensor& real, const Tensor& mo
     magnitude += std::abs(element);
     noise += (element - other) * (element - other);
   });
-  // The mean magnitude hardly heeds outliers. Of a normal distribution, this gives the power.
+  // The power of a normal distribution of this mean magnitude, which outliers hardly change.
   const double signal =
       std::numbers::pi / 2 * magnitude * magnitude / static_cast<double>(real.numel());
   const TrackedValue& source = *step.operands[0];
@@ -80,7 +78,6 @@ double nominal_snr_db(const Node& quantizer) {
   const auto least = number_argument(quantizer, "quant_min");
   const auto most = number_argument(quantizer, "quant_max");
   const double steps = least && most ? std::clamp(*most - *least, 1.0, widest) : widest;
-  constexpr double kDeviationsInRange = 8;
   return 20 * std::log10(steps * std::sqrt(12.0) / kDeviationsInRange);
 }
 
@@ -111,14 +108,12 @@ NoiseLevel operator+(const NoiseLevel& a, const NoiseLevel& b) {
   return {a.mse + b.mse, std::min(a.spread, b.spread), a.is_unknown || b.is_unknown};
 }
 
-// A weight is large, so it keeps one sample. Each run gives that one's errors new signs.
+// To save memory a weight has just one sample, whose errors get new random signs in each run.
 std::vector<Value> NoisePredictor::operands_in(const Step& step, size_t run, bool moves_weights) {
   std::vector<Value> operands;
   for (const TrackedValue* operand : step.operands) {
     const QuantizationNoise* noise = operand->propagated.noise.get();
-    require(operand->is_known() && (noise == nullptr || !noise->samples.empty()),
-            "an operand is unknown");
-    if (noise == nullptr || (operand->is_constant && !moves_weights)) {
+    if (noise == nullptr || noise->samples.empty() || (operand->is_constant && !moves_weights)) {
       operands.push_back(operand->value);
       continue;
     }
@@ -136,7 +131,7 @@ std::vector<Value> NoisePredictor::operands_in(const Step& step, size_t run, boo
   return operands;
 }
 
-// Whatever its scheme, the operator itself tells: it is how much more it makes of one than of zero.
+// The step size at each element, in any scheme: the result for all ones, less that for all zeros.
 Tensor NoisePredictor::steps_of_dequantize(const Step& step) {
   const Tensor* source = step.operands[0]->tensor();
   require(source != nullptr && !is_floating(source->dtype), "its steps are uneven");
@@ -152,13 +147,14 @@ Tensor NoisePredictor::steps_of_dequantize(const Step& step) {
 }
 
 // For each result, its value in each run.
-std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step) {
+std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step, bool is_predictable) {
   const bool restores = restores_reals(step);
   const QuantizationNoise* source = step.operands[0]->propagated.noise.get();
   if (restores && source != nullptr && source->quantizer != nullptr && !source->unrounded.empty() &&
       have_same_scale(*source->quantizer, step.node())) {
     return {source->unrounded};
   }
+  if (!is_predictable) return {};
   const std::optional<Tensor> steps =
       restores ? std::optional(steps_of_dequantize(step)) : std::nullopt;
   std::uniform_real_distribution<double> within_step(-0.5, 0.5);
@@ -177,23 +173,25 @@ std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step) {
   return samples;
 }
 
-void NoisePredictor::propagate(Step& step) {
+std::optional<std::string> NoisePredictor::propagate(Step& step) {
   const Node& node = step.node();
   const bool chooses_scale = traits_of(node.op).is(Family::ChooseScale);
   const bool rounds = is_quantize(node) || restores_reals(step);
-  // Such as a product with quantized weights, whose noise is not modelled.
+  // The noise of a fused operator, such as a product with quantized weights, is not modelled.
   const bool is_fused = is_quantizer_op(node) && !rounds && !chooses_scale;
   QuantizationNoise inherited;
   bool is_noisy = rounds || is_fused;
+  bool is_predictable = !is_fused;
   for (const TrackedValue* operand : step.operands) {
     const QuantizationNoise* noise = operand->propagated.noise.get();
+    is_predictable &= operand->is_known() && (noise == nullptr || !noise->samples.empty());
     if (noise == nullptr) continue;
     is_noisy = true;
     inherited.least_nominal_db = std::min(inherited.least_nominal_db, noise->least_nominal_db);
     const bool adds_bias = OpName(node.op).stem() == "add" && step.operands.back()->is_constant;
     if (!inherited.weight && (operand->is_constant || adds_bias)) inherited.weight = noise->weight;
   }
-  if (!is_noisy || step.operands.empty()) return;
+  if (!is_noisy || step.operands.empty()) return std::nullopt;
 
   const TrackedValue& source = *step.operands[0];
   if (rounds) {
@@ -205,10 +203,13 @@ void NoisePredictor::propagate(Step& step) {
         source.propagated.noise ? source.propagated.noise->samples : std::vector{source.value};
   }
   std::vector<std::vector<Value>> samples;
+  std::optional<std::string> note;
   try {
-    if (!is_fused) samples = samples_of(step);
-  } catch (const Error&) {
-    // Without samples the noise counts as unknown, and a fixed limit takes the prediction's place.
+    samples = samples_of(step, is_predictable);
+  } catch (const Error& error) {
+    note = format(
+        "The quantization noise of {} cannot be predicted, so the limit after it is {} dB: {}.",
+        node.op, kUnknownNoiseDb, error.cause());
   }
   samples.resize(step.results.size());
   for (size_t i = 0; i < samples.size(); ++i) {
@@ -223,6 +224,7 @@ void NoisePredictor::propagate(Step& step) {
     }
     result.propagated.noise = std::make_shared<const QuantizationNoise>(std::move(noise));
   }
+  return note;
 }
 
 double NoisePredictor::inherited_mse(const Step& step) {

@@ -8,7 +8,7 @@
 
 #include <random>
 
-#include <etlens/analysis/compare/graph_walk.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 
 namespace etlens::comparing {
 
@@ -22,19 +22,19 @@ struct QuantizedWeight {
 };
 
 struct QuantizationNoise {
-  std::vector<Value> samples;  // The value in each of those runs. Empty if it cannot be worked out.
-  double least_nominal_db = std::numeric_limits<double>::infinity();  // Of all that led to it.
+  std::vector<Value> samples;  // The value in each of the noisy runs. Empty if that is unknown.
+  double least_nominal_db = kInfinity;    // Of all the quantizers that the value depends on.
   std::optional<QuantizedWeight> weight;  // That a constant follows from, or a layer applied.
 
-  // Of the result of a quantize.
+  // Of a quantize's result: the node, and the samples of its operand.
   const Node* quantizer = nullptr;
   std::vector<Value> unrounded;
 };
 
 struct NoiseLevel {
   double mse = 0;
-  /// How many elements carry it. With few, the real error may be far from the predicted one.
-  double spread = std::numeric_limits<double>::infinity();
+  /// In effect, how many elements carry the noise. With few, the real error may be far from `mse`.
+  double spread = kInfinity;
   bool is_unknown = false;
 };
 
@@ -46,15 +46,16 @@ NoiseLevel operator+(const NoiseLevel& a, const NoiseLevel& b);
 
 class NoisePredictor {
  public:
-  /// Sets the noise in the lineage of each of the step's results.
-  void propagate(Step& step);
+  /// Sets the noise of each of the step's results. Returns a note if that fails.
+  std::optional<std::string> propagate(Step& step);
 
-  /// The part of the first result's noise that does not come from the step's own weights.
+  /// The part of the first result's noise that does not come from the step's own weights. That
+  /// noise must be known.
   double inherited_mse(const Step& step);
 
  private:
   std::vector<Value> operands_in(const Step& step, size_t run, bool moves_weights);
-  std::vector<std::vector<Value>> samples_of(const Step& step);
+  std::vector<std::vector<Value>> samples_of(const Step& step, bool is_predictable);
   Tensor steps_of_dequantize(const Step& step);
 
   Evaluator evaluator_{Kernels::Tuned};

@@ -2,9 +2,9 @@
 #include <random>
 
 #include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/compare/values/tolerance.h>
 #include <etlens/core/element_reader.h>
-#include <etlens/core/error.h>
 #include <etlens/ops/elements.h>
 
 namespace etlens::comparing {
@@ -59,7 +59,7 @@ Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Error
   return found;
 }
 
-// The last operator on the way to a value that did arithmetic.
+// The last step of a derivation that does more than select elements.
 const Derivation& last_arithmetic(const Derivation& derivation) {
   const Derivation* step = &derivation;
   while (step->operands.size() == 1 && is_selection(*step->placed.node)) {
@@ -72,16 +72,16 @@ Rounding arithmetic_at(const Derivation& step) {
   return step.placed.node != nullptr ? arithmetic_of(*step.placed.node) : Rounding::Exact;
 }
 
-// From the operators alone. It is enough for nearly all results, and costs next to nothing.
+// From the operators' own rounding. Nearly all results pass it, and it costs next to nothing.
 ErrorBound analytic_bound(const TrackedValue& tracked, const Tensor& expected) {
   const Derivation& last = last_arithmetic(*tracked.derivation);
   if (!is_floating(expected.dtype)) {
     return {.absolute = arithmetic_at(last) == Rounding::Quantizing ? 1.0 : 0.0};
   }
   if (tracked.relative_error == 0) return {};
-  const bool is_local =
+  const bool is_one_elementwise_op =
       tracked.relative_error <= last.rounding && arithmetic_at(last) == Rounding::Relative;
-  const double size = is_local ? 0 : typical_magnitude(expected);
+  const double size = is_one_elementwise_op ? 0 : typical_magnitude(expected);
   return {tracked.relative_error, tracked.relative_error * size + tracked.quantization_step +
                                       smallest_normal(expected.dtype)};
 }
@@ -106,8 +106,8 @@ Tensor with_each_changed(const Tensor& tensor, Change change) {
   return copy;
 }
 
-// Moves each element as rounding could. Of two disturbances with opposite signs, one tips over
-// whatever stands on an edge.
+// Moves each element as rounding could. It is applied once with each sign, so that an element just
+// beside a discontinuity, as of `floor` or a comparison, crosses it in one of the two runs.
 class Perturbation {
  public:
   explicit Perturbation(double sign) : sign_(sign) {}
@@ -120,7 +120,8 @@ class Perturbation {
     if (!is_floating(tensor->dtype) || (step.placed.node != nullptr && step.rounding == 0)) {
       return value;
     }
-    const double amplitude = std::max(step.rounding / 8, epsilon_of(tensor->dtype));
+    const double amplitude =
+        std::max(step.rounding * kPerturbationShare, epsilon_of(tensor->dtype));
     const double floor = arithmetic == Rounding::Accumulating ? typical_magnitude(*tensor) : 0;
     return with_each_changed(*tensor, [&](double element) {
       return element + random_sign() * amplitude * std::max(std::abs(element), floor);
@@ -130,7 +131,7 @@ class Perturbation {
  private:
   double random_sign() { return (random_() & 0x100U) != 0 ? sign_ : -sign_; }
 
-  // One in four goes to the next step, which is as much noise as rounding it anew would add.
+  // Moves a quarter of the integers by one, which is as much noise as rounding them anew would add.
   Tensor stepped(const Tensor& tensor) {
     const ElementSummary range = summarize_elements(tensor);
     return with_each_changed(tensor, [&](double element) {
@@ -156,16 +157,14 @@ double rounding_of_terms(const Derivation& sum, Evaluator& evaluator) {
   if (!terms || !is_floating(terms->dtype)) return 0;
   const auto count = static_cast<double>(reduction_length(*sum.placed.node, operands, *terms));
   const double of_wide_sum =
-      std::min(epsilon_of(terms->dtype), epsilon_of(DType::Float32)) * (1 + std::sqrt(count) / 2);
+      std::min(epsilon_of(terms->dtype), epsilon_of(DType::Float32)) * summation_epsilons(count);
   const double of_narrow_sum = is_product(*sum.placed.node) ? 0 : epsilon_of(terms->dtype);
   return std::max(of_wide_sum, of_narrow_sum) * typical_magnitude(*terms);
 }
 
-// Measures how much this very computation magnifies rounding, by doing it again with more.
+// Measures how much the derivation magnifies rounding, by running it again with rounding added.
 void widen_by_perturbation(ErrorBound& bound, const TrackedValue& tracked, const Tensor& expected,
                            Evaluator& evaluator) {
-  constexpr double kOwnSpreads = 4;      // Allowed to an element, in units of how far it moved.
-  constexpr double kTypicalSpreads = 6;  // Allowed to all, in units of the root mean square.
   bound.extra.assign(expected.numel(), 0);
   double squares = 0;
   for (const double sign : {1.0, -1.0}) {
@@ -206,41 +205,28 @@ bool reads_nan(const TrackedValue& tracked) {
          });
 }
 
-// A sound quantize is one step off only on the few elements that lie half-way.
-bool is_mostly_off(const TrackedValue& tracked, const Tensor& expected, const Tensor& actual,
-                   Mismatch& found) {
-  if (tracked.relative_error > 0 || found.max_error == 0 || is_floating(expected.dtype))
-    return false;
+// A sound quantize is one step off only on the few elements that lie half-way between two steps.
+Mismatch mismatch_if_mostly_off(const Tensor& expected, const Tensor& actual) {
   const Mismatch strict = find_mismatch(expected, actual, {});
-  constexpr int64_t kByChance = 8;  // In a small tensor, that many may well lie half-way.
-  if (strict.count <= kByChance + actual.numel() / 2) return false;
-  found = strict;
-  return true;
+  return strict.count > kHalfwayElements + actual.numel() / 2 ? strict : Mismatch();
 }
 
-// A long product in half precision has a wide tolerance, but that is for noise. Rounding does not
+// A long product in half precision has a wide tolerance, but only for noise: rounding does not
 // multiply results of both signs by one factor.
-bool is_rescaled(const TrackedValue& tracked, const Tensor& expected, const Tensor& actual,
-                 Mismatch& found) {
-  constexpr double kLeastChange = 0.05;
-  constexpr double kLeastErrorRatio = 100;  // Of the whole error to what the factor leaves of it.
-  constexpr int64_t kFewestElements = 4;
+bool is_rescaled(const TrackedValue& tracked, const Tensor& expected, const Tensor& actual) {
   const Derivation& last = last_arithmetic(*tracked.derivation);
-  if (tracked.relative_error < kLeastChange / 2 || last.placed.node == nullptr ||
-      !is_product(*last.placed.node) || tracked.relative_error > 1.01 * last.rounding ||
-      expected.numel() < kFewestElements) {
+  const bool is_lone_product = last.placed.node != nullptr && is_product(*last.placed.node) &&
+                               tracked.relative_error <= 1.01 * last.rounding;
+  if (tracked.relative_error < kLeastRescaling / 2 || !is_lone_product ||
+      expected.numel() < kFewestForRescaling) {
     return false;
   }
   const ElementSummary range = summarize_elements(expected);
   const Deviation deviation = deviation_between(expected, actual);
   const double error = std::pow(10.0, -deviation.snr_db / 10);
-  const double left = 1 - deviation.cosine * deviation.cosine;
-  if (!(range.min < 0 && range.max > 0 && error > kLeastChange * kLeastChange &&
-        error > kLeastErrorRatio * left)) {
-    return false;
-  }
-  found = find_mismatch(expected, actual, {.relative = kLeastChange / 2});
-  return true;
+  const double residual = 1 - deviation.cosine * deviation.cosine;
+  return range.min < 0 && range.max > 0 && error > kLeastRescaling * kLeastRescaling &&
+         residual < kResidualOfRescaling * error;
 }
 
 }  // namespace
@@ -271,40 +257,57 @@ double rounding_of(const Node& node, std::span<const Value> operands, const Tens
   }
   const auto terms = static_cast<double>(
       arithmetic == Rounding::Accumulating ? reduction_length(node, operands, result) : 0);
-  // Kernels for narrow types compute in a wider one. Those for floats use fast approximations, and
-  // add their terms one after the other.
   const bool is_narrow = epsilon > epsilon_of(DType::Float32);
-  return epsilon * (is_narrow ? 3 + std::sqrt(terms) / 2 : 128 + 8 * std::sqrt(terms) + terms / 8);
+  return epsilon * (is_narrow ? narrow_kernel_epsilons(terms) : wide_kernel_epsilons(terms));
+}
+
+Divergence Mismatch::described(const Tensor& expected, const Tensor& actual) const {
+  using Kind = Divergence::Kind;
+  if (is_of_shape) {
+    return {.kind = Kind::Shape,
+            .message = format("its result is {} instead of {}", type_string(actual),
+                              type_string(expected))};
+  }
+  return {.kind = std::isnan(worst.actual)   ? Kind::Nan
+                  : std::isinf(worst.actual) ? Kind::Inf
+                                             : Kind::Value,
+          .message = format("{} of {} {} wrong", with_commas(count),
+                            counted(actual.numel(), "element"), count == 1 ? "is" : "are"),
+          .worst = worst};
 }
 
 Mismatch ToleranceChecker::against(const Tensor& expected, const Tensor& actual) const {
   return find_mismatch(expected, actual, {options_.rtol.value_or(0), options_.atol.value_or(0)});
 }
 
-Mismatch ToleranceChecker::operator()(const TrackedValue& expected, const Tensor& actual) const {
+Mismatch ToleranceChecker::operator()(const TrackedValue& expected, const Tensor& actual) {
   const Tensor wanted = as_tensor(expected.value).value();
   if (has_fixed_tolerance()) return against(wanted, actual);
   ErrorBound bound = analytic_bound(expected, wanted);
   Mismatch found = find_mismatch(wanted, actual, bound);
-  if (found.is_of_shape || (!found && is_mostly_off(expected, wanted, actual, found)) ||
-      is_rescaled(expected, wanted, actual, found)) {
-    return found;
+  if (found.is_of_shape) return found;
+  const bool is_exact = expected.relative_error == 0;
+  if (!found && is_exact && found.max_error > 0 && !is_floating(wanted.dtype)) {
+    if (Mismatch strict = mismatch_if_mostly_off(wanted, actual)) return strict;
+  }
+  if (is_rescaled(expected, wanted, actual)) {
+    return find_mismatch(wanted, actual, {.relative = kLeastRescaling / 2});
   }
   if (!found || !expected.is(Derivation::Kind::Computed)) return found;
-  const bool is_exact = expected.relative_error == 0;
   if (is_exact && is_selection(*expected.derivation->placed.node)) return found;
   bound.ignores_non_finite = reads_nan(expected);
+  std::string widening_error;
   try {
     if (!is_exact) widen_by_perturbation(bound, expected, wanted, evaluator_);
-  } catch (const Error&) {
-    // A disturbed value may be one that an operator refuses. What was measured until then stands.
+  } catch (const Error& error) {
+    widening_error = error.cause();  // An operator refused a perturbed value.
   }
-  return find_mismatch(wanted, actual, bound);
+  found = find_mismatch(wanted, actual, bound);
+  found.widening_error = std::move(widening_error);
+  return found;
 }
 
-Mismatch ToleranceChecker::of_candidate(const TrackedValue& expected,
-                                        const Tensor& candidate) const {
-  constexpr double kUnrelatedDb = 6;
+Mismatch ToleranceChecker::of_candidate(const TrackedValue& expected, const Tensor& candidate) {
   const Tensor wanted = as_tensor(expected.value).value();
   const bool is_far =
       wanted.sizes == candidate.sizes && deviation_between(wanted, candidate).snr_db < kUnrelatedDb;
@@ -313,19 +316,17 @@ Mismatch ToleranceChecker::of_candidate(const TrackedValue& expected,
 }
 
 bool ToleranceChecker::is_explained_by(const Alteration& alter, const TrackedValue& expected,
-                                       const Tensor& actual) const {
+                                       const Tensor& actual) {
   std::optional<Tensor> altered;
   try {
     altered = as_tensor(recompute(*expected.derivation, evaluator_, alter));
   } catch (const Error&) {
-    return false;
+    return false;  // The run did not fail, so it cannot have had values that an operator refuses.
   }
   const Tensor unaltered = as_tensor(expected.value).value();
   if (!altered || altered->sizes != actual.sizes || unaltered.sizes != actual.sizes) return false;
   if (!find_mismatch(*altered, actual, analytic_bound(expected, *altered))) return true;
-  // Quantization leaves some noise, whatever the cause.
-  constexpr double kLeastMseRatio = 400;  // A twentieth of the error is left.
-  return deviation_between(*altered, actual).mse * kLeastMseRatio <
+  return deviation_between(*altered, actual).mse * kLeastMseReduction <
          deviation_between(unaltered, actual).mse;
 }
 

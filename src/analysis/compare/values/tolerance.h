@@ -1,4 +1,4 @@
-// Decides whether a traced result is the one that was worked out, but for rounding.
+// Decides whether a traced result is the one that was computed, but for rounding.
 #pragma once
 
 #include <etlens/analysis/compare/compare.h>
@@ -6,7 +6,7 @@
 
 namespace etlens::comparing {
 
-/// The distance from one to the next larger number; zero for an integer type.
+/// Machine epsilon; zero for an integer type.
 double epsilon_of(DType dtype);
 
 /// The relative error by which two sound kernels may differ. `least_epsilon` is for a backend that
@@ -18,36 +18,40 @@ struct Mismatch {
   int64_t count = 0;  // Of elements beyond the tolerance.
   WorstElement worst;
   double max_error = 0;  // Over all elements.
-  double tolerance = 0;  // Where that is.
+  double tolerance = 0;  // At the element that has `max_error`.
   bool is_of_shape = false;
+  std::string widening_error;  // Why the tolerance may lack the part for magnified rounding.
 
   explicit operator bool() const { return count > 0 || is_of_shape; }
+
+  /// As a divergence, without its place or its cause.
+  Divergence described(const Tensor& expected, const Tensor& actual) const;
 };
 
 class ToleranceChecker {
  public:
-  ToleranceChecker(const CompareOptions& options, Evaluator& evaluator)
-      : options_(options), evaluator_(evaluator) {}
+  ToleranceChecker(const CompareOptions& options, Kernels kernels)
+      : options_(options), evaluator_(kernels) {}
 
   /// `expected` is known, and a tensor or a number.
-  Mismatch operator()(const TrackedValue& expected, const Tensor& actual) const;
+  Mismatch operator()(const TrackedValue& expected, const Tensor& actual);
 
-  /// The same, for a tensor that may well be some other value. One that is far off gets no trial.
-  Mismatch of_candidate(const TrackedValue& expected, const Tensor& candidate) const;
+  /// The same, but quick to reject a tensor that may well be some other value.
+  Mismatch of_candidate(const TrackedValue& expected, const Tensor& candidate);
 
   /// With the tolerance that the user gave, or else with none.
   Mismatch against(const Tensor& expected, const Tensor& actual) const;
 
-  Evaluator& evaluator() const { return evaluator_; }
-  bool has_fixed_tolerance() const { return options_.rtol || options_.atol; }
+  /// Whether `expected`'s derivation gives `actual` once it is altered.
+  bool is_explained_by(const Alteration& alter, const TrackedValue& expected, const Tensor& actual);
 
-  /// Whether changing `expected`'s derivation in this way accounts for `actual`.
-  bool is_explained_by(const Alteration& alter, const TrackedValue& expected,
-                       const Tensor& actual) const;
+  const CompareOptions& options() const { return options_; }
+  Evaluator& evaluator() { return evaluator_; }
+  bool has_fixed_tolerance() const { return options_.rtol || options_.atol; }
 
  private:
   const CompareOptions& options_;
-  Evaluator& evaluator_;
+  Evaluator evaluator_;
 };
 
 }  // namespace etlens::comparing

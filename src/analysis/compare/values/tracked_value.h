@@ -1,74 +1,102 @@
+// A value of a run, with what `compare` knows about it.
 #pragma once
 
 #include <bitset>
 #include <limits>
+#include <memory>
 
-#include <etlens/analysis/compare/values/derivation.h>
+#include <etlens/evaluator/evaluator.h>
+#include <etlens/evaluator/graph_walk.h>
 
 namespace etlens::comparing {
 
-/// An index into a call's suspects.
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// How a value follows from what the files hold, as an expression graph.
+///
+/// A trace shows neither views nor the inside of a delegate, so such values are computed. Their
+/// derivation keeps the operators but not the intermediate tensors. It can be run again with a
+/// change, to see how far rounding can move the result, or whether a possible cause explains it.
+struct Derivation {
+  enum class Kind { Traced, Weight, Input, InitialState, Detached, Computed };
+
+  Kind kind = Kind::Detached;
+  Value value;       // Of a leaf, which is any kind but Computed.
+  std::string name;  // Of a weight or a buffer.
+  size_t index = 0;  // Among the method's inputs, or the node's results.
+
+  PlacedNode placed;
+  std::vector<std::shared_ptr<const Derivation>> operands;
+  double rounding = 0;  // The relative error that this operator may add.
+  size_t depth = 0;
+};
+
+/// `root` and all that it follows from, each after its operands.
+std::vector<const Derivation*> steps_of(const Derivation& root);
+
+/// Returns the value to use in place of the one that a step gave.
+using Alteration = std::function<Value(const Derivation& step, Value value)>;
+
+Value recompute(const Derivation& root, Evaluator& evaluator, const Alteration& alter = {});
+
+/// An index into a call's anomalies.
 using AnomalyId = std::optional<size_t>;
 
-/// A bit for each of a method's inputs. The last stands for all that follow, too.
+/// A bit for each of a method's inputs. The last bit also stands for all further inputs.
 using InputMask = std::bitset<64>;
 
 struct QuantizationNoise;
 
-/// What a value inherits from the operators before it.
+/// What flows from operands to results, even where a traced result replaces the computed one.
 struct PropagatedState {
+  /// The value in a faultless run: the reference model's, or else that of the record's graph.
   std::optional<Value> reference;
-  std::optional<Value> unrounded_reference;  // For a quantized value: that of the real one.
-  bool follows_fault = false;
-  AnomalyId non_finite_source;  // Of the NaNs or infinities that it holds.
-  AnomalyId drift_source;       // Where it parted from another model's value.
-  /// With that model, when last seen.
-  double agreement_db = std::numeric_limits<double>::infinity();
-  bool is_repeatable = true;  // It owes nothing to random numbers, or to a choice among equals.
-  std::shared_ptr<const QuantizationNoise> noise;  // Null unless quantization has touched it.
-  double cancelled_rounding = 0;  // The absolute error of a sum before it whose terms cancelled.
+  std::optional<Value> unrounded_reference;  // Of a quantize's result: its operand's reference.
+  bool follows_fault = false;                // It depends on a wrong result.
+  AnomalyId non_finite_source;               // Where its NaNs or infinities arose.
+  AnomalyId drift_source;                    // Where it began to differ from the reference model.
+  double agreement_db = kInfinity;           // With the reference model, when last measured.
+  bool is_repeatable = true;                 // It depends on no random number and no tie.
+  std::shared_ptr<const QuantizationNoise> noise;  // Null unless it depends on a quantized value.
+  double cancelled_rounding = 0;  // The absolute error of an earlier sum whose terms cancelled.
 };
 
-/// What is known of one value of a run.
 struct TrackedValue {
-  std::shared_ptr<const Derivation> derivation;  // Null if it is unknown.
+  std::shared_ptr<const Derivation> derivation;  // Null if the value is unknown.
   Value value;
 
-  bool is_uncertain = false;  // So a result that does not follow from it proves nothing.
+  bool is_uncertain = false;  // The run may have had another value, so a mismatch proves nothing.
   bool is_constant = false;   // It follows from weights alone.
   bool is_opaque = false;     // It is unknown because an operator could not be evaluated.
-  InputMask inputs;           // Those in its derivation.
+  InputMask inputs;           // Those among its derivation's leaves.
 
-  // How far it may be from what the run had, if it was worked out.
-  double relative_error = 0;     // Relative.
-  double quantization_step = 0;  // Of the quantization that it has been through.
+  // How far a computed value may be from the one that the run had.
+  double relative_error = 0;
+  double quantization_step = 0;
 
   PlacedNode producer;  // Null for an input or a weight.
   PropagatedState propagated;
 
-  static TrackedValue of(Derivation leaf) {
-    TrackedValue tracked{.value = leaf.value, .is_constant = leaf.kind == Derivation::Kind::Weight};
-    if (leaf.kind == Derivation::Kind::Input) {
-      tracked.inputs.set(std::min(leaf.index, tracked.inputs.size() - 1));
-    }
-    tracked.propagated.reference = leaf.value;
-    tracked.derivation = std::make_shared<const Derivation>(std::move(leaf));
-    return tracked;
-  }
-
+  static TrackedValue of(Derivation leaf);
   static TrackedValue literal(Value value) {
     return of({Derivation::Kind::Weight, std::move(value)});
   }
 
-  /// Forgets how it was worked out, and lets go of all that it took.
-  void detach() {
-    if (is_known()) derivation = of({Derivation::Kind::Detached, value}).derivation;
-    inputs.reset();
-  }
+  /// Makes it a leaf, which frees all that it was computed from.
+  void detach();
+
+  void leave_control_flow(const PlacedNode& node, const TrackedValue* condition);
 
   bool is_known() const { return derivation != nullptr; }
+  bool is_certain() const { return is_known() && !is_uncertain; }
   bool is(Derivation::Kind kind) const { return is_known() && derivation->kind == kind; }
   const Tensor* tensor() const { return std::get_if<Tensor>(&value); }
+  bool holds_floats() const { return tensor() != nullptr && is_floating(tensor()->dtype); }
+
+  /// The weights that a known value follows from, but for quantization scales.
+  std::string weight_names() const;
 };
+
+using Step = WalkStep<TrackedValue>;
 
 }  // namespace etlens::comparing

@@ -1,14 +1,9 @@
 #include <unordered_set>
 
-#include <etlens/analysis/compare/values/derivation.h>
-#include <etlens/compiler/evaluate_node.h>
+#include <etlens/analysis/compare/operator_traits.h>
+#include <etlens/analysis/compare/values/tracked_value.h>
 
 namespace etlens::comparing {
-
-std::vector<Value> Evaluator::operator()(const PlacedNode& placed,
-                                         std::span<const Value> operands) {
-  return compiler::evaluate_node(*placed.node, *placed.graph, operands, kernels_, workspace_);
-}
 
 std::vector<const Derivation*> steps_of(const Derivation& root) {
   std::vector<const Derivation*> ordered;
@@ -49,6 +44,40 @@ Value recompute(const Derivation& root, Evaluator& evaluator, const Alteration& 
     held[step].value = alter ? alter(*step, std::move(value)) : std::move(value);
   }
   return held[&root].value;
+}
+
+TrackedValue TrackedValue::of(Derivation leaf) {
+  TrackedValue tracked{.value = leaf.value, .is_constant = leaf.kind == Derivation::Kind::Weight};
+  if (leaf.kind == Derivation::Kind::Input) {
+    tracked.inputs.set(std::min(leaf.index, tracked.inputs.size() - 1));
+  }
+  tracked.propagated.reference = leaf.value;
+  tracked.derivation = std::make_shared<const Derivation>(std::move(leaf));
+  return tracked;
+}
+
+void TrackedValue::detach() {
+  if (is_known()) derivation = of({Derivation::Kind::Detached, value}).derivation;
+  inputs.reset();
+}
+
+void TrackedValue::leave_control_flow(const PlacedNode& node, const TrackedValue* condition) {
+  if (LoopNodes::includes(producer)) producer = node;
+  if (condition != nullptr) propagated.follows_fault |= condition->propagated.follows_fault;
+}
+
+std::string TrackedValue::weight_names() const {
+  const Derivation* root = derivation.get();
+  while (!root->operands.empty() &&
+         (is_dequantize(*root->placed.node) ||
+          (root->operands.size() == 1 && is_selection(*root->placed.node)))) {
+    root = root->operands.front().get();
+  }
+  std::vector<std::string_view> names;
+  for (const Derivation* step : steps_of(*root)) {
+    if (!step->name.empty()) names.push_back(step->name);
+  }
+  return join(names);
 }
 
 }  // namespace etlens::comparing

@@ -32,7 +32,7 @@ add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
 etlens_folders(etlens core graph program trace formats planner runtime evaluator compiler/passes compiler/decompose delegates api analysis views ops/math ops/data
-               ops/layers viewer)
+               ops/layers viewer commands)
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 etlens_source_group(etlens compiler ${compiler_sources})
 include(ops/tuned/Tuned.cmake)

@@ -39,7 +39,8 @@ LAYERS = {
     "analysis/overview": ["analysis/doctor"],
     "views": ["analysis/overview"],
     "viewer": ["views"],
-    "cli": ["viewer"],
+    "commands": ["viewer"],
+    "cli": ["commands"],
 }
 
 # These serve every backend alike, so no file in them may name one, even in a comment.

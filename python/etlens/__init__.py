@@ -7,9 +7,9 @@
 Nothing here imports torch unless it is given torch's objects.
 """
 
-from etlens._native import Error
+from etlens._native import Error, InternalError
 from etlens._native import version as __version__
-from etlens.analyses import compare, diff, doctor, plan, size, verify
+from etlens.analyses import compare, diff, doctor, inspect, operators, plan, show, size, verify
 from etlens.bundles import TestCase, TestResult
 from etlens.compiler import compile
 from etlens.inspector import (
@@ -22,24 +22,43 @@ from etlens.inspector import (
     compare_results,
 )
 from etlens.program import Method, Program, load
-from etlens.reports import Report, report
-from etlens.results import Comparison, Diagnosis, Diff, Plan, Sizes, Verification
-from etlens.visualization import View, visualize
+from etlens.reports import Report, export, report
+from etlens.results import (
+    Comparison,
+    Description,
+    Diagnosis,
+    Diff,
+    Inspection,
+    Operator,
+    Plan,
+    Run,
+    Sizes,
+    Verification,
+)
+from etlens.running import bundle, run
+from etlens.visualization import View, view, visualize
+
+Error.__module__ = InternalError.__module__ = __name__  # As tracebacks name them.
 
 __all__ = [
     "Comparison",
+    "Description",
     "Diagnosis",
     "Diff",
     "Error",
     "Event",
     "EventBlock",
     "InconsistentRunsError",
+    "Inspection",
     "Inspector",
+    "InternalError",
     "Method",
+    "Operator",
     "PerfData",
     "Plan",
     "Program",
     "Report",
+    "Run",
     "Sizes",
     "TestCase",
     "TestResult",
@@ -47,15 +66,22 @@ __all__ = [
     "Verification",
     "View",
     "__version__",
+    "bundle",
     "compare",
     "compare_results",
     "compile",
     "diff",
     "doctor",
+    "export",
+    "inspect",
     "load",
+    "operators",
     "plan",
     "report",
+    "run",
+    "show",
     "size",
     "verify",
+    "view",
     "visualize",
 ]

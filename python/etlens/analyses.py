@@ -1,21 +1,41 @@
-"""The commands `verify`, `size`, `plan`, `compare`, `doctor` and `diff`.
+"""The commands that analyse or describe files.
 
 Each takes files as the command does: in any order, as paths or folders. It also takes bytes, a
 `Program` with its record and its trace, an ExportedProgram, and upstream's program managers.
 """
 
+import json
 from collections.abc import Iterable
 from typing import Any, Literal
 
 from etlens import _native
-from etlens._requests import CallInputs, DebugBuffers, request_for
+from etlens._requests import (
+    CallInputs,
+    DebugBuffers,
+    Unit,
+    named_calls,
+    program_files,
+    traced_files,
+)
 from etlens._sources import FileSource, PathLike, gather, path_text, without_kind
-from etlens.results import Comparison, Diagnosis, Diff, Plan, Sizes, Verification, parse_result
+from etlens.results import (
+    Comparison,
+    Description,
+    Diagnosis,
+    Diff,
+    Inspection,
+    Operator,
+    Plan,
+    Sizes,
+    Verification,
+    parse_result,
+)
 
 
 def verify(*files: Any, method: str | None = None) -> Verification:
     """Finds what would make a program fail to load, or overwrite a value that it still needs."""
-    return parse_result(Verification, _native.verify(_program_files(files), method or ""))
+    request = _native.VerifyRequest(files=program_files(files), method=method)
+    return parse_result(Verification, _native.verify(request))
 
 
 def size(
@@ -30,7 +50,8 @@ def size(
         top: All but so many of the largest parts become one.
         method: What belongs to other methods alone becomes one part.
     """
-    return parse_result(Sizes, _native.size(_program_files(files), by, top or 0, method or ""))
+    request = _native.SizeRequest(files=program_files(files), by=by, top=top, method=method)
+    return parse_result(Sizes, _native.size(request))
 
 
 def plan(
@@ -38,16 +59,71 @@ def plan(
     output: PathLike | None = None,
     capacity: int | None = None,
     time_limit: float | None = None,
+    alignment: int | None = None,
+    method: str | None = None,
 ) -> Plan:
     """Plans a program's memory anew, and says what fills each arena.
 
     Args:
-        output: Where to write the program with its new plan.
+        files: A program and perhaps its record, or a CSV of buffers.
+        output: Where to write the program or the CSV with its new plan.
         capacity: The search stops at the first plan of so many bytes, and fails if there is none.
         time_limit: For the search, in seconds.
+        alignment: Of a program's tensors, instead of the file's own.
+        method: Reports only this method.
     """
-    printed = _native.plan(_program_files(files), path_text(output), capacity, time_limit)
-    return parse_result(Plan, printed)
+    request = _native.PlanRequest(
+        files=program_files(files),
+        output=path_text(output),
+        capacity=capacity,
+        time_limit=time_limit,
+        alignment=alignment,
+        method=method,
+    )
+    return parse_result(Plan, _native.plan(request))
+
+
+def inspect(
+    *files: Any,
+    by: Literal["event", "op", "module", "backend", "line"] = "event",
+    module: str | None = None,
+    method: str | None = None,
+    skip: int = 0,
+    values: PathLike | bytes | None = None,
+    run: int = 0,
+    test_case: int | None = None,
+    source_unit: Unit | None = None,
+    unit: Unit | None = None,
+    tsv_path: PathLike | None = None,
+) -> Inspection:
+    """Says where a traced model spends its time. `Inspector` has upstream's interface instead.
+
+    Args:
+        files: A trace, and perhaps its record and program.
+        by: What a row of a profile is.
+        module: Counts only what lies in this module.
+        skip: Leaves out so many first calls, as a warm-up.
+        values: The debug buffer, unless it lies beside the trace as <trace stem>.bin.
+        run: Which run of each block gives the values.
+        test_case: Which of the record's reference outputs apply.
+        source_unit, unit: What the device's clock counts, and the unit of the results.
+        tsv_path: Where to save every event.
+    """
+    found = traced_files(files, () if values is None else values)
+    request = _native.InspectRequest(
+        files=found["files"],
+        by=by,
+        module=module,
+        method=method,
+        skip=skip,
+        values=found["values"][-1] if found["values"] else None,
+        run=run,
+        test_case=test_case,
+        source_unit=source_unit,
+        unit=unit,
+        tsv_path=path_text(tsv_path),
+    )
+    return parse_result(Inspection, _native.inspect(request))
 
 
 def compare(
@@ -59,6 +135,7 @@ def compare(
     run: int | None = None,
     rtol: float | None = None,
     atol: float | None = None,
+    kernels: Literal["plain", "tuned"] | None = None,
     reduce: PathLike | None = None,
 ) -> Comparison:
     """Names the first operator that goes wrong.
@@ -71,17 +148,36 @@ def compare(
         call: In place of `inputs`, a pair for each call: its method's name, and such an item.
         run: The call to show, instead of the first that diverges.
         rtol, atol: In place of the tolerance that follows from each operator.
+        kernels: Which compute the reference; by default not those that made the run.
         reduce: Where to write the first bad operator and its inputs, as a .bpte.
     """
-    request = request_for(files, values, inputs, needs_values=True, call=call)
-    printed = _native.compare(request, method or "", run, rtol, atol, path_text(reduce))
-    return parse_result(Comparison, printed)
+    found = traced_files(files, values, inputs)
+    if not found["values"]:
+        found["files"] = without_kind("etdump", found["files"])  # The program is then run anew.
+    request = _native.CompareRequest(
+        **found,
+        call=named_calls(call),
+        method=method,
+        run=run,
+        rtol=rtol,
+        atol=atol,
+        kernels=kernels,
+        reduce=path_text(reduce),
+    )
+    return parse_result(Comparison, _native.compare(request))
 
 
-def doctor(*files: Any, values: DebugBuffers = (), method: str | None = None) -> Diagnosis:
-    """Says what to fix, the worst first. Any of a program, a record and a trace is enough."""
-    overview = _native.overview(request_for(files, values, ()), method or "", "", "")
-    return parse_result(Diagnosis, overview.diagnosis())
+def doctor(
+    *files: Any,
+    values: DebugBuffers = (),
+    inputs: Iterable[CallInputs] = (),
+    method: str | None = None,
+    source_unit: Unit | None = None,
+) -> Diagnosis:
+    """Says what to fix, the worst first. It takes what `report` does."""
+    found = traced_files(files, values, inputs)
+    request = _native.OverviewRequest(**found, method=method, source_unit=source_unit)
+    return parse_result(Diagnosis, _native.doctor(request))
 
 
 def diff(
@@ -93,6 +189,7 @@ def diff(
     max_latency: str | None = None,
     method: str | None = None,
     noise: float | None = None,
+    source_unit: Unit | None = None,
 ) -> Diff:
     """Says what changed between two builds, and whether the new one keeps to its budgets.
 
@@ -102,19 +199,45 @@ def diff(
         max_latency: A limit such as "20ms", or a growth such as "+5%" or "+1ms".
         noise: By how many percent the machine's speed may differ between the traces. The
             default is 0.
+        source_unit: What the device's clock counts.
     """
     size, arena, latency = (
         None if budget is None else str(budget) for budget in (max_size, max_arena, max_latency)
     )
-    printed, markdown = _native.diff(
-        _build_files(old), _build_files(new), method or "", noise, size, arena, latency
+    request = _native.DiffRequest(
+        old_files=_build_files(old),
+        new_files=_build_files(new),
+        method=method,
+        source_unit=source_unit,
+        noise_percent=noise,
+        max_size=size,
+        max_arena=arena,
+        max_latency=latency,
     )
-    return parse_result(Diff, printed, markdown=markdown)
+    printed = _native.diff(request)
+    return parse_result(Diff, printed, markdown=printed.markdown)
+
+
+def show(
+    *files: Any, memory: bool = False, instruction: int | None = None, method: str | None = None
+) -> Description:
+    """Describes a program, record, trace, bundle, export or file of weights.
+
+    Args:
+        memory: Gives each tensor's arena and offset.
+        instruction: Shows just this one, in detail.
+    """
+    request = _native.ShowRequest(
+        files=gather(files)[0], memory=memory, instruction=instruction, method=method
+    )
+    printed = _native.show(request)
+    return parse_result(Description, printed, contents=json.loads(printed.json))
+
+
+def operators() -> list[Operator]:
+    """Lists the operators that etlens can run."""
+    return [Operator(**each) for each in json.loads(_native.operators())["operators"]]
 
 
 def _build_files(build: Any) -> list[FileSource]:
     return gather(build if isinstance(build, list | tuple) else [build])[0]
-
-
-def _program_files(files: Iterable[Any]) -> list[FileSource]:
-    return without_kind("etdump", gather(files)[0])

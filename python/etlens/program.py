@@ -10,7 +10,16 @@ from typing import Any, Literal, TypeAlias
 from etlens import _native
 from etlens._names import offer_of_names, printable
 from etlens._native import Error, File
-from etlens._sources import FileSource, PathLike, file_source, gather, path_text
+from etlens._requests import named_calls
+from etlens._sources import (
+    FileSource,
+    PathLike,
+    file_source,
+    file_written_by,
+    gather,
+    path_text,
+    without_kind,
+)
 from etlens._trees import Tree, flatten_call
 from etlens._values import is_torch_tensor, native_value
 from etlens.bundles import TestCase, TestResult
@@ -93,13 +102,17 @@ class Program:
         values: bool,
         mode: Mode,
         threads: int | None,
+        max_steps: int | None,
+        dump: str | None = None,
         make_record: Callable[[], File] | None = None,
         output_specs: Mapping[str, Any] | None = None,
     ) -> None:
         if threads is not None and threads < 1:
             raise Error(f"threads is {threads}. Pass at least 1, or None for one per core.")
         self._is_traced = trace or values
-        self._runner = _native.Runner(sources, mode, threads or 0, self._is_traced, values)
+        request = _native.RunRequest(files=sources, mode=mode, threads=threads, max_steps=max_steps)
+        self._runner = _native.Runner(request, self._is_traced, values)
+        self._dump = dump
         self._make_record = make_record
         self._methods = {
             each.name: Method(self._runner, each, (output_specs or {}).get(each.name))
@@ -109,6 +122,11 @@ class Program:
     @property
     def methods(self) -> Mapping[str, Method]:
         return self._methods
+
+    @property
+    def dump(self) -> str | None:
+        """The graph after the pass that `compile` was given as `dump_after`."""
+        return self._dump
 
     def method(self, name: str | None = None) -> Method:
         """By default `forward`, or else the only one that does any work."""
@@ -187,12 +205,18 @@ class Program:
         A case's expected outputs may start with the inputs that its method changes. If they do
         not, the program is run to find those.
         """
-        native = []
+        calls = []
         for case in cases:
             method = self.method(case.method)
-            expected = [native_value(value) for value in case.expected]
-            native.append((method.name, method._native_inputs(case.inputs), expected))
-        _native.write_bundle(self._runner.files(), native, path_text(path))
+            calls.append((method.name, TestCase(method._native_inputs(case.inputs), case.expected)))
+        files = without_kind("etrecord", self._runner.files())
+
+        def write(scratch: str) -> None:
+            call = named_calls(calls)
+            _native.bundle(_native.BundleRequest(files=files, call=call, output=scratch))
+
+        # By way of a copy, as `path` may be the bundle that this program was loaded from.
+        file_written_by("model.bpte", write).save(path_text(path))
 
     @cached_property
     def _record(self) -> File | None:
@@ -223,6 +247,7 @@ def load(
     values: bool = False,
     mode: Mode = "tuned",
     threads: int | None = None,
+    max_steps: int | None = None,
 ) -> Program:
     """Loads a .pte or a .bpte from a path, a folder, bytes or an ExecutorchProgramManager.
 
@@ -233,8 +258,11 @@ def load(
         mode: "tuned" rewrites each method for speed. "faithful" runs it as written, and "plain"
             does so on slow reference kernels.
         threads: By default one per core.
+        max_steps: Ends a call after so many instructions; by default 20,000,000.
     """
     if isinstance(source, bytes | bytearray | memoryview):
         source = file_source(source, "model.pte")
     files, _ = gather([source, *more])
-    return Program(files, trace=trace, values=values, mode=mode, threads=threads)
+    return Program(
+        files, trace=trace, values=values, mode=mode, threads=threads, max_steps=max_steps
+    )

@@ -1,13 +1,14 @@
-"""The one-page report."""
+"""The one-page report, and the exports for other tools."""
 
 import html
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from etlens import _native
 from etlens._names import printable
-from etlens._requests import CallInputs, DebugBuffers, request_for
+from etlens._requests import CallInputs, DebugBuffers, Unit, traced_files
 from etlens._sources import PathLike, path_text
 
 
@@ -26,7 +27,9 @@ class Report:
 
     def open(self, in_browser: bool = True) -> str:
         """Writes it to a private temporary file, opens that, and returns its URL."""
-        return self._overview.show_report(in_browser).url
+        return _native.view(
+            _native.ViewRequest(overview=self._overview, no_browser=not in_browser)
+        ).url
 
     def _repr_html_(self) -> str:
         return inline_frame(f'sandbox="allow-scripts" srcdoc="{html.escape(self.html)}"')
@@ -46,15 +49,44 @@ def report(
     inputs: Iterable[CallInputs] = (),
     method: str | None = None,
     title: str | None = None,
+    source_unit: Unit | None = None,
 ) -> Report:
     """Shows the graph, the time, the memory and the errors that the files tell of.
 
     Args:
         files, values, inputs: As for `compare`, but any one file is enough.
         output: Where to save the page.
+        source_unit: What the device's clock counts; by default what the trace says, or ns.
     """
-    request = request_for(files, values, inputs)
-    made = Report(_native.overview(request, method or "", title or "", path_text(output)))
-    if output is not None:
-        made.save(output)
-    return made
+    request = _native.ReportRequest(
+        **traced_files(files, values, inputs),
+        method=method,
+        source_unit=source_unit,
+        output=path_text(output),
+        title=title,
+    )
+    return Report(_native.report(request))
+
+
+def export(
+    *files: Any,
+    to: Literal["perfetto", "chrome", "model-explorer", "dot"],
+    output: PathLike,
+    values: DebugBuffers = (),
+    inputs: Iterable[CallInputs] = (),
+    method: str | None = None,
+    source_unit: Unit | None = None,
+) -> list[Path]:
+    """Writes a trace or a graph for another tool. It takes what `report` does.
+
+    Returns:
+        `output`, and then the overlays that go beside it for Model Explorer.
+    """
+    request = _native.ExportRequest(
+        **traced_files(files, values, inputs),
+        method=method,
+        source_unit=source_unit,
+        to=to,
+        output=path_text(output),
+    )
+    return [*map(Path, _native.export(request))]

@@ -2,8 +2,11 @@
 
 import json
 import types
+import warnings
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from etlens._native import Printed
 
 _Result = TypeVar("_Result")
 
@@ -14,6 +17,65 @@ class _Printable:
 
     def __str__(self) -> str:
         return self.text
+
+
+@dataclass(frozen=True)
+class CheckedCase:
+    method: str
+    passed: bool
+    max_abs_error: float
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Run(_Printable):
+    """What `run` did."""
+
+    outputs: list[Any] = field(repr=False)
+    """For each call, its flat outputs as NumPy arrays."""
+    mode: str
+    """The one in effect, which may be more cautious than the one asked for."""
+    inputs: str
+    """Their source: "given", "bundle", "example", "random" or "none"."""
+    seed: int | None
+    load_ms: float
+    latency_ms: dict[str, float]
+    test_cases: list[CheckedCase]
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return all(case.passed for case in self.test_cases)
+
+
+@dataclass(frozen=True)
+class Inspection(_Printable):
+    """What `inspect` finds."""
+
+    unit: str
+    profiles: list[dict[str, Any]] = field(repr=False)
+    blocks: list[dict[str, Any]] = field(repr=False)
+    warnings: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Description(_Printable):
+    """What `show` says of a file."""
+
+    format: str
+    file_bytes: int
+    contents: dict[str, Any] = field(repr=False)
+    """All of the command's JSON, whose keys depend on the format."""
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One of `operators`."""
+
+    name: str
+    signature: str
+    tuned: bool
 
 
 @dataclass(frozen=True)
@@ -72,12 +134,12 @@ class Sizes(_Printable):
 @dataclass(frozen=True)
 class MethodPlan:
     name: str
-    was_sound: bool
-    arena_bytes_before: int
+    was_sound: bool | None
+    arena_bytes_before: int | None
     arena_bytes: int
     lower_bound_bytes: int
     arenas: list[dict[str, Any]] = field(repr=False)
-    """For each arena, what is alive at its peak."""
+    """For each arena, what is alive at its peak. Empty for a CSV."""
 
 
 @dataclass(frozen=True)
@@ -300,9 +362,12 @@ class Diff(_Printable):
         return all(check.status in ("met", "within_noise") for check in self.budgets)
 
 
-def parse_result(kind: type[_Result], printed: tuple[str, str], **more: str) -> _Result:
-    document, text = printed
-    return _reader_for(kind)(json.loads(document) | {"text": text} | more)
+def parse_result(kind: type[_Result], printed: Printed, **more: Any) -> _Result:
+    """What the command would print as a warning is raised as one."""
+    for warning in printed.warnings:
+        warnings.warn(warning, RuntimeWarning, stacklevel=3)
+    beside = {"text": printed.text, "notes": printed.notes}
+    return _reader_for(kind)(beside | json.loads(printed.json) | more)
 
 
 def _reader_for(kind: Any) -> Any:
@@ -312,7 +377,7 @@ def _reader_for(kind: Any) -> Any:
         return lambda value: None if value is None else read(value)
     if get_origin(kind) is list:
         read_item = _reader_for(get_args(kind)[0])
-        return lambda items: [read_item(item) for item in items]
+        return lambda items: [read_item(item) for item in items or ()]
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)
         readers = {each.name: _reader_for(hints[each.name]) for each in fields(kind)}

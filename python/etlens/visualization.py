@@ -4,9 +4,11 @@ import atexit
 import html
 import importlib.util
 import sys
+from collections.abc import Iterable
 from typing import Any, Self
 
 from etlens import _native
+from etlens._requests import CallInputs, DebugBuffers, Unit
 from etlens.reports import Report, inline_frame, report
 
 
@@ -63,15 +65,59 @@ def visualize(
     """
     if port is not None and not 0 < port < 1 << 16:
         raise _native.Error(f"{port} is not a port. Pass a number from 1 to 65535.")
-    page = x if isinstance(x, Report) else report(*x) if isinstance(x, list | tuple) else report(x)
-    opens = not no_open_in_browser and not _is_in_notebook()
-    if not host and port is None and importlib.util.find_spec("model_explorer") is None:
-        return View(page, page.open(opens))
-    command = [sys.executable, "-m", "model_explorer"]
-    shown = page._overview.show_in_explorer(host or "", port, reuse_server, opens, command)
+    has_explorer = importlib.util.find_spec("model_explorer") is not None
+    return view(
+        *(x if isinstance(x, list | tuple) else [x]),
+        no_browser=no_open_in_browser,
+        model_explorer=has_explorer,
+        host=host,
+        port=port if host else None,
+        new_server=not reuse_server and not host and (port is not None or has_explorer),
+        local_ports=None if host else port,
+    )
+
+
+def view(
+    *files: Any,
+    values: DebugBuffers = (),
+    inputs: Iterable[CallInputs] = (),
+    method: str | None = None,
+    source_unit: Unit | None = None,
+    no_browser: bool = False,
+    model_explorer: bool = False,
+    host: str | None = None,
+    port: int | None = None,
+    new_server: bool = False,
+    local_ports: int | str | None = None,
+) -> View:
+    """Shows a model as the report, or in Model Explorer. `visualize` has upstream's arguments.
+
+    Args:
+        files: What `report` takes, or one `Report`.
+        no_browser: Leave the result's `url` to the caller. A notebook never opens it.
+        model_explorer: Show the graph there. The rest imply it.
+        host, port: Of a running server.
+        new_server: Start a server even if a local one answers.
+        local_ports: Where to look for a local server or start one, such as "8080-8099".
+    """
+    if len(files) == 1 and isinstance(files[0], Report):
+        page = files[0]
+    else:
+        page = report(*files, values=values, inputs=inputs, method=method, source_unit=source_unit)
+    request = _native.ViewRequest(
+        overview=page._overview,
+        no_browser=no_browser or _is_in_notebook(),
+        model_explorer=model_explorer,
+        host=host,
+        port=None if port is None else str(port),
+        new_server=new_server,
+        local_ports=None if local_ports is None else str(local_ports),
+        server_command=[sys.executable, "-m", "model_explorer"],
+    )
+    shown = _native.view(request)
     if shown.has_server:
         atexit.register(shown.stop)
-    return View(page, shown.url, shown)
+    return View(page, shown.url, None if shown.is_report else shown)
 
 
 def _is_in_notebook() -> bool:

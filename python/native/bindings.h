@@ -15,13 +15,10 @@ namespace nb = nanobind;
 /// For a call that may take long, and touches no Python object.
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
-/// What a command prints: its JSON, and its text.
-using Printed = std::pair<std::string, std::string>;
-
 void bind_files(nb::module_& module);
 void bind_running(nb::module_& module);
-void bind_analyses(nb::module_& module);
-void bind_overviews(nb::module_& module);
+void bind_requests(nb::module_& module);
+void bind_commands(nb::module_& module);
 void bind_inspecting(nb::module_& module);
 void bind_gaps(nb::module_& module);
 

@@ -1,6 +1,5 @@
 // What the Inspector's numeric gaps need: results beside their references, and their distance.
-#include <etlens/analysis/compare/compare.h>
-#include <etlens/api/compare_files.h>
+#include <etlens/commands/commands.h>
 #include <etlens/core/error.h>
 #include <etlens/core/statistics.h>
 
@@ -12,8 +11,9 @@ namespace {
 using namespace nb::literals;
 
 // `graph_name` is that of another of the record's graphs, which then gives the references.
-Comparison compare_keeping_values(const CompareFiles& files, const std::string& method,
-                                  std::optional<size_t> call, const std::string& graph_name) {
+Comparison compare_keeping_values(const CompareFiles& files,
+                                  const commands::CompareRequest& request,
+                                  const std::string& graph_name) {
   CompareSources sources = files.sources();
   std::optional<Model> other;
   if (!graph_name.empty()) {
@@ -21,16 +21,17 @@ Comparison compare_keeping_values(const CompareFiles& files, const std::string& 
     other->file_name = graph_name;
     sources.exported = &*other;
   }
-  return compare(sources, {.method = method, .call = call, .keeps_values = true});
+  return compare(sources, {.method = request.method, .call = request.run, .keeps_values = true});
 }
 
-nb::dict paired_results(const CompareFiles::Request& request, const std::string& method,
-                        std::optional<size_t> call, const std::string& graph_name, bool as_torch) {
+nb::dict paired_results(const commands::CompareRequest& request, const std::string& graph_name,
+                        bool as_torch) {
   std::optional<CompareFiles> files;
   Comparison comparison;
   {
     const nb::gil_scoped_release unlocked;
-    comparison = compare_keeping_values(files.emplace(request), method, call, graph_name);
+    files.emplace(CompareFiles::Request{request.files, request.values, request.inputs});
+    comparison = compare_keeping_values(*files, request, graph_name);
   }
   nb::list rows;
   for (const ComparedRow& row : comparison.rows) {
@@ -66,8 +67,7 @@ nb::dict deviation_fields(nb::handle reference, nb::handle actual) {
 }  // namespace
 
 void bind_gaps(nb::module_& module) {
-  module.def("paired_results", &paired_results, "request"_a, "method"_a, "call"_a.none(),
-             "graph_name"_a, "as_torch"_a);
+  module.def("paired_results", &paired_results, "request"_a, "graph_name"_a, "as_torch"_a);
   module.def("deviation", &deviation_fields, "reference"_a, "actual"_a);
 }
 

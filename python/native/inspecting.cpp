@@ -1,10 +1,8 @@
 // A trace's blocks and events, under the names that upstream's Inspector gives them.
-#include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/inspect/module_time.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/analysis/inspect/unknown_module.h>
-#include <etlens/api/input_files.h>
-#include <etlens/core/optional.h>
+#include <etlens/commands/commands.h>
 #include <etlens/core/statistics.h>
 
 #include "values.h"
@@ -106,35 +104,26 @@ std::unordered_map<Site, nb::list, SiteHash> logged_objects(const Trace& trace, 
 
 class InspectedFiles {
  public:
-  InspectedFiles(const std::vector<FileSource>& sources, const FileSource& values,
-                 const std::string& source_unit, const std::string& unit, const std::string& method,
-                 size_t run, std::optional<size_t> test_case)
-      : run_(run) {
-    const InputFiles files(sources, {FileKind::Trace, FileKind::Record, FileKind::Program,
-                                     FileKind::Bundle, FileKind::Weights});
-    trace_ = files.trace(values, [&](std::string_view text) { notes_.emplace_back(text); });
-    record_ = files.record();
-    program_ = files.program();
-    inspection_ =
-        inspect(trace_, pointer_to(record_), pointer_to(program_),
-                {time_unit_named(source_unit), time_unit_named(unit), method, 0, run, test_case});
-    notes_.insert(notes_.end(), inspection_.warnings.begin(), inspection_.warnings.end());
-    notes_.insert(notes_.end(), inspection_.notes.begin(), inspection_.notes.end());
+  explicit InspectedFiles(const commands::InspectRequest& request) : run_(request.run.value_or(0)) {
+    const auto keep = [this](std::string_view text) { notes_.emplace_back(text); };
+    commands::InspectedBuild found = commands::inspect(request, {keep, keep});
+    build_ = found.build;
+    inspection_ = std::move(found.inspection);
   }
   InspectedFiles(const InspectedFiles&) = delete;
   InspectedFiles& operator=(const InspectedFiles&) = delete;
 
   nb::list notes() const { return decoded_list(notes_); }
-  bool has_record() const { return record_.has_value(); }
+  bool has_record() const { return build_->record.has_value(); }
   std::string unit() const { return std::string(name_of(inspection_.unit)); }
   nb::object recorded_unit() const {
-    return decoded_or_none(trace_.unit ? name_of(*trace_.unit) : "");
+    return decoded_or_none(trace().unit ? name_of(*trace().unit) : "");
   }
   std::optional<double> module_time(const std::string& name) const {
     return time_in_module(inspection_, name);
   }
-  nb::object unknown_module_warning(const std::string& name) const {
-    return decoded_or_none(unknown_name_warning(inspection_, name));
+  nb::str unknown_module_warning(const std::string& name) const {
+    return decoded(unknown_name_warning(inspection_, name));
   }
 
   nb::list blocks(bool as_torch) const {
@@ -148,7 +137,7 @@ class InspectedFiles {
   // A block's index, its first run that differs from run 0, and the instruction, if it is in one.
   std::optional<std::vector<int64_t>> disagreement() const {
     for (int64_t index = 0; index < std::ssize(inspection_.blocks); ++index) {
-      const auto found = find_disagreement(trace_, {.runs = inspection_.blocks[index].runs});
+      const auto found = find_disagreement(trace(), {.runs = inspection_.blocks[index].runs});
       if (!found) continue;
       return std::vector<int64_t>{index, static_cast<int64_t>(found->run),
                                   found->site.in_instruction() ? found->site.instruction : -1};
@@ -156,12 +145,14 @@ class InspectedFiles {
     return std::nullopt;
   }
 
-  std::vector<std::string> graph_names() const { return record_.value().graph_names(); }
+  std::vector<std::string> graph_names() const { return build_->record.value().graph_names(); }
 
  private:
+  const Trace& trace() const { return *build_->trace; }
+
   nb::dict block_fields(const InspectedBlock& block, bool as_torch) const {
-    const Run& run = trace_.runs[block.runs[std::min(run_, block.runs.size() - 1)]];
-    auto logged = logged_objects(trace_, run, as_torch);
+    const Run& run = trace().runs[block.runs[std::min(run_, block.runs.size() - 1)]];
+    auto logged = logged_objects(trace(), run, as_torch);
     nb::list events;
     for (const InspectedEvent& event : block.events) {
       nb::dict fields = event_fields(event, block.graph.get());
@@ -187,9 +178,7 @@ class InspectedFiles {
   }
 
   size_t run_;
-  Trace trace_;
-  std::optional<Record> record_;
-  std::optional<Program> program_;
+  std::shared_ptr<const LoadedBuild> build_;
   Inspection inspection_;
   std::vector<std::string> notes_;
 };
@@ -203,10 +192,7 @@ std::vector<double> sample_statistics(std::vector<double> samples) {
 
 void bind_inspecting(nb::module_& module) {
   nb::class_<InspectedFiles>(module, "Inspection")
-      .def(nb::init<const std::vector<FileSource>&, const FileSource&, const std::string&,
-                    const std::string&, const std::string&, size_t, std::optional<size_t>>(),
-           "sources"_a, "values"_a, "source_unit"_a, "unit"_a, "method"_a, "run"_a,
-           "test_case"_a.none(), WithoutGil())
+      .def(nb::init<const commands::InspectRequest&>(), "request"_a, WithoutGil())
       .def_prop_ro("notes", &InspectedFiles::notes)
       .def_prop_ro("has_record", &InspectedFiles::has_record)
       .def_prop_ro("unit", &InspectedFiles::unit)

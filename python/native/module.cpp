@@ -1,3 +1,4 @@
+#include <etlens/commands/bug_message.h>
 #include <etlens/core/error.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/suggestion.h>
@@ -6,6 +7,35 @@
 
 #include "bindings.h"
 
+namespace etlens::python {
+namespace {
+
+PyObject* error_type = nullptr;
+PyObject* internal_error_type = nullptr;
+
+PyObject* add_exception(nb::module_& module, const char* name, const char* doc, PyObject* base) {
+  const std::string full_name = format("{}.{}", PyModule_GetName(module.ptr()), name);
+  PyObject* type = PyErr_NewExceptionWithDoc(full_name.c_str(), doc, base, nullptr);
+  module.attr(name) = nb::borrow(type);
+  return type;
+}
+
+// Messages quote files, whose text need not be UTF-8.
+void raise_in_python(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& failure) {
+    PyErr_SetString(error_type, printable(failure.what()).c_str());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& unexpected) {
+    PyErr_SetString(internal_error_type, printable(commands::bug_message(unexpected)).c_str());
+  }
+}
+
+}  // namespace
+}  // namespace etlens::python
+
 NB_MODULE(_native, module) {
   namespace python = etlens::python;
   namespace nb = nanobind;
@@ -13,19 +43,11 @@ NB_MODULE(_native, module) {
   module.attr("version") = ETLENS_VERSION;
   etlens::check_outputs_with(etlens::require_same_kind);
 
-  // Messages quote files, whose text need not be UTF-8.
-  PyObject* error = PyErr_NewExceptionWithDoc(
-      "etlens.Error", "A failure that names the file, the cause and the remedy.", nullptr, nullptr);
-  module.attr("Error") = nb::borrow(error);
-  nb::register_exception_translator(
-      [](const std::exception_ptr& thrown, void* type) {
-        try {
-          std::rethrow_exception(thrown);
-        } catch (const etlens::Error& failure) {
-          PyErr_SetString(static_cast<PyObject*>(type), etlens::printable(failure.what()).c_str());
-        }
-      },
-      error);
+  python::error_type = python::add_exception(
+      module, "Error", "A failure that names the file, the cause and the remedy.", nullptr);
+  python::internal_error_type = python::add_exception(
+      module, "InternalError", "A bug in etlens. It is not an `Error`.", PyExc_RuntimeError);
+  nb::register_exception_translator(python::raise_in_python);
 
   module.def(
       "did_you_mean",
@@ -34,9 +56,9 @@ NB_MODULE(_native, module) {
       },
       nb::arg("given"), nb::arg("names"));
   python::bind_files(module);
+  python::bind_requests(module);
   python::bind_running(module);
-  python::bind_analyses(module);
-  python::bind_overviews(module);
+  python::bind_commands(module);
   python::bind_inspecting(module);
   python::bind_gaps(module);
 }

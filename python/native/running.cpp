@@ -2,13 +2,13 @@
 #include <mutex>
 
 #include <etlens/analysis/inspect/method_attribution.h>
-#include <etlens/analysis/output_check.h>
-#include <etlens/api/input_files.h>
 #include <etlens/api/load.h>
 #include <etlens/api/recording.h>
+#include <etlens/commands/call_inputs.h>
+#include <etlens/commands/commands.h>
 #include <etlens/core/optional.h>
 #include <etlens/formats/tree_spec_text.h>
-#include <etlens/runtime/inputs.h>
+#include <etlens/views/program_view.h>
 
 #include "values.h"
 
@@ -17,42 +17,23 @@ namespace {
 
 using namespace nb::literals;
 
-// NumPy has no bfloat16, so float32 stands for it.
-void narrow_to_bfloat16(const Method& method, std::vector<Value>& inputs) {
-  for (size_t i = 0; i < std::min(inputs.size(), method.inputs.size()); ++i) {
-    const TensorSpec* spec = method.tensor(method.inputs[i]);
-    const auto* given = std::get_if<Tensor>(&inputs[i]);
-    if (spec != nullptr && spec->dtype == DType::BFloat16 && given != nullptr &&
-        given->dtype == DType::Float32) {
-      inputs[i] = conformed(inputs[i], method.values[method.inputs[i]]);
-    }
-  }
-}
-
 // A loaded program, and all that it was loaded from. Its calls take turns.
 class Runner {
  public:
-  Runner(const std::vector<FileSource>& sources, const std::string& mode, size_t threads,
-         bool traces, bool logs_values)
-      : files_(sources, {FileKind::Program, FileKind::Bundle, FileKind::Weights, FileKind::Record}),
+  // Of the request, it takes the files and the options that concern loading.
+  Runner(const commands::RunRequest& request, bool traces, bool logs_values)
+      : files_(program_files(request.files)),
         file_(files_.program_file()),
         recording_(traces ? std::make_unique<Recording>(logs_values) : nullptr),
-        module_(load_program(file_), options_for(mode, threads), files_.weights()) {}
+        module_(load(files_, options_for(request))) {}
 
   const File& file() const { return file_; }
   const Program& program() const { return module_.program(); }
 
-  // A folder's file gives way to a named one of its kind.
   std::vector<File> files() const {
     std::vector<File> all;
     for (const InputFile& input : files_.all()) {
-      const auto wins = [&](const InputFile& other) {
-        return other.kind == input.kind && input.is_from_folder && !other.is_from_folder;
-      };
-      if (input.kind == FileKind::Weights ||
-          std::none_of(files_.all().begin(), files_.all().end(), wins)) {
-        all.push_back(input.file);
-      }
+      if (!files_.is_overridden(input)) all.push_back(input.file);
     }
     return all;
   }
@@ -64,10 +45,8 @@ class Runner {
       const nb::gil_scoped_release unlocked;
       const std::lock_guard turn(mutex_);
       Executable& executable = module_.method(method);
-      in_file(file_.name, "", [&] {
-        narrow_to_bfloat16(program().method(method), inputs);
-        executable.start(inputs);
-      });
+      inputs = commands::with_bfloat16_inputs(std::move(inputs), executable.method());
+      in_file(file_.name, "", [&] { executable.start(inputs); });
       try {
         executable.finish();
       } catch (const InstructionError& error) {
@@ -102,8 +81,8 @@ class Runner {
   }
 
  private:
-  RunOptions options_for(const std::string& mode, size_t threads) const {
-    RunOptions options = run_options_for(mode, threads);
+  RunOptions options_for(const commands::RunRequest& request) const {
+    RunOptions options = run_options_for(request.mode, request.threads, request.max_steps);
     options.tracer = recording_ ? &recording_->tracer() : nullptr;
     return options;
   }
@@ -114,6 +93,12 @@ class Runner {
   Module module_;
   std::mutex mutex_;
 };
+
+std::string listing_of(const std::vector<FileSource>& sources, bool with_memory) {
+  const LoadedBuild build = program_files(sources).load("", nullptr);
+  return program_text(build.program.value(),
+                      {.with_memory = with_memory, .record = pointer_to(build.record)}, {});
+}
 
 std::optional<std::string> json_of(const std::optional<TreeSpec>& tree) {
   return tree ? std::optional(tree_spec_json(*tree)) : std::nullopt;
@@ -147,8 +132,8 @@ void bind_running(nb::module_& module) {
       .def_prop_ro("instructions", [](const Method& method) { return method.instructions.size(); });
 
   nb::class_<Runner>(module, "Runner")
-      .def(nb::init<const std::vector<FileSource>&, const std::string&, size_t, bool, bool>(),
-           "sources"_a, "mode"_a, "threads"_a, "traces"_a, "logs_values"_a, WithoutGil())
+      .def(nb::init<const commands::RunRequest&, bool, bool>(), "request"_a, "traces"_a,
+           "logs_values"_a, WithoutGil())
       .def_prop_ro("file", &Runner::file)
       .def("files", &Runner::files)
       .def(
@@ -164,6 +149,7 @@ void bind_running(nb::module_& module) {
       .def("plan_fault", &Runner::plan_fault, "method"_a, WithoutGil())
       .def("trace", &Runner::trace, WithoutGil());
 
+  module.def("listing", &listing_of, "sources"_a, "with_memory"_a, WithoutGil());
   module.def(
       "output_problem",
       [](const nb::list& expected, const nb::list& actual, double rtol, double atol) {

@@ -118,12 +118,13 @@ nb::list objects_from(const std::vector<Value>& values, bool as_torch) {
   return objects;
 }
 
-nb::object decoded(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+nb::str decoded(std::string_view text) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
 nb::object decoded_or_none(std::string_view text) {
-  return text.empty() ? nb::none() : decoded(text);
+  return text.empty() ? nb::none() : nb::object(decoded(text));
 }
 
 nb::list decoded_list(const std::vector<std::string>& texts) {

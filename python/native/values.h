@@ -18,7 +18,7 @@ nb::object object_from(const Value& value, bool as_torch = false);
 nb::list objects_from(const std::vector<Value>& values, bool as_torch = false);
 
 /// For text from a file, which need not be UTF-8. Other bytes become escapes.
-nb::object decoded(std::string_view text);
+nb::str decoded(std::string_view text);
 nb::object decoded_or_none(std::string_view text);  // None if it is empty.
 nb::list decoded_list(const std::vector<std::string>& texts);
 

@@ -32,8 +32,8 @@ bool share_a_folder(const File& a, const File& b) {
 }
 
 // Whether `file` lies with one trace, and not with the other.
-bool lies_with(const File& file, const Trace& trace, const Trace& other) {
-  return share_a_folder(file, trace.file) && !share_a_folder(file, other.file);
+bool lies_with(const File& file, const InputFile* trace, const InputFile* other) {
+  return share_a_folder(file, trace->file) && !share_a_folder(file, other->file);
 }
 
 // In a folder, a file gives way to itself if it was also named, and a bundle to a program.
@@ -67,8 +67,9 @@ FileList at_most_two(const InputFiles& files, std::initializer_list<FileKind> ki
 }
 
 // By folder where that tells, and else in order. A lone file is by default the subject's.
-FilePair paired(const FileList& found, const Trace& reference, const Trace& subject) {
+FilePair paired(const FileList& found, const FilePair& traces) {
   if (found.empty()) return {};
+  const auto [reference, subject] = traces;
   FilePair pair{found.size() == 2 ? found.front() : nullptr, found.back()};
   if (lies_with(pair.subject->file, reference, subject) ||
       (pair.reference != nullptr && lies_with(pair.reference->file, subject, reference))) {
@@ -77,19 +78,31 @@ FilePair paired(const FileList& found, const Trace& reference, const Trace& subj
   return pair;
 }
 
-std::optional<Program> program_in(const InputFile* input) {
-  if (input == nullptr) return std::nullopt;
-  return load_program(input->kind == FileKind::Bundle ? read_bpte(input->file).program
-                                                      : input->file);
-}
+struct TwoBuilds {
+  InputFiles reference;
+  InputFiles subject;
+  const InputFile* bundle = nullptr;  // Its test cases serve both.
+};
 
-// Every .ptd but those that lie with the other trace.
-std::vector<NamedData> weights_for(const std::optional<Program>& program, const InputFiles& files,
-                                   const Trace& trace, const Trace& other) {
-  if (!program) return {};
-  std::vector<InputFile> own = files.all();
-  std::erase_if(own, [&](const InputFile& input) { return lies_with(input.file, other, trace); });
-  return load_weights(own, &*program);
+TwoBuilds split_builds(const InputFiles& files, const FilePair& traces) {
+  FilePair records = paired(at_most_two(files, {FileKind::Record}), traces);
+  if (records.subject == nullptr) std::swap(records.reference, records.subject);
+  if (records.subject == nullptr) files.fail_for_lack_of(FileKind::Record);
+  const FilePair programs =
+      paired(at_most_two(files, {FileKind::Program, FileKind::Bundle}), traces);
+  const FilePair bundles = paired(at_most_two(files, {FileKind::Bundle}), traces);
+  // A program gets every .ptd but those that lie with the other trace.
+  const auto files_of = [&](auto own, auto other) {
+    FileList chosen{traces.*own, records.*own, programs.*own};
+    for (const InputFile& input : files.all()) {
+      if (input.kind != FileKind::Weights || programs.*own == nullptr) continue;
+      if (!lies_with(input.file, traces.*other, traces.*own)) chosen.push_back(&input);
+    }
+    return files.subset(chosen);
+  };
+  return {files_of(&FilePair::reference, &FilePair::subject),
+          files_of(&FilePair::subject, &FilePair::reference),
+          bundles.subject != nullptr ? bundles.subject : bundles.reference};
 }
 
 bool is_quantized(const Record& record) {
@@ -114,29 +127,9 @@ InputSet input_set_in(const std::string& folder) {
 
 }  // namespace
 
-CompareFiles::Request CompareFiles::Paths::request() const {
-  if (!input_folders.empty() && !calls.empty()) {
-    throw Error("--inputs cannot be mixed with --call",
-                "Name the method of every call, or of none");
-  }
-  Request request{{files.begin(), files.end()}, {values.begin(), values.end()}};
-  for (const std::string& folder : input_folders) request.calls.push_back({.folder = folder});
-  for (const std::string& call : calls) {
-    const size_t equals = call.find('=');
-    if (call.empty() || equals == 0) {
-      throw Error(format("--call {} names no method", call), "Write it as METHOD=DIR");
-    }
-    request.calls.push_back({call.substr(0, equals),
-                             equals == std::string::npos ? "" : call.substr(equals + 1),
-                             {.name = "--call " + call}});
-  }
-  return request;
-}
-
 CompareFiles::CompareFiles(const Request& request, Needs needs)
     : files_(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
-                             FileKind::Weights, FileKind::Export}),
-      needs_(needs) {
+                             FileKind::Weights, FileKind::Export}) {
   const FileList traces = at_most_two(files_, {FileKind::Trace});
   if (!request.values.empty() && request.values.size() != traces.size()) {
     throw Error(format("--values names {} for {}", counted(request.values.size(), "debug buffer"),
@@ -145,92 +138,57 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   }
   Warn warn;
   if (needs == Needs::Anything) warn = [&](std::string_view text) { warnings_.emplace_back(text); };
-  for (size_t i = 0; i < traces.size(); ++i) {
-    std::optional<Trace>& trace = (i + 1 == traces.size() ? subject_ : reference_).trace;
-    trace = load_trace(traces[i]->file, request.values.empty() ? FileSource() : request.values[i],
-                       warn);
-    if (trace->debug_buffer) files_.protect(trace->debug_buffer->name);
+  const auto load = [&](const InputFiles& files, size_t trace) {
+    LoadedBuild build = files.load(request.values.empty() ? "" : request.values[trace], warn);
+    if (build.trace && build.trace->debug_buffer) files_.protect(build.trace->debug_buffer->name);
+    return build;
+  };
+
+  std::optional<TwoBuilds> two;
+  if (traces.size() == 2) {
+    two = split_builds(files_, {traces[0], traces[1]});
+    reference_ = load(two->reference, 0);
+    subject_ = load(two->subject, 1);
+    if (two->bundle != nullptr) bundle_ = read_bpte(two->bundle->file);
+    sources_.reference = reference_.view();
+    if (!reference_.record) sources_.reference->record = pointer_to(subject_.record);
+    sources_.needs_reference = needs == Needs::Comparison;
+  } else {
+    subject_ = load(files_, 0);
+    if (needs == Needs::Comparison) {
+      if (!subject_.trace && !subject_.program) files_.fail_for_lack_of(FileKind::Trace);
+      if (!subject_.record) files_.fail_for_lack_of(FileKind::Record);
+    }
+    if (const File* file = files_.find(FileKind::Bundle)) bundle_ = read_bpte(*file);
   }
-  reference_.trace ? load_two_builds() : load_one_build();
+  sources_.subject = subject_.view();
   sources_.bundle = pointer_to(bundle_);
-  load_exported();
+  load_exported(needs);
+  list_used(two ? two->subject : files_);
   for (const GivenCall& call : request.calls) {
     sources_.inputs.push_back(call.folder.empty() ? call.set : input_set_in(call.folder));
     sources_.inputs.back().method = call.method;
-    if (call.folder.empty()) continue;
-    for (const std::string& path : test_case_paths({call.folder})) files_.protect(path);
+    files_.protect_test_case(call.folder);
   }
 }
 
-std::vector<InputFile> CompareFiles::used() const {
-  std::vector<InputFile> files;
-  const auto add = [&](const std::string& name) {
-    const auto is_it = [&](const InputFile& input) { return input.file.name == name; };
-    const auto found = std::find_if(files_.all().begin(), files_.all().end(), is_it);
-    if (found != files_.all().end()) files.push_back(*found);
+void CompareFiles::list_used(const InputFiles& subject_files) {
+  const auto add = [&](const InputFiles& files, FileKind kind) {
+    if (const File* file = files.find(kind)) used_.push_back({*file, kind});
   };
-  if (subject_.program) add(subject_.program->file_name);
-  if (subject_.record) add(subject_.record->file_name());
-  if (exported_) add(exported_->file_name);
-  for (const InputFile& input : files_.all()) {
-    if (input.kind != FileKind::Weights) continue;
-    if (!reference_.trace || !lies_with(input.file, *reference_.trace, *subject_.trace))
-      files.push_back(input);
-  }
-  if (subject_.trace) add(subject_.trace->file.name);
+  add(subject_files, FileKind::Program);
+  if (used_.empty()) add(subject_files, FileKind::Bundle);
+  add(subject_files, FileKind::Record);
+  if (exported_) add(files_, FileKind::Export);
+  std::copy_if(subject_files.all().begin(), subject_files.all().end(), std::back_inserter(used_),
+               [](const InputFile& input) { return input.kind == FileKind::Weights; });
+  add(subject_files, FileKind::Trace);
   if (subject_.trace && subject_.trace->debug_buffer)
-    files.push_back({*subject_.trace->debug_buffer});
-  return files;
-}
-
-Build CompareFiles::LoadedBuild::view(std::vector<NamedData> weights) const {
-  return {pointer_to(record), pointer_to(trace), pointer_to(program), std::move(weights)};
-}
-
-void CompareFiles::load_one_build() {
-  subject_.program = files_.program();
-  subject_.record = files_.record();
-  if (needs_ == Needs::Comparison) {
-    if (!subject_.trace && !subject_.program) files_.fail_for_lack_of(FileKind::Trace);
-    if (!subject_.record) files_.fail_for_lack_of(FileKind::Record);
-  }
-  if (const File* file = files_.find(FileKind::Bundle)) bundle_ = read_bpte(*file);
-  sources_.subject = subject_.view(files_.weights(pointer_to(subject_.program)));
-}
-
-void CompareFiles::load_two_builds() {
-  const Trace& reference = *reference_.trace;
-  const Trace& subject = *subject_.trace;
-  const auto pair_of = [&](std::initializer_list<FileKind> kinds) {
-    return paired(at_most_two(files_, kinds), reference, subject);
-  };
-
-  FilePair records = pair_of({FileKind::Record});
-  if (records.subject == nullptr) std::swap(records.reference, records.subject);
-  if (records.subject == nullptr) files_.fail_for_lack_of(FileKind::Record);
-  subject_.record.emplace(records.subject->file);
-  if (records.reference != nullptr) reference_.record.emplace(records.reference->file);
-
-  const FilePair programs = pair_of({FileKind::Program, FileKind::Bundle});
-  subject_.program = program_in(programs.subject);
-  reference_.program = program_in(programs.reference);
-
-  const FilePair bundles = pair_of({FileKind::Bundle});
-  if (const InputFile* input = bundles.subject != nullptr ? bundles.subject : bundles.reference) {
-    bundle_ = read_bpte(input->file);
-  }
-
-  sources_.subject = subject_.view(weights_for(subject_.program, files_, subject, reference));
-  sources_.reference = reference_.view(weights_for(reference_.program, files_, reference, subject));
-  sources_.needs_reference = needs_ == Needs::Comparison;
-  if (!reference_.record) sources_.reference->record = sources_.subject.record;
+    used_.push_back({*subject_.trace->debug_buffer});
 }
 
 // A folder's .pt2 says no more than the record beside it, unless that one is quantized.
-void CompareFiles::load_exported() {
-  const auto is_named = [](const InputFile& input) {
-    return input.kind == FileKind::Export && !input.is_from_folder;
-  };
+void CompareFiles::load_exported(Needs needs) {
   const auto is_beside_record = [&](const InputFile& input) {
     return input.kind == FileKind::Export &&
            share_a_folder(input.file, {subject_.record->file_name()});
@@ -240,12 +198,12 @@ void CompareFiles::load_exported() {
     // Nothing ties its nodes to instructions, so it serves only when it is alone.
     if (subject_.program || subject_.trace) return;
     if (files_.find(FileKind::Export) == nullptr) files_.fail_for_lack_of(FileKind::Program);
-  } else if (std::any_of(all.begin(), all.end(), is_named)) {
+  } else if (files_.is_named(FileKind::Export)) {
     if (sources_.reference) {
       throw Error("it cannot be the reference, since the first of the two traces is",
                   "Leave out this file, or one of the traces", files_.find(FileKind::Export)->name);
     }
-    sources_.needs_reference = needs_ == Needs::Comparison;
+    sources_.needs_reference = needs == Needs::Comparison;
   } else if (sources_.reference || std::none_of(all.begin(), all.end(), is_beside_record) ||
              !is_quantized(*subject_.record)) {
     return;

@@ -1,37 +1,27 @@
-// Sorts the files of a comparison into the build under test and its reference, and loads them.
+// Sorts the files of a comparison into the build under test and its reference.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <etlens/api/build.h>
 #include <etlens/api/input_files.h>
 
 namespace etlens {
 
+/// One call that a user describes.
+struct GivenCall {
+  std::string method;  // May be empty.
+  std::string folder;  // If empty, `set` holds the inputs.
+  InputSet set;
+};
+
 class CompareFiles {
  public:
-  struct GivenCall {
-    std::string method;  // May be empty.
-    std::string folder;  // If empty, `set` holds the inputs.
-    InputSet set;
-  };
-
   struct Request {
     std::vector<FileSource> files;   // Of two traces, the first is the reference.
     std::vector<FileSource> values;  // A debug buffer for each trace, or none.
     std::vector<GivenCall> calls;
-  };
-
-  /// The same, as a command line gives it.
-  struct Paths {
-    std::vector<std::string> files;
-    std::vector<std::string> values;
-    std::vector<std::string> input_folders;
-    std::vector<std::string> calls;  // Each is METHOD=DIR, or the name of one without inputs.
-
-    Request request() const;
   };
 
   enum class Needs { Comparison, Anything };
@@ -44,7 +34,7 @@ class CompareFiles {
   const CompareSources& sources() const { return sources_; }
 
   /// The subject's files and the .pt2, the program first. A debug buffer is of no known kind.
-  std::vector<InputFile> used() const;
+  const std::vector<InputFile>& used() const { return used_; }
 
   /// What was wrong with a file that could be done without.
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -55,25 +45,16 @@ class CompareFiles {
   }
 
  private:
-  struct LoadedBuild {
-    std::optional<Trace> trace;
-    std::optional<Record> record;
-    std::optional<Program> program;
-
-    Build view(std::vector<NamedData> weights) const;
-  };
-
-  void load_one_build();
-  void load_two_builds();
-  void load_exported();
+  void load_exported(Needs needs);
+  void list_used(const InputFiles& subject_files);
 
   InputFiles files_;
-  Needs needs_;
   LoadedBuild subject_;
   LoadedBuild reference_;
   std::optional<Bundle> bundle_;
   std::optional<Model> exported_;
   CompareSources sources_;
+  std::vector<InputFile> used_;
   std::vector<std::string> warnings_;
 };
 

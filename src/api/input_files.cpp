@@ -2,9 +2,11 @@
 
 #include <etlens/api/input_files.h>
 #include <etlens/core/error.h>
+#include <etlens/core/optional.h>
 #include <etlens/core/progress.h>
 #include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
+#include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/program/external_weights.h>
@@ -17,11 +19,6 @@ namespace fs = std::filesystem;
 
 bool is_among(FileKind kind, std::initializer_list<FileKind> kinds) {
   return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
-}
-
-File opened(const FileSource& source) {
-  const auto* path = std::get_if<std::string>(&source);
-  return path != nullptr ? open_file(*path) : std::get<File>(source);
 }
 
 // A file in memory may have the name of one on disk.
@@ -64,18 +61,32 @@ std::string buffer_path_beside(const std::string& trace_path) {
 
 }  // namespace
 
+bool is_folder(const FileSource& source) {
+  const auto* path = std::get_if<std::string>(&source);
+  std::error_code ignored;
+  return path != nullptr && fs::is_directory(*path, ignored);
+}
+
+File open_source(const FileSource& source) {
+  const auto* path = std::get_if<std::string>(&source);
+  return path != nullptr ? open_file(*path) : std::get<File>(source);
+}
+
+Build LoadedBuild::view() const {
+  return {pointer_to(record), pointer_to(trace), pointer_to(program), weights};
+}
+
 InputFiles::InputFiles(const std::vector<FileSource>& sources,
                        std::initializer_list<FileKind> accepted) {
   std::vector<InputFile> others;
   for (const FileSource& source : sources) {
     const auto* path = std::get_if<std::string>(&source);
     paths_.push_back(path != nullptr ? *path : std::get<File>(source).name);
-    std::error_code ignored;
-    if (path != nullptr && fs::is_directory(*path, ignored)) {
+    if (is_folder(source)) {
       add_folder(*path, accepted);
       continue;
     }
-    InputFile input{opened(source)};
+    InputFile input{open_source(source)};
     input.kind = kind_of(input.file);
     (is_among(input.kind, accepted) ? files_ : others).push_back(std::move(input));
   }
@@ -108,30 +119,45 @@ void InputFiles::add_folder(const std::string& path, std::initializer_list<FileK
   }
 }
 
-const File* InputFiles::find(FileKind kind) const {
-  for (const bool from_folder : {false, true}) {
-    const File* found = nullptr;
-    for (const InputFile& input : files_) {
-      if (input.kind != kind || input.is_from_folder != from_folder) continue;
-      if (found != nullptr) {
-        throw Error(format("{} is {} too", found->name, description_of(kind)),
-                    "Name just the one that you mean", input.file.name);
-      }
-      found = &input.file;
-    }
-    if (found != nullptr) return found;
+InputFiles InputFiles::subset(const std::vector<const InputFile*>& inputs) const {
+  InputFiles part = *this;
+  part.files_.clear();
+  for (const InputFile* input : inputs) {
+    if (input != nullptr) part.files_.push_back(*input);
   }
-  return nullptr;
+  return part;
+}
+
+bool InputFiles::is_named(FileKind kind) const {
+  return std::any_of(files_.begin(), files_.end(), [&](const InputFile& input) {
+    return input.kind == kind && !input.is_from_folder;
+  });
+}
+
+bool InputFiles::is_overridden(const InputFile& input) const {
+  return input.is_from_folder && input.kind != FileKind::Weights && is_named(input.kind);
+}
+
+const File* InputFiles::find(FileKind kind) const {
+  const bool from_folder = !is_named(kind);
+  const File* found = nullptr;
+  for (const InputFile& input : files_) {
+    if (input.kind != kind || input.is_from_folder != from_folder) continue;
+    if (found != nullptr) {
+      throw Error(format("{} is {} too", found->name, description_of(kind)),
+                  "Name just the one that you mean", input.file.name);
+    }
+    found = &input.file;
+  }
+  return found;
 }
 
 const File* InputFiles::preferred(std::initializer_list<FileKind> kinds) const {
-  for (const bool from_folder : {false, true}) {
-    for (const FileKind kind : kinds) {
-      const auto is_candidate = [&](const InputFile& input) {
-        return input.kind == kind && input.is_from_folder == from_folder;
-      };
-      if (std::any_of(files_.begin(), files_.end(), is_candidate)) return find(kind);
-    }
+  for (const FileKind kind : kinds) {
+    if (is_named(kind)) return find(kind);
+  }
+  for (const FileKind kind : kinds) {
+    if (const File* file = find(kind)) return file;
   }
   return nullptr;
 }
@@ -144,6 +170,11 @@ void InputFiles::fail_for_lack_of(FileKind kind) const {
                 remedy, files_[0].file.name);
   }
   throw Error(format("nothing here is {}", description_of(kind)), remedy, join(paths_));
+}
+
+void InputFiles::protect_test_case(const std::string& folder) {
+  if (folder.empty()) return;
+  for (const std::string& path : test_case_paths(folder)) protect(path);
 }
 
 void InputFiles::require_no_input_but_program_at(const std::string& output_path) const {
@@ -176,30 +207,39 @@ std::vector<NamedData> InputFiles::weights(const Program* program) const {
 Trace InputFiles::trace(const FileSource& values, const Warn& warn) const {
   const File* file = find(FileKind::Trace);
   if (file == nullptr) fail_for_lack_of(FileKind::Trace);
-  return load_trace(*file, values, warn);
-}
-
-Trace load_trace(const File& file, const FileSource& values, const Warn& warn) {
-  const Phase phase("reading " + file.name);
-  Trace trace = read_etdump(file);
+  const Phase phase("reading " + file->name);
+  Trace trace = read_etdump(*file);
   const auto* values_path = std::get_if<std::string>(&values);
-  const bool is_named = values_path == nullptr || !values_path->empty();
-  const std::string beside = buffer_path_beside(file.name);
+  const bool is_given = values_path == nullptr || !values_path->empty();
+  const std::string beside = buffer_path_beside(file->name);
   std::error_code ignored;
-  if (!is_named && (!trace.logs_tensors() || !fs::is_regular_file(beside, ignored))) return trace;
+  if (!is_given && (!trace.logs_tensors() || !fs::is_regular_file(beside, ignored))) return trace;
   try {
-    File buffer = opened(is_named ? values : beside);
+    File buffer = open_source(is_given ? values : beside);
     if (const FileKind kind = kind_of(buffer); kind != FileKind::Unknown) {
-      if (!is_named) return trace;
+      if (!is_given) return trace;
       throw Error(format("it is {}, not a debug buffer", description_of(kind)),
                   "Pass the file into which the tracer saved tensors", buffer.name);
     }
     trace.attach_debug_buffer(std::move(buffer));
   } catch (const Error& error) {
-    if (is_named || !warn) throw;
+    if (is_given || !warn) throw;
     warn(error.what());  // Nobody asked for it, and the times are still good.
   }
   return trace;
+}
+
+LoadedBuild InputFiles::load(const FileSource& values, const Warn& warn) const {
+  LoadedBuild build;
+  if (find(FileKind::Trace) != nullptr) build.trace = trace(values, warn);
+  build.program = program();
+  build.record = record();
+  build.weights = weights();
+  return build;
+}
+
+InputFiles program_files(const std::vector<FileSource>& sources) {
+  return {sources, {FileKind::Program, FileKind::Bundle, FileKind::Record, FileKind::Weights}};
 }
 
 std::vector<NamedData> load_weights(const std::vector<InputFile>& files, const Program* program) {

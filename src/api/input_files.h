@@ -8,16 +8,17 @@
 #include <variant>
 #include <vector>
 
+#include <etlens/api/build.h>
 #include <etlens/core/protected_inputs.h>
-#include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/file_kind.h>
-#include <etlens/program/program.h>
-#include <etlens/trace/trace.h>
 
 namespace etlens {
 
 /// The path of a file or a folder, or a file that is in memory.
 using FileSource = std::variant<std::string, File>;
+
+bool is_folder(const FileSource& source);
+File open_source(const FileSource& source);
 
 /// Takes a problem that work can go on without. Where it is null, the problem is thrown.
 using Warn = std::function<void(std::string_view message)>;
@@ -28,6 +29,16 @@ struct InputFile {
   bool is_from_folder = false;
 };
 
+/// Owns what a `Build` points to.
+struct LoadedBuild {
+  std::optional<Trace> trace;
+  std::optional<Program> program;
+  std::optional<Record> record;
+  std::vector<NamedData> weights;
+
+  Build view() const;
+};
+
 class InputFiles {
  public:
   /// A file that is named must be of an `accepted` kind. In a folder, others are passed over.
@@ -36,6 +47,15 @@ class InputFiles {
       : InputFiles(std::vector<FileSource>(paths.begin(), paths.end()), accepted) {}
 
   const std::vector<InputFile>& all() const { return files_; }
+
+  /// Some of `all`, as the files of one build. A null is passed over.
+  InputFiles subset(const std::vector<const InputFile*>& inputs) const;
+
+  /// Whether a file of this kind was named by itself, and did not just come with a folder.
+  bool is_named(FileKind kind) const;
+
+  /// Whether it came with a folder, and one of its kind was named. All .ptd files count, though.
+  bool is_overridden(const InputFile& input) const;
 
   /// Null if there is none. A file that was named wins over a folder's; two equals are an error.
   const File* find(FileKind kind) const;
@@ -54,14 +74,19 @@ class InputFiles {
   /// As `load_weights` gives them.
   std::vector<NamedData> weights(const Program* program = nullptr) const;
 
-  /// As `load_trace` gives it.
+  /// With its debug buffer: `values`, or for an empty path `<trace stem>.bin` if that exists. One
+  /// that nobody named, and that does not fit, goes to `warn`.
   Trace trace(const FileSource& values, const Warn& warn) const;
+
+  /// Whichever of those four there are.
+  LoadedBuild load(const FileSource& values, const Warn& warn) const;
 
   /// Throws an error that says what the command lacks, and what it was given instead.
   [[noreturn]] void fail_for_lack_of(FileKind kind) const;
 
   /// For a file that the command reads beside these.
   void protect(const std::string& path) { protected_.add(path); }
+  void protect_test_case(const std::string& folder);  // Does nothing for an empty path.
   const ProtectedInputs& protected_inputs() const { return protected_; }
 
   /// Throws if writing to `output_path` would replace an input.
@@ -80,9 +105,8 @@ class InputFiles {
   ProtectedInputs protected_;
 };
 
-/// With its debug buffer: `values`, or for an empty path `<trace stem>.bin` if that exists. One
-/// that nobody named, and that does not fit, goes to `warn`.
-Trace load_trace(const File& file, const FileSource& values, const Warn& warn);
+/// A .pte or a .bpte, its record and its .ptd files.
+InputFiles program_files(const std::vector<FileSource>& sources);
 
 /// The contents of every .ptd among `files`. Throws if two have a key in common, as the stock
 /// runtime does, or if one does not fit `program`, which may be null.

@@ -6,6 +6,7 @@
 #include <etlens/cli/command_line.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/progress_line.h>
+#include <etlens/commands/bug_message.h>
 #include <etlens/core/error.h>
 #include <etlens/core/suggestion.h>
 #include <etlens/views/plain_text.h>
@@ -111,42 +112,83 @@ std::vector<std::string> reversed_arguments(int argc, const char* const* argv) {
   return arguments;
 }
 
+/// Prints a command's messages when it ends, even if it fails.
+class HeldMessages : public commands::Messages {
+ public:
+  HeldMessages() {
+    note = [this](std::string_view text) { held_.emplace_back(print_note, text); };
+    warn = [this](std::string_view text) { held_.emplace_back(print_warning, text); };
+  }
+  HeldMessages(const HeldMessages&) = delete;
+  HeldMessages& operator=(const HeldMessages&) = delete;
+  ~HeldMessages() {
+    for (const auto& [print_held, text] : held_) print_held(text);
+  }
+
+ private:
+  std::vector<std::pair<void (*)(std::string_view), std::string>> held_;
+};
+
+const Command* named_command(std::span<const Command> commands,
+                             const std::vector<std::string>& reversed) {
+  for (auto word = reversed.rbegin(); word != reversed.rend(); ++word) {
+    for (const Command& command : commands) {
+      if (*word == command.name) return &command;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-void Options::files(std::vector<std::string>& paths, const std::string& help) {
-  app_->add_option("FILES", paths, help)->type_name("");
+Options::Take store_in(std::string& value) {
+  return [&value](const std::string& given) { value = given; };
+}
+
+Options::Take append_folder_to(std::vector<GivenCall>& calls) {
+  return [&calls](const std::string& folder) { calls.push_back({.folder = folder}); };
+}
+
+Options::Take append_call_to(std::vector<GivenCall>& calls) {
+  return [&calls](const std::string& given) {
+    const size_t equals = given.find('=');
+    if (equals == 0)
+      throw Error(format("--call {} names no method", given), "Write it as METHOD=DIR");
+    const std::string folder = equals == std::string::npos ? "" : given.substr(equals + 1);
+    calls.push_back({given.substr(0, equals), folder, {.name = "--call " + given}});
+  };
+}
+
+CLI::Option* Options::add(const std::string& names, const std::string& placeholder,
+                          const Take& take, const std::string& help) {
+  return app_->add_option_function(names, take, help)->type_name(placeholder)->group(heading_);
+}
+
+void Options::examples(std::initializer_list<std::string_view> lines) {
+  app_->footer("Examples:\n  " + join(lines, "\n  "));
+}
+
+void Options::files(const Take& take, const std::string& help) { lists("FILES", "", take, help); }
+
+void Options::files(std::vector<FileSource>& sources, const std::string& help) {
+  files(append_to(sources), help);
 }
 
 void Options::flag(const std::string& names, bool& value, const std::string& help) {
   app_->add_flag(names, value, help)->group(heading_);
 }
 
-void Options::text(const std::string& names, const std::string& placeholder, std::string& value,
-                   const std::string& help) {
-  app_->add_option(names, value, help)->type_name(placeholder)->group(heading_);
-}
-
-void Options::text(const std::string& names, const std::string& placeholder,
-                   std::optional<std::string>& value, const std::string& help) {
-  const auto store = [&value](const std::string& given) { value = given; };
-  app_->add_option_function<std::string>(names, store, help)
-      ->type_name(placeholder)
-      ->group(heading_);
-}
-
-void Options::texts(const std::string& names, const std::string& placeholder,
-                    std::vector<std::string>& values, const std::string& help) {
+void Options::texts(const std::string& names, const std::string& placeholder, const Take& take,
+                    const std::string& help) {
   // One at a time, so that CLI11 neither takes the files that follow nor splits "[1,2]".
-  const auto append = [&values](const std::string& given) { values.push_back(given); };
-  app_->add_option_function<std::string>(names, append, help)
-      ->trigger_on_parse()
-      ->type_name(placeholder)
-      ->group(heading_);
+  add(names, placeholder, take, help)->trigger_on_parse();
 }
 
-void Options::lists(const std::string& names, const std::string& placeholder,
-                    std::vector<std::string>& values, const std::string& help) {
-  app_->add_option(names, values, help)->type_name(placeholder)->group(heading_);
+void Options::lists(const std::string& names, const std::string& placeholder, const Take& take,
+                    const std::string& help) {
+  using Words = std::vector<std::string>;
+  const auto take_all = [take](const Words& all) { std::for_each(all.begin(), all.end(), take); };
+  app_->add_option_function<Words>(names, take_all, help)->type_name(placeholder)->group(heading_);
 }
 
 void Options::real(const std::string& names, double& value, const std::string& help) {
@@ -165,7 +207,7 @@ void Options::amount(const std::string& names, std::optional<double>& value,
 }
 
 void Options::choice(const std::string& names, const std::vector<std::string>& choices,
-                     std::string& value, const std::string& help) {
+                     const Take& take, const std::string& help) {
   const auto check = [choices](const std::string& given) {
     const bool is_known = std::find(choices.begin(), choices.end(), given) != choices.end();
     if (is_known) return std::string();
@@ -175,10 +217,8 @@ void Options::choice(const std::string& names, const std::vector<std::string>& c
   constexpr size_t kLongestList = 60;
   const std::string list = join(choices, "|");
   const bool fits = list.size() <= kLongestList;
-  app_->add_option(names, value, fits ? help : format("{}: {}", help, join(choices)))
-      ->type_name(fits ? list : "NAME")
-      ->check(check)
-      ->group(heading_);
+  add(names, fits ? list : "NAME", take, fits ? help : format("{}: {}", help, join(choices)))
+      ->check(check);
 }
 
 void Options::count(const std::string& names, std::optional<size_t>& value,
@@ -190,35 +230,45 @@ void Options::count(const std::string& names, std::optional<size_t>& value,
     }
     value = *number;
   };
-  app_->add_option_function<std::string>(names, store, help)->type_name("N")->group(heading_);
+  add(names, "N", store, help);
 }
 
-ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& commands, int argc,
-                            const char* const* argv) {
+void Options::source_unit(std::optional<TimeUnit>& unit, const std::string& names) {
+  choice<TimeUnit>(names, unit,
+                   "What the device's clock counts (default: what the trace says, or ns)");
+}
+
+void Options::formats(std::vector<std::string> others) {
+  others.insert(others.begin(), {"table", "json"});
+  choice("--format", others, store_in(format_), "(default: table)");
+}
+
+std::string Options::parse() {
+  refuse_empty_values(*app_);
+  app_->get_parent()->parse(arguments_);
+  return format_;
+}
+
+ExitStatus run_command_line(std::span<const Command> commands, int argc, const char* const* argv) {
   CLI::App app("The ExecuTorch developer loop as one native tool.", "etlens");
   app.set_version_flag("--version", "etlens " ETLENS_VERSION);
   app.require_subcommand(0, 1);
   app.formatter(std::make_shared<HelpFormatter>());
-  for (const auto& command : commands) {
-    const Command::Help help = command->help();
-    CLI::App& subcommand = *app.add_subcommand(help.name, help.summary)
-                                ->group("Commands")
-                                ->footer("Examples:\n" + help.examples);
-    Options options(subcommand);
-    command->declare(options);
-    refuse_empty_values(subcommand);
+  for (const Command& command : commands) {
+    app.add_subcommand(command.name, command.summary)->group("Commands");
   }
   app.footer(
       "Files go in any order and are recognised by their bytes. A folder stands for its files.\n"
       "`etlens COMMAND --help` has a command's options, and examples.");
 
   try {
-    app.parse(reversed_arguments(argc, argv));
-    for (const auto& command : commands) {
-      if (!app.got_subcommand(command->help().name)) continue;
+    std::vector<std::string> arguments = reversed_arguments(argc, argv);
+    if (const Command* command = named_command(commands, arguments)) {
+      Options options(*app.get_subcommand(command->name), std::move(arguments));
       const ProgressLine progress;
-      return command->run();
+      return command->run(options, HeldMessages());
     }
+    app.parse(arguments);
     std::fputs(app.help().c_str(), stderr);
   } catch (const CLI::Success& request) {
     if (app.remaining_size() == 0) {
@@ -233,8 +283,7 @@ ExitStatus run_command_line(const std::vector<std::unique_ptr<Command>>& command
   } catch (const std::bad_alloc&) {
     print_error("there is not enough memory. If the files are small, one of them is damaged.");
   } catch (const std::exception& error) {
-    print_error(format("an internal check failed ({}). If no file is damaged, report it as a bug.",
-                       error.what()));
+    print_error(commands::bug_message(error));
   }
   return ExitStatus::Failed;
 }

@@ -52,6 +52,10 @@ void print(std::string_view text) {
   }
 }
 
+void print_delimited(const Table& table, std::string_view format) {
+  print(to_delimited(table, format == "csv" ? ',' : '\t'));
+}
+
 void print_note(std::string_view message) { print_labelled("note:", message); }
 void print_warning(std::string_view message) { print_labelled("warning:", message); }
 void print_error(std::string_view message) { print_labelled("error:", message); }

@@ -1,3 +1,4 @@
+#include <etlens/core/json_writer.h>
 #include <etlens/views/operators_view.h>
 
 namespace etlens {
@@ -18,6 +19,16 @@ std::string operators_markdown(const OperatorTable& table) {
     text += format("\n## {}\n\n{}\n", space, join(names, ",\n"));
   }
   return text;
+}
+
+std::string operators_json(const OperatorTable& table) {
+  return json_document([&](JsonWriter& json) {
+    json.objects("operators", table.entries(), [&](const auto& entry) {
+      json.field("name", entry.first);
+      json.field("signature", entry.second.signature);
+      json.field("tuned", entry.second.tuned != nullptr);
+    });
+  });
 }
 
 }  // namespace etlens

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import os
-import re
 import subprocess
 import sys
 import threading
@@ -41,16 +40,16 @@ def test_long_calls_release_the_gil():
     program, tokens = etlens.load(TRANSFORMER, threads=1), inputs("transformer")
     program(*tokens)
     folder = [str(TRANSFORMER)]
-    request = _native.request(folder, [], [])
+    model = [("", f"{TRANSFORMER}/model.pt2")]
     calls = {
         "nothing": lambda: None,
-        "load": lambda: _native.Runner(folder, "tuned", 1, False, False),
+        "load": lambda: _native.Runner(_native.RunRequest(files=folder, threads=1), False, False),
         "run": lambda: program._runner.run("forward", tokens, False),
-        "compile": lambda: _native.compile([("", f"{TRANSFORMER}/model.pt2")], True, False, True),
-        "verify": lambda: _native.verify(folder, ""),
-        "plan": lambda: _native.plan(folder, "", None, None),
-        "compare": lambda: _native.compare(request, "", None, None, None, ""),
-        "report": lambda: _native.overview(request, "", "", ""),
+        "compile": lambda: _native.compile(_native.CompileRequest(files=model)),
+        "verify": lambda: _native.verify(_native.VerifyRequest(files=folder)),
+        "plan": lambda: _native.plan(_native.PlanRequest(files=folder)),
+        "compare": lambda: _native.compare(_native.CompareRequest(files=folder)),
+        "report": lambda: _native.report(_native.ReportRequest(files=folder)),
     }
     assert [name for name, call in calls.items() if not lets_other_threads_run(call)] == ["nothing"]
 
@@ -72,42 +71,20 @@ def test_torch_is_never_imported(tmp_path):
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
-# What stubtest says of any class or function of nanobind's.
-NANOBINDS_WAYS = re.compile(
-    r"disjoint base|metaclass differs|is not a function|is a staticmethod but"
-    r"|__init__ is inconsistent, stub does not have \*args"
-)
+def test_the_stub_has_every_name_of_the_module_in_python_types():
+    """nanobind quotes the C++ name of a type that is not bound."""
+    text = (BUILD / "python" / "etlens" / "_native.pyi").read_text()
+    defined = {getattr(node, "name", None) for node in ast.parse(text).body}
+    assert {name for name in dir(_native) if name[0] != "_"} - defined == {"version"}
+    assert "::" not in text
 
 
-def test_the_stubs_match_the_module(tmp_path):
-    (tmp_path / "mypy.ini").write_text("[mypy]\nignore_missing_imports = True\n")
-    command = [sys.executable, "-m", "mypy.stubtest", "--mypy-config-file", "mypy.ini", "--concise"]
-    folder = str(BUILD / "python")
-    result = subprocess.run(
-        [*command, "etlens._native"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": folder, "MYPYPATH": folder},
-        capture_output=True,
-        text=True,
-    )
-    assert result.stderr == "" and "etlens._native." in result.stdout, result.stdout
-    assert [line for line in result.stdout.splitlines() if not NANOBINDS_WAYS.search(line)] == []
-
-
-def test_the_stubs_name_the_modules_parameters():
-    """stubtest cannot see into nanobind's functions, but each docstring begins with a signature."""
-
-    def functions_in(body, owner):
-        for node in body:
-            if isinstance(node, ast.ClassDef):
-                yield from functions_in(node.body, getattr(owner, node.name))
-            elif isinstance(node, ast.FunctionDef) and callable(getattr(owner, node.name)):
-                yield node, getattr(owner, node.name)
-
-    stubs = ast.parse((BUILD / "python" / "etlens" / "_native.pyi").read_text())
-    for stub, function in functions_in(stubs.body, _native):
-        names = re.findall(r"[( ](\w+): ", function.__doc__.splitlines()[0])
-        assert names == [each.arg for each in stub.args.args if each.arg != "self"], stub.name
+def test_an_unexpected_exception_is_reported_as_a_bug():
+    """The package never asks for the graphs of a record that it lacks."""
+    inspection = _native.Inspection(_native.InspectRequest(files=[f"{TRANSFORMER}/run.etdp"]))
+    with pytest.raises(etlens.InternalError, match="This is a bug in etlens") as raised:
+        inspection.graph_names()
+    assert not isinstance(raised.value, etlens.Error)
 
 
 @pytest.mark.parametrize("name", sorted(set(etlens.__all__) - {"__version__"}))

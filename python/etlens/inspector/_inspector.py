@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from etlens import _native
 from etlens._names import offer_of_names
-from etlens._requests import CallInputs, request_for
+from etlens._requests import CallInputs, traced_files
 from etlens._sources import HasFiles, PathLike, is_etrecord
 from etlens.inspector import _gap, _loading
 from etlens.inspector._events import EventBlock, MetadataParser, TimeScale
@@ -84,17 +84,18 @@ class Inspector:
             etdump_path, etdump_data, etrecord, program, debug_buffer_path
         )
         self._etrecord = etrecord
-        self._method = method or ""
+        self._method = method
 
-        self._inspection = inspection = _native.Inspection(
-            self._sources,
-            self._values[0] if self._values else "",
-            "" if source is TimeScale.NS else source.value,
-            "" if target is TimeScale.MS else target.value,
-            self._method,
-            run,
-            test_case,
+        request = _native.InspectRequest(
+            files=self._sources,
+            values=self._values[0] if self._values else None,
+            source_unit=None if source is TimeScale.NS else source.value,
+            unit=None if target is TimeScale.MS else target.value,
+            method=method,
+            run=run,
+            test_case=test_case,
         )
+        self._inspection = inspection = _native.Inspection(request)
         if source is TimeScale.NS:
             source = TimeScale(inspection.recorded_unit or source)
         scales = source, TimeScale(inspection.unit)
@@ -193,9 +194,9 @@ class Inspector:
         require_pandas()
         graph_name, references = self._reference(reference_graph)
         values: list[Any] = self._values
-        request = request_for([*self._sources, *references], values, inputs)
-        as_torch = "torch" in sys.modules
-        found = _native.paired_results(request, self._method, run, graph_name, as_torch)
+        files = traced_files([*self._sources, *references], values, inputs)
+        request = _native.CompareRequest(**files, method=self._method, run=run)
+        found = _native.paired_results(request, graph_name, as_torch="torch" in sys.modules)
         _loading.warn_of(found["notes"])
 
         blocks = (block for block in self.event_blocks if block.method == found["method"])

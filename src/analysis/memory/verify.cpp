@@ -266,11 +266,4 @@ Verification verify(const InputFiles& files, std::string_view method) {
   return result;
 }
 
-void require_sound_compilation(const Program& program) {
-  const std::vector<Finding> problems = verify(program, nullptr).problems;
-  if (problems.empty()) return;
-  throw Error("the compiled program is faulty: " + problems[0].problem.message,
-              "This is a fault of etlens; try without optimizations (-O0), and please report it");
-}
-
 }  // namespace etlens

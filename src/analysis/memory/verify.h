@@ -42,7 +42,4 @@ void verify_loading(const File& pte, Verification& result);
 /// All of that, for the program among `files`.
 Verification verify(const InputFiles& files, std::string_view method);
 
-/// For what our compiler made: throws if it has a problem.
-void require_sound_compilation(const Program& program);
-
 }  // namespace etlens

@@ -55,8 +55,7 @@ SizeSummary summarize_sizes(const std::vector<FileSource>& sources, const SizeOp
     throw Error(format("sizes cannot be grouped by '{}'", options.by),
                 did_you_mean(options.by, groupings) + "Choose kind, module, tensor or method");
   }
-  const InputFiles files(
-      sources, {FileKind::Program, FileKind::Bundle, FileKind::Weights, FileKind::Record});
+  const InputFiles files = program_files(sources);
   std::vector<InputFile> chosen;
   if (const File* program = files.preferred({FileKind::Program, FileKind::Bundle})) {
     chosen.push_back({*program, kind_of(*program)});

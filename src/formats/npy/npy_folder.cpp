@@ -38,12 +38,10 @@ std::vector<Value> read_npy_folder(const std::string& folder, std::string_view s
   return values;
 }
 
-std::vector<std::string> test_case_paths(const std::vector<std::string>& folders) {
+std::vector<std::string> test_case_paths(const std::string& folder) {
   std::vector<std::string> paths;
-  for (const std::string& folder : folders) {
-    for (const std::string_view stem : {"input", "expected"}) {
-      for (auto& entry : numbered_npy_paths(folder, stem)) paths.push_back(std::move(entry.second));
-    }
+  for (const std::string_view stem : {"input", "expected"}) {
+    for (auto& entry : numbered_npy_paths(folder, stem)) paths.push_back(std::move(entry.second));
   }
   return paths;
 }

@@ -12,8 +12,8 @@ namespace etlens {
 /// Up to the highest number that is there. A number that is missing gives None.
 std::vector<Value> read_npy_folder(const std::string& folder, std::string_view stem);
 
-/// Every input_<i>.npy and expected_<i>.npy in the folders.
-std::vector<std::string> test_case_paths(const std::vector<std::string>& folders);
+/// Every input_<i>.npy and expected_<i>.npy in the folder.
+std::vector<std::string> test_case_paths(const std::string& folder);
 
 /// Makes the folder if need be, and returns the files' paths. A scalar has no dimensions, and a
 /// None no file.

@@ -1,9 +1,9 @@
+#include <etlens/commands/result_views.h>
 #include <etlens/core/text.h>
 #include <etlens/views/plain_text.h>
-#include <etlens/views/run_view.h>
 #include <etlens/views/value_view.h>
 
-namespace etlens {
+namespace etlens::commands {
 namespace {
 
 // A small tensor is shown whole.
@@ -73,4 +73,4 @@ std::string run_json(const RunReport& report) {
   });
 }
 
-}  // namespace etlens
+}  // namespace etlens::commands

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include <etlens/cli/call_inputs.h>
+#include <etlens/commands/call_inputs.h>
 #include <etlens/formats/json.h>
 #include <etlens/formats/npy/npy.h>
 #include <etlens/formats/npy/npy_folder.h>
@@ -8,7 +8,7 @@
 #include <etlens/ops/evaluate.h>
 #include <etlens/runtime/inputs.h>
 
-namespace etlens::cli {
+namespace etlens::commands {
 namespace {
 
 Scalar literal_number(const Json& item) {
@@ -52,19 +52,32 @@ Value literal_input(std::string text, const TensorSpec* spec) {
   return tensor;
 }
 
-// NumPy has no bfloat16, so such an input comes as float32.
-Value as_input(Value value, const TensorSpec* spec) {
+Value narrowed_to_bfloat16(Value value, const TensorSpec* spec) {
   const auto* tensor = std::get_if<Tensor>(&value);
-  if (tensor == nullptr || spec == nullptr || spec->dtype != DType::BFloat16 ||
-      tensor->dtype != DType::Float32) {
-    return value;
+  const bool stands_in = tensor != nullptr && tensor->dtype == DType::Float32 && spec != nullptr &&
+                         spec->dtype == DType::BFloat16;
+  if (stands_in) return conformed(value, *spec);
+  return value;
+}
+
+Value input_from_argument(const std::string& argument, const TensorSpec* spec) {
+  std::error_code ignored;
+  if (argument.ends_with(".npy") || std::filesystem::exists(argument, ignored)) {
+    return read_npy(open_file(argument));
   }
-  return conformed(value, *spec);
+  return in_file(argument, "Give a .npy file, a number, or a list like [1,2]",
+                 [&] { return literal_input(argument, spec); });
 }
 
 constexpr std::string_view kSeeInputs = "`etlens show` lists the method's inputs";
 
 }  // namespace
+
+const std::vector<GivenCall>& given_calls(const std::vector<GivenCall>& inputs,
+                                          const std::vector<GivenCall>& call) {
+  if (inputs.empty() || call.empty()) return call.empty() ? inputs : call;
+  throw Error("--inputs cannot be mixed with --call", "Give each call as --call METHOD=DIR");
+}
 
 const Method& choose_method(const Program& program, const std::string& name) {
   if (!name.empty()) return program.method(name);
@@ -80,66 +93,46 @@ const Method& choose_method(const Program& program, const std::string& name) {
               program.file_name);
 }
 
-std::vector<FolderCall> folder_calls(const Program& program, const std::string& method,
-                                     const std::vector<std::string>& folders,
-                                     const std::vector<std::string>& calls) {
-  if (!folders.empty() && !calls.empty()) {
-    throw Error("both --inputs and --call were given", "Give each call as --call METHOD=DIR");
+const Method& method_of(const GivenCall& call, const Program& program, const std::string& name) {
+  if (call.method.empty()) return choose_method(program, name);
+  const Method* named = program.find_method(call.method);
+  if (call.folder.empty() && call.set.inputs.empty() &&
+      (named == nullptr || !named->inputs.empty())) {
+    throw Error(format("the call of {} has no inputs", call.method), "Write it as METHOD=DIR");
   }
-  std::vector<FolderCall> result;
-  result.reserve(folders.size() + calls.size());
-  for (const std::string& folder : folders)
-    result.push_back({&choose_method(program, method), folder});
-  for (const std::string& call : calls) {
-    const size_t equals = std::min(call.find('='), call.size());
-    const std::string name = call.substr(0, equals);
-    const std::string folder = call.substr(std::min(equals + 1, call.size()));
-    const Method* named = program.find_method(name);
-    if (folder.empty() && (named == nullptr || !named->inputs.empty())) {
-      throw Error(format("--call {} lacks a method or a folder of inputs", call),
-                  "Write it as METHOD=DIR");
-    }
-    result.push_back({&program.method(name), folder});
-  }
-  return result;
+  return program.method(call.method);
 }
 
-void protect_inputs_of(const std::vector<FolderCall>& calls, InputFiles& files) {
-  for (const FolderCall& call : calls) {
-    if (call.folder.empty()) continue;
-    for (const std::string& path : test_case_paths({call.folder})) files.protect(path);
-  }
-}
-
-std::vector<Value> inputs_from_arguments(const Method& method,
-                                         const std::vector<std::string>& arguments) {
-  check_input_count(method, arguments.size());
-  std::vector<Value> inputs;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string& argument = arguments[i];
-    const TensorSpec* spec = method.tensor(method.inputs[i]);
-    std::error_code ignored;
-    if (argument.ends_with(".npy") || std::filesystem::exists(argument, ignored)) {
-      inputs.push_back(as_input(read_npy(open_file(argument)), spec));
-    } else {
-      inputs.push_back(in_file(argument, "Give a .npy file, a number, or a list like [1,2]",
-                               [&] { return literal_input(argument, spec); }));
-    }
-    in_file(argument, kSeeInputs, [&] { check_input(method, i, inputs.back()); });
-  }
-  return inputs;
-}
-
-std::vector<Value> inputs_from_folder(const Method& method, const std::string& folder) {
-  if (folder.empty() && method.inputs.empty()) return {};
-  std::vector<Value> inputs = read_npy_folder(folder, "input");
-  in_file(folder, kSeeInputs, [&] { check_input_count(method, inputs.size()); });
+std::vector<Value> inputs_of(const GivenCall& call, const Method& method) {
+  if (call.folder.empty()) return with_bfloat16_inputs(call.set.inputs, method);
+  std::vector<Value> inputs = with_bfloat16_inputs(read_npy_folder(call.folder, "input"), method);
+  in_file(call.folder, kSeeInputs, [&] { check_input_count(method, inputs.size()); });
   for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs[i] = as_input(inputs[i], method.tensor(method.inputs[i]));
-    in_file(format("{}/input_{}.npy", folder, i), kSeeInputs,
+    in_file(format("{}/input_{}.npy", call.folder, i), kSeeInputs,
             [&] { check_input(method, i, inputs[i]); });
   }
   return inputs;
 }
 
-}  // namespace etlens::cli
+std::vector<Value> inputs_from_arguments(const Method& method,
+                                         const std::vector<Value>& arguments) {
+  check_input_count(method, arguments.size());
+  std::vector<Value> inputs = arguments;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const TensorSpec* spec = method.tensor(method.inputs[i]);
+    const auto* text = std::get_if<std::string>(&arguments[i]);
+    if (text != nullptr) inputs[i] = input_from_argument(*text, spec);
+    inputs[i] = narrowed_to_bfloat16(inputs[i], spec);
+    in_file(text != nullptr ? *text : "", kSeeInputs, [&] { check_input(method, i, inputs[i]); });
+  }
+  return inputs;
+}
+
+std::vector<Value> with_bfloat16_inputs(std::vector<Value> inputs, const Method& method) {
+  for (size_t i = 0; i < std::min(inputs.size(), method.inputs.size()); ++i) {
+    inputs[i] = narrowed_to_bfloat16(std::move(inputs[i]), method.tensor(method.inputs[i]));
+  }
+  return inputs;
+}
+
+}  // namespace etlens::commands

@@ -1,0 +1,174 @@
+// Each command takes its request, and most give what the command line would print.
+#include <etlens/commands/result_views.h>
+#include <etlens/formats/etrecord/etrecord_writer.h>
+#include <etlens/formats/pte/pte_writer.h>
+#include <etlens/views/comparison_view.h>
+#include <etlens/views/diagnosis_view.h>
+#include <etlens/views/diff_view.h>
+#include <etlens/views/inspection_view.h>
+#include <etlens/views/operators_view.h>
+#include <etlens/views/plain_text.h>
+#include <etlens/views/report/report.h>
+#include <etlens/views/size_view.h>
+#include <etlens/views/verification_view.h>
+
+#include "values.h"
+
+namespace etlens::python {
+namespace {
+
+using namespace nb::literals;
+
+struct Printed {
+  std::string json;
+  std::string text;
+  std::string markdown;                     // Only from `diff`.
+  std::vector<std::vector<Value>> outputs;  // Only from `run`: those of each call.
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+};
+
+// `command(request, messages)` gives the views, to which the messages are added.
+template <class Request>
+void bind_printing(nb::module_& module, const char* name,
+                   Printed (*command)(const Request&, const commands::Messages&)) {
+  const auto call = [command](const Request& request) {
+    std::vector<std::string> notes;
+    std::vector<std::string> warnings;
+    Printed printed =
+        command(request, {[&](std::string_view text) { notes.push_back(printable(text)); },
+                          [&](std::string_view text) { warnings.push_back(printable(text)); }});
+    printed.notes = std::move(notes);
+    printed.warnings = std::move(warnings);
+    return printed;
+  };
+  module.def(name, call, "request"_a, WithoutGil());
+}
+
+Printed print_run(const commands::RunRequest& request, const commands::Messages& messages) {
+  commands::RunReport report = commands::run(request, messages);
+  Printed printed{run_json(report), run_text(report, {})};
+  for (commands::CallReport& call : report.calls)
+    printed.outputs.push_back(std::move(call.outputs));
+  return printed;
+}
+
+Printed print_inspect(const commands::InspectRequest& request, const commands::Messages& messages) {
+  const commands::InspectedBuild found = commands::inspect(request, messages);
+  return {inspection_json(found.inspection, {found.profile}),
+          profile_text(found.inspection, {found.profile}, {})};
+}
+
+Printed print_compare(const commands::CompareRequest& request, const commands::Messages& messages) {
+  const Comparison comparison = commands::compare(request, messages);
+  return {comparison_json(comparison), comparison_text(comparison, {}, {})};
+}
+
+Printed print_doctor(const commands::OverviewRequest& request, const commands::Messages& messages) {
+  const Overview overview = commands::doctor(request, messages);
+  return {diagnosis_json(overview.diagnosis), diagnosis_text(overview, {})};
+}
+
+Printed print_verify(const commands::VerifyRequest& request, const commands::Messages&) {
+  const Verification result = commands::verify(request);
+  return {verification_json(result), verification_text(result, {})};
+}
+
+Printed print_plan(const commands::PlanRequest& request, const commands::Messages& messages) {
+  const commands::PlanReport report = commands::plan(request, messages);
+  if (!report.misfit.empty()) throw Error(report.misfit, "Leave out the capacity to see the plan");
+  return {plan_report_json(report), plan_report_text(report, {})};
+}
+
+Printed print_size(const commands::SizeRequest& request, const commands::Messages& messages) {
+  const SizeSummary summary = commands::size(request, messages);
+  return {size_json(summary), size_text(summary, {})};
+}
+
+Printed print_diff(const commands::DiffRequest& request, const commands::Messages&) {
+  const BuildDiff diff = commands::diff(request);
+  return {diff_json(diff), diff_text(diff, {}), diff_markdown(diff)};
+}
+
+Printed print_show(const commands::ShowRequest& request, const commands::Messages&) {
+  const commands::ShownFile shown = commands::show(request);
+  return {file_json(shown, request), file_text(shown, request, {})};
+}
+
+std::vector<std::string> export_paths(const commands::ExportRequest& request) {
+  commands::Export made = commands::export_files(request);
+  std::vector<std::string> paths;
+  paths.reserve(made.files.size());
+  for (commands::ExportedFile& file : made.files) paths.push_back(std::move(file.path));
+  return paths;
+}
+
+void bind_results(nb::module_& module) {
+  nb::class_<Printed>(module, "Printed")
+      .def_ro("json", &Printed::json)
+      .def_ro("text", &Printed::text)
+      .def_ro("markdown", &Printed::markdown)
+      .def_ro("notes", &Printed::notes)
+      .def_ro("warnings", &Printed::warnings)
+      .def("outputs", [](const Printed& printed) {
+        nb::list calls;
+        for (const auto& values : printed.outputs) calls.append(objects_from(values));
+        return calls;
+      });
+
+  using commands::Compilation;
+  nb::class_<Compilation>(module, "Compilation")
+      .def_ro("dump", &Compilation::dump)
+      .def(
+          "program",
+          [](const Compilation& made) {
+            return File{"model.pte", pte_bytes(made.compiled.program)};
+          },
+          WithoutGil())
+      .def(
+          "write_record",
+          [](const Compilation& made, const std::string& path) {
+            write_etrecord(made.compiled.lowered, made.compiled.debug_maps, path);
+          },
+          "path"_a, WithoutGil());
+
+  nb::class_<Overview>(module, "Overview")
+      .def_ro("title", &Overview::title)
+      .def("html", &report_html, WithoutGil());
+
+  nb::class_<viewer::Shown>(module, "Shown")
+      .def_ro("url", &viewer::Shown::url)
+      .def_prop_ro("is_report", [](const viewer::Shown& shown) { return !shown.path.empty(); })
+      .def_prop_ro("has_server", [](const viewer::Shown& shown) { return shown.server != nullptr; })
+      .def("stop", [](viewer::Shown& shown) { shown.server.reset(); });
+}
+
+}  // namespace
+
+void bind_commands(nb::module_& module) {
+  bind_results(module);
+  bind_printing(module, "run", print_run);
+  bind_printing(module, "inspect", print_inspect);
+  bind_printing(module, "compare", print_compare);
+  bind_printing(module, "doctor", print_doctor);
+  bind_printing(module, "verify", print_verify);
+  bind_printing(module, "plan", print_plan);
+  bind_printing(module, "size", print_size);
+  bind_printing(module, "diff", print_diff);
+  bind_printing(module, "show", print_show);
+  module.def("compile", &commands::compile, "request"_a, WithoutGil());
+  module.def("export", &export_paths, "request"_a, WithoutGil());
+  module.def(
+      "bundle", [](const commands::BundleRequest& request) { commands::bundle(request); },
+      "request"_a, WithoutGil());
+  module.def(
+      "report",
+      [](const commands::ReportRequest& request) { return commands::report(request).overview; },
+      "request"_a, WithoutGil());
+  module.def(
+      "view", [](const commands::ViewRequest& request) { return commands::view(request); },
+      "request"_a, WithoutGil());
+  module.def("operators", [] { return operators_json(OperatorTable::built_in()); });
+}
+
+}  // namespace etlens::python

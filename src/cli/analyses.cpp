@@ -1,0 +1,210 @@
+// The commands that print one analysis.
+#include <etlens/cli/commands.h>
+#include <etlens/cli/console.h>
+#include <etlens/commands/result_views.h>
+#include <etlens/views/comparison_view.h>
+#include <etlens/views/diff_view.h>
+#include <etlens/views/inspection_view.h>
+#include <etlens/views/plain_text.h>
+#include <etlens/views/size_view.h>
+#include <etlens/views/verification_view.h>
+
+namespace etlens::cli {
+namespace {
+
+constexpr size_t kRowsInTable = 20;
+
+}  // namespace
+
+ExitStatus inspect(Options& options, const commands::Messages& messages) {
+  commands::InspectRequest request;
+  std::optional<size_t> top;
+  bool lists_events = false;
+  bool lists_outputs = false;
+  options.examples({"etlens inspect run.etdp model.etrecord",
+                    "etlens inspect out/ --by module --unit us",
+                    "etlens inspect run.etdp --source-unit cycles --format csv"});
+  options.files(request.files, "A trace, and perhaps its record and program; or a folder of them");
+  options.choice<GroupBy>("--by", request.by, "What a row is (default: event, one per operator)");
+  options.count("--top", top, "Show the N costliest rows; 0 for all (a table's default: 20)");
+  options.text("--module", "PATH", request.module, "Count only what lies in this module");
+  options.text("--method", "NAME", request.method, "Show only the calls of this method");
+  options.count("--skip", request.skip, "Leave out the first N calls, as a warm-up");
+  options.flag("--events", lists_events, "List every event in order, with its values");
+  options.flag("--outputs,--compare_results", lists_outputs,
+               "Add the outputs, and their error against the record's reference outputs");
+  options.text("--values,--debug_buffer_path", "FILE", request.values,
+               "The debug buffer (default: <trace stem>.bin)");
+  options.count("--run", request.run, "Take values from this run of each block (default: 0)");
+  options.count("--test-case", request.test_case, "Which reference outputs apply");
+  options.source_unit(request.source_unit, "--source-unit,--source_time_scale");
+  options.choice<TimeUnit>("--unit,--target_time_scale", request.unit,
+                           "The unit shown (default: ms)");
+  options.formats({"csv", "tsv"});
+  options.heading("As in upstream's inspector_cli");
+  options.texts("--etdump_path", "FILE", append_to(request.files), "The trace");
+  options.texts("--etrecord_path", "FILE", append_to(request.files), "The record");
+  options.text("--tsv_path", "FILE", request.tsv_path, "Also save every event to this file");
+  const std::string style = options.parse();
+
+  const commands::InspectedBuild found = commands::inspect(request, messages);
+  const Inspection& inspection = found.inspection;
+  const ProfileView view{found.profile, top.value_or(style == "table" ? kRowsInTable : 0)};
+  if (style == "json") {
+    print(inspection_json(inspection, view));
+  } else if (style != "table") {
+    print_delimited(lists_events ? events_table(inspection) : profile_table(inspection, view),
+                    style);
+  } else {
+    const Terminal terminal = output_terminal();
+    print((lists_events ? events_text(inspection, terminal)
+                        : profile_text(inspection, view, terminal)) +
+          (lists_outputs ? outputs_text(inspection, terminal) : ""));
+    if (!found.build->record) {
+      messages.note("Pass the export's ETRecord too, to see modules and source lines.");
+    }
+  }
+  return ExitStatus::Fine;
+}
+
+ExitStatus compare(Options& options, const commands::Messages& messages) {
+  commands::CompareRequest request;
+  ComparisonView view;
+  options.examples({"etlens compare run.etdp model.etrecord --inputs io/0",
+                    "etlens compare model.pte model.etrecord --reduce bug.bpte",
+                    "etlens compare good/ bad/",
+                    "etlens compare int8.etdp int8.etrecord float.pt2 --top 10"});
+  options.files(request.files,
+                "A record, with a trace or a program; two traces, the reference first; or "
+                "folders of them. A .pt2 serves as the reference");
+  options.texts("--values", "FILE", append_to(request.values),
+                "The debug buffer, once for each trace (default: <trace stem>.bin)");
+  options.texts("--inputs", "DIR", append_folder_to(request.inputs),
+                "What a call ran on, from DIR/input_<i>.npy; once for each call");
+  options.texts("--call", "METHOD=DIR", append_call_to(request.call),
+                "The same, for a call of that method");
+  options.text("--method", "NAME", request.method, "Check only the calls of this method");
+  options.count("--run", request.run, "Show this call (default: the first that diverges)");
+  options.amount("--rtol", request.rtol, "Allow this relative error (default: by operator)");
+  options.amount("--atol", request.atol, "Allow this absolute error (default: by operator)");
+  options.choice<Kernels>("--kernels", request.kernels,
+                          "Which compute the reference (default: not those that made the run)");
+  options.text("--reduce", "OUT.bpte", request.reduce,
+               "Write the first bad operator and its inputs as a bundled program");
+  options.count("--top", view.top, "Show the N worst rows of the table");
+  options.flag("--all", view.shows_all, "Show every row of the table");
+  options.formats({"csv", "tsv"});
+  const std::string style = options.parse();
+
+  const Comparison comparison = commands::compare(request, messages);
+  const auto text = [&](const Comparison&, const Terminal& terminal) {
+    return comparison_text(comparison, view, terminal);
+  };
+  print_as(style, comparison, text, comparison_json, comparison_table, comparison.notes);
+  return status_of(comparison.passed());
+}
+
+ExitStatus verify(Options& options, const commands::Messages&) {
+  commands::VerifyRequest request;
+  options.examples({"etlens verify model.pte model.etrecord"});
+  options.files(request.files, "A program, and perhaps its record");
+  options.text("--method", "NAME", request.method, "Check only this method");
+  options.formats({"csv", "tsv"});
+  const std::string style = options.parse();
+
+  const Verification result = commands::verify(request);
+  print_as(style, result, verification_text, verification_json, verification_table);
+  return status_of(result.problems.empty());
+}
+
+ExitStatus plan(Options& options, const commands::Messages& messages) {
+  commands::PlanRequest request;
+  options.examples({"etlens plan model.pte model.etrecord", "etlens plan model.pte -o smaller.pte",
+                    "etlens plan buffers.csv --capacity 1048576 --time-limit 10 -o placed.csv"});
+  options.files(request.files, "A program and perhaps its record; or a CSV of id,lower,upper,size");
+  options.text("-o,--output", "FILE", request.output,
+               "Write the program or the CSV with the new plan");
+  options.count("--capacity", request.capacity, "Exit with 1 unless the plan fits this many bytes");
+  options.real("--time-limit", request.time_limit,
+               "Search for this many seconds, not for a set count of steps");
+  options.count("--alignment", request.alignment,
+                "Of a program's tensors (default: the file's own)");
+  options.text("--method", "NAME", request.method, "Report only this method");
+  options.formats({"csv", "tsv"});
+  const std::string style = options.parse();
+
+  const commands::PlanReport planned = commands::plan(request, messages);
+  const bool fits = planned.misfit.empty();
+  // A CSV's rows are the plan itself, which is withheld like the file.
+  if (fits || !planned.table || style == "table" || style == "json") {
+    print_as(style, planned, commands::plan_report_text, commands::plan_report_json,
+             commands::plan_report_table);
+  }
+  if (fits && planned.table && style == "table" && !request.output.empty()) {
+    print(format("\nWrote {}.\n", printable(request.output)));
+  }
+  if (!fits) messages.note(planned.misfit + ".");
+  return status_of(fits);
+}
+
+ExitStatus size(Options& options, const commands::Messages& messages) {
+  commands::SizeRequest request;
+  options.examples(
+      {"etlens size model.pte", "etlens size model.pte model.ptd model.etrecord --by module"});
+  options.files(request.files, "A program or a bundle, its .ptd files, and perhaps its record");
+  options.choice("--by", {"kind", "module", "tensor", "method"}, store_in(request.by),
+                 "(default: kind)");
+  options.count("--top", request.top,
+                "Add up all but the N largest; 0 lists all (default: 20 in a table)");
+  options.text("--method", "NAME", request.method, "Add up the other methods in one row");
+  options.formats({"csv", "tsv"});
+  const std::string style = options.parse();
+  if (!request.top && style == "table") request.top = kRowsInTable;
+
+  print_as(style, commands::size(request, messages), size_text, size_json, size_table);
+  return ExitStatus::Fine;
+}
+
+ExitStatus diff(Options& options, const commands::Messages&) {
+  commands::DiffRequest request;
+  std::vector<FileSource> builds;
+  std::optional<size_t> top;
+  options.examples({"etlens diff old.pte new.pte --max-size +5% --max-arena 1.5MiB",
+                    "etlens diff old/ new/ --max-latency +10% --format markdown"});
+  options.files(builds, "The old build and the new one: two files, or two folders");
+  options.text("--method", "NAME", request.method, "Compare only this method");
+  options.source_unit(request.source_unit);
+  options.amount("--noise", request.noise_percent,
+                 "By how many percent the machine's speed may vary (default: 0)");
+  options.count(
+      "--top", top,
+      format("The changes, weights and layers to list; 0 for all (default: {})", kDefaultDiffRows));
+  options.formats({"markdown", "csv", "tsv"});
+  options.heading("Budgets (exit status 1 if one is exceeded, 2 if one cannot be judged)");
+  options.text("--max-size", "LIMIT", request.max_size,
+               "For the program with its .ptd files, such as 12MB, +5% or +10KB");
+  options.text("--max-arena", "LIMIT", request.max_arena, "For each method's arenas, likewise");
+  options.text("--max-latency", "LIMIT", request.max_latency,
+               "For each method's median call, such as 20ms, +5% or +1ms");
+  const std::string style = options.parse();
+  if (builds.size() != 2) {
+    throw Error(format("diff takes two builds, but was given {}", counted(builds.size(), "path")),
+                "Name two files, or two folders that each hold the files of one build");
+  }
+  request.old_files = {builds[0]};
+  request.new_files = {builds[1]};
+
+  const BuildDiff changes = commands::diff(request);
+  const size_t rows = top.value_or(kDefaultDiffRows);
+  const auto text = [&](const BuildDiff&, const Terminal& terminal) {
+    return style == "table" ? diff_text(changes, terminal, rows) : diff_markdown(changes, rows);
+  };
+  print_as(style, changes, text, diff_json, diff_table, changes.notes);
+  for (const BudgetCheck& check : changes.budgets) {
+    if (!check.is_judged()) print_error(unjudged_text(check));
+  }
+  if (changes.exceeds_a_budget()) return ExitStatus::FoundSomething;
+  return changes.judges_every_budget() ? ExitStatus::Fine : ExitStatus::Failed;
+}
+
+}  // namespace etlens::cli

@@ -1,0 +1,148 @@
+// The commands that make, run and describe programs.
+#include <filesystem>
+
+#include <etlens/cli/commands.h>
+#include <etlens/cli/console.h>
+#include <etlens/commands/result_views.h>
+#include <etlens/core/json_writer.h>
+#include <etlens/views/compilation_view.h>
+#include <etlens/views/operators_view.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens::cli {
+namespace {
+
+// From NAME=FILE, or from FILE alone.
+std::pair<std::string, FileSource> named_model(const std::string& given) {
+  const size_t equals = given.find('=');
+  std::error_code ignored;
+  if (equals == std::string::npos || std::filesystem::exists(given, ignored)) return {"", given};
+  return {given.substr(0, equals), given.substr(equals + 1)};
+}
+
+}  // namespace
+
+ExitStatus compile(Options& options, const commands::Messages&) {
+  commands::CompileRequest request;
+  options.examples({"etlens compile model.pt2 -o model.pte --record model.etrecord",
+                    "etlens compile encode=encoder.pt2 decode=decoder.pt2 -o model.pte"});
+  options.files([&](const std::string& given) { request.files.push_back(named_model(given)); },
+                "A .pt2 or an ETRecord; or NAME=FILE.pt2 for each of several methods");
+  options.text("-o,--output", "FILE", request.output, "The .pte to write");
+  options.text("--record", "FILE", request.record, "Also write an ETRecord");
+  options.text("--weights", "FILE", request.weights, "Keep the weights in this .ptd instead");
+  options.text("--method", "NAME", request.method,
+               "What to call a lone .pt2; of a record, which to take");
+  options.flag("--separate-state", request.separate_state, "Methods do not share their buffers");
+  options.flag("--no-guards", request.no_guards,
+               "Do not check inputs against the export's size rules");
+  options.choice(
+      "-O,--optimize", {"0", "1"},
+      [&](const std::string& level) { request.optimize = level != "0"; },
+      "-O0 turns optimizations off");
+  options.choice("--dump-after", compiler::pass_names(), store_in(request.dump_after),
+                 "Print the graph after this pass");
+  options.formats();
+  const std::string style = options.parse();
+  if (request.files.empty() || (request.output.empty() && request.dump_after.empty())) {
+    throw Error("it needs a model, and a name for the program", "Give MODEL.pt2 and -o FILE.pte");
+  }
+
+  const commands::Compilation made = commands::compile(request);
+  print(style == "json" ? compilation_json(made.compiled, made.dump)
+                        : made.dump + compilation_text(made.compiled, output_terminal()));
+  return ExitStatus::Fine;
+}
+
+ExitStatus run(Options& options, const commands::Messages&) {
+  commands::RunRequest request;
+  options.examples({"etlens run model.pte --input x.npy --output-dir out",
+                    "etlens run llm.pte --call prefill=io/0 --call decode=io/1",
+                    "etlens run model.pte --repeat 50 --trace run.etdp",
+                    "etlens run model.bpte --rtol 1e-3"});
+  options.files(request.files, "A .pte, .bpte or .pt2, and perhaps its .ptd and its record");
+  options.text("--method", "NAME", request.method, "The method to call (default: forward)");
+  options.texts("--input", "X", append_to(request.input),
+                "The next input: a .npy, a number or a list");
+  options.texts("--inputs", "DIR", append_folder_to(request.inputs),
+                "One call, on DIR/input_<i>.npy; may be repeated");
+  options.texts("--call", "METHOD=DIR", append_call_to(request.call),
+                "One call of that method; may be repeated");
+  options.count("--seed", request.seed, "For the random inputs that are used when none are given");
+  options.text("--output-dir", "DIR", request.output_dir, "Write DIR/<call>/output_<i>.npy");
+  options.count("--repeat", request.repeat, "After a warm-up, time the calls N more times");
+  options.text("--trace", "FILE", request.trace, "Write an ETDump");
+  options.text("--values", "FILE", request.values, "With --trace, save inputs and every result");
+  options.count("--threads", request.threads, "(default: one per core)");
+  options.choice("--mode", {"tuned", "faithful", "plain"}, store_in(request.mode),
+                 "Rewritten for speed (default); as written; or that, on the plain kernels");
+  options.count("--max-steps", request.max_steps,
+                "End a call after N instructions (default: 20000000)");
+  options.real("--rtol", request.rtol, "For test cases (default: 1e-4)");
+  options.real("--atol", request.atol, "For test cases (default: 1e-5)");
+  options.formats();
+  const std::string style = options.parse();
+
+  // A run may be long, so its messages do not wait for the result.
+  const commands::RunReport ran = commands::run(request, {print_note, print_warning});
+  print(style == "json" ? run_json(ran) : run_text(ran, output_terminal()));
+  return status_of(ran.passed());
+}
+
+ExitStatus bundle(Options& options, const commands::Messages& messages) {
+  commands::BundleRequest request;
+  options.examples({"etlens bundle model.pte --inputs io/0 --inputs io/1 -o model.bpte"});
+  options.files(request.files, "The program, and perhaps its .ptd");
+  options.lists("--inputs", "DIR...", append_folder_to(request.inputs),
+                "A test case each, from DIR/input_<i>.npy and DIR/expected_<i>.npy");
+  options.texts("--call", "METHOD=DIR", append_call_to(request.call),
+                "A test case for that method; may be repeated");
+  options.text("--method", "NAME", request.method, "The method to test (default: forward)");
+  options.text("-o,--output", "FILE", request.output, "The .bpte to write");
+  options.formats();
+  const std::string style = options.parse();
+
+  const commands::BundleSummary made = commands::bundle(request, messages);
+  if (style == "json") {
+    print(json_document([&](JsonWriter& json) {
+      json.field("method", made.methods.front());
+      json.field("methods", made.methods);
+      json.field("test_case_count", made.test_case_count);
+    }));
+  } else {
+    print(format("Wrote {}, with {} for {}.\n", printable(request.output),
+                 counted(made.test_case_count, "test case"), printable(join(made.methods))));
+  }
+  return ExitStatus::Fine;
+}
+
+ExitStatus show(Options& options, const commands::Messages& messages) {
+  commands::ShowRequest request;
+  options.examples(
+      {"etlens show model.pte --memory", "etlens show model.pte model.etrecord --instruction 12"});
+  options.files(request.files, "The file. A record beside a program adds modules and source lines");
+  options.flag("--memory", request.memory, "Give each tensor's arena and offset");
+  options.count("--instruction", request.instruction, "Show one instruction in detail");
+  options.text("--method", "NAME", request.method, "Show only this method");
+  options.formats();
+  const std::string style = options.parse();
+
+  const commands::ShownFile shown = commands::show(request);
+  print(style == "json" ? file_json(shown, request) : file_text(shown, request, output_terminal()));
+  if (!shown.left_out.empty()) {
+    messages.note(format("Name one of these alone to see it: {}.", join(shown.left_out)));
+  }
+  return ExitStatus::Fine;
+}
+
+ExitStatus operators(Options& options, const commands::Messages&) {
+  options.examples({"etlens operators | grep conv"});
+  options.formats();
+  const std::string style = options.parse();
+
+  const OperatorTable& table = OperatorTable::built_in();
+  print(style == "json" ? operators_json(table) : operators_markdown(table));
+  return ExitStatus::Fine;
+}
+
+}  // namespace etlens::cli

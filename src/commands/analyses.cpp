@@ -1,0 +1,118 @@
+// The commands that load some files and hand them to one analysis.
+#include <etlens/analysis/compare/reduce/reduce.h>
+#include <etlens/analysis/inspect/unknown_module.h>
+#include <etlens/commands/call_inputs.h>
+#include <etlens/commands/commands.h>
+#include <etlens/core/optional.h>
+#include <etlens/formats/bpte/bpte_writer.h>
+#include <etlens/views/inspection_view.h>
+
+namespace etlens::commands {
+namespace {
+
+// A fault that cannot be reduced is still a finding, so only a failure to write is an error.
+void write_reduction(const Comparison& comparison, const Build& subject, const std::string& path,
+                     const Messages& messages) {
+  if (comparison.divergences.empty()) {
+    return messages.note(format("Nothing diverges, so {} was not written.", path));
+  }
+  Reduction reduction;
+  try {
+    reduction = reduce(comparison, subject);
+  } catch (const Error& error) {
+    return messages.warn(format("{} was not written: {}", path, error.what()));
+  }
+  write_bpte(reduction.bundle, path);
+  messages.note(format("Wrote {}, with {}.", path, reduction.contents));
+}
+
+}  // namespace
+
+InspectedBuild inspect(const InspectRequest& request, const Messages& messages) {
+  InputFiles files(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program,
+                                   FileKind::Bundle, FileKind::Weights});
+  if (files.find(FileKind::Trace) == nullptr) files.fail_for_lack_of(FileKind::Trace);
+  const auto build = std::make_shared<LoadedBuild>(files.load(request.values, messages.warn));
+  Inspection inspection =
+      etlens::inspect(*build->trace, pointer_to(build->record), pointer_to(build->program),
+                      {.source_unit = request.source_unit,
+                       .unit = request.unit,
+                       .method = request.method,
+                       .skipped_calls = request.skip.value_or(0),
+                       .run = request.run.value_or(0),
+                       .test_case = request.test_case});
+  if (!request.tsv_path.empty()) {
+    if (build->trace->debug_buffer) files.protect(build->trace->debug_buffer->name);
+    files.require_no_input_at(request.tsv_path);
+    write_file(request.tsv_path, to_delimited(events_table(inspection), '\t'));
+  }
+  for (const std::string& warning : inspection.warnings) messages.warn(warning);
+  ProfileOptions profile{.by = request.by};
+  if (!request.module.empty()) {
+    profile.module = request.module;
+    if (const auto warning = unknown_path_warning(inspection, request.module))
+      messages.warn(*warning);
+  }
+  for (const std::string& note : inspection.notes) messages.note(note);
+  return {build, std::move(inspection), std::move(profile)};
+}
+
+Comparison compare(const CompareRequest& request, const Messages& messages) {
+  const CompareFiles files(
+      {request.files, request.values, given_calls(request.inputs, request.call)});
+  files.require_no_input_at(request.reduce);
+  Comparison comparison = etlens::compare(files.sources(), {.method = request.method,
+                                                            .call = request.run,
+                                                            .rtol = request.rtol,
+                                                            .atol = request.atol,
+                                                            .kernels = request.kernels});
+  if (!request.reduce.empty()) {
+    write_reduction(comparison, files.sources().subject, request.reduce, messages);
+  }
+  return comparison;
+}
+
+Verification verify(const VerifyRequest& request) {
+  return etlens::verify(program_files(request.files), request.method);
+}
+
+SizeSummary size(const SizeRequest& request, const Messages& messages) {
+  SizeSummary summary =
+      summarize_sizes(request.files, {request.by, request.top.value_or(0), request.method});
+  for (const std::string& note : summary.sizes.notes) messages.note(note);
+  const std::vector<SizePart>& parts = summary.sizes.parts;
+  const auto is_nameless = [](const SizePart& part) {
+    return !part.tensor.empty() && !part.module;
+  };
+  if ((request.by == "module" || request.by == "tensor") && !summary.has_record &&
+      std::any_of(parts.begin(), parts.end(), is_nameless)) {
+    messages.note("Pass the export's ETRecord too, to see the names of weights and modules.");
+  }
+  return summary;
+}
+
+BuildDiff diff(const DiffRequest& request) {
+  return diff_builds(request.old_files, request.new_files, request);
+}
+
+ShownFile show(const ShowRequest& request) {
+  // Of several files, the first kind here is the subject.
+  const auto kinds = {FileKind::Program, FileKind::Bundle, FileKind::Record,
+                      FileKind::Export,  FileKind::Trace,  FileKind::Weights};
+  const InputFiles files(request.files, kinds);
+  for (const FileKind kind : kinds) {
+    const File* file = files.find(kind);
+    if (file == nullptr) continue;
+    const bool is_program = kind == FileKind::Program || kind == FileKind::Bundle;
+    if (request.instruction && !is_program) break;
+    ShownFile shown{{*file, kind}, is_program ? files.record() : std::nullopt};
+    for (const InputFile& input : files.all()) {
+      const bool is_used = &input.file == file || (input.kind == FileKind::Record && shown.record);
+      if (!is_used) shown.left_out.push_back(input.file.name);
+    }
+    return shown;
+  }
+  files.fail_for_lack_of(FileKind::Program);
+}
+
+}  // namespace etlens::commands

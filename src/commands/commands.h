@@ -1,0 +1,260 @@
+// One request and one function for each command. The command line and Python both call these.
+//
+// A field is the option of that name in docs/commands.md, and empty where that is not given. Files
+// come in any order, and a folder stands for its files. Each function writes what its request
+// names, and prints nothing.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <etlens/analysis/compare/compare.h>
+#include <etlens/analysis/diff/diff.h>
+#include <etlens/analysis/inspect/profile.h>
+#include <etlens/analysis/memory/memory_plan.h>
+#include <etlens/analysis/memory/verify.h>
+#include <etlens/analysis/output_check.h>
+#include <etlens/analysis/size/size_summary.h>
+#include <etlens/api/compare_files.h>
+#include <etlens/compiler/compile.h>
+#include <etlens/formats/buffer_csv/buffer_csv.h>
+#include <etlens/viewer/viewer.h>
+
+namespace etlens::commands {
+
+/// Takes what a command has to say beside its result.
+struct Messages {
+  Warn note = [](std::string_view) {};
+  Warn warn = [](std::string_view) {};
+};
+
+struct CompileRequest {
+  std::vector<std::pair<std::string, FileSource>> files;  // Each with a method's name, or none.
+  std::string output;
+  std::string record;
+  std::string weights;
+  std::string method;
+  bool separate_state = false;
+  bool no_guards = false;
+  bool optimize = true;
+  std::string dump_after;
+};
+
+struct Compilation {
+  compiler::Compiled compiled;
+  std::string dump;
+};
+
+Compilation compile(const CompileRequest& request);
+
+struct RunRequest {
+  std::vector<FileSource> files;
+  std::string method;
+  std::vector<Value> input;  // A string is the path of a .npy, or a literal such as "[1, 2]".
+  std::vector<GivenCall> inputs;
+  std::vector<GivenCall> call;
+  std::optional<size_t> seed;
+  std::string output_dir;
+  std::optional<size_t> repeat;
+  std::string trace;
+  std::string values;
+  std::optional<size_t> threads;
+  std::string mode = "tuned";
+  std::optional<size_t> max_steps;
+  double rtol = Tolerance().relative;
+  double atol = Tolerance().absolute;
+};
+
+struct CallReport {
+  std::string method;
+  std::vector<Value> outputs;
+  std::optional<OutputCheck> check;  // For a bundle's test case.
+};
+
+struct RunReport {
+  std::vector<CallReport> calls;
+  std::vector<double> latencies_ms;
+  double load_ms = 0;
+  std::string mode;              // In effect, which may be more cautious than the one asked for.
+  std::string inputs;            // Their source: "given", "bundle", "example", "random" or "none".
+  std::optional<uint64_t> seed;  // Of random inputs.
+
+  bool passed() const;  // Whether every test case did.
+};
+
+RunReport run(const RunRequest& request, const Messages& messages = {});
+
+struct BundleRequest {
+  std::vector<FileSource> files;
+  std::vector<GivenCall> inputs;
+  std::vector<GivenCall> call;
+  std::string method;
+  std::string output;
+};
+
+struct BundleSummary {
+  std::vector<std::string> methods;
+  size_t test_case_count = 0;
+};
+
+BundleSummary bundle(const BundleRequest& request, const Messages& messages = {});
+
+struct InspectRequest {
+  std::vector<FileSource> files;
+  GroupBy by = GroupBy::Event;
+  std::string module;
+  std::string method;
+  std::optional<size_t> skip;
+  FileSource values;
+  std::optional<size_t> run;
+  std::optional<size_t> test_case;
+  std::optional<TimeUnit> source_unit;
+  std::optional<TimeUnit> unit;
+  std::string tsv_path;
+};
+
+struct InspectedBuild {
+  std::shared_ptr<const LoadedBuild> build;  // The inspection points into it.
+  Inspection inspection;
+  ProfileOptions profile;  // For `profiles_of`.
+};
+
+InspectedBuild inspect(const InspectRequest& request, const Messages& messages = {});
+
+struct CompareRequest {
+  std::vector<FileSource> files;
+  std::vector<FileSource> values;
+  std::vector<GivenCall> inputs;
+  std::vector<GivenCall> call;
+  std::string method;
+  std::optional<size_t> run;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<Kernels> kernels;
+  std::string reduce;
+};
+
+Comparison compare(const CompareRequest& request, const Messages& messages = {});
+
+struct VerifyRequest {
+  std::vector<FileSource> files;
+  std::string method;
+};
+
+Verification verify(const VerifyRequest& request);
+
+struct PlanRequest {
+  std::vector<FileSource> files;  // A program's, or one CSV of buffers.
+  std::string output;
+  std::optional<size_t> capacity;
+  double time_limit = 0;  // Zero for a set count of steps.
+  std::optional<size_t> alignment;
+  std::string method;
+};
+
+struct TablePlan {
+  std::string name;
+  BufferTable table;  // With the new offsets.
+  std::optional<uint64_t> bytes_before;
+  uint64_t bytes = 0;
+  uint64_t lower_bound = 0;
+};
+
+struct PlanReport {
+  std::vector<MethodPlan> methods;  // For a program.
+  std::optional<TablePlan> table;   // For a CSV.
+  std::string misfit;  // How the plan exceeds the capacity, if it does. Nothing is then written.
+};
+
+PlanReport plan(const PlanRequest& request, const Messages& messages = {});
+
+struct SizeRequest {
+  std::vector<FileSource> files;
+  std::string by = "kind";
+  std::optional<size_t> top;
+  std::string method;
+};
+
+SizeSummary size(const SizeRequest& request, const Messages& messages = {});
+
+struct DiffRequest : DiffOptions {
+  std::vector<FileSource> old_files;
+  std::vector<FileSource> new_files;
+};
+
+BuildDiff diff(const DiffRequest& request);
+
+/// What `doctor`, `report`, `view` and `export` all take.
+struct OverviewRequest {
+  std::vector<FileSource> files;
+  std::vector<FileSource> values;
+  std::vector<GivenCall> inputs;
+  std::string method;
+  std::optional<TimeUnit> source_unit;
+};
+
+Overview doctor(const OverviewRequest& request, const Messages& messages = {});
+
+struct ReportRequest : OverviewRequest {
+  std::string output;
+  std::string title;  // In place of the one that follows from the files' names.
+};
+
+struct Report {
+  Overview overview;
+  size_t written_bytes = 0;
+};
+
+Report report(const ReportRequest& request, const Messages& messages = {});
+
+struct ViewRequest : OverviewRequest {
+  const Overview* overview = nullptr;  // One that is at hand, in place of the files.
+  bool no_browser = false;
+  bool model_explorer = false;
+  std::string host;
+  std::string port;
+  bool new_server = false;
+  std::string local_ports;
+  std::vector<std::string> server_command = viewer::ShowOptions().server_command;
+};
+
+viewer::Shown view(const ViewRequest& request, const Messages& messages = {});
+
+enum class ExportFormat { Perfetto, Chrome, ModelExplorer, Dot };
+
+struct ExportRequest : OverviewRequest {
+  std::optional<ExportFormat> to;
+  std::string output;
+};
+
+struct ExportedFile {
+  std::string path;
+  std::string content;
+};
+
+struct Export {
+  std::vector<ExportedFile> files;  // The output, and then its overlays.
+  std::vector<std::string> notes;
+};
+
+Export export_files(const ExportRequest& request, const Messages& messages = {});
+
+struct ShowRequest {
+  std::vector<FileSource> files;
+  bool memory = false;
+  std::optional<size_t> instruction;
+  std::string method;
+};
+
+struct ShownFile {
+  InputFile input;
+  std::optional<Record> record;       // That of a program.
+  std::vector<std::string> left_out;  // The names of the other files.
+};
+
+/// Picks the file to describe.
+ShownFile show(const ShowRequest& request);
+
+}  // namespace etlens::commands

@@ -1,0 +1,66 @@
+#include <etlens/api/models.h>
+#include <etlens/commands/choices.h>
+#include <etlens/core/output_group.h>
+#include <etlens/core/progress.h>
+#include <etlens/formats/etrecord/etrecord_writer.h>
+#include <etlens/formats/pte/pte_writer.h>
+#include <etlens/views/graph_view.h>
+#include <etlens/views/plain_text.h>
+
+namespace etlens::commands {
+namespace {
+
+std::vector<Model> models_of(const CompileRequest& request) {
+  std::vector<Model> models;
+  for (const auto& [name, source] : request.files) {
+    const InputFiles files(std::vector{source}, {FileKind::Export, FileKind::Record});
+    for (const std::string& path : {request.output, request.record, request.weights}) {
+      files.require_no_input_at(path);
+    }
+    for (Model& model : models_to_compile(files, name.empty() ? request.method : name)) {
+      models.push_back(std::move(model));
+    }
+  }
+  return models;
+}
+
+void write_compiled(const compiler::Compiled& compiled, const CompileRequest& request) {
+  const Phase phase("writing " + request.output);
+  OutputGroup outputs;
+  if (!request.record.empty())
+    write_etrecord(compiled.lowered, compiled.debug_maps, request.record);
+  write_pte(compiled.program, request.output, request.weights);
+  outputs.commit();
+}
+
+}  // namespace
+
+Compilation compile(const CompileRequest& request) {
+  const std::string& record = request.record;
+  const std::string& weights = request.weights;
+  if (request.output.empty() && !(record.empty() && weights.empty())) {
+    throw Error("--record and --weights are written only with a program", "Give --output too");
+  }
+  require((record.empty() || (record != request.output && record != weights)) &&
+              (weights.empty() || weights != request.output),
+          "two outputs have the same name");
+  if (!request.dump_after.empty()) index_of_choice(request.dump_after, compiler::pass_names());
+
+  Compilation result;
+  const auto keep_dump = [&](std::string_view pass, const Model& model) {
+    if (pass != request.dump_after) return;
+    result.dump +=
+        format("{}, after {}\n{}\n", printable(model.name), pass, graph_text(model.exported, {}));
+  };
+  result.compiled = compiler::compile(models_of(request), {.optimize = request.optimize,
+                                                           .after_pass = keep_dump,
+                                                           .shares_state = !request.separate_state,
+                                                           .keeps_guards = !request.no_guards});
+  const std::vector<Finding> faults = etlens::verify(result.compiled.program, nullptr).problems;
+  check_invariant(faults.empty(), "the compiled program is faulty, which -O0 may avoid: {}",
+                  faults.empty() ? "" : faults[0].problem.message);
+  if (!request.output.empty()) write_compiled(result.compiled, request);
+  return result;
+}
+
+}  // namespace etlens::commands

@@ -1,0 +1,71 @@
+#include <etlens/commands/result_views.h>
+#include <etlens/core/optional.h>
+#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/etdump/etdump_reader.h>
+#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/views/contents_view.h>
+#include <etlens/views/graph_view.h>
+#include <etlens/views/plain_text.h>
+#include <etlens/views/program_view.h>
+
+namespace etlens::commands {
+namespace {
+
+ProgramView program_view_of(const ShownFile& shown, const ShowRequest& request) {
+  return {request.method, request.memory, request.instruction, pointer_to(shown.record)};
+}
+
+}  // namespace
+
+std::string file_text(const ShownFile& shown, const ShowRequest& request,
+                      const Terminal& terminal) {
+  const File& file = shown.input.file;
+  const ProgramView view = program_view_of(shown, request);
+  const std::string title = format("{}: {} of {}\n\n", terminal.bold(printable(file.name)),
+                                   description_of(shown.input.kind), byte_size(file.bytes.size()));
+  switch (shown.input.kind) {
+    case FileKind::Program:
+      return title + program_text(load_program(file), view, terminal);
+    case FileKind::Bundle: {
+      const Bundle bundle = read_bpte(file);
+      return title + test_cases_text(bundle, terminal) + "\n" +
+             program_text(load_program(bundle.program), view, terminal);
+    }
+    case FileKind::Record:
+      return title + record_text(Record(file), view.method, terminal);
+    case FileKind::Export:
+      return title + export_text(file, view.method, terminal);
+    case FileKind::Trace:
+      return title + trace_text(read_etdump(file), terminal);
+    default:
+      return title + weights_text(read_ptd(file), terminal);
+  }
+}
+
+std::string file_json(const ShownFile& shown, const ShowRequest& request) {
+  const File& file = shown.input.file;
+  const ProgramView view = program_view_of(shown, request);
+  return json_document([&](JsonWriter& json) {
+    json.field("format", format_name(shown.input.kind));
+    json.field("file_bytes", file.bytes.size());
+    switch (shown.input.kind) {
+      case FileKind::Program:
+        return write_program_fields(json, load_program(file), view);
+      case FileKind::Bundle: {
+        const Bundle bundle = read_bpte(file);
+        write_test_case_fields(json, bundle);
+        return write_program_fields(json, load_program(bundle.program), view);
+      }
+      case FileKind::Record:
+        return write_record_fields(json, Record(file), view.method);
+      case FileKind::Export:
+        return write_export_fields(json, file, view.method);
+      case FileKind::Trace:
+        return write_trace_fields(json, read_etdump(file));
+      default:
+        return write_weights_fields(json, read_ptd(file));
+    }
+  });
+}
+
+}  // namespace etlens::commands

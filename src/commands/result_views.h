@@ -1,0 +1,19 @@
+// Views of the results that a command puts together itself. Those of analyses are in views/.
+#pragma once
+
+#include <etlens/commands/commands.h>
+#include <etlens/views/table.h>
+
+namespace etlens::commands {
+
+std::string run_text(const RunReport& report, const Terminal& terminal);
+std::string run_json(const RunReport& report);
+
+std::string plan_report_text(const PlanReport& report, const Terminal& terminal);
+std::string plan_report_json(const PlanReport& report);
+Table plan_report_table(const PlanReport& report);
+
+std::string file_text(const ShownFile& shown, const ShowRequest& request, const Terminal& terminal);
+std::string file_json(const ShownFile& shown, const ShowRequest& request);
+
+}  // namespace etlens::commands

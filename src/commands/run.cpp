@@ -1,0 +1,259 @@
+#include <chrono>
+#include <set>
+
+#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/api/load.h>
+#include <etlens/api/models.h>
+#include <etlens/api/recording.h>
+#include <etlens/commands/call_inputs.h>
+#include <etlens/commands/commands.h>
+#include <etlens/core/optional.h>
+#include <etlens/core/output_group.h>
+#include <etlens/core/progress.h>
+#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/etdump/etdump_writer.h>
+#include <etlens/formats/npy/npy_folder.h>
+#include <etlens/program/shared_state.h>
+#include <etlens/runtime/random_inputs.h>
+
+namespace etlens::commands {
+namespace {
+
+struct PlannedCall {
+  std::string method;
+  std::vector<Value> inputs;
+  std::optional<std::vector<Value>> expected;
+  bool is_reported = true;  // Not if it only prepares the state for another method's test case.
+};
+
+template <class Work>
+double milliseconds_of(Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+class Runner {
+ public:
+  Runner(const RunRequest& request, const Messages& messages)
+      : request_(request),
+        messages_(messages),
+        files_(request.files, {FileKind::Program, FileKind::Bundle, FileKind::Export,
+                               FileKind::Weights, FileKind::Record}),
+        report_{.mode = request.mode} {}
+
+  RunReport run() && {
+    check_usage();
+    Program program = load_or_compile();
+    const std::vector<PlannedCall> calls = plan_calls(program);
+
+    files_.require_no_input_at(request_.trace);  // Now, though it is written only after the calls.
+    OutputGroup outputs(files_.protected_inputs());
+    std::optional<ValuesFile> values;
+    RunOptions options = run_options_for(request_.mode, request_.threads, request_.max_steps);
+    if (!request_.trace.empty()) options.tracer = &recording_.emplace().tracer();
+    if (!request_.values.empty()) options.tracer->set_sink(&values.emplace(request_.values));
+    Module module(std::move(program), std::move(options), files_.weights());
+    load_methods(module, calls);
+    const auto save = [&] {
+      if (recording_) save_trace(module, values);
+      outputs.commit();
+      if (!report_.calls.empty()) remove_earlier_outputs();
+    };
+    std::string method;
+    try {
+      make_calls(module, calls, method);
+    } catch (const InstructionError& error) {
+      save();
+      throw explained(error, module.program(), method);
+    }
+    save();
+    return std::move(report_);
+  }
+
+ private:
+  void check_usage() const {
+    if (!request_.values.empty() && (request_.trace.empty() || request_.trace == request_.values)) {
+      throw Error("--values saves only the tensors of a trace", "Add --trace with another file");
+    }
+    if (!request_.input.empty() && !(request_.inputs.empty() && request_.call.empty())) {
+      const char* other = request_.call.empty() ? "--inputs" : "--call";
+      throw Error(format("both --input and {} were given", other), "Use one or the other");
+    }
+  }
+
+  Program load_or_compile() {
+    const File* file = files_.preferred({FileKind::Program, FileKind::Bundle, FileKind::Export});
+    if (file == nullptr || kind_of(*file) != FileKind::Export) {
+      return load_program(files_.program_file());
+    }
+    std::vector<Model> models = read_models(*file);
+    if (!request_.method.empty()) models[0].name = request_.method;
+    compiled_ = compiler::compile(std::move(models), {.is_for_stock = false});
+    return std::move(compiled_->program);
+  }
+
+  std::vector<PlannedCall> bundled_calls(const Program& program) const {
+    std::vector<PlannedCall> calls;
+    if (compiled_ || files_.find(FileKind::Program) != nullptr) return calls;
+    const bool shares_state = !shared_state_of(program).buffers.empty();
+    for (TestSuite& suite : read_bpte(*files_.find(FileKind::Bundle)).suites) {
+      const bool is_chosen = request_.method.empty() || suite.method == request_.method;
+      if (!is_chosen && !shares_state) continue;
+      for (TestCase& test_case : suite.cases) {
+        calls.push_back({suite.method, std::move(test_case.inputs), {}, is_chosen});
+        if (!test_case.expected_outputs.empty()) calls.back().expected = test_case.expected_outputs;
+      }
+    }
+    while (!calls.empty() && !calls.back().is_reported) calls.pop_back();
+    return calls;
+  }
+
+  // Also protects the files that they come from.
+  std::vector<PlannedCall> requested_calls(const Program& program) {
+    std::vector<PlannedCall> calls;
+    for (const GivenCall& call : given_calls(request_.inputs, request_.call)) {
+      const Method& method = method_of(call, program, request_.method);
+      calls.push_back({method.name, inputs_of(call, method)});
+      files_.protect_test_case(call.folder);
+    }
+    if (request_.input.empty()) return calls;
+    for (const Value& argument : request_.input) {
+      if (const auto* path = std::get_if<std::string>(&argument)) files_.protect(*path);
+    }
+    const Method& method = choose_method(program, request_.method);
+    return {{method.name, inputs_from_arguments(method, request_.input)}};
+  }
+
+  // Notes in the report where the inputs come from.
+  std::vector<PlannedCall> plan_calls(const Program& program) {
+    report_.inputs = "given";
+    if (auto calls = requested_calls(program); !calls.empty()) return calls;
+    report_.inputs = "bundle";
+    if (auto calls = bundled_calls(program); !calls.empty()) return calls;
+    const Method& method = choose_method(program, request_.method);
+    report_.inputs = method.inputs.empty() ? "none" : "example";
+    if (method.inputs.empty()) return {{method.name}};
+    if (compiled_ && !request_.seed) {
+      const Model& model = compiled_->lowered[0];
+      if (model.sample_inputs) return {{method.name, *model.sample_inputs}};
+      if (!model.missing_example_reason.empty()) {
+        throw Error("its example inputs cannot be read: " + model.missing_example_reason,
+                    "Give inputs with --input or --inputs, or --seed 0 for random ones",
+                    model.file_name);
+      }
+    }
+    report_.inputs = "random";
+    report_.seed = request_.seed.value_or(0);
+    return {{method.name, random_inputs(method, *report_.seed)}};
+  }
+
+  void load_methods(Module& module, const std::vector<PlannedCall>& calls) {
+    std::set<std::string> names;
+    for (const PlannedCall& call : calls) {
+      if (!names.insert(call.method).second) continue;
+      const Phase phase("loading " + call.method);
+      report_.load_ms += milliseconds_of([&] { module.method(call.method); });
+      const Executable& loaded = module.method(call.method);
+      if (report_.mode == "tuned" && loaded.mode() != Mode::Tuned) report_.mode = "faithful";
+      if (loaded.plan_fault().empty()) continue;
+      messages_.warn(
+          format("The memory plan of {} is unsound: {}. It runs as written, so results "
+                 "may be wrong, just as on a device.",
+                 call.method, loaded.plan_fault()));
+    }
+    if (report_.seed) {
+      messages_.note(
+          format("No inputs were given, so they are random (--seed {}).", *report_.seed));
+    }
+  }
+
+  // The first round gives the outputs. With --repeat it is also the warm-up.
+  void make_calls(Module& module, const std::vector<PlannedCall>& calls, std::string& method) {
+    const size_t repeats = request_.repeat.value_or(0);
+    Phase phase("running", (repeats + 1) * calls.size());
+    for (size_t round = 0; round <= repeats; ++round) {
+      if (round == 1) report_.latencies_ms.clear();
+      for (const PlannedCall& call : calls) {
+        Executable& executable = module.method(method = call.method);
+        report_.latencies_ms.push_back(milliseconds_of([&] {
+          in_file(module.program().file_name, "", [&] { executable.start(call.inputs); });
+          executable.finish();
+        }));
+        if (round == 0 && call.is_reported) report_call(call, executable);
+        phase.advance();
+      }
+    }
+  }
+
+  void report_call(const PlannedCall& call, const Executable& executable) {
+    CallReport report{call.method, executable.outputs()};
+    if (call.expected) {
+      report.check = check_outputs(*call.expected, report.outputs, {request_.rtol, request_.atol},
+                                   executable.mutated_inputs());
+    }
+    if (!request_.output_dir.empty()) {
+      const std::string folder = format("{}/{}", request_.output_dir, report_.calls.size());
+      const std::vector<std::string> paths = write_npy_folder(folder, "output", report.outputs);
+      written_paths_.insert(written_paths_.end(), paths.begin(), paths.end());
+    }
+    report_.calls.push_back(std::move(report));
+  }
+
+  void save_trace(const Module& module, std::optional<ValuesFile>& values) {
+    const Phase phase("writing " + request_.trace);
+    tracer::Tracer& tracer = recording_->tracer();
+    const std::string fates = module.fates_json();
+    tracer.set_extra_json(fates.c_str());
+    write_etdump(tracer, request_.trace);
+    tracer.set_extra_json(nullptr);
+    if (values) values->commit();
+    for (const std::string& warning : describe(losses_of(tracer))) messages_.warn(warning);
+  }
+
+  // They would be taken for this run's.
+  void remove_earlier_outputs() {
+    if (request_.output_dir.empty()) return;
+    for (const std::string& path : written_paths_) files_.protect(path);
+    remove_other_npy_files(request_.output_dir, "output", files_.protected_inputs());
+  }
+
+  // With the module and the source line, if a record or the export tells them.
+  Error explained(const InstructionError& error, const Program& program,
+                  const std::string& method) const {
+    if (!compiled_) {
+      const std::optional<Record> record = files_.record();
+      return with_origin(error, program, method, pointer_to(record));
+    }
+    std::optional<Attribution> origin;
+    const auto& mapped = compiled_->debug_maps[0].instructions;
+    const auto found = mapped.find(error.instruction());
+    compiled_->lowered[0].exported.graph.for_each_node([&](const Node& node, const Graph&) {
+      if (found == mapped.end() || found->second.handles[0] != node.origin.debug_handle) return;
+      origin = {.module = std::string(node.origin.module()), .source = node.origin.source()};
+    });
+    return with_origin(error, program, origin);
+  }
+
+  const RunRequest& request_;
+  const Messages& messages_;
+  InputFiles files_;
+  RunReport report_;
+  std::optional<compiler::Compiled> compiled_;  // For a .pt2.
+  std::optional<Recording> recording_;
+  std::vector<std::string> written_paths_;
+};
+
+}  // namespace
+
+bool RunReport::passed() const {
+  return std::all_of(calls.begin(), calls.end(),
+                     [](const CallReport& call) { return !call.check || call.check->passed; });
+}
+
+RunReport run(const RunRequest& request, const Messages& messages) {
+  return Runner(request, messages).run();
+}
+
+}  // namespace etlens::commands

@@ -23,6 +23,7 @@ MODELS = (
     "whisper_tiny_encoder",
     "smollm2_135m",
 )
+FEED_FORWARD_WIDTH = 768
 WIDEST_ELEMENT_BYTES = 8
 VALUE_ALIGNMENT_BYTES = 64
 
@@ -81,6 +82,27 @@ def delegated(model: Exported) -> Path:
         progress(f"delegating {model.folder.name}")
         partial = program.with_suffix(".partial")
         _delegate(model, partial)
+        partial.rename(program)
+    return program
+
+
+def delegated_for_any_length() -> Path:
+    """`networks.feed_forward` on XNNPACK, with a dynamic count of rows."""
+    program = CACHE / f"executorch-{version('executorch')}" / "feed_forward.pte"
+    if not program.exists():
+        import torch
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+        from executorch.exir import to_edge_transform_and_lower
+        from networks import feed_forward
+
+        progress("exporting feed_forward")
+        module, inputs = feed_forward(FEED_FORWARD_WIDTH)
+        rows = {0: torch.export.Dim("rows", max=256)}
+        graph = torch.export.export(module.eval(), inputs, dynamic_shapes=(rows,))
+        lowered = to_edge_transform_and_lower(graph, partitioner=[XnnpackPartitioner()])
+        program.parent.mkdir(parents=True, exist_ok=True)
+        partial = program.with_suffix(".partial")
+        partial.write_bytes(lowered.to_executorch().buffer)
         partial.rename(program)
     return program
 

@@ -5,9 +5,25 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from arguments import model_name, require_build
-from artifacts import MODELS, Exported, delegated, exported
+from artifacts import (
+    FEED_FORWARD_WIDTH,
+    MODELS,
+    Exported,
+    delegated,
+    delegated_for_any_length,
+    exported,
+)
 from harness import format_bytes, format_seconds, print_table, progress
-from running import CALLS, THREADS, UNDELEGATED_CALLS, Run, arena_bytes, run_etlens, time_upstream
+from running import (
+    CALLS,
+    THREADS,
+    UNDELEGATED_CALLS,
+    Run,
+    arena_bytes,
+    median_call,
+    run_etlens,
+    time_upstream,
+)
 
 ROUNDS = 2  # etlens and XNNPACK take turns, so that a busy spell does not hit only one of them
 SPARE_BYTES = 50_000_000
@@ -71,6 +87,16 @@ def compare(name: str, with_undelegated: bool) -> Comparison:
     )
 
 
+def print_changing_shapes() -> None:
+    program = delegated_for_any_length()
+    steady = median_call(program, [(16, FEED_FORWARD_WIDTH)])
+    changing = median_call(program, [(rows, FEED_FORWARD_WIDTH) for rows in (15, 16, 17)])
+    print(
+        f"A delegated call takes {format_seconds(steady)} with one shape, and "
+        f"{format_seconds(changing)} with three in turn: {changing / steady:.2f} times as long."
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -99,6 +125,7 @@ def main() -> None:
     print(f"{geometric_mean(r.time_of_xnnpack for r in results.values()):.2f} of XNNPACK's time")
     if speedups := [result.speedup for result in results.values() if result.speedup]:
         print(f"{geometric_mean(speedups):.0f}x upstream")
+    print_changing_shapes()
 
 
 if __name__ == "__main__":

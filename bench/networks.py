@@ -72,6 +72,11 @@ def residual_stack(blocks: int, norm: Callable[[int], nn.Module]) -> Network:
     return nn.Sequential(*(Residual(16, norm(16)) for _ in range(blocks))), (torch.randn(4, 16),)
 
 
+def feed_forward(width: int) -> Network:
+    blocks = (Residual(width, nn.Identity()) for _ in range(4))
+    return nn.Sequential(*blocks), (torch.randn(4, width),)
+
+
 def smollm2() -> Network:
     return Logits("HuggingFaceTB/SmolLM2-135M-Instruct"), (torch.randint(1000, (1, 8)),)
 

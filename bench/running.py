@@ -39,6 +39,18 @@ def run_etlens(model: Exported, program: Path) -> Run:
     return Run(json.loads(text)["latency_ms"]["min"] / 1e3, cost.peak_bytes, error)
 
 
+def median_call(program: Path, shapes: list[tuple[int, int]]) -> float:
+    """Seconds, with the input taking these shapes in turn."""
+    with tempfile.TemporaryDirectory() as root:
+        options = ["--repeat", str(CALLS), "--threads", str(THREADS), "--format", "json"]
+        for number, shape in enumerate(shapes):
+            (folder := Path(root) / str(number)).mkdir()
+            np.save(folder / "input_0.npy", np.ones(shape, np.float32))
+            options += ["--inputs", str(folder)]
+        text, _ = output_of([ETLENS, "run", program, *options])
+    return float(json.loads(text)["latency_ms"]["p50"]) / 1e3
+
+
 def time_upstream(model: Exported, program: Path, calls: int) -> float:
     script = BENCH / "upstream_runtime.py"
     text, _ = output_of([sys.executable, script, program, str(THREADS), str(calls), *model.inputs])

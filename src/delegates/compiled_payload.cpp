@@ -6,10 +6,27 @@
 namespace etlens {
 namespace {
 
-std::vector<Dims> sizes_of(std::span<const Value> inputs) {
-  std::vector<Dims> sizes;
-  for (const Value& input : inputs) sizes.push_back(std::get<Tensor>(input).sizes);
-  return sizes;
+// A program says only that a tensor is dynamic, and not in which dimensions, nor which sizes are
+// equal. So each size gets a symbol of its own, and the kernels check and broadcast at run time.
+Model import_payload(const Payload& payload, const NamedData& named_data,
+                     std::span<const InputShapes> shapes, bool keeps_layers) {
+  std::vector<TensorType> types;
+  std::map<std::string, SymbolRange> ranges;
+  for (const std::optional<size_t> value : payload.inputs) {
+    if (!value) continue;
+    const InputShapes& input = shapes[types.size()];
+    types.push_back(static_type(payload.values[*value].dtype, input.sizes));
+    for (SymbolicSize& size : types.back().sizes) {
+      if (!input.is_dynamic || size.value <= 1) continue;
+      // A bare symbol could be 0, against which lowering guards each product with more steps.
+      const std::string symbol = format("s{}", ranges.size());
+      size.expression = symbol + " + 1";
+      ranges[symbol] = {0, size.value.value_or(1) - 1};
+    }
+  }
+  Model model = payload.to_graph(named_data, types, keeps_layers);
+  model.exported.symbol_ranges = std::move(ranges);
+  return model;
 }
 
 }  // namespace
@@ -39,21 +56,27 @@ Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& d
   return permuted(output, inverse);
 }
 
+std::vector<InputShapes> shapes_of(std::span<const Value> inputs) {
+  std::vector<InputShapes> shapes;
+  for (const Value& input : inputs) shapes.push_back({std::get<Tensor>(input).sizes});
+  return shapes;
+}
+
 CompiledPayload::CompiledPayload(const Payload& payload, const NamedData& named_data,
-                                 std::span<const Value> inputs, const RunOptions& options)
-    : input_sizes_(sizes_of(inputs)),
-      options_{.mode = options.mode,
+                                 std::span<const InputShapes> inputs, const RunOptions& options)
+    : options_{.mode = options.mode,
                .kernels = options.kernels,
                .threads = options.threads,
                .workspace = options.workspace} {
   const bool keeps_layers = options.mode == Mode::Faithful;
   std::vector<Model> models;
-  models.push_back(payload.to_graph(named_data, input_sizes_, keeps_layers));
+  models.push_back(import_payload(payload, named_data, inputs, keeps_layers));
   compiler::Compiled compiled;
   try {
-    compiled = compiler::compile(
-        std::move(models),
-        {.optimize = !keeps_layers, .plans_quickly = true, .is_for_stock = false});
+    compiled = compiler::compile(std::move(models), {.optimize = !keeps_layers,
+                                                     .plans_quickly = true,
+                                                     .keeps_guards = false,
+                                                     .is_for_stock = false});
   } catch (const Error& error) {
     throw Error(format("the {} blob does not fit its inputs, or is damaged: {}",
                        payload.delegate_format.facts.name, error.cause()),
@@ -67,19 +90,12 @@ CompiledPayload::CompiledPayload(const Payload& payload, const NamedData& named_
   std::vector<bool> has_ended(payload.layers.size());
   const auto& mapped = compiled.debug_maps.front().instructions;
   for (auto entry = mapped.rbegin(); entry != mapped.rend(); ++entry) {
-    const std::optional<size_t> layer =
-        layer_of(nodes.at(entry->second.handles.front() - 1).origin);
+    const std::optional<size_t> layer = nodes.at(entry->second.handles.front() - 1).origin.layer;
     if (!layer) continue;
     progress_[entry->first] = {layer, !has_ended[*layer]};
     has_ended[*layer] = true;
   }
   executable_.emplace(method, program_.named_data, options_);
-}
-
-bool CompiledPayload::takes(std::span<const Value> inputs) const {
-  return std::equal(
-      inputs.begin(), inputs.end(), input_sizes_.begin(), input_sizes_.end(),
-      [](const Value& input, const Dims& sizes) { return std::get<Tensor>(input).sizes == sizes; });
 }
 
 void CompiledPayload::start(std::span<const Value> inputs) { executable_->start(inputs); }

@@ -1,4 +1,4 @@
-// A payload, compiled for inputs of one shape and loaded on our own executor.
+// A payload, compiled once and loaded on our own executor.
 #pragma once
 
 #include <etlens/delegates/delegate_format.h>
@@ -12,14 +12,22 @@ Tensor as_payload_input(const Tensor& argument, const Dims& dim_order, const Pay
 /// The reverse, for an argument that is declared with these sizes.
 Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& declared_sizes);
 
+/// The tensors that one input of a payload must take.
+struct InputShapes {
+  Dims sizes;
+  bool is_dynamic = false;  // Then any size may be smaller.
+
+  bool operator==(const InputShapes&) const = default;
+};
+
+std::vector<InputShapes> shapes_of(std::span<const Value> inputs);
+
 class CompiledPayload {
  public:
-  /// `inputs` are those that the payload uses. In the faithful mode every layer's value can be had.
-  /// `payload` must outlive it.
+  /// `inputs` has an entry for each that the payload uses. In the faithful mode every layer's value
+  /// can be had. `payload` must outlive it.
   CompiledPayload(const Payload& payload, const NamedData& named_data,
-                  std::span<const Value> inputs, const RunOptions& options);
-
-  bool takes(std::span<const Value> inputs) const;
+                  std::span<const InputShapes> inputs, const RunOptions& options);
 
   void start(std::span<const Value> inputs);
 
@@ -38,7 +46,6 @@ class CompiledPayload {
   Tensor output(size_t index) const { return std::get<Tensor>(executable_->output(index)); }
 
  private:
-  std::vector<Dims> input_sizes_;
   RunOptions options_;
   Program program_;
   std::vector<Progress> progress_;  // By instruction.

@@ -17,7 +17,7 @@ std::string type_string(const PayloadValue& value) {
   return format("{}{}", value.type_name, to_string(value.sizes));
 }
 
-Model Payload::to_graph(const NamedData&, std::span<const Dims>, bool) const {
+Model Payload::to_graph(const NamedData&, std::span<const TensorType>, bool) const {
   fail_unsupported("etlens cannot run this backend's blobs");
 }
 
@@ -28,16 +28,6 @@ LayerConstant Payload::constant_of(size_t, size_t, const NamedData&) const {
 std::optional<ExtractedLayer> Payload::extract_layer(size_t,
                                                      const std::function<Tensor(size_t)>&) const {
   return std::nullopt;
-}
-
-Origin origin_of_layer(size_t index, std::string_view kind, std::optional<int64_t> debug_handle) {
-  return {debug_handle.value_or(0),
-          {{std::to_string(index), format("{}_{}", kind, index), std::string(kind)}}};
-}
-
-std::optional<size_t> layer_of(const Origin& origin) {
-  if (origin.modules.empty()) return std::nullopt;
-  return parse_integer(origin.modules.front().key);
 }
 
 }  // namespace etlens

@@ -95,10 +95,10 @@ class Payload {
   explicit Payload(const DelegateFormat& its_format) : delegate_format(its_format) {}
   virtual ~Payload() = default;
 
-  /// A graph of ATen operators, for inputs of these sizes, one for each input that is used. Each
-  /// node has the origin that `origin_of_layer` gives. With `keeps_layers`, a layer's last node
-  /// gives just that layer's value. Needed only if the format `can_run`.
-  virtual Model to_graph(const NamedData& named_data, std::span<const Dims> input_sizes,
+  /// A graph of ATen operators, with one of `input_types` for each input that is used. Their sizes
+  /// may be symbolic. Each node's origin has its `layer`, and with `keeps_layers` a layer's last
+  /// node gives just that layer's value. Needed only if the format `can_run`.
+  virtual Model to_graph(const NamedData& named_data, std::span<const TensorType> input_types,
                          bool keeps_layers) const;
 
   /// The layer's input at `position`, which must be a constant. Throws if it cannot be decoded.
@@ -118,9 +118,5 @@ class Payload {
   std::vector<size_t> outputs;
   std::vector<PayloadSection> sections;
 };
-
-/// For the nodes that compute a layer. Each layer is a module, so its index survives compiling.
-Origin origin_of_layer(size_t index, std::string_view kind, std::optional<int64_t> debug_handle);
-std::optional<size_t> layer_of(const Origin& origin);
 
 }  // namespace etlens

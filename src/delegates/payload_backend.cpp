@@ -1,5 +1,3 @@
-#include <list>
-
 #include <etlens/delegates/compiled_payload.h>
 #include <etlens/delegates/payload_backend.h>
 #include <etlens/ops/tuned/copies.h>
@@ -7,6 +5,13 @@
 
 namespace etlens {
 namespace {
+
+InputShapes united(InputShapes a, const InputShapes& b) {
+  a.is_dynamic |= a != b;
+  for (size_t dim = 0; dim < a.sizes.size(); ++dim)
+    a.sizes[dim] = std::max(a.sizes[dim], b.sizes[dim]);
+  return a;
+}
 
 class LoadedPayload final : public LoadedDelegate {
  public:
@@ -20,20 +25,25 @@ class LoadedPayload final : public LoadedDelegate {
   std::optional<size_t> output_count() const override { return payload_->outputs.size(); }
 
   void prepare(std::span<Slot* const> args, const RunOptions& options) override {
-    options_ = {.mode = options.mode, .kernels = options.kernels, .workspace = options.workspace};
+    mode_ = options.mode;
     require(args.size() == payload_->inputs.size() + payload_->outputs.size(),
             "it has {}, but its {} blob has {}", counted(args.size(), "argument"),
             payload_->delegate_format.facts.name,
             payload_->inputs.size() + payload_->outputs.size());
-    const auto is_fixed = [](const Slot* slot) {
-      return slot->sizing == Sizing::Fixed && std::holds_alternative<Tensor>(slot->content);
-    };
-    if (std::all_of(args.begin(), args.end(), is_fixed)) compiled_for(args);
+    std::vector<InputShapes> shapes = shapes_of(gather_inputs(args));
+    for (size_t i = 0, used = 0; i < payload_->inputs.size(); ++i) {
+      if (payload_->inputs[i]) shapes[used++].is_dynamic = args[i]->sizing != Sizing::Fixed;
+    }
+    // Calls with equal blobs share one delegate, which must then take the inputs of each.
+    for (size_t i = 0; i < shapes_.size(); ++i) shapes[i] = united(shapes[i], shapes_[i]);
+    if (compiled_ && shapes == shapes_) return;
+    shapes_ = std::move(shapes);
+    compiled_.emplace(*payload_, named_data_, shapes_, options);
   }
 
   void call(std::span<Slot* const> args, Workspace& workspace, tracer::Tracer* tracer) override {
-    CompiledPayload& compiled = compiled_for(args);
-    compiled.start(inputs_);
+    CompiledPayload& compiled = compiled_.value();
+    compiled.start(gather_inputs(args));
     if (tracer != nullptr) {
       run_traced(compiled, *tracer);
     } else {
@@ -51,10 +61,7 @@ class LoadedPayload final : public LoadedDelegate {
   }
 
  private:
-  // Each shape is compiled on its own. A language model goes back and forth between two.
-  static constexpr size_t kShapesKept = 2;
-
-  CompiledPayload& compiled_for(std::span<Slot* const> args) {
+  std::span<const Value> gather_inputs(std::span<Slot* const> args) {
     inputs_.clear();
     for (size_t i = 0; i < payload_->inputs.size(); ++i) {
       if (!payload_->inputs[i]) continue;
@@ -63,16 +70,7 @@ class LoadedPayload final : public LoadedDelegate {
       inputs_.emplace_back(
           as_payload_input(*tensor, args[i]->dim_order, payload_->values[*payload_->inputs[i]]));
     }
-    const auto known =
-        std::find_if(compiled_.begin(), compiled_.end(),
-                     [&](const CompiledPayload& each) { return each.takes(inputs_); });
-    if (known != compiled_.end()) {
-      compiled_.splice(compiled_.begin(), compiled_, known);
-    } else {
-      if (compiled_.size() == kShapesKept) compiled_.pop_back();
-      compiled_.emplace_front(*payload_, named_data_, inputs_, options_);
-    }
-    return compiled_.front();
+    return inputs_;
   }
 
   // A fused layer's time is that of the layer which took it in. The layers are laid end to end.
@@ -83,8 +81,7 @@ class LoadedPayload final : public LoadedDelegate {
       const uint64_t after = tracer.now();
       if (progress->layer) times_[*progress->layer] += after - before;
       before = after;
-      if (!progress->ends_layer || tracer.sink() == nullptr || options_.mode != Mode::Faithful)
-        continue;
+      if (!progress->ends_layer || tracer.sink() == nullptr || mode_ != Mode::Faithful) continue;
       const Slot result{compiled.layer_result()};
       tracer.log_delegate_value(id_of(*progress->layer), TracedSlot(result).value());
       before = tracer.now();
@@ -101,11 +98,12 @@ class LoadedPayload final : public LoadedDelegate {
 
   std::unique_ptr<const Payload> payload_;
   const NamedData& named_data_;
-  RunOptions options_;
+  Mode mode_ = Mode::Tuned;
   std::vector<std::string> labels_;  // By layer, as are the times.
   std::vector<uint64_t> times_;
   std::vector<Value> inputs_;
-  std::list<CompiledPayload> compiled_;  // The latest first.
+  std::vector<InputShapes> shapes_;
+  std::optional<CompiledPayload> compiled_;
 };
 
 class PayloadBackend final : public Backend {

@@ -35,13 +35,13 @@ class ToyPayload final : public Payload {
     sections = {{"headers", blob.slice(0, kToyMagic.size(), "its magic")}};
   }
 
-  Model to_graph(const NamedData&, std::span<const Dims> input_sizes, bool) const override {
+  Model to_graph(const NamedData&, std::span<const TensorType> input_types, bool) const override {
     const auto named = [](const char* name) { return Argument{ValueName{name}}; };
     Model model;
     Graph& graph = model.exported.graph;
     graph.inputs = {named("x"), named("weight")};
-    graph.tensor_types["x"] = graph.tensor_types["weight"] =
-        static_type(DType::Float32, input_sizes[0]);
+    graph.tensor_types["x"] = input_types[0];
+    graph.tensor_types["weight"] = static_type(DType::Float32, {kToyWidth});
     model.exported.input_roles = {{}, {PortRole::Kind::Parameter, "weight"}};
     model.weights["weight"] =
         Tensor::view(DType::Float32, {kToyWidth}, {1}, values[1].constant->bytes).clone();
@@ -49,12 +49,12 @@ class ToyPayload final : public Payload {
                     .op = "aten.mul.Tensor",
                     .inputs = {{"", named("x")}, {"", named("weight")}},
                     .outputs = {named("scaled")},
-                    .origin = origin_of_layer(0, kToyScale.name, 1)},
+                    .origin = {.layer = 0}},
                    {.name = "y",
                     .op = "aten.relu.default",
                     .inputs = {{"", named("scaled")}},
                     .outputs = {named("y")},
-                    .origin = origin_of_layer(1, kToyRectify.name, 2)}};
+                    .origin = {.layer = 1}}};
     graph.outputs = {named("y")};
     model.exported.output_roles = {{}};
     return model;

@@ -62,6 +62,27 @@ TEST(Executable, ASteadyCallAllocatesNothing) {
   }
 }
 
+TEST(Executable, ADelegateAllocatesNothingForANewShape) {
+  for (const std::string name : {"dynamic_images", "dynamic_rows"}) {
+    for (const Mode mode : {Mode::Tuned, Mode::Faithful}) {
+      const std::string folder = "tests/fixtures/xnnpack/" + name;
+      Module model = load(folder + "/model.pte", {.mode = mode, .threads = 2});
+      Executable& method = model.method("forward");
+      method.run(
+          read_npy_folder(folder + "/io/1", "input"));  // The workspace grows to the largest.
+      for (const char* call : {"/io/0", "/io/2", "/io/1"}) {
+        const std::vector<Value> inputs = read_npy_folder(folder + call, "input");
+        const size_t before = allocation_count;
+        method.start(inputs);
+        method.finish();
+        EXPECT_EQ(allocation_count, before) << name << call;
+        EXPECT_EQ(std::get<Tensor>(method.output(0)).sizes[0],
+                  std::get<Tensor>(inputs[0]).sizes[0]);
+      }
+    }
+  }
+}
+
 TEST(Executable, StepsAndEvaluatesOneInstruction) {
   MethodBuilder b;
   const ValueId sine = b.sin(b.input(0), 16);

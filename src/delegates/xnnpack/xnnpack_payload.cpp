@@ -70,9 +70,9 @@ class XnnpackPayload final : public Payload {
     for (const Layer& layer : blob_.layers) add_layer(layer);
   }
 
-  Model to_graph(const NamedData& named_data, std::span<const Dims> input_sizes,
+  Model to_graph(const NamedData& named_data, std::span<const TensorType> input_types,
                  bool keeps_layers) const override {
-    return import_blob(blob_, named_data, input_sizes, keeps_layers);
+    return import_blob(blob_, named_data, input_types, keeps_layers);
   }
 
   LayerConstant constant_of(size_t index, size_t position,

@@ -56,7 +56,7 @@ std::optional<ReducedProgram> reduce_to_layer(const Reproduction& reproduction,
   const NamedData named_data = comparing::all_named_data(subject);
   const std::vector<Value> inputs =
       comparing::payload_inputs_of(*payload, method, call, reproduction.delegate_inputs);
-  CompiledPayload compiled(*payload, named_data, inputs, {.mode = Mode::Faithful});
+  CompiledPayload compiled(*payload, named_data, shapes_of(inputs), {.mode = Mode::Faithful});
   const auto extracted = payload->extract_layer(reproduction.layer->index, [&](size_t value) {
     return value_in_call(value, *payload, compiled, inputs);
   });

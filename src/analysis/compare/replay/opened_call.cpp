@@ -55,7 +55,7 @@ OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const Nam
           format_of(method.delegates[call.delegate].backend).read(method.delegates[call.delegate])),
       linked_(linker.link(*payload_)),
       inputs_(payload_inputs_of(*payload_, method, call, logged)) {
-  compiled_.emplace(*payload_, named_data, inputs_, options);
+  compiled_.emplace(*payload_, named_data, shapes_of(inputs_), options);
   compiled_->start(inputs_);
   while (compiled_->step()) {
   }

@@ -12,13 +12,13 @@ constexpr std::string_view kDequantize = "quantized_decomposed.dequantize_per_te
 
 }  // namespace
 
-void GraphBuilder::add_input(size_t value, const Dims& sizes) {
+void GraphBuilder::add_input(size_t value, const TensorType& type) {
   const std::string name = format("input_{}", model_.exported.input_roles.size());
   Graph& graph = model_.exported.graph;
   graph.inputs.push_back({ValueName{name}});
-  graph.tensor_types[name] = static_type(dtype_of(blob_.values[value].datatype), sizes);
+  graph.tensor_types[name] = type;
   model_.exported.input_roles.emplace_back();
-  set_stored(value, {{ValueName{name}}, identity_order(sizes.size())});
+  set_stored(value, {{ValueName{name}}, identity_order(type.sizes.size())});
 }
 
 void GraphBuilder::add_output(size_t value) {
@@ -26,11 +26,6 @@ void GraphBuilder::add_output(size_t value) {
   const Argument output = reordered(held, identity_order(held.order.size()));
   model_.exported.graph.outputs.push_back(output);
   model_.exported.output_roles.emplace_back();
-}
-
-void GraphBuilder::begin_layer(size_t index) {
-  const Layer& layer = blob_.layers[index];
-  origin_ = origin_of_layer(index, facts_of(layer.kind).name, layer.debug_handle);
 }
 
 Argument GraphBuilder::call(std::string_view op, std::vector<Argument> arguments) {

@@ -26,11 +26,11 @@ class GraphBuilder {
   GraphBuilder(const Blob& blob, const NamedData& named_data)
       : blob_(blob), named_data_(named_data), values_(blob.values.size()) {}
 
-  void add_input(size_t value, const Dims& sizes);
+  void add_input(size_t value, const TensorType& type);
   void add_output(size_t value);
 
   /// The nodes that follow are parts of this layer.
-  void begin_layer(size_t index);
+  void begin_layer(size_t index) { origin_.layer = index; }
 
   /// Arguments go by position. "add.Tensor" stands for "aten.add.Tensor".
   Argument call(std::string_view op, std::vector<Argument> arguments);

@@ -45,12 +45,12 @@ void spell_out(size_t value, GraphBuilder& graph) {
 
 }  // namespace
 
-Model import_blob(const Blob& blob, const NamedData& named_data, std::span<const Dims> input_sizes,
-                  bool keeps_layers) {
+Model import_blob(const Blob& blob, const NamedData& named_data,
+                  std::span<const TensorType> input_types, bool keeps_layers) {
   GraphBuilder graph(blob, named_data);
-  auto sizes = input_sizes.begin();
+  auto type = input_types.begin();
   for (const std::optional<size_t> input : blob.inputs) {
-    if (input) graph.add_input(*input, *sizes++);
+    if (input) graph.add_input(*input, *type++);
   }
   for (size_t index = 0; index < blob.layers.size(); ++index) {
     const Layer& layer = blob.layers[index];

@@ -22,9 +22,10 @@ std::vector<Value> Evaluator::run(const Model& model, std::span<const Value> inp
             "it has no data for the weight {}", role.target);
     slots.push_back({is_weight ? Value(weight->second) : *input++});
   }
-  GraphWalk<PlainSlot> walk(model.exported.graph, std::move(slots), [](const Graph&) -> bool {
-    fail("a condition is not one number, or a loop has no tensor to go through");
-  });
+  GraphWalk<PlainSlot> walk(
+      model.exported.graph, std::move(slots), operators_, [](const Graph&) -> bool {
+        fail("a condition is not one number, or a loop has no tensor to go through");
+      });
   while (WalkStep<PlainSlot>* step = walk.next()) {
     std::vector<Value> values;
     for (const PlainSlot* operand : step->operands) values.push_back(operand->value);

@@ -5,7 +5,7 @@
 #include <span>
 
 #include <etlens/graph/model.h>
-#include <etlens/ops/operator.h>
+#include <etlens/ops/operator_table.h>
 #include <etlens/ops/workspace.h>
 
 namespace etlens {
@@ -22,7 +22,8 @@ using Observer = std::function<void(const EvaluatedNode&)>;
 
 class Evaluator {
  public:
-  explicit Evaluator(Kernels kernels) : kernels_(kernels) {}
+  explicit Evaluator(Kernels kernels, const OperatorTable& operators = OperatorTable::built_in())
+      : kernels_(kernels), operators_(operators) {}
 
   /// One node that has no bodies. Throws if its operator is unknown, or refuses the operands.
   std::vector<Value> operator()(const PlacedNode& placed, std::span<const Value> operands);
@@ -37,6 +38,7 @@ class Evaluator {
 
  private:
   Kernels kernels_;
+  const OperatorTable& operators_;
   Workspace workspace_{0};
 };
 

@@ -9,7 +9,7 @@
 #include <etlens/core/file.h>
 #include <etlens/core/generator.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/graph/graph.h>
+#include <etlens/evaluator/node_traits.h>
 
 namespace etlens {
 
@@ -35,6 +35,7 @@ struct WalkStep {
   std::vector<Slot*> operands;      // One for each of `operand_names`.
   std::vector<Slot> results;        // One for each name in the node's outputs.
   std::vector<bool> is_used;        // For each result, whether anything reads it.
+  NodeTraits traits;
 
   const Node& node() const { return *placed.node; }
 };
@@ -64,13 +65,20 @@ class GraphWalk {
   using BranchHint = std::function<bool(const Graph& body)>;
 
   /// `inputs` has a slot for each of the graph's inputs.
-  GraphWalk(const Graph& graph, Slots inputs, BranchHint enters)
-      : enters_(std::move(enters)), slots_(std::move(inputs)), steps_(walk(graph, slots_, {})) {}
+  GraphWalk(const Graph& graph, Slots inputs, const OperatorTable& operators, BranchHint enters)
+      : operators_(operators),
+        enters_(std::move(enters)),
+        slots_(std::move(inputs)),
+        steps_(walk(graph, slots_, {})) {}
   GraphWalk(const GraphWalk&) = delete;
   GraphWalk& operator=(const GraphWalk&) = delete;
 
   /// Null at the end.
-  Step* next() { return steps_.next(); }
+  Step* next() {
+    Step* step = steps_.next();
+    if (step != nullptr) step->traits = {step->node(), operators_};
+    return step;
+  }
 
   /// At the end, a slot for each of the graph's outputs.
   Slots& outputs() { return slots_; }
@@ -241,6 +249,7 @@ class GraphWalk {
     }
   }
 
+  const OperatorTable& operators_;
   BranchHint enters_;
   LoopNodes loop_nodes_;
   Slots slots_;

@@ -9,7 +9,7 @@
 #include <etlens/runtime/module.h>
 
 #include "support/graph_generator.h"
-#include "support/tracing.h"
+#include "support/traced_call.h"
 #include "support/writing_test.h"
 
 namespace etlens {
@@ -22,21 +22,6 @@ struct TracedStep {
   int32_t instruction = 0;
   Tensor result;
 };
-
-Trace trace_of_call(const Program& program, const std::vector<Value>& inputs,
-                    const OperatorTable* operators = nullptr) {
-  constexpr size_t kBufferBytes = size_t{1} << 20;
-  const auto events = allocate_zeroed(kBufferBytes);
-  const auto values = allocate_zeroed(kBufferBytes);
-  tracer::Tracer tracer(events.get(), kBufferBytes);
-  tracer::BufferSink sink(values.get(), kBufferBytes);
-  tracer.set_sink(&sink);
-  Module(program,
-         {.kernels = Kernels::Plain, .threads = 1, .operators = operators, .tracer = &tracer})
-      .method("forward")
-      .run(inputs);
-  return trace_of(tracer, contents_of(sink));
-}
 
 std::vector<TracedStep> steps_in(const Trace& trace) {
   std::vector<TracedStep> steps;

@@ -1,6 +1,5 @@
 #include <etlens/analysis/compare/call_comparison.h>
 #include <etlens/analysis/compare/findings/non_finite.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/reduce/reproduction.h>
 #include <etlens/analysis/compare/reference/model_gap.h>
 #include <etlens/analysis/compare/reference/output_comparison.h>
@@ -52,7 +51,9 @@ std::string place_in_delegate(const CheckedStep& checked, const TrackedValue& ex
     const NodeSite* site = sites.site_of(step->placed.node);
     if (site == nullptr || site->kind != NodeSite::Kind::Delegate) continue;
     const Node& node = *step->placed.node;
-    const bool is_minor = is_selection(node) || is_quantize(node) || is_dequantize(node);
+    const Traits& traits = traits_of(node.op);
+    const bool is_minor =
+        traits.only_moves_data() || traits.is(Family::Quantize, Family::Dequantize);
     if (!is_minor && std::ranges::count(own, &node, &PlacedNode::node) == 0) ++untraced;
     unit = sites.unit_at(site->instruction);
   }
@@ -407,7 +408,7 @@ class CallComparison {
   CauseFinder causes_;
   double min_snr_db_;
   bool has_reference_outputs_;
-  NoisePredictor predictor_;
+  NoisePredictor predictor_{*checker_.options().operators};
   CallResult result_;
   bool has_traced_results_ = false;
   bool has_failed_ = false;

@@ -1,6 +1,5 @@
 #include <etlens/analysis/compare/call_comparison.h>
 #include <etlens/analysis/compare/calls/input_matching.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/progress.h>
 

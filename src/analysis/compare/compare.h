@@ -3,7 +3,7 @@
 
 #include <etlens/analysis/compare/comparison.h>
 #include <etlens/api/build.h>
-#include <etlens/ops/operator.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens {
 
@@ -17,6 +17,8 @@ struct CompareOptions {
   /// For the reference. By default plain ones if the subject ran on our tuned ones.
   std::optional<Kernels> kernels;
   bool keeps_values = false;  // In each row, for a caller with a metric of its own.
+  /// Gives the reference's kernels, and the traits from which tolerances follow.
+  const OperatorTable* operators = &OperatorTable::built_in();
 };
 
 /// Throws if the files do not belong together, or lack the values or inputs to check anything; or

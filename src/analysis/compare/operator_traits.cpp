@@ -5,71 +5,33 @@
 
 namespace etlens::comparing {
 
-bool is_selection(const Node& node) {
-  return traits_of(node.op).only_moves_data() && arithmetic_of(node) == Rounding::Exact;
-}
-
-bool is_choice(const Node& node) { return traits_of(node.op).is(Family::Choice); }
-bool is_cast(const Node& node) { return traits_of(node.op).is(Family::Cast); }
-
-bool is_guard(const Node& node) {
-  const Traits& traits = traits_of(node.op);
-  return traits.only_moves_data() || traits.non_finite == NonFinite::Screened;
-}
-
-bool is_ordering(const Node& node) { return traits_of(node.op).non_finite == NonFinite::Ordered; }
-bool takes_masks(const Node& node) { return traits_of(node.op).non_finite == NonFinite::Masked; }
-bool is_quantize(const Node& node) { return traits_of(node.op).is(Family::Quantize); }
-bool is_dequantize(const Node& node) { return traits_of(node.op).is(Family::Dequantize); }
-bool is_product(const Node& node) { return traits_of(node.op).is_product(); }
-
 bool quantizes(const Graph& graph) {
   bool found = false;
   graph.for_each_node([&](const Node& node, const Graph&) {
-    found |= is_dequantize(node) || is_quantizer_op(node);
+    found |= traits_of(node.op).is(Family::Dequantize) || is_quantizer_op(node);
   });
   return found;
 }
 
-Rounding arithmetic_of(const Node& node) {
-  const Traits& traits = traits_of(node.op);
-  const bool adds_up = traits.is(Family::Scatter) && (number_argument(node, "accumulate") == 1 ||
-                                                      node.find_input("reduce") != nullptr);
-  return adds_up ? Rounding::Accumulating : traits.rounding;
-}
-
-int64_t reduction_length(const Node& node, std::span<const Value> operands, const Tensor& result) {
+int64_t reduction_length(const Derivation& step, std::span<const Value> operands,
+                         const Tensor& result) {
   std::vector<Dims> sizes;
   for (const Value& operand : operands) {
     if (const auto* tensor = std::get_if<Tensor>(&operand)) sizes.push_back(tensor->sizes);
   }
   const int64_t results = std::max<int64_t>(result.numel(), 1);
-  if (const Traits& traits = traits_of(node.op); traits.is_product()) {
-    return std::llround(traits.count_flops(sizes, result.sizes) / 2 / static_cast<double>(results));
+  if (step.traits.is_product()) {
+    return std::llround(step.traits.count_flops(sizes, result.sizes) / 2 /
+                        static_cast<double>(results));
   }
   const int64_t count = sizes.empty() || sizes[0].empty() ? 0 : element_count(sizes[0]);
   if (count == 0) return 1;
-  if (OpName(node.op).stem() == "group_norm") return count / sizes[0][0];
+  if (OpName(step.placed.node->op).stem() == "group_norm") return count / sizes[0][0];
   return count / results > 1 ? count / results : *std::ranges::max_element(sizes[0]);
 }
 
-std::optional<double> number_argument(const Node& node, std::string_view name) {
-  const Argument* argument = node.find_input(name);
-  if (argument == nullptr) return std::nullopt;
-  if (const auto* real = argument->get_if<double>()) return *real;
-  if (const auto* integer = argument->get_if<int64_t>()) return static_cast<double>(*integer);
-  if (const auto* flag = argument->get_if<bool>()) return *flag ? 1 : 0;
-  return std::nullopt;
-}
-
-bool is_unrepeatable(const Node& node) {
-  const Operator& op = OperatorTable::built_in().describe(node.op);
-  return (op.is_random && number_argument(node, "train") != 0) || op.traits.is_uninitialized ||
-         (op.traits.indexing != Indexing::None && number_argument(node, "sorted") == 0);
-}
-
-bool pick_equal_elements(const Node& node, const Tensor& source, const Tensor& a, const Tensor& b) {
-  const Indexing indexing = traits_of(node.op).indexing;
+bool pick_equal_elements(const Step& step, const Tensor& source, const Tensor& a, const Tensor& b) {
+  const Indexing indexing = step.traits.indexing;
   const auto rank = static_cast<int64_t>(source.rank());
   if (indexing == Indexing::None || rank == 0 || source.numel() == 0) return false;
 
@@ -78,7 +40,7 @@ bool pick_equal_elements(const Node& node, const Tensor& source, const Tensor& a
   int64_t last = rank - 1;
   if (indexing == Indexing::LastTwoDims || indexing == Indexing::LastThreeDims) {
     first = rank - (indexing == Indexing::LastThreeDims ? 3 : 2);
-  } else if (const auto dim = number_argument(node, "dim")) {
+  } else if (const auto dim = number_argument(step.node(), "dim")) {
     first = last = (static_cast<int64_t>(*dim) + rank) % rank;
   } else if (indexing == Indexing::DimOrAll) {
     first = 0;

@@ -1,6 +1,5 @@
 #include <etlens/analysis/compare/calls/input_matching.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
 
 namespace etlens::comparing {
@@ -10,7 +9,7 @@ namespace {
 // uniform.
 bool identifies_inputs(const CheckedStep& checked, const Tensor& result) {
   if (checked.output || !is_floating(result.dtype) || result.numel() == 0) return false;
-  if (arithmetic_of(checked.step->node()) == Rounding::Exact) return false;
+  if (checked.step->traits.rounding == Rounding::Exact) return false;
   const ElementSummary summary = summarize_elements(result);
   return summary.min != summary.max;
 }

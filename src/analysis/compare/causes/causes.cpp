@@ -1,5 +1,4 @@
 #include <etlens/analysis/compare/causes/causes.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
 
 namespace etlens::comparing {
@@ -14,7 +13,7 @@ Alteration replacing(const Derivation* target, Tensor replacement) {
 // A result that only copies weights can be wrong only if a weight is.
 std::optional<Cause> copied_weight(const TrackedValue& expected) {
   if (!expected.is_constant || !expected.is(Derivation::Kind::Computed) ||
-      !is_selection(*expected.derivation->placed.node)) {
+      !expected.derivation->traits.only_moves_data()) {
     return std::nullopt;
   }
   const std::string name = expected.weight_names();

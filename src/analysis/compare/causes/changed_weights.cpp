@@ -2,7 +2,6 @@
 
 #include <etlens/analysis/compare/causes/changed_weights.h>
 #include <etlens/analysis/compare/causes/stored_constants.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
 #include <etlens/analysis/compare/replay/replay.h>
 #include <etlens/analysis/compare/thresholds.h>
@@ -80,8 +79,9 @@ class WeightChecker {
     const Node& node = *placed.node;
     const NodeSite* site = sites_.site_of(&node);
     const bool has_kernel = site != nullptr && site->kind != NodeSite::Kind::Delegate;
-    if (has_kernel || !node.bodies().empty() || is_unrepeatable(node)) return;
-    Derivation derivation{.kind = Derivation::Kind::Computed, .placed = placed};
+    const NodeTraits traits(node, *checker_.options().operators);
+    if (has_kernel || !node.bodies().empty() || traits.is_unrepeatable) return;
+    Derivation derivation{.kind = Derivation::Kind::Computed, .placed = placed, .traits = traits};
     for (const std::string_view name : operand_names(node)) {
       const auto operand = constants.find(name);
       if (operand == constants.end() || operand->second->depth == kDeepest ||
@@ -148,8 +148,8 @@ class WeightChecker {
     TrackedValue tracked{derivation, recompute(*derivation, checker_.evaluator())};
     for (const Derivation* step : steps_of(*derivation)) {
       if (step->kind != Derivation::Kind::Computed || tracked.tensor() == nullptr) continue;
-      tracked.relative_error = std::hypot(
-          tracked.relative_error, rounding_of(*step->placed.node, {}, *tracked.tensor(), 0));
+      tracked.relative_error =
+          std::hypot(tracked.relative_error, rounding_of(*step, {}, *tracked.tensor(), 0));
     }
     return tracked;
   }

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/findings/non_finite.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/core/element_reader.h>
 #include <etlens/ops/elements.h>
 
@@ -28,7 +27,7 @@ std::optional<WorstElement> first_of_kind(const Tensor& tensor, bool wants_nan) 
 std::string operand_at(const Step& step, const Tensor& result, const Dims& index) {
   const Tensor* source = step.operands.empty() ? nullptr : step.operands[0]->tensor();
   if (source == nullptr || source->sizes != result.sizes || step.operands.size() > 1 ||
-      arithmetic_of(step.node()) == Rounding::Accumulating) {
+      step.traits.rounding == Rounding::Accumulating) {
     return {};
   }
   const int64_t offset = offset_of(*source, index) * static_cast<int64_t>(size_of(source->dtype));
@@ -42,20 +41,21 @@ bool holds_integers(const TrackedValue& tracked) {
 
 // Whether both are steps of one decomposed operator. Upstream gives such steps one debug handle,
 // but also gives it to the quantize that follows them.
-bool are_of_one_operator(const Node& producer, const Node& reader) {
+bool are_of_one_operator(const Node& producer, const Step& reader) {
   const Origin& origin = producer.origin;
   if (!origin.source_node.empty()) {
-    return origin.source_node == reader.origin.source_node &&
-           origin.stack_trace == reader.origin.stack_trace;
+    return origin.source_node == reader.node().origin.source_node &&
+           origin.stack_trace == reader.node().origin.stack_trace;
   }
-  return origin.debug_handle != 0 && origin.debug_handle == reader.origin.debug_handle &&
-         !is_quantize(reader);
+  return origin.debug_handle != 0 && origin.debug_handle == reader.node().origin.debug_handle &&
+         !reader.traits.is(Family::Quantize);
 }
 
 // An infinity is harmless if it is only compared, if it is a mask, or if it stays inside one
 // decomposed operator on the way to a finite result.
-bool consumes_infinity_soundly(const Node& reader, const Anomaly& source) {
-  return is_ordering(reader) || (source.is_mask && takes_masks(reader)) ||
+bool consumes_infinity_soundly(const Step& reader, const Anomaly& source) {
+  return reader.traits.non_finite == NonFinite::Ordered ||
+         (source.is_mask && reader.traits.non_finite == NonFinite::Masked) ||
          (source.producer != nullptr && are_of_one_operator(*source.producer, reader));
 }
 
@@ -71,17 +71,18 @@ void propagate_non_finite(const Step& step, TrackedValue& result, NonFiniteCount
     Anomaly& source = anomalies[*id];
     const bool is_nan = source.divergence.kind == Divergence::Kind::Nan;
     const bool was_cast = holds_integers(*operand);
-    if (!is_nan && !counts.any() && !was_cast && consumes_infinity_soundly(step.node(), source))
-      continue;
-    if (!source.is_intended && (was_cast || (holds_integers(result) && is_cast(step.node())))) {
+    if (!is_nan && !counts.any() && !was_cast && consumes_infinity_soundly(step, source)) continue;
+    if (!source.is_intended &&
+        (was_cast || (holds_integers(result) && step.traits.is(Family::Cast)))) {
       // A cast leaves an arbitrary integer, which no count shows. That is harmless if a `where`
       // drops it before any other use, as in T5's position buckets.
-      if (is_choice(step.node())) continue;
+      if (step.traits.is(Family::Choice)) continue;
       if (holds_integers(result)) held = id;
       source.is_confirmed |= !holds_integers(result);
     } else if (is_nan ? counts.nan > 0 : counts.any()) {
       if (!held || (anomalies[*held].is_intended && !source.is_intended)) held = id;
-    } else if (!source.is_intended && !is_guard(step.node())) {
+    } else if (!source.is_intended && !step.traits.only_moves_data() &&
+               step.traits.non_finite != NonFinite::Screened) {
       source.is_confirmed = true;
     }
   }

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/findings/quantization_loss.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/thresholds.h>
 #include <etlens/core/element_reader.h>
 
@@ -16,7 +15,8 @@ bool is_rectified_later(std::string_view name, const Graph& graph) {
     if (std::ranges::count(operands, name) == 0) continue;
     is_read = OpName(node.op).stem() == "relu" || number_argument(node, "min_val") >= 0 ||
               number_argument(node, "min") >= 0 ||
-              (is_dequantize(node) && is_rectified_later(value_names(node.outputs).front(), graph));
+              (traits_of(node.op).is(Family::Dequantize) &&
+               is_rectified_later(value_names(node.outputs).front(), graph));
     if (!is_read) return false;
   }
   return is_read;
@@ -147,7 +147,8 @@ std::optional<Anomaly> find_weight_loss(const Step& step, NoisePredictor& predic
 
 std::optional<Anomaly> find_quantization_loss(const Step& step, NoisePredictor* predictor,
                                               RoundingHistory& history) {
-  if (is_quantize(step.node())) return find_activation_loss(step, predictor != nullptr, history);
+  if (step.traits.is(Family::Quantize))
+    return find_activation_loss(step, predictor != nullptr, history);
   return predictor != nullptr ? find_weight_loss(step, *predictor) : std::nullopt;
 }
 

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/reference/model_gap.h>
 #include <etlens/analysis/compare/thresholds.h>
 
@@ -95,7 +94,7 @@ void watch_cancellation(Step& step) {
   const bool is_sum_of_two = name == "add" || name == "sub";
   TrackedValue& result = step.results[0];
   if (result.is_constant || !result.holds_floats() ||
-      (!is_sum_of_two && arithmetic_of(step.node()) != Rounding::Accumulating)) {
+      (!is_sum_of_two && step.traits.rounding != Rounding::Accumulating)) {
     return;
   }
   // The terms are as large as an add's larger operand. For a product take the smaller operand, as a

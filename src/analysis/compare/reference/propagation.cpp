@@ -1,4 +1,3 @@
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/reference/propagation.h>
 
 namespace etlens::comparing {
@@ -49,7 +48,7 @@ PropagatedState inherited_state(const CheckedStep& checked, const ReferenceCall*
       state.drift_source = from.drift_source;
     }
   }
-  if (checked.has_tie || is_unrepeatable(checked.step->node())) {
+  if (checked.has_tie || checked.step->traits.is_unrepeatable) {
     state.agreement_db = -kInfinity;
     state.is_repeatable = false;
   }
@@ -90,8 +89,8 @@ std::vector<bool> propagate_state(const CheckedStep& checked, const ReferenceCal
     if (i < paired.size() && paired[i].tensor) partner = *paired[i].tensor;
     if (reference != nullptr && !partner && !step.operands.empty()) {
       const PropagatedState& source = step.operands[0]->propagated;
-      if (is_quantize(step.node())) propagated.unrounded_reference = source.reference;
-      if (is_dequantize(step.node())) partner = source.unrounded_reference;
+      if (step.traits.is(Family::Quantize)) propagated.unrounded_reference = source.reference;
+      if (step.traits.is(Family::Dequantize)) partner = source.unrounded_reference;
     }
     if (partner && result.tensor() != nullptr) {
       if (const std::optional<Tensor> tensor = comparable_with(*result.tensor(), *partner)) {

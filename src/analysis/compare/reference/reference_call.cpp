@@ -3,7 +3,6 @@
 
 #include <etlens/analysis/compare/calls/input_matching.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/reference/reference_call.h>
 #include <etlens/compiler/passes/passes.h>
 
@@ -142,7 +141,10 @@ const ValuePairs& ReferenceSource::pairs_of(const Graph& ours, const Graph& thei
 }
 
 ReferenceCall::ReferenceCall(Info info, std::unique_ptr<Replay> replay, const ValuePairs& pairs)
-    : info_(std::move(info)), replay_(std::move(replay)), pairs_(pairs) {
+    : info_(std::move(info)),
+      replay_(std::move(replay)),
+      pairs_(pairs),
+      predictor_(replay_->operators()) {
   for (const auto& [ours, theirs] : pairs) waiting_.try_emplace(theirs);
 }
 
@@ -156,7 +158,7 @@ bool ReferenceCall::advance() {
     omissions_.push_back(format(
         "{} of {} could not be evaluated, so what follows it was not compared with that file: {}.",
         step.node().op, info_.name, checked->evaluation_error));
-    has_failed_ |= !is_unrepeatable(step.node());
+    has_failed_ |= !step.traits.is_unrepeatable;
   }
   const auto queue = waiting_.find(&step.node());
   if (queue == waiting_.end()) return true;

@@ -1,8 +1,8 @@
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/reference/value_pairs.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/node_matching.h>
 #include <etlens/core/text.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::comparing {
 namespace {
@@ -33,7 +33,7 @@ struct SummarizedGraph {
       for (const std::string_view name : operand_names(node)) {
         if (producers.contains(name)) summary.inputs.push_back(producers.at(name));
       }
-      if (is_quantize(node) || is_dequantize(node)) {
+      if (traits_of(node.op).is(Family::Quantize, Family::Dequantize)) {
         if (!summary.inputs.empty()) producers[results[0]] = summary.inputs[0];
         return;
       }
@@ -72,7 +72,7 @@ bool may_be_one_line(const NodeSummary& a, const NodeSummary& b) {
 // pair counts only if both lines have as many of its kind; for a view, only if they are the same.
 bool is_lowered_alike(const Node& node, const LineNodes& ours, const LineNodes& theirs) {
   const auto kind = [](const Node* each) { return lowered_kind_of(*each); };
-  if (is_selection(node)) return std::ranges::equal(ours, theirs, {}, kind, kind);
+  if (traits_of(node.op).only_moves_data()) return std::ranges::equal(ours, theirs, {}, kind, kind);
   return std::ranges::count(ours, lowered_kind_of(node), kind) ==
          std::ranges::count(theirs, lowered_kind_of(node), kind);
 }

@@ -12,14 +12,14 @@ constexpr size_t kDeepestDerivation = 4000;
 
 // A result without its value, but with all that it inherits from its operands.
 TrackedValue inherited_by(const Step& step) {
-  TrackedValue tracked{.is_constant = !is_unrepeatable(step.node()), .producer = step.placed};
+  TrackedValue tracked{.is_constant = !step.traits.is_unrepeatable, .producer = step.placed};
   for (const TrackedValue* operand : step.operands) {
     tracked.is_uncertain |= operand->is_uncertain;
     tracked.is_constant &= operand->is_constant;
     tracked.is_opaque |= operand->is_opaque;
     tracked.inputs |= operand->inputs;
     tracked.relative_error = std::max(tracked.relative_error, operand->relative_error);
-    if (arithmetic_of(step.node()) == Rounding::Exact) {
+    if (step.traits.rounding == Rounding::Exact) {
       tracked.quantization_step = std::max(tracked.quantization_step, operand->quantization_step);
     }
     AnomalyId& source = tracked.propagated.non_finite_source;
@@ -58,7 +58,7 @@ Replay::Replay(const Setup& setup, ToleranceChecker& checker, std::optional<LogC
     : setup_(setup),
       checker_(checker),
       log_(std::move(log)),
-      walk_(setup.graph->graph, graph_inputs(),
+      walk_(setup.graph->graph, graph_inputs(), operators(),
             [this](const Graph& body) { return log_ && log_->enters(body); }) {}
 
 std::vector<TrackedValue> Replay::graph_inputs() const {
@@ -99,6 +99,7 @@ Generator<CheckedStep> Replay::steps() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     TrackedValue& output = outputs_[i];
     Step step{output.producer, {}, {&output}, std::vector(1, output), {true}};
+    if (step.placed.node != nullptr) step.traits = {step.node(), operators()};
     current_ = CheckedStep();
     current_.step = &step;
     current_.checks.resize(1);
@@ -234,7 +235,8 @@ bool Replay::is_needed(const Step& step) {
 
 void Replay::compute(Step& step) {
   std::ranges::fill(step.results, inherited_by(step));
-  Derivation derivation{.kind = Derivation::Kind::Computed, .placed = step.placed};
+  Derivation derivation{
+      .kind = Derivation::Kind::Computed, .placed = step.placed, .traits = step.traits};
   std::vector<Value> operands;
   for (const TrackedValue* operand : step.operands) {
     if (!operand->is_known()) return;
@@ -246,7 +248,7 @@ void Replay::compute(Step& step) {
 
   std::vector<Value> values;
   try {
-    require(!is_unrepeatable(step.node()), "no two runs of it need agree");
+    require(!step.traits.is_unrepeatable, "no two runs of it need agree");
     values = checker_.evaluator()(step.placed, operands);
   } catch (const Error& error) {
     current_.evaluation_error = error.cause();
@@ -263,9 +265,9 @@ void Replay::compute(Step& step) {
     const Tensor* tensor = result.tensor();
     derivation.index = i;
     derivation.rounding =
-        tensor == nullptr ? 0 : rounding_of(step.node(), operands, *tensor, least_epsilon);
+        tensor == nullptr ? 0 : rounding_of(derivation, operands, *tensor, least_epsilon);
     result.derivation = std::make_shared<const Derivation>(derivation);
-    if (is_dequantize(step.node()) && !result.is_constant &&
+    if (step.traits.is(Family::Dequantize) && !result.is_constant &&
         step.operands[0]->is(Derivation::Kind::Computed)) {
       result.quantization_step = number_argument(step.node(), "scale").value_or(0);
     }
@@ -287,7 +289,7 @@ void Replay::check(size_t result, const Tensor& traced, bool is_uncertain) {
         is_uncertain ? checker_.of_candidate(tracked, traced) : checker_(tracked, traced);
     const Tensor* source = step.operands.empty() ? nullptr : step.operands[0]->tensor();
     if (check.mismatch.count > 0 && traced.dtype == DType::Int64 && source != nullptr &&
-        !current_.output && pick_equal_elements(step.node(), *source, *tracked.tensor(), traced)) {
+        !current_.output && pick_equal_elements(step, *source, *tracked.tensor(), traced)) {
       current_.has_tie = true;
       check.mismatch = {};
     }

@@ -80,6 +80,8 @@ class Replay {
   /// At the end, the instruction at which the call failed, if any.
   const LogEntry* failed() const { return log_ && log_->failed() ? &*log_->failed() : nullptr; }
 
+  const OperatorTable& operators() const { return *checker_.options().operators; }
+
  private:
   std::vector<TrackedValue> graph_inputs() const;
   Generator<CheckedStep> steps();

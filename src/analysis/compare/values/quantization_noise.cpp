@@ -1,7 +1,6 @@
 #include <cmath>
 #include <numbers>
 
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/compare/values/quantization_noise.h>
 #include <etlens/analysis/join/lowering.h>
@@ -38,10 +37,10 @@ Tensor first_tensor(const std::vector<Value>& results) {
 bool restores_reals(const Step& step) {
   if (step.operands.empty()) return false;
   const TrackedValue& source = *step.operands[0];
-  const bool casts_weight = is_cast(step.node()) && source.is_constant &&
+  const bool casts_weight = step.traits.is(Family::Cast) && source.is_constant &&
                             source.tensor() != nullptr && source.tensor()->dtype == DType::Int8 &&
                             step.results[0].holds_floats();
-  return casts_weight || is_dequantize(step.node()) || traits_of(step.node().op).table_bits > 0;
+  return casts_weight || step.traits.is(Family::Dequantize) || step.traits.table_bits > 0;
 }
 
 // A dequantize with another scale than its quantize makes an error that is not rounding noise.
@@ -175,8 +174,8 @@ std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step, boo
 
 std::optional<std::string> NoisePredictor::propagate(Step& step) {
   const Node& node = step.node();
-  const bool chooses_scale = traits_of(node.op).is(Family::ChooseScale);
-  const bool rounds = is_quantize(node) || restores_reals(step);
+  const bool chooses_scale = step.traits.is(Family::ChooseScale);
+  const bool rounds = step.traits.is(Family::Quantize) || restores_reals(step);
   // The noise of a fused operator, such as a product with quantized weights, is not modelled.
   const bool is_fused = is_quantizer_op(node) && !rounds && !chooses_scale;
   QuantizationNoise inherited;
@@ -197,7 +196,7 @@ std::optional<std::string> NoisePredictor::propagate(Step& step) {
   if (rounds) {
     inherited.least_nominal_db = std::min(inherited.least_nominal_db, nominal_snr_db(node));
   }
-  if (is_quantize(node) && source.is_known()) {
+  if (step.traits.is(Family::Quantize) && source.is_known()) {
     inherited.quantizer = &node;
     inherited.unrounded =
         source.propagated.noise ? source.propagated.noise->samples : std::vector{source.value};

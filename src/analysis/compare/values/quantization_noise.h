@@ -46,6 +46,8 @@ NoiseLevel operator+(const NoiseLevel& a, const NoiseLevel& b);
 
 class NoisePredictor {
  public:
+  explicit NoisePredictor(const OperatorTable& operators) : evaluator_(Kernels::Tuned, operators) {}
+
   /// Sets the noise of each of the step's results. Returns a note if that fails.
   std::optional<std::string> propagate(Step& step);
 
@@ -58,7 +60,7 @@ class NoisePredictor {
   std::vector<std::vector<Value>> samples_of(const Step& step, bool is_predictable);
   Tensor steps_of_dequantize(const Step& step);
 
-  Evaluator evaluator_{Kernels::Tuned};
+  Evaluator evaluator_;
   std::minstd_rand random_;
 };
 

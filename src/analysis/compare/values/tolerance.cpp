@@ -62,14 +62,14 @@ Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const Error
 // The last step of a derivation that does more than select elements.
 const Derivation& last_arithmetic(const Derivation& derivation) {
   const Derivation* step = &derivation;
-  while (step->operands.size() == 1 && is_selection(*step->placed.node)) {
+  while (step->operands.size() == 1 && step->traits.only_moves_data()) {
     step = step->operands[0].get();
   }
   return *step;
 }
 
 Rounding arithmetic_at(const Derivation& step) {
-  return step.placed.node != nullptr ? arithmetic_of(*step.placed.node) : Rounding::Exact;
+  return step.placed.node != nullptr ? step.traits.rounding : Rounding::Exact;
 }
 
 // From the operators' own rounding. Nearly all results pass it, and it costs next to nothing.
@@ -155,10 +155,10 @@ double rounding_of_terms(const Derivation& sum, Evaluator& evaluator) {
   }
   const std::optional<Tensor> terms = as_tensor(evaluator(sum.placed, operands)[sum.index]);
   if (!terms || !is_floating(terms->dtype)) return 0;
-  const auto count = static_cast<double>(reduction_length(*sum.placed.node, operands, *terms));
+  const auto count = static_cast<double>(reduction_length(sum, operands, *terms));
   const double of_wide_sum =
       std::min(epsilon_of(terms->dtype), epsilon_of(DType::Float32)) * summation_epsilons(count);
-  const double of_narrow_sum = is_product(*sum.placed.node) ? 0 : epsilon_of(terms->dtype);
+  const double of_narrow_sum = sum.traits.is_product() ? 0 : epsilon_of(terms->dtype);
   return std::max(of_wide_sum, of_narrow_sum) * typical_magnitude(*terms);
 }
 
@@ -215,8 +215,8 @@ Mismatch mismatch_if_mostly_off(const Tensor& expected, const Tensor& actual) {
 // multiply results of both signs by one factor.
 bool is_rescaled(const TrackedValue& tracked, const Tensor& expected, const Tensor& actual) {
   const Derivation& last = last_arithmetic(*tracked.derivation);
-  const bool is_lone_product = last.placed.node != nullptr && is_product(*last.placed.node) &&
-                               tracked.relative_error <= 1.01 * last.rounding;
+  const bool is_lone_product =
+      last.traits.is_product() && tracked.relative_error <= 1.01 * last.rounding;
   if (tracked.relative_error < kLeastRescaling / 2 || !is_lone_product ||
       expected.numel() < kFewestForRescaling) {
     return false;
@@ -244,9 +244,9 @@ double epsilon_of(DType dtype) {
   }
 }
 
-double rounding_of(const Node& node, std::span<const Value> operands, const Tensor& result,
+double rounding_of(const Derivation& step, std::span<const Value> operands, const Tensor& result,
                    double least_epsilon) {
-  const Rounding arithmetic = arithmetic_of(node);
+  const Rounding arithmetic = step.traits.rounding;
   if (!is_floating(result.dtype)) return 0;
   if (arithmetic == Rounding::Exact) return least_epsilon;
   double epsilon = std::max(epsilon_of(result.dtype), least_epsilon);
@@ -256,7 +256,7 @@ double rounding_of(const Node& node, std::span<const Value> operands, const Tens
     }
   }
   const auto terms = static_cast<double>(
-      arithmetic == Rounding::Accumulating ? reduction_length(node, operands, result) : 0);
+      arithmetic == Rounding::Accumulating ? reduction_length(step, operands, result) : 0);
   const bool is_narrow = epsilon > epsilon_of(DType::Float32);
   return epsilon * (is_narrow ? narrow_kernel_epsilons(terms) : wide_kernel_epsilons(terms));
 }
@@ -294,7 +294,7 @@ Mismatch ToleranceChecker::operator()(const TrackedValue& expected, const Tensor
     return find_mismatch(wanted, actual, {.relative = kLeastRescaling / 2});
   }
   if (!found || !expected.is(Derivation::Kind::Computed)) return found;
-  if (is_exact && is_selection(*expected.derivation->placed.node)) return found;
+  if (is_exact && expected.derivation->traits.only_moves_data()) return found;
   bound.ignores_non_finite = reads_nan(expected);
   std::string widening_error;
   try {

@@ -11,7 +11,7 @@ double epsilon_of(DType dtype);
 
 /// The relative error by which two sound kernels may differ. `least_epsilon` is for a backend that
 /// may compute in a narrower type than the graph says.
-double rounding_of(const Node& node, std::span<const Value> operands, const Tensor& result,
+double rounding_of(const Derivation& step, std::span<const Value> operands, const Tensor& result,
                    double least_epsilon);
 
 struct Mismatch {
@@ -31,7 +31,7 @@ struct Mismatch {
 class ToleranceChecker {
  public:
   ToleranceChecker(const CompareOptions& options, Kernels kernels)
-      : options_(options), evaluator_(kernels) {}
+      : options_(options), evaluator_(kernels, *options.operators) {}
 
   /// `expected` is known, and a tensor or a number.
   Mismatch operator()(const TrackedValue& expected, const Tensor& actual);

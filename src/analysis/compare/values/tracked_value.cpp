@@ -1,6 +1,5 @@
 #include <unordered_set>
 
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/values/tracked_value.h>
 
 namespace etlens::comparing {
@@ -69,8 +68,8 @@ void TrackedValue::leave_control_flow(const PlacedNode& node, const TrackedValue
 std::string TrackedValue::weight_names() const {
   const Derivation* root = derivation.get();
   while (!root->operands.empty() &&
-         (is_dequantize(*root->placed.node) ||
-          (root->operands.size() == 1 && is_selection(*root->placed.node)))) {
+         (root->traits.is(Family::Dequantize) ||
+          (root->operands.size() == 1 && root->traits.only_moves_data()))) {
     root = root->operands.front().get();
   }
   std::vector<std::string_view> names;

@@ -26,6 +26,7 @@ struct Derivation {
   size_t index = 0;  // Among the method's inputs, or the node's results.
 
   PlacedNode placed;
+  NodeTraits traits;
   std::vector<std::shared_ptr<const Derivation>> operands;
   double rounding = 0;  // The relative error that this operator may add.
   size_t depth = 0;

@@ -41,6 +41,14 @@ Operands operands_of(const Method& method, const KernelCall& call) {
   return operands;
 }
 
+std::vector<ValueId> values_named_by(const Instruction& instruction) {
+  if (const auto* move = std::get_if<MoveCall>(&instruction)) return {move->from, move->to};
+  if (const auto* jump = std::get_if<JumpFalseCall>(&instruction)) return {jump->condition};
+  if (const auto* free = std::get_if<FreeCall>(&instruction)) return {free->value};
+  if (const auto* call = std::get_if<KernelCall>(&instruction)) return call->args;
+  return std::get<DelegateCall>(instruction).args;
+}
+
 std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& ids) {
   std::vector<ValueId> opened;
   for (const ValueId id : ids) {

@@ -30,6 +30,9 @@ auto* listed_ids(Spec& spec) {
   return integers != nullptr ? &integers->items : tensors != nullptr ? &tensors->items : nullptr;
 }
 
+/// All that it reads or writes, in order.
+std::vector<ValueId> values_named_by(const Instruction& instruction);
+
 /// With each list replaced by its items, less its absent tensors.
 std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& ids);
 

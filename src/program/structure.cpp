@@ -1,5 +1,6 @@
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/program/operands.h>
 #include <etlens/program/structure.h>
 
 namespace etlens {
@@ -82,34 +83,22 @@ class StructureCheck {
         [](const auto&) {});
   }
 
-  void check_operands(const std::vector<ValueId>& operands) {
-    for (const ValueId id : operands) check_index(id, method_.values, "an operand");
-  }
-
   void check_instruction(const Instruction& instruction) {
-    match(
-        instruction,
-        [&](const KernelCall& call) {
-          check_index(call.op, method_.operators, "its operator");
-          check_operands(call.args);
-        },
-        [&](const DelegateCall& call) {
-          check_index(call.delegate, method_.delegates, "its delegate");
-          check_operands(call.args);
-          for (const Scratch& scratch : call.scratch) {
-            check_extent(scratch.placement, scratch.size, "its scratch");
-          }
-        },
-        [&](const MoveCall& move) {
-          check_operands({move.from, move.to});
-        },
-        [&](const JumpFalseCall& jump) {
-          check_operands({jump.condition});
-          if (jump.destination != std::ssize(method_.instructions)) {
-            check_index(jump.destination, method_.instructions, "its destination");
-          }
-        },
-        [&](const FreeCall& free) { check_operands({free.value}); });
+    const auto* kernel = std::get_if<KernelCall>(&instruction);
+    const auto* delegated = std::get_if<DelegateCall>(&instruction);
+    const auto* jump = std::get_if<JumpFalseCall>(&instruction);
+    if (kernel != nullptr) check_index(kernel->op, method_.operators, "its operator");
+    if (delegated != nullptr) check_index(delegated->delegate, method_.delegates, "its delegate");
+    for (const ValueId id : values_named_by(instruction)) {
+      check_index(id, method_.values, "an operand");
+    }
+    if (delegated != nullptr) {
+      for (const Scratch& each : delegated->scratch)
+        check_extent(each.placement, each.size, "its scratch");
+    }
+    if (jump != nullptr && jump->destination != std::ssize(method_.instructions)) {
+      check_index(jump->destination, method_.instructions, "its destination");
+    }
   }
 
   const Method& method_;

@@ -23,7 +23,7 @@ const Node* main_node_of(const LinkedLayer& linked) {
 
 std::string payload_text(size_t instruction, const ShownCall& call, const Terminal& terminal) {
   const std::string title = "\n" + terminal.bold(format("inside instruction {}", instruction));
-  if (!call.payload) return format("{}: {}\n", title, printable(call.problem));
+  if (!call.payload) return format("{}: {}\n", title, printable(call.problem->what()));
 
   const Payload& payload = *call.payload;
   const auto port = [&](std::optional<size_t> value) {
@@ -44,7 +44,7 @@ std::string payload_text(size_t instruction, const ShownCall& call, const Termin
 }
 
 void write_payload_fields(JsonWriter& json, const ShownCall& call) {
-  if (!call.payload) return json.field("problem", call.problem);
+  if (!call.payload) return json.field("problem", call.problem->what());
   const Payload& payload = *call.payload;
   json.objects("nodes", payload.layers, [&](const PayloadLayer& layer) {
     const LinkedLayer& linked = call.linked[&layer - payload.layers.data()];

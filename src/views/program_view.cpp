@@ -1,7 +1,7 @@
 #include <array>
 #include <set>
 
-#include <etlens/core/overloaded.h>
+#include <etlens/program/operands.h>
 #include <etlens/views/listing.h>
 #include <etlens/views/payload_view.h>
 #include <etlens/views/plain_text.h>
@@ -24,19 +24,11 @@ std::vector<std::string> backend_names(const Method& method) {
 }
 
 // Each value that an instruction names, once, with lists of tensors opened.
-std::vector<ValueId> values_named_by(const Method& method, const Instruction& instruction) {
+std::vector<ValueId> distinct_values_of(const Method& method, const Instruction& instruction) {
   using Ids = std::vector<ValueId>;
-  const Ids direct = match(
-      instruction,
-      [](const MoveCall& move) {
-        return Ids{move.from, move.to};
-      },
-      [](const JumpFalseCall& jump) { return Ids{jump.condition}; },
-      [](const FreeCall& free) { return Ids{free.value}; },
-      [](const auto& call) { return call.args; });
   Ids ids;
   std::set<ValueId> seen = {-1};
-  for (const ValueId id : direct) {
+  for (const ValueId id : values_named_by(instruction)) {
     const auto* list = std::get_if<TensorList>(&method.values[id]);
     for (const ValueId item : list != nullptr ? list->items : Ids{id}) {
       if (seen.insert(item).second) ids.push_back(item);
@@ -108,7 +100,7 @@ std::string instruction_details(const Method& method, size_t index, const Attrib
   }
   using enum Column::Kind;
   Table table{{{"value"}, {"role"}, {"bytes", Number}, {"arena+offset"}, {"name"}}};
-  for (const ValueId id : values_named_by(method, method.instructions[index])) {
+  for (const ValueId id : distinct_values_of(method, method.instructions[index])) {
     if (const TensorSpec* tensor = method.tensor(id)) {
       table.add({listing.definition(id), listing.role(id), std::to_string(tensor->nbytes()),
                  tensor->placement ? placement_string(*tensor->placement) : "", tensor->name});
@@ -173,7 +165,7 @@ void write_method(JsonWriter& json, const ShownMethod& shown, const ProgramView&
     }
     if (shown.calls.contains(index)) write_payload_fields(json, shown.calls.at(index));
     if (view.with_memory || view.instruction) {
-      json.objects("values", values_named_by(method, instruction), write_value);
+      json.objects("values", distinct_values_of(method, instruction), write_value);
     }
   });
 }

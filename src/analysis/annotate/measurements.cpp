@@ -17,29 +17,13 @@ double settled_mean(const Times& by_call, const MethodOverview& method) {
   return std::accumulate(first, by_call.end(), 0.0) / static_cast<double>(by_call.end() - first);
 }
 
-// Times by call, gathered from blocks that each hold some of the calls.
-class CallTimes {
- public:
-  void add(size_t first_call, const Times& times) { add_times(sums_, first_call, times); }
-
-  bool empty() const { return sums_.empty(); }
-
-  Times by_call(size_t calls) const {
-    Times all = sums_;
-    all.resize(calls);
-    return all;
-  }
-
-  Timing timing(const MethodOverview& method) const {
-    const Times all = by_call(method.calls);
-    const Distribution time = distribution_of(all);
-    return {time, method.latency->avg > 0 ? time.avg / method.latency->avg : 0,
-            settled_mean(all, method)};
-  }
-
- private:
-  Times sums_;
-};
+// A block holds only some of the calls, so `by_call` may lack the last ones.
+Timing timing_of(Times by_call, const MethodOverview& method) {
+  by_call.resize(method.calls);
+  const Distribution time = distribution_of(by_call);
+  return {time, method.latency->avg > 0 ? time.avg / method.latency->avg : 0,
+          settled_mean(by_call, method)};
+}
 
 // The bytes alive at each instruction, from where each span starts and ends.
 class LiveBytes {
@@ -115,43 +99,45 @@ bool is_worse(const ComparedRow& a, const ComparedRow& b) {
 
 void add_timings(Sketch& sketch, const MethodBlocks& blocks) {
   MethodOverview& method = sketch.method;
-  CallTimes whole;
-  CallTimes explained;
-  std::map<size_t, CallTimes> by_node;
-  std::map<size_t, CallTimes> by_partition;
-  std::map<size_t, CallTimes> overheads;
-  std::map<std::pair<int32_t, std::string>, CallTimes> others;
+  Times whole;
+  Times explained;
+  std::map<size_t, Times> by_node;
+  std::map<size_t, Times> by_partition;
+  std::map<size_t, Times> overheads;
+  std::map<std::pair<int32_t, std::string>, Times> others;
   for (const InspectedBlock* block : blocks) {
     const size_t first = std::exchange(method.calls, method.calls + block->runs.size());
     if (block->is_unfinished) method.unfinished_calls += block->runs.size();
     for (const InspectedEvent& event : block->events) {
-      if (event.merged.name == event_names::kExecute) whole.add(first, event.merged.run_totals);
+      if (event.merged.name == event_names::kExecute)
+        add_times(whole, first, event.merged.run_totals);
     }
     for (const Cost& cost : costs_of(*block)) {
       const Site& site = cost.event->merged.site;
       const auto partition = sketch.partition_for(site.instruction);
       const auto node = sketch.node_for(cost.event->attribution, site);
-      explained.add(first, cost.times);
-      if (partition) by_partition[*partition].add(first, cost.times);
+      add_times(explained, first, cost.times);
+      if (partition) add_times(by_partition[*partition], first, cost.times);
       if (partition &&
           (cost.is_rest_of_call || cost.event->attribution.mapping == Mapping::Inserted)) {
-        overheads[*partition].add(first, cost.times);
+        add_times(overheads[*partition], first, cost.times);
       }
       if (node && !(partition && cost.is_rest_of_call)) {
-        by_node[*node].add(first, cost.times);
+        add_times(by_node[*node], first, cost.times);
       } else if (!partition && site.in_delegate() && sketch.node_at.contains(site.instruction)) {
-        by_node[sketch.node_at.at(site.instruction)].add(first, cost.times);
+        add_times(by_node[sketch.node_at.at(site.instruction)], first, cost.times);
       } else {
-        others[{site.instruction, group_label(cost, GroupBy::Event)}].add(first, cost.times);
+        add_times(others[{site.instruction, group_label(cost, GroupBy::Event)}], first, cost.times);
       }
     }
   }
   if (whole.empty() && explained.empty()) return;
-  method.call_times = (whole.empty() ? explained : whole).by_call(method.calls);
+  method.call_times = whole.empty() ? explained : whole;
+  method.call_times.resize(method.calls);
   method.latency = distribution_of(method.call_times);
   method.starts_slowly = starts_slowly(method.call_times);
   method.settled_latency = settled_mean(method.call_times, method);
-  const auto timing = [&](const CallTimes& times) { return times.timing(method); };
+  const auto timing = [&](const Times& times) { return timing_of(times, method); };
   for (const auto& [node, times] : by_node) method.nodes[node].timing = timing(times);
   for (const auto& [group, times] : by_partition) method.groups[group].timing = timing(times);
   for (const auto& [group, times] : overheads) method.groups[group].overhead = timing(times);

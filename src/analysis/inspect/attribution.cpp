@@ -43,7 +43,6 @@ Attributor::Attributor(const FoundMethod& method, const Outline& traced)
     : graph_(method.graph.get()),
       outline_(method.compiled != nullptr ? outline_of(*method.compiled) : traced) {
   if (graph_ != nullptr) joined_ = graph_->join(outline_);
-  EventLinker linker(method);
   for (const auto& [index, instruction] : traced.instructions) {
     const std::vector<std::string_view>& events = instruction.inner_events;
     if (events.empty()) continue;
@@ -52,9 +51,8 @@ Attributor::Attributor(const FoundMethod& method, const Outline& traced)
     const DelegateFormat& backend = id.empty() ? format_of_events(events) : format_of(id);
     if (!backend.has_layers()) continue;
     const DebugHandles handles = joined_.contains(index) ? joined_[index].handles : DebugHandles();
-    event_layers_[index] = linker.layers_of(index, backend, handles, events);
+    event_layers_[index] = layers_of_events(events, backend, method, index, handles, notes_);
   }
-  notes_ = linker.notes();
 }
 
 // Quantizing is a part of every layer there, and not worth listing.

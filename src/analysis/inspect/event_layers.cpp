@@ -54,9 +54,10 @@ std::vector<EventLayer> layers_by_index(std::span<const DelegateEvent> events,
 
 }  // namespace
 
-LayersByEvent EventLinker::layers_of(int32_t instruction, const DelegateFormat& backend,
-                                     const DebugHandles& handles,
-                                     std::span<const std::string_view> events) {
+LayersByEvent layers_of_events(std::span<const std::string_view> events,
+                               const DelegateFormat& backend, const FoundMethod& method,
+                               int32_t instruction, const DebugHandles& handles,
+                               std::vector<std::string>& notes) {
   std::set<std::string_view> seen;  // A loop repeats them.
   std::vector<std::string_view> names;
   std::vector<DelegateEvent> parsed;
@@ -67,27 +68,20 @@ LayersByEvent EventLinker::layers_of(int32_t instruction, const DelegateFormat& 
   }
 
   const auto [payload, problem] =
-      method_.compiled != nullptr ? payload_at(*method_.compiled, instruction) : CallPayload();
-  if (problem) notes_.push_back(format("Instruction {}: {}", instruction, problem->what()));
-  if (method_.graph && !linker_) linker_.emplace(*method_.graph);
+      method.compiled != nullptr ? payload_at(*method.compiled, instruction) : CallPayload();
+  if (problem) notes.push_back(format("Instruction {}: {}", instruction, problem->what()));
   std::vector<LinkedLayer> layers;
-  if (linker_) {
-    layers = payload ? linker_->link(*payload) : linker_->guess(backend, handles);
-  } else if (payload) {
-    for (const PayloadLayer& layer : payload->layers)
-      layers.push_back({{layer.kind}, {}, layer.clamp.has_value()});
-  }
+  if (payload) layers = link_layers(*payload, method.graph.get());
+  if (!payload && method.graph) layers = guess_layers(backend, handles, *method.graph);
 
   std::vector<EventLayer> found =
-      parsed.front().layer
-          ? layers_by_index(parsed, layers, payload != nullptr, method_.graph.get())
-          : layers_by_alignment(parsed, layers, payload != nullptr);
+      parsed.front().layer ? layers_by_index(parsed, layers, payload != nullptr, method.graph.get())
+                           : layers_by_alignment(parsed, layers, payload != nullptr);
   if (std::ranges::count(found, Mapping::Uncertain, &EventLayer::mapping) > 0) {
-    notes_.push_back(
-        format("{}'s events name no layer, and the order leaves a doubt about those marked (?).{}",
-               backend.facts.name,
-               method_.compiled == nullptr ? " Pass the program too: its blobs settle most of them."
-                                           : ""));
+    notes.push_back(format(
+        "{}'s events name no layer, and the order leaves a doubt about those marked (?).{}",
+        backend.facts.name,
+        method.compiled == nullptr ? " Pass the program too: its blobs settle most of them." : ""));
   }
   LayersByEvent by_name;
   for (size_t i = 0; i < names.size(); ++i) by_name[names[i]] = std::move(found[i]);

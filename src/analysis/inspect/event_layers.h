@@ -14,23 +14,11 @@ struct EventLayer {
 
 using LayersByEvent = std::map<std::string_view, EventLayer>;
 
-class EventLinker {
- public:
-  /// `method` must outlive it.
-  explicit EventLinker(const FoundMethod& method) : method_(method) {}
-
-  /// By the names of `events`, which are those of the delegate call at `instruction`, in order.
-  /// There must be at least one.
-  LayersByEvent layers_of(int32_t instruction, const DelegateFormat& backend,
-                          const DebugHandles& handles, std::span<const std::string_view> events);
-
-  /// Why blobs could not be read, and why layers are in doubt.
-  const std::vector<std::string>& notes() const { return notes_; }
-
- private:
-  const FoundMethod& method_;
-  std::optional<LayerLinker> linker_;  // Made on first use.
-  std::vector<std::string> notes_;
-};
+/// By the names of `events`, which are those of the delegate call at `instruction`, in order. There
+/// must be at least one. `notes` gets why a blob could not be read, or why layers are in doubt.
+LayersByEvent layers_of_events(std::span<const std::string_view> events,
+                               const DelegateFormat& backend, const FoundMethod& method,
+                               int32_t instruction, const DebugHandles& handles,
+                               std::vector<std::string>& notes);
 
 }  // namespace etlens

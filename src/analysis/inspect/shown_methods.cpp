@@ -1,5 +1,4 @@
 #include <etlens/analysis/inspect/shown_methods.h>
-#include <etlens/delegates/registry.h>
 
 namespace etlens {
 namespace {
@@ -22,32 +21,23 @@ std::vector<const Method*> chosen_methods(const Program& program, std::string_vi
   return methods;
 }
 
-void open_calls(ShownMethod& shown, std::optional<size_t> instruction) {
-  std::optional<LayerLinker> linker;
-  for (size_t index = 0; index < shown.method->instructions.size(); ++index) {
-    if (instruction.value_or(index) != index) continue;
-    auto [payload, problem] = payload_at(*shown.method, index);
-    if (problem) shown.calls[index].problem = problem->what();
-    if (!payload) continue;
-    if (!linker && shown.attribution.graph) linker.emplace(*shown.attribution.graph);
-    ShownCall& call = shown.calls[index];
-    if (linker) call.linked = linker->link(*payload);
-    call.linked.resize(payload->layers.size());
-    call.payload = std::move(payload);
-  }
-}
-
 }  // namespace
 
 std::vector<ShownMethod> methods_to_show(const Program& program, const Record* record,
                                          std::string_view method,
                                          std::optional<size_t> instruction) {
-  std::vector<ShownMethod> shown;
+  std::vector<ShownMethod> methods;
   for (const Method* each : chosen_methods(program, method, instruction)) {
-    shown.push_back({each, attribute_method(program, *each, record)});
-    open_calls(shown.back(), instruction);
+    ShownMethod& shown =
+        methods.emplace_back(ShownMethod{each, attribute_method(program, *each, record)});
+    for (size_t index = 0; index < each->instructions.size(); ++index) {
+      if (instruction.value_or(index) != index) continue;
+      ShownCall call{payload_at(*each, index)};
+      if (call.payload) call.linked = link_layers(*call.payload, shown.attribution.graph.get());
+      if (call.payload || call.problem) shown.calls.emplace(index, std::move(call));
+    }
   }
-  return shown;
+  return methods;
 }
 
 }  // namespace etlens

@@ -2,13 +2,12 @@
 #pragma once
 
 #include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens {
 
-struct ShownCall {
-  std::unique_ptr<const Payload> payload;
+struct ShownCall : CallPayload {
   std::vector<LinkedLayer> linked;  // One for each layer.
-  std::string problem;              // Why there is no payload.
 };
 
 struct ShownMethod {

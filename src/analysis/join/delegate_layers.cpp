@@ -52,54 +52,9 @@ void attach_inserted(const Payload& payload, std::vector<LinkedLayer>& linked) {
   }
 }
 
-}  // namespace
-
-const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGraph& graph) {
-  const DelegateFormat& backend = payload.delegate_format;
-  for (const PayloadLayer& layer : payload.layers) {
-    if (!layer.debug_handle || !layer.kind->has_filter() || !layer.inputs[1]) continue;
-    const PayloadValue& filter = payload.values[*layer.inputs[1]];
-    if (!filter.constant) continue;
-    std::vector<PlacedNode> nodes = graph.nodes_of({*layer.debug_handle});
-    std::erase_if(nodes, [&](const PlacedNode& placed) {
-      return !backend.may_become(*placed.node, *layer.kind);
-    });
-    const int64_t elements = element_count(payload.values[layer.output].sizes);
-    const int64_t weights = element_count(filter.sizes);
-    const auto fits = [&](const PlacedNode& placed) {
-      return may_have_size(placed, elements) || may_read_size(placed, weights);
-    };
-    if (!nodes.empty() && std::none_of(nodes.begin(), nodes.end(), fits)) return &layer;
-  }
-  return nullptr;
-}
-
-LayerLinker::LayerLinker(const MethodGraph& graph) : graph_(graph) {
-  const auto add_outputs = [&](const Graph& body) {
-    for (const std::string_view name : value_names(body.outputs))
-      readers_[{&body, name}].emplace_back();
-  };
-  add_outputs(graph.exported().graph);
-  graph.exported().graph.for_each_node([&](const Node& node, const Graph& holder) {
-    for (const std::string_view name : operand_names(node)) {
-      readers_[{&holder, name}].push_back({&node, &holder});
-    }
-    for (const Graph* body : node.bodies()) add_outputs(*body);
-  });
-}
-
-const PlacedNode* LayerLinker::only_reader(const PlacedNode& placed) const {
-  const std::vector<std::string_view> results = value_names(placed.node->outputs);
-  const auto found =
-      results.empty() ? readers_.end() : readers_.find({placed.graph, results.front()});
-  const bool is_one =
-      found != readers_.end() && found->second.size() == 1 && found->second[0].node != nullptr;
-  return is_one ? found->second.data() : nullptr;
-}
-
 // A layer keeps the handle of its first operator, and gives the value of its last.
-void LayerLinker::add_folded(LinkedLayer& linked, const PayloadLayer& layer,
-                             const Payload& payload) const {
+void add_folded(LinkedLayer& linked, const PayloadLayer& layer, const Payload& payload,
+                const MethodGraph& graph) {
   const DelegateFormat& backend = payload.delegate_format;
   const auto has_own_layer = [&](const Node& node) {
     return std::any_of(payload.layers.begin(), payload.layers.end(),
@@ -109,7 +64,7 @@ void LayerLinker::add_folded(LinkedLayer& linked, const PayloadLayer& layer,
                        });
   };
   const auto fold_if = [&](const auto& is_wanted) {
-    const PlacedNode* next = only_reader(linked.nodes.back());
+    const PlacedNode* next = graph.only_reader(linked.nodes.back());
     const bool folds = next != nullptr && is_wanted(*next->node);
     if (folds) linked.nodes.push_back(*next);
     return folds;
@@ -118,7 +73,7 @@ void LayerLinker::add_folded(LinkedLayer& linked, const PayloadLayer& layer,
     fold_if([&](const Node& node) {
       if (!is_batch_norm(node)) return false;
       // One that no layer of this blob computes may still be another instruction's.
-      const auto& mapped = graph_.debug_map().instructions;
+      const auto& mapped = graph.debug_map().instructions;
       const auto is_elsewhere = [&](const auto& entry) {
         const DebugHandles& handles = entry.second.handles;
         return std::count(handles.begin(), handles.end(), node.origin.debug_handle) > 0 &&
@@ -147,15 +102,37 @@ void LayerLinker::add_folded(LinkedLayer& linked, const PayloadLayer& layer,
   if (has_bias && OpName(linked.nodes.front().node->op).base == "mm") linked.is_exact = false;
 }
 
-std::vector<LinkedLayer> LayerLinker::link(const Payload& payload) const {
+}  // namespace
+
+const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGraph& graph) {
+  const DelegateFormat& backend = payload.delegate_format;
+  for (const PayloadLayer& layer : payload.layers) {
+    if (!layer.debug_handle || !layer.kind->has_filter() || !layer.inputs[1]) continue;
+    const PayloadValue& filter = payload.values[*layer.inputs[1]];
+    if (!filter.constant) continue;
+    std::vector<PlacedNode> nodes = graph.nodes_of({*layer.debug_handle});
+    std::erase_if(nodes, [&](const PlacedNode& placed) {
+      return !backend.may_become(*placed.node, *layer.kind);
+    });
+    const int64_t elements = element_count(payload.values[layer.output].sizes);
+    const int64_t weights = element_count(filter.sizes);
+    const auto fits = [&](const PlacedNode& placed) {
+      return may_have_size(placed, elements) || may_read_size(placed, weights);
+    };
+    if (!nodes.empty() && std::none_of(nodes.begin(), nodes.end(), fits)) return &layer;
+  }
+  return nullptr;
+}
+
+std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* graph) {
   const DelegateFormat& backend = payload.delegate_format;
   std::vector<LinkedLayer> linked;
   std::set<const Node*> taken;
   for (const PayloadLayer& layer : payload.layers) {
     LinkedLayer& made = linked.emplace_back(LinkedLayer{{layer.kind}});
     made.has_clamp = layer.clamp.has_value();
-    if (!layer.debug_handle) continue;
-    const std::vector<PlacedNode> all = graph_.nodes_of({*layer.debug_handle});
+    if (!layer.debug_handle || graph == nullptr) continue;
+    const std::vector<PlacedNode> all = graph->nodes_of({*layer.debug_handle});
     const int64_t elements = element_count(payload.values[layer.output].sizes);
     std::vector<PlacedNode> fitting;
     std::copy_if(
@@ -182,29 +159,29 @@ std::vector<LinkedLayer> LayerLinker::link(const Payload& payload) const {
     made.nodes = {free != fitting.end() ? *free : fitting.front()};
     made.is_exact = fitting.size() == 1 && twins == 1;
     taken.insert(made.nodes.front().node);
-    add_folded(made, layer, payload);
+    add_folded(made, layer, payload, *graph);
     // The quantizer put it there, and so it has no line of its own.
     if (layer.kind->role == LayerKind::Conversion &&
         made.nodes[0].node->origin.source().file.empty())
       made.nodes.clear();
   }
-  attach_inserted(payload, linked);
+  if (graph != nullptr) attach_inserted(payload, linked);
   return linked;
 }
 
-std::vector<LinkedLayer> LayerLinker::guess(const DelegateFormat& backend,
-                                            const DebugHandles& handles) const {
+std::vector<LinkedLayer> guess_layers(const DelegateFormat& backend, const DebugHandles& handles,
+                                      const MethodGraph& graph) {
   std::vector<LinkedLayer> guessed;
   std::set<int64_t> seen;
   std::set<const Node*> folded;
   for (const int64_t handle : handles) {
     if (!seen.insert(handle).second) continue;
-    for (const PlacedNode& placed : graph_.nodes_of({handle})) {
+    for (const PlacedNode& placed : graph.nodes_of({handle})) {
       LinkedLayer layer{backend.kinds_for(*placed.node), {placed}};
       if (layer.kinds.empty() || folded.contains(placed.node)) continue;
       const bool has_filter = layer.kinds.front()->has_filter() && !is_batch_norm(*placed.node);
       const auto fold_if = [&](const auto& is_wanted) {
-        const PlacedNode* next = has_filter ? only_reader(layer.nodes.back()) : nullptr;
+        const PlacedNode* next = has_filter ? graph.only_reader(layer.nodes.back()) : nullptr;
         if (next == nullptr || !is_wanted(*next->node)) return;
         if (std::count(handles.begin(), handles.end(), next->node->origin.debug_handle) == 0)
           return;

@@ -20,23 +20,11 @@ struct LinkedLayer {
 /// node's, or null. If only one of them does, the blob is damaged.
 const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGraph& graph);
 
-class LayerLinker {
- public:
-  /// `graph` must outlive it.
-  explicit LayerLinker(const MethodGraph& graph);
+/// One for each of the payload's layers. If `graph` is null, they have no nodes.
+std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* graph);
 
-  /// One for each of the payload's layers.
-  std::vector<LinkedLayer> link(const Payload& payload) const;
-
-  /// Without the payload: the layers that a call of these handles may well have, in order.
-  std::vector<LinkedLayer> guess(const DelegateFormat& backend, const DebugHandles& handles) const;
-
- private:
-  const PlacedNode* only_reader(const PlacedNode& placed) const;
-  void add_folded(LinkedLayer& linked, const PayloadLayer& layer, const Payload& payload) const;
-
-  const MethodGraph& graph_;
-  std::map<std::pair<const Graph*, std::string_view>, std::vector<PlacedNode>> readers_;
-};
+/// Without the payload: the layers that a call of these handles may well have, in order.
+std::vector<LinkedLayer> guess_layers(const DelegateFormat& backend, const DebugHandles& handles,
+                                      const MethodGraph& graph);
 
 }  // namespace etlens

@@ -69,6 +69,26 @@ std::vector<PlacedNode> MethodGraph::nodes_of(const DebugHandles& handles) const
   return nodes;
 }
 
+const PlacedNode* MethodGraph::only_reader(const PlacedNode& placed) const {
+  std::call_once(readers_found_, [&] {
+    const auto add_outputs = [&](const Graph& body) {
+      for (const auto name : value_names(body.outputs)) readers_[{&body, name}].emplace_back();
+    };
+    add_outputs(exported_->graph);
+    exported_->graph.for_each_node([&](const Node& node, const Graph& holder) {
+      for (const auto name : operand_names(node)) {
+        readers_[{&holder, name}].push_back({&node, &holder});
+      }
+      for (const Graph* body : node.bodies()) add_outputs(*body);
+    });
+  });
+  const std::vector<std::string_view> results = value_names(placed.node->outputs);
+  const auto found = results.empty() ? readers_.end() : readers_.find({placed.graph, results[0]});
+  const bool is_one =
+      found != readers_.end() && found->second.size() == 1 && found->second[0].node != nullptr;
+  return is_one ? found->second.data() : nullptr;
+}
+
 JoinedInstructions MethodGraph::join(const Outline& outline,
                                      std::vector<std::string>* notes) const {
   JoinedInstructions joined;

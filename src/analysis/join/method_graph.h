@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <unordered_map>
 #include <vector>
 
@@ -38,6 +39,9 @@ class MethodGraph {
   /// Every operator under each of the handles, in order, those in bodies included.
   std::vector<PlacedNode> nodes_of(const DebugHandles& handles) const;
 
+  /// The node that reads a node's first result, or null if that value has other uses too.
+  const PlacedNode* only_reader(const PlacedNode& placed) const;
+
   /// An instruction for which no node is found is left out. If the search was given up, `notes`
   /// gets a sentence on that.
   JoinedInstructions join(const Outline& outline, std::vector<std::string>* notes = nullptr) const;
@@ -47,6 +51,9 @@ class MethodGraph {
   std::shared_ptr<const ExportedGraph> exported_;
   DebugMap debug_map_;
   std::unordered_map<int64_t, std::vector<PlacedNode>> nodes_by_handle_;
+  // Filled on first use. A reader without a node is an output.
+  mutable std::once_flag readers_found_;
+  mutable std::map<std::pair<const Graph*, std::string_view>, std::vector<PlacedNode>> readers_;
 };
 
 }  // namespace etlens

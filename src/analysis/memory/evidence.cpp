@@ -106,13 +106,8 @@ class EdgeCheck {
 
   Reading read_operands(int32_t index, const std::vector<ValueId>& inputs,
                         const PlacedNode& placed) {
-    std::vector<ValueId> tensors;
-    for (const ValueId id : inputs) {
-      const auto* list = std::get_if<TensorList>(&method_.values[id]);
-      for (const ValueId item : list != nullptr ? list->items : std::vector<ValueId>{id}) {
-        if (method_.tensor(item) != nullptr) tensors.push_back(item);
-      }
-    }
+    std::vector<ValueId> tensors = with_lists_opened(method_, inputs);
+    std::erase_if(tensors, [&](ValueId id) { return method_.tensor(id) == nullptr; });
     const std::vector<std::string_view> names = tensor_operands(*placed.node, *placed.graph);
     Reading reading;
     for (size_t i = 0; i < names.size() && names.size() == tensors.size(); ++i) {

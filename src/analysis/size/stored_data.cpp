@@ -5,7 +5,6 @@
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/error.h>
-#include <etlens/core/overloaded.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/program/operands.h>
 
@@ -23,10 +22,7 @@ StoredItem stored_tensor(const Bytes& bytes, DType dtype, const Dims& sizes) {
 std::vector<ValueId> values_in_use(const Method& method) {
   std::vector<ValueId> ids = method.outputs;
   for (const Instruction& instruction : method.instructions) {
-    match(
-        instruction, [&](const MoveCall& move) { ids.push_back(move.from); },
-        [&](const JumpFalseCall& jump) { ids.push_back(jump.condition); }, [](const FreeCall&) {},
-        [&](const auto& call) { ids.insert(ids.end(), call.args.begin(), call.args.end()); });
+    std::ranges::copy(values_named_by(instruction), std::back_inserter(ids));
   }
   return with_lists_opened(method, ids);
 }
@@ -101,11 +97,7 @@ class StoredDataCollector {
     MethodAttribution origins;
     if (record_ != nullptr) origins = attribute_method(*program_, method, record_);
     namer_.reset();
-    std::optional<LayerLinker> linker;
-    if (origins.graph) {
-      namer_.emplace(origins.graph->exported());
-      linker.emplace(*origins.graph);
-    }
+    if (origins.graph) namer_.emplace(origins.graph->exported());
     std::map<ValueId, StoredItem*> constants;
     for (ValueId id = 0; id < std::ssize(method.values); ++id) {
       const TensorSpec* tensor = method.tensor(id);
@@ -121,7 +113,8 @@ class StoredDataCollector {
                           origins.graph ? origins.instructions[index].node : nullptr);
       }
     }
-    for (const Delegate& delegate : method.delegates) add_delegate(delegate, method.name, linker);
+    for (const Delegate& delegate : method.delegates)
+      add_delegate(delegate, method.name, origins.graph.get());
     if (origins.graph) name_the_rest(method.name);
   }
 
@@ -178,11 +171,10 @@ class StoredDataCollector {
     }
   }
 
-  void add_delegate(const Delegate& delegate, const std::string& method,
-                    const std::optional<LayerLinker>& linker) {
+  void add_delegate(const Delegate& delegate, const std::string& method, const MethodGraph* graph) {
     try {
       if (const auto payload = format_of(delegate.backend).read(delegate)) {
-        return add_payload(*payload, delegate.backend, method, linker);
+        return add_payload(*payload, delegate.backend, method, graph);
       }
     } catch (const Error& error) {
       notes_.push_back(format("A blob of {} is counted whole: {}.", method, error.cause()));
@@ -195,7 +187,7 @@ class StoredDataCollector {
   }
 
   void add_payload(const Payload& payload, const std::string& backend, const std::string& method,
-                   const std::optional<LayerLinker>& linker) {
+                   const MethodGraph* graph) {
     for (const PayloadSection& section : payload.sections) {
       add({.role = Role::Blob,
            .kind = delegate_kind(backend, section.name),
@@ -210,7 +202,7 @@ class StoredDataCollector {
       weights.push_back(value.constant ? add(delegate_weight(value, backend), method) : nullptr);
     }
     used_.insert(weights.begin(), weights.end());
-    if (linker) name_weights(payload, weights, linker->link(payload));
+    name_weights(payload, weights, link_layers(payload, graph));
     for (size_t i = 0; i < weights.size(); ++i) {
       const PayloadValue& value = payload.values[i];
       if (!value.scales) continue;

@@ -67,6 +67,16 @@ struct Blob {
   // The values of the delegate call's arguments, in order. An unused input has none.
   std::vector<std::optional<size_t>> inputs;
   std::vector<size_t> outputs;
+  Bytes graph_bytes;  // Of a blob that was read: all but the constants at its end.
 };
+
+/// Throws for a blob that is damaged, or has a kind of node that we do not know.
+Blob read_xnnpack(const Bytes& blob);
+
+/// Nothing for a damaged blob, which reading it reports.
+std::optional<size_t> count_outputs(const Bytes& blob);
+
+/// A blob that upstream's runtime loads. Constants with keys stay in the program's named data.
+Bytes write_xnnpack(const Blob& blob);
 
 }  // namespace etlens::xnnpack

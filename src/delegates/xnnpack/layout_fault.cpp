@@ -3,8 +3,8 @@
 #include <map>
 
 #include <etlens/core/error.h>
+#include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/layout_fault.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens::xnnpack {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include <etlens/core/text.h>
+#include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/layout_fault.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/delegates/xnnpack/xnnpack_payload.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 
 namespace etlens::xnnpack {
 namespace {

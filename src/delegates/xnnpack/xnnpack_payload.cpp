@@ -1,10 +1,9 @@
 #include <numeric>
 
+#include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
 #include <etlens/delegates/xnnpack/run/import.h>
 #include <etlens/delegates/xnnpack/xnnpack_payload.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
-#include <etlens/delegates/xnnpack/xnnpack_writer.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::xnnpack {
@@ -62,7 +61,7 @@ class XnnpackPayload final : public Payload {
       : Payload(xnnpack), blob_(read_xnnpack(bytes)) {
     inputs = blob_.inputs;
     outputs = blob_.outputs;
-    sections = {{"graphs", graph_region(bytes)}};
+    sections = {{"graphs", blob_.graph_bytes}};
     for (const BlobValue& value : blob_.values) {
       values.push_back(neutral_value(value));
       sections[0].scale_bytes += value.quantization.scales.size() * sizeof(float);

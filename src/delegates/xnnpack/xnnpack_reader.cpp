@@ -2,8 +2,8 @@
 #include <set>
 #include <xnnpack_generated.h>
 
+#include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/xnnpack_layout.h>
-#include <etlens/delegates/xnnpack/xnnpack_reader.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/versions.h>
 
@@ -13,16 +13,18 @@ namespace {
 struct BlobParts {
   Bytes graph;
   Bytes constants;
+  Bytes header_and_graph;
 };
 
 BlobParts parts_of(const Bytes& blob) {
-  BlobParts parts{blob};
+  BlobParts parts{blob, {}, blob};
   require_known_identifier(blob, kHeaderMagicAt, kHeaderMagic);
   if (blob.has_at(kHeaderMagicAt, kHeaderMagic)) {
     const auto field = [&](uint64_t offset) { return blob.read<uint32_t>(offset, "its header"); };
     parts = {blob.slice(field(kGraphOffsetAt), field(kGraphSizeAt), "its graph"),
              blob.slice(field(kConstantsOffsetAt),
-                        blob.read<uint64_t>(kConstantsSizeAt, "its header"), "its constants")};
+                        blob.read<uint64_t>(kConstantsSizeAt, "its header"), "its constants"),
+             blob.slice(0, uint64_t{field(kGraphOffsetAt)} + field(kGraphSizeAt), "its graph")};
   }
   require_known_identifier(parts.graph, 4, "XN01", "XN00");
   if (reinterpret_cast<uintptr_t>(parts.graph.data()) % sizeof(uint64_t) != 0) {
@@ -58,6 +60,7 @@ class BlobReader {
     blob_.inputs.resize(first_output);
     for (const auto& [position, value] : inputs_) blob_.inputs[position] = value;
     for (const auto& [position, value] : outputs_) blob_.outputs.push_back(value);
+    blob_.graph_bytes = parts_.header_and_graph;
     return std::move(blob_);
   }
 
@@ -205,13 +208,6 @@ Blob read_xnnpack(const Bytes& blob) {
   return in_file("", kCopyOrExportAgain, [&] {
     return at_place("the XNNPACK blob", [&] { return BlobReader(blob).read(); });
   });
-}
-
-Bytes graph_region(const Bytes& blob) {
-  if (!blob.has_at(kHeaderMagicAt, kHeaderMagic)) return blob;
-  const auto field = [&](uint64_t at) -> uint64_t { return blob.read<uint32_t>(at, "its header"); };
-  const uint64_t offset = field(kGraphOffsetAt);
-  return blob.slice(0, offset + field(kGraphSizeAt), "its graph");
 }
 
 // It reads no node, so that it also serves a blob with kinds that we do not know.

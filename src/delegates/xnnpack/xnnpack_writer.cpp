@@ -1,7 +1,7 @@
 #include <xnnpack_generated.h>
 
+#include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/xnnpack_layout.h>
-#include <etlens/delegates/xnnpack/xnnpack_writer.h>
 #include <etlens/formats/binary.h>
 #include <etlens/formats/flatbuffer.h>
 

@@ -27,11 +27,9 @@ std::vector<Tensor> possible_layouts(const Tensor& stored) {
 
 StoredConstants::StoredConstants(const Build& build, const Method& method, const MethodGraph& graph)
     : method_(method), graph_(graph), named_data_(all_named_data(build)) {
-  if (method.delegates.empty()) return;
-  const LayerLinker linker(graph);
   for (const Delegate& delegate : method.delegates) {
     try {
-      index_layers(delegate, linker);
+      index_layers(delegate);
     } catch (const Error& error) {
       notes_.push_back(format("The weights inside {} were not held against the record's: {}.",
                               delegate.backend, error.cause()));
@@ -39,11 +37,11 @@ StoredConstants::StoredConstants(const Build& build, const Method& method, const
   }
 }
 
-void StoredConstants::index_layers(const Delegate& delegate, const LayerLinker& linker) {
+void StoredConstants::index_layers(const Delegate& delegate) {
   const DelegateFormat& backend = format_of(delegate.backend);
   if (!backend.has_layers()) fail_unsupported("etlens cannot read its blobs");
   const std::shared_ptr<const Payload> payload = backend.read(delegate);
-  const std::vector<LinkedLayer> linked = linker.link(*payload);
+  const std::vector<LinkedLayer> linked = link_layers(*payload, &graph_);
   for (size_t i = 0; i < linked.size(); ++i) {
     if (linked[i].nodes.empty() || linked[i].is_inserted) continue;
     const Node& node = *linked[i].nodes.front().node;

@@ -40,7 +40,7 @@ class StoredConstants {
     const Node* norm = nullptr;
   };
 
-  void index_layers(const Delegate& delegate, const LayerLinker& linker);
+  void index_layers(const Delegate& delegate);
   std::vector<int32_t> kernels_of(const NodeSite& site) const;
   void add_kernel_constants(const NodeSite& site, std::vector<StoredConstant>& constants) const;
   void add_layer_constants(const StoredLayer& found, const Node& node,

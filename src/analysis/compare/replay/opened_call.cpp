@@ -49,11 +49,11 @@ std::vector<Value> payload_inputs_of(const Payload& payload, const Method& metho
 }
 
 OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
-                       const LayerLinker& linker, std::span<const Value> logged,
+                       const MethodGraph& graph, std::span<const Value> logged,
                        const RunOptions& options)
     : payload_(
           format_of(method.delegates[call.delegate].backend).read(method.delegates[call.delegate])),
-      linked_(linker.link(*payload_)),
+      linked_(link_layers(*payload_, &graph)),
       inputs_(payload_inputs_of(*payload_, method, call, logged)) {
   compiled_.emplace(*payload_, named_data, shapes_of(inputs_), options);
   compiled_->start(inputs_);
@@ -115,7 +115,7 @@ CallOpener::CallOpener(const Build& build, const Method& method, const MethodGra
                        Evaluator& evaluator)
     : method_(method),
       named_data_(all_named_data(build)),
-      linker_(graph),
+      graph_(graph),
       options_{.mode = Mode::Faithful, .workspace = &evaluator.workspace()} {}
 
 std::shared_ptr<OpenedCall> CallOpener::open(const LogEntry& entry) const {
@@ -129,7 +129,7 @@ std::shared_ptr<OpenedCall> CallOpener::open(const LogEntry& entry) const {
       !std::all_of(entry.values.begin(), entry.values.end(), has_data)) {
     return nullptr;
   }
-  return std::make_shared<OpenedCall>(method_, *call, named_data_, linker_, entry.values, options_);
+  return std::make_shared<OpenedCall>(method_, *call, named_data_, graph_, entry.values, options_);
 }
 
 }  // namespace etlens::comparing

@@ -19,7 +19,7 @@ class OpenedCall {
  public:
   /// `logged` are the call's arguments. Throws if the blob cannot be read or run.
   OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
-             const LayerLinker& linker, std::span<const Value> logged, const RunOptions& options);
+             const MethodGraph& graph, std::span<const Value> logged, const RunOptions& options);
 
   std::string_view backend() const { return payload_->delegate_format.facts.backend; }
 
@@ -64,7 +64,7 @@ class CallOpener {
  private:
   const Method& method_;
   NamedData named_data_;
-  LayerLinker linker_;
+  const MethodGraph& graph_;
   RunOptions options_;
 };
 

@@ -96,8 +96,8 @@ class Runner {
 
 std::string listing_of(const std::vector<FileSource>& sources, bool with_memory) {
   const LoadedBuild build = program_files(sources).load("", nullptr);
-  return program_text(build.program.value(),
-                      {.with_memory = with_memory, .record = pointer_to(build.record)}, {});
+  return program_text(shown_program(build.program.value(), pointer_to(build.record)), with_memory,
+                      {});
 }
 
 std::optional<std::string> json_of(const std::optional<TreeSpec>& tree) {

@@ -11,8 +11,9 @@
 namespace etlens::commands {
 namespace {
 
-ProgramView program_view_of(const ShownFile& shown, const ShowRequest& request) {
-  return {request.method, request.memory, request.instruction, pointer_to(shown.record)};
+ShownProgram as_requested(const Program& program, const ShownFile& shown,
+                          const ShowRequest& request) {
+  return shown_program(program, pointer_to(shown.record), request.method, request.instruction);
 }
 
 }  // namespace
@@ -20,21 +21,22 @@ ProgramView program_view_of(const ShownFile& shown, const ShowRequest& request) 
 std::string file_text(const ShownFile& shown, const ShowRequest& request,
                       const Terminal& terminal) {
   const File& file = shown.input.file;
-  const ProgramView view = program_view_of(shown, request);
   const std::string title = format("{}: {} of {}\n\n", terminal.bold(printable(file.name)),
                                    description_of(shown.input.kind), byte_size(file.bytes.size()));
   switch (shown.input.kind) {
     case FileKind::Program:
-      return title + program_text(load_program(file), view, terminal);
+      return title + program_text(as_requested(load_program(file), shown, request), request.memory,
+                                  terminal);
     case FileKind::Bundle: {
       const Bundle bundle = read_bpte(file);
       return title + test_cases_text(bundle, terminal) + "\n" +
-             program_text(load_program(bundle.program), view, terminal);
+             program_text(as_requested(load_program(bundle.program), shown, request),
+                          request.memory, terminal);
     }
     case FileKind::Record:
-      return title + record_text(Record(file), view.method, terminal);
+      return title + record_text(Record(file), request.method, terminal);
     case FileKind::Export:
-      return title + export_text(file, view.method, terminal);
+      return title + export_text(file, request.method, terminal);
     case FileKind::Trace:
       return title + trace_text(read_etdump(file), terminal);
     default:
@@ -44,22 +46,23 @@ std::string file_text(const ShownFile& shown, const ShowRequest& request,
 
 std::string file_json(const ShownFile& shown, const ShowRequest& request) {
   const File& file = shown.input.file;
-  const ProgramView view = program_view_of(shown, request);
   return json_document([&](JsonWriter& json) {
     json.field("format", format_name(shown.input.kind));
     json.field("file_bytes", file.bytes.size());
     switch (shown.input.kind) {
       case FileKind::Program:
-        return write_program_fields(json, load_program(file), view);
+        return write_program_fields(json, as_requested(load_program(file), shown, request),
+                                    request.memory);
       case FileKind::Bundle: {
         const Bundle bundle = read_bpte(file);
         write_test_case_fields(json, bundle);
-        return write_program_fields(json, load_program(bundle.program), view);
+        return write_program_fields(
+            json, as_requested(load_program(bundle.program), shown, request), request.memory);
       }
       case FileKind::Record:
-        return write_record_fields(json, Record(file), view.method);
+        return write_record_fields(json, Record(file), request.method);
       case FileKind::Export:
-        return write_export_fields(json, file, view.method);
+        return write_export_fields(json, file, request.method);
       case FileKind::Trace:
         return write_trace_fields(json, read_etdump(file));
       default:

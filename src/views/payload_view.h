@@ -1,7 +1,7 @@
 // The layers inside a delegate call, for `show`.
 #pragma once
 
-#include <etlens/analysis/inspect/shown_methods.h>
+#include <etlens/analysis/inspect/shown_program.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/views/table.h>
 

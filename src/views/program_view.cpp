@@ -61,8 +61,8 @@ std::string arenas_string(const Method& method) {
 }
 
 std::string method_text(const Method& method, const MethodAttribution& attribution,
-                        const ProgramView& view, const Terminal& terminal) {
-  const Listing listing(method, view.with_memory);
+                        bool with_memory, const Terminal& terminal) {
+  const Listing listing(method, with_memory);
   std::string text = terminal.bold("method " + printable(method.name)) + "\n";
   text += fact_line("inputs", inputs_string(method, listing));
   text += fact_line("outputs", outputs_string(method, listing));
@@ -130,9 +130,10 @@ void write_value_spec(JsonWriter& json, const Method& method, const Listing& lis
   json.field("offset", tensor->placement->offset);
 }
 
-void write_method(JsonWriter& json, const ShownMethod& shown, const ProgramView& view) {
+void write_method(JsonWriter& json, const ShownProgram& program, const ShownMethod& shown,
+                  bool with_memory) {
   const Method& method = *shown.method;
-  const Listing listing(method, view.with_memory);
+  const Listing listing(method, with_memory);
   const auto write_value = [&](ValueId id) { write_value_spec(json, method, listing, id); };
   json.field("name", method.name);
   json.objects("inputs", method.inputs, write_value);
@@ -145,7 +146,7 @@ void write_method(JsonWriter& json, const ShownMethod& shown, const ProgramView&
 
   std::vector<size_t> indices;
   for (size_t i = 0; i < method.instructions.size(); ++i) {
-    if (view.instruction.value_or(i) == i) indices.push_back(i);
+    if (program.instruction.value_or(i) == i) indices.push_back(i);
   }
   json.objects("instructions", indices, [&](size_t index) {
     constexpr std::array kKinds = {"kernel", "delegate", "move", "jump", "free"};
@@ -158,13 +159,13 @@ void write_method(JsonWriter& json, const ShownMethod& shown, const ProgramView&
     }
     if (!origin.backend.empty()) json.field("backend", origin.backend);
     json.field("text", listing.instruction(index));
-    if (view.record != nullptr) {
+    if (program.has_record) {
       json.text_or_null("node", origin.node != nullptr ? origin.node->name : "");
       json.field("module", origin.module);
       json.text_or_null("source", origin.source.location());
     }
     if (shown.calls.contains(index)) write_payload_fields(json, shown.calls.at(index));
-    if (view.with_memory || view.instruction) {
+    if (with_memory || program.instruction) {
       json.objects("values", distinct_values_of(method, instruction), write_value);
     }
   });
@@ -172,24 +173,21 @@ void write_method(JsonWriter& json, const ShownMethod& shown, const ProgramView&
 
 }  // namespace
 
-std::string program_text(const Program& program, const ProgramView& view,
-                         const Terminal& terminal) {
-  const auto methods = methods_to_show(program, view.record, view.method, view.instruction);
-  return join(methods, "\n", [&](const ShownMethod& shown) {
+std::string program_text(const ShownProgram& program, bool with_memory, const Terminal& terminal) {
+  return join(program.methods, "\n", [&](const ShownMethod& shown) {
     std::string text =
-        view.instruction
-            ? instruction_details(*shown.method, *view.instruction,
-                                  shown.attribution.instructions[*view.instruction], terminal)
-            : method_text(*shown.method, shown.attribution, view, terminal);
+        program.instruction
+            ? instruction_details(*shown.method, *program.instruction,
+                                  shown.attribution.instructions[*program.instruction], terminal)
+            : method_text(*shown.method, shown.attribution, with_memory, terminal);
     for (const auto& [index, call] : shown.calls) text += payload_text(index, call, terminal);
     return text;
   });
 }
 
-void write_program_fields(JsonWriter& json, const Program& program, const ProgramView& view) {
-  const auto methods = methods_to_show(program, view.record, view.method, view.instruction);
-  json.objects("methods", methods,
-               [&](const ShownMethod& shown) { write_method(json, shown, view); });
+void write_program_fields(JsonWriter& json, const ShownProgram& program, bool with_memory) {
+  json.objects("methods", program.methods,
+               [&](const ShownMethod& shown) { write_method(json, program, shown, with_memory); });
 }
 
 }  // namespace etlens

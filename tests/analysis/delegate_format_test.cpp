@@ -135,6 +135,10 @@ class LoggingBackend final : public Backend {
   std::vector<const char*> events_;
 };
 
+std::string listing_of(const Program& program) {
+  return program_text(shown_program(program), /*with_memory=*/false, {});
+}
+
 Tensor toy_input(float element) { return floats({kToyWidth}, std::vector(kToyWidth, element)); }
 
 Inspection inspection_of_call(const Program& program, RunOptions options = {}) {
@@ -180,7 +184,7 @@ TEST_F(DelegateFormats, ABackendHasOneFormat) {
 }
 
 TEST_F(DelegateFormats, ShowListsTheLayers) {
-  const std::string text = program_text(toy_program({toy_blob(2)}), {}, {});
+  const std::string text = listing_of(toy_program({toy_blob(2)}));
   EXPECT_THAT(text, HasSubstr("inside instruction 0: (v0: real[256]) -> (v3: real[256])"));
   EXPECT_THAT(text, HasSubstr("v2: real[256] = Scale(v0, const real[256])"));
   EXPECT_THAT(text, HasSubstr("v3: real[256] = Rectify(v2)"));
@@ -188,7 +192,7 @@ TEST_F(DelegateFormats, ShowListsTheLayers) {
 
 TEST_F(DelegateFormats, ADamagedBlobGetsAMessage) {
   const Program program = toy_program({Bytes::copy_of("junk")});
-  EXPECT_THAT(program_text(program, {}, {}), HasSubstr("inside instruction 0: it is no toy"));
+  EXPECT_THAT(listing_of(program), HasSubstr("inside instruction 0: it is no toy"));
   EXPECT_THAT(verify(program, nullptr).warnings.at(0).problem.message, HasSubstr("it is no toy"));
 }
 

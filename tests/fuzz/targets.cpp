@@ -126,7 +126,7 @@ void fuzz_etdump(const File& file) {
 
 void fuzz_pte(const File& file) {
   visit_pte_regions(file.bytes, ignore_region);
-  program_text(load_program(file), {.with_memory = true}, {});
+  program_text(shown_program(load_program(file)), /*with_memory=*/true, {});
   view_files({.files = {file}});
 }
 

@@ -16,10 +16,14 @@ struct ShownMethod {
   std::map<size_t, ShownCall> calls;  // By instruction, those whose format has layers.
 };
 
-/// All methods, if `method` is empty. With an `instruction`, just one method and that one call.
-/// `record` may be null. `program` must outlive the result.
-std::vector<ShownMethod> methods_to_show(const Program& program, const Record* record,
-                                         std::string_view method,
-                                         std::optional<size_t> instruction);
+struct ShownProgram {
+  std::vector<ShownMethod> methods;
+  std::optional<size_t> instruction;  // Just this one is shown, in detail.
+  bool has_record = false;
+};
+
+/// All methods if `method` is empty. `record` may be null. `program` must outlive the result.
+ShownProgram shown_program(const Program& program, const Record* record = nullptr,
+                           std::string_view method = {}, std::optional<size_t> instruction = {});
 
 }  // namespace etlens

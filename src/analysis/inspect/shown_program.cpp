@@ -1,4 +1,4 @@
-#include <etlens/analysis/inspect/shown_methods.h>
+#include <etlens/analysis/inspect/shown_program.h>
 
 namespace etlens {
 namespace {
@@ -23,9 +23,8 @@ std::vector<const Method*> chosen_methods(const Program& program, std::string_vi
 
 }  // namespace
 
-std::vector<ShownMethod> methods_to_show(const Program& program, const Record* record,
-                                         std::string_view method,
-                                         std::optional<size_t> instruction) {
+ShownProgram shown_program(const Program& program, const Record* record, std::string_view method,
+                           std::optional<size_t> instruction) {
   std::vector<ShownMethod> methods;
   for (const Method* each : chosen_methods(program, method, instruction)) {
     ShownMethod& shown =
@@ -37,7 +36,7 @@ std::vector<ShownMethod> methods_to_show(const Program& program, const Record* r
       if (call.payload || call.problem) shown.calls.emplace(index, std::move(call));
     }
   }
-  return methods;
+  return {std::move(methods), instruction, record != nullptr};
 }
 
 }  // namespace etlens

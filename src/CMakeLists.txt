@@ -31,8 +31,9 @@ target_include_directories(etlens_tracer PUBLIC $<BUILD_INTERFACE:${include_dir}
 add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
-etlens_folders(etlens core graph program trace formats planner runtime evaluator compiler/passes compiler/decompose delegates api analysis views ops/math ops/data
-               ops/layers viewer commands)
+etlens_folders(etlens core graph program trace formats planner ir passes targets runtime evaluator
+               compiler/functionalize compiler/decompose delegates api analysis views viewer commands
+               ops/math ops/data ops/layers)
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 etlens_source_group(etlens compiler ${compiler_sources})
 include(ops/tuned/Tuned.cmake)

@@ -13,8 +13,8 @@ function(etlens_tests folder)
   add_test(NAME ${folder} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
-foreach(folder IN ITEMS core graph program formats ops planner runtime compiler evaluator analysis tracer tuned views
-                        threads fuzz)
+foreach(folder IN ITEMS core graph program formats ops planner runtime passes compiler evaluator
+                        analysis tracer tuned views threads fuzz)
   etlens_tests(${folder})
 endforeach()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")

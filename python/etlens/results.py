@@ -35,6 +35,8 @@ class Run(_Printable):
     """For each call, its flat outputs as NumPy arrays."""
     mode: str
     """The one in effect, which may be more cautious than the one asked for."""
+    why_not_tuned: str
+    """Empty unless the tuned mode was asked for, and a method runs as written."""
     inputs: str
     """Their source: "given", "bundle", "example", "random" or "none"."""
     seed: int | None

@@ -78,6 +78,7 @@ struct RunReport {
   std::vector<double> latencies_ms;
   double load_ms = 0;
   std::string mode;              // In effect, which may be more cautious than the one asked for.
+  std::string why_not_tuned;     // Of the first method that was not, although it was asked for.
   std::string inputs;            // Their source: "given", "bundle", "example", "random" or "none".
   std::optional<uint64_t> seed;  // Of random inputs.
 

@@ -52,10 +52,11 @@ Compilation compile(const CompileRequest& request) {
     result.dump +=
         format("{}, after {}\n{}\n", printable(model.name), pass, graph_text(model.exported, {}));
   };
-  result.compiled = compiler::compile(models_of(request), {.optimize = request.optimize,
-                                                           .after_pass = keep_dump,
-                                                           .shares_state = !request.separate_state,
-                                                           .keeps_guards = !request.no_guards});
+  compiler::CompileOptions options{.optimize = request.optimize,
+                                   .shares_state = !request.separate_state,
+                                   .keeps_guards = !request.no_guards};
+  if (!request.dump_after.empty()) options.after_pass = keep_dump;
+  result.compiled = compiler::compile(models_of(request), options);
   const std::vector<Finding> faults = etlens::verify(result.compiled.program, nullptr).problems;
   check_invariant(faults.empty(), "the compiled program is faulty, which -O0 may avoid: {}",
                   faults.empty() ? "" : faults[0].problem.message);

@@ -90,7 +90,11 @@ class Runner {
     }
     std::vector<Model> models = read_models(*file);
     if (!request_.method.empty()) models[0].name = request_.method;
-    compiled_ = compiler::compile(std::move(models), {.is_for_stock = false});
+    // A trace is of the program that `compile` writes, so that it fits that program's record.
+    const bool is_for_host = request_.mode == "tuned" && request_.trace.empty();
+    compiled_ = compiler::compile(
+        std::move(models),
+        {.target = is_for_host ? &host_target() : &portable_target(), .checks_target = false});
     return std::move(compiled_->program);
   }
 
@@ -157,11 +161,16 @@ class Runner {
       report_.load_ms += milliseconds_of([&] { module.method(call.method); });
       const Executable& loaded = module.method(call.method);
       if (report_.mode == "tuned" && loaded.mode() != Mode::Tuned) report_.mode = "faithful";
-      if (loaded.plan_fault().empty()) continue;
-      messages_.warn(
-          format("The memory plan of {} is unsound: {}. It runs as written, so results "
-                 "may be wrong, just as on a device.",
-                 call.method, loaded.plan_fault()));
+      if (report_.why_not_tuned.empty()) report_.why_not_tuned = loaded.why_not_tuned();
+      if (!loaded.plan_fault().empty()) {
+        messages_.warn(
+            format("The memory plan of {} is unsound: {}. It runs as written, so results "
+                   "may be wrong, just as on a device.",
+                   call.method, loaded.plan_fault()));
+      } else if (!loaded.why_not_tuned().empty() && request_.values.empty()) {
+        messages_.note(format("{} runs as written, which is slower. It was not tuned, because {}.",
+                              call.method, loaded.why_not_tuned()));
+      }
     }
     if (report_.seed) {
       messages_.note(

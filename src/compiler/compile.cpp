@@ -2,102 +2,72 @@
 #include <set>
 
 #include <etlens/compiler/compile.h>
+#include <etlens/compiler/decompose/decompose.h>
 #include <etlens/compiler/emit.h>
-#include <etlens/compiler/nodes.h>
-#include <etlens/compiler/passes/passes.h>
-#include <etlens/compiler/stock_check.h>
+#include <etlens/compiler/functionalize/functionalize.h>
+#include <etlens/compiler/replan.h>
+#include <etlens/compiler/share_state.h>
+#include <etlens/compiler/to_graph.h>
 #include <etlens/compiler/training.h>
-#include <etlens/core/error.h>
 #include <etlens/core/progress.h>
+#include <etlens/graph/consistency.h>
+#include <etlens/ir/verify.h>
 #include <etlens/program/structure.h>
-#include <etlens/runtime/replan.h>
+#include <etlens/targets/target.h>
 
 namespace etlens::compiler {
 namespace {
 
-struct Pass {
+struct GraphPass {
   std::string_view name;
-  void (*run)(Model&, const CompileOptions&);
-  bool is_optimization;
+  void (*rewrite)(Model&);
 };
 
-template <void (*kPass)(Model&)>
-void without_options(Model& model, const CompileOptions& /*options*/) {
-  kPass(model);
-}
-
-void decompose_with(Model& model, const CompileOptions& options) {
-  decompose(model, options.keeps_guards);
-}
-
 // After these, a graph's outputs say which buffers it changes.
-constexpr std::array<Pass, 3> kFirstPasses = {{
-    {"inline_wrappers", without_options<inline_wrappers>, false},
-    {"functionalize", without_options<functionalize>, false},
-    {"return_trained_parameters", without_options<return_trained_parameters>, false},
+constexpr std::array<GraphPass, 3> kGraphPasses = {{
+    {"inline_wrappers", inline_wrappers},
+    {"functionalize", functionalize},
+    {"return_trained_parameters", return_trained_parameters},
 }};
 
-constexpr std::array<Pass, 10> kLaterPasses = {{
-    {"decompose", decompose_with, false},
-    {"simplify", without_options<simplify>, true},
-    {"fold_constants", without_options<fold_constants>, true},
-    {"fold_batch_norms", without_options<fold_batch_norms>, true},
-    {"choose_fast_forms", without_options<choose_fast_forms>, true},
-    {"fold_constants", without_options<fold_constants>, true},
-    {"simplify", without_options<simplify>, true},
-    {"merge_duplicates", without_options<merge_duplicates>, true},
-    {"remove_dead_code", without_options<remove_dead_code>, true},
-    {"schedule", without_options<schedule>, true},
-}};
+constexpr std::string_view kDecompose = "decompose";
 
-void number_nodes(Graph& graph, int64_t& last_handle) {
-  for (Node& node : graph.nodes) {
-    node.origin.debug_handle = ++last_handle;
-    edit_bodies(node, [&](Graph& body) { number_nodes(body, last_handle); });
-  }
-}
-
-void run_passes(std::span<const Pass> passes, Model& model, const CompileOptions& options) {
-  for (const Pass& pass : passes) {
-    if (pass.is_optimization && !options.optimize) continue;
+void prepare(Model& model, const CompileOptions& options) {
+  require_consistent(model);
+  for (const GraphPass& pass : kGraphPasses) {
     const Phase phase{std::string(pass.name)};
-    pass.run(model, options);
+    pass.rewrite(model);
     if (options.after_pass) options.after_pass(pass.name, model);
   }
 }
 
-MethodWriter translate(Model& model, const CompileOptions& options) {
-  run_passes(kLaterPasses, model, options);
-  if (options.is_for_stock) require_right_on_stock(model);
-  int64_t last_handle = 0;
-  number_nodes(model.exported.graph, last_handle);
-  return emit(model);
-}
-
-[[noreturn]] void refuse_as_inconsistent(const std::exception& failed_check) {
-  throw Error(format("its graph contradicts itself ({})", failed_check.what()),
-              "Export it again. If this is just what torch.export saved, report it as a bug");
-}
-
-// The passes count on what torch.export guarantees, such as a type for each value, and reach for it
-// through checked accessors.
-template <class Work>
-auto in_model(const Model& model, Work work) {
-  return in_file(model.file_name, "", [&] {
-    try {
-      return work();
-    } catch (const std::logic_error& error) {
-      refuse_as_inconsistent(error);
-    } catch (const std::bad_variant_access& error) {
-      refuse_as_inconsistent(error);
-    }
-  });
+// Adds the model to the module, and frees its graph.
+const ir::Function& lower(Model& model, const CompileOptions& options, ir::Module& module) {
+  const Target& target = *options.target;
+  ir::Function& function = [&]() -> ir::Function& {
+    const Phase phase{std::string(kDecompose)};
+    return decompose(model, options, module);
+  }();
+  model.exported.graph = {};
+  model.weights.clear();
+  if (options.after_pass) options.after_pass(kDecompose, to_graph(function, model));
+  for (const ir::Pass& pass : target.passes) {
+    if (!options.optimize) break;
+    const Phase phase{std::string(pass.name)};
+    pass.run(function);
+    if (options.after_pass) options.after_pass(pass.name, to_graph(function, model));
+  }
+  ir::verify(function, "the last pass");
+  if (options.checks_target && target.check != nullptr) target.check(function);
+  return function;
 }
 
 // Planning also checks that no value is overwritten while it is needed. Each method is planned
 // alone, so that an error names the file that it came from.
 void add_planned(MethodWriter written, const Model& model, const CompileOptions& options,
                  Compiled& compiled) {
+  written.method.input_tree = model.exported.input_tree;
+  written.method.output_tree = model.exported.output_tree;
   Program alone{model.file_name, {std::move(written.method)}};
   require_well_formed(alone);
   ReplanOptions planning{.alignment = kDefaultAlignment};
@@ -113,23 +83,30 @@ void add_planned(MethodWriter written, const Model& model, const CompileOptions&
 }  // namespace
 
 Compiled compile(std::vector<Model> models, const CompileOptions& options) {
-  Compiled compiled;
   Phase phase("compiling", models.size());
   std::set<std::string_view> names;
   for (Model& model : models) {
     if (!names.insert(model.name).second) {
       throw Error(format("two methods are called {}", model.name), "Name each, as in encode=a.pt2");
     }
-    in_model(model, [&] { run_passes(kFirstPasses, model, options); });
+    in_file(model.file_name, "", [&] { prepare(model, options); });
   }
-  if (models.size() > 1) compiled.state = gather_state(models, options.shares_state);
+  ProgramState state = gather_state(models, options.shares_state);
+  ir::Module module{.state = state.buffers};
 
+  Compiled compiled;
   std::vector<MethodWriter> written;
-  written.reserve(models.size());
   for (Model& model : models) {
-    written.push_back(in_model(model, [&] { return translate(model, options); }));
+    in_file(model.file_name, "", [&] {
+      const ir::Function& function = lower(model, options, module);
+      written.push_back(emit(function));
+      compiled.lowered.push_back(to_graph(function, model));
+    });
   }
-  place_state(compiled.state.buffers, written);
+  if (models.size() > 1) {
+    place_state(module.state, written);
+    compiled.state = std::move(state);
+  }
   for (size_t i = 0; i < models.size(); ++i) {
     add_planned(std::move(written[i]), models[i], options, compiled);
     phase.advance();
@@ -141,19 +118,17 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
     }
   }
   if (!models.empty()) compiled.program.file_name = models.front().file_name;
-  compiled.lowered = std::move(models);
   return compiled;
 }
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
-  const auto add = [&](const Pass& pass) {
-    if (std::find(names.begin(), names.end(), pass.name) == names.end()) {
-      names.emplace_back(pass.name);
-    }
+  const auto add = [&](std::string_view name) {
+    if (std::ranges::count(names, name) == 0) names.emplace_back(name);
   };
-  std::for_each(kFirstPasses.begin(), kFirstPasses.end(), add);
-  std::for_each(kLaterPasses.begin(), kLaterPasses.end(), add);
+  for (const GraphPass& pass : kGraphPasses) add(pass.name);
+  add(kDecompose);
+  for (const ir::Pass& pass : portable_target().passes) add(pass.name);
   return names;
 }
 

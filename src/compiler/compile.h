@@ -1,13 +1,16 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <etlens/compiler/share_state.h>
 #include <etlens/graph/debug_map.h>
 #include <etlens/graph/model.h>
+#include <etlens/ir/state.h>
+#include <etlens/ops/operator_table.h>
 #include <etlens/program/program.h>
+#include <etlens/targets/targets.h>
 
 namespace etlens::compiler {
 
@@ -17,9 +20,21 @@ struct CompileOptions {
   bool plans_quickly = false;  // Leaves out the search for the smallest arena.
   bool shares_state = true;    // Between methods.
   bool keeps_guards = true;    // Inputs that break the export's size rules fail the call.
-  /// Refuses what the stock runtime would get wrong. A program that only etlens runs needs no such
-  /// care.
-  bool is_for_stock = true;
+  const Target* target = &portable_target();
+  /// Refuses what the target's runtime would get wrong. A program that only etlens runs needs no
+  /// such care.
+  bool checks_target = true;
+  /// With operators of your own, the app must register their kernels under the same names.
+  const OperatorTable* operators = &OperatorTable::built_in();
+};
+
+/// The arena that upstream's share_mutable_buffers gives to state.
+constexpr uint32_t kStateArena = 2;
+
+struct ProgramState {
+  std::vector<ir::StateBuffer> buffers;
+  /// The names of those that are kept apart only because their types or initial values differ.
+  std::set<std::string> mismatched;
 };
 
 struct Compiled {

@@ -1,8 +1,8 @@
 #include <set>
 
+#include <etlens/compiler/call_writer.h>
 #include <etlens/compiler/emit.h>
-#include <etlens/compiler/lowered.h>
-#include <etlens/core/name_map.h>
+#include <etlens/compiler/to_graph.h>
 #include <etlens/ops/operator_table.h>
 
 namespace etlens::compiler {
@@ -12,34 +12,32 @@ using Ids = std::vector<ValueId>;
 
 class Emitter {
  public:
-  explicit Emitter(const Model& model) : model_(model), top_(model.exported.graph) {}
+  explicit Emitter(const ir::Function& function) : function_(function) {}
 
   MethodWriter run() && {
-    out_.method.name = model_.name;
-    out_.method.input_tree = model_.exported.input_tree;
-    out_.method.output_tree = model_.exported.output_tree;
-    for (const std::string_view name : value_names(top_.outputs)) returned_.emplace(name);
+    out_.method.name = function_.name;
+    function_.body().ops.back().for_each_operand([&](ir::Id id) { returned_.insert(id); });
     add_inputs();
-    emit_nodes(top_);
+    emit_region(function_.body());
     add_outputs();
     return std::move(out_);
   }
 
  private:
-  ValueId new_value(const std::string& name, bool is_planned = true) {
-    if (const TensorType* type = top_.type_of(name))
-      return ids_[name] = out_.add_tensor(*type, is_planned);
-    const ScalarType& type = top_.scalar_types.at(name);
-    if (type.kind == ScalarType::Kind::Int)
-      return ids_[name] = out_.add(type.size.value.value_or(0));
-    return ids_[name] = type.kind == ScalarType::Kind::Bool ? out_.add(false) : out_.add(0.0);
-  }
-
-  Ids new_values(std::span<const Argument> arguments) {
-    Ids ids;
-    for (const std::string_view name : value_names(arguments))
-      ids.push_back(new_value(std::string(name)));
-    return ids;
+  ValueId add_value(ir::Id id) {
+    const ir::ValueInfo& value = function_[id];
+    const ValueId added = out_.add_variable(value.type, /*is_planned=*/!value.constant);
+    if (!value.constant && value.state == nullptr) return added;
+    Tensor weight = value.stored();
+    if (!weight.is_contiguous()) {
+      weight =
+          std::get<Tensor>(evaluate(OperatorTable::built_in().at("aten::alias_copy.out"), {weight},
+                                    {.kernels = Kernels::Tuned, .workspace = &workspace_})[0]);
+    }
+    auto& spec = std::get<TensorSpec>(out_.method.values[added]);
+    spec.data = Bytes(weight.data, weight.nbytes(), weight.owner);
+    spec.name = targets_.at(id);
+    return added;
   }
 
   // Another planned tensor, or number, of the same type.
@@ -50,40 +48,23 @@ class Emitter {
       copy = out_.add(out_.method.values[id]);
     } else {
       const Dynamism dynamism = spec->dynamism;
-      copy = out_.add_tensor(static_type(spec->dtype, spec->sizes), true);
+      copy = out_.add_variable(ir::Type::of(spec->dtype, spec->sizes), true);
       std::get<TensorSpec>(out_.method.values[copy]).dynamism = dynamism;
     }
     out_.assign(copy, id);
     return copy;
   }
 
-  ValueId add_weight(const std::string& name, const std::string& target, bool is_state) {
-    Tensor weight = model_.weights.at(target);
-    if (!weight.is_contiguous()) {
-      weight =
-          std::get<Tensor>(evaluate(OperatorTable::built_in().at("aten::alias_copy.out"), {weight},
-                                    {.kernels = Kernels::Tuned, .workspace = &workspace_})[0]);
-    }
-    const ValueId id = new_value(name, /*is_planned=*/is_state);
-    auto& spec = std::get<TensorSpec>(out_.method.values[id]);
-    spec.data = Bytes(weight.data, weight.nbytes(), weight.owner);
-    spec.name = target;
-    return id;
-  }
-
   void add_inputs() {
-    const std::set<std::string_view> changed = model_.exported.changed_buffers();
-    for (size_t i = 0; i < top_.inputs.size(); ++i) {
-      const PortRole& role = model_.exported.input_roles[i];
-      const auto* value = top_.inputs[i].get_if<ValueName>();
-      if (value == nullptr) {  // The caller sets it, so it cannot be a shared literal.
-        out_.method.inputs.push_back(out_.add(out_.method.values[id_of(top_.inputs[i])]));
-      } else if (role.kind == PortRole::Kind::User) {
-        out_.method.inputs.push_back(new_value(value->name));
-      } else if (changed.contains(role.target)) {
-        state_[role.target] = add_weight(value->name, role.target, /*is_state=*/true);
+    for (const InputPort& port : input_ports(function_)) {
+      const ir::Id* id = port.value.get_if<ir::Id>();
+      if (id == nullptr) {  // The caller sets it, so it cannot be a shared literal.
+        out_.method.inputs.push_back(out_.add(out_.method.values[calls_.id_of(port.value)]));
+      } else if (port.role.kind == PortRole::Kind::User) {
+        inputs_[function_[*id].name] = out_.method.inputs.emplace_back(calls_.id_of(*id));
       } else {
-        weights_[value->name] = role.target;
+        targets_[*id] = port.role.target;
+        if (function_[*id].state != nullptr) state_[port.role.target] = calls_.id_of(*id);
       }
     }
   }
@@ -91,13 +72,13 @@ class Emitter {
   // State and inputs change last, once nothing needs what they held.
   void add_outputs() {
     out_.set_handle(0);
-    const std::vector<PortRole>& roles = model_.exported.output_roles;
+    const std::vector<PortRole>& roles = function_.output_roles;
     Ids targets;
     Ids sources;
     Ids results;
     std::set<ValueId> trained;
-    for (size_t i = 0; i < top_.outputs.size(); ++i) {
-      const ValueId id = id_of(top_.outputs[i]);
+    for (size_t i = 0; i < roles.size(); ++i) {
+      const ValueId id = calls_.id_of(function_.body().outputs()[i]);
       if (roles[i].is_returned()) {
         results.push_back(id);
         if (roles[i].kind == PortRole::Kind::TrainedParameter) trained.insert(id);
@@ -105,7 +86,7 @@ class Emitter {
         targets.push_back(state_.at(roles[i].target));
         sources.push_back(id);
       } else if (roles[i].kind == PortRole::Kind::InputMutation) {
-        targets.push_back(out_.method.outputs.emplace_back(ids_.at(roles[i].target)));
+        targets.push_back(out_.method.outputs.emplace_back(inputs_.at(roles[i].target)));
         sources.push_back(id);
       }
     }
@@ -145,115 +126,71 @@ class Emitter {
     for (size_t i = 0; i < targets.size(); ++i) out_.assign(targets[i], safe[i]);
   }
 
-  ValueId id_of(const Argument& argument, std::string_view type = "") {
-    if (const auto* value = argument.get_if<ValueName>()) {
-      if (const auto known = ids_.find(value->name); known != ids_.end()) return known->second;
-      return add_weight(value->name, weights_.at(value->name), /*is_state=*/false);
-    }
-    const auto* items = argument.get_if<Argument::List>();
-    if (items != nullptr && !type.starts_with("float")) {
-      if (!type.starts_with("Tensor")) return out_.add(IntList{ids_of(*items)});
-      return out_.add(TensorList{ids_of(*items), /*is_optional=*/type.starts_with("Tensor?")});
-    }
-    const auto refuse = [](const std::string&) -> Value {
-      fail("a list of floats cannot be dynamic");
-    };
-    return std::visit(
-        [&]<class T>(const T& operand) {
-          if constexpr (std::is_same_v<T, std::vector<double>>) return out_.add(operand);
-          if constexpr (std::is_constructible_v<Value, T>) return out_.literal(operand);
-          return out_.literal(None());
-        },
-        to_operand(argument, type, refuse));
+  Ids list_argument(const ir::Op& op, size_t index) {
+    return calls_.ids_of(*op.arguments[index].get_if<ir::Argument::List>());
   }
 
-  Ids ids_of(const Argument::List& arguments) {
-    Ids ids;
-    for (const Argument& argument : arguments) ids.push_back(id_of(argument));
-    return ids;
-  }
-
-  Ids list_input(const Node& node, size_t index) {
-    return ids_of(std::get<Argument::List>(node.inputs.at(index).argument.content));
-  }
-
-  void emit_nodes(const Graph& graph) {
-    for (const Node& node : graph.nodes) {
-      out_.set_handle(node.origin.debug_handle);
-      const std::string_view kind = node.bodies().empty() ? "" : OpName(node.op).base;
-      if (kind == "cond") {
-        emit_cond(node);
-      } else if (kind == "while_loop") {
-        emit_while(node);
-      } else if (kind == "scan") {
-        emit_scan(node, list_input(node, 1), list_input(node, 2));
-      } else if (kind == "map_impl") {
-        emit_scan(node, {}, list_input(node, 1));
+  void emit_region(const ir::Region& region) {
+    for (const ir::Op& op : region.ops) {
+      if (op.kind == ir::Op::Kind::Yield) break;
+      out_.set_handle(++last_handle_);
+      if (op.kind == ir::Op::Kind::Call) {
+        emit_call(op);
+      } else if (op.kind == ir::Op::Kind::Cond) {
+        emit_cond(op);
+      } else if (op.kind == ir::Op::Kind::While) {
+        emit_while(op);
       } else {
-        emit_kernel(node);
+        emit_scan(op);
       }
     }
   }
 
-  void emit_kernel(const Node& node) {
-    const Operator& op = *operator_for(node.op);
-    const Signature signature(op.signature);
-    Ids args;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      args.push_back(id_of(node.inputs[i].argument, signature.parameters[i].type));
-    }
-    if (op.name == "aten::view_copy.out" && !returned_.contains(value_names(node.outputs)[0])) {
-      const ValueId view =
-          new_value(std::string(value_names(node.outputs)[0]), /*is_planned=*/false);
-      view_bases_[view] = view_bases_.contains(args[0]) ? view_bases_[args[0]] : args[0];
-      return out_.call("executorch_prim::et_view.default", {args[0], args[1], view});
-    }
-    const Ids results = new_values(node.outputs);
-    const bool is_list = signature.results == Signature::Results::TensorList;
-    const ValueId returned =
-        is_list || results.size() > 1 ? out_.add(TensorList{results}) : results[0];
-    if (is_list) {
-      args.push_back(returned);
-    } else {
-      args.insert(args.end(), results.begin(), results.end());
-    }
-    const bool is_prim = signature.results == Signature::Results::Scalar;
-    out_.call(op.name, std::move(args), is_prim ? std::nullopt : std::optional(returned));
+  // A reshape shares its operand's memory, unless the caller reads it.
+  void emit_call(const ir::Op& op) {
+    if (!op.is(ir::kReshape) || returned_.contains(op.result())) return calls_.write(op);
+    const Ids args = calls_.ids_of(op.arguments);
+    const ValueId view = out_.add_variable(function_.type(op.result()), /*is_planned=*/false);
+    calls_.bind(op.result(), view);
+    view_bases_[view] = view_bases_.contains(args[0]) ? view_bases_[args[0]] : args[0];
+    out_.call(ir::kAlias, {args[0], args[1], view});
   }
 
-  // Returns the body's outputs. The instructions after it are the enclosing node's again.
-  Ids emit_body(const Node& node, const Graph& body, const Ids& inputs) {
-    const auto names = value_names(body.inputs);
-    for (size_t i = 0; i < names.size(); ++i) ids_[std::string(names[i])] = inputs.at(i);
-    emit_nodes(body);
-    out_.set_handle(node.origin.debug_handle);
-    return ids_of(body.outputs);
+  // Returns the body's outputs. The instructions after it are the enclosing operation's again.
+  Ids emit_body(const ir::Region& body, const Ids& inputs) {
+    for (size_t i = 0; i < body.parameters.size(); ++i) calls_.bind(body.parameters[i], inputs[i]);
+    const int64_t handle = out_.handle();
+    emit_region(body);
+    out_.set_handle(handle);
+    return calls_.ids_of(body.outputs());
   }
 
-  void emit_cond(const Node& node) {
-    const Ids results = new_values(node.outputs);
-    const int32_t to_else = out_.jump_unless(id_of(node.inputs[0].argument));
-    assign_all(results, emit_body(node, *node.bodies()[0], {}));
+  void emit_cond(const ir::Op& op) {
+    const Ids results = calls_.ids_of(op.results);
+    const int32_t to_else = out_.jump_unless(calls_.id_of(op.arguments[0]));
+    assign_all(results, emit_body(op.regions[0], {}));
     const int32_t to_end = out_.jump_unless({});
     out_.land(to_else);
-    assign_all(results, emit_body(node, *node.bodies()[1], {}));
+    assign_all(results, emit_body(op.regions[1], {}));
     out_.land(to_end);
   }
 
-  // The node's results are the loop's variables.
-  void emit_while(const Node& node) {
-    const Ids carried = new_values(node.outputs);
-    assign_all(carried, list_input(node, 2));
+  // The operation's results are the loop's variables.
+  void emit_while(const ir::Op& op) {
+    const Ids carried = calls_.ids_of(op.results);
+    assign_all(carried, list_argument(op, 0));
     const int32_t head = out_.here();
-    const int32_t to_end = out_.jump_unless(emit_body(node, *node.bodies()[0], carried).at(0));
-    assign_all(carried, emit_body(node, *node.bodies()[1], carried));
+    const int32_t to_end = out_.jump_unless(emit_body(op.regions[0], carried).at(0));
+    assign_all(carried, emit_body(op.regions[1], carried));
     out_.jump_unless({}, head);
     out_.land(to_end);
   }
 
-  void emit_scan(const Node& node, const Ids& initial, const Ids& stacks) {
-    const Graph& body = *node.bodies()[0];
-    const Ids results = new_values(node.outputs);
+  void emit_scan(const ir::Op& op) {
+    const ir::Region& body = op.regions[0];
+    const Ids initial = list_argument(op, 0);
+    const Ids stacks = list_argument(op, 1);
+    const Ids results = calls_.ids_of(op.results);
     const Ids carried(results.begin(), results.begin() + std::ssize(initial));
     const ValueId zero = out_.literal(int64_t{0});
     const ValueId length = out_.add(int64_t{0});
@@ -267,12 +204,12 @@ class Emitter {
     out_.call("executorch_prim::lt.Scalar", {turn, length, goes_on});
     const int32_t to_end = out_.jump_unless(goes_on);
     Ids inputs = carried;
-    for (const ValueId slice : new_values(std::span(body.inputs).subspan(carried.size()))) {
+    for (const ValueId slice : calls_.ids_of(std::span(body.parameters).subspan(carried.size()))) {
       out_.call("aten::select_copy.int_out",
                 {stacks[inputs.size() - carried.size()], zero, turn, slice}, slice);
       inputs.push_back(slice);
     }
-    const Ids outputs = emit_body(node, body, inputs);
+    const Ids outputs = emit_body(body, inputs);
     for (size_t i = carried.size(); i < results.size(); ++i) {
       std::get<TensorSpec>(out_.method.values[results[i]]).dynamism = Dynamism::Bounded;
       // The stock et_copy_index resizes only the first dimension, so the first turn sets the
@@ -291,19 +228,20 @@ class Emitter {
     out_.land(to_end);
   }
 
-  const Model& model_;
-  const Graph& top_;
+  const ir::Function& function_;
   MethodWriter out_;
+  CallWriter calls_{function_, out_, [this](ir::Id id) { return add_value(id); }};
   Workspace workspace_{0};
-  NameMap<ValueId> ids_;
-  NameMap<std::string> weights_;          // Targets, by input; added on first use.
-  std::map<std::string, ValueId> state_;  // By target.
-  std::set<std::string, std::less<>> returned_;
+  int64_t last_handle_ = 0;
+  std::map<ir::Id, std::string> targets_;  // Of weights, which are added on their first use.
+  std::map<std::string, ValueId> state_;   // By target.
+  std::map<std::string, ValueId> inputs_;  // By name.
+  std::set<ir::Id> returned_;
   std::map<ValueId, ValueId> view_bases_;
 };
 
 }  // namespace
 
-MethodWriter emit(const Model& model) { return Emitter(model).run(); }
+MethodWriter emit(const ir::Function& function) { return Emitter(function).run(); }
 
 }  // namespace etlens::compiler

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <etlens/compiler/method_writer.h>
-#include <etlens/graph/model.h>
+#include <etlens/ir/function.h>
 
 namespace etlens::compiler {
 
-/// Turns a lowered model into instructions. No two tensors share any bytes yet.
-MethodWriter emit(const Model& model);
+/// Control flow becomes jumps. Debug handles are those that `to_graph` gives. Memory is not planned
+/// yet: each tensor has bytes of its own.
+MethodWriter emit(const ir::Function& function);
 
 }  // namespace etlens::compiler

@@ -1,6 +1,5 @@
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/evaluate_node.h>
-#include <etlens/compiler/lowered.h>
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
 
@@ -59,44 +58,33 @@ class NodeEvaluation {
 
   // Returns all that the last kernel gave, which includes the arguments that it updated.
   std::vector<Value> run(Kernels kernels, Workspace& workspace) {
-    lowering_.finish();
-    const Graph& lowered = model_.exported.graph;
-    values_.insert(model_.weights.begin(), model_.weights.end());
     std::vector<Value> results;
-    for (const Node& node : lowered.nodes) {
-      const Operator* op = any_operator_for(node.op);
-      require(op != nullptr, "it needs {}, which cannot run on its own", node.op);
-      const std::vector<Operand> operands =
-          to_operands(node, *op, [&](const std::string& name) { return values_.at(name); });
-      const std::vector<std::string_view> names = value_names(node.outputs);
+    for (const ir::Op& op : function_.body().ops) {
       Evaluation how{.kernels = kernels, .workspace = &workspace};
-      for (const std::string_view name : names) {
-        const TensorType* type = lowered.type_of(name);
-        how.results.push_back(type != nullptr ? ResultRequest{type->dtype} : ResultRequest());
-      }
-      results = evaluate(*op, operands, how);
+      for (const ir::Id id : op.results) how.results.push_back({function_.type(id).dtype});
+      results = evaluate(*op.op, op.operands(lookup_), how);
       workspace.release();
-      for (size_t i = 0; i < names.size(); ++i) values_[std::string(names[i])] = results.at(i);
+      for (size_t i = 0; i < op.results.size(); ++i) values_[op.results[i]] = results.at(i);
     }
     return results;
   }
 
-  Value value_of(const Term& term) const {
-    return argument_value(term.argument(),
-                          [&](const std::string& name) { return values_.at(name); });
-  }
+  Value value_of(const Term& term) const { return ir::to_value(term.argument(), lookup_); }
 
  private:
   Term term_of(const Value& value) {
     return match(
         value, [&](const Tensor& tensor) { return lowering_.constant(tensor); },
-        [&](const auto& literal) { return Term(&lowering_, {literal}); });
+        [&](const auto& literal) { return Term(&lowering_, literal); });
   }
 
-  Model model_;
-  Lowering lowering_{model_, any_operator_for};
+  ir::Function function_;
+  Lowering lowering_{function_};
   std::map<std::string_view, Term> terms_;
-  std::map<std::string, Value, std::less<>> values_;
+  std::map<ir::Id, Value> values_;
+  ir::ValueLookup lookup_ = [this](ir::Id id) {
+    return function_.is_known(id) ? function_.stand_in(id) : values_.at(id);
+  };
 };
 
 }  // namespace

@@ -1,4 +1,3 @@
-#include <etlens/compiler/lowered.h>
 #include <etlens/compiler/method_writer.h>
 
 namespace etlens::compiler {
@@ -19,13 +18,18 @@ ValueId MethodWriter::literal(const Value& value) {
              value);
 }
 
-ValueId MethodWriter::add_tensor(const TensorType& type, bool is_planned) {
+ValueId MethodWriter::add_variable(const ir::Type& type, bool is_planned) {
+  if (!type.is_tensor()) {
+    if (type.dtype == DType::Int64) return add(type.largest_integer().value_or(0));
+    return type.dtype == DType::Bool ? add(false) : add(0.0);
+  }
   constexpr uint64_t kAlignment = 16;
   constexpr uint32_t kArena = 1;  // The format reserves arena 0.
-  TensorSpec tensor{type.dtype, largest_sizes(type), identity_order(type.sizes.size()),
-                    is_static(type) ? Dynamism::Static : Dynamism::Bounded};
+  TensorSpec tensor{type.dtype, type.bounds, identity_order(type.rank()),
+                    type.is_static() ? Dynamism::Static : Dynamism::Bounded};
   for (const int64_t size : tensor.sizes) {
-    require(size <= INT32_MAX, "a program cannot hold a tensor of {}", to_string(type));
+    require(size <= INT32_MAX, "a program cannot hold a tensor of {}",
+            type_string(type.dtype, type.bounds));
   }
   if (is_planned) {
     tensor.placement = Placement{kArena, method.arena_sizes[kArena]};
@@ -37,10 +41,14 @@ ValueId MethodWriter::add_tensor(const TensorType& type, bool is_planned) {
 
 void MethodWriter::call(std::string_view op, std::vector<ValueId> args,
                         std::optional<ValueId> returned) {
-  const auto [entry, is_new] =
-      operators_.try_emplace(std::string(op), static_cast<int32_t>(method.operators.size()));
-  if (is_new) method.operators.push_back(OperatorName::parse(op));
   if (returned) args.push_back(*returned);
+  call(OperatorName::parse(op), std::move(args));
+}
+
+void MethodWriter::call(OperatorName op, std::vector<ValueId> args) {
+  const auto [entry, is_new] =
+      operators_.try_emplace(op.full(), static_cast<int32_t>(method.operators.size()));
+  if (is_new) method.operators.push_back(std::move(op));
   if (handle_ != 0) debug_map.instructions[here()] = {{handle_}};
   method.instructions.emplace_back(KernelCall{entry->second, std::move(args)});
 }

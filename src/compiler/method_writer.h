@@ -4,7 +4,7 @@
 #include <map>
 
 #include <etlens/graph/debug_map.h>
-#include <etlens/graph/graph.h>
+#include <etlens/ir/type.h>
 #include <etlens/program/program.h>
 
 namespace etlens::compiler {
@@ -18,14 +18,17 @@ class MethodWriter {
   /// Shared with every other use of that literal, so nothing may write to it.
   ValueId literal(const Value& value);
 
-  /// Each planned tensor starts out in bytes of its own. The planner then packs them.
-  ValueId add_tensor(const TensorType& type, bool is_planned);
+  /// A number or a tensor. Each planned tensor starts out in bytes of its own, and the planner then
+  /// packs them.
+  ValueId add_variable(const ir::Type& type, bool is_planned);
 
   /// The kernel calls that follow belong to the node with this handle; zero for none.
   void set_handle(int64_t handle) { handle_ = handle; }
+  int64_t handle() const { return handle_; }
 
   /// `args` ends with the `out` ones. `returned` repeats the result, which prim ops do not do.
   void call(std::string_view op, std::vector<ValueId> args, std::optional<ValueId> returned = {});
+  void call(OperatorName op, std::vector<ValueId> args);
 
   /// Copies a tensor, or moves a number.
   void assign(ValueId to, ValueId from);

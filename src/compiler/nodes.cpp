@@ -1,6 +1,6 @@
-#include <etlens/compiler/lowered.h>
 #include <etlens/compiler/nodes.h>
 #include <etlens/core/error.h>
+#include <etlens/core/op_name.h>
 
 namespace etlens::compiler {
 
@@ -39,13 +39,6 @@ const std::string& name_in(const Argument& value) {
   return named->name;
 }
 
-std::optional<double> literal_number(const Argument& argument) {
-  if (const auto* real = argument.get_if<double>()) return *real;
-  if (const auto* integer = argument.get_if<int64_t>()) return static_cast<double>(*integer);
-  if (const auto* flag = argument.get_if<bool>()) return *flag ? 1 : 0;
-  return std::nullopt;
-}
-
 std::optional<Dims> literal_integers(const Argument& argument) {
   const auto* items = argument.get_if<Argument::List>();
   if (items == nullptr) return std::nullopt;
@@ -58,18 +51,9 @@ std::optional<Dims> literal_integers(const Argument& argument) {
   return integers;
 }
 
-void set_call(Node& node, std::string_view op, std::vector<Argument> arguments) {
-  const Operator* entry = operator_for(op);
-  if (entry == nullptr) fail("the stock runtime has no {}", op);
-  const Signature signature(entry->signature);
-  require(arguments.size() == signature.parameters.size(), "{} takes {} arguments, not {}", op,
-          signature.parameters.size(), arguments.size());
-  node.op = op;
-  node.op_type = op;
-  node.inputs.clear();
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    node.inputs.push_back({std::string(signature.parameters[i].name), std::move(arguments[i])});
-  }
+bool is_guard(const Node& node) {
+  return OpName(node.op).base == "sym_ite" && !node.inputs.empty() &&
+         node.inputs.back().argument.get_if<std::string>() != nullptr;
 }
 
 }  // namespace etlens::compiler

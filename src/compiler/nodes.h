@@ -25,8 +25,7 @@ void edit_bodies(Node& node, const std::function<void(Graph&)>& edit);
 /// The name of a value. Throws for any other argument.
 const std::string& name_in(const Argument& value);
 
-/// Nothing unless the argument is a literal of that kind.
-std::optional<double> literal_number(const Argument& argument);
+/// Nothing unless the argument is a list of literal integers.
 std::optional<Dims> literal_integers(const Argument& argument);
 
 template <class Range>
@@ -40,11 +39,7 @@ inline Argument integer_list(std::initializer_list<int64_t> integers) {
   return integer_list(std::span(integers));
 }
 
-/// Makes `node` a call of `op`, with the same results and origin.
-void set_call(Node& node, std::string_view op, std::vector<Argument> arguments);
-
-inline const Argument& operand(const Node& node, size_t index) {
-  return node.inputs.at(index).argument;
-}
+/// Whether it is one of our own guards, as a record holds them.
+bool is_guard(const Node& node);
 
 }  // namespace etlens::compiler

@@ -9,6 +9,8 @@
 namespace etlens::compiler {
 namespace {
 
+using ir::StateBuffer;
+
 constexpr uint64_t kStateAlignment = 16;
 
 // By target, the graph's inputs that hold a weight or a buffer that the model reads or changes.

@@ -76,7 +76,7 @@ CompiledPayload::CompiledPayload(const Payload& payload, const NamedData& named_
     compiled = compiler::compile(std::move(models), {.optimize = !keeps_layers,
                                                      .plans_quickly = true,
                                                      .keeps_guards = false,
-                                                     .is_for_stock = false});
+                                                     .target = &host_target()});
   } catch (const Error& error) {
     throw Error(format("the {} blob does not fit its inputs, or is damaged: {}",
                        payload.delegate_format.facts.name, error.cause()),

@@ -1,17 +1,8 @@
 #include <etlens/core/overloaded.h>
-#include <etlens/runtime/binding.h>
+#include <etlens/program/binding.h>
 #include <etlens/runtime/evaluate_instruction.h>
 
 namespace etlens {
-
-Value literal_of(const ValueSpec& spec) {
-  return std::visit(
-      []<class T>(const T& content) {
-        if constexpr (std::is_constructible_v<Value, T>) return Value(content);
-        return Value();
-      },
-      spec);
-}
 
 Operand operand_of(const Method& method, ValueId id, const std::function<Value(ValueId)>& lookup) {
   return match(

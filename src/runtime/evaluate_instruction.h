@@ -20,7 +20,4 @@ std::vector<Value> evaluate_instruction(const Method& method, size_t index,
 /// A value as an operand. `lookup` gives each tensor and each scalar that it is or lists.
 Operand operand_of(const Method& method, ValueId id, const std::function<Value(ValueId)>& lookup);
 
-/// A scalar or string as the file has it, and None for anything else.
-Value literal_of(const ValueSpec& spec);
-
 }  // namespace etlens

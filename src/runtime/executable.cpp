@@ -1,11 +1,14 @@
 #include <array>
 #include <set>
 
+#include <etlens/compiler/tune.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/ops/views.h>
+#include <etlens/program/binding.h>
 #include <etlens/program/operands.h>
-#include <etlens/runtime/binding.h>
 #include <etlens/runtime/executable.h>
 #include <etlens/runtime/inputs.h>
+#include <etlens/runtime/runnable.h>
 #include <etlens/runtime/value_logging.h>
 
 namespace etlens {
@@ -72,6 +75,14 @@ Slot::List shared_results(const Slot::List& arguments, const Slot::List& results
   return shared;
 }
 
+Tensor reshape_view(const Call& call) {
+  const Tensor& self = call.tensor(0);
+  const Dims sizes = resolve_sizes(call.integers(1), self.numel());
+  const std::optional<Tensor> view = reshaped(self, sizes);
+  if (!view) fail("{} has no view of the shape {}", type_string(self), to_string(sizes));
+  return *view;
+}
+
 bool holds(const Slot& condition) {
   if (const auto* flag = std::get_if<bool>(&condition.content)) return *flag;
   const auto* tensor = std::get_if<Tensor>(&condition.content);
@@ -89,7 +100,7 @@ bool holds(const Slot& condition) {
 struct Executable::Step {
   const Instruction* instruction = nullptr;
   const Operator* op = nullptr;
-  bool is_view = false;
+  ViewRule view = nullptr;  // If it gives a view in place of a copy.
   Slot::List arguments;
   Slot::List results;
   Slot::List written;        // The tensors that it changes.
@@ -117,19 +128,38 @@ Executable::Executable(const Method& method, const NamedData& named_data, const 
 
 Executable::~Executable() = default;
 
+const Method& Executable::running() const { return tuned_ ? tuned_->method : source_; }
+
+void Executable::tune(const NamedData& named_data, const SharedArenas& shared) {
+  const MemoryUse use = memory_use_of(source_, hints_from(delegates_, source_));
+  plan_fault_ = first_fault(use);
+  if (options_.mode != Mode::Tuned || options_.kernels != Kernels::Tuned) return;
+  if (tracer_ != nullptr && tracer_->sink() != nullptr) {
+    why_not_tuned_ = "its values are traced";
+  } else if (!use.is_sound()) {
+    why_not_tuned_ = "its memory plan is unsound";
+  } else if (!use.accesses.possible_views.empty()) {
+    const auto [a, b] = use.accesses.possible_views.front();
+    why_not_tuned_ = format("the file does not tell whether values {} and {} are one tensor", a, b);
+  } else {
+    std::set<uint32_t> arenas;
+    for (const auto& entry : shared) arenas.insert(entry.first);
+    try {
+      tuned_ = std::make_unique<compiler::TunedMethod>(
+          compiler::tune(source_, use, named_data, arenas, options_.table(), workspace_));
+    } catch (const Error& error) {
+      why_not_tuned_ = error.cause();  // Running it as written shows whether that is a fault.
+    }
+  }
+}
+
 void Executable::load(const NamedData& named_data, const SharedArenas& shared) {
   for (const Delegate& delegate : source_.delegates) {
     delegates_.push_back(at_place(format("delegate {}", delegates_.size()), [&] {
       return options_.backends.find(delegate.backend)->second->load(delegate, named_data);
     }));
   }
-  const MemoryUse use = memory_use_of(source_, hints_from(delegates_, source_));
-  plan_fault_ = first_fault(use);
-  const bool logs_values = tracer_ != nullptr && tracer_->sink() != nullptr;
-  if (options_.mode == Mode::Tuned && options_.kernels == Kernels::Tuned && !logs_values &&
-      use.is_sound() && use.accesses.possible_views.empty()) {
-    tuned_ = tune(source_, use, named_data, shared, options_.table(), workspace_);
-  }
+  tune(named_data, shared);
 
   const Method& method = running();
   values_.emplace(method, named_data, tuned_ ? tuned_->constants : ConstantOverrides(), shared);
@@ -160,13 +190,16 @@ Executable::Step Executable::bind_step(const Instruction& instruction) {
   const auto* call = std::get_if<KernelCall>(&instruction);
   if (call == nullptr) return step;
 
-  std::tie(step.op, step.is_view) = resolve_tuned(running().operators[call->op], options_.table());
+  const OperatorName& name = running().operators[call->op];
+  const bool is_view = tuned_ && name.overload == kViewOverload;
+  step.op = &options_.table().at(is_view ? name.name : name.full());
+  if (is_view) step.view = step.op->view != nullptr ? step.op->view : reshape_view;
   const Signature signature(step.op->signature);
   const BoundCall bound = bind_call(running(), *call, signature);
   step.arguments = slots(bound.arguments);
   step.results = slots(bound.results);
   step.written = slots(bound.mutated);
-  if (signature.writes_results() && !step.is_view) {
+  if (signature.writes_results() && !is_view) {
     step.written.insert(step.written.end(), step.results.begin(), step.results.end());
   }
   if (signature.has_out_tensors()) step.shared = shared_results(step.arguments, step.results);
@@ -279,8 +312,8 @@ void Executable::run_step(const Step& step) {
 
 void Executable::run_kernel(const Step& step) {
   const Call call(step.arguments, step.results, workspace_);
-  if (step.is_view) {
-    step.results.front()->content = step.op->view(call);
+  if (step.view != nullptr) {
+    step.results.front()->content = step.view(call);
     return;
   }
   for (const Slot* slot : step.written) {

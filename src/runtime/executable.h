@@ -7,9 +7,15 @@
 #include <string>
 #include <vector>
 
-#include <etlens/runtime/tuning/tuned_method.h>
+#include <etlens/runtime/run_options.h>
+#include <etlens/runtime/value_table.h>
+#include <etlens/trace/trace.h>
 
 namespace etlens {
+
+namespace compiler {
+struct TunedMethod;
+}
 
 /// A failure during a call, and the instruction at which it happened.
 class InstructionError : public Error {
@@ -58,6 +64,8 @@ class Executable {
 
   /// The mode in effect, which may be more cautious than the one asked for.
   Mode mode() const { return tuned_ ? Mode::Tuned : Mode::Faithful; }
+  /// Why the method runs faithfully although the tuned mode was asked for, or nothing.
+  const std::string& why_not_tuned() const { return why_not_tuned_; }
   size_t threads() const { return workspace_.threads().size(); }
   const Method& method() const { return source_; }
 
@@ -70,6 +78,7 @@ class Executable {
   struct Step;
 
   void load(const NamedData& named_data, const SharedArenas& shared);
+  void tune(const NamedData& named_data, const SharedArenas& shared);
   Step bind_step(const Instruction& instruction);
   void run_instruction();
   void run_step(const Step& step);
@@ -78,7 +87,7 @@ class Executable {
   void end_call();
   std::vector<Value> copies_of(std::span<const ValueId> ids) const;
   [[noreturn]] void fail_at(int32_t index, const Step* step, const Error& error);
-  const Method& running() const { return tuned_ ? tuned_->method : source_; }
+  const Method& running() const;
 
   const Method& source_;
   const RunOptions& options_;
@@ -86,7 +95,8 @@ class Executable {
   std::optional<Workspace> own_workspace_;
   Workspace& workspace_;
   std::string plan_fault_;
-  std::optional<TunedMethod> tuned_;
+  std::string why_not_tuned_;
+  std::unique_ptr<compiler::TunedMethod> tuned_;
   std::optional<ValueTable> values_;
   std::vector<std::unique_ptr<LoadedDelegate>> delegates_;
   std::vector<Step> steps_;

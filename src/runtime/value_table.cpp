@@ -1,9 +1,9 @@
 #include <etlens/core/overloaded.h>
 #include <etlens/ops/elements.h>
 #include <etlens/program/accesses.h>
+#include <etlens/program/binding.h>
 #include <etlens/program/operands.h>
 #include <etlens/program/shared_state.h>
-#include <etlens/runtime/binding.h>
 #include <etlens/runtime/value_table.h>
 
 namespace etlens {

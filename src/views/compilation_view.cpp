@@ -6,7 +6,7 @@ namespace etlens {
 namespace {
 
 using compiler::Compiled;
-using compiler::StateBuffer;
+using ir::StateBuffer;
 
 constexpr std::string_view kAppSetting = "share_memory_arenas";
 

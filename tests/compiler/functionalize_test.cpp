@@ -1,4 +1,4 @@
-#include <etlens/compiler/passes/passes.h>
+#include <etlens/compiler/functionalize/functionalize.h>
 
 #include "support/graph_builder.h"
 #include "support/testing.h"

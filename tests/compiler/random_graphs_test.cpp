@@ -28,6 +28,11 @@ TEST(RandomGraphs, AgreeWithAndWithoutOptimization) {
     Module plain = load(false, Mode::Faithful);
     Module optimized = load(true, Mode::Faithful);
     Module tuned = load(true, Mode::Tuned);
+    Module host(compile({model}, {.target = &host_target()}).program, {.threads = 1});
+    for (Module* each : {&tuned, &host}) {
+      ASSERT_EQ(each->method("forward").mode(), Mode::Tuned)
+          << each->method("forward").why_not_tuned();
+    }
     // Later calls see the state that earlier ones left.
     for (int call = 0; call < 3; ++call) {
       const std::vector<Value> inputs = {generator.random_tensor({4, 4}),
@@ -35,6 +40,7 @@ TEST(RandomGraphs, AgreeWithAndWithoutOptimization) {
       const std::vector<Value> expected = plain.method("forward").run(inputs);
       expect_same_outputs(optimized.method("forward").run(inputs), expected);
       expect_same_outputs(tuned.method("forward").run(inputs), expected);
+      expect_same_outputs(host.method("forward").run(inputs), expected);
     }
   }
 }

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include <etlens/compiler/compilable.h>
 #include <etlens/compiler/decompose/rules.h>
-#include <etlens/compiler/lowered.h>
 #include <etlens/ops/operator_table.h>
 
 #include "support/graph_builder.h"

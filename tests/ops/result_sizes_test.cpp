@@ -1,4 +1,5 @@
 // The compiler's rules for dynamic sizes agree with PyTorch on every recorded call.
+#include <etlens/compiler/compilable.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/sizes/result_sizes.h>
 #include <etlens/core/overloaded.h>
@@ -29,8 +30,8 @@ TEST_P(EachOperator, HasARuleForDynamicSizes) {
   for (const Case& call : recorded().cases) {
     if (call.refusal || (call.shape_from_values && !op().traits.has_data_dependent_sizes)) continue;
     SCOPED_TRACE(describe_operands(call.operands));
-    Model model;
-    Lowering lowering(model);
+    ir::Function function;
+    Lowering lowering(function);
     Term::List arguments;
     for (const Operand& operand : call.operands) arguments.push_back(term_for(lowering, operand));
     const std::vector<Shape> shapes = result_sizes(lowering, op(), arguments, call.result_count);

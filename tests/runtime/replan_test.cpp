@@ -1,4 +1,4 @@
-#include <etlens/runtime/replan.h>
+#include <etlens/compiler/replan.h>
 
 #include "support/method_builder.h"
 #include "support/testing.h"

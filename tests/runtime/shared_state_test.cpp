@@ -1,7 +1,7 @@
+#include <etlens/compiler/replan.h>
 #include <etlens/ops/elements.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/module.h>
-#include <etlens/runtime/replan.h>
 
 #include "support/method_builder.h"
 #include "support/testing.h"

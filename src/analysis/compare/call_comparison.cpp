@@ -5,7 +5,7 @@
 #include <etlens/analysis/compare/reference/output_comparison.h>
 #include <etlens/analysis/compare/reference/propagation.h>
 #include <etlens/analysis/compare/thresholds.h>
-#include <etlens/compiler/lowered.h>
+#include <etlens/compiler/compilable.h>
 #include <etlens/core/progress.h>
 
 namespace etlens::comparing {

@@ -2,7 +2,7 @@
 
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/node_sites.h>
-#include <etlens/compiler/lowered.h>
+#include <etlens/compiler/compilable.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/ops/operator_table.h>
 

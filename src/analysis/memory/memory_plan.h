@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <etlens/analysis/memory/evidence.h>
-#include <etlens/runtime/replan.h>
+#include <etlens/compiler/replan.h>
 
 namespace etlens {
 

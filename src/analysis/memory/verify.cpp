@@ -7,8 +7,8 @@
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/pte/stock_loading.h>
+#include <etlens/program/binding.h>
 #include <etlens/program/shared_state.h>
-#include <etlens/runtime/binding.h>
 #include <etlens/runtime/evaluate_instruction.h>
 
 namespace etlens {

@@ -22,11 +22,11 @@ class ExampleMaker {
     for (const DType dtype : dtypes) requests.push_back({dtype});
     CallExample example{operands()};
     if (op_.shape == nullptr) {
-      example.result_facts = {result_number(lowering_, op_, arguments_)};
+      example.result_types = {result_number(lowering_, op_, arguments_)};
       return example;
     }
     example.results = accepted_results(example.operands, requests);
-    example.result_facts = facts_of(example.results);
+    example.result_types = types_of(example.results);
     return example;
   }
 
@@ -77,45 +77,51 @@ class ExampleMaker {
         truncate_to_integer(lowering_.symbols().example_of(size, guess_, guesses_all_)));
   }
 
-  Value value_of(const std::string& name) {
-    const ValueFacts& facts = lowering_.facts({&lowering_, {ValueName{name}}});
-    if (facts.constant && facts.constant->nbytes() <= kLargestShapeOperand) {
-      seen_sizes_.insert(seen_sizes_.end(), facts.constant->sizes.begin(),
-                         facts.constant->sizes.end());
-      return *facts.constant;
+  Value value_of(ir::Id id) {
+    const ir::Type& type = lowering_.function().type(id);
+    const Tensor* constant = lowering_.function().constant(id);
+    if (constant != nullptr && constant->nbytes() <= kLargestShapeOperand) {
+      seen_sizes_.insert(seen_sizes_.end(), constant->sizes.begin(), constant->sizes.end());
+      return *constant;
     }
-    if (facts.number) {
+    if (type.number) {
       is_dynamic_ = true;
-      if (facts.dtype == DType::Int64) return size_of(*facts.number);
-      if (facts.dtype == DType::Bool) return true;
-      return lowering_.symbols().example_of(*facts.number, guess_, guesses_all_);
+      if (type.dtype == DType::Int64) return size_of(*type.number);
+      if (type.dtype == DType::Bool) return true;
+      return lowering_.symbols().example_of(*type.number, guess_, guesses_all_);
     }
     Dims sizes;
-    for (const SizeExpression& size : facts.sizes)
+    for (const SizeExpression& size : type.sizes)
       sizes.push_back(std::max<int64_t>(size_of(size), 0));
     // Its shape rule adds up the elements.
     if (op_.name == "aten::repeat_interleave.Tensor_out" && arguments_.back().is_none()) {
-      return Tensor::zeros(facts.dtype, sizes);
+      return Tensor::zeros(type.dtype, sizes);
     }
-    return Tensor::without_data(facts.dtype, sizes);
+    return Tensor::without_data(type.dtype, sizes);
   }
 
   std::vector<Operand> operands() {
     std::vector<Operand> all;
     all.reserve(arguments_.size());
     for (size_t i = 0; i < arguments_.size(); ++i) {
-      all.push_back(to_operand(arguments_[i].argument(), signature_.parameters[i].type,
-                               [&](const std::string& name) { return value_of(name); }));
+      all.push_back(ir::to_operand(arguments_[i].argument(), signature_.parameters[i].type,
+                                   [&](ir::Id id) { return value_of(id); }));
     }
     return all;
   }
 
-  std::vector<ValueFacts> facts_of(const std::vector<Tensor>& results) {
-    std::vector<ValueFacts> all;
+  std::vector<ir::Type> types_of(const std::vector<Tensor>& results) {
+    std::vector<ir::Type> all;
     all.reserve(results.size());
     for (const Tensor& result : results) all.push_back({result.dtype, shape_of(result.sizes)});
     const bool is_open = op_.traits.has_data_dependent_sizes;
     if (!is_dynamic_ && !is_open) return all;
+    if (!has_size_rule(op_)) {
+      for (ir::Type& type : all) {
+        for (SizeExpression& size : type.sizes) size = lowering_.symbols().unknown({.least = 0});
+      }
+      return all;
+    }
     const std::vector<Shape> shapes = result_sizes(lowering_, op_, arguments_, all.size());
     for (size_t i = 0; i < all.size(); ++i) {
       // The two kinds of rule check each other.

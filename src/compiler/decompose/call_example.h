@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/compiler/decompose/term.h>
-#include <etlens/compiler/decompose/value_facts.h>
+#include <etlens/ir/type.h>
 #include <etlens/ops/evaluate.h>
 
 namespace etlens::compiler {
@@ -10,7 +10,7 @@ namespace etlens::compiler {
 struct CallExample {
   std::vector<Operand> operands;  // Only small constants have data.
   std::vector<Tensor> results;    // None, for an operator that gives a number.
-  std::vector<ValueFacts> result_facts;
+  std::vector<ir::Type> result_types;
 };
 
 /// Runs the operator's shape rule on the export's example sizes, and throws what that throws.

@@ -29,7 +29,7 @@ std::optional<LinearSize> LinearSize::of(const SizeExpression& size) {
   return LinearSize{term.factors[0].get(), term.coefficient, size.constant_term()};
 }
 
-DeclaredTypes::DeclaredTypes(const ExportedGraph& exported, Symbols& symbols)
+DeclaredTypes::DeclaredTypes(const ExportedGraph& exported, ir::Symbols& symbols)
     : ranges_(exported.symbol_ranges), symbols_(symbols) {
   const Graph& graph = exported.graph;
   for (const std::string_view name : value_names(graph.inputs)) {
@@ -81,11 +81,11 @@ SizeExpression DeclaredTypes::expression_of(const SymbolicSize& size) {
   return by_text_[size.expression] = floor_of(read);
 }
 
-ValueFacts DeclaredTypes::facts_of(const Graph& graph, const std::string& name) {
+ir::Type DeclaredTypes::type_of(const Graph& graph, const std::string& name) {
   if (const TensorType* type = graph.type_of(name)) {
-    ValueFacts facts{type->dtype};
-    for (const SymbolicSize& size : type->sizes) facts.sizes.push_back(expression_of(size));
-    return facts;
+    ir::Type found{type->dtype};
+    for (const SymbolicSize& size : type->sizes) found.sizes.push_back(expression_of(size));
+    return found;
   }
   const auto scalar = graph.scalar_types.find(name);
   if (scalar == graph.scalar_types.end()) return symbols_.unknown_number(DType::Int64);
@@ -131,27 +131,27 @@ SizeExpression DeclaredTypes::reconciled(const SizeExpression& derived, const Sy
   return bound_of(derived) < bound_of(declared) ? derived : declared;
 }
 
-void DeclaredTypes::reconcile(ValueFacts& facts, const TensorType& type, bool is_unused) {
+void DeclaredTypes::reconcile(ir::Type& found, const TensorType& type, bool is_unused) {
   const bool fits = std::ranges::equal(
-      facts.sizes, type.sizes, [](const SizeExpression& derived, const SymbolicSize& declared) {
+      found.sizes, type.sizes, [](const SizeExpression& derived, const SymbolicSize& declared) {
         return !derived.constant() || !declared.is_static() || derived.constant() == declared.value;
       });
   if (!fits) {
-    require(is_unused, "its result came out as {}[{}] instead of {}", short_name_of(facts.dtype),
-            join(facts.sizes, ", ", std::mem_fn(&SizeExpression::text)), to_string(type));
+    require(is_unused, "its result came out as {}[{}] instead of {}", short_name_of(found.dtype),
+            join(found.sizes, ", ", std::mem_fn(&SizeExpression::text)), to_string(type));
     return;
   }
   for (size_t dim = 0; dim < type.sizes.size(); ++dim) {
-    facts.sizes[dim] = reconciled(facts.sizes[dim], type.sizes[dim]);
+    found.sizes[dim] = reconciled(found.sizes[dim], type.sizes[dim]);
   }
 }
 
 // Only a number that depends on data learns anything from its type, which is then a new symbol.
-void DeclaredTypes::reconcile(ValueFacts& facts, const ScalarType& type) {
+void DeclaredTypes::reconcile(ir::Type& found, const ScalarType& type) {
   const std::string_view text = type.size.expression;
   const bool is_symbol = text.starts_with("Symbol(") || text.find('(') == std::string_view::npos;
-  if (facts.number && facts.dtype == DType::Int64 && !type.size.is_static() && is_symbol) {
-    facts.number = reconciled(*facts.number, type.size);
+  if (found.number && found.dtype == DType::Int64 && !type.size.is_static() && is_symbol) {
+    found.number = reconciled(*found.number, type.size);
   }
 }
 

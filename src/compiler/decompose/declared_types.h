@@ -1,8 +1,8 @@
 // The types that an export declares, with its sizes as expressions.
 #pragma once
 
-#include <etlens/compiler/decompose/symbols.h>
 #include <etlens/graph/graph.h>
+#include <etlens/ir/symbols.h>
 
 namespace etlens::compiler {
 
@@ -19,15 +19,15 @@ struct LinearSize {
 class DeclaredTypes {
  public:
   /// Both must outlive it.
-  DeclaredTypes(const ExportedGraph& exported, Symbols& symbols);
+  DeclaredTypes(const ExportedGraph& exported, ir::Symbols& symbols);
 
   /// Of a value of `graph`, which is the top graph or a body.
-  ValueFacts facts_of(const Graph& graph, const std::string& name);
+  ir::Type type_of(const Graph& graph, const std::string& name);
 
   /// The export knows which sizes are static or equal, and the ranges of those that depend on data.
-  /// Throws if it contradicts `facts`, unless nothing uses the value.
-  void reconcile(ValueFacts& facts, const TensorType& type, bool is_unused);
-  void reconcile(ValueFacts& facts, const ScalarType& type);
+  /// Throws if it contradicts `found`, unless nothing uses the value.
+  void reconcile(ir::Type& found, const TensorType& type, bool is_unused);
+  void reconcile(ir::Type& found, const ScalarType& type);
 
   /// Makes a size that is a new symbol stand for `derived`, whatever range the export states for
   /// it. Returns the symbol.
@@ -42,7 +42,7 @@ class DeclaredTypes {
   void add_input_symbol(const SymbolicSize& size, bool is_tensor_size);
 
   const std::map<std::string, SymbolRange>& ranges_;
-  Symbols& symbols_;
+  ir::Symbols& symbols_;
   std::map<std::string, SizeExpression, std::less<>> by_name_;  // What each symbol stands for.
   std::map<std::string, SizeExpression, std::less<>> by_text_;  // Spares reading a size again.
 };

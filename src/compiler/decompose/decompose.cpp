@@ -1,25 +1,40 @@
 // Walks an exported graph, lowers each node, and holds the results to the types that it declares.
-#include <set>
-
 #include <etlens/compiler/decompose/as_strided.h>
 #include <etlens/compiler/decompose/control_flow.h>
 #include <etlens/compiler/decompose/declared_types.h>
+#include <etlens/compiler/decompose/decompose.h>
 #include <etlens/compiler/decompose/guards.h>
-#include <etlens/compiler/passes/passes.h>
+#include <etlens/compiler/nodes.h>
 #include <etlens/core/name_map.h>
 
 namespace etlens::compiler {
 namespace {
 
+// Null stands for a result that has no name.
+void flatten_outputs(const Argument::List& outputs, std::vector<const ValueName*>& names) {
+  for (const Argument& output : outputs) {
+    if (const auto* items = output.get_if<Argument::List>()) {
+      flatten_outputs(*items, names);
+    } else {
+      names.push_back(output.get_if<ValueName>());
+    }
+  }
+}
+
 class Decomposer {
  public:
-  Decomposer(const ExportedGraph& source, Model& model, bool keeps_guards)
-      : source_(source),
-        changed_buffers_(source.changed_buffers()),
+  Decomposer(const Model& model, const CompileOptions& options, ir::Module& module)
+      : source_(model.exported),
         model_(model),
-        lowering_(model),
-        declared_(source, lowering_.symbols()) {
-    if (keeps_guards) guards_.emplace(lowering_, declared_);
+        function_(module.methods.emplace_back()),
+        lowering_(function_, *options.operators, options.target),
+        declared_(source_, lowering_.symbols()) {
+    if (options.keeps_guards) guards_.emplace(lowering_, declared_);
+    for (const ir::StateBuffer& buffer : module.state) {
+      if (std::ranges::binary_search(buffer.methods, module.methods.size() - 1)) {
+        state_[buffer.name] = &buffer;
+      }
+    }
   }
 
   void run() {
@@ -28,7 +43,9 @@ class Decomposer {
     if (guards_) check_inputs(*guards_, top);
     const Term::List outputs = lower_nodes(top);
     report_failures();
-    for (const Term& output : outputs) model_.exported.graph.outputs.push_back(output.argument());
+    lowering_.add(ir::Op::Kind::Yield, outputs);
+    function_.name = model_.name;
+    function_.output_roles = source_.output_roles;
     lowering_.finish();
   }
 
@@ -48,24 +65,28 @@ class Decomposer {
   void add_input(size_t index, Scope& top) {
     const Argument& input = source_.graph.inputs[index];
     const PortRole& role = source_.input_roles[index];
-    model_.exported.graph.inputs.push_back(input);
-    const auto* value = input.get_if<ValueName>();
-    if (value == nullptr) return;
+    const auto* named = input.get_if<ValueName>();
+    if (named == nullptr) return function_.inputs.push_back(resolve(input, top).argument());
     require(role.kind != PortRole::Kind::Other, "its input {} is a token or a custom object",
-            value->name);
+            named->name);
 
-    ValueFacts facts = declared_.facts_of(source_.graph, value->name);
-    require_bounded_input(value->name, facts.sizes);
-    if (role.kind != PortRole::Kind::User) {
-      const auto weight = model_.weights.find(role.target);
-      require(weight != model_.weights.end() && weight->second.has_data(),
-              "the weight {} has no data", role.target);
-      require(facts.is_tensor() && shape_of(weight->second.sizes) == facts.sizes &&
-                  weight->second.dtype == facts.dtype,
-              "the weight {} is not of the type that the graph declares", role.target);
-      if (!changed_buffers_.contains(role.target)) facts.constant = weight->second;
+    const Term term = lowering_.define(named->name, declared_.type_of(source_.graph, named->name));
+    top.values[named->name] = term;
+    function_.inputs.push_back(term.argument());
+    ir::ValueInfo& value = function_[id_of(term)];
+    value.role = role;
+    require_bounded_input(named->name, value.type.sizes);
+    if (role.kind == PortRole::Kind::User) return;
+    const Tensor& weight = model_.weights.at(role.target);
+    require(value.type.is_tensor() && shape_of(weight.sizes) == value.type.sizes &&
+                weight.dtype == value.type.dtype,
+            "the weight {} is not of the type that the graph declares", role.target);
+    if (const auto buffer = state_.find(role.target); buffer != state_.end()) {
+      value.state = buffer->second;
+    } else {
+      value.constant = weight;
+      if (!is_made_up_target(role.target)) value.weight_path = role.target;
     }
-    top.values[value->name] = lowering_.define(value->name, std::move(facts));
   }
 
   void require_bounded_input(const std::string& input, const Shape& sizes) {
@@ -125,17 +146,17 @@ class Decomposer {
 
   Term stand_in_for(const Graph& graph, const std::string& name) {
     const TensorType* type = graph.type_of(name);
-    ValueFacts facts;
+    ir::Type stated;
     try {
-      facts = declared_.facts_of(graph, name);
+      stated = declared_.type_of(graph, name);
     } catch (const Error&) {  // Its type may be just what could not be read.
-      facts = type != nullptr ? ValueFacts{type->dtype, shape_of(largest_sizes(*type))}
-                              : lowering_.symbols().unknown_number(DType::Int64);
+      stated = type != nullptr ? ir::Type{type->dtype, shape_of(largest_sizes(*type))}
+                               : lowering_.symbols().unknown_number(DType::Int64);
     }
-    for (SizeExpression& size : facts.sizes) {
+    for (SizeExpression& size : stated.sizes) {
       if (!lowering_.symbols().upper_bound(size)) size = lowering_.symbols().unknown({0, 2});
     }
-    return lowering_.define("failed", std::move(facts));
+    return lowering_.define("failed", std::move(stated));
   }
 
   Term::List lower_body(const Graph& body, const Term::List& inputs, const Scope& outer) {
@@ -189,26 +210,26 @@ class Decomposer {
       stated *= static_cast<double>(self.largest_size(dim));
     if (type == nullptr || static_cast<double>(result.largest_size(0)) <= stated) return;
     const std::string symbol =
-        declared_.overrule(type->sizes.at(0), lowering_.facts(result).sizes[0]);
+        declared_.overrule(type->sizes.at(0), lowering_.type(result).sizes[0]);
     if (guards_) guards_->ignore_bound_of(symbol);
   }
 
   void bind_results(const Node& node, const Term& lowered, Scope& scope) {
-    Term::List outputs;
+    std::vector<const ValueName*> outputs;
     Term::List results;
-    flatten_terms({nullptr, {node.outputs}}, outputs);
+    flatten_outputs(node.outputs, outputs);
     flatten_terms(lowered, results);
     for (size_t i = 0; i < outputs.size() && i < results.size(); ++i) {
-      const auto* value = outputs[i].argument().get_if<ValueName>();
+      const auto* value = outputs[i];
       if (value == nullptr) continue;
       Term result = results[i];
       const TensorType* type = scope.graph->type_of(value->name);
       if (type != nullptr && result.is_tensor()) {
         result = result.to(type->dtype);
-        declared_.reconcile(lowering_.facts(result), *type,
+        declared_.reconcile(lowering_.type(result), *type,
                             value->name.find("_unused_") != std::string::npos);
       } else if (result.is_value() && scope.graph->scalar_types.contains(value->name)) {
-        declared_.reconcile(lowering_.facts(result), scope.graph->scalar_types.at(value->name));
+        declared_.reconcile(lowering_.type(result), scope.graph->scalar_types.at(value->name));
       }
       scope.values[value->name] = result;
     }
@@ -225,12 +246,14 @@ class Decomposer {
     throw Error(format("{} cannot be compiled: {}", counted(failures_.size(), "operator"),
                        join(failures_, "; ", line)),
                 "Rewrite those lines, or call run_decompositions() on the exported program before "
-                "saving it");
+                "saving it",
+                {}, Error::Kind::Unsupported);
   }
 
   const ExportedGraph& source_;
-  std::set<std::string_view> changed_buffers_;
-  Model& model_;
+  const Model& model_;
+  ir::Function& function_;
+  std::map<std::string_view, const ir::StateBuffer*> state_;  // By name.
   Lowering lowering_;
   DeclaredTypes declared_;
   std::optional<Guards> guards_;
@@ -239,16 +262,9 @@ class Decomposer {
 
 }  // namespace
 
-void decompose(Model& model, bool keeps_guards) {
-  const ExportedGraph source = std::move(model.exported);
-  model.exported = {{},
-                    source.input_roles,
-                    source.output_roles,
-                    source.input_tree,
-                    source.output_tree,
-                    source.symbol_ranges,
-                    source.schema_version};
-  Decomposer(source, model, keeps_guards).run();
+ir::Function& decompose(const Model& model, const CompileOptions& options, ir::Module& module) {
+  Decomposer(model, options, module).run();
+  return module.methods.back();
 }
 
 }  // namespace etlens::compiler

@@ -62,10 +62,14 @@ bool ignores_rank(std::string_view value, const Graph& graph) {
 void Guards::check_squeeze(const Node& node, const Graph& graph, const Term& source) {
   const Argument* named = node.find_input("dim");
   const std::vector<int64_t> dims =
-      named != nullptr ? Term(nullptr, *named).integers() : std::vector<int64_t>();
+      named != nullptr
+          ? lowering_
+                .term_for(*named, [](const std::string&) -> Term { fail("its dim is dynamic"); })
+                .integers()
+          : std::vector<int64_t>();
   for (int64_t dim = 0; dim < source.rank(); ++dim) {
     const auto is_this = [&](int64_t each) { return source.wrap(each) == dim; };
-    if (source.size(dim).known_integer() || !source.may_have_size(dim, 1) ||
+    if (lowering_.type(source).sizes[dim].constant() || !source.may_have_size(dim, 1) ||
         (named != nullptr && std::ranges::none_of(dims, is_this)) ||
         ignores_rank(value_names(node.outputs).at(0), graph)) {
       continue;
@@ -74,13 +78,13 @@ void Guards::check_squeeze(const Node& node, const Graph& graph, const Term& sou
     require_that(
         lowering_.call("_operator.ne", {source.size(dim), 1}),
         with_sources(format("the size {} must not be 1, since the export keeps it in a squeeze{}",
-                            lowering_.facts(source).sizes[dim].text(),
+                            lowering_.type(source).sizes[dim].text(),
                             place.empty() ? "" : " at " + place)));
   }
 }
 
 void Guards::require_that(const Term& holds, const std::string& rule) {
-  lowering_.emit(std::string(kGuardOp), {holds, 0, rule.c_str()});
+  lowering_.emit(std::string(ir::kGuard), {holds, 0, rule.c_str()});
 }
 
 Term Guards::compared(std::string_view relation, const Term& a, const Term& b) {
@@ -90,16 +94,14 @@ Term Guards::compared(std::string_view relation, const Term& a, const Term& b) {
 void Guards::check_input(const std::string& name, const Term& input) {
   inputs_.emplace_back(name, input);
   if (!input.is_value()) return;
-  const ValueFacts facts = lowering_.facts(input);
-  if (facts.number) {
-    if (facts.dtype == DType::Int64) check_size(input, *facts.number, "the input " + name);
+  const ir::Type type = lowering_.type(input);
+  if (type.number) {
+    if (type.dtype == DType::Int64) check_size(input, *type.number, "the input " + name);
     return;
   }
-  if (std::ranges::all_of(facts.sizes,
-                          [](const auto& size) { return size.constant().has_value(); }))
-    return;
+  if (type.is_static()) return;
   for (int64_t dim = 0; dim < input.rank(); ++dim) {
-    check_size(lowering_.emit("aten.sym_size.int", {input, dim}), facts.sizes[dim],
+    check_size(lowering_.emit("aten.sym_size.int", {input, dim}), type.sizes[dim],
                format("dimension {} of the input {}", dim, name));
   }
 }
@@ -215,9 +217,9 @@ SizeExpression Guards::value_at(std::string_view path, std::string& rule) const 
   require(input != inputs_.end(), "no input goes by the name {}", path);
   rule.replace(rule.find(path), path.size(),
                dim ? format("{}.shape[{}]", input->first, *dim) : input->first);
-  const ValueFacts facts = lowering_.facts_or_literal(input->second);
-  require(facts.is_tensor() == dim.has_value(), "{} is no size", path);
-  return facts.number ? *facts.number : facts.sizes.at(input->second.wrap(dim.value_or(0)));
+  const ir::Type type = lowering_.type_or_literal(input->second);
+  require(type.is_tensor() == dim.has_value(), "{} is no size", path);
+  return type.number ? *type.number : type.sizes.at(input->second.wrap(dim.value_or(0)));
 }
 
 void Guards::check_guard(const std::string& code) {

@@ -1,11 +1,13 @@
+#include <etlens/compiler/compilable.h>
 #include <etlens/compiler/decompose/binding.h>
 #include <etlens/compiler/decompose/call_example.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
-#include <etlens/compiler/lowered.h>
+#include <etlens/core/overloaded.h>
 #include <etlens/ops/elements.h>
 #include <etlens/ops/promotion.h>
 #include <etlens/ops/stock_runtime.h>
+#include <etlens/targets/target.h>
 
 namespace etlens::compiler {
 namespace {
@@ -42,10 +44,8 @@ DType wider_dtype(DType dtype) {
   return dtype < DType::Int64 ? DType::Int64 : dtype;
 }
 
-bool is_always_empty(const ValueFacts& facts) {
-  const auto is_static = [](const SizeExpression& size) { return size.constant().has_value(); };
-  return std::ranges::all_of(facts.sizes, is_static) &&
-         std::ranges::count(facts.sizes, SizeExpression(0)) > 0;
+bool is_always_empty(const ir::Type& type) {
+  return type.is_static() && std::ranges::count(type.sizes, SizeExpression(0)) > 0;
 }
 
 }  // namespace
@@ -55,39 +55,51 @@ void flatten_terms(const Term& term, Term::List& leaves) {
   for (const Term& item : term.items()) flatten_terms(item, leaves);
 }
 
-Term Lowering::define(const std::string& stem, ValueFacts facts) {
-  std::string name = stem;
-  while (facts_.contains(name)) name = format("{}_{}", stem, ++next_number_[stem]);
-  for (const SizeExpression& size : facts.sizes) {
-    if (!size.constant()) unchecked_sizes_.push_back(size);
-  }
-  facts_[name] = std::move(facts);
-  return {this, {ValueName{name}}};
+ir::Id id_of(const Term& term) {
+  const auto* id = term.argument().get_if<ir::Id>();
+  require(id != nullptr, "a tensor was expected, but a literal was given");
+  return *id;
+}
+
+void Lowering::set_source(const Node& node) {
+  Origin origin = node.origin;
+  if (origin.source_node.empty()) origin.source_node = node.name;
+  origin_ = std::make_shared<const Origin>(std::move(origin));
+}
+
+bool Lowering::keeps(std::string_view op) const {
+  return target_ != nullptr && std::ranges::count(target_->kept, op) > 0;
+}
+
+const Operator* Lowering::find_operator(std::string_view op) const {
+  const Operator* entry = table_.resolve(op);
+  if (entry == nullptr || target_ == nullptr) return entry;
+  return is_compilable(*entry) || keeps(entry->name) ? entry : nullptr;
+}
+
+Term Lowering::define(std::string_view stem, ir::Type type) {
+  return {this, unchecked_.emplace_back(function_.add_value(std::move(type), stem))};
 }
 
 Term Lowering::constant(const Tensor& tensor) {
-  return define(add_constant(model_, "lowered", tensor),
-                {.dtype = tensor.dtype, .sizes = shape_of(tensor.sizes), .constant = tensor});
-}
-
-ValueFacts& Lowering::facts(const Term& term) {
-  const auto* value = term.argument().get_if<ValueName>();
-  require(value != nullptr, "a tensor was expected, but a literal was given");
-  return facts_.at(value->name);
+  return {this, function_.add_constant(tensor, "lowered")};
 }
 
 Term Lowering::term_for(const Argument& argument,
                         const std::function<Term(const std::string&)>& value_of) {
-  if (const auto* value = argument.get_if<ValueName>()) return value_of(value->name);
-  const auto* items = argument.get_if<Argument::List>();
-  if (items == nullptr) return {this, argument};
-  Term::List terms;
-  for (const Argument& item : *items) terms.push_back(term_for(item, value_of));
-  return terms;
+  return match(
+      argument.content, [&](const ValueName& value) { return value_of(value.name); },
+      [&](const Argument::List& items) {
+        Term::List terms;
+        for (const Argument& item : items) terms.push_back(term_for(item, value_of));
+        return Term(terms);
+      },
+      [](const Argument::Body&) -> Term { fail("a graph stands where a value should"); },
+      [&](const auto& literal) { return Term(this, literal); });
 }
 
-ValueFacts Lowering::facts_or_literal(const Term& term) {
-  if (term.is_value()) return facts(term);
+ir::Type Lowering::type_or_literal(const Term& term) {
+  if (term.is_value()) return type(term);
   if (term.is_real()) return {DType::Float64, {}, SizeExpression::real(term.real())};
   return {term.is_flag() ? DType::Bool : DType::Int64, {}, term.any_integer()};
 }
@@ -129,7 +141,7 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
     require(depth_ < kMaxRuleDepth, "its decomposition does not end");
     return apply(*rule, bound_arguments(*rule, arguments, names), declared);
   }
-  const Operator* entry = find_operator_(op);
+  const Operator* entry = find_operator(op);
   if (entry == nullptr) {
     require(depth_ == 0, "it needs {}, which the stock runtime lacks", op);
     fail("{}", kNoKernelOrRule);
@@ -169,7 +181,7 @@ Term Lowering::conformed(const Term& term, const Signature& signature, size_t in
   if (!type.starts_with("Tensor") || term.is_tensor()) return term;
 
   // A number does not widen the tensors that it meets, unless it is of a higher kind.
-  const DType kind = facts_or_literal(term).dtype;
+  const DType kind = type_or_literal(term).dtype;
   Scalar scalar = term.is_value() || !term.is_real() ? 0 : term.real();
   if (kind == DType::Int64) scalar = term.is_value() ? 0 : term.any_integer();
   if (kind == DType::Bool) scalar = !term.is_value() && term.flag();
@@ -214,22 +226,20 @@ std::optional<Term> Lowering::emit_widened(const Operator& op, const CallExample
 
 Term Lowering::emit(const std::string& op, const Term::List& given,
                     const std::vector<DType>& dtypes) {
-  const Operator* entry = find_operator_(op);
+  const Operator* entry = find_operator(op);
   require(entry != nullptr, "it needs {}, which the stock runtime lacks", op);
   const Signature signature(entry->signature);
   const Term::List bound = bound_arguments(signature, given, {});
   Term::List arguments;
-  std::vector<Node::Input> inputs;
   for (size_t i = 0; i < bound.size(); ++i) {
     arguments.push_back(conformed(bound[i], signature, i, bound));
-    inputs.push_back({std::string(signature.parameters[i].name), arguments.back().argument()});
   }
   CallExample example = example_of_call(*this, *entry, signature, arguments, dtypes);
   Term::List results;
   const bool is_single =
-      signature.results != Signature::Results::TensorList && example.result_facts.size() == 1;
+      signature.results != Signature::Results::TensorList && example.result_types.size() == 1;
   // Many stock kernels reject an empty tensor, and there is nothing to compute anyway.
-  if (!example.results.empty() && std::ranges::all_of(example.result_facts, is_always_empty)) {
+  if (!example.results.empty() && std::ranges::all_of(example.result_types, is_always_empty)) {
     for (const Tensor& result : example.results)
       results.push_back(constant(Tensor::zeros(result.dtype, result.sizes)));
     return is_single ? results.front() : Term(results);
@@ -237,54 +247,37 @@ Term Lowering::emit(const std::string& op, const Term::List& given,
   if (stock_fault(*entry, example.operands, example.results)) {
     if (auto widened = emit_widened(*entry, example, arguments)) return *widened;
   }
-  for (ValueFacts& made : example.result_facts) {
-    results.push_back(define(stem_for(op), std::move(made)));
+  ir::Op& call = add(ir::Op::Kind::Call, arguments);
+  call.op = entry;
+  for (ir::Type& made : example.result_types) {
+    function_.add_result(call, id_of(results.emplace_back(define(stem_for(op), std::move(made)))));
   }
-  add_node(op, std::move(inputs), results);
   return is_single ? results.front() : Term(results);
 }
 
-void Lowering::add_node(const std::string& op, std::vector<Node::Input> inputs,
-                        const Term::List& results) {
-  Node node{.name = stem_for(op), .op = op, .op_type = op, .inputs = std::move(inputs)};
-  for (const Term& result : results) node.outputs.push_back(result.argument());
-  if (!results.empty()) node.name = value_names(node.outputs).front();
-  if (source_ != nullptr) {
-    node.origin = source_->origin;
-    if (node.origin.source_node.empty()) node.origin.source_node = source_->name;
-  }
-  graph_->nodes.push_back(std::move(node));
+ir::Op& Lowering::add(ir::Op::Kind kind, const Term::List& arguments) {
+  ir::Op op{.kind = kind, .origin = origin_};
+  op.arguments.reserve(arguments.size());
+  for (const Term& argument : arguments) op.arguments.push_back(argument.argument());
+  return function_.append(*region_, std::move(op));
 }
 
 void Lowering::require_bounds() {
-  for (const SizeExpression& size : std::exchange(unchecked_sizes_, {})) {
-    require(symbols_.upper_bound(size).has_value(),
-            "a size of its result depends on data and has no upper bound; state one with "
-            "torch._check(n <= 1024)");
+  for (const ir::Id id : std::exchange(unchecked_, {})) {
+    for (const SizeExpression& size : function_.type(id).sizes) {
+      require(symbols().upper_bound(size).has_value(),
+              "a size of its result depends on data and has no upper bound; state one with "
+              "torch._check(n <= 1024)");
+    }
   }
 }
 
 void Lowering::finish() {
-  Graph& top = model_.exported.graph;
-  for (const auto& [name, known] : facts_) {
-    if (known.number) {
-      using Kind = ScalarType::Kind;
-      // No memory is planned by a number's bound, so a loose one will do.
-      const double most = known.dtype == DType::Int64 ? known.number->range().most : 0;
-      top.scalar_types[name] = {
-          known.dtype == DType::Int64  ? Kind::Int
-          : known.dtype == DType::Bool ? Kind::Bool
-                                       : Kind::Float,
-          {most < 0x1p53 ? std::optional(truncate_to_integer(most)) : std::nullopt, "?"}};
-      continue;
-    }
-    Dims bounds;
-    for (const SizeExpression& size : known.sizes) {
-      bounds.push_back(std::max<int64_t>(symbols_.upper_bound(size).value_or(0), 0));
-    }
-    TensorType& type = top.tensor_types[name] = static_type(known.dtype, bounds);
-    for (size_t dim = 0; dim < bounds.size(); ++dim) {
-      if (!known.sizes[dim].constant()) type.sizes[dim].expression = known.sizes[dim].text();
+  for (const ir::Id id : function_.ids()) {
+    ir::Type& type = function_[id].type;
+    type.bounds = {};
+    for (const SizeExpression& size : type.sizes) {
+      type.bounds.push_back(std::max<int64_t>(symbols().upper_bound(size).value_or(0), 0));
     }
   }
 }

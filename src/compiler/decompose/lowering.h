@@ -1,43 +1,49 @@
-// Builds a lowered graph, and works out the type of each new value.
+// Builds a function of the IR, and works out the type of each new value.
 #pragma once
 
 #include <functional>
 
-#include <etlens/compiler/decompose/symbols.h>
 #include <etlens/compiler/decompose/term.h>
-#include <etlens/compiler/lowered.h>
-#include <etlens/core/name_map.h>
+#include <etlens/ir/function.h>
+#include <etlens/ops/operator_table.h>
+#include <etlens/targets/targets.h>
 
 namespace etlens::compiler {
 
 struct CallExample;
 struct Rule;
 
+/// Throws if the term is no value.
+ir::Id id_of(const Term& term);
+
 class Lowering {
  public:
-  using OperatorFinder = const Operator* (*)(std::string_view node_op);
+  /// Calls go at the end of the function's body. With a target, they are only of the operators that
+  /// can be compiled for it.
+  explicit Lowering(ir::Function& function, const OperatorTable& table = OperatorTable::built_in(),
+                    const Target* target = nullptr)
+      : function_(function), region_(&function.body()), table_(table), target_(target) {}
 
-  /// Nodes go into `model`'s graph, which has none yet. They are of the operators that `find` has.
-  explicit Lowering(Model& model, OperatorFinder find = operator_for)
-      : model_(model), graph_(&model.exported.graph), find_operator_(find) {}
+  /// The exported node for which operations are added from now on.
+  void set_source(const Node& node);
 
-  /// The exported node for which nodes are added from now on.
-  void set_source(const Node& node) { source_ = &node; }
+  /// Sends new operations to `region`, and returns where they went before.
+  ir::Region* redirect(ir::Region* region) { return std::exchange(region_, region); }
 
-  /// Sends new nodes to `graph`, and returns where they went before.
-  Graph* redirect(Graph* graph) { return std::exchange(graph_, graph); }
+  ir::Function& function() { return function_; }
+  ir::Symbols& symbols() { return function_.symbols; }
+  bool keeps(std::string_view op) const;
 
   /// A new value, called `stem` or, if that is taken, something like it.
-  Term define(const std::string& stem, ValueFacts facts);
+  Term define(std::string_view stem, ir::Type type);
   Term constant(const Tensor& tensor);
-  ValueFacts& facts(const Term& term);
-  Symbols& symbols() { return symbols_; }
+  ir::Type& type(const Term& term) { return function_[id_of(term)].type; }
 
   /// An argument of the source graph, in which `value_of` gives each named value.
   Term term_for(const Argument& argument, const std::function<Term(const std::string&)>& value_of);
 
-  /// The facts of a value, or those that a literal number would have.
-  ValueFacts facts_or_literal(const Term& term);
+  /// The type of a value, or that which a literal number would have.
+  ir::Type type_or_literal(const Term& term);
 
   /// Through the operator's rule, if it has one. `names` is empty for positional arguments.
   Term call(const std::string& op, const Term::List& arguments,
@@ -51,29 +57,28 @@ class Lowering {
   Term emit(const std::string& op, const Term::List& arguments,
             const std::vector<DType>& dtypes = {});
 
-  void add_node(const std::string& op, std::vector<Node::Input> inputs, const Term::List& results);
+  ir::Op& add(ir::Op::Kind kind, const Term::List& arguments);
 
   /// Throws if a tensor that was defined since the last call has a size without an upper bound.
   void require_bounds();
 
-  /// Writes the type of every value into the top graph.
+  /// Gives every size its bound.
   void finish();
 
  private:
+  const Operator* find_operator(std::string_view op) const;
   Term conformed(const Term& term, const Signature& signature, size_t index, const Term::List& all);
   Term apply(const Rule& rule, Term::List arguments,
              const std::vector<const TensorType*>& declared);
   std::optional<Term> emit_widened(const Operator& op, const CallExample& example,
                                    Term::List arguments);
 
-  Model& model_;
-  Graph* graph_;
-  OperatorFinder find_operator_;
-  const Node* source_ = nullptr;
-  NameMap<ValueFacts> facts_;
-  NameMap<size_t> next_number_;
-  Symbols symbols_;
-  std::vector<SizeExpression> unchecked_sizes_;
+  ir::Function& function_;
+  ir::Region* region_;
+  const OperatorTable& table_;
+  const Target* target_;
+  std::shared_ptr<const Origin> origin_;
+  std::vector<ir::Id> unchecked_;
   int depth_ = 0;
 };
 

@@ -1,3 +1,4 @@
+#include <etlens/compiler/compilable.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/compiler/decompose/term.h>
@@ -14,17 +15,17 @@ Lowering& lowering_of(const Term& term) {
   return *term.lowering();
 }
 
-const ValueFacts& tensor_facts(const Term& term) {
+const ir::Type& tensor_type(const Term& term) {
   require(term.is_tensor(), "a tensor was expected, but something else was given");
-  return lowering_of(term).facts(term);
+  return lowering_of(term).type(term);
 }
 
 // Whether these are the tensor's own sizes, as far as can be told now. -1 keeps a size.
 bool has_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps) {
-  const ValueFacts& facts = tensor_facts(tensor);
-  return std::ranges::equal(sizes, facts.sizes, [&](const Term& size, const SizeExpression& own) {
+  const ir::Type& type = tensor_type(tensor);
+  return std::ranges::equal(sizes, type.sizes, [&](const Term& size, const SizeExpression& own) {
     if (minus_one_keeps && size.known_integer() == -1) return true;
-    if (size.is_value()) return size.lowering()->facts(size).number == own;
+    if (size.is_value()) return size.lowering()->type(size).number == own;
     return own.constant() && size.known_integer() == own.constant();
   });
 }
@@ -33,7 +34,7 @@ Term call_prim(const std::string& op, const Term::List& numbers) {
   std::vector<Operand> operands;
   for (const Term& number : numbers) {
     if (number.is_value()) return lowering_of(number).emit(op, numbers);
-    operands.push_back(to_operand(number.argument(), "Scalar", {}));
+    operands.push_back(ir::to_operand(number.argument(), "Scalar", {}));
   }
   const Value result = evaluate(*operator_for(op), operands)[0];
   if (const auto* flag = std::get_if<bool>(&result)) return *flag;
@@ -48,7 +49,7 @@ Term on_numbers(std::string_view prim, const Term& a, const Term& b) {
 }  // namespace
 
 Term::Term(const List& items) {
-  Argument::List arguments;
+  ir::Argument::List arguments;
   for (const Term& item : items) {
     arguments.push_back(item.argument_);
     if (item.lowering_ != nullptr) lowering_ = item.lowering_;
@@ -56,7 +57,7 @@ Term::Term(const List& items) {
   argument_.content = std::move(arguments);
 }
 
-bool Term::is_tensor() const { return is_value() && lowering_->facts(*this).is_tensor(); }
+bool Term::is_tensor() const { return is_value() && lowering_->type(*this).is_tensor(); }
 
 std::optional<int64_t> Term::known_integer() const {
   const auto* number = argument_.get_if<int64_t>();
@@ -94,10 +95,10 @@ DType Term::as_dtype() const {
 }
 
 Term::List Term::items() const {
-  const auto* arguments = argument_.get_if<Argument::List>();
+  const auto* arguments = argument_.get_if<ir::Argument::List>();
   if (arguments == nullptr) return is_none() ? List() : List(1, *this);
   List terms;
-  for (const Argument& item : *arguments) terms.emplace_back(lowering_, item);
+  for (const ir::Argument& item : *arguments) terms.emplace_back(lowering_, item);
   return terms;
 }
 
@@ -107,21 +108,21 @@ std::vector<int64_t> Term::integers() const {
   return numbers;
 }
 
-DType Term::dtype() const { return tensor_facts(*this).dtype; }
+DType Term::dtype() const { return tensor_type(*this).dtype; }
 
 bool Term::is_real() const {
   if (!is_value()) return argument_.get_if<double>() != nullptr;
-  return !is_tensor() && lowering_->facts(*this).dtype == DType::Float64;
+  return !is_tensor() && lowering_->type(*this).dtype == DType::Float64;
 }
 
 bool Term::is_flag() const {
   if (!is_value()) return argument_.get_if<bool>() != nullptr;
-  return !is_tensor() && lowering_->facts(*this).dtype == DType::Bool;
+  return !is_tensor() && lowering_->type(*this).dtype == DType::Bool;
 }
 
 bool Term::may_be_negative() const {
   if (!is_value()) return real() < 0;
-  const std::optional<SizeExpression>& number = lowering_->facts(*this).number;
+  const std::optional<SizeExpression>& number = lowering_->type(*this).number;
   return !number || number->range().least < 0;
 }
 
@@ -129,23 +130,23 @@ Term Term::as_number() const {
   return is_flag() ? call_prim("executorch_prim.sym_ite.Scalar", {*this, 1, 0}) : *this;
 }
 
-int64_t Term::rank() const { return std::ssize(tensor_facts(*this).sizes); }
+int64_t Term::rank() const { return std::ssize(tensor_type(*this).sizes); }
 Tensor Term::type() const { return Tensor::without_data(dtype(), Dims::filled(rank(), 1)); }
 int64_t Term::wrap(int64_t dim) const { return static_cast<int64_t>(wrap_dim(dim, rank())); }
 
 Term Term::size(int64_t dim) const {
   if (rank() == 0) return 1;
-  if (const auto constant = tensor_facts(*this).sizes[wrap(dim)].constant()) return *constant;
+  if (const auto constant = tensor_type(*this).sizes[wrap(dim)].constant()) return *constant;
   return lowering_->emit("aten.sym_size.int", {*this, wrap(dim)});
 }
 
 int64_t Term::largest_size(int64_t dim) const {
-  const SizeExpression& size = tensor_facts(*this).sizes.at(wrap(dim));
+  const SizeExpression& size = tensor_type(*this).sizes.at(wrap(dim));
   return lowering_->symbols().upper_bound(size).value_or(INT64_MAX);
 }
 
 bool Term::may_have_size(int64_t dim, int64_t size) const {
-  const Interval range = tensor_facts(*this).sizes.at(wrap(dim)).range();
+  const Interval range = tensor_type(*this).sizes.at(wrap(dim)).range();
   return range.least <= static_cast<double>(size) && static_cast<double>(size) <= range.most;
 }
 
@@ -202,9 +203,9 @@ Term Term::unsqueeze(int64_t dim) const {
 }
 
 Term Term::slice(int64_t dim, const Term& start, const Term& end, int64_t step) const {
-  const ValueFacts& facts = tensor_facts(*this);
+  const ir::Type& type = tensor_type(*this);
   require(rank() > 0, "a tensor of no dimensions cannot be sliced");
-  const int64_t largest = facts.sizes[wrap(dim)].constant().value_or(INT64_MAX);
+  const int64_t largest = type.sizes[wrap(dim)].constant().value_or(INT64_MAX);
   const bool starts_first = start.is_none() || start.known_integer() == 0;
   const bool ends_last = end.is_none() || end.known_integer().value_or(-1) >= largest;
   if (starts_first && ends_last && step == 1) return *this;
@@ -267,6 +268,8 @@ Term Site::emit(std::string_view name, const Term::List& arguments,
                 const std::vector<DType>& dtypes) const {
   return lowering_->emit(OpName(name).in_graph(), arguments, dtypes);
 }
+
+bool Site::keeps(std::string_view name) const { return lowering_->keeps(name); }
 
 Term Site::compute(std::string_view name, const Term::List& numbers) const {
   return call_prim(std::string(name), numbers);

@@ -10,19 +10,23 @@
 #include <vector>
 
 #include <etlens/graph/graph.h>
+#include <etlens/ir/op.h>
+#include <etlens/ir/type.h>
 
 namespace etlens::compiler {
 
 class Lowering;
+using ir::Shape;
+using ir::shape_of;
 
-/// A literal, a list, or a value of the graph that is being built: a tensor, or a number that is
+/// A literal, a list, or a value of the function that is being built: a tensor, or a number that is
 /// known only at run time, such as a dynamic size. Accessors throw if it is of another kind.
 class Term {
  public:
   using List = std::vector<Term>;
 
   Term() = default;  // None.
-  Term(Lowering* lowering, Argument argument)
+  Term(Lowering* lowering, ir::Argument argument)
       : lowering_(lowering), argument_(std::move(argument)) {}
   template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
   Term(T number) {
@@ -35,12 +39,12 @@ class Term {
   Term(const List& items);
   Term(const std::vector<int64_t>& integers) : Term(List(integers.begin(), integers.end())) {}
 
-  const Argument& argument() const { return argument_; }
+  const ir::Argument& argument() const { return argument_; }
   Lowering* lowering() const { return lowering_; }  // Null for a literal.
 
   bool is_none() const { return argument_.get_if<None>() != nullptr; }
-  bool is_list() const { return argument_.get_if<Argument::List>() != nullptr; }
-  bool is_value() const { return argument_.get_if<ValueName>() != nullptr; }  // Of the graph.
+  bool is_list() const { return argument_.get_if<ir::Argument::List>() != nullptr; }
+  bool is_value() const { return argument_.get_if<ir::Id>() != nullptr; }
   bool is_tensor() const;
   bool is_real() const;  // A floating-point number, whenever it is known.
   bool is_flag() const;  // A boolean, likewise.
@@ -91,7 +95,7 @@ class Term {
 
  private:
   Lowering* lowering_ = nullptr;
-  Argument argument_;
+  ir::Argument argument_;
 };
 
 // With a tensor on either side these are PyTorch's operators. On numbers they are Python's, and are
@@ -143,6 +147,9 @@ class Site {
   /// do not decide the dtype or the count: for factories, casts and splits.
   Term emit(std::string_view name, const Term::List& arguments,
             const std::vector<DType>& dtypes = {}) const;
+
+  /// Whether the target wants this operator whole. `name` is as in a program.
+  bool keeps(std::string_view name) const;
 
   /// Like `emit`, for a prim op. With only literals, it gives a literal and adds no node.
   Term compute(std::string_view name, const Term::List& numbers) const;

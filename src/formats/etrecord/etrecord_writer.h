@@ -8,8 +8,9 @@
 
 namespace etlens {
 
-/// Writes an ETRecord whose edge graphs are lowered models (see compiler/passes/passes.h), with one
-/// map for each. The same models always give the same bytes.
+/// Writes an ETRecord whose edge graphs are lowered models (see
+/// compiler/functionalize/functionalize.h), with one map for each. The same models always give the
+/// same bytes.
 void write_etrecord(std::span<const Model> lowered, std::span<const DebugMap> maps,
                     const std::string& path);
 

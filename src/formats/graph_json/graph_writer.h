@@ -6,7 +6,8 @@
 
 namespace etlens {
 
-/// A lowered graph (see compiler/passes/passes.h) as the JSON of ExecuTorch's edge dialect.
+/// A lowered graph (see compiler/functionalize/functionalize.h) as the JSON of ExecuTorch's edge
+/// dialect.
 ///
 /// A body goes on using the values around it by name, which upstream's reader does not allow. So
 /// that reads only graphs without control flow.

@@ -6,8 +6,8 @@
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/ops/views.h>
+#include <etlens/program/binding.h>
 #include <etlens/program/operands.h>
-#include <etlens/runtime/binding.h>
 
 namespace etlens::comparing {
 namespace {

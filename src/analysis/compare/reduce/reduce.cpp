@@ -1,7 +1,6 @@
 #include <etlens/analysis/compare/reduce/reduce.h>
 #include <etlens/analysis/compare/reduce/reduce_to_layer.h>
 #include <etlens/compiler/compile.h>
-#include <etlens/compiler/lowered.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/pte/pte_writer.h>

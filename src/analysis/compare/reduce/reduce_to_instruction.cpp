@@ -3,8 +3,8 @@
 #include <etlens/analysis/compare/reduce/reduce_to_instruction.h>
 #include <etlens/analysis/compare/replay/opened_call.h>
 #include <etlens/delegates/registry.h>
+#include <etlens/program/binding.h>
 #include <etlens/program/operands.h>
-#include <etlens/runtime/binding.h>
 #include <etlens/runtime/evaluate_instruction.h>
 #include <etlens/runtime/inputs.h>
 

@@ -4,7 +4,7 @@
 #include <etlens/analysis/compare/calls/input_matching.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
 #include <etlens/analysis/compare/reference/reference_call.h>
-#include <etlens/compiler/passes/passes.h>
+#include <etlens/compiler/functionalize/functionalize.h>
 
 namespace etlens::comparing {
 namespace {

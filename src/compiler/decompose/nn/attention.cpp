@@ -34,14 +34,17 @@ List common_batch(const List& operands) {
   return batch;
 }
 
-// As an operand of bmm.
-Term stacked(const Term& x, const List& batch) {
+Term with_batch(const Term& x, const List& batch) {
   bool broadcasts = false;
   for (int64_t dim = 0; dim < std::ssize(batch); ++dim) {
     broadcasts |= x.size(dim).known_integer() == 1 && batch[dim].known_integer() != 1;
   }
-  const Term whole = broadcasts ? x.expand(joined(batch, sizes_from(x, -2))) : x;
-  return reshape_before(whole, -2, {product_of(batch)});
+  return broadcasts ? x.expand(joined(batch, sizes_from(x, -2))) : x;
+}
+
+// As an operand of bmm.
+Term stacked(const Term& x, const List& batch) {
+  return reshape_before(with_batch(x, batch), -2, {product_of(batch)});
 }
 
 Term batched_product(const Term& a, const Term& b, const List& batch) {
@@ -91,8 +94,15 @@ struct Attention {
     Term scores = batched_product(factor == 1 ? q : q * factor, k.transpose(-2, -1), batch);
     const Masking masking = Masking::of(at, full_mask(at), q.dtype());
     scores = scale_and_shift(scores, {}, masking.bias);
-    const Term weights = scores.op(masking.needs_guard ? "_safe_softmax" : "softmax.int", {-1});
-    Term result = batched_product(weights, v, batch);
+    Term result;
+    if (at.keeps("etlens::attention.out") && q.dtype() == DType::Float32 && batch.size() == 2 &&
+        !q.may_have_size(-1, 0)) {  // The scores are then dead code, unless the caller uses them.
+      result = at.emit("etlens.attention.default", {with_batch(q, batch), with_batch(k, batch),
+                                                    with_batch(v, batch), masking.bias, factor});
+    } else {
+      const Term weights = scores.op(masking.needs_guard ? "_safe_softmax" : "softmax.int", {-1});
+      result = batched_product(weights, v, batch);
+    }
     if (!is_causal.flag()) result = scale_and_shift(result, masking.open_rows, {});
     return {result.reshape(sizes_from(result, -rank)), scores};
   }

@@ -3,9 +3,18 @@
 namespace etlens::compiler::nn {
 namespace {
 
+// Whether it has a float32 matrix with something in it, and no bias or one number per row.
+bool is_plain_linear(const Term& input, const Term& weight, const Term& bias) {
+  return input.dtype() == DType::Float32 && weight.rank() == 2 && !weight.may_have_size(1, 0) &&
+         (bias.is_none() || (bias.rank() == 1 && !bias.may_have_size(0, 1)));
+}
+
 Term linear(const Site& at) {
   const Term& weight = at[1];
   const Term& bias = at[2];
+  if (at.keeps("aten::linear.out") && is_plain_linear(at[0], weight, bias)) {
+    return at.emit("linear", {at[0], weight, bias});
+  }
   const List batch = sizes_before(at[0], -1);
   const Term rows = at[0].rank() == 2 ? at[0] : reshape_before(at[0], -1, {product_of(batch)});
   const Term matrix = weight.rank() == 1 ? weight.unsqueeze(1) : weight.transpose(0, 1);

@@ -99,6 +99,7 @@ std::span<const SizeRule> layer_rules() {
       {"bmm.out mm.out mixed_mm.out", product_sizes<0>},
       {"addmm.out", product_sizes<1>},
       {"linear.out mixed_linear.out", linear_sizes},
+      {"attention.out", [](C call) { return replaced(call.shape(0), 3, call.shape(2)[3]); }},
       {"_cdist_forward.out",
        [](C call) {
          const Shape batch =

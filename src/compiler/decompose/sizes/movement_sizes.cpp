@@ -157,7 +157,7 @@ Size count_up_to(const SizedCall& call, const Size& most) {
 
 Shape repeat_interleave_sizes(const SizedCall& call) {
   if (!call[1].is_none()) return {call.number(1)};
-  const std::optional<Tensor>& repeats = call.lowering.facts(call[0]).constant;
+  const Tensor* repeats = call.lowering.function().constant(call[0].argument());
   if (!repeats) return {call.lowering.symbols().unknown({0, kInfinity})};
   const std::vector<double> counts = repeats->to_doubles();
   return {truncate_to_integer(std::accumulate(counts.begin(), counts.end(), 0.0))};

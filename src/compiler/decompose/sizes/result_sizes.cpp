@@ -2,6 +2,7 @@
 
 #include <etlens/compiler/decompose/sizes/result_sizes.h>
 #include <etlens/compiler/decompose/sizes/size_rules.h>
+#include <etlens/ops/stock_runtime.h>
 
 namespace etlens::compiler {
 namespace {
@@ -39,6 +40,10 @@ std::optional<SizeExpression> prim_value(std::string_view name, const Shape& x) 
 
 }  // namespace
 
+bool has_size_rule(const Operator& op) {
+  return (is_in_stock_runtime(op.name) && !op.gives_list()) || op.name == "etlens::attention.out";
+}
+
 std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Term::List& arguments,
                                 size_t result_count) {
   using namespace size_rules;
@@ -60,7 +65,7 @@ std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Te
   return shapes;
 }
 
-ValueFacts result_number(Lowering& lowering, const Operator& op, const Term::List& arguments) {
+ir::Type result_number(Lowering& lowering, const Operator& op, const Term::List& arguments) {
   using namespace size_rules;
   const SizedCall call{lowering, arguments};
   const std::string_view name = OpName(op.name).in_trace;
@@ -73,12 +78,12 @@ ValueFacts result_number(Lowering& lowering, const Operator& op, const Term::Lis
   std::vector<Operand> stand_ins;
   for (const Term& argument : arguments) {
     if (argument.argument().get_if<std::string>() != nullptr) return {DType::Int64, {}, Size(0)};
-    const ValueFacts facts = lowering.facts_or_literal(argument);
-    require(!facts.is_tensor(), "a number was expected, but a tensor was given");
-    numbers.push_back(facts.number.value_or(0));
-    stand_ins.push_back(facts.dtype == DType::Bool    ? Operand(true)
-                        : facts.dtype == DType::Int64 ? Operand(int64_t{1})
-                                                      : Operand(1.0));
+    const ir::Type type = lowering.type_or_literal(argument);
+    require(!type.is_tensor(), "a number was expected, but a tensor was given");
+    numbers.push_back(type.number.value_or(0));
+    stand_ins.push_back(type.dtype == DType::Bool    ? Operand(true)
+                        : type.dtype == DType::Int64 ? Operand(int64_t{1})
+                                                     : Operand(1.0));
   }
   const DType dtype = as_tensor(evaluate(op, stand_ins).at(0)).value().dtype;
   const std::optional<Size> value = prim_value(name, numbers);

@@ -5,10 +5,13 @@
 #pragma once
 
 #include <etlens/compiler/decompose/term.h>
-#include <etlens/compiler/decompose/value_facts.h>
+#include <etlens/ir/type.h>
 #include <etlens/ops/operator.h>
 
 namespace etlens::compiler {
+
+/// False for a user's own operator, and for those that no compiled program calls.
+bool has_size_rule(const Operator& op);
 
 /// A shape for each result. `arguments` has one for each parameter, and the shape rule has accepted
 /// them.
@@ -16,6 +19,6 @@ std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Te
                                 size_t result_count);
 
 /// For an operator that gives a number.
-ValueFacts result_number(Lowering& lowering, const Operator& op, const Term::List& arguments);
+ir::Type result_number(Lowering& lowering, const Operator& op, const Term::List& arguments);
 
 }  // namespace etlens::compiler

@@ -15,9 +15,9 @@ struct SizedCall {
   const Term::List& arguments;
 
   const Term& operator[](size_t index) const { return arguments.at(index); }
-  const Shape& shape_of(const Term& tensor) const { return lowering.facts(tensor).sizes; }
+  const Shape& shape_of(const Term& tensor) const { return lowering.type(tensor).sizes; }
   Shape shape(size_t index = 0) const { return shape_of((*this)[index]); }
-  Size number(const Term& term) const { return lowering.facts_or_literal(term).number.value(); }
+  Size number(const Term& term) const { return lowering.type_or_literal(term).number.value(); }
   Size number(size_t index) const { return number((*this)[index]); }
   size_t dim(size_t index) const { return (*this)[0].wrap((*this)[index].integer()); }
 

@@ -36,8 +36,8 @@ Term matmul(const Term& a, const Term& b) {
 /// cannot, since one dynamic size counts both the terms and the rows.
 bool may_have_no_terms(const Term& a, const Term& b) {
   if (!a.may_have_size(-1, 0)) return false;
-  const Shape& left = a.lowering()->facts(a).sizes;
-  SizeExpression count = b.lowering()->facts(b).sizes.at(b.wrap(-1));
+  const Shape& left = a.lowering()->type(a).sizes;
+  SizeExpression count = b.lowering()->type(b).sizes.at(b.wrap(-1));
   for (size_t dim = 0; dim + 1 < left.size(); ++dim) count = count * left[dim];
   return left.back() == 0 ||
          SizeExpression::apply(SizeExpression::Function::Modulo, {count, left.back()}) != 0;

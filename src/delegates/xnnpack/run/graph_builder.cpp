@@ -1,6 +1,5 @@
-#include <etlens/compiler/decompose/rules.h>
-#include <etlens/compiler/lowered.h>
 #include <etlens/core/error.h>
+#include <etlens/core/op_name.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
 #include <etlens/delegates/xnnpack/run/graph_builder.h>
 
@@ -38,7 +37,12 @@ Argument GraphBuilder::call(std::string_view op, std::vector<Argument> arguments
 }
 
 Argument GraphBuilder::constant(const Tensor& tensor) {
-  return {ValueName{compiler::add_constant(model_, "blob", tensor)}};
+  const std::string name = format("blob_constant_{}", model_.weights.size());
+  model_.exported.graph.inputs.push_back({ValueName{name}});
+  model_.exported.graph.tensor_types[name] = static_type(tensor.dtype, tensor.sizes);
+  model_.exported.input_roles.push_back({PortRole::Kind::Constant, name});
+  model_.weights[name] = tensor;
+  return {ValueName{name}};
 }
 
 Argument GraphBuilder::reordered(const Held& held, const Dims& order) {

@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include <etlens/passes/reshapes.h>
+
+namespace etlens::ir {
+
+Type reshaped_type(const Type& type, Shape sizes, const Dims& bounds) {
+  Type reshaped{.dtype = type.dtype, .bounds = bounds};
+  reshaped.set_sizes(std::move(sizes));
+  return reshaped;
+}
+
+bool can_reshape(const Shape& from, const Shape& to) {
+  return std::ranges::count_if(to, [&](const SizeExpression& size) {
+           return !size.constant() && std::ranges::count(from, size) == 0;
+         }) <= 1;
+}
+
+void insert_reshape(Function& function, Op& before, Id source, Id result, Id like) {
+  const Shape& known = function.type(like).sizes;
+  check_invariant(can_reshape(known, function.type(result).sizes), "a reshape has unknown sizes");
+  Argument::List sizes;
+  for (const SizeExpression& size : function.type(result).sizes) {
+    const int64_t dim = std::ranges::find(known, size) - known.begin();
+    if (size.constant() || dim == std::ssize(known)) {
+      sizes.emplace_back(size.constant().value_or(-1));
+    } else {
+      sizes.emplace_back(function.insert_value(before, "aten::sym_size.int", {like, dim},
+                                               {.dtype = DType::Int64, .number = size}));
+    }
+  }
+  function.insert(before, kReshape, {source, std::move(sizes)}, {result});
+}
+
+Id reshape(Function& function, Op& before, Id id, Type type) {
+  Id source = id;
+  for (const Op* op = function.producer(id); op != nullptr && op->is(kReshape);
+       op = function.producer(source)) {
+    source = op->operand(0);
+  }
+  if (function.type(source).sizes == type.sizes) return source;
+  if (function.type(id).sizes == type.sizes) return id;
+  const Id like = can_reshape(function.type(source).sizes, type.sizes) ? source : id;
+  const Id result = function.add_value(std::move(type));
+  insert_reshape(function, before, source, result, like);
+  return result;
+}
+
+}  // namespace etlens::ir

@@ -1,0 +1,21 @@
+// Reshapes that a pass puts around a call, for static and dynamic sizes alike.
+#pragma once
+
+#include <etlens/ir/function.h>
+
+namespace etlens::ir {
+
+/// The type of a reshape, with these sizes and their bounds.
+Type reshaped_type(const Type& type, Shape sizes, const Dims& bounds);
+
+/// Whether a reshape can name the sizes `to`: each is static or is one of the sizes `from`, but for
+/// one that follows from the number of elements.
+bool can_reshape(const Shape& from, const Shape& to);
+
+/// Makes `result` a reshape of `source`. Its dynamic sizes are read from `like`.
+void insert_reshape(Function& function, Op& before, Id source, Id result, Id like);
+
+/// The value as a tensor of that type. It looks through earlier reshapes, and so may add nothing.
+Id reshape(Function& function, Op& before, Id id, Type type);
+
+}  // namespace etlens::ir

@@ -1,0 +1,33 @@
+#include <array>
+
+#include <etlens/targets/host/host.h>
+#include <etlens/targets/target.h>
+
+namespace etlens {
+
+// Constants are folded on loading, where a transposed weight can stay a view.
+const Target& host_target() {
+  static const Target kTarget = {.name = "host",
+                                 .kept = {"aten::linear.out", "etlens::attention.out"},
+                                 .passes = {{"remove_dead_code", ir::remove_dead_code},
+                                            {"infer_quantization", ir::infer_quantization},
+                                            {"simplify", ir::simplify},
+                                            {"merge_duplicates", ir::merge_duplicates},
+                                            {"schedule", ir::schedule}}};
+  return kTarget;
+}
+
+std::span<const ir::Pass> host_load_passes() {
+  static constexpr std::array<ir::Pass, 8> kPasses = {
+      {{"read_sizes_at_source", ir::read_sizes_at_source},
+       {"fold_constants", ir::fold_constants},
+       {"simplify", ir::simplify},
+       {"fold_batch_norms", ir::fold_batch_norms},
+       {"fuse_attention", ir::fuse_attention},
+       {"fuse_layers", ir::fuse_layers},
+       {"simplify", ir::simplify},
+       {"choose_layouts", ir::choose_layouts}}};
+  return kPasses;
+}
+
+}  // namespace etlens

@@ -68,9 +68,8 @@ Plan plan(std::span<const Buffer> buffers, const Options& options) {
   }
 
   Plan result = plan_from(layout, problem, buffers.size(), goal.lower_bound);
-  if (const std::optional<std::string> flaw = find_flaw(buffers, result)) {
-    throw Error(format("the planner went wrong: {}", *flaw), "Please report this as a bug");
-  }
+  const std::optional<std::string> flaw = find_flaw(buffers, result);
+  check_invariant(!flaw, "the planner went wrong: {}", flaw.value_or(""));
   return result;
 }
 

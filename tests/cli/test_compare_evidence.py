@@ -15,6 +15,7 @@ from comparing import (
 )
 from fixture_calls import call_folders, calls_by_method, with_inputs
 from harness import FAULTS, MODELS, XNNPACK, etlens_json, refusal
+from zip_editor import entries_of, with_entry
 
 MLP = MODELS / "mlp"
 
@@ -124,6 +125,15 @@ def test_calls_that_name_their_methods():
 def test_an_export_of_other_shapes_is_refused():
     other = MODELS / "cnn/model.pt2"
     assert f"{other} takes other inputs" in refusal("compare", *program_and_record(MLP), other)
+
+
+def test_an_export_that_cannot_be_evaluated_is_no_pass(tmp_path):
+    entries = entries_of(MLP / "model.pt2")
+    (name,) = (name for name in entries if name.endswith("/model.json"))
+    graph = entries[name].replace(b"aten.relu.default", b"mine.unknown.default")
+    export = with_entry(MLP / "model.pt2", tmp_path / "model.pt2", name, graph)
+    message = refusal("compare", *program_and_record(MLP), export)
+    assert f"mine.unknown.default of {export} could not be evaluated" in message
 
 
 def test_a_record_of_another_model_is_refused():

@@ -41,6 +41,14 @@ def is_sound(case):
 
 SOUND = [case for case in OWN + OTHERS if is_sound(case)]
 REDUCIBLE = [*WRONG_WEIGHTS, FAULTS / "wrong_delegated_weight", *in_corpus("wrong_layer_xnnpack")]
+DELEGATED_FAULTS = [
+    FAULTS / "wrong_delegated_weight",
+    *in_corpus("wrong_layer_xnnpack", "nan_in_delegate", "alpha_dropped"),
+]
+CLIPPED = [
+    FAULTS / "int8_delegated_clipped",
+    *in_corpus("bad_calibration_mlp", "bad_calibration_conv"),
+]
 
 
 def trace_here(case, folder, *flags):
@@ -116,29 +124,37 @@ def test_layers_before_a_fault_are_sound_and_those_after_it_downstream():
     assert by_block == {"first": "ok", "middle": "wrong", "last": "downstream"}
 
 
-@pytest.mark.parametrize(
-    "case", in_corpus("wrong_layer_xnnpack", "nan_in_delegate", "alpha_dropped"), ids=name_of
-)
-def test_a_fault_of_the_corpus_gives_its_node(case):
+@pytest.mark.parametrize("case", DELEGATED_FAULTS, ids=name_of)
+def test_a_fault_in_a_call_gives_its_node(case):
     files = case / "model.pte", case / "model.etrecord"
+    expected = divergence_in_story(case) if story_of(case) else answer_of(case)["first_divergence"]
+    expected.pop("cause", None)
     for evidence in [case / "run.etdp"], ["--inputs", case / "io/0"]:
-        assert_includes(first_divergence(*files, *evidence), divergence_in_story(case))
+        assert_includes(first_divergence(*files, *evidence), expected)
 
 
-@pytest.mark.parametrize("case", in_corpus("alpha_guarded"), ids=name_of)
-def test_a_scale_that_was_kept_out_of_the_call_is_no_fault(case):
+@pytest.mark.parametrize(
+    "case", [FAULTS / "int8_delegated", *in_corpus("alpha_guarded")], ids=name_of
+)
+def test_the_sound_twin_of_a_fault_raises_no_alarm(case):
     sound(case)
 
 
-@pytest.mark.parametrize(
-    "case", in_corpus("bad_calibration_mlp", "bad_calibration_conv"), ids=name_of
-)
+def clipping_in(case):
+    """The node that clips, the node whose result it clips, and how much of that."""
+    if right := story_of(case):
+        nodes = right["first_bad_node"]["node"], right["clipped_node"]["node"]
+        return *nodes, right["clipped_fraction"]
+    right = answer_of(case)["first_divergence"]
+    return right["node"], right["cause"]["name"], right["cause"]["fraction"]
+
+
+@pytest.mark.parametrize("case", CLIPPED, ids=name_of)
 def test_a_clipped_activation_is_named_beside_the_float_model(case):
-    right = story_of(case)
+    node, clipped, fraction = clipping_in(case)
     found = first_divergence(case)
-    assert found["node"] == right["first_bad_node"]["node"]
-    fraction = pytest.approx(right["clipped_fraction"], abs=0.03)
-    cause = {"kind": "clipping", "name": right["clipped_node"]["node"], "fraction": fraction}
+    assert found["node"] == node
+    cause = {"kind": "clipping", "name": clipped, "fraction": pytest.approx(fraction, abs=0.03)}
     assert_includes(found["cause"], cause)
 
 

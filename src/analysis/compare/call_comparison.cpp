@@ -2,7 +2,6 @@
 #include <etlens/analysis/compare/findings/non_finite.h>
 #include <etlens/analysis/compare/reduce/reproduction.h>
 #include <etlens/analysis/compare/reference/model_gap.h>
-#include <etlens/analysis/compare/reference/output_comparison.h>
 #include <etlens/analysis/compare/reference/propagation.h>
 #include <etlens/analysis/compare/thresholds.h>
 #include <etlens/compiler/compilable.h>
@@ -122,7 +121,7 @@ class CallComparison {
           error.starts_with(compiler::kNoKernelOrRule) ? "etlens has no kernel for it" : error));
     }
     if (!checked.unopened.empty()) result_.omissions.push_back(checked.unopened);
-    if (checked.contradicted_inputs.any()) {
+    if (checked.inputs.contradicted.any()) {
       result_.notes.push_back(format(
           "A delegate call logged other inputs than those of {}, so the logged ones were used.",
           call_.inputs->name));

@@ -1,17 +1,9 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/operator_traits.h>
-#include <etlens/analysis/join/lowering.h>
 
 namespace etlens::comparing {
 
-bool quantizes(const Graph& graph) {
-  bool found = false;
-  graph.for_each_node([&](const Node& node, const Graph&) {
-    found |= traits_of(node.op).is(Family::Dequantize) || is_quantizer_op(node);
-  });
-  return found;
-}
 
 int64_t reduction_length(const Derivation& step, std::span<const Value> operands,
                          const Tensor& result) {

@@ -9,7 +9,6 @@ namespace etlens::comparing {
 int64_t reduction_length(const Derivation& step, std::span<const Value> operands,
                          const Tensor& result);
 
-bool quantizes(const Graph& graph);
 
 /// Whether two results of topk, argmax or the like differ only in which of equal elements of
 /// `source` they point at.

@@ -45,6 +45,15 @@ constexpr double kLeastMseReduction = 400;
 /// Folding a batch norm into a weight rounds about this often: add, root, divide and multiply.
 constexpr double kFoldingEpsilons = 4;
 
+/// An exporter folds and scales a delegate's float32 weights in several steps. Empirical.
+constexpr double kExportedWeightEpsilons = 32;
+
+/// A payload that is run here reproduces a traced call if it keeps this much in narrow types. In
+/// float32, each layer may add about 1,000 epsilons, as a sum of 3,000 terms may. Both are
+/// empirical, and if one is too strict, the call is only checked as one unit instead of by layer.
+constexpr double kNarrowPayloadDb = 25;
+constexpr double kDiscrepancyOfLayer = 1.2e-4;
+
 // One model against another, or against expected outputs.
 
 /// What a whole sound model keeps, by its narrowest float: errors of 0.03%, 3% and 18%. Empirical.

@@ -42,7 +42,7 @@ void add_shared_origin(Attribution& attribution, const std::vector<const Node*>&
 Attributor::Attributor(const FoundMethod& method, const Outline& traced)
     : graph_(method.graph.get()),
       outline_(method.compiled != nullptr ? outline_of(*method.compiled) : traced) {
-  if (graph_ != nullptr) joined_ = graph_->join(outline_);
+  if (graph_ != nullptr) joined_ = graph_->join(outline_, &notes_);
   for (const auto& [index, instruction] : traced.instructions) {
     const std::vector<std::string_view>& events = instruction.inner_events;
     if (events.empty()) continue;

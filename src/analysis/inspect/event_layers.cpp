@@ -7,11 +7,11 @@ namespace etlens {
 namespace {
 
 // For events that name only a kind. Without the payload, `layers` are guessed from the graph.
-std::vector<EventLayer> layers_by_alignment(std::span<const DelegateEvent> events,
+std::vector<EventLayer> layers_by_alignment(std::span<const AlignedEvent> events,
                                             std::span<const LinkedLayer> layers, bool has_payload) {
   std::vector<EventLayer> found;
   found.reserve(events.size());
-  for (const auto& [layer, mapping] : align_events(events, layers)) {
+  for (const auto& [layer, mapping] : events) {
     // The exporter drops, adds and moves these, so only the payload can vouch for them.
     const bool is_doubtful = !has_payload && layer && mapping == Mapping::Exact &&
                              layers[*layer].kinds[0]->is_auxiliary();
@@ -74,9 +74,17 @@ LayersByEvent layers_of_events(std::span<const std::string_view> events,
   if (payload) layers = link_layers(*payload, method.graph.get());
   if (!payload && method.graph) layers = guess_layers(backend, handles, *method.graph);
 
-  std::vector<EventLayer> found =
-      parsed.front().layer ? layers_by_index(parsed, layers, payload != nullptr, method.graph.get())
-                           : layers_by_alignment(parsed, layers, payload != nullptr);
+  std::vector<EventLayer> found;
+  if (parsed.front().layer) {
+    found = layers_by_index(parsed, layers, payload != nullptr, method.graph.get());
+  } else if (const auto aligned = align_events(parsed, layers)) {
+    found = layers_by_alignment(*aligned, layers, payload != nullptr);
+  } else {
+    notes.push_back(format(
+        "Instruction {} has too many events to align with its {}, so none of them has a layer.",
+        instruction, counted(layers.size(), "layer")));
+    return {};
+  }
   if (std::ranges::count(found, Mapping::Uncertain, &EventLayer::mapping) > 0) {
     notes.push_back(format(
         "{}'s events name no layer, and the order leaves a doubt about those marked (?).{}",

@@ -49,8 +49,12 @@ Error with_origin(const InstructionError& error, const Program& program, std::st
       origin = attribute_method(program, program.method(method), record)
                    .instructions.at(error.instruction());
     }
-  } catch (const Error&) {
-    // It is of another export, and the failure matters more than that.
+  } catch (const Error& misfit) {
+    // The failure matters more than a record of another export, which only goes into the remedy.
+    return Error(error.cause(), error.remedy())
+        .completed(
+            program.file_name,
+            format("Check the inputs. The ETRecord gives no source line: {}", misfit.cause()));
   }
   return with_origin(error, program, origin);
 }

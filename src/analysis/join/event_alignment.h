@@ -21,7 +21,8 @@ struct AlignedEvent {
   Mapping mapping = Mapping::Uncertain;
 };
 
-std::vector<AlignedEvent> align_events(std::span<const DelegateEvent> events,
-                                       std::span<const LinkedLayer> layers);
+/// Nothing if there are too many to align.
+std::optional<std::vector<AlignedEvent>> align_events(std::span<const DelegateEvent> events,
+                                                      std::span<const LinkedLayer> layers);
 
 }  // namespace etlens

@@ -127,7 +127,7 @@ class MethodVerifier {
         format_of(method_.delegates[i].backend).read(method_.delegates[i]);
       } catch (const Error& error) {
         result_.warnings.push_back(
-            finding("blob", {}, format("delegate {}: {}", i, error.cause())));
+            finding("blob", {}, format("delegate {} is not checked: {}", i, error.cause())));
       }
     }
   }

@@ -90,7 +90,7 @@ std::optional<CallFault> layout_fault(const Method& method, const DelegateCall& 
   try {
     blob = read_xnnpack(method.delegates[call.delegate].blob);
   } catch (const Error&) {
-    return std::nullopt;
+    return std::nullopt;  // `verify` warns that the delegate is not checked.
   }
   if (call.args.size() != blob.inputs.size() + blob.outputs.size()) return std::nullopt;
   const std::optional<ValueId> id = misread_argument(method, call, blob);

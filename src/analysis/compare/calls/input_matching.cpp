@@ -23,8 +23,8 @@ bool reproduces(BuildCalls& build, const Call& call, const InputSet& set, Method
   InputMask doubted;
   bool has_evidence = false;
   while (const CheckedStep* checked = probe->next()) {
-    if (checked->contradicted_inputs.any()) return false;
-    confirmed |= checked->confirmed_inputs;
+    if (checked->inputs.contradicted.any()) return false;
+    confirmed |= checked->inputs.confirmed;
     has_evidence |= checked->has_failed() && !checked->evaluation_error.empty();
     for (size_t i = 0; i < checked->checks.size(); ++i) {
       const Check& check = checked->checks[i];

@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/compare/causes/stored_constants.h>
 #include <etlens/analysis/compare/replay/opened_call.h>
+#include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/compare/values/tolerance.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/delegates/registry.h>
@@ -45,7 +46,7 @@ void StoredConstants::index_layers(const Delegate& delegate) {
   for (size_t i = 0; i < linked.size(); ++i) {
     if (linked[i].nodes.empty() || linked[i].is_inserted) continue;
     const Node& node = *linked[i].nodes.front().node;
-    // The constants of a batch norm on its own are none of its operands.
+    // A batch norm that is a layer of its own stores folded constants, not its operands.
     if (!backend.may_become(node, *payload->layers[i].kind) || is_batch_norm(node)) continue;
     StoredLayer found{payload, i};
     for (const PlacedNode& placed : std::span(linked[i].nodes).subspan(1)) {
@@ -99,8 +100,7 @@ void StoredConstants::add_layer_constants(const StoredLayer& found, const Node& 
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
     if (!layer.inputs[i] || !found.payload->values[*layer.inputs[i]].constant) continue;
     const LayerConstant stored = found.payload->constant_of(found.index, i, named_data_);
-    // An exporter folds and scales in float32, and each such step rounds.
-    const double roundings = stored.precision == DType::Float32 ? 32 : 1;
+    const double roundings = stored.precision == DType::Float32 ? kExportedWeightEpsilons : 1;
     StoredConstant& constant = constants.emplace_back(
         StoredConstant{.rounding = roundings * epsilon_of(stored.precision), .step = stored.step});
     if (!layer.kind->has_filter() || i == 0) {

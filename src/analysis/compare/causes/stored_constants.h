@@ -15,7 +15,7 @@ struct StoredConstant {
   /// Its elements in the graph's layout. Several, where the program does not say which it has.
   std::vector<Tensor> layouts;
   double rounding = 0;  // The relative error of the type that it is stored in.
-  double step = 0;      // The largest of its quantization.
+  double step = 0;      // Its largest quantization step.
 
   // Of a layer that a batch norm was folded into.
   const Node* norm = nullptr;
@@ -27,7 +27,7 @@ class StoredConstants {
   /// All arguments must outlive it.
   StoredConstants(const Build& build, const Method& method, const MethodGraph& graph);
 
-  /// All that may stand for the node's operands. Throws if their data is not at hand.
+  /// The constants that may be the node's operands. Throws if their data is not at hand.
   std::vector<StoredConstant> read_by(const Node& node, const NodeSite& site) const;
 
   /// A sentence for each backend whose weights cannot be read.

@@ -18,7 +18,7 @@ struct InstructionValues {
   std::vector<Value> expected;  // One for each result, or none if the reference fails too.
 };
 
-// A node names just its tensors and computed numbers, in the order in which the call has them.
+// A node's operands are the call's tensors and computed numbers, in the same order.
 std::optional<InstructionValues> values_of_kernel_call(const Method& method, const KernelCall& call,
                                                        const Reproduction& reproduction) {
   const Node& node = *reproduction.nodes.back().node;
@@ -75,7 +75,7 @@ class ProgramConstants {
     }
   }
 
-  // As the instruction `reader` finds it. Nothing if it depends on the call.
+  // The value as the instruction `reader` finds it. Nothing if it depends on the call.
   std::optional<Value> at(ValueId id, size_t reader) const {
     const TensorSpec* spec = method_.tensor(id);
     if (spec == nullptr || !spec->is_constant()) return derived(id, reader);
@@ -99,14 +99,14 @@ class ProgramConstants {
       if (!constant) return std::nullopt;
       given[input] = std::move(*constant);
     }
-    if (given.empty()) return std::nullopt;  // It may be random.
-    const auto result = std::find(operands.results.begin(), operands.results.end(), id);
-    try {
-      return evaluate_instruction(method_, writer, given, named_data_)
-          .at(result - operands.results.begin());
-    } catch (const Error&) {
-      return std::nullopt;  // An operator that we lack. What the run logged serves instead.
-    }
+    // Without operands it may be random. For that, and for an operator that etlens lacks, the value
+    // that the run logged becomes an input of the reduced program.
+    const KernelCall& call = std::get<KernelCall>(method_.instructions[writer]);
+    if (given.empty() ||
+        OperatorTable::built_in().find(method_.operators[call.op].full()) == nullptr)
+      return std::nullopt;
+    const auto result = std::ranges::find(operands.results, id) - operands.results.begin();
+    return evaluate_instruction(method_, writer, given, named_data_).at(result);
   }
 
   const Method& method_;

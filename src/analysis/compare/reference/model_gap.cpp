@@ -33,6 +33,143 @@ Gap gap_of_integers(const Tensor& expected, const TrackedValue& tracked, const T
   return is_noisy && count <= by_chance ? Gap::Unlikely : Gap::Excessive;
 }
 
+// `actual` is `tracked` as a tensor, and has the shape of `expected`.
+Gap gap_of_output(const Tensor& expected, const TrackedValue& tracked, const Tensor& actual,
+                  const Deviation& deviation, GapTolerance tolerance,
+                  const ToleranceChecker& checker) {
+  if (checker.has_fixed_tolerance())
+    return checker.against(expected, actual) ? Gap::Excessive : Gap::Usual;
+  if (tracked.propagated.noise && tracked.propagated.noise->quantizer != nullptr) {
+    tolerance.noise.mse += 2.0 / 12;  // Each model's rounding adds a twelfth of a step squared.
+  } else if (!is_floating(actual.dtype)) {
+    return gap_of_integers(expected, tracked, actual, tolerance, checker);
+  } else if (deviation.snr_db < 0 && actual.numel() >= kFewestForSignal &&
+             tracked.propagated.cancelled_rounding == 0) {
+    return Gap::Excessive;  // Noise that drowns the signal is a fault, however well it was
+                            // predicted.
+  }
+  return gap_between(expected, tracked, deviation, tolerance);
+}
+
+struct ExpectedOutputs {
+  std::vector<TrackedValue> values;
+  std::string name;
+  bool is_stored = true;  // In a file, and not computed by the reference model.
+  bool is_given = false;  // By the user.
+  std::string caveat;     // Why they need not match, if nothing says that they are of this call.
+  std::string advice;     // On a difference that no operator accounts for.
+};
+
+std::optional<ExpectedOutputs> stored_outputs_for(const Call& call) {
+  const auto stored = [&](const std::vector<Value>& values, std::string name) {
+    ExpectedOutputs expected{
+        .name = std::move(name),
+        .advice = "the model changed before the record was taken, or the expected output is stale"};
+    for (const Value& value : values) expected.values.push_back(TrackedValue::literal(value));
+    if (call.method->has_state && !call.is_in_sequence)
+      expected.caveat = "its state may be another";
+    return expected;
+  };
+  const auto& cases = call.method->reference_outputs;
+  const int32_t test_case = call.run != nullptr ? call.run->bundled_input_index : -1;
+  if (call.inputs && !call.inputs->expected_outputs.empty()) {
+    ExpectedOutputs expected = stored(call.inputs->expected_outputs, call.inputs->name);
+    expected.is_given = call.inputs->position.has_value();
+    return expected;
+  }
+  if (test_case >= 0 && test_case < std::ssize(cases)) {
+    return stored(cases[test_case], format("test case {} of the record", test_case));
+  }
+  if (cases.size() != 1 || call.method->knows_inputs_of_reference) return std::nullopt;
+  ExpectedOutputs expected = stored(cases[0], "the record");
+  expected.caveat = "its inputs may be others";
+  return expected;
+}
+
+struct OutputComparison {
+  const Call& call;
+  const std::vector<TrackedValue>& outputs;
+  double min_snr_db = 0;
+  const ToleranceChecker& checker;
+  CallResult& result;
+
+  void compare_with(const ExpectedOutputs& expected) const {
+    const size_t count = outputs.size();
+    const size_t given = expected.values.size();
+    if (given != count && !expected.is_stored) {
+      return add_divergence(
+          format("The method gives {}, but {} gives {}, so the two are not of one model",
+                 counted(count, "output"), expected.name, given));
+    }
+    size_t next =
+        first_output_in_program(call.method->graph->exported(), given - std::min(given, count));
+    for (size_t i = 0; i < count; ++i) {
+      // An output that is None may have no file.
+      if (given < count && std::holds_alternative<None>(outputs[i].value)) continue;
+      if (next == given) {
+        return result.notes.push_back(format("{} lacks the outputs from {} on.", expected.name, i));
+      }
+      compare_output(i, expected.values[next++], expected);
+    }
+  }
+
+  void compare_output(size_t index, const TrackedValue& reference,
+                      const ExpectedOutputs& expected) const {
+    const TrackedValue& output = outputs[index];
+    const std::optional<Tensor> wanted = as_tensor(reference.value);
+    const std::optional<Tensor> actual = as_tensor(output.value);
+    if (!wanted || !wanted->has_data() || reference.is_uncertain) return;
+    if (!actual || output.is_uncertain) {
+      if (expected.is_given) result.leaves_expected_outputs = true;
+      return;
+    }
+    std::optional<Deviation> deviation;  // None if the shapes differ.
+    Gap gap = Gap::Excessive;
+    if (wanted->sizes == actual->sizes || (wanted->numel() == 1 && actual->numel() == 1)) {
+      const Tensor reshaped = wanted->reshaped(actual->sizes);
+      deviation = deviation_between(reshaped, *actual);
+      gap =
+          gap_of_output(reshaped, output, *actual, *deviation,
+                        {min_snr_db, noise_level_of(output) + noise_level_of(reference)}, checker);
+    }
+    const std::string caveat =
+        output.propagated.is_repeatable || !deviation
+            ? expected.caveat
+            : "it follows from random numbers, or from a choice among equals";
+    const std::string gap_text =
+        format("Output {} is not that of {} ({})", index, expected.name,
+               deviation ? format("signal-to-noise ratio {:.1f} dB", deviation->snr_db)
+                         : "its shape differs");
+    if (!caveat.empty() && gap == Gap::Excessive) {
+      result.leaves_expected_outputs |= expected.is_given && caveat == expected.caveat;
+      return result.notes.push_back(format("{}. That is no fault, as {}.", gap_text, caveat));
+    }
+    bool is_harmed = false;
+    if (const AnomalyId drift = output.propagated.drift_source;
+        drift && deviation && caveat.empty()) {
+      Anomaly& anomaly = result.anomalies[*drift];
+      is_harmed =
+          anomaly.divergence.is_quantization_loss()
+              ? output.holds_floats() && is_harmful_loss(anomaly, output, agreement_db(*deviation))
+              : gap != Gap::Usual && !expected.is_stored;
+      anomaly.is_confirmed |= is_harmed;
+    }
+    const bool passed = gap != Gap::Excessive && !is_harmed;
+    result.outputs.push_back({0, index, expected.name, deviation, passed});
+    result.has_evidence |= output.is(Derivation::Kind::Traced);
+    if (passed) return;
+    add_divergence(format("{}, though no operator was seen to depart from the record: {}", gap_text,
+                          expected.advice),
+                   checker.against(*wanted, *actual).described(*wanted, *actual).worst);
+  }
+
+  void add_divergence(std::string message, std::optional<WorstElement> worst = {}) const {
+    if (result.unplaced) return;
+    result.unplaced = {
+        .kind = Divergence::Kind::Output, .message = std::move(message), .worst = worst};
+  }
+};
+
 }  // namespace
 
 double min_snr_db_of(const Graph& graph, const NodeSites& sites, const Graph* other) {
@@ -63,32 +200,6 @@ Gap gap_between(const Tensor& expected, const TrackedValue& actual, const Deviat
   return is_within(chance_excess_db(noise.spread)) ? Gap::Unlikely : Gap::Excessive;
 }
 
-OutputGap output_gap_between(const Tensor& expected, const TrackedValue& actual,
-                             const GapTolerance& tolerance, const ToleranceChecker& checker) {
-  const Tensor tensor = as_tensor(actual.value).value();
-  const bool is_scalar = expected.numel() == 1 && tensor.numel() == 1;
-  if (expected.sizes != tensor.sizes && !is_scalar) return {};
-  const Tensor wanted = expected.reshaped(tensor.sizes);
-  const Deviation deviation = deviation_between(wanted, tensor);
-  if (checker.has_fixed_tolerance()) {
-    return {deviation, checker.against(wanted, tensor) ? Gap::Excessive : Gap::Usual};
-  }
-  if (actual.propagated.noise && actual.propagated.noise->quantizer != nullptr) {
-    constexpr double kTwoRoundings = 1.0 / 6;  // Each model adds a twelfth of a step squared.
-    return {deviation,
-            gap_between(wanted, actual, deviation,
-                        {tolerance.min_snr_db, tolerance.noise + NoiseLevel{kTwoRoundings}})};
-  }
-  if (!is_floating(tensor.dtype)) {
-    return {deviation, gap_of_integers(wanted, actual, tensor, tolerance, checker)};
-  }
-  // Noise that drowns the signal is a fault, however well it was predicted.
-  const bool is_drowned = deviation.snr_db < 0 && tensor.numel() >= kFewestForSignal &&
-                          actual.propagated.cancelled_rounding == 0;
-  return {deviation,
-          is_drowned ? Gap::Excessive : gap_between(wanted, actual, deviation, tolerance)};
-}
-
 void watch_cancellation(Step& step) {
   const std::string_view name = OpName(step.node().op).stem();
   const bool is_sum_of_two = name == "add" || name == "sub";
@@ -110,6 +221,26 @@ void watch_cancellation(Step& step) {
       std::max(kCancelledEpsilons * epsilon_of(DType::Float32), epsilon_of(result.tensor()->dtype));
   double& rounding = result.propagated.cancelled_rounding;
   rounding = std::max(rounding, epsilon * *terms);
+}
+
+bool has_stored_outputs(const Call& call) { return stored_outputs_for(call).has_value(); }
+
+void compare_outputs(const Call& call, const std::vector<TrackedValue>& outputs,
+                     ReferenceCall* reference, double min_snr_db, const ToleranceChecker& checker,
+                     CallResult& result) {
+  if (outputs.empty()) return;
+  const OutputComparison comparison{call, outputs, min_snr_db, checker, result};
+  if (reference != nullptr) {
+    comparison.compare_with(
+        {.values = reference->finish(),
+         .name = reference->info().name,
+         .is_stored = false,
+         .advice = reference->info().has_same_inputs
+                       ? "the two may be of different models"
+                       : "the two calls may have had other inputs, or an operator that reads them "
+                         "is at fault"});
+  }
+  if (const auto stored = stored_outputs_for(call)) comparison.compare_with(*stored);
 }
 
 }  // namespace etlens::comparing

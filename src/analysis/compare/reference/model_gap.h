@@ -1,9 +1,8 @@
-// How far a value may lie from the same value in another sound form of the model.
+// How far a value may lie from the same value in another sound form of the model, and whether a
+// call's outputs keep within that.
 #pragma once
 
-#include <etlens/analysis/compare/values/quantization_noise.h>
-#include <etlens/analysis/compare/values/tolerance.h>
-#include <etlens/analysis/join/node_sites.h>
+#include <etlens/analysis/compare/reference/reference_call.h>
 
 namespace etlens::comparing {
 
@@ -28,17 +27,17 @@ enum class Gap {
 Gap gap_between(const Tensor& expected, const TrackedValue& actual, const Deviation& deviation,
                 const GapTolerance& tolerance);
 
-struct OutputGap {
-  std::optional<Deviation> deviation;  // None if the shapes differ.
-  Gap gap = Gap::Excessive;
-};
-
-/// `actual` is a tensor or a number.
-OutputGap output_gap_between(const Tensor& expected, const TrackedValue& actual,
-                             const GapTolerance& tolerance, const ToleranceChecker& checker);
-
 /// Sets `cancelled_rounding` if the step is a sum whose terms cancel, leaving mostly their
 /// rounding.
 void watch_cancellation(Step& step);
+
+/// Whether the files hold anything that the call's outputs should be.
+bool has_stored_outputs(const Call& call);
+
+/// An output beyond its tolerance confirms the anomaly that it descends from, and without one is a
+/// divergence of its own. `reference` may be null.
+void compare_outputs(const Call& call, const std::vector<TrackedValue>& outputs,
+                     ReferenceCall* reference, double min_snr_db, const ToleranceChecker& checker,
+                     CallResult& result);
 
 }  // namespace etlens::comparing

@@ -64,6 +64,52 @@ std::optional<LoggedResult> delegate_result(const TrackedValue& tracked, const T
 
 }  // namespace
 
+bool LogCursor::read_ahead() {
+  while (LogEntry* entry = log_.next()) {
+    if (entry->failure) failed_ = *entry;
+    if (entry->instruction == LogEntry::kOutputs) outputs_ = std::move(entry->values);
+    if (sites_.first_node_of(entry->instruction) == nullptr) continue;
+    ahead_.push_back(std::move(*entry));
+    return true;
+  }
+  return false;
+}
+
+InstructionRun* LogCursor::run_of(const Node& node, int32_t instruction) {
+  if (sites_.first_node_of(instruction) == &node && !current_.contains(instruction)) {
+    for (size_t i = 0; i < ahead_.size() || read_ahead(); ++i) {
+      if (ahead_[i].instruction != instruction) continue;
+      const size_t count = ahead_[i].values.size();
+      current_[instruction] = {std::move(ahead_[i]), std::vector<bool>(count)};
+      ahead_.erase(ahead_.begin() + static_cast<ptrdiff_t>(i));
+      break;
+    }
+  }
+  const auto found = current_.find(instruction);
+  return found != current_.end() ? &found->second : nullptr;
+}
+
+void LogCursor::done_with(const Node& node) {
+  const NodeSite* site = sites_.site_of(&node);
+  if (site == nullptr) return;
+  for (const int32_t instruction : site->instructions()) {
+    if (sites_.last_node_of(instruction) == &node) current_.erase(instruction);
+  }
+}
+
+bool LogCursor::enters(const Graph& body) {
+  if (ahead_.empty() && !read_ahead()) return false;
+  const Node* next = sites_.first_node_of(ahead_.front().instruction);
+  bool is_inside = false;
+  body.for_each_node([&](const Node& node, const Graph&) { is_inside |= &node == next; });
+  return is_inside;
+}
+
+std::vector<Value> LogCursor::finish() {
+  while (read_ahead()) ahead_.clear();
+  return std::move(outputs_);
+}
+
 Dims without_ones(const Dims& sizes) {
   Dims kept;
   for (const int64_t size : sizes) {
@@ -144,8 +190,9 @@ ChosenSite choose_site(const Step& step, const NodeSite& site, LogCursor& cursor
   return agreeing.value_or(fallback);
 }
 
-void bind_delegate_inputs(const DelegateUnit& unit, InstructionRun& run, CheckedStep& checked) {
-  const Step& step = *checked.step;
+InputEvidence bind_delegate_inputs(const Step& step, const DelegateUnit& unit,
+                                   InstructionRun& run) {
+  InputEvidence evidence;
   const std::vector<std::string_view> names = operand_names(step.node());
   for (size_t i = 0; i < names.size(); ++i) {
     TrackedValue& tracked = *step.operands[i];
@@ -162,14 +209,14 @@ void bind_delegate_inputs(const DelegateUnit& unit, InstructionRun& run, Checked
     auto chosen = tracked.tensor() != nullptr ? equal_to(*tracked.tensor()) : candidates.end();
     const bool is_equal = chosen != candidates.end();
     if (is_equal) {
-      checked.confirmed_inputs |= tracked.inputs;
+      evidence.confirmed |= tracked.inputs;
     } else if (tracked.is_certain()) {
       // An overwritten or misread operand keeps its right value, so that the result shows the
       // fault.
       if (!tracked.is(Derivation::Kind::Input)) continue;
       const auto is_logged = [&](const Tensor& each) { return equal_to(each) != candidates.end(); };
       if (std::ranges::any_of(misreadings_of(*tracked.tensor()), is_logged)) continue;
-      checked.contradicted_inputs |= tracked.inputs;
+      evidence.contradicted |= tracked.inputs;
     }
     if (!is_equal) chosen = candidates.begin();
     run.is_claimed[chosen->position] = true;
@@ -183,6 +230,7 @@ void bind_delegate_inputs(const DelegateUnit& unit, InstructionRun& run, Checked
     }
     tracked = std::move(bound);
   }
+  return evidence;
 }
 
 std::vector<Tensor> misreadings_of(const Tensor& tensor) {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/replay/opened_call.h>
+#include <etlens/analysis/compare/thresholds.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/ops/views.h>
 #include <etlens/runtime/module.h>
@@ -18,11 +19,9 @@ bool is_narrow(const PayloadValue& value) {
   return value.dtype != DType::Float32 || value.quantized != Quantized::No;
 }
 
-// Where this fails on a sound run, the call is only taken as one unit instead.
+// The layers' errors are independent, so their squares add up.
 bool is_reproduction(const Payload& payload, double discrepancy, double snr_db) {
-  constexpr double kNarrowDb = 25;
-  constexpr double kDiscrepancyOfLayer = 1.2e-4;  // Their squares add up.
-  if (std::ranges::any_of(payload.values, is_narrow)) return snr_db >= kNarrowDb;
+  if (std::ranges::any_of(payload.values, is_narrow)) return snr_db >= kNarrowPayloadDb;
   return discrepancy <= kDiscrepancyOfLayer * std::sqrt(static_cast<double>(payload.layers.size()));
 }
 
@@ -76,7 +75,7 @@ OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const Nam
   for (size_t layer = 0; layer < linked_.size(); ++layer) {
     if (linked_[layer].is_exact) layer_ending_in_[linked_[layer].nodes.back().node] = layer;
   }
-  compiled_->start(inputs_);  // The second time, only as far as it is asked.
+  compiled_->start(inputs_);  // A second run, stepped by `take_result`, gives the layers' values.
 }
 
 std::optional<LayerResult> OpenedCall::take_result(const Node& node, const Tensor& like) {

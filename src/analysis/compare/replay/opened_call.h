@@ -23,17 +23,17 @@ class OpenedCall {
 
   std::string_view backend() const { return payload_->delegate_format.facts.backend; }
 
-  /// What the blob gives, in the place of the last arguments.
+  /// What the payload gives here, for the call's last arguments.
   const std::vector<Value>& outputs() const { return outputs_; }
 
-  /// Whether those are the logged ones, so that the blob's inner values can stand for the run's.
+  /// Whether its outputs are the logged ones, so that its inner values can stand for the run's.
   bool reproduces_run() const { return reproduces_run_; }
 
-  /// How far they are from the logged ones, at most, relative to their size.
+  /// The largest error of its outputs against the logged ones, relative to their size.
   double discrepancy() const { return discrepancy_; }
 
-  /// The value of the layer that ends in `node`, if there is one. Each can be taken once. `like` is
-  /// what is expected of it.
+  /// The result of the layer that ends in `node`, if there is one, in the layout that comes nearest
+  /// to `like`. Each can be taken once.
   std::optional<LayerResult> take_result(const Node& node, const Tensor& like);
 
   /// The node that a layer computes, and then those that were folded into it.
@@ -48,7 +48,7 @@ class OpenedCall {
   bool reproduces_run_ = true;
   double discrepancy_ = 0;
   std::unordered_map<const Node*, size_t> layer_ending_in_;
-  std::map<size_t, Tensor> waiting_;  // Results that were passed before they were asked for.
+  std::map<size_t, Tensor> waiting_;  // Results that were computed before they were asked for.
 };
 
 /// Opens the delegate calls of one method.
@@ -68,7 +68,7 @@ class CallOpener {
   RunOptions options_;
 };
 
-/// The program's own, and that of its .ptd files. Throws if two of them have one key.
+/// The named data of the program and of its .ptd files. Throws if a key is in two of them.
 NamedData all_named_data(const Build& build);
 
 /// Of a call's arguments, those that the payload reads, as it takes them.

@@ -204,7 +204,8 @@ void Replay::check_logged(Step& step, const NodeSite& site) {
   const DelegateUnit* unit = log_->sites().unit_at(current_.site->instruction);
   current_.run = run;
   if (!is_ambiguous) {
-    if (run != nullptr && unit != nullptr) bind_delegate_inputs(*unit, *run, current_);
+    if (run != nullptr && unit != nullptr)
+      current_.inputs = bind_delegate_inputs(step, *unit, *run);
     if (is_needed(step)) compute(step);
   }
   if (run == nullptr || run->entry.failure) return;

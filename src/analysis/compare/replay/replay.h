@@ -2,7 +2,7 @@
 // the logged results. Those then replace the computed ones, so a fault shows only where it starts.
 #pragma once
 
-#include <etlens/analysis/compare/replay/log_cursor.h>
+#include <etlens/analysis/compare/replay/logged_values.h>
 #include <etlens/analysis/compare/values/tolerance.h>
 
 namespace etlens::comparing {
@@ -34,17 +34,9 @@ struct CheckedStep {
   std::string unopened;              // Why its delegate call had to be taken as one unit.
   std::string evaluation_error;      // Why the operator could not be evaluated.
   bool has_tie = false;              // Its indices differ, but point at equal elements.
-  InputMask confirmed_inputs;        // The method's inputs that a delegate call logged as given,
-  InputMask contradicted_inputs;     // and those that it logged with other values.
+  InputEvidence inputs;
 
   bool has_failed() const { return run != nullptr && run->entry.failure; }
-};
-
-/// The candidate instruction that a node turned out to belong to.
-struct ChosenSite {
-  NodeSite site;
-  bool shows_result = false;  // False for a node inside a delegate call.
-  bool is_uncertain = false;
 };
 
 /// Where a replay's outputs start among a program's, which are `surplus` more. A program lists

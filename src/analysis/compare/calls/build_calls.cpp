@@ -141,7 +141,8 @@ MethodContext& BuildCalls::context_of(std::shared_ptr<const MethodGraph> graph,
     notes_.insert(notes_.end(), check.notes.begin(), check.notes.end());
   }
   if (compiled != nullptr && !compiled->delegates.empty()) {
-    method.opener = std::make_unique<CallOpener>(build_, *compiled, *graph, checker_.evaluator());
+    method.payloads.emplace(PayloadContext{*compiled, *graph, all_named_data(build_),
+                                           checker_.evaluator().workspace()});
   }
   try {
     method.reference_outputs = record.reference_outputs(entry.name);
@@ -379,7 +380,7 @@ std::unique_ptr<Replay> BuildCalls::open(const Call& call) {
                     ? traced_log(*build_.trace, *call.run)
                     : live_log(module_->method(call.method->graph->name()), call.inputs->inputs);
   Replay::Setup setup = setup_for(*call.method, pointer_to(call.inputs), call.method->state);
-  setup.opener = call.method->opener.get();
+  setup.payloads = pointer_to(call.method->payloads);
   return std::make_unique<Replay>(setup, checker_, LogCursor(*call.sites, std::move(log)));
 }
 

@@ -14,7 +14,7 @@ struct MethodContext {
   std::shared_ptr<const MethodGraph> graph;
   TensorsByName weights;
   std::unique_ptr<ProgramEvidence> evidence;          // Null without a program.
-  std::unique_ptr<CallOpener> opener;                 // Null without a program that has delegates.
+  std::optional<PayloadContext> payloads;             // Of a program that has delegates.
   std::vector<InputSet> given_inputs;                 // The user's sets that it can take.
   std::vector<InputSet> stored_inputs;                // The bundle's, the record's and the .pt2's.
   std::vector<std::vector<Value>> reference_outputs;  // The record's, for each test case.

@@ -1,5 +1,5 @@
 #include <etlens/analysis/compare/reduce/reduce.h>
-#include <etlens/analysis/compare/reduce/reduce_to_layer.h>
+#include <etlens/analysis/compare/reduce/reduce_to_instruction.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/delegates/registry.h>

@@ -1,4 +1,4 @@
-// Makes a program of one instruction of another.
+// Makes a program of one instruction of another, or of one layer of a delegate call.
 #pragma once
 
 #include <etlens/analysis/compare/compare.h>
@@ -15,13 +15,12 @@ struct ReducedProgram {
 std::optional<ReducedProgram> reduce_to_instruction(const Reproduction& reproduction,
                                                     const Build& subject);
 
-/// The entries of `all` that the delegate may need.
-NamedData named_data_for(const Delegate& delegate, NamedData all);
+/// A delegate call whose blob has only the bad layer, with the program's own weights. Nothing if
+/// the fault lies in no layer, or if the call's format cannot write one.
+std::optional<ReducedProgram> reduce_to_layer(const Reproduction& reproduction,
+                                              const Build& subject);
 
 /// Null if there is none of that name.
 const Value* find_value(const std::vector<Reproduction::NamedValue>& values, std::string_view name);
-
-/// Makes room at the end of arena 1, with the padding that the method's delegates need.
-Placement append_to_arena(Method& method, uint64_t size);
 
 }  // namespace etlens

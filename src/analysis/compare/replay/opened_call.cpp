@@ -47,14 +47,15 @@ std::vector<Value> payload_inputs_of(const Payload& payload, const Method& metho
   return inputs;
 }
 
-OpenedCall::OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
-                       const MethodGraph& graph, std::span<const Value> logged,
-                       const RunOptions& options)
-    : payload_(
-          format_of(method.delegates[call.delegate].backend).read(method.delegates[call.delegate])),
-      linked_(link_layers(*payload_, &graph)),
-      inputs_(payload_inputs_of(*payload_, method, call, logged)) {
-  compiled_.emplace(*payload_, named_data, shapes_of(inputs_), options);
+OpenedCall::OpenedCall(const DelegateCall& call, std::span<const Value> logged,
+                       const PayloadContext& context) {
+  const Method& method = context.method;
+  const Delegate& delegate = method.delegates[call.delegate];
+  payload_ = format_of(delegate.backend).read(delegate);
+  linked_ = link_layers(*payload_, &context.graph);
+  inputs_ = payload_inputs_of(*payload_, method, call, logged);
+  compiled_.emplace(*payload_, context.named_data, shapes_of(inputs_),
+                    RunOptions{.mode = Mode::Faithful, .workspace = &context.workspace});
   compiled_->start(inputs_);
   while (compiled_->step()) {
   }
@@ -110,25 +111,18 @@ std::optional<LayerResult> OpenedCall::take_result(const Node& node, const Tenso
   return best;
 }
 
-CallOpener::CallOpener(const Build& build, const Method& method, const MethodGraph& graph,
-                       Evaluator& evaluator)
-    : method_(method),
-      named_data_(all_named_data(build)),
-      graph_(graph),
-      options_{.mode = Mode::Faithful, .workspace = &evaluator.workspace()} {}
-
-std::shared_ptr<OpenedCall> CallOpener::open(const LogEntry& entry) const {
-  const auto* call = std::get_if<DelegateCall>(&method_.instructions.at(entry.instruction));
+std::shared_ptr<OpenedCall> OpenedCall::of(const LogEntry& entry, const PayloadContext& context) {
+  const auto* call = std::get_if<DelegateCall>(&context.method.instructions.at(entry.instruction));
   const auto has_data = [](const Value& value) {
     const auto* tensor = std::get_if<Tensor>(&value);
     return tensor != nullptr && tensor->has_data();
   };
-  if (call == nullptr || !format_of(method_.delegates[call->delegate].backend).facts.can_run ||
-      entry.failure || entry.values.size() != call->args.size() ||
-      !std::all_of(entry.values.begin(), entry.values.end(), has_data)) {
+  if (call == nullptr ||
+      !format_of(context.method.delegates[call->delegate].backend).facts.can_run || entry.failure ||
+      entry.values.size() != call->args.size() || !std::ranges::all_of(entry.values, has_data)) {
     return nullptr;
   }
-  return std::make_shared<OpenedCall>(method_, *call, named_data_, graph_, entry.values, options_);
+  return std::make_shared<OpenedCall>(*call, entry.values, context);
 }
 
 }  // namespace etlens::comparing

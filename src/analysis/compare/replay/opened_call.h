@@ -15,11 +15,22 @@ struct LayerResult {
   bool is_channels_last = false;  // In the blob.
 };
 
+/// What it takes to run the payloads of one method.
+struct PayloadContext {
+  const Method& method;
+  const MethodGraph& graph;
+  NamedData named_data;
+  Workspace& workspace;
+};
+
 class OpenedCall {
  public:
-  /// `logged` are the call's arguments. Throws if the blob cannot be read or run.
-  OpenedCall(const Method& method, const DelegateCall& call, const NamedData& named_data,
-             const MethodGraph& graph, std::span<const Value> logged, const RunOptions& options);
+  /// Null for a call that etlens cannot run, or whose values were not logged. Throws if the payload
+  /// cannot be read, or fails.
+  static std::shared_ptr<OpenedCall> of(const LogEntry& entry, const PayloadContext& context);
+
+  OpenedCall(const DelegateCall& call, std::span<const Value> logged,
+             const PayloadContext& context);
 
   std::string_view backend() const { return payload_->delegate_format.facts.backend; }
 
@@ -49,23 +60,6 @@ class OpenedCall {
   double discrepancy_ = 0;
   std::unordered_map<const Node*, size_t> layer_ending_in_;
   std::map<size_t, Tensor> waiting_;  // Results that were computed before they were asked for.
-};
-
-/// Opens the delegate calls of one method.
-class CallOpener {
- public:
-  /// All arguments must outlive it.
-  CallOpener(const Build& build, const Method& method, const MethodGraph& graph,
-             Evaluator& evaluator);
-
-  /// Null for a call that etlens cannot run, or whose values were not logged. Throws as OpenedCall.
-  std::shared_ptr<OpenedCall> open(const LogEntry& entry) const;
-
- private:
-  const Method& method_;
-  NamedData named_data_;
-  const MethodGraph& graph_;
-  RunOptions options_;
 };
 
 /// The named data of the program and of its .ptd files. Throws if a key is in two of them.

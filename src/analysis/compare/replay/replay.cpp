@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include <etlens/analysis/compare/operator_traits.h>
 #include <etlens/analysis/compare/replay/logged_values.h>
 #include <etlens/analysis/compare/replay/replay.h>
 
@@ -138,12 +137,13 @@ void Replay::check_node(Step& step, const NodeSite& site) {
 std::vector<InstructionRun*> Replay::enter_calls(Step& step, const NodeSite& site) {
   std::vector<InstructionRun*> calls;
   for (const int32_t instruction : site.instructions()) {
-    const bool can_open = setup_.opener != nullptr && log_->sites().unit_at(instruction) != nullptr;
+    const bool can_open =
+        setup_.payloads != nullptr && log_->sites().unit_at(instruction) != nullptr;
     InstructionRun* run = can_open ? log_->run_of(step.node(), instruction) : nullptr;
     if (run == nullptr) continue;
     if (!std::exchange(run->was_opened, true)) {
       try {
-        run->opened = setup_.opener->open(run->entry);
+        run->opened = OpenedCall::of(run->entry, *setup_.payloads);
       } catch (const Error& error) {
         current_.unopened =
             format("Instruction {} was taken as one unit: {}", instruction, error.what());

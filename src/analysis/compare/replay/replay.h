@@ -56,7 +56,7 @@ class Replay {
     const std::vector<Value>* inputs = nullptr;             // Null if they are unknown.
     MethodState* state = nullptr;                           // It is updated when the call ends.
     bool probes_inputs = false;  // Computes only what checks the operators that read the inputs.
-    const CallOpener* opener = nullptr;  // Null to take each delegate call as one unit.
+    const PayloadContext* payloads = nullptr;  // Null to take each delegate call as one unit.
   };
 
   /// Without a log, it only evaluates the graph.

@@ -14,6 +14,10 @@ double epsilon_of(DType dtype);
 double rounding_of(const Derivation& step, std::span<const Value> operands, const Tensor& result,
                    double least_epsilon);
 
+/// Whether two results of topk, argmax or the like differ only in which of equal elements of
+/// `source` they point at.
+bool pick_equal_elements(const Step& step, const Tensor& source, const Tensor& a, const Tensor& b);
+
 struct Mismatch {
   int64_t count = 0;  // Of elements beyond the tolerance.
   WorstElement worst;

@@ -33,7 +33,8 @@ Node unwrapped_call(const Node& node) {
 
 class NodeEvaluation {
  public:
-  NodeEvaluation(const Node& node, std::span<const Value> operands) {
+  NodeEvaluation(const Node& node, std::span<const Value> operands, const OperatorTable& operators)
+      : lowering_(function_, operators) {
     const std::vector<std::string_view> names = operand_names(node);
     require(names.size() == operands.size(), "it takes {} values", names.size());
     for (size_t i = 0; i < names.size(); ++i) terms_.emplace(names[i], term_of(operands[i]));
@@ -79,7 +80,7 @@ class NodeEvaluation {
   }
 
   ir::Function function_;
-  Lowering lowering_{function_};
+  Lowering lowering_;
   std::map<std::string_view, Term> terms_;
   std::map<ir::Id, Value> values_;
   ir::ValueLookup lookup_ = [this](ir::Id id) {
@@ -90,9 +91,9 @@ class NodeEvaluation {
 }  // namespace
 
 std::vector<Value> evaluate_node(const Node& node, const Graph& graph,
-                                 std::span<const Value> operands, Kernels kernels,
-                                 Workspace& workspace) {
-  NodeEvaluation evaluation(node, operands);
+                                 std::span<const Value> operands, const OperatorTable& operators,
+                                 Kernels kernels, Workspace& workspace) {
+  NodeEvaluation evaluation(node, operands, operators);
   const size_t count = value_names(node.outputs).size();
   if (node.op.starts_with("higher_order.auto_functionalized")) {
     evaluation.lower(unwrapped_call(node), graph);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <etlens/graph/graph.h>
-#include <etlens/ops/operator.h>
+#include <etlens/ops/operator_table.h>
 #include <etlens/ops/workspace.h>
 
 namespace etlens::compiler {
@@ -14,7 +14,7 @@ namespace etlens::compiler {
 /// in the node's outputs. `graph` holds the node, which must have no bodies. Throws if the operator
 /// is unknown, or refuses the operands.
 std::vector<Value> evaluate_node(const Node& node, const Graph& graph,
-                                 std::span<const Value> operands, Kernels kernels,
-                                 Workspace& workspace);
+                                 std::span<const Value> operands, const OperatorTable& operators,
+                                 Kernels kernels, Workspace& workspace);
 
 }  // namespace etlens::compiler

@@ -6,7 +6,8 @@ namespace etlens {
 
 std::vector<Value> Evaluator::operator()(const PlacedNode& placed,
                                          std::span<const Value> operands) {
-  return compiler::evaluate_node(*placed.node, *placed.graph, operands, kernels_, workspace_);
+  return compiler::evaluate_node(*placed.node, *placed.graph, operands, operators_, kernels_,
+                                 workspace_);
 }
 
 std::vector<Value> Evaluator::run(const Model& model, std::span<const Value> inputs,

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include <etlens/ops/operator_table.h>
 #include <etlens/ops/promotion.h>
 #include <etlens/ops/stock_runtime.h>
 
@@ -293,6 +294,8 @@ std::optional<StockFault> stock_fault(const Operator& op, std::span<const Operan
   static const auto kLimits = by_operator<DtypeLimit>(dtype_limits());
   static const auto kFaults = by_operator(known_faults());
   if (op.shape != nullptr && results.empty()) return std::nullopt;
+  // A user's own operator may share its name with a built-in one of another namespace.
+  if (OperatorTable::built_in().find(op.name) == nullptr) return std::nullopt;
   // Only the quantized add needs its namespace, to tell it from ATen's.
   const std::string_view name = op.name == kQuantizedAdd ? kQuantizedAdd : OpName(op.name).in_trace;
   const StockCall call{operands, results};

@@ -41,7 +41,7 @@ constexpr std::array kInstructionEvents = {event_names::kOperatorCall, event_nam
 std::string kernel_event_of(const OperatorName& op) {
   if (is_prim_op(op)) return {};
   const std::string full = op.full();
-  return format("{}{}", event_names::kKernelPrefix, full.substr(full.rfind(':') + 1));
+  return format("{}{}", event_names::kKernelPrefix, OpName(full).in_trace);
 }
 
 AccessHints hints_from(const std::vector<std::unique_ptr<LoadedDelegate>>& delegates,

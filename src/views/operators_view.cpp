@@ -6,9 +6,9 @@ namespace etlens {
 std::string operators_markdown(const OperatorTable& table) {
   std::map<std::string, std::vector<std::string>> by_namespace;
   for (const auto& [name, op] : table.entries()) {
-    const size_t colons = std::min(name.find("::"), name.size());
-    const std::string short_name = format("`{}`", name.substr(name.rfind(':') + 1));
-    by_namespace[name.substr(0, colons)].push_back(
+    const OpName parsed(name);
+    const std::string short_name = format("`{}`", parsed.in_trace);
+    by_namespace[std::string(parsed.space)].push_back(
         op.tuned != nullptr ? format("**{}**", short_name) : short_name);
   }
   by_namespace.erase("etlens");  // The tuned mode's own.

@@ -24,7 +24,7 @@ std::string functional_op(std::string_view op) {
     return std::string(found->second);
   }
   const std::string_view name = OpName(op).base;
-  const std::string_view overload = op.substr(op.rfind('.') + 1);
+  const std::string_view overload = OpName(op).overload;
   if (!is_in_place(op)) {
     if (const Operator* entry = OperatorTable::built_in().resolve(op)) return entry->graph_name();
     if (overload == "out") return format("aten.{}.default", name);

@@ -178,11 +178,7 @@ Shape quantized_embedding_sizes(const SizedCall& call) {
 std::span<const SizeRule> movement_rules() {
   using C = const SizedCall&;
   static const SizeRule kRules[] = {
-      {"bucketize.Tensor_out copy.out index_put.out scatter.src_out scatter.value_out "
-       "scatter_add.out select_scatter.out slice_scatter.out dequantize_per_channel.out "
-       "dequantize_per_tensor.Tensor_out dequantize_per_token.out quantize_per_channel.out "
-       "quantize_per_tensor.Tensor_out quantize_per_token.out",
-       first_operand_sizes},
+      {"bucketize.Tensor_out copy.out", first_operand_sizes},
       {"any.all_out bucketize.Scalar_out max.unary_out mean.dtype_out min.unary_out prod.out",
        [](C) { return Shape(); }},
       {"empty.out _empty_dim_order.out full.out ones.out rand.out randn.out zeros.out",

@@ -58,7 +58,10 @@ std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Te
   }();
   const SizedCall call{lowering, arguments};
   const auto found = kByOperator.find(OpName(op.name).in_trace);
-  if (found == kByOperator.end()) return std::vector(result_count, elementwise_sizes(call));
+  if (found == kByOperator.end()) {
+    const bool is_like_first = op.traits.is(Family::Scatter, Family::Quantize, Family::Dequantize);
+    return std::vector(result_count, is_like_first ? call.shape() : elementwise_sizes(call));
+  }
   const SizeRule& rule = *found->second;
   std::vector<Shape> shapes = {rule.sizes(call)};
   shapes.resize(result_count, rule.later_sizes != nullptr ? rule.later_sizes(call) : shapes[0]);

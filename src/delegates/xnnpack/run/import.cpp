@@ -2,7 +2,6 @@
 
 #include <etlens/core/error.h>
 #include <etlens/delegates/xnnpack/run/import.h>
-#include <etlens/delegates/xnnpack/run/integer_layers.h>
 #include <etlens/delegates/xnnpack/run/layers.h>
 
 namespace etlens::xnnpack {

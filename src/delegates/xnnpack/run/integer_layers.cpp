@@ -2,7 +2,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
-#include <etlens/delegates/xnnpack/run/integer_layers.h>
+#include <etlens/delegates/xnnpack/run/layers.h>
 #include <etlens/ops/elements.h>
 
 namespace etlens::xnnpack {

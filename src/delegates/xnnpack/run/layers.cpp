@@ -1,41 +1,12 @@
 #include <algorithm>
-#include <map>
 
 #include <etlens/core/error.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
 #include <etlens/delegates/xnnpack/run/layers.h>
-#include <etlens/delegates/xnnpack/run/window_layers.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::xnnpack {
 namespace {
-
-// For the kinds that are one operator on each element.
-std::string_view elementwise_op(Kind kind) {
-  static const std::map<Kind, std::string_view> kOps = {
-      {Kind::Abs, "abs"},
-      {Kind::Add, "add.Tensor"},
-      {Kind::Ceiling, "ceil"},
-      {Kind::Cos, "cos"},
-      {Kind::Divide, "div.Tensor"},
-      {Kind::Exp, "exp"},
-      {Kind::Floor, "floor"},
-      {Kind::Gelu, "gelu"},
-      {Kind::Hardswish, "hardswish"},
-      {Kind::Log, "log"},
-      {Kind::Maximum, "maximum"},
-      {Kind::Minimum, "minimum"},
-      {Kind::Multiply, "mul.Tensor"},
-      {Kind::Negate, "neg"},
-      {Kind::ReciprocalSquareRoot, "rsqrt"},
-      {Kind::Sigmoid, "sigmoid"},
-      {Kind::Sin, "sin"},
-      {Kind::SquareRoot, "sqrt"},
-      {Kind::Subtract, "sub.Tensor"},
-      {Kind::Tanh, "tanh"},
-  };
-  const auto found = kOps.find(kind);
-  return found != kOps.end() ? found->second : std::string_view();
-}
 
 Held plain_result(const LayerSite& at, Argument tensor) {
   return {std::move(tensor), identity_order(at.output().sizes.size())};
@@ -139,8 +110,6 @@ Held pad(const LayerSite& at) {
 }  // namespace
 
 Held float_result(const LayerSite& at) {
-  if (const std::string_view op = elementwise_op(at.layer.kind); !op.empty())
-    return elementwise(at, op);
   if (concatenated_count(at.layer.kind) > 0) return concatenation(at);
   switch (at.layer.kind) {
     case Kind::Clamp:
@@ -185,6 +154,10 @@ Held float_result(const LayerSite& at) {
     case Kind::Pad:
       return pad(at);
     default:
+      if (const std::string_view op = facts_of(at.layer.kind).ops; traits_of(op).is_elementwise()) {
+        const Operator* entry = OperatorTable::built_in().resolve(format("{}.out", op));
+        return elementwise(at, entry != nullptr ? entry->graph_name() : std::string(op));
+      }
       throw Error(
           "etlens cannot run this kind, which ExecuTorch's exporter does not emit",
           "Trace it on ExecuTorch's own runtime with the runner in integrations/executorch");

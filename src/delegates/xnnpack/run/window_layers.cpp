@@ -2,7 +2,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
-#include <etlens/delegates/xnnpack/run/window_layers.h>
+#include <etlens/delegates/xnnpack/run/layers.h>
 
 namespace etlens::xnnpack {
 namespace {

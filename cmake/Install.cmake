@@ -9,11 +9,10 @@ install(TARGETS etlens_cli)
 set_target_properties(etlens_tracer PROPERTIES EXPORT_NAME tracer)
 install(TARGETS etlens etlens_tracer EXPORT etlens INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
-# The headers that need CLI11, FlatBuffers or Highway are internal, so users need none of those.
+# A script, so that the includes are followed as they are at the time of installing.
 set(header_dir ${CMAKE_INSTALL_INCLUDEDIR}/etlens)
-install(DIRECTORY src/ DESTINATION ${header_dir} FILES_MATCHING PATTERN *.h
-        REGEX "/src/(cli|formats/flatbuffer\\.h|ops/tuned/simd|views/report/page)$" EXCLUDE)
-install(FILES src/ops/tuned/simd/kernels.h DESTINATION ${header_dir}/ops/tuned/simd)
+install(CODE "set(etlens_header_dir \"${header_dir}\")")
+install(SCRIPT cmake/InstallHeaders.cmake)
 
 # The library holds fmt's body, so users must see the headers of that same release.
 install(DIRECTORY ${etlens_fmt_INCLUDE_DIR}/fmt DESTINATION ${header_dir}/third_party)

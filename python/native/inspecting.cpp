@@ -2,6 +2,7 @@
 #include <etlens/analysis/inspect/module_time.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/analysis/inspect/unknown_module.h>
+#include <etlens/analysis/join/method_graph.h>
 #include <etlens/commands/commands.h>
 #include <etlens/core/statistics.h>
 

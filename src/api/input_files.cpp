@@ -9,6 +9,7 @@
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/formats/pte/pte_reader.h>
+#include <etlens/formats/zip/zip_reader.h>
 #include <etlens/program/external_weights.h>
 #include <etlens/program/structure.h>
 

@@ -1,9 +1,11 @@
 #include <etlens/api/recording.h>
 #include <etlens/core/error.h>
+#include <etlens/core/limits.h>
 
 namespace etlens {
 
-Recording::Recording(bool keeps_values) {
+// Pages of the buffer that no event reaches cost nothing.
+Recording::Recording(bool keeps_values) : buffer_size_(std::min(256 * kMebibyte, largest_block())) {
   if (keeps_values) tracer_.set_sink(&sink_);
 }
 

@@ -5,7 +5,6 @@
 #include <string>
 
 #include <etlens/core/file.h>
-#include <etlens/core/limits.h>
 #include <etlens/tracer/tracer.h>
 
 namespace etlens {
@@ -33,8 +32,7 @@ class Recording {
     std::string bytes;
   };
 
-  // Pages that no event reaches cost nothing.
-  size_t buffer_size_ = std::min(256 * kMebibyte, largest_block());
+  size_t buffer_size_;
   std::shared_ptr<std::byte> buffer_ = allocate_zeroed(buffer_size_);
   tracer::Tracer tracer_{buffer_.get(), buffer_size_};
   MemorySink sink_;

@@ -28,4 +28,11 @@ struct DebugMap {
   std::map<int32_t, int64_t> delegate_output_counts;
 };
 
+/// How an event inside a delegate call came by its layer.
+enum class Mapping {
+  Exact,      ///< The event names it, or no other alignment is as good.
+  Uncertain,  ///< Another alignment is as good, or the event is of a kind that was not expected.
+  Inserted,   ///< It converts or reorders data for that layer.
+};
+
 }  // namespace etlens

@@ -2,6 +2,7 @@
 #include <etlens/core/file.h>
 #include <etlens/viewer/browser.h>
 #include <etlens/viewer/explorer_client.h>
+#include <etlens/viewer/explorer_server.h>
 #include <etlens/viewer/private_folder.h>
 #include <etlens/viewer/viewer.h>
 #include <etlens/views/report/report.h>
@@ -39,7 +40,7 @@ Shown show(const Overview& overview, const ShowOptions& options) {
   Shown shown;
   std::optional<Endpoint> endpoint = running_server(options);
   if (!endpoint) {
-    shown.server = std::make_unique<ExplorerServer>(options.server_command,
+    shown.server = std::make_shared<ExplorerServer>(options.server_command,
                                                     port_for_new_server(options.local_ports));
     endpoint = shown.server->endpoint();
   }

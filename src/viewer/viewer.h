@@ -7,9 +7,10 @@
 #include <vector>
 
 #include <etlens/analysis/overview/overview.h>
-#include <etlens/viewer/explorer_server.h>
 
 namespace etlens::viewer {
+
+class ExplorerServer;
 
 struct PortRange {
   uint16_t first = 0;
@@ -33,7 +34,7 @@ struct Shown {
   std::string url;
   std::string path;  // Of the report.
   bool is_in_browser = false;
-  std::unique_ptr<ExplorerServer> server;  // Null unless one was started. It stops with this.
+  std::shared_ptr<ExplorerServer> server;  // Null unless one was started. It stops with this.
 };
 
 /// In Model Explorer. Throws if there is no graph, or no server can be reached or started.

@@ -1,3 +1,4 @@
+#include <etlens/analysis/join/event_alignment.h>
 #include <etlens/core/text.h>
 #include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>

@@ -1,5 +1,6 @@
 """`cmake --install`, used from another prefix after its sources and its build are gone."""
 
+import re
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from harness import MODELS, ROOT
 from installing import VERSION, built_once, copy_of_tree, run
 
 MLP = MODELS / "mlp"
+DOCUMENTED = re.findall(r"^\| `(\S+\.h)`", (ROOT / "docs/cpp-api.md").read_text(), re.MULTILINE)
 
 
 def install_and_build_example(folder):
@@ -51,13 +53,28 @@ def test_an_outside_project_uses_the_tracer_alone(example, prefix, tmp_path):
     assert "wait_for_camera" in events
 
 
+def compile_includes(prefix, folder, headers, *flags):
+    source = folder / "includes.cpp"
+    source.write_text("".join(f"#include <etlens/{header}>\n" for header in headers))
+    paths = ["-I", prefix / "include", "-isystem", prefix / "include/etlens/third_party"]
+    return run("c++", "-std=c++20", *paths, *flags, source)
+
+
+@pytest.mark.parametrize("header", DOCUMENTED)
+def test_a_documented_header_compiles_alone(header, prefix, tmp_path):
+    compile_includes(prefix, tmp_path, [header], "-fsyntax-only")
+
+
+def test_no_other_header_is_installed_than_those_need(prefix, tmp_path):
+    used = compile_includes(prefix, tmp_path, DOCUMENTED, "-MM")
+    folder = prefix / "include/etlens"
+    installed = {str(path.relative_to(folder)) for path in folder.rglob("*.h")}
+    ours = {header for header in installed if not header.startswith("third_party/")}
+    assert ours == set(re.findall(r"/include/etlens/(\S+\.h)", used)) >= {"api/load.h"}
+
+
 def test_the_headers_need_only_the_prefix_and_the_standard_library(prefix, tmp_path):
-    include = prefix / "include"
-    third_party = include / "etlens/third_party"
-    headers = [path for path in include.rglob("*.h") if not path.is_relative_to(third_party)]
-    source = tmp_path / "all.cpp"
-    source.write_text("".join(f"#include <{path.relative_to(include)}>\n" for path in headers))
-    used = run("c++", "-std=c++20", "-M", "-I", include, "-isystem", third_party, source)
+    used = compile_includes(prefix, tmp_path, DOCUMENTED, "-M")
     assert "third_party/fmt/core.h" in used
     # This machine has these, so that leaning on them would not fail by itself.
     for library in ("CLI/", "flatbuffers/", "fmt/", "hwy/", "protozero/", "rapidjson/", "zlib.h"):

@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/annotate/measurements.h>
 #include <etlens/analysis/annotate/timeline.h>
+#include <etlens/analysis/join/method_finder.h>
 #include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
 

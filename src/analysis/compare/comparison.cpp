@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/comparison.h>
+#include <etlens/core/text.h>
 
 namespace etlens {
 namespace {

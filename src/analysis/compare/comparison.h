@@ -6,10 +6,12 @@
 #include <string>
 #include <vector>
 
-#include <etlens/analysis/join/method_graph.h>
 #include <etlens/core/statistics.h>
+#include <etlens/graph/graph.h>
 
 namespace etlens {
+
+class MethodGraph;
 
 /// One run of one node of the record's graph.
 struct NodeRun {

@@ -1,14 +1,18 @@
-// Says what part of the model an event is.
+// What part of the model an event or an instruction is.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <etlens/analysis/inspect/event_layers.h>
-#include <etlens/analysis/join/method_finder.h>
+#include <etlens/graph/debug_map.h>
+#include <etlens/graph/graph.h>
 
 namespace etlens {
+
+class DelegateFormat;
+class MethodGraph;
 
 /// Each field stays empty unless the files at hand tell it.
 struct Attribution {
@@ -23,34 +27,10 @@ struct Attribution {
   std::optional<size_t> layer;     // In its payload.
 };
 
-/// The method that it is given must outlive it, and so must that method's graph its results.
-class Attributor {
- public:
-  /// A compiled method's own instructions take the place of `traced`.
-  Attributor(const FoundMethod& method, const Outline& traced);
-
-  Attribution of_instruction(int32_t index) const;
-
-  /// For an event that a backend logged under `id` during the instruction.
-  Attribution of_delegate_event(int32_t index, const std::string& id, bool id_is_number) const;
-
-  /// Why the inside of some delegate calls is not known, or not for certain.
-  const std::vector<std::string>& notes() const { return notes_; }
-
-  /// Whether the record maps the instruction, but not as a delegate call.
-  bool lacks_delegate_entry(int32_t index) const;
-
- private:
-  std::string backend_of(int32_t index) const;
-  void add_nodes(Attribution& attribution, const DebugHandles& handles, const Node* node) const;
-
-  static void add_layer(Attribution& attribution, const EventLayer& layer);
-
-  const MethodGraph* graph_;
-  Outline outline_;
-  JoinedInstructions joined_;
-  std::map<int32_t, LayersByEvent> event_layers_;  // By call.
-  std::vector<std::string> notes_;
+/// What part of the model each instruction of a compiled method is.
+struct MethodAttribution {
+  std::vector<Attribution> instructions;
+  std::shared_ptr<const MethodGraph> graph;  // Owns the nodes. Null if the record lacks the method.
 };
 
 }  // namespace etlens

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include <etlens/analysis/inspect/costs.h>
+#include <etlens/analysis/join/outline.h>
 #include <etlens/delegates/registry.h>
 
 namespace etlens {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <etlens/analysis/inspect/inspection.h>
+#include <etlens/analysis/inspect/profile.h>
 
 namespace etlens {
 
@@ -23,8 +23,6 @@ struct Cost {
 
 /// One per operator. A delegate call is split into its backend's events and the rest.
 std::vector<Cost> costs_of(const InspectedBlock& block);
-
-enum class GroupBy { Event, Op, Module, Backend, Line };
 
 /// The name of the row in which a cost belongs.
 std::string group_label(const Cost& cost, GroupBy by);

@@ -1,3 +1,4 @@
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/error.h>

@@ -8,6 +8,7 @@
 
 #include <etlens/analysis/inspect/attribution.h>
 #include <etlens/analysis/inspect/event_blocks.h>
+#include <etlens/api/build.h>
 #include <etlens/core/statistics.h>
 
 namespace etlens {

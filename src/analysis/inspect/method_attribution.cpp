@@ -1,3 +1,4 @@
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/analysis/inspect/method_attribution.h>
 #include <etlens/core/error.h>
 

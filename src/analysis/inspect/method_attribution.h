@@ -1,18 +1,10 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include <etlens/analysis/inspect/attribution.h>
+#include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/runtime/executable.h>
 
 namespace etlens {
-
-/// What part of the model each instruction of a compiled method is.
-struct MethodAttribution {
-  std::vector<Attribution> instructions;
-  std::shared_ptr<const MethodGraph> graph;  // Owns the nodes. Null if the record lacks the method.
-};
 
 /// `record` may be null. Throws if it is of another export than `program`.
 MethodAttribution attribute_method(const Program& program, const Method& method,

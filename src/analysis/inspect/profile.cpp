@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include <etlens/analysis/inspect/costs.h>
 #include <etlens/analysis/inspect/profile.h>
 
 namespace etlens {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <etlens/analysis/inspect/costs.h>
+#include <etlens/analysis/inspect/inspection.h>
 
 namespace etlens {
 
@@ -31,6 +31,8 @@ struct Profile {
   std::optional<ProfileRow> unexplained;  // The part of the total that lies in no row.
   std::vector<ProfileRow> reported;  // What backends report in named units. It is part of no sum.
 };
+
+enum class GroupBy { Event, Op, Module, Backend, Line };
 
 struct ProfileOptions {
   GroupBy by = GroupBy::Event;

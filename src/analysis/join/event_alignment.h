@@ -6,13 +6,6 @@
 
 namespace etlens {
 
-/// How an event inside a delegate call came by its layer.
-enum class Mapping {
-  Exact,      ///< The event names it, or no other alignment is as good.
-  Uncertain,  ///< Another alignment is as good, or the event is of a kind that was not expected.
-  Inserted,   ///< It converts or reorders data for that layer.
-};
-
 /// "exact", "uncertain" or "inserted".
 std::string_view name_of(Mapping mapping);
 

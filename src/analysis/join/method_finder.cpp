@@ -1,4 +1,5 @@
 #include <etlens/analysis/join/method_finder.h>
+#include <etlens/core/text.h>
 
 namespace etlens {
 namespace {

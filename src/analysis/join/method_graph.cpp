@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/analysis/join/method_graph.h>
+#include <etlens/core/text.h>
 
 namespace etlens {
 namespace {

@@ -1,3 +1,5 @@
+#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/join/method_graph.h>
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/core/name_map.h>
 #include <etlens/delegates/registry.h>

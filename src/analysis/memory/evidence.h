@@ -1,7 +1,8 @@
 // What a record and the delegates' blobs tell about a method that its instructions do not.
 #pragma once
 
-#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/inspect/attribution.h>
+#include <etlens/api/build.h>
 #include <etlens/program/accesses.h>
 #include <etlens/program/structure.h>
 

@@ -88,19 +88,20 @@ template <class Work>
 auto Record::reading(std::string_view entry, Work work) const {
   const Phase phase("reading " + file_name_);
   return in_file(file_name_, kRecordRemedy, [&] {
-    const Bytes bytes = archive_.read(entry);
+    const Bytes bytes = archive_->read(entry);
     return at_place(entry, [&] { return work(bytes); });
   });
 }
 
-Record::Record(const File& file) : file_name_(file.name), archive_(open_record_archive(file)) {
+Record::Record(const File& file)
+    : file_name_(file.name), archive_(std::make_shared<ZipReader>(open_record_archive(file))) {
   read_methods();
 }
 
 void Record::read_methods() {
   DebugMaps maps;
   const auto read = [&](std::string_view entry, auto add) {
-    if (!archive_.contains(entry)) return;
+    if (!archive_->contains(entry)) return;
     reading(entry, [&](const Bytes& json) { read_map(json, maps, add); });
   };
   read(record_entries::kHandleMap, add_handles);
@@ -137,8 +138,8 @@ const Record::MethodEntry* Record::find_method(std::string_view name) const {
 // A graph is known by its state dict, not by how its name ends: a method may be called x_constants.
 std::vector<std::string> Record::graph_names() const {
   std::vector<std::string> names;
-  for (const auto& entry : archive_.entries()) {
-    if (archive_.contains(entry.first + record_entries::kStateDictSuffix)) {
+  for (const auto& entry : archive_->entries()) {
+    if (archive_->contains(entry.first + record_entries::kStateDictSuffix)) {
       names.push_back(entry.first);
     }
   }
@@ -171,8 +172,8 @@ TensorsByName Record::weights(std::string_view graph_name) const {
 uint64_t Record::weight_bytes(std::string_view graph_name) const {
   uint64_t bytes = 0;
   for (const char* suffix : kWeightSuffixes) {
-    const auto entry = archive_.entries().find(format("{}{}", graph_name, suffix));
-    if (entry != archive_.entries().end()) bytes += entry->second.size;
+    const auto entry = archive_->entries().find(format("{}{}", graph_name, suffix));
+    if (entry != archive_->entries().end()) bytes += entry->second.size;
   }
   return bytes;
 }
@@ -190,7 +191,7 @@ Model Record::model(const MethodEntry& method) const {
 }
 
 SampleInputs Record::inputs_in(std::string_view entry, const ExportedGraph& graph) const {
-  if (!archive_.contains(entry)) return {};
+  if (!archive_->contains(entry)) return {};
   return reading(entry, [&](const Bytes& bytes) { return read_sample_inputs(bytes, graph); });
 }
 
@@ -206,13 +207,13 @@ std::optional<std::vector<Value>> Record::representative_inputs(const MethodEntr
 }
 
 std::optional<std::vector<Value>> Record::representative_inputs() const {
-  if (!archive_.contains(record_entries::kRepresentativeInputs)) return std::nullopt;
+  if (!archive_->contains(record_entries::kRepresentativeInputs)) return std::nullopt;
   return reading(record_entries::kRepresentativeInputs,
                  [](const Bytes& bytes) { return leaves_of(TorchPickle(bytes).root()); });
 }
 
 std::vector<std::vector<Value>> Record::reference_outputs(std::string_view method) const {
-  if (!archive_.contains(record_entries::kReferenceOutputs)) return {};
+  if (!archive_->contains(record_entries::kReferenceOutputs)) return {};
   return reading(record_entries::kReferenceOutputs, [&](const Bytes& bytes) {
     const TorchPickle pickle(bytes);
     std::vector<std::vector<Value>> cases;

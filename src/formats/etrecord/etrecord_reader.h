@@ -8,12 +8,13 @@
 #include <vector>
 
 #include <etlens/core/file.h>
-#include <etlens/formats/saved_model.h>
-#include <etlens/formats/zip/zip_reader.h>
 #include <etlens/graph/debug_map.h>
 #include <etlens/graph/model.h>
 
 namespace etlens {
+
+class ZipReader;
+struct SampleInputs;
 
 /// Whether the archive has an ETRecord's marker, of any version.
 bool is_etrecord(const ZipReader& archive);
@@ -76,7 +77,7 @@ class Record {
   SampleInputs inputs_in(std::string_view entry, const ExportedGraph& graph) const;
 
   std::string file_name_;
-  ZipReader archive_;
+  std::shared_ptr<const ZipReader> archive_;
   std::vector<MethodEntry> methods_;
   std::shared_ptr<ParsedGraphs> parsed_ = std::make_shared<ParsedGraphs>();
 };

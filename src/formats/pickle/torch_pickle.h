@@ -6,10 +6,9 @@
 
 #include <etlens/formats/pickle/pickle_machine.h>
 #include <etlens/formats/zip/zip_reader.h>
+#include <etlens/graph/model.h>
 
 namespace etlens {
-
-using TensorsByName = std::map<std::string, Tensor, std::less<>>;
 
 /// Throws if an archive of torch's says that its numbers have the other byte order.
 void require_little_endian(const ZipReader& archive);

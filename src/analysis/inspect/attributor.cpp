@@ -1,4 +1,4 @@
-#include <etlens/analysis/inspect/attribution.h>
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/delegates/registry.h>
 

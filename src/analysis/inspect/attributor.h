@@ -1,0 +1,39 @@
+// Finds out what part of the model an event is.
+#pragma once
+
+#include <etlens/analysis/inspect/attribution.h>
+#include <etlens/analysis/inspect/event_layers.h>
+
+namespace etlens {
+
+/// The method that it is given must outlive it, and so must that method's graph its results.
+class Attributor {
+ public:
+  /// A compiled method's own instructions take the place of `traced`.
+  Attributor(const FoundMethod& method, const Outline& traced);
+
+  Attribution of_instruction(int32_t index) const;
+
+  /// For an event that a backend logged under `id` during the instruction.
+  Attribution of_delegate_event(int32_t index, const std::string& id, bool id_is_number) const;
+
+  /// Why the inside of some delegate calls is not known, or not for certain.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+  /// Whether the record maps the instruction, but not as a delegate call.
+  bool lacks_delegate_entry(int32_t index) const;
+
+ private:
+  std::string backend_of(int32_t index) const;
+  void add_nodes(Attribution& attribution, const DebugHandles& handles, const Node* node) const;
+
+  static void add_layer(Attribution& attribution, const EventLayer& layer);
+
+  const MethodGraph* graph_;
+  Outline outline_;
+  JoinedInstructions joined_;
+  std::map<int32_t, LayersByEvent> event_layers_;  // By call.
+  std::vector<std::string> notes_;
+};
+
+}  // namespace etlens

@@ -6,7 +6,6 @@
 #include <etlens/views/diagnosis_view.h>
 #include <etlens/views/diff_view.h>
 #include <etlens/views/inspection_view.h>
-#include <etlens/views/operators_view.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/report/report.h>
 #include <etlens/views/size_view.h>
@@ -168,7 +167,7 @@ void bind_commands(nb::module_& module) {
   module.def(
       "view", [](const commands::ViewRequest& request) { return commands::view(request); },
       "request"_a, WithoutGil());
-  module.def("operators", [] { return operators_json(OperatorTable::built_in()); });
+  module.def("operators", [] { return commands::operators_json(OperatorTable::built_in()); });
 }
 
 }  // namespace etlens::python

@@ -1,4 +1,5 @@
 // A trace's blocks and events, under the names that upstream's Inspector gives them.
+#include <etlens/analysis/inspect/event_blocks.h>
 #include <etlens/analysis/inspect/module_time.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/analysis/inspect/unknown_module.h>

@@ -1,4 +1,4 @@
-#include <etlens/commands/bug_message.h>
+#include <etlens/commands/commands.h>
 #include <etlens/core/error.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/suggestion.h>

@@ -1,7 +1,7 @@
 // Loaded programs, and calls of their methods.
 #include <mutex>
 
-#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/api/load.h>
 #include <etlens/api/recording.h>
 #include <etlens/commands/call_inputs.h>

@@ -6,7 +6,7 @@
 #include <etlens/cli/command_line.h>
 #include <etlens/cli/console.h>
 #include <etlens/cli/progress_line.h>
-#include <etlens/commands/bug_message.h>
+#include <etlens/commands/commands.h>
 #include <etlens/core/error.h>
 #include <etlens/core/suggestion.h>
 #include <etlens/views/plain_text.h>

@@ -5,8 +5,6 @@
 #include <etlens/cli/console.h>
 #include <etlens/commands/result_views.h>
 #include <etlens/core/json_writer.h>
-#include <etlens/views/compilation_view.h>
-#include <etlens/views/operators_view.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::cli {
@@ -49,8 +47,7 @@ ExitStatus compile(Options& options, const commands::Messages&) {
   }
 
   const commands::Compilation made = commands::compile(request);
-  print(style == "json" ? compilation_json(made.compiled, made.dump)
-                        : made.dump + compilation_text(made.compiled, output_terminal()));
+  print(style == "json" ? compilation_json(made) : compilation_text(made, output_terminal()));
   return ExitStatus::Fine;
 }
 
@@ -141,7 +138,7 @@ ExitStatus operators(Options& options, const commands::Messages&) {
   const std::string style = options.parse();
 
   const OperatorTable& table = OperatorTable::built_in();
-  print(style == "json" ? operators_json(table) : operators_markdown(table));
+  print(style == "json" ? commands::operators_json(table) : commands::operators_markdown(table));
   return ExitStatus::Fine;
 }
 

@@ -4,6 +4,7 @@
 #include <etlens/commands/call_inputs.h>
 #include <etlens/commands/commands.h>
 #include <etlens/core/optional.h>
+#include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/bpte/bpte_writer.h>
 #include <etlens/views/inspection_view.h>
 
@@ -105,7 +106,10 @@ ShownFile show(const ShowRequest& request) {
     if (file == nullptr) continue;
     const bool is_program = kind == FileKind::Program || kind == FileKind::Bundle;
     if (request.instruction && !is_program) break;
-    ShownFile shown{{*file, kind}, is_program ? files.record() : std::nullopt};
+    ShownFile shown{{*file, kind}};
+    if (kind == FileKind::Bundle) shown.bundle = read_bpte(*file);
+    if (is_program) shown.program = load_program(shown.bundle ? shown.bundle->program : *file);
+    if (is_program) shown.record = files.record();
     for (const InputFile& input : files.all()) {
       const bool is_used = &input.file == file || (input.kind == FileKind::Record && shown.record);
       if (!is_used) shown.left_out.push_back(input.file.name);

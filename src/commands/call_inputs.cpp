@@ -76,7 +76,8 @@ constexpr std::string_view kSeeInputs = "`etlens show` lists the method's inputs
 const std::vector<GivenCall>& given_calls(const std::vector<GivenCall>& inputs,
                                           const std::vector<GivenCall>& call) {
   if (inputs.empty() || call.empty()) return call.empty() ? inputs : call;
-  throw Error("--inputs cannot be mixed with --call", "Give each call as --call METHOD=DIR");
+  throw Error("both --inputs and --call were given, which cannot be mixed",
+              "Give each call as --call METHOD=DIR");
 }
 
 const Method& choose_method(const Program& program, const std::string& name) {

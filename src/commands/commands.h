@@ -30,6 +30,12 @@ struct Messages {
   Warn warn = [](std::string_view) {};
 };
 
+/// What to tell the user of an InternalError, or of any other exception that is not an Error.
+inline std::string bug_message(const std::exception& unexpected) {
+  return format("an internal check failed ({}). This is a bug in etlens; please report it.",
+                unexpected.what());
+}
+
 struct CompileRequest {
   std::vector<std::pair<std::string, FileSource>> files;  // Each with a method's name, or none.
   std::string output;
@@ -251,6 +257,8 @@ struct ShowRequest {
 
 struct ShownFile {
   InputFile input;
+  std::optional<Bundle> bundle;
+  std::optional<Program> program;
   std::optional<Record> record;       // That of a program.
   std::vector<std::string> left_out;  // The names of the other files.
 };

@@ -10,6 +10,19 @@
 namespace etlens::commands {
 namespace {
 
+// A `name` is given to a lone model, and picks among several.
+std::vector<Model> models_to_compile(const InputFiles& files, const std::string& name) {
+  const File* file = files.find(FileKind::Export);
+  if (file == nullptr) file = files.find(FileKind::Record);
+  if (file == nullptr) files.fail_for_lack_of(FileKind::Export);
+  std::vector<Model> found = read_models(*file);
+  if (!name.empty() && found.size() == 1) found[0].name = name;
+  const std::vector<std::string> names = names_in(found);
+  std::erase_if(found, [&](const Model& model) { return !name.empty() && model.name != name; });
+  if (found.empty()) throw no_such_method(name, names, file->name);
+  return found;
+}
+
 std::vector<Model> models_of(const CompileRequest& request) {
   std::vector<Model> models;
   for (const auto& [name, source] : request.files) {

@@ -1,6 +1,5 @@
 #include <etlens/commands/result_views.h>
 #include <etlens/core/optional.h>
-#include <etlens/formats/bpte/bpte_reader.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/ptd/ptd_reader.h>
 #include <etlens/views/contents_view.h>
@@ -11,9 +10,9 @@
 namespace etlens::commands {
 namespace {
 
-ShownProgram as_requested(const Program& program, const ShownFile& shown,
-                          const ShowRequest& request) {
-  return shown_program(program, pointer_to(shown.record), request.method, request.instruction);
+ShownProgram as_requested(const ShownFile& shown, const ShowRequest& request) {
+  return shown_program(*shown.program, pointer_to(shown.record), request.method,
+                       request.instruction);
 }
 
 }  // namespace
@@ -25,14 +24,9 @@ std::string file_text(const ShownFile& shown, const ShowRequest& request,
                                    description_of(shown.input.kind), byte_size(file.bytes.size()));
   switch (shown.input.kind) {
     case FileKind::Program:
-      return title + program_text(as_requested(load_program(file), shown, request), request.memory,
-                                  terminal);
-    case FileKind::Bundle: {
-      const Bundle bundle = read_bpte(file);
-      return title + test_cases_text(bundle, terminal) + "\n" +
-             program_text(as_requested(load_program(bundle.program), shown, request),
-                          request.memory, terminal);
-    }
+    case FileKind::Bundle:
+      return title + (shown.bundle ? test_cases_text(*shown.bundle, terminal) + "\n" : "") +
+             program_text(as_requested(shown, request), request.memory, terminal);
     case FileKind::Record:
       return title + record_text(Record(file), request.method, terminal);
     case FileKind::Export:
@@ -51,14 +45,9 @@ std::string file_json(const ShownFile& shown, const ShowRequest& request) {
     json.field("file_bytes", file.bytes.size());
     switch (shown.input.kind) {
       case FileKind::Program:
-        return write_program_fields(json, as_requested(load_program(file), shown, request),
-                                    request.memory);
-      case FileKind::Bundle: {
-        const Bundle bundle = read_bpte(file);
-        write_test_case_fields(json, bundle);
-        return write_program_fields(
-            json, as_requested(load_program(bundle.program), shown, request), request.memory);
-      }
+      case FileKind::Bundle:
+        if (shown.bundle) write_test_case_fields(json, *shown.bundle);
+        return write_program_fields(json, as_requested(shown, request), request.memory);
       case FileKind::Record:
         return write_record_fields(json, Record(file), request.method);
       case FileKind::Export:

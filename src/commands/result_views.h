@@ -6,6 +6,9 @@
 
 namespace etlens::commands {
 
+std::string compilation_text(const Compilation& made, const Terminal& terminal);
+std::string compilation_json(const Compilation& made);
+
 std::string run_text(const RunReport& report, const Terminal& terminal);
 std::string run_json(const RunReport& report);
 
@@ -15,5 +18,9 @@ Table plan_report_table(const PlanReport& report);
 
 std::string file_text(const ShownFile& shown, const ShowRequest& request, const Terminal& terminal);
 std::string file_json(const ShownFile& shown, const ShowRequest& request);
+
+/// docs/operators.md is this, for the built-in table.
+std::string operators_markdown(const OperatorTable& table);
+std::string operators_json(const OperatorTable& table);
 
 }  // namespace etlens::commands

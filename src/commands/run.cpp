@@ -1,7 +1,7 @@
 #include <chrono>
 #include <set>
 
-#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/api/load.h>
 #include <etlens/api/models.h>
 #include <etlens/api/recording.h>

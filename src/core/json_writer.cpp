@@ -42,7 +42,7 @@ void JsonWriter::begin_item(bool on_new_line) {
   on_new_line &= style_ == JsonStyle::Report;
   if (!std::exchange(scope.is_empty, false)) {
     out_ += ',';
-    if (!on_new_line && style_ != JsonStyle::Compact) out_ += ' ';
+    if (!on_new_line && has_spaces()) out_ += ' ';
   }
   if (!on_new_line) return;
   scope.has_lines = true;
@@ -75,12 +75,9 @@ void JsonWriter::quote(std::string_view text) {
     out_ += text.substr(0, plain);
     text.remove_prefix(plain);
     if (text.empty()) break;
-    const size_t length = style_ == JsonStyle::Report ? utf8_length(text) : 1;
-    if (style_ == JsonStyle::Report) {
-      append_for_report(out_, text.substr(0, length));
-    } else {
-      append_for_python(out_, text[0]);
-    }
+    const size_t length = is_strict() ? utf8_length(text) : 1;
+    is_strict() ? append_for_report(out_, text.substr(0, length))
+                : append_for_python(out_, text[0]);
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   out_ += '"';
@@ -90,7 +87,7 @@ JsonWriter& JsonWriter::key(std::string_view name) {
   begin_item(/*on_new_line=*/true);
   quote(name);
   out_ += ':';
-  if (style_ != JsonStyle::Compact) out_ += ' ';
+  if (has_spaces()) out_ += ' ';
   follows_key_ = true;
   return *this;
 }
@@ -98,13 +95,13 @@ JsonWriter& JsonWriter::key(std::string_view name) {
 void JsonWriter::value(double number) {
   if (!std::isfinite(number)) {
     const char* name = std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
-    return style_ == JsonStyle::Report ? value(name) : literal(name);
+    return is_strict() ? value(name) : literal(name);
   }
   std::array<char, 32> digits{};
   const std::string_view text(digits.data(),
                               std::to_chars(digits.begin(), digits.end(), number).ptr);
   literal(text);
-  if (style_ != JsonStyle::Report && text.find_first_of(".e") == text.npos) out_ += ".0";
+  if (!is_strict() && text.find_first_of(".e") == text.npos) out_ += ".0";
 }
 
 void JsonWriter::value(std::string_view text) {

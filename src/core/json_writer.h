@@ -14,11 +14,11 @@ enum class JsonStyle {
   /// For people and for strict parsers. Non-finite numbers are the strings "NaN", "Infinity" and
   /// "-Infinity", and broken UTF-8 is replaced. Objects take a line per key.
   Report,
+  CompactReport,  ///< On one line, without spaces.
   /// As Python's `json.dumps` writes: one line, a bare NaN, and 1.0 for a whole float. Text keeps
   /// its bytes, so that a name still matches its other uses in a file.
   Python,
-  /// `Python` without the spaces.
-  Compact,
+  Compact,  ///< `Python`, without spaces.
 };
 
 class JsonWriter {
@@ -114,6 +114,10 @@ class JsonWriter {
     bool has_lines = false;
   };
 
+  bool is_strict() const {
+    return style_ == JsonStyle::Report || style_ == JsonStyle::CompactReport;
+  }
+  bool has_spaces() const { return style_ == JsonStyle::Report || style_ == JsonStyle::Python; }
   void open(char bracket);
   void close(char bracket);
   void literal(std::string_view text);

@@ -6,7 +6,7 @@
 namespace etlens {
 namespace {
 
-void write_node_run_fields(JsonWriter& json, const NodeRun& where) {
+void write_node_run_fields(auto& json, const NodeRun& where) {
   json.text_or_null("node", where.node);
   json.text_or_null("op", where.op);
   json.field("debug_handle",
@@ -18,7 +18,7 @@ void write_node_run_fields(JsonWriter& json, const NodeRun& where) {
   json.field("delegated", where.is_delegated);
 }
 
-void write_metric_fields(JsonWriter& json, const std::optional<Deviation>& deviation) {
+void write_metric_fields(auto& json, const std::optional<Deviation>& deviation) {
   json.field("max_abs_error", member_of(deviation, &Deviation::max_abs_error));
   json.field("max_rel_error", member_of(deviation, &Deviation::max_rel_error));
   json.field("mse", member_of(deviation, &Deviation::mse));
@@ -45,7 +45,7 @@ void write_divergence_fields(JsonWriter& json, const Divergence& divergence) {
   });
 }
 
-void write_compared_row_fields(JsonWriter& json, const ComparedRow& row) {
+void write_compared_row_fields(auto& json, const ComparedRow& row) {
   write_node_run_fields(json, row.where);
   json.field("result", row.result);
   json.field("status", name_of(row.status));
@@ -93,56 +93,13 @@ std::string comparison_json(const Comparison& comparison) {
 }
 
 Table comparison_table(const Comparison& comparison) {
-  using enum Column::Kind;
-  Table table{{{"node"},
-               {"op"},
-               {"debug_handle", Number},
-               {"instruction", Number},
-               {"iteration", Number},
-               {"result", Number},
-               {"module"},
-               {"source"},
-               {"delegated"},
-               {"status"},
-               {"dtype"},
-               {"shape"},
-               {"max_abs_error", Number},
-               {"max_rel_error", Number},
-               {"mse", Number},
-               {"snr_db", Number},
-               {"cosine", Number},
-               {"new_error", Number},
-               {"tolerance", Number},
-               {"nan_count", Number},
-               {"inf_count", Number}}};
-  for (const ComparedRow& row : comparison.rows) {
-    const NodeRun& where = row.where;
-    const auto metric = [&](double Deviation::*member) {
-      return exact_or_blank(member_of(row.deviation, member));
-    };
-    table.add({where.node,
-               where.op,
-               where.debug_handle != 0 ? std::to_string(where.debug_handle) : "",
-               exact_or_blank(where.instruction),
-               exact_or_blank(where.iteration),
-               std::to_string(row.result),
-               where.module,
-               where.source.location(),
-               format("{}", where.is_delegated),
-               std::string(name_of(row.status)),
-               std::string(name_of(row.dtype)),
-               to_string(row.shape),
-               metric(&Deviation::max_abs_error),
-               metric(&Deviation::max_rel_error),
-               metric(&Deviation::mse),
-               metric(&Deviation::snr_db),
-               metric(&Deviation::cosine),
-               exact_or_blank(row.new_error),
-               exact_or_blank(row.tolerance),
-               std::to_string(row.nan_count),
-               std::to_string(row.inf_count)});
-  }
-  return table;
+  RowWriter rows({"node",     "op",     "debug_handle",  "instruction",   "iteration",
+                  "result",   "module", "source",        "delegated",     "status",
+                  "dtype",    "shape",  "max_abs_error", "max_rel_error", "mse",
+                  "snr_db",   "cosine", "new_error",     "tolerance",     "nan_count",
+                  "inf_count"});
+  for (const ComparedRow& row : comparison.rows) write_compared_row_fields(rows.new_row(), row);
+  return rows.table;
 }
 
 }  // namespace etlens

@@ -39,6 +39,20 @@ std::string requirements_text(const Requirements& needs, const Terminal& termina
   return text;
 }
 
+void write_advice_fields(auto& json, const Advice& advice) {
+  json.field("kind", advice.kind);
+  json.field("title", advice.title);
+  json.text_or_null("method", advice.method);
+  json.text_or_null("op", advice.op);
+  json.text_or_null("node", advice.node);
+  json.text_or_null("module", advice.module);
+  json.text_or_null("source", advice.source);
+  json.field("share", advice.share);
+  json.field("bytes", advice.bytes);
+  json.field("evidence", advice.evidence);
+  json.field("advice", advice.remedy);
+}
+
 }  // namespace
 
 std::string diagnosis_text(const Overview& overview, const Terminal& terminal) {
@@ -76,42 +90,18 @@ void write_requirements_fields(JsonWriter& json, const Requirements& needs) {
 
 std::string diagnosis_json(const Diagnosis& diagnosis) {
   return json_document([&](JsonWriter& json) {
-    json.objects("findings", diagnosis.findings, [&](const Advice& advice) {
-      json.field("kind", advice.kind);
-      json.field("title", advice.title);
-      json.text_or_null("method", advice.method);
-      json.text_or_null("op", advice.op);
-      json.text_or_null("node", advice.node);
-      json.text_or_null("module", advice.module);
-      json.text_or_null("source", advice.source);
-      json.field("share", advice.share);
-      json.field("bytes", advice.bytes);
-      json.field("evidence", advice.evidence);
-      json.field("advice", advice.remedy);
-    });
+    json.objects("findings", diagnosis.findings,
+                 [&](const Advice& advice) { write_advice_fields(json, advice); });
     json.object_or_null("requirements", diagnosis.requirements,
                         [&](const Requirements& needs) { write_requirements_fields(json, needs); });
   });
 }
 
 Table diagnosis_table(const Diagnosis& diagnosis) {
-  using enum Column::Kind;
-  Table table{{{"kind"},
-               {"method"},
-               {"op"},
-               {"node"},
-               {"module"},
-               {"source"},
-               {"share", Number},
-               {"bytes", Number},
-               {"evidence"},
-               {"advice"}}};
-  for (const Advice& advice : diagnosis.findings) {
-    table.add({advice.kind, advice.method, advice.op, advice.node, advice.module, advice.source,
-               exact_or_blank(advice.share), exact_or_blank(advice.bytes), advice.evidence,
-               advice.remedy});
-  }
-  return table;
+  RowWriter rows(
+      {"kind", "method", "op", "node", "module", "source", "share", "bytes", "evidence", "advice"});
+  for (const Advice& advice : diagnosis.findings) write_advice_fields(rows.new_row(), advice);
+  return rows.table;
 }
 
 }  // namespace etlens

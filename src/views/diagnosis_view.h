@@ -1,7 +1,7 @@
 // What `doctor` prints.
 #pragma once
 
-#include <etlens/analysis/overview/overview.h>
+#include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/views/table.h>
 

@@ -5,8 +5,8 @@
 #include <etlens/analysis/diff/budget.h>
 #include <etlens/core/text.h>
 #include <etlens/views/diff_view.h>
-#include <etlens/views/markdown.h>
 #include <etlens/views/plain_text.h>
+#include <etlens/views/table.h>
 
 namespace etlens {
 namespace diff_page {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <etlens/analysis/diff/build_diff.h>
+#include <etlens/analysis/diff/diff.h>
 #include <etlens/views/table.h>
 
 namespace etlens {

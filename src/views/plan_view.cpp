@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kPeakRows = 10;
 
-std::string exact_bytes(uint64_t bytes) { return with_commas(static_cast<int64_t>(bytes)); }
-
 double ratio_to_bound(uint64_t bytes, const ArenaPlan& plan) {
   return static_cast<double>(bytes) / static_cast<double>(std::max<uint64_t>(plan.lower_bound, 1));
 }
@@ -44,13 +42,13 @@ std::string peak_text(const ArenaReport& arena, const Terminal& terminal) {
       rest += tensor.bytes;
       continue;
     }
-    table.add({exact_bytes(tensor.bytes), share(tensor.bytes),
+    table.add({with_commas(tensor.bytes), share(tensor.bytes),
                tensor.value >= 0 ? format("%{}: {}", tensor.value, tensor.type) : "", tensor.role,
                tensor.module.value_or(""), tensor.source});
   }
   if (rest > 0) {
     table.rows.push_back(
-        {{exact_bytes(rest), share(rest), format("({} more)", arena.tensors.size() - kPeakRows)},
+        {{with_commas(rest), share(rest), format("({} more)", arena.tensors.size() - kPeakRows)},
          true});
   }
   const int32_t at = arena.plan.peak_instruction;
@@ -68,13 +66,22 @@ std::string arena_text(const MethodPlan& method, const ArenaReport& arena,
     return percent(ratio_to_bound(bytes, plan) - 1) + " above the bound";
   };
   Table table{{{""}, {"", Column::Kind::Number}, {""}}};
-  table.add({"  in the file", exact_bytes(plan.bytes_before),
+  table.add({"  in the file", with_commas(plan.bytes_before),
              method.was_sound ? above(plan.bytes_before) : "unsound"});
-  table.add({"  planned anew", exact_bytes(plan.bytes), above(plan.bytes)});
-  table.add({"  lower bound", exact_bytes(plan.lower_bound)});
+  table.add({"  planned anew", with_commas(plan.bytes), above(plan.bytes)});
+  table.add({"  lower bound", with_commas(plan.lower_bound)});
   return terminal.bold(printable(format("{}, arena {}, in bytes", method.name, plan.arena))) +
          "\n" + to_text(table, terminal) +
          (arena.tensors.empty() ? "" : peak_text(arena, terminal));
+}
+
+void write_peak_tensor(auto& json, const PeakTensor& tensor) {
+  json.field("value", tensor.value);
+  json.field("bytes", tensor.bytes);
+  json.text_or_null("type", tensor.type);
+  json.field("from", tensor.role);
+  json.field("module", tensor.module);
+  json.text_or_null("source", tensor.source);
 }
 
 }  // namespace
@@ -103,14 +110,8 @@ std::string plan_json(const std::vector<MethodPlan>& methods) {
         json.field("bytes", arena.plan.bytes);
         json.field("lower_bound_bytes", arena.plan.lower_bound);
         json.field("peak_instruction", arena.plan.peak_instruction);
-        json.objects("peak_tensors", arena.tensors, [&](const PeakTensor& tensor) {
-          json.field("value", tensor.value);
-          json.field("bytes", tensor.bytes);
-          json.text_or_null("type", tensor.type);
-          json.field("from", tensor.role);
-          json.field("module", tensor.module);
-          json.text_or_null("source", tensor.source);
-        });
+        json.objects("peak_tensors", arena.tensors,
+                     [&](const PeakTensor& tensor) { write_peak_tensor(json, tensor); });
         json.objects("peak_modules", bytes_by_module(arena), [&](const auto& module) {
           json.field("module", module.first);
           json.field("bytes", module.second);
@@ -121,25 +122,17 @@ std::string plan_json(const std::vector<MethodPlan>& methods) {
 }
 
 Table plan_table(const std::vector<MethodPlan>& methods) {
-  using enum Column::Kind;
-  Table table{{{"method"},
-               {"memory_id", Number},
-               {"value", Number},
-               {"bytes", Number},
-               {"type"},
-               {"from"},
-               {"module"},
-               {"source"}}};
+  RowWriter rows({"method", "memory_id", "value", "bytes", "type", "from", "module", "source"});
   for (const MethodPlan& method : methods) {
     for (const ArenaReport& arena : method.arenas) {
       for (const PeakTensor& tensor : arena.tensors) {
-        table.add({method.name, std::to_string(arena.plan.arena), std::to_string(tensor.value),
-                   std::to_string(tensor.bytes), tensor.type, tensor.role,
-                   tensor.module.value_or(""), tensor.source});
+        write_peak_tensor(rows.new_row(), tensor);
+        rows.field("method", method.name);
+        rows.field("memory_id", arena.plan.arena);
       }
     }
   }
-  return table;
+  return rows.table;
 }
 
 }  // namespace etlens

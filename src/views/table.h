@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <etlens/core/dims.h>
 #include <etlens/views/number_text.h>
 
 namespace etlens {
@@ -41,11 +42,51 @@ struct Table {
   void add(std::vector<std::string> cells) { rows.push_back({std::move(cells)}); }
 };
 
+/// Makes rows by the calls that make a JsonWriter's objects, so that one function serves JSON and
+/// CSV. A field that has no column is passed over.
+class RowWriter {
+ public:
+  explicit RowWriter(std::initializer_list<const char*> titles) {
+    for (const char* title : titles) table.columns.push_back({title});
+  }
+
+  RowWriter& new_row() {
+    table.add(std::vector<std::string>(table.columns.size()));
+    return *this;
+  }
+
+  void field(std::string_view name, const Dims& dims) { field(name, to_string(dims)); }
+  void text_or_null(std::string_view name, std::string_view text) { field(name, text); }
+
+  template <class T>
+  void field(std::string_view name, const std::optional<T>& content) {
+    if (content) field(name, *content);
+  }
+
+  template <class T>
+  void field(std::string_view name, const T& content) {
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      if (table.columns[i].title != name) continue;
+      if (std::is_arithmetic_v<T>) table.columns[i].kind = Column::Kind::Number;
+      table.rows.back().cells[i] = format("{}", content);
+    }
+  }
+
+  Table table;
+};
+
 /// Aligned and fitted to the terminal. A column with nothing in it is left out.
 std::string to_text(const Table& table, const Terminal& terminal);
 
 /// CSV or TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe.
 std::string to_delimited(const Table& table, char separator);
+
+/// A code span, in which no link, mention or markup takes effect. What could end the span or a
+/// table's cell becomes a visible escape.
+std::string markdown_code(std::string_view text);
+
+/// Names and paths become code spans. A column with nothing in it is left out.
+std::string to_markdown(const Table& table);
 
 /// An indented line whose content aligns with that of its like. Nothing without content.
 std::string fact_line(std::string_view title, std::string_view content);

@@ -23,14 +23,6 @@ void write_finding(JsonWriter& json, const Finding& finding) {
   }
 }
 
-std::vector<std::string_view> library_names(const Verification& verification) {
-  std::vector<std::string_view> names;
-  names.reserve(verification.kernel_libraries.size());
-  for (const KernelLibrary library : verification.kernel_libraries)
-    names.push_back(name_of(library));
-  return names;
-}
-
 }  // namespace
 
 std::string verification_text(const Verification& verification, const Terminal& terminal) {
@@ -51,7 +43,8 @@ std::string verification_text(const Verification& verification, const Terminal& 
   };
   const bool can_repair =
       std::any_of(verification.problems.begin(), verification.problems.end(), is_of_plan);
-  const std::string libraries = join(library_names(verification));
+  const std::string libraries =
+      join(verification.kernel_libraries, ", ", [](KernelLibrary each) { return name_of(each); });
   return text +
          format("{}{} in {} of {}.{}\nKernel libraries to link: {}.\n", text.empty() ? "" : "\n",
                 verification.problems.empty() ? "No problem"
@@ -67,7 +60,8 @@ std::string verification_json(const Verification& verification) {
     const auto write = [&](const Finding& finding) { write_finding(json, finding); };
     json.objects("problems", verification.problems, write);
     json.objects("warnings", verification.warnings, write);
-    json.field("kernel_libraries", library_names(verification));
+    json.array("kernel_libraries", verification.kernel_libraries,
+               [&](KernelLibrary each) { json.value(name_of(each)); });
   });
 }
 

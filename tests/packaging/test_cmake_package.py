@@ -60,6 +60,11 @@ def compile_includes(prefix, folder, headers, *flags):
     return run("c++", "-std=c++20", *paths, *flags, source)
 
 
+def test_the_table_has_every_header_that_the_manual_names():
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("cpp-api.md", "tracing.md"))
+    assert set(re.findall(r"(?:`|<etlens/)([\w/]+/\w+\.h)[`>]", pages)) == set(DOCUMENTED)
+
+
 @pytest.mark.parametrize("header", DOCUMENTED)
 def test_a_documented_header_compiles_alone(header, prefix, tmp_path):
     compile_includes(prefix, tmp_path, [header], "-fsyntax-only")

@@ -1,4 +1,5 @@
 #include <etlens/analysis/annotate/timeline.h>
+#include <etlens/analysis/inspect/event_blocks.h>
 
 namespace etlens {
 namespace {

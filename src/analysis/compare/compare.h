@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/compare/comparison.h>
-#include <etlens/api/build.h>
+#include <etlens/api/input_files.h>
 #include <etlens/ops/operator_table.h>
 
 namespace etlens {

@@ -1,7 +1,7 @@
 // A limit on the new build: absolute, as in "12MB", or relative to the old one, as in "+5%".
 #pragma once
 
-#include <etlens/analysis/diff/build_diff.h>
+#include <etlens/analysis/diff/diff.h>
 
 namespace etlens {
 

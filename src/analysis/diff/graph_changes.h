@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/annotate/model_overview.h>
-#include <etlens/analysis/diff/build_diff.h>
+#include <etlens/analysis/diff/diff.h>
 #include <etlens/analysis/join/node_matching.h>
 
 namespace etlens {

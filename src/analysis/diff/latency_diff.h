@@ -1,7 +1,7 @@
 // Judges the latency of a method and of its layers, telling the build's share from the machine's.
 #pragma once
 
-#include <etlens/analysis/diff/build_diff.h>
+#include <etlens/analysis/diff/diff.h>
 #include <etlens/analysis/diff/graph_changes.h>
 
 namespace etlens {

@@ -1,7 +1,7 @@
 // Which weights have other values in the new build.
 #pragma once
 
-#include <etlens/analysis/diff/build_diff.h>
+#include <etlens/analysis/diff/diff.h>
 #include <etlens/analysis/size/stored_data.h>
 
 namespace etlens {

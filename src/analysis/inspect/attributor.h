@@ -3,6 +3,8 @@
 
 #include <etlens/analysis/inspect/attribution.h>
 #include <etlens/analysis/inspect/event_layers.h>
+#include <etlens/formats/etrecord/etrecord_reader.h>
+#include <etlens/runtime/executable.h>
 
 namespace etlens {
 
@@ -35,5 +37,15 @@ class Attributor {
   std::map<int32_t, LayersByEvent> event_layers_;  // By call.
   std::vector<std::string> notes_;
 };
+
+/// `record` may be null. Throws if it is of another export than `program`.
+MethodAttribution attribute_method(const Program& program, const Method& method,
+                                   const Record* record);
+
+/// A failed call's error, with the module and the source line where they are known.
+Error with_origin(const InstructionError& error, const Program& program,
+                  const std::optional<Attribution>& origin);
+Error with_origin(const InstructionError& error, const Program& program, std::string_view method,
+                  const Record* record);
 
 }  // namespace etlens

@@ -4,29 +4,9 @@
 #include <string>
 #include <vector>
 
-#include <etlens/trace/trace.h>
+#include <etlens/analysis/inspect/inspection.h>
 
 namespace etlens {
-
-/// "us", from "RPC time (us)", as Qualcomm's backend names its events. Empty for most names.
-std::string_view unit_in_name(std::string_view name);
-
-struct MergedEvent {
-  Site site;
-  std::string name;  // For a backend's own event, its id as text.
-  /// The unit of its samples, where that is not the blocks': "cycles" beside times, or "bytes".
-  std::string_view own_unit;
-  /// One sample each time that it happened, so several per run in a loop. Empty for an event that
-  /// holds only values.
-  std::vector<double> durations;
-  std::vector<const Span*> spans;          // The same samples, in the trace.
-  std::vector<double> run_totals;          // One per run of the block.
-  std::vector<std::string_view> metadata;  // The samples' metadata, where there is any.
-
-  /// Whether it is a figure that a backend reports, and no span on the trace's clock. Such figures
-  /// may contain each other, so they cannot be added up.
-  bool is_reported() const { return site.in_delegate() && !unit_in_name(name).empty(); }
-};
 
 struct EventBlock {
   std::string name;

@@ -1,4 +1,5 @@
 #include <etlens/analysis/inspect/attributor.h>
+#include <etlens/analysis/inspect/event_blocks.h>
 #include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/error.h>

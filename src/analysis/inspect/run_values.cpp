@@ -1,3 +1,4 @@
+#include <etlens/analysis/inspect/event_blocks.h>
 #include <etlens/analysis/inspect/run_values.h>
 
 namespace etlens {

@@ -1,8 +1,8 @@
 // The methods that `show` lists, joined with the record and with their delegate calls opened.
 #pragma once
 
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/analysis/join/delegate_layers.h>
-#include <etlens/analysis/inspect/method_attribution.h>
 #include <etlens/delegates/registry.h>
 
 namespace etlens {

@@ -1,4 +1,4 @@
-#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/analysis/join/method_graph.h>
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/core/name_map.h>

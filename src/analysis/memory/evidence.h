@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/inspect/attribution.h>
-#include <etlens/api/build.h>
+#include <etlens/api/input_files.h>
 #include <etlens/program/accesses.h>
 #include <etlens/program/structure.h>
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/analysis/size/stored_data.h>
 #include <etlens/core/error.h>

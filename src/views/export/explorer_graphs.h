@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <etlens/analysis/overview/overview.h>
+#include <etlens/analysis/overview/overview_of_files.h>
 
 namespace etlens {
 

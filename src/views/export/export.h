@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <etlens/analysis/overview/overview.h>
+#include <etlens/analysis/overview/overview_of_files.h>
 
 namespace etlens {
 

@@ -14,24 +14,6 @@ std::string html_text(std::string_view text) {
   return escaped;
 }
 
-// Without its layout, and without any "<", which could end the script element that holds it.
-std::string embeddable(std::string_view json) {
-  std::string compact;
-  compact.reserve(json.size());
-  bool is_in_text = false;
-  bool is_escaped = false;
-  for (const char c : json) {
-    if (c == '<') {
-      compact += "\\u003c";
-    } else if (is_in_text || (c != ' ' && c != '\n')) {
-      compact += c;
-    }
-    if (c == '"' && !is_escaped) is_in_text = !is_in_text;
-    is_escaped = c == '\\' && !is_escaped;
-  }
-  return compact;
-}
-
 void replace_first(std::string& page, std::string_view marker, std::string_view content) {
   const size_t at = page.find(marker);
   if (at != std::string::npos) page.replace(at, marker.size(), content);
@@ -48,8 +30,10 @@ std::string report_html(const Overview& overview) {
     replace_first(page, format(R"(<script src="{}"></script>)", name),
                   format("<script>\n{}</script>", content));
   }
+  // A "<" could end the script element that holds the data.
+  const std::string data = join(split(report_data(overview), '<'), "\\u003c");
   // The later marker first, so that neither is looked for in a user's text.
-  replace_first(page, "{{data}}", embeddable(report_data(overview)));
+  replace_first(page, "{{data}}", data);
   replace_first(page, "{{title}}", html_text(overview.title));
   return page;
 }

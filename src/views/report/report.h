@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include <etlens/analysis/overview/overview.h>
+#include <etlens/analysis/overview/overview_of_files.h>
 
 namespace etlens {
 

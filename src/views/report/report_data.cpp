@@ -287,7 +287,9 @@ class ReportWriter {
 }  // namespace
 
 std::string report_data(const Overview& overview) {
-  return json_document([&](JsonWriter& json) { ReportWriter(json).write(overview); });
+  JsonWriter json(JsonStyle::CompactReport);
+  json.object([&] { ReportWriter(json).write(overview); });
+  return std::move(json).finish();
 }
 
 }  // namespace etlens

@@ -1,7 +1,7 @@
 
 #include <etlens/analysis/compare/calls/build_calls.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
-#include <etlens/analysis/inspect/method_attribution.h>
+#include <etlens/analysis/inspect/attributor.h>
 #include <etlens/api/load.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/suggestion.h>

@@ -1,7 +1,7 @@
+#include <etlens/commands/result_views.h>
 #include <etlens/core/json_writer.h>
-#include <etlens/views/operators_view.h>
 
-namespace etlens {
+namespace etlens::commands {
 
 std::string operators_markdown(const OperatorTable& table) {
   std::map<std::string, std::vector<std::string>> by_namespace;
@@ -31,4 +31,4 @@ std::string operators_json(const OperatorTable& table) {
   });
 }
 
-}  // namespace etlens
+}  // namespace etlens::commands

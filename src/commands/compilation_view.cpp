@@ -1,8 +1,8 @@
+#include <etlens/commands/result_views.h>
 #include <etlens/core/json_writer.h>
-#include <etlens/views/compilation_view.h>
 #include <etlens/views/plain_text.h>
 
-namespace etlens {
+namespace etlens::commands {
 namespace {
 
 using compiler::Compiled;
@@ -40,7 +40,8 @@ std::string shared_state_text(const Compiled& compiled, const Terminal& terminal
 
 }  // namespace
 
-std::string compilation_text(const Compiled& compiled, const Terminal& terminal) {
+std::string compilation_text(const Compilation& made, const Terminal& terminal) {
+  const Compiled& compiled = made.compiled;
   using enum Column::Kind;
   Table table{
       {{"method"}, {"instructions", Number}, {"arena bytes", Number}, {"lower bound", Number}}};
@@ -50,7 +51,7 @@ std::string compilation_text(const Compiled& compiled, const Terminal& terminal)
                with_commas(static_cast<int64_t>(method.arena_bytes())),
                with_commas(static_cast<int64_t>(compiled.lower_bounds[i]))});
   }
-  std::string text = to_text(table, terminal) + shared_state_text(compiled, terminal);
+  std::string text = made.dump + to_text(table, terminal) + shared_state_text(compiled, terminal);
   if (!compiled.state.mismatched.empty()) {
     text += format(
         "\nNot shared, as the exports differ in its type or initial value: {}.\n"
@@ -60,7 +61,8 @@ std::string compilation_text(const Compiled& compiled, const Terminal& terminal)
   return text;
 }
 
-std::string compilation_json(const Compiled& compiled, const std::string& dump) {
+std::string compilation_json(const Compilation& made) {
+  const Compiled& compiled = made.compiled;
   return json_document([&](JsonWriter& json) {
     size_t index = 0;
     json.objects("methods", compiled.program.methods, [&](const Method& method) {
@@ -79,8 +81,8 @@ std::string compilation_json(const Compiled& compiled, const std::string& dump) 
     json.array("mismatched_state", compiled.state.mismatched,
                [&](const std::string& name) { json.value(name); });
     json.field(kAppSetting, !shared.empty());
-    if (!dump.empty()) json.field("dump", dump);
+    if (!made.dump.empty()) json.field("dump", made.dump);
   });
 }
 
-}  // namespace etlens
+}  // namespace etlens::commands

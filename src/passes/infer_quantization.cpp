@@ -39,9 +39,10 @@ void infer_quantization(Function& function) {
     Type& result = function[op.result()].type;
     const Traits& traits = op.op->traits;
     if (traits.is(Family::Quantize)) {
-      result.quantization = stated_quantization(function, op);
+      if (!is_floating(result.dtype)) result.quantization = stated_quantization(function, op);
     } else if (traits.is(Family::Dequantize) && function.is_known(op.arguments[0])) {
-      if (!source.quantization) source.quantization = stated_quantization(function, op);
+      if (!source.quantization && !is_floating(source.dtype))
+        source.quantization = stated_quantization(function, op);
     } else if (traits.is(Family::Copy, Family::Reshape, Family::Transpose, Family::Permute,
                          Family::Expand, Family::Slice)) {
       const bool is_per_tensor = source.quantization && source.quantization->block.empty();

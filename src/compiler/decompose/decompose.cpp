@@ -183,11 +183,11 @@ class Decomposer {
     if (name == "_assert_scalar" || name == "_assert_async" || is_guard(node)) {
       const std::string message =
           arguments.size() > 1 ? arguments.back().text() : "an assertion fails";
-      if (guards_) guards_->check_assertion(arguments.at(0), message);
+      if (guards_) guards_->check_assertion(item_of(arguments, 0), message);
       return {};
     }
     if (guards_ && (name == "squeeze" || name == "squeeze_copy")) {
-      guards_->check_squeeze(node, *scope.graph, arguments.at(0));
+      guards_->check_squeeze(node, *scope.graph, item_of(arguments, 0));
     }
     if (!node.bodies().empty()) {
       return lower_control_flow(lowering_, node, arguments,
@@ -204,13 +204,13 @@ class Decomposer {
   // Export bounds the count by the size of `self`, even where that is broadcast to a larger mask.
   void correct_selected_count(const Node& node, const Graph& graph, const Term& self,
                               const Term& result) {
-    const TensorType* type = graph.type_of(value_names(node.outputs).at(0));
+    const TensorType* type = graph.type_of(item_of(value_names(node.outputs), 0));
     double stated = 1;
     for (int64_t dim = 0; dim < self.rank(); ++dim)
       stated *= static_cast<double>(self.largest_size(dim));
     if (type == nullptr || static_cast<double>(result.largest_size(0)) <= stated) return;
     const std::string symbol =
-        declared_.overrule(type->sizes.at(0), lowering_.type(result).sizes[0]);
+        declared_.overrule(item_of(type->sizes, 0), lowering_.type(result).sizes[0]);
     if (guards_) guards_->ignore_bound_of(symbol);
   }
 

@@ -71,7 +71,7 @@ void Guards::check_squeeze(const Node& node, const Graph& graph, const Term& sou
     const auto is_this = [&](int64_t each) { return source.wrap(each) == dim; };
     if (lowering_.type(source).sizes[dim].constant() || !source.may_have_size(dim, 1) ||
         (named != nullptr && std::ranges::none_of(dims, is_this)) ||
-        ignores_rank(value_names(node.outputs).at(0), graph)) {
+        ignores_rank(item_of(value_names(node.outputs), 0), graph)) {
       continue;
     }
     const std::string place = node.origin.source().location();
@@ -219,7 +219,7 @@ SizeExpression Guards::value_at(std::string_view path, std::string& rule) const 
                dim ? format("{}.shape[{}]", input->first, *dim) : input->first);
   const ir::Type type = lowering_.type_or_literal(input->second);
   require(type.is_tensor() == dim.has_value(), "{} is no size", path);
-  return type.number ? *type.number : type.sizes.at(input->second.wrap(dim.value_or(0)));
+  return type.number ? *type.number : item_of(type.sizes, input->second.wrap(dim.value_or(0)));
 }
 
 void Guards::check_guard(const std::string& code) {

@@ -141,12 +141,12 @@ Term Term::size(int64_t dim) const {
 }
 
 int64_t Term::largest_size(int64_t dim) const {
-  const SizeExpression& size = tensor_type(*this).sizes.at(wrap(dim));
+  const SizeExpression& size = item_of(tensor_type(*this).sizes, wrap(dim));
   return lowering_->symbols().upper_bound(size).value_or(INT64_MAX);
 }
 
 bool Term::may_have_size(int64_t dim, int64_t size) const {
-  const Interval range = tensor_type(*this).sizes.at(wrap(dim)).range();
+  const Interval range = item_of(tensor_type(*this).sizes, wrap(dim)).range();
   return range.least <= static_cast<double>(size) && static_cast<double>(size) <= range.most;
 }
 

@@ -112,6 +112,13 @@ inline Term or_else(const Term& term, const Term& other) { return term.is_none()
 Term::List joined(Term::List front, const Term::List& back);
 Term product_of(const Term::List& numbers);
 
+/// An item of a list or a shape whose length the model's file decides. Throws if there is none.
+template <class Range>
+auto&& item_of(Range&& range, size_t index) {
+  require(index < range.size(), "an argument has too few items or dimensions");
+  return range[index];
+}
+
 /// The count of a loop that adds nodes each time round, where a file chooses that count. Throws if
 /// it is past the limit.
 int64_t unrolled(int64_t count);

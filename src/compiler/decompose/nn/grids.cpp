@@ -87,7 +87,7 @@ Term affine_grid(const Site& at) {
   };
   Term grid = column(count);
   for (int64_t i = 0; i < count; ++i) {
-    const Term& size = sizes.at(count + 1 - i);
+    const Term& size = item_of(sizes, count + 1 - i);
     const Term span = at[2].flag() && size.known_integer() != 1 ? size - 1 : size;
     const Term line = (at.arange(size, theta.dtype()) * 2 - (size - 1)) / span;
     const Term coordinates = line.reshape(joined({size}, List(i + 1, Term(1))));

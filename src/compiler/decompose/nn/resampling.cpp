@@ -142,13 +142,13 @@ Term resize(const Site& at, Filter filter) {
     factors = count == 1 ? List{at[5]} : List(at.arguments().end() - count, at.arguments().end());
   List extent = at[2].items();
   for (int64_t i = std::ssize(extent); i < count; ++i) {
-    extent.push_back(scaled_size(at, x.size(2 + i), factors.at(i).real()));
+    extent.push_back(scaled_size(at, x.size(2 + i), item_of(factors, i).real()));
   }
   const DType dtype = x.dtype();
   const bool blends = filter != nearest && filter != nearest_exact;
   if (blends) x = widened(x);
   for (int64_t i = count - 1; i >= 0; --i) {
-    Axis axis{2 + i, x.size(2 + i), extent.at(i), factors.at(i), at[3].flag()};
+    Axis axis{2 + i, x.size(2 + i), item_of(extent, i), item_of(factors, i), at[3].flag()};
     axis.ignores_factor = ignores_factor(at, filter, axis, extent);
     const bool stays =
         axis.from.known_integer() && axis.from.known_integer() == axis.to.known_integer();

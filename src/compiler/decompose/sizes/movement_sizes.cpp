@@ -53,7 +53,7 @@ Shape with_new_dim(Shape shape, int64_t dim, const Size& size) {
 }
 
 Shape slice_sizes(const SizedCall& call) {
-  const Size size = call.shape().at(call.dim(1));
+  const Size size = item_of(call.shape(), call.dim(1));
   const auto place = [&](size_t index, const Size& otherwise) {
     constexpr int64_t kBeyondAnySize = int64_t{1} << 40;
     if (call[index].is_none()) return otherwise;
@@ -71,8 +71,8 @@ Shape slice_sizes(const SizedCall& call) {
 Shape diagonal_sizes(const SizedCall& call) {
   const Shape source = call.shape();
   const Size offset = call.number(1);
-  const Size length = min_of(source.at(call.dim(2)) + min_of(offset, 0),
-                             source.at(call.dim(3)) - max_of(offset, 0));
+  const Size length = min_of(item_of(source, call.dim(2)) + min_of(offset, 0),
+                             item_of(source, call.dim(3)) - max_of(offset, 0));
   const auto is_taken = [&](size_t dim) { return dim == call.dim(2) || dim == call.dim(3); };
   return followed_by(without_dims(source, is_taken), {max_of(length, 0)});
 }
@@ -98,7 +98,7 @@ Shape cat_sizes(const SizedCall& call) {
   const size_t dim = widest.wrap(call[1].integer());
   Size total = 0;
   for (const Term& part : parts) {
-    if (part.rank() == widest.rank()) total = total + call.shape_of(part).at(dim);
+    if (part.rank() == widest.rank()) total = total + item_of(call.shape_of(part), dim);
   }
   return replaced(call.shape_of(widest), dim, total);
 }
@@ -107,7 +107,7 @@ Shape pad_sizes(const SizedCall& call) {
   Shape shape = call.shape();
   const Shape amounts = call.numbers(1);
   for (size_t i = 0; i < amounts.size(); ++i) {
-    Size& size = shape.at(shape.size() - 1 - i / 2);
+    Size& size = item_of(shape, shape.size() - 1 - i / 2);
     size = size + amounts[i];
   }
   return shape;

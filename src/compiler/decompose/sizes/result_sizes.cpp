@@ -74,7 +74,7 @@ ir::Type result_number(Lowering& lowering, const Operator& op, const Term::List&
   const std::string_view name = OpName(op.name).in_trace;
   if (name == "_local_scalar_dense") return lowering.symbols().unknown_number(call[0].dtype());
   if (name == "sym_numel") return {DType::Int64, {}, element_count_of(call.shape())};
-  if (name == "sym_size.int") return {DType::Int64, {}, call.shape().at(call.dim(1))};
+  if (name == "sym_size.int") return {DType::Int64, {}, item_of(call.shape(), call.dim(1))};
 
   // The kernel tells the kind of the result from stand-ins for the operands.
   Shape numbers;

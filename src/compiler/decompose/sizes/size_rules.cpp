@@ -31,7 +31,7 @@ Shape elementwise_sizes(const SizedCall& call) {
 }
 
 Shape replaced(Shape shape, size_t dim, const Size& size) {
-  if (!shape.empty()) shape.at(dim) = size;
+  if (!shape.empty()) item_of(shape, dim) = size;
   return shape;
 }
 
@@ -41,6 +41,7 @@ Shape followed_by(Shape front, const Shape& back) {
 }
 
 Shape without_last(Shape shape, size_t count) {
+  require(count <= shape.size(), "an argument has too few dimensions");
   shape.resize(shape.size() - count);
   return shape;
 }

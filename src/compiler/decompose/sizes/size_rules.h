@@ -30,7 +30,7 @@ struct SizedCall {
   /// A layer's setting, such as a stride, which may be given once for all axes.
   Size setting(size_t index, size_t axis) const {
     const Shape all = numbers(index);
-    return all.at(all.size() == 1 ? 0 : axis);
+    return item_of(all, all.size() == 1 ? 0 : axis);
   }
 };
 

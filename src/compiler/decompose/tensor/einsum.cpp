@@ -106,7 +106,7 @@ Term contract(std::vector<Labelled> factors, const Axes& result) {
     for (const int64_t label : factor.labels)
       sizes.emplace(label, factor.tensor.size(place_of(label, factor.labels)));
   }
-  Labelled total = factors.at(0);
+  Labelled total = item_of(factors, 0);
   for (size_t i = 1; i < factors.size(); ++i) {
     Axes needed = result;
     for (size_t later = i + 1; later < factors.size(); ++later)

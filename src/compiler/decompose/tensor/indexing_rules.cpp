@@ -34,6 +34,7 @@ Term index_put(const Site& at) {
   if (indices.size() == 1 && is_mask(at[1].items().back()) && equals(values.numel(), 1)) {
     // One value under one mask needs no size that depends on data.
     List sizes = indices[0].sizes();
+    require(skipped <= x.rank(), "it has more indices than dimensions");
     sizes.resize(x.rank() - skipped, Term(1));
     const Term value = values.reshape({});
     return choose(indices[0].reshape(sizes), at[3].flag() ? x + value : value, x);

@@ -103,7 +103,7 @@ Term stack(const Site& at) {
 }
 
 Term hstack(const Site& at) {
-  const int64_t dim = at[0].items().at(0).rank() > 1 ? 1 : 0;
+  const int64_t dim = item_of(at[0].items(), 0).rank() > 1 ? 1 : 0;
   return cat_changed(at, dim, [](const Term& x) { return with_rank(x, 1); });
 }
 
@@ -167,7 +167,8 @@ Term rot90(const Site& at) {
   const int64_t turns = at[1].integer() & 3;
   if (turns == 0) return at[0];
   if (turns == 2) return flip(at[0], dims);
-  return flip(at[0], {dims.at(turns == 1 ? 1 : 0)}).transpose(dims.at(0), dims.at(1));
+  return flip(at[0], {item_of(dims, turns == 1 ? 1 : 0)})
+      .transpose(item_of(dims, 0), item_of(dims, 1));
 }
 
 /// For each element of a matrix, how far it lies above the main diagonal.

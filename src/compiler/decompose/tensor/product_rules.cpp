@@ -7,6 +7,7 @@ namespace {
 
 List without_last(const Term& x, int64_t count) {
   List sizes = x.sizes();
+  require(count <= x.rank(), "a tensor has too few dimensions");
   sizes.resize(x.rank() - count);
   return sizes;
 }
@@ -37,7 +38,7 @@ Term matmul(const Term& a, const Term& b) {
 bool may_have_no_terms(const Term& a, const Term& b) {
   if (!a.may_have_size(-1, 0)) return false;
   const Shape& left = a.lowering()->type(a).sizes;
-  SizeExpression count = b.lowering()->type(b).sizes.at(b.wrap(-1));
+  SizeExpression count = item_of(b.lowering()->type(b).sizes, b.wrap(-1));
   for (size_t dim = 0; dim + 1 < left.size(); ++dim) count = count * left[dim];
   return left.back() == 0 ||
          SizeExpression::apply(SizeExpression::Function::Modulo, {count, left.back()}) != 0;
@@ -53,7 +54,7 @@ Term multiply_matrices(const Site& at, std::string_view op) {
 }
 
 Term chain(const List& matrices) {
-  Term result = matrices.at(0);
+  Term result = item_of(matrices, 0);
   for (size_t i = 1; i < matrices.size(); ++i) result = matmul(result, matrices[i]);
   return result;
 }
@@ -89,7 +90,7 @@ Term tensordot(const Term& a, const Term& b, const Axes& a_dims, const Axes& b_d
   Axes result = first_axes(a.rank() + b.rank());
   Axes b_labels(result.begin() + a.rank(), result.end());
   for (size_t i = 0; i < a_dims.size(); ++i) {
-    int64_t& label = b_labels.at(b.wrap(b_dims.at(i)));
+    int64_t& label = item_of(b_labels, b.wrap(item_of(b_dims, i)));
     std::erase(result, label);
     label = a.wrap(a_dims[i]);
     std::erase(result, label);

@@ -122,7 +122,7 @@ Term matrix_norm(const Site& at) {
     return at[0].op("linalg_vector_norm", {2, dims, at[3], at[4]});
   require(!is_named && std::abs(at[1].real()) != 2,
           "this norm needs singular values, which the stock runtime cannot find");
-  const Term summed = dims.items().at(std::abs(at[1].real()) == 1 ? 0 : 1);
+  const Term summed = item_of(dims.items(), std::abs(at[1].real()) == 1 ? 0 : 1);
   return sum_over(in_dtype(at[0], at[4]).op("abs"), summed, true)
       .op(at[1].real() > 0 ? "amax" : "amin", {dims, at[3]});
 }

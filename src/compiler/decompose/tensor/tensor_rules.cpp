@@ -47,7 +47,7 @@ List broadcast_sizes(const List& a, const List& b) {
 
 List with_size(const Term& x, int64_t dim, const Term& size) {
   List sizes = x.sizes();
-  sizes.at(x.wrap(dim)) = size;
+  item_of(sizes, x.wrap(dim)) = size;
   return sizes;
 }
 

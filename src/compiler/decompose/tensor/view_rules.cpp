@@ -56,7 +56,7 @@ Term move_dims(const Site& at) {
   Axes others = first_axes(x.rank());
   for (size_t i = 0; i < from.size(); ++i) {
     const int64_t dim = x.wrap(from[i]);
-    order.at(x.wrap(to.at(i))) = dim;
+    item_of(order, x.wrap(item_of(to, i))) = dim;
     const bool was_unmoved = std::erase(others, dim) == 1;
     require(was_unmoved, "dimension {} is listed twice", dim);
   }

@@ -29,48 +29,25 @@ constexpr size_t kMostAlignmentCells = size_t{1} << 26;
 
 /// `moves_from(cell)` gives an array of up to eight moves, of which the earlier wins a tie. There
 /// must be a path from the first cell to the last, both in state zero.
-template <class MovesFrom>
+template <class MovesFrom, size_t kStates = 1>
 class Alignment {
  public:
   /// The path keeps within `margin` of the diagonal, beyond the difference in length.
-  Alignment(size_t rows, size_t columns, MovesFrom moves_from, size_t states = 1,
-            size_t margin = INT32_MAX)
+  Alignment(size_t rows, size_t columns, MovesFrom moves_from, size_t margin = INT32_MAX)
       : rows_(rows),
         columns_(columns),
-        states_(states),
         margin_(margin),
         moves_from_(moves_from),
         best_moves_(rows + 1) {
     // The cost from each cell to the end, in this row and the next.
-    std::vector<int> costs((columns + 2) * states, AlignmentMove::kImpossible);
+    std::vector<int> costs((columns + 2) * kStates, AlignmentMove::kImpossible);
     std::vector<int> next = costs;
-    for (size_t row = rows + 1; row-- > 0; std::swap(costs, next)) {
-      const size_t first = first_column(row);
-      const size_t end = std::min(columns, row + margin + columns - std::min(rows, columns)) + 1;
-      std::fill_n(&costs[end * states], states, AlignmentMove::kImpossible);
-      best_moves_[row].resize((end - first) * states);
-      for (size_t column = end; column-- > first;) {
-        for (size_t state = 0; state < states; ++state) {
-          int least =
-              row == rows && column == columns && state == 0 ? 0 : AlignmentMove::kImpossible;
-          unsigned best = 0;
-          unsigned bit = 1;
-          for (const AlignmentMove& move : moves_from_(AlignmentCell{row, column, state})) {
-            const int cost =
-                move.cost +
-                (move.takes_row ? next : costs)[(column + move.takes_column) * states + move.state];
-            if (move.cost != AlignmentMove::kImpossible && cost <= least) {
-              best = cost < least ? bit : best | bit;
-              least = cost;
-            }
-            bit <<= 1U;
-          }
-          costs[column * states + state] = least;
-          best_moves_[row][(column - first) * states + state] = static_cast<uint8_t>(best);
-        }
-      }
-    }
+    for (size_t row = rows + 1; row-- > 0; std::swap(costs, next))
+      fill_row(row, costs.data(), next.data());
+    cost_ = next[0];
   }
+
+  int cost() const { return cost_; }
 
   /// Calls `visit(cell, index of the move)` along one cheapest path.
   template <class Visit>
@@ -99,12 +76,48 @@ class Alignment {
   }
 
  private:
+  // Not a bare byte, as each store to one of those makes the compiler reload all else.
+  struct MoveSet {
+    uint8_t bits;
+  };
+
+  // Once the moves are inlined and both loops unrolled, most of each move is a constant.
+  [[gnu::flatten]] void fill_row(size_t row, int* costs, const int* next) {
+    const size_t first = first_column(row);
+    const size_t end = std::min(columns_, row + margin_ + columns_ - std::min(rows_, columns_)) + 1;
+    std::fill_n(costs + end * kStates, kStates, AlignmentMove::kImpossible);
+    best_moves_[row].resize((end - first) * kStates);
+    MoveSet* best_moves = best_moves_[row].data();
+    for (size_t column = end; column-- > first;) {
+#pragma GCC unroll 4
+      for (size_t state = 0; state < kStates; ++state) {
+        const auto moves = moves_from_(AlignmentCell{row, column, state});
+        int least =
+            row == rows_ && column == columns_ && state == 0 ? 0 : AlignmentMove::kImpossible;
+        unsigned best = 0;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < moves.size(); ++i) {
+          const AlignmentMove& move = moves[i];
+          const int cost =
+              move.cost +
+              (move.takes_row ? next : costs)[(column + move.takes_column) * kStates + move.state];
+          if (move.cost == AlignmentMove::kImpossible || cost > least) continue;
+          best = (cost < least ? 0 : best) | 1U << i;
+          least = cost;
+        }
+        costs[column * kStates + state] = least;
+        best_moves[(column - first) * kStates + state] = {static_cast<uint8_t>(best)};
+      }
+    }
+  }
+
   size_t first_column(size_t row) const {
     return row - std::min(row, margin_ + rows_ - std::min(rows_, columns_));
   }
 
   unsigned best_moves_at(const AlignmentCell& cell) const {
-    return best_moves_[cell.row][(cell.column - first_column(cell.row)) * states_ + cell.state];
+    return best_moves_[cell.row][(cell.column - first_column(cell.row)) * kStates + cell.state]
+        .bits;
   }
 
   AlignmentCell after(const AlignmentCell& cell, int index) const {
@@ -114,11 +127,10 @@ class Alignment {
 
   size_t rows_;
   size_t columns_;
-  size_t states_;
   size_t margin_;
+  int cost_ = 0;
   MovesFrom moves_from_;
-  std::vector<std::vector<uint8_t>>
-      best_moves_;  // A bit for each move that starts a cheapest path.
+  std::vector<std::vector<MoveSet>> best_moves_;  // The moves that start a cheapest path.
 };
 
 }  // namespace etlens

@@ -36,26 +36,37 @@ int likeness(const NodeKey& a, const NodeKey& b) {
 void match_in_order(const std::vector<NodeKey>& before, const std::vector<NodeKey>& after,
                     NodeMatching& matching) {
   constexpr int kGapCost = 6;
-  constexpr int kSplitLayerCost = 2;    // For each end of a gap that lies inside a layer.
-  constexpr size_t kBandMargin = 1000;  // How far nodes may shift, beyond the difference in length.
+  constexpr int kSplitLayerCost = 2;  // For each end of a gap that lies inside a layer.
+  // How far nodes may shift, beyond the difference in length: in a first pass, and at most.
+  constexpr size_t kFirstMargin = 16;
+  constexpr size_t kWidestMargin = 1000;
   enum State : size_t { Pairing, Removing, Inserting, Count };
   const auto cut_cost = [](const std::vector<NodeKey>& nodes, size_t at) {
     return at == nodes.size() || nodes[at].starts_layer ? 0 : kSplitLayerCost;
   };
-  const auto moves_from = [&](const AlignmentCell& cell) -> std::array<AlignmentMove, 3> {
+  const auto moves_from = [&](const AlignmentCell& cell) {
     const size_t i = before.size() - cell.row;
     const size_t j = after.size() - cell.column;
-    if (cell.state == Removing)
-      return {{{0, true, false, Removing}, {kGapCost + cut_cost(before, i)}}};
-    if (cell.state == Inserting)
-      return {{{0, false, true, Inserting}, {kGapCost + cut_cost(after, j)}}};
-    const bool may_pair = i > 0 && j > 0 && before[i - 1].op == after[j - 1].op;
-    return {{{may_pair ? -likeness(before[i - 1], after[j - 1]) : AlignmentMove::kImpossible, true,
-              true},
-             {cut_cost(before, i), true, false, Removing},
-             {cut_cost(after, j), false, true, Inserting}}};
+    std::array<AlignmentMove, 3> moves;
+    if (cell.state == Pairing) {
+      const bool may_pair = i > 0 && j > 0 && before[i - 1].op == after[j - 1].op;
+      moves[0] = {may_pair ? -likeness(before[i - 1], after[j - 1]) : AlignmentMove::kImpossible,
+                  true, true};
+      moves[1] = {cut_cost(before, i), true, false, Removing};
+      moves[2] = {cut_cost(after, j), false, true, Inserting};
+    } else {
+      moves[0] = {0, cell.state == Removing, cell.state == Inserting, cell.state};
+      moves[1] = {kGapCost + (cell.state == Removing ? cut_cost(before, i) : cut_cost(after, j))};
+    }
+    return moves;
   };
-  Alignment(before.size(), after.size(), moves_from, Count, kBandMargin)
+  // Each step off the diagonal forgoes a pair, so the first pass bounds how far a better path
+  // strays.
+  using NodeAlignment = Alignment<decltype(moves_from), Count>;
+  const int cost = NodeAlignment(before.size(), after.size(), moves_from, kFirstMargin).cost();
+  const int64_t margin =
+      std::min(std::ssize(before), std::ssize(after)) + cost / likeness({}, {}) + 1;
+  NodeAlignment(before.size(), after.size(), moves_from, std::min<size_t>(margin, kWidestMargin))
       .trace([&](const AlignmentCell& cell, int move) {
         if (cell.state != Pairing || move != 0) return;
         pair_nodes(before.size() - cell.row - 1, after.size() - cell.column - 1, matching);

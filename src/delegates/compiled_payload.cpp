@@ -78,6 +78,7 @@ CompiledPayload::CompiledPayload(const Payload& payload, const NamedData& named_
                                                      .keeps_guards = false,
                                                      .target = &host_target()});
   } catch (const Error& error) {
+    if (error.kind() == Error::Kind::Unsupported) throw;
     throw Error(format("the {} blob does not fit its inputs, or is damaged: {}",
                        payload.delegate_format.facts.name, error.cause()),
                 "Check the shapes of the inputs, or export it anew");

@@ -20,6 +20,7 @@ from harness import (
     refusal,
     short_name,
 )
+from pte_editor import PteEditor
 from upstream_runner import trace_on_upstream
 from zip_editor import entries_of, with_entry
 
@@ -99,6 +100,17 @@ def test_a_tuned_trace_says_what_was_hoisted_and_fused(tmp_path):
 
     assert ("permute_copy.out", "hoisted") in tunings("mlp")
     assert ("_native_batch_norm_legit_no_training.out", "fused into 0") in tunings("cnn")
+
+
+def test_says_why_a_method_is_not_tuned(tmp_path):
+    program, int32 = MODELS / "transformer/model.pte", 3
+    assert etlens_json("run", program)["why_not_tuned"] == ""
+    logging = "--trace", tmp_path / "t", "--values", tmp_path / "v"
+    assert etlens_json("run", program, *logging)["why_not_tuned"] == "its values are traced"
+
+    odd = PteEditor(program).set_dtype(26, int32).save(tmp_path / "odd.pte")
+    reason = "It was not tuned, because value 26 reinterprets the bytes of value 25."
+    assert reason in etlens("run", odd, status=(0, 2)).stderr
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])

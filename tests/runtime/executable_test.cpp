@@ -83,6 +83,18 @@ TEST(Executable, ADelegateAllocatesNothingForANewShape) {
   }
 }
 
+TEST(Executable, RunsAsWrittenWhatItCannotTuneAndSaysWhy) {
+  MethodBuilder b;
+  b.sin(b.input(0), 16);
+  const ValueId bits =
+      b.add(TensorSpec{DType::Int32, {4}, {0}, Dynamism::Static, Placement{1, 16}});
+  Module model = module_of(b.returning(bits));
+  Executable& method = model.method("forward");
+  EXPECT_EQ(method.mode(), Mode::Faithful);
+  EXPECT_THAT(method.why_not_tuned(), HasSubstr("reinterprets the bytes"));
+  EXPECT_THAT(elements_of(method.run({floats({4}, {0, 0, 0, 0})})[0]), ElementsAre(0, 0, 0, 0));
+}
+
 TEST(Executable, StepsAndEvaluatesOneInstruction) {
   MethodBuilder b;
   const ValueId sine = b.sin(b.input(0), 16);

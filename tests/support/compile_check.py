@@ -1,4 +1,4 @@
-"""Compiles a PyTorch module, and compares both runtimes with eager PyTorch."""
+"""Compiles a PyTorch module, and compares each runtime with eager PyTorch."""
 
 import tempfile
 from pathlib import Path
@@ -43,7 +43,7 @@ def _run_eagerly(module, calls):
 def _run_on_etlens(program, calls):
     folder, flags = program.parent, []
     for call, inputs in enumerate(calls):
-        (folder / str(call)).mkdir()
+        (folder / str(call)).mkdir(exist_ok=True)
         for index, value in enumerate(tree_leaves(inputs)):
             np.save(folder / str(call) / f"input_{index}.npy", _array(value))
         flags += ["--inputs", folder / str(call)]
@@ -51,6 +51,10 @@ def _run_on_etlens(program, calls):
     for call in range(len(calls)):
         paths = (folder / "out" / str(call)).glob("output_*.npy")
         yield [np.load(path) for path in sorted(paths, key=lambda path: int(path.stem[7:]))]
+
+
+def _run_for_host(program, calls):
+    return _run_on_etlens(program.with_suffix(".pt2"), calls)
 
 
 def _run_on_upstream(program, calls):
@@ -128,6 +132,9 @@ def check(
     if decomposed:
         exported = exported.run_decompositions()
     calls = [inputs, *more_inputs]
+    runtimes = {"etlens": _run_on_etlens, "upstream": _run_on_upstream}
+    if not flags:  # `run` compiles an export with the default options.
+        runtimes["host"] = _run_for_host
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(folder, "model.pt2"), Path(folder, "model.pte")
         torch.export.save(exported, source)
@@ -135,7 +142,7 @@ def check(
         expected = list(_run_eagerly(module, calls))
         problems = [
             f"{runtime}, call {call}, {difference}"
-            for runtime, run in (("etlens", _run_on_etlens), ("upstream", _run_on_upstream))
+            for runtime, run in runtimes.items()
             for call, found in enumerate(run(program, calls))
             for difference in _differences(found, _outputs_on(runtime, expected[call]), tolerance)
         ]

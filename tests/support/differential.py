@@ -64,7 +64,7 @@ def _differences(outputs, call):
 
 
 def problems_of(call):
-    """What either runtime gets wrong, or None if the compiler refuses the model."""
+    """What any runtime gets wrong, or None if the compiler refuses the model."""
     program = call.folder / "model.pte"
     if etlens("compile", call.folder / "model.pt2", "-o", program, status=(0, 2)).returncode:
         return None
@@ -72,14 +72,16 @@ def problems_of(call):
     for index, array in enumerate(call.inputs):
         flags += ["--input", call.folder / f"input_{index}.npy"]
         np.save(flags[-1], array)
+    run = BUILD / "etlens", "run", "--threads", "1"
     commands = {
-        "stock": [BUILD / "etlens-executorch-runner", "--trace", call.folder / "run.etdp"],
-        "etlens": [BUILD / "etlens", "run", "--threads", "1"],
+        "stock": [BUILD / "etlens-executorch-runner", "--trace", call.folder / "run.etdp", program],
+        "etlens": [*run, program],
+        "host": [*run, call.folder / "model.pt2"],
     }
     problems = []
     for runtime, command in commands.items():
         outputs = call.folder / runtime
-        command += [program, *flags, "--output-dir", outputs]
+        command += [*flags, "--output-dir", outputs]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         failure = [f"status {result.returncode}: {result.stderr}"] if result.returncode else []
         found = failure or _differences(outputs / "0", call)

@@ -41,6 +41,10 @@ class PteEditor:
         struct.pack_into("<I", self.data, address, offset)
         return self
 
+    def set_dtype(self, value, code):
+        self.data[self.method.item(2, value).table(1).address(0)] = code
+        return self
+
     def set_argument(self, instruction, position, value):
         call = self.method.item(5, 0).item(2, instruction).table(1)
         struct.pack_into("<i", self.data, call.item_address(1, position), value)

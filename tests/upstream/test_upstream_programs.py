@@ -46,6 +46,30 @@ def assert_close(found, wanted):
     np.testing.assert_allclose(found, wanted.detach(), 1e-4, 1e-5)
 
 
+@pytest.mark.parametrize("is_batch_dynamic", [False, True])
+@pytest.mark.parametrize("compiler", ["upstream", "etlens"])
+def test_attention_is_fused_at_dynamic_sizes(compiler, is_batch_dynamic, tmp_path):
+    model = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
+    dims = {1: torch.export.Dim("length", max=12)}
+    if is_batch_dynamic:
+        dims[0] = torch.export.Dim("batch", max=4)
+    exported = torch.export.export(model, (torch.randn(2, 5, 16),), dynamic_shapes=(dims,))
+    program, trace = tmp_path / "model.pte", tmp_path / "run.etdp"
+    if compiler == "upstream":
+        write(exported, program)
+    else:
+        torch.export.save(exported, tmp_path / "model.pt2")
+        etlens("compile", tmp_path / "model.pt2", "-o", program)
+
+    for length in 12, 2, 7:
+        x = torch.randn(3 if is_batch_dynamic else 2, length, 16)
+        flags = "--inputs", folder_of(tmp_path / "io", [x]), "--trace", trace
+        assert_close(last_outputs(program, *flags)[0], model(x))
+    events = etlens_json("inspect", trace)["blocks"][1]["events"]
+    (softmax,) = (event for event in events if "_softmax" in event["name"])
+    assert softmax.get("tuning", "").startswith("fused into")
+
+
 class Recorder(torch.nn.Module):
     def __init__(self):
         super().__init__()

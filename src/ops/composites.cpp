@@ -1,8 +1,7 @@
 // The traits of operators without a table entry. Most have a rule in compiler/decompose/.
 #include <unordered_map>
 
-#include <etlens/ops/common_traits.h>
-#include <etlens/ops/composites.h>
+#include <etlens/ops/families.h>
 
 namespace etlens {
 namespace {

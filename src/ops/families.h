@@ -1,4 +1,4 @@
-// The built-in operators. Each function adds those of one file.
+// The built-in operators. Each function that takes a table adds those of one file.
 #pragma once
 
 #include <etlens/ops/common_traits.h>
@@ -6,30 +6,29 @@
 
 namespace etlens {
 
+/// For an operator that graphs have but no kernel computes, an entry with nothing but its traits
+/// and `is_random`. Null if it is unknown.
+const Operator* find_composite(const OpName& name);
+
 void add_prim_operators(OperatorTable& table);  // Sizes, scalars and aliases.
 
 // math/: elementwise operators, reductions, scans and sorting.
 void add_unary_operators(OperatorTable& table);
-void add_activation_operators(OperatorTable& table);
 void add_arithmetic_operators(OperatorTable& table);
 void add_logic_operators(OperatorTable& table);
-void add_choice_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
 void add_ordering_operators(OperatorTable& table);
-void add_distance_operators(OperatorTable& table);
 
 // data/: making, copying, viewing and indexing.
+namespace movement {
 void add_factory_operators(OperatorTable& table);
-void add_random_operators(OperatorTable& table);
 void add_copy_operators(OperatorTable& table);
-void add_view_operators(OperatorTable& table);
 void add_slice_operators(OperatorTable& table);
-void add_split_and_join_operators(OperatorTable& table);
 void add_rearranging_operators(OperatorTable& table);
 void add_pad_operators(OperatorTable& table);
 void add_gather_and_scatter_operators(OperatorTable& table);
 void add_subscript_operators(OperatorTable& table);
-void add_mask_operators(OperatorTable& table);
+}  // namespace movement
 
 // layers/: what networks are made of.
 namespace layers {
@@ -37,9 +36,7 @@ void add_matmul(OperatorTable& table);
 void add_convolution(OperatorTable& table);
 void add_pooling(OperatorTable& table);
 void add_normalization(OperatorTable& table);
-void add_softmax(OperatorTable& table);
-void add_upsampling(OperatorTable& table);
-void add_grid_sampler(OperatorTable& table);
+void add_resampling(OperatorTable& table);
 void add_quantization(OperatorTable& table);
 void add_quantized_weights(OperatorTable& table);
 void add_attention(OperatorTable& table);

@@ -1,4 +1,3 @@
-#include <etlens/ops/composites.h>
 #include <etlens/ops/families.h>
 #include <etlens/ops/operator_table.h>
 
@@ -8,31 +7,22 @@ const OperatorTable& OperatorTable::built_in() {
   static const OperatorTable table = [] {
     OperatorTable all;
     add_unary_operators(all);
-    add_activation_operators(all);
     add_arithmetic_operators(all);
     add_logic_operators(all);
-    add_choice_operators(all);
     add_reduction_operators(all);
     add_ordering_operators(all);
-    add_distance_operators(all);
-    add_factory_operators(all);
-    add_random_operators(all);
-    add_copy_operators(all);
-    add_view_operators(all);
-    add_slice_operators(all);
-    add_split_and_join_operators(all);
-    add_rearranging_operators(all);
-    add_pad_operators(all);
-    add_gather_and_scatter_operators(all);
-    add_subscript_operators(all);
-    add_mask_operators(all);
+    movement::add_factory_operators(all);
+    movement::add_copy_operators(all);
+    movement::add_slice_operators(all);
+    movement::add_rearranging_operators(all);
+    movement::add_pad_operators(all);
+    movement::add_gather_and_scatter_operators(all);
+    movement::add_subscript_operators(all);
     layers::add_matmul(all);
     layers::add_convolution(all);
     layers::add_pooling(all);
     layers::add_normalization(all);
-    layers::add_softmax(all);
-    layers::add_upsampling(all);
-    layers::add_grid_sampler(all);
+    layers::add_resampling(all);
     layers::add_quantization(all);
     layers::add_quantized_weights(all);
     layers::add_attention(all);

@@ -54,19 +54,8 @@ void truncating_prim(const Call& call) {
   give(call, Division()(call.integer(0), call.integer(1)));
 }
 
-struct Least {
-  template <class T>
-  T operator()(T a, T b) const {
-    return std::min(a, b);
-  }
-};
-
-struct Greatest {
-  template <class T>
-  T operator()(T a, T b) const {
-    return std::max(a, b);
-  }
-};
+constexpr auto kLesser = [](auto a, auto b) { return std::min(a, b); };
+constexpr auto kGreater = [](auto a, auto b) { return std::max(a, b); };
 
 template <double (*kRound)(double)>
 void rounding_prim(const Call& call) {
@@ -155,8 +144,8 @@ void add_prim_operators(OperatorTable& table) {
   add("lt.Scalar", kBinary, binary_prim<std::less<>>);
   add("ge.Scalar", kBinary, binary_prim<std::greater_equal<>>);
   add("le.Scalar", kBinary, binary_prim<std::less_equal<>>);
-  add("sym_min.Scalar", kBinary, binary_prim<Least>);
-  add("sym_max.Scalar", kBinary, binary_prim<Greatest>);
+  add("sym_min.Scalar", kBinary, binary_prim<decltype(kLesser)>);
+  add("sym_max.Scalar", kBinary, binary_prim<decltype(kGreater)>);
   add("neg.Scalar", kUnary, negate_prim);
   add("ceil.Scalar", kUnary, rounding_prim<std::ceil>);
   add("round.Scalar", kUnary, rounding_prim<std::nearbyint>);

@@ -1,7 +1,7 @@
 // What recorded cases cannot say about the data operators: messages, randomness and views.
 #include <cmath>
 
-#include <etlens/ops/data/random.h>
+#include <etlens/ops/data/movement.h>
 #include <etlens/ops/elements.h>
 #include <etlens/ops/views.h>
 
@@ -66,15 +66,15 @@ TEST(DataOperators, AsStridedCountsElementsInRowMajorOrder) {
 
 TEST(RandomOperators, RepeatOnlyAfterTheSameSeed) {
   const auto draw = [] { return first_result("aten::rand.out", {IntegerList{8}}); };
-  seed_random_operators(7);
+  movement::seed_random_operators(7);
   const std::vector<double> first = draw();
   EXPECT_NE(draw(), first);
-  seed_random_operators(7);
+  movement::seed_random_operators(7);
   EXPECT_EQ(draw(), first);
 }
 
 TEST(RandomOperators, FollowTheirDistributions) {
-  seed_random_operators(0);
+  movement::seed_random_operators(0);
   const IntegerList size{20000};
   const auto uniform = first_result("aten::rand.out", {size}, {{{DType::BFloat16}}});
   EXPECT_THAT(uniform, Each(testing::AllOf(testing::Ge(0), testing::Lt(1))));

@@ -1,12 +1,9 @@
 // Operators that follow one tensor of indices along one dimension. No index counts from the end.
-#include <etlens/ops/data/indices.h>
 #include <etlens/ops/data/movement.h>
 #include <etlens/ops/families.h>
 
-namespace etlens {
+namespace etlens::movement {
 namespace {
-
-using namespace movement;
 
 void embedding_shape(const Call& call) {
   const Tensor& weight = call.tensor(0);
@@ -169,4 +166,4 @@ void add_gather_and_scatter_operators(OperatorTable& table) {
             scatter_kernel<accumulate_element>});
 }
 
-}  // namespace etlens
+}  // namespace etlens::movement

@@ -34,4 +34,41 @@ int64_t offset_at(const Tensor& tensor, int64_t position) {
   return offset;
 }
 
+void require_indices(const Tensor& tensor) {
+  if (tensor.dtype != DType::Int64 && tensor.dtype != DType::Int32) {
+    fail("indices should be int64 or int32, but are {}", name_of(tensor.dtype));
+  }
+}
+
+void require_mask(const Tensor& tensor) {
+  if (!is_mask(tensor)) fail("a mask should be bool, but is {}", name_of(tensor.dtype));
+}
+
+bool is_mask(const Tensor& tensor) {
+  return tensor.dtype == DType::Bool || tensor.dtype == DType::UInt8;
+}
+
+int64_t count_nonzero(const Tensor& tensor) {
+  if (!tensor.has_data()) return tensor.numel();
+  int64_t count = 0;
+  for_each_offset<1>({&tensor},
+                     [&](const auto& at) { count += load_real(tensor, at[0]) != 0 ? 1 : 0; });
+  return count;
+}
+
+void fail_on_index(int64_t index, int64_t position, size_t dim, int64_t size) {
+  fail("index {} at position {} is out of range for dimension {}, of size {}", index, position, dim,
+       size);
+}
+
+void accumulate_element(const Tensor& to, int64_t to_offset, const Tensor& from,
+                        int64_t from_offset) {
+  if (is_floating(to.dtype)) {
+    return store(to, to_offset, load_real(to, to_offset) + load_real(from, from_offset));
+  }
+  const uint64_t sum = static_cast<uint64_t>(load_integer(to, to_offset)) +
+                       static_cast<uint64_t>(load_integer(from, from_offset));
+  store(to, to_offset, static_cast<int64_t>(sum));
+}
+
 }  // namespace etlens::movement

@@ -2,10 +2,8 @@
 #include <etlens/ops/data/movement.h>
 #include <etlens/ops/families.h>
 
-namespace etlens {
+namespace etlens::movement {
 namespace {
-
-using namespace movement;
 
 // For every dimension, the amounts at its two ends and the size that they give it.
 struct PadAmounts {
@@ -120,4 +118,4 @@ void add_pad_operators(OperatorTable& table) {
   });
 }
 
-}  // namespace etlens
+}  // namespace etlens::movement

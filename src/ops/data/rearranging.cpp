@@ -1,12 +1,9 @@
 // Operators that repeat, reorder or blank a tensor's elements in a regular pattern.
-#include <etlens/ops/data/indices.h>
 #include <etlens/ops/data/movement.h>
 #include <etlens/ops/families.h>
 
-namespace etlens {
+namespace etlens::movement {
 namespace {
-
-using namespace movement;
 
 // Self, with leading dimensions of size 1 until it has one for each repeat.
 Tensor repeated_tile(const Call& call) {
@@ -248,4 +245,4 @@ void add_rearranging_operators(OperatorTable& table) {
       });
 }
 
-}  // namespace etlens
+}  // namespace etlens::movement

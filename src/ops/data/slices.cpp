@@ -1,11 +1,12 @@
-// Operators that read or replace a part of a tensor along one dimension.
+// Operators on the parts of a tensor along one dimension: reading or replacing one, cutting a
+// tensor into a list of them, and joining such a list.
+
 #include <etlens/ops/data/movement.h>
 #include <etlens/ops/families.h>
+#include <etlens/ops/promotion.h>
 
-namespace etlens {
+namespace etlens::movement {
 namespace {
-
-using namespace movement;
 
 // Gives the part of `whole` that the arguments from `first` on describe.
 using PartRule = Tensor (*)(const Tensor& whole, const Call& call, size_t first);
@@ -63,6 +64,128 @@ void replace_part(const Call& call) {
   copy_elements(kPart(call.result(), call, 2), call.tensor(1));
 }
 
+// What is done with each piece: first its result is shaped, and later it is copied.
+using TakePiece = void (*)(const Call& call, size_t index, const Tensor& piece);
+
+void shape_piece(const Call& call, size_t index, const Tensor& piece) {
+  call.shape_result(index, piece.dtype, piece.sizes);
+}
+
+void copy_piece(const Call& call, size_t index, const Tensor& piece) {
+  copy_elements(call.result(index), piece);
+}
+
+void require_piece_count(const Call& call, size_t count) {
+  require(count == call.result_count(), "it gives {} pieces, but the program takes {}", count,
+          call.result_count());
+}
+
+template <TakePiece kTake>
+void split_evenly(const Call& call) {
+  const Tensor& self = call.tensor(0);
+  const size_t dim = existing_dim(call.integer(2), self.rank());
+  const int64_t size = self.sizes[dim];
+  const int64_t length = call.integer(1);
+  require(length > 0 || (length == 0 && size == 0),
+          "it cannot split dimension {}, of size {}, into pieces of {}", dim, size, length);
+  const int64_t count = size == 0 ? 1 : (size - 1) / length + 1;
+  require_piece_count(call, count);
+  for (int64_t i = 0; i < count; ++i) {
+    kTake(call, i, narrowed(self, dim, i * length, std::min(length, size - i * length)));
+  }
+}
+
+template <TakePiece kTake>
+void split_with_sizes(const Call& call) {
+  const Tensor& self = call.tensor(0);
+  const size_t dim = existing_dim(call.integer(2), self.rank());
+  require_piece_count(call, call.list_size(1));
+  int64_t start = 0;
+  for (size_t i = 0; i < call.result_count(); ++i) {
+    const int64_t length = call.integer_item(1, i);
+    kTake(call, i, narrowed(self, dim, start, length));
+    start += length;
+  }
+  require(start == self.sizes[dim], "its pieces add up to {}, but dimension {} has the size {}",
+          start, dim, self.sizes[dim]);
+}
+
+template <TakePiece kTake>
+void unbind_slices(const Call& call) {
+  const Tensor& self = call.tensor(0);
+  const size_t dim = existing_dim(call.integer(1), self.rank());
+  require_piece_count(call, self.sizes[dim]);
+  for (int64_t i = 0; i < self.sizes[dim]; ++i) kTake(call, i, selected(self, dim, i));
+}
+
+DType joined_dtype(const Call& call) {
+  require(call.list_size(0) > 0, "it needs at least one tensor to join");
+  DType dtype = call.tensor_item(0, 0).dtype;
+  for (size_t i = 1; i < call.list_size(0); ++i) {
+    const DType next = call.tensor_item(0, i).dtype;
+    if (next != dtype) dtype = promote(dtype, next);
+  }
+  return dtype;
+}
+
+// PyTorch lets an empty vector be concatenated with tensors of any shape.
+bool is_left_out_of_cat(const Tensor& tensor) { return tensor.rank() == 1 && tensor.sizes[0] == 0; }
+
+void cat_shape(const Call& call) {
+  const DType dtype = joined_dtype(call);
+  std::optional<Dims> sizes;
+  for (size_t i = 0; i < call.list_size(0); ++i) {
+    const Tensor& part = call.tensor_item(0, i);
+    if (is_left_out_of_cat(part)) continue;
+    const size_t dim = existing_dim(call.integer(1), part.rank());
+    Dims grown = part.sizes;
+    if (sizes) {
+      grown[dim] = (*sizes)[dim];
+      if (grown != *sizes) {
+        fail("tensor {} has the shape {}, which cannot extend {} along dimension {}", i,
+             to_string(part.sizes), to_string(*sizes), dim);
+      }
+      grown[dim] += part.sizes[dim];
+      element_count(grown);  // Throws long before the sum can overflow.
+    }
+    sizes = grown;
+  }
+  call.shape_result(0, dtype, sizes.value_or(Dims{0}));
+}
+
+void cat_kernel(const Call& call) {
+  int64_t start = 0;
+  for (size_t i = 0; i < call.list_size(0); ++i) {
+    const Tensor& part = call.tensor_item(0, i);
+    if (is_left_out_of_cat(part)) continue;
+    const size_t dim = existing_dim(call.integer(1), part.rank());
+    copy_elements(narrowed(call.result(), dim, start, part.sizes[dim]), part);
+    start += part.sizes[dim];
+  }
+}
+
+void stack_tensors_shape(const Call& call) {
+  const DType dtype = joined_dtype(call);
+  Dims sizes = call.tensor_item(0, 0).sizes;
+  for (size_t i = 1; i < call.list_size(0); ++i) {
+    if (const Dims& other = call.tensor_item(0, i).sizes; other != sizes) {
+      fail("tensor {} has the shape {}, but the first has {}", i, to_string(other),
+           to_string(sizes));
+    }
+  }
+  sizes.insert(wrap_dim(call.integer(1), sizes.size() + 1),
+               static_cast<int64_t>(call.list_size(0)));
+  call.shape_result(0, dtype, sizes);
+}
+
+void stack_tensors(const Call& call) {
+  const Tensor& result = call.result();
+  const size_t dim = existing_dim(call.integer(1), result.rank());
+  for (int64_t i = 0; i < result.sizes[dim]; ++i) {
+    copy_elements(selected(result, dim, i), call.tensor_item(0, i));
+  }
+}
+
 }  // namespace
 
 void add_slice_operators(OperatorTable& table) {
@@ -85,6 +208,20 @@ void add_slice_operators(OperatorTable& table) {
        "Tensor self, Tensor src, int dim, int index -> Tensor", replace_part_shape<selection_of>,
        replace_part<selection_of>},
   });
+  constexpr std::string_view kJoin = "Tensor[] tensors, int dim=0 -> Tensor";
+  table.group(kSplit).add({
+      {"aten::split_copy.Tensor_out", "Tensor",
+       "Tensor self, int split_size, int dim=0 -> Tensor[]", split_evenly<shape_piece>,
+       split_evenly<copy_piece>},
+      {"aten::split_with_sizes_copy.out", "default",
+       "Tensor self, int[] split_sizes, int dim=0 -> Tensor[]", split_with_sizes<shape_piece>,
+       split_with_sizes<copy_piece>},
+      {"aten::unbind_copy.int_out", "int", "Tensor self, int dim=0 -> Tensor[]",
+       unbind_slices<shape_piece>, unbind_slices<copy_piece>},
+  });
+  table.group(kMove.with(Layout::LikeOperands).with(&Traits::takes_any_strides))
+      .add({"aten::cat.out", "default", kJoin, cat_shape, cat_kernel});
+  table.group(kMove).add({"aten::stack.out", "default", kJoin, stack_tensors_shape, stack_tensors});
 }
 
-}  // namespace etlens
+}  // namespace etlens::movement

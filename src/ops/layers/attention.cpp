@@ -5,7 +5,6 @@
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
 #include <etlens/ops/layers/shapes.h>
-#include <etlens/ops/layers/softmax.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::layers {
@@ -126,7 +125,11 @@ Attention quantized_attention(const Call& call) {
   return {vectors(0), vectors(1), vectors(2), call.integer(3), 4, call.flag(14) ? 2U : 1U};
 }
 
-void shape_attention(const Call& call, const Attention& attention) {
+using AttentionRule = Attention (*)(const Call&);
+
+template <AttentionRule kRule>
+void attention_shape(const Call& call) {
+  const Attention attention = kRule(call);
   attention.queries.check("query");
   attention.keys.check("key");
   attention.values.check("value");
@@ -160,9 +163,9 @@ std::span<double> dense_mask(const Call& call, const Tensor* mask) {
 // the stock runtime NaN.
 void blend_values(std::span<double> scores, std::span<const double> values, std::span<double> blend,
                   Arithmetic arithmetic) {
-  std::fill(blend.begin(), blend.end(), 0);
-  if (std::all_of(scores.begin(), scores.end(), [](double score) { return score == -HUGE_VAL; })) {
-    if (arithmetic == Arithmetic::Stock) std::fill(blend.begin(), blend.end(), NAN);
+  std::ranges::fill(blend, 0);
+  if (std::ranges::all_of(scores, [](double score) { return score == -HUGE_VAL; })) {
+    if (arithmetic == Arithmetic::Stock) std::ranges::fill(blend, NAN);
     return;
   }
   apply_softmax(scores);
@@ -174,7 +177,9 @@ void blend_values(std::span<double> scores, std::span<const double> values, std:
 }
 
 // A mask spans the whole cache. Without one, the keys end with the last query's position.
-void attend(const Call& call, const Attention& attention, Arithmetic arithmetic) {
+template <AttentionRule kRule, Arithmetic kArithmetic = Arithmetic::PyTorch>
+void attention_kernel(const Call& call) {
+  const Attention attention = kRule(call);
   const Tensor& result = call.result();
   if (result.numel() == 0) return;
   const int64_t width = result.sizes[3];
@@ -213,37 +218,28 @@ void attend(const Call& call, const Attention& attention, Arithmetic arithmetic)
         scores[key] = scale * dot(&queries[query * width], &keys[key * width], width) +
                       (mask != nullptr ? addends[query * key_count + key] : 0);
       }
-      blend_values(scores.first(visible), values, blends.subspan(query * width, width), arithmetic);
+      blend_values(scores.first(visible), values, blends.subspan(query * width, width),
+                   kArithmetic);
     }
     write_dense(attention.head_of(result, batch, head), 0, blends);
   });
 }
 
-template <Attention (*kRule)(const Call&)>
-void attention_shape(const Call& call) {
-  shape_attention(call, kRule(call));
-}
-
-template <Attention (*kRule)(const Call&), Arithmetic kArithmetic = Arithmetic::PyTorch>
-void attention_kernel(const Call& call) {
-  attend(call, kRule(call), kArithmetic);
-}
-
 void cached_attention_shape(const Call& call) {
   require_cacheable(call.tensor(1), call.tensor(3));
   require_cacheable(call.tensor(2), call.tensor(4));
-  shape_attention(call, cached_attention(call));
+  attention_shape<cached_attention>(call);
 }
 
 template <Arithmetic kArithmetic>
 void cached_attention_kernel(const Call& call) {
   append_to_cache(call.tensor(1), writable_cache(call, 3), call.integer(5));
   append_to_cache(call.tensor(2), writable_cache(call, 4), call.integer(5));
-  attend(call, cached_attention(call), kArithmetic);
+  attention_kernel<cached_attention, kArithmetic>(call);
 }
 
 // Only a row whose first key is masked can be wholly masked. Other calls keep their fast kernel.
-template <Attention (*kRule)(const Call&), Kernel kKernel>
+template <AttentionRule kRule, Kernel kKernel>
 bool attend_as_stock(const Call& call) {
   const Tensor* mask = call.optional_tensor(kRule(call).mask_index);
   if (mask == nullptr || mask->numel() == 0) return false;

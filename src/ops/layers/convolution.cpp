@@ -2,7 +2,6 @@
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
 #include <etlens/ops/layers/shapes.h>
-#include <etlens/ops/layers/window.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::layers {
@@ -162,8 +161,7 @@ void convolution_kernel(const Call& call) {
 }  // namespace
 
 void add_convolution(OperatorTable& table) {
-  using namespace traits;
-  table.group(kConvolution)
+  table.group(traits::kConvolution)
       .add({"aten::convolution.out", "default",
             "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
             "int[] dilation, bool transposed, int[] output_padding, int groups -> Tensor",

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <etlens/ops/layers/dense.h>
 
 namespace etlens::layers {
@@ -41,51 +43,72 @@ bool with_common_dtype(const Tensor& tensor, Visit visit) {
   }
 }
 
-template <class T, class Load>
-void read_with(const Tensor& tensor, int64_t first, std::span<T> numbers, Load load_at) {
+// Calls `visit(number, offset)` for each of `numbers`, with the offset of its element.
+template <class T, class Visit>
+void for_each_element(const Tensor& tensor, int64_t first, std::span<T> numbers, Visit visit) {
   for_each_run(tensor, first, numbers, [&](std::span<T> run, int64_t offset, int64_t stride) {
-    for (int64_t i = 0; i < std::ssize(run); ++i) run[i] = load_at(offset + i * stride);
+    for (int64_t i = 0; i < std::ssize(run); ++i) visit(run[i], offset + i * stride);
   });
 }
 
-template <class T, class Store>
-void write_with(const Tensor& tensor, int64_t first, std::span<T> numbers, Store store_at) {
-  for_each_run(tensor, first, numbers, [&](std::span<T> run, int64_t offset, int64_t stride) {
-    for (int64_t i = 0; i < std::ssize(run); ++i) store_at(offset + i * stride, run[i]);
-  });
+// So that no exponential overflows.
+void subtract_greatest(std::span<double> numbers) {
+  double greatest = -HUGE_VAL;
+  for (const double number : numbers) greatest = std::max(greatest, number);
+  for (double& number : numbers) number -= greatest;
 }
 
 }  // namespace
 
 void read_dense(const Tensor& tensor, int64_t first, std::span<double> numbers) {
   const auto read_directly = [&](const auto* elements) {
-    read_with(tensor, first, numbers, [elements](int64_t at) { return elements[at]; });
+    for_each_element(tensor, first, numbers,
+                     [elements](double& x, int64_t at) { x = elements[at]; });
   };
   if (with_common_dtype(tensor, read_directly)) return;
-  read_with(tensor, first, numbers, [&](int64_t at) { return load_real(tensor, at); });
+  for_each_element(tensor, first, numbers,
+                   [&](double& x, int64_t at) { x = load_real(tensor, at); });
 }
 
 void read_dense(const Tensor& tensor, int64_t first, std::span<int64_t> numbers) {
-  read_with(tensor, first, numbers, [&](int64_t at) { return load_integer(tensor, at); });
+  for_each_element(tensor, first, numbers,
+                   [&](int64_t& x, int64_t at) { x = load_integer(tensor, at); });
 }
 
 void write_dense(const Tensor& tensor, int64_t first, std::span<const double> numbers) {
   const auto write_directly = [&]<class Element>(Element* elements) {
-    write_with(tensor, first, numbers, [elements](int64_t at, double number) {
+    for_each_element(tensor, first, numbers, [elements](double x, int64_t at) {
       if constexpr (std::is_integral_v<Element>) {
-        elements[at] = static_cast<Element>(truncate_to_integer(number));
+        elements[at] = static_cast<Element>(truncate_to_integer(x));
       } else {
-        elements[at] = static_cast<Element>(number);
+        elements[at] = static_cast<Element>(x);
       }
     });
   };
   if (with_common_dtype(tensor, write_directly)) return;
-  write_with(tensor, first, numbers, [&](int64_t at, double number) { store(tensor, at, number); });
+  for_each_element(tensor, first, numbers, [&](double x, int64_t at) { store(tensor, at, x); });
 }
 
 void write_dense(const Tensor& tensor, int64_t first, std::span<const int64_t> numbers) {
-  write_with(tensor, first, numbers,
-             [&](int64_t at, int64_t number) { store(tensor, at, number); });
+  for_each_element(tensor, first, numbers, [&](int64_t x, int64_t at) { store(tensor, at, x); });
+}
+
+void apply_softmax(std::span<double> numbers) {
+  subtract_greatest(numbers);
+  double sum = 0;
+  for (double& number : numbers) {
+    number = std::exp(number);
+    sum += number;
+  }
+  for (double& number : numbers) number /= sum;
+}
+
+void apply_log_softmax(std::span<double> numbers) {
+  subtract_greatest(numbers);
+  double sum = 0;
+  for (const double number : numbers) sum += std::exp(number);
+  const double logarithm = std::log(sum);
+  for (double& number : numbers) number -= logarithm;
 }
 
 }  // namespace etlens::layers

@@ -74,4 +74,8 @@ void by_dtype(const Call& call) {
   (is_floating(call.tensor(0).dtype) ? kForReals : kForIntegers)(call);
 }
 
+/// In place. A NaN makes every number NaN, and so does a greatest number that is infinite.
+void apply_softmax(std::span<double> numbers);
+void apply_log_softmax(std::span<double> numbers);
+
 }  // namespace etlens::layers

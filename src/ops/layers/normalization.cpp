@@ -1,4 +1,4 @@
-// Batch, layer and group normalization. They differ in which elements share their statistics.
+// Softmax, and the batch, layer and group norms, which differ in which elements share statistics.
 #include <cmath>
 
 #include <etlens/ops/families.h>
@@ -122,7 +122,9 @@ void update_running(const Tensor* running, int64_t channel, double seen, double 
   write_one(*running, channel, momentum * seen + (1 - momentum) * read_one(*running, channel));
 }
 
-void normalize_batch(const Call& call, const BatchNorm& norm) {
+template <BatchNorm (*kRule)(const Call&)>
+void batch_norm_kernel(const Call& call) {
+  const BatchNorm norm = kRule(call);
   const Tensor input = transposed(call.tensor(0), 0, 1);
   const Tensor result = transposed(call.result(), 0, 1);
   if (input.sizes[0] == 0 || (input.numel() == 0 && !norm.is_training)) return;
@@ -147,11 +149,6 @@ void normalize_batch(const Call& call, const BatchNorm& norm) {
     update_running(norm.running_variance, channel, moments.variance * count / (count - 1),
                    norm.momentum);
   }
-}
-
-template <BatchNorm (*kRule)(const Call&)>
-void batch_norm_kernel(const Call& call) {
-  normalize_batch(call, kRule(call));
 }
 
 // Normalizes consecutive sets of elements, one for each saved mean. Each `run` of elements shares a
@@ -210,6 +207,29 @@ bool group_norm_as_stock(const Call& call) {
   return true;
 }
 
+void softmax_shape(const Call& call) {
+  const Tensor& self = call.tensor(0);
+  wrap_dim(call.integer(1), self.rank());
+  call.shape_result(0, call.flag(2) ? DType::Float32 : self.dtype, self.sizes);
+}
+
+template <void (*kApply)(std::span<double>)>
+void softmax_kernel(const Call& call) {
+  const Tensor& self = call.tensor(0);
+  const int64_t count = self.numel();
+  if (count == 0) return;
+  const size_t dim = wrap_dim(call.integer(1), self.rank());
+  const size_t last = wrap_dim(-1, self.rank());
+  const Tensor input = transposed(self, dim, last);
+  const Tensor result = transposed(call.result(), dim, last);
+  const std::span<double> line = call.workspace().scratch<double>(count_from(input.sizes, last));
+  for (int64_t first = 0; first < count; first += std::ssize(line)) {
+    read_dense(input, first, line);
+    kApply(line);
+    write_dense(result, first, line);
+  }
+}
+
 }  // namespace
 
 void add_normalization(OperatorTable& table) {
@@ -244,6 +264,11 @@ void add_normalization(OperatorTable& table) {
        group_norm_shape, group_norm_kernel<moments_of>},
   });
   table.mimic_stock("aten::native_group_norm.out", group_norm_as_stock);
+  constexpr std::string_view kSoftmaxes = "Tensor self, int dim, bool half_to_float -> Tensor";
+  table.group(kSoftmax).add(
+      {"aten::_softmax.out", "default", kSoftmaxes, softmax_shape, softmax_kernel<apply_softmax>});
+  table.group(kOther).add({"aten::_log_softmax.out", "default", kSoftmaxes, softmax_shape,
+                           softmax_kernel<apply_log_softmax>});
 }
 
 }  // namespace etlens::layers

@@ -5,7 +5,6 @@
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
 #include <etlens/ops/layers/shapes.h>
-#include <etlens/ops/layers/window.h>
 
 namespace etlens::layers {
 namespace {
@@ -130,8 +129,9 @@ void for_each_window(const Call& call, const Pooling& pooling, Visit visit) {
 }
 
 // The first of equal maxima wins, but the last NaN.
-template <class T>
-void pool_maxima(const Call& call, const Pooling& pooling) {
+template <class T, PoolingRule kRule>
+void pool_maxima(const Call& call) {
+  const Pooling pooling = kRule(call);
   using Limits = std::numeric_limits<T>;
   const std::span<T> maxima = call.workspace().scratch<T>(call.result().numel());
   const std::span<int64_t> places = call.workspace().scratch<int64_t>(maxima.size());
@@ -168,27 +168,26 @@ void pool_averages(const Call& call, const Pooling& pooling) {
 }
 
 template <PoolingRule kRule>
-void averages_shape(const Call& call) {
+void pooled_shape(const Call& call) {
   const Pooling pooling = kRule(call);
   const Tensor& input = call.tensor(0);
   call.shape_result(0, input.dtype, with_outputs(input.sizes, pooling.axes, pooling.rank));
 }
 
 template <PoolingRule kRule>
-void averages_kernel(const Call& call) {
-  pool_averages(call, kRule(call));
+Operator averages(std::string name, std::string_view signature) {
+  return {std::move(name), "default", signature, pooled_shape<kRule>,
+          [](const Call& call) { pool_averages(call, kRule(call)); }};
 }
 
 template <PoolingRule kRule>
-void maxima_shape(const Call& call) {
-  averages_shape<kRule>(call);
-  call.shape_result(1, DType::Int64, call.result(0).sizes);
-}
-
-template <PoolingRule kRule>
-void maxima_kernel(const Call& call) {
-  if (is_floating(call.tensor(0).dtype)) return pool_maxima<double>(call, kRule(call));
-  pool_maxima<int64_t>(call, kRule(call));
+Operator maxima(std::string name, std::string_view signature) {
+  const ShapeRule shape = [](const Call& call) {
+    pooled_shape<kRule>(call);
+    call.shape_result(1, DType::Int64, call.result(0).sizes);
+  };
+  return {std::move(name), "default", signature, shape,
+          by_dtype<pool_maxima<double, kRule>, pool_maxima<int64_t, kRule>>};
 }
 
 template <size_t kRank>
@@ -205,22 +204,16 @@ void add_pooling_of_rank(OperatorTable& table) {
       window +
       ", bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None -> Tensor";
   constexpr Indexing kIndexing = kRank == 2 ? Indexing::LastTwoDims : Indexing::LastThreeDims;
-  table.group(kMaxPool.with(kIndexing).with(Layout::LikeOperands))
-      .add({
-          {format("aten::max_pool{}d_with_indices.out", kRank), "default", max_signature,
-           maxima_shape<max_pooling<kRank>>, maxima_kernel<max_pooling<kRank>>},
-          {format("aten::adaptive_max_pool{}d.out", kRank), "default",
-           "Tensor self, int[] output_size -> Tensor, Tensor",
-           maxima_shape<adaptive_pooling<kRank>>, maxima_kernel<adaptive_pooling<kRank>>},
-      });
-  table.group(kOther.with(Layout::LikeOperands))
-      .add({
-          {format("aten::avg_pool{}d.out", kRank), "default", average_signature,
-           averages_shape<average_pooling<kRank>>, averages_kernel<average_pooling<kRank>>},
-          {format("aten::_adaptive_avg_pool{}d.out", kRank), "default",
-           "Tensor self, int[] output_size -> Tensor", averages_shape<adaptive_pooling<kRank>>,
-           averages_kernel<adaptive_pooling<kRank>>},
-      });
+  const auto maximum = table.group(kMaxPool.with(kIndexing).with(Layout::LikeOperands));
+  maximum.add(maxima<max_pooling<kRank>>(format("aten::max_pool{}d_with_indices.out", kRank),
+                                         max_signature));
+  maximum.add(maxima<adaptive_pooling<kRank>>(format("aten::adaptive_max_pool{}d.out", kRank),
+                                              "Tensor self, int[] output_size -> Tensor, Tensor"));
+  const auto average = table.group(kOther.with(Layout::LikeOperands));
+  average.add(
+      averages<average_pooling<kRank>>(format("aten::avg_pool{}d.out", kRank), average_signature));
+  average.add(averages<adaptive_pooling<kRank>>(format("aten::_adaptive_avg_pool{}d.out", kRank),
+                                                "Tensor self, int[] output_size -> Tensor"));
 }
 
 }  // namespace

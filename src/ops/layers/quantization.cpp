@@ -87,10 +87,10 @@ void dequantize_shape(const Call& call) {
                     call.tensor(0).sizes);
 }
 
-using Conversion = void (Quantizer::*)(std::span<double>) const;
-
 // It goes a piece at a time, so that the doubles stay in the cache.
-void convert_in_pieces(const Call& call, const Sharing& sharing, Conversion conversion) {
+template <SharingRule kRule, void (Quantizer::*kConvert)(std::span<double>) const>
+void convert(const Call& call) {
+  const Sharing sharing = kRule(call);
   constexpr int64_t kPieceSize = 2048;
   const int64_t count = call.tensor(0).numel();
   if (count == 0) return;
@@ -106,21 +106,11 @@ void convert_in_pieces(const Call& call, const Sharing& sharing, Conversion conv
       const int64_t set = at / sharing.run % sharing.count;
       const int64_t length = std::min(sharing.run - at % sharing.run, end - at);
       const Quantizer quantizer{scales[set], zero_points[set], least, greatest};
-      (quantizer.*conversion)(room.subspan(at - first, length));
+      (quantizer.*kConvert)(room.subspan(at - first, length));
       at += length;
     }
     write_dense(call.result(), first, room.first(end - first));
   }
-}
-
-template <SharingRule kRule>
-void quantize_kernel(const Call& call) {
-  convert_in_pieces(call, kRule(call), &Quantizer::quantize);
-}
-
-template <SharingRule kRule>
-void dequantize_kernel(const Call& call) {
-  convert_in_pieces(call, kRule(call), &Quantizer::dequantize);
 }
 
 // The numbers to cover, which include zero so that it is exact, and the levels to cover them with.
@@ -252,46 +242,44 @@ void add_quantization(OperatorTable& table) {
       {"quantized_decomposed::quantize_per_tensor.out", "default",
        "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype "
        "-> Tensor",
-       quantize_shape<per_tensor>, quantize_kernel<per_tensor>},
+       quantize_shape<per_tensor>, convert<per_tensor, &Quantizer::quantize>},
       {"quantized_decomposed::quantize_per_tensor.Tensor_out", "tensor",
        "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
        "ScalarType dtype -> Tensor",
-       quantize_shape<per_tensor>, quantize_kernel<per_tensor>},
+       quantize_shape<per_tensor>, convert<per_tensor, &Quantizer::quantize>},
       {"quantized_decomposed::quantize_per_channel.out", "default",
        "Tensor input, Tensor scales, Tensor zero_points, int axis, int quant_min, int quant_max, "
        "ScalarType dtype -> Tensor",
-       quantize_shape<per_channel>, quantize_kernel<per_channel>},
+       quantize_shape<per_channel>, convert<per_channel, &Quantizer::quantize>},
       {"quantized_decomposed::quantize_per_token.out", "default",
        "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
        "ScalarType dtype -> Tensor",
-       quantize_shape<per_token>, quantize_kernel<per_token>},
+       quantize_shape<per_token>, convert<per_token, &Quantizer::quantize>},
   });
   table.group(kDequantize)
       .add({
           {"quantized_decomposed::dequantize_per_tensor.out", "default",
-           "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType "
-           "dtype, "
-           "ScalarType? out_dtype=None -> Tensor",
-           dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
+           "Tensor input, float scale, int zero_point, int quant_min, int quant_max, "
+           "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
+           dequantize_shape<per_tensor>, convert<per_tensor, &Quantizer::dequantize>},
           {"quantized_decomposed::dequantize_per_tensor.Tensor_out", "tensor",
            "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
            "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
-           dequantize_shape<per_tensor>, dequantize_kernel<per_tensor>},
+           dequantize_shape<per_tensor>, convert<per_tensor, &Quantizer::dequantize>},
           {"quantized_decomposed::dequantize_per_channel.out", "default",
-           "Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int "
-           "quant_max, "
-           "ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
-           dequantize_shape<per_channel>, dequantize_kernel<per_channel>},
+           "Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, "
+           "int quant_max, ScalarType dtype, ScalarType? out_dtype=None -> Tensor",
+           dequantize_shape<per_channel>, convert<per_channel, &Quantizer::dequantize>},
           {"quantized_decomposed::dequantize_per_token.out", "default",
            "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
            "ScalarType dtype, ScalarType output_dtype -> Tensor",
-           dequantize_shape<per_token>, dequantize_kernel<per_token>},
+           dequantize_shape<per_token>, convert<per_token, &Quantizer::dequantize>},
       });
   table.group(kChooseScale)
       .add({
           {"quantized_decomposed::choose_qparams.Tensor_out", "tensor",
-           "Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype -> Tensor, "
-           "Tensor",
+           "Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype "
+           "-> Tensor, Tensor",
            choose_shape, choose_kernel},
           {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", "default",
            "Tensor input, ScalarType dtype -> Tensor, Tensor", choose_per_token_shape,

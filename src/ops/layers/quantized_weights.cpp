@@ -139,8 +139,7 @@ void mixed_linear_kernel(const Call& call) {
 
 template <int kBits>
 void add_quantized_embedding(OperatorTable& table, std::string_view name) {
-  using namespace traits;
-  table.group(kGather.with(Rounding::Relative).with(&Traits::table_bits, kBits))
+  table.group(traits::kGather.with(Rounding::Relative).with(&Traits::table_bits, kBits))
       .add({
           {format("quantized_decomposed::{}.out", name), "default",
            "Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, int weight_quant_min, "
@@ -156,19 +155,20 @@ void add_quantized_embedding(OperatorTable& table, std::string_view name) {
 }  // namespace
 
 void add_quantized_weights(OperatorTable& table) {
-  using namespace traits;
   add_quantized_embedding<8>(table, "embedding_byte");
   add_quantized_embedding<4>(table, "embedding_4bit");
   add_quantized_embedding<2>(table, "embedding_2bit");
-  table.group(kProduct).add({
-      {"quantized_decomposed::mixed_mm.out", "default",
-       "Tensor input, Tensor weight, Tensor weight_scales, Tensor? weight_zero_points -> Tensor",
-       mixed_mm_shape, mixed_mm_kernel},
-      {"quantized_decomposed::mixed_linear.out", "default",
-       "Tensor input, Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, "
-       "ScalarType? dtype=None -> Tensor",
-       mixed_linear_shape, mixed_linear_kernel},
-  });
+  table.group(traits::kProduct)
+      .add({
+          {"quantized_decomposed::mixed_mm.out", "default",
+           "Tensor input, Tensor weight, Tensor weight_scales, Tensor? weight_zero_points -> "
+           "Tensor",
+           mixed_mm_shape, mixed_mm_kernel},
+          {"quantized_decomposed::mixed_linear.out", "default",
+           "Tensor input, Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, "
+           "ScalarType? dtype=None -> Tensor",
+           mixed_linear_shape, mixed_linear_kernel},
+      });
 }
 
 }  // namespace etlens::layers

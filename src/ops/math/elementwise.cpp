@@ -84,9 +84,10 @@ void TermCursor::advance() {
 }
 
 void add_tensor_and_scalar_forms(OperatorTable::Group group, std::string_view name, ShapeRule shape,
-                                 Kernel kernel) {
+                                 Kernel kernel, std::string_view scalar_overload) {
   group.add({format("aten::{}.Tensor_out", name), "Tensor", kTwoTensors, shape, kernel});
-  group.add({format("aten::{}.Scalar_out", name), "Scalar", kTensorAndScalar, shape, kernel});
+  group.add({format("aten::{}.{}_out", name, scalar_overload), scalar_overload, kTensorAndScalar,
+             shape, kernel});
 }
 
 }  // namespace etlens

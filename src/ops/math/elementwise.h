@@ -107,8 +107,8 @@ inline constexpr std::string_view kOneTensor = "Tensor self -> Tensor";
 inline constexpr std::string_view kTwoTensors = "Tensor self, Tensor other -> Tensor";
 inline constexpr std::string_view kTensorAndScalar = "Tensor self, Scalar other -> Tensor";
 
-/// Adds "aten::NAME.Tensor_out" and "aten::NAME.Scalar_out".
+/// Adds "aten::NAME.Tensor_out" and "aten::NAME.Scalar_out", or another overload for the scalar.
 void add_tensor_and_scalar_forms(OperatorTable::Group group, std::string_view name, ShapeRule shape,
-                                 Kernel kernel);
+                                 Kernel kernel, std::string_view scalar_overload = "Scalar");
 
 }  // namespace etlens

@@ -194,9 +194,10 @@ bool tuned_custom_sdpa(const Call& call) {
 }  // namespace
 
 void tune_attention(OperatorTable& table) {
-  using namespace traits;
   table.tune("llama::custom_sdpa.out", tuned_custom_sdpa);
-  table.group(kAttention.with(etlens::Layout::TokensBeforeHeads).with(&Traits::takes_any_strides))
+  table
+      .group(traits::kAttention.with(etlens::Layout::TokensBeforeHeads)
+                 .with(&Traits::takes_any_strides))
       .add({"etlens::attention.out", "default",
             "Tensor query, Tensor key, Tensor value, Tensor? mask, float scale -> Tensor",
             fused_attention_shape, fused_attention});

@@ -2,7 +2,6 @@
 // product whose left rows are the patches of the image, read where they lie.
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/shapes.h>
-#include <etlens/ops/layers/window.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/fused_checks.h>

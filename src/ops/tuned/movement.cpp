@@ -73,7 +73,7 @@ bool tuned_constant_pad(const Call& call) {
   const Tensor& self = call.tensor(0);
   if (call.list_size(1) > Dims::kMaxRank) return false;
   const Dims pad = call.integers(1);
-  if (std::any_of(pad.begin(), pad.end(), [](int64_t amount) { return amount < 0; })) return false;
+  if (std::ranges::any_of(pad, [](int64_t amount) { return amount < 0; })) return false;
   Dims start = Dims::filled(self.rank(), 0);
   for (size_t i = 0; i < pad.size() / 2; ++i) start[self.rank() - 1 - i] = pad[2 * i];
   copy_padded(call.workspace(), call.result(), self, start, call.scalar(2));
@@ -91,7 +91,7 @@ bool tuned_embedding(const Call& call) {
   for_each_offset<1>({&indices},
                      [&](const auto& at) { rows[count++] = load_integer(indices, at[0]); });
   const auto is_valid = [&](int64_t row) { return row >= 0 && row < weight.sizes[0]; };
-  if (!std::all_of(rows.begin(), rows.end(), is_valid) || !selected(weight, 0, 0).is_contiguous()) {
+  if (!std::ranges::all_of(rows, is_valid) || !selected(weight, 0, 0).is_contiguous()) {
     return false;
   }
   const size_t row_bytes = result.nbytes() / rows.size();

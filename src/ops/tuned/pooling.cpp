@@ -1,6 +1,6 @@
 // 2-D pooling, over channels-last images.
 #include <etlens/ops/families.h>
-#include <etlens/ops/layers/window.h>
+#include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/loops.h>

@@ -1,4 +1,4 @@
-#include <etlens/ops/layers/window.h>
+#include <etlens/ops/layers/shapes.h>
 
 namespace etlens::layers {
 

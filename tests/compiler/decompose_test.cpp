@@ -15,6 +15,11 @@ void expect_refusal(const std::string& op, const TensorType& self,
   EXPECT_THAT(error_from([&] { compile({g.model({"y"})}, {}); }), HasSubstr(cause));
 }
 
+TEST(Decompose, RefusesAMatmulOfScalars) {
+  expect_refusal("aten.matmul.default", f32({}), {{"self", "x"}, {"other", "x"}},
+                 "a tensor has too few dimensions");
+}
+
 TEST(Decompose, RefusesToUnflattenAScalar) {
   expect_refusal("aten.unflatten.int", f32({}),
                  {{"self", "x"}, {"dim", 0}, {"sizes", list_of({1, 1})}},

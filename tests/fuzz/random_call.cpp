@@ -65,7 +65,7 @@ Kind kind_of(const Signature::Parameter& parameter) {
 std::vector<Parameter> parameters_of(const std::string& op) {
   std::vector<Parameter> all;
   if (const compiler::Rule* rule = compiler::Rules::built_in().find(op)) {
-    for (const auto& [name, default_text] : rule->parsed_parameters()) {
+    for (const auto& [type, name, default_text] : rule->parsed_parameters()) {
       all.push_back({name, kind_by_name(name), !default_text.empty()});
     }
     return all;

@@ -61,12 +61,8 @@ bool ignores_rank(std::string_view value, const Graph& graph) {
 
 void Guards::check_squeeze(const Node& node, const Graph& graph, const Term& source) {
   const Argument* named = node.find_input("dim");
-  const std::vector<int64_t> dims =
-      named != nullptr
-          ? lowering_
-                .term_for(*named, [](const std::string&) -> Term { fail("its dim is dynamic"); })
-                .integers()
-          : std::vector<int64_t>();
+  const auto refuse = [](const std::string&) -> Term { fail("its dim is dynamic"); };
+  const auto dims = (named != nullptr ? lowering_.term_for(*named, refuse) : Term()).integers();
   for (int64_t dim = 0; dim < source.rank(); ++dim) {
     const auto is_this = [&](int64_t each) { return source.wrap(each) == dim; };
     if (lowering_.type(source).sizes[dim].constant() || !source.may_have_size(dim, 1) ||
@@ -85,10 +81,6 @@ void Guards::check_squeeze(const Node& node, const Graph& graph, const Term& sou
 
 void Guards::require_that(const Term& holds, const std::string& rule) {
   lowering_.emit(std::string(ir::kGuard), {holds, 0, rule.c_str()});
-}
-
-Term Guards::compared(std::string_view relation, const Term& a, const Term& b) {
-  return lowering_.emit(format("executorch_prim.{}.Scalar", relation), {a, b});
 }
 
 void Guards::check_input(const std::string& name, const Term& input) {
@@ -111,7 +103,7 @@ void Guards::check_size(const Term& found, const SizeExpression& size, const std
   if (!linear || sources_.contains(linear->symbol->text)) {
     const auto same =
         std::ranges::find(sources_, size, [](auto& entry) { return entry.second.size; });
-    require_that(compared("eq", found, term_of(size)),
+    require_that(call_prim("eq", {found, term_of(size)}),
                  same != sources_.end()
                      ? format("{} must equal {}", place, same->second.place)
                      : with_sources(format("{} must be {}", place, size.text())));
@@ -122,18 +114,18 @@ void Guards::check_size(const Term& found, const SizeExpression& size, const std
       size.range([&](const auto& symbol) { return declared_.stated_range(symbol.text); });
   if (range.least > 2 || size.range().least > 0) {
     const double least = range.least > 2 ? range.least : size.range().least;
-    require_that(compared("ge", found, truncate_to_integer(least)),
+    require_that(call_prim("ge", {found, truncate_to_integer(least)}),
                  format("{} must be at least {:.0f}", place, least));
   }
   if (std::isfinite(range.most)) {
-    require_that(compared("le", found, truncate_to_integer(range.most)),
+    require_that(call_prim("le", {found, truncate_to_integer(range.most)}),
                  format("{} must be at most {:.0f}", place, range.most));
   }
   Term value = found - linear->offset;
   if (linear->factor > 1) {
     value = floor_divide(value, linear->factor);
     const int64_t rest = (linear->offset % linear->factor + linear->factor) % linear->factor;
-    require_that(compared("eq", found, value * linear->factor + linear->offset),
+    require_that(call_prim("eq", {found, value * linear->factor + linear->offset}),
                  format("{} must be {}a multiple of {}", place,
                         rest != 0 ? format("{} more than ", rest) : "", linear->factor));
   }
@@ -154,9 +146,6 @@ Term Guards::term_of(const SizeExpression::Atom& atom) {
   using enum SizeExpression::Function;
   Term::List x;
   for (const SizeExpression& argument : atom.arguments) x.push_back(term_of(argument));
-  const auto as_number = [&](const Term& truth) {
-    return lowering_.call("torch.sym_ite", {truth, 1, 0});
-  };
   switch (atom.function) {
     case Symbol:
       require(sources_.contains(atom.text), "no input gives the size {}", atom.text);
@@ -172,11 +161,11 @@ Term Guards::term_of(const SizeExpression::Atom& atom) {
     case Max:
       return lowering_.call("torch.sym_max", x);
     case IsZero:
-      return as_number(compared("eq", x[0], 0));
+      return call_prim("eq", {x[0], 0}).as_number();
     case IsNonNegative:
-      return as_number(compared("ge", x[0], 0));
+      return call_prim("ge", {x[0], 0}).as_number();
     case Where:
-      return lowering_.call("torch.sym_ite", {compared("eq", x[0], 0), x[2], x[1]});
+      return lowering_.call("torch.sym_ite", {call_prim("eq", {x[0], 0}), x[2], x[1]});
     case Floor:
       return lowering_.call("math.floor", x);
     case Round:
@@ -234,7 +223,7 @@ void Guards::check_guard(const std::string& code) {
         read_size_expression(code, [&](std::string_view path) { return value_at(path, rule); });
     const auto range_of = [](const SizeExpression::Atom& symbol) { return symbol.range; };
     if ((1 - holds).upper_bound(range_of) <= 0) return;
-    require_that(compared("eq", term_of(holds), 1), with_sources(rule));
+    require_that(call_prim("eq", {term_of(holds), 1}), with_sources(rule));
   } catch (const Error& error) {
     throw Error(format("it has a size rule that a program cannot check: {}", error.cause()),
                 "Compile with --no-guards, and let the app keep to that rule");

@@ -39,7 +39,6 @@ class Guards {
 
   void check_size(const Term& found, const SizeExpression& size, const std::string& place);
   void require_that(const Term& holds, const std::string& rule);
-  Term compared(std::string_view relation, const Term& a, const Term& b);
   Term term_of(const SizeExpression& x);
   Term term_of(const SizeExpression::Atom& atom);
   std::string with_sources(std::string_view rule) const;

@@ -1,5 +1,4 @@
 #include <etlens/compiler/compilable.h>
-#include <etlens/compiler/decompose/binding.h>
 #include <etlens/compiler/decompose/call_example.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
@@ -46,6 +45,44 @@ DType wider_dtype(DType dtype) {
 
 bool is_always_empty(const ir::Type& type) {
   return type.is_static() && std::ranges::count(type.sizes, SizeExpression(0)) > 0;
+}
+
+Term default_term(std::string_view text) {
+  if (text == "None") return {};
+  if (text == "True" || text == "False") return text == "True";
+  if (text.starts_with('\'')) return std::string(text.substr(1, text.size() - 2)).c_str();
+  if (text.starts_with('[')) {
+    Term::List items;
+    for (const std::string_view item : split(text.substr(1, text.size() - 2), ',')) {
+      if (!item.empty()) items.push_back(default_term(item));
+    }
+    return items;
+  }
+  if (const auto integer = parse_integer(text)) return *integer;
+  return std::stod(std::string(text));
+}
+
+// One argument for each parameter, as Python matches them, with defaults filled in. Those without
+// a name go by position.
+Term::List bound_arguments(std::span<const Signature::Parameter> parameters,
+                           const Term::List& arguments,
+                           const std::vector<std::string_view>& names) {
+  Term::List bound;
+  for (const auto& parameter : parameters) {
+    size_t index = std::find(names.begin(), names.end(), parameter.name) - names.begin();
+    // Overloads that share a rule disagree on what to call their first argument.
+    if (index == names.size()) {
+      const bool is_positional = names.empty() || bound.empty() ||
+                                 (bound.size() < names.size() && names[bound.size()].empty());
+      index = is_positional && (names.empty() || parameter.default_text.empty()) ? bound.size()
+                                                                                 : arguments.size();
+    }
+    require(index < arguments.size() || !parameter.default_text.empty(),
+            "its argument {} is missing", parameter.name);
+    bound.push_back(index < arguments.size() ? arguments[index]
+                                             : default_term(parameter.default_text));
+  }
+  return bound;
 }
 
 }  // namespace
@@ -139,7 +176,7 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
       ~Nesting() { --depth; }
     } const nesting{++depth_};
     require(depth_ < kMaxRuleDepth, "its decomposition does not end");
-    return apply(*rule, bound_arguments(*rule, arguments, names), declared);
+    return apply(*rule, bound_arguments(rule->parsed_parameters(), arguments, names), declared);
   }
   const Operator* entry = find_operator(op);
   if (entry == nullptr) {
@@ -151,7 +188,8 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
     if (type != nullptr) dtypes.push_back(type->dtype);
   }
   if (dtypes.size() != declared.size()) dtypes.clear();
-  return emit(op, bound_arguments(Signature(entry->signature), arguments, names), dtypes);
+  return emit(op, bound_arguments(Signature(entry->signature).parameters, arguments, names),
+              dtypes);
 }
 
 Term Lowering::call_node(const Node& node, const Graph& graph, const Term::List& arguments) {
@@ -229,7 +267,7 @@ Term Lowering::emit(const std::string& op, const Term::List& given,
   const Operator* entry = find_operator(op);
   require(entry != nullptr, "it needs {}, which the stock runtime lacks", op);
   const Signature signature(entry->signature);
-  const Term::List bound = bound_arguments(signature, given, {});
+  const Term::List bound = bound_arguments(signature.parameters, given, {});
   Term::List arguments;
   for (size_t i = 0; i < bound.size(); ++i) {
     arguments.push_back(conformed(bound[i], signature, i, bound));

@@ -5,19 +5,18 @@
 // a constant. A rule for such an operator takes precedence, and reaches it through `Site::emit`.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <string>
 
 #include <etlens/compiler/decompose/term.h>
+#include <etlens/ops/operator.h>
 
 namespace etlens::compiler {
 
 struct Rule {
-  struct Parameter {
-    std::string_view name;
-    std::string_view default_text;
-  };
+  using Decompose = std::function<Term(const Site&)>;
 
   /// As in a graph, or in Term::op's short form. Several, with spaces between, share the rule.
   std::string_view ops;
@@ -26,10 +25,11 @@ struct Rule {
   std::string_view parameters;
   /// Gives the result, or a list of them. The caller converts each to its declared dtype. To refuse
   /// a case, `fail` with the reason.
-  Term (*decompose)(const Site&) = nullptr;
+  Decompose decompose;
   bool computes_in_float32 = false;
 
-  std::vector<Parameter> parsed_parameters() const;
+  /// They have no types.
+  std::vector<Signature::Parameter> parsed_parameters() const;
 };
 
 class Rules {
@@ -53,8 +53,34 @@ class Rules {
   Entries rules_;
 };
 
-void add_scalar_rules(Rules& rules);  // scalar_rules.cpp: sizes, assertions and edge operators.
-void add_tensor_rules(Rules& rules);  // tensor/: views, copies, factories, indexing and math.
-void add_nn_rules(Rules& rules);      // nn/: what torch.nn's layers call.
+/// The built-in rules. Each function adds those of one file.
+namespace decompositions {
+void add_scalar_rules(Rules& rules);  // Sizes, assertions and edge operators.
+
+// tensor/: views, copies, factories, indexing and math.
+void add_view_rules(Rules& rules);
+void add_piece_rules(Rules& rules);
+void add_factory_rules(Rules& rules);
+void add_indexing_rules(Rules& rules);
+void add_arithmetic_rules(Rules& rules);
+void add_function_rules(Rules& rules);
+void add_reduction_rules(Rules& rules);
+void add_running_rules(Rules& rules);
+void add_product_rules(Rules& rules);
+void add_einsum_rules(Rules& rules);
+
+// nn/: what torch.nn's layers call.
+void add_activation_rules(Rules& rules);
+void add_attention_rules(Rules& rules);
+void add_convolution_rules(Rules& rules);
+void add_linear_rules(Rules& rules);
+void add_loss_rules(Rules& rules);
+void add_norm_rules(Rules& rules);
+void add_padding_rules(Rules& rules);
+void add_pooling_rules(Rules& rules);
+void add_quantization_rules(Rules& rules);
+void add_recurrent_rules(Rules& rules);
+void add_resampling_rules(Rules& rules);
+}  // namespace decompositions
 
 }  // namespace etlens::compiler

@@ -1,46 +1,36 @@
 // Sizes and other numbers, the checks that export adds, and what only an edge graph has.
-#include <etlens/compiler/decompose/rules.h>
-#include <etlens/core/error.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler {
+namespace etlens::compiler::decompositions {
 namespace {
 
-// It is worked out at once if it has only literals.
-Term prim(const Site& at, std::string_view name, const Term::List& arguments) {
-  return at.compute(format("executorch_prim.{}.Scalar", name), arguments);
-}
-
-Term negation(const Site& at, const Term& truth) {
-  return prim(at, "sym_not", Term::List(1, truth));
-}
+Term negation(const Term& truth) { return call_prim("sym_not", {truth}); }
 
 // The stock runtime compares a boolean only with a boolean.
 Term comparison(const Site& at, std::string_view name) {
-  if (at[0].is_flag() == at[1].is_flag()) return prim(at, name, at.arguments());
-  return prim(at, name, {at[0].as_number(), at[1].as_number()});
+  if (at[0].is_flag() == at[1].is_flag()) return call_prim(name, at.arguments());
+  return call_prim(name, {at[0].as_number(), at[1].as_number()});
 }
 
-Term as_float(const Site& at, const Term& x) {
-  return x.is_real() ? x : prim(at, "sym_float", Term::List(1, x));
-}
+Term as_float(const Term& x) { return x.is_real() ? x : call_prim("sym_float", {x}); }
 
 // The stock runtime rounds only floats.
-Term rounded(const Site& at, std::string_view name, const Term& x) {
-  return x.is_real() ? prim(at, name, Term::List(1, x)) : x.as_number();
+Term rounded(std::string_view name, const Term& x) {
+  return x.is_real() ? call_prim(name, {x}) : x.as_number();
 }
 
-Term chosen(const Site& at, const Term& condition, const Term& yes, const Term& no) {
+Term chosen(const Term& condition, const Term& yes, const Term& no) {
   if (!condition.is_value()) return condition.flag() ? yes : no;
-  if (yes.is_real() == no.is_real()) return prim(at, "sym_ite", {condition, yes, no});
-  return prim(at, "sym_ite", {condition, as_float(at, yes), as_float(at, no)});
+  if (yes.is_real() == no.is_real()) return call_prim("sym_ite", {condition, yes, no});
+  return call_prim("sym_ite", {condition, as_float(yes), as_float(no)});
 }
 
 // The stock runtime has these two only for integers.
 Term extreme(const Site& at, bool is_max) {
   if (!at[0].is_real() && !at[1].is_real()) {
-    return prim(at, is_max ? "sym_max" : "sym_min", {at[0].as_number(), at[1].as_number()});
+    return call_prim(is_max ? "sym_max" : "sym_min", {at[0].as_number(), at[1].as_number()});
   }
-  return chosen(at, comparison(at, is_max ? "gt" : "lt"), as_float(at, at[0]), as_float(at, at[1]));
+  return chosen(comparison(at, is_max ? "gt" : "lt"), as_float(at[0]), as_float(at[1]));
 }
 
 // No prim op works on the bits of integers, so a tensor of one element does.
@@ -50,15 +40,15 @@ Term bitwise(const Site& at, std::string_view op) {
 
 Term conjunction(const Site& at) {
   if (!at[0].is_flag() || !at[1].is_flag()) return bitwise(at, "bitwise_and.Tensor");
-  return chosen(at, at[0], at[1], false);
+  return chosen(at[0], at[1], false);
 }
 
 Term disjunction(const Site& at) {
   if (!at[0].is_flag() || !at[1].is_flag()) return bitwise(at, "bitwise_or.Tensor");
-  return chosen(at, at[0], true, at[1]);
+  return chosen(at[0], true, at[1]);
 }
 
-Term integer_power(const Site& at) {
+Term constant_power(const Site& at) {
   require(at[1].known_integer().has_value(),
           "a dynamic size can be raised only to a whole constant");
   const int64_t exponent = at[1].integer();
@@ -74,8 +64,7 @@ void add_scalar_rules(Rules& rules) {
   rules.add({
       {"sym_size.int", "self, dim", [](const Site& at) { return at[0].size(at[1].integer()); }},
       {"sym_numel", "self", [](const Site& at) { return at[0].numel(); }},
-      {"item", "self",
-       [](const Site& at) { return at.emit("_local_scalar_dense", at.arguments()); }},
+      {"item", "self", emitted_as("_local_scalar_dense")},
       {"_assert_scalar _assert_async _assert_async.msg _assert_tensor_metadata sym_constrain_range "
        "sym_constrain_range_for_size",
        "", [](const Site&) { return Term(); }},
@@ -88,26 +77,26 @@ void add_scalar_rules(Rules& rules) {
       // The runtime's own mod truncates, where Python's floors.
       {"_operator.mod", "a, b",
        [](const Site& at) { return at[0] - floor_divide(at[0], at[1]) * at[1]; }},
-      {"_operator.pow", "a, b", integer_power},
+      {"_operator.pow", "a, b", constant_power},
       {"_operator.neg", "a", [](const Site& at) { return 0 - at[0]; }},
       {"_operator.pos", "a", [](const Site& at) { return at[0]; }},
-      {"_operator.eq", "a, b", [](const Site& at) { return comparison(at, "eq"); }},
-      {"_operator.ne", "a, b", [](const Site& at) { return negation(at, comparison(at, "eq")); }},
-      {"_operator.lt", "a, b", [](const Site& at) { return comparison(at, "lt"); }},
-      {"_operator.le", "a, b", [](const Site& at) { return comparison(at, "le"); }},
-      {"_operator.gt", "a, b", [](const Site& at) { return comparison(at, "gt"); }},
-      {"_operator.ge", "a, b", [](const Site& at) { return comparison(at, "ge"); }},
+      {"_operator.eq", "a, b", bind_back(comparison, "eq")},
+      {"_operator.ne", "a, b", [](const Site& at) { return negation(comparison(at, "eq")); }},
+      {"_operator.lt", "a, b", bind_back(comparison, "lt")},
+      {"_operator.le", "a, b", bind_back(comparison, "le")},
+      {"_operator.gt", "a, b", bind_back(comparison, "gt")},
+      {"_operator.ge", "a, b", bind_back(comparison, "ge")},
       {"_operator.and_", "a, b", conjunction},
       {"_operator.or_", "a, b", disjunction},
-      {"torch.sym_not _operator.not_", "a", [](const Site& at) { return negation(at, at[0]); }},
-      {"torch.sym_ite", "b, t, f", [](const Site& at) { return chosen(at, at[0], at[1], at[2]); }},
-      {"torch.sym_min", "a, b", [](const Site& at) { return extreme(at, false); }},
-      {"torch.sym_max", "a, b", [](const Site& at) { return extreme(at, true); }},
-      {"torch.sym_float", "a", [](const Site& at) { return as_float(at, at[0]); }},
-      {"torch.sym_int math.trunc", "a", [](const Site& at) { return rounded(at, "trunc", at[0]); }},
-      {"math.ceil", "a", [](const Site& at) { return rounded(at, "ceil", at[0]); }},
-      {"math.floor", "a", [](const Site& at) { return 0 - rounded(at, "ceil", 0 - at[0]); }},
-      {"builtins.round", "a", [](const Site& at) { return rounded(at, "round", at[0]); }},
+      {"torch.sym_not _operator.not_", "a", [](const Site& at) { return negation(at[0]); }},
+      {"torch.sym_ite", "b, t, f", [](const Site& at) { return chosen(at[0], at[1], at[2]); }},
+      {"torch.sym_min", "a, b", bind_back(extreme, false)},
+      {"torch.sym_max", "a, b", bind_back(extreme, true)},
+      {"torch.sym_float", "a", [](const Site& at) { return as_float(at[0]); }},
+      {"torch.sym_int math.trunc", "a", [](const Site& at) { return rounded("trunc", at[0]); }},
+      {"math.ceil", "a", [](const Site& at) { return rounded("ceil", at[0]); }},
+      {"math.floor", "a", [](const Site& at) { return 0 - rounded("ceil", 0 - at[0]); }},
+      {"builtins.round", "a", [](const Site& at) { return rounded("round", at[0]); }},
 
       // Every tensor that we plan is contiguous, so an edge graph's dimension orders fall away.
       {"dim_order_ops._to_dim_order_copy.default", "self",
@@ -120,4 +109,4 @@ void add_scalar_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler
+}  // namespace etlens::compiler::decompositions

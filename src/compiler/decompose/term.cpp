@@ -30,20 +30,8 @@ bool has_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps
   });
 }
 
-Term call_prim(const std::string& op, const Term::List& numbers) {
-  std::vector<Operand> operands;
-  for (const Term& number : numbers) {
-    if (number.is_value()) return lowering_of(number).emit(op, numbers);
-    operands.push_back(ir::to_operand(number.argument(), "Scalar", {}));
-  }
-  const Value result = evaluate(*operator_for(op), operands)[0];
-  if (const auto* flag = std::get_if<bool>(&result)) return *flag;
-  const auto* integer = std::get_if<int64_t>(&result);
-  return integer != nullptr ? Term(*integer) : Term(std::get<double>(result));
-}
-
 Term on_numbers(std::string_view prim, const Term& a, const Term& b) {
-  return call_prim(format("executorch_prim.{}.Scalar", prim), {a.as_number(), b.as_number()});
+  return call_prim(prim, {a.as_number(), b.as_number()});
 }
 
 }  // namespace
@@ -126,9 +114,7 @@ bool Term::may_be_negative() const {
   return !number || number->range().least < 0;
 }
 
-Term Term::as_number() const {
-  return is_flag() ? call_prim("executorch_prim.sym_ite.Scalar", {*this, 1, 0}) : *this;
-}
+Term Term::as_number() const { return is_flag() ? call_prim("sym_ite", {*this, 1, 0}) : *this; }
 
 int64_t Term::rank() const { return std::ssize(tensor_type(*this).sizes); }
 Tensor Term::type() const { return Tensor::without_data(dtype(), Dims::filled(rank(), 1)); }
@@ -243,6 +229,19 @@ Term floor_divide(const Term& a, const Term& b) {
   return on_numbers("floordiv", a, b);
 }
 
+Term call_prim(std::string_view name, const Term::List& numbers) {
+  const std::string op = format("executorch_prim.{}.Scalar", name);
+  std::vector<Operand> operands;
+  for (const Term& number : numbers) {
+    if (number.is_value()) return lowering_of(number).emit(op, numbers);
+    operands.push_back(ir::to_operand(number.argument(), "Scalar", {}));
+  }
+  const Value result = evaluate(*operator_for(op), operands)[0];
+  if (const auto* flag = std::get_if<bool>(&result)) return *flag;
+  const auto* integer = std::get_if<int64_t>(&result);
+  return integer != nullptr ? Term(*integer) : Term(std::get<double>(result));
+}
+
 Term::List joined(Term::List front, const Term::List& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;
@@ -270,10 +269,6 @@ Term Site::emit(std::string_view name, const Term::List& arguments,
 }
 
 bool Site::keeps(std::string_view name) const { return lowering_->keeps(name); }
-
-Term Site::compute(std::string_view name, const Term::List& numbers) const {
-  return call_prim(std::string(name), numbers);
-}
 
 Term Site::constant(const Tensor& tensor) const { return lowering_->constant(tensor); }
 

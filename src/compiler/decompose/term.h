@@ -106,6 +106,9 @@ Term operator*(const Term& a, const Term& b);
 Term operator/(const Term& a, const Term& b);
 Term floor_divide(const Term& a, const Term& b);
 
+/// Calls "executorch_prim.NAME.Scalar". With only literals, it gives a literal and adds no node.
+Term call_prim(std::string_view name, const Term::List& numbers);
+
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 inline Term or_else(const Term& term, const Term& other) { return term.is_none() ? other : term; }
@@ -157,9 +160,6 @@ class Site {
 
   /// Whether the target wants this operator whole. `name` is as in a program.
   bool keeps(std::string_view name) const;
-
-  /// Like `emit`, for a prim op. With only literals, it gives a literal and adds no node.
-  Term compute(std::string_view name, const Term::List& numbers) const;
 
   Term constant(const Tensor& tensor) const;
   Term full(const Term::List& sizes, const Term& value, DType dtype) const;

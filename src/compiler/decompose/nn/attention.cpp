@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
 constexpr double kFarBelowAnyScore = -1e30;
@@ -16,11 +16,6 @@ Term with_heads(const Term& x, const Term& heads) {
   const Term repeated =
       x.unsqueeze(-3).expand(joined(sizes_before(x, -2), joined({repeats}, matrix)));
   return reshape_from(repeated, -4, joined({heads}, matrix));
-}
-
-Term with_rank(Term x, int64_t rank) {
-  while (x.rank() < rank) x = x.unsqueeze(0);
-  return x;
 }
 
 // The leading sizes that operands of one rank broadcast to.
@@ -62,7 +57,7 @@ struct Masking {
     if (mask.is_none()) return {};
     if (mask.dtype() != DType::Bool) return {mask.to(dtype), {}, true};
     const Term zero = at.full({}, 0, dtype);
-    return {choose(at, mask, zero, kFarBelowAnyScore), mask.op("any.dim", {-1, true}).to(dtype)};
+    return {choose(mask, zero, kFarBelowAnyScore), mask.op("any.dim", {-1, true}).to(dtype)};
   }
 };
 
@@ -125,7 +120,7 @@ Term flash_attention(const Site& at) {
   const auto [result, scores] = attention.attend(at);
   // PyTorch gives 0 for a row that sees no key.
   const Term totals = scores.op("logsumexp", {last_dims(scores, 1), false});
-  return List{result, choose(at, totals.op("le.Scalar", {kFarBelowAnyScore / 2}), 0, totals)};
+  return List{result, choose(totals.op("le.Scalar", {kFarBelowAnyScore / 2}), 0, totals)};
 }
 
 }  // namespace
@@ -142,4 +137,4 @@ void add_attention_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

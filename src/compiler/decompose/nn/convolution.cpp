@@ -1,9 +1,20 @@
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
-List without_first(const List& items) { return {items.begin() + 1, items.end()}; }
+// Replaces `dim` with two: the place within a sliding window, and the window.
+Term sliding_windows(const Site& at, const Term& x, int64_t dim, const Term& kernel,
+                     const Term& stride, const Term& dilation) {
+  const Term count = floor_divide(x.size(dim) - (dilation * (kernel - 1) + 1), stride) + 1;
+  return pick(x, dim, (at.arange(kernel) * dilation).unsqueeze(1) + at.arange(count) * stride);
+}
+
+// Adds zeros to one dimension, or crops it where an amount is negative.
+Term pad_dimension(const Term& x, int64_t dim, const Term& before, const Term& after) {
+  const List untouched(2 * (x.rank() - 1 - x.wrap(dim)), Term(0));
+  return x.op("constant_pad_nd", {Term(joined(untouched, {before, after})), 0});
+}
 
 // Puts `stride - 1` zeros between the slices of a volume.
 Term spread_in_depth(const Term& volume, const Term& stride) {
@@ -43,32 +54,27 @@ struct Convolution {
   Term lower_volume(const Site& at) const {
     const Term depth = weight.size(2);
     const List kernel_plane = sizes_from(weight, 3);
+    Convolution planar = *this;
     Term windows;
-    Term kernel;
     if (transposed) {
       const Term margin = dilation[0] * (depth - 1) - padding[0];
       const Term spread = spread_in_depth(input, stride[0]);
       const Term padded = pad_dimension(spread, 2, margin, margin + output_padding[0]);
       windows = sliding_windows(at, padded, 2, depth, 1, dilation[0]);
       const Term flipped = weight.op("flip", {Term(List{2})}).transpose(1, 2);
-      kernel = reshape_before(flipped, 2, {weight.size(0) * depth});
+      planar.weight = reshape_before(flipped, 2, {weight.size(0) * depth});
     } else {
       const Term padded = pad_dimension(input, 2, padding[0], padding[0]);
       windows = sliding_windows(at, padded, 2, depth, stride[0], dilation[0]);
-      kernel = reshape_from(weight, 1, joined({weight.size(1) * depth}, kernel_plane));
+      planar.weight = reshape_from(weight, 1, joined({weight.size(1) * depth}, kernel_plane));
     }
     const List batch = {input.size(0), windows.size(3)};
-    const Term planes = reshape_before(windows.permute({0, 3, 1, 2, 4, 5}), 4,
-                                       {product_of(batch), input.size(1) * depth});
-    const Convolution planar{planes,
-                             kernel,
-                             bias,
-                             without_first(stride),
-                             without_first(padding),
-                             without_first(dilation),
-                             transposed,
-                             without_first(output_padding),
-                             groups};
+    planar.input = reshape_before(windows.permute({0, 3, 1, 2, 4, 5}), 4,
+                                  {product_of(batch), input.size(1) * depth});
+    for (List* setting :
+         {&planar.stride, &planar.padding, &planar.dilation, &planar.output_padding}) {
+      setting->erase(setting->begin());
+    }
     return unflatten(planar.lower(at), 0, batch).transpose(1, 2);
   }
 };
@@ -137,7 +143,7 @@ Term columns_to_image(const Site& at) {
   const Term values = reshape_from(at[0], -2, {channels, places.numel()});
   const Term zeros =
       at.full(joined(sizes_before(values, -1), {product_of(plane)}), 0, values.dtype());
-  const Term index = places.reshape({places.numel()}).expand(values.sizes());
+  const Term index = flattened(places).expand(values.sizes());
   const Term sums = zeros.op("scatter_add", {values.rank() - 1, index, values});
   return blocks.padded(unflatten(sums, -1, plane), -1);
 }
@@ -162,4 +168,4 @@ void add_convolution_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

@@ -1,6 +1,6 @@
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
 // Whether it has a float32 matrix with something in it, and no bias or one number per row.
@@ -29,7 +29,7 @@ Term bilinear(const Site& at) {
   const List outer = sizes_before(weight, 2);
   const Term right = at[1].op("linear", {reshape_before(weight, 2, {product_of(outer)})});
   const Term terms = unflatten(right, -1, outer) * at[0].unsqueeze(-2);
-  return scale_and_shift(terms.op("sum.dim_IntList", {last_dims(terms, 1)}), {}, at[3]);
+  return scale_and_shift(sum_over(terms, last_dims(terms, 1)), {}, at[3]);
 }
 
 // The general form of bilinear: each operand gains the dimensions in its list.
@@ -39,16 +39,15 @@ Term trilinear(const Site& at) {
     factors.push_back(at[i]);
     for (const int64_t dim : at[3 + i].integers()) factors[i] = factors[i].unsqueeze(dim);
   }
-  return (factors[0] * factors[1] * factors[2]).op("sum.dim_IntList", {at[6]});
+  return sum_over(factors[0] * factors[1] * factors[2], at[6]);
 }
 
 // Whether each bag, a row, holds each of the indices.
 Term bag_members(const Site& at, const Term& indices, const Term& offsets, bool has_last_offset) {
   const Term count = indices.size(0);
-  Term bounds = offsets;
-  if (!has_last_offset) {
-    bounds = at.call("cat", {Term(List{offsets, at.full({1}, count, offsets.dtype())}), 0});
-  }
+  const Term bounds = has_last_offset
+                          ? offsets
+                          : concatenate(at, {offsets, at.full({1}, count, offsets.dtype())}, 0);
   const Term is_past = at.arange(count, offsets.dtype()).op("ge.Tensor", {bounds.unsqueeze(1)});
   return is_past.slice(0, 0, -1).op("logical_xor", {is_past.slice(0, 1, bounds.size(0))});
 }
@@ -64,17 +63,13 @@ Term embedding_bag(const Site& at, const Term& padding) {
 
   const Term rows = widened(at[0].op("embedding", {indices}));
   const Term shares = members.to(rows.dtype());
-  const Term counts = shares.op("sum.dim_IntList", {last_dims(shares, 1), true});
-  Term bags;
+  const Term counts = sum_over(shares, last_dims(shares, 1), true);
   if (mode == kMax) {
-    const Term largest =
-        choose(at, members.unsqueeze(2), rows, -kInfinity).op("amax", {Term(List{1})});
-    bags = choose(at, counts.op("gt.Scalar", {0}), largest, 0);
-  } else {
-    bags = scale_and_shift(shares, at[4], {}).op("mm", {rows});
-    if (mode == kMean) bags = bags / counts.op("clamp", {1});
+    const Term largest = choose(members.unsqueeze(2), rows, -kInfinity).op("amax", {Term(List{1})});
+    return choose(counts.op("gt.Scalar", {0}), largest, 0);
   }
-  return bags;
+  const Term sums = scale_and_shift(shares, at[4], {}).op("mm", {rows});
+  return mode == kMean ? sums / counts.op("clamp", {1}) : sums;
 }
 
 }  // namespace
@@ -100,4 +95,4 @@ void add_linear_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

@@ -1,12 +1,12 @@
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
 constexpr int64_t kNoReduction = 0;
 constexpr int64_t kMeanReduction = 1;
 
-Term total_of(const Term& x) { return x.op("sum.dim_IntList", {last_dims(x, x.rank())}); }
+Term total_of(const Term& x) { return sum_over(x, first_axes(x.rank())); }
 
 Term reduced(const Term& losses, const Term& reduction) {
   if (reduction.integer() == kNoReduction) return losses;
@@ -42,18 +42,18 @@ Term kl_divergence(const Site& at) {
   const Term& target = at[1];
   if (at[3].flag()) return reduced(target.op("exp") * (target - at[0]), at[2]);
   const Term losses = target * (target.op("log") - at[0]);
-  return reduced(choose(at, target.op("eq.Scalar", {0}), 0, losses), at[2]);
+  return reduced(choose(target.op("eq.Scalar", {0}), 0, losses), at[2]);
 }
 
 Term hinge_embedding(const Site& at) {
-  const Term apart = choose(at, at[1].op("ne.Scalar", {1}), (at[2] - at[0]).op("relu"), 0);
-  return reduced(apart + choose(at, at[1].op("ne.Scalar", {-1}), at[0], 0), at[3]);
+  const Term apart = choose(at[1].op("ne.Scalar", {1}), (at[2] - at[0]).op("relu"), 0);
+  return reduced(apart + choose(at[1].op("ne.Scalar", {-1}), at[0], 0), at[3]);
 }
 
 Term cosine_embedding(const Site& at) {
   const Term cosine = at[0].op("cosine_similarity", {at[1], -1});
-  const Term apart = choose(at, at[2].op("eq.Scalar", {-1}), (cosine - at[3]).op("relu"), 0);
-  return reduced(choose(at, at[2].op("eq.Scalar", {1}), 1 - cosine, apart), at[4]);
+  const Term apart = choose(at[2].op("eq.Scalar", {-1}), (cosine - at[3]).op("relu"), 0);
+  return reduced(choose(at[2].op("eq.Scalar", {1}), 1 - cosine, apart), at[4]);
 }
 
 Term triplet_margin(const Site& at) {
@@ -71,21 +71,19 @@ Term class_weighted(const Term& scores, const Term& weight) {
   return scale_and_shift(scores, scores.rank() == 1 ? weight : per_channel(weight, scores), {});
 }
 
-Term class_total(const Term& scores) {
-  return scores.op("sum.dim_IntList", {Term(List{class_dim(scores)})});
-}
+Term class_total(const Term& scores) { return sum_over(scores, List{class_dim(scores)}); }
 
 // The loss and the total weight. The site's arguments are those of nll_loss.
 List negative_log_likelihood(const Site& at, const Term& log_chances, double smoothing) {
   const int64_t dim = class_dim(log_chances);
   const Term counts = at[1].op("ne.Scalar", {at[4]});
-  const Term classes = choose(at, counts, at[1], 0);
+  const Term classes = choose(counts, at[1], 0);
   const Term weighted = class_weighted(log_chances, at[2]);
   Term gains = weighted.op("gather", {dim, classes.unsqueeze(dim)}).reshape(classes.sizes());
   if (smoothing != 0) {
     gains = gains * (1 - smoothing) + class_total(weighted) * (smoothing / weighted.size(dim));
   }
-  const Term losses = choose(at, counts, gains.op("neg"), 0);
+  const Term losses = choose(counts, gains.op("neg"), 0);
   const Term weights = at[2].is_none() ? Term() : pick(at[2], 0, classes);
   const Term total = total_of(scale_and_shift(counts.to(losses.dtype()), weights, {}));
   return {at[3].integer() == kMeanReduction ? total_of(losses) / total : reduced(losses, at[3]),
@@ -132,11 +130,11 @@ void add_loss_rules(Rules& rules) {
        "self, target, weight=None, reduction=1, ignore_index=-100",
        [](const Site& at) { return negative_log_likelihood(at, at[0], 0)[0]; }},
       {"nll_loss_forward nll_loss2d_forward", "self, target, weight, reduction, ignore_index",
-       [](const Site& at) -> Term { return negative_log_likelihood(at, at[0], 0); }},
+       [](const Site& at) { return negative_log_likelihood(at, at[0], 0); }},
       {"cross_entropy_loss",
        "self, target, weight=None, reduction=1, ignore_index=-100, label_smoothing=0.0",
        cross_entropy},
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

@@ -1,21 +1,13 @@
 #include <limits>
 
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
-
-Term dims_except(const Term& x, int64_t kept) {
-  std::vector<int64_t> dims;
-  for (int64_t dim = 0; dim < x.rank(); ++dim) {
-    if (dim != kept) dims.push_back(dim);
-  }
-  return dims;
-}
 
 Term length_along(const Term& x, const Term& dims) {
   if (dims.items().empty()) return x.op("abs");
-  return (x * x).op("sum.dim_IntList", {dims, true}).op("sqrt");
+  return sum_over(x * x, dims, true).op("sqrt");
 }
 
 // The result, and the batch's mean and inverse deviation.
@@ -86,7 +78,7 @@ Term cosine_similarity(const Site& at) {
   const Term dims = List{at[2]};
   const auto unit = [&](const Term& x) { return x / length_along(x, dims).op("clamp", {at[3]}); };
   const Term first = unit(both[0]);
-  return (first * unit(both[1])).op("sum.dim_IntList", {dims});
+  return sum_over(first * unit(both[1]), dims);
 }
 
 Term pairwise_distance(const Site& at) {
@@ -101,14 +93,13 @@ void add_norm_rules(Rules& rules) {
       "input, weight, bias, running_mean, running_var, training, momentum, eps";
   rules.add({
       {"batch_norm", kBatchNorm, [](const Site& at) { return batch_norm(at)[0]; }},
-      {"native_batch_norm _native_batch_norm_legit", kBatchNorm,
-       [](const Site& at) -> Term { return batch_norm(at); }},
+      {"native_batch_norm _native_batch_norm_legit", kBatchNorm, batch_norm},
       {"_native_batch_norm_legit_functional", kBatchNorm,
-       [](const Site& at) -> Term {
+       [](const Site& at) {
          return joined(batch_norm(at), {at[3], at[4]});
        }},
       {"_native_batch_norm_legit.no_stats", "input, weight, bias, training, momentum, eps",
-       [](const Site& at) -> Term { return normalize_by_batch(at[0], at[1], at[2], at[5]); }},
+       [](const Site& at) { return normalize_by_batch(at[0], at[1], at[2], at[5]); }},
       {"layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-05",
        [](const Site& at) { return at.call("native_layer_norm", at.arguments()).items()[0]; }},
   });
@@ -119,17 +110,15 @@ void add_norm_rules(Rules& rules) {
       {"group_norm", "input, num_groups, weight=None, bias=None, eps=1e-05",
        [](const Site& at) { return group_norm(at[0], at[1], at[2], at[3], at[4])[0]; }},
       {"native_group_norm", "input, weight, bias, group, eps",
-       [](const Site& at) -> Term { return group_norm(at[0], at[3], at[1], at[2], at[4]); }},
+       [](const Site& at) { return group_norm(at[0], at[3], at[1], at[2], at[4]); }},
       {"rms_norm", "input, normalized_shape, weight=None, eps=None",
        [](const Site& at) { return rms_norm(at)[0]; }},
-      {"_fused_rms_norm", "input, normalized_shape, weight, eps",
-       [](const Site& at) -> Term { return rms_norm(at); }},
+      {"_fused_rms_norm", "input, normalized_shape, weight, eps", rms_norm},
       {"_weight_norm", "v, g, dim=0", [](const Site& at) { return weight_norm(at)[0]; }},
-      {"_weight_norm_interface", "v, g, dim=0",
-       [](const Site& at) -> Term { return weight_norm(at); }},
+      {"_weight_norm_interface", "v, g, dim=0", weight_norm},
       {"cosine_similarity", "x1, x2, dim=1, eps=1e-08", cosine_similarity},
       {"pairwise_distance", "x1, x2, p=2.0, eps=1e-06, keepdim=False", pairwise_distance},
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
 // Amounts come in pairs, from the last dimension backward. The stock kernels take no negative
@@ -22,8 +22,7 @@ struct Padding {
   int64_t dimensions() const { return std::ssize(added) / 2; }
 
   bool adds_nothing() const {
-    return std::all_of(added.begin(), added.end(),
-                       [](const Term& n) { return n.known_integer() == 0; });
+    return std::ranges::all_of(added, [](const Term& n) { return n.known_integer() == 0; });
   }
 
   Term crop(Term x) const {
@@ -61,7 +60,7 @@ Term pad_circularly(const Site& at) {
       parts.push_back(x.slice(dim, x.size(dim) - before, x.size(dim)));
     parts.push_back(x);
     if (after.known_integer() != 0) parts.push_back(x.slice(dim, 0, after));
-    if (parts.size() > 1) x = at.call("cat", {parts, dim});
+    if (parts.size() > 1) x = concatenate(at, parts, dim);
   }
   return x;
 }
@@ -84,10 +83,10 @@ void add_padding_rules(Rules& rules) {
       {"constant_pad_nd", "self, pad, value=0", pad_with_constant},
       {"_pad_circular", "self, pad", pad_circularly},
       {"reflection_pad1d reflection_pad2d reflection_pad3d", "self, padding",
-       [](const Site& at) { return pad_from_edges(at, "reflection"); }},
+       bind_back(pad_from_edges, "reflection")},
       {"replication_pad1d replication_pad2d replication_pad3d", "self, padding",
-       [](const Site& at) { return pad_from_edges(at, "replication"); }},
+       bind_back(pad_from_edges, "replication")},
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

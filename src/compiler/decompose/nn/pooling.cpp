@@ -2,9 +2,9 @@
 // by plane and then in depth.
 #include <algorithm>
 
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
 // A setting for lines or for a volume's planes, as one for planes.
@@ -90,8 +90,7 @@ Term average_pool(const Site& at, int64_t dimensions) {
 Term adaptive_average_pool(const Site& at, int64_t dimensions) {
   const Term& x = at[0];
   const List sizes = per_dimension(at[1], dimensions);
-  if (std::all_of(sizes.begin(), sizes.end(),
-                  [](const Term& n) { return n.known_integer() == 1; })) {
+  if (std::ranges::all_of(sizes, [](const Term& n) { return n.known_integer() == 1; })) {
     return x.op("mean.dim", {last_dims(x, dimensions), true});
   }
   Term planes = at.emit("_adaptive_avg_pool2d", {as_planes(x, dimensions), for_planes(sizes, 1)});
@@ -155,25 +154,22 @@ void add_pooling_rules(Rules& rules) {
       {"max_pool1d", kMax, [](const Site& at) { return max_pool(at, 1)[0]; }},
       {"max_pool2d", kMax, [](const Site& at) { return max_pool(at, 2)[0]; }},
       {"max_pool3d", kMax, [](const Site& at) { return max_pool(at, 3)[0]; }},
-      {"max_pool1d_with_indices", kMax, [](const Site& at) -> Term { return max_pool(at, 1); }},
-      {"max_pool2d_with_indices", kMax, [](const Site& at) -> Term { return max_pool(at, 2); }},
-      {"max_pool3d_with_indices", kMax, [](const Site& at) -> Term { return max_pool(at, 3); }},
-      {"avg_pool1d", kAverage, [](const Site& at) { return average_pool(at, 1); }},
-      {"avg_pool2d", kAverage, [](const Site& at) { return average_pool(at, 2); }},
-      {"adaptive_avg_pool1d", kAdaptive,
-       [](const Site& at) { return adaptive_average_pool(at, 1); }},
-      {"adaptive_avg_pool2d _adaptive_avg_pool2d", kAdaptive,
-       [](const Site& at) { return adaptive_average_pool(at, 2); }},
-      {"adaptive_max_pool1d", kAdaptive, [](const Site& at) { return adaptive_max_pool(at, 1); }},
-      {"adaptive_max_pool2d", kAdaptive, [](const Site& at) { return adaptive_max_pool(at, 2); }},
-      {"adaptive_max_pool3d", kAdaptive, [](const Site& at) { return adaptive_max_pool(at, 3); }},
+      {"max_pool1d_with_indices", kMax, bind_back(max_pool, 1)},
+      {"max_pool2d_with_indices", kMax, bind_back(max_pool, 2)},
+      {"max_pool3d_with_indices", kMax, bind_back(max_pool, 3)},
+      {"avg_pool1d", kAverage, bind_back(average_pool, 1)},
+      {"avg_pool2d", kAverage, bind_back(average_pool, 2)},
+      {"adaptive_avg_pool1d", kAdaptive, bind_back(adaptive_average_pool, 1)},
+      {"adaptive_avg_pool2d _adaptive_avg_pool2d", kAdaptive, bind_back(adaptive_average_pool, 2)},
+      {"adaptive_max_pool1d", kAdaptive, bind_back(adaptive_max_pool, 1)},
+      {"adaptive_max_pool2d", kAdaptive, bind_back(adaptive_max_pool, 2)},
+      {"adaptive_max_pool3d", kAdaptive, bind_back(adaptive_max_pool, 3)},
       {"max_unpool2d max_unpool3d", "self, indices, output_size", max_unpool},
   });
   rules.add_in_float32({
-      {"avg_pool3d", kAverage, [](const Site& at) { return average_pool(at, 3); }},
-      {"adaptive_avg_pool3d _adaptive_avg_pool3d", kAdaptive,
-       [](const Site& at) { return adaptive_average_pool(at, 3); }},
+      {"avg_pool3d", kAverage, bind_back(average_pool, 3)},
+      {"adaptive_avg_pool3d _adaptive_avg_pool3d", kAdaptive, bind_back(adaptive_average_pool, 3)},
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

@@ -1,9 +1,8 @@
 // The stock kernels want scales in float64 and zero points in int64. Exports often have narrower
 // ones.
-#include <etlens/compiler/decompose/nn/families.h>
-#include <etlens/core/error.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
 Term with_wide_parameters(const Site& at, std::string_view op) {
@@ -37,15 +36,16 @@ Term choose_symmetric_parameters(const Site& at) {
   return List{scale.to(DType::Float64).reshape({1}), at.full({1}, middle, DType::Int64)};
 }
 
-// The stock kernels that choose parameters give no scale below 6.1e-5, so these two spell out
-// PyTorch's. The range covers zero.
-std::pair<Term, Term> range_along(const Term& x, int64_t count, bool keep) {
-  return {x.op("amin", {last_dims(x, count), keep}).op("clamp", {Term(), 0}),
-          x.op("amax", {last_dims(x, count), keep}).op("clamp", {0})};
+// The least and the greatest along `dims`, widened to cover zero.
+std::pair<Term, Term> range_along(const Term& x, const Term& dims, bool keep = false) {
+  return {x.op("amin", {dims, keep}).op("clamp", {Term(), 0}),
+          x.op("amax", {dims, keep}).op("clamp", {0})};
 }
 
+// The stock kernels that choose parameters give no scale below 6.1e-5, so these two spell out
+// PyTorch's.
 Term choose_tensor_parameters(const Site& at) {
-  const auto [low, high] = range_along(at[0], at[0].rank(), false);
+  const auto [low, high] = range_along(at[0], first_axes(at[0].rank()));
   const Term scale = ((high - low) / (at[2] - at[1]))
                          .reshape({1})
                          .op("maximum", {at.full({1}, at[3], DType::Float32)});
@@ -54,12 +54,12 @@ Term choose_tensor_parameters(const Site& at) {
 }
 
 Term choose_token_parameters(const Site& at) {
-  const auto [low, high] = range_along(at[0], 1, true);
+  const auto [low, high] = range_along(at[0], last_dims(at[0], 1), true);
   const Term scale = ((high - low) / (INT8_MAX - INT8_MIN)).op("clamp", {0x1p-23});
   const Term below = low / scale;
   const Term above = high / scale;
   const Term is_low = ((below + INT8_MIN) + (above + INT8_MAX)).op("gt.Scalar", {0});
-  const Term zero = choose(at, is_low, INT8_MIN - below, INT8_MAX - above);
+  const Term zero = choose(is_low, INT8_MIN - below, INT8_MAX - above);
   return List{scale.to(DType::Float64),
               zero.op("clamp", {INT8_MIN, INT8_MAX}).op("round").to(DType::Int64)};
 }
@@ -118,8 +118,7 @@ Term choose_block_parameters(const Site& at) {
   const QuantizedBlocks blocks(at[0], at[2]);
   const auto [least, most] = level_range(at[3], at[4], at[5]);
   const Term x = at[0].reshape(blocks.split);
-  const Term low = x.op("amin", {blocks.inner_dims}).op("clamp", {Term(), 0});
-  const Term high = x.op("amax", {blocks.inner_dims}).op("clamp", {0});
+  const auto [low, high] = range_along(x, blocks.inner_dims);
   const double smallest = x.dtype() == DType::Float16 ? 0x1p-14 : 0x1p-126;
   const Term floor = or_else(at[6], smallest);
   const std::string mapping = at[1].text();
@@ -140,37 +139,22 @@ Term choose_block_parameters(const Site& at) {
 }  // namespace
 
 void add_quantization_rules(Rules& rules) {
+  const auto add_stock = [&](std::string_view op, std::string_view parameters) {
+    rules.add({{op, parameters, bind_back(with_wide_parameters, op)}});
+  };
+  add_stock("quantized_decomposed.quantize_per_tensor.tensor",
+            "input, scale, zero_point, quant_min, quant_max, dtype");
+  add_stock("quantized_decomposed.dequantize_per_tensor.tensor",
+            "input, scale, zero_point, quant_min, quant_max, dtype, out_dtype=None");
+  add_stock("quantized_decomposed.quantize_per_channel.default",
+            "input, scales, zero_points, axis, quant_min, quant_max, dtype");
+  add_stock("quantized_decomposed.dequantize_per_channel.default",
+            "input, scales, zero_points, axis, quant_min, quant_max, dtype, out_dtype=None");
+  add_stock("quantized_decomposed.quantize_per_token.default",
+            "input, scales, zero_points, quant_min, quant_max, dtype");
+  add_stock("quantized_decomposed.dequantize_per_token.default",
+            "input, scales, zero_points, quant_min, quant_max, dtype, output_dtype");
   rules.add({
-      {"quantized_decomposed.quantize_per_tensor.tensor",
-       "input, scale, zero_point, quant_min, quant_max, dtype",
-       [](const Site& at) {
-         return with_wide_parameters(at, "quantized_decomposed.quantize_per_tensor.tensor");
-       }},
-      {"quantized_decomposed.dequantize_per_tensor.tensor",
-       "input, scale, zero_point, quant_min, quant_max, dtype, out_dtype=None",
-       [](const Site& at) {
-         return with_wide_parameters(at, "quantized_decomposed.dequantize_per_tensor.tensor");
-       }},
-      {"quantized_decomposed.quantize_per_channel.default",
-       "input, scales, zero_points, axis, quant_min, quant_max, dtype",
-       [](const Site& at) {
-         return with_wide_parameters(at, "quantized_decomposed.quantize_per_channel.default");
-       }},
-      {"quantized_decomposed.dequantize_per_channel.default",
-       "input, scales, zero_points, axis, quant_min, quant_max, dtype, out_dtype=None",
-       [](const Site& at) {
-         return with_wide_parameters(at, "quantized_decomposed.dequantize_per_channel.default");
-       }},
-      {"quantized_decomposed.quantize_per_token.default",
-       "input, scales, zero_points, quant_min, quant_max, dtype",
-       [](const Site& at) {
-         return with_wide_parameters(at, "quantized_decomposed.quantize_per_token.default");
-       }},
-      {"quantized_decomposed.dequantize_per_token.default",
-       "input, scales, zero_points, quant_min, quant_max, dtype, output_dtype",
-       [](const Site& at) {
-         return with_wide_parameters(at, "quantized_decomposed.dequantize_per_token.default");
-       }},
       {"quantized_decomposed.quantize_per_channel_group.default",
        "input, scales, zero_points, quant_min, quant_max, dtype", quantize_groups},
       {"quantized_decomposed.dequantize_per_channel_group.default", "input, scales, zero_points",
@@ -197,4 +181,4 @@ void add_quantization_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

@@ -1,9 +1,9 @@
 // Recurrent layers are unrolled in time.
 #include <algorithm>
 
-#include <etlens/compiler/decompose/nn/families.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::nn {
+namespace etlens::compiler::decompositions {
 namespace {
 
 // A cell takes the input's share of its gates, the hidden state's share, and the state, of which
@@ -106,7 +106,7 @@ Term run_layers(const Site& at, Cell cell) {
     outputs.push_back(sweep.run(at, sequence, state));
     for (size_t i = 0; i < state.size(); ++i) last_states[i].push_back(state[i]);
     if (std::ssize(outputs) == directions) {
-      sequence = directions == 1 ? outputs[0] : at.call("cat", {outputs, 2});
+      sequence = directions == 1 ? outputs[0] : concatenate(at, outputs, 2);
       outputs.clear();
     }
   }
@@ -122,15 +122,15 @@ void add_recurrent_rules(Rules& rules) {
       "input, hx, params, has_biases, num_layers, dropout, train, bidirectional, batch_first";
   constexpr std::string_view kCell = "input, hx, w_ih, w_hh, b_ih=None, b_hh=None";
   rules.add({
-      {"lstm.input", kLayers, [](const Site& at) { return run_layers(at, lstm_cell); }},
-      {"gru.input", kLayers, [](const Site& at) { return run_layers(at, gru_cell); }},
-      {"rnn_tanh.input", kLayers, [](const Site& at) { return run_layers(at, tanh_cell); }},
-      {"rnn_relu.input", kLayers, [](const Site& at) { return run_layers(at, relu_cell); }},
-      {"lstm_cell", kCell, [](const Site& at) { return run_cell(at, lstm_cell); }},
-      {"gru_cell", kCell, [](const Site& at) { return run_cell(at, gru_cell); }},
-      {"rnn_tanh_cell", kCell, [](const Site& at) { return run_cell(at, tanh_cell); }},
-      {"rnn_relu_cell", kCell, [](const Site& at) { return run_cell(at, relu_cell); }},
+      {"lstm.input", kLayers, bind_back(run_layers, lstm_cell)},
+      {"gru.input", kLayers, bind_back(run_layers, gru_cell)},
+      {"rnn_tanh.input", kLayers, bind_back(run_layers, tanh_cell)},
+      {"rnn_relu.input", kLayers, bind_back(run_layers, relu_cell)},
+      {"lstm_cell", kCell, bind_back(run_cell, lstm_cell)},
+      {"gru_cell", kCell, bind_back(run_cell, gru_cell)},
+      {"rnn_tanh_cell", kCell, bind_back(run_cell, tanh_cell)},
+      {"rnn_relu_cell", kCell, bind_back(run_cell, relu_cell)},
   });
 }
 
-}  // namespace etlens::compiler::nn
+}  // namespace etlens::compiler::decompositions

@@ -1,10 +1,16 @@
+// Products over labelled dimensions: einsum, and what is a special case of it.
 #include <algorithm>
 #include <map>
 
-#include <etlens/compiler/decompose/tensor/einsum.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
+
+struct Labelled {
+  Term tensor;
+  Axes labels;  // One for each dimension.
+};
 
 using LabelSizes = std::map<int64_t, Term>;
 
@@ -97,8 +103,7 @@ Axes parse_labels(std::string_view text, int64_t hidden) {
   return labels;
 }
 
-}  // namespace
-
+/// Multiplies the factors from left to right, and sums over every label that `result` lacks.
 Term contract(std::vector<Labelled> factors, const Axes& result) {
   LabelSizes sizes;
   for (Labelled& factor : factors) {
@@ -144,4 +149,33 @@ Term einsum(std::string equation, const List& operands) {
   return contract(factors, parse_labels(output, most_hidden));
 }
 
-}  // namespace etlens::compiler::tensor_rules
+Term tensordot(const Term& a, const Term& b, const Axes& a_dims, const Axes& b_dims) {
+  const Axes a_labels = first_axes(a.rank());
+  Axes result = first_axes(a.rank() + b.rank());
+  Axes b_labels(result.begin() + a.rank(), result.end());
+  for (size_t i = 0; i < a_dims.size(); ++i) {
+    int64_t& label = item_of(b_labels, b.wrap(item_of(b_dims, i)));
+    std::erase(result, label);
+    label = a.wrap(a_dims[i]);
+    std::erase(result, label);
+  }
+  return contract({{a, a_labels}, {b, b_labels}}, result);
+}
+
+}  // namespace
+
+void add_einsum_rules(Rules& rules) {
+  rules.add({
+      {"tensordot", "self, other, dims_self, dims_other",
+       [](const Site& at) { return tensordot(at[0], at[1], at[2].integers(), at[3].integers()); }},
+      {"einsum", "equation, tensors",
+       [](const Site& at) { return einsum(at[0].text(), at[1].items()); }},
+      {"inner", "self, other",
+       [](const Site& at) {
+         if (at[0].rank() == 0 || at[1].rank() == 0) return at[0] * at[1];
+         return tensordot(at[0], at[1], {-1}, {-1});
+       }},
+  });
+}
+
+}  // namespace etlens::compiler::decompositions

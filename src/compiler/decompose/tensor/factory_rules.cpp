@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numbers>
 
-#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
 
 DType requested(const Site& at, const Term& dtype, DType otherwise = DType::Float32) {
@@ -22,9 +22,11 @@ Term filled_like(const Site& at, const List& sizes, const Term& value, const Ter
   return value.is_tensor() ? value.to(result).expand(sizes) : at.full(sizes, value, result);
 }
 
-Term range(const Site& at, const List& start_end_step, const Term& dtype) {
+/// The dtype is the last argument.
+Term range(const Site& at, const Term& start, const Term& end, const Term& step) {
+  const List start_end_step = {start, end, step};
   return at.emit("arange.start_step", start_end_step,
-                 {requested(at, dtype, common_dtype(start_end_step))});
+                 {requested(at, at.arguments().back(), common_dtype(start_end_step))});
 }
 
 /// In float64. As in PyTorch, the ends are truncated for an integer result, and each half of the
@@ -85,16 +87,16 @@ Term triangle_indices(const Site& at, bool is_lower) {
   return at.constant(table);
 }
 
-Term draw(const Site& at, std::string_view op, const List& sizes, DType dtype) {
-  return at.emit(op, {Term(sizes)}, {dtype});
+Term draw(const Site& at, std::string_view op) {
+  return at.emit(op, {Term(at[0].items())}, {requested(at, at[1])});
 }
 
 Term draw_like(const Site& at, std::string_view op) {
-  return draw(at, op, at[0].sizes(), requested(at, at[1], at[0].dtype()));
+  return at.emit(op, {Term(at[0].sizes())}, {requested(at, at[1], at[0].dtype())});
 }
 
 Term draw_integers(const Site& at, const Term& low, const Term& high, const Term& size) {
-  const Term values = draw(at, "rand", size.items(), DType::Float64) * (high - low) + low;
+  const Term values = at.emit("rand", {Term(size.items())}, {DType::Float64}) * (high - low) + low;
   return values.op("floor").to(DType::Int64);
 }
 
@@ -125,18 +127,11 @@ void add_factory_rules(Rules& rules) {
       {"new_full", "self, size, fill_value, dtype=None",
        [](const Site& at) { return filled_like(at, at[1].items(), at[2], at[3]); }},
 
-      {"arange", "end, dtype=None",
-       [](const Site& at) {
-         return range(at, {0, at[0], 1}, at[1]);
-       }},
+      {"arange", "end, dtype=None", [](const Site& at) { return range(at, 0, at[0], 1); }},
       {"arange.start", "start, end, dtype=None",
-       [](const Site& at) {
-         return range(at, {at[0], at[1], 1}, at[2]);
-       }},
+       [](const Site& at) { return range(at, at[0], at[1], 1); }},
       {"arange.start_step", "start, end, step=1, dtype=None",
-       [](const Site& at) {
-         return range(at, {at[0], at[1], at[2]}, at[3]);
-       }},
+       [](const Site& at) { return range(at, at[0], at[1], at[2]); }},
       {"linspace", "start, end, steps, dtype=None", linspace},
       {"logspace", "start, end, steps, base=10.0, dtype=None",
        [](const Site& at) {
@@ -144,25 +139,20 @@ void add_factory_rules(Rules& rules) {
        }},
       {"eye", "n, dtype=None", [](const Site& at) { return eye(at, at[0], at[1]); }},
       {"eye.m", "n, m, dtype=None", [](const Site& at) { return eye(at, at[1], at[2]); }},
-      {"tril_indices", "row, col, offset=0",
-       [](const Site& at) { return triangle_indices(at, true); }},
-      {"triu_indices", "row, col, offset=0",
-       [](const Site& at) { return triangle_indices(at, false); }},
-      {"hann_window hann_window.periodic", "window_length, periodic=True",
-       [](const Site& at) { return window(at, 0.5); }},
+      {"tril_indices", "row, col, offset=0", bind_back(triangle_indices, true)},
+      {"triu_indices", "row, col, offset=0", bind_back(triangle_indices, false)},
+      {"hann_window hann_window.periodic", "window_length, periodic=True", bind_back(window, 0.5)},
       {"hamming_window hamming_window.periodic", "window_length, periodic=True",
-       [](const Site& at) { return window(at, 0.46); }},
+       bind_back(window, 0.46)},
 
-      {"rand", "size, dtype=None",
-       [](const Site& at) { return draw(at, "rand", at[0].items(), requested(at, at[1])); }},
-      {"randn", "size, dtype=None",
-       [](const Site& at) { return draw(at, "randn", at[0].items(), requested(at, at[1])); }},
-      {"rand_like", "self, dtype=None", [](const Site& at) { return draw_like(at, "rand"); }},
-      {"randn_like", "self, dtype=None", [](const Site& at) { return draw_like(at, "randn"); }},
+      {"rand", "size, dtype=None", bind_back(draw, "rand")},
+      {"randn", "size, dtype=None", bind_back(draw, "randn")},
+      {"rand_like", "self, dtype=None", bind_back(draw_like, "rand")},
+      {"randn_like", "self, dtype=None", bind_back(draw_like, "randn")},
       {"randint", "high, size", [](const Site& at) { return draw_integers(at, 0, at[0], at[1]); }},
       {"randint.low", "low, high, size",
        [](const Site& at) { return draw_integers(at, at[0], at[1], at[2]); }},
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

@@ -3,9 +3,9 @@
 #include <limits>
 #include <numbers>
 
-#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
 
 Term is_equal(const Term& a, const Term& b) { return a.op("eq.Tensor", {b}); }
@@ -132,25 +132,24 @@ void add_function_rules(Rules& rules) {
   using std::numbers::ln2;
   using std::numbers::pi;
   rules.add({
-      {"absolute", "self", [](const Site& at) { return at[0].op("abs"); }},
-      {"negative", "self", [](const Site& at) { return at[0].op("neg"); }},
+      {"absolute", "self", same_as("abs")},
+      {"negative", "self", same_as("neg")},
       {"sign sgn", "self", sign},
-      {"trunc fix", "self", [](const Site& at) { return whole_part(at, "trunc"); }},
-      {"floor", "self", [](const Site& at) { return whole_part(at, "floor"); }},
-      {"ceil", "self", [](const Site& at) { return whole_part(at, "ceil"); }},
-      {"__invert__", "self", [](const Site& at) { return at[0].op("bitwise_not"); }},
-      {"arcsin", "self", [](const Site& at) { return at[0].op("asin"); }},
-      {"arccos", "self", [](const Site& at) { return at[0].op("acos"); }},
-      {"arctan", "self", [](const Site& at) { return at[0].op("atan"); }},
-      {"arcsinh", "self", [](const Site& at) { return at[0].op("asinh"); }},
-      {"arccosh", "self", [](const Site& at) { return at[0].op("acosh"); }},
-      {"arctanh", "self", [](const Site& at) { return at[0].op("atanh"); }},
-      {"special_expit", "self", [](const Site& at) { return at[0].op("sigmoid"); }},
-      {"special_erf", "self", [](const Site& at) { return at[0].op("erf"); }},
-      {"special_expm1", "self", [](const Site& at) { return at[0].op("expm1"); }},
-      {"special_log1p", "self", [](const Site& at) { return at[0].op("log1p"); }},
-      {"special_logit", "self, eps=None",
-       [](const Site& at) { return at[0].op("logit", {at[1]}); }},
+      {"trunc fix", "self", bind_back(whole_part, "trunc")},
+      {"floor", "self", bind_back(whole_part, "floor")},
+      {"ceil", "self", bind_back(whole_part, "ceil")},
+      {"__invert__", "self", same_as("bitwise_not")},
+      {"arcsin", "self", same_as("asin")},
+      {"arccos", "self", same_as("acos")},
+      {"arctan", "self", same_as("atan")},
+      {"arcsinh", "self", same_as("asinh")},
+      {"arccosh", "self", same_as("acosh")},
+      {"arctanh", "self", same_as("atanh")},
+      {"special_expit", "self", same_as("sigmoid")},
+      {"special_erf", "self", same_as("erf")},
+      {"special_expm1", "self", same_as("expm1")},
+      {"special_log1p", "self", same_as("log1p")},
+      {"special_logit", "self, eps=None", same_as("logit")},
 
       {"square", "self", [](const Site& at) { return at[0] * at[0]; }},
       {"frac", "self", [](const Site& at) { return at[0] - at[0].op("trunc"); }},
@@ -166,8 +165,8 @@ void add_function_rules(Rules& rules) {
       {"copysign.Tensor copysign.Scalar", "self, other", copy_sign},
       {"heaviside", "self, values",
        [](const Site& at) { return choose(at[0], at[0].op("gt.Scalar", {0}), at[1]); }},
-      {"fmax", "self, other", [](const Site& at) { return ignoring_nan(at, "maximum"); }},
-      {"fmin", "self, other", [](const Site& at) { return ignoring_nan(at, "minimum"); }},
+      {"fmax", "self, other", bind_back(ignoring_nan, "maximum")},
+      {"fmin", "self, other", bind_back(ignoring_nan, "minimum")},
       {"nan_to_num", "self, nan=None, posinf=None, neginf=None", nan_to_num},
 
       {"signbit", "self", [](const Site& at) { return sign_bit(at[0]); }},
@@ -201,10 +200,9 @@ void add_function_rules(Rules& rules) {
       {"logaddexp2", "self, other",
        [](const Site& at) { return log_add_exp(at[0] * ln2, at[1] * ln2) / ln2; }},
       {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other special_xlogy", "self, other",
-       [](const Site& at) { return times_logarithm(at, "log"); }},
-      {"special_xlog1py", "self, other",
-       [](const Site& at) { return times_logarithm(at, "log1p"); }},
+       bind_back(times_logarithm, "log")},
+      {"special_xlog1py", "self, other", bind_back(times_logarithm, "log1p")},
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

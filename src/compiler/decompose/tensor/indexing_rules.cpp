@@ -2,9 +2,9 @@
 // values of the dtype that they go into.
 #include <functional>
 
-#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
 
 Term as_index(const Term& index) { return index.to(DType::Int64); }
@@ -18,7 +18,7 @@ Term integer_indices(const Term& indices) {
   List result;
   for (const Term& index : indices.items()) {
     if (is_mask(index)) {
-      for (const Term& column : index.op("nonzero_numpy").items()) result.push_back(column);
+      result = joined(result, index.op("nonzero_numpy").items());
     } else {
       result.push_back(index.is_none() ? index : as_index(index));
     }
@@ -60,6 +60,13 @@ Term take_along_dim(const Site& at) {
 
 Term scatter_tensor(const Site& at, std::string_view op) {
   return at.emit(op, {at[0], at[1], as_index(at[2]), at[3].to(at[0].dtype())});
+}
+
+/// For the operators whose arguments start with `self, src`.
+Term scatter_part(const Site& at, std::string_view op) {
+  List arguments = at.arguments();
+  arguments[1] = at[1].to(at[0].dtype());
+  return at.emit(op, arguments);
 }
 
 /// Compares every index with every place, for the reductions that no stock kernel scatters.
@@ -179,25 +186,17 @@ void add_indexing_rules(Rules& rules) {
        }},
       {"index_fill.int_Scalar index_fill.int_Tensor", "self, dim, index, value",
        [](const Site& at) { return put_along(at, at[3], false); }},
-      {"scatter.src", "self, dim, index, src",
-       [](const Site& at) { return scatter_tensor(at, "scatter.src"); }},
-      {"scatter_add", "self, dim, index, src",
-       [](const Site& at) { return scatter_tensor(at, "scatter_add"); }},
+      {"scatter.src", "self, dim, index, src", bind_back(scatter_tensor, "scatter.src")},
+      {"scatter_add", "self, dim, index, src", bind_back(scatter_tensor, "scatter_add")},
       {"scatter.value", "self, dim, index, value",
        [](const Site& at) {
          return at.emit("scatter.value", {at[0], at[1], as_index(at[2]), at[3]});
        }},
       {"scatter.value_reduce", "self, dim, index, value, reduce, include_self=True",
        scatter_reduce},
-      {"select_scatter", "self, src, dim, index",
-       [](const Site& at) {
-         return at.emit("select_scatter", {at[0], at[1].to(at[0].dtype()), at[2], at[3]});
-       }},
+      {"select_scatter", "self, src, dim, index", bind_back(scatter_part, "select_scatter")},
       {"slice_scatter", "self, src, dim=0, start=None, end=None, step=1",
-       [](const Site& at) {
-         return at.emit("slice_scatter",
-                        {at[0], at[1].to(at[0].dtype()), at[2], at[3], at[4], at[5]});
-       }},
+       bind_back(scatter_part, "slice_scatter")},
 
       {"where.self where.ScalarSelf where.ScalarOther where.Scalar", "condition, self, other",
        where},
@@ -205,7 +204,7 @@ void add_indexing_rules(Rules& rules) {
        [](const Site& at) { return choose(at[1], at[2].to(at[0].dtype()), at[0]); }},
       {"where", "condition", coordinates},
       {"nonzero_numpy", "self", coordinates},
-      {"argwhere", "self", [](const Site& at) { return at[0].op("nonzero"); }},
+      {"argwhere", "self", same_as("nonzero")},
       {"one_hot", "self, num_classes=-1", one_hot},
       {"bucketize.Tensor", "self, boundaries, out_int32=False, right=False", bucketize},
       {"searchsorted.Tensor searchsorted.Scalar",
@@ -218,4 +217,4 @@ void add_indexing_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

@@ -1,9 +1,9 @@
 // Cutting tensors into pieces, and joining, repeating and rearranging them.
 #include <algorithm>
 
-#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
 
 /// The pieces before, between and after `cuts`. As slices, those that nothing reads cost nothing.
@@ -209,9 +209,9 @@ Term diagonal_scatter(const Site& at) {
 }  // namespace
 
 void add_piece_rules(Rules& rules) {
-  const auto vsplit = [](const Site& at) { return split_along(at, 0); };
+  const auto vsplit = bind_back(split_along, 0);
   const auto hsplit = [](const Site& at) { return split_along(at, at[0].rank() > 1 ? 1 : 0); };
-  const auto dsplit = [](const Site& at) { return split_along(at, 2); };
+  const auto dsplit = bind_back(split_along, 2);
   rules.add({
       {"split.Tensor unsafe_split.Tensor split_copy.Tensor", "self, split_size, dim=0", split},
       {"split.sizes", "self, split_size, dim=0", split_with_sizes},
@@ -258,4 +258,4 @@ void add_piece_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

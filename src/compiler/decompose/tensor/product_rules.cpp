@@ -1,36 +1,25 @@
 // Products of vectors and matrices. Each becomes an `mm` where it can, and a `bmm` otherwise.
 #include <etlens/compiler/decompose/lowering.h>
-#include <etlens/compiler/decompose/tensor/einsum.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
 
-List without_last(const Term& x, int64_t count) {
-  List sizes = x.sizes();
-  require(count <= x.rank(), "a tensor has too few dimensions");
-  sizes.resize(x.rank() - count);
-  return sizes;
-}
-
-List followed_by(List sizes, const Term& rows, const Term& columns) {
-  sizes.insert(sizes.end(), {rows, columns});
-  return sizes;
-}
-
 Term matmul(const Term& a, const Term& b) {
-  if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).reshape(without_last(a, 1));
+  require(a.rank() > 0 && b.rank() > 0, "a tensor has too few dimensions");
+  if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).reshape(sizes_before(a, -1));
   if (b.rank() == 2) {
-    const Term rows = a.reshape({product_of(without_last(a, 1)), a.size(-1)});
+    const Term rows = a.reshape({product_of(sizes_before(a, -1)), a.size(-1)});
     return rows.op("mm", {b}).reshape(with_size(a, -1, b.size(1)));
   }
   if (a.rank() == 1) return matmul(a.unsqueeze(0), b).op("squeeze.dim", {-2});
-  const List batch = broadcast_sizes(without_last(a, 2), without_last(b, 2));
+  const List batch = broadcast_sizes(sizes_before(a, -2), sizes_before(b, -2));
   const auto stacked = [&](const Term& x) {
-    return x.expand(followed_by(batch, x.size(-2), x.size(-1)))
+    return x.expand(joined(batch, sizes_from(x, -2)))
         .reshape({product_of(batch), x.size(-2), x.size(-1)});
   };
   const Term left = stacked(a);
-  return left.op("bmm", {stacked(b)}).reshape(followed_by(batch, a.size(-2), b.size(-1)));
+  return left.op("bmm", {stacked(b)}).reshape(joined(batch, {a.size(-2), b.size(-1)}));
 }
 
 /// Whether the product may have no terms to add up, and yet have elements. In self-attention it
@@ -85,19 +74,6 @@ Term addmm(const Site& at) {
   return added_to_self(at, at[1].op("mm", {at[2]}));
 }
 
-Term tensordot(const Term& a, const Term& b, const Axes& a_dims, const Axes& b_dims) {
-  const Axes a_labels = first_axes(a.rank());
-  Axes result = first_axes(a.rank() + b.rank());
-  Axes b_labels(result.begin() + a.rank(), result.end());
-  for (size_t i = 0; i < a_dims.size(); ++i) {
-    int64_t& label = item_of(b_labels, b.wrap(item_of(b_dims, i)));
-    std::erase(result, label);
-    label = a.wrap(a_dims[i]);
-    std::erase(result, label);
-  }
-  return contract({{a, a_labels}, {b, b_labels}}, result);
-}
-
 /// Row r meets the first matrix whose offset is above r. The offsets are data, so every matrix
 /// multiplies every row.
 Term grouped_product(const Site& at) {
@@ -120,8 +96,8 @@ Term kron(const Site& at) {
   List b_sizes;
   List sizes;
   for (int64_t dim = 0; dim < rank; ++dim) {
-    a_sizes = followed_by(a_sizes, a.size(dim), 1);
-    b_sizes = followed_by(b_sizes, 1, b.size(dim));
+    a_sizes = joined(a_sizes, {a.size(dim), 1});
+    b_sizes = joined(b_sizes, {1, b.size(dim)});
     sizes.push_back(a.size(dim) * b.size(dim));
   }
   const Term left = a.reshape(a_sizes);
@@ -145,25 +121,16 @@ void add_product_rules(Rules& rules) {
   const auto add_product = [](const Site& at) { return added_to_self(at, matmul(at[1], at[2])); };
   rules.add({
       {"matmul linalg_matmul vdot", "self, other", matmul_of_arguments},
-      {"mm", "self, mat2", [](const Site& at) { return multiply_matrices(at, "mm"); }},
-      {"bmm", "self, mat2", [](const Site& at) { return multiply_matrices(at, "bmm"); }},
+      {"mm", "self, mat2", bind_back(multiply_matrices, "mm")},
+      {"bmm", "self, mat2", bind_back(multiply_matrices, "bmm")},
       {"addmm", "self, mat1, mat2, beta=1, alpha=1", addmm},
       {"linalg_multi_dot", "tensors", [](const Site& at) { return chain(at[0].items()); }},
       {"matrix_power linalg_matrix_power", "self, n", matrix_power},
       {"mv", "self, vec", matmul_of_arguments},
       {"dot", "self, tensor", matmul_of_arguments},
       {"outer ger", "self, vec2", [](const Site& at) { return at[0].unsqueeze(1) * at[1]; }},
-      {"inner", "self, other",
-       [](const Site& at) {
-         if (at[0].rank() == 0 || at[1].rank() == 0) return at[0] * at[1];
-         return tensordot(at[0], at[1], {-1}, {-1});
-       }},
       {"linalg_vecdot", "x, y, dim=-1",
        [](const Site& at) { return sum_over(at[0] * at[1], at[2]); }},
-      {"tensordot", "self, other, dims_self, dims_other",
-       [](const Site& at) { return tensordot(at[0], at[1], at[2].integers(), at[3].integers()); }},
-      {"einsum", "equation, tensors",
-       [](const Site& at) { return einsum(at[0].text(), at[1].items()); }},
       {"_grouped_mm", "self, mat2, offs", grouped_product},
       {"transformers.grouped_mm_fallback.default", "input, weight, offs", grouped_product},
       {"kron", "self, other", kron},
@@ -180,4 +147,4 @@ void add_product_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

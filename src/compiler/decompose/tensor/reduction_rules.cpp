@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
 
 /// No dimensions stands for all of them.
@@ -33,15 +33,6 @@ Term extreme_over(const Site& at, std::string_view name) {
   std::ranges::sort(axes, std::greater<>());
   for (const int64_t axis : axes) x = x.op(format("{}.dim", name), {axis, at[2]}).items().at(0);
   return x.to(at[0].dtype());
-}
-
-Term in_dtype(const Term& x, const Term& dtype) {
-  return dtype.is_none() ? x : x.to(dtype.as_dtype());
-}
-
-/// Integers add up in 64 bits, unless a dtype is asked for.
-Term as_summand(const Term& x, const Term& dtype) {
-  return dtype.is_none() && !is_floating(x.dtype()) ? x.to(DType::Int64) : in_dtype(x, dtype);
 }
 
 /// Half precision adds up in single precision.
@@ -100,7 +91,7 @@ Term with_mean(const Site& at, const Term& spread) {
   return List{spread, at[0].op("mean.dim", {at[1], at[3]})};
 }
 
-Term over_everything(const Site& at, std::string_view op) { return at[0].op(op, {Term(), at[1]}); }
+Term over_all_dims(const Site& at, std::string_view op) { return at[0].op(op, {Term(), at[1]}); }
 
 Term vector_norm(const Site& at) {
   const Term x = in_dtype(at[0], at[4]);
@@ -156,8 +147,7 @@ Term find_extreme(const Site& at, std::string_view op) {
 }
 
 Term renorm(const Site& at) {
-  Axes others = first_axes(at[0].rank());
-  std::erase(others, at[0].wrap(at[2].integer()));
+  const Term others = dims_except(at[0], at[0].wrap(at[2].integer()));
   const Term norms = at[0].op("linalg_vector_norm", {at[1], others, true});
   return at[0] * choose(norms.op("gt.Scalar", {at[3]}), at[3] / (norms + 1e-7), 1);
 }
@@ -204,21 +194,19 @@ void add_reduction_rules(Rules& rules) {
        [](const Site& at) { return any_of(at, at[0].to(DType::Bool)); }},
       {"all all.dim all.dims", kPlain,
        [](const Site& at) { return any_of(at, at[0].op("logical_not")).op("logical_not"); }},
-      {"amax max", kPlain, [](const Site& at) { return extreme_over(at, "max"); }},
-      {"amin min", kPlain, [](const Site& at) { return extreme_over(at, "min"); }},
+      {"amax max", kPlain, bind_back(extreme_over, "max")},
+      {"amin min", kPlain, bind_back(extreme_over, "min")},
       {"aminmax", kPlain,
        [](const Site& at) {
          return Term(List{at[0].op("amin", {at[1], at[2]}), at[0].op("amax", {at[1], at[2]})});
        }},
-      {"max.dim", kPlain, [](const Site& at) { return find_extreme(at, "max.dim"); }},
-      {"min.dim", kPlain, [](const Site& at) { return find_extreme(at, "min.dim"); }},
+      {"max.dim", kPlain, bind_back(find_extreme, "max.dim")},
+      {"min.dim", kPlain, bind_back(find_extreme, "min.dim")},
 
-      {"var", "self, unbiased=True", [](const Site& at) { return over_everything(at, "var.dim"); }},
-      {"std", "self, unbiased=True", [](const Site& at) { return over_everything(at, "std.dim"); }},
-      {"var_mean", "self, unbiased=True",
-       [](const Site& at) { return over_everything(at, "var_mean.dim"); }},
-      {"std_mean", "self, unbiased=True",
-       [](const Site& at) { return over_everything(at, "std_mean.dim"); }},
+      {"var", "self, unbiased=True", bind_back(over_all_dims, "var.dim")},
+      {"std", "self, unbiased=True", bind_back(over_all_dims, "std.dim")},
+      {"var_mean", "self, unbiased=True", bind_back(over_all_dims, "var_mean.dim")},
+      {"std_mean", "self, unbiased=True", bind_back(over_all_dims, "std_mean.dim")},
 
       {"frobenius_norm.dim", kPlain,
        [](const Site& at) {
@@ -260,4 +248,4 @@ void add_reduction_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

@@ -1,13 +1,8 @@
 // Operators that walk along one dimension: running totals, differences and sorting.
-#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
-
-Term running_input(const Site& at) {
-  if (!at[2].is_none()) return at[0].to(at[2].as_dtype());
-  return is_floating(at[0].dtype()) ? at[0] : at[0].to(DType::Int64);
-}
 
 /// Combines each element with all before it. A static length takes a logarithmic number of steps.
 /// A dynamic one takes one `reduction` of a triangle, filled up with `neutral`.
@@ -91,7 +86,7 @@ void add_running_rules(Rules& rules) {
   rules.add({
       {"cumsum", "self, dim, dtype=None",
        [](const Site& at) {
-         const Term x = running_input(at);
+         const Term x = as_summand(at[0], at[2]);
          return x.rank() == 0 ? x : at.emit("cumsum", {x, at[1]});
        }},
       {"cummax", "self, dim", cummax},
@@ -111,7 +106,7 @@ void add_running_rules(Rules& rules) {
   rules.add_in_float32({
       {"cumprod", "self, dim, dtype=None",
        [](const Site& at) {
-         return running(at, running_input(at), "mul.Tensor", "prod.dim_int", 1);
+         return running(at, as_summand(at[0], at[2]), "mul.Tensor", "prod.dim_int", 1);
        }},
       {"logcumsumexp", "self, dim",
        [](const Site& at) { return running(at, at[0], "logaddexp", "logsumexp", -kInfinity); }},
@@ -119,4 +114,4 @@ void add_running_rules(Rules& rules) {
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

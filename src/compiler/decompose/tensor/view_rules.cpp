@@ -1,10 +1,10 @@
 // Views, copies and casts. Nothing in a lowered graph changes in place, so a copy is its source.
 #include <algorithm>
 
-#include <etlens/compiler/decompose/tensor/tensor_rules.h>
+#include <etlens/compiler/decompose/rule_helpers.h>
 #include <etlens/ops/views.h>
 
-namespace etlens::compiler::tensor_rules {
+namespace etlens::compiler::decompositions {
 namespace {
 
 Term flatten(const Site& at) {
@@ -19,7 +19,7 @@ Term flatten(const Site& at) {
   return x.reshape(sizes);
 }
 
-Term unflatten(const Site& at) {
+Term split_dim(const Site& at) {
   List sizes = at[0].sizes();
   const List parts = at[2].items();
   const auto dim = static_cast<int64_t>(existing_dim(at[1].integer(), sizes.size()));
@@ -108,7 +108,7 @@ void add_view_rules(Rules& rules) {
        "positive resolve_conj resolve_neg conj real",
        "self", [](const Site& at) { return at[0]; }},
       {"to.dtype to.dtype_layout _to_copy", "self, dtype=None",
-       [](const Site& at) { return at[1].is_none() ? at[0] : at[0].to(at[1].as_dtype()); }},
+       [](const Site& at) { return in_dtype(at[0], at[1]); }},
       {"to.device", "self, device, dtype",
        [](const Site& at) { return at[0].to(at[2].as_dtype()); }},
       {"to.other type_as", "self, other", [](const Site& at) { return at[0].to(at[1].dtype()); }},
@@ -121,7 +121,7 @@ void add_view_rules(Rules& rules) {
       {"view_as reshape_as", "self, other",
        [](const Site& at) { return at[0].reshape(at[1].sizes()); }},
       {"flatten.using_ints", "self, start_dim=0, end_dim=-1", flatten},
-      {"unflatten.int", "self, dim, sizes", unflatten},
+      {"unflatten.int", "self, dim, sizes", split_dim},
       {"ravel", "self", [](const Site& at) { return flattened(at[0]); }},
       {"squeeze squeeze.dim squeeze.dims squeeze_copy squeeze_copy.dim squeeze_copy.dims",
        "self, dim=None", squeeze},
@@ -150,19 +150,15 @@ void add_view_rules(Rules& rules) {
          return at[0].slice(at[1].integer(), at[2], at[3], at[4].any_integer());
        }},
       {"narrow narrow_copy", "self, dim, start, length", narrow},
-      {"select.int", "self, dim, index",
-       [](const Site& at) { return at.emit("select_copy.int", at.arguments()); }},
-      {"diagonal", "self, offset=0, dim1=0, dim2=1",
-       [](const Site& at) { return at.emit("diagonal_copy", at.arguments()); }},
-      {"linalg_diagonal", "A, offset=0, dim1=-2, dim2=-1",
-       [](const Site& at) { return at.call("diagonal", at.arguments()); }},
+      {"select.int", "self, dim, index", emitted_as("select_copy.int")},
+      {"diagonal", "self, offset=0, dim1=0, dim2=1", emitted_as("diagonal_copy")},
+      {"linalg_diagonal", "A, offset=0, dim1=-2, dim2=-1", same_as("diagonal")},
       {"unfold", "self, dimension, size, step",
        [](const Site& at) {
          return at.emit("unfold_copy", {at[0], at[0].wrap(at[1].integer()), at[2], at[3]});
        }},
-      {"as_strided", "self, size, stride, storage_offset=None",
-       [](const Site& at) { return at.emit("as_strided_copy", at.arguments()); }},
+      {"as_strided", "self, size, stride, storage_offset=None", emitted_as("as_strided_copy")},
   });
 }
 
-}  // namespace etlens::compiler::tensor_rules
+}  // namespace etlens::compiler::decompositions

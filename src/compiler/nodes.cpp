@@ -4,23 +4,12 @@
 
 namespace etlens::compiler {
 
-void for_each_name(const Argument& argument, const std::function<void(const std::string&)>& visit) {
-  if (const auto* named = argument.get_if<ValueName>()) visit(named->name);
-  if (const auto* items = argument.get_if<Argument::List>()) {
-    for (const Argument& item : *items) for_each_name(item, visit);
-  }
-}
-
 void edit_names(Argument& argument, const std::function<void(std::string&)>& edit) {
   if (auto* value = std::get_if<ValueName>(&argument.content)) {
     edit(value->name);
   } else if (auto* list = std::get_if<Argument::List>(&argument.content)) {
     for (Argument& item : *list) edit_names(item, edit);
   }
-}
-
-void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit) {
-  for (const Node::Input& input : node.inputs) for_each_name(input.argument, visit);
 }
 
 void edit_bodies(Node& node, const std::function<void(Graph&)>& edit) {

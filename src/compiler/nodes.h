@@ -10,14 +10,8 @@
 
 namespace etlens::compiler {
 
-/// Calls `visit` for each name in `argument`, but not for those in bodies.
-void for_each_name(const Argument& argument, const std::function<void(const std::string&)>& visit);
-
-/// Likewise, but `edit` may change the name.
+/// Lets `edit` change each name in `argument`, but not those in bodies.
 void edit_names(Argument& argument, const std::function<void(std::string&)>& edit);
-
-/// Calls `visit` for each value that a node reads, apart from those that only its bodies read.
-void for_each_operand(const Node& node, const std::function<void(const std::string&)>& visit);
 
 /// Gives each of the node's bodies to `edit`. Bodies may be shared, so it gets a copy.
 void edit_bodies(Node& node, const std::function<void(Graph&)>& edit);

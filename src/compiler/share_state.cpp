@@ -15,10 +15,11 @@ constexpr uint64_t kStateAlignment = 16;
 
 // By target, the graph's inputs that hold a weight or a buffer that the model reads or changes.
 std::map<std::string, size_t> used_weight_inputs(const ExportedGraph& exported) {
-  std::set<std::string, std::less<>> read;
-  const auto note = [&](const std::string& name) { read.insert(name); };
-  for (const Node& node : exported.graph.nodes) for_each_operand(node, note);
-  for (const Argument& output : exported.graph.outputs) for_each_name(output, note);
+  std::set<std::string_view> read;
+  for (const Node& node : exported.graph.nodes) {
+    for (const std::string_view name : operand_names(node)) read.insert(name);
+  }
+  for (const std::string_view name : value_names(exported.graph.outputs)) read.insert(name);
 
   const std::set<std::string_view> changed = exported.changed_buffers();
   std::map<std::string, size_t> inputs;

@@ -7,10 +7,9 @@
 namespace etlens {
 
 bool TensorType::admits(const Dims& actual_sizes) const {
-  return std::equal(sizes.begin(), sizes.end(), actual_sizes.begin(), actual_sizes.end(),
-                    [](const SymbolicSize& size, int64_t actual) {
-                      return !size.is_static() || size.value == actual;
-                    });
+  return std::ranges::equal(sizes, actual_sizes, [](const SymbolicSize& size, int64_t actual) {
+    return !size.is_static() || size.value == actual;
+  });
 }
 
 TensorType static_type(DType dtype, const Dims& sizes) {
@@ -27,8 +26,7 @@ Dims largest_sizes(const TensorType& type) {
 }
 
 bool is_static(const TensorType& type) {
-  return std::all_of(type.sizes.begin(), type.sizes.end(),
-                     [](const SymbolicSize& size) { return size.is_static(); });
+  return std::ranges::all_of(type.sizes, &SymbolicSize::is_static);
 }
 
 std::string to_string(const TensorType& type) {
@@ -44,8 +42,7 @@ std::vector<std::string_view> value_names(std::span<const Argument> arguments) {
     if (const auto* value = argument.get_if<ValueName>()) {
       names.emplace_back(value->name);
     } else if (const auto* list = argument.get_if<Argument::List>()) {
-      const auto inner = value_names(*list);
-      names.insert(names.end(), inner.begin(), inner.end());
+      std::ranges::copy(value_names(*list), std::back_inserter(names));
     }
   }
   return names;
@@ -69,8 +66,7 @@ const Argument* Node::find_input(std::string_view input_name) const {
 std::vector<std::string_view> operand_names(const Node& node) {
   std::vector<std::string_view> names;
   for (const Node::Input& input : node.inputs) {
-    const auto more = value_names({&input.argument, 1});
-    names.insert(names.end(), more.begin(), more.end());
+    std::ranges::copy(value_names({&input.argument, 1}), std::back_inserter(names));
   }
   return names;
 }

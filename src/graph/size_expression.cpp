@@ -4,7 +4,6 @@
 
 #include <etlens/core/error.h>
 #include <etlens/graph/size_expression.h>
-#include <etlens/graph/size_ranges.h>
 
 namespace etlens {
 namespace {

@@ -95,6 +95,8 @@ class SizeExpression {
 
  private:
   static SizeExpression of(Atom atom);
+  static Interval range_of_call(const Atom& call,
+                                const std::function<Interval(const SizeExpression&)>& range_of);
   static std::optional<SizeExpression> simplified(Function function,
                                                   const std::vector<SizeExpression>& arguments);
   std::optional<SizeExpression> divided_exactly(const SizeExpression& divisor) const;

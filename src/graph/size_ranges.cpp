@@ -4,7 +4,7 @@
 #include <cmath>
 #include <queue>
 
-#include <etlens/graph/size_ranges.h>
+#include <etlens/graph/size_expression.h>
 
 namespace etlens {
 namespace {
@@ -69,8 +69,8 @@ Interval polynomial_range(const SizeExpression& x, AtomRange range_of) {
 
 }  // namespace
 
-Interval range_of_call(const Atom& call,
-                       const std::function<Interval(const SizeExpression&)>& range_of) {
+Interval SizeExpression::range_of_call(
+    const Atom& call, const std::function<Interval(const SizeExpression&)>& range_of) {
   using enum SizeExpression::Function;
   if (call.arguments.empty()) return call.range;
   const Interval a = range_of(call.arguments[0]);

@@ -32,18 +32,18 @@ void Aliases::add_name(const std::string& name, const std::string& existing) {
   by_name_[name] = &alias;
 }
 
-void Aliases::add_doubtful_copy(const Node& node, const std::string& source) {
+void Aliases::add_conditional_copy(const Node& node, const std::string& source) {
   const Node* copy = &views_.emplace_back(View{node}).node;
   Memory& from = *alias_of(source).memory;
   Memory& to = *alias_of(std::string(value_names(node.outputs).at(0))).memory;
-  from.doubtful_links.push_back({copy, &to, to.version});
-  to.doubtful_links.push_back({copy, &from, from.version});
+  from.conditional_links.push_back({copy, &to, to.version});
+  to.conditional_links.push_back({copy, &from, from.version});
 }
 
 std::string Aliases::read(const std::string& name) {
   const auto found = by_name_.find(name);
   if (found == by_name_.end()) return name;
-  std::erase_if(found->second->memory->doubtful_links, [&](const DoubtfulLink& link) {
+  std::erase_if(found->second->memory->conditional_links, [&](const ConditionalLink& link) {
     if (link.other->version == link.other_version) return false;
     decisive_copies_.push_back(link.copy);
     return true;

@@ -23,9 +23,9 @@ class Aliases {
   void add_name(const std::string& name, const std::string& existing);
 
   /// Records that the result of `node` is a copy of `source` that may, at some sizes, be a view.
-  void add_doubtful_copy(const Node& node, const std::string& source);
+  void add_conditional_copy(const Node& node, const std::string& source);
 
-  /// Those of the doubtful copies for which it matters: one side was read after the other changed.
+  /// The conditional copies that must not be views: one side was read after the other changed.
   const std::vector<const Node*>& decisive_copies() const { return decisive_copies_; }
 
   /// The value that `name` holds now. It may add nodes.
@@ -38,10 +38,9 @@ class Aliases {
 
  private:
   struct Alias;
-
   struct Memory;
 
-  struct DoubtfulLink {
+  struct ConditionalLink {
     const Node* copy;
     const Memory* other;
     size_t other_version;  // When the copy was made.
@@ -52,7 +51,7 @@ class Aliases {
     /// The alias nearest the root that has the last write. Those above it lack only its elements.
     Alias* newest = nullptr;
     Origin last_write;
-    std::vector<DoubtfulLink> doubtful_links;
+    std::vector<ConditionalLink> conditional_links;
   };
 
   // One call of a view operator.

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 #include <etlens/compiler/functionalize/aliases.h>
-#include <etlens/compiler/functionalize/copies_at_size_one.h>
-#include <etlens/compiler/functionalize/functional_forms.h>
 #include <etlens/compiler/functionalize/functionalize.h>
-#include <etlens/compiler/functionalize/shared_storage.h>
 #include <etlens/compiler/nodes.h>
 #include <etlens/core/error.h>
 
@@ -14,13 +12,108 @@ namespace etlens::compiler {
 namespace functional {
 namespace {
 
+// For an operator that changes an argument, the one that returns a new tensor instead.
+std::string functional_op(std::string_view op) {
+  static const std::map<std::string_view, std::string_view> kIrregular = {
+      {"aten.bernoulli_.float", "aten.bernoulli.p"},
+      {"aten.float_power_.Scalar", "aten.float_power.Tensor_Scalar"},
+      {"aten.float_power_.Tensor", "aten.float_power.Tensor_Tensor"},
+      {"aten.floor_divide_.Tensor", "aten.floor_divide.default"},
+      {"aten.ldexp_.default", "aten.ldexp.Tensor"},
+      {"aten.normal_.default", "aten.normal_functional.default"},
+      {"aten.pow_.Scalar", "aten.pow.Tensor_Scalar"},
+      {"aten.pow_.Tensor", "aten.pow.Tensor_Tensor"},
+      {"aten.transpose_.default", "aten.transpose.int"},
+      {"aten.zero_.default", "aten.zeros_like.default"},
+  };
+  if (const auto found = kIrregular.find(op); found != kIrregular.end()) {
+    return std::string(found->second);
+  }
+  const std::string_view name = OpName(op).base;
+  const std::string_view overload = OpName(op).overload;
+  if (!is_in_place(op)) {
+    if (const Operator* entry = OperatorTable::built_in().resolve(op)) return entry->graph_name();
+    if (overload == "out") return format("aten.{}.default", name);
+    return std::string(op.substr(0, op.rfind("_out")));
+  }
+  if (name.starts_with("__i")) return format("aten.__{}.{}", name.substr(3), overload);
+  return format("aten.{}.{}", name.substr(0, name.size() - 1), overload);
+}
+
+// PyTorch has no functional twin of fill_diagonal_.
+void scatter_filled_diagonal(Node& node, GraphWriter& writer) {
+  const Node::Input self = node.inputs[0];
+  const TensorType& matrix = writer.type_of(name_in(self.argument));
+  if (matrix.sizes.size() != 2 || node.inputs.size() < 2 || input_or(node, "wrap", false)) {
+    fail("{} is supported only on a matrix, and without wrap", describe_call(node));
+  }
+  const SymbolicSize& rows = matrix.sizes[0];
+  const SymbolicSize& columns = matrix.sizes[1];
+  SymbolicSize length{.value = std::min(rows.value, columns.value)};
+  if (!rows.is_static() || !columns.is_static()) {
+    length.expression = format("Min({}, {})", expression_of(rows), expression_of(columns));
+  }
+  const TensorType type{matrix.dtype, {length}, {{1}}};
+  const std::string diagonal = writer.add("aten.diagonal.default", {self}, type, node.origin);
+  const std::string filled = writer.add(
+      "aten.fill.Scalar", {{"self", use_of(diagonal)}, {"value", node.inputs[1].argument}}, type,
+      node.origin);
+  node.op = "aten.diagonal_scatter.default";
+  node.inputs = {self, {"src", use_of(filled)}};
+}
+
+// The position of the input that the node overwrites: `self`, or `out`.
+std::optional<size_t> written_input(const Node& node) {
+  if (!node.op.starts_with("aten.") || node.inputs.empty()) return std::nullopt;
+  const bool in_place = is_in_place(node.op);
+  if (!in_place && node.inputs.back().name != "out") return std::nullopt;
+  const size_t position = in_place ? 0 : node.inputs.size() - 1;
+  // An operator on a list of tensors stays, to be reported with the others that have no rule.
+  if (node.inputs[position].argument.get_if<ValueName>() == nullptr) return std::nullopt;
+  return position;
+}
+
+// Turns a node that overwrites an input into its functional form, which may need nodes before it.
+void make_functional(Node& node, GraphWriter& writer) {
+  if (!is_in_place(node.op)) node.inputs.pop_back();
+  if (node.op == "aten.requires_grad_.default") {
+    node.op = "aten.alias.default";
+    node.inputs.resize(1);
+  } else if (node.op == "aten.fill_diagonal_.default") {
+    scatter_filled_diagonal(node, writer);
+  } else {
+    node.op = functional_op(node.op);
+  }
+  node.op_type = node.op.substr(node.op.find('.') + 1);
+  if (traits_of(node.op).is(Family::Dropout) && !node.inputs.empty()) {
+    node.inputs[0].name = "input";
+  }
+}
+
+// The dtype in which a functional form gives a result that is then stored as `stored`.
+DType computed_dtype(const Node& node, const TensorType& stored, const Graph& graph) {
+  if (traits_of(node.op).is(Family::Predicate)) return DType::Bool;
+  constexpr std::string_view kTerms[] = {"self",    "other", "exponent", "tensor1",
+                                         "tensor2", "min",   "max"};
+  // PyTorch refuses to store a higher kind of number, so only a wider one of the same kind counts.
+  DType dtype = stored.dtype;
+  for (const Node::Input& input : node.inputs) {
+    const auto* value = input.argument.get_if<ValueName>();
+    const TensorType* type = value != nullptr ? graph.type_of(value->name) : nullptr;
+    if (type == nullptr || std::ranges::count(kTerms, input.name) == 0) continue;
+    if (type->sizes.empty() && !stored.sizes.empty()) continue;
+    if (is_floating(type->dtype) == is_floating(dtype) && size_of(type->dtype) > size_of(dtype)) {
+      dtype = type->dtype;
+    }
+  }
+  return dtype;
+}
+
 // Rewrites one graph or body in place.
 class Functionalizer {
  public:
   explicit Functionalizer(Graph& graph) : graph_(graph), writer_(graph), aliases_(writer_) {
-    std::vector<Node> nodes = std::exchange(graph.nodes, {});
-    writer_.claim_all(nodes);
-    for (Node& node : nodes) rewrite(std::move(node));
+    for (Node& node : writer_.take_nodes()) rewrite(std::move(node));
     for (Argument& output : graph.outputs) read(output);
   }
 
@@ -52,12 +145,9 @@ class Functionalizer {
   void rewrite(Node node) {
     const std::vector<Node::Input> tensors = node.inputs;  // By their names in the old graph.
     for (Node::Input& input : node.inputs) read(input.argument);
-    const auto tensor_at = [&](size_t i) { return tensors[i].argument.get_if<ValueName>()->name; };
+    const auto tensor_at = [&](size_t i) { return name_in(tensors[i].argument); };
 
-    if (node.op == "higher_order.cond") {
-      rewrite_cond(std::move(node), tensors);
-      return;
-    }
+    if (node.op == "higher_order.cond") return rewrite_cond(std::move(node), tensors);
     rewrite_loop_bodies(node);
     const std::optional<size_t> written = written_input(node);
     if (written) {
@@ -68,17 +158,13 @@ class Functionalizer {
     }
     if (!written && rearranges_operands(node, graph_)) {
       add_rearranged_views(node, tensors);
-      graph_.nodes.push_back(std::move(node));
-      return;
-    }
-    // What is in place and yet a view, such as t_, changes no elements.
-    if (const std::optional<ViewKind> kind = view_kind_of(node, graph_)) {
+    } else if (const std::optional<ViewKind> kind = view_kind_of(node, graph_)) {
+      // What is in place and yet a view, such as t_, changes no elements.
       aliases_.add_views(node, *kind, tensor_at(0));
     } else if (written) {
-      append_write(std::move(node), tensor_at(*written));
-      return;
+      return append_write(std::move(node), tensor_at(*written));
     } else if (may_alias_at_size_one(node, graph_)) {
-      aliases_.add_doubtful_copy(node, tensor_at(0));
+      aliases_.add_conditional_copy(node, tensor_at(0));
     }
     graph_.nodes.push_back(std::move(node));
   }
@@ -158,7 +244,7 @@ class Functionalizer {
       branches[0].outputs.push_back(if_true.last_value_of_input(i));
       branches[1].outputs.push_back(if_false.last_value_of_input(i));
       node.outputs.push_back(new_value(operand->name, writer_.type_of(operand->name)));
-      writes.emplace_back(operand->name, node.outputs.back().get_if<ValueName>()->name);
+      writes.emplace_back(operand->name, name_in(node.outputs.back()));
     }
     node.inputs[1].argument = {std::make_shared<const Graph>(std::move(branches[0]))};
     node.inputs[2].argument = {std::make_shared<const Graph>(std::move(branches[1]))};
@@ -173,7 +259,7 @@ class Functionalizer {
       for (size_t i = 0; i < body.inputs.size(); ++i) {
         if (!inner.changes_input(i)) continue;
         throw Error(format("the body of {} changes its input '{}' in place", describe_call(node),
-                           body.inputs[i].get_if<ValueName>()->name),
+                           name_in(body.inputs[i])),
                     "Change a clone, and carry it from one iteration to the next");
       }
     });
@@ -206,7 +292,7 @@ void remove_writes(ExportedGraph& exported) {
     if (!is_changed) continue;
     values.push_back(std::move(last_value));
     if (role.kind == PortRole::Kind::User) {
-      roles.push_back({PortRole::Kind::InputMutation, graph.inputs[i].get_if<ValueName>()->name});
+      roles.push_back({PortRole::Kind::InputMutation, name_in(graph.inputs[i])});
     } else {
       role.kind = PortRole::Kind::Buffer;  // A parameter or a constant that changes is state too.
       roles.push_back({PortRole::Kind::BufferMutation, role.target});
@@ -215,27 +301,6 @@ void remove_writes(ExportedGraph& exported) {
   std::ranges::move(functionalizer.guards(), std::back_inserter(exported.guards));
   graph.outputs.insert(graph.outputs.begin(), values.begin(), values.end());
   exported.output_roles.insert(exported.output_roles.begin(), roles.begin(), roles.end());
-}
-
-// These are the weights that merge_aliased_buffers has left apart.
-void refuse_writes_to_shared_weights(const Model& model) {
-  const std::set<std::string_view> changed = model.exported.changed_buffers();
-  if (changed.empty()) return;
-  std::set<std::string_view> read;
-  for (const Node& node : model.exported.graph.nodes) {
-    for (const std::string_view name : operand_names(node)) read.insert(name);
-  }
-  for (std::vector<size_t> group : overlapping_weights(model)) {
-    const auto target = [&](size_t i) { return model.exported.input_roles[i].target; };
-    const auto is_changed = [&](size_t i) { return changed.contains(target(i)); };
-    std::erase_if(group, [&](size_t i) {
-      return !is_changed(i) && !read.contains(name_in(model.exported.graph.inputs[i]));
-    });
-    if (group.size() < 2 || std::ranges::none_of(group, is_changed)) continue;
-    throw Error(format("it changes one of the weights {}, which share their storage",
-                       join(group, ", ", target)),
-                "Register one buffer, and take the views of it in forward");
-  }
 }
 
 }  // namespace

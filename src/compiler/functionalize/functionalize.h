@@ -13,4 +13,17 @@ void inline_wrappers(Model& model);
 /// share storage become views of one buffer.
 void functionalize(Model& model);
 
+namespace functional {
+
+// The steps of `functionalize` for weights that share storage.
+
+/// Makes one buffer of those that overlap, and the others views of it. It does so even where
+/// nothing writes them, since another method may.
+void merge_aliased_buffers(Model& model);
+
+/// Throws if the model changes one of the overlapping weights that could not be merged.
+void refuse_writes_to_shared_weights(const Model& model);
+
+}  // namespace functional
+
 }  // namespace etlens::compiler

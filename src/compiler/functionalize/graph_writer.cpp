@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <utility>
 
 #include <etlens/compiler/functionalize/graph_writer.h>
 #include <etlens/core/error.h>
@@ -17,11 +17,12 @@ std::string GraphWriter::claim(std::string_view name) {
   return candidate;
 }
 
-void GraphWriter::claim_all(const std::vector<Node>& nodes) {
+std::vector<Node> GraphWriter::take_nodes() {
   for (const std::string_view name : value_names(graph_.inputs)) claim(name);
-  for (const Node& node : nodes) {
+  for (const Node& node : graph_.nodes) {
     for (const std::string_view name : value_names(node.outputs)) claim(name);
   }
+  return std::exchange(graph_.nodes, {});
 }
 
 std::string GraphWriter::append(std::string_view op, std::vector<Node::Input> inputs,

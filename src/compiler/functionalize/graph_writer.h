@@ -21,8 +21,8 @@ class GraphWriter {
   /// `name` if it is still free, and otherwise one like it.
   std::string claim(std::string_view name);
 
-  /// Claims the names of the graph's inputs, and of the results of `nodes`.
-  void claim_all(const std::vector<Node>& nodes);
+  /// Takes the graph's nodes out of it. The names of their results and of its inputs stay claimed.
+  std::vector<Node> take_nodes();
 
   /// Appends a node with one result, and returns the result's name.
   std::string add(std::string_view op, std::vector<Node::Input> inputs, const TensorType& type,

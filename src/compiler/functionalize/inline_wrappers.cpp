@@ -87,11 +87,7 @@ class WrapperInliner {
         append_wrapped(node, renames, autocast_inside(node, autocast));
         continue;
       }
-      for (Node::Input& input : node.inputs) {
-        if (const auto* body = input.argument.get_if<Argument::Body>()) {
-          input.argument = {std::make_shared<const Graph>(inlined(**body, autocast))};
-        }
-      }
+      edit_bodies(node, [&](Graph& body) { body = inlined(body, autocast); });
       for (Argument& output : node.outputs) define(output, source, renames);
       if (const auto own = renames.find(node.name); own != renames.end()) {
         if (const auto* value = own->second.get_if<ValueName>()) node.name = value->name;

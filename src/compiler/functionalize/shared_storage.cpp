@@ -2,9 +2,10 @@
 // show that a write to one changes the other.
 #include <algorithm>
 
+#include <etlens/compiler/functionalize/functionalize.h>
 #include <etlens/compiler/functionalize/graph_writer.h>
-#include <etlens/compiler/functionalize/shared_storage.h>
 #include <etlens/compiler/nodes.h>
+#include <etlens/core/error.h>
 
 namespace etlens::compiler::functional {
 namespace {
@@ -24,8 +25,7 @@ class StorageMerger {
         is_merged_(graph_.inputs.size()) {}
 
   void run(const std::vector<std::vector<size_t>>& groups) && {
-    std::vector<Node> nodes = std::exchange(graph_.nodes, {});
-    writer_.claim_all(nodes);
+    std::vector<Node> nodes = writer_.take_nodes();
     for (const std::vector<size_t>& group : groups) merge(group);
     std::ranges::move(nodes, std::back_inserter(graph_.nodes));
     write_back_outputs();
@@ -122,8 +122,7 @@ class StorageMerger {
   std::map<std::string, std::string> names_;  // Of the members of all groups, by their targets.
 };
 
-}  // namespace
-
+// The inputs of the graph whose weights lie in overlapping bytes, in groups of two or more.
 std::vector<std::vector<size_t>> overlapping_weights(const Model& model) {
   std::vector<size_t> inputs;
   for (size_t i = 0; i < model.exported.input_roles.size(); ++i) {
@@ -149,6 +148,8 @@ std::vector<std::vector<size_t>> overlapping_weights(const Model& model) {
   return groups;
 }
 
+}  // namespace
+
 void merge_aliased_buffers(Model& model) {
   std::vector<std::vector<size_t>> groups = overlapping_weights(model);
   std::erase_if(groups, [&](const std::vector<size_t>& group) {
@@ -161,6 +162,26 @@ void merge_aliased_buffers(Model& model) {
     return std::ranges::all_of(group, is_parameter) || std::ranges::any_of(group, has_other_dtype);
   });
   if (!groups.empty()) StorageMerger(model).run(groups);
+}
+
+void refuse_writes_to_shared_weights(const Model& model) {
+  const std::set<std::string_view> changed = model.exported.changed_buffers();
+  if (changed.empty()) return;
+  std::set<std::string_view> read;
+  for (const Node& node : model.exported.graph.nodes) {
+    for (const std::string_view name : operand_names(node)) read.insert(name);
+  }
+  for (std::vector<size_t> group : overlapping_weights(model)) {
+    const auto target = [&](size_t i) { return model.exported.input_roles[i].target; };
+    const auto is_changed = [&](size_t i) { return changed.contains(target(i)); };
+    std::erase_if(group, [&](size_t i) {
+      return !is_changed(i) && !read.contains(name_in(model.exported.graph.inputs[i]));
+    });
+    if (group.size() < 2 || std::ranges::none_of(group, is_changed)) continue;
+    throw Error(format("it changes one of the weights {}, which share their storage",
+                       join(group, ", ", target)),
+                "Register one buffer, and take the views of it in forward");
+  }
 }
 
 }  // namespace etlens::compiler::functional

@@ -4,6 +4,7 @@
 #include <etlens/compiler/functionalize/views.h>
 #include <etlens/compiler/nodes.h>
 #include <etlens/core/error.h>
+#include <etlens/graph/symbolic.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::compiler::functional {
@@ -38,10 +39,8 @@ bool has_same_layout(const TensorType& a, const TensorType& b) {
 }
 
 bool repeats_elements(const TensorType& source, const TensorType& expanded) {
-  const auto ones = [](const TensorType& type) {
-    return std::count_if(type.sizes.begin(), type.sizes.end(), is_one);
-  };
-  return std::ssize(source.sizes) - ones(source) != std::ssize(expanded.sizes) - ones(expanded);
+  return std::ranges::count_if(source.sizes, std::not_fn(is_one)) !=
+         std::ranges::count_if(expanded.sizes, std::not_fn(is_one));
 }
 
 // For an operator that gives a view where it can.
@@ -96,6 +95,35 @@ std::vector<Node::Input> narrow_as_slice(const Node& narrow, GraphWriter& writer
   if (input_or<int64_t>(narrow, "start", 0) < 0 && known_end != nullptr && *known_end == 0)
     end = {};
   return {narrow.inputs[0], narrow.inputs[1], {"start", start}, {"end", end}};
+}
+
+constexpr size_t kMostSymbols = 6;
+
+// The sizes where the symbols of `ones` are 1. The others get an arbitrary larger value.
+Dims sizes_where(const std::vector<SymbolicSize>& sizes, const std::vector<std::string>& ones) {
+  const auto value_of = [&](std::string_view symbol) {
+    return SizeExpression(std::ranges::count(ones, symbol) > 0 ? 1 : 11);
+  };
+  Dims values;
+  for (const SymbolicSize& size : sizes) {
+    const SizeExpression value = read_size_expression(expression_of(size), value_of);
+    values.push_back(std::max<int64_t>(floor_of(value).constant().value_or(0), 0));
+  }
+  return values;
+}
+
+// Only those of the inputs, since no guard at the top of a method can see the others.
+std::vector<std::string> input_symbols_of(const TensorType& type) {
+  std::vector<std::string> symbols;
+  for (const SymbolicSize& size : type.sizes) {
+    read_size_expression(expression_of(size), [&](std::string_view name) {
+      if (name.starts_with('s') && std::ranges::count(symbols, name) == 0)
+        symbols.emplace_back(name);
+      return SizeExpression::symbol(std::string(name), {});
+    });
+  }
+  symbols.resize(std::min(symbols.size(), kMostSymbols));
+  return symbols;
 }
 
 }  // namespace
@@ -171,7 +199,7 @@ bool may_repeat_elements(const Node& node, const TensorType& source, const Tenso
 
 std::vector<Node> parts_of(const Node& pieces, GraphWriter& writer) {
   const Node::Input& self = pieces.inputs[0];
-  const size_t rank = writer.type_of(self.argument.get_if<ValueName>()->name).sizes.size();
+  const size_t rank = writer.type_of(name_in(self.argument)).sizes.size();
   const size_t dim = dim_of_pieces(pieces, rank);
   std::vector<Node> parts;
   Argument start{int64_t{0}};
@@ -233,6 +261,39 @@ std::string write_through(const Node& view, ViewKind kind, const std::string& ba
       format("it writes through the view from {}, whose elements may overlap or change type",
              describe_call(call)),
       "Write to a clone of the view, or to a slice of the tensor itself");
+}
+
+bool may_alias_at_size_one(const Node& node, const Graph& graph) {
+  const Traits& traits = traits_of(node.op);
+  if (traits.aliasing != Aliasing::WherePossible || !traits.is(Family::Reshape, Family::Copy))
+    return false;
+  const TensorType* source = graph.type_of(operand_names(node).at(0));
+  return source != nullptr && !is_static(*source) &&
+         source->strides.size() == source->sizes.size() &&
+         graph.type_of(value_names(node.outputs).at(0)) != nullptr;
+}
+
+std::vector<std::string> guards_of_copy(const Node& node, const Graph& graph) {
+  const TensorType& source = *graph.type_of(operand_names(node).at(0));
+  const TensorType& result = *graph.type_of(value_names(node.outputs).at(0));
+  const std::vector<std::string> symbols = input_symbols_of(source);
+  std::vector<std::string> guards;
+  for (size_t subset = 1; subset < size_t{1} << symbols.size(); ++subset) {
+    std::vector<std::string> ones;
+    for (size_t i = 0; i < symbols.size(); ++i) {
+      if ((subset >> i & 1) != 0) ones.push_back(symbols[i]);
+    }
+    const Tensor tensor{source.dtype, sizes_where(source.sizes, ones),
+                        sizes_where(source.strides, ones)};
+    const Dims sizes = sizes_where(result.sizes, ones);
+    if (tensor.numel() == 0 || tensor.numel() != element_count(sizes)) continue;
+    const bool needs_rows = traits_of(node.op).is(Family::Copy) || OpName(node.op).base == "ravel";
+    if (needs_rows ? tensor.is_contiguous() : reshaped(tensor, sizes).has_value()) {
+      guards.push_back(
+          join(ones, " or ", [](const std::string& symbol) { return symbol + " != 1"; }));
+    }
+  }
+  return guards;
 }
 
 }  // namespace etlens::compiler::functional

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include <etlens/ops/views.h>
 #include <etlens/passes/passes.h>
@@ -102,7 +103,10 @@ class Simplifier {
       return number && number == function_.known_number(dequantize->arguments[i]);
     };
     // A constant's integers may lie outside its stated range. Wider ones could be rounded in float.
+    const auto scale =
+        static_cast<float>(function_.known_number(quantize.arguments[1]).value_or(0));
     const bool is_exact = !function_.is_known(integers) && size_of(source.dtype) == 1 &&
+                          std::isnormal(1 / scale) && std::isnormal(scale * 256) &&
                           function_.is_float32(quantize.arguments[0]) && is_alike(1) && is_alike(2);
     return is_exact && wanted && source.quantization && *wanted == *source.quantization ? &integers
                                                                                         : nullptr;

@@ -54,7 +54,6 @@ std::vector<Value> evaluate_instruction(const Method& method, size_t index,
     const TensorSpec* tensor = method.tensor(id);
     how.results.push_back(tensor != nullptr ? ResultRequest{tensor->dtype} : ResultRequest());
   }
-  how.arithmetic = Arithmetic::Stock;
   return evaluate(op, operands, how);
 }
 

@@ -3,6 +3,7 @@
 
 #include <etlens/compiler/tune.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/ir/op.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/binding.h>
 #include <etlens/program/operands.h>
@@ -355,10 +356,8 @@ void Executable::end_call() {
 void Executable::fail_at(int32_t index, const Step* step, const Error& error) {
   next_ = -1;
   std::string place = format("instruction {} of {}", index, source_.name);
-  // A guard's last argument is the message itself.
-  const bool is_guard = step != nullptr && !step->arguments.empty() &&
-                        describe(*step->arguments.back()) == describe(Value(error.cause()));
-  if (step != nullptr && step->op != nullptr && !is_guard) {
+  // A guard's message says it all.
+  if (step != nullptr && step->op != nullptr && step->op->name != ir::kGuard) {
     place += format(", {}({})", step->op->name,
                     join(step->arguments, ", ", [](const Slot* slot) { return describe(*slot); }));
   }

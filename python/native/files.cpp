@@ -1,6 +1,6 @@
 // Files in memory.
 #include <etlens/core/output_group.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/file_kind.h>
 
 #include "values.h"

@@ -1,8 +1,7 @@
 // A trace's blocks and events, under the names that upstream's Inspector gives them.
 #include <etlens/analysis/inspect/event_blocks.h>
-#include <etlens/analysis/inspect/module_time.h>
+#include <etlens/analysis/inspect/modules.h>
 #include <etlens/analysis/inspect/run_values.h>
-#include <etlens/analysis/inspect/unknown_module.h>
 #include <etlens/analysis/join/method_graph.h>
 #include <etlens/commands/commands.h>
 #include <etlens/core/statistics.h>

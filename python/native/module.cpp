@@ -2,7 +2,7 @@
 #include <etlens/core/error.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/suggestion.h>
-#include <etlens/formats/replacing.h>
+#include <etlens/formats/file_kind.h>
 #include <etlens/views/plain_text.h>
 
 #include "bindings.h"

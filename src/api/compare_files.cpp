@@ -4,7 +4,7 @@
 #include <etlens/api/compare_files.h>
 #include <etlens/core/error.h>
 #include <etlens/core/optional.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/pt2/pt2_reader.h>
 

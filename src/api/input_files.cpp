@@ -4,13 +4,12 @@
 #include <etlens/core/error.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/progress.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/npy/npy_folder.h>
-#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/formats/ptd/ptd.h>
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/formats/zip/zip_reader.h>
-#include <etlens/program/external_weights.h>
+#include <etlens/formats/zip/zip.h>
 #include <etlens/program/structure.h>
 
 namespace etlens {

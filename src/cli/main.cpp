@@ -1,7 +1,7 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/signals.h>
 #include <etlens/core/output_group.h>
-#include <etlens/formats/replacing.h>
+#include <etlens/formats/file_kind.h>
 
 namespace etlens::cli {
 

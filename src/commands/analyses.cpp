@@ -1,11 +1,10 @@
 // The commands that load some files and hand them to one analysis.
 #include <etlens/analysis/compare/reduce/reduce.h>
-#include <etlens/analysis/inspect/unknown_module.h>
+#include <etlens/analysis/inspect/modules.h>
 #include <etlens/commands/call_inputs.h>
 #include <etlens/commands/commands.h>
 #include <etlens/core/optional.h>
-#include <etlens/formats/bpte/bpte_reader.h>
-#include <etlens/formats/bpte/bpte_writer.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/views/inspection_view.h>
 
 namespace etlens::commands {

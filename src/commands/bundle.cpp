@@ -2,7 +2,7 @@
 #include <etlens/commands/call_inputs.h>
 #include <etlens/commands/commands.h>
 #include <etlens/core/progress.h>
-#include <etlens/formats/bpte/bpte_writer.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/test_cases.h>
 

@@ -1,7 +1,7 @@
 #include <etlens/commands/result_views.h>
 #include <etlens/core/optional.h>
 #include <etlens/formats/etdump/etdump_reader.h>
-#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/formats/ptd/ptd.h>
 #include <etlens/views/contents_view.h>
 #include <etlens/views/graph_view.h>
 #include <etlens/views/plain_text.h>

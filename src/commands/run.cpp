@@ -10,7 +10,7 @@
 #include <etlens/core/optional.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/etdump/etdump_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/program/shared_state.h>

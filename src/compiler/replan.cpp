@@ -3,7 +3,7 @@
 
 #include <etlens/compiler/replan.h>
 #include <etlens/core/error.h>
-#include <etlens/program/branches.h>
+#include <etlens/program/operands.h>
 #include <etlens/program/shared_state.h>
 
 namespace etlens {

@@ -32,7 +32,7 @@ void require_within_largest_block(uint64_t size) {
               format("If the model really is that large, raise {}", kBlockVariable));
 }
 
-void Allowance::refuse() const {
+void ExpansionLimit::refuse() const {
   throw Error(format("{} unfold to more than {}, the limit for a file of its size", what_,
                      byte_size(limit_)),
               "No exporter writes such a file, so get it again from its source");

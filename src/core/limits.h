@@ -16,28 +16,28 @@ uint64_t largest_block();
 /// Throws if `size` is above that.
 void require_within_largest_block(uint64_t size);
 
-/// Counts the bytes that reading a file unfolds. Its parts may be compressed, or be referred to
-/// many times over, so without this a small file could stand for an endless one.
-class Allowance {
+/// Counts the bytes that a reader copies out of a file, and throws once they pass a limit. A file
+/// may refer to one of its parts many times over, so a small one could otherwise fill all memory.
+class ExpansionLimit {
  public:
   /// `what` is plural, like "its names and lists", and must outlive this.
-  Allowance(uint64_t bytes, std::string_view what) : limit_(bytes), what_(what) {}
+  ExpansionLimit(uint64_t bytes, std::string_view what) : limit_(bytes), what_(what) {}
 
   /// For copies out of a file of that size.
-  static Allowance for_copies(uint64_t file_size, std::string_view what) {
+  static ExpansionLimit for_copies(uint64_t file_size, std::string_view what) {
     return {64 * kMebibyte + 16 * file_size, what};
   }
 
-  void spend(uint64_t bytes) {
-    if (bytes > limit_ - spent_) refuse();
-    spent_ += bytes;
+  void count(uint64_t bytes) {
+    if (bytes > limit_ - counted_) refuse();
+    counted_ += bytes;
   }
 
  private:
   [[noreturn]] void refuse() const;
 
   uint64_t limit_;
-  uint64_t spent_ = 0;
+  uint64_t counted_ = 0;
   std::string_view what_;
 };
 

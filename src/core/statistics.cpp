@@ -26,7 +26,7 @@ double sum_of(size_t count, Term term) {
 
 Distribution distribution_of(std::vector<double> samples) {
   if (samples.empty()) return {};
-  std::sort(samples.begin(), samples.end());
+  std::ranges::sort(samples);
   const auto count = static_cast<double>(samples.size());
   const auto percentile = [&](double fraction) {
     const double position = (count - 1) * fraction;
@@ -56,10 +56,8 @@ ElementSummary summarize_elements(const Tensor& tensor) {
       summary.max = std::fmax(summary.max, element);
     }
     if (std::isfinite(sum)) continue;
-    summary.nan_count +=
-        std::count_if(block.begin(), block.end(), [](double x) { return std::isnan(x); });
-    summary.inf_count +=
-        std::count_if(block.begin(), block.end(), [](double x) { return std::isinf(x); });
+    summary.nan_count += std::ranges::count_if(block, [](double x) { return std::isnan(x); });
+    summary.inf_count += std::ranges::count_if(block, [](double x) { return std::isinf(x); });
   }
   return summary;
 }

@@ -19,7 +19,7 @@ Tensor Tensor::zeros(DType dtype, const Dims& sizes) {
 Tensor Tensor::view(DType dtype, const Dims& sizes, const Dims& strides, const Bytes& storage,
                     uint64_t byte_offset) {
   if (strides.size() != sizes.size() ||
-      std::any_of(strides.begin(), strides.end(), [](int64_t stride) { return stride < 0; })) {
+      std::ranges::any_of(strides, [](int64_t stride) { return stride < 0; })) {
     fail("the strides {} do not suit the shape {}", to_string(strides), to_string(sizes));
   }
   Tensor tensor{dtype, sizes, strides};

@@ -1,15 +1,16 @@
 #include <array>
+#include <filesystem>
 
 #include <etlens/core/error.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/file_kind.h>
 #include <etlens/formats/pt2/pt2_reader.h>
-#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/formats/ptd/ptd.h>
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/formats/remedies.h>
-#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/formats/read_checks.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens {
 namespace {
@@ -30,8 +31,8 @@ constexpr std::string_view kExportFromPyTorch =
 
 std::optional<ForeignFile> recognize_foreign_archive(const ZipReader& archive) {
   const auto has = [&](std::string_view ending) {
-    return std::any_of(archive.entries().begin(), archive.entries().end(),
-                       [&](const auto& entry) { return entry.first.ends_with(ending); });
+    return std::ranges::any_of(archive.entries(),
+                               [&](const auto& entry) { return entry.first.ends_with(ending); });
   };
   if (has("/constants.pkl")) return {{"a TorchScript archive", kExportFromPyTorch}};
   if (has("/data.pkl")) return {{"a checkpoint that torch.save wrote", kExportFromPyTorch}};
@@ -39,6 +40,17 @@ std::optional<ForeignFile> recognize_foreign_archive(const ZipReader& archive) {
     return {{"an export from torch 2.7 or earlier", "Export it again with torch 2.8 or later"}};
   }
   return std::nullopt;
+}
+
+// Unknown for a file that is absent, unreadable or cut short.
+FileKind kind_at(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return FileKind::Unknown;
+  try {
+    return kind_of(open_file(path));
+  } catch (const Error&) {
+    return FileKind::Unknown;
+  }
 }
 
 }  // namespace
@@ -73,6 +85,13 @@ std::optional<ForeignFile> recognize_foreign(const File& file) {
     return {{"a Git LFS pointer", "Fetch the file itself with `git lfs pull`"}};
   }
   return std::nullopt;
+}
+
+void require_same_kind(const std::string& path, const std::string& replacement_path) {
+  const FileKind kind = kind_at(path);
+  if (kind == FileKind::Unknown || kind == kind_at(replacement_path)) return;
+  throw Error(format("it is {}, which a file of another kind would replace", description_of(kind)),
+              "Write to another file, or delete this one first", path);
 }
 
 }  // namespace etlens

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <etlens/core/file.h>
@@ -27,5 +28,9 @@ struct ForeignFile {
 
 /// For a file of unknown kind.
 std::optional<ForeignFile> recognize_foreign(const File& file);
+
+/// Throws if the file at `path` is of a kind that `kind_of` knows, and the output at
+/// `replacement_path`, which is about to replace it, is of another.
+void require_same_kind(const std::string& path, const std::string& replacement_path);
 
 }  // namespace etlens

@@ -12,7 +12,7 @@
 #include <etlens/core/dims.h>
 #include <etlens/core/error.h>
 #include <etlens/core/limits.h>
-#include <etlens/formats/remedies.h>
+#include <etlens/formats/read_checks.h>
 
 namespace etlens {
 
@@ -65,10 +65,10 @@ inline std::string_view text_of(const flatbuffers::String* text) {
 class Copier {
  public:
   explicit Copier(const Bytes& file)
-      : allowance_(Allowance::for_copies(file.size(), "its names and lists")) {}
+      : limit_(ExpansionLimit::for_copies(file.size(), "its names and lists")) {}
 
   std::string_view view(const flatbuffers::String* text) {
-    allowance_.spend(text_of(text).size());
+    limit_.count(text_of(text).size());
     return text_of(text);
   }
 
@@ -76,12 +76,12 @@ class Copier {
 
   template <class T>
   std::vector<T> numbers(const flatbuffers::Vector<T>* items) {
-    allowance_.spend(or_empty(items).size() * sizeof(T));
+    limit_.count(or_empty(items).size() * sizeof(T));
     return numbers_of(items);
   }
 
  private:
-  Allowance allowance_;
+  ExpansionLimit limit_;
 };
 
 /// A byte vector of `file`, without a copy.
@@ -101,6 +101,15 @@ template <class T>
 const T& union_member(const void* table) {
   require(table != nullptr, "damaged: a union has a tag but no content");
   return *static_cast<const T*>(table);
+}
+
+/// A vector of the tables that `export_item` makes, one for each item.
+template <class Range, class Export>
+auto table_list(flatbuffers::FlatBufferBuilder& builder, const Range& items, Export export_item) {
+  std::vector<decltype(export_item(*std::begin(items)))> tables;
+  tables.reserve(std::size(items));
+  for (const auto& item : items) tables.push_back(export_item(item));
+  return builder.CreateVector(tables);
 }
 
 /// Throws unless every item fits in a T.

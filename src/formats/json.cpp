@@ -102,10 +102,9 @@ std::vector<std::pair<std::string_view, Json>> Json::members() const {
   }
   if (result.size() < 2) return result;
   std::vector<std::string_view> keys(result.size());
-  std::transform(result.begin(), result.end(), keys.begin(),
-                 [](const auto& member) { return member.first; });
-  std::sort(keys.begin(), keys.end());
-  const auto doubled = std::adjacent_find(keys.begin(), keys.end());
+  std::ranges::transform(result, keys.begin(), [](const auto& member) { return member.first; });
+  std::ranges::sort(keys);
+  const auto doubled = std::ranges::adjacent_find(keys);
   if (doubled != keys.end()) refuse_doubled(*doubled);
   return result;
 }

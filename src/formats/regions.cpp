@@ -2,9 +2,9 @@
 #include <ptd_generated.h>
 #include <pte_generated.h>
 
-#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/regions.h>
+#include <etlens/formats/segments.h>
 
 namespace etlens {
 namespace {

@@ -12,10 +12,9 @@ bool lies_aligned(const Tensor* tensor) { return start_of(tensor) % size_of(tens
 
 // Moves tensors that overlap to one copy of their `size` bytes. The first has the lowest address.
 void align_together(std::span<Tensor* const> tensors, size_t size) {
-  if (std::all_of(tensors.begin(), tensors.end(), lies_aligned)) return;
-  const Tensor* widest = *std::max_element(tensors.begin(), tensors.end(), [](auto* a, auto* b) {
-    return size_of(a->dtype) < size_of(b->dtype);
-  });
+  if (std::ranges::all_of(tensors, lies_aligned)) return;
+  const Tensor* widest =
+      *std::ranges::max_element(tensors, {}, [](auto* x) { return size_of(x->dtype); });
   const std::byte* start = tensors.front()->data;
   const size_t lead = widest->data - start;
   const size_t padding = align_up(lead, size_of(widest->dtype)) - lead;
@@ -29,8 +28,7 @@ void align_together(std::span<Tensor* const> tensors, size_t size) {
 }
 
 void align_tensors(std::vector<Tensor*> tensors) {
-  std::sort(tensors.begin(), tensors.end(),
-            [](auto* a, auto* b) { return start_of(a) < start_of(b); });
+  std::ranges::sort(tensors, {}, start_of);
   for (auto first = tensors.begin(); first != tensors.end();) {
     auto last = first;
     uintptr_t end = 0;

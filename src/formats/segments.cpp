@@ -1,5 +1,4 @@
 #include <etlens/formats/binary.h>
-#include <etlens/formats/extended_header.h>
 #include <etlens/formats/segments.h>
 
 namespace etlens {

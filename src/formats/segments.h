@@ -1,5 +1,5 @@
-// The bulk data that follows the FlatBuffer of a .pte or a .ptd. It is laid out first and written
-// later, straight from where it lies.
+// The bulk data that follows the FlatBuffer of a .pte or a .ptd, and the header that locates it.
+// The data is laid out first and written later, straight from where it lies.
 #pragma once
 
 #include <functional>
@@ -10,6 +10,27 @@
 #include <etlens/core/bytes.h>
 
 namespace etlens {
+
+// The header that a .pte or a .ptd has inside its FlatBuffer, right after the identifier.
+//
+//   byte    0             4           8      12         16         24         32         40
+//   .pte    root offset   identifier  magic  own size   tables'    segments'  segments'
+//                                                       size       base       size
+//   .ptd    root offset   identifier  magic  own size   tables'    tables'    segments'  segments'
+//                                                       offset     size       base       size
+namespace extended_header {
+
+constexpr uint64_t kStart = 8;
+constexpr uint64_t kOwnSizeAt = 12;
+
+constexpr std::string_view kPteMagic = "eh00";
+constexpr uint64_t kPteTablesSizeAt = 16;
+constexpr uint64_t kPteSegmentsBaseAt = 24;
+
+constexpr std::string_view kPtdMagic = "FH01";
+constexpr uint64_t kPtdSegmentsBaseAt = 32;
+
+}  // namespace extended_header
 
 /// Orders by size first, and reads two blobs only up to their first difference.
 struct ByContent {

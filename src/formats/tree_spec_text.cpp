@@ -1,8 +1,8 @@
 #include <etlens/core/error.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/formats/json.h>
+#include <etlens/formats/read_checks.h>
 #include <etlens/formats/tree_spec_text.h>
-#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {

@@ -1,9 +1,9 @@
+// Greedy layouts: first fit in several orders, and a skyline.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
-#include <etlens/planner/budget.h>
 #include <etlens/planner/problem.h>
 
 namespace etlens::planner {

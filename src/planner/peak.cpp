@@ -37,8 +37,7 @@ class LiveBytes {
  private:
   uint32_t heaviest_side_beside(uint32_t scope) const {
     const std::vector<uint32_t>& sides = tree_->sides_by_choice()[tree_->scopes()[scope].choice];
-    return *std::max_element(sides.begin(), sides.end(),
-                             [&](uint32_t a, uint32_t b) { return bytes_[a] < bytes_[b]; });
+    return *std::ranges::max_element(sides, {}, [&](uint32_t side) { return bytes_[side]; });
   }
 
   const ScopeTree* tree_;
@@ -54,7 +53,7 @@ Peak find_peak(std::span<const Buffer> buffers) {
     events.emplace_back(buffers[i].lower, true, i);
     events.emplace_back(buffers[i].upper, false, i);
   }
-  std::sort(events.begin(), events.end());
+  std::ranges::sort(events);
 
   const ScopeTree tree(buffers);
   Peak peak;

@@ -3,7 +3,6 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
-#include <etlens/planner/core_first.h>
 #include <etlens/planner/heuristics.h>
 #include <etlens/planner/planner.h>
 #include <etlens/planner/portfolio.h>

@@ -8,6 +8,7 @@
 #include <etlens/core/progress.h>
 #include <etlens/core/text.h>
 #include <etlens/core/thread_pool.h>
+#include <etlens/planner/heuristics.h>
 #include <etlens/planner/portfolio.h>
 #include <etlens/planner/search.h>
 
@@ -35,7 +36,7 @@ uint64_t attempt_length(uint64_t number) {
 }
 
 /// The smallest layout has a size from `least_possible` to `best.size`.
-struct Knowledge {
+struct Bounds {
   Layout best;
   int64_t least_possible = 0;
 
@@ -57,7 +58,7 @@ class Lane {
 
   bool is_exhausted() const { return search_.budget().is_exhausted(); }
 
-  Knowledge take_turn(Knowledge known, uint64_t until_steps) {
+  Bounds take_turn(Bounds known, uint64_t until_steps) {
     while (!known.settles(goal_) && !is_exhausted() && search_.budget().spent() < until_steps) {
       ++attempts_;
       const int64_t capacity = next_capacity(known);
@@ -72,7 +73,7 @@ class Lane {
  private:
   /// The first lane aims at the bound, where pruning is strongest, and halfway there. The second
   /// takes smaller steps down from the best layout, in case the bound is out of reach.
-  int64_t next_capacity(const Knowledge& known) const {
+  int64_t next_capacity(const Bounds& known) const {
     const int64_t granule = problem_.granule;
     if (goal_.capacity) return *goal_.capacity / granule * granule;
     const int64_t gap = (known.best.size - known.least_possible) / granule;
@@ -101,22 +102,43 @@ class Lane {
   uint64_t attempts_ = 0;
 };
 
+constexpr size_t kCoreGrowth = 500;  // Items in each round.
+constexpr int kCoreGreedyRounds = 2;
+constexpr uint64_t kCoreSteps = 50'000'000;
+
+/// In this order, first fit puts no item higher than the search did.
+void sort_by_searched_offset(std::span<uint32_t> core, std::span<const Buffer> buffers,
+                             const Problem& problem, int64_t bound, Budget budget, size_t threads) {
+  std::vector<Buffer> core_buffers;
+  core_buffers.reserve(core.size());
+  for (const uint32_t i : core) core_buffers.push_back(buffers[problem.items[i].buffer]);
+  const Problem core_problem(core_buffers);
+  Layout layout = best_greedy_layout(core_problem, {bound}, kCoreGreedyRounds, budget);
+  layout = improve_by_search(core_problem, std::move(layout), {bound}, budget, threads);
+
+  std::vector<std::pair<int64_t, uint32_t>> by_offset;
+  for (size_t i = 0; i < core.size(); ++i) {
+    by_offset.emplace_back(layout.offsets[i], core[core_problem.items[i].buffer]);
+  }
+  std::ranges::sort(by_offset);
+  for (size_t i = 0; i < core.size(); ++i) core[i] = by_offset[i].second;
+}
+
 }  // namespace
 
 Layout improve_by_search(const Problem& problem, Layout best, const Goal& goal,
                          const Budget& budget, size_t threads) {
-  Knowledge known{std::move(best), goal.lower_bound};
+  Bounds known{std::move(best), goal.lower_bound};
   if (known.settles(goal)) return std::move(known.best);
 
   std::array<Lane, kLanes> lanes = {Lane(problem, goal, budget, 0), Lane(problem, goal, budget, 1)};
   ThreadPool pool(std::clamp<size_t>(threads, 1, kLanes));
   uint64_t until_steps = budget.spent();
-  while (!known.settles(goal) &&
-         !std::all_of(lanes.begin(), lanes.end(), [](const Lane& x) { return x.is_exhausted(); })) {
+  while (!known.settles(goal) && !std::ranges::all_of(lanes, &Lane::is_exhausted)) {
     const Phase phase(format("searching below {} bytes, bound {}", with_commas(known.best.size),
                              with_commas(known.least_possible)));
     until_steps += kStepsPerTurn;
-    std::array<Knowledge, kLanes> results;
+    std::array<Bounds, kLanes> results;
     std::array<std::exception_ptr, kLanes> failures;
     pool.run(kLanes, [&](size_t lane, size_t) {
       try {
@@ -132,6 +154,20 @@ Layout improve_by_search(const Problem& problem, Layout best, const Goal& goal,
     }
   }
   return std::move(known.best);
+}
+
+Layout improve_core_first(std::span<const Buffer> buffers, const Problem& problem, Layout best,
+                          const Goal& goal, Budget& budget, size_t threads) {
+  std::vector<uint32_t> order = most_pressed_first(problem);
+  const size_t largest_core = std::min(order.size(), Search::kMaxItems);
+  for (size_t size = kCoreGrowth; size <= largest_core; size += kCoreGrowth) {
+    if (goal.is_met_by(best) || budget.is_exhausted()) break;
+    sort_by_searched_offset({order.data(), size}, buffers, problem, goal.lower_bound,
+                            budget.with_steps(kCoreSteps), threads);
+    budget.spend(kCoreSteps);
+    if (!try_order(problem, goal, order, best, budget)) break;
+  }
+  return best;
 }
 
 }  // namespace etlens::planner

@@ -29,8 +29,8 @@ std::vector<uint32_t> sorted_buffers_with_bytes(std::span<const Buffer> buffers)
     room -= buffer.size + buffer.alignment;
     order.push_back(i);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [&](uint32_t a, uint32_t b) { return precedes(buffers[a], buffers[b]); });
+  std::ranges::stable_sort(
+      order, precedes, [&](uint32_t i) -> auto& { return buffers[i]; });
   return order;
 }
 
@@ -40,7 +40,7 @@ size_t add_items(std::span<const Buffer> buffers, Problem& problem) {
   std::vector<int64_t> deaths;
   deaths.reserve(order.size());
   for (const uint32_t i : order) deaths.push_back(buffers[i].upper);
-  std::sort(deaths.begin(), deaths.end());
+  std::ranges::sort(deaths);
 
   std::vector<int64_t> starts;  // Of each section: the first birth after a death.
   auto next_death = deaths.begin();
@@ -70,8 +70,7 @@ void add_loads(Problem& problem, size_t section_count) {
     item.load = item.size;
     if (item.scope != 0) in_branches.push_back(&item);
   }
-  std::stable_sort(in_branches.begin(), in_branches.end(),
-                   [](const Item* a, const Item* b) { return a->size > b->size; });
+  std::ranges::stable_sort(in_branches, std::greater(), &Item::size);
   for (auto item = in_branches.begin(); item != in_branches.end(); ++item) {
     const auto excludes_it = [&](const Item* other) {
       return other->load > 0 && other->overlaps(**item) && !problem.conflict(*other, **item);
@@ -111,7 +110,7 @@ int64_t granule_of(const std::vector<Item>& items) {
   const auto keeps_multiples = [&](const Item& item) {
     return granule % item.alignment == 0 || item.alignment % granule == 0;
   };
-  return granule > 0 && std::all_of(items.begin(), items.end(), keeps_multiples) ? granule : 1;
+  return granule > 0 && std::ranges::all_of(items, keeps_multiples) ? granule : 1;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -69,6 +70,37 @@ struct Problem {
   std::vector<Item> items;     // By `begin`, in an order that does not depend on the caller's.
   std::vector<int64_t> loads;  // By section: bytes that must lie on top of each other.
   int64_t granule = 1;         // Divides every offset and size in a plan without needless gaps.
+};
+
+/// Work is counted in steps, so that a result does not depend on the speed of the machine.
+class Budget {
+ public:
+  /// The seconds count from now. A copy has its own steps, but the same deadline.
+  explicit Budget(uint64_t steps, std::optional<double> seconds = {})
+      : steps_(steps), seconds_(seconds) {}
+
+  /// The same deadline, and these steps instead of what remains.
+  Budget with_steps(uint64_t steps) const {
+    Budget result = *this;
+    result.steps_ = spent_ + steps;
+    return result;
+  }
+
+  void spend(uint64_t steps) { spent_ += steps; }
+  uint64_t spent() const { return spent_; }
+
+  bool is_exhausted() const {
+    return spent_ >= steps_ ||
+           (seconds_ && std::chrono::duration<double>(Clock::now() - start_).count() >= *seconds_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  uint64_t steps_;
+  uint64_t spent_ = 0;
+  std::optional<double> seconds_;
+  Clock::time_point start_ = Clock::now();
 };
 
 }  // namespace etlens::planner

@@ -46,8 +46,7 @@ Search::Outcome Search::run(Attempt attempt) {
 
 bool Search::solve_items(uint32_t first, uint32_t end) {
   const std::vector<Part> parts = split_into_parts(first, end);
-  return std::all_of(parts.begin(), parts.end(),
-                     [&](const Part& part) { return solve_part(part); });
+  return std::ranges::all_of(parts, [&](const Part& part) { return solve_part(part); });
 }
 
 /// Temporal decomposition. The part that is likeliest to fail comes first.
@@ -69,9 +68,7 @@ std::vector<Search::Part> Search::split_into_parts(uint32_t first, uint32_t end)
     return most;
   };
   if (parts.size() > 1) {
-    std::stable_sort(parts.begin(), parts.end(), [&](const Part& a, const Part& b) {
-      return most_dead_ends(a) > most_dead_ends(b);
-    });
+    std::ranges::stable_sort(parts, std::greater(), most_dead_ends);
   }
   return parts;
 }

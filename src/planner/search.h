@@ -13,7 +13,6 @@
 #include <optional>
 #include <vector>
 
-#include <etlens/planner/budget.h>
 #include <etlens/planner/problem.h>
 
 namespace etlens::planner {

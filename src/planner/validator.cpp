@@ -78,7 +78,7 @@ std::optional<std::string> find_flaw(std::span<const Buffer> buffers, const Plan
     events.emplace_back(buffer.lower, true, i);
     events.emplace_back(buffer.upper, false, i);
   }
-  std::sort(events.begin(), events.end());
+  std::ranges::sort(events);
 
   LiveBuffers live(buffers, plan);
   for (const auto& [time, is_birth, i] : events) {

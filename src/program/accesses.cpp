@@ -101,7 +101,7 @@ class AccessFinder {
 
   // Whether no path to the current instruction goes around `earlier`.
   bool always_runs_before(int32_t earlier) const {
-    return std::none_of(jumps_.begin(), jumps_.end(), [&](const auto& jump) {
+    return std::ranges::none_of(jumps_, [&](const auto& jump) {
       return jump.first < earlier && earlier < jump.second && jump.second <= index_;
     });
   }
@@ -182,7 +182,7 @@ class AccessFinder {
     const TensorSpec& tensor = *method_.tensor(id);
     if (const auto base = last_written_at(id)) return method_.tensor(*base)->dtype != tensor.dtype;
     const Placement& place = *tensor.placement;
-    return std::any_of(method_.values.begin(), method_.values.end(), [&](const ValueSpec& value) {
+    return std::ranges::any_of(method_.values, [&](const ValueSpec& value) {
       const auto* other = std::get_if<TensorSpec>(&value);
       return other != nullptr && other->placement && other->placement->arena == place.arena &&
              (other->placement != place || other->nbytes() != tensor.nbytes()) &&
@@ -194,7 +194,7 @@ class AccessFinder {
   // A loop fills what it carries twice: before it starts, and in each turn. Any other tensor whose
   // first use is to be copied into is state that this method only writes.
   bool is_carried(ValueId id) const {
-    return std::any_of(jumps_.begin(), jumps_.end(), [&](const auto& jump) {
+    return std::ranges::any_of(jumps_, [&](const auto& jump) {
       const auto [from, to] = jump;
       return index_ <= from && to >= 0 && to <= from && is_updated_between(id, to, from);
     });
@@ -210,7 +210,7 @@ class AccessFinder {
       if (kernel == nullptr && delegate == nullptr) return false;
       const std::vector<ValueId> args =
           with_lists_opened(method_, kernel != nullptr ? kernel->args : delegate->args);
-      if (std::find(args.begin(), args.end(), buffer) == args.end()) continue;
+      if (std::ranges::find(args, buffer) == args.end()) continue;
       return kernel != nullptr && method_.operators[kernel->op].name == "aten::copy_" &&
              args.size() > 1 && args[0] == buffer && extent_of(args[1]) == extent_of(buffer);
     }

@@ -1,6 +1,6 @@
 #include <etlens/ops/evaluate.h>
 #include <etlens/program/binding.h>
-#include <etlens/program/external_weights.h>
+#include <etlens/program/structure.h>
 
 namespace etlens {
 

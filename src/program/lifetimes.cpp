@@ -1,17 +1,91 @@
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include <etlens/core/text.h>
-#include <etlens/program/branches.h>
 #include <etlens/program/lifetimes.h>
-#include <etlens/program/placed_values.h>
+#include <etlens/program/operands.h>
 
 namespace etlens {
 namespace {
 
 using LiveSet = std::set<ValueId>;
+
+// A set of values that can also be searched by where their bytes lie.
+class PlacedValues {
+ public:
+  using Owners = std::vector<std::set<size_t>>;  // By value: the lifetimes whose bytes it may name.
+  using Holder = std::pair<ValueId, size_t>;     // A value, and one of its owners.
+
+  PlacedValues(const Owners& owners, const std::vector<Lifetime>& lifetimes)
+      : owners_(owners), lifetimes_(lifetimes) {}
+
+  const LiveSet& ids() const { return ids_; }
+
+  void insert(ValueId id) {
+    if (!ids_.insert(id).second) return;
+    for (const size_t owner : owners_[id]) {
+      SizeClass& alike = class_of(owner);
+      alike.largest = std::max(alike.largest, lifetimes_[owner].size);
+      alike.places.insert(place_of(id, owner));
+    }
+  }
+
+  void insert_all(const auto& values) {
+    for (const ValueId id : values) insert(id);
+  }
+
+  // False if it was not there.
+  bool erase(ValueId id) {
+    if (ids_.erase(id) == 0) return false;
+    for (const size_t owner : owners_[id]) class_of(owner).places.erase(place_of(id, owner));
+    return true;
+  }
+
+  void clear() {
+    ids_.clear();
+    classes_.clear();
+  }
+
+  // In ascending order: all that overlap `other`, and perhaps a few of their neighbours.
+  std::vector<Holder> near(const Lifetime& other) const {
+    std::vector<Holder> found;
+    const auto [arena, offset] = other.placement;
+    const Place end{arena, offset + other.size, {}};
+    for (const auto& [width, alike] : classes_) {
+      auto place = alike.places.lower_bound({arena, offset - std::min(offset, alike.largest), {}});
+      for (; place != alike.places.end() && *place < end; ++place) {
+        found.push_back(std::get<Holder>(*place));
+      }
+    }
+    std::ranges::sort(found);
+    return found;
+  }
+
+ private:
+  using Place = std::tuple<uint32_t, uint64_t, Holder>;  // By arena and offset.
+
+  // Sizes within a factor of two, so that a search need not start far before its offset.
+  struct SizeClass {
+    uint64_t largest = 0;
+    std::set<Place> places;
+  };
+
+  SizeClass& class_of(size_t owner) { return classes_[std::bit_width(lifetimes_[owner].size)]; }
+
+  Place place_of(ValueId id, size_t owner) const {
+    return {lifetimes_[owner].placement.arena, lifetimes_[owner].placement.offset, {id, owner}};
+  }
+
+  const Owners& owners_;
+  const std::vector<Lifetime>& lifetimes_;
+  LiveSet ids_;
+  std::map<uint64_t, SizeClass> classes_;
+};
 
 // Classic backward liveness over values. A live alias then keeps alive all that it may point at.
 class LifetimeFinder {
@@ -31,9 +105,7 @@ class LifetimeFinder {
     while (sweep(/*is_final=*/false)) {
     }
     sweep(/*is_final=*/true);
-    std::stable_sort(
-        use_.collisions.begin(), use_.collisions.end(),
-        [](const Collision& a, const Collision& b) { return a.instruction < b.instruction; });
+    std::ranges::stable_sort(use_.collisions, {}, &Collision::instruction);
     return std::move(use_);
   }
 
@@ -141,8 +213,8 @@ class LifetimeFinder {
       if (live.erase(id)) results.insert(id);
     }
     spent_.clear();
-    std::copy_if(access.reusable.begin(), access.reusable.end(), std::back_inserter(spent_),
-                 [&](ValueId id) { return !live.ids().contains(id); });
+    std::ranges::copy_if(access.reusable, std::back_inserter(spent_),
+                         [&](ValueId id) { return !live.ids().contains(id); });
     live.insert_all(access.reads);
     if (!is_final) return;
 
@@ -204,8 +276,7 @@ class LifetimeFinder {
       const uint64_t end =
           std::min(written.placement.offset + written.size, held.placement.offset + held.size);
       if (written.placement.arena != held.placement.arena || start >= end) continue;
-      if (held.placement == written.placement &&
-          std::find(spent_.begin(), spent_.end(), other) != spent_.end()) {
+      if (held.placement == written.placement && std::ranges::find(spent_, other) != spent_.end()) {
         use_.reuses.emplace_back(held.value, id);
         continue;
       }
@@ -223,8 +294,7 @@ class LifetimeFinder {
   std::optional<int32_t> next_reader(ValueId id, int32_t from) const {
     for (int32_t index = std::max(from, 0); index < end_; ++index) {
       const std::vector<ValueId>& reads = use_.accesses.by_instruction[index].reads;
-      const bool is_read = std::find(reads.begin(), reads.end(), id) != reads.end();
-      if (is_read) return index;
+      if (std::ranges::find(reads, id) != reads.end()) return index;
     }
     return std::nullopt;
   }
@@ -237,8 +307,7 @@ class LifetimeFinder {
   MemoryUse use_;
   PlacedValues::Owners owners_;
   std::map<int32_t, LiveSet> live_at_;  // Before each jump's destination, and at the end.
-  std::vector<ValueId>
-      spent_;  // The current instruction's reusable reads that nothing needs later.
+  std::vector<ValueId> spent_;  // The instruction's reusable reads that nothing needs later.
   std::set<std::pair<ValueId, ValueId>> reported_;
 };
 

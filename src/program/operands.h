@@ -1,4 +1,5 @@
-// Which of a kernel call's arguments it reads and which it writes, told from the file alone.
+// What instructions do, told from the file alone: the values that they read and write, and the
+// control flow that their jumps stand for.
 #pragma once
 
 #include <vector>
@@ -38,5 +39,18 @@ std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<V
 
 /// For each value, whether it is an input, or the result of a kernel or a move.
 std::vector<bool> variables_of(const Method& method);
+
+/// For each instruction, whether it is a jump whose condition is a false that nothing changes.
+std::vector<bool> unconditional_jumps(const Method& method);
+
+/// A cond: instructions from `first` up to `middle` run, or else those from `middle` up to `end`.
+struct Conditional {
+  int32_t first = 0;
+  int32_t middle = 0;
+  int32_t end = 0;
+};
+
+/// Outer ones come before those inside them. The method must be well formed.
+std::vector<Conditional> conditionals_of(const Method& method);
 
 }  // namespace etlens

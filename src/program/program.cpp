@@ -15,8 +15,8 @@ bool is_mutated_input(const Method& method, ValueId output) {
            static_cast<size_t>(call->op) < method.operators.size() &&
            method.operators[call->op].name.ends_with('_');
   };
-  return std::find(method.inputs.begin(), method.inputs.end(), output) != method.inputs.end() ||
-         std::any_of(method.instructions.begin(), method.instructions.end(), returns_it_in_place);
+  return std::ranges::find(method.inputs, output) != method.inputs.end() ||
+         std::ranges::any_of(method.instructions, returns_it_in_place);
 }
 
 }  // namespace
@@ -46,10 +46,8 @@ std::span<const ValueId> Method::user_outputs() const {
 }
 
 const Method* Program::find_method(std::string_view name) const {
-  for (const Method& candidate : methods) {
-    if (candidate.name == name) return &candidate;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(methods, name, &Method::name);
+  return found != methods.end() ? &*found : nullptr;
 }
 
 const Method& Program::method(std::string_view name) const {

@@ -1,7 +1,6 @@
 #include <set>
 
 #include <etlens/core/json_writer.h>
-#include <etlens/program/external_weights.h>
 #include <etlens/program/structure.h>
 #include <etlens/runtime/module.h>
 

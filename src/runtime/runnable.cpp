@@ -1,6 +1,6 @@
 #include <set>
 
-#include <etlens/program/external_weights.h>
+#include <etlens/program/structure.h>
 #include <etlens/runtime/runnable.h>
 
 namespace etlens {

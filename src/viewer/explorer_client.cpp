@@ -4,17 +4,16 @@
 #include <etlens/core/json_writer.h>
 #include <etlens/formats/json.h>
 #include <etlens/viewer/explorer_client.h>
-#include <etlens/views/export/explorer_graphs.h>
 
 namespace etlens::viewer {
 namespace {
 
-constexpr std::chrono::seconds kProbePatience{1};
-constexpr std::chrono::seconds kAnswerPatience{5};
-constexpr std::chrono::seconds kUploadPatience{120};
+constexpr std::chrono::seconds kProbeTimeout{1};
+constexpr std::chrono::seconds kAnswerTimeout{5};
+constexpr std::chrono::seconds kUploadTimeout{120};
 
-void check_health(const Endpoint& server, std::chrono::seconds patience) {
-  require(http_get(server, "/check_health", patience) == "model_explorer_ok",
+void check_health(const Endpoint& server, std::chrono::seconds timeout) {
+  require(http_get(server, "/check_health", timeout) == "model_explorer_ok",
           "another program answers there");
 }
 
@@ -24,14 +23,14 @@ std::string upload_name(std::string title) {
   const auto is_unsafe = [](char c) {
     return c == '/' || (!is_plain_in_url(c) && c != ' ' && c != '(' && c != ')');
   };
-  std::replace_if(title.begin(), title.end(), is_unsafe, '_');
+  std::ranges::replace_if(title, is_unsafe, '_');
   return title.substr(0, kLongest);
 }
 
 /// Gives the file's path on the server.
 std::string upload(const Endpoint& server, const std::string& name, std::string_view content) {
   const JsonDocument answer(
-      http_post_file(server, "/apipost/v1/upload", name, content, kUploadPatience));
+      http_post_file(server, "/apipost/v1/upload", name, content, kUploadTimeout));
   return std::string(answer.root()["path"].as_string());
 }
 
@@ -62,7 +61,7 @@ std::string upload_all(const Endpoint& server, const ExplorerFiles& files) {
 
 ExplorerFiles::ExplorerFiles(const Overview& overview)
     : title(overview.title),
-      first_graph(explorer_graphs(overview).front().id),
+      first_graph(model_explorer_first_graph(overview)),
       graphs(model_explorer_graphs(overview)),
       overlays(model_explorer_overlays(overview)) {
   // The page starts with the last overlay, so that should be the most telling one.
@@ -74,7 +73,7 @@ ExplorerFiles::ExplorerFiles(const Overview& overview)
 
 bool explorer_answers(const Endpoint& server) {
   try {
-    check_health(server, kProbePatience);
+    check_health(server, kProbeTimeout);
     return true;
   } catch (const Error&) {
     return false;
@@ -83,7 +82,7 @@ bool explorer_answers(const Endpoint& server) {
 
 std::string send_to_explorer(const Endpoint& server, const ExplorerFiles& files) {
   try {
-    check_health(server, kAnswerPatience);
+    check_health(server, kAnswerTimeout);
   } catch (const Error& error) {
     throw Error(format("no Model Explorer answers at {}: {}", server.authority(), error.cause()),
                 format("Start one there with `model-explorer --host {} --port {}`, or give only "

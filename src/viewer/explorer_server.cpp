@@ -9,8 +9,7 @@
 #include <etlens/core/error.h>
 #include <etlens/viewer/explorer_client.h>
 #include <etlens/viewer/explorer_server.h>
-#include <etlens/viewer/private_folder.h>
-#include <etlens/viewer/process.h>
+#include <etlens/viewer/posix.h>
 
 namespace etlens::viewer {
 namespace {
@@ -21,7 +20,7 @@ namespace {
 constexpr const char* kGuardScript = R"(read -r line; command -p rm -rf -- "$1"; kill -s KILL 0)";
 
 // Where torch is installed, the server imports it first.
-constexpr std::chrono::seconds kStartPatience{120};
+constexpr std::chrono::seconds kStartTimeout{120};
 
 std::string last_line_of(const std::string& path) {
   std::ifstream log(path);
@@ -50,7 +49,7 @@ void ExplorerServer::start_guard() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", std::strerror(errno));
   const Descriptor guard_end(ends[0]);
-  lifeline_ = Descriptor(ends[1]);
+  guard_pipe_ = Descriptor(ends[1]);
   guard_ = spawn({.command = {"/bin/sh", "-c", kGuardScript, "etlens-guard", folder_},
                   .input = guard_end.number()});
   if (!guard_) fail("cannot run /bin/sh: {}", std::strerror(errno));
@@ -71,7 +70,7 @@ void ExplorerServer::start_server(std::vector<std::string> command) {
 }
 
 void ExplorerServer::wait_until_it_answers() {
-  const auto deadline = std::chrono::steady_clock::now() + kStartPatience;
+  const auto deadline = std::chrono::steady_clock::now() + kStartTimeout;
   while (!explorer_answers(endpoint_)) {
     if (!is_running() || std::chrono::steady_clock::now() > deadline) {
       throw Error(format("Model Explorer did not start: {}", last_line_of(log_path())),
@@ -93,12 +92,12 @@ void ExplorerServer::stop() {
   }
   if (guard_) {
     // A copy of this process that was made by fork may hold the pipe open, so end the line too.
-    if (poll_child(*guard_) == ChildState::Running && write(lifeline_.number(), "\n", 1) == 1) {
+    if (poll_child(*guard_) == ChildState::Running && write(guard_pipe_.number(), "\n", 1) == 1) {
       wait_for_child(*guard_);
     }
     guard_.reset();
   }
-  lifeline_ = Descriptor();
+  guard_pipe_ = Descriptor();
 }
 
 }  // namespace etlens::viewer

@@ -5,8 +5,8 @@
 #include <sys/types.h>
 #include <vector>
 
-#include <etlens/viewer/descriptor.h>
 #include <etlens/viewer/http.h>
+#include <etlens/viewer/posix.h>
 
 namespace etlens::viewer {
 
@@ -31,8 +31,8 @@ class ExplorerServer {
   std::string log_path() const { return folder_ + "/server.log"; }
 
   Endpoint endpoint_;
-  std::string folder_;   // Its log, and what is uploaded to it.
-  Descriptor lifeline_;  // When this pipe closes, the guard stops the server.
+  std::string folder_;     // Its log, and what is uploaded to it.
+  Descriptor guard_pipe_;  // When this pipe closes, the guard stops the server.
   std::optional<pid_t> guard_;
   std::optional<pid_t> server_;
 };

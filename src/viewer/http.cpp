@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 
 #include <etlens/core/error.h>
-#include <etlens/viewer/descriptor.h>
 #include <etlens/viewer/http.h>
+#include <etlens/viewer/posix.h>
 
 namespace etlens::viewer {
 namespace {
@@ -23,8 +23,8 @@ Descriptor stream_socket(int family) {
 /// One exchange, all of which must be over by a deadline.
 class Connection {
  public:
-  Connection(const Endpoint& server, std::chrono::seconds patience)
-      : deadline_(Clock::now() + patience) {
+  Connection(const Endpoint& server, std::chrono::seconds timeout)
+      : deadline_(Clock::now() + timeout) {
     const addrinfo wanted{.ai_socktype = SOCK_STREAM};
     addrinfo* first = nullptr;
     const int status =
@@ -96,8 +96,8 @@ class Connection {
 
 /// In HTTP/1.0 the answer is never chunked, and ends where the connection does.
 std::string exchange(const Endpoint& server, std::string_view method, std::string_view path,
-                     std::string_view headers_and_body, std::chrono::seconds patience) {
-  Connection connection(server, patience);
+                     std::string_view headers_and_body, std::chrono::seconds timeout) {
+  Connection connection(server, timeout);
   connection.send_all(format("{} {} HTTP/1.0\r\nHost: {}\r\n", method, path, server.authority()));
   connection.send_all(headers_and_body);
   const std::string answer = connection.receive_all();
@@ -118,13 +118,13 @@ std::string Endpoint::authority() const {
   return is_ipv6 ? format("[{}]:{}", host, port) : format("{}:{}", host, port);
 }
 
-std::string http_get(const Endpoint& server, std::string_view path, std::chrono::seconds patience) {
-  return exchange(server, "GET", path, "\r\n", patience);
+std::string http_get(const Endpoint& server, std::string_view path, std::chrono::seconds timeout) {
+  return exchange(server, "GET", path, "\r\n", timeout);
 }
 
 std::string http_post_file(const Endpoint& server, std::string_view path,
                            std::string_view file_name, std::string_view content,
-                           std::chrono::seconds patience) {
+                           std::chrono::seconds timeout) {
   std::string boundary = "etlens-boundary";
   for (size_t attempt = 0; content.find(boundary) != std::string_view::npos; ++attempt) {
     boundary = format("etlens-boundary-{}", attempt);
@@ -137,7 +137,7 @@ std::string http_post_file(const Endpoint& server, std::string_view path,
       server, "POST", path,
       format("Content-Type: multipart/form-data; boundary={}\r\nContent-Length: {}\r\n\r\n{}",
              boundary, form.size(), form),
-      patience);
+      timeout);
 }
 
 bool is_plain_in_url(char c) {

@@ -19,11 +19,11 @@ struct Endpoint {
   std::string authority() const;
 };
 
-/// Both give the body of a 200 response. They throw on anything else, or once `patience` is up.
-std::string http_get(const Endpoint& server, std::string_view path, std::chrono::seconds patience);
+/// Both give the body of a 200 response. They throw on anything else, or after `timeout`.
+std::string http_get(const Endpoint& server, std::string_view path, std::chrono::seconds timeout);
 std::string http_post_file(const Endpoint& server, std::string_view path,
                            std::string_view file_name, std::string_view content,
-                           std::chrono::seconds patience);
+                           std::chrono::seconds timeout);
 
 bool is_plain_in_url(char c);
 

@@ -72,13 +72,10 @@ std::string other_divergences_text(std::span<const Divergence> others, const Ter
 }
 
 // Wrong rows come first, and then those with the least signal left, whatever their scale.
-bool is_worse_row(const ComparedRow& a, const ComparedRow& b) {
-  const auto rank = [](const ComparedRow& row) {
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    const double snr = member_of(row.deviation, &Deviation::snr_db).value_or(kInfinity);
-    return std::pair(row.status != ComparedRow::Status::Wrong, std::isnan(snr) ? -kInfinity : snr);
-  };
-  return rank(a) < rank(b);
+std::pair<bool, double> rank_of(const ComparedRow& row) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const double snr = member_of(row.deviation, &Deviation::snr_db).value_or(kInfinity);
+  return {row.status != ComparedRow::Status::Wrong, std::isnan(snr) ? -kInfinity : snr};
 }
 
 struct ShownRows {
@@ -92,9 +89,7 @@ ShownRows rows_to_show(const std::vector<ComparedRow>& rows, const ComparisonVie
   if (view.shows_all || view.top == 0U || (!view.top && rows.size() <= kMostRowsShownWhole)) {
     return {indices};
   }
-  const auto wrong = std::find_if(rows.begin(), rows.end(), [](const ComparedRow& row) {
-    return row.status == ComparedRow::Status::Wrong;
-  });
+  const auto wrong = std::ranges::find(rows, ComparedRow::Status::Wrong, &ComparedRow::status);
   if (wrong != rows.end() && !view.top) {
     const size_t position = wrong - rows.begin();
     const size_t start = std::min(position - std::min(position, kRowsBeforeDivergence),
@@ -103,8 +98,7 @@ ShownRows rows_to_show(const std::vector<ComparedRow>& rows, const ComparisonVie
     std::iota(indices.begin(), indices.end(), start);
     return {indices, format("The {} around the first divergence", kRowsInExcerpt)};
   }
-  std::stable_sort(indices.begin(), indices.end(),
-                   [&](size_t a, size_t b) { return is_worse_row(rows[a], rows[b]); });
+  std::ranges::stable_sort(indices, {}, [&](size_t i) { return rank_of(rows[i]); });
   indices.resize(std::min(rows.size(), view.top.value_or(kRowsInExcerpt)));
   return {indices, format("The worst {}", indices.size())};
 }
@@ -134,7 +128,7 @@ std::string compared_rows_text(const Comparison& comparison, const ComparisonVie
   using enum Column::Kind;
   if (comparison.rows.empty()) return "";
   Table table{{{"#", Number},
-               {"node", Path},  // Its end tells it from its like.
+               {"node", Path},  // Names differ at their ends.
                {"module", Path},
                {"status"},
                {"new error", Number},

@@ -69,7 +69,7 @@ std::string diagnosis_text(const Overview& overview, const Terminal& terminal) {
   std::vector<std::string_view> lacking;
   const auto is_timed = [](const MethodOverview& method) { return method.latency.has_value(); };
   if (!diagnosis.requirements) lacking.emplace_back("the program, for memory and size");
-  if (std::none_of(overview.methods.begin(), overview.methods.end(), is_timed)) {
+  if (std::ranges::none_of(overview.methods, is_timed)) {
     lacking.emplace_back("a trace, for time");
   }
   if (!lacking.empty()) {

@@ -21,7 +21,7 @@ struct Section {
 };
 
 std::string in_words(std::string name) {
-  std::replace(name.begin(), name.end(), '_', ' ');
+  std::ranges::replace(name, '_', ' ');
   return name;
 }
 
@@ -174,7 +174,7 @@ class Page {
     }
     add_list(std::move(table), "No weight changed.");
     const auto has_nan = [](const WeightChange& weight) { return weight.non_finite.nan > 0; };
-    if (const size_t count = std::count_if(weights.begin(), weights.end(), has_nan)) {
+    if (const size_t count = std::ranges::count_if(weights, has_nan)) {
       sections_.push_back(
           {.remark = format("The new build has NaN in {}.", counted(count, "changed weight"))});
     }

@@ -93,7 +93,7 @@ struct ChosenExport {
   ChosenExport(const File& file, const std::string& wanted)
       : names(pt2_model_names(file)),
         name(wanted.empty() || names.size() == 1 ? names.front() : wanted) {
-    if (std::find(names.begin(), names.end(), name) == names.end()) {
+    if (std::ranges::find(names, name) == names.end()) {
       throw no_such_method(name, names, file.name);
     }
   }

@@ -61,7 +61,11 @@ void write_output(JsonWriter& json, const InspectedOutput& output) {
   if (!output.reference) return json.field("reference", std::nullopt);
   json.key("reference").object([&] {
     write_value_fields(json, *output.reference);
-    if (output.deviation) write_deviation_fields(json, *output.deviation);
+    if (!output.deviation) return;
+    json.field("max_abs_error", output.deviation->max_abs_error);
+    json.field("mse", output.deviation->mse);
+    json.field("snr", output.deviation->snr_db);
+    json.field("cosine_similarity", output.deviation->cosine);
   });
 }
 

@@ -67,7 +67,7 @@ std::string Listing::operand(ValueId id) const {
 
 std::string Listing::role(ValueId id) const {
   const auto is_in = [&](const std::vector<ValueId>& ids) {
-    return std::find(ids.begin(), ids.end(), id) != ids.end();
+    return std::ranges::find(ids, id) != ids.end();
   };
   if (is_in(method_.inputs)) return "input";
   if (is_in(method_.outputs)) return "output";

@@ -1,4 +1,3 @@
-// What `plan` reports.
 #include <algorithm>
 #include <map>
 
@@ -22,8 +21,7 @@ std::vector<std::pair<std::string, uint64_t>> bytes_by_module(const ArenaReport&
     if (tensor.module) sums[*tensor.module] += tensor.bytes;
   }
   std::vector<std::pair<std::string, uint64_t>> modules(sums.begin(), sums.end());
-  std::stable_sort(modules.begin(), modules.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(modules, std::greater(), [](const auto& each) { return each.second; });
   return modules;
 }
 

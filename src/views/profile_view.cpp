@@ -2,13 +2,11 @@
 #include <cmath>
 
 #include <etlens/core/text.h>
+#include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>
-#include <etlens/views/profile_view.h>
 
 namespace etlens {
 namespace {
-
-using ColumnKind = Column::Kind;
 
 std::string group_title(GroupBy by) {
   constexpr std::array kTitles = {"operator", "operator", "module", "backend", "line"};
@@ -37,15 +35,16 @@ std::string headline(const Profile& profile, std::string_view unit, const Termin
 }
 
 Table readable_table(const Profile& profile, std::string_view unit, const ProfileView& view) {
+  using enum Column::Kind;
   const GroupBy by = view.options.by;
   const bool is_path = by == GroupBy::Module || by == GroupBy::Line;
-  Table table{{{std::string(unit), ColumnKind::Number},
-               {"share", ColumnKind::Number},
-               {"cumul.", ColumnKind::Number},
-               {by == GroupBy::Event ? "#" : "count", ColumnKind::Number},
-               {group_title(by), is_path ? ColumnKind::Path : ColumnKind::Name},
-               {"module", ColumnKind::Path},
-               {"source", ColumnKind::Path}}};
+  Table table{{{std::string(unit), Number},
+               {"share", Number},
+               {"cumul.", Number},
+               {by == GroupBy::Event ? "#" : "count", Number},
+               {group_title(by), is_path ? Path : Name},
+               {"module", Path},
+               {"source", Path}}};
   const int decimals = decimals_for(profile);
   double cumulative = 0;
   const auto add = [&](const ProfileRow& row, const std::string& number, bool is_dim) {
@@ -77,13 +76,10 @@ Table readable_table(const Profile& profile, std::string_view unit, const Profil
 
 std::string reported_text(const Profile& profile, std::string_view unit, const ProfileView& view,
                           const Terminal& terminal) {
+  using enum Column::Kind;
   if (profile.reported.empty()) return "";
-  Table table{{{"mean", ColumnKind::Number},
-               {"unit"},
-               {"#", ColumnKind::Number},
-               {"event"},
-               {"module", ColumnKind::Path},
-               {"source", ColumnKind::Path}}};
+  Table table{
+      {{"mean", Number}, {"unit"}, {"#", Number}, {"event"}, {"module", Path}, {"source", Path}}};
   for (const ProfileRow& row : profile.reported) {
     if (view.top > 0 && table.rows.size() == view.top) {
       table.add({"", "", "", format("({} more)", profile.reported.size() - view.top)});
@@ -135,9 +131,10 @@ std::string profile_text(const Inspection& inspection, const ProfileView& view,
 }
 
 Table profile_table(const Inspection& inspection, const ProfileView& view) {
-  Table table{{{"method"}, {"name"}, {"instruction", ColumnKind::Number}, {"module"}, {"source"}}};
+  using enum Column::Kind;
+  Table table{{{"method"}, {"name"}, {"instruction", Number}, {"module"}, {"source"}}};
   for (const char* title : {"count", "share", "avg", "p10", "p50", "p90", "min", "max"}) {
-    table.columns.push_back({title, ColumnKind::Number});
+    table.columns.push_back({title, Number});
   }
   table.columns.push_back({"unit"});
   for (Profile& profile : profiles_of(inspection, view.options)) {

@@ -41,10 +41,8 @@ std::string float_weights_section(const Sizes& sizes, const Terminal& terminal) 
 
 std::string size_text(const SizeSummary& summary, const Terminal& terminal) {
   const Sizes& sizes = summary.sizes;
-  Table table{{{summary.by, Column::Kind::Path},
-               {"size", Column::Kind::Number},
-               {"share", Column::Kind::Number},
-               {"bytes", Column::Kind::Number}}};
+  using enum Column::Kind;
+  Table table{{{summary.by, Path}, {"size", Number}, {"share", Number}, {"bytes", Number}}};
   const auto add = [&](const std::string& name, uint64_t bytes) {
     table.add({name, byte_size(bytes),
                percent(static_cast<double>(bytes) / static_cast<double>(sizes.file_bytes)),

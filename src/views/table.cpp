@@ -135,7 +135,7 @@ std::string to_markdown(const Table& table) {
     const auto has_cell = [&](const Row& row) {
       return i < row.cells.size() && !row.cells[i].empty();
     };
-    if (std::none_of(table.rows.begin(), table.rows.end(), has_cell)) continue;
+    if (std::ranges::none_of(table.rows, has_cell)) continue;
     const bool is_number = table.columns[i].kind == Column::Kind::Number;
     lines[0] += format(" {} |", table.columns[i].title);
     lines[1] += is_number ? "--:|" : "---|";

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <etlens/core/dims.h>
-#include <etlens/views/number_text.h>
+#include <etlens/views/plain_text.h>
 
 namespace etlens {
 
@@ -88,7 +88,7 @@ std::string markdown_code(std::string_view text);
 /// Names and paths become code spans. A column with nothing in it is left out.
 std::string to_markdown(const Table& table);
 
-/// An indented line whose content aligns with that of its like. Nothing without content.
+/// An indented line, with `content` at a fixed column. Empty if `content` is.
 std::string fact_line(std::string_view title, std::string_view content);
 
 }  // namespace etlens

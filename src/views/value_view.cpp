@@ -29,13 +29,6 @@ void write_distribution_fields(JsonWriter& json, const std::optional<Distributio
   json.field("max", member_of(distribution, &Distribution::max));
 }
 
-void write_deviation_fields(JsonWriter& json, const Deviation& deviation) {
-  json.field("max_abs_error", deviation.max_abs_error);
-  json.field("mse", deviation.mse);
-  json.field("snr", deviation.snr_db);
-  json.field("cosine_similarity", deviation.cosine);
-}
-
 std::string value_summary(const Value& value) {
   std::string text = describe(value);
   const auto* tensor = std::get_if<Tensor>(&value);

@@ -19,7 +19,6 @@ std::optional<Field> member_of(const std::optional<Struct>& whole, Field Struct:
 void write_value_fields(JsonWriter& json, const Value& value);
 
 void write_distribution_fields(JsonWriter& json, const std::optional<Distribution>& distribution);
-void write_deviation_fields(JsonWriter& json, const Deviation& deviation);
 
 /// "f32[2, 3] in [-1.5, 2], 1 NaN".
 std::string value_summary(const Value& value);

@@ -1,4 +1,3 @@
-// What `verify` reports.
 #include <algorithm>
 
 #include <etlens/core/json_writer.h>
@@ -41,8 +40,7 @@ std::string verification_text(const Verification& verification, const Terminal& 
   const auto is_of_plan = [](const Finding& each) {
     return each.collision || each.problem.kind == "view";
   };
-  const bool can_repair =
-      std::any_of(verification.problems.begin(), verification.problems.end(), is_of_plan);
+  const bool can_repair = std::ranges::any_of(verification.problems, is_of_plan);
   const std::string libraries =
       join(verification.kernel_libraries, ", ", [](KernelLibrary each) { return name_of(each); });
   return text +

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include <etlens/core/overloaded.h>
-#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/formats/ptd/ptd.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/formats/tree_spec_text.h>

@@ -1,9 +1,9 @@
 #include <random>
 
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/etdump/etdump_reader.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
-#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/formats/ptd/ptd.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/program/structure.h>
 

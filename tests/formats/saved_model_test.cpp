@@ -5,7 +5,7 @@
 #include <etlens/formats/pickle/torch_pickle_writer.h>
 #include <etlens/formats/pt2/pt2_reader.h>
 #include <etlens/formats/saved_model.h>
-#include <etlens/formats/zip/zip_writer.h>
+#include <etlens/formats/zip/zip.h>
 
 #include "support/graph_builder.h"
 #include "support/writing_test.h"

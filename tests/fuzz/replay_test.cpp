@@ -1,7 +1,7 @@
 // A fault shows as a sanitizer's report, a crash, or an exception that is no Error.
 #include <filesystem>
 
-#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/formats/zip/zip.h>
 
 #include "fuzz/targets.h"
 #include "support/testing.h"

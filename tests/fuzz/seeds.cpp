@@ -7,7 +7,7 @@
 #include <etlens/core/file.h>
 #include <etlens/core/text.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
-#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens::fuzz {
 namespace {

@@ -8,13 +8,13 @@
 #include <etlens/compiler/compile.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
 #include <etlens/formats/etdump/etdump_reader.h>
-#include <etlens/formats/graph_json/graph_reader.h>
+#include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/npy/npy.h>
 #include <etlens/formats/pickle/torch_pickle.h>
-#include <etlens/formats/ptd/ptd_reader.h>
+#include <etlens/formats/ptd/ptd.h>
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/formats/regions.h>

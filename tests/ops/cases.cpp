@@ -5,7 +5,7 @@
 
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/json.h>
-#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens {
 namespace {

@@ -52,7 +52,7 @@ class ProgramSketcher {
       node.op = node.backend = method_.delegates[call->delegate].backend;
       results = accesses_.by_instruction[index].writes;
       for (const ValueId id : call->args) {
-        if (std::find(results.begin(), results.end(), id) != results.end()) continue;
+        if (std::ranges::find(results, id) != results.end()) continue;
         add_argument(node, std::to_string(node.arguments.size()), id);
       }
     } else {
@@ -129,7 +129,7 @@ class ProgramSketcher {
                            const DelegateCall& call, const std::map<size_t, size_t>& writers) {
     for (const std::optional<size_t> input : layer.inputs) {
       const std::string port = std::to_string(node.arguments.size());
-      const auto outer = std::find(payload.inputs.begin(), payload.inputs.end(), input);
+      const auto outer = std::ranges::find(payload.inputs, input);
       if (input && outer != payload.inputs.end()) {
         add_argument(node, port, call.args[outer - payload.inputs.begin()]);
         continue;

@@ -1,6 +1,6 @@
 #include <set>
 
-#include <etlens/analysis/annotate/measurements.h>
+#include <etlens/analysis/annotate/sketch.h>
 #include <etlens/analysis/annotate/timeline.h>
 #include <etlens/analysis/join/method_finder.h>
 #include <etlens/core/progress.h>
@@ -44,7 +44,7 @@ class OverviewBuilder {
     const TimeUnit source =
         options_.source_unit.value_or(trace.unit.value_or(TimeUnit::Nanoseconds));
     timeline_.emplace(trace, ticks_per_unit(source, result_.unit));
-    for (const std::string& warning : inspection_.warnings) result_.notes.push_back(warning);
+    result_.notes = inspection_.warnings;
     for (const InspectedBlock& block : inspection_.blocks) {
       if (block.is_call) {
         blocks_[name_for(block)].push_back(&block);
@@ -68,7 +68,7 @@ class OverviewBuilder {
         const auto found = other.instructions.find(entry.first);
         return found == other.instructions.end() || found->second.name == entry.second.name;
       };
-      if (std::all_of(own.instructions.begin(), own.instructions.end(), agrees)) return name;
+      if (std::ranges::all_of(own.instructions, agrees)) return name;
     }
   }
 
@@ -109,8 +109,7 @@ class OverviewBuilder {
     for (const auto& entry : blocks_) names.push_back(entry.first);
     const std::vector<std::string> known = finder_.method_names();
     for (const std::string& name : known) {
-      const Method* compiled =
-          build_.program != nullptr ? build_.program->find_method(name) : nullptr;
+      const Method* compiled = compiled_method(name);
       const bool is_idle =
           compiled != nullptr && compiled->instructions.empty() && known.size() > 1;
       const bool is_wanted = options_.method.empty() ? !is_idle : name == options_.method;
@@ -125,6 +124,10 @@ class OverviewBuilder {
     return names;
   }
 
+  const Method* compiled_method(const std::string& name) const {
+    return build_.program != nullptr ? build_.program->find_method(name) : nullptr;
+  }
+
   size_t index_of(const Method& method) const { return &method - build_.program->methods.data(); }
   const MethodEvidence& evidence_of(const Method& method) const {
     return result_.evidence[index_of(method)];
@@ -132,8 +135,7 @@ class OverviewBuilder {
 
   void add_method(const std::string& name) {
     const MethodBlocks& blocks = blocks_[name];
-    const Method* compiled =
-        build_.program != nullptr ? build_.program->find_method(name) : nullptr;
+    const Method* compiled = compiled_method(name);
     // The events point into the graph that the inspection read.
     const std::shared_ptr<const MethodGraph> graph =
         blocks.empty() ? finder_.graph_of(name) : blocks.front()->graph;
@@ -174,7 +176,7 @@ class OverviewBuilder {
     for (const InspectedBlock* block : blocks) {
       for (const size_t run : block->runs) runs.emplace_back(run, block);
     }
-    std::sort(runs.begin(), runs.end());
+    std::ranges::sort(runs);
     if (!options_.keeps_all_calls && !runs.empty()) {
       const auto median = runs.begin() + (std::ssize(runs) - 1) / 2;
       std::nth_element(runs.begin(), median, runs.end(), [&](const auto& a, const auto& b) {

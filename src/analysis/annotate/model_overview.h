@@ -41,7 +41,7 @@ struct NodeResult {
   std::string type;  // "f32[1, 8]".
   uint64_t bytes = 0;
   std::optional<ElementSummary> summary;  // Of the traced value.
-  int64_t elements = 0;                   // Likewise.
+  int64_t elements = 0;                   // In the traced value.
 };
 
 struct NodeEdge {

@@ -36,7 +36,7 @@ std::vector<PlacedSpan> spans_of(const Trace& trace, const Run& run, uint64_t fi
     const uint64_t start = duration_in_ticks({first_tick, span->start}).value_or(0);
     spans.push_back({&*event, start, start + duration_in_ticks(*span).value_or(0)});
   }
-  std::stable_sort(spans.begin(), spans.end(), [](const PlacedSpan& a, const PlacedSpan& b) {
+  std::ranges::stable_sort(spans, [](const PlacedSpan& a, const PlacedSpan& b) {
     if (a.start != b.start) return a.start < b.start;
     const bool are_inner = a.event->site.in_delegate() && b.event->site.in_delegate();
     return are_inner ? a.event < b.event : a.end > b.end;

@@ -10,7 +10,7 @@
 #include <etlens/api/compare_files.h>
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 
 namespace etlens {
 namespace {

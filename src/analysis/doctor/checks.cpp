@@ -9,9 +9,9 @@ std::string Context::time_text(double time) const {
 }
 
 bool Context::has_delegates() const {
-  return std::any_of(
-      overview.methods.begin(), overview.methods.end(),
-      [](const MethodOverview& method) { return method.count_delegate_calls() > 0; });
+  return std::ranges::any_of(overview.methods, [](const MethodOverview& method) {
+    return method.count_delegate_calls() > 0;
+  });
 }
 
 void NodeSet::add(const MethodOverview& method, size_t index) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <etlens/analysis/annotate/model_overview.h>
-#include <etlens/analysis/doctor/diagnosis.h>
+#include <etlens/analysis/doctor/doctor.h>
 #include <etlens/ops/operator_table.h>
 #include <etlens/program/shared_state.h>
 

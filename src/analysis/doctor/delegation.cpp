@@ -70,8 +70,8 @@ void find_splits(const Context& context, const MethodOverview& method, size_t ca
     if (op.find("dim_order") != std::string_view::npos) copies.add(method, node);
   }
   std::vector<std::pair<std::string_view, NodeSet>> ranked(by_op.begin(), by_op.end());
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const auto& a, const auto& b) { return a.second.count > b.second.count; });
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [](const auto& each) { return each.second.count; });
   const size_t unlisted = ranked.size() - std::min(ranked.size(), kMostListed);
   ranked.resize(ranked.size() - unlisted);
 
@@ -105,8 +105,8 @@ std::string fallback_remedy(const MethodOverview& method, const OverviewNode& no
     return !format_of(each.backend).facts.backend.empty();
   });
   const auto uses = [&](std::string_view op) {
-    return std::any_of(method.nodes.begin(), method.nodes.end(),
-                       [&](const OverviewNode& other) { return OpName(other.op).base == op; });
+    return std::ranges::any_of(
+        method.nodes, [&](const OverviewNode& other) { return OpName(other.op).base == op; });
   };
   const bool gives_float32 = !node.results.empty() && node.results[0].type.starts_with("f32");
   return format_of(delegated != method.nodes.end() ? delegated->backend : "")

@@ -42,7 +42,7 @@ Diagnosis diagnose(const ModelOverview& overview, const Build& build, const Mode
   check_weight_values(context, exported, findings);
   add_divergence(overview, findings);
   if (build.trace != nullptr) check_trace(context, findings);
-  std::stable_sort(findings.begin(), findings.end(), [](const Advice& a, const Advice& b) {
+  std::ranges::stable_sort(findings, [](const Advice& a, const Advice& b) {
     return std::tie(a.concern, b.share, b.bytes) < std::tie(b.concern, a.share, a.bytes);
   });
   return diagnosis;

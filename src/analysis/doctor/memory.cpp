@@ -11,10 +11,8 @@ using Concern = Advice::Concern;
 Advice at_instruction(Advice advice, const MethodOverview& method,
                       std::optional<int32_t> instruction) {
   advice.method = method.name;
-  const auto is_it = [&](const OverviewNode& node) {
-    return instruction && node.instruction == instruction;
-  };
-  const auto node = std::find_if(method.nodes.begin(), method.nodes.end(), is_it);
+  if (!instruction) return advice;
+  const auto node = std::ranges::find(method.nodes, instruction, &OverviewNode::instruction);
   return node == method.nodes.end() ? advice : at_node(advice, method, node - method.nodes.begin());
 }
 
@@ -96,7 +94,7 @@ std::string bound_text(const Method& compiled) {
   if (largest == nullptr) return "";
   return format("Input {} is planned for up to {}, whose longest side is {}.", position,
                 type_string(largest->dtype, largest->sizes),
-                with_commas(*std::max_element(largest->sizes.begin(), largest->sizes.end())));
+                with_commas(*std::ranges::max_element(largest->sizes)));
 }
 
 // The graph's values have the sizes of the traced call, or else of the export's example.
@@ -140,9 +138,8 @@ std::optional<Advice> large_arena(const Context& context, const MethodOverview& 
       sizes && bytes / kNotableRatio >= sizes->file_bytes + sizes->missing_bytes;
   if (bytes < (dwarfs_program ? kLargeArena : kHugeArena) || plan.arenas.empty())
     return std::nullopt;
-  const ArenaReport& arena = *std::max_element(
-      plan.arenas.begin(), plan.arenas.end(),
-      [](const auto& a, const auto& b) { return a.plan.bytes_before < b.plan.bytes_before; });
+  const ArenaReport& arena = *std::ranges::max_element(
+      plan.arenas, {}, [](const ArenaReport& each) { return each.plan.bytes_before; });
   if (arena.tensors.empty()) return std::nullopt;
   const PeakTensor& largest = arena.tensors.front();
   const bool is_state = largest.role.starts_with("state");
@@ -181,7 +178,7 @@ std::optional<std::vector<std::string>> buffers_with_values(const Build& build,
 
 void find_blank_state(const Context& context, const MethodOverview& method, Findings& findings) {
   const std::vector<Finding>& warnings = context.overview.verification->warnings;
-  const size_t count = std::count_if(warnings.begin(), warnings.end(), [&](const Finding& each) {
+  const size_t count = std::ranges::count_if(warnings, [&](const Finding& each) {
     return each.problem.kind == "uninitialized_state" && each.problem.method == method.name;
   });
   if (count == 0) return;
@@ -202,10 +199,10 @@ void find_blank_state(const Context& context, const MethodOverview& method, Find
           context.has_delegates() ? "" : ", or compile with etlens, which stores it"),
       .method = method.name};
   const auto reads_state = [&](const OverviewNode& node) {
-    return std::any_of(node.inputs.begin(), node.inputs.end(),
-                       [&](const NodeEdge& edge) { return method.nodes[edge.node].op == "state"; });
+    return std::ranges::any_of(
+        node.inputs, [&](const NodeEdge& edge) { return method.nodes[edge.node].op == "state"; });
   };
-  const auto reader = std::find_if(method.nodes.begin(), method.nodes.end(), reads_state);
+  const auto reader = std::ranges::find_if(method.nodes, reads_state);
   findings.push_back(reader == method.nodes.end()
                          ? advice
                          : at_node(advice, method, reader - method.nodes.begin()));
@@ -216,18 +213,18 @@ void find_blank_state(const Context& context, const MethodOverview& method, Find
 void find_blank_shared_state(const Context& context, const Method& compiled, Findings& findings) {
   const auto is_blank = [&](const SharedBuffer& buffer) {
     return buffer.uses.front().method == &compiled &&
-           std::none_of(buffer.uses.begin(), buffer.uses.end(), [](const SharedBuffer::Use& use) {
+           std::ranges::none_of(buffer.uses, [](const SharedBuffer::Use& use) {
              const std::vector<Instruction>& steps = use.method->instructions;
              return use.method->tensor(use.value)->has_contents() ||
                     (!steps.empty() && std::holds_alternative<JumpFalseCall>(steps.front()));
            });
   };
   const std::vector<SharedBuffer>& buffers = context.shared.buffers;
-  if (std::none_of(buffers.begin(), buffers.end(), is_blank)) return;
+  if (std::ranges::none_of(buffers, is_blank)) return;
   auto lost =
       buffers_with_values(context.build, compiled.name).value_or(std::vector<std::string>());
   std::erase_if(lost, [&](const std::string& name) {
-    return std::any_of(compiled.values.begin(), compiled.values.end(), [&](const ValueSpec& value) {
+    return std::ranges::any_of(compiled.values, [&](const ValueSpec& value) {
       const auto* tensor = std::get_if<TensorSpec>(&value);
       return tensor != nullptr && tensor->name == name && tensor->has_contents();
     });

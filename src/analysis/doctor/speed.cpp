@@ -13,7 +13,7 @@ std::vector<bool> constant_nodes(const MethodOverview& method) {
   std::vector<bool> is_constant;
   for (const OverviewNode& node : method.nodes) {
     const auto is_fixed = [&](const NodeEdge& edge) { return is_constant[edge.node]; };
-    const bool reads_constants = std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
+    const bool reads_constants = std::ranges::all_of(node.inputs, is_fixed);
     const bool is_random = OperatorTable::built_in().describe(node.op).is_random;
     is_constant.push_back(method.has_edges && node.kind == OverviewNode::Kind::Operator &&
                           reads_constants && !is_random);
@@ -31,8 +31,7 @@ std::vector<bool> foldable_nodes(const MethodOverview& method, std::vector<bool>
     const bool grows =
         node.bytes() > node.operand_bytes + (traits.is(Family::Cast) ? 0 : kMostGrowth);
     const auto is_folded = [&](const NodeEdge& edge) -> bool { return is_constant[edge.node]; };
-    if (grows || traits.is(Family::Dequantize) ||
-        !std::all_of(node.inputs.begin(), node.inputs.end(), is_folded)) {
+    if (grows || traits.is(Family::Dequantize) || !std::ranges::all_of(node.inputs, is_folded)) {
       is_constant[i] = false;
     }
   }
@@ -110,8 +109,8 @@ std::string remedy_for_slow(const Context& context, const MethodOverview& method
       formats, [](const auto& each) { return !each->facts.partitioner.empty(); });
   if (!traits_of(op).is_product() || !may_be_float(node) || offered == formats.end()) {
     return "If the trace is of the portable kernels or of a debug build, link the optimized "
-           "kernels "
-           "(EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. Otherwise write that line in "
+           "kernels (EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. Otherwise write that "
+           "line in "
            "operators and dtypes that a delegate takes, or register a kernel for it.";
   }
   const bool can_compile = op == "addmm" && !context.has_delegates() && !node.results.empty() &&
@@ -131,7 +130,7 @@ std::string rate_text(const Context& context, double per_unit, std::string_view 
 }
 
 bool has_finding_on(const Findings& findings, const MethodOverview& method, std::string_view op) {
-  return std::any_of(findings.begin(), findings.end(), [&](const Advice& other) {
+  return std::ranges::any_of(findings, [&](const Advice& other) {
     return other.kind == "undelegated_operator" && other.method == method.name &&
            OpName(other.op).base == op;
   });

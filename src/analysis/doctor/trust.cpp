@@ -36,7 +36,7 @@ void check_runs(const Context& context, const MethodOverview& method, Findings& 
   constexpr double kWideSpread = 0.4;
   const auto has_bodies = [](const OverviewNode& node) { return !node.bodies.empty(); };
   if (times.size() < kFewestForSpread || later.p90 - later.p10 <= kWideSpread * later.p50) return;
-  const bool may_vary = std::any_of(method.nodes.begin(), method.nodes.end(), has_bodies);
+  const bool may_vary = std::ranges::any_of(method.nodes, has_bodies);
   doubt(findings, "high_variance", "The calls differ much in their time",
         format("After the first, a tenth take under {} and a tenth over {}.",
                context.time_text(later.p10), context.time_text(later.p90)),
@@ -73,8 +73,7 @@ void check_trace(const Context& context, Findings& findings) {
   if (trace.is_emulated) {
     return doubt(findings, "emulated_times", "The times are not a device's",
                  "etlens made this trace with its own executor, which has other kernels than "
-                 "ExecuTorch and emulates "
-                 "delegates. So no finding rests on its times.",
+                 "ExecuTorch and emulates delegates. So no finding rests on its times.",
                  "For advice on speed, trace the program on ExecuTorch, best on the device.");
   }
   for (const MethodOverview& method : context.overview.methods) {
@@ -82,8 +81,7 @@ void check_trace(const Context& context, Findings& findings) {
     if (const std::string problem = unit_problem(context, method); !problem.empty()) {
       doubt(findings, "wrong_unit", "The times cannot be right", problem,
             "Check that --source-unit is what the device's clock counts. If it does not run, give "
-            "the "
-            "runtime one, in et_pal_current_ticks.",
+            "the runtime one, in et_pal_current_ticks.",
             method.name);
     }
     check_runs(context, method, findings);
@@ -94,7 +92,7 @@ void check_trace(const Context& context, Findings& findings) {
                  counted(trace.losses.runs, "whole run")),
           format("Give it a buffer of {} bytes.", trace.losses.buffer_bytes_needed));
   }
-  if (std::any_of(trace.runs.begin(), trace.runs.end(), logs_intermediates)) {
+  if (std::ranges::any_of(trace.runs, logs_intermediates)) {
     doubt(findings, "values_logged", "Values were logged while timing",
           "Copying each result slows the operators, the cheap ones most.",
           "For times, trace again without a debug buffer.");

@@ -14,8 +14,7 @@ Advice at_reader_of(Advice advice, const ModelOverview& overview, const std::str
   for (const MethodOverview& method : overview.methods) {
     for (size_t i = 0; i < method.nodes.size(); ++i) {
       const auto& arguments = method.nodes[i].arguments;
-      if (std::any_of(arguments.begin(), arguments.end(), names_it))
-        return at_node(advice, method, i);
+      if (std::ranges::any_of(arguments, names_it)) return at_node(advice, method, i);
     }
   }
   return advice;
@@ -35,8 +34,7 @@ std::string remedy_for_copies(const DuplicateWeight& weight) {
            format_of(weight.backends.front()).remedy_for_copied_weights();
   }
   return "A delegate keeps its own copy of a weight. Write the other operators that read it so "
-         "that the "
-         "delegate takes them too, or quantize their copy.";
+         "that the delegate takes them too, or quantize their copy.";
 }
 
 }  // namespace

@@ -2,13 +2,22 @@
 #pragma once
 
 #include <etlens/analysis/inspect/attribution.h>
-#include <etlens/analysis/inspect/event_layers.h>
+#include <etlens/analysis/join/method_finder.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/runtime/executable.h>
 
 namespace etlens {
 
-/// The method that it is given must outlive it, and so must that method's graph its results.
+/// The layer behind an event inside a delegate call.
+struct EventLayer {
+  std::vector<PlacedNode> nodes;
+  std::optional<size_t> layer;  // In the payload, if that is at hand.
+  Mapping mapping = Mapping::Uncertain;
+};
+
+using LayersByEvent = std::map<std::string_view, EventLayer>;
+
+/// The method must outlive the attributor, and the method's graph must outlive the results.
 class Attributor {
  public:
   /// A compiled method's own instructions take the place of `traced`.

@@ -22,6 +22,11 @@ struct RunLayout {
   std::vector<size_t> slot_of_event;
 };
 
+bool is_output(const Event& event) {
+  const auto* logged = std::get_if<Logged>(&event.content);
+  return logged != nullptr && logged->is_output;
+}
+
 RunLayout lay_out(const Run& run) {
   struct Bucket {
     Site site;
@@ -35,17 +40,16 @@ RunLayout lay_out(const Run& run) {
 
   for (size_t i = 0; i < run.events.size(); ++i) {
     const Event& event = run.events[i];
-    const auto* logged = std::get_if<Logged>(&event.content);
-    if (logged != nullptr && logged->is_output) continue;
+    if (is_output(event)) continue;
     const auto [entry, is_new] = bucket_of_site.try_emplace(event.site, buckets.size());
     if (is_new) buckets.push_back({event.site});
     Bucket& bucket = buckets[entry->second];
-    if (logged != nullptr) {
+    if (std::holds_alternative<Logged>(event.content)) {
       bucket.first_value_name = bucket.first_value_name.value_or(event.name);
       continue;
     }
     std::vector<NameId>& names = bucket.span_names;
-    const size_t position = std::find(names.begin(), names.end(), event.name) - names.begin();
+    const size_t position = std::ranges::find(names, event.name) - names.begin();
     if (position == names.size()) names.push_back(event.name);
     places[i] = {entry->second, position};
   }
@@ -81,18 +85,13 @@ RunSignature signature_of(const Run& run, const RunLayout& layout) {
 
 // The common case, which spares laying the run out: it did just what the one before it did.
 bool repeats(const Run& run, const Run& previous) {
-  const auto is_output = [](const Event& event) {
-    const auto* logged = std::get_if<Logged>(&event.content);
-    return logged != nullptr && logged->is_output;
-  };
   return run.name == previous.name && run.method == previous.method &&
          run.is_truncated == previous.is_truncated &&
          run.bundled_input_index == previous.bundled_input_index &&
-         std::equal(run.events.begin(), run.events.end(), previous.events.begin(),
-                    previous.events.end(), [&](const Event& a, const Event& b) {
-                      return a.site == b.site && a.name == b.name &&
-                             a.content.index() == b.content.index() && is_output(a) == is_output(b);
-                    });
+         std::ranges::equal(run.events, previous.events, [&](const Event& a, const Event& b) {
+           return a.site == b.site && a.name == b.name && a.content.index() == b.content.index() &&
+                  is_output(a) == is_output(b);
+         });
 }
 
 std::string slot_name(const Trace& trace, const EventSlot& slot) {

@@ -22,14 +22,13 @@ void require_events(const Trace& trace) {
 
 bool is_call(const EventBlock& block) {
   return block.name == event_names::kExecuteRun ||
-         std::any_of(block.events.begin(), block.events.end(),
-                     [](const MergedEvent& event) { return event.site.in_instruction(); });
+         std::ranges::any_of(block.events,
+                             [](const MergedEvent& event) { return event.site.in_instruction(); });
 }
 
 bool is_unfinished(const EventBlock& block) {
   return block.name == event_names::kExecuteRun &&
-         std::none_of(block.events.begin(), block.events.end(),
-                      [](const MergedEvent& event) { return event.name == event_names::kExecute; });
+         std::ranges::count(block.events, event_names::kExecute, &MergedEvent::name) == 0;
 }
 
 std::vector<AllocatorUse> allocator_uses(const Run& run) {
@@ -77,19 +76,18 @@ class Inspector {
  private:
   void note(std::string text) {
     std::vector<std::string>& notes = result_.notes;
-    if (std::find(notes.begin(), notes.end(), text) == notes.end())
-      notes.push_back(std::move(text));
+    if (std::ranges::find(notes, text) == notes.end()) notes.push_back(std::move(text));
   }
 
   void require_known_method() const {
     if (options_.method.empty()) return;
     std::vector<std::string> names = finder_.method_names();
     for (const Run& run : trace_.runs) {
-      if (!run.method.empty() && std::find(names.begin(), names.end(), run.method) == names.end()) {
+      if (!run.method.empty() && std::ranges::find(names, run.method) == names.end()) {
         names.push_back(run.method);
       }
     }
-    if (std::find(names.begin(), names.end(), options_.method) != names.end()) return;
+    if (std::ranges::find(names, options_.method) != names.end()) return;
     if (names.empty()) {
       throw Error("this trace does not name its methods", "Pass its record or its program too",
                   trace_.file.name);

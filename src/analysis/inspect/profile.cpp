@@ -30,7 +30,7 @@ class ProfileBuilder {
     const auto names = instruction_names(block);
     if (event_named(block, event_names::kJump) == nullptr) return names == first_names_;
     return event_named(*first_, event_names::kJump) != nullptr &&
-           std::all_of(names.begin(), names.end(), [&](const auto& entry) {
+           std::ranges::all_of(names, [&](const auto& entry) {
              const auto other = first_names_.find(entry.first);
              return other == first_names_.end() || other->second == entry.second;
            });
@@ -74,13 +74,11 @@ class ProfileBuilder {
       ProfileRow row = complete(std::move(group.row), std::move(group.times));
       (group.is_reported ? profile.reported : profile.rows).push_back(std::move(row));
     }
-    std::stable_sort(profile.reported.begin(), profile.reported.end(),
-                     [](const ProfileRow& a, const ProfileRow& b) {
-                       return std::tie(a.own_unit, b.time.avg) < std::tie(b.own_unit, a.time.avg);
-                     });
-    std::stable_sort(
-        profile.rows.begin(), profile.rows.end(),
-        [](const ProfileRow& a, const ProfileRow& b) { return a.time.avg > b.time.avg; });
+    std::ranges::stable_sort(profile.reported, [](const ProfileRow& a, const ProfileRow& b) {
+      return std::tie(a.own_unit, b.time.avg) < std::tie(b.own_unit, a.time.avg);
+    });
+    std::ranges::stable_sort(profile.rows, std::greater(),
+                             [](const ProfileRow& row) { return row.time.avg; });
     if (is_timed(*first_) && !options_->module) {
       Times rest = totals_;
       for (size_t call = 0; call < rest.size(); ++call) rest[call] -= explained_[call];
@@ -157,8 +155,8 @@ std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOpti
   for (const InspectedBlock& block : inspection.blocks) {
     const std::vector<Cost> costs = costs_of(block);
     if (costs.empty() && event_named(block, event_names::kExecute) == nullptr) continue;
-    auto builder = std::find_if(builders.begin(), builders.end(),
-                                [&](const ProfileBuilder& other) { return other.takes(block); });
+    auto builder = std::ranges::find_if(
+        builders, [&](const ProfileBuilder& other) { return other.takes(block); });
     if (builder == builders.end()) builder = builders.emplace(builders.end(), block, options);
     builder->add(block, costs);
   }

@@ -29,7 +29,7 @@ RunValues values_of(const Trace& trace, const Run& run) {
 }
 
 bool logs_intermediates(const Run& run) {
-  return std::any_of(run.events.begin(), run.events.end(), [](const Event& event) {
+  return std::ranges::any_of(run.events, [](const Event& event) {
     return event.site.in_instruction() && std::holds_alternative<Logged>(event.content);
   });
 }

@@ -134,9 +134,8 @@ class EdgeCheck {
         accesses_.base[actual] != expected)
       return;
     const TensorSpec& spec = *method_.tensor(actual);
-    const bool is_unwritten =
-        accesses_.base[actual] != actual ||
-        std::find(accesses_.state.begin(), accesses_.state.end(), actual) != accesses_.state.end();
+    const bool is_unwritten = accesses_.base[actual] != actual ||
+                              std::ranges::find(accesses_.state, actual) != accesses_.state.end();
     if (is_view && is_unwritten && !spec.has_contents() && method_.tensor(expected)->placement &&
         spec.nbytes() == method_.tensor(expected)->nbytes()) {
       reading.view_bases[actual] = expected;
@@ -163,7 +162,7 @@ const Attribution* origin_of_value(const MethodEvidence& evidence, const Accesse
                                    ValueId id) {
   for (size_t index = 0; index < accesses.by_instruction.size(); ++index) {
     const std::vector<ValueId>& writes = accesses.by_instruction[index].writes;
-    if (std::find(writes.begin(), writes.end(), id) != writes.end()) {
+    if (std::ranges::find(writes, id) != writes.end()) {
       return &evidence.attribution.instructions[index];
     }
   }

@@ -6,7 +6,6 @@
 #include <etlens/core/progress.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/pte/pte_reader.h>
-#include <etlens/formats/pte/stock_loading.h>
 #include <etlens/program/binding.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/evaluate_instruction.h>
@@ -155,8 +154,7 @@ class MethodVerifier {
         result_.warnings.push_back(
             finding("shared_state_reset", {},
                     format("{} is shared with other methods but has an initial value, to which "
-                           "loading this method resets it. "
-                           "Load every method before the first call",
+                           "loading this method resets it. Load every method before the first call",
                            named(id))));
       }
       if (is_shared || tensor.has_contents() || tensor.nbytes() == 0) continue;
@@ -187,8 +185,8 @@ Verification verify_methods(const Program& program, std::string_view method,
   std::vector<std::vector<Problem>> damage;
   damage.reserve(program.methods.size());
   for (const Method& each : program.methods) damage.push_back(structural_problems(each));
-  const bool is_whole = std::all_of(damage.begin(), damage.end(),
-                                    [](const auto& problems) { return problems.empty(); });
+  const bool is_whole =
+      std::ranges::all_of(damage, [](const auto& problems) { return problems.empty(); });
   const SharedState shared = is_whole ? shared_state_of(program) : SharedState();
 
   Verification result;
@@ -240,16 +238,15 @@ void verify_loading(const File& pte, Verification& result) {
     result.problems.push_back(
         {{.kind = "inline_constants",
           .message = "ExecuTorch 1.6 will not load it: its constants are inline, in the deprecated "
-                     "constant_buffer, and not in a "
-                     "segment. Export it again"}});
+                     "constant_buffer, and not in a segment. Export it again"}});
   }
   if (has_too_many_tables(pte.bytes)) {
     result.warnings.push_back(
         {{.kind = "too_many_tables",
           .message =
               format("it has more than {} FlatBuffers tables, so ExecuTorch will not load it where "
-                     "it verifies programs, as "
-                     "it does in Python. Export fewer operators, with loops that are not unrolled",
+                     "it verifies programs, as it does in Python. Export fewer operators, with "
+                     "loops that are not unrolled",
                      with_commas(kMostStockTables))}});
   }
 }

@@ -3,7 +3,7 @@
 #include <etlens/analysis/doctor/doctor.h>
 #include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/core/error.h>
-#include <etlens/formats/bpte/bpte_reader.h>
+#include <etlens/formats/bpte/bpte.h>
 
 namespace etlens {
 namespace {

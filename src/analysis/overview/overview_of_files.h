@@ -3,7 +3,7 @@
 #pragma once
 
 #include <etlens/analysis/annotate/model_overview.h>
-#include <etlens/analysis/doctor/diagnosis.h>
+#include <etlens/analysis/doctor/doctor.h>
 #include <etlens/api/compare_files.h>
 
 namespace etlens {

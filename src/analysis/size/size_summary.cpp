@@ -26,8 +26,7 @@ std::vector<SizeRow> size_rows(const Sizes& sizes, const SizeOptions& options) {
   std::vector<SizeRow> rows;
   rows.reserve(totals.size());
   for (const auto& [name, bytes] : totals) rows.push_back({name, bytes});
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const SizeRow& a, const SizeRow& b) { return a.bytes > b.bytes; });
+  std::ranges::stable_sort(rows, std::greater(), &SizeRow::bytes);
   if (options.top > 0 && rows.size() - 1 > options.top) {
     SizeRow rest{format("({})", counted(rows.size() - options.top, "other"))};
     for (size_t i = options.top; i < rows.size(); ++i) rest.bytes += rows[i].bytes;
@@ -51,7 +50,7 @@ void require_sized_method(const Sizes& sizes, const std::string& method, const F
 
 SizeSummary summarize_sizes(const std::vector<FileSource>& sources, const SizeOptions& options) {
   const std::vector<std::string> groupings = {"kind", "module", "tensor", "method"};
-  if (std::find(groupings.begin(), groupings.end(), options.by) == groupings.end()) {
+  if (std::ranges::find(groupings, options.by) == groupings.end()) {
     throw Error(format("sizes cannot be grouped by '{}'", options.by),
                 did_you_mean(options.by, groupings) + "Choose kind, module, tensor or method");
   }

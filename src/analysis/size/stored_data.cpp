@@ -64,8 +64,7 @@ class StoredDataCollector {
       if (is_constant && !used_.contains(&item)) item.kind = "constants (unused)";
       data.items.push_back(std::move(item));
     }
-    std::stable_sort(data.items.begin(), data.items.end(),
-                     [](const StoredItem& a, const StoredItem& b) { return a.role < b.role; });
+    std::ranges::stable_sort(data.items, {}, &StoredItem::role);
     name_the_nameless(data.items);
     return data;
   }

@@ -51,8 +51,7 @@ std::vector<WeightName> WeightNamer::names_at(const Node& node,
   std::vector<WeightName> names;
   for (const int64_t count : counts) {
     WeightName& name = names.emplace_back(WeightName{"", module});
-    const auto found = std::find_if(candidates.begin(), candidates.end(),
-                                    [&](const Source& source) { return source.elements == count; });
+    const auto found = std::ranges::find(candidates, count, &Source::elements);
     if (found == candidates.end()) continue;
     const std::string target(found->target);
     if (is_made_up_target(target)) {

@@ -5,7 +5,7 @@
 #include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/xnnpack_layout.h>
 #include <etlens/formats/flatbuffer.h>
-#include <etlens/formats/versions.h>
+#include <etlens/formats/read_checks.h>
 
 namespace etlens::xnnpack {
 namespace {

@@ -18,7 +18,7 @@ constexpr int64_t kAnyTime = std::numeric_limits<int64_t>::min();
 
 /// The count of titles if there is no such column.
 size_t column_titled(std::string_view title, const std::vector<std::string>& titles) {
-  return std::find(titles.begin(), titles.end(), title) - titles.begin();
+  return std::ranges::find(titles, title) - titles.begin();
 }
 
 std::string cell_excerpt(std::string_view cell) {
@@ -34,8 +34,8 @@ std::string lower_case_cell(std::string_view cell) {
 
 size_t count_required_titles(const DelimitedRow& row) {
   const auto is_there = [&](std::string_view title) {
-    return std::any_of(row.cells.begin(), row.cells.end(),
-                       [&](const std::string& cell) { return lower_case_cell(cell) == title; });
+    return std::ranges::any_of(
+        row.cells, [&](const std::string& cell) { return lower_case_cell(cell) == title; });
   };
   return std::count_if(kBufferTitles.begin(), kBufferTitles.begin() + kRequiredBufferTitles,
                        is_there);
@@ -44,7 +44,7 @@ size_t count_required_titles(const DelimitedRow& row) {
 void require_no_buffer_in(const std::vector<DelimitedRow>& preamble) {
   const auto is_number = [](const std::string& cell) { return parse_integer(cell).has_value(); };
   for (const DelimitedRow& row : preamble) {
-    if (std::count_if(row.cells.begin(), row.cells.end(), is_number) < 3) continue;
+    if (std::ranges::count_if(row.cells, is_number) < 3) continue;
     throw Error(format("line {}: it looks like a buffer, but is above the header", row.line),
                 "Move it below the header, or delete it");
   }
@@ -182,7 +182,7 @@ class TotalsFinder {
   };
 
   static bool has_label(const DelimitedRow& row) {
-    return std::any_of(row.cells.begin(), row.cells.end(), [](const std::string& cell) {
+    return std::ranges::any_of(row.cells, [](const std::string& cell) {
       const std::string text = lower_case_cell(cell);
       return text.find("total") != std::string::npos || text.starts_with("sum") ||
              text.starts_with("gesamt");

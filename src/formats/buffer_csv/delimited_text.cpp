@@ -129,8 +129,8 @@ DelimitedTable read_delimited(std::string_view bytes, const HeaderScore& score_o
   DelimitedTable table;
   for (RowReader reader(text, header.separator); !reader.is_done();) {
     DelimitedRow row = reader.read_row();
-    const bool is_blank = std::all_of(row.cells.begin(), row.cells.end(),
-                                      [](const std::string& cell) { return cell.empty(); });
+    const bool is_blank =
+        std::ranges::all_of(row.cells, [](const std::string& cell) { return cell.empty(); });
     if (!is_blank) (row.line < header.line ? table.preamble : table.rows).push_back(std::move(row));
   }
   return table;

@@ -4,24 +4,17 @@
 #include <etlens/formats/etdump/etdump_writer.h>
 
 namespace etlens {
-namespace {
-
-// The tracer's code is built without exceptions in mind. A file that failed throws on commit.
-bool write_quietly(OutputFile& file, const void* data, size_t size) {
-  try {
-    file.write(data, size);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-}  // namespace
 
 void write_etdump(const tracer::Tracer& tracer, const std::string& path) {
   OutputFile file(path);
+  // No exception may pass through the tracer's code. A file that failed throws on commit.
   const auto append = [](void* target, const void* data, size_t size) {
-    return write_quietly(*static_cast<OutputFile*>(target), data, size);
+    try {
+      static_cast<OutputFile*>(target)->write(data, size);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
   };
   if (tracer.write_dump(append, &file) == tracer::Status::BufferFull) {
     throw Error("the trace is larger than an ETDump can be", "Trace fewer calls", path);

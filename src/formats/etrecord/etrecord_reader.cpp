@@ -3,10 +3,10 @@
 #include <etlens/core/progress.h>
 #include <etlens/formats/etrecord/etrecord_reader.h>
 #include <etlens/formats/etrecord/record_entries.h>
-#include <etlens/formats/graph_json/graph_reader.h>
+#include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/json.h>
+#include <etlens/formats/read_checks.h>
 #include <etlens/formats/saved_model.h>
-#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -121,18 +121,15 @@ void Record::read_methods() {
   // A lone graph is filed under "forward" whatever its method is called, but its maps are not.
   // Methods that only return a constant have maps too, which are empty.
   if (methods_.size() == 1 && !maps.empty() && !maps.contains(methods_[0].name)) {
-    methods_[0].name = std::max_element(maps.begin(), maps.end(), [](const auto& a, const auto& b) {
-                         return a.second.instructions.size() < b.second.instructions.size();
-                       })->first;
+    const auto size = [](const auto& entry) { return entry.second.instructions.size(); };
+    methods_[0].name = std::ranges::max_element(maps, {}, size)->first;
   }
   for (MethodEntry& method : methods_) method.debug_map = std::move(maps[method.name]);
 }
 
 const Record::MethodEntry* Record::find_method(std::string_view name) const {
-  for (const MethodEntry& method : methods_) {
-    if (method.name == name) return &method;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(methods_, name, &MethodEntry::name);
+  return found != methods_.end() ? &*found : nullptr;
 }
 
 // A graph is known by its state dict, not by how its name ends: a method may be called x_constants.

@@ -2,7 +2,7 @@
 #include <etlens/core/json_writer.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/etrecord/record_entries.h>
-#include <etlens/formats/graph_json/graph_writer.h>
+#include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/pickle/torch_pickle_writer.h>
 
 namespace etlens {

@@ -4,8 +4,8 @@
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/graph_json/argument_writer.h>
-#include <etlens/formats/graph_json/edge_dialect.h>
-#include <etlens/formats/graph_json/numbering.h>
+#include <etlens/formats/graph_json/graph_json.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens {
 namespace {
@@ -19,11 +19,16 @@ void write_list_number(JsonWriter& json, const Argument& item) {
 
 template <class T>
 bool holds_any(const Argument::List& items) {
-  return std::any_of(items.begin(), items.end(),
-                     [](const Argument& item) { return item.get_if<T>() != nullptr; });
+  return std::ranges::any_of(items,
+                             [](const Argument& item) { return item.get_if<T>() != nullptr; });
 }
 
 }  // namespace
+
+bool returns_a_list(const Node& node) {
+  const Operator* op = OperatorTable::built_in().resolve(node.op);
+  return op != nullptr && op->gives_list();
+}
 
 ArgumentWriter::ArgumentWriter(JsonWriter& json, const Graph& top) : json_(json), top_(top) {
   for (const Node& node : top.nodes) {

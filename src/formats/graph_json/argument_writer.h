@@ -9,6 +9,9 @@
 
 namespace etlens {
 
+/// Whether the node's results are one list, as opposed to a tuple.
+bool returns_a_list(const Node& node);
+
 /// Writes a lowered graph's literals and named values, and lists of them, as ExecuTorch's JSON.
 class ArgumentWriter {
  public:

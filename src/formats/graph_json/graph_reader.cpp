@@ -2,9 +2,9 @@
 #include <limits>
 
 #include <etlens/core/error.h>
-#include <etlens/formats/graph_json/graph_reader.h>
+#include <etlens/formats/graph_json/graph_json.h>
+#include <etlens/formats/read_checks.h>
 #include <etlens/formats/tree_spec_text.h>
-#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -216,29 +216,14 @@ class GraphScope {
 };
 
 std::vector<PortRole> read_roles(const Json& specs, size_t port_count) {
-  using Kind = PortRole::Kind;
-  static const std::map<std::string_view, std::pair<Kind, std::string_view>> kRoles = {
-      {"user_input", {Kind::User, ""}},
-      {"constant_input", {Kind::User, ""}},
-      {"user_output", {Kind::User, ""}},
-      {"loss_output", {Kind::User, ""}},
-      {"gradient_to_user_input", {Kind::User, ""}},
-      {"gradient_to_parameter", {Kind::Gradient, "parameter_name"}},
-      {"parameter", {Kind::Parameter, "parameter_name"}},
-      {"buffer", {Kind::Buffer, "buffer_name"}},
-      {"tensor_constant", {Kind::Constant, "tensor_constant_name"}},
-      {"buffer_mutation", {Kind::BufferMutation, "buffer_name"}},
-      {"parameter_mutation", {Kind::BufferMutation, "parameter_name"}},
-      {"user_input_mutation", {Kind::InputMutation, "user_input_name"}},
-  };
   std::vector<PortRole> roles;
   for (const Json& spec : specs.items()) {
     const auto [name, details] = union_choice(spec);
-    PortRole& role = roles.emplace_back(PortRole{Kind::Other});
-    if (!kRoles.contains(name)) continue;
-    const auto& [kind, target_key] = kRoles.at(name);
-    role.kind = kind;
-    if (!target_key.empty()) role.target = details[target_key].as_string();
+    PortRole& role = roles.emplace_back(PortRole{PortRole::Kind::Other});
+    const auto* known = std::ranges::find(kJsonRoles, name, &JsonRole::name);
+    if (known == std::end(kJsonRoles)) continue;
+    role.kind = known->kind;
+    if (!known->target_key.empty()) role.target = details[known->target_key].as_string();
   }
   roles.resize(port_count);
   return roles;

@@ -1,14 +1,60 @@
 #include <set>
+#include <string>
 
 #include <etlens/core/text.h>
 #include <etlens/formats/graph_json/argument_writer.h>
-#include <etlens/formats/graph_json/edge_dialect.h>
-#include <etlens/formats/graph_json/graph_writer.h>
+#include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/graph_json/type_writer.h>
 #include <etlens/formats/tree_spec_text.h>
+#include <etlens/graph/graph.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens {
 namespace {
+
+// The Python function that a prim op stands for, if upstream's reader accepts that one.
+std::optional<std::string> python_function_of(std::string_view op) {
+  static const std::set<std::string_view> kOperators = {"add", "sub", "mul", "floordiv", "mod",
+                                                        "eq",  "le",  "ge",  "lt",       "gt"};
+  if (!op.starts_with("executorch_prim.") || !op.ends_with(".Scalar")) return std::nullopt;
+  const std::string_view base = OpName(op).base;
+  if (kOperators.contains(base)) return format("_operator.{}", base);
+  if (base.starts_with("sym_")) return format("torch.{}", base);
+  return std::nullopt;
+}
+
+// The Python object that the node calls. An edge operator gives a tensor, and has no bodies.
+std::string python_target(const Node& node, bool is_edge_op) {
+  return python_function_of(node.op).value_or(
+      (is_edge_op ? "executorch.exir.dialects.edge.ops." : "torch.ops.") + node.op);
+}
+
+// Whether the node leaves out a dtype that its `out` variant takes from its result.
+bool lacks_dtype_argument(const Node& node) {
+  const Operator* op = OperatorTable::built_in().resolve(node.op);
+  return op != nullptr && op->traits.is(Family::Factory, Family::Cast) &&
+         node.find_input("dtype") == nullptr;
+}
+
+// Upstream's Inspector fails on an output that no node makes, so each literal number gets a node.
+void name_literal_outputs(Graph& graph) {
+  using Kind = ScalarType::Kind;
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    Argument& output = graph.outputs[i];
+    const std::string name = format("literal_output_{}", i);
+    const auto make = [&](Kind kind, std::string_view op, const Argument& other) {
+      graph.scalar_types[name] = {kind};
+      graph.nodes.push_back({.name = name,
+                             .op = format("executorch_prim.{}.Scalar", op),
+                             .inputs = {{"a", output}, {"b", other}},
+                             .outputs = {{ValueName{name}}}});
+      output = {ValueName{name}};
+    };
+    if (output.get_if<int64_t>() != nullptr) make(Kind::Int, "mul", {int64_t{1}});
+    if (output.get_if<double>() != nullptr) make(Kind::Float, "mul", {1.0});
+    if (output.get_if<bool>() != nullptr) make(Kind::Bool, "eq", {true});
+  }
+}
 
 void write_metadata(JsonWriter& json, const Origin& origin, const std::string* guard_rule) {
   json.field("debug_handle", std::to_string(origin.debug_handle));
@@ -150,24 +196,12 @@ class GraphWriter {
         if (role.kind == PortRole::Kind::Buffer) json_.field("persistent", true);
       });
     };
-    switch (role.kind) {
-      case PortRole::Kind::Parameter:
-        return spec("parameter", "parameter_name");
-      case PortRole::Kind::Buffer:
-        return spec("buffer", "buffer_name");
-      case PortRole::Kind::Constant:
-        return spec("tensor_constant", "tensor_constant_name");
-      case PortRole::Kind::BufferMutation:
-        return spec("buffer_mutation", "buffer_name");
-      case PortRole::Kind::InputMutation:
-        return spec("user_input_mutation", "user_input_name");
-      case PortRole::Kind::Gradient:
-        return spec("gradient_to_parameter", "parameter_name");
-      case PortRole::Kind::TrainedParameter:
-        return spec("token", "");
-      default:
-        write_choice(user_kind, [&] { json_.field("arg", [&] { write_user_port(port); }); });
+    if (role.kind == PortRole::Kind::TrainedParameter) return spec("token", "");
+    const auto* known = std::ranges::find(kJsonRoles, role.kind, &JsonRole::kind);
+    if (known != std::end(kJsonRoles) && role.kind != PortRole::Kind::User) {
+      return spec(known->name, known->target_key);
     }
+    write_choice(user_kind, [&] { json_.field("arg", [&] { write_user_port(port); }); });
   }
 
   void write_signature() {

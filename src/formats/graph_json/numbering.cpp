@@ -1,7 +1,7 @@
 #include <map>
 
 #include <etlens/core/error.h>
-#include <etlens/formats/graph_json/numbering.h>
+#include <etlens/formats/graph_json/graph_json.h>
 
 namespace etlens {
 namespace {

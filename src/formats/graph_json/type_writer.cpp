@@ -1,5 +1,5 @@
 #include <etlens/core/error.h>
-#include <etlens/formats/graph_json/numbering.h>
+#include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/graph_json/type_writer.h>
 
 namespace etlens {

@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-constexpr std::array<std::pair<std::string_view, DType>, 15> kNpyTypes = {{
+using NpyType = std::pair<std::string_view, DType>;
+constexpr std::array<NpyType, 15> kNpyTypes = {{
     {"b1", DType::Bool},
     {"i1", DType::Int8},
     {"i2", DType::Int16},
@@ -108,8 +109,7 @@ Tensor read_npy(const File& file) {
 }
 
 void write_npy(const Tensor& tensor, OutputFile& file) {
-  const auto* type = std::find_if(kNpyTypes.begin(), kNpyTypes.end(),
-                                  [&](const auto& entry) { return entry.second == tensor.dtype; });
+  const auto* type = std::ranges::find(kNpyTypes, tensor.dtype, &NpyType::second);
   if (type == kNpyTypes.end() || tensor.dtype == DType::BFloat16) {
     return write_npy(as_float32(tensor), file);
   }

@@ -2,8 +2,7 @@
 #include <unordered_map>
 
 #include <etlens/formats/pickle/pickle_machine.h>
-#include <etlens/formats/pickle/pickle_op.h>
-#include <etlens/formats/versions.h>
+#include <etlens/formats/read_checks.h>
 
 namespace etlens {
 namespace {

@@ -1,10 +1,10 @@
 #include <etlens/core/limits.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/formats/graph_json/graph_reader.h>
-#include <etlens/formats/keys.h>
+#include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/pickle/torch_pickle.h>
-#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/formats/read_checks.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens {
 namespace {
@@ -87,8 +87,8 @@ uint64_t shallow_size(const PickleObject& object) {
 class TorchVocabulary final : public PickleVocabulary {
  public:
   /// `archive` holds the storages. Without one, a storage's bytes follow its pickle.
-  TorchVocabulary(const ZipReader* archive, Allowance& allowance, int depth = 0)
-      : archive_(archive), allowance_(allowance), depth_(depth) {}
+  TorchVocabulary(const ZipReader* archive, ExpansionLimit& limit, int depth = 0)
+      : archive_(archive), limit_(limit), depth_(depth) {}
 
   bool knows(std::string_view global) const override {
     return builder_for(global) != nullptr || storage_dtype(global) || global_dtype(global) ||
@@ -99,8 +99,8 @@ class TorchVocabulary final : public PickleVocabulary {
     const Builder builder = builder_for(global);
     require(builder != nullptr, "its pickle calls {}, which is not a function", global);
     require(depth_ < kMaxCallDepth, "damaged: its pickles nest too deeply");
-    for (const PickleObject* arg : args) allowance_.spend(shallow_size(*arg));
-    TorchVocabulary inner(archive_, allowance_, depth_ + 1);
+    for (const PickleObject* arg : args) limit_.count(shallow_size(*arg));
+    TorchVocabulary inner(archive_, limit_, depth_ + 1);
     return builder(inner, args);
   }
 
@@ -111,7 +111,7 @@ class TorchVocabulary final : public PickleVocabulary {
     require(dtype.has_value(), "damaged: its pickle has a storage of no storage class");
     if (archive_ == nullptr) return {PickleObject::Storage{*dtype}};
     const auto& key = pickle_arg(id, 2).as<std::string>("a storage's key");
-    allowance_.spend(key.size());
+    limit_.count(key.size());
     return {PickleObject::Storage{*dtype, archive_->read("data/" + key)}};
   }
 
@@ -126,7 +126,7 @@ class TorchVocabulary final : public PickleVocabulary {
   // storage and its key, then an element count and the elements.
   static PickleObject load_legacy_storage(TorchVocabulary& self, const PickleArgs& args) {
     const auto& stream = pickle_arg(args, 0).as<Bytes>("a storage's bytes");
-    TorchVocabulary vocabulary(nullptr, self.allowance_, self.depth_);
+    TorchVocabulary vocabulary(nullptr, self.limit_, self.depth_);
     PickleHeap heap;
     size_t position = 0;
     const auto next = [&]() -> PickleObject& {
@@ -184,7 +184,7 @@ class TorchVocabulary final : public PickleVocabulary {
   }
 
   const ZipReader* archive_;
-  Allowance& allowance_;
+  ExpansionLimit& limit_;
   int depth_;
 };
 
@@ -204,7 +204,7 @@ class LeafCollector {
         },
         [&]<class T>(const T& leaf) {
           if constexpr (std::is_constructible_v<Value, T>) {
-            allowance_.spend(shallow_size(object));
+            limit_.count(shallow_size(object));
             leaves.emplace_back(leaf);
           } else {
             fail("its pickle holds something that is neither a tensor nor a number");
@@ -216,7 +216,7 @@ class LeafCollector {
 
  private:
   size_t visited_ = 0;
-  Allowance allowance_{256 * kMebibyte, "the strings in its pickle"};
+  ExpansionLimit limit_{256 * kMebibyte, "the strings in its pickle"};
 };
 
 }  // namespace
@@ -233,8 +233,8 @@ TorchPickle::TorchPickle(const Bytes& bytes) {
     require_little_endian(*archive);
   }
   const Bytes pickle = archive ? archive->read("data.pkl") : bytes;
-  Allowance allowance = Allowance::for_copies(pickle.size(), "the calls in its pickle");
-  TorchVocabulary vocabulary(pointer_to(archive), allowance);
+  ExpansionLimit limit = ExpansionLimit::for_copies(pickle.size(), "the calls in its pickle");
+  TorchVocabulary vocabulary(pointer_to(archive), limit);
   size_t position = 0;
   root_ = &unpickle(pickle, position, vocabulary, heap_);
 }

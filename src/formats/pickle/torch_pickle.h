@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <etlens/formats/pickle/pickle_machine.h>
-#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/formats/zip/zip.h>
 #include <etlens/graph/model.h>
 
 namespace etlens {

@@ -4,8 +4,8 @@
 
 #include <etlens/core/value.h>
 #include <etlens/formats/binary.h>
-#include <etlens/formats/pickle/pickle_op.h>
-#include <etlens/formats/zip/zip_writer.h>
+#include <etlens/formats/pickle/pickle_machine.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens {
 

@@ -1,9 +1,9 @@
 #include <etlens/core/error.h>
-#include <etlens/formats/graph_json/graph_reader.h>
+#include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/pt2/pt2_reader.h>
+#include <etlens/formats/read_checks.h>
 #include <etlens/formats/saved_model.h>
-#include <etlens/formats/versions.h>
-#include <etlens/formats/zip/zip_reader.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens {
 namespace {

@@ -3,9 +3,9 @@
 // pointed at it. The segments follow, moved along but as aligned as they were.
 #include <pte_generated.h>
 
-#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/pte/pte_patcher.h>
+#include <etlens/formats/segments.h>
 
 namespace etlens {
 namespace {

@@ -1,12 +1,11 @@
 #include <pte_generated.h>
 #include <set>
 
-#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
-#include <etlens/formats/keys.h>
 #include <etlens/formats/pte/pte_reader.h>
+#include <etlens/formats/read_checks.h>
+#include <etlens/formats/segments.h>
 #include <etlens/formats/tree_spec_text.h>
-#include <etlens/formats/versions.h>
 
 namespace etlens {
 namespace {
@@ -244,6 +243,15 @@ Program read_pte(const File& file) {
     require_known_identifier(file.bytes, 4, kPteIdentifier);
     return ProgramImporter(file.bytes).import(file.name);
   });
+}
+
+bool has_too_many_tables(const Bytes& pte) {
+  return verified_root<pte_fb::Program>(pte, /*size_prefixed=*/false, kMostStockTables) == nullptr;
+}
+
+bool has_inline_constants(const Bytes& pte) {
+  const pte_fb::OffsetTable* constants = require_root<pte_fb::Program>(pte).constants();
+  return constants == nullptr || or_empty(constants->offsets()).size() == 0;
 }
 
 }  // namespace etlens

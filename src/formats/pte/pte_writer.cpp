@@ -3,11 +3,10 @@
 #include <etlens/core/output_group.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/binary.h>
-#include <etlens/formats/extended_header.h>
 #include <etlens/formats/flatbuffer.h>
-#include <etlens/formats/ptd/ptd_writer.h>
+#include <etlens/formats/ptd/ptd.h>
+#include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/pte/pte_writer.h>
-#include <etlens/formats/pte/stock_loading.h>
 #include <etlens/formats/segments.h>
 #include <etlens/formats/tree_spec_text.h>
 
@@ -67,18 +66,10 @@ class ProgramExporter {
   }
 
  private:
-  template <class Range, class Export>
-  auto table_list(const Range& items, Export export_item) {
-    std::vector<decltype(export_item(*std::begin(items)))> tables;
-    tables.reserve(std::size(items));
-    for (const auto& item : items) tables.push_back(export_item(item));
-    return builder_.CreateVector(tables);
-  }
-
   Offset<pte_fb::Program> export_program(const Program& program) {
-    const auto methods =
-        table_list(program.methods, [&](const Method& method) { return export_method(method); });
-    const auto named = table_list(program.named_data.entries, [&](const auto& entry) {
+    const auto methods = table_list(builder_, program.methods,
+                                    [&](const Method& method) { return export_method(method); });
+    const auto named = table_list(builder_, program.named_data.entries, [&](const auto& entry) {
       return pte_fb::CreateNamedSegment(builder_, builder_.CreateString(entry.first),
                                         blob_segment(entry.second.bytes));
     });
@@ -96,9 +87,10 @@ class ProgramExporter {
     }
     const auto states = builder_.CreateVector(state_tables);
     for (const Bytes& blob : blobs_.blobs()) segments_.add({&blob, 1});
-    const auto extents = table_list(segments_.extents(), [&](const Segments::Extent& extent) {
-      return pte_fb::CreateSegment(builder_, extent.offset, extent.size);
-    });
+    const auto extents =
+        table_list(builder_, segments_.extents(), [&](const Segments::Extent& extent) {
+          return pte_fb::CreateSegment(builder_, extent.offset, extent.size);
+        });
     const auto no_data = builder_.CreateVector(std::vector<Offset<pte_fb::InlineData>>());
     return pte_fb::CreateProgram(builder_, 0, methods, no_data, no_data, extents, constants, states,
                                  named);
@@ -121,20 +113,21 @@ class ProgramExporter {
     };
     const auto trees = pte_fb::CreateTreeSpecsDirect(builder_, tree_text(method.input_tree).c_str(),
                                                      tree_text(method.output_tree).c_str());
-    const auto values =
-        table_list(method.values, [&](const ValueSpec& value) { return export_value(value); });
+    const auto values = table_list(builder_, method.values,
+                                   [&](const ValueSpec& value) { return export_value(value); });
     const auto inputs = builder_.CreateVector(method.inputs);
     const auto outputs = builder_.CreateVector(method.outputs);
-    const auto instructions = table_list(method.instructions, [&](const Instruction& instruction) {
-      return export_instruction(instruction);
-    });
+    const auto instructions =
+        table_list(builder_, method.instructions,
+                   [&](const Instruction& instruction) { return export_instruction(instruction); });
     const auto chain = pte_fb::CreateChain(builder_, inputs, outputs, instructions);
     const auto chains = builder_.CreateVector(&chain, 1);
-    const auto operators = table_list(method.operators, [&](const OperatorName& op) {
+    const auto operators = table_list(builder_, method.operators, [&](const OperatorName& op) {
       return pte_fb::CreateOperatorDirect(builder_, op.name.c_str(), op.overload.c_str());
     });
-    const auto delegates = table_list(
-        method.delegates, [&](const Delegate& delegate) { return export_delegate(delegate); });
+    const auto delegates = table_list(builder_, method.delegates, [&](const Delegate& delegate) {
+      return export_delegate(delegate);
+    });
     std::vector<int64_t> arena_sizes(std::max<size_t>(method.arena_sizes.size(), 1));
     std::copy(method.arena_sizes.begin(), method.arena_sizes.end(), arena_sizes.begin());
     return pte_fb::CreateMethod(builder_, name, trees, values, inputs, outputs, chains, operators,
@@ -144,7 +137,7 @@ class ProgramExporter {
   Offset<pte_fb::Delegate> export_delegate(const Delegate& delegate) {
     const auto backend = builder_.CreateString(delegate.backend);
     const auto blob = pte_fb::CreateBlobReference(builder_, true, blob_segment(delegate.blob));
-    const auto specs = table_list(delegate.compile_specs, [&](const auto& spec) {
+    const auto specs = table_list(builder_, delegate.compile_specs, [&](const auto& spec) {
       const std::string_view text = spec.second.text();
       const std::vector<uint8_t> value(text.begin(), text.end());
       return pte_fb::CreateCompileSpecDirect(builder_, spec.first.c_str(), &value);
@@ -242,7 +235,7 @@ class ProgramExporter {
         },
         [&](const DelegateCall& call) {
           const auto args = builder_.CreateVector(call.args);
-          const auto scratch = table_list(call.scratch, [&](const Scratch& item) {
+          const auto scratch = table_list(builder_, call.scratch, [&](const Scratch& item) {
             return pte_fb::CreateScratch(builder_, export_placement(item.placement), item.size);
           });
           return instruction_of(pte_fb::CreateDelegateCall(builder_, call.delegate, args, scratch));

@@ -1,5 +1,3 @@
-#include <etlens/formats/zip/zip_reader.h>
-
 #define ZLIB_CONST
 #include <algorithm>
 #include <mutex>
@@ -7,7 +5,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/limits.h>
-#include <etlens/formats/zip/zip_layout.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens {
 namespace {
@@ -53,14 +51,13 @@ void widen_entry(ZipReader::Entry& entry, const Bytes& extras) {
 // Zipping a folder adds entries for folders, and on macOS "._name" for a file's attributes. Some
 // tools on Windows write backslashes.
 ZipReader::Entries without_archivers_marks(ZipReader::Entries entries) {
-  const bool has_slashes = std::any_of(entries.begin(), entries.end(), [](const auto& entry) {
-    return entry.first.find('/') != std::string::npos;
-  });
+  const bool has_slashes = std::ranges::any_of(
+      entries, [](const auto& entry) { return entry.first.find('/') != std::string::npos; });
   ZipReader::Entries kept;
   while (!entries.empty()) {
     auto entry = entries.extract(entries.begin());
     std::string& name = entry.key();
-    if (!has_slashes) std::replace(name.begin(), name.end(), '\\', '/');
+    if (!has_slashes) std::ranges::replace(name, '\\', '/');
     const std::string_view last_part = std::string_view(name).substr(name.rfind('/') + 1);
     if (!last_part.empty() && !last_part.starts_with("._")) {
       kept.insert(kept.end(), std::move(entry));

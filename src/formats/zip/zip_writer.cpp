@@ -3,8 +3,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/formats/binary.h>
-#include <etlens/formats/zip/zip_layout.h>
-#include <etlens/formats/zip/zip_writer.h>
+#include <etlens/formats/zip/zip.h>
 
 namespace etlens {
 namespace {

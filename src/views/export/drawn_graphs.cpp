@@ -1,6 +1,6 @@
 #include <etlens/core/error.h>
 #include <etlens/views/export/drawn_graphs.h>
-#include <etlens/views/number_text.h>
+#include <etlens/views/plain_text.h>
 
 namespace etlens {
 namespace {

@@ -20,6 +20,9 @@ std::string dot_graph(const Overview& overview);
 /// `{label, graphs}`, with a graph for each method and each control-flow body.
 std::string model_explorer_graphs(const Overview& overview);
 
+/// The id of the first of those graphs.
+std::string model_explorer_first_graph(const Overview& overview);
+
 /// What Model Explorer calls node data: a value and a colour for each node.
 struct Overlay {
   std::string_view kind;  // One of kOverlayKinds.

@@ -21,9 +21,7 @@ std::vector<CallOfMethod> calls_in_trace_order(const Overview& overview) {
     for (const TimelineCall& call : method.timeline) calls.push_back({&method, &call});
   }
   std::erase_if(calls, [](const CallOfMethod& item) { return item.call->slices.empty(); });
-  std::stable_sort(calls.begin(), calls.end(), [](const CallOfMethod& a, const CallOfMethod& b) {
-    return a.call->run < b.call->run;
-  });
+  std::ranges::stable_sort(calls, {}, [](const CallOfMethod& item) { return item.call->run; });
   return calls;
 }
 

@@ -5,7 +5,7 @@
 
 #include <etlens/core/json_writer.h>
 #include <etlens/views/diagnosis_view.h>
-#include <etlens/views/number_text.h>
+#include <etlens/views/plain_text.h>
 #include <etlens/views/report/report.h>
 
 namespace etlens {
@@ -85,7 +85,7 @@ class ReportWriter {
     if (first.cause) json_.field("cause", first.cause->message);
     for (size_t method = 0; method < overview.methods.size(); ++method) {
       const std::vector<OverviewNode>& nodes = overview.methods[method].nodes;
-      const auto culprit = std::find_if(nodes.begin(), nodes.end(), [&](const OverviewNode& node) {
+      const auto culprit = std::ranges::find_if(nodes, [&](const OverviewNode& node) {
         return node.error && node.error->where.node == first.where.node &&
                node.debug_handle == first.where.debug_handle;
       });
@@ -120,8 +120,7 @@ class ReportWriter {
     known("module", advice.module);
     const size_t hidden = advice.source.starts_with('/') ? shared_folder : 0;
     known("source", advice.source.substr(std::min(hidden, advice.source.size())));
-    const auto method = std::find_if(overview.methods.begin(), overview.methods.end(),
-                                     [&](const auto& each) { return each.name == advice.method; });
+    const auto method = std::ranges::find(overview.methods, advice.method, &MethodOverview::name);
     if (method == overview.methods.end()) return;
     json_.field("method", method - overview.methods.begin());
     known("node", advice.node_index);
@@ -186,7 +185,7 @@ class ReportWriter {
                std::count(node.bodies.begin(), node.bodies.end(), other.body) > 0 &&
                other.inputs[0].node == edge.node && other.inputs[0].result == edge.result;
       };
-      if (node.bodies.empty() || std::none_of(method.nodes.begin(), method.nodes.end(), takes_it)) {
+      if (node.bodies.empty() || std::ranges::none_of(method.nodes, takes_it)) {
         edges.push_back({edge.node, edge.result});
       }
     }

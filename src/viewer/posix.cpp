@@ -1,21 +1,24 @@
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
+#include <cstring>
 #include <fcntl.h>
+#include <filesystem>
 #include <spawn.h>
 #include <string_view>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <etlens/viewer/process.h>
+#include <etlens/core/error.h>
+#include <etlens/viewer/posix.h>
 
 namespace etlens::viewer {
 namespace {
 
 std::vector<char*> null_terminated(std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);
-  std::transform(words.begin(), words.end(), pointers.begin(),
-                 [](std::string& word) { return word.data(); });
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   return pointers;
 }
 
@@ -26,7 +29,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& overri
     const auto overrides_it = [&](const std::string& variable) {
       return inherited.starts_with(variable.substr(0, variable.find('=') + 1));
     };
-    if (std::none_of(overrides.begin(), overrides.end(), overrides_it)) {
+    if (std::ranges::none_of(overrides, overrides_it)) {
       variables.emplace_back(inherited);
     }
   }
@@ -75,6 +78,17 @@ ChildState poll_child(pid_t child) {
 void wait_for_child(pid_t child) {
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
+}
+
+std::string make_private_folder() {
+  const char* chosen = std::getenv("TMPDIR");
+  const std::filesystem::path parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  std::string path = std::filesystem::absolute(parent / "etlens-XXXXXX");
+  if (mkdtemp(path.data()) == nullptr) {
+    throw Error(format("cannot make a folder in it: {}", std::strerror(errno)),
+                "Set TMPDIR to a folder that you can write to", parent);
+  }
+  return path;
 }
 
 }  // namespace etlens::viewer

@@ -1,3 +1,4 @@
+// The file of weights that a program keeps outside its .pte.
 #pragma once
 
 #include <etlens/core/file.h>
@@ -7,7 +8,9 @@ namespace etlens {
 
 bool is_ptd(const Bytes& bytes);
 
-/// Reads the weights that a program keeps outside its .pte.
 NamedData read_ptd(const File& file);
+
+/// Entries with equal bytes share a segment. The caller commits the file.
+void write_ptd(const NamedData& data, OutputFile& file);
 
 }  // namespace etlens

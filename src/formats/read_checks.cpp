@@ -1,5 +1,5 @@
 #include <etlens/core/error.h>
-#include <etlens/formats/versions.h>
+#include <etlens/formats/read_checks.h>
 
 namespace etlens {
 namespace {

@@ -2,7 +2,7 @@
 #include <set>
 
 #include <etlens/analysis/inspect/costs.h>
-#include <etlens/analysis/inspect/unknown_module.h>
+#include <etlens/analysis/inspect/modules.h>
 #include <etlens/core/suggestion.h>
 
 namespace etlens {
@@ -53,9 +53,8 @@ std::optional<std::string> closest_ending(std::string_view given, const ModulePa
 
 std::string path_ending_in(const std::string& ending, const ModulePaths& paths) {
   if (paths.contains(ending)) return ending;
-  return std::string(*std::find_if(paths.begin(), paths.end(), [&](std::string_view path) {
-    return path.ends_with("." + ending);
-  }));
+  return std::string(*std::ranges::find_if(
+      paths, [&](std::string_view path) { return path.ends_with("." + ending); }));
 }
 
 std::string no_such_module(std::string_view given, const ModulePaths& paths,
@@ -67,6 +66,28 @@ std::string no_such_module(std::string_view given, const ModulePaths& paths,
 }
 
 }  // namespace
+
+std::optional<double> time_in_module(const Inspection& inspection, std::string_view name) {
+  const std::string parts = format(".{}.", name);
+  const auto is_named = [&](const ModuleFrame& frame) {
+    return frame.key == name || format(".{}.", frame.path).find(parts) != std::string::npos;
+  };
+  const auto lies_inside = [&](const Node* node) {
+    return std::ranges::any_of(node->origin.modules, is_named);
+  };
+  std::optional<double> total;
+  for (const InspectedBlock& block : inspection.blocks) {
+    for (const Cost& cost : costs_of(block)) {
+      const auto& nodes = cost.place->nodes;
+      if (std::ranges::none_of(nodes, lies_inside)) continue;
+      // What a call took beyond its timed layers belongs to no one of them.
+      if (!cost.is_rest_of_call || std::ranges::all_of(nodes, lies_inside)) {
+        total = total.value_or(0) + distribution_of(cost.times).avg;
+      }
+    }
+  }
+  return total;
+}
 
 std::optional<std::string> unknown_path_warning(const Inspection& inspection,
                                                 std::string_view path) {

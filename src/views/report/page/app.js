@@ -106,13 +106,7 @@ function start() {
 
   // It opens on what the reader most likely came for: the culprit, or else a traced method.
   const culprit = data.compare?.diverges ? data.compare : null;
-  showMethod(
-    culprit?.method ??
-      Math.max(
-        0,
-        methods.findIndex((method) => method.latency),
-      ),
-  );
+  showMethod(culprit?.method ?? firstIndex(methods, (method) => method.latency));
   if (culprit?.node != null) select(state.model.nodes[culprit.node]);
   requestAnimationFrame(() =>
     setTimeout(() => {

@@ -30,7 +30,7 @@ function facts(pairs) {
 }
 
 function itemLink(item, text = item.name) {
-  return html('button', {class: 'link', onclick: () => select(item)}, text);
+  return linkButton(text, () => select(item));
 }
 
 // A node's name says little without its module.
@@ -73,11 +73,9 @@ function ranking(entries, valueOf, labelOf, format) {
 }
 
 function heaviest(model, group) {
-  const inside = [
-    ...model.nodes.filter(isOperator),
-    ...model.costs,
-    ...model.groups.filter((x) => x.kind === 'partition'),
-  ].filter((item) => item !== group && liesIn(item, group));
+  const partitions = model.groups.filter(isPartition);
+  const all = [...model.nodes.filter(isOperator), ...model.costs, ...partitions];
+  const inside = all.filter((item) => item !== group && liesIn(item, group));
   // What a delegate call includes is listed under that call only.
   const timed = inside.filter((item) => item.parent === group || item.parent.kind !== 'partition');
   const counts = new Map();
@@ -109,16 +107,8 @@ function timeSection(item) {
   const {time} = item;
   const partition = !time && partitionOf(item);
   if (partition?.time) {
-    return section(
-      'Time per call',
-      html(
-        'p',
-        {},
-        'Part of ',
-        itemLink(partition),
-        `, which takes ${formatTime(partition.time.avg)}`,
-      ),
-    );
+    const takes = `, which takes ${formatTime(partition.time.avg)}`;
+    return section('Time per call', html('p', {}, 'Part of ', itemLink(partition), takes));
   }
   const range = time?.max > time?.min;
   return (
@@ -234,11 +224,7 @@ function itemDetails(item, model) {
     div(
       'details-top',
       span('kind', KIND_NAMES[item.kind] ?? item.kind),
-      html(
-        'button',
-        {class: 'link', title: 'Clear the selection (Esc)', onclick: () => select(null)},
-        'Clear',
-      ),
+      linkButton('Clear', () => select(null), 'Clear the selection (Esc)'),
     ),
     html('h2', {}, item.name),
     path.length > 0 && div('path', path),

@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const maxOf = (list, valueOf) => list.reduce((most, x) => Math.max(most, valueOf(x) || 0), 0);
 const sumOf = (list, valueOf) => list.reduce((sum, x) => sum + (valueOf(x) || 0), 0);
+const firstIndex = (list, isWanted) => Math.max(0, list.findIndex(isWanted)); // Or else 0.
 
 // Children may be nested lists. Empty ones are left out, which allows `condition && child`.
 function fill(element, ...children) {
@@ -33,6 +34,14 @@ function svg(tag, attributes = {}, ...children) {
 const div = (name, ...children) => html('div', {class: name}, children);
 const span = (name, ...children) => html('span', {class: name}, children);
 const button = (text, title, onclick) => html('button', {title, onclick}, text);
+const linkButton = (text, onclick, title) =>
+  html('button', {class: 'link', title, onclick}, text);
+
+function picker(label, names, onChoose) {
+  const options = names.map((name) => html('option', {}, name));
+  const onchange = (event) => onChoose(event.target.selectedIndex);
+  return html('select', {'aria-label': label, onchange}, options);
+}
 
 // `keys` are a view's shortcuts, which the buttons repeat.
 function zoomButtons(keys, fitTitle) {
@@ -51,6 +60,11 @@ function meter(share, color) {
 
 function legendEntry(color, text) {
   return span('legend-entry', html('i', {style: {background: color}}), text);
+}
+
+function searchInput(label, placeholder, oninput) {
+  const attributes = {type: 'search', 'aria-label': label, spellcheck: false};
+  return html('input', {...attributes, placeholder, oninput});
 }
 
 const isCombination = (event) => event.ctrlKey || event.metaKey || event.altKey;

@@ -14,21 +14,13 @@ class ErrorView extends Plot {
     const metrics = ERROR_METRICS.filter(([key]) =>
       model.nodes.some((node) => node.error?.[key] != null),
     );
-    const choose = (event) => {
-      this.showMetric(metrics[event.target.selectedIndex]);
+    const names = metrics.map(([, name]) => name);
+    const controls = picker('Metric', names, (at) => {
+      this.showMetric(metrics[at]);
       this.draw();
-    };
-    super(panel, {
-      label: 'Error along depth',
-      axis: 'Operator, in order of execution',
-      left: 72,
-      leastStep: 1,
-      controls: html(
-        'select',
-        {'aria-label': 'Metric', onchange: choose},
-        metrics.map(([, name]) => html('option', {}, name)),
-      ),
     });
+    const axis = 'Operator, in order of execution';
+    super(panel, {label: 'Error along depth', axis, left: 72, leastStep: 1, controls});
     this.operators = model.nodes.filter((node) => isOperator(node) || node.error);
     this.showMetric(metrics[0]);
   }
@@ -115,17 +107,7 @@ class ErrorView extends Plot {
     this.outlineSelection();
 
     const first = marks.find(isWrong);
-    if (first) {
-      const x = this.x(first.from);
-      const isLeft = x < (this.left + this.right) / 2;
-      this.note(
-        first.item.name,
-        x + (isLeft ? 13 : -13),
-        y(first.value) - 12,
-        colors.text,
-        isLeft ? 'left' : 'right',
-      );
-    }
+    if (first) this.noteBeside(first.item.name, this.x(first.from), y(first.value) - 12, 13);
     fill(
       this.legend,
       [...STATUSES]

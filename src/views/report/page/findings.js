@@ -7,7 +7,7 @@ function findingPlace({method, node, node_name: name, module, source}) {
     select(state.model.nodes[node]);
   };
   const parts = [
-    node == null ? name : html('button', {class: 'link', onclick: open}, name || 'Select it'),
+    node == null ? name : linkButton(name || 'Select it', open),
     module,
     source && html('code', {}, source),
   ].filter(Boolean);

@@ -20,29 +20,20 @@ function blockMark(block, model) {
 
 class MemoryView extends Plot {
   constructor(panel, model) {
-    const choose = (event) => {
-      this.showArena(model.arenas[event.target.selectedIndex]);
+    const names = model.arenas.map((arena) => `Arena ${arena.id}`);
+    const arenaPicker = picker('Arena', names, (at) => {
+      this.showArena(model.arenas[at]);
       this.draw();
-    };
-    const picker = html(
-      'select',
-      {'aria-label': 'Arena', onchange: choose},
-      model.arenas.map((arena) => html('option', {}, `Arena ${arena.id}`)),
-    );
-    super(panel, {
-      label: 'Memory map',
-      axis: 'Instruction',
-      left: 72,
-      leastStep: 1,
-      controls: model.arenas.length > 1 && picker,
     });
-    Object.assign(this, {model, picker});
+    const controls = names.length > 1 && arenaPicker;
+    super(panel, {label: 'Memory map', axis: 'Instruction', left: 72, leastStep: 1, controls});
+    Object.assign(this, {model, arenaPicker});
     this.showArena(model.arenas.reduce((a, b) => (b.bytes > a.bytes ? b : a)));
   }
 
   showArena(arena) {
     this.arena = arena;
-    this.picker.selectedIndex = this.model.arenas.indexOf(arena);
+    this.arenaPicker.selectedIndex = this.model.arenas.indexOf(arena);
     const marks = arena.blocks.map((block) => blockMark(block, this.model));
     this.setMarks(
       marks,
@@ -86,32 +77,14 @@ class MemoryView extends Plot {
     this.outlineSelection();
 
     const x = this.x(peak + 0.5);
-    const isPeakLeft = x < (this.left + this.right) / 2;
     if (x >= this.left && x <= this.right) {
       this.line(x, this.top - 18, x, this.bottom, colors.text, [2, 3]);
-      this.note(
-        `Peak, at instruction ${peak}`,
-        x + (isPeakLeft ? 6 : -6),
-        this.top - 12,
-        colors.text,
-        isPeakLeft ? 'left' : 'right',
-      );
+      this.noteBeside(`Peak, at instruction ${peak}`, x, this.top - 12, 6);
     }
-    this.line(
-      this.left,
-      y(arena.lower_bound),
-      this.right,
-      y(arena.lower_bound),
-      colors.text,
-      [6, 4],
-    );
-    this.note(
-      `Lower bound, ${formatBytes(arena.lower_bound)}`,
-      isPeakLeft ? this.right : this.left + 4,
-      y(arena.lower_bound) - 10,
-      colors.text,
-      isPeakLeft ? 'right' : 'left',
-    );
+    const bound = y(arena.lower_bound);
+    const [noteX, align] = this.isInLeftHalf(x) ? [this.right, 'right'] : [this.left + 4, 'left'];
+    this.line(this.left, bound, this.right, bound, colors.text, [6, 4]);
+    this.note(`Lower bound, ${formatBytes(arena.lower_bound)}`, noteX, bound - 10, align);
     fill(
       this.legend,
       legendEntry(plain, 'tensor'),

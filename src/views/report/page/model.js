@@ -5,6 +5,7 @@
 const STATUSES = ['skipped', 'unchecked', 'ok', 'downstream', 'wrong']; // The worst is last.
 
 const isOperator = (node) => node.kind === 'operator' || node.kind === 'control';
+const isPartition = (item) => item.kind === 'partition';
 
 function makeNode(raw, index) {
   const results = raw.results ?? [];
@@ -134,7 +135,7 @@ function ancestorsOf(item) {
   return groups;
 }
 
-const partitionOf = (item) => ancestorsOf(item).find((group) => group.kind === 'partition');
+const partitionOf = (item) => ancestorsOf(item).find(isPartition);
 
 // True for the group itself too.
 function liesIn(item, group) {

@@ -145,15 +145,22 @@ class Plot {
   }
 
   // Text that may lie over marks.
-  note(text, x, y, color, align) {
-    Object.assign(this.context, {
-      strokeStyle: this.colors.surface,
-      lineWidth: 4,
-      textAlign: align,
-      lineJoin: 'round',
-    });
-    this.context.strokeText(text, x, y);
-    this.text(text, x, y, color, align);
+  note(text, x, y, textAlign) {
+    const {context, colors} = this;
+    context.strokeStyle = colors.surface;
+    Object.assign(context, {lineWidth: 4, lineJoin: 'round', textAlign});
+    context.strokeText(text, x, y);
+    this.text(text, x, y, colors.text, textAlign);
+  }
+
+  isInLeftHalf(x) {
+    return x < (this.left + this.right) / 2;
+  }
+
+  // On the side of x that has more room.
+  noteBeside(text, x, y, gap) {
+    if (this.isInLeftHalf(x)) this.note(text, x + gap, y, 'left');
+    else this.note(text, x - gap, y, 'right');
   }
 
   line(x0, y0, x1, y1, color = this.colors.line, dashes = []) {

@@ -8,13 +8,8 @@ class GraphSearch {
     this.matches = [];
     this.marked = new Set(); // The matches, and the groups that hide them.
     this.at = 0;
-    this.input = html('input', {
-      type: 'search',
-      placeholder: 'Search nodes and modules  ( / )',
-      'aria-label': 'Search the graph',
-      spellcheck: false,
-      oninput: () => this.find(),
-    });
+    const placeholder = 'Search nodes and modules  ( / )';
+    this.input = searchInput('Search the graph', placeholder, () => this.find());
     this.count = html('output', {class: 'search-count'});
     onKeys(this.input, {Enter: (event) => this.step(event.shiftKey ? -1 : 1), Escape: onLeave});
     this.element = div(
@@ -30,10 +25,7 @@ class GraphSearch {
     const query = this.input.value.trim();
     this.matches = query ? this.items.filter((item) => matchesQuery(item, query)) : [];
     this.marked = new Set(this.matches.flatMap((item) => [item, ...ancestorsOf(item)]));
-    this.at = Math.max(
-      0,
-      this.matches.findIndex((item) => item.name === query),
-    );
+    this.at = firstIndex(this.matches, (item) => item.name === query);
     this.step(0);
   }
 

@@ -12,11 +12,8 @@ function latencyCard({method: {latency, calls}}) {
 
 function arenaCard({arenas}, data) {
   const label = arenas.length > 1 ? 'Arenas' : 'Arena';
-  if (!arenas.length)
-    return {
-      label,
-      note: data.program_bytes == null ? 'Add a program (.pte)' : 'Nothing is planned',
-    };
+  if (!arenas.length && data.program_bytes == null) return {label, note: 'Add a program (.pte)'};
+  if (!arenas.length) return {label, note: 'Nothing is planned'};
   const [bytes, bound] = [sumOf(arenas, (x) => x.bytes), sumOf(arenas, (x) => x.lower_bound)];
   const ratio = bound
     ? `${(bytes / bound).toFixed(2)}× its bound of ${formatBytes(bound)}`
@@ -41,7 +38,7 @@ function delegationCard({nodes, groups}) {
   const operators = nodes.filter(isOperator);
   const delegated = operators.filter((node) => node.backend);
   if (!operators.length) return {label, note: 'No operators'};
-  const partitions = groups.filter((group) => group.kind === 'partition');
+  const partitions = groups.filter(isPartition);
   const time = Math.min(
     1,
     sumOf(partitions.length ? partitions : delegated, (item) => item.time?.share),
@@ -61,16 +58,10 @@ function verifyCard(model, {verify}) {
   if (!verify) return {label, note: 'Add a program (.pte)'};
   const [problems, warnings] = [verify.problems ?? [], verify.warnings ?? []];
   const open = () => select(null); // The panel then lists them.
-  if (problems.length)
-    return {label, value: plural(problems.length, 'problem'), note: problems[0], tone: 'bad', open};
-  if (warnings.length)
-    return {
-      label,
-      value: plural(warnings.length, 'warning'),
-      note: warnings[0],
-      tone: 'warn',
-      open,
-    };
+  const card = (list, noun, tone) =>
+    ({label, value: plural(list.length, noun), note: list[0], tone, open});
+  if (problems.length) return card(problems, 'problem', 'bad');
+  if (warnings.length) return card(warnings, 'warning', 'warn');
   return {label, value: 'Passed', note: 'No problems found', tone: 'good'};
 }
 

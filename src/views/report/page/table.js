@@ -68,7 +68,7 @@ function cellContent(column, row) {
 
 class TableView {
   constructor(panel, model) {
-    const partitions = model.groups.filter((group) => group.kind === 'partition');
+    const partitions = model.groups.filter(isPartition);
     this.all = [...partitions, ...model.nodes.filter(isOperator), ...model.costs].sort(
       (a, b) => a.order - b.order,
     );
@@ -76,13 +76,7 @@ class TableView {
     this.column = this.columns.find((column) => column.label === 'Mean');
     this.descends = true;
 
-    this.filter = html('input', {
-      type: 'search',
-      placeholder: 'Filter operators',
-      'aria-label': 'Filter operators',
-      spellcheck: false,
-      oninput: () => this.list(),
-    });
+    this.filter = searchInput('Filter operators', 'Filter operators', () => this.list());
     this.count = span('hint');
     this.head = html(
       'div',

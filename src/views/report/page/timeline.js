@@ -98,7 +98,7 @@ class TimelineView extends Plot {
     const height = clamp(room / sumOf(this.tracks, (track) => track.rows), 3, 44);
     let y = this.top;
     for (const {name, marks, rows} of this.tracks) {
-      this.note(name, this.left + 5, y + heading - 12, this.colors.text, 'left');
+      this.note(name, this.left + 5, y + heading - 12, 'left');
       y += heading;
       for (const mark of marks)
         this.bar(mark, y + mark.row * height, height, kinds[mark.kind][1], mark.label);

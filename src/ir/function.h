@@ -18,9 +18,8 @@ struct ValueInfo {
   Type type;
   std::string name;  // Unique in its function, or empty.
   std::optional<Tensor> constant;
-  const StateBuffer* state =
-      nullptr;    // In the module. The value is what it holds as a call starts.
-  PortRole role;  // Of an input, a weight or a state buffer.
+  const StateBuffer* state = nullptr;  // If it is what a buffer holds as the call starts.
+  PortRole role;                       // Of an input, a weight or a state buffer.
   /// The weight in the user's model that it is, or was computed from: "fc.weight".
   std::string weight_path;
 

@@ -58,6 +58,8 @@ InspectedBuild inspect(const InspectRequest& request, const Messages& messages) 
 }
 
 Comparison compare(const CompareRequest& request, const Messages& messages) {
+  require(request.rtol.value_or(0) >= 0 && request.atol.value_or(0) >= 0,
+          "a tolerance must be a number of 0 or more");
   const CompareFiles files(
       {request.files, request.values, given_calls(request.inputs, request.call)});
   files.require_no_input_at(request.reduce);

@@ -24,6 +24,7 @@ std::vector<Model> models_to_compile(const InputFiles& files, const std::string&
 }
 
 std::vector<Model> models_of(const CompileRequest& request) {
+  if (request.files.empty()) throw Error("there is no model to compile", "Give a .pt2");
   std::vector<Model> models;
   for (const auto& [name, source] : request.files) {
     const InputFiles files(std::vector{source}, {FileKind::Export, FileKind::Record});

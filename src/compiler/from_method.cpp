@@ -192,9 +192,12 @@ class MethodImporter {
                      .result_types;
     } catch (const Error&) {
       // A faulty call fails when it runs. A sound reshape may just have lacked a good example.
-      return call.is(ir::kReshape) && function_.tensor_type(call.arguments[0]) != nullptr &&
-             function_.tensor_type(call.result()) != nullptr &&
-             !function_.is_known(call.arguments[1]);
+      const ir::Type* result =
+          call.is(ir::kReshape) ? function_.tensor_type(call.result()) : nullptr;
+      const auto* sizes =
+          result != nullptr ? call.arguments[1].get_if<ir::Argument::List>() : nullptr;
+      return sizes != nullptr && sizes->size() == result->rank() && !result->is_static() &&
+             function_.tensor_type(call.arguments[0]) != nullptr;
     }
     const auto fits = [&](const ir::Type& found, ir::Id id) {
       const ir::Type& stated = function_.type(id);
@@ -205,9 +208,11 @@ class MethodImporter {
              std::ranges::equal(found.sizes, stated.sizes, agree);
     };
     if (!std::ranges::equal(inferred, call.results, fits)) return false;
-    for (size_t i = 0; i < inferred.size() && has_stable_sizes; ++i) {
+    for (size_t i = 0; i < inferred.size(); ++i) {
       ir::ValueInfo& result = function_[call.results[i]];
-      if (result.is_mutable || result.type.is_static()) continue;
+      // Export takes x[:2] to have 2 items, whatever x has. Only a real copy fails if it has fewer.
+      if (result.type.is_static() && !inferred[i].is_static()) result.is_pinned = true;
+      if (!has_stable_sizes || result.is_mutable || result.type.is_static()) continue;
       if (!result.type.is_tensor()) result.type = inferred[i];
       result.type.set_sizes(inferred[i].sizes);
     }

@@ -3,6 +3,15 @@
 #include <etlens/passes/reshapes.h>
 
 namespace etlens::ir {
+namespace {
+
+int64_t count_unknown_sizes(const Shape& from, const Shape& to) {
+  return std::ranges::count_if(to, [&](const SizeExpression& size) {
+    return !size.constant() && std::ranges::count(from, size) == 0;
+  });
+}
+
+}  // namespace
 
 Type reshaped_type(const Type& type, Shape sizes, const Dims& bounds) {
   Type reshaped{.dtype = type.dtype, .bounds = bounds};
@@ -11,19 +20,22 @@ Type reshaped_type(const Type& type, Shape sizes, const Dims& bounds) {
 }
 
 bool can_reshape(const Shape& from, const Shape& to) {
-  return std::ranges::count_if(to, [&](const SizeExpression& size) {
-           return !size.constant() && std::ranges::count(from, size) == 0;
-         }) <= 1;
+  const auto may_be_zero = [](const SizeExpression& size) {
+    return size.constant().value_or(0) == 0;
+  };
+  return count_unknown_sizes(from, to) == 0 || std::ranges::count_if(to, may_be_zero) == 1;
 }
 
-void insert_reshape(Function& function, Op& before, Id source, Id result, Id like) {
+void insert_reshape(Function& function, Op& before, Id source, Id result, Id like,
+                    const Argument& other) {
   const Shape& known = function.type(like).sizes;
-  check_invariant(can_reshape(known, function.type(result).sizes), "a reshape has unknown sizes");
+  check_invariant(count_unknown_sizes(known, function.type(result).sizes) <= 1,
+                  "a reshape has several unknown sizes");
   Argument::List sizes;
   for (const SizeExpression& size : function.type(result).sizes) {
     const int64_t dim = std::ranges::find(known, size) - known.begin();
     if (size.constant() || dim == std::ssize(known)) {
-      sizes.emplace_back(size.constant().value_or(-1));
+      sizes.push_back(size.constant() ? Argument(*size.constant()) : other);
     } else {
       sizes.emplace_back(function.insert_value(before, "aten::sym_size.int", {like, dim},
                                                {.dtype = DType::Int64, .number = size}));
@@ -32,7 +44,7 @@ void insert_reshape(Function& function, Op& before, Id source, Id result, Id lik
   function.insert(before, kReshape, {source, std::move(sizes)}, {result});
 }
 
-Id reshape(Function& function, Op& before, Id id, Type type) {
+Id reshape(Function& function, Op& before, Id id, Type type, const Argument& other) {
   Id source = id;
   for (const Op* op = function.producer(id); op != nullptr && op->is(kReshape);
        op = function.producer(source)) {
@@ -40,9 +52,12 @@ Id reshape(Function& function, Op& before, Id id, Type type) {
   }
   if (function.type(source).sizes == type.sizes) return source;
   if (function.type(id).sizes == type.sizes) return id;
-  const Id like = can_reshape(function.type(source).sizes, type.sizes) ? source : id;
+  const Id like = count_unknown_sizes(function.type(source).sizes, type.sizes) <=
+                          count_unknown_sizes(function.type(id).sizes, type.sizes)
+                      ? source
+                      : id;
   const Id result = function.add_value(std::move(type));
-  insert_reshape(function, before, source, result, like);
+  insert_reshape(function, before, source, result, like, other);
   return result;
 }
 

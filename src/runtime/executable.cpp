@@ -1,4 +1,5 @@
 #include <array>
+#include <list>
 #include <set>
 
 #include <etlens/compiler/tune.h>
@@ -186,7 +187,16 @@ Executable::Step Executable::bind_step(const Instruction& instruction) {
     RunOptions in_effect = options_;
     in_effect.mode = mode();
     in_effect.workspace = &workspace_;
-    delegates_[delegate_call->delegate]->prepare(step.arguments, in_effect);
+    // A view or a move's target holds nothing before a call, so its declared type stands in.
+    std::list<Slot> stand_ins;
+    Slot::List declared = step.arguments;
+    for (size_t i = 0; i < declared.size(); ++i) {
+      const TensorSpec* spec = running().tensor(delegate_call->args[i]);
+      if (spec == nullptr || !std::holds_alternative<None>(declared[i]->content)) continue;
+      declared[i] = &stand_ins.emplace_back(*declared[i]);
+      declared[i]->content = Tensor{spec->dtype, spec->sizes, spec->strides()};
+    }
+    delegates_[delegate_call->delegate]->prepare(declared, in_effect);
   }
   const auto* call = std::get_if<KernelCall>(&instruction);
   if (call == nullptr) return step;

@@ -71,13 +71,6 @@ std::string other_divergences_text(std::span<const Divergence> others, const Ter
   return text;
 }
 
-// Wrong rows come first, and then those with the least signal left, whatever their scale.
-std::pair<bool, double> rank_of(const ComparedRow& row) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const double snr = member_of(row.deviation, &Deviation::snr_db).value_or(kInfinity);
-  return {row.status != ComparedRow::Status::Wrong, std::isnan(snr) ? -kInfinity : snr};
-}
-
 struct ShownRows {
   std::vector<size_t> indices;
   std::string description;  // Empty when they are all there, in order.
@@ -98,7 +91,7 @@ ShownRows rows_to_show(const std::vector<ComparedRow>& rows, const ComparisonVie
     std::iota(indices.begin(), indices.end(), start);
     return {indices, format("The {} around the first divergence", kRowsInExcerpt)};
   }
-  std::ranges::stable_sort(indices, {}, [&](size_t i) { return rank_of(rows[i]); });
+  std::ranges::stable_sort(indices, {}, [&](size_t i) { return rows[i].rank(); });
   indices.resize(std::min(rows.size(), view.top.value_or(kRowsInExcerpt)));
   return {indices, format("The worst {}", indices.size())};
 }

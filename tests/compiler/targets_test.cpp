@@ -49,6 +49,23 @@ TEST(Targets, HostKeepsLinearAndAttentionWhole) {
   expect_numbers_of_the_portable_program(module.method("forward"));
 }
 
+TEST(Targets, ASliceThatTheExportTookAsStaticFailsOnAShorterInput) {
+  TensorType dynamic = f32({5});
+  dynamic.sizes[0].expression = "s0";
+  GraphBuilder g;
+  g.input("x", dynamic);
+  g.node("head", f32({2}), "aten.slice.Tensor", {{"self", "x"}, {"end", 2}});
+  g.node("y", f32({}), "aten.sum.default", {{"self", "head"}});
+  Model model = g.model({"y"});
+  model.exported.symbol_ranges["s0"] = {2, 9};
+  Module module(compile({model}).program);
+  Executable& method = module.method("forward");
+  ASSERT_EQ(method.mode(), Mode::Tuned);
+  EXPECT_THAT(std::get<Tensor>(method.run({floats({3}, {1, 2, 4})})[0]).to_doubles(),
+              ElementsAre(3));
+  EXPECT_THAT(error_from([&] { method.run({floats({1}, {1})}); }), HasSubstr("slice_copy"));
+}
+
 TEST(Targets, LoadingFusesThePortableProgramsDynamicAttention) {
   Module module(compile({dynamic_attention()}).program);
   Executable& method = module.method("forward");

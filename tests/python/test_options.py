@@ -181,3 +181,10 @@ def test_show_and_operators_say_what_the_commands_do():
     printed = command("show", MLP / "model.pte", "--memory", "--instruction=1", "--format=json")
     assert shown.contents == json.loads(printed.stdout) != etlens.show(MLP / "model.pte").contents
     assert [vars(each) for each in etlens.operators()] == etlens_json("operators")["operators"]
+
+
+def test_what_the_command_refuses_python_refuses_too():
+    with pytest.raises(etlens.Error, match="a tolerance must be"):
+        etlens.compare(MODELS / "mlp", rtol=-1)
+    with pytest.raises(etlens.Error, match="no model to compile"):
+        etlens.compile({})

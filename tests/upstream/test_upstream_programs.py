@@ -61,7 +61,7 @@ def test_attention_is_fused_at_dynamic_sizes(compiler, is_batch_dynamic, tmp_pat
         torch.export.save(exported, tmp_path / "model.pt2")
         etlens("compile", tmp_path / "model.pt2", "-o", program)
 
-    for length in 12, 2, 7:
+    for length in (12, 2, 7) if compiler == "upstream" else (12, 0, 7):
         x = torch.randn(3 if is_batch_dynamic else 2, length, 16)
         flags = "--inputs", folder_of(tmp_path / "io", [x]), "--trace", trace
         assert_close(last_outputs(program, *flags)[0], model(x))

@@ -57,6 +57,16 @@ class Reshapes(nn.Module):
 BATCH, ROWS, COLUMNS = Dim("batch", max=3), Dim("rows", max=6), Dim("columns", max=7)
 HEIGHT, WIDTH = (4 * Dim(name, min=2, max=4) for name in ("height", "width"))
 
+
+class AfterCond(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.Linear(6, 4)
+
+    def forward(self, x):
+        return self.linear(torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)))
+
+
 # For each model its dynamic dimensions, and the shapes of its inputs in each call.
 CASES = {
     Broadcasts: (
@@ -71,6 +81,7 @@ CASES = {
         ({0: BATCH, 2: HEIGHT, 3: WIDTH},),
         [[(2, 3, 12, 8)], [(1, 3, 8, 16)], [(3, 3, 16, 16)], [(1, 3, 8, 8)]],
     ),
+    AfterCond: (({0: ROWS},), [[(rows, 6)] for rows in (3, 2, 6)]),
     Reshapes: (({0: ROWS},), [[(rows, 6)] for rows in (3, 1, 6, 2)]),
 }
 

@@ -89,12 +89,6 @@ void summarize_outputs(std::vector<OverviewNode>& nodes,
   }
 }
 
-bool is_worse(const ComparedRow& a, const ComparedRow& b) {
-  const bool is_wrong = a.status == ComparedRow::Status::Wrong;
-  if (is_wrong != (b.status == ComparedRow::Status::Wrong)) return is_wrong;
-  return a.deviation && (!b.deviation || a.deviation->snr_db < b.deviation->snr_db);
-}
-
 }  // namespace
 
 std::optional<size_t> Sketch::node_for(const Attribution& attribution, const Site& site) const {
@@ -179,7 +173,7 @@ void add_errors(Sketch& sketch, const std::vector<ComparedRow>& rows) {
     const auto found = by_identity.find({row.where.debug_handle, row.where.node});
     if (found == by_identity.end()) continue;
     std::optional<ComparedRow>& error = sketch.method.nodes[found->second].error;
-    if (!error || is_worse(row, *error)) error = row;
+    if (!error || row.rank() < error->rank()) error = row;
   }
 }
 

@@ -49,6 +49,11 @@ std::string divergence_verdict(const Divergence& found, size_t calls) {
 
 }  // namespace
 
+std::pair<bool, double> ComparedRow::rank() const {
+  const double snr = deviation ? deviation->snr_db : INFINITY;
+  return {status != Status::Wrong, std::isnan(snr) ? -INFINITY : snr};
+}
+
 std::string verdict_of(const Comparison& comparison) {
   if (!comparison.divergences.empty()) {
     return divergence_verdict(comparison.divergences.front(), comparison.calls.size());

@@ -113,6 +113,9 @@ struct ComparedRow {
   int64_t nan_count = 0;
   int64_t inf_count = 0;
   std::optional<Values> values;  // If asked for, of a traced result that has a reference.
+
+  /// Least for the worst row: wrong ones, and then those with the least signal left.
+  std::pair<bool, double> rank() const;
 };
 
 struct ComparedCall {

@@ -42,6 +42,10 @@ class AttentionMatcher {
     return op != nullptr ? std::optional(op->result()) : std::nullopt;
   }
 
+  static Argument size_given_to(const Op& reshape, size_t dim) {
+    return std::get<Argument::List>(reshape.arguments[1].content).at(dim);
+  }
+
   // The only user of `id`, if it is that operator and takes `id` first.
   Op* user_named(std::optional<Id> id, std::string_view name) const {
     Op* user = id ? function_.only_user(*id) : nullptr;
@@ -118,6 +122,7 @@ class AttentionMatcher {
     scores_ = &function_.type(scores);
     const Op* reshape = function_.producer(without_scaling(scores));
     if (reshape == nullptr || !reshape->is(kReshape) || scores_->rank() != 4) return nullptr;
+    batch_ = size_given_to(*reshape, scores_->sizes[0].constant() ? 1 : 0);
     return private_producer(reshape->operand(0), "aten::bmm.out");
   }
 
@@ -132,6 +137,7 @@ class AttentionMatcher {
     const Shape& sizes = scores_->sizes;
     const Shape flat = {sizes[0] * sizes[1], sizes[2], sizes[3]};
     return (sizes[0].constant() || sizes[1].constant()) &&
+           function_.producer(second.operand(0)) != nullptr &&
            function_.type(first.result()).sizes == flat &&
            function_.type(second.operand(0)).sizes == flat;
   }
@@ -144,7 +150,9 @@ class AttentionMatcher {
   }
 
   void fuse(const Op& first, Op& second) {
-    const auto with_heads = [&](Id id) { return reshape(function_, second, id, by_head(id)); };
+    const auto with_heads = [&](Id id) {
+      return reshape(function_, second, id, by_head(id), batch_);
+    };
     const Id query = without_scaling(with_heads(first.operand(0)));
     const Id keys_across = without_scaling(with_heads(first.operand(1)));
     const Id value = with_heads(second.operand(1));
@@ -156,13 +164,15 @@ class AttentionMatcher {
     const Id result =
         function_.insert_value(second, "etlens::attention.out", {query, key, value, mask_, scale_},
                                by_head(second.result()));
-    insert_reshape(function_, second, result, second.result(), result);
+    insert_reshape(function_, second, result, second.result(), result,
+                   size_given_to(*function_.producer(second.operand(0)), 0));
     function_.remove(second, {Fate::Kind::Fused, second.instruction});
   }
 
   Function& function_;
   Op& softmax_;
   const Type* scores_ = nullptr;  // [B, H, L, S], before the mask is added.
+  Argument batch_;                // Whichever of B and H is dynamic.
   Argument mask_;
   double scale_ = 1;
 };

@@ -16,7 +16,13 @@ void settle_fates(const ir::Function& function, std::map<int32_t, Fate>& fates) 
     if (op.is_view) fates.try_emplace(op.instruction, Fate{Fate::Kind::View});
   }
   for (const ir::Op& op : function.body().ops) {
-    if (!op.is_view && !op.is(ir::kAlias)) fates.erase(op.instruction);
+    const auto fate = fates.find(op.instruction);
+    if (fate == fates.end() || op.is_view || op.is(ir::kAlias)) continue;
+    // What was fused into another leaves a copy behind, if its result must have memory of its own.
+    const bool is_left_behind =
+        op.op != nullptr && op.op->traits.is(Family::Copy, Family::Reshape) &&
+        fate->second.kind == Fate::Kind::Fused && fate->second.into != op.instruction;
+    if (!is_left_behind) fates.erase(fate);
   }
 }
 

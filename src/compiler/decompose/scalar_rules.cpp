@@ -12,11 +12,15 @@ Term comparison(const Site& at, std::string_view name) {
   return call_prim(name, {at[0].as_number(), at[1].as_number()});
 }
 
-Term as_float(const Term& x) { return x.is_real() ? x : call_prim("sym_float", {x}); }
+Term as_float(const Term& x) {
+  if (x.is_real()) return x;
+  return call_prim("sym_float", {x});
+}
 
 // The stock runtime rounds only floats.
 Term rounded(std::string_view name, const Term& x) {
-  return x.is_real() ? call_prim(name, {x}) : x.as_number();
+  if (!x.is_real()) return x.as_number();
+  return call_prim(name, {x});
 }
 
 Term chosen(const Term& condition, const Term& yes, const Term& no) {

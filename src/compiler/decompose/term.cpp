@@ -114,7 +114,10 @@ bool Term::may_be_negative() const {
   return !number || number->range().least < 0;
 }
 
-Term Term::as_number() const { return is_flag() ? call_prim("sym_ite", {*this, 1, 0}) : *this; }
+Term Term::as_number() const {
+  if (!is_flag()) return *this;
+  return call_prim("sym_ite", {*this, 1, 0});
+}
 
 int64_t Term::rank() const { return std::ssize(tensor_type(*this).sizes); }
 Tensor Term::type() const { return Tensor::without_data(dtype(), Dims::filled(rank(), 1)); }

@@ -45,9 +45,9 @@ Term trilinear(const Site& at) {
 // Whether each bag, a row, holds each of the indices.
 Term bag_members(const Site& at, const Term& indices, const Term& offsets, bool has_last_offset) {
   const Term count = indices.size(0);
-  const Term bounds = has_last_offset
-                          ? offsets
-                          : concatenate(at, {offsets, at.full({1}, count, offsets.dtype())}, 0);
+  Term bounds = offsets;
+  if (!has_last_offset)
+    bounds = concatenate(at, {offsets, at.full({1}, count, offsets.dtype())}, 0);
   const Term is_past = at.arange(count, offsets.dtype()).op("ge.Tensor", {bounds.unsqueeze(1)});
   return is_past.slice(0, 0, -1).op("logical_xor", {is_past.slice(0, 1, bounds.size(0))});
 }
@@ -69,7 +69,8 @@ Term embedding_bag(const Site& at, const Term& padding) {
     return choose(counts.op("gt.Scalar", {0}), largest, 0);
   }
   const Term sums = scale_and_shift(shares, at[4], {}).op("mm", {rows});
-  return mode == kMean ? sums / counts.op("clamp", {1}) : sums;
+  if (mode != kMean) return sums;
+  return sums / counts.op("clamp", {1});
 }
 
 }  // namespace

@@ -229,7 +229,8 @@ class VolumeSampler {
     if (at_[3].integer() == kReflection)
       place = 2 - (place.op("abs").op("fmod.Scalar", {4}) - 2).op("abs");
     const Term position = at_[4].flag() ? place / 2 * (size - 1) : (place * size - 1) / 2;
-    return at_[3].integer() == kZeros ? position : position.op("clamp", {0, size - 1});
+    if (at_[3].integer() == kZeros) return position;
+    return position.op("clamp", {0, size - 1});
   }
 
   std::vector<Tap> taps_along(int64_t dim) const {

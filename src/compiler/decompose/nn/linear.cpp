@@ -68,7 +68,7 @@ Term embedding_bag(const Site& at, const Term& padding) {
     const Term largest = choose(members.unsqueeze(2), rows, -kInfinity).op("amax", {Term(List{1})});
     return choose(counts.op("gt.Scalar", {0}), largest, 0);
   }
-  const Term sums = scale_and_shift(shares, at[4], {}).op("mm", {rows});
+  Term sums = scale_and_shift(shares, at[4], {}).op("mm", {rows});
   if (mode != kMean) return sums;
   return sums / counts.op("clamp", {1});
 }

@@ -228,7 +228,7 @@ class VolumeSampler {
     Term place = reshape_from(given, 1, {1, product_of(sizes_from(given, 1))}) + 1;
     if (at_[3].integer() == kReflection)
       place = 2 - (place.op("abs").op("fmod.Scalar", {4}) - 2).op("abs");
-    const Term position = at_[4].flag() ? place / 2 * (size - 1) : (place * size - 1) / 2;
+    Term position = at_[4].flag() ? place / 2 * (size - 1) : (place * size - 1) / 2;
     if (at_[3].integer() == kZeros) return position;
     return position.op("clamp", {0, size - 1});
   }

@@ -132,13 +132,13 @@ class MethodImporter {
     if (id < 0) return None();
     const ValueSpec& spec = method_.values[id];
     if (is_variable_[id] || method_.tensor(id) != nullptr) {
-      ir::ValueInfo& value = function_[variable(id)];
-      // Something else than a call has set it, or it is left from an earlier turn of a loop.
-      if (!value.constant && !defined_.contains(variable(id))) value.is_pinned = true;
-      if (value.is_pinned && is_variable_[id] && !defined_.contains(variable(id))) {
-        value.is_mutable = true;
+      const ir::Id used = variable(id);
+      // Something other than a call has set it, or it is left from an earlier turn of a loop.
+      if (ir::ValueInfo& value = function_[used]; !value.constant && !defined_.contains(used)) {
+        value.is_pinned = true;
+        value.is_mutable |= is_variable_[id];
       }
-      return variable(id);
+      return used;
     }
     if (const std::vector<ValueId>* items = listed_ids(spec)) return arguments(*items);
     if (const auto* reals = std::get_if<std::vector<double>>(&spec)) {

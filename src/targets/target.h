@@ -8,8 +8,6 @@
 namespace etlens {
 
 struct Target {
-  std::string_view name;
-
   /// The operators, by their names in a program, that decomposition leaves whole although it could
   /// take them apart.
   std::vector<std::string_view> kept;

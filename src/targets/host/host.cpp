@@ -7,8 +7,7 @@ namespace etlens {
 
 // Constants are folded on loading, where a transposed weight can stay a view.
 const Target& host_target() {
-  static const Target kTarget = {.name = "host",
-                                 .kept = {"aten::linear.out", "etlens::attention.out"},
+  static const Target kTarget = {.kept = {"aten::linear.out", "etlens::attention.out"},
                                  .passes = {{"remove_dead_code", ir::remove_dead_code},
                                             {"infer_quantization", ir::infer_quantization},
                                             {"simplify", ir::simplify},

@@ -9,8 +9,7 @@ const Target& portable_target() {
     ir::remove_dead_code(function);
     ir::simplify(function);
   };
-  static const Target kTarget = {.name = "portable",
-                                 .passes = {{"infer_quantization", ir::infer_quantization},
+  static const Target kTarget = {.passes = {{"infer_quantization", ir::infer_quantization},
                                             {"simplify", simplify},
                                             {"fold_constants", ir::fold_small_constants},
                                             {"fold_batch_norms", ir::fold_batch_norms},

@@ -23,6 +23,7 @@ etlens_header_library(etlens_rapidjson rapidjson/document.h Tencent/rapidjson v1
 etlens_header_library(etlens_flatbuffers flatbuffers/flatbuffers.h google/flatbuffers v2.0.8)
 etlens_header_library(etlens_highway hwy/highway.h google/highway 1.0.3)
 etlens_header_library(etlens_protozero protozero/pbf_builder.hpp mapbox/protozero v1.7.1)
+etlens_header_library(etlens_xxhash xxhash.h Cyan4973/xxHash v0.8.1)
 
 find_program(ETLENS_FLATC flatc)
 if(NOT ETLENS_FLATC)

@@ -46,7 +46,8 @@ target_include_directories(etlens SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_di
 target_link_libraries(etlens
   PUBLIC etlens_tracer $<BUILD_INTERFACE:etlens_fmt> $<BUILD_INTERFACE:etlens_flatbuffers>
          Threads::Threads
-  PRIVATE $<BUILD_INTERFACE:etlens_rapidjson> $<BUILD_INTERFACE:etlens_protozero> ZLIB::ZLIB)
+  PRIVATE $<BUILD_INTERFACE:etlens_rapidjson> $<BUILD_INTERFACE:etlens_protozero>
+          $<BUILD_INTERFACE:etlens_xxhash> ZLIB::ZLIB)
 
 add_executable(etlens_cli)
 etlens_folders(etlens_cli cli)

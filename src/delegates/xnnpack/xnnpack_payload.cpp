@@ -85,6 +85,9 @@ class XnnpackPayload final : public Payload {
         constant.step = std::max(constant.step, scale);
       }
     }
+    if (position == 2 && scales_its_bias(blob_, layer)) {
+      constant.real = scaled_bias(blob_, layer, named_data);
+    }
     if (position == 1 && facts_of(layer.kind).has_filter()) {
       constant.channels = torch_filter(output_channels_of(constant.real, layer), blob_, layer);
       constant.real = torch_filter(constant.real, blob_, layer);

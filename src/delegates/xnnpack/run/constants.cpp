@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <etlens/core/element_reader.h>
 #include <etlens/core/error.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
@@ -108,6 +110,27 @@ Tensor levels_of(BlobValue value, const NamedData& named_data) {
 
 std::vector<double> scales_of(const BlobValue& value, const NamedData& named_data) {
   return scaling_of(value, named_data).scales;
+}
+
+bool scales_its_bias(const Blob& blob, const Layer& layer) {
+  if (layer.kind != Kind::FullyConnected || !layer.inputs[0] || !layer.inputs[1] ||
+      !layer.inputs[2]) {
+    return false;
+  }
+  return blob.values[*layer.inputs[0]].datatype == Datatype::Float32 &&
+         blob.values[*layer.inputs[1]].quantization.scheme == Scheme::PerChannel;
+}
+
+Tensor scaled_bias(const Blob& blob, const Layer& layer, const NamedData& named_data) {
+  const std::vector<double> stored =
+      real_constant(blob.values[*layer.inputs[2]], named_data).to_doubles();
+  const std::vector<double> scales = scales_of(blob.values[*layer.inputs[1]], named_data);
+  require(stored.size() == scales.size(), "its bias does not fit its filter");
+  Tensor bias = Tensor::zeros(DType::Float32, {std::ssize(stored)});
+  std::ranges::transform(
+      stored, scales, reinterpret_cast<float*>(bias.data),
+      [](double term, double scale) { return static_cast<float>(term * scale); });
+  return bias;
 }
 
 Tensor torch_filter(const Tensor& filter, const Blob& blob, const Layer& layer) {

@@ -86,7 +86,7 @@ Held GraphBuilder::real(size_t value) {
   }
   Held held = stored(value);
   const DType dtype = dtype_of(spec.datatype);
-  if (!is_floating(dtype)) {
+  if (!is_floating(dtype) && spec.datatype != Datatype::PlainInt32) {
     held.tensor =
         call(kDequantize, quantization_arguments(spec, held.tensor, spec.quantization.scale));
   } else if (dtype != DType::Float32) {
@@ -123,6 +123,8 @@ void GraphBuilder::set_real(size_t value, const Held& result) {
   Held held = result;
   if (spec.quantization.scheme == Quantization::Scheme::PerToken) {
     held.tensor = rounded_by_token(result, spec.quantization.token_dims);
+  } else if (spec.datatype == Datatype::PlainInt32) {
+    held.tensor = call("to.dtype", {call("round", {result.tensor}), {dtype}});
   } else if (!is_floating(dtype)) {
     held.tensor =
         call(kQuantize, quantization_arguments(spec, result.tensor, spec.quantization.scale));

@@ -24,8 +24,8 @@ void import_layer(const LayerSite& at) {
       at.spec(0).datatype == at.output().datatype && !at.layer.clamp &&
       at.spec(0).quantization.scale == at.output().quantization.scale &&
       at.spec(0).quantization.zero_point == at.output().quantization.zero_point;
-  if (at.layer.kind == Kind::Transpose && is_unchanged) {
-    return at.graph.set_stored(at.layer.output, transposition(at, at.graph.stored(at.input(0))));
+  if (only_moves_elements(at.layer.kind) && is_unchanged) {
+    return at.graph.set_stored(at.layer.output, moved_elements(at, at.graph.stored(at.input(0))));
   }
   if (!at.is_integer_product() && !is_integer_sum(at)) {
     return at.graph.set_real(at.layer.output, clamped(at, float_result(at), 1));

@@ -35,4 +35,10 @@ Argument LayerSite::filter() const {
   return graph.real(input(1), has_transposed_weights(layer) ? Dims{1, 0} : Dims{0, 1});
 }
 
+Argument LayerSite::bias() const {
+  if (!layer.inputs[2]) return {};
+  if (!scales_its_bias(blob, layer)) return plain(2);
+  return graph.constant(scaled_bias(blob, layer, named_data));
+}
+
 }  // namespace etlens::xnnpack

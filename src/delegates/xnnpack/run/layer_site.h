@@ -28,7 +28,7 @@ struct LayerSite {
   Argument plain(size_t position) const { return operand(position, plain_order(position)); }
   Argument image() const { return operand(0, kChannelsFirst); }
   Argument filter() const;  // In PyTorch's layout.
-  Argument bias() const { return layer.inputs[2] ? plain(2) : Argument(); }
+  Argument bias() const;
 };
 
 }  // namespace etlens::xnnpack

@@ -12,12 +12,16 @@ Held plain_result(const LayerSite& at, Argument tensor) {
   return {std::move(tensor), identity_order(at.output().sizes.size())};
 }
 
-// All operands in the order of the first that has the result's rank and is no constant.
+// All operands in the order of the largest that has the result's rank and is no constant.
 std::pair<std::vector<Argument>, Dims> operands_alike(const LayerSite& at) {
   Dims order = identity_order(at.output().sizes.size());
-  for (size_t i = at.layer.inputs.size(); i-- > 0;) {
-    if (!at.spec(i).constant && at.spec(i).sizes.size() == order.size())
-      order = at.graph.real(at.input(i)).order;
+  int64_t largest = -1;
+  for (size_t i = 0; i < at.layer.inputs.size(); ++i) {
+    const BlobValue& operand = at.spec(i);
+    const int64_t count = element_count(operand.sizes);
+    if (operand.constant || operand.sizes.size() != order.size() || count <= largest) continue;
+    order = at.graph.real(at.input(i)).order;
+    largest = count;
   }
   std::vector<Argument> operands;
   for (size_t i = 0; i < at.layer.inputs.size(); ++i)
@@ -37,13 +41,23 @@ Held concatenation(const LayerSite& at) {
   return {at.graph.call("cat", {{std::move(operands)}, {order[at.layer.numbers[0]]}}), order};
 }
 
-Held prelu(const LayerSite& at) {
+// The mean over the third-last and second-last dimensions, at any rank.
+Held global_average(const LayerSite& at) {
+  constexpr uint32_t kKeepsDimensions = 0x40;
   const Held x = at.graph.real(at.input(0));
-  const Held slopes{at.graph.call("view_copy", {at.plain(1), integer_list({-1})}), {0}};
-  const Argument scaled =
-      at.graph.call("mul.Tensor", {x.tensor, at.graph.reordered(slopes, x.order)});
-  const Argument is_positive = at.graph.call("gt.Scalar", {x.tensor, {0.0}});
-  return {at.graph.call("where.self", {is_positive, x.tensor, scaled}), x.order};
+  const size_t rank = x.order.size();
+  require(rank >= 3, "it needs three dimensions or more");
+  const auto [first, second] = std::minmax(x.order[rank - 3], x.order[rank - 2]);
+  const bool keeps = (at.layer.flags & kKeepsDimensions) != 0;
+  Held mean{at.graph.call("mean.dim", {x.tensor, integer_list({first, second}), {keeps}})};
+  for (const int64_t dim : x.order) {
+    if (keeps) {
+      mean.order.push_back(dim);
+    } else if (dim != first && dim != second) {
+      mean.order.push_back(dim - (dim > first ? 1 : 0) - (dim > second ? 1 : 0));
+    }
+  }
+  return mean;
 }
 
 Argument right_matrix(const LayerSite& at) {
@@ -63,27 +77,36 @@ Argument resize(const LayerSite& at) {
       {at.image(), integer_list(at.layer.numbers), {(at.layer.flags & kAlignCorners) != 0}, {}});
 }
 
-Held reshape(const LayerSite& at) {
+Held transposition(const LayerSite& at, const Held& source) {
+  const Dims permutation = Dims::of(at.layer.lists[0]);
+  require(is_dim_order(permutation, source.order.size()),
+          "{} is no order of its input's dimensions", to_string(permutation));
+  Held result = source;
+  for (size_t dim = 0; dim < permutation.size(); ++dim)
+    result.order[dim] = source.order[permutation[dim]];
+  return result;
+}
+
+Held reshape(const LayerSite& at, const Held& source) {
   Dims sizes = Dims::of(at.layer.lists[0]);
   std::replace(sizes.begin(), sizes.end(), 0, -1);
   if (sizes.empty()) sizes = at.output().sizes;
-  return {at.graph.call("view_copy", {at.plain(0), integer_list(sizes)}),
-          identity_order(sizes.size())};
+  const Argument plain = at.graph.reordered(source, at.plain_order(0));
+  return {at.graph.call("view_copy", {plain, integer_list(sizes)}), identity_order(sizes.size())};
 }
 
-Held slice(const LayerSite& at) {
-  Held held = at.graph.real(at.input(0));
+// As in Python, a slice that passes the end stops there.
+Held slice(const LayerSite& at, Held held) {
   const std::vector<uint32_t>& starts = at.layer.lists[0];
   const std::vector<uint32_t>& lengths = at.layer.lists[1];
   require(starts.size() == held.order.size() && lengths.size() == starts.size(),
           "it needs a start and a length for each dimension");
   for (size_t dim = 0; dim < starts.size(); ++dim) {
-    const bool is_whole =
-        starts[dim] == 0 && (lengths[dim] == 0 || lengths[dim] == at.spec(0).sizes[dim]);
-    if (is_whole) continue;
     const int64_t start = starts[dim];
-    held.tensor = at.graph.call("slice_copy.Tensor",
-                                {held.tensor, {held.order[dim]}, {start}, {start + lengths[dim]}});
+    const int64_t end = start + lengths[dim];
+    if (end == 0) continue;  // The whole dimension.
+    held.tensor =
+        at.graph.call("slice_copy.Tensor", {held.tensor, {held.order[dim]}, {start}, {end}});
   }
   return held;
 }
@@ -111,10 +134,10 @@ Held pad(const LayerSite& at) {
 
 Held float_result(const LayerSite& at) {
   if (concatenated_count(at.layer.kind) > 0) return concatenation(at);
+  if (only_moves_elements(at.layer.kind)) return moved_elements(at, at.graph.real(at.input(0)));
   switch (at.layer.kind) {
     case Kind::Clamp:
     case Kind::Convert:
-    case Kind::Copy:
       return at.graph.real(at.input(0));
     case Kind::ApproximateGelu:
       return elementwise(at, "gelu", {std::string("tanh")});
@@ -125,7 +148,7 @@ Held float_result(const LayerSite& at) {
     case Kind::Square:
       return elementwise(at, "pow.Tensor_Scalar", {int64_t{2}});
     case Kind::Prelu:
-      return prelu(at);
+      return elementwise(at, "_prelu_kernel");
     case Kind::Softmax:
       return plain_result(at, at.graph.call("_softmax", {at.plain(0), {int64_t{-1}}, {false}}));
     case Kind::FullyConnected:
@@ -141,16 +164,9 @@ Held float_result(const LayerSite& at) {
     case Kind::AveragePooling:
       return {average_pooling(at), kChannelsFirst};
     case Kind::GlobalAveragePooling:
-      return {at.graph.call("mean.dim", {at.image(), integer_list({2, 3}), {true}}),
-              kChannelsFirst};
+      return global_average(at);
     case Kind::ResizeBilinear:
       return {resize(at), kChannelsFirst};
-    case Kind::Transpose:
-      return transposition(at, at.graph.real(at.input(0)));
-    case Kind::Reshape:
-      return reshape(at);
-    case Kind::Slice:
-      return slice(at);
     case Kind::Pad:
       return pad(at);
     default:
@@ -164,14 +180,15 @@ Held float_result(const LayerSite& at) {
   }
 }
 
-Held transposition(const LayerSite& at, const Held& source) {
-  const Dims permutation = Dims::of(at.layer.lists[0]);
-  require(is_dim_order(permutation, source.order.size()),
-          "{} is no order of its input's dimensions", to_string(permutation));
-  Held result = source;
-  for (size_t dim = 0; dim < permutation.size(); ++dim)
-    result.order[dim] = source.order[permutation[dim]];
-  return result;
+bool only_moves_elements(Kind kind) {
+  return kind == Kind::Copy || kind == Kind::Transpose || kind == Kind::Reshape ||
+         kind == Kind::Slice;
+}
+
+Held moved_elements(const LayerSite& at, const Held& source) {
+  if (at.layer.kind == Kind::Transpose) return transposition(at, source);
+  if (at.layer.kind == Kind::Reshape) return reshape(at, source);
+  return at.layer.kind == Kind::Slice ? slice(at, source) : source;
 }
 
 }  // namespace etlens::xnnpack

@@ -8,8 +8,11 @@ namespace etlens::xnnpack {
 /// In float32, and before the layer's clamp. Throws for a kind that cannot be run.
 Held float_result(const LayerSite& at);
 
-/// The result of a transposing layer, which takes no node.
-Held transposition(const LayerSite& at, const Held& source);
+/// A copy, a transpose, a reshape or a slice.
+bool only_moves_elements(Kind kind);
+
+/// The result of such a layer, in the dtype of `source`. A transpose takes no node.
+Held moved_elements(const LayerSite& at, const Held& source);
 
 // The layers that slide a window over an image. Each gives its result channels first.
 

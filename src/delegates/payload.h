@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include <etlens/core/release.h>
 #include <etlens/graph/model.h>
 #include <etlens/program/program.h>
 
@@ -51,6 +52,7 @@ struct LayerKind {
   /// For a kind of the role Other that the backend neither adds nor drops, which therefore shows
   /// whether two files are of one export. Kinds that may replace each other share this name.
   std::string_view counted_as;
+  Release since = kOldestRelease;  // The first whose runtime has it.
 
   bool has_filter() const { return role == Linear || role == Convolution; }
   bool is_product() const { return has_filter() || role == MatrixProduct; }

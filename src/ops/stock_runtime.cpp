@@ -37,4 +37,32 @@ bool is_in_stock_runtime(std::string_view name) {
   return kernel_library_of(name).value_or(KernelLibrary::Llm) != KernelLibrary::Llm;
 }
 
+// From the kernels that each release's wheel registers.
+Release first_release_with(std::string_view name) {
+  static const std::map<std::string_view, Release> kAdded = {
+      {"aten::bitwise_left_shift.Tensor_Scalar_out", {1, 1}},
+      {"aten::bitwise_left_shift.Tensor_out", {1, 1}},
+      {"aten::bitwise_right_shift.Tensor_Scalar_out", {1, 1}},
+      {"aten::bitwise_right_shift.Tensor_out", {1, 1}},
+      {"aten::grid_sampler_2d.out", {1, 1}},
+      {"aten::_conj_physical.out", {1, 2}},
+      {"aten::_adaptive_avg_pool2d.out", {1, 3}},
+      {"aten::var_mean.correction_out", {1, 3}},
+      {"et_copy::_d2h_copy.out", {1, 4}},
+      {"et_copy::_h2d_copy.out", {1, 4}},
+      {"executorch_prim::sym_int.Scalar", {1, 4}},
+      {"executorch_prim::sym_ite.Scalar", {1, 4}},
+      {"executorch_prim::sym_not.Scalar", {1, 4}},
+      {"llama::channelwise_gated_delta_rule.out", {1, 4}},
+      {"llama::gated_delta_rule.out", {1, 5}},
+      {"llama::quantized_moe_ffn.out", {1, 5}},
+      {"aten::_upsample_bicubic2d_aa.out", {1, 6}},
+      {"aten::bucketize.Scalar_out", {1, 6}},
+      {"aten::bucketize.Tensor_out", {1, 6}},
+      {"aten::cummin.out", {1, 6}},
+  };
+  const auto found = kAdded.find(name);
+  return found != kAdded.end() ? found->second : kOldestRelease;
+}
+
 }  // namespace etlens

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <etlens/core/release.h>
 #include <etlens/ops/evaluate.h>
 
 namespace etlens {
@@ -22,6 +23,10 @@ std::optional<KernelLibrary> kernel_library_of(std::string_view name);
 
 /// Whether the operator is in a library that apps link as a rule: any but the LLM one.
 bool is_in_stock_runtime(std::string_view name);
+
+/// The first release that has the operator, by its name in a program. `kOldestRelease` for one that
+/// is older still, or that no release has.
+Release first_release_with(std::string_view name);
 
 struct StockFault {
   enum class Kind {

@@ -70,10 +70,12 @@ constexpr std::array<KindFacts, 49> kFacts = {{
     {{"Gelu", "gelu", Other, "Gelu"}, kUnary, "GELU"},
     {{"Tanh", "tanh", Other, "Tanh"}, kUnary, "TanH"},
     {{"Exp", "exp", Other, "Exp"}, kUnary, "Exp"},
-    {{"Sin", "sin"}, kUnary, "Sine"},
-    {{"Copy", "clone _clone_dim_order alias_copy", Move}, kUnary, "Copy|Static Reshape"},
-    {{"Cos", "cos"}, kUnary, "Cosine"},
-    {{"ApproximateGelu", "gelu", Other, "Gelu"}, kUnary, "ApproxGELU|Approx|GELU"},
+    {{.name = "Sin", .ops = "sin", .since = {1, 1}}, kUnary, "Sine"},
+    {{"Copy", "clone _clone_dim_order alias_copy", Move, "", {1, 1}},
+     kUnary,
+     "Copy|Static Reshape"},
+    {{.name = "Cos", .ops = "cos", .since = {1, 1}}, kUnary, "Cosine"},
+    {{"ApproximateGelu", "gelu", Other, "Gelu", {1, 6}}, kUnary, "ApproxGELU|Approx|GELU"},
 }};
 
 }  // namespace

@@ -1,6 +1,8 @@
 """What the benchmarks check before they start."""
 
 import argparse
+from collections.abc import Sequence
+from pathlib import Path
 
 from artifacts import MODELS
 from harness import ETLENS
@@ -12,12 +14,12 @@ def repeat_count(text: str) -> int:
     return int(text)
 
 
-def model_name(text: str) -> str:
-    if text not in MODELS:
-        raise argparse.ArgumentTypeError(f"there is no {text}; choose from {', '.join(MODELS)}")
+def model_name(text: str, names: Sequence[str] = MODELS) -> str:
+    if text not in names:
+        raise argparse.ArgumentTypeError(f"there is no {text}; choose from {', '.join(names)}")
     return text
 
 
-def require_build() -> None:
-    if not ETLENS.exists():
-        raise SystemExit(f"{ETLENS} does not exist; run ./dev build first")
+def require_build(etlens: Path = ETLENS) -> None:
+    if not etlens.exists():
+        raise SystemExit(f"{etlens} does not exist; run ./dev build first")

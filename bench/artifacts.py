@@ -6,13 +6,14 @@ Upstream is imported only on a cache miss, because that takes seconds and a giga
 import json
 import math
 import shutil
+import sys
 import zipfile
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from harness import CACHE, progress
+from harness import BENCH, CACHE, output_of, progress
 
 # The real models among `networks.NETWORKS`.
 MODELS = (
@@ -23,6 +24,8 @@ MODELS = (
     "whisper_tiny_encoder",
     "smollm2_135m",
 )
+DYNAMIC_SUFFIX = "_dynamic"
+MOST_TOKENS = 256
 FEED_FORWARD_WIDTH = 768
 WIDEST_ELEMENT_BYTES = 8
 VALUE_ALIGNMENT_BYTES = 64
@@ -39,6 +42,11 @@ class Exported:
     @property
     def record(self) -> Path:
         return self.folder / "model.etrecord"
+
+    @property
+    def delegated_program(self) -> Path:
+        """Exists once `delegated` or `lowering_seconds` has run."""
+        return self.folder / "xnnpack.pte"
 
     @property
     def delegated_record(self) -> Path:
@@ -60,30 +68,70 @@ class Exported:
         return [self.folder / f"input_{index}.npy" for index in range(count)]
 
 
-def exported(name: str) -> Exported:
-    """The undelegated program of `networks.NETWORKS[name]`, and what it was made from."""
+def captured(name: str) -> Exported:
+    """The graph of `networks.NETWORKS[name]`, with its inputs and output.
+
+    After a name, `DYNAMIC_SUFFIX` leaves the second dimension of every input free.
+    """
     folder = CACHE / f"executorch-{version('executorch')}" / name
-    if not _holds_inputs(Exported(folder).record):
+    if not folder.exists():
         progress(f"exporting {name}")
         # Renamed at the end, so that an interrupted export is not taken for a finished one.
         partial = folder.with_name(f"{name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
-        _export(name, Exported(partial))
-        shutil.rmtree(folder, ignore_errors=True)
+        _capture(name, Exported(partial))
         partial.rename(folder)
     return Exported(folder)
 
 
+def exported(name: str) -> Exported:
+    """The graph, and upstream's undelegated program and record of it."""
+    model = captured(name)
+    if not _holds_inputs(model.record):
+        progress(f"compiling {name} with upstream")
+        _compile(model)
+    return model
+
+
 def delegated(model: Exported) -> Path:
     """The same graph as a program that is delegated to XNNPACK."""
-    program = model.folder / "xnnpack.pte"
+    program = model.delegated_program
     if not (program.exists() and model.delegated_record.exists()):
         progress(f"delegating {model.folder.name}")
         partial = program.with_suffix(".partial")
         _delegate(model, partial)
         partial.rename(program)
     return program
+
+
+def lowering_seconds(model: Exported, reuse: bool) -> float:
+    """Upstream's CPU time to make `model.delegated_program`. With `reuse`, as last measured."""
+    note = model.folder / "xnnpack_seconds.txt"
+    if not (reuse and note.exists() and model.delegated_program.exists()):
+        progress(f"lowering {model.folder.name} with upstream")
+        partial = model.delegated_program.with_suffix(".partial")
+        text, _ = output_of([sys.executable, BENCH / "upstream_lowering.py", model.graph, partial])
+        # Cached traces were made with the program that is there.
+        if model.delegated_program.exists():
+            partial.unlink()
+        else:
+            partial.rename(model.delegated_program)
+        note.write_text(text.splitlines()[-1])
+    return float(note.read_text())
+
+
+def converted_to_onnx(model: Exported) -> Path:
+    folder = model.folder / f"onnx-{version('onnxscript')}"
+    if not folder.exists():
+        import torch
+
+        progress(f"converting {model.folder.name} to ONNX")
+        partial = model.folder / "onnx.partial"
+        partial.mkdir(exist_ok=True)
+        torch.onnx.export(torch.export.load(model.graph), f=partial / "model.onnx", verbose=False)
+        partial.rename(folder)
+    return folder / "model.onnx"
 
 
 def delegated_for_any_length() -> Path:
@@ -161,27 +209,38 @@ def _save_record(lowered: Any, model: Exported, path: Path) -> None:
     """With the inputs, on which upstream's `calculate_numeric_gap` runs the graph."""
     record = lowered.get_etrecord()
     record.update_representative_inputs(_input_tensors(model))
-    record.save(str(path))
+    partial = path.with_suffix(".record.partial")
+    record.save(str(partial))
+    partial.rename(path)
 
 
-def _export(name: str, target: Exported) -> None:
+def _capture(name: str, target: Exported) -> None:
     import numpy as np
     import torch
-    from executorch.exir import to_edge
     from networks import NETWORKS
 
     torch.manual_seed(0)
-    module, inputs = NETWORKS[name]()
+    module, inputs = NETWORKS[name.removesuffix(DYNAMIC_SUFFIX)]()
+    shapes = torch.export.ShapesCollection()
+    length = torch.export.Dim("length", min=2, max=MOST_TOKENS)
     for index, tensor in enumerate(inputs):
         np.save(target.folder / f"input_{index}.npy", tensor.numpy())
-    program = torch.export.export(module.eval(), inputs)
+        if name.endswith(DYNAMIC_SUFFIX):
+            shapes[tensor] = {1: length}
+    program = torch.export.export(module.eval(), inputs, dynamic_shapes=shapes or None)
     torch.export.save(program, target.graph)
     with torch.no_grad():
         np.save(target.expected, module(*inputs).numpy())
-    lowered = to_edge(program, generate_etrecord=True).to_executorch()
-    with target.program.open("wb") as file:
+
+
+def _compile(model: Exported) -> None:
+    import torch
+    from executorch.exir import to_edge
+
+    lowered = to_edge(torch.export.load(model.graph), generate_etrecord=True).to_executorch()
+    with model.program.open("wb") as file:
         lowered.write_to_file(file)
-    _save_record(lowered, target, target.record)
+    _save_record(lowered, model, model.record)
 
 
 def _delegate(model: Exported, target: Path) -> None:
@@ -195,9 +254,7 @@ def _delegate(model: Exported, target: Path) -> None:
     ).to_executorch()
     with target.open("wb") as file:
         lowered.write_to_file(file)
-    partial_record = target.with_suffix(".record.partial")
-    _save_record(lowered, model, partial_record)
-    partial_record.rename(model.delegated_record)
+    _save_record(lowered, model, model.delegated_record)
 
 
 def _trace(model: Exported, path: Path, runs: int, trace: Path, value_bytes: int = 0) -> None:

@@ -3,17 +3,16 @@
 import argparse
 import sys
 import tempfile
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
 from arguments import model_name, require_build
 from artifacts import MODELS, Exported, delegated, exported
+from compiling import COMPILATION_COLUMNS, Compilation, memory_budget
 from harness import (
     BENCH,
     ETLENS,
-    Cost,
     best_of,
     format_bytes,
     format_seconds,
@@ -24,27 +23,6 @@ from harness import (
 from running import CALLS, THREADS, UNDELEGATED_CALLS, arena_bytes, run_etlens, time_upstream
 
 REPEATS = 3
-SPARE_BYTES = 100_000_000
-
-
-@dataclass(frozen=True)
-class Compilation:
-    ours: Cost
-    upstream_seconds: float
-    budget_bytes: int
-
-    @property
-    def speedup(self) -> float:
-        return self.upstream_seconds / self.ours.seconds
-
-    def cells(self) -> list[str]:
-        return [
-            format_seconds(self.ours.seconds),
-            format_seconds(self.upstream_seconds),
-            f"{self.speedup:.0f}x",
-            format_bytes(self.ours.peak_bytes),
-            format_bytes(self.budget_bytes),
-        ]
 
 
 @dataclass(frozen=True)
@@ -79,20 +57,11 @@ class Programs:
         ]
 
 
-def weight_bytes(model: Exported) -> int:
-    with zipfile.ZipFile(model.graph) as archive:
-        return sum(
-            entry.file_size
-            for entry in archive.infolist()
-            if "/data/weights/" in entry.filename or "/data/constants/" in entry.filename
-        )
-
-
 def compile_both(model: Exported, target: Path) -> Compilation:
     """Only etlens is charged for starting, and for reading and writing the files."""
     ours = best_of(REPEATS, [ETLENS, "compile", model.graph, "-o", target])
     text, _ = output_of([sys.executable, BENCH / "upstream_compiler.py", model.graph])
-    return Compilation(ours, float(text.splitlines()[-1]), 2 * weight_bytes(model) + SPARE_BYTES)
+    return Compilation(ours, float(text.splitlines()[-1]), memory_budget(model))
 
 
 def measure_program(model: Exported, program: Path) -> Program:
@@ -123,7 +92,7 @@ def main() -> None:
 
     results = {name: compare(name) for name in options.models or MODELS}
     print_table(
-        ["compiling", "etlens", "upstream", "speed-up", "peak memory", "budget"],
+        ["compiling", *COMPILATION_COLUMNS],
         [[name, *compilation.cells()] for name, (compilation, _) in results.items()],
     )
     header = ["running", "our program", "upstream's", "speed-up", "our arena", "upstream's"]
@@ -132,7 +101,7 @@ def main() -> None:
         [[name, *programs.cells()] for name, (_, programs) in results.items()],
     )
     for name, (compilation, programs) in results.items():
-        if compilation.ours.peak_bytes > compilation.budget_bytes:
+        if compilation.is_over_budget:
             print(f"{name} is over its memory budget.")
         if programs.ours.arena_bytes > programs.upstream.arena_bytes:
             print(f"{name} has a larger arena than upstream's.")

@@ -104,6 +104,12 @@ def mobilenet_v2() -> Network:
     return model, (torch.randn(1, 3, 224, 224),)
 
 
+def vit_tiny() -> Network:
+    import timm
+
+    return timm.create_model("vit_tiny_patch16_224"), (torch.randn(1, 3, 224, 224),)
+
+
 def minilm() -> Network:
     from transformers import AutoModel
 
@@ -132,4 +138,5 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "distilgpt2": distilgpt2,
     "whisper_tiny_encoder": whisper_encoder,
     "smollm2_135m": smollm2,
+    "vit_tiny": vit_tiny,
 }

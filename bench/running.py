@@ -23,19 +23,24 @@ class Run:
     error: float
 
 
-def run_etlens(model: Exported, program: Path) -> Run:
-    """A time means nothing unless the output is PyTorch's."""
-    with tempfile.TemporaryDirectory() as folder:
-        options = ["--repeat", str(CALLS), "--threads", str(THREADS), "--format", "json"]
-        files: Command = [program, "--inputs", model.folder, "--output-dir", folder]
-        text, cost = output_of([ETLENS, "run", *files, *options])
-        found = np.load(Path(folder) / "0" / "output_0.npy")
+def checked_error(model: Exported, program: Path, found: np.ndarray) -> float:
+    """A time means nothing unless the output is PyTorch's, so a wrong one ends the benchmark."""
     expected = np.load(model.expected)
     if found.shape != expected.shape:
         raise SystemExit(f"{program}: the output is {found.shape}, not {expected.shape}")
     error = float(np.abs(found - expected).max() / np.abs(expected).max())
     if not error <= TOLERANCE:
         raise SystemExit(f"{program}: the output differs from PyTorch's by {error:.1e}")
+    return error
+
+
+def run_etlens(model: Exported, program: Path) -> Run:
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--repeat", str(CALLS), "--threads", str(THREADS), "--format", "json"]
+        files: Command = [program, "--inputs", model.folder, "--output-dir", folder]
+        text, cost = output_of([ETLENS, "run", *files, *options])
+        found = np.load(Path(folder) / "0" / "output_0.npy")
+    error = checked_error(model, program, found)
     return Run(json.loads(text)["latency_ms"]["min"] / 1e3, cost.peak_bytes, error)
 
 

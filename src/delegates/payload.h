@@ -68,6 +68,8 @@ struct PayloadLayer {
   std::optional<int64_t> debug_handle;  // None if the exporter inserted it.
   std::optional<std::pair<float, float>> clamp;
   bool is_pointwise = false;  // A 1x1 convolution, which may run as a matrix product.
+  /// The layer that the backend is expected to do this one's work in, so that it has no event.
+  std::optional<size_t> merged_into;
 };
 
 /// A part of the blob that is no constant.
@@ -91,6 +93,14 @@ struct ExtractedLayer {
   std::vector<Tensor> arguments;
 };
 
+/// Memory that a backend takes for itself during a call, outside the program's arenas.
+struct WorkspaceBuffer {
+  size_t first_layer = 0;  // It is alive from this layer to the last, both included.
+  size_t last_layer = 0;
+  uint64_t bytes = 0;
+  std::optional<size_t> value;  // The first that it holds. None for a layer's scratch.
+};
+
 /// A format fills in what its blobs reveal, and overrides what it can do with them.
 class Payload {
  public:
@@ -111,6 +121,9 @@ class Payload {
   /// has no writer.
   virtual std::optional<ExtractedLayer> extract_layer(
       size_t layer, const std::function<Tensor(size_t value)>& tensor_of) const;
+
+  /// As far as the blob tells, and at its largest shapes.
+  virtual std::vector<WorkspaceBuffer> workspace_buffers() const { return {}; }
 
   const DelegateFormat& delegate_format;
   std::vector<PayloadValue> values;

@@ -66,7 +66,7 @@ struct Reproduction {
   struct Layer {
     size_t index = 0;
     Tensor expected;
-    bool is_channels_last = false;  // In the blob.
+    Dims order;  // The permutation of the blob's value that gives the layout of `expected`.
   };
   std::optional<Layer> layer;
 };

@@ -9,6 +9,21 @@
 namespace etlens {
 namespace {
 
+// An event also has the time of the layers that the backend merged into its own.
+void add_merged_nodes(std::vector<EventLayer>& events, std::span<const LinkedLayer> layers) {
+  std::map<size_t, EventLayer*> event_of;
+  for (EventLayer& event : events) {
+    if (event.layer && event.mapping != Mapping::Inserted) event_of.emplace(*event.layer, &event);
+  }
+  for (size_t index = 0; index < layers.size(); ++index) {
+    const LinkedLayer& layer = layers[index];
+    if (!layer.merged_into || !layer.is_exact || event_of.contains(index)) continue;
+    const auto host = event_of.find(*layer.merged_into);
+    if (host == event_of.end() || host->second->nodes.empty()) continue;
+    std::ranges::copy(layer.nodes, std::back_inserter(host->second->nodes));
+  }
+}
+
 // For events that name only a kind. Without the payload, `layers` are guessed from the graph.
 std::vector<EventLayer> layers_by_alignment(std::span<const AlignedEvent> events,
                                             std::span<const LinkedLayer> layers, bool has_payload) {
@@ -22,6 +37,7 @@ std::vector<EventLayer> layers_by_alignment(std::span<const AlignedEvent> events
                      has_payload ? layer : std::nullopt,
                      is_doubtful ? Mapping::Uncertain : mapping});
   }
+  add_merged_nodes(found, layers);
   return found;
 }
 

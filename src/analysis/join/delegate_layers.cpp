@@ -52,16 +52,32 @@ void attach_inserted(const Payload& payload, std::vector<LinkedLayer>& linked) {
   }
 }
 
+class LayersByHandle {
+ public:
+  explicit LayersByHandle(const Payload& payload) {
+    for (const PayloadLayer& layer : payload.layers) {
+      if (layer.debug_handle) layers_.emplace(*layer.debug_handle, &layer);
+    }
+  }
+
+  template <class Predicate>
+  auto count_if(int64_t handle, const Predicate& holds) const {
+    const auto [first, end] = layers_.equal_range(handle);
+    return std::count_if(first, end, [&](const auto& entry) { return holds(*entry.second); });
+  }
+
+ private:
+  std::multimap<int64_t, const PayloadLayer*> layers_;
+};
+
 // A layer keeps the handle of its first operator, and gives the value of its last.
 void add_folded(LinkedLayer& linked, const PayloadLayer& layer, const Payload& payload,
-                const MethodGraph& graph) {
+                const LayersByHandle& by_handle, const MethodGraph& graph) {
   const DelegateFormat& backend = payload.delegate_format;
   const auto has_own_layer = [&](const Node& node) {
-    return std::any_of(payload.layers.begin(), payload.layers.end(),
-                       [&](const PayloadLayer& other) {
-                         return other.debug_handle == node.origin.debug_handle &&
-                                backend.may_become(node, *other.kind);
-                       });
+    return by_handle.count_if(node.origin.debug_handle, [&](const PayloadLayer& other) {
+      return backend.may_become(node, *other.kind);
+    }) > 0;
   };
   const auto fold_if = [&](const auto& is_wanted) {
     const PlacedNode* next = graph.only_reader(linked.nodes.back());
@@ -128,8 +144,10 @@ std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* 
   const DelegateFormat& backend = payload.delegate_format;
   std::vector<LinkedLayer> linked;
   std::set<const Node*> taken;
+  const LayersByHandle by_handle(payload);
   for (const PayloadLayer& layer : payload.layers) {
     LinkedLayer& made = linked.emplace_back(LinkedLayer{{layer.kind}});
+    made.merged_into = layer.merged_into;
     made.has_clamp = layer.clamp.has_value();
     if (!layer.debug_handle || graph == nullptr) continue;
     const std::vector<PlacedNode> all = graph->nodes_of({*layer.debug_handle});
@@ -151,15 +169,14 @@ std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* 
     const auto free = std::find_if(fitting.begin(), fitting.end(), [&](const PlacedNode& placed) {
       return !taken.contains(placed.node);
     });
-    const auto twins =
-        std::count_if(payload.layers.begin(), payload.layers.end(), [&](const auto& other) {
-          return other.debug_handle == layer.debug_handle && other.kind == layer.kind &&
-                 element_count(payload.values[other.output].sizes) == elements;
-        });
+    const auto twins = by_handle.count_if(*layer.debug_handle, [&](const PayloadLayer& other) {
+      return other.kind == layer.kind &&
+             element_count(payload.values[other.output].sizes) == elements;
+    });
     made.nodes = {free != fitting.end() ? *free : fitting.front()};
     made.is_exact = fitting.size() == 1 && twins == 1;
     taken.insert(made.nodes.front().node);
-    add_folded(made, layer, payload, *graph);
+    add_folded(made, layer, payload, by_handle, *graph);
     // The quantizer put it there, and so it has no line of its own.
     if (layer.kind->role == LayerKind::Conversion &&
         made.nodes[0].node->origin.source().file.empty())

@@ -11,6 +11,7 @@ struct LinkedLayer {
   /// The node that it computes, and then those that were folded into it. An inserted layer has
   /// those of the layer that it serves. Empty if nothing is known.
   std::vector<PlacedNode> nodes;
+  std::optional<size_t> merged_into;  // As in the payload.
   bool has_clamp = false;
   bool is_inserted = false;
   bool is_exact = false;  // Its result is that of its last node, for certain, if in another layout.

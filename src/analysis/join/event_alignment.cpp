@@ -5,6 +5,7 @@ namespace etlens {
 namespace {
 
 constexpr int kFurtherPart = 1;
+constexpr int kUnmergedLayer = 1;  // Another release of the backend may not merge it.
 // For what is left without a partner. Auxiliary steps often are, as backends add and drop them.
 constexpr int kLoneAuxiliaryLayer = 1;
 constexpr int kLoneAuxiliaryEvent = 2;
@@ -13,6 +14,11 @@ constexpr int kLoneEvent = 8;
 
 bool may_be_of(const DelegateEvent& event, const LinkedLayer& layer) {
   return std::ranges::find_first_of(layer.kinds, event.kinds) != layer.kinds.end();
+}
+
+int cost_if_lone(const LinkedLayer& layer) {
+  if (layer.merged_into) return 0;
+  return layer.kinds[0]->is_auxiliary() ? kLoneAuxiliaryLayer : kLoneLayer;
 }
 
 // A concatenation copies each of its inputs, and a sum may clamp in a step of its own.
@@ -28,13 +34,12 @@ std::vector<AlignedEvent> cheapest_alignment(std::span<const DelegateEvent> even
   const Alignment alignment(events.size(), layers.size(), [&](const AlignmentCell& cell) {
     std::array<AlignmentMove, 4> moves;
     const size_t layer = cell.column;
-    if (layer < layers.size()) {
-      moves[SkipLayer] = {layers[layer].kinds[0]->is_auxiliary() ? kLoneAuxiliaryLayer : kLoneLayer,
-                          false, true};
-    }
+    if (layer < layers.size()) moves[SkipLayer] = {cost_if_lone(layers[layer]), false, true};
     if (cell.row == events.size()) return moves;
     const DelegateEvent& event = events[cell.row];
-    if (layer < layers.size() && may_be_of(event, layers[layer])) moves[Match] = {0, true, true};
+    if (layer < layers.size() && may_be_of(event, layers[layer])) {
+      moves[Match] = {layers[layer].merged_into ? kUnmergedLayer : 0, true, true};
+    }
     if (layer > 0 && may_continue(event, layers[layer - 1])) moves[Continue] = {kFurtherPart, true};
     moves[SkipEvent] = {event.moves_data ? kLoneAuxiliaryEvent : kLoneEvent, true};
     return moves;

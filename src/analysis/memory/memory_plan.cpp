@@ -1,8 +1,54 @@
+#include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/analysis/memory/evidence.h>
 #include <etlens/analysis/memory/memory_plan.h>
 #include <etlens/delegates/registry.h>
 
 namespace etlens {
+namespace {
+
+PeakTensor describe_buffer(const WorkspaceBuffer& buffer, const Payload& payload,
+                           const LinkedLayer& layer) {
+  PeakTensor tensor{
+      .bytes = buffer.bytes, .type = "scratch", .role = std::string(layer.kinds[0]->name)};
+  if (buffer.value) {
+    tensor.type = format("v{}: {}", *buffer.value, type_string(payload.values[*buffer.value]));
+  }
+  if (layer.nodes.empty()) return tensor;
+  const Origin& origin = layer.nodes.front().node->origin;
+  tensor.module = origin.module();
+  tensor.source = origin.source().location();
+  return tensor;
+}
+
+std::vector<WorkspaceReport> workspaces_of(const Method& method, const MethodGraph* graph) {
+  std::vector<WorkspaceReport> reports;
+  for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+    const auto payload = payload_at(method, index).payload;  // `verify` reports a problem.
+    if (!payload) continue;
+    const std::vector<WorkspaceBuffer> buffers = payload->workspace_buffers();
+    if (buffers.empty()) continue;
+    std::vector<planner::Buffer> lifetimes;
+    lifetimes.reserve(buffers.size());
+    for (const WorkspaceBuffer& buffer : buffers) {
+      lifetimes.push_back({static_cast<int64_t>(buffer.first_layer),
+                           static_cast<int64_t>(buffer.last_layer) + 1, buffer.bytes});
+    }
+    const planner::Peak peak = planner::find_peak(lifetimes);
+    WorkspaceReport report{index, std::string(payload->delegate_format.facts.name), peak.bytes,
+                           static_cast<size_t>(peak.time)};
+    const std::vector<LinkedLayer> layers = link_layers(*payload, graph);
+    for (const size_t alive : peak.buffers) {
+      report.tensors.push_back(
+          describe_buffer(buffers[alive], *payload, layers[buffers[alive].first_layer]));
+    }
+    std::ranges::stable_sort(report.tensors, std::greater(), &PeakTensor::bytes);
+    reports.push_back(std::move(report));
+  }
+  std::ranges::stable_sort(reports, std::greater(), &WorkspaceReport::bytes);
+  return reports;
+}
+
+}  // namespace
 
 PeakTensor describe_lifetime(const Method& method, const MethodEvidence& evidence,
                              const Lifetime& lifetime) {
@@ -41,6 +87,7 @@ std::vector<MethodPlan> plan_memory(Program& program, std::span<const MethodEvid
   }
   std::vector<std::vector<ArenaPlan>> plans = replan(program, hints, options);
   for (size_t i = 0; i < methods.size(); ++i) {
+    methods[i].workspaces = workspaces_of(program.methods[i], evidence[i].attribution.graph.get());
     for (ArenaPlan& plan : plans[i]) {
       ArenaReport& report = methods[i].arenas.emplace_back(ArenaReport{std::move(plan)});
       for (const Lifetime& lifetime : report.plan.at_peak) {

@@ -11,7 +11,7 @@
 namespace etlens {
 
 struct PeakTensor {
-  ValueId value = -1;  // -1 for a delegate's scratch.
+  ValueId value = -1;  // -1 for a delegate's scratch, or one of its inner values.
   uint64_t bytes = 0;
   std::string type;
   std::string role;  // "input", "state", "scratch", or the operator that makes it.
@@ -24,10 +24,20 @@ struct ArenaReport {
   std::vector<PeakTensor> tensors;  // Alive at the peak, the largest first.
 };
 
+/// What a delegate call takes for itself, outside the arenas, as far as its blob tells.
+struct WorkspaceReport {
+  int32_t instruction = 0;
+  std::string backend;  // Its name for messages.
+  uint64_t bytes = 0;   // Alive at the peak.
+  size_t peak_layer = 0;
+  std::vector<PeakTensor> tensors;  // The largest first.
+};
+
 struct MethodPlan {
   std::string name;
   bool was_sound = true;
   std::vector<ArenaReport> arenas;
+  std::vector<WorkspaceReport> workspaces;  // Of the calls that need one, the largest first.
 
   /// The sum over the arenas of one of ArenaPlan's sizes.
   uint64_t total(uint64_t ArenaPlan::*size) const;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include <etlens/core/error.h>
@@ -21,20 +20,6 @@ bool has_ambiguous_layout(const TensorSpec* tensor) {
          Tensor{tensor->dtype, tensor->sizes, tensor->strides()}.is_contiguous();
 }
 
-bool works_on_any_shape(Kind kind) {
-  using enum Kind;
-  constexpr std::array kElementwise = {Abs,        Add,       ApproximateGelu,
-                                       Ceiling,    Clamp,     Convert,
-                                       Copy,       Cos,       Divide,
-                                       Elu,        Exp,       Floor,
-                                       Gelu,       Hardswish, LeakyRelu,
-                                       Log,        Maximum,   Minimum,
-                                       Multiply,   Negate,    ReciprocalSquareRoot,
-                                       Sigmoid,    Sin,       Square,
-                                       SquareRoot, Subtract,  Tanh};
-  return std::find(kElementwise.begin(), kElementwise.end(), kind) != kElementwise.end();
-}
-
 // The argument to blame. An elementwise layer hands a permuted shape on, and an output in the same
 // layout undoes it, so a blob of only those works.
 std::optional<ValueId> misread_argument(const Method& method, const DelegateCall& call,
@@ -49,7 +34,7 @@ std::optional<ValueId> misread_argument(const Method& method, const DelegateCall
     if (value && is_misread(call.args[i], *value)) permuted[*value] = call.args[i];
   }
   for (const Layer& layer : blob.layers) {
-    bool fits = works_on_any_shape(layer.kind);
+    bool fits = is_elementwise(layer.kind);
     std::optional<ValueId> argument;
     for (const std::optional<size_t>& input : layer.inputs) {
       if (!input) continue;

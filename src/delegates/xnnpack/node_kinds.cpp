@@ -87,6 +87,13 @@ const KindFacts& facts_of(Kind kind) {
 
 std::span<const KindFacts> known_kinds() { return std::span(kFacts).subspan(1); }
 
+bool is_elementwise(Kind kind) {
+  if (kind == Kind::Softmax || kind == Kind::GlobalAveragePooling) return false;
+  const KindFacts& facts = facts_of(kind);
+  return facts.layout == kUnary || kind == Kind::LeakyRelu || kind == Kind::Elu ||
+         (facts.layout == kBinary && !facts.is_product());
+}
+
 size_t concatenated_count(Kind kind) {
   if (kind == Kind::Concatenate5) return 5;
   const bool is_concatenation = kind >= Kind::Concatenate2 && kind <= Kind::Concatenate4;

@@ -28,6 +28,9 @@ struct KindFacts : LayerKind {
 const KindFacts& facts_of(Kind kind);
 std::span<const KindFacts> known_kinds();
 
+/// Whether each element of its result follows from one element of each input.
+bool is_elementwise(Kind kind);
+
 /// How many values a concatenation joins; zero for any other kind.
 size_t concatenated_count(Kind kind);
 

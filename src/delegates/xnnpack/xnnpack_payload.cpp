@@ -1,8 +1,10 @@
 #include <numeric>
 
 #include <etlens/delegates/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/rewrites.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
 #include <etlens/delegates/xnnpack/run/import.h>
+#include <etlens/delegates/xnnpack/workspace.h>
 #include <etlens/delegates/xnnpack/xnnpack_payload.h>
 #include <etlens/ops/views.h>
 
@@ -67,6 +69,8 @@ class XnnpackPayload final : public Payload {
       sections[0].scale_bytes += value.quantization.scales.size() * sizeof(float);
     }
     for (const Layer& layer : blob_.layers) add_layer(layer);
+    const std::vector<std::optional<size_t>> merged = merged_layers(blob_);
+    for (size_t i = 0; i < layers.size(); ++i) layers[i].merged_into = merged[i];
   }
 
   Model to_graph(const NamedData& named_data, std::span<const TensorType> input_types,
@@ -121,6 +125,10 @@ class XnnpackPayload final : public Payload {
     part.outputs = {part.layers.back().output};
     arguments.push_back(tensor_of(blob_.layers[index].output));
     return ExtractedLayer{write_xnnpack(part), std::move(arguments)};
+  }
+
+  std::vector<WorkspaceBuffer> workspace_buffers() const override {
+    return workspace_buffers_of(blob_);
   }
 
  private:

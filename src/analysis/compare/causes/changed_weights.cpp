@@ -5,8 +5,10 @@
 #include <etlens/analysis/compare/replay/logged_values.h>
 #include <etlens/analysis/compare/replay/replay.h>
 #include <etlens/analysis/compare/thresholds.h>
+#include <etlens/analysis/compare/values/nearest_layout.h>
 #include <etlens/core/progress.h>
 #include <etlens/ops/elements.h>
+#include <etlens/ops/views.h>
 
 namespace etlens::comparing {
 namespace {
@@ -41,9 +43,16 @@ void release(const Tensor& tensor) {
   release_pages({tensor.data, tensor.span_bytes(), tensor.owner});
 }
 
-bool may_stand_for(const Tensor& stored, const Tensor& wanted) {
-  return without_ones(stored.sizes) == without_ones(wanted.sizes) &&
-         (stored.dtype == wanted.dtype || (is_floating(stored.dtype) && is_floating(wanted.dtype)));
+// Nothing if it cannot stand for `wanted`.
+std::optional<Tensor> laid_out_like(const StoredConstant& stored, const Tensor& wanted) {
+  Tensor tensor = stored.tensor;
+  const bool are_floats = is_floating(tensor.dtype) && is_floating(wanted.dtype);
+  if (tensor.dtype != wanted.dtype && !are_floats) return std::nullopt;
+  if (const auto order = stored.may_be_permuted ? nearest_order(tensor, wanted) : std::nullopt) {
+    tensor = permuted(tensor, *order);
+  }
+  if (without_ones(tensor.sizes) != without_ones(wanted.sizes)) return std::nullopt;
+  return tensor.reshaped(wanted.sizes);
 }
 
 class WeightChecker {
@@ -141,7 +150,7 @@ class WeightChecker {
       result_.changed.push_back(std::move(*changed));
     }
     for (const WantedConstant& each : wanted) release(*each.tracked.tensor());
-    for (const StoredConstant& each : stored) release(each.layouts.front());
+    for (const StoredConstant& each : stored) release(each.tensor);
   }
 
   TrackedValue evaluated(const std::shared_ptr<const Derivation>& derivation) const {
@@ -206,34 +215,29 @@ class WeightChecker {
       weights[i] *= map.gains[static_cast<size_t>(channels[i])];
     }
     for (size_t i = 0; i < count; ++i) biases[i] = biases[i] * map.gains[i] + map.shifts[i];
-    filter.tracked = TrackedValue::literal(float_tensor(weights, stored.layouts.front().sizes));
+    filter.tracked = TrackedValue::literal(float_tensor(weights, stored.tensor.sizes));
     bias.tracked = TrackedValue::literal(float_tensor(biases, {std::ssize(biases)}));
     filter.tracked.relative_error = bias.tracked.relative_error = map.rounding;
     bias.tracked.quantization_step = map.rounding * map.largest_term;
     return {filter, bias};
   }
 
-  // The mismatch of the nearest of `stored`'s layouts. Nothing if none has the wanted type.
+  // With `stored` in the wanted layout. Nothing if it does not have the wanted type.
   std::optional<std::pair<Mismatch, Tensor>> mismatch_of(const WantedConstant& wanted,
                                                          const StoredConstant& stored) const {
     using Role = StoredConstant::Role;
     if ((stored.role == Role::State) != wanted.tracked.is(Derivation::Kind::InitialState))
       return {};
     const Tensor& tensor = *wanted.tracked.tensor();
-    std::optional<std::pair<Mismatch, Tensor>> nearest;
-    for (const Tensor& layout : stored.layouts) {
-      if (!may_stand_for(layout, tensor) || (nearest && !nearest->first)) continue;
-      TrackedValue tracked = wanted.tracked;
-      tracked.relative_error = std::max(tracked.relative_error, stored.rounding);
-      if (layout.dtype != tensor.dtype)
-        tracked.relative_error = std::max(tracked.relative_error, epsilon_of(layout.dtype));
-      // Only a bias or a folded filter is quantized during lowering, after the record was taken.
-      if (stored.role == Role::Bias || wanted.is_folded) tracked.quantization_step += stored.step;
-      const Tensor candidate = layout.reshaped(tensor.sizes);
-      const Mismatch mismatch = checker_(tracked, candidate);
-      if (!nearest || mismatch.count < nearest->first.count) nearest = {mismatch, candidate};
-    }
-    return nearest;
+    const std::optional<Tensor> candidate = laid_out_like(stored, tensor);
+    if (!candidate) return {};
+    TrackedValue tracked = wanted.tracked;
+    tracked.relative_error = std::max(tracked.relative_error, stored.rounding);
+    if (candidate->dtype != tensor.dtype)
+      tracked.relative_error = std::max(tracked.relative_error, epsilon_of(candidate->dtype));
+    // Only a bias or a folded filter is quantized during lowering, after the record was taken.
+    if (stored.role == Role::Bias || wanted.is_folded) tracked.quantization_step += stored.step;
+    return std::pair(checker_(tracked, *candidate), *candidate);
   }
 
   // The first operand that equals no stored constant, while an unmatched one has its type.

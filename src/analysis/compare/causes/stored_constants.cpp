@@ -15,30 +15,23 @@ namespace {
 
 using Role = StoredConstant::Role;
 
-// A pass may have transposed a matrix, or made an image channels-last.
-std::vector<Tensor> possible_layouts(const Tensor& stored) {
-  std::vector<Tensor> layouts = {stored};
-  const size_t rank = stored.rank();
-  if (rank >= 2) layouts.push_back(transposed(stored, rank - 2, rank - 1));
-  if (rank == 4) layouts.push_back(permuted(stored, {0, 3, 1, 2}));
-  return layouts;
-}
-
 }  // namespace
 
 StoredConstants::StoredConstants(const Build& build, const Method& method, const MethodGraph& graph)
     : method_(method), graph_(graph), named_data_(all_named_data(build)) {
-  for (const Delegate& delegate : method.delegates) {
+  for (const Instruction& instruction : method.instructions) {
+    const auto* call = std::get_if<DelegateCall>(&instruction);
     try {
-      index_layers(delegate);
+      if (call != nullptr) index_layers(*call);
     } catch (const Error& error) {
       notes_.push_back(format("The weights inside {} were not held against the record's: {}.",
-                              delegate.backend, error.cause()));
+                              method.delegates[call->delegate].backend, error.cause()));
     }
   }
 }
 
-void StoredConstants::index_layers(const Delegate& delegate) {
+void StoredConstants::index_layers(const DelegateCall& call) {
+  const Delegate& delegate = method_.delegates[call.delegate];
   const DelegateFormat& backend = format_of(delegate.backend);
   if (!backend.has_layers()) fail_unsupported("etlens cannot read its blobs");
   const std::shared_ptr<const Payload> payload = backend.read(delegate);
@@ -48,7 +41,7 @@ void StoredConstants::index_layers(const Delegate& delegate) {
     const Node& node = *linked[i].nodes.front().node;
     // A batch norm that is a layer of its own stores folded constants, not its operands.
     if (!backend.may_become(node, *payload->layers[i].kind) || is_batch_norm(node)) continue;
-    StoredLayer found{payload, i};
+    StoredLayer found{payload, &call, i};
     for (const PlacedNode& placed : std::span(linked[i].nodes).subspan(1)) {
       if (is_batch_norm(*placed.node)) found.norm = placed.node;
     }
@@ -70,6 +63,15 @@ std::vector<int32_t> StoredConstants::kernels_of(const NodeSite& site) const {
   return kernels;
 }
 
+std::optional<StoredConstant> StoredConstants::constant_at(ValueId id) const {
+  const TensorSpec* spec = method_.tensor(id);
+  if (spec == nullptr || !spec->has_contents()) return std::nullopt;
+  require(!spec->is_external || named_data_.entries.contains(spec->name),
+          "they are in a .ptd that was not given");
+  return StoredConstant{spec->is_constant() ? Role::Operand : Role::State,
+                        contents_of(*spec, named_data_)};
+}
+
 void StoredConstants::add_kernel_constants(const NodeSite& site,
                                            std::vector<StoredConstant>& constants) const {
   std::set<ValueId> seen;
@@ -78,15 +80,10 @@ void StoredConstants::add_kernel_constants(const NodeSite& site,
     const auto* call = std::get_if<KernelCall>(&method_.instructions[index]);
     if (call == nullptr) continue;
     for (const ValueId id : with_lists_opened(method_, operands_of(method_, *call).inputs)) {
-      const TensorSpec* spec = method_.tensor(id);
-      if (spec == nullptr || !spec->has_contents() || !seen.insert(id).second) continue;
-      require(!spec->is_external || named_data_.entries.contains(spec->name),
-              "they are in a .ptd that was not given");
-      const Tensor tensor = contents_of(*spec, named_data_);
-      constants.push_back({.role = spec->is_constant() ? Role::Operand : Role::State,
-                           .layouts = site.kind == NodeSite::Kind::LastPart
-                                          ? possible_layouts(tensor)
-                                          : std::vector{tensor}});
+      std::optional<StoredConstant> constant = constant_at(id);
+      if (!constant || !seen.insert(id).second) continue;
+      constant->may_be_permuted = site.kind == NodeSite::Kind::LastPart;
+      constants.push_back(std::move(*constant));
     }
   }
 }
@@ -98,17 +95,26 @@ void StoredConstants::add_layer_constants(const StoredLayer& found, const Node& 
     return OpName(node.op).base.ends_with("mm") ? transposed(filter, 0, 1) : filter;
   };
   for (size_t i = 0; i < layer.inputs.size(); ++i) {
-    if (!layer.inputs[i] || !found.payload->values[*layer.inputs[i]].constant) continue;
+    if (!layer.inputs[i]) continue;
+    if (!found.payload->values[*layer.inputs[i]].constant) {
+      const auto& inputs = found.payload->inputs;
+      const size_t position = std::ranges::find(inputs, layer.inputs[i]) - inputs.begin();
+      const bool is_argument = position < std::min(inputs.size(), found.call->args.size());
+      auto passed = is_argument ? constant_at(found.call->args[position]) : std::nullopt;
+      if (passed) constants.emplace_back(std::move(*passed)).may_be_permuted = true;
+      continue;
+    }
     const LayerConstant stored = found.payload->constant_of(found.index, i, named_data_);
     const double roundings = stored.precision == DType::Float32 ? kExportedWeightEpsilons : 1;
     StoredConstant& constant = constants.emplace_back(
         StoredConstant{.rounding = roundings * epsilon_of(stored.precision), .step = stored.step});
     if (!layer.kind->has_filter() || i == 0) {
-      constant.layouts = possible_layouts(stored.real);
+      constant.tensor = stored.real;
+      constant.may_be_permuted = true;
       continue;
     }
     constant.role = i == 1 ? Role::Filter : Role::Bias;
-    constant.layouts = {i == 1 ? as_in_graph(stored.real) : stored.real};
+    constant.tensor = i == 1 ? as_in_graph(stored.real) : stored.real;
     constant.norm = found.norm;
     if (stored.channels && found.norm != nullptr) constant.channels = as_in_graph(*stored.channels);
   }

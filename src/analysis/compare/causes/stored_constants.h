@@ -12,10 +12,10 @@ struct StoredConstant {
   enum class Role { Operand, State, Filter, Bias };
 
   Role role = Role::Operand;
-  /// Its elements in the graph's layout. Several, where the program does not say which it has.
-  std::vector<Tensor> layouts;
-  double rounding = 0;  // The relative error of the type that it is stored in.
-  double step = 0;      // Its largest quantization step.
+  Tensor tensor;
+  bool may_be_permuted = false;  // Otherwise it is in the graph's layout.
+  double rounding = 0;           // The relative error of the type that it is stored in.
+  double step = 0;               // Its largest quantization step.
 
   // Of a layer that a batch norm was folded into.
   const Node* norm = nullptr;
@@ -36,11 +36,13 @@ class StoredConstants {
  private:
   struct StoredLayer {
     std::shared_ptr<const Payload> payload;
+    const DelegateCall* call = nullptr;
     size_t index = 0;
     const Node* norm = nullptr;
   };
 
-  void index_layers(const Delegate& delegate);
+  void index_layers(const DelegateCall& call);
+  std::optional<StoredConstant> constant_at(ValueId id) const;
   std::vector<int32_t> kernels_of(const NodeSite& site) const;
   void add_kernel_constants(const NodeSite& site, std::vector<StoredConstant>& constants) const;
   void add_layer_constants(const StoredLayer& found, const Node& node,

@@ -251,9 +251,11 @@ Method method_calling(const Delegate& delegate, const std::vector<Tensor>& argum
   return method;
 }
 
-Tensor in_layout_of(const Tensor& result, const Tensor& expected, bool is_channels_last) {
-  if (!is_channels_last) return expected.reshaped(result.sizes);
-  return permuted(expected.reshaped(permuted(result, {0, 3, 1, 2}).sizes), {0, 2, 3, 1});
+// Permuted by `order`, `result` has the layout of `expected`.
+Tensor in_layout_of(const Tensor& result, const Tensor& expected, const Dims& order) {
+  Tensor laid = expected.clone().reshaped(result.sizes);
+  laid.strides = dense_strides(result.sizes, order);
+  return laid;
 }
 
 }  // namespace
@@ -302,9 +304,9 @@ std::optional<ReducedProgram> reduce_to_layer(const Reproduction& reproduction,
   const std::vector<Tensor>& arguments = extracted->arguments;
   ReducedProgram reduced{{.methods = {method_calling(delegate, arguments)}}};
   reduced.program.named_data = named_data_for(delegate, named_data);
-  reduced.test_case = {{arguments.begin(), arguments.end() - 1},
-                       {in_layout_of(arguments.back(), reproduction.layer->expected,
-                                     reproduction.layer->is_channels_last)}};
+  reduced.test_case = {
+      {arguments.begin(), arguments.end() - 1},
+      {in_layout_of(arguments.back(), reproduction.layer->expected, reproduction.layer->order)}};
   return reduced;
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/replay/logged_values.h>
+#include <etlens/analysis/compare/values/nearest_layout.h>
 
 namespace etlens::comparing {
 namespace {
@@ -108,14 +109,6 @@ bool LogCursor::enters(const Graph& body) {
 std::vector<Value> LogCursor::finish() {
   while (read_ahead()) ahead_.clear();
   return std::move(outputs_);
-}
-
-Dims without_ones(const Dims& sizes) {
-  Dims kept;
-  for (const int64_t size : sizes) {
-    if (size != 1) kept.push_back(size);
-  }
-  return kept;
 }
 
 Tensor shaped_like(const Tensor& logged, const TrackedValue& tracked) {

@@ -90,8 +90,6 @@ struct InputEvidence {
 /// Replaces the step's operands from outside the delegate call with the inputs that it logged.
 InputEvidence bind_delegate_inputs(const Step& step, const DelegateUnit& unit, InstructionRun& run);
 
-Dims without_ones(const Dims& sizes);
-
 /// `logged` in the shape of `tracked` if both have one element, and else as it is.
 Tensor shaped_like(const Tensor& logged, const TrackedValue& tracked);
 

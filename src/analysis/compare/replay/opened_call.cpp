@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/compare/replay/opened_call.h>
 #include <etlens/analysis/compare/thresholds.h>
+#include <etlens/analysis/compare/values/nearest_layout.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/ops/views.h>
 #include <etlens/runtime/module.h>
@@ -93,22 +94,9 @@ std::optional<LayerResult> OpenedCall::take_result(const Node& node, const Tenso
   const Tensor result = std::move(waiting_.extract(layer).mapped());
   if (result.numel() != like.numel() || is_floating(result.dtype) != is_floating(like.dtype))
     return {};
-
-  // Nothing in the blob says whether a value is channels-last, so both are tried.
-  std::optional<LayerResult> best;
-  double least_error = 0;
-  for (const bool is_channels_last : {false, true}) {
-    if (is_channels_last && result.rank() != 4) break;
-    const Tensor turned = is_channels_last ? permuted(result, {0, 3, 1, 2}) : result;
-    if (turned.rank() == like.rank() && turned.sizes != like.sizes) continue;
-    const Tensor candidate = turned.reshaped(like.sizes);
-    const bool has_alternative = best || (result.rank() == 4 && !is_channels_last);
-    const double error = has_alternative ? deviation_between(like, candidate).mse : 0;
-    if (best && !(error < least_error) && !std::isnan(least_error)) continue;
-    best = {layer, candidate, is_channels_last};
-    least_error = error;
-  }
-  return best;
+  const std::optional<Dims> nearest = nearest_order(result, like);
+  const Dims order = nearest.value_or(identity_order(result.rank()));
+  return LayerResult{layer, permuted(result, order).reshaped(like.sizes), order, !nearest};
 }
 
 std::shared_ptr<OpenedCall> OpenedCall::of(const LogEntry& entry, const PayloadContext& context) {

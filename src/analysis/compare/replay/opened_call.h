@@ -11,8 +11,10 @@ namespace etlens::comparing {
 
 struct LayerResult {
   size_t layer = 0;
-  Tensor tensor;                  // In the layout of the graph's value.
-  bool is_channels_last = false;  // In the blob.
+  Tensor tensor;  // In the layout of the graph's value.
+  Dims order;     // The permutation of the blob's value that gives that layout.
+  /// No order gives the graph's sizes, so its elements may lie otherwise than they were taken to.
+  bool is_uncertain = false;
 };
 
 /// What it takes to run the payloads of one method.

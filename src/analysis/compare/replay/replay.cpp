@@ -179,7 +179,7 @@ void Replay::check_inside(Step& step, InstructionRun& run) {
     current_.run = &run;
     chosen_site_.site = {NodeSite::Kind::Delegate, run.entry.instruction};
     current_.site = &chosen_site_.site;
-    return check(0, current_.layer->tensor, false);
+    return check(0, current_.layer->tensor, current_.layer->is_uncertain);
   }
   const std::vector<std::string_view> names = value_names(step.node().outputs);
   for (size_t i = 0; i < names.size(); ++i) {

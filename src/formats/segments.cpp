@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <etlens/formats/binary.h>
 #include <etlens/formats/segments.h>
 
@@ -22,17 +24,37 @@ uint32_t DistinctBlobs::add(const Bytes& blob) {
   return entry->second;
 }
 
-std::vector<uint64_t> Segments::add(std::span<const Bytes> blobs) {
+uint64_t Segments::store(const Bytes& blob) {
+  const uint64_t offset = align_up(size_, blob_alignment(blob));
+  blobs_.emplace_back(offset, blob);
+  offsets_.emplace(blob, offset);
+  size_ = offset + blob.size();
+  return offset;
+}
+
+Segments::Extent Segments::add_extent(const Extent& extent) {
+  const auto place = extents_.begin() + index_of(extent);
+  if (place == extents_.end() || *place != extent) extents_.insert(place, extent);
+  size_ = std::max(size_, extent.offset + extent.size);
+  return extent;
+}
+
+Segments::Group Segments::add_group(std::span<const Bytes> blobs, uint64_t padding) {
   const uint64_t start = size_ = align_up(size_, kSegmentAlignment);
-  std::vector<uint64_t> offsets;
-  for (const Bytes& blob : blobs) {
-    size_ = align_up(size_, blob_alignment(blob));
-    offsets.push_back(size_ - start);
-    blobs_.emplace_back(size_, blob);
-    size_ += blob.size();
-  }
-  extents_.push_back({start, size_ - start});
-  return offsets;
+  Group group;
+  for (const Bytes& blob : blobs) group.offsets.push_back(store(blob) - start);
+  group.extent = add_extent({start, size_ - start + padding});
+  return group;
+}
+
+Segments::Extent Segments::add_blob(const Bytes& blob, uint64_t padding) {
+  const auto stored = offsets_.find(blob);
+  const uint64_t offset = stored != offsets_.end() ? stored->second : store(blob);
+  return add_extent({offset, blob.size() + padding});
+}
+
+uint32_t Segments::index_of(const Extent& extent) const {
+  return static_cast<uint32_t>(std::ranges::lower_bound(extents_, extent) - extents_.begin());
 }
 
 uint64_t Segments::base_after(uint64_t end) { return align_up(end, kSegmentAlignment); }

@@ -56,12 +56,28 @@ class Segments {
   struct Extent {
     uint64_t offset = 0;  // From the start of the first segment.
     uint64_t size = 0;
+
+    friend auto operator<=>(const Extent&, const Extent&) = default;
   };
 
-  /// Adds a segment that holds `blobs`, each aligned, and returns their offsets in it.
-  std::vector<uint64_t> add(std::span<const Bytes> blobs);
+  struct Group {
+    Extent extent;
+    std::vector<uint64_t> offsets;  // Of each blob, in the segment.
+  };
 
+  /// Adds a segment that holds `blobs`, each aligned, and then `padding` more bytes.
+  Group add_group(std::span<const Bytes> blobs, uint64_t padding = 0);
+
+  /// Adds a segment of `blob` and `padding` more bytes. Bytes that are already in the file are not
+  /// stored again, so the segment may lie inside another: runtimes load each one by itself.
+  Extent add_blob(const Bytes& blob, uint64_t padding = 0);
+
+  /// In the order of their offsets, as the formats ask.
   const std::vector<Extent>& extents() const { return extents_; }
+
+  /// Adding a segment may change the index of those that lie after it.
+  uint32_t index_of(const Extent& extent) const;
+
   uint64_t size() const { return size_; }
 
   /// Where the segments start in a file whose FlatBuffer ends at `end`.
@@ -73,7 +89,11 @@ class Segments {
              std::string_view header) const;
 
  private:
+  uint64_t store(const Bytes& blob);
+  Extent add_extent(const Extent& extent);
+
   std::vector<Extent> extents_;
+  std::map<Bytes, uint64_t, ByContent> offsets_;
   std::vector<std::pair<uint64_t, Bytes>> blobs_;  // Each at its offset from the base.
   uint64_t size_ = 0;
 };

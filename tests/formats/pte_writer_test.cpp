@@ -1,4 +1,6 @@
 #include <cmath>
+#include <ptd_generated.h>
+#include <pte_generated.h>
 
 #include <etlens/core/overloaded.h>
 #include <etlens/formats/ptd/ptd.h>
@@ -142,6 +144,72 @@ TEST_F(PteWriter, GivesEachExternalTensorAKeyOfItsOwn) {
     EXPECT_EQ(entry.layout.value().sizes, tensor.sizes);
   }
   EXPECT_EQ(weights.entries.at("w").bytes.data(), weights.entries.at("w#3").bytes.data());
+}
+
+// A table that is also a delegate's weight, between two other constants.
+Program program_with_tied_table() {
+  Program program =
+      program_of({{filled_constant("first", {40}, 'f'), filled_constant("table", {10'000}, 't'),
+                   filled_constant("last", {32}, 'l')}});
+  program.methods[0].delegates = {{"Toy", Bytes::copy_of("blob")}, {"Toy", Bytes()}};
+  program.named_data.entries = {{"bias", {Bytes::copy_of("bias")}},
+                                {"head", {Bytes::copy_of(std::string(10'000, 't'))}},
+                                {"last", {Bytes::copy_of("not the constant")}}};
+  return program;
+}
+
+TEST_F(PteWriter, StoresNamedDataThatIsAlsoAConstantOnce) {
+  const Program program = program_with_tied_table();
+  const File file{"a.pte", pte_bytes(program)};
+  const Program copy = read_pte(file);
+  EXPECT_EQ(lines_of(copy), lines_of(program));
+  EXPECT_LT(file.bytes.size(), 12'000U);
+  EXPECT_EQ(copy.named_data.entries.at("head").bytes.data(),
+            copy.methods[0].tensor(1)->data->data());
+  const auto& segments = *pte_fb::GetProgram(file.bytes.data())->segments();
+  for (uint32_t i = 1; i < segments.size(); ++i) {
+    EXPECT_LE(segments[i - 1]->offset(), segments[i]->offset());
+  }
+}
+
+TEST_F(PteWriter, MovesNamedDataToTheWeightsFile) {
+  const Program program = program_with_tied_table();
+  write_pte(program, path("a.pte"), path("a.ptd"));
+  const Program copy = read_pte(open_file(path("a.pte")));
+  const NamedData weights = read_ptd(open_file(path("a.ptd")));
+  EXPECT_TRUE(copy.named_data.entries.empty());
+  for (const auto& [key, entry] : program.named_data.entries) {
+    EXPECT_EQ(weights.entries.at(key).bytes.text(), entry.bytes.text());
+  }
+  EXPECT_EQ(weights.entries.at("head").bytes.data(), weights.entries.at("table").bytes.data());
+  EXPECT_EQ(copy.methods[0].tensor(2)->name, "last#2");
+  EXPECT_EQ(weights.entries.at("last#2").bytes.text(), std::string(32, 'l'));
+}
+
+TEST_F(PteWriter, LeavesRoomForADelegateToReadPastAConstant) {
+  Program program = program_of({{filled_constant("w", {32}, 'w')}});
+  const auto segment_sizes = [&] {
+    const Bytes pte = pte_bytes(program);
+    const pte_fb::Program& root = *pte_fb::GetProgram(pte.data());
+    write_pte(program, path("a.pte"), path("a.ptd"));
+    const Bytes ptd = open_file(path("a.ptd")).bytes;
+    return std::vector{root.segments()->Get(root.constants()->segment())->size(),
+                       ptd_fb::GetWeights(ptd.data())->segments()->Get(0)->size()};
+  };
+  EXPECT_THAT(segment_sizes(), testing::ElementsAre(32, 32));
+  program.methods[0].delegates = {{"Toy", Bytes::copy_of("blob")}};
+  EXPECT_THAT(segment_sizes(), testing::ElementsAre(48, 48));
+}
+
+TEST_F(PteWriter, AlignsSmallNamedDataTo16BytesOnly) {
+  Program program = program_of({{filled_constant("w", {4}, 'w')}});
+  for (char byte = 'a'; byte < 'd'; ++byte) {
+    program.named_data.entries[{byte}] = {Bytes::copy_of(std::string(20, byte))};
+  }
+  const Program copy = read_pte({"a.pte", pte_bytes(program)});
+  const std::byte* first = copy.named_data.entries.at("a").bytes.data();
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(first) % 16, 0U);
+  EXPECT_EQ(copy.named_data.entries.at("c").bytes.data() - first, 64);
 }
 
 TEST_F(PteWriter, RefusesMoreTablesThanTheStockRuntimeLoads) {

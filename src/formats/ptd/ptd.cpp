@@ -70,9 +70,15 @@ NamedData read_ptd(const File& file) {
   });
 }
 
-void write_ptd(const NamedData& data, OutputFile& file) {
+void write_ptd(const NamedData& data, OutputFile& file, uint64_t tensor_padding) {
+  Segments segments;
+  std::vector<Segments::Extent> places;
+  places.reserve(data.entries.size());
+  for (const auto& [key, entry] : data.entries) {
+    places.push_back(segments.add_blob(entry.bytes, entry.layout ? tensor_padding : 0));
+  }
+
   flatbuffers::FlatBufferBuilder builder;
-  DistinctBlobs blobs;
   std::vector<flatbuffers::Offset<ptd_fb::Entry>> entries;
   for (const auto& [key, entry] : data.entries) {
     flatbuffers::Offset<ptd_fb::Layout> layout;
@@ -82,12 +88,9 @@ void write_ptd(const NamedData& data, OutputFile& file) {
       layout =
           ptd_fb::CreateLayout(builder, static_cast<int8_t>(entry.layout->dtype), sizes, order);
     }
-    entries.push_back(
-        ptd_fb::CreateEntry(builder, builder.CreateString(key), blobs.add(entry.bytes), layout));
+    const uint32_t segment = segments.index_of(places[entries.size()]);
+    entries.push_back(ptd_fb::CreateEntry(builder, builder.CreateString(key), segment, layout));
   }
-
-  Segments segments;
-  for (const Bytes& blob : blobs.blobs()) segments.add({&blob, 1});
   std::vector<flatbuffers::Offset<ptd_fb::Segment>> extents;
   for (const Segments::Extent& extent : segments.extents()) {
     extents.push_back(ptd_fb::CreateSegment(builder, extent.offset, extent.size));

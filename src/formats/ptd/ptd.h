@@ -10,7 +10,8 @@ bool is_ptd(const Bytes& bytes);
 
 NamedData read_ptd(const File& file);
 
-/// Entries with equal bytes share a segment. The caller commits the file.
-void write_ptd(const NamedData& data, OutputFile& file);
+/// Equal bytes are stored once. The segment of each entry that has a layout ends in
+/// `tensor_padding` more bytes. The caller commits the file.
+void write_ptd(const NamedData& data, OutputFile& file, uint64_t tensor_padding = 0);
 
 }  // namespace etlens

@@ -15,9 +15,19 @@ namespace {
 
 using flatbuffers::Offset;
 
-// The constants that go to a .ptd.
+// A backend's vector kernels may read this far past a constant that is an argument of its call.
+// Runtimes load a segment into memory of exactly its size, so the segment must have the room.
+uint64_t constant_padding(const Program& program) {
+  constexpr uint64_t kOverreadBytes = 16;
+  const auto delegates = [](const Method& method) { return !method.delegates.empty(); };
+  return std::ranges::any_of(program.methods, delegates) ? kOverreadBytes : 0;
+}
+
+// What goes to a .ptd: the program's named data, and its constants.
 class ExternalWeights {
  public:
+  explicit ExternalWeights(NamedData named_data) : data_(std::move(named_data)) {}
+
   // Returns its key. A runtime checks a key's shape, so equal bytes alone do not share one.
   std::string add(const TensorSpec& tensor) {
     const std::string stem = tensor.name.empty() ? "constant" : tensor.name;
@@ -32,8 +42,8 @@ class ExternalWeights {
 
  private:
   static bool are_equal(const NamedData::Entry& a, const NamedData::Entry& b) {
-    return a.layout->dtype == b.layout->dtype && a.layout->sizes == b.layout->sizes &&
-           a.layout->dim_order == b.layout->dim_order &&
+    return a.layout && b.layout && a.layout->dtype == b.layout->dtype &&
+           a.layout->sizes == b.layout->sizes && a.layout->dim_order == b.layout->dim_order &&
            (a.bytes.data() == b.bytes.data() || a.bytes.text() == b.bytes.text());
   }
 
@@ -44,7 +54,7 @@ class ExternalWeights {
 // are evaluated depends on the compiler, and the bytes must not.
 class ProgramExporter {
  public:
-  // `external` is null if constants stay in the program.
+  // `external` is null if constants and named data stay in the program.
   explicit ProgramExporter(ExternalWeights* external) : external_(external) {}
 
   void write(const Program& program, const Segments::Append& append) {
@@ -69,24 +79,31 @@ class ProgramExporter {
   Offset<pte_fb::Program> export_program(const Program& program) {
     const auto methods = table_list(builder_, program.methods,
                                     [&](const Method& method) { return export_method(method); });
-    const auto named = table_list(builder_, program.named_data.entries, [&](const auto& entry) {
-      return pte_fb::CreateNamedSegment(builder_, builder_.CreateString(entry.first),
-                                        blob_segment(entry.second.bytes));
-    });
-
     // Upstream's runtime takes a segment of no bytes for none, even if it holds empty tensors.
     if (constants_.blobs().size() == 1 && constants_.blobs()[0].empty()) {
       constants_.add(Bytes::copy_of(packed(uint8_t{0})));
     }
-    const auto constants = offset_table(constants_);
-    std::vector<Offset<pte_fb::OffsetTable>> state_tables;
-    if (states_.blobs().empty()) {
-      segments_.add(states_.blobs());
-    } else {
-      state_tables.push_back(offset_table(states_));
+
+    // The delegates' blobs come first, so that their numbers are those of their segments.
+    for (const Bytes& blob : delegate_blobs_.blobs()) segments_.add_group({&blob, 1});
+    const Segments::Group constant_group = segments_.add_group(
+        constants_.blobs(), constants_.blobs().empty() ? 0 : constant_padding(program));
+    std::vector<Segments::Group> state_groups;
+    if (!states_.blobs().empty()) state_groups.push_back(segments_.add_group(states_.blobs()));
+    std::vector<std::pair<std::string_view, Segments::Extent>> named_extents;
+    if (external_ == nullptr) {
+      for (const auto& [key, entry] : program.named_data.entries) {
+        named_extents.emplace_back(key, segments_.add_blob(entry.bytes));
+      }
     }
-    const auto states = builder_.CreateVector(state_tables);
-    for (const Bytes& blob : blobs_.blobs()) segments_.add({&blob, 1});
+
+    const auto named = table_list(builder_, named_extents, [&](const auto& entry) {
+      const auto key = builder_.CreateString(entry.first.data(), entry.first.size());
+      return pte_fb::CreateNamedSegment(builder_, key, segments_.index_of(entry.second));
+    });
+    const auto constants = offset_table(constant_group);
+    const auto states = table_list(
+        builder_, state_groups, [&](const Segments::Group& group) { return offset_table(group); });
     const auto extents =
         table_list(builder_, segments_.extents(), [&](const Segments::Extent& extent) {
           return pte_fb::CreateSegment(builder_, extent.offset, extent.size);
@@ -96,14 +113,10 @@ class ProgramExporter {
                                  named);
   }
 
-  // The segments of the constants and of the state come first.
-  uint32_t blob_segment(const Bytes& blob) { return 2 + blobs_.add(blob); }
-
-  Offset<pte_fb::OffsetTable> offset_table(const DistinctBlobs& tensors) {
-    const auto segment = static_cast<uint32_t>(segments_.extents().size());
-    std::vector<uint64_t> offsets = segments_.add(tensors.blobs());
+  Offset<pte_fb::OffsetTable> offset_table(const Segments::Group& group) {
+    std::vector<uint64_t> offsets = group.offsets;
     offsets.insert(offsets.begin(), 0);
-    return pte_fb::CreateOffsetTableDirect(builder_, segment, &offsets);
+    return pte_fb::CreateOffsetTableDirect(builder_, segments_.index_of(group.extent), &offsets);
   }
 
   Offset<pte_fb::Method> export_method(const Method& method) {
@@ -136,7 +149,8 @@ class ProgramExporter {
 
   Offset<pte_fb::Delegate> export_delegate(const Delegate& delegate) {
     const auto backend = builder_.CreateString(delegate.backend);
-    const auto blob = pte_fb::CreateBlobReference(builder_, true, blob_segment(delegate.blob));
+    const auto blob =
+        pte_fb::CreateBlobReference(builder_, true, delegate_blobs_.add(delegate.blob));
     const auto specs = table_list(builder_, delegate.compile_specs, [&](const auto& spec) {
       const std::string_view text = spec.second.text();
       const std::vector<uint8_t> value(text.begin(), text.end());
@@ -256,7 +270,7 @@ class ProgramExporter {
   flatbuffers::FlatBufferBuilder builder_;
   DistinctBlobs constants_;
   DistinctBlobs states_;
-  DistinctBlobs blobs_;  // Of delegates and named data, each in a segment of its own.
+  DistinctBlobs delegate_blobs_;
   Segments segments_;
 };
 
@@ -269,13 +283,13 @@ void write_pte(const Program& program, const std::string& path, const std::strin
   OutputGroup outputs;
   OutputFile file(path);
   const auto append = [&](std::string_view piece) { file.write(piece); };
-  ExternalWeights weights;
+  ExternalWeights weights(program.named_data);
   in_file(path, "Export the model with smaller tensors", [&] {
     ProgramExporter(weights_path.empty() ? nullptr : &weights).write(program, append);
   });
   if (!weights_path.empty()) {
     OutputFile weights_file(weights_path);
-    write_ptd(weights.data(), weights_file);
+    write_ptd(weights.data(), weights_file, constant_padding(program));
     weights_file.commit();
   }
   file.commit();

@@ -9,7 +9,7 @@ set(ETLENS_EXECUTORCH_DIR "" CACHE PATH
     "The executorch folder of an installed wheel; builds the adapter and its runner against it")
 # Most of a small file's compile time goes to the standard headers, which a batch parses once.
 option(CMAKE_UNITY_BUILD "Compile the sources in batches" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "Sources in a batch; 0 for a whole folder")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 25 CACHE STRING "Sources in a batch; 0 for a whole folder")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -52,6 +52,8 @@ target_link_libraries(etlens
 add_executable(etlens_cli)
 etlens_folders(etlens_cli cli)
 etlens_warnings(etlens_cli)
+# Parsing options takes no time to speak of, but optimizing CLI11 does.
+target_compile_options(etlens_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(etlens_cli PRIVATE ETLENS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(etlens_cli PRIVATE etlens etlens_cli11)
 if(ETLENS_JEMALLOC AND ETLENS_JEMALLOC_LIBRARY)

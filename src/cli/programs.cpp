@@ -31,6 +31,8 @@ ExitStatus compile(Options& options, const commands::Messages&) {
   options.text("--weights", "FILE", request.weights, "Keep the weights in this .ptd instead");
   options.text("--method", "NAME", request.method,
                "What to call a lone .pt2; of a record, which to take");
+  options.choice("--target", {"portable", "xnnpack"}, store_in(request.target),
+                 "What runs the operators (default: portable)");
   options.flag("--separate-state", request.separate_state, "Methods do not share their buffers");
   options.flag("--no-guards", request.no_guards,
                "Do not check inputs against the export's size rules");

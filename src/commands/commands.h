@@ -46,6 +46,7 @@ struct CompileRequest {
   bool no_guards = false;
   bool optimize = true;
   std::string dump_after;
+  std::string target = "portable";
 };
 
 struct Compilation {

@@ -2,6 +2,7 @@
 #include <etlens/commands/choices.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/views/graph_view.h>
@@ -69,6 +70,8 @@ Compilation compile(const CompileRequest& request) {
   compiler::CompileOptions options{.optimize = request.optimize,
                                    .shares_state = !request.separate_state,
                                    .keeps_guards = !request.no_guards};
+  if (request.target == "xnnpack")
+    options.target = format_of("XnnpackBackend").target(kNewestRelease);
   if (!request.dump_after.empty()) options.after_pass = keep_dump;
   result.compiled = compiler::compile(models_of(request), options);
   const std::vector<Finding> faults = etlens::verify(result.compiled.program, nullptr).problems;

@@ -52,7 +52,7 @@ const ir::Function& lower(Model& model, const CompileOptions& options, ir::Modul
   model.weights.clear();
   if (options.after_pass) options.after_pass(kDecompose, to_graph(function, model));
   for (const ir::Pass& pass : target.passes) {
-    if (!options.optimize) break;
+    if (!options.optimize && !pass.is_required) continue;
     const Phase phase{std::string(pass.name)};
     pass.run(function);
     if (options.after_pass) options.after_pass(pass.name, to_graph(function, model));
@@ -72,7 +72,12 @@ void add_planned(MethodWriter written, const Model& model, const CompileOptions&
   require_well_formed(alone);
   ReplanOptions planning{.alignment = kDefaultAlignment};
   if (options.plans_quickly) planning.planner = {.steps = 0, .threads = 1};
-  const std::vector<ArenaPlan> arenas = replan(alone, {{}}, planning).front();
+  AccessHints hints;
+  for (const auto& [instruction, count] : written.debug_map.delegate_output_counts) {
+    hints.output_counts[instruction] = count;
+    planning.tail_padding = {options.target->tail_padding};
+  }
+  const std::vector<ArenaPlan> arenas = replan(alone, {hints}, planning).front();
   uint64_t lower_bound = arenas.front().lower_bound;
   if (arenas.size() > 1) lower_bound += arenas.back().bytes;
   compiled.lower_bounds.push_back(lower_bound);
@@ -99,7 +104,7 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
   for (Model& model : models) {
     in_file(model.file_name, "", [&] {
       const ir::Function& function = lower(model, options, module);
-      written.push_back(emit(function));
+      written.push_back(emit(function, *options.target, compiled.program.named_data));
       compiled.lowered.push_back(to_graph(function, model));
     });
   }
@@ -121,14 +126,14 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
   return compiled;
 }
 
-std::vector<std::string> pass_names() {
+std::vector<std::string> pass_names(const Target& target) {
   std::vector<std::string> names;
   const auto add = [&](std::string_view name) {
     if (std::ranges::count(names, name) == 0) names.emplace_back(name);
   };
   for (const GraphPass& pass : kGraphPasses) add(pass.name);
   add(kDecompose);
-  for (const ir::Pass& pass : portable_target().passes) add(pass.name);
+  for (const ir::Pass& pass : target.passes) add(pass.name);
   return names;
 }
 

@@ -51,6 +51,6 @@ struct Compiled {
 /// Each model becomes a method. The same models always give the same program.
 Compiled compile(std::vector<Model> models, const CompileOptions& options = {});
 
-std::vector<std::string> pass_names();
+std::vector<std::string> pass_names(const Target& target = portable_target());
 
 }  // namespace etlens::compiler

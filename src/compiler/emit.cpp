@@ -12,7 +12,8 @@ using Ids = std::vector<ValueId>;
 
 class Emitter {
  public:
-  explicit Emitter(const ir::Function& function) : function_(function) {}
+  Emitter(const ir::Function& function, const Target& target, NamedData& named_data)
+      : function_(function), target_(target), named_data_(named_data) {}
 
   MethodWriter run() && {
     out_.method.name = function_.name;
@@ -27,17 +28,19 @@ class Emitter {
   ValueId add_value(ir::Id id) {
     const ir::ValueInfo& value = function_[id];
     const ValueId added = out_.add_variable(value.type, /*is_planned=*/!value.constant);
-    if (!value.constant && value.state == nullptr) return added;
-    Tensor weight = value.stored();
+    if (value.constant || value.state != nullptr) store(added, value.stored(), targets_.at(id));
+    return added;
+  }
+
+  void store(ValueId id, Tensor weight, const std::string& name) {
     if (!weight.is_contiguous()) {
       weight =
           std::get<Tensor>(evaluate(OperatorTable::built_in().at("aten::alias_copy.out"), {weight},
                                     {.kernels = Kernels::Tuned, .workspace = &workspace_})[0]);
     }
-    auto& spec = std::get<TensorSpec>(out_.method.values[added]);
+    auto& spec = std::get<TensorSpec>(out_.method.values[id]);
     spec.data = Bytes(weight.data, weight.nbytes(), weight.owner);
-    spec.name = targets_.at(id);
-    return added;
+    spec.name = name;
   }
 
   // Another planned tensor, or number, of the same type.
@@ -131,10 +134,17 @@ class Emitter {
   }
 
   void emit_region(const ir::Region& region) {
+    Partition partition;
     for (const ir::Op& op : region.ops) {
       if (op.kind == ir::Op::Kind::Yield) break;
       out_.set_handle(++last_handle_);
-      if (op.kind == ir::Op::Kind::Call) {
+      if (op.is_delegated()) {
+        if (partition.ops.empty()) partition.first_handle = last_handle_;
+        partition.ops.push_back(&op);
+        if (std::next(op.position)->partition != op.partition) {
+          emit_partition(std::exchange(partition, {}));
+        }
+      } else if (op.kind == ir::Op::Kind::Call) {
         emit_call(op);
       } else if (op.kind == ir::Op::Kind::Cond) {
         emit_cond(op);
@@ -144,6 +154,29 @@ class Emitter {
         emit_scan(op);
       }
     }
+  }
+
+  void emit_partition(Partition partition) {
+    DebugHandles handles;
+    for (const ir::Op* op : partition.ops) {
+      handles.push_back(partition.first_handle + std::ssize(handles));
+      const auto is_outside = [&](const ir::Op* user) { return user->partition != op->partition; };
+      for (const ir::Id id : op->results) {
+        if (std::ranges::any_of(function_[id].users, is_outside)) partition.outputs.push_back(id);
+      }
+    }
+    WrittenPartition written = target_.write(function_, partition, named_data_);
+    Ids inputs;
+    for (const std::variant<ir::Id, Tensor>& input : written.inputs) {
+      if (const auto* tensor = std::get_if<Tensor>(&input)) {
+        const ir::Type type = ir::Type::of(tensor->dtype, tensor->sizes);
+        store(inputs.emplace_back(out_.add_variable(type, /*is_planned=*/false)), *tensor, "");
+      } else {
+        inputs.push_back(calls_.id_of(std::get<ir::Id>(input)));
+      }
+    }
+    out_.call(std::move(written.delegate), std::move(inputs), calls_.ids_of(partition.outputs),
+              std::move(handles));
   }
 
   // A reshape shares its operand's memory, unless the caller reads it.
@@ -229,6 +262,8 @@ class Emitter {
   }
 
   const ir::Function& function_;
+  const Target& target_;
+  NamedData& named_data_;
   MethodWriter out_;
   CallWriter calls_{function_, out_, [this](ir::Id id) { return add_value(id); }};
   Workspace workspace_{0};
@@ -242,6 +277,8 @@ class Emitter {
 
 }  // namespace
 
-MethodWriter emit(const ir::Function& function) { return Emitter(function).run(); }
+MethodWriter emit(const ir::Function& function, const Target& target, NamedData& named_data) {
+  return Emitter(function, target, named_data).run();
+}
 
 }  // namespace etlens::compiler

@@ -53,6 +53,17 @@ void MethodWriter::call(OperatorName op, std::vector<ValueId> args) {
   method.instructions.emplace_back(KernelCall{entry->second, std::move(args)});
 }
 
+void MethodWriter::call(Delegate delegate, std::vector<ValueId> inputs,
+                        const std::vector<ValueId>& outputs, DebugHandles handles) {
+  debug_map.instructions[here()] = {std::move(handles), /*is_list=*/true};
+  debug_map.delegates[here()] = {delegate.backend};
+  debug_map.delegate_output_counts[here()] = std::ssize(outputs);
+  inputs.insert(inputs.end(), outputs.begin(), outputs.end());
+  method.instructions.emplace_back(
+      DelegateCall{static_cast<int32_t>(method.delegates.size()), std::move(inputs)});
+  method.delegates.push_back(std::move(delegate));
+}
+
 // A move of a tensor would make an alias, and a later turn of a loop would then overwrite it.
 void MethodWriter::assign(ValueId to, ValueId from) {
   if (to == from) return;

@@ -30,6 +30,10 @@ class MethodWriter {
   void call(std::string_view op, std::vector<ValueId> args, std::optional<ValueId> returned = {});
   void call(OperatorName op, std::vector<ValueId> args);
 
+  /// `handles` are those of the nodes that the delegate computes.
+  void call(Delegate delegate, std::vector<ValueId> inputs, const std::vector<ValueId>& outputs,
+            DebugHandles handles);
+
   /// Copies a tensor, or moves a number.
   void assign(ValueId to, ValueId from);
 

@@ -58,7 +58,7 @@ std::map<std::string, ValueId> state_by_name(const Method& method) {
 // Puts what `write` adds before the method's first instruction.
 void prepend(MethodWriter& writer, const std::function<void()>& write) {
   std::vector<Instruction> body = std::exchange(writer.method.instructions, {});
-  const auto mapped = std::exchange(writer.debug_map.instructions, {});
+  const DebugMap mapped = std::exchange(writer.debug_map, {});
   writer.set_handle(0);
   write();
   const int32_t shift = writer.here();
@@ -66,8 +66,12 @@ void prepend(MethodWriter& writer, const std::function<void()>& write) {
     if (auto* jump = std::get_if<JumpFalseCall>(&instruction)) jump->destination += shift;
     writer.method.instructions.push_back(std::move(instruction));
   }
-  for (const auto& [index, handles] : mapped)
-    writer.debug_map.instructions[index + shift] = handles;
+  const auto restore = [&](auto part) {
+    for (const auto& [index, entry] : mapped.*part) (writer.debug_map.*part)[index + shift] = entry;
+  };
+  restore(&DebugMap::instructions);
+  restore(&DebugMap::delegates);
+  restore(&DebugMap::delegate_output_counts);
 }
 
 // The stock runtime copies stored initial values into the arena whenever it loads a method, which

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include <etlens/delegates/payload.h>
+#include <etlens/targets/targets.h>
 
 namespace etlens {
 
@@ -59,6 +60,9 @@ class DelegateFormat {
 
   /// How many of a call's arguments are outputs, if the blob says. Never throws for a damaged one.
   virtual std::optional<size_t> output_count(const Delegate&) const { return std::nullopt; }
+
+  /// For programs that the release `oldest` can run. Null if etlens cannot compile for the backend.
+  virtual const Target* target(Release /*oldest*/) const { return nullptr; }
 
   /// The method must be well formed.
   virtual std::optional<CallFault> fault_of(const Method&, const DelegateCall&) const { return {}; }

@@ -30,6 +30,8 @@ struct Origin {
   std::string stack_trace;           // Python's traceback text.
   /// In a graph that we lowered, the name of the exported node of which this one is a step.
   std::string source_node;
+  /// In a graph that we lowered for a delegate, why the node runs as a portable kernel instead.
+  std::string undelegated_reason;
   /// In a graph that was imported from a delegate's payload, the index of the node's layer.
   std::optional<size_t> layer;
 

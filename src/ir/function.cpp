@@ -66,6 +66,21 @@ bool Function::is_known(const Argument& argument) const {
   return all;
 }
 
+bool Function::is_weight(const Argument& argument) const {
+  constexpr size_t kMostCalls = 16;  // More than any dequantization takes. It bounds the search.
+  std::vector<Id> pending;
+  const auto add = [&](Id id) {
+    if (!(*this)[id].constant) pending.push_back(id);
+  };
+  argument.for_each_id(add);
+  for (size_t i = 0; i < pending.size(); ++i) {
+    const Op* op = producer(pending[i]);
+    if (i == kMostCalls || op == nullptr || !op->is_pure()) return false;
+    op->for_each_operand(add);
+  }
+  return true;
+}
+
 bool Function::is_mutable(const Argument& argument) const {
   bool any = false;
   argument.for_each_id([&](Id id) { any = any || (*this)[id].is_mutable; });

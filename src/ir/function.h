@@ -68,6 +68,8 @@ class Function {
 
   /// Whether every value in the argument is a constant.
   bool is_known(const Argument& argument) const;
+  /// Whether it is a constant, or pure calls compute it from constants alone.
+  bool is_weight(const Argument& argument) const;
   /// Whether any value in the argument is mutable.
   bool is_mutable(const Argument& argument) const;
   bool is_used(Id id) const { return !(*this)[id].users.empty() || (*this)[id].is_pinned; }
@@ -83,6 +85,8 @@ class Function {
 
   /// Makes the operation the producer of its results, and adds it at the end of `region`.
   Op& append(Region& region, Op op);
+  /// As `append`, but before another operation.
+  Op& insert(Op& before, Op op) { return link(*before.parent, before.position, std::move(op)); }
   void add_result(Op& op, Id id) { (*this)[op.results.emplace_back(id)].producer = &op; }
 
   /// Adds a call of a built-in operator before another operation, and gives it the same origin.

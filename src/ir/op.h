@@ -92,6 +92,7 @@ struct Op {
   std::vector<Region> regions;
   std::shared_ptr<const Origin> origin;  // In the user's model, if that is known.
   int32_t instruction = -1;  // In a function that was read from a program, the one it is part of.
+  int32_t partition = -1;    // Neighbours with the same number are one call of a delegate.
   bool is_view = false;      // The result is the first argument's memory, and not a copy.
   bool is_removed = false;
 
@@ -100,6 +101,7 @@ struct Op {
   std::list<Op>::iterator position;
 
   bool is(std::string_view name) const { return op != nullptr && op->name == name; }
+  bool is_delegated() const { return partition >= 0; }
   Id result() const { return results.at(0); }
 
   /// An argument that is known to be a value.

@@ -46,7 +46,9 @@ std::string to_string(const Function& function) {
 std::string to_string(const Function& function, const Op& op) {
   constexpr std::string_view kKinds[] = {"", "cond", "while", "scan", "map", "yield", "opaque"};
   return format("{}{}{}{}({})", definitions(function, op.results), op.results.empty() ? "" : " = ",
-                op.is_view ? "view " : "",
+                op.is_delegated() ? format("#{} ", op.partition)
+                : op.is_view      ? "view "
+                                  : "",
                 op.op != nullptr ? op.op->name : kKinds[static_cast<size_t>(op.kind)],
                 arguments_text(function, op.arguments));
 }

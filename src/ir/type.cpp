@@ -13,9 +13,10 @@ bool operator==(const Quantization& a, const Quantization& b) {
          same_bits(a.scales, b.scales);
 }
 
-bool Type::is_static() const {
-  return is_tensor() &&
-         std::ranges::all_of(sizes, [](const auto& size) { return size.constant().has_value(); });
+bool Type::is_static() const { return is_tensor() && dynamic_size_count() == 0; }
+
+size_t Type::dynamic_size_count() const {
+  return std::ranges::count_if(sizes, [](const auto& size) { return !size.constant(); });
 }
 
 void Type::set_sizes(Shape new_sizes) {

@@ -41,6 +41,7 @@ struct Type {
 
   bool is_tensor() const { return !number; }
   bool is_static() const;
+  size_t dynamic_size_count() const;
   size_t rank() const { return sizes.size(); }
   uint64_t max_bytes() const { return element_count(bounds) * size_of(dtype); }
 

@@ -82,7 +82,8 @@ bool is_foldable(const Function& function, const Op& op) {
   const auto may_be_constant = [&](Id id) {
     return function.type(id).is_tensor() && !function[id].is_pinned;
   };
-  return op.is_pure() && !op.results.empty() && std::ranges::all_of(op.arguments, is_known) &&
+  return op.is_pure() && op.op->kernel != nullptr && !op.results.empty() &&
+         std::ranges::all_of(op.arguments, is_known) &&
          std::ranges::all_of(op.results, may_be_constant);
 }
 
@@ -149,6 +150,15 @@ void fold_constants(Function& function) {
   walk(function.body(), [&](Op& op) {
     if (is_foldable(function, op)) fold(function, op, /*may_allocate=*/true);
   });
+}
+
+bool fold_value(Function& function, Id id) {
+  if (!function.is_weight(id)) return false;
+  if (Op* op = function.producer(id)) {
+    op->for_each_operand([&](Id operand) { fold_value(function, operand); });
+    if (is_foldable(function, *op)) fold(function, *op, /*may_allocate=*/true);
+  }
+  return function.constant(id) != nullptr;
 }
 
 void fold_small_constants(Function& function) {

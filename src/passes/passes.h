@@ -7,7 +7,8 @@ namespace etlens::ir {
 
 struct Pass {
   std::string_view name;
-  void (*rewrite)(Function&);
+  std::function<void(Function&)> rewrite;
+  bool is_required = false;  // It runs even when optimizations are off.
 
   /// Builds without NDEBUG, such as those with sanitizers, then verify the function.
   void run(Function& function) const;
@@ -23,8 +24,24 @@ void fold_constants(Function& function);
 /// As `fold_constants`, but leaves what would make the program's file much larger.
 void fold_small_constants(Function& function);
 
+/// Makes a constant of a value that depends only on constants, whatever its size. Returns false if
+/// that cannot be done.
+bool fold_value(Function& function, Id id);
+
 /// Folds a batch norm into the weight and the bias of the layer before it.
 void fold_batch_norms(Function& function);
+
+/// Folds constant factors and addends into the linear layer or the convolution that comes before
+/// them, or else into the linear layers that come after.
+void fold_scales(Function& function);
+
+/// If the function multiplies matrices in bfloat16, it computes in float32 instead. Inputs,
+/// outputs, state and lookup tables keep their type.
+void widen_bfloat16(Function& function);
+
+/// Reads each dynamic size from the first tensor that has it. A later tensor is then free to be
+/// fused away.
+void read_sizes_at_source(Function& function);
 
 /// Gives quantized tensors their scales and zero points, from the calls that convert them.
 void infer_quantization(Function& function);

@@ -1,107 +1,95 @@
+// Models order and group the steps in many ways, so a spelling is recognized by what it computes:
+// its steps run on sample points, and the results are compared with each activation's.
 #include <cmath>
+#include <map>
 #include <numbers>
 
+#include <etlens/ops/elements.h>
 #include <etlens/passes/spelled_activations.h>
 
 namespace etlens::ir {
 namespace {
 
-// Follows calls of which each is the only user of the one before. After a step that does not match,
-// none does.
-class Chain {
- public:
-  Chain(const Function& function, Id start, Op* first)
-      : function_(function), value_(start), next_(first) {}
+constexpr size_t kMostSpelledSteps = 12;
 
-  Op* last() const { return last_; }
-
-  Chain& apply(std::string_view op) { return step(is_next(op)); }
-  Chain& times(double number) { return step(is_next("aten::mul.out") && is_near(other(), number)); }
-  Chain& times_value(Id id) { return step(is_next("aten::mul.out") && other() == id); }
-  Chain& plus(double number) { return step(is_sum() && is_near(other(), number)); }
-  Chain& plus_value(Id id) { return step(is_sum() && other() == id); }
-
-  // For an operator whose argument `index` is a number, and whose others are absent.
-  Chain& apply(std::string_view op, size_t index, double number) {
-    bool matches = is_next(op) && next_->arguments[0] == value_;
-    for (size_t i = 1; matches && i < next_->arguments.size(); ++i) {
-      const Argument& argument = next_->arguments[i];
-      matches = i == index ? is_near(argument, number) : argument.is_none();
-    }
-    return step(matches);
-  }
-
- private:
-  bool is_next(std::string_view op) const {
-    return next_ != nullptr && next_->is(op) && function_.is_float32(next_->result());
-  }
-  bool is_sum() const {
-    return is_next("aten::add.out") && function_.known_number(next_->arguments[2]) == 1;
-  }
-  const Argument& other() const { return next_->arguments[next_->arguments[0] == value_ ? 1 : 0]; }
-
-  // Constants have been rounded to float32.
-  bool is_near(const Argument& argument, double number) const {
-    return std::abs(function_.known_number(argument).value_or(NAN) - number) <= 1e-7 * number;
-  }
-
-  Chain& step(bool matches) {
-    last_ = matches ? next_ : nullptr;
-    if (matches) value_ = last_->result();
-    next_ = matches ? function_.only_user(value_) : nullptr;
-    return *this;
-  }
-
-  const Function& function_;
-  Id value_;
-  Op* next_;
-  Op* last_ = nullptr;
-};
-
-// x * sigmoid(x)
-Op* silu_from(const Function& function, Id x, Op* first) {
-  return Chain(function, x, first).apply("aten::sigmoid.out").times_value(x).last();
+// Close together where the activations bend, and far out to reveal a clamp.
+const Tensor& sample_points() {
+  static const Tensor kPoints = [] {
+    std::vector<double> points = {-1e12, -1e4, -30, 30, 1e4, 1e12};
+    for (int i = -64; i <= 64; ++i) points.push_back(i / 8.0);
+    Tensor tensor = Tensor::zeros(DType::Float32, {std::ssize(points)});
+    for (int64_t i = 0; i < tensor.numel(); ++i) store(tensor, i, points[i]);
+    return tensor;
+  }();
+  return kPoints;
 }
 
-// x * min(max(x + 3, 0), 6) / 6
-Op* hardswish_from(const Function& function, Id x, Op* first) {
-  Chain chain(function, x, first);
-  chain.plus(3).apply("aten::clamp.out", 1, 0).apply("aten::clamp.out", 2, 6);
-  return chain.times_value(x).apply("aten::div.out", 1, 6).last();
-}
-
-// (0.5 * x) * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))
-Op* gelu_tanh_from(const Function& function, Id x, Op* first) {
-  for (Op* user : function[x].users) {
-    const Op* half = Chain(function, x, user).times(0.5).last();
-    if (half == nullptr || function.only_user(half->result()) == nullptr) continue;
-    Chain chain(function, x, first);
-    chain.apply("aten::pow.Tensor_Scalar_out", 1, 3).times(0.044715).plus_value(x);
-    chain.times(std::sqrt(2 / std::numbers::pi)).apply("aten::tanh.out").plus(1);
-    return chain.times_value(half->result()).last();
+// Each activation is x times this.
+double gate_of(Activation activation, double x) {
+  using std::numbers::pi;
+  switch (activation) {
+    case Activation::Gelu:
+      return (1 + std::erf(x / std::numbers::sqrt2)) / 2;
+    case Activation::GeluTanh:
+      return (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
+    case Activation::Silu:
+      return 1 / (1 + std::exp(-x));
+    default:
+      return std::clamp(x + 3, 0.0, 6.0) / 6;
   }
-  return nullptr;
 }
 
-struct Spelling {
-  Activation activation;
-  size_t reads;  // Of x.
-  Op* (*last_from)(const Function& function, Id x, Op* first);
-};
+std::optional<Activation> activation_giving(const Tensor& results) {
+  // Enough for float32's rounding, and for constants that are written with six digits.
+  constexpr double kTolerance = 2e-6;
+  const std::vector<double> points = sample_points().to_doubles();
+  const std::vector<double> found = results.to_doubles();
+  using enum Activation;
+  for (const Activation activation : {Gelu, GeluTanh, Silu, Hardswish}) {
+    const auto agrees = [&](double x, double y) {
+      return std::abs(y - x * gate_of(activation, x)) <= kTolerance * std::abs(x);
+    };
+    if (std::ranges::equal(points, found, agrees)) return activation;
+  }
+  return std::nullopt;
+}
 
-constexpr Spelling kSpellings[] = {{Activation::Silu, 2, silu_from},
-                                   {Activation::Hardswish, 2, hardswish_from},
-                                   {Activation::GeluTanh, 3, gelu_tanh_from}};
+// Whether the call may be a step of an activation of the values in `samples`.
+bool is_next_step(const Function& function, const Op& op, const std::map<Id, Tensor>& samples) {
+  bool is_next = op.is_pure() && op.op->kernel != nullptr &&
+                 op.op->traits.is(Family::Elementwise) && op.results.size() == 1 &&
+                 function.is_float32(op.result()) && !samples.contains(op.result());
+  op.for_each_operand([&](Id id) {
+    is_next = is_next && (samples.contains(id) || function.known_number(id).has_value());
+  });
+  return is_next;
+}
 
 }  // namespace
 
 std::optional<SpelledActivation> find_spelled_activation(const Function& function, Id x) {
-  if (function[x].is_pinned) return std::nullopt;
-  for (const Spelling& spelling : kSpellings) {
-    if (function[x].users.size() != spelling.reads) continue;
-    for (Op* first : function[x].users) {
-      if (Op* last = spelling.last_from(function, x, first)) return {{spelling.activation, last}};
+  if (!function.is_float32(x) || function[x].is_pinned || function[x].users.size() < 2) {
+    return std::nullopt;
+  }
+  std::map<Id, Tensor> samples = {{x, sample_points()}};
+  std::vector<Op*> waiting = function[x].users;  // The uses that no step has made yet.
+  while (samples.size() <= kMostSpelledSteps) {
+    const auto next = std::ranges::find_if(
+        waiting, [&](const Op* user) { return is_next_step(function, *user, samples); });
+    if (next == waiting.end()) break;
+    Op* step = *next;
+    std::erase(waiting, step);
+    const std::vector<Operand> operands = step->operands(
+        [&](Id id) { return samples.contains(id) ? samples.at(id) : function.stand_in(id); });
+    const Tensor result = function.evaluate(step->op->name, operands);
+    // With no use waiting, everything that was computed from x flows into this step.
+    if (waiting.empty()) {
+      if (const auto activation = activation_giving(result)) return {{*activation, step}};
     }
+    const ValueInfo& value = function[step->result()];
+    if (value.is_pinned || value.users.empty()) break;
+    samples[step->result()] = result;
+    waiting.insert(waiting.end(), value.users.begin(), value.users.end());
   }
   return std::nullopt;
 }

@@ -13,7 +13,7 @@ struct SpelledActivation {
   Op* last;  // Removing it removes the rest.
 };
 
-/// SiLU, hardswish or GPT-2's GELU of `x`, if nothing else reads `x` or a step on the way.
+/// SiLU, hardswish or either GELU of `x`, if nothing else reads `x` or a step on the way.
 std::optional<SpelledActivation> find_spelled_activation(const Function& function, Id x);
 
 }  // namespace etlens::ir

@@ -85,6 +85,15 @@ Term::List bound_arguments(std::span<const Signature::Parameter> parameters,
   return bound;
 }
 
+const Operator* find_composite(const Target* target, std::string_view op) {
+  if (target == nullptr) return nullptr;
+  const std::string_view base = OpName(op).base;
+  for (const Operator& composite : target->composites) {
+    if (OpName(composite.name).base == base && composite.graph_name() == op) return &composite;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void flatten_terms(const Term& term, Term::List& leaves) {
@@ -104,9 +113,12 @@ void Lowering::set_source(const Node& node) {
   origin_ = std::make_shared<const Origin>(std::move(origin));
 }
 
-bool Lowering::keeps(std::string_view op) const {
-  return target_ != nullptr && std::ranges::count(target_->kept, op) > 0;
+void Lowering::insert_before(ir::Op& op) {
+  next_ = &op;
+  origin_ = op.origin;
 }
+
+bool Lowering::keeps(std::string_view op) const { return target_ != nullptr && target_->keeps(op); }
 
 const Operator* Lowering::find_operator(std::string_view op) const {
   const Operator* entry = table_.resolve(op);
@@ -176,7 +188,12 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
       ~Nesting() { --depth; }
     } const nesting{++depth_};
     require(depth_ < kMaxRuleDepth, "its decomposition does not end");
-    return apply(*rule, bound_arguments(rule->parsed_parameters(), arguments, names), declared);
+    Term result =
+        apply(*rule, bound_arguments(rule->parsed_parameters(), arguments, names), declared);
+    const Operator* whole = find_composite(target_, op);
+    if (whole == nullptr) return result;
+    const Signature signature(whole->signature);
+    return emit_composite(*whole, bound_arguments(signature.parameters, arguments, names), result);
   }
   const Operator* entry = find_operator(op);
   if (entry == nullptr) {
@@ -238,6 +255,18 @@ Term Lowering::conformed(const Term& term, const Signature& signature, size_t in
   return constant(tensor);
 }
 
+// A composite has no shape rule. Its decomposition gives the types, and is then dead code.
+Term Lowering::emit_composite(const Operator& op, const Term::List& arguments,
+                              const Term& decomposed) {
+  ir::Op& call = add(ir::Op::Kind::Call, arguments);
+  call.op = &op;
+  return with_leaves(decomposed, [&](const Term& part) {
+    Term result = define(stem_for(op.graph_name()), type(part));
+    function_.add_result(call, id_of(result));
+    return result;
+  });
+}
+
 // Nothing unless the call would be right on stock with a wider dtype in place of its first.
 std::optional<Term> Lowering::emit_widened(const Operator& op, const CallExample& example,
                                            Term::List arguments) {
@@ -297,6 +326,7 @@ ir::Op& Lowering::add(ir::Op::Kind kind, const Term::List& arguments) {
   ir::Op op{.kind = kind, .origin = origin_};
   op.arguments.reserve(arguments.size());
   for (const Term& argument : arguments) op.arguments.push_back(argument.argument());
+  if (next_ != nullptr) return function_.insert(*next_, std::move(op));
   return function_.append(*region_, std::move(op));
 }
 
@@ -311,12 +341,14 @@ void Lowering::require_bounds() {
 }
 
 void Lowering::finish() {
-  for (const ir::Id id : function_.ids()) {
-    ir::Type& type = function_[id].type;
-    type.bounds = {};
-    for (const SizeExpression& size : type.sizes) {
-      type.bounds.push_back(std::max<int64_t>(symbols().upper_bound(size).value_or(0), 0));
-    }
+  for (const ir::Id id : function_.ids()) set_bounds(id);
+}
+
+void Lowering::set_bounds(ir::Id id) {
+  ir::Type& type = function_[id].type;
+  type.bounds = {};
+  for (const SizeExpression& size : type.sizes) {
+    type.bounds.push_back(std::max<int64_t>(symbols().upper_bound(size).value_or(0), 0));
   }
 }
 

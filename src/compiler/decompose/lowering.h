@@ -30,6 +30,9 @@ class Lowering {
   /// Sends new operations to `region`, and returns where they went before.
   ir::Region* redirect(ir::Region* region) { return std::exchange(region_, region); }
 
+  /// Sends new operations to the place before `op`, and gives them its origin.
+  void insert_before(ir::Op& op);
+
   ir::Function& function() { return function_; }
   ir::Symbols& symbols() { return function_.symbols; }
   bool keeps(std::string_view op) const;
@@ -64,17 +67,20 @@ class Lowering {
 
   /// Gives every size its bound.
   void finish();
+  void set_bounds(ir::Id id);
 
  private:
   const Operator* find_operator(std::string_view op) const;
   Term conformed(const Term& term, const Signature& signature, size_t index, const Term::List& all);
   Term apply(const Rule& rule, Term::List arguments,
              const std::vector<const TensorType*>& declared);
+  Term emit_composite(const Operator& op, const Term::List& arguments, const Term& decomposed);
   std::optional<Term> emit_widened(const Operator& op, const CallExample& example,
                                    Term::List arguments);
 
   ir::Function& function_;
   ir::Region* region_;
+  ir::Op* next_ = nullptr;  // Null for the end of the region.
   const OperatorTable& table_;
   const Target* target_;
   std::shared_ptr<const Origin> origin_;

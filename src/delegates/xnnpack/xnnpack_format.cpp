@@ -2,6 +2,7 @@
 
 #include <etlens/core/text.h>
 #include <etlens/delegates/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/compile/target.h>
 #include <etlens/delegates/xnnpack/layout_fault.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/delegates/xnnpack/xnnpack_payload.h>
@@ -56,7 +57,7 @@ std::string_view hint_for(const Fallback& fallback) {
 DelegateFacts xnnpack_facts() {
   DelegateFacts facts{.backend = kBackend,
                       .name = "XNNPACK",
-                      .tail_padding = 64,  // As upstream pads the arenas of such programs.
+                      .tail_padding = kTailPadding,
                       .may_use_half_precision = false,
                       .can_run = true,
                       .spells_out_keys = true,
@@ -77,6 +78,8 @@ class XnnpackFormat final : public DelegateFormat {
   std::optional<size_t> output_count(const Delegate& delegate) const override {
     return count_outputs(delegate.blob);
   }
+
+  const Target* target(Release oldest) const override { return &target_for(oldest); }
 
   std::optional<CallFault> fault_of(const Method& method, const DelegateCall& call) const override {
     return layout_fault(method, call);

@@ -63,6 +63,9 @@ void write_metadata(JsonWriter& json, const Origin& origin, const std::string* g
                return format("{},{},{}", frame.key, frame.path, frame.type);
              }));
   json.field("source_node", origin.source_node);
+  if (!origin.undelegated_reason.empty()) {
+    json.field("undelegated_reason", origin.undelegated_reason);
+  }
   if (guard_rule != nullptr) json.field("guard_rule", *guard_rule);
 }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include <etlens/passes/reshapes.h>
+#include <etlens/passes/softmax_guard.h>
 #include <etlens/targets/host/host.h>
 
 namespace etlens::ir {
@@ -24,7 +25,7 @@ class AttentionMatcher {
         (dim != -1 && dim != 3)) {
       return;
     }
-    const std::optional<Id> guarded = match_guard(scores);
+    const std::optional<Id> guarded = result_of(find_softmax_guard(function_, softmax_));
     if (function_[scores].users.size() != (guarded ? 2 : 1)) return;
     Op* second = user_named(result_of(user_named(guarded.value_or(softmax_.result()), kReshape)),
                             "aten::bmm.out");
@@ -72,30 +73,6 @@ class AttentionMatcher {
     return maker != nullptr && maker->is("aten::where.self_out") &&
            function_.is_known(maker->arguments[1]) && is_finite(maker->arguments[1]) &&
            function_.is_known(maker->arguments[2]) && is_finite(maker->arguments[2]);
-  }
-
-  // The result of the `where`.
-  std::optional<Id> match_guard(Id scores) const {
-    for (const Op* test : function_[scores].users) {
-      if (!test->is("aten::eq.Scalar_out") ||
-          function_.known_number(test->arguments[1]) != -INFINITY) {
-        continue;
-      }
-      const Op* any = user_named(result_of(user_named(test->result(), "aten::logical_not.out")),
-                                 "aten::any.out");
-      const Op* where = user_named(result_of(user_named(result_of(any), "aten::logical_not.out")),
-                                   "aten::where.self_out");
-      if (where == nullptr || where->arguments[2] != softmax_.result() ||
-          function_.known_number(any->arguments[1]) != -1 ||
-          function_.known_number(any->arguments[2]) != 1) {
-        continue;
-      }
-      const Op* zeros = private_producer(where->operand(1), "aten::full_like.out");
-      if (zeros != nullptr && function_.known_number(zeros->arguments[1]) == 0) {
-        return where->result();
-      }
-    }
-    return std::nullopt;
   }
 
   // Looks through a product with a number, or a quotient, and takes that into the scale.

@@ -17,7 +17,7 @@ const Target& host_target() {
 }
 
 std::span<const ir::Pass> host_load_passes() {
-  static constexpr std::array<ir::Pass, 8> kPasses = {
+  static const std::array<ir::Pass, 8> kPasses = {
       {{"read_sizes_at_source", ir::read_sizes_at_source},
        {"fold_constants", ir::fold_constants},
        {"simplify", ir::simplify},

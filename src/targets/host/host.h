@@ -5,10 +5,6 @@
 
 namespace etlens::ir {
 
-/// Reads each dynamic size from the first tensor that has it. A later tensor is then free to be
-/// fused away.
-void read_sizes_at_source(Function& function);
-
 /// Replaces the dozen operators of a decomposed attention with one.
 void fuse_attention(Function& function);
 

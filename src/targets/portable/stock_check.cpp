@@ -35,7 +35,7 @@ void require_right_on_stock(const Function& function) {
     input.for_each_id([&](Id id) { require_tensor_input(function[id]); });
   }
   walk(function.body(), [&](const Op& op) {
-    if (op.op != nullptr) require_right_call(function, op);
+    if (op.op != nullptr && !op.is_delegated()) require_right_call(function, op);
   });
 }
 

@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rule_helpers.h>
 
 namespace etlens::compiler::decompositions {
 namespace {
 
 constexpr double kFarBelowAnyScore = -1e30;
+constexpr std::string_view kBroadcastingProduct = "aten::matmul.out";
 
 // Repeats each head of keys or values for the query heads that share it.
 Term with_heads(const Term& x, const Term& heads) {
@@ -16,6 +18,27 @@ Term with_heads(const Term& x, const Term& heads) {
   const Term repeated =
       x.unsqueeze(-3).expand(joined(sizes_before(x, -2), joined({repeats}, matrix)));
   return reshape_from(repeated, -4, joined({heads}, matrix));
+}
+
+// Undoes `with_heads`, which many models spell out before they call attention.
+Term without_repeated_heads(const Term& x) {
+  const ir::Function& function = x.lowering()->function();
+  const ir::Op* last = function.producer(x.argument());
+  if (last != nullptr && last->op->traits.is(Family::Cast)) {
+    const Term narrow(x.lowering(), last->arguments[0]);
+    const Term shared = without_repeated_heads(narrow);
+    return id_of(shared) == id_of(narrow) ? x : shared.to(x.dtype());
+  }
+  const ir::Op* expand =
+      last != nullptr && last->is(ir::kReshape) ? function.producer(last->arguments[0]) : nullptr;
+  if (expand == nullptr || !expand->op->traits.is(Family::Expand) || x.rank() != 4) return x;
+  const Term source(x.lowering(), expand->arguments[0]);
+  const Shape& from = x.lowering()->type(source).sizes;
+  const Shape& to = x.lowering()->type(x).sizes;
+  const bool repeats_heads = from.size() == 5 && from == Shape{to[0], from[1], 1, to[2], to[3]} &&
+                             function.type(expand->result()).sizes ==
+                                 Shape{to[0], from[1], floor_divide(to[1], from[1]), to[2], to[3]};
+  return repeats_heads ? source.op("squeeze.dim", {2}) : x;
 }
 
 // The leading sizes that operands of one rank broadcast to.
@@ -42,7 +65,8 @@ Term stacked(const Term& x, const List& batch) {
   return reshape_before(with_batch(x, batch), -2, {product_of(batch)});
 }
 
-Term batched_product(const Term& a, const Term& b, const List& batch) {
+Term batched_product(const Site& at, const Term& a, const Term& b, const List& batch) {
+  if (at.keeps(kBroadcastingProduct)) return a.op("matmul", {b});
   return reshape_before(stacked(a, batch).op("bmm", {stacked(b, batch)}), 1, batch);
 }
 
@@ -83,10 +107,10 @@ struct Attention {
     const Term q = lifted(query);
     const Term k = lifted(key);
     const Term v = lifted(value);
-    const List batch = common_batch({q, k, v});
+    const List batch = at.keeps(kBroadcastingProduct) ? List() : common_batch({q, k, v});
     const double factor = scale.is_none() ? 1 / std::sqrt(q.size(-1).real()) : scale.real();
 
-    Term scores = batched_product(factor == 1 ? q : q * factor, k.transpose(-2, -1), batch);
+    Term scores = batched_product(at, factor == 1 ? q : q * factor, k.transpose(-2, -1), batch);
     const Masking masking = Masking::of(at, full_mask(at), q.dtype());
     scores = scale_and_shift(scores, {}, masking.bias);
     Term result;
@@ -96,7 +120,7 @@ struct Attention {
                                                     with_batch(v, batch), masking.bias, factor});
     } else {
       const Term weights = scores.op(masking.needs_guard ? "_safe_softmax" : "softmax.int", {-1});
-      result = batched_product(weights, v, batch);
+      result = batched_product(at, weights, v, batch);
     }
     if (!is_causal.flag()) result = scale_and_shift(result, masking.open_rows, {});
     return {result.reshape(sizes_from(result, -rank)), scores};
@@ -106,10 +130,34 @@ struct Attention {
     key = with_heads(key, query.size(-3));
     value = with_heads(value, query.size(-3));
   }
+
+  // Where query heads share keys and values, the heads of a group go in a dimension in front. The
+  // products then broadcast over it, and nothing is repeated. None if that does not apply.
+  Term attend_by_groups(const Site& at) const {
+    // With two dynamic sizes, the further reshapes would cost more than they save.
+    if (query.rank() != 4 || query.lowering()->type(query).dynamic_size_count() > 1) return {};
+    Attention grouped = *this;
+    grouped.key = without_repeated_heads(key);
+    grouped.value = without_repeated_heads(value);
+    const auto heads_of = [](const Term& x) { return x.size(-3).known_integer().value_or(0); };
+    const int64_t groups = key.rank() == 4 && value.rank() == 4 ? heads_of(grouped.key) : 0;
+    const bool has_one_mask = mask.is_none() || mask.rank() < 3 || heads_of(mask) == 1;
+    if (groups == 0 || groups != heads_of(grouped.value) || groups >= heads_of(query) ||
+        !has_one_mask) {
+      return {};
+    }
+    grouped.query =
+        unflatten(query, 1, {groups, heads_of(query) / groups}).permute({2, 0, 1, 3, 4});
+    const Term result = grouped.attend(at).first.permute({1, 2, 0, 3, 4});
+    return reshape_before(result, 3, {result.size(0), heads_of(query)});
+  }
 };
 
 Term scaled_dot_product(const Site& at) {
   Attention attention{at[0], at[1], at[2], at[3], at[4], at[5], at[6]};
+  if (at.keeps(kBroadcastingProduct)) {
+    if (Term result = attention.attend_by_groups(at); !result.is_none()) return result;
+  }
   if (at[7].flag()) attention.share_heads();
   return attention.attend(at).first;
 }

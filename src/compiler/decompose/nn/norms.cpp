@@ -53,7 +53,15 @@ List group_norm(const Term& x, const Term& groups, const Term& weight, const Ter
 Term instance_norm(const Site& at) {
   if (!at[5].flag()) return batch_norm(at)[0];
   refuse_updates(at[3]);
-  return group_norm(at[0], at[0].size(1), at[1], at[2], at[7])[0];
+  return at[0].op("group_norm", {at[0].size(1), at[1], at[2], at[7]});
+}
+
+List native_group_norm(const Site& at) {
+  List results = group_norm(at[0], at[3], at[1], at[2], at[4]);
+  if (at.keeps("aten::group_norm.out")) {
+    results[0] = at[0].op("group_norm", {at[3], at[1], at[2], at[4]});
+  }
+  return results;
 }
 
 // The result and the inverse of the root mean square.
@@ -109,8 +117,7 @@ void add_norm_rules(Rules& rules) {
        instance_norm},
       {"group_norm", "input, num_groups, weight=None, bias=None, eps=1e-05",
        [](const Site& at) { return group_norm(at[0], at[1], at[2], at[3], at[4])[0]; }},
-      {"native_group_norm", "input, weight, bias, group, eps",
-       [](const Site& at) { return group_norm(at[0], at[3], at[1], at[2], at[4]); }},
+      {"native_group_norm", "input, weight, bias, group, eps", native_group_norm},
       {"rms_norm", "input, normalized_shape, weight=None, eps=None",
        [](const Site& at) { return rms_norm(at)[0]; }},
       {"_fused_rms_norm", "input, normalized_shape, weight, eps", rms_norm},

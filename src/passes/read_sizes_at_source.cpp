@@ -1,6 +1,6 @@
 #include <unordered_map>
 
-#include <etlens/targets/host/host.h>
+#include <etlens/passes/passes.h>
 
 namespace etlens::ir {
 namespace {

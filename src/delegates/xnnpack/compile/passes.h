@@ -1,0 +1,37 @@
+// The passes that only the XNNPACK target has, in the order in which they run.
+#pragma once
+
+#include <unordered_set>
+
+#include <etlens/core/release.h>
+#include <etlens/targets/target.h>
+
+namespace etlens::xnnpack {
+
+/// What decomposition keeps whole for this target. It has no passes.
+const Target& kept_operators();
+
+/// Makes each product a `linear`, if one side is a weight, or else a `matmul` at the rank that the
+/// model had. Operands that were expanded are left to broadcast.
+void canonicalize_products(ir::Function& function);
+
+/// Makes one call of an activation that is spelled out.
+void fuse_activations(ir::Function& function, Release oldest);
+
+/// Brings quantized layers into the forms that XNNPACK has, and spells out the rest in floats.
+void prepare_quantized(ir::Function& function);
+
+/// Gives each node its own copy of the calls that it computes along with its own.
+void separate_fused_calls(ir::Function& function);
+
+/// Spells out the calls that have no node with calls that do.
+void legalize(ir::Function& function, Release oldest);
+
+/// Decides what is delegated, and gives each other call the reason.
+void partition(ir::Function& function, Release oldest);
+
+/// The calls that compute an index, a condition or a whole number from the inputs alone. One unit
+/// in the last place can change such a result, and XNNPACK's kernels approximate.
+std::unordered_set<const ir::Op*> calls_that_must_be_exact(const ir::Function& function);
+
+}  // namespace etlens::xnnpack

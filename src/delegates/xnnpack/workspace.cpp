@@ -8,12 +8,11 @@ namespace etlens::xnnpack {
 namespace {
 
 uint64_t room_for(const BlobValue& value) {
-  constexpr uint64_t kOverread = 16;
-  constexpr uint64_t kAlignment = 64;
+  constexpr uint64_t kAlignment = 16;
   const uint64_t width =
       value.datatype == Datatype::DynamicInt8 ? 1 : size_of(dtype_of(value.datatype));
   const auto count = static_cast<uint64_t>(element_count(value.sizes));
-  return align_up(checked_multiply(count, width) + kOverread, kAlignment);
+  return align_up(checked_multiply(count, width), kAlignment);
 }
 
 // The blob as XNNPACK runs it. The result of a merged layer is its input.

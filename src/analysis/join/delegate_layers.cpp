@@ -157,6 +157,11 @@ std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* 
         all.begin(), all.end(), std::back_inserter(fitting), [&](const PlacedNode& placed) {
           return backend.may_become(*placed.node, *layer.kind) && may_have_size(placed, elements);
         });
+    // A node's only layer computes it, even if damage has changed the layer's kind.
+    if (all.size() == 1 && !layer.kind->is_auxiliary() && may_have_size(all[0], elements) &&
+        by_handle.count_if(*layer.debug_handle, [](const PayloadLayer&) { return true; }) == 1) {
+      fitting = all;
+    }
     if (fitting.empty()) {
       // A pass made it out of that operator, as it makes the reshapes around a 1-D convolution.
       const auto computes = [&](const PlacedNode& placed) {

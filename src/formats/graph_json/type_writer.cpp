@@ -16,8 +16,11 @@ std::vector<SymbolicSize> contiguous_symbolic_strides(const std::vector<Symbolic
   uint64_t factor = 1;
   std::string symbols;
   for (size_t dim = sizes.size(); dim-- > 0;) {
-    strides[dim] = {static_cast<int64_t>(largest),
-                    symbols.empty() ? "" : format("{}{}", factor, symbols)};
+    strides[dim] = {static_cast<int64_t>(largest)};
+    // Upstream's reader would take "1*s0" for a second definition of s0, and fail.
+    if (!symbols.empty()) {
+      strides[dim].expression = factor == 1 ? symbols.substr(1) : format("{}{}", factor, symbols);
+    }
     const int64_t size = std::max<int64_t>(sizes[dim].value.value_or(1), 1);
     largest = checked_multiply(largest, size);
     if (sizes[dim].is_static()) {

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,16 +74,19 @@ def time_in_turns(
     torch.set_num_threads(1)  # Torch only holds the tensors.
     inputs = [np.load(path) for path in model.inputs]
     timings = [Timing() for _ in programs]
+    order = deque(range(len(programs)))
     for _ in range(loads):
-        calls: list[Call] = []
-        for (load, path), timing in zip(programs, timings, strict=True):
+        calls: dict[int, Call] = {}
+        for index in order:
+            (load, path), timing = programs[index], timings[index]
             wait_until_idle()
             start = time.perf_counter()
-            calls.append(load(path, inputs, threads))
+            calls[index] = load(path, inputs, threads)
             timing.load_seconds = min(timing.load_seconds, time.perf_counter() - start)
-            timing.error = max(timing.error, checked_error(model, path, calls[-1]()))
+            timing.error = max(timing.error, checked_error(model, path, calls[index]()))
         for _ in range(turns):
             for index, timing in enumerate(timings):
                 wait_until_idle()
                 timing.call_seconds = min(timing.call_seconds, fastest_call(calls[index]))
+        order.rotate(-1)  # The first to load gets the memory that the last round freed.
     return timings

@@ -13,6 +13,7 @@ from model_zoo import Function
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map_only
 
 _CHANGED_INPUT = "changed input"
+TARGETS = "portable", "xnnpack"
 
 
 def sample(*sizes, seed=0):
@@ -54,7 +55,7 @@ def _run_on_etlens(program, calls):
 
 
 def _run_for_host(program, calls):
-    return _run_on_etlens(program.with_suffix(".pt2"), calls)
+    return _run_on_etlens(program.with_name("model.pt2"), calls)
 
 
 def _run_on_upstream(program, calls):
@@ -121,30 +122,46 @@ def refusal_of_call(program, *inputs):
 
 
 def check(
-    module, *inputs, dynamic_shapes=None, more_inputs=(), tolerance=1e-4, decomposed=False, flags=()
+    module,
+    *inputs,
+    dynamic_shapes=None,
+    more_inputs=(),
+    tolerance=1e-4,
+    decomposed=False,
+    flags=(),
+    targets=TARGETS,
 ):
-    """Exports as `export` does.
+    """Exports as `export` does, and compiles for each target.
 
     Each runtime makes all calls in order on one instance, so state carries over. A difference is
-    reported by its place in the result, so a dict of results names its cases.
+    reported by its place in the result, so a dict of results names its cases. Returns what
+    `compile` and `show` say of the last target's method.
     """
     exported = export(module, *inputs, dynamic_shapes=dynamic_shapes)
     if decomposed:
         exported = exported.run_decompositions()
     calls = [inputs, *more_inputs]
-    runtimes = {"etlens": _run_on_etlens, "upstream": _run_on_upstream}
-    if not flags:  # `run` compiles an export with the default options.
-        runtimes["host"] = _run_for_host
+    problems = []
     with tempfile.TemporaryDirectory() as folder:
-        source, program = Path(folder, "model.pt2"), Path(folder, "model.pte")
+        source = Path(folder, "model.pt2")
         torch.export.save(exported, source)
-        etlens("compile", source, "-o", program, "--record", Path(folder, "model.etrecord"), *flags)
         expected = list(_run_eagerly(module, calls))
-        problems = [
-            f"{runtime}, call {call}, {difference}"
-            for runtime, run in runtimes.items()
-            for call, found in enumerate(run(program, calls))
-            for difference in _differences(found, _outputs_on(runtime, expected[call]), tolerance)
-        ]
-        _require_no_false_alarm(program, source, expected)
-    assert not problems, "\n".join(problems)
+        for target in targets:
+            program = Path(folder, f"{target}.pte")
+            files = "-o", program, "--record", program.with_suffix(".etrecord")
+            report = etlens_json("compile", source, "--target", target, *files, *flags)
+            runtimes = {"etlens": _run_on_etlens, "upstream": _run_on_upstream}
+            if not flags and target == "portable":  # `run` compiles with the default options.
+                runtimes["host"] = _run_for_host
+            problems += [
+                f"{target} on {runtime}, call {call}, {difference}"
+                for runtime, run in runtimes.items()
+                for call, found in enumerate(run(program, calls))
+                for difference in _differences(
+                    found, _outputs_on(runtime, expected[call]), tolerance
+                )
+            ]
+            assert not problems, "\n".join(problems)
+            _require_no_false_alarm(program, source, expected)
+        shown = etlens_json("show", program)["methods"][0]
+        return report["methods"][0] | {"instructions": shown["instructions"]}

@@ -68,15 +68,20 @@ def problems_of(call):
     program = call.folder / "model.pte"
     if etlens("compile", call.folder / "model.pt2", "-o", program, status=(0, 2)).returncode:
         return None
+    delegated = call.folder / "xnnpack.pte"
+    etlens("compile", call.folder / "model.pt2", "--target", "xnnpack", "-o", delegated)
     flags = []
     for index, array in enumerate(call.inputs):
         flags += ["--input", call.folder / f"input_{index}.npy"]
         np.save(flags[-1], array)
     run = BUILD / "etlens", "run", "--threads", "1"
+    stock = BUILD / "etlens-executorch-runner", "--trace", call.folder / "run.etdp"
     commands = {
-        "stock": [BUILD / "etlens-executorch-runner", "--trace", call.folder / "run.etdp", program],
+        "stock": [*stock, program],
         "etlens": [*run, program],
         "host": [*run, call.folder / "model.pt2"],
+        "xnnpack-stock": [*stock, delegated],
+        "xnnpack-etlens": [*run, delegated],
     }
     problems = []
     for runtime, command in commands.items():

@@ -44,4 +44,5 @@ def test_samples_are_right_or_refused(name, tmp_path, pytestconfig):
 def test_a_wrong_result_is_noticed(tmp_path):
     (call,) = saved_samples(operators()["exp"], (torch.float16, 1), 1, tmp_path)
     call.expected = call.exact = [call.expected[0] * 1.01]
-    assert [problem.split(":")[0] for problem in problems_of(call)] == ["stock", "etlens", "host"]
+    runtimes = [problem.split(":")[0] for problem in problems_of(call)]
+    assert runtimes == ["stock", "etlens", "host", "xnnpack-stock", "xnnpack-etlens"]

@@ -1,6 +1,6 @@
 #include <etlens/delegates/xnnpack/compile/legalize.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
-#include <etlens/delegates/xnnpack/node_kinds.h>
+#include <etlens/delegates/xnnpack/compile/select_node.h>
 #include <etlens/passes/spelled_activations.h>
 
 namespace etlens::xnnpack {
@@ -81,9 +81,8 @@ void legalize(ir::Function& function, Release oldest) {
     if (at.op.is("aten::sym_size.int") && function.producer(at[0].argument()) != nullptr) {
       return size_from_inputs(at, at.result_type().number.value());
     }
-    const DType dtype = at.result_type().dtype;
-    if (!at.result_type().is_tensor() || (dtype != DType::Float32 && dtype != DType::Float16) ||
-        exact.contains(&at.op)) {
+    const ir::Type& type = at.result_type();
+    if (!type.is_tensor() || !is_node_float(type.dtype) || exact.contains(&at.op)) {
       return {};
     }
     if (at.op.is("aten::gelu.out") && at[1].text() == "tanh" && !has_tanh_gelu(oldest)) {

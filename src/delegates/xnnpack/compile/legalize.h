@@ -18,6 +18,9 @@ void add_arithmetic_spellings(Spellings& spellings);
 void add_masking_spellings(Spellings& spellings);
 void add_movement_spellings(Spellings& spellings);
 
+/// A square root that is right for infinity too.
+Term careful_root(const Term& x);
+
 /// GELU's tanh form, for a runtime that has no node for it.
 Term spelled_tanh_gelu(const Term& x);
 

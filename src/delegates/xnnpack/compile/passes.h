@@ -24,6 +24,9 @@ void prepare_quantized(ir::Function& function);
 /// Gives each node its own copy of the calls that it computes along with its own.
 void separate_fused_calls(ir::Function& function);
 
+/// Adds the steps by which NaNs, infinities and zeros give PyTorch's results.
+void keep_special_values(ir::Function& function);
+
 /// Spells out the calls that have no node with calls that do.
 void legalize(ir::Function& function, Release oldest);
 

@@ -68,8 +68,6 @@ std::optional<Kind> kind_for(const Op& op) {
   return found != kKinds.end() ? std::optional(found->second) : std::nullopt;
 }
 
-bool is_node_float(DType dtype) { return dtype == DType::Float32 || dtype == DType::Float16; }
-
 // Each check gives what is in the way, or nothing.
 class NodeSelector {
   using Obstacle = std::string;

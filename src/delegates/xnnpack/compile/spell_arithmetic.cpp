@@ -39,7 +39,15 @@ Term mean_in_steps(const CallSite& at) {
 
 Term sum_as_mean(const CallSite& at) {
   const List dims = reduced_dims(at);
-  return mean_over(at, at[0], dims, at[2].flag()) * count_of(at[0], dims);
+  Term x = at[0];
+  // The mean of nothing is NaN, so a dimension that may be empty gains a zero.
+  for (const Term& dim : dims) {
+    if (!x.may_have_size(dim.integer(), 0)) continue;
+    List amounts(2 * (x.rank() - x.wrap(dim.integer())), Term(0));
+    amounts.back() = 1;
+    x = x.op("constant_pad_nd", {Term(amounts)});
+  }
+  return mean_over(at, x, dims, at[2].flag()) * count_of(x, dims);
 }
 
 Term variance_as_means(const CallSite& at) {
@@ -105,11 +113,10 @@ Term spelled_power(const CallSite& at) {
   if (size == 0 || size > kLargestExponent || 2 * size != std::floor(2 * size)) return {};
   if (exponent == 2) return at[0] * at[0];
   const Term x = widened(at[0]);
-  if (exponent == -0.5) return x.op("rsqrt").to(at[0].dtype());
   const Term base = exponent < 0 ? 1 / x : x;
   const auto whole = static_cast<int64_t>(size);
   Term power = whole > 0 ? whole_power(base, whole) : Term(1);
-  if (size != std::floor(size)) power = power * base.op("sqrt");
+  if (size != std::floor(size)) power = power * careful_root(base);
   return power.to(at[0].dtype());
 }
 

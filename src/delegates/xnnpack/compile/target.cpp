@@ -63,6 +63,7 @@ Target make_target(Release oldest) {
                    {"fuse_activations", for_release(fuse_activations)},
                    {"prepare_quantized", prepare_quantized, /*is_required=*/true},
                    tidy,
+                   {"keep_special_values", keep_special_values, /*is_required=*/true},
                    {"legalize", for_release(legalize), /*is_required=*/true},
                    {"read_sizes_at_source", ir::read_sizes_at_source},
                    tidy,

@@ -7,7 +7,10 @@ namespace {
 // Null unless the call has known parameters, for the whole tensor or for each channel.
 std::shared_ptr<const Quantization> stated_quantization(const Function& function, const Op& op) {
   const auto is_known = [&](const Argument& argument) { return function.is_known(argument); };
-  if (!std::all_of(op.arguments.begin() + 1, op.arguments.end(), is_known)) return nullptr;
+  const bool is_composite = op.op->kernel == nullptr;
+  if (is_composite || !std::all_of(op.arguments.begin() + 1, op.arguments.end(), is_known)) {
+    return nullptr;
+  }
   Quantization stated;
   const Signature signature(op.op->signature);
   for (size_t i = 1; i < op.arguments.size(); ++i) {

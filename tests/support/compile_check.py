@@ -1,6 +1,7 @@
 """Compiles a PyTorch module, and compares each runtime with eager PyTorch."""
 
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def _run_eagerly(module, calls):
             yield {keystr(path): _array(value) for path, value in leaves if value is not None}
 
 
-def _run_on_etlens(program, calls):
+def run_on_etlens(program, calls):
     folder, flags = program.parent, []
     for call, inputs in enumerate(calls):
         (folder / str(call)).mkdir(exist_ok=True)
@@ -55,10 +56,10 @@ def _run_on_etlens(program, calls):
 
 
 def _run_for_host(program, calls):
-    return _run_on_etlens(program.with_name("model.pt2"), calls)
+    return run_on_etlens(program.with_name("model.pt2"), calls)
 
 
-def _run_on_upstream(program, calls):
+def run_on_upstream(program, calls):
     loaded = Runtime.get().load_program(program)
     method = loaded.load_method("forward")
     for inputs in calls:
@@ -114,7 +115,7 @@ def saved(folder, module, *inputs, dynamic_shapes=None):
 def refusal_of_call(program, *inputs):
     """Requires that both runtimes fail the call, and returns what `etlens run` says."""
     with pytest.raises(RuntimeError):
-        list(_run_on_upstream(program, [inputs]))
+        list(run_on_upstream(program, [inputs]))
     with tempfile.TemporaryDirectory() as folder:
         for index, value in enumerate(tree_leaves(inputs)):
             np.save(Path(folder, f"input_{index}.npy"), _array(value))
@@ -150,7 +151,7 @@ def check(
             program = Path(folder, f"{target}.pte")
             files = "-o", program, "--record", program.with_suffix(".etrecord")
             report = etlens_json("compile", source, "--target", target, *files, *flags)
-            runtimes = {"etlens": _run_on_etlens, "upstream": _run_on_upstream}
+            runtimes = {"etlens": run_on_etlens, "upstream": run_on_upstream}
             if not flags and target == "portable":  # `run` compiles with the default options.
                 runtimes["host"] = _run_for_host
             problems += [
@@ -165,3 +166,14 @@ def check(
             _require_no_false_alarm(program, source, expected)
         shown = etlens_json("show", program)["methods"][0]
         return report["methods"][0] | {"instructions": shown["instructions"]}
+
+
+def delegated(module, *inputs, **options):
+    """`check`, for XNNPACK alone."""
+    return check(module, *inputs, targets=["xnnpack"], **options)
+
+
+def node_counts(method):
+    """Of what `check` returns: how many nodes of each kind its delegate calls have."""
+    calls = method["instructions"]
+    return Counter(node["kind"] for call in calls for node in call.get("nodes", []))

@@ -8,7 +8,9 @@ namespace etlens::xnnpack {
 
 constexpr size_t kMostDims = 6;
 
-inline bool is_node_float(DType dtype) { return dtype == DType::Float32 || dtype == DType::Float16; }
+inline bool is_node_float(DType dtype) {
+  return dtype == DType::Float32 || dtype == DType::Float16;
+}
 
 /// How a node that has a filter, or that could work on integers, computes.
 enum class Precision {

@@ -1,6 +1,6 @@
-// Some of XNNPACK's kernels are written for finite numbers: exp(NaN) is 0, log(inf) is 88, sqrt(inf)
-// and rsqrt(0) are NaN, and on x86 a maximum may drop a NaN. Its clamp, which keeps NaNs, helps to
-// put that right.
+// Some of XNNPACK's kernels are written for finite numbers: exp(NaN) is 0, log(inf) is 88,
+// sqrt(inf) and rsqrt(0) are NaN, and on x86 a maximum may drop a NaN. Its clamp, which keeps NaNs,
+// helps to put that right.
 #include <etlens/delegates/xnnpack/compile/legalize.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
 #include <etlens/delegates/xnnpack/compile/select_node.h>
@@ -20,7 +20,8 @@ Term nans_of(const Term& x) {
 
 // NaN or plus infinity where x is, and otherwise zero.
 Term excess_of(const Term& x) {
-  const double largest = x.dtype() == DType::Float16 ? kLargestFloat16 : std::numeric_limits<float>::max();
+  const double largest =
+      x.dtype() == DType::Float16 ? kLargestFloat16 : std::numeric_limits<float>::max();
   return x.op("clamp", {largest}) - largest;
 }
 

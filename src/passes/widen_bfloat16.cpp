@@ -1,5 +1,5 @@
 // Each call that is widened gives float32, and a cast after it gives its old result. The next
-// widened call looks through that cast, so only those at the edges stay.
+// widened call may look through that cast, so that only those at the edges stay.
 #include <etlens/passes/passes.h>
 
 namespace etlens::ir {
@@ -9,7 +9,8 @@ constexpr std::string_view kCastOp = "aten::_to_copy.out";
 
 class Widener {
  public:
-  explicit Widener(Function& function) : function_(function) {}
+  Widener(Function& function, bool keeps_rounding)
+      : function_(function), keeps_rounding_(keeps_rounding) {}
 
   void visit(Op& op) {
     if (op.kind != Op::Kind::Call || !should_widen(op)) return;
@@ -34,7 +35,8 @@ class Widener {
   // The float32 value that was rounded to this one, if there is one.
   std::optional<Id> wide_source(Id id) const {
     const Op* cast = function_.producer(id);
-    if (cast == nullptr || !cast->is(kCastOp) || !function_.is_float32(cast->arguments[0])) {
+    if (keeps_rounding_ || cast == nullptr || !cast->is(kCastOp) ||
+        !function_.is_float32(cast->arguments[0])) {
       return std::nullopt;
     }
     return cast->operand(0);
@@ -48,6 +50,7 @@ class Widener {
     });
     const auto has_source = [&](Id id) { return wide_source(id).has_value(); };
     const Traits& traits = op.op->traits;
+    if (keeps_rounding_ && !traits.is_product()) return false;
     if (traits.is(Family::Dequantize)) return is_narrow(op.result());
     if (narrow.empty() || op.op->is_random) return false;
     if (traits.is(Family::Scatter)) return has_source(narrow.front());
@@ -82,6 +85,7 @@ class Widener {
   }
 
   Function& function_;
+  bool keeps_rounding_;
 };
 
 }  // namespace
@@ -93,7 +97,12 @@ void widen_bfloat16(Function& function) {
                           function.type(op.result()).dtype == DType::BFloat16;
   });
   if (!has_narrow_product) return;
-  Widener widener(function);
+  // A float32 model that rounds by itself, as under autocast, means to.
+  const bool is_narrow_export = std::ranges::any_of(function.inputs, [&](const Argument& input) {
+    const Type* type = function.tensor_type(input);
+    return type != nullptr && type->dtype == DType::BFloat16;
+  });
+  Widener widener(function, /*keeps_rounding=*/!is_narrow_export);
   walk(function.body(), [&](Op& op) { widener.visit(op); });
   function.erase_removed();
   merge_duplicates(function);

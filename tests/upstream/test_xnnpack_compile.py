@@ -272,7 +272,7 @@ def test_attention_of_any_length_is_one_call(kind, decomposed):
 def test_scales_go_into_weights_and_shared_heads_are_not_repeated():
     model = randomized(Attention(lambda q, k, v, _: sdpa(q, repeated(k), repeated(v)), 2))
     nodes = only_one_call(delegated(model, *masked_tokens(7)))
-    # Each layer multiplies only by its norm's inverse deviation, and adds an epsilon and a residual.
+    # A layer multiplies only by its norm's inverse deviation, and adds an epsilon and a residual.
     assert (nodes["Multiply"], nodes["Add"]) == (2, 4)
 
 

@@ -36,7 +36,7 @@ def by_pt2e(model, x, shapes=None, **config):
 
 
 def filters_of(folder, model, x, least_snr, shapes=None, decomposed=False):
-    """Requires eager's output on both runtimes, and gives the call's filters' types and the report."""
+    """Requires eager's output on both runtimes. Gives the filters' types, and the report."""
     exported = export(model, x, dynamic_shapes=shapes)
     torch.export.save(
         exported.run_decompositions() if decomposed else exported, folder / "model.pt2"

@@ -86,10 +86,14 @@ Term spelled_group_norm(const CallSite& at) {
     if (equals(grouped[2], 1)) return means;
     return mean_over(at, means.reshape(grouped), List{2}).expand(grouped).reshape(spread);
   };
+  // A sum over an image drifts, which would swamp the deviation of a flat one. So the error of the
+  // mean is measured too, and taken out.
   const Term centered = x - group_means(x);
-  const Term inverse = (group_means(centered * centered) + at[4]).op("rsqrt");
-  const Term factor = scale_and_shift(inverse, per_channel(at[2], x), {});
-  return scale_and_shift(centered, factor, per_channel(at[3], x)).to(at[0].dtype());
+  const Term error = group_means(centered);
+  const Term variance = (group_means(centered * centered) - error * error).op("clamp", {0});
+  const Term factor = scale_and_shift((variance + at[4]).op("rsqrt"), per_channel(at[2], x), {});
+  const Term shift = or_else(per_channel(at[3], x), 0) - error * factor;
+  return (centered * factor + shift).to(at[0].dtype());
 }
 
 Term spelled_batch_norm(const CallSite& at) {

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from compile_check import check
+from compile_check import TARGETS, check
 from torch import nn, randn
 from torch.export import Dim
 from torch.nn import functional as F
@@ -303,7 +303,9 @@ def test_quantized_model(dynamic):
     quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
     observed = quantize_pt2e.prepare_pt2e(torch.export.export(model, (x,)).module(), quantizer)
     observed(x)
-    check(quantize_pt2e.convert_pt2e(observed), x, tolerance=1e-3)
+    # XNNPACK chooses a dynamic range for each sample, and so has tests of its own.
+    targets = ["portable"] if dynamic else TARGETS
+    check(quantize_pt2e.convert_pt2e(observed), x, tolerance=1e-3, targets=targets)
 
 
 def test_quantization_by_token_and_by_group():

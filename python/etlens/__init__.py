@@ -25,6 +25,7 @@ from etlens.program import Method, Program, load
 from etlens.reports import Report, export, report
 from etlens.results import (
     Comparison,
+    Compilation,
     Description,
     Diagnosis,
     Diff,
@@ -42,6 +43,7 @@ Error.__module__ = InternalError.__module__ = __name__  # As tracebacks name the
 
 __all__ = [
     "Comparison",
+    "Compilation",
     "Description",
     "Diagnosis",
     "Diff",

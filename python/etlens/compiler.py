@@ -1,16 +1,21 @@
 """Compiles exports for ExecuTorch's stock runtime."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from etlens import _native
 from etlens._sources import PathLike, file_source, file_written_by, is_exported_program, path_text
 from etlens.program import Mode, Program
+from etlens.results import Compilation, parse_result
+
+Target: TypeAlias = Literal["portable", "xnnpack"]
 
 
 def compile(
     source: PathLike | Mapping[str, Any] | Any,
     *,
+    target: Target = "portable",
+    runtime_version: str | None = None,
     output: PathLike | None = None,
     record: PathLike | None = None,
     weights: PathLike | None = None,
@@ -30,6 +35,9 @@ def compile(
     Args:
         source: An ExportedProgram or an EdgeProgramManager; the path or the bytes of a .pt2 or an
             ETRecord; or a dict of those, by the names of their methods.
+        target: "xnnpack" delegates all that XNNPACK can take, which is far faster on a device.
+            The program's `compilation` lists what stays outside, and why.
+        runtime_version: The oldest ExecuTorch that must run the program, such as "1.0".
         output, record, weights: Where to write the .pte, its ETRecord, and a .ptd that then keeps
             the weights.
         method: What to call a lone method, instead of "forward".
@@ -43,6 +51,8 @@ def compile(
     named: Mapping[str, Any] = source if isinstance(source, Mapping) else {method or "": source}
     request = _native.CompileRequest(
         files=[(name, file_source(item, "model.pt2")) for name, item in named.items()],
+        target=target,
+        runtime_version=runtime_version,
         output=path_text(output),
         record=path_text(record),
         weights=path_text(weights),
@@ -59,7 +69,7 @@ def compile(
         mode=mode,
         threads=threads,
         max_steps=max_steps,
-        dump=compiled.dump or None,
+        compilation=parse_result(Compilation, compiled.printed()),
         make_record=lambda: file_written_by("model.etrecord", compiled.write_record),
         output_specs={
             name or "forward": item.call_spec.out_spec

@@ -23,6 +23,7 @@ from etlens._sources import (
 from etlens._trees import Tree, flatten_call
 from etlens._values import is_torch_tensor, native_value
 from etlens.bundles import TestCase, TestResult
+from etlens.results import Compilation
 
 Mode: TypeAlias = Literal["tuned", "faithful", "plain"]
 
@@ -103,7 +104,7 @@ class Program:
         mode: Mode,
         threads: int | None,
         max_steps: int | None,
-        dump: str | None = None,
+        compilation: Compilation | None = None,
         make_record: Callable[[], File] | None = None,
         output_specs: Mapping[str, Any] | None = None,
     ) -> None:
@@ -112,7 +113,7 @@ class Program:
         self._is_traced = trace or values
         request = _native.RunRequest(files=sources, mode=mode, threads=threads, max_steps=max_steps)
         self._runner = _native.Runner(request, self._is_traced, values)
-        self._dump = dump
+        self._compilation = compilation
         self._make_record = make_record
         self._methods = {
             each.name: Method(self._runner, each, (output_specs or {}).get(each.name))
@@ -124,9 +125,14 @@ class Program:
         return self._methods
 
     @property
+    def compilation(self) -> Compilation | None:
+        """What `compile` says of it. None for a program that was loaded."""
+        return self._compilation
+
+    @property
     def dump(self) -> str | None:
         """The graph after the pass that `compile` was given as `dump_after`."""
-        return self._dump
+        return self._compilation.dump if self._compilation else None
 
     def method(self, name: str | None = None) -> Method:
         """By default `forward`, or else the only one that does any work."""

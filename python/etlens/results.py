@@ -20,6 +20,42 @@ class _Printable:
 
 
 @dataclass(frozen=True)
+class UndelegatedOperator:
+    op: str
+    node: str
+    module: str
+    source: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class CompiledMethod:
+    name: str
+    instructions: int
+    arena_bytes: int
+    lower_bound_bytes: int
+    delegate_calls: int
+    undelegated: list[UndelegatedOperator]
+    """Empty for the portable target."""
+
+
+@dataclass(frozen=True)
+class Compilation(_Printable):
+    """What `compile` made."""
+
+    methods: list[CompiledMethod]
+    runtime_version: str
+    """The oldest ExecuTorch that has all of its kernels and nodes."""
+    runtime_version_causes: list[str]
+    faster_target: str | None
+    """A target for which it would run far faster."""
+    shared_state: list[dict[str, Any]]
+    mismatched_state: list[str]
+    share_memory_arenas: bool
+    dump: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
 class CheckedCase:
     method: str
     passed: bool
@@ -267,7 +303,9 @@ class Diagnosis(_Printable):
 
     findings: list[Finding]
     requirements: dict[str, Any] | None
-    """The RAM, operators and backends that a device must provide."""
+    """The RAM, operators, backends and release that a device must provide."""
+    undelegated: list[dict[str, Any]]
+    """What `compile` left outside a delegate, and why. It needs the record."""
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,10 @@ void bind_results(nb::module_& module) {
 
   using commands::Compilation;
   nb::class_<Compilation>(module, "Compilation")
-      .def_ro("dump", &Compilation::dump)
+      .def("printed",
+           [](const Compilation& made) {
+             return Printed{compilation_json(made), compilation_text(made, {})};
+           })
       .def(
           "program",
           [](const Compilation& made) {

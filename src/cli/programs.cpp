@@ -5,6 +5,7 @@
 #include <etlens/cli/console.h>
 #include <etlens/commands/result_views.h>
 #include <etlens/core/json_writer.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::cli {
@@ -22,17 +23,22 @@ std::pair<std::string, FileSource> named_model(const std::string& given) {
 
 ExitStatus compile(Options& options, const commands::Messages&) {
   commands::CompileRequest request;
-  options.examples({"etlens compile model.pt2 -o model.pte --record model.etrecord",
-                    "etlens compile encode=encoder.pt2 decode=decoder.pt2 -o model.pte"});
+  options.examples(
+      {"etlens compile model.pt2 --target xnnpack -o model.pte --record model.etrecord",
+       "etlens compile model.pt2 --runtime-version 1.0 -o model.pte",
+       "etlens compile encode=encoder.pt2 decode=decoder.pt2 -o model.pte"});
   options.files([&](const std::string& given) { request.files.push_back(named_model(given)); },
                 "A .pt2 or an ETRecord; or NAME=FILE.pt2 for each of several methods");
   options.text("-o,--output", "FILE", request.output, "The .pte to write");
+  options.choice("--target", target_names(), store_in(request.target),
+                 "Stock kernels only (default), or a delegate for all that it can take");
+  options.text(
+      "--runtime-version", "X.Y", request.runtime_version,
+      format("The oldest ExecuTorch that must run it (default: {})", to_string(kNewestRelease)));
   options.text("--record", "FILE", request.record, "Also write an ETRecord");
   options.text("--weights", "FILE", request.weights, "Keep the weights in this .ptd instead");
   options.text("--method", "NAME", request.method,
                "What to call a lone .pt2; of a record, which to take");
-  options.choice("--target", {"portable", "xnnpack"}, store_in(request.target),
-                 "What runs the operators (default: portable)");
   options.flag("--separate-state", request.separate_state, "Methods do not share their buffers");
   options.flag("--no-guards", request.no_guards,
                "Do not check inputs against the export's size rules");
@@ -40,8 +46,8 @@ ExitStatus compile(Options& options, const commands::Messages&) {
       "-O,--optimize", {"0", "1"},
       [&](const std::string& level) { request.optimize = level != "0"; },
       "-O0 turns optimizations off");
-  options.choice("--dump-after", compiler::pass_names(), store_in(request.dump_after),
-                 "Print the graph after this pass");
+  options.choice("--dump-after", commands::all_pass_names(), store_in(request.dump_after),
+                 "Print the graph after this pass of the target");
   options.formats();
   const std::string style = options.parse();
   if (request.files.empty() || (request.output.empty() && request.dump_after.empty())) {

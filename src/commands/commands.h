@@ -16,6 +16,7 @@
 #include <etlens/analysis/memory/memory_plan.h>
 #include <etlens/analysis/memory/verify.h>
 #include <etlens/analysis/output_check.h>
+#include <etlens/analysis/release_needs.h>
 #include <etlens/analysis/size/size_summary.h>
 #include <etlens/api/compare_files.h>
 #include <etlens/compiler/compile.h>
@@ -47,12 +48,18 @@ struct CompileRequest {
   bool optimize = true;
   std::string dump_after;
   std::string target = "portable";
+  std::string runtime_version;
 };
 
 struct Compilation {
   compiler::Compiled compiled;
   std::string dump;
+  ReleaseNeeds needs;
+  std::string faster_target;  // One for which the program would run far faster, if there is one.
 };
+
+/// What `dump_after` may be, with one target or another.
+std::vector<std::string> all_pass_names();
 
 Compilation compile(const CompileRequest& request);
 

@@ -1,6 +1,7 @@
 #include <etlens/commands/result_views.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/views/plain_text.h>
+#include <etlens/views/undelegated_view.h>
 
 namespace etlens::commands {
 namespace {
@@ -38,27 +39,62 @@ std::string shared_state_text(const Compiled& compiled, const Terminal& terminal
       to_text(table, terminal), kAppSetting, compiler::kStateArena);
 }
 
+size_t delegate_calls_in(const Method& method) {
+  return std::ranges::count_if(method.instructions, [](const Instruction& instruction) {
+    return std::holds_alternative<DelegateCall>(instruction);
+  });
+}
+
+// The constant methods of a training program have no graph.
+std::vector<UndelegatedOperator> undelegated_of(const Compiled& compiled, size_t method) {
+  if (method >= compiled.lowered.size()) return {};
+  return undelegated_in(compiled.lowered[method].exported.graph);
+}
+
+std::string advice_text(const Compilation& made) {
+  std::string text;
+  if (made.needs.release > kOldestRelease) {
+    text += format("It needs ExecuTorch {}. --runtime-version X.Y asks for an older one.\n",
+                   to_string(made.needs));
+  }
+  if (!made.faster_target.empty()) {
+    text += format("With --target {}, its products and convolutions would run far faster.\n",
+                   made.faster_target);
+  }
+  return text.empty() ? text : "\n" + text;
+}
+
 }  // namespace
 
 std::string compilation_text(const Compilation& made, const Terminal& terminal) {
   const Compiled& compiled = made.compiled;
   using enum Column::Kind;
-  Table table{
-      {{"method"}, {"instructions", Number}, {"arena bytes", Number}, {"lower bound", Number}}};
+  Table table{{{"method"},
+               {"instructions", Number},
+               {"delegate calls", Number},
+               {"arena bytes", Number},
+               {"lower bound", Number}}};
+  std::string undelegated;
   for (size_t i = 0; i < compiled.program.methods.size(); ++i) {
     const Method& method = compiled.program.methods[i];
+    const std::string outside =
+        undelegated_text(method.name, undelegated_of(compiled, i), terminal);
+    if (!outside.empty()) undelegated += "\n" + outside;
+    const auto calls = static_cast<int64_t>(delegate_calls_in(method));
     table.add({method.name, with_commas(std::ssize(method.instructions)),
+               calls > 0 ? with_commas(calls) : "",
                with_commas(static_cast<int64_t>(method.arena_bytes())),
                with_commas(static_cast<int64_t>(compiled.lower_bounds[i]))});
   }
-  std::string text = made.dump + to_text(table, terminal) + shared_state_text(compiled, terminal);
+  std::string text =
+      made.dump + to_text(table, terminal) + undelegated + shared_state_text(compiled, terminal);
   if (!compiled.state.mismatched.empty()) {
     text += format(
         "\nNot shared, as the exports differ in its type or initial value: {}.\n"
         "To share a buffer, export every method before calling any.\n",
         printable(join(compiled.state.mismatched)));
   }
-  return text;
+  return text + advice_text(made);
 }
 
 std::string compilation_json(const Compilation& made) {
@@ -69,8 +105,14 @@ std::string compilation_json(const Compilation& made) {
       json.field("name", method.name);
       json.field("instructions", method.instructions.size());
       json.field("arena_bytes", method.arena_bytes());
-      json.field("lower_bound_bytes", compiled.lower_bounds[index++]);
+      json.field("lower_bound_bytes", compiled.lower_bounds[index]);
+      json.field("delegate_calls", delegate_calls_in(method));
+      json.objects("undelegated", undelegated_of(compiled, index++),
+                   [&](const UndelegatedOperator& op) { write_undelegated_fields(json, op); });
     });
+    json.field("runtime_version", to_string(made.needs.release));
+    json.field("runtime_version_causes", made.needs.causes);
+    json.text_or_null("faster_target", made.faster_target);
     const std::vector<StateBuffer> shared = shared_buffers_in(compiled);
     json.objects("shared_state", shared, [&](const StateBuffer& buffer) {
       json.field("name", buffer.name);

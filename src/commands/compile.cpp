@@ -1,7 +1,8 @@
 #include <etlens/api/models.h>
-#include <etlens/commands/choices.h>
+#include <etlens/commands/commands.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
+#include <etlens/core/suggestion.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
@@ -48,7 +49,49 @@ void write_compiled(const compiler::Compiled& compiled, const CompileRequest& re
   outputs.commit();
 }
 
+void require_pass(const CompileRequest& request, const Target& target) {
+  const std::vector<std::string> names = compiler::pass_names(target);
+  if (std::ranges::count(names, request.dump_after) > 0) return;
+  throw Error(format("the target {} has no pass called {}", request.target, request.dump_after),
+              offer_of_names(request.dump_after, names));
+}
+
+// In the products and convolutions of floats, at the largest sizes.
+double product_flops_of(const Graph& lowered) {
+  double flops = 0;
+  lowered.for_each_node([&](const Node& node, const Graph&) {
+    const Traits& traits = traits_of(node.op);
+    if (!traits.is_product()) return;
+    const TensorType& result = *lowered.type_of(value_names(node.outputs).at(0));
+    if (!is_floating(result.dtype) || result.dtype == DType::Float64) return;
+    std::vector<Dims> operands;
+    for (const std::string_view name : operand_names(node)) {
+      if (const TensorType* type = lowered.type_of(name)) operands.push_back(largest_sizes(*type));
+    }
+    flops += traits.count_flops(operands, largest_sizes(result));
+  });
+  return flops;
+}
+
+std::string faster_target_for(const compiler::Compiled& compiled) {
+  constexpr double kNotableFlops = 2e6;  // About a millisecond of the portable kernels.
+  const bool is_heavy = std::ranges::any_of(compiled.lowered, [](const Model& model) {
+    return product_flops_of(model.exported.graph) >= kNotableFlops;
+  });
+  return std::string(is_heavy ? recommended_format().facts.target_name : "");
+}
+
 }  // namespace
+
+std::vector<std::string> all_pass_names() {
+  std::vector<std::string> names;
+  for (const std::string& target : target_names()) {
+    for (std::string& name : compiler::pass_names(target_named(target))) {
+      if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
 
 Compilation compile(const CompileRequest& request) {
   const std::string& record = request.record;
@@ -59,7 +102,10 @@ Compilation compile(const CompileRequest& request) {
   require((record.empty() || (record != request.output && record != weights)) &&
               (weights.empty() || weights != request.output),
           "two outputs have the same name");
-  if (!request.dump_after.empty()) index_of_choice(request.dump_after, compiler::pass_names());
+  const Release oldest =
+      request.runtime_version.empty() ? kNewestRelease : parse_release(request.runtime_version);
+  const Target& target = target_named(request.target, oldest);
+  if (!request.dump_after.empty()) require_pass(request, target);
 
   Compilation result;
   const auto keep_dump = [&](std::string_view pass, const Model& model) {
@@ -69,14 +115,18 @@ Compilation compile(const CompileRequest& request) {
   };
   compiler::CompileOptions options{.optimize = request.optimize,
                                    .shares_state = !request.separate_state,
-                                   .keeps_guards = !request.no_guards};
-  if (request.target == "xnnpack")
-    options.target = format_of("XnnpackBackend").target(kNewestRelease);
+                                   .keeps_guards = !request.no_guards,
+                                   .target = &target,
+                                   .oldest_runtime = oldest};
   if (!request.dump_after.empty()) options.after_pass = keep_dump;
   result.compiled = compiler::compile(models_of(request), options);
   const std::vector<Finding> faults = etlens::verify(result.compiled.program, nullptr).problems;
   check_invariant(faults.empty(), "the compiled program is faulty, which -O0 may avoid: {}",
                   faults.empty() ? "" : faults[0].problem.message);
+  result.needs = release_needs(result.compiled.program);
+  check_invariant(result.needs.release <= oldest, "the program needs ExecuTorch {}",
+                  to_string(result.needs));
+  if (&target == &portable_target()) result.faster_target = faster_target_for(result.compiled);
   if (!request.output.empty()) write_compiled(result.compiled, request);
   return result;
 }

@@ -57,6 +57,8 @@ const ir::Function& lower(Model& model, const CompileOptions& options, ir::Modul
     pass.run(function);
     if (options.after_pass) options.after_pass(pass.name, to_graph(function, model));
   }
+  if (options.oldest_runtime < kNewestRelease)
+    ir::spell_for_release(function, options.oldest_runtime);
   ir::verify(function, "the last pass");
   if (options.checks_target && target.check != nullptr) target.check(function);
   return function;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <etlens/core/release.h>
 #include <etlens/graph/debug_map.h>
 #include <etlens/graph/model.h>
 #include <etlens/ir/state.h>
@@ -26,6 +27,8 @@ struct CompileOptions {
   bool checks_target = true;
   /// With operators of your own, the app must register their kernels under the same names.
   const OperatorTable* operators = &OperatorTable::built_in();
+  /// The oldest release that must have the program's kernels. Give `target_named` the same one.
+  Release oldest_runtime = kNewestRelease;
 };
 
 /// The arena that upstream's share_mutable_buffers gives to state.

@@ -20,6 +20,7 @@ struct DelegateFacts {
   bool spells_out_keys = false;         // A blob holds the key of all the named data that it uses.
   bool is_in_stock_runtime = false;
   std::string_view partitioner;  // In Python, if it is one to recommend for float products.
+  std::string_view target_name;  // For `compile --target`, if the format has a `target`.
 };
 
 /// What the name of an event inside a delegate call says.
@@ -41,12 +42,13 @@ struct CallFault {
   std::string remedy;
 };
 
-/// An operator that the partitioner left outside the delegate.
+/// An operator that was left outside the delegate.
 struct Fallback {
   std::string_view op;  // Its base name.
   bool gives_float32 = false;
   bool is_graph_known = false;  // Otherwise a trace alone shows the method.
   std::function<bool(std::string_view op)> method_uses;
+  bool is_left_by_etlens = false;  // And not by upstream's partitioner.
 };
 
 /// The base class is the format of a backend that etlens does not know, whose calls are opaque.
@@ -63,6 +65,12 @@ class DelegateFormat {
 
   /// For programs that the release `oldest` can run. Null if etlens cannot compile for the backend.
   virtual const Target* target(Release /*oldest*/) const { return nullptr; }
+
+  /// Whether `target` as a rule takes an operator, by its base name, that upstream leaves outside.
+  virtual bool target_takes(std::string_view /*op*/) const { return false; }
+
+  /// Whether etlens wrote the blob. Never throws for a damaged one.
+  virtual bool is_from_etlens(const Delegate&) const { return false; }
 
   /// The method must be well formed.
   virtual std::optional<CallFault> fault_of(const Method&, const DelegateCall&) const { return {}; }

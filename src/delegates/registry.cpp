@@ -1,8 +1,11 @@
+#include <etlens/core/suggestion.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 
 namespace etlens {
 namespace {
+
+constexpr std::string_view kPortable = "portable";
 
 std::vector<std::unique_ptr<const DelegateFormat>>& registered_formats() {
   static auto formats = [] {
@@ -42,6 +45,25 @@ const DelegateFormat& format_of_events(std::span<const std::string_view> events)
   }
   return format_of("");
 }
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names = {std::string(kPortable)};
+  for (const auto& each : delegate_formats()) {
+    if (!each->facts.target_name.empty()) names.emplace_back(each->facts.target_name);
+  }
+  return names;
+}
+
+const Target& target_named(std::string_view name, Release oldest) {
+  if (name == kPortable) return portable_target();
+  for (const auto& each : delegate_formats()) {
+    const Target* target = each->facts.target_name == name ? each->target(oldest) : nullptr;
+    if (target != nullptr) return *target;
+  }
+  throw Error(format("{} is not one of the targets", name), offer_of_names(name, target_names()));
+}
+
+const DelegateFormat& recommended_format() { return *delegate_formats().front(); }
 
 uint64_t tail_padding_for(const Method& method) {
   uint64_t padding = 0;

@@ -17,6 +17,15 @@ const DelegateFormat& format_of(std::string_view backend);
 /// For a call whose backend no file names: the format that recognizes one of its events.
 const DelegateFormat& format_of_events(std::span<const std::string_view> events);
 
+/// What `compile --target` takes: "portable", and then the name of each format's target.
+std::vector<std::string> target_names();
+
+/// For programs that the release `oldest` can run. Throws for an unknown name.
+const Target& target_named(std::string_view name, Release oldest = kNewestRelease);
+
+/// The format to recommend for products and convolutions of floats. It has a target.
+const DelegateFormat& recommended_format();
+
 /// The most that the method's delegates may read past the end of a tensor.
 uint64_t tail_padding_for(const Method& method);
 

@@ -67,6 +67,9 @@ bool Op::is_pure() const {
   return kind == Kind::Call && !op->is_random && !is(kAlias) && !is_guard();
 }
 
-bool Op::is_guard() const { return is(kGuard) && arguments[2].get_if<std::string>() != nullptr; }
+bool Op::is_guard() const {
+  if (is(kGuard)) return arguments[2].get_if<std::string>() != nullptr;
+  return is(kDivisionGuard) && arguments[0].get_if<Id>() != nullptr && arguments[1] == operand(0);
+}
 
 }  // namespace etlens::ir

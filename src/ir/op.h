@@ -118,8 +118,8 @@ struct Op {
   /// Whether it is a call that only gives results, and always the same for the same arguments.
   bool is_pure() const;
 
-  /// A guard is `sym_ite(holds, 0, "its rule")`. Choosing the string fails the call, on any
-  /// runtime.
+  /// A guard is `sym_ite(holds, 0, "its rule")`, and choosing the string fails the call. For a
+  /// runtime without `sym_ite`, it is the integer division of `holds` by itself.
   bool is_guard() const;
 };
 
@@ -127,6 +127,7 @@ inline const std::vector<Argument>& Region::outputs() const { return ops.back().
 
 constexpr std::string_view kReshape = "aten::view_copy.out";
 constexpr std::string_view kGuard = "executorch_prim::sym_ite.Scalar";
+constexpr std::string_view kDivisionGuard = "aten::floor_divide.out";
 constexpr std::string_view kAlias = "executorch_prim::et_view.default";
 
 /// Calls `visit` for each operation that is not removed, and then for those in its regions.

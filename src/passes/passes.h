@@ -1,6 +1,7 @@
 // The passes that serve every target. Each rewrites a function in place.
 #pragma once
 
+#include <etlens/core/release.h>
 #include <etlens/ir/function.h>
 
 namespace etlens::ir {
@@ -51,5 +52,8 @@ void remove_dead_code(Function& function);
 
 /// Reorders operations so that fewer bytes are alive at once.
 void schedule(Function& function);
+
+/// Replaces the kernels that came after `release` with older ones. Throws if one has no such form.
+void spell_for_release(Function& function, Release release);
 
 }  // namespace etlens::ir

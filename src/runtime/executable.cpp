@@ -371,7 +371,13 @@ void Executable::fail_at(int32_t index, const Step* step, const Error& error) {
     place += format(", {}({})", step->op->name,
                     join(step->arguments, ", ", [](const Slot* slot) { return describe(*slot); }));
   }
-  throw InstructionError(Error(format("{}: {}", place, error.cause()), error.remedy()), index);
+  const bool may_be_guard = step != nullptr && step->op != nullptr &&
+                            step->op->name == ir::kDivisionGuard &&
+                            step->arguments[0] == step->arguments[1];
+  const std::string remedy = may_be_guard ? "A guard for an older runtime fails so. To see which "
+                                            "size rule it checks, compile without --runtime-version"
+                                          : error.remedy();
+  throw InstructionError(Error(format("{}: {}", place, error.cause()), remedy), index);
 }
 
 Value Executable::output(size_t index) const {

@@ -1,5 +1,6 @@
 #include <etlens/views/diagnosis_view.h>
 #include <etlens/views/plain_text.h>
+#include <etlens/views/undelegated_view.h>
 
 namespace etlens {
 namespace {
@@ -31,6 +32,8 @@ std::string requirements_text(const Requirements& needs, const Terminal& termina
     text += fact_line("constants", byte_size(needs.constant_bytes) +
                                        ", which can stay in flash or in a mapped file");
   }
+  if (needs.runtime.release > kOldestRelease)
+    text += fact_line("runtime", "ExecuTorch " + to_string(needs.runtime));
   text += fact_line("backends", join(needs.backends));
   if (!needs.operators.empty()) {
     text += fact_line("kernels",
@@ -62,6 +65,9 @@ std::string diagnosis_text(const Overview& overview, const Terminal& terminal) {
     paragraphs.push_back(advice_text(advice, paragraphs.size() + 1, terminal));
   }
   if (paragraphs.empty()) paragraphs.emplace_back("Nothing to fix was found.\n");
+  for (const auto& [method, operators] : diagnosis.undelegated) {
+    paragraphs.push_back(undelegated_text(method, operators, terminal));
+  }
   if (diagnosis.requirements) {
     paragraphs.push_back(requirements_text(*diagnosis.requirements, terminal));
   }
@@ -86,12 +92,23 @@ void write_requirements_fields(JsonWriter& json, const Requirements& needs) {
   json.field("constant_bytes", needs.constant_bytes);
   json.field("operators", needs.operators);
   json.field("backends", needs.backends);
+  json.field("runtime_version", to_string(needs.runtime.release));
 }
 
 std::string diagnosis_json(const Diagnosis& diagnosis) {
   return json_document([&](JsonWriter& json) {
     json.objects("findings", diagnosis.findings,
                  [&](const Advice& advice) { write_advice_fields(json, advice); });
+    json.key("undelegated").array([&] {
+      for (const auto& entry : diagnosis.undelegated) {
+        for (const UndelegatedOperator& op : entry.second) {
+          json.object([&] {
+            json.field("method", entry.first);
+            write_undelegated_fields(json, op);
+          });
+        }
+      }
+    });
     json.object_or_null("requirements", diagnosis.requirements,
                         [&](const Requirements& needs) { write_requirements_fields(json, needs); });
   });

@@ -2,6 +2,7 @@ import json
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 from fixture_calls import (
     assert_outputs_match,
@@ -10,7 +11,7 @@ from fixture_calls import (
     tolerance_for,
     with_inputs,
 )
-from harness import MODELS, etlens, etlens_json, real_files, refusal, short_name
+from harness import FIXTURES, MODELS, etlens, etlens_json, real_files, refusal, short_name
 from upstream_runner import trace_on_upstream
 from zip_editor import edited_zip
 
@@ -148,3 +149,93 @@ def test_an_unbounded_dimension_is_named(tmp_path):
 def test_a_bad_output_path_leaves_nothing(tmp_path):
     refusal("compile", MLP / "model.pt2", "-o", tmp_path / "no/out", "--record", tmp_path / "r")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_what_stays_outside_a_delegate_is_listed(tmp_path):
+    command = "compile", MODELS / "partly_delegated/model.pt2", "-o", tmp_path / "model.pte"
+    (method,) = etlens_json(*command, "--target", "xnnpack")["methods"]
+    (outside,) = method["undelegated"]
+    assert method["delegate_calls"] == 2
+    assert (outside["op"], outside["module"]) == ("aten.cumsum.default", "")
+    text = etlens(*command, "--target", "xnnpack").stdout
+    assert f"Because {outside['reason']}:\n    (top level): cumsum at {outside['source']}\n" in text
+
+    (method,) = etlens_json(*command)["methods"]
+    assert (method["delegate_calls"], method["undelegated"]) == (0, [])
+    assert "deleg" not in etlens(*command).stdout
+
+
+def test_a_faster_target_is_named_only_for_much_arithmetic(tmp_path):
+    def named(source, *flags):
+        command = "compile", source, "-o", tmp_path / "model.pte", *flags
+        target = etlens_json(*command)["faster_target"]
+        assert ("--target xnnpack" in etlens(*command).stdout) == (target is not None)
+        return target
+
+    heavy = FIXTURES / "ailments/slow_addmm/model.etrecord"
+    assert named(heavy) == "xnnpack"
+    assert named(heavy, "--target", "xnnpack") is None
+    assert named(MLP / "model.pt2") is None
+
+
+def test_dump_after_takes_the_passes_of_the_chosen_target():
+    command = "compile", MLP / "model.pt2", "--dump-after", "partition"
+    assert "forward, after partition" in etlens(*command, "--target", "xnnpack").stdout
+    assert "the target portable has no pass called partition" in refusal(*command)
+
+
+@pytest.mark.parametrize(
+    ("case", "target", "needed", "cause"),
+    [
+        ("mlp", "xnnpack", "1.0", None),
+        ("dynamic", "portable", "1.4", "the guards on its sizes"),
+        ("dynamic", "xnnpack", "1.4", "the guards on its sizes"),
+        ("several_results", "portable", "1.0", None),
+        ("several_results", "xnnpack", "1.1", "XNNPACK's Sin"),
+    ],
+)
+def test_the_needed_release_is_told_and_can_be_lowered(case, target, needed, cause, tmp_path):
+    case, program = MODELS / case, tmp_path / "model.pte"
+    command = "compile", case / "model.pt2", "--target", target, "-o", program
+    made, text = etlens_json(*command), etlens(*command).stdout
+    assert made["runtime_version"] == needed
+    assert made["runtime_version_causes"] == ([cause] if cause else [])
+    assert (f"ExecuTorch {needed} or later, for {cause}. --runtime-version" in text) == bool(cause)
+    assert etlens_json(*command, "--runtime-version", needed) == made
+
+    assert etlens_json(*command, "--runtime-version", "1.0")["runtime_version"] == "1.0"
+    assert_runs_right(program, case, tmp_path / "ours")
+    trace_on_upstream(case, tmp_path, "--output-dir", tmp_path / "theirs", program=program)
+    assert_outputs_match(tmp_path / "theirs/0", case / "io/0")
+
+
+@pytest.mark.parametrize("mode", ["tuned", "faithful"])
+def test_the_guards_for_an_older_runtime_fail_a_bad_call(mode, tmp_path):
+    program, call = tmp_path / "model.pte", tmp_path / "io/0"
+    etlens("compile", MODELS / "dynamic/model.pt2", "--runtime-version", "1.3", "-o", program)
+    call.mkdir(parents=True)
+    np.save(call / "input_0.npy", np.zeros((4, 2), np.float32))  # Its width must be 4.
+    assert "size rule" in refusal("run", program, "--inputs", call, "--mode", mode)
+    assert "floor_divide" in trace_on_upstream(tmp_path, tmp_path, program=program, status=2)
+
+
+def test_a_kernel_that_the_release_lacks_is_refused_with_its_line(tmp_path):
+    def shift(graph):
+        for node in graph["graph_module"]["graph"]["nodes"]:
+            node["target"] = node["target"].replace("aten.add.", "aten.bitwise_left_shift.")
+
+    source = edited_export(MODELS / "bad_index", tmp_path / "model.pt2", shift)
+    command = "compile", source, "-o", tmp_path / "out.pte", "--runtime-version"
+    message = refusal(*command, "1.0.1")
+    assert f"{source}: ExecuTorch 1.0 has no kernel for aten::bitwise_left_shift" in message
+    assert "at models.py:282" in message and "--runtime-version 1.1" in message
+    assert list(tmp_path.iterdir()) == [source]
+    assert etlens_json(*command, "2.0")["runtime_version"] == "1.1"
+
+
+@pytest.mark.parametrize("given", ["1", "new", "1.x", "1.-1", "1.2.3.4", "0.7"])
+def test_a_runtime_version_must_be_a_release(given, tmp_path):
+    message = refusal(
+        "compile", MLP / "model.pt2", "-o", tmp_path / "a", "--runtime-version", given
+    )
+    assert given in message and "from 1.0 to 1.6" in message

@@ -23,6 +23,8 @@ from pte_editor import PteEditor
 from zip_editor import entries_of, with_entry
 
 AILMENTS = FIXTURES / "ailments"
+COMMAND = "`etlens compile --target xnnpack`"
+NOISE = {"slow_first_run", "high_variance"}  # These depend on the machine.
 
 
 def findings(*files):
@@ -175,18 +177,81 @@ def test_our_own_times_say_nothing_of_a_device(case, mode, tmp_path):
     assert [each["evidence"] for each in found] == [each["evidence"] for each in findings(*files)]
 
 
-def test_a_delegated_model_is_never_told_to_compile_or_to_delegate():
+def test_a_delegated_model_is_never_told_to_lose_its_delegate_or_to_delegate():
     delegated = [
         path.parent
         for path in FIXTURES.rglob("model.pte")
         if b"XnnpackBackend" in path.read_bytes()
     ]
     advice = [
-        each["advice"]
+        each["advice"].replace(COMMAND, "")
         for case in delegated
         for each in findings(case / "model.pte", *case.glob("run.etdp"))
     ]
     assert advice and not [text for text in advice if "compile" in text or "Delegate it" in text]
+
+
+def compiled_for_xnnpack(source, folder, traced_on=None):
+    """`traced_on` is the shape of an input, on which ExecuTorch then traces the program."""
+    program, record = folder / "model.pte", folder / "model.etrecord"
+    made = etlens_json("compile", source, "--target", "xnnpack", "-o", program, "--record", record)
+    if traced_on:
+        np.save(folder / "x.npy", np.ones(traced_on, np.float32))
+        runner = [BUILD / "etlens-executorch-runner", program, "--repeat", "5"]
+        runner += ["--input", folder / "x.npy", "--trace", folder / "run.etdp"]
+        subprocess.run(runner, check=True)
+    return made["methods"][0]
+
+
+def test_the_remedy_for_slow_products_is_the_xnnpack_target(tmp_path):
+    case = AILMENTS / "slow_addmm"
+    assert COMMAND in finding("slow_operator", case)["advice"]
+    assert COMMAND in finding("not_delegated", AILMENTS / "uneven")["advice"]
+    compiled_for_xnnpack(case / "model.etrecord", tmp_path, traced_on=(4, 64, 64))
+    assert set(kinds(tmp_path)) <= NOISE
+
+
+def test_upstreams_program_is_offered_our_target_only_where_that_takes_more(tmp_path):
+    case = MODELS / "transformer"
+    assert COMMAND in finding("many_delegate_calls", case / "xnnpack")["advice"]
+    compiled_for_xnnpack(case / "model.pt2", tmp_path)
+    assert findings(tmp_path) == []
+    assert COMMAND in finding("undelegated_operator", AILMENTS / "slow_fallback")["advice"]
+    method = compiled_for_xnnpack(AILMENTS / "slow_fallback/model.etrecord", tmp_path)
+    assert "aten.convolution.default" not in [each["op"] for each in method["undelegated"]]
+    assert COMMAND not in finding("many_delegate_calls", AILMENTS / "split")["advice"]
+
+
+def test_the_reasons_in_our_record_are_repeated(tmp_path):
+    method = compiled_for_xnnpack(MODELS / "bad_index/model.pt2", tmp_path)
+    listed = [{"method": "forward"} | each for each in method["undelegated"]]
+    assert listed
+    for files in [tmp_path], [tmp_path / "model.etrecord"]:
+        assert etlens_json("doctor", *files)["undelegated"] == listed
+        assert all(each["reason"] in etlens("doctor", *files).stdout for each in listed)
+    assert etlens_json("doctor", AILMENTS / "split")["undelegated"] == []
+
+
+def test_what_splits_our_program_comes_with_its_reason(tmp_path):
+    method = compiled_for_xnnpack(AILMENTS / "split/model.etrecord", tmp_path)
+    found = finding("many_delegate_calls", tmp_path)
+    assert (
+        "erf (4)" in found["evidence"] and method["undelegated"][0]["reason"] in found["evidence"]
+    )
+    assert COMMAND not in found["advice"]
+
+
+@pytest.mark.parametrize("case", ["cnn", "dynamic", "stateful", "nested_control", "scan", "mlp"])
+def test_our_xnnpack_programs_raise_no_false_alarm(case, tmp_path):
+    compiled_for_xnnpack(MODELS / case / "model.pt2", tmp_path)
+    assert kinds(tmp_path) == kinds(tmp_path / "model.pte") == []
+
+
+def test_the_release_that_a_program_needs(tmp_path):
+    assert etlens_json("doctor", MODELS / "mlp")["requirements"]["runtime_version"] == "1.0"
+    etlens("compile", MODELS / "dynamic/model.pt2", "-o", tmp_path / "model.pte")
+    assert etlens_json("doctor", tmp_path)["requirements"]["runtime_version"] == "1.4"
+    assert "ExecuTorch 1.4 or later, for the guards" in etlens("doctor", tmp_path).stdout
 
 
 def test_quantized_weights_are_not_to_be_folded():

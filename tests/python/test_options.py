@@ -62,6 +62,22 @@ def test_compile_writes_what_the_command_does(tmp_path):
         etlens.compile(MLP / "model.pt2", record=tmp_path / "alone.etrecord")
 
 
+def test_compile_takes_a_target_and_a_release(tmp_path):
+    source, flags = MODELS / "several_results/model.pt2", ["--target=xnnpack", "-o", tmp_path / "a"]
+    assert etlens.compile(source, target="xnnpack").compilation.runtime_version == "1.1"
+    program = etlens.compile(source, target="xnnpack", runtime_version="1.0")
+    flags.append("--runtime-version=1.0")
+    assert str(program.compilation) == command("compile", source, *flags).stdout
+    assert program.buffer == (tmp_path / "a").read_bytes()
+    (method,) = program.compilation.methods
+    assert method.delegate_calls > 0
+    assert "aten.sin.default" in [each.op for each in method.undelegated]
+    assert len(etlens.doctor(program).undelegated) == len(method.undelegated)
+    assert etlens.load(program.buffer).compilation is None
+    with pytest.raises(etlens.Error, match="Did you mean xnnpack"):
+        etlens.compile(source, target="xnpack")
+
+
 def test_run_takes_inputs_in_each_form():
     (array,), folder = inputs("mlp"), MLP / "io/0"
     for given in (

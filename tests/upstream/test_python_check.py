@@ -36,6 +36,12 @@ def test_the_sets_begin_with_the_example_and_follow_the_seed():
         eager_inputs(x, input_sets=0)
 
 
+def test_it_checks_the_target_and_the_release_that_are_asked_for():
+    options = {"dynamic_shapes": [{0: Dim("rows", max=9)}], "runtime_version": "1.0"}
+    made = check(nn.Linear(4, 3), randn(2, 4), target="xnnpack", **options).compilation
+    assert (made.methods[0].delegate_calls, made.runtime_version) == (1, "1.0")
+
+
 def test_the_sets_are_like_the_example():
     example = torch.tensor([3, 5, 4]), torch.tensor([0.5, 2.0]), torch.tensor([0, -torch.inf])
     for ids, positive, mask in eager_inputs(*example, input_sets=10):

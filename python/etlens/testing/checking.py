@@ -18,6 +18,7 @@ import etlens
 from etlens import _native
 from etlens._sources import PathLike
 from etlens._values import native_value
+from etlens.compiler import Target
 from etlens.testing.export_gap import find_departure, run_graph
 from etlens.testing.random_inputs import inputs_like
 
@@ -45,6 +46,7 @@ class _Trial:
     method: str
     call_tree: TreeSpec
     exported: ExportedProgram
+    compile: Callable[..., etlens.Program]
     rtol: float
     atol: float
 
@@ -66,6 +68,8 @@ def check(
     kwargs: Mapping[str, Any] | None = None,
     method: str = "forward",
     dynamic_shapes: Any = None,
+    target: Target = "portable",
+    runtime_version: str | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     input_sets: int = 3,
@@ -81,6 +85,7 @@ def check(
         inputs, kwargs: The example to export on, which is also the first set to be tried.
         method: The module's method to export. The program's has the same name.
         dynamic_shapes: As for `torch.export.export`. The random sets then vary in size.
+        target, runtime_version: As for `etlens.compile`.
         rtol, atol: By default 1e-4, or more for float16 and bfloat16.
         input_sets: How many calls to make. All but the first are random, and like the example.
         on_graph: Sees the ExportedProgram before it is compiled.
@@ -98,7 +103,10 @@ def check(
     )
     if on_graph is not None:
         on_graph(exported)
-    program = etlens.compile(exported, method=method)
+    compile_export = functools.partial(
+        etlens.compile, exported, method=method, target=target, runtime_version=runtime_version
+    )
+    program = compile_export()
     verification = etlens.verify(program)
     if not verification.ok:
         raise AssertionError(f"The program is unsound.\n{verification}")
@@ -106,7 +114,7 @@ def check(
     dtypes = {getattr(node.meta.get("val"), "dtype", None) for node in exported.graph.nodes}
     usual = max(_TOLERANCES.get(dtype, _FLOAT_TOLERANCE) for dtype in dtypes)
     tolerances = (usual if given is None else given for given in (rtol, atol))
-    trial = _Trial(module, method, call_tree, exported, *tolerances)
+    trial = _Trial(module, method, call_tree, exported, compile_export, *tolerances)
     eager, compiled = copy.deepcopy(module), etlens.load(program.buffer).method(method)
     cases = []
     sets = itertools.chain([example], inputs_like(example, exported, seed))
@@ -143,7 +151,7 @@ def _export(
 def _mismatch(
     trial: _Trial, cases: Sequence[etlens.TestCase], problem: str, report_dir: PathLike | None
 ) -> Mismatch:
-    traced = etlens.compile(trial.exported, method=trial.method, values=True)
+    traced = trial.compile(values=True)
     for case in cases:
         traced.method(trial.method).run_flat(case.inputs)
     files = traced, trial.exported

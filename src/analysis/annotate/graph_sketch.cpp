@@ -163,7 +163,8 @@ class GraphSketcher {
                         .group = group_of(node, scope),
                         .module = std::string(node.origin.module()),
                         .source = node.origin.source(),
-                        .debug_handle = node.origin.debug_handle};
+                        .debug_handle = node.origin.debug_handle,
+                        .undelegated_reason = node.origin.undelegated_reason};
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         const Node::Input& input = node.inputs[i];
         if (input.argument.get_if<Argument::Body>() != nullptr) continue;

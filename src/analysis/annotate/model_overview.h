@@ -69,6 +69,7 @@ struct OverviewNode {
   int64_t debug_handle = 0;
   std::optional<int32_t> instruction;
   std::string backend;                                         // Empty unless it is delegated.
+  std::string undelegated_reason;                              // As our compiler recorded it.
   std::vector<std::pair<std::string, std::string>> arguments;  // Names and texts.
   std::vector<NodeEdge> inputs;
   std::vector<NodeResult> results;

@@ -1,5 +1,8 @@
+#include <set>
+
 #include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/join/outline.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens::doctoring {
 
@@ -8,10 +11,21 @@ std::string Context::time_text(double time) const {
                 name_of(overview.unit));
 }
 
-bool Context::has_delegates() const {
-  return std::ranges::any_of(overview.methods, [](const MethodOverview& method) {
-    return method.count_delegate_calls() > 0;
-  });
+std::string Context::or_compile() const {
+  std::set<std::string_view> backends;
+  for (const MethodOverview& method : overview.methods) {
+    for (const OverviewNode& node : method.nodes) {
+      if (!node.backend.empty()) backends.insert(node.backend);
+    }
+  }
+  if (backends.empty()) return ", or use `etlens compile`";
+  const DelegateFormat& used = format_of(*backends.begin());
+  if (backends.size() > 1 || used.facts.target_name.empty()) return "";
+  return ", or use " + compile_command(used);
+}
+
+std::string compile_command(const DelegateFormat& delegate_format) {
+  return format("`etlens compile --target {}`", delegate_format.facts.target_name);
 }
 
 void NodeSet::add(const MethodOverview& method, size_t index) {

@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/annotate/model_overview.h>
 #include <etlens/analysis/doctor/doctor.h>
+#include <etlens/delegates/delegate_format.h>
 #include <etlens/ops/operator_table.h>
 #include <etlens/program/shared_state.h>
 
@@ -14,6 +15,8 @@ struct Context {
   const ModelOverview& overview;
   const Build& build;
   SharedState shared;  // Empty without a program.
+  /// Whether etlens compiled it for a delegate. Advice on upstream's exporter then does not apply.
+  bool is_partitioned_by_etlens = false;
 
   /// Whether its calls were timed on ExecuTorch. etlens's executor has other kernels, and emulates
   /// delegates, so its times say nothing of a device.
@@ -21,8 +24,9 @@ struct Context {
     return method.latency && !build.trace->is_emulated;
   }
 
-  /// If so, `etlens compile` is no remedy, as it would lose the delegates.
-  bool has_delegates() const;
+  /// ", or use `etlens compile`", with the target that keeps the program's delegates. Empty if no
+  /// target does.
+  std::string or_compile() const;
 
   /// "12.5 ms".
   std::string time_text(double time) const;
@@ -39,7 +43,14 @@ void check_trace(const Context& context, Findings& findings);
 Requirements requirements_of(const Context& context, Findings& findings);
 
 /// What to do about an operator of a delegated model that was left outside.
-std::string fallback_remedy(const MethodOverview& method, const OverviewNode& node);
+std::string fallback_remedy(const Context& context, const MethodOverview& method,
+                            const OverviewNode& node);
+
+/// " The compiler left it outside, because ...", or nothing if the record gives no reason.
+std::string reason_text(const OverviewNode& node);
+
+/// "`etlens compile --target NAME`".
+std::string compile_command(const DelegateFormat& delegate_format);
 
 /// Some nodes of one method, and the sums of their costs.
 struct NodeSet {

@@ -1,6 +1,7 @@
 #include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/doctor/doctor.h>
 #include <etlens/core/progress.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens {
 namespace {
@@ -22,13 +23,34 @@ void add_divergence(const ModelOverview& overview, std::vector<Advice>& findings
        .source = first.where.source.location()});
 }
 
+auto recorded_reasons(const ModelOverview& overview, const Record* record) {
+  std::map<std::string, std::vector<UndelegatedOperator>> by_method;
+  for (const MethodOverview& method : overview.methods) {
+    const auto* entry = record != nullptr ? record->find_method(method.name) : nullptr;
+    if (entry == nullptr) continue;
+    auto operators = undelegated_in(record->shared_graph(entry->graph_name)->graph);
+    if (!operators.empty()) by_method[method.name] = std::move(operators);
+  }
+  return by_method;
+}
+
+bool has_our_blobs(const Program* program) {
+  const auto is_ours = [](const Delegate& delegate) {
+    return format_of(delegate.backend).is_from_etlens(delegate);
+  };
+  return program != nullptr && std::ranges::any_of(program->methods, [&](const Method& method) {
+           return std::ranges::any_of(method.delegates, is_ours);
+         });
+}
+
 }  // namespace
 
 Diagnosis diagnose(const ModelOverview& overview, const Build& build, const Model* exported) {
   const Phase phase("diagnosing");
+  Diagnosis diagnosis{.undelegated = recorded_reasons(overview, build.record)};
   const doctoring::Context context{
-      overview, build, build.program != nullptr ? shared_state_of(*build.program) : SharedState()};
-  Diagnosis diagnosis;
+      overview, build, build.program != nullptr ? shared_state_of(*build.program) : SharedState(),
+      !diagnosis.undelegated.empty() || has_our_blobs(build.program)};
   std::vector<Advice>& findings = diagnosis.findings;
   for (const MethodOverview& method : overview.methods) {
     check_delegation(context, method, findings);

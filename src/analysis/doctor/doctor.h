@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <etlens/analysis/annotate/model_overview.h>
+#include <etlens/analysis/release_needs.h>
+#include <etlens/analysis/undelegated.h>
 
 namespace etlens {
 
@@ -43,11 +46,14 @@ struct Requirements {
   uint64_t constant_bytes = 0;  // They can stay in flash, or in a mapped file.
   std::vector<std::string> operators;
   std::vector<std::string> backends;
+  ReleaseNeeds runtime;
 };
 
 struct Diagnosis {
   std::vector<Advice> findings;              // The worst first.
   std::optional<Requirements> requirements;  // With a program.
+  /// By method, with our compiler's record. Most are harmless, so they are not findings.
+  std::map<std::string, std::vector<UndelegatedOperator>> undelegated;
 };
 
 /// `overview` is of the files in `build`, of which any may be missing, and perhaps of `exported`.

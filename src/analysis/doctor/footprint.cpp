@@ -63,7 +63,8 @@ Requirements requirements_of(const Context& context, Findings& findings) {
     for (const Delegate& delegate : method.delegates) backends.insert(delegate.backend);
   }
   Requirements needs{.operators = {operators.begin(), operators.end()},
-                     .backends = {backends.begin(), backends.end()}};
+                     .backends = {backends.begin(), backends.end()},
+                     .runtime = release_needs(*context.build.program)};
   add_arenas(context, needs);
   if (context.overview.sizes) add_weights(*context.overview.sizes, needs);
   std::erase_if(needs.ram, [](const Requirements::Memory& part) { return part.bytes == 0; });

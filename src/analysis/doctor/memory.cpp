@@ -196,7 +196,7 @@ void find_blank_state(const Context& context, const MethodOverview& method, Find
                               : ""),
       .remedy = format(
           "Export with ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([...])]){}.",
-          context.has_delegates() ? "" : ", or compile with etlens, which stores it"),
+          context.or_compile()),
       .method = method.name};
   const auto reads_state = [&](const OverviewNode& node) {
     return std::ranges::any_of(

@@ -59,9 +59,12 @@ void find_constant_work(const Context& context, const MethodOverview& method,
                   counted(repeated.count, "operator"), repeated.count == 1 ? "a" : "above all",
                   OpName(method.nodes[repeated.costliest].op).base, byte_size(written),
                   is_timed ? ", and takes " + context.time_text(repeated.time) : ""),
-       .remedy = format("Fold it ahead of time: export with "
+       .remedy =
+           context.is_partitioned_by_etlens
+               ? "Compile without -O0, or compute it once and keep it as a buffer of the model."
+               : format("Fold it ahead of time: export with "
                         "ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True){}.",
-                        context.has_delegates() ? "" : ", or use `etlens compile`"),
+                        context.or_compile()),
        .share = is_timed ? std::optional(repeated.share) : std::nullopt},
       method, repeated.costliest));
 }
@@ -102,25 +105,17 @@ bool may_be_float(const OverviewNode& node) {
 
 std::string remedy_for_slow(const Context& context, const MethodOverview& method,
                             const OverviewNode& node) {
-  if (method.count_delegate_calls() > 0) return fallback_remedy(method, node);
-  const std::string_view op = OpName(node.op).base;
-  const auto formats = delegate_formats();
-  const auto offered = std::ranges::find_if(
-      formats, [](const auto& each) { return !each->facts.partitioner.empty(); });
-  if (!traits_of(op).is_product() || !may_be_float(node) || offered == formats.end()) {
+  if (method.count_delegate_calls() > 0 || context.is_partitioned_by_etlens) {
+    return fallback_remedy(context, method, node);
+  }
+  if (!traits_of(node.op).is_product() || !may_be_float(node)) {
     return "If the trace is of the portable kernels or of a debug build, link the optimized "
            "kernels (EXECUTORCH_BUILD_KERNELS_OPTIMIZED) in a release build. Otherwise write that "
-           "line in "
-           "operators and dtypes that a delegate takes, or register a kernel for it.";
+           "line in operators and dtypes that a delegate takes, or register a kernel for it.";
   }
-  const bool can_compile = op == "addmm" && !context.has_delegates() && !node.results.empty() &&
-                           node.results.front().type.starts_with("f32");
-  return format("Delegate it: to_edge_transform_and_lower(..., partitioner=[{}]).{}",
-                (*offered)->facts.partitioner,
-                can_compile
-                    ? " Or use `etlens compile`, which splits it into mm and add: those have "
-                      "optimized kernels."
-                    : "");
+  const DelegateFormat& offered = recommended_format();
+  return format("Delegate it, with {}. In upstream's exporter, the partitioner is {}.",
+                compile_command(offered), offered.facts.partitioner);
 }
 
 std::string rate_text(const Context& context, double per_unit, std::string_view what) {
@@ -181,21 +176,23 @@ void find_slow_operators(const Context& context, const MethodOverview& method,
   constexpr double kDominantShare = 0.25;
   const ByOperator operators = timed_operators(method, is_constant);
   const Rates best = best_rates(operators);
-  const bool could_delegate = method.count_delegate_calls() == 0;
+  const bool could_delegate =
+      method.count_delegate_calls() == 0 && !context.is_partitioned_by_etlens;
   for (const auto& [key, nodes] : operators) {
     const auto [op, is_delegated] = key;
     if (is_delegated || is_tiny(nodes) || has_finding_on(findings, method, op)) continue;
     const bool lags = is_slow(op, nodes, best);
     if (!lags && !(could_delegate && traits_of(op).is_product() && nodes.share >= kDominantShare))
       continue;
-    findings.push_back(
-        at_node({.kind = lags ? "slow_operator" : "not_delegated",
-                 .title = lags ? format("{} runs far below this device's rate", op)
-                               : format("{} dominates, and nothing is delegated", op),
-                 .evidence = speed_evidence(context, op, nodes, best),
-                 .remedy = remedy_for_slow(context, method, method.nodes[nodes.costliest]),
-                 .share = nodes.share},
-                method, nodes.costliest));
+    findings.push_back(at_node(
+        {.kind = lags ? "slow_operator" : "not_delegated",
+         .title = lags ? format("{} runs far below this device's rate", op)
+                       : format("{} dominates, and nothing is delegated", op),
+         .evidence =
+             speed_evidence(context, op, nodes, best) + reason_text(method.nodes[nodes.costliest]),
+         .remedy = remedy_for_slow(context, method, method.nodes[nodes.costliest]),
+         .share = nodes.share},
+        method, nodes.costliest));
   }
 }
 

@@ -76,6 +76,9 @@ Blob read_xnnpack(const Bytes& blob);
 /// Nothing for a damaged blob, which reading it reports.
 std::optional<size_t> count_outputs(const Bytes& blob);
 
+/// Whether `write_xnnpack` made it. False for a damaged blob.
+bool is_our_blob(const Bytes& blob);
+
 /// A blob that upstream's runtime loads. Constants with keys stay in the program's named data.
 Bytes write_xnnpack(const Blob& blob);
 

@@ -30,9 +30,27 @@ std::optional<Quantized> input_of_event(std::string_view event) {
   return std::nullopt;
 }
 
+bool is_among(std::string_view op, std::string_view ops) {
+  return std::ranges::count(split(ops, ' '), op) > 0;
+}
+
+// What upstream's decomposition of attention has beside the products and the softmax.
+constexpr std::string_view kAttentionOps = "eq any logical_not where full_like expand_copy";
+
+// The others that upstream's partitioner often leaves outside, and that our target takes.
+constexpr std::string_view kGainedOps =
+    "convolution addmm mm bmm native_layer_norm native_group_norm mean sum pow _softmax gelu add "
+    "sub mul div "
+    "view_copy squeeze_copy unsqueeze_copy permute_copy slice_copy select_copy "
+    "split_with_sizes_copy";
+
 // Empty if there is none, or if the method shows that it was followed already.
 std::string_view hint_for(const Fallback& fallback) {
   const std::string_view op = fallback.op;
+  if (op == "embedding" && fallback.gives_float32) {
+    return "Quantize the table, so that there is less to read.";
+  }
+  if (fallback.is_left_by_etlens) return "";  // The rest go round upstream's partitioner.
   if (op == "convolution") {
     return "XNNPACK takes 1-D and 2-D convolutions with constant weights; write a 3-D one as 2-D "
            "ones.";
@@ -44,12 +62,7 @@ std::string_view hint_for(const Fallback& fallback) {
   if (op == "mm")
     return "XNNPACK takes a product whose right side is a weight; write any other as bmm.";
   if (op == "native_layer_norm") return "Write it as mean, mul and rsqrt, which XNNPACK takes.";
-  if (op == "embedding" && fallback.gives_float32) {
-    return "Quantize the table, so that there is less to read.";
-  }
-  const bool is_of_attention = op == "eq" || op == "any" || op == "logical_not" || op == "where" ||
-                               op == "full_like" || op == "expand_copy";
-  if (!is_of_attention || fallback.method_uses("custom_sdpa")) return "";
+  if (!is_among(op, kAttentionOps) || fallback.method_uses("custom_sdpa")) return "";
   return "If it is a part of scaled_dot_product_attention, use the fused llama::custom_sdpa, or "
          "write the attention as matmul and softmax.";
 }
@@ -62,7 +75,8 @@ DelegateFacts xnnpack_facts() {
                       .can_run = true,
                       .spells_out_keys = true,
                       .is_in_stock_runtime = true,
-                      .partitioner = "XnnpackPartitioner()"};
+                      .partitioner = "XnnpackPartitioner()",
+                      .target_name = "xnnpack"};
   for (const KindFacts& kind : known_kinds()) facts.kinds.push_back(&kind);
   return facts;
 }
@@ -81,15 +95,25 @@ class XnnpackFormat final : public DelegateFormat {
 
   const Target* target(Release oldest) const override { return &target_for(oldest); }
 
+  bool target_takes(std::string_view op) const override {
+    return is_among(op, kAttentionOps) || is_among(op, kGainedOps);
+  }
+
+  bool is_from_etlens(const Delegate& delegate) const override {
+    return is_our_blob(delegate.blob);
+  }
+
   std::optional<CallFault> fault_of(const Method& method, const DelegateCall& call) const override {
     return layout_fault(method, call);
   }
 
   std::string remedy_for_fallback(const Fallback& fallback) const override {
     const std::string hint(hint_for(fallback));
-    return (hint.empty() ? DelegateFormat::remedy_for_fallback(fallback) : hint) +
-           " With the logger executorch.backends.xnnpack at DEBUG, the partitioner says why it "
-           "passed a node over.";
+    std::string remedy = hint.empty() ? DelegateFormat::remedy_for_fallback(fallback) : hint;
+    if (fallback.is_left_by_etlens) return remedy;
+    return remedy +
+           " With the logger executorch.backends.xnnpack at DEBUG, upstream's partitioner "
+           "says why it passed a node over.";
   }
 
   std::string remedy_for_copied_weights() const override {

@@ -22,4 +22,7 @@ constexpr uint32_t kInsertedHandle = 65535;
 constexpr uint32_t kInputFlag = 1;
 constexpr uint32_t kOutputFlag = 2;
 
+/// The graph's version in a blob that we write. Upstream writes "0", and the runtime reads neither.
+constexpr const char* kOurVersion = "0+etlens";
+
 }  // namespace etlens::xnnpack

@@ -225,4 +225,14 @@ std::optional<size_t> count_outputs(const Bytes& blob) {
   return outputs.empty() ? std::nullopt : std::optional(outputs.size());
 }
 
+bool is_our_blob(const Bytes& blob) {
+  try {
+    const BlobParts parts = parts_of(blob);
+    const auto* version = require_root<xnnpack_fb::Graph>(parts.graph).version();
+    return flatbuffers::GetStringView(version) == kOurVersion;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace etlens::xnnpack

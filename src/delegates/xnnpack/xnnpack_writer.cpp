@@ -27,8 +27,8 @@ class BlobWriter {
     }
     const std::vector<uint32_t> outputs(blob_.outputs.begin(), blob_.outputs.end());
     const auto external_count = static_cast<uint32_t>(blob_.inputs.size() + outputs.size());
-    builder_.Finish(fb::CreateGraphDirect(builder_, "0", &nodes, &values, external_count, &inputs,
-                                          &outputs, nullptr, nullptr, &constants_),
+    builder_.Finish(fb::CreateGraphDirect(builder_, kOurVersion, &nodes, &values, external_count,
+                                          &inputs, &outputs, nullptr, nullptr, &constants_),
                     "XN01");
     return with_header();
   }

@@ -32,7 +32,8 @@ function findingEntry(finding) {
   );
 }
 
-function requirementsEntry({ram, constant_bytes: constants, operators, backends}) {
+function requirementsEntry(requirements) {
+  const {ram, constant_bytes: constants, operators, backends} = requirements;
   const names = (list) => list.length > 0 && html('code', {}, list.join(', '));
   return html(
     'article',
@@ -43,6 +44,7 @@ function requirementsEntry({ram, constant_bytes: constants, operators, backends}
       ['Constants, in flash or a mapped file', formatBytes(constants)],
       ['Operators', names(operators)],
       ['Backends', names(backends)],
+      ['ExecuTorch', `${requirements.runtime_version} or later`],
     ]),
   );
 }

@@ -32,6 +32,8 @@ struct Origin {
   std::string source_node;
   /// In a graph that we lowered for a delegate, why the node runs as a portable kernel instead.
   std::string undelegated_reason;
+  /// A factor or an addend was moved across the node, so the model has no value like its result.
+  bool is_rescaled = false;
   /// In a graph that was imported from a delegate's payload, the index of the node's layer.
   std::optional<size_t> layer;
 

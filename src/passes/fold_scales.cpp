@@ -54,6 +54,14 @@ std::vector<double> repeated(std::vector<double> numbers, int64_t count) {
   return numbers;
 }
 
+// `compare` then does not hold its result against the model's.
+void mark_rescaled(Op& op) {
+  if (!op.origin) return;
+  Origin origin = *op.origin;
+  origin.is_rescaled = true;
+  op.origin = std::make_shared<const Origin>(std::move(origin));
+}
+
 class ScaleFolder {
  public:
   explicit ScaleFolder(Function& function) : function_(function) {}
@@ -84,7 +92,10 @@ class ScaleFolder {
       step->is_factor ? layer.scale_inputs(numbers, {}) : layer.scale_inputs({}, numbers);
     }
     function_.bypass(op, step->source);
-    if (Op* before = function_.producer(step->source)) fold_forward(*before);
+    if (Op* before = function_.producer(step->source)) {
+      mark_rescaled(*before);
+      fold_forward(*before);
+    }
   }
 
  private:
@@ -92,12 +103,17 @@ class ScaleFolder {
     return function_.only_user(id) != nullptr ? function_.producer(id) : nullptr;
   }
 
-  // A lone factor passes through views, and through a product of two tensors. That is how the scale
-  // of attention reaches the weight of the queries.
   bool fold_into_producer(const AffineStep& step, Id id) {
     Op* op = private_producer(id);
-    if (op == nullptr) return false;
-    if (std::optional<LayerWeights> layer = LayerWeights::of(function_, *op)) {
+    const bool is_folded = op != nullptr && fold_into(step, *op, id);
+    if (is_folded) mark_rescaled(*op);
+    return is_folded;
+  }
+
+  // A lone factor passes through views, and through a product of two tensors. That is how the scale
+  // of attention reaches the weight of the queries.
+  bool fold_into(const AffineStep& step, Op& op, Id id) {
+    if (std::optional<LayerWeights> layer = LayerWeights::of(function_, op)) {
       const std::vector<double> numbers =
           repeated(step.constant.numel() == 1 ? step.along(function_.type(step.source), 0)
                                               : step.along(function_.type(id), layer->result_dim()),
@@ -106,10 +122,10 @@ class ScaleFolder {
       return step.is_factor ? layer->scale_results(numbers, {}) : layer->scale_results({}, numbers);
     }
     if (!step.is_factor || step.constant.numel() != 1) return false;
-    if (is_product_of_tensors(*op) && fold_into_producer(step, op->operand(0))) return true;
-    if (is_product_of_tensors(*op)) return fold_into_producer(step, op->operand(1));
-    return op->op->traits.is(Family::Reshape, Family::Permute, Family::Transpose, Family::Slice) &&
-           fold_into_producer(step, op->operand(0));
+    if (is_product_of_tensors(op) && fold_into_producer(step, op.operand(0))) return true;
+    if (is_product_of_tensors(op)) return fold_into_producer(step, op.operand(1));
+    return op.op->traits.is(Family::Reshape, Family::Permute, Family::Transpose, Family::Slice) &&
+           fold_into_producer(step, op.operand(0));
   }
 
   static bool is_product_of_tensors(const Op& op) {
@@ -132,6 +148,8 @@ class ScaleFolder {
     const Id scaled = function_.insert_value(*product, scaling.op->name, std::move(arguments),
                                              function_.type(left));
     function_.set_arguments(*product, {scaled, product->arguments[1]});
+    mark_rescaled(*function_.producer(scaled));
+    mark_rescaled(*product);
     return true;
   }
 

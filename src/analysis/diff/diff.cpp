@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <etlens/analysis/diff/budget.h>
 #include <etlens/analysis/diff/diff.h>
@@ -144,6 +145,14 @@ MethodDiff diff_method(const MethodOverview& before, const MethodOverview& after
           .latency = diff_latency(before, after, matching, noise)};
 }
 
+std::set<std::string_view> backends_of(const StoredData& stored) {
+  std::set<std::string_view> backends;
+  for (const StoredItem& item : stored.items) {
+    if (!item.backend.empty()) backends.insert(item.backend);
+  }
+  return backends;
+}
+
 // Those of the programs, which are what is shipped, or else those of the graphs.
 void diff_weights(const DiffSide& old_side, const DiffSide& new_side, bool uses_records,
                   std::string_view method, BuildDiff& diff) {
@@ -159,6 +168,12 @@ void diff_weights(const DiffSide& old_side, const DiffSide& new_side, bool uses_
                diff.missing_bytes.after ? "new" : "old"));
   } else if (diff.file_bytes.before && diff.file_bytes.after) {
     diff.weights = weight_changes(weights_in(before, method), weights_in(after, method));
+    if (!diff.weights->empty() && backends_of(before) != backends_of(after)) {
+      diff.notes.emplace_back(
+          "The builds store weights for different backends, which transpose them and fold scales "
+          "into them in their own ways. To see only what changed in the model, diff its .pt2 "
+          "files.");
+    }
   } else if (const auto old_weights = old_side.graph_weights(method),
              new_weights = new_side.graph_weights(method);
              old_weights && new_weights) {

@@ -108,6 +108,7 @@ Origin read_origin(const Json& metadata, const Origin& enclosing) {
     if (key == "debug_handle") origin.debug_handle = parse_integer(value.as_string()).value_or(0);
     if (key == "stack_trace") origin.stack_trace = value.as_string();
     if (key == "source_node") origin.source_node = value.as_string();
+    if (key == "is_rescaled") origin.is_rescaled = value.as_bool();
     if (key == "undelegated_reason") origin.undelegated_reason = value.as_string();
     if (key == "nn_module_stack") origin.modules = parse_module_stack(value.as_string());
   }

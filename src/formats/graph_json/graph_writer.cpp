@@ -66,6 +66,7 @@ void write_metadata(JsonWriter& json, const Origin& origin, const std::string* g
   if (!origin.undelegated_reason.empty()) {
     json.field("undelegated_reason", origin.undelegated_reason);
   }
+  if (origin.is_rescaled) json.field("is_rescaled", true);
   if (guard_rule != nullptr) json.field("guard_rule", *guard_rule);
 }
 

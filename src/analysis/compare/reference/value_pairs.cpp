@@ -129,6 +129,7 @@ ValuePairs pair_values(const Graph& ours, const Graph& theirs) {
   }
   ValuePairs folded;
   for (const auto& [node, partner] : pairs) {
+    if (node->origin.is_rescaled != partner->origin.is_rescaled) continue;
     folded[here.with_folded_norm(node, matching.new_of_old)] =
         there.with_folded_norm(partner, matching.old_of_new);
   }

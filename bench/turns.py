@@ -1,8 +1,8 @@
 """Times programs in turns, in this process, so that a slow spell of the machine hits them all."""
 
+import ctypes
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +57,11 @@ def wait_until_idle() -> None:
     raise SystemExit("a runtime's threads keep spinning, so no other can be timed")
 
 
+def release_free_memory() -> None:
+    """Most of a load's time goes to fresh pages, so one that reused the heap would be flattered."""
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def fastest_call(call: Call) -> float:
     """Of one turn, which is as many calls as fill it."""
     times: list[float] = []
@@ -74,19 +79,17 @@ def time_in_turns(
     torch.set_num_threads(1)  # Torch only holds the tensors.
     inputs = [np.load(path) for path in model.inputs]
     timings = [Timing() for _ in programs]
-    order = deque(range(len(programs)))
     for _ in range(loads):
-        calls: dict[int, Call] = {}
-        for index in order:
-            (load, path), timing = programs[index], timings[index]
+        calls: list[Call] = []
+        for (load, path), timing in zip(programs, timings, strict=True):
+            release_free_memory()
             wait_until_idle()
             start = time.perf_counter()
-            calls[index] = load(path, inputs, threads)
+            calls.append(load(path, inputs, threads))
             timing.load_seconds = min(timing.load_seconds, time.perf_counter() - start)
-            timing.error = max(timing.error, checked_error(model, path, calls[index]()))
+            timing.error = max(timing.error, checked_error(model, path, calls[-1]()))
         for _ in range(turns):
             for index, timing in enumerate(timings):
                 wait_until_idle()
                 timing.call_seconds = min(timing.call_seconds, fastest_call(calls[index]))
-        order.rotate(-1)  # The first to load gets the memory that the last round freed.
     return timings

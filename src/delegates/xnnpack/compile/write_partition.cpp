@@ -42,6 +42,12 @@ Axes with_last(Axes axes, const Type& type, int64_t dim) {
   return axes;
 }
 
+Dims permutation_of(const ir::Op& permute) {
+  Dims order = permute.arguments[1].integers().value();
+  for (int64_t& dim : order) dim = static_cast<int64_t>(wrap_dim(dim, order.size()));
+  return order;
+}
+
 // A run of dimensions that a reshape turns into another run.
 struct ReshapedRun {
   Dims from;
@@ -78,7 +84,7 @@ std::optional<Axes> order_after_reshape(const std::vector<ReshapedRun>& runs, co
   Axes result;
   for (const int64_t* next = order.begin(); next != order.end();) {
     const auto run = std::ranges::find_if(runs, [&](const ReshapedRun& each) {
-      return std::ssize(each.from) <= order.end() - next &&
+      return !each.from.empty() && std::ssize(each.from) <= order.end() - next &&
              std::equal(each.from.begin(), each.from.end(), next);
     });
     if (run == runs.end()) return std::nullopt;
@@ -212,8 +218,7 @@ class NodeWriter {
   }
 
   void write_permutation() {
-    Dims order = op_.arguments[1].integers().value();
-    for (int64_t& dim : order) dim = static_cast<int64_t>(wrap_dim(dim, order.size()));
+    const Dims order = permutation_of(op_);
     blob_.rename(node_.result, first_, [&](Axes axes) {
       for (int64_t& axis : axes) {
         if (axis != kUnit) axis = static_cast<int64_t>(position_of(order, axis));
@@ -223,7 +228,7 @@ class NodeWriter {
   }
 
   void write_reshape() {
-    const std::vector<ReshapedRun> runs = runs_of_reshape(input_, result_);
+    std::vector<ReshapedRun> runs = runs_of_reshape(input_, result_);
     const auto keeps_size = [](const ReshapedRun& run) {
       return run.from.size() == 1 && run.to.size() == 1;
     };
@@ -236,9 +241,19 @@ class NodeWriter {
       });
     }
     const Axes order = without_units(blob_.axes_of(first_));
-    const std::optional<Axes> kept = order_after_reshape(runs, order);
-    if (kept && !std::ranges::is_sorted(*kept))
-      return blob_.reshape(node_.result, *kept, first_, order);
+    if (const std::optional<Axes> kept = order_after_reshape(runs, order)) {
+      const bool is_plain = std::ranges::is_sorted(*kept);
+      return blob_.reshape(node_.result, is_plain ? plain_axes(result_) : *kept, first_, order);
+    }
+    // The elements must move, and may as well go where a permutation wants them next.
+    const ir::Op* user = function_.only_user(node_.result);
+    if (user != nullptr && user->op != nullptr && user->op->traits.is(Family::Permute)) {
+      const Axes wanted = axes_in(result_, permutation_of(*user));
+      for (ReshapedRun& run : runs) std::swap(run.from, run.to);
+      if (const std::optional<Axes> before = order_after_reshape(runs, without_units(wanted))) {
+        return blob_.reshape(node_.result, wanted, first_, *before);
+      }
+    }
     blob_.reshape(node_.result, plain_axes(result_), first_, plain_axes(input_));
   }
 

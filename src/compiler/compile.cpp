@@ -42,12 +42,14 @@ void prepare(Model& model, const CompileOptions& options) {
 }
 
 // Adds the model to the module, and frees its graph.
-const ir::Function& lower(Model& model, const CompileOptions& options, ir::Module& module) {
+const ir::Function& lower(Model& model, const CompileOptions& options, bool shares_weights,
+                          ir::Module& module) {
   const Target& target = *options.target;
   ir::Function& function = [&]() -> ir::Function& {
     const Phase phase{std::string(kDecompose)};
     return decompose(model, options, module);
   }();
+  function.shares_weights = shares_weights;
   model.exported.graph = {};
   model.weights.clear();
   if (options.after_pass) options.after_pass(kDecompose, to_graph(function, model));
@@ -103,9 +105,11 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
 
   Compiled compiled;
   std::vector<MethodWriter> written;
+  const auto has_weights = [](const Model& model) { return !model.weights.empty(); };
+  const bool shares_weights = std::ranges::count_if(models, has_weights) > 1;
   for (Model& model : models) {
     in_file(model.file_name, "", [&] {
-      const ir::Function& function = lower(model, options, module);
+      const ir::Function& function = lower(model, options, shares_weights, module);
       written.push_back(emit(function, *options.target, compiled.program.named_data));
       compiled.lowered.push_back(to_graph(function, model));
     });

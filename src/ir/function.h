@@ -45,6 +45,7 @@ class Function {
   std::vector<PortRole> output_roles;  // One for each output of the body.
   Symbols symbols;
   std::map<int32_t, Fate> fates;   // Why operations were removed, by their `instruction`.
+  bool shares_weights = false;     // Other methods of the program may have the same ones.
   Workspace* workspace = nullptr;  // For `evaluate`. Null for one thread.
 
   Region& body() { return *body_; }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include <etlens/ops/elements.h>
 #include <etlens/ops/promotion.h>
 #include <etlens/passes/layer_weights.h>
 #include <etlens/passes/passes.h>
@@ -13,6 +14,13 @@ struct AffineStep {
   Tensor constant;
   bool is_factor = false;
   bool is_inverse = false;  // It divides or subtracts.
+
+  // As the mask of an attention may, once it is known.
+  bool changes_nothing() const {
+    const auto is_neutral = [&](double number) { return number == (is_factor ? 1 : 0); };
+    return constant.numel() > 0 && is_neutral(load_real(constant, 0)) &&
+           std::ranges::all_of(constant.to_doubles(), is_neutral);
+  }
 
   // The factor or the addend for each place along `dim`. Empty if it varies along another, or if
   // weights could overflow or vanish by it.
@@ -69,7 +77,7 @@ class ScaleFolder {
   void fold_backward(Op& op) {
     const auto step = affine_step(function_, op);
     if (!step) return;
-    if (fold_into_producer(*step, step->source) || scale_operand_instead(*step, op)) {
+    if (step->changes_nothing() || fold_into_producer(*step, step->source) || scale_operand_instead(*step, op)) {
       function_.bypass(op, step->source);
     }
   }
@@ -85,7 +93,7 @@ class ScaleFolder {
     for (Op* user : function_[op.result()].users) {
       const auto layer =
           user->is("aten::linear.out") ? LayerWeights::of(function_, *user) : std::nullopt;
-      if (!layer || (step->is_factor && layer->is_shared()) || numbers.empty()) return;
+      if (!layer || layer->is_shared() || numbers.empty()) return;
       layers.push_back(*layer);
     }
     for (LayerWeights& layer : layers) {

@@ -21,8 +21,11 @@ class LayerWeights {
   /// The dimension of the layer's result that has the channels.
   size_t result_dim() const;
 
-  /// Whether another call reads the weight, so that a scaled one would be stored beside it.
-  bool is_shared() const { return function_->only_user(layer_->operand(weight_)) == nullptr; }
+  /// Whether another call or method may read the weight, so that a scaled one would be stored
+  /// beside it.
+  bool is_shared() const {
+    return function_->shares_weights || function_->only_user(layer_->operand(weight_)) == nullptr;
+  }
 
   /// Makes the layer give `result * scale + shift`. Either may be empty. Returns false, and changes
   /// nothing, if a number would leave the range of the layer's dtype.

@@ -312,6 +312,12 @@ def test_bodies_of_control_flow_have_calls_of_their_own():
     assert node_counts(method)["FullyConnected"] == method["delegate_calls"] == 3
 
 
+def test_an_unrolled_recurrence_does_not_pack_its_weight_for_each_step():
+    method = delegated(Lambda(lambda x, rnn: rnn(x)[0], nn.RNN(4, 384)), sample(40, 4))
+    nodes = node_counts(method)
+    assert (method["delegate_calls"], nodes["BatchMatrixMultiply"]) == (1, 40)
+
+
 def test_more_arguments_than_a_call_takes():
     def forward(x):
         return [x * (i + 2) for i in range(2100)]

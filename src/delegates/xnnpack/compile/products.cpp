@@ -1,3 +1,5 @@
+#include <unordered_map>
+
 #include <etlens/compiler/decompose/rewrite.h>
 #include <etlens/compiler/decompose/rule_helpers.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
@@ -119,6 +121,26 @@ Term decomposed_if_constant(const CallSite& at) {
   return is_constant ? at.decomposed() : Term();
 }
 
+// XNNPACK packs a filter anew for each node, and an unrolled recurrence has one for each step. As an
+// operand of a matrix product, the weight is in memory once.
+void unpack_repeated_weights(ir::Function& function) {
+  constexpr size_t kMostCopies = 32;
+  constexpr size_t kMostPackedBytes = 16 << 20;
+  const auto weight_of = [&](const ir::Op& op) {
+    return op.is("aten::linear.out") ? function.constant(op.arguments[1]) : nullptr;
+  };
+  std::unordered_map<const std::byte*, size_t> uses;
+  ir::walk(function.body(), [&](const ir::Op& op) {
+    if (const Tensor* weight = weight_of(op)) ++uses[weight->data];
+  });
+  compiler::rewrite_calls(function, kept_operators(), [&](const CallSite& at) {
+    const Tensor* weight = weight_of(at.op);
+    const size_t copies = weight != nullptr ? uses[weight->data] : 0;
+    if (copies <= kMostCopies || copies * weight->nbytes() <= kMostPackedBytes) return Term();
+    return scale_and_shift(at[0].op("matmul", {at[1].transpose(0, 1)}), {}, at[2]);
+  });
+}
+
 }  // namespace
 
 void canonicalize_products(ir::Function& function) {
@@ -127,6 +149,8 @@ void canonicalize_products(ir::Function& function) {
   compiler::rewrite_calls(function, kept_operators(), canonical_call);
   ir::simplify(function);
   compiler::rewrite_calls(function, kept_operators(), with_late_expand);
+  ir::fold_small_constants(function);
+  unpack_repeated_weights(function);
 }
 
 }  // namespace etlens::xnnpack

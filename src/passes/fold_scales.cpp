@@ -77,7 +77,8 @@ class ScaleFolder {
   void fold_backward(Op& op) {
     const auto step = affine_step(function_, op);
     if (!step) return;
-    if (step->changes_nothing() || fold_into_producer(*step, step->source) || scale_operand_instead(*step, op)) {
+    if (step->changes_nothing() || fold_into_producer(*step, step->source) ||
+        scale_operand_instead(*step, op)) {
       function_.bypass(op, step->source);
     }
   }

@@ -28,7 +28,8 @@ TEST(FoldScales, TheLayerBeforeTakesAFactorAndAnAddend) {
 
 TEST(FoldScales, TheLayersAfterTakeThoseOfANorm) {
   IrBuilder b;
-  const Term x = b.input("x", {3, 2}) * constant_of(b, {2}, {10, 100}) + constant_of(b, {2}, {1, -1});
+  const Term x =
+      b.input("x", {3, 2}) * constant_of(b, {2}, {10, 100}) + constant_of(b, {2}, {1, -1});
   b.returns({linear_of(b, x), linear_of(b, x)});
   EXPECT_EQ(b.ops_after(fold_scales), "linear linear");
   EXPECT_EQ(b.numbers(b.first_op().arguments[1]), (Numbers{10, 200, 30, 400}));
@@ -44,7 +45,8 @@ TEST(FoldScales, ALoneFactorPassesThroughViewsAndAProduct) {
 }
 
 TEST(FoldScales, AFactorForEachRowOrAnInfiniteOneStays) {
-  for (const auto& [sizes, numbers] : {std::pair(Dims{2, 1}, Numbers{2, 3}), {Dims{2}, Numbers{2, INFINITY}}}) {
+  for (const auto& [sizes, numbers] :
+       {std::pair(Dims{2, 1}, Numbers{2, 3}), {Dims{2}, Numbers{2, INFINITY}}}) {
     IrBuilder b;
     b.returns({linear_of(b, b.input("x", {2, 2})) * constant_of(b, sizes, numbers)});
     EXPECT_EQ(b.ops_after(fold_scales), "linear mul");

@@ -16,7 +16,8 @@ std::string partitioned(IrBuilder& b, const std::map<std::string, Side>& sides,
   std::vector<std::string> calls;
   walk(b.function.body(), [&](const Op& op) {
     if (op.op == nullptr) return;
-    calls.push_back(b.function[op.result()].name + (op.is_delegated() ? format("#{}", op.partition) : ""));
+    calls.push_back(b.function[op.result()].name +
+                    (op.is_delegated() ? format("#{}", op.partition) : ""));
   });
   return join(calls, " ");
 }
@@ -51,7 +52,8 @@ TEST(Partition, CheapWorkGetsNoCallOfItsOwn) {
 TEST(Partition, ALastResortIsDelegatedOnlyToSaveACall) {
   IrBuilder aside;
   add_chain_with_mask(aside);
-  EXPECT_EQ(partitioned(aside, {{"m1", Side::Either}, {"m2", Side::LastResort}}), "m1 m2 a#0 b#0 c#0");
+  EXPECT_EQ(partitioned(aside, {{"m1", Side::Either}, {"m2", Side::LastResort}}),
+            "m1 m2 a#0 b#0 c#0");
   IrBuilder between;
   add_chain_with_mask(between);
   EXPECT_EQ(partitioned(between, {{"b", Side::LastResort}}), "a#0 b#0 m1#0 m2#0 c#0");
@@ -60,7 +62,8 @@ TEST(Partition, ALastResortIsDelegatedOnlyToSaveACall) {
 TEST(Partition, APartOfANodeGoesWithItsUser) {
   IrBuilder b;
   add_chain_with_mask(b);
-  EXPECT_EQ(partitioned(b, {{"b", Side::Portable}, {"m2", Side::WithUsers}}), "a#0 m1#0 b m2#1 c#1");
+  EXPECT_EQ(partitioned(b, {{"b", Side::Portable}, {"m2", Side::WithUsers}}),
+            "a#0 m1#0 b m2#1 c#1");
 }
 
 TEST(Partition, AViewAtTheEdgeOfACallStaysOutside) {
@@ -68,8 +71,10 @@ TEST(Partition, AViewAtTheEdgeOfACallStaysOutside) {
   const Term before = b.call("in", "view_copy", {b.input("x", {4}), ints({2, 2})});
   const Term after = b.call("out", "view_copy", {b.call("a", "neg", {before}), ints({4})});
   b.returns({b.call("p", "sin", {after})});
-  EXPECT_EQ(partitioned(b, {{"in", Side::WithOperands}, {"out", Side::WithOperands}, {"p", Side::Portable}}),
-            "in a#0 out p");
+  EXPECT_EQ(
+      partitioned(b,
+                  {{"in", Side::WithOperands}, {"out", Side::WithOperands}, {"p", Side::Portable}}),
+      "in a#0 out p");
 }
 
 TEST(Partition, ACallHasALimitedNumberOfArguments) {

@@ -121,8 +121,8 @@ Term decomposed_if_constant(const CallSite& at) {
   return is_constant ? at.decomposed() : Term();
 }
 
-// XNNPACK packs a filter anew for each node, and an unrolled recurrence has one for each step. As an
-// operand of a matrix product, the weight is in memory once.
+// XNNPACK packs a filter anew for each node, and an unrolled recurrence has one for each step. As
+// an operand of a matrix product, the weight is in memory once.
 void unpack_repeated_weights(ir::Function& function) {
   constexpr size_t kMostCopies = 32;
   constexpr size_t kMostPackedBytes = 16 << 20;

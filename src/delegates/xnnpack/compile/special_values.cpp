@@ -42,8 +42,16 @@ Term careful_extreme(const CallSite& at, bool is_maximum) {
 
 Term careful_call(const CallSite& at) {
   const Term& x = at[0];
+  // Where the CPU has float16 arithmetic, these lose large arguments.
+  if (at.op.is("aten::sin.out") || at.op.is("aten::cos.out")) {
+    return x.dtype() == DType::Float16 ? widened(x).op(at.op.op->graph_name()).to(x.dtype())
+                                       : Term();
+  }
   if (at.op.is("aten::exp.out")) return x.op("exp") + nans_of(x);
-  if (at.op.is("aten::log.out")) return x.op("log") + excess_of(x);
+  if (at.op.is("aten::log.out")) {
+    const Term wide = widened(x);
+    return (wide.op("log") + excess_of(wide)).to(x.dtype());
+  }
   if (at.op.is("aten::sqrt.out")) return careful_root(x);
   if (at.op.is("aten::rsqrt.out")) return has_positive_addend(at, x) ? Term() : 1 / careful_root(x);
   if (at.op.is("aten::maximum.out")) return careful_extreme(at, true);

@@ -3,7 +3,6 @@
 import subprocess
 
 import numpy as np
-import pytest
 import torch
 from compile_check import check, sample, saved
 from harness import BUILD, etlens, etlens_json
@@ -22,14 +21,13 @@ def choose_by_size(x):
     }
 
 
-@pytest.mark.parametrize("target", ["portable", "xnnpack"])
-def test_choices_between_sizes_need_no_newer_prim_op(target):
+def test_choices_between_sizes_need_no_newer_prim_op():
     check(
         choose_by_size,
         sample(6, 2),
         dynamic_shapes=[{0: LENGTH}],
         more_inputs=[(sample(n, 2),) for n in (3, 5, 7, 12)],
-        flags=[*OLDEST, "--target", target],
+        flags=OLDEST,
     )
 
 

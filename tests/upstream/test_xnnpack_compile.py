@@ -301,6 +301,18 @@ def test_half_precision(dtype, tolerance):
     assert outside(method) <= {"embedding", "_to_copy", "where", "any"}
 
 
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_half_precision_convolutions_store_the_weights_that_every_release_takes(has_bias):
+    model = nn.Sequential(
+        nn.Conv2d(3, 4, 3, bias=has_bias),
+        nn.Conv2d(4, 4, 3, groups=4, bias=has_bias),
+        nn.ConvTranspose2d(4, 2, 2, bias=has_bias),
+    )
+    method = delegated(model.half(), sample(1, 3, 7, 7).half(), tolerance=5e-3)
+    assert only_one_call(method)["TransposedConvolution"] == 1
+    assert "const f32[4, 3, 3, 3]" in str(method) and "const f16" not in str(method)
+
+
 def test_bodies_of_control_flow_have_calls_of_their_own():
     def forward(x, first, second):
         y = torch.cond(x.max() > 0, lambda x: first(x).relu(), lambda x: second(x), (x,))

@@ -45,9 +45,9 @@ class FilterStore {
       : function_(function), node_(node), named_data_(named_data) {}
 
   StoredFilter of_floats(const Tensor& weight, const Tensor* bias) {
-    const Tensor filter = dense(function_, arranged_filter(weight, node_.layer));
+    const Tensor filter = storable(arranged_filter(weight, node_.layer));
     StoredFilter stored{float_value(filter, packing_of(filter))};
-    if (bias != nullptr) stored.bias = float_value(dense(function_, *bias));
+    if (bias != nullptr) stored.bias = float_value(storable(*bias));
     return stored;
   }
 
@@ -82,6 +82,15 @@ class FilterStore {
  private:
   static Quantization by_channel(const std::vector<double>& scales) {
     return {.scheme = Quantization::Scheme::PerChannel, .scales = {scales.begin(), scales.end()}};
+  }
+
+  // A convolution in float16 takes float32 weights, and narrows them as it packs them. Older
+  // releases take no others, and no release does for a transposed convolution.
+  Tensor storable(const Tensor& weight) const {
+    if (weight.dtype != DType::Float16 || node_.layer.kind == Kind::FullyConnected) {
+      return dense(function_, weight);
+    }
+    return tensor_of(weight.to_doubles(), DType::Float32).reshaped(weight.sizes);
   }
 
   // All that XNNPACK packs along with a filter's bytes. The weights cache shares packed filters

@@ -69,3 +69,34 @@ def test_a_costly_operator_outside_gets_no_advice_on_upstreams_partitioner(tmp_p
         assert (reason in found["evidence"]) == (record in files)
         assert (found["share"] is not None) == (trace in files)
         assert not [word for word in ("partitioner", "compile", "bmm") if word in found["advice"]]
+
+
+class CachingLayer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Linear(8, 8)
+        self.register_buffer("cache", torch.zeros(4, 8))
+
+    def forward(self, x, position):
+        self.cache[position] = self.project(x).erf()
+        return x @ self.cache.T @ self.cache
+
+
+class CachingModel(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(CachingLayer() for _ in range(4))
+
+    def forward(self, x, position):
+        for layer in self.layers:
+            x = layer(x, position)
+        return x
+
+
+def test_doctor_does_not_blame_an_operator_for_the_cuts_of_a_cache(tmp_path):
+    source = saved(tmp_path, CachingModel(), sample(1, 8), torch.tensor([1]))
+    program, record = tmp_path / "model.pte", tmp_path / "model.etrecord"
+    made = etlens_json("compile", source, "--target", "xnnpack", "-o", program, "--record", record)
+    assert made["methods"][0]["delegate_calls"] == 5
+    for files in [program, record], [program]:
+        assert etlens_json("doctor", *files)["findings"] == []

@@ -31,8 +31,9 @@ std::string offer_to_compile(const Context& context, const MethodOverview& metho
                              std::string_view op) {
   const DelegateFormat& used = format_in(method);
   if (context.is_partitioned_by_etlens || !used.target_takes(op)) return "";
-  return format("Compile the export with {}, which as a rule delegates {}. Otherwise: ",
-                compile_command(used), op);
+  return format(
+      "Compile the export with {}, which as a rule delegates {}. With upstream's exporter: ",
+      compile_command(used), op);
 }
 
 void add_fallback(const Context& context, const MethodOverview& method, const NodeSet& nodes,
@@ -101,6 +102,30 @@ std::vector<size_t> splitting_nodes(const MethodOverview& method) {
   return splitting;
 }
 
+// How many times the method must leave the delegate to update state, whatever else is delegated.
+size_t cuts_for_updates(const MethodOverview& method) {
+  struct Path {
+    size_t cuts = 0;
+    bool is_in_call = false;
+    auto operator<=>(const Path&) const = default;
+  };
+  std::vector<Path> longest(method.nodes.size());
+  size_t most = 0;
+  for (size_t i = 0; i < method.nodes.size(); ++i) {
+    const OverviewNode& node = method.nodes[i];
+    Path& path = longest[i];
+    if (!method.has_edges && i > 0) path = longest[i - 1];
+    for (const NodeEdge& edge : node.inputs) path = std::max(path, longest[edge.node]);
+    if (!node.backend.empty()) {
+      path.is_in_call = true;
+      most = std::max(most, path.cuts);
+    } else if (path.is_in_call && traits_of(node.op).is(Family::Scatter)) {
+      path = {path.cuts + 1, false};
+    }
+  }
+  return most;
+}
+
 void find_splits(const Context& context, const MethodOverview& method, size_t calls,
                  Findings& findings) {
   constexpr size_t kManyCalls = 4;
@@ -108,7 +133,8 @@ void find_splits(const Context& context, const MethodOverview& method, size_t ca
   std::vector<size_t> splitting = splitting_nodes(method);
   std::erase_if(splitting,
                 [&](size_t node) { return is_outside_by_design(context, method.nodes[node]); });
-  if (calls < kManyCalls || splitting.empty()) return;
+  const size_t unavoidable = context.is_partitioned_by_etlens ? cuts_for_updates(method) : 0;
+  if (calls < kManyCalls + unavoidable || splitting.empty()) return;
   std::map<std::string_view, NodeSet> by_op;
   NodeSet copies;
   for (const size_t node : splitting) {

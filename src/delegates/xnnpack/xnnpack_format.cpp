@@ -50,6 +50,9 @@ std::string_view hint_for(const Fallback& fallback) {
   if (op == "embedding" && fallback.gives_float32) {
     return "Quantize the table, so that there is less to read.";
   }
+  if (fallback.is_left_by_etlens && is_among(op, "index_put slice_scatter")) {
+    return "The kernel copies the whole tensor that it updates, so export with a shorter cache.";
+  }
   if (fallback.is_left_by_etlens) return "";  // The rest go round upstream's partitioner.
   if (op == "convolution") {
     return "XNNPACK takes 1-D and 2-D convolutions with constant weights; write a 3-D one as 2-D "

@@ -178,6 +178,10 @@ class MethodPlan:
     lower_bound_bytes: int
     arenas: list[dict[str, Any]] = field(repr=False)
     """For each arena, what is alive at its peak. Empty for a CSV."""
+    workspace_bytes: int | None
+    """The least that its largest delegate call takes beside the arenas. None for a CSV."""
+    workspaces: list[dict[str, Any]] = field(repr=False)
+    """For each such call, what is alive at its peak."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
-// Blobs of one layer, in the forms that upstream's exporter never writes.
-#include <numeric>
-
+// Small blobs, with layers in forms that upstream's exporter never writes.
 #include <etlens/delegates/compiled_payload.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/delegates/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/workspace.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/delegates/xnnpack/xnnpack_payload.h>
 #include <etlens/ops/elements.h>
@@ -113,6 +112,25 @@ TEST(XnnpackLayers, AWeightOnlyLayerScalesItsBias) {
   const Tensor result = result_of(
       {Kind::FullyConnected}, {floats({1, 2}), filter, bias, floats({1, 2})}, {ramp({1, 2}, 1)});
   EXPECT_THAT(result.to_doubles(), ElementsAre((5 + 10) * 0.5, (11 + 11) * 2));
+}
+
+TEST(XnnpackWorkspace, CountsWhatIsNeitherInPlaceNorMergedNorTheCallers) {
+  const Blob blob{
+      .values = std::vector(7, floats({1, 4, 4})),
+      .layers = {{Kind::Sigmoid, {0}, 1},
+                 {Kind::Tanh, {1}, 2},  // In place.
+                 {.kind = Kind::Transpose, .inputs = {2}, .output = 3, .lists = {{0, 2, 1}}},
+                 {Kind::BatchMatrixMultiply, {0, 3}, 4},  // It takes the transpose in.
+                 {Kind::Exp, {4}, 5},  // Not in place, as its input is read again.
+                 {Kind::Add, {4, 5}, 6}},
+      .inputs = {0},
+      .outputs = {6}};
+  std::vector<std::tuple<size_t, size_t, std::optional<size_t>>> found;
+  for (const WorkspaceBuffer& buffer : workspace_buffers_of(blob)) {
+    EXPECT_EQ(buffer.bytes, 64);
+    found.emplace_back(buffer.first_layer, buffer.last_layer, buffer.value);
+  }
+  EXPECT_EQ(found, (decltype(found){{0, 3, 1}, {3, 3, std::nullopt}, {3, 5, 4}, {4, 5, 5}}));
 }
 
 }  // namespace

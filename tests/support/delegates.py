@@ -60,6 +60,16 @@ class BlobEditor:
         self.data[self.root.item(1, node).address(0)] = kind
         return self
 
+    def kind(self, node):
+        return self.data[self.root.item(1, node).address(0)]
+
+    def swap_in_list(self, node, first, second):
+        """Of a transpose, two items of its permutation."""
+        fields = self.root.item(1, node).table(1)
+        a, b = (fields.item_address(1, index) for index in (first, second))
+        self.data[a], self.data[b] = self.data[b], self.data[a]
+        return self
+
     def truncate(self, size):
         """The program around the blob stays whole."""
         struct.pack_into("<I", self.data, self.start + 14, size)

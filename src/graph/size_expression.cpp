@@ -69,6 +69,25 @@ std::string text_of_call(Function function, const std::vector<SizeExpression>& a
                 }));
 }
 
+// Whether `whole` is a maximum of maxima, or a minimum of minima, with all that `part` chooses
+// among. A residual connection would otherwise double a size's expression in each layer.
+bool chooses_among(SizeExpression::Function function, const SizeExpression& whole,
+                   const SizeExpression& part) {
+  const auto choices = [&](const SizeExpression& x) {
+    const SizeExpression::Atom* atom = x.atom();
+    return atom != nullptr && atom->function == function ? std::span(atom->arguments)
+                                                         : std::span<const SizeExpression>();
+  };
+  if (!choices(part).empty()) {
+    return std::ranges::all_of(choices(part), [&](const SizeExpression& choice) {
+      return chooses_among(function, whole, choice);
+    });
+  }
+  return whole == part || std::ranges::any_of(choices(whole), [&](const SizeExpression& choice) {
+           return chooses_among(function, choice, part);
+         });
+}
+
 }  // namespace
 
 SizeExpression SizeExpression::of(Atom atom) {
@@ -123,6 +142,8 @@ std::optional<SizeExpression> SizeExpression::simplified(
       if (const Interval gap = (a - b).range(); is_whole && (gap.most <= 0 || gap.least >= 0)) {
         return (gap.most <= 0) == (function == Function::Min) ? a : b;
       }
+      if (is_whole && chooses_among(function, a, b)) return a;
+      if (is_whole && chooses_among(function, b, a)) return b;
       break;
     case Function::Fraction:
       if (!top || !bottom) return apply(Function::FloatDivide, arguments);

@@ -24,6 +24,14 @@ double bound_of(std::string_view text) {
   return read(text).upper_bound([](const SizeExpression::Atom& symbol) { return symbol.range; });
 }
 
+TEST(Symbolic, AMaximumTakesInWhatItAlreadyChoosesAmong) {
+  const SizeExpression all = max_of(max_of(read("s0"), read("s1")), read("s2"));
+  EXPECT_EQ(max_of(read("s1"), all), all);
+  EXPECT_EQ(max_of(all, max_of(read("s2"), read("s0"))), all);
+  EXPECT_NE(max_of(all, read("s3")), all);
+  EXPECT_NE(min_of(all, read("s1")), all);
+}
+
 TEST(Symbolic, ReadsTheConstructorForm) {
   const std::pair<std::string, int64_t> cases[] = {
       {"$", 7},

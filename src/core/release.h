@@ -12,7 +12,7 @@ struct Release {
   int major_version = 0;
   int minor_version = 0;
 
-  auto operator<=>(const Release&) const = default;
+  auto operator<=>(const Release&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 constexpr Release kOldestRelease{1, 0};

@@ -107,7 +107,7 @@ size_t cuts_for_updates(const MethodOverview& method) {
   struct Path {
     size_t cuts = 0;
     bool is_in_call = false;
-    auto operator<=>(const Path&) const = default;
+    auto operator<=>(const Path&) const = default;  // NOLINT(modernize-use-nullptr)
   };
   std::vector<Path> longest(method.nodes.size());
   size_t most = 0;

@@ -39,7 +39,7 @@ TEST(FoldScales, TheLayersAfterTakeThoseOfANorm) {
 TEST(FoldScales, ALoneFactorPassesThroughViewsAndAProduct) {
   IrBuilder b;
   const Term queries = linear_of(b, b.input("x", {2, 2})).transpose(0, 1);
-  b.returns({b.call("scores", "mm", {queries, b.input("keys", {2, 5})}) * 2});
+  b.returns({b.call("scores", "mm", {queries, b.input("keys", {2, 5})}) * constant_of(b, {}, {2})});
   EXPECT_EQ(b.ops_after(fold_scales), "linear permute_copy mm");
   EXPECT_EQ(b.numbers(b.first_op().arguments[1]), (Numbers{2, 4, 6, 8}));
 }

@@ -61,9 +61,10 @@ TEST(Partition, ALastResortIsDelegatedOnlyToSaveACall) {
 
 TEST(Partition, APartOfANodeGoesWithItsUser) {
   IrBuilder b;
-  add_chain_with_mask(b);
-  EXPECT_EQ(partitioned(b, {{"b", Side::Portable}, {"m2", Side::WithUsers}}),
-            "a#0 m1#0 b m2#1 c#1");
+  const Term first = b.call("a", "neg", {b.input("x", {4})});
+  const Term part = b.call("m", "sin", {first});
+  b.returns({b.call("c", "mul.Tensor", {b.call("b", "exp", {first}), part})});
+  EXPECT_EQ(partitioned(b, {{"b", Side::Portable}, {"m", Side::WithUsers}}), "a#0 b m#1 c#1");
 }
 
 TEST(Partition, AViewAtTheEdgeOfACallStaysOutside) {

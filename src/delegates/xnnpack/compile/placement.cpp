@@ -156,7 +156,7 @@ std::unordered_set<const ir::Op*> calls_that_must_be_exact(const ir::Function& f
                           !is_floating(function.type((*op)->result()).dtype));
     const bool leads_to_step =
         std::ranges::any_of((*op)->results, [&](ir::Id id) { return decisive.contains(id); });
-    if (leads_to_step && traits.rounding != Rounding::Exact) exact.insert(*op);
+    if (leads_to_step) exact.insert(*op);
     if (!is_step && !leads_to_step) continue;
     (*op)->for_each_operand([&](ir::Id id) {
       if (is_floating(function.type(id).dtype)) decisive.insert(id);

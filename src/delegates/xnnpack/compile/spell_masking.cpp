@@ -14,7 +14,7 @@ Term open_rows(const CallSite& at, const Term& mask, int64_t dim) {
   const Term x = widened(mask).op("clamp", {Term(), 0});
   const Term gap = x - x.op("clamp", {std::numeric_limits<float>::lowest()});  // 0, or -inf.
   const Term share = at.emit("mean.dim", {(gap + 1).op("clamp", {0}), List{dim}, true});
-  return share.op("ceil").op("clamp", {Term(), 1}).to(mask.dtype());
+  return (share * 0x1p40).op("clamp", {Term(), 1}).to(mask.dtype());
 }
 
 // The mask is the addend that no product gave.

@@ -126,7 +126,9 @@ class Simplifier {
     if (const auto order = permutation_of(op)) {
       return *order == identity_order(order->size()) ? &first : nullptr;
     }
-    if (op.is("aten::copy.out")) return if_same_sizes(op.arguments[1]);
+    if (op.is("aten::copy.out") || op.is("aten::slice_scatter.out")) {
+      return if_same_sizes(op.arguments[1]);
+    }
     if (op.is("aten::mul.Scalar_out") || op.is("aten::div.Scalar_out")) {
       return function_.known_number(op.arguments[1]) == 1 ? &first : nullptr;
     }

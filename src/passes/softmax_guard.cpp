@@ -28,8 +28,8 @@ Op* find_softmax_guard(const Function& function, const Op& softmax) {
       continue;
     }
     const Op* zeros = function.producer(where->arguments[1]);
-    if (zeros != nullptr && zeros->is("aten::full_like.out") &&
-        function.only_user(zeros->result()) != nullptr &&
+    if (zeros != nullptr && (zeros->is("aten::full_like.out") || zeros->is("aten::full.out")) &&
+        function.type(zeros->result()).sizes == function.type(scores).sizes &&
         function.known_number(zeros->arguments[1]) == 0) {
       return where;
     }

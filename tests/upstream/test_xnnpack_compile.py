@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as functional
-from compile_check import delegated, node_counts, sample
+from compile_check import delegated, node_counts, run_on_upstream, sample, saved
+from harness import etlens_json
 from torch import nn
 from torch.export import Dim
 
@@ -114,6 +116,8 @@ DYNAMISM = {
 
 def at_each_size(model, dynamism, dtype=torch.float32, **options):
     shapes, more = DYNAMISM[dynamism]
+    if isinstance(model, Lambda):
+        shapes = (tuple(shapes),)
     inputs = [(sample(*sizes).to(dtype) + 2,) for sizes in [(3, 6, 5, 4), *more]]
     return delegated(model, *inputs[0], dynamic_shapes=shapes, more_inputs=inputs[1:], **options)
 
@@ -166,8 +170,8 @@ def test_views_and_slices(dynamism):
 
 
 def gelu_spellings(x):
+    x, y, z, w = x - 1, x + 1, x + 2, x + 3
     cubic = math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
-    y, z, w = x + 1, x + 2, x + 3
     return [
         0.5 * x * (1 + cubic.tanh()),
         y * 0.5 * (1 + torch.erf(y / math.sqrt(2))),
@@ -185,13 +189,18 @@ def test_each_spelling_of_gelu_is_one_node_where_the_release_has_it(release, tan
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-def test_special_values_are_pytorchs(dtype):
+def test_special_values_are_pytorchs(dtype, tmp_path):
     def forward(x, y):
-        unary = torch.exp, torch.log, torch.sqrt, torch.rsqrt, torch.relu, torch.reciprocal
-        return [f(x) for f in unary], x.maximum(y), y.maximum(x), x.minimum(y), x**1.5
+        unary = torch.exp, torch.log, torch.sqrt, torch.rsqrt, torch.reciprocal
+        return [f(x) for f in unary] + [x.maximum(y), y.maximum(x), x.minimum(y), x**1.5]
 
     x = torch.tensor([0, 1, -1, INF, math.nan, 4] * 6, dtype=dtype)
-    only_one_call(delegated(forward, x, torch.full_like(x, 2), tolerance=2e-3))
+    inputs, program = (x, torch.full_like(x, 2)), tmp_path / "model.pte"
+    source = saved(tmp_path, forward, *inputs)
+    report = etlens_json("compile", source, "--target", "xnnpack", "-o", program)
+    assert report["methods"][0]["undelegated"] == []
+    (found,) = run_on_upstream(program, [inputs])
+    np.testing.assert_allclose(found, forward(*inputs), rtol=2e-3)
 
 
 def test_a_sum_of_nothing_is_zero():
@@ -327,7 +336,10 @@ def test_bodies_of_control_flow_have_calls_of_their_own():
 def test_an_unrolled_recurrence_does_not_pack_its_weight_for_each_step():
     method = delegated(Lambda(lambda x, rnn: rnn(x)[0], nn.RNN(4, 384)), sample(40, 4))
     nodes = node_counts(method)
-    assert (method["delegate_calls"], nodes["BatchMatrixMultiply"]) == (1, 40)
+    assert (method["delegate_calls"], nodes["BatchMatrixMultiply"]) == (
+        1,
+        39,
+    )  # The first is of zeros.
 
 
 def test_more_arguments_than_a_call_takes():

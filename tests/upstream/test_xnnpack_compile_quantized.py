@@ -105,7 +105,7 @@ def test_linear_layers_of_any_length(config, width, expected, decomposed, tmp_pa
 
 def test_dynamic_convolutions(tmp_path):
     x = sample(2, 3, 8, 8)
-    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Conv2d(8, 4, 3))
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Tanh(), nn.Conv2d(8, 4, 3))
     filters, _ = filters_of(tmp_path, by_pt2e(model, x, **DYNAMIC), x, 30)
     assert filters == ["qcint8"] * 2
 
@@ -146,6 +146,4 @@ def test_a_quantized_table_is_not_widened_whole(tmp_path):
     model = nn.Sequential(nn.Embedding(1000, 64), nn.Linear(64, 8))
     model = by_torchao(model, IntxWeightOnlyConfig(torch.int4, PerGroup(32)), nn.Embedding)
     _, report = filters_of(tmp_path, model, torch.randint(1000, (2, 3)), 100)
-    assert [entry["op"] for entry in report["undelegated"]] == [
-        "quantized_decomposed.embedding_byte.default"
-    ]
+    assert report["arena_bytes"] < 10_000

@@ -18,7 +18,7 @@ void add_arithmetic_spellings(Spellings& spellings);
 void add_masking_spellings(Spellings& spellings);
 void add_movement_spellings(Spellings& spellings);
 
-/// A square root that is right for infinity too.
+/// A float32 square root that is right for infinity too.
 Term careful_root(const Term& x);
 
 /// GELU's tanh form, for a runtime that has no node for it.

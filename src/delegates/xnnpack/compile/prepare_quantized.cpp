@@ -40,17 +40,17 @@ Term with_late_dequantize(const CallSite& at) {
 // Dequantizes only the rows that are looked up.
 Term quantized_embedding(const CallSite& at) {
   const auto table = quantized_weight(at.function, id_of(at[0]), 0);
-  if (!table || !table->integers.is_contiguous() || at[1].dtype() != DType::Int64) return {};
+  if (!table || !table->integers.is_contiguous()) return {};
   const int64_t rows = table->integers.sizes[0];
   Tensor scales = Tensor::zeros(DType::Float32, {rows, table->group_count});
   std::ranges::transform(table->scales, reinterpret_cast<float*>(scales.data),
                          [](double scale) { return static_cast<float>(scale); });
   const Term integers = at.term(table->calls.front()->arguments[0]);
-  const Term found = at.emit("quantized_decomposed.embedding_byte.default",
-                             {integers, at.constant(scales), Term(), INT8_MIN, INT8_MAX,
-                              compiler::decompositions::flattened(at[1])},
-                             {DType::Float32});
-  return found.reshape(joined(at[1].sizes(), {integers.size(1)})).to(at.result_type().dtype);
+  const Term levels = integers.op("embedding", {at[1]}).to(DType::Float32);
+  const Term steps = at.constant(scales).op("embedding", {at[1]}).unsqueeze(-1);
+  const Term::List groups = {table->group_count, integers.size(1).integer() / table->group_count};
+  const Term reals = compiler::decompositions::unflatten(levels, -1, groups) * steps;
+  return reals.reshape(levels.sizes()).to(at.result_type().dtype);
 }
 
 // A linear layer without an integer form keeps its weight as small as the export has it.

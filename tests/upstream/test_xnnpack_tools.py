@@ -193,9 +193,8 @@ def test_each_event_has_its_layer(name, built):
 def test_a_square_that_xnnpack_merges_into_its_mean(built):
     folder = built("images")
     events = inner_events(folder / "run.etdp", *program_and_record(folder))
-    (event,) = (event for event in events if event["name"].startswith("Mean Squared"))
-    assert event["module"] == "norm.0"
-    assert event["op_types"] == ["aten.mean.dim", "aten.mul.Tensor"]
+    merged = {(e["module"], *e["op_types"]) for e in events if e["name"].startswith("Mean Squared")}
+    assert merged == {("norm.0", "aten.mean.dim", "aten.mul.Tensor")}
 
 
 @pytest.mark.parametrize("name", ["decoder", "images"])

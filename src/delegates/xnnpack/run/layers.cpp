@@ -47,7 +47,7 @@ Held global_average(const LayerSite& at) {
   const Held x = at.graph.real(at.input(0));
   const size_t rank = x.order.size();
   require(rank >= 3, "it needs three dimensions or more");
-  const auto [first, second] = std::minmax(x.order[rank - 3], x.order[rank - 2]);
+  const auto [first, second] = std::minmax({x.order[rank - 3], x.order[rank - 2]});
   const bool keeps = (at.layer.flags & kKeepsDimensions) != 0;
   Held mean{at.graph.call("mean.dim", {x.tensor, integer_list({first, second}), {keeps}})};
   for (const int64_t dim : x.order) {

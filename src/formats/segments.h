@@ -57,6 +57,7 @@ class Segments {
     uint64_t offset = 0;  // From the start of the first segment.
     uint64_t size = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr)
     friend auto operator<=>(const Extent&, const Extent&) = default;
   };
 

@@ -15,6 +15,7 @@ import torch
 from compile_check import sample, saved
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from harness import etlens, etlens_json
+from model_zoo import Function
 from torch import Tensor, nn
 from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
@@ -36,7 +37,7 @@ class Case:
     module: nn.Module
     calls: list[tuple[Tensor, ...]]
     tolerance: float  # of the largest expected magnitude
-    stored_type: str  # of the delegate's filters, as `etlens size` names it
+    stored_type: str = ""  # of the delegate's filters, as `etlens size` names it
     dynamic_shapes: tuple | None = None
 
 
@@ -191,3 +192,12 @@ def test_weights_in_a_file_of_their_own(compiled, runner, loader, tmp_path):
     case, folder = compiled
     arguments = [runner, loader, folder / "split.pte", tmp_path, folder / "split.ptd"]
     check_calls(case, tmp_path, PROCESSORS[1], arguments)
+
+
+def test_float16_functions_of_large_numbers(runner, tmp_path):
+    """XNNPACK's own float16 kernels for these are wrong where the processor has such arithmetic."""
+    module = Function(lambda x: torch.stack([x.sin(), x.cos(), x.log()]))
+    case = Case(module, [(torch.linspace(1, 65000, 256).half(),)], 2e-3)
+    source = saved(tmp_path, module, *case.calls[0])
+    etlens("compile", source, "--target", "xnnpack", "-o", tmp_path / "model.pte")
+    check_calls(case, tmp_path, PROCESSORS[1], [runner, "file", tmp_path / "model.pte", tmp_path])

@@ -82,6 +82,15 @@ size_t BlobBuilder::add_input(std::variant<ir::Id, Tensor> argument, BlobValue v
   return *blob_.inputs.emplace_back(add_value(std::move(value)));
 }
 
+size_t BlobBuilder::filled(Datatype datatype, const Dims& sizes, double number) {
+  BlobValue value{datatype, sizes};
+  const auto [entry, is_new] = filled_.try_emplace(format("{} {}", type_string(value), number));
+  if (!is_new) return entry->second;
+  Tensor tensor = Tensor::zeros(dtype_of(datatype), sizes);
+  fill_elements(tensor, number);
+  return entry->second = add_input(std::move(tensor), std::move(value));
+}
+
 const std::vector<BlobBuilder::Form>& BlobBuilder::forms_of(ir::Id id) {
   std::vector<Form>& forms = forms_[id];
   const Axes axes = plain_axes(function_.type(id));
@@ -143,11 +152,8 @@ BlobBuilder::Form BlobBuilder::with_rank(ir::Id id, Form form, size_t rank) {
   const size_t raised =
       rank > form.axes.size() ? rank : form.axes.size() + (form.axes.size() - rank) % 2;
   if (raised > form.axes.size()) {
-    BlobValue one{blob_.values[form.value].datatype, Dims::filled(raised, 1)};
-    Tensor tensor = Tensor::zeros(dtype_of(one.datatype), one.sizes);
-    store(tensor, 0, 1.0);
-    add({Kind::Multiply, {form.value, add_input(std::move(tensor), std::move(one))}},
-        padded_to(form.axes, raised));
+    const size_t one = filled(blob_.values[form.value].datatype, Dims::filled(raised, 1), 1);
+    add({Kind::Multiply, {form.value, one}}, padded_to(form.axes, raised));
   }
   while (form.axes.size() > rank) {
     const Axes fewer = padded_to(without_units(form.axes), form.axes.size() - 2);

@@ -57,6 +57,9 @@ class BlobBuilder {
   /// The value, quantized at run time with a range for its last `token_dims` dimensions.
   size_t dynamically_quantized(size_t value, int32_t token_dims);
 
+  /// A constant with the same number everywhere.
+  size_t filled(Datatype datatype, const Dims& sizes, double number);
+
   size_t add_value(BlobValue value);
   void add_output(ir::Id id);
   WrittenPartition finish() &&;
@@ -83,6 +86,7 @@ class BlobBuilder {
   std::vector<std::variant<ir::Id, Tensor>> arguments_;
   std::unordered_map<ir::Id, std::vector<Form>> forms_;
   std::map<std::pair<size_t, int32_t>, size_t> quantized_;
+  std::map<std::string, size_t> filled_;
 };
 
 }  // namespace etlens::xnnpack

@@ -95,6 +95,15 @@ Term masked_by_choice(const CallSite& at) {
   return at[2].rank() == 0 ? masked_scores(at, at[1], at[0], false, at[2]) : Term();
 }
 
+// The stock `where` takes ten times as long over a mask as a cast does.
+Term additive_mask(const CallSite& at) {
+  const double yes = at.function.known_number(at[1].argument()).value_or(NAN);
+  const double no = at.function.known_number(at[2].argument()).value_or(NAN);
+  if (!std::isfinite(yes + no) || (yes != 0 && no != 0) || at[0].dtype() != DType::Bool) return {};
+  const Term flags = at[0].to(at.result_type().dtype);
+  return no == 0 ? flags * at[1] : (1 - flags) * at[2];
+}
+
 // where(x > 0, x, x * slopes)
 Term restored_prelu(const CallSite& at) {
   const ir::Op* test = at.producer(at[0], "aten::gt.Scalar_out");
@@ -119,6 +128,7 @@ void add_masking_spellings(Spellings& spellings) {
        [](const CallSite& at) { return masked_scores(at, at[0], at[1], true, at[2]); }},
       {"aten::matmul.out", with_late_row_factor},
       {"aten::where.self_out", guarded_softmax},
+      {"aten::where.self_out", additive_mask},
       {"aten::where.self_out", masked_by_choice},
       {"aten::where.self_out", restored_prelu},
   });

@@ -12,6 +12,8 @@ namespace {
 using ir::Id;
 using ir::Type;
 
+constexpr uint32_t kTransposedOperand = 1;
+
 size_t position_of(const Axes& axes, int64_t dim) {
   return std::ranges::find(axes, dim) - axes.begin();
 }
@@ -299,9 +301,7 @@ class NodeWriter {
     write_in(node_.filter ? Axes{0, kUnit, 2, 1} : Axes{kUnit, 1, 2, 0});
   }
 
-  // The node takes the mean over the two dimensions before the last.
   void write_mean() {
-    constexpr uint32_t kKeepDims = 0x40;
     Dims dims = op_.arguments[1].integers().value();
     for (int64_t& dim : dims) dim = static_cast<int64_t>(wrap_dim(dim, input_.rank()));
     const Axes own = blob_.axes_of(first_);
@@ -311,26 +311,48 @@ class NodeWriter {
       (std::ranges::count(dims, axis) > 0 ? reduced : kept).push_back(axis);
     }
     const bool ends_reduced = !reduced.empty() && without_units(own).back() == reduced.back();
-    if (kept.empty() || (ends_reduced && kept.size() + 3 <= kMostDims)) kept.push_back(kUnit);
-    const bool keeps_dims = result_.rank() == input_.rank();
-    if (own.size() >= kept.size() + 2 || keeps_dims) {
-      kept = padded_to(kept,
-                       std::min(own.size() - std::min(own.size(), reduced.size()), kMostDims - 2));
+    const bool is_of_rows = ends_reduced && reduced.size() == 1 && input_.dtype == DType::Float32 &&
+                            input_.sizes[reduced[0]].constant();
+    Axes axes = is_of_rows ? read_rows_to_average(reduced[0])
+                           : read_planes_to_average(kept, reduced, ends_reduced);
+    std::ranges::sort(dims, std::greater<>());
+    for (const int64_t dim : dims) {
+      if (result_.rank() < input_.rank()) axes = without_dim(axes, dim);
     }
+    finish(axes);
+  }
+
+  // These two give the axes of the means.
+
+  // The pooling node is vectorized only across the last dimension. Along it, a product with a
+  // vector is several times as fast.
+  Axes read_rows_to_average(int64_t dim) {
+    const Axes axes = padded_to(with_last(blob_.axes_of(first_), input_, dim), 3);
+    Dims sizes = Dims::filled(axes.size(), 1);
+    sizes.back() = input_.bounds[dim];
+    read(first_, axes);
+    layer_.inputs.emplace_back(blob_.filled(Datatype::Float32, sizes, 1.0 / sizes.back()));
+    layer_.kind = Kind::BatchMatrixMultiply;
+    layer_.flags = kTransposedOperand;
+    return axes;
+  }
+
+  // The pooling node reduces the two dimensions before the last.
+  Axes read_planes_to_average(Axes kept, const Axes& reduced, bool ends_reduced) {
+    constexpr uint32_t kKeepDims = 0x40;
+    const Axes own = blob_.axes_of(first_);
+    if (kept.empty() || (ends_reduced && kept.size() + 3 <= kMostDims)) kept.push_back(kUnit);
+    kept = padded_to(kept, std::max<size_t>(own.size(), 2) - 2);
     Axes axes = kept;
     for (const int64_t axis : padded_to(reduced, 2)) axes.insert(axes.size() - 1, axis);
     read(first_, axes);
-    // After a convolution, that leaves the image that the next convolution takes.
-    if (keeps_dims && axes == own) layer_.flags = kKeepDims;
-    std::ranges::sort(dims, std::greater<>());
-    for (const int64_t dim : dims) {
-      if (!keeps_dims) kept = without_dim(kept, dim);
-    }
-    finish(layer_.flags == kKeepDims ? axes : kept);
+    // After a convolution, keeping them leaves the image that the next convolution takes.
+    if (result_.rank() < input_.rank() || axes != own) return kept;
+    layer_.flags = kKeepDims;
+    return axes;
   }
 
   void write_product() {
-    constexpr uint32_t kTransposedOperand = 1;
     const Id right = node_.inputs[1];
     const Axes axes = padded_to(identity_order(result_.rank()), 3);
     const Axes straight = axes_for(right, axes);

@@ -158,8 +158,13 @@ LayerCensus RecordCensus::of_call(const DelegateFormat& backend, int32_t instruc
       continue;
     }
     auto made = kinds.empty() ? std::nullopt : counted_layer(*kinds.front(), handle);
+    const bool is_usual = made.has_value();
+    // Our own targets choose among all of a node's kinds: a mean may become a product.
+    for (const LayerKind* kind : kinds) {
+      if (!made && !node.origin.source_node.empty()) made = counted_layer(*kind, handle);
+    }
     if (!made) continue;
-    made->is_certain = is_here;
+    made->is_certain = is_here && is_usual;
     if (made->is_product) {
       const std::vector<std::string_view> operands = operand_names(node);
       const bool is_quantized = operands.size() > 1 && quantized_filters.contains(operands[1]);

@@ -60,7 +60,7 @@ constexpr std::array<KindFacts, 49> kFacts = {{
     {{"Concatenate", "cat", Concatenation}, kConcatenation, "Copy|Concatenate"},
     {{"Slice", "slice_copy select_copy narrow_copy"}, "nlliof", "Slice"},
     {{"Attention", ""}, "iiiiiof"},
-    {{"BatchMatrixMultiply", "bmm matmul mm", MatrixProduct},
+    {{"BatchMatrixMultiply", "bmm matmul mm mean", MatrixProduct},
      kBinary,
      "Batch Matrix Multiply|Fully Connected"},
     {{"Concatenate", "cat", Concatenation}, kConcatenation, "Copy|Concatenate"},

@@ -80,6 +80,7 @@ def test_windows():
     layers = [
         nn.Conv2d(4, 6, (3, 2), (2, 1), (1, 0), (1, 2), groups=2, bias=False),
         nn.Conv2d(4, 8, 3, groups=4),
+        nn.Conv2d(4, 5, (2, 3), (2, 3)),
         nn.Conv2d(4, 4, 4, padding="same"),
         nn.Conv2d(4, 4, 3, padding=2, padding_mode="reflect"),
         nn.Conv2d(4, 4, 3, padding=1, padding_mode="replicate"),

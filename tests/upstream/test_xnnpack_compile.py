@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as functional
-from compile_check import delegated, node_counts, run_on_upstream, sample, saved
+from compile_check import delegated, export, node_counts, run_on_upstream, sample, saved
+from executorch.runtime import Runtime
 from harness import etlens_json
 from torch import nn
 from torch.export import Dim
@@ -168,6 +169,20 @@ def test_views_and_slices(dynamism):
     method = at_each_size(forward, dynamism)
     assert method["delegate_calls"] == 1
     assert outside(method) <= {"full"}
+
+
+def test_six_dimensions_are_the_most():
+    def forward(x):
+        means = [(x * 2).mean(dim, keep) for dim in range(6) for keep in (False, True)]
+        return (
+            means,
+            torch.stack([x, x]).tanh(),
+            x.repeat(2, 1, 1, 1, 1, 2),
+            x.softmax(1),
+            x[..., ::2] * 2,
+        )
+
+    delegated(forward, sample(2, 1, 3, 2, 3, 4))
 
 
 def gelu_spellings(x):
@@ -332,6 +347,34 @@ def test_bodies_of_control_flow_have_calls_of_their_own():
     model = Lambda(forward, nn.Linear(8, 8), nn.Linear(8, 8))
     method = delegated(model, sample(2, 8), more_inputs=[(-sample(2, 8).abs(),)])
     assert node_counts(method)["FullyConnected"] == method["delegate_calls"] == 3
+
+
+class Step(nn.Module):
+    """Each scales the shared layer by another factor, and adds that to the shared total."""
+
+    def __init__(self, shared, factor):
+        super().__init__()
+        self.shared, self.factor = shared, factor
+
+    def forward(self, x):
+        self.shared.total.add_(self.shared(x) * self.factor)
+        return self.shared.total.tanh()
+
+
+def test_methods_share_their_state_and_store_each_weight_once(tmp_path):
+    shared, x = nn.Linear(256, 256).requires_grad_(False), sample(2, 256) / 4
+    shared.register_buffer("total", torch.full((2, 256), 0.5))
+    steps = {"up": Step(shared, 2.0), "down": Step(shared, -3.0)}
+    for name, step in steps.items():
+        torch.export.save(export(step, x), tmp_path / f"{name}.pt2")
+    program, files = tmp_path / "model.pte", [f"{name}={tmp_path / name}.pt2" for name in steps]
+    report = etlens_json("compile", *files, "--target", "xnnpack", "-o", program)
+    assert [method["delegate_calls"] for method in report["methods"]] == [1, 1]
+    assert program.stat().st_size < 1.1 * shared.weight.nbytes
+    loaded = Runtime.get().load_program(program)
+    methods = {name: loaded.load_method(name) for name in steps}
+    for name in "up", "down", "down", "up":
+        torch.testing.assert_close(methods[name].execute([x])[0], steps[name](x))
 
 
 def test_an_unrolled_recurrence_does_not_pack_its_weight_for_each_step():

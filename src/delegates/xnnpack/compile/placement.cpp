@@ -128,8 +128,8 @@ void arrange_filter(ir::Function& function, const ir::Op& op) {
 
 // Views and arithmetic on sizes take no time, and need no reason unless they cut a call.
 bool needs_reason(const ir::Function& function, const ir::Op& op) {
-  if (op.op == nullptr || op.is_delegated() || !function.type(op.result()).is_tensor())
-    return false;
+  if (op.op == nullptr || op.is_delegated()) return false;
+  if (op.results.empty() || !function.type(op.result()).is_tensor()) return false;
   if (!op.is(ir::kReshape)) return true;
   const ir::Op* source = function.producer(op.arguments[0]);
   return source != nullptr && source->is_delegated() && !select_node(function, op).node;
@@ -181,6 +181,8 @@ void partition(ir::Function& function, Release oldest) {
   ir::walk(function.body(), [&](ir::Op& op) {
     arrange_filter(function, op);
     if (!needs_reason(function, op)) return;
+    check_invariant(op.op->kernel != nullptr, "{} is neither delegated nor decomposed",
+                    op.op->name);
     Origin origin = op.origin ? *op.origin : Origin();
     origin.undelegated_reason = placer.reason_for(op);
     op.origin = std::make_shared<const Origin>(std::move(origin));

@@ -223,7 +223,8 @@ class NodeSelector {
   Obstacle check_mean() const {
     const std::optional<Dims> dims = op_.arguments[1].integers();
     if (!dims || dims->empty() || dims->size() > 2) return "it reduces more than two dimensions";
-    return long_dims(input()).size() < kMostDims ? "" : "it has too many dimensions";
+    // The node needs a place for two reduced dimensions, and the others go around them.
+    return long_dims(result()).size() + 2 <= kMostDims ? "" : "it has too many dimensions";
   }
 
   Obstacle check_reshape() const {

@@ -12,6 +12,10 @@ using namespace compiler::decompositions;
 // A spelling that reshapes is of use only if XNNPACK can.
 bool can_be_reshaped(const CallSite& at) { return at.result_type().dynamic_size_count() <= 1; }
 
+bool can_split_a_dim(const CallSite& at) {
+  return can_be_reshaped(at) && at.result_type().rank() < kMostDims;
+}
+
 // A weight is expanded before the call, at no cost to it.
 Term expand_as_product(const CallSite& at) {
   if (at.function.is_weight(at[0].argument())) return {};
@@ -33,7 +37,7 @@ Term repeated_along(const Term& x, int64_t dim, const Term& count, bool tiles) {
 }
 
 Term spelled_repeat(const CallSite& at) {
-  if (!can_be_reshaped(at) || at.function.is_weight(at[0].argument())) return {};
+  if (!can_split_a_dim(at) || at.function.is_weight(at[0].argument())) return {};
   const List counts = at[1].items();
   Term x = with_rank(at[0], std::ssize(counts));
   for (int64_t dim = 0; dim < x.rank(); ++dim) x = repeated_along(x, dim, counts[dim], true);
@@ -81,7 +85,7 @@ Term spelled_pixel_unshuffle(const CallSite& at) {
 // Every second element, say, is one column of the dimension split into pairs.
 Term slice_with_step(const CallSite& at) {
   const int64_t step = at[4].integer();
-  if (step == 1 || !can_be_reshaped(at)) return {};
+  if (step == 1 || !can_split_a_dim(at)) return {};
   const int64_t dim = at[0].wrap(at[1].integer());
   const int64_t size = at[0].size(dim).integer();
   const int64_t count = at.result_type().sizes[dim].constant().value_or(0);

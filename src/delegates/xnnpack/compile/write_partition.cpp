@@ -244,8 +244,9 @@ class NodeWriter {
     }
     const Axes order = without_units(blob_.axes_of(first_));
     if (const std::optional<Axes> kept = order_after_reshape(runs, order)) {
-      const bool is_plain = std::ranges::is_sorted(*kept);
-      return blob_.reshape(node_.result, is_plain ? plain_axes(result_) : *kept, first_, order);
+      const Axes axes =
+          std::ranges::is_sorted(*kept) ? plain_axes(result_) : padded_to(*kept, result_.rank());
+      return blob_.reshape(node_.result, axes, first_, order);
     }
     // The elements must move, and may as well go where a permutation wants them next.
     const ir::Op* user = function_.only_user(node_.result);

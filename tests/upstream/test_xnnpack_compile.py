@@ -219,6 +219,11 @@ def test_special_values_are_pytorchs(dtype, tmp_path):
     np.testing.assert_allclose(found, forward(*inputs), rtol=2e-3)
 
 
+def test_a_float16_average_does_not_overflow():
+    x = (sample(1, 2, 16, 16) + 1000).half()
+    only_one_call(delegated(lambda x: functional.avg_pool2d(x, 16), x, tolerance=1e-3))
+
+
 def test_a_sum_of_nothing_is_zero():
     shapes, empty = [{0: Dim("n", max=8)}], (torch.zeros(0, 4),)
     delegated(lambda x: (x * 2).sum(0), sample(3, 4), dynamic_shapes=shapes, more_inputs=[empty])

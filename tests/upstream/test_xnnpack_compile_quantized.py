@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pytest
 import torch
-from compile_check import export, run_on_etlens, run_on_upstream, sample
+from compile_check import export, run_on_etlens, run_on_upstream, sample, saved
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import (
     XNNPACKQuantizer,
     get_symmetric_quantization_config,
 )
-from harness import etlens, etlens_json
+from harness import etlens, etlens_json, refusal
 from torch import nn
 from torchao.quantization import (
     Int8DynamicActivationIntxWeightConfig,
@@ -103,6 +103,16 @@ def test_linear_layers_of_any_length(config, width, expected, decomposed, tmp_pa
     assert (filters, report["delegate_calls"], report["undelegated"]) == (expected, 1, [])
 
 
+@pytest.mark.parametrize("decomposed", [False, True])
+@pytest.mark.parametrize("config", [{"is_per_channel": True}, DYNAMIC], ids=["static", "dynamic"])
+def test_a_transformer_layer_is_one_call(config, decomposed, tmp_path):
+    x, shapes = sample(2, 7, 32), [{1: torch.export.Dim("n", max=9)}]
+    layer = nn.TransformerEncoderLayer(32, 2, 48, batch_first=True)
+    model = by_pt2e(layer, x, shapes, **config)
+    filters, report = filters_of(tmp_path, model, x, 30, shapes, decomposed)
+    assert (filters, report["delegate_calls"]) == (["qcint8"] * 4, 1)
+
+
 def test_dynamic_convolutions(tmp_path):
     x = sample(2, 3, 8, 8)
     model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Tanh(), nn.Conv2d(8, 4, 3))
@@ -140,6 +150,13 @@ def test_torchaos_other_schemes(config, expected, tmp_path):
     assert (tmp_path / "model.pte").stat().st_size < 3 * sum(
         w.numel() for w in Gated().parameters()
     )
+
+
+def test_a_tensor_subclass_is_refused_with_the_remedy(tmp_path):
+    model = Gated()
+    quantize_(model, IntxWeightOnlyConfig(torch.int8, PerAxis(0)))
+    source = saved(tmp_path, model, sample(2, 64))
+    assert "unwrap_tensor_subclass" in refusal("compile", source, "-o", tmp_path / "model.pte")
 
 
 def test_a_quantized_table_is_not_widened_whole(tmp_path):

@@ -94,8 +94,13 @@ class PickleMachine {
   }
 
   [[noreturn]] static void refuse_global(std::string_view global) {
+    const bool is_of_subclass =
+        global.starts_with("torchao.") || global == "torch.serialization._get_layout";
     throw Error(format("its pickle names {}, and etlens reads data but never runs code", global),
-                "Save only tensors, numbers, strings, and lists, tuples and dicts of them");
+                is_of_subclass
+                    ? "Export plain tensors; after torchao's quantize_(), call "
+                      "torchao.utils.unwrap_tensor_subclass(model) first"
+                    : "Save only tensors, numbers, strings, and lists, tuples and dicts of them");
   }
 
   // An unknown one is refused later, unless it turns out to be the class of a named tuple.

@@ -26,8 +26,7 @@ void fold_parameters(ir::Function& function, const ir::Op& op) {
 
 // A view of dequantized integers becomes a view of the integers, so that the next node reads those.
 Term with_late_dequantize(const CallSite& at) {
-  const Traits& traits = at.op.op->traits;
-  if (!traits.is(Family::Reshape, Family::Permute, Family::Slice)) return {};
+  if (!at.op.op->traits.is(Family::Reshape, Family::Permute, Family::Slice)) return {};
   const ir::Op* dequantize = at.producer(at[0], kDequantize);
   if (dequantize == nullptr) return {};
   Term::List arguments = at.arguments();
@@ -35,6 +34,17 @@ Term with_late_dequantize(const CallSite& at) {
   ir::Argument::List conversion = dequantize->arguments;
   conversion[0] = at.emit(at.op.op->graph_name(), arguments).argument();
   return at.emit(dequantize->op->graph_name(), at.term(conversion).items());
+}
+
+// XNNPACK quantizes a layer's own input, so a reshape in between goes after the layer.
+Term with_late_reshape(const CallSite& at) {
+  const ir::Op* reshape = at.producer(at[0], ir::kReshape);
+  if (reshape == nullptr || !dynamic_quantization(at.function, reshape->operand(0))) return {};
+  const Term source = at.term(reshape->arguments[0]);
+  if (at.type(source).sizes.back() != at.type(at[0]).sizes.back()) return {};
+  Term::List sizes = at.term(reshape->arguments[1]).items();
+  sizes.back() = at[1].size(0);
+  return at.emit("linear", {source, at[1], at[2]}).reshape(sizes);
 }
 
 // Dequantizes only the rows that are looked up.
@@ -118,7 +128,9 @@ void prepare_quantized(ir::Function& function) {
     fold_parameters(function, op);
     state_input_parameters(function, op);
   });
-  compiler::rewrite_calls(function, kept_operators(), with_late_dequantize);
+  compiler::rewrite_calls(function, kept_operators(), [](const CallSite& at) {
+    return at.op.is("aten::linear.out") ? with_late_reshape(at) : with_late_dequantize(at);
+  });
   ir::infer_quantization(function);
   ir::simplify(function);
   compiler::rewrite_calls(function, kept_operators(), without_integer_form);

@@ -13,6 +13,18 @@ using namespace compiler::decompositions;
 
 bool is_weight(const CallSite& at, const Term& x) { return at.function.is_weight(x.argument()); }
 
+// The operand before it was expanded, unless that grew one of its last `fixed_dims` dimensions.
+Term unexpanded(const CallSite& at, const Term& x, int64_t fixed_dims) {
+  const ir::Op* expand = at.producer(x, "aten::expand_copy.out");
+  if (expand == nullptr) return x;
+  const Term source = at.term(expand->arguments[0]);
+  const ir::Shape& from = at.type(source).sizes;
+  const bool keeps_last =
+      source.rank() >= fixed_dims &&
+      std::equal(from.end() - fixed_dims, from.end(), at.type(x).sizes.end() - fixed_dims);
+  return keeps_last ? with_rank(source, x.rank()) : x;
+}
+
 // a @ b + bias, which may be None.
 Term canonical_product(const CallSite& at, const Term& a, const Term& b, const Term& bias) {
   if (b.rank() != 2 || !is_weight(at, b)) return scale_and_shift(a.op("matmul", {b}), {}, bias);
@@ -35,6 +47,32 @@ Term from_matmul(const CallSite& at) {
   if (a.rank() == 1) return a.unsqueeze(0).op("matmul", {b}).op("squeeze.dim", {-2});
   if (equals(a.size(-1), 1)) return a * b;
   return b.rank() == 2 && is_weight(at, b) ? canonical_product(at, a, b, {}) : Term();
+}
+
+// For an input that is not contiguous, PyTorch decomposes a linear layer into a bmm with an
+// expanded weight, and an addition.
+Term from_bmm(const CallSite& at) {
+  if (!is_weight(at, at[1]) && at.producer(at[1], "aten::expand_copy.out") == nullptr) return {};
+  const Tensor* folded = at.function.constant(at[1].argument());
+  Term weight = unexpanded(at, at[1], 2);
+  if (folded != nullptr && folded->strides[0] == 0) weight = weight.slice(0, 0, 1);
+  if (!equals(weight.size(0), 1)) return {};
+  const ir::Op* lifted = at.producer(weight, ir::kReshape);
+  const bool was_matrix =
+      lifted != nullptr && at.term(lifted->arguments[0]).rank() == 2 &&
+      at.type(at.term(lifted->arguments[0])).sizes[1] == at.type(weight).sizes[2];
+  weight = was_matrix ? at.term(lifted->arguments[0]) : weight.op("squeeze.dim", {0});
+  return is_weight(at, weight) ? canonical_product(at, at[0], weight, {}) : Term();
+}
+
+Term with_bias(const CallSite& at) {
+  const ir::Op* linear = at.producer(at[0], "aten::linear.out");
+  if (linear == nullptr || !linear->arguments[2].is_none() || !equals(at[2], 1) ||
+      at.function.only_user(linear->result()) == nullptr || !is_weight(at, at[1]) ||
+      at.type(at[1]).sizes != ir::Shape{at.type(at[0]).sizes.back()}) {
+    return {};
+  }
+  return at.emit("linear", {at.term(linear->arguments[0]), at.term(linear->arguments[1]), at[1]});
 }
 
 Term from_linear(const CallSite& at) {
@@ -61,18 +99,6 @@ Term with_restored_rank(const CallSite& at) {
   const Term left = reshape_before(operand(0), -own_dims, batch);
   if (is_linear) return at.emit("linear", {left, operand(1), operand(2)});
   return left.op("matmul", {reshape_before(operand(1), -own_dims, batch)});
-}
-
-// The operand before it was expanded, unless that grew one of its last `fixed_dims` dimensions.
-Term unexpanded(const CallSite& at, const Term& x, int64_t fixed_dims) {
-  const ir::Op* expand = at.producer(x, "aten::expand_copy.out");
-  if (expand == nullptr) return x;
-  const Term source = at.term(expand->arguments[0]);
-  const ir::Shape& from = at.type(source).sizes;
-  const bool keeps_last =
-      source.rank() >= fixed_dims &&
-      std::equal(from.end() - fixed_dims, from.end(), at.type(x).sizes.end() - fixed_dims);
-  return keeps_last ? with_rank(source, x.rank()) : x;
 }
 
 // Computes on what was expanded, and expands the result. Most often the next call does so too, or
@@ -106,9 +132,11 @@ Term with_late_expand(const CallSite& at) {
 
 Term canonical_call(const CallSite& at) {
   if (at.op.is(ir::kReshape)) return with_restored_rank(at);
+  if (at.op.is("aten::add.out")) return with_bias(at);
   if (!at.op.op->traits.is(Family::Product) || !is_floating(at.result_type().dtype)) return {};
   if (at.op.is("aten::linear.out")) return from_linear(at);
   if (at.op.is("aten::addmm.out")) return from_addmm(at);
+  if (at.op.is("aten::bmm.out")) return from_bmm(at);
   if (at.op.is("aten::mm.out")) return canonical_product(at, at[0], at[1], {});
   return at.op.is("aten::matmul.out") ? from_matmul(at) : Term();
 }

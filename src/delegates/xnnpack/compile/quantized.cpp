@@ -157,6 +157,7 @@ std::optional<DynamicQuantization> dynamic_quantization(const ir::Function& func
   }
   const ir::Argument mapping = argument_called(*chooser, "mapping_type");
   const ir::Type& source = function.type(found.source);
+  if (source.rank() == 0) return std::nullopt;
   const int64_t range_count = element_count(function.type(chooser->result()).bounds);
   const bool is_by_token = range_count * source.bounds.back() == element_count(source.bounds);
   if ((!mapping.is_none() && *mapping.get_if<std::string>() != "ASYMMETRIC") ||

@@ -131,6 +131,14 @@ Term spelled_elu(const CallSite& at) {
   return (x.op("elu", {at[1].real() * inner}) * (at[2].real() / inner)).to(at[0].dtype());
 }
 
+// XNNPACK would add up in float16, and overflow.
+Term average_in_float32(const CallSite& at) {
+  if (at[0].dtype() == DType::Float32) return {};
+  List arguments = at.arguments();
+  arguments[0] = widened(at[0]);
+  return at.emit("avg_pool2d", arguments).to(at[0].dtype());
+}
+
 Term spelled_glu(const CallSite& at) {
   const int64_t dim = at[1].integer();
   const int64_t half = at[0].size(dim).integer() / 2;
@@ -160,6 +168,7 @@ void add_arithmetic_spellings(Spellings& spellings) {
   spellings.insert({
       {"aten::_native_batch_norm_legit_no_training.out", spelled_batch_norm},
       {"aten::_to_copy.out", cast_as_conversion},
+      {"aten::avg_pool2d.out", average_in_float32},
       {"aten::elu.out", spelled_elu},
       {"aten::glu.out", spelled_glu},
       {"aten::group_norm.out", spelled_group_norm},

@@ -40,6 +40,10 @@ void fold_scales(Function& function);
 /// outputs, state and lookup tables keep their type.
 void widen_bfloat16(Function& function);
 
+/// Whether it is an input, or its sizes depend on data. Two such sizes with one expression may
+/// still differ, until a guard has compared them.
+bool is_source_of_its_sizes(const Function& function, Id tensor);
+
 /// Reads each dynamic size from the first tensor that has it. A later tensor is then free to be
 /// fused away.
 void read_sizes_at_source(Function& function);

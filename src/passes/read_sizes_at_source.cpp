@@ -46,11 +46,16 @@ class SizeSources {
 
 }  // namespace
 
+bool is_source_of_its_sizes(const Function& function, Id tensor) {
+  const Op* op = function[tensor].producer;
+  return op == nullptr || (op->op != nullptr && op->op->traits.has_data_dependent_sizes);
+}
+
 void read_sizes_at_source(Function& function) {
   SizeSources sources(function);
   walk(function.body(), [&](Op& op) {
     for (const Id result : op.results) sources.add(op, result);
-    if (!op.is("aten::sym_size.int")) return;
+    if (!op.is("aten::sym_size.int") || is_source_of_its_sizes(function, op.operand(0))) return;
     if (const auto source = sources.find(op, function.type(op.result()).number.value())) {
       function.set_arguments(op, {source->tensor, source->dim});
     }

@@ -4,7 +4,7 @@ import itertools
 import re
 
 import torch
-from compile_check import check, export, refusal_of_call
+from compile_check import TARGETS, check, export, refusal_of_call
 from harness import etlens
 from random_graphs import COLUMNS, ROWS, RandomGraph, inputs_of, random_steps
 from torch.export import Dim
@@ -50,6 +50,8 @@ def test_graph(seed, tmp_path):
         more_inputs=accepted,
         tolerance=1e-3,
     )
-    etlens("compile", tmp_path / "model.pt2", "-o", tmp_path / "model.pte")
-    for inputs in rejected[::3]:
-        assert re.search("must|requires|expected", refusal_of_call(tmp_path / "model.pte", *inputs))
+    for target in TARGETS:
+        program = tmp_path / f"{target}.pte"
+        etlens("compile", tmp_path / "model.pt2", "--target", target, "-o", program)
+        for inputs in rejected[::3]:
+            assert re.search("must|requires|expected", refusal_of_call(program, *inputs))

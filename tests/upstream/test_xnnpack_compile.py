@@ -6,9 +6,17 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as functional
-from compile_check import delegated, export, node_counts, run_on_upstream, sample, saved
+from compile_check import (
+    delegated,
+    export,
+    node_counts,
+    refusal_of_call,
+    run_on_upstream,
+    sample,
+    saved,
+)
 from executorch.runtime import Runtime
-from harness import etlens_json
+from harness import etlens, etlens_json
 from torch import nn
 from torch.export import Dim
 
@@ -169,6 +177,15 @@ def test_views_and_slices(dynamism):
     method = at_each_size(forward, dynamism)
     assert method["delegate_calls"] == 1
     assert outside(method) <= {"full"}
+
+
+def test_sizes_that_must_be_equal_are_still_compared(tmp_path):
+    side, program = Dim("side", max=7), tmp_path / "model.pte"
+    source = saved(
+        tmp_path, lambda x: x.tanh().T, sample(4, 4), dynamic_shapes=[{0: side, 1: side}]
+    )
+    etlens("compile", source, "--target", "xnnpack", "-o", program)
+    assert "must equal dimension 0" in refusal_of_call(program, sample(4, 5))
 
 
 def test_six_dimensions_are_the_most():

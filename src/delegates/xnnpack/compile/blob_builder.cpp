@@ -180,7 +180,10 @@ size_t BlobBuilder::value_of(ir::Id id, const Axes& axes) {
       std::ranges::find_if(forms, [&](const Form& x) { return have_same_order(x.axes, axes); });
   Form form = in_order != forms.end() ? *in_order : forms.front();
   if (function_.type(id).dynamic_size_count() > 1) {
-    form = transposed(id, with_rank(id, form, axes.size()), axes);
+    const auto of_rank =
+        std::ranges::find(forms, axes.size(), [](const Form& x) { return x.axes.size(); });
+    form =
+        transposed(id, of_rank != forms.end() ? *of_rank : with_rank(id, form, axes.size()), axes);
   } else if (in_order != forms.end()) {
     form = reshaped(id, form, axes);
   } else if (form.has_other_sizes) {

@@ -78,7 +78,7 @@ void legalize(ir::Function& function, Release oldest) {
   const std::unordered_set<const ir::Op*> exact = calls_that_must_be_exact(function);
   compiler::rewrite_calls(function, kept_operators(), [&](const CallSite& at) -> Term {
     // Reading the size of a value inside a call would end the call.
-    if (at.op.is("aten::sym_size.int") && function.producer(at[0].argument()) != nullptr) {
+    if (at.op.is("aten::sym_size.int") && !ir::is_source_of_its_sizes(function, id_of(at[0]))) {
       return size_from_inputs(at, at.result_type().number.value());
     }
     const ir::Type& type = at.result_type();

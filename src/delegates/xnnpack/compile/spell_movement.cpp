@@ -113,8 +113,8 @@ Term concatenation_in_steps(const CallSite& at) {
 
 Term spelled_roll(const CallSite& at) {
   Term x = at[0];
-  const Axes shifts = at[1].integers();
-  const Axes dims = at[2].integers();
+  const std::vector<int64_t> shifts = at[1].integers();
+  const std::vector<int64_t> dims = at[2].integers();
   for (size_t i = 0; i < dims.size(); ++i) {
     const int64_t size = x.size(dims[i]).integer();
     const int64_t cut = size > 0 ? (size - shifts.at(i) % size) % size : 0;
@@ -127,7 +127,7 @@ Term spelled_roll(const CallSite& at) {
 // Each added row or column is a slice, so this is for narrow borders.
 Term spelled_border(const CallSite& at, bool reflects) {
   constexpr int64_t kWidestBorder = 4;
-  const Axes amounts = at[1].integers();
+  const std::vector<int64_t> amounts = at[1].integers();
   if (std::ranges::max(amounts) > kWidestBorder) return {};
   Term x = at[0];
   for (size_t i = 0; i < amounts.size(); i += 2) {
@@ -157,7 +157,7 @@ Term patches_as_rows(const CallSite& at) {
   const auto is_everywhere = [&](size_t setting, int64_t number) {
     return std::ranges::all_of(at[setting].integers(), [&](int64_t x) { return x == number; });
   };
-  if (Term(per_dimension(at[3], 2)).integers() != Axes{n[2], n[3]} || n[2] * n[3] == 1 ||
+  if (Term(per_dimension(at[3], 2)).integers() != std::vector{n[2], n[3]} || n[2] * n[3] == 1 ||
       !is_everywhere(4, 0) || !is_everywhere(5, 1)) {
     return {};
   }

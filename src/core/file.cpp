@@ -54,6 +54,15 @@ File open_file(const std::string& path) {
   return {path, Bytes(address, size, mapping)};
 }
 
+void prefer_huge_pages(std::span<std::byte> memory) {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const auto start = reinterpret_cast<uintptr_t>(memory.data());
+  const size_t skipped = align_up(start, kHugePage) - start;
+  if (memory.size() < skipped + kHugePage) return;
+  madvise(memory.data() + skipped, (memory.size() - skipped) / kHugePage * kHugePage,
+          MADV_HUGEPAGE);
+}
+
 void release_pages(const Bytes& bytes) {
   constexpr size_t kWorthACall = 1 << 16;
   if (bytes.size() < kWorthACall || std::get_deleter<Unmapper>(bytes.owner()) == nullptr) return;

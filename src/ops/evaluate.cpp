@@ -1,5 +1,6 @@
 #include <deque>
 
+#include <etlens/core/file.h>
 #include <etlens/core/overloaded.h>
 #include <etlens/ops/evaluate.h>
 
@@ -46,6 +47,7 @@ class Frame {
     for (size_t i = 0; i < results_.size(); ++i) {
       auto& tensor = std::get<Tensor>(results_[i]->content);
       tensor = Tensor::zeros(tensor.dtype, tensor.sizes);
+      prefer_huge_pages({tensor.data, tensor.nbytes()});
       const Dims& order = requests_[i].dim_order;
       if (!order.empty()) tensor.strides = dense_strides(tensor.sizes, order);
       results_[i]->sizing = Sizing::Fixed;

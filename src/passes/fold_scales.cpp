@@ -97,6 +97,12 @@ class ScaleFolder {
       if (!layer || layer->is_shared() || numbers.empty()) return;
       layers.push_back(*layer);
     }
+    // Before so many outputs the step takes under half a percent of the time, which is not worth a
+    // copy of the weights.
+    constexpr int64_t kMostOutputs = 2048;
+    int64_t outputs = 0;
+    for (const LayerWeights& layer : layers) outputs += layer.channels();
+    if (outputs > kMostOutputs) return;
     for (LayerWeights& layer : layers) {
       step->is_factor ? layer.scale_inputs(numbers, {}) : layer.scale_inputs({}, numbers);
     }

@@ -360,6 +360,14 @@ def test_half_precision_convolutions_store_the_weights_that_every_release_takes(
     assert "const f32[4, 3, 3, 3]" in str(method) and "const f16" not in str(method)
 
 
+def test_one_square_weight_either_way_round():
+    def forward(x, layer):
+        return x @ layer.weight, layer(x), torch.addmm(layer.bias, x, layer.weight).relu()
+
+    nodes = only_one_call(delegated(Lambda(forward, nn.Linear(8, 8)), sample(3, 8)))
+    assert nodes == {"FullyConnected": 3}
+
+
 def test_bodies_of_control_flow_have_calls_of_their_own():
     def forward(x, first, second):
         y = torch.cond(x.max() > 0, lambda x: first(x).relu(), lambda x: second(x), (x,))

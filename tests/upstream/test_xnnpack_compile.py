@@ -241,6 +241,11 @@ def test_a_float16_average_does_not_overflow():
     only_one_call(delegated(lambda x: functional.avg_pool2d(x, 16), x, tolerance=1e-3))
 
 
+def test_a_long_sum_does_not_drift():
+    x = torch.full((2, 1_000_003), 0.1)
+    only_one_call(delegated(lambda x: (x.mean(1), x.T.sum(0), x.sum(), x.var(1)), x))
+
+
 def test_a_sum_of_nothing_is_zero():
     shapes, empty = [{0: Dim("n", max=8)}], (torch.zeros(0, 4),)
     delegated(lambda x: (x * 2).sum(0), sample(3, 4), dynamic_shapes=shapes, more_inputs=[empty])

@@ -70,11 +70,11 @@ constexpr std::array<KindFacts, 49> kFacts = {{
     {{"Gelu", "gelu", Other, "Gelu"}, kUnary, "GELU"},
     {{"Tanh", "tanh", Other, "Tanh"}, kUnary, "TanH"},
     {{"Exp", "exp", Other, "Exp"}, kUnary, "Exp"},
-    {{.name = "Sin", .ops = "sin", .since = {1, 1}}, kUnary, "Sine"},
+    {{"Sin", "sin", Other, "", {1, 1}}, kUnary, "Sine"},
     {{"Copy", "clone _clone_dim_order alias_copy", Move, "", {1, 1}},
      kUnary,
      "Copy|Static Reshape"},
-    {{.name = "Cos", .ops = "cos", .since = {1, 1}}, kUnary, "Cosine"},
+    {{"Cos", "cos", Other, "", {1, 1}}, kUnary, "Cosine"},
     {{"ApproximateGelu", "gelu", Other, "Gelu", {1, 6}}, kUnary, "ApproxGELU|Approx|GELU"},
 }};
 

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include <etlens/delegates/xnnpack/compile/legalize.h>
-#include <etlens/delegates/xnnpack/compile/quantized.h>
+#include <etlens/delegates/xnnpack/compile/select_node.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -35,6 +35,25 @@ Term mean_in_steps(const CallSite& at) {
   const std::vector<int64_t> last(dims.end() - 2, dims.end());
   dims.resize(dims.size() - 2);
   return mean_over(at, mean_over(at, at[0], last, at[2].flag()), dims, at[2].flag());
+}
+
+// The mean of the means of blocks, and of what is left over.
+Term long_mean_in_blocks(const CallSite& at) {
+  constexpr int64_t kBlock = 1024;
+  const List dims = reduced_dims(at);
+  const auto long_dim = std::ranges::find_if(dims, [&](const Term& dim) {
+    return at[0].size(dim.integer()).known_integer() > kLongestMean;
+  });
+  if (long_dim == dims.end() || at.type(at[0]).dynamic_size_count() > 1) return {};
+  const int64_t dim = at[0].wrap(long_dim->integer());
+  const int64_t size = at[0].size(dim).integer();
+  const int64_t whole = size / kBlock * kBlock;
+  const Term blocks = unflatten(at[0].slice(dim, 0, whole), dim, {size / kBlock, kBlock});
+  Term mean = mean_over(at, mean_over(at, blocks, List{dim + 1}, false), dims, at[2].flag());
+  if (whole == size) return mean;
+  const Term rest = mean_over(at, at[0].slice(dim, whole, size), dims, at[2].flag());
+  const double share = static_cast<double>(whole) / static_cast<double>(size);
+  return mean * share + rest * (1 - share);
 }
 
 Term sum_as_mean(const CallSite& at) {
@@ -173,6 +192,7 @@ void add_arithmetic_spellings(Spellings& spellings) {
       {"aten::glu.out", spelled_glu},
       {"aten::group_norm.out", spelled_group_norm},
       {"aten::mean.out", mean_in_steps},
+      {"aten::mean.out", long_mean_in_blocks},
       {"aten::mul.Scalar_out", [](const CallSite& at) { return at[0] * at[1]; }},
       {"aten::native_layer_norm.out", spelled_layer_norm},
       {"aten::pow.Tensor_Scalar_out", spelled_power},

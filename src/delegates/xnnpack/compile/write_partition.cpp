@@ -75,8 +75,10 @@ std::vector<ReshapedRun> runs_of_reshape(const Type& source, const Type& result)
     if (runs.empty() || (from.size == to.size && !from.left.empty() && !to.left.empty())) {
       runs.emplace_back();
     }
-    const bool is_behind = to.left.empty() || (!from.left.empty() && from.bound <= to.bound);
-    is_behind ? from.move_to(runs.back().from) : to.move_to(runs.back().to);
+    ReshapedRun& run = runs.back();
+    const bool is_behind = run.from.empty() || (!run.to.empty() && from.bound <= to.bound);
+    const bool takes_from = to.left.empty() || (!from.left.empty() && is_behind);
+    takes_from ? from.move_to(run.from) : to.move_to(run.to);
   }
   return runs;
 }
@@ -313,7 +315,8 @@ class NodeWriter {
     }
     const bool ends_reduced = !reduced.empty() && without_units(own).back() == reduced.back();
     const bool is_of_rows = ends_reduced && reduced.size() == 1 && input_.dtype == DType::Float32 &&
-                            input_.sizes[reduced[0]].constant();
+                            input_.sizes[reduced[0]].constant() &&
+                            input_.bounds[reduced[0]] <= kLongestMean;
     Axes axes = is_of_rows ? read_rows_to_average(reduced[0])
                            : read_planes_to_average(kept, reduced, ends_reduced);
     std::ranges::sort(dims, std::greater<>());
@@ -323,10 +326,8 @@ class NodeWriter {
     finish(axes);
   }
 
-  // These two give the axes of the means.
-
   // The pooling node is vectorized only across the last dimension. Along it, a product with a
-  // vector is several times as fast.
+  // vector is several times as fast. Gives the axes of the means.
   Axes read_rows_to_average(int64_t dim) {
     const Axes axes = padded_to(with_last(blob_.axes_of(first_), input_, dim), 3);
     Dims sizes = Dims::filled(axes.size(), 1);
@@ -338,7 +339,7 @@ class NodeWriter {
     return axes;
   }
 
-  // The pooling node reduces the two dimensions before the last.
+  // The pooling node reduces the two dimensions before the last. Gives the axes of the means.
   Axes read_planes_to_average(Axes kept, const Axes& reduced, bool ends_reduced) {
     constexpr uint32_t kKeepDims = 0x40;
     const Axes own = blob_.axes_of(first_);

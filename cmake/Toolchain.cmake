@@ -36,7 +36,8 @@ function(etlens_source_group target group)
   endforeach()
 endfunction()
 
-# Adds every .cpp below the given folders, each as one group.
+# Adds every .cpp below the given folders, each as one group. A subfolder that is named after its
+# parent is a group of its own.
 function(etlens_folders target)
   foreach(folder IN LISTS ARGN)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)

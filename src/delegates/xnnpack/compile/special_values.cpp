@@ -11,10 +11,7 @@ namespace {
 using namespace compiler::decompositions;
 
 // NaN where x is, and otherwise zero.
-Term nans_of(const Term& x) {
-  const Term finite = x.op("clamp", {-1, 1});
-  return finite - finite;
-}
+Term nans_of(const Term& x) { return x.op("clamp", {-1, 1}) * 0; }
 
 // NaN or plus infinity where x is, and otherwise zero.
 Term excess_of(const Term& x) {

@@ -73,7 +73,7 @@ Term variance_as_means(const CallSite& at) {
   const List dims = reduced_dims(at);
   const Term count = count_of(at[0], dims);
   const Term centered = at[0] - mean_over(at, at[0], dims);
-  const Term biased = mean_over(at, centered * centered, dims, at[3].flag());
+  Term biased = mean_over(at, centered * centered, dims, at[3].flag());
   const double correction = or_else(at[2], 1).real();
   if (correction == 0) return biased;
   if (count.known_integer())

@@ -85,7 +85,7 @@ Term masked_scores(const CallSite& at, const Term& scores, const Term& condition
     const Term other = at.full({}, open, scores.dtype());
     return masks_if ? choose(condition, filled, other) : choose(condition, other, filled);
   };
-  const Term capped = scores.op("minimum", {bound(kInfinity)});
+  Term capped = scores.op("minimum", {bound(kInfinity)});
   if (at.function.known_number(fill.argument()) == -kInfinity) return capped;
   return capped.op("maximum", {bound(-kInfinity)});
 }

@@ -9,7 +9,7 @@ namespace etlens::xnnpack {
 constexpr size_t kMostDims = 6;
 
 /// XNNPACK keeps one running total along a dimension, which drifts beyond so many terms.
-constexpr int64_t kLongestMean = 1 << 14;
+constexpr int64_t kLongestMean = 1 << 13;
 
 inline bool is_node_float(DType dtype) {
   return dtype == DType::Float32 || dtype == DType::Float16;

@@ -15,6 +15,11 @@ Term mean_over(const CallSite& at, const Term& x, const Term& dims, bool keeps_d
   return at.emit("mean.dim", {x, dims, keeps_dims});
 }
 
+// The rounding of a mean would swamp the deviation of a nearly flat row, so it is taken out too.
+Term recentered(const CallSite& at, const Term& roughly_centered, const Term& dims) {
+  return roughly_centered - mean_over(at, roughly_centered, dims);
+}
+
 // No dimensions stands for all of them.
 List reduced_dims(const CallSite& at) {
   return at[1].items().empty() ? Term(first_axes(at[0].rank())).items() : at[1].items();
@@ -72,7 +77,7 @@ Term sum_as_mean(const CallSite& at) {
 Term variance_as_means(const CallSite& at) {
   const List dims = reduced_dims(at);
   const Term count = count_of(at[0], dims);
-  const Term centered = at[0] - mean_over(at, at[0], dims);
+  const Term centered = recentered(at, at[0] - mean_over(at, at[0], dims), dims);
   Term biased = mean_over(at, centered * centered, dims, at[3].flag());
   const double correction = or_else(at[2], 1).real();
   if (correction == 0) return biased;
@@ -86,7 +91,7 @@ Term spelled_layer_norm(const CallSite& at) {
   const Term x = widened(at[0]);
   const Term dims = last_dims(x, std::ssize(at[1].items()));
   const Term mean = mean_over(at, x, dims);
-  const Term centered = x - mean;
+  const Term centered = recentered(at, x - mean, dims);
   const Term inverse = (mean_over(at, centered * centered, dims) + at[4]).op("rsqrt");
   return List{scale_and_shift(centered * inverse, at[2], at[3]).to(at[0].dtype()), mean, inverse};
 }

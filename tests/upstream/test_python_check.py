@@ -155,9 +155,9 @@ def test_a_wrong_program_is_named_by_its_operator(monkeypatch, tmp_path):
     """A compiler that swaps an operator stands in for a real fault."""
     compile_soundly = etlens.compile
 
-    def compile_wrongly(exported, method, values=False):
+    def compile_wrongly(exported, values=False, **options):
         files = tmp_path / "model.pte", tmp_path / "model.etrecord"
-        compile_soundly(exported, method=method).save(*files)
+        compile_soundly(exported, **options).save(*files)
         program = files[0].read_bytes().replace(b"aten::sin", b"aten::cos")
         return etlens.load(program, files[1], values=values)
 

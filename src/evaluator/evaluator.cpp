@@ -1,8 +1,31 @@
 #include <etlens/compiler/evaluate_node.h>
 #include <etlens/evaluator/evaluator.h>
-#include <etlens/evaluator/graph_walk.h>
 
 namespace etlens {
+namespace {
+
+std::vector<Value> outputs_of(GraphWalk<PlainSlot>& walk) {
+  std::vector<Value> outputs;
+  for (const PlainSlot& output : walk.outputs()) outputs.push_back(output.value);
+  return outputs;
+}
+
+// By the position in `graph` of the node that is, or holds, each one's first.
+std::multimap<size_t, const Trial*> by_position(const Graph& graph, std::span<const Trial> trials) {
+  std::multimap<size_t, const Trial*> placed;
+  if (trials.empty()) return placed;
+  std::map<const Node*, size_t> positions;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    positions[&graph.nodes[i]] = i;
+    for (const Graph* body : graph.nodes[i].bodies()) {
+      body->for_each_node([&](const Node& node, const Graph&) { positions[&node] = i; });
+    }
+  }
+  for (const Trial& trial : trials) placed.emplace(positions.at(trial.first), &trial);
+  return placed;
+}
+
+}  // namespace
 
 std::vector<Value> Evaluator::operator()(const PlacedNode& placed,
                                          std::span<const Value> operands) {
@@ -11,7 +34,8 @@ std::vector<Value> Evaluator::operator()(const PlacedNode& placed,
 }
 
 std::vector<Value> Evaluator::run(const Model& model, std::span<const Value> inputs,
-                                  std::span<const Observer> observers) {
+                                  std::span<const Observer> observers,
+                                  std::span<const Trial> trials) {
   const size_t wanted = model.exported.user_inputs().size();
   require(inputs.size() == wanted, "it takes {}, not {}", counted(wanted, "input"), inputs.size());
   std::vector<PlainSlot> slots;
@@ -27,19 +51,34 @@ std::vector<Value> Evaluator::run(const Model& model, std::span<const Value> inp
       model.exported.graph, std::move(slots), operators_, [](const Graph&) -> bool {
         fail("a condition is not one number, or a loop has no tensor to go through");
       });
+  std::multimap<size_t, const Trial*> waiting = by_position(model.exported.graph, trials);
   while (WalkStep<PlainSlot>* step = walk.next()) {
-    std::vector<Value> values;
-    for (const PlainSlot* operand : step->operands) values.push_back(operand->value);
-    const std::vector<Value> results =
-        at_place(step->node().name, [&] { return (*this)(step->placed, values); });
-    for (size_t i = 0; i < results.size(); ++i) step->results[i].value = results[i];
-    if (LoopNodes::includes(step->placed)) continue;
-    for (const Observer& observe : observers)
-      observe({step->node(), step->iteration, values, results});
+    while (!waiting.empty() && waiting.begin()->first <= walk.position()) {
+      run_trial(walk, *waiting.extract(waiting.begin()).mapped());
+    }
+    run_step(*step, observers);
   }
-  std::vector<Value> outputs;
-  for (PlainSlot& output : walk.outputs()) outputs.push_back(std::move(output.value));
-  return outputs;
+  for (const auto& never_reached : waiting) never_reached.second->take_outputs(outputs_of(walk));
+  return outputs_of(walk);
+}
+
+void Evaluator::run_step(WalkStep<PlainSlot>& step, std::span<const Observer> observers) {
+  std::vector<Value> values;
+  for (const PlainSlot* operand : step.operands) values.push_back(operand->value);
+  std::vector<Value> results =
+      at_place(step.node().name, [&] { return (*this)(step.placed, values); });
+  if (!LoopNodes::includes(step.placed)) {
+    for (const Observer& observe : observers) {
+      observe({step.node(), step.iteration, values, results});
+    }
+  }
+  for (size_t i = 0; i < results.size(); ++i) step.results[i].value = std::move(results[i]);
+}
+
+void Evaluator::run_trial(const GraphWalk<PlainSlot>& unchanged, const Trial& trial) {
+  GraphWalk<PlainSlot> walk = unchanged.fork();
+  while (WalkStep<PlainSlot>* step = walk.next()) run_step(*step, {&trial.change, 1});
+  trial.take_outputs(outputs_of(walk));
 }
 
 }  // namespace etlens

@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include <etlens/evaluator/graph_walk.h>
 #include <etlens/graph/model.h>
 #include <etlens/ops/operator_table.h>
 #include <etlens/ops/workspace.h>
@@ -15,10 +16,18 @@ struct EvaluatedNode {
   const Node& node;
   std::optional<size_t> iteration;  // Of the innermost loop.
   std::span<const Value> operands;  // One for each of `operand_names`.
-  std::span<const Value> results;
+  std::span<Value> results;         // The nodes after it read what an observer puts here.
 };
 
 using Observer = std::function<void(const EvaluatedNode&)>;
+
+/// The same call once more, with some results replaced: "what if only this layer were quantized?"
+/// It starts from the values of the unchanged call, so only the nodes from `first` on run again.
+struct Trial {
+  const Node* first = nullptr;  // No earlier node's results are replaced.
+  Observer change;
+  std::function<void(std::vector<Value>)> take_outputs;
+};
 
 class Evaluator {
  public:
@@ -29,14 +38,17 @@ class Evaluator {
   std::vector<Value> operator()(const PlacedNode& placed, std::span<const Value> operands);
 
   /// One call of a functionalized model, from its initial state. Returns all the graph's outputs,
-  /// which include the new values of buffers. A caller that must replace values on the way, as
-  /// `compare` does, drives a GraphWalk itself.
+  /// which include the new values of buffers. The observers do not see the trials.
   std::vector<Value> run(const Model& model, std::span<const Value> inputs,
-                         std::span<const Observer> observers = {});
+                         std::span<const Observer> observers = {},
+                         std::span<const Trial> trials = {});
 
   Workspace& workspace() { return workspace_; }
 
  private:
+  void run_step(WalkStep<PlainSlot>& step, std::span<const Observer> observers);
+  void run_trial(const GraphWalk<PlainSlot>& unchanged, const Trial& trial);
+
   Kernels kernels_;
   const OperatorTable& operators_;
   Workspace workspace_{0};

@@ -66,7 +66,8 @@ class GraphWalk {
 
   /// `inputs` has a slot for each of the graph's inputs.
   GraphWalk(const Graph& graph, Slots inputs, const OperatorTable& operators, BranchHint enters)
-      : operators_(operators),
+      : graph_(graph),
+        operators_(operators),
         enters_(std::move(enters)),
         slots_(std::move(inputs)),
         steps_(walk(graph, slots_, {})) {}
@@ -83,6 +84,12 @@ class GraphWalk {
   /// At the end, a slot for each of the graph's outputs.
   Slots& outputs() { return slots_; }
 
+  /// The index in the top graph of the node that is, or holds, the last step.
+  size_t position() const { return top_->position; }
+
+  /// Another walk, which goes on from the start of that node with copies of the slots.
+  GraphWalk fork() const { return {*this, *top_}; }
+
  private:
   static constexpr size_t kMostIterations = 1'000'000;
 
@@ -90,6 +97,7 @@ class GraphWalk {
     Scope* outer = nullptr;
     std::optional<size_t> iteration;
     NameViewMap<Slot> slots;
+    size_t position = 0;  // Of the node that runs.
 
     Slot& find(std::string_view name) {
       if (const auto found = slots.find(name); found != slots.end()) return found->second;
@@ -126,6 +134,12 @@ class GraphWalk {
     }
   };
 
+  GraphWalk(const GraphWalk& other, const Scope& top)
+      : graph_(other.graph_),
+        operators_(other.operators_),
+        enters_(other.enters_),
+        steps_(walk(graph_, slots_, top)) {}
+
   static std::optional<bool> truth_of(const Node& node, const Slots& test) {
     require(test.size() == 1, "{} has no condition", node.name);
     const std::optional<Tensor> flag = as_tensor(test[0].value);
@@ -141,7 +155,8 @@ class GraphWalk {
     }
     slots.clear();
     const NameViewMap<size_t> last_use = last_uses(graph);
-    for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    if (scope.outer == nullptr) top_ = &scope;
+    for (size_t& index = scope.position; index < graph.nodes.size(); ++index) {
       const Node& node = graph.nodes[index];
       const std::vector<std::string_view> results = value_names(node.outputs);
       Step step{{&node, &graph}, scope.iteration};
@@ -249,8 +264,10 @@ class GraphWalk {
     }
   }
 
+  const Graph& graph_;
   const OperatorTable& operators_;
   BranchHint enters_;
+  const Scope* top_ = nullptr;  // While the walk is under way.
   LoopNodes loop_nodes_;
   Slots slots_;
   Generator<Step> steps_;

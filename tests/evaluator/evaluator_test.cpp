@@ -61,6 +61,34 @@ TEST(Evaluator, ObserversSeeEachNodeOverManySamples) {
                                   Pair("relu", Pair(0, 6)), Pair("y", Pair(-8, 6))));
 }
 
+TEST(Evaluator, ATrialRunsOnlyTheNodesFromItsFirstOn) {
+  const Model model = model_with_control_flow();
+  const Node& branching = model.exported.graph.nodes[1];
+  std::map<std::string, std::vector<std::string>> visits;
+  std::map<std::string, std::vector<double>> outputs;
+  const auto replacing = [&](const Node& first) {
+    const auto change = [&](const EvaluatedNode& seen) {
+      visits[first.name].push_back(seen.node.name);
+      if (&seen.node == &first) seen.results[0] = floats({2, 1}, {7, -9});
+    };
+    return Trial{&first, change, [&](std::vector<Value> values) {
+                   outputs[first.name] = std::get<Tensor>(values.at(0)).to_doubles();
+                 }};
+  };
+  const std::vector<Trial> trials = {replacing(branching.bodies()[0]->nodes[0]),
+                                     replacing(branching.bodies()[1]->nodes[0]),
+                                     replacing(model.exported.graph.nodes[0])};
+  const std::vector<Value> inputs = {floats({2, 1}, {-1, 3}), floats({1}, {1})};
+
+  const std::vector<Value> unchanged = Evaluator(Kernels::Plain).run(model, inputs, {}, trials);
+
+  EXPECT_THAT(std::get<Tensor>(unchanged.at(0)).to_doubles(), ElementsAre(0, -6));
+  EXPECT_THAT(outputs,
+              ElementsAre(Pair("abs", ElementsAre(0, -6)), Pair("relu", ElementsAre(-7, 9)),
+                          Pair("y", ElementsAre(-7, 0))));
+  EXPECT_THAT(visits["relu"], ElementsAre("relu", "neg", "neg"));
+}
+
 TEST(Evaluator, RefusesACallThatItCannotMake) {
   Model model = model_with_control_flow();
   const auto error_on = [&](const std::vector<Value>& inputs) {

@@ -30,6 +30,7 @@ LAYERS = {
     "evaluator": ["compiler"],
     "delegates": ["formats", "runtime"],
     "api": ["delegates"],
+    "quantizer": ["api", "evaluator"],
     "analysis": ["api", "evaluator"],
     "analysis/join": ["analysis"],
     "analysis/inspect": ["analysis/join"],
@@ -42,12 +43,12 @@ LAYERS = {
     "analysis/overview": ["analysis/doctor"],
     "views": ["analysis/overview"],
     "viewer": ["views"],
-    "commands": ["viewer"],
+    "commands": ["viewer", "quantizer"],
     "cli": ["commands"],
 }
 
 # These serve every backend alike, so no file in them may name one, even in a comment.
-NEUTRAL = ("analysis", "views")
+NEUTRAL = ("analysis", "quantizer", "views")
 REGISTRY = Path("delegates/registry.cpp")
 
 

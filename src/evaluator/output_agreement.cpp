@@ -141,4 +141,9 @@ double snr_db_of(double noise_ratio) {
   return std::min(-10 * std::log10(noise_ratio), kHighestSnrDb);
 }
 
+double cost_db_of(double share, double noise_ratio) {
+  const double most = kHighestSnrDb - std::max(snr_db_of(noise_ratio), 0.0);
+  return std::min(snr_db_of(std::clamp(1 - share, 0.0, 1.0)), most) + 0.0;  // Never minus zero.
+}
+
 }  // namespace etlens

@@ -61,4 +61,9 @@ class OutputAgreement {
 /// At most `kHighestSnrDb`.
 double snr_db_of(double noise_ratio);
 
+/// What the outputs' SNR would gain without a part of their noise, such as one layer's:
+/// 10 log10(N / (N - n)). `noise_ratio` is N, as measured. Parts are measured one at a time, and
+/// add up only roughly, so n is N times the part's `share` of their sum.
+double cost_db_of(double share, double noise_ratio);
+
 }  // namespace etlens

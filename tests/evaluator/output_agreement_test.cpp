@@ -59,5 +59,11 @@ TEST(OutputAgreement, WhatCannotBeComparedIsAsBadAsCanBe) {
   EXPECT_THAT(agreement_of({reference}, {reference}).snr_db(), Optional(kHighestSnrDb));
 }
 
+TEST(OutputAgreement, APartCostsWhatTheOutputsWouldGainWithoutIt) {
+  EXPECT_EQ(cost_db_of(0, 1e-3), 0);
+  EXPECT_NEAR(cost_db_of(0.9, 1e-3), 10, 1e-9);
+  EXPECT_NEAR(cost_db_of(1, 1e-3), kHighestSnrDb - 30, 1e-9);
+}
+
 }  // namespace
 }  // namespace etlens

@@ -8,6 +8,7 @@ import math
 import shutil
 import sys
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -64,8 +65,34 @@ class Exported:
 
     @property
     def inputs(self) -> list[Path]:
-        count = len(list(self.folder.glob("input_*.npy")))
-        return [self.folder / f"input_{index}.npy" for index in range(count)]
+        return arrays_in(self.folder, "input")
+
+
+@dataclass(frozen=True)
+class WithRealInputs(Exported):
+    """The graph's example inputs are its first sample."""
+
+    @property
+    def samples(self) -> Path:
+        """A folder of call folders, to calibrate on."""
+        return self.folder / "samples"
+
+    @property
+    def unseen(self) -> Path:
+        """A folder of other call folders, with PyTorch's outputs."""
+        return self.folder / "unseen"
+
+
+@dataclass(frozen=True)
+class Quantized:
+    program: Path
+    cpu_seconds: float
+
+
+def arrays_in(call: Path, kind: str) -> list[Path]:
+    """A call folder's files of one kind, "input" or "output", in order."""
+    count = len(list(call.glob(f"{kind}_*.npy")))
+    return [call / f"{kind}_{index}.npy" for index in range(count)]
 
 
 def captured(name: str) -> Exported:
@@ -74,15 +101,28 @@ def captured(name: str) -> Exported:
     After a name, `DYNAMIC_SUFFIX` leaves the second dimension of every input free.
     """
     folder = CACHE / f"executorch-{version('executorch')}" / name
-    if not folder.exists():
-        progress(f"exporting {name}")
-        # Renamed at the end, so that an interrupted export is not taken for a finished one.
-        partial = folder.with_name(f"{name}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        _capture(name, Exported(partial))
-        partial.rename(folder)
+    _export_once(folder, lambda partial: _capture(name, Exported(partial)))
     return Exported(folder)
+
+
+def with_real_inputs(name: str) -> WithRealInputs:
+    """The graph of `networks.NETWORKS[name]`, with the calls of `real_inputs.REAL_INPUTS[name]`."""
+    folder = CACHE / f"executorch-{version('executorch')}" / "real_inputs" / name
+    _export_once(folder, lambda partial: _capture_with_real_inputs(name, WithRealInputs(partial)))
+    return WithRealInputs(folder)
+
+
+def quantized_by_upstream(model: WithRealInputs, scheme: str, reuse: bool = True) -> Quantized:
+    """`scheme` is as for `--quantize`. The ETRecord lies beside the program."""
+    program = model.folder / f"upstream_{scheme}.pte"
+    note = program.with_suffix(".seconds")
+    if not (reuse and note.exists()):
+        progress(f"quantizing {model.folder.name} to {scheme} with upstream")
+        note.unlink(missing_ok=True)  # Written last, it marks the other files as whole.
+        script, record = BENCH / "upstream_quantizer.py", program.with_suffix(".etrecord")
+        text, _ = output_of([sys.executable, script, model.folder, scheme, program, record])
+        note.write_text(text.splitlines()[-1])
+    return Quantized(program, float(note.read_text()))
 
 
 def exported(name: str) -> Exported:
@@ -214,8 +254,38 @@ def _save_record(lowered: Any, model: Exported, path: Path) -> None:
     partial.rename(path)
 
 
-def _capture(name: str, target: Exported) -> None:
+def _export_once(folder: Path, fill: Callable[[Path], None]) -> None:
+    if folder.exists():
+        return
+    progress(f"exporting {folder.name}")
+    # Renamed at the end, so that an interrupted export is not taken for a finished one.
+    partial = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    fill(partial)
+    partial.rename(folder)
+
+
+def _save_arrays(call: Path, kind: str, tensors: Any) -> None:
     import numpy as np
+
+    call.mkdir(parents=True, exist_ok=True)
+    for index, tensor in enumerate(tensors):
+        np.save(call / f"{kind}_{index}.npy", tensor.numpy())
+
+
+def _save_graph(module: Any, inputs: Any, target: Exported, shapes: Any = None) -> None:
+    import numpy as np
+    import torch
+
+    _save_arrays(target.folder, "input", inputs)
+    program = torch.export.export(module.eval(), inputs, dynamic_shapes=shapes)
+    torch.export.save(program, target.graph)
+    with torch.no_grad():
+        np.save(target.expected, module(*inputs).numpy())
+
+
+def _capture(name: str, target: Exported) -> None:
     import torch
     from networks import NETWORKS
 
@@ -223,14 +293,26 @@ def _capture(name: str, target: Exported) -> None:
     module, inputs = NETWORKS[name.removesuffix(DYNAMIC_SUFFIX)]()
     shapes = torch.export.ShapesCollection()
     length = torch.export.Dim("length", min=2, max=MOST_TOKENS)
-    for index, tensor in enumerate(inputs):
-        np.save(target.folder / f"input_{index}.npy", tensor.numpy())
-        if name.endswith(DYNAMIC_SUFFIX):
+    if name.endswith(DYNAMIC_SUFFIX):
+        for tensor in inputs:
             shapes[tensor] = {1: length}
-    program = torch.export.export(module.eval(), inputs, dynamic_shapes=shapes or None)
-    torch.export.save(program, target.graph)
-    with torch.no_grad():
-        np.save(target.expected, module(*inputs).numpy())
+    _save_graph(module, inputs, target, shapes or None)
+
+
+def _capture_with_real_inputs(name: str, target: WithRealInputs) -> None:
+    import torch
+    from networks import NETWORKS
+    from real_inputs import REAL_INPUTS
+
+    module, _ = NETWORKS[name]()
+    calls = REAL_INPUTS[name](module)
+    _save_graph(module, calls.samples[0], target)
+    for number, inputs in enumerate(calls.samples):
+        _save_arrays(target.samples / f"{number:02}", "input", inputs)
+    for number, inputs in enumerate(calls.unseen):
+        _save_arrays(target.unseen / f"{number:02}", "input", inputs)
+        with torch.no_grad():
+            _save_arrays(target.unseen / f"{number:02}", "output", [module(*inputs)])
 
 
 def _compile(model: Exported) -> None:

@@ -85,10 +85,10 @@ def distilgpt2() -> Network:
     return Logits("distilbert/distilgpt2"), (torch.randint(1000, (1, 32)),)
 
 
-def resnet18() -> Network:
+def image_classifier(name: str) -> Network:
     import timm
 
-    return timm.create_model("resnet18.a1_in1k", pretrained=True), (torch.randn(1, 3, 224, 224),)
+    return timm.create_model(name, pretrained=True), (torch.randn(1, 3, 224, 224),)
 
 
 def mobilenet_v2() -> Network:
@@ -132,11 +132,14 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "normed_stack_100": lambda: residual_stack(100, nn.LayerNorm),
     "plain_stack_20": lambda: residual_stack(20, lambda _: nn.Sigmoid()),
     "plain_stack_200": lambda: residual_stack(200, lambda _: nn.Sigmoid()),
-    "resnet18": resnet18,
+    "resnet18": lambda: image_classifier("resnet18.a1_in1k"),
+    "resnet50": lambda: image_classifier("resnet50.a1_in1k"),
     "mobilenet_v2": mobilenet_v2,
+    "mobilenet_v2_trained": lambda: image_classifier("mobilenetv2_100.ra_in1k"),
     "minilm_l6": minilm,
     "distilgpt2": distilgpt2,
     "whisper_tiny_encoder": whisper_encoder,
     "smollm2_135m": smollm2,
     "vit_tiny": vit_tiny,
+    "vit_tiny_trained": lambda: image_classifier("vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
 }

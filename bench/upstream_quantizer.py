@@ -1,7 +1,7 @@
 """Usage: upstream_quantizer.py FOLDER SCHEME OUTPUT.pte OUTPUT.etrecord
 
-Quantizes and lowers the model of `artifacts.with_real_inputs` in FOLDER, and prints the CPU seconds.
-They leave out the imports, and reading and writing the files.
+Quantizes and lowers the model of `artifacts.with_real_inputs` in FOLDER, and prints the CPU
+seconds. They leave out the imports, and reading and writing the files.
 """
 
 import sys

@@ -34,7 +34,10 @@ JsonDocument::JsonDocument(std::string_view text) : parsed_(std::make_unique<Par
   if (document.ParseInsitu<kFlags>(parsed_->text.data()).HasParseError()) {
     std::string_view cause = rapidjson::GetParseError_En(document.GetParseError());
     cause.remove_suffix(1);
-    fail("its JSON is damaged at byte {} ({})", document.GetErrorOffset(), cause);
+    const size_t offset = document.GetErrorOffset();
+    const auto line = 1 + std::ranges::count(text.substr(0, offset), '\n');
+    fail("its JSON is damaged at byte {}{} ({})", offset,
+         line > 1 ? format(", in line {}", line) : "", cause);
   }
 }
 

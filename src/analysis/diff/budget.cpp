@@ -1,23 +1,12 @@
 #include <algorithm>
-#include <cctype>
-#include <charconv>
-#include <cmath>
-#include <map>
 
 #include <etlens/analysis/diff/budget.h>
 #include <etlens/analysis/diff/latency_diff.h>
 #include <etlens/core/error.h>
+#include <etlens/core/quantity.h>
 
 namespace etlens {
 namespace {
-
-std::optional<double> bytes_in_unit(std::string_view unit) {
-  static const std::map<std::string_view, double> kUnits = {
-      {"", 1},     {"b", 1},         {"kb", 1e3},      {"mb", 1e6},
-      {"gb", 1e9}, {"kib", 1 << 10}, {"mib", 1 << 20}, {"gib", 1 << 30}};
-  const auto found = kUnits.find(unit);
-  return found != kUnits.end() ? std::optional(found->second) : std::nullopt;
-}
 
 using CheckStatus = BudgetCheck::Status;
 
@@ -67,21 +56,17 @@ Budget::Budget(BudgetCheck::Subject subject, std::string text)
 bool Budget::read(std::string_view text) {
   is_relative_ = text.starts_with('+');
   if (is_relative_) text.remove_prefix(1);
-  const char* end = text.data() + text.size();
-  const auto number = std::from_chars(text.data(), end, amount_);
-  if (number.ec != std::errc() || !std::isfinite(amount_) || std::signbit(amount_)) return false;
-
-  std::string unit(number.ptr, end);
-  unit.erase(0, unit.find_first_not_of(' '));
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  is_percent_ = unit == "%";
+  const std::optional<Quantity> quantity = parse_quantity(text);
+  if (!quantity) return false;
+  amount_ = quantity->amount;
+  is_percent_ = quantity->unit == "%";
   if (is_percent_) return is_relative_;  // A bare "5%" could mean a twentieth of the old figure.
   if (subject_ != BudgetCheck::Subject::Latency) {
-    const std::optional<double> bytes = bytes_in_unit(unit);
-    amount_ *= bytes.value_or(0);
+    const std::optional<double> bytes = quantity->bytes();
+    amount_ = bytes.value_or(0);
     return bytes.has_value();
   }
-  const std::optional<TimeUnit> time = time_unit_named(unit);
+  const std::optional<TimeUnit> time = time_unit_named(quantity->unit);
   counts_cycles_ = time == TimeUnit::Cycles;
   if (time && !counts_cycles_) amount_ /= ticks_per_unit(*time, TimeUnit::Milliseconds);
   return time.has_value();

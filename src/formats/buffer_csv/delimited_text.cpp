@@ -1,39 +1,13 @@
 #include <algorithm>
-#include <iconv.h>
 
 #include <etlens/core/error.h>
 #include <etlens/formats/buffer_csv/delimited_text.h>
+#include <etlens/formats/text_file.h>
 
 namespace etlens {
 namespace {
 
 constexpr const char* kSaveAsUtf8 = "Give a .pte, or save the table as CSV in UTF-8";
-
-// iconv takes the byte order from the mark, and drops that.
-std::string utf8_from_utf16(std::string_view bytes) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  std::string text(2 * bytes.size(), '\0');
-  char* source = const_cast<char*>(bytes.data());
-  char* target = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv(converter, &source, &unread, &target, &room);
-  iconv_close(converter);
-  if (unread > 0) {
-    throw Error(format("its UTF-16 cannot be read from byte {} on", bytes.size() - unread),
-                kSaveAsUtf8);
-  }
-  text.resize(text.size() - room);
-  return text;
-}
-
-std::string decoded_text(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  std::string text = is_utf16 ? utf8_from_utf16(bytes) : std::string(bytes);
-  if (text.find('\0') == std::string::npos) return text;
-  throw Error("it is not text in UTF-8, nor in UTF-16 with a byte-order mark", kSaveAsUtf8);
-}
 
 class RowReader {
  public:
@@ -124,7 +98,7 @@ Header find_header(std::string_view text, const HeaderScore& score_of) {
 }  // namespace
 
 DelimitedTable read_delimited(std::string_view bytes, const HeaderScore& score_of) {
-  const std::string text = decoded_text(bytes);
+  const std::string text = in_file("", kSaveAsUtf8, [&] { return decoded_text(bytes); });
   const Header header = find_header(text, score_of);
   DelimitedTable table;
   for (RowReader reader(text, header.separator); !reader.is_done();) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -27,6 +28,30 @@ std::map<size_t, std::string> numbered_npy_paths(const std::string& folder, std:
   return paths;
 }
 
+constexpr const char* kCallLayout =
+    "Pass a folder with a folder for each call, as in DIR/0/input_0.npy";
+
+// Shorter names come first, so that 2 is before 10 whether or not they are padded with zeros.
+std::vector<std::string> visible_subfolders(const std::string& folder) {
+  std::error_code problem;
+  std::vector<std::string> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) {
+    const std::string name = entry.path().filename();
+    const bool is_hidden = name.starts_with('.') || name.starts_with("__");  // As __MACOSX is.
+    std::error_code ignored;
+    if (!is_hidden && entry.is_directory(ignored)) paths.push_back(entry.path());
+  }
+  if (problem) throw Error("cannot list it: " + problem.message(), kCallLayout, folder);
+  std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+  return paths;
+}
+
+bool lacks_input_files(const std::string& folder) {
+  return numbered_npy_paths(folder, "input").empty();
+}
+
 }  // namespace
 
 std::vector<Value> read_npy_folder(const std::string& folder, std::string_view stem) {
@@ -44,6 +69,20 @@ std::vector<std::string> test_case_paths(const std::string& folder) {
     for (auto& entry : numbered_npy_paths(folder, stem)) paths.push_back(std::move(entry.second));
   }
   return paths;
+}
+
+std::vector<std::string> call_folders(const std::string& folder) {
+  std::vector<std::string> calls = visible_subfolders(folder);
+  if (!lacks_input_files(folder)) {
+    std::erase_if(calls, lacks_input_files);
+    calls.insert(calls.begin(), folder);
+  }
+  if (calls.empty()) throw Error("it holds no inputs", kCallLayout, folder);
+  if (const auto empty = std::ranges::find_if(calls, lacks_input_files); empty != calls.end()) {
+    throw Error(format("it holds no inputs, although each folder in {} is one call", folder),
+                "Save that call's input_0.npy and so on there, or move the folder away", *empty);
+  }
+  return calls;
 }
 
 std::vector<std::string> write_npy_folder(const std::string& folder, std::string_view stem,

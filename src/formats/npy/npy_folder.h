@@ -15,6 +15,10 @@ std::vector<Value> read_npy_folder(const std::string& folder, std::string_view s
 /// Every input_<i>.npy and expected_<i>.npy in the folder.
 std::vector<std::string> test_case_paths(const std::string& folder);
 
+/// The calls in a folder: itself if it has inputs, and then its folders in the order of their
+/// numbers, but for hidden ones. Throws if there is none, or if a call has no inputs.
+std::vector<std::string> call_folders(const std::string& folder);
+
 /// Makes the folder if need be, and returns the files' paths. A scalar has no dimensions, and a
 /// None no file.
 std::vector<std::string> write_npy_folder(const std::string& folder, std::string_view stem,

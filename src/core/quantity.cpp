@@ -1,0 +1,29 @@
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include <etlens/core/quantity.h>
+#include <etlens/core/text.h>
+
+namespace etlens {
+
+std::optional<double> Quantity::bytes() const {
+  static const std::map<std::string_view, double> kUnits = {
+      {"", 1},     {"b", 1},         {"kb", 1e3},      {"mb", 1e6},
+      {"gb", 1e9}, {"kib", 1 << 10}, {"mib", 1 << 20}, {"gib", 1 << 30}};
+  const auto found = kUnits.find(unit);
+  return found != kUnits.end() ? std::optional(amount * found->second) : std::nullopt;
+}
+
+std::optional<Quantity> parse_quantity(std::string_view text) {
+  double amount = 0;
+  const char* end = text.data() + text.size();
+  const auto number = std::from_chars(text.data(), end, amount);
+  if (number.ec != std::errc() || !std::isfinite(amount) || std::signbit(amount)) return {};
+  std::string unit(trimmed({number.ptr, end}));
+  for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  return Quantity{amount, std::move(unit)};
+}
+
+}  // namespace etlens

@@ -32,7 +32,7 @@ add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
 etlens_folders(etlens core graph program trace formats planner ir passes targets runtime evaluator
-               compiler/functionalize compiler/decompose delegates api analysis views viewer commands
+               compiler/functionalize compiler/decompose delegates api quantizer analysis views viewer commands
                delegates/xnnpack/compile ops/math ops/data ops/layers)
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 etlens_source_group(etlens compiler ${compiler_sources})

@@ -3,6 +3,7 @@
 
 #include <etlens/compiler/compile.h>
 #include <etlens/compiler/decompose/decompose.h>
+#include <etlens/compiler/draft.h>
 #include <etlens/compiler/emit.h>
 #include <etlens/compiler/functionalize/functionalize.h>
 #include <etlens/compiler/replan.h>
@@ -41,29 +42,31 @@ void prepare(Model& model, const CompileOptions& options) {
   }
 }
 
-// Adds the model to the module, and frees its graph.
-const ir::Function& lower(Model& model, const CompileOptions& options, bool shares_weights,
-                          ir::Module& module) {
-  const Target& target = *options.target;
-  ir::Function& function = [&]() -> ir::Function& {
-    const Phase phase{std::string(kDecompose)};
-    return decompose(model, options, module);
-  }();
-  function.shares_weights = shares_weights;
-  model.exported.graph = {};
-  model.weights.clear();
-  if (options.after_pass) options.after_pass(kDecompose, to_graph(function, model));
-  for (const ir::Pass& pass : target.passes) {
+void run_passes(std::span<const ir::Pass> passes, ir::Function& function, const Model& model,
+                const CompileOptions& options) {
+  for (const ir::Pass& pass : passes) {
     if (!options.optimize && !pass.is_required) continue;
     const Phase phase{std::string(pass.name)};
     pass.run(function);
     if (options.after_pass) options.after_pass(pass.name, to_graph(function, model));
   }
+}
+
+// Adds the model to the module, and frees its graph.
+ir::Function& lower(Model& model, const CompileOptions& options, ir::Module& module) {
+  const Phase phase{std::string(kDecompose)};
+  ir::Function& function = decompose(model, options, module);
+  model.exported.graph = {};
+  model.weights.clear();
+  if (options.after_pass) options.after_pass(kDecompose, to_graph(function, model));
+  return function;
+}
+
+void check_for_target(ir::Function& function, const CompileOptions& options) {
   if (options.oldest_runtime < kNewestRelease)
     ir::spell_for_release(function, options.oldest_runtime);
   ir::verify(function, "the last pass");
-  if (options.checks_target && target.check != nullptr) target.check(function);
-  return function;
+  if (options.checks_target && options.target->check != nullptr) options.target->check(function);
 }
 
 // Planning also checks that no value is overwritten while it is needed. Each method is planned
@@ -91,8 +94,8 @@ void add_planned(MethodWriter written, const Model& model, const CompileOptions&
 
 }  // namespace
 
-Compiled compile(std::vector<Model> models, const CompileOptions& options) {
-  Phase phase("compiling", models.size());
+Draft start_compiling(std::vector<Model> models, const CompileOptions& options, size_t pass_count) {
+  const Phase phase("compiling");
   std::set<std::string_view> names;
   for (Model& model : models) {
     if (!names.insert(model.name).second) {
@@ -102,21 +105,36 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
   }
   ProgramState state = gather_state(models, options.shares_state);
   ir::Module module{.state = state.buffers};
-
-  Compiled compiled;
-  std::vector<MethodWriter> written;
   const auto has_weights = [](const Model& model) { return !model.weights.empty(); };
   const bool shares_weights = std::ranges::count_if(models, has_weights) > 1;
   for (Model& model : models) {
     in_file(model.file_name, "", [&] {
-      const ir::Function& function = lower(model, options, shares_weights, module);
+      ir::Function& function = lower(model, options, module);
+      function.shares_weights = shares_weights;
+      run_passes(std::span(options.target->passes).first(pass_count), function, model, options);
+    });
+  }
+  return {std::move(models), std::move(state), std::move(module), pass_count};
+}
+
+Compiled finish_compiling(Draft draft, const CompileOptions& options) {
+  const std::vector<Model>& models = draft.models;
+  Phase phase("compiling", models.size());
+  Compiled compiled;
+  std::vector<MethodWriter> written;
+  for (size_t i = 0; i < models.size(); ++i) {
+    in_file(models[i].file_name, "", [&] {
+      ir::Function& function = draft.module.methods[i];
+      run_passes(std::span(options.target->passes).subspan(draft.passes_done), function, models[i],
+                 options);
+      check_for_target(function, options);
       written.push_back(emit(function, *options.target, compiled.program.named_data));
-      compiled.lowered.push_back(to_graph(function, model));
+      compiled.lowered.push_back(to_graph(function, models[i]));
     });
   }
   if (models.size() > 1) {
-    place_state(module.state, written);
-    compiled.state = std::move(state);
+    place_state(draft.module.state, written);
+    compiled.state = std::move(draft.state);
   }
   for (size_t i = 0; i < models.size(); ++i) {
     add_planned(std::move(written[i]), models[i], options, compiled);
@@ -130,6 +148,10 @@ Compiled compile(std::vector<Model> models, const CompileOptions& options) {
   }
   if (!models.empty()) compiled.program.file_name = models.front().file_name;
   return compiled;
+}
+
+Compiled compile(std::vector<Model> models, const CompileOptions& options) {
+  return finish_compiling(start_compiling(std::move(models), options, 0), options);
 }
 
 std::vector<std::string> pass_names(const Target& target) {

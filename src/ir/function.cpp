@@ -6,13 +6,6 @@
 namespace etlens::ir {
 namespace {
 
-void replace_in(Argument& argument, Id id, Id replacement) {
-  if (argument == id) argument = replacement;
-  if (auto* items = std::get_if<Argument::List>(&argument.content)) {
-    for (Argument& item : *items) replace_in(item, id, replacement);
-  }
-}
-
 void erase_removed_from(Region& region) {
   std::erase_if(region.ops, [](const Op& op) { return op.is_removed; });
   for (Op& op : region.ops) std::ranges::for_each(op.regions, erase_removed_from);
@@ -213,11 +206,51 @@ void Function::bypass(Op& op, Id source, Fate fate) {
 void Function::replace_uses(Id id, Id replacement) {
   for (Op* user : std::exchange((*this)[id].users, {})) {
     (*this)[replacement].users.push_back(user);
-    for (Argument& argument : user->arguments) replace_in(argument, id, replacement);
+    for (Argument& argument : user->arguments) argument.replace(id, replacement);
   }
 }
 
 void Function::erase_removed() { erase_removed_from(body()); }
+
+void Function::copy_region(const Region& from, Region& to) {
+  to.parameters = from.parameters;
+  for (const Op& op : from.ops) {
+    if (op.is_removed) continue;
+    Op& copy = append(to, op);
+    for (size_t i = 0; i < op.regions.size(); ++i) {
+      copy.regions[i].ops.clear();
+      copy_region(op.regions[i], copy.regions[i]);
+    }
+  }
+}
+
+Function Function::clone() const {
+  Function copy;
+  copy.name = name;
+  copy.inputs = inputs;
+  copy.output_roles = output_roles;
+  copy.symbols = symbols;
+  copy.fates = fates;
+  copy.shares_weights = shares_weights;
+  copy.workspace = workspace;
+  copy.names_ = names_;
+  copy.values_ = values_;
+  for (ValueInfo& value : copy.values_) value.users.clear();
+  copy.copy_region(body(), copy.body());
+  return copy;
+}
+
+Module Module::clone() const {
+  Module copy{.state = state};
+  for (const Function& method : methods) {
+    Function& added = copy.methods.emplace_back(method.clone());
+    for (const Id id : added.ids()) {
+      const StateBuffer*& buffer = added[id].state;
+      if (buffer != nullptr) buffer = &copy.state[buffer - state.data()];
+    }
+  }
+  return copy;
+}
 
 std::vector<Value> Function::evaluate(const Operator& op, const std::vector<Operand>& operands,
                                       std::vector<ResultRequest> results) const {

@@ -112,6 +112,9 @@ class Function {
   /// Removed operations are only marked, so that a pass can remove them as it walks.
   void erase_removed();
 
+  /// Values keep their ids, and constants share their elements.
+  Function clone() const;
+
   /// Runs an operator now.
   std::vector<Value> evaluate(const Operator& op, const std::vector<Operand>& operands,
                               std::vector<ResultRequest> results = {}) const;
@@ -119,6 +122,7 @@ class Function {
 
  private:
   Op& link(Region& region, std::list<Op>::iterator position, Op op);
+  void copy_region(const Region& from, Region& to);
   void add_uses(Op& op);
   void drop_uses(Op& op, const std::vector<Argument>& arguments, std::vector<Op*>& unused);
   void remove_all(std::vector<Op*> pending, Fate fate);
@@ -132,6 +136,8 @@ class Function {
 struct Module {
   std::deque<Function> methods;
   std::vector<StateBuffer> state;
+
+  Module clone() const;
 };
 
 }  // namespace etlens::ir

@@ -62,14 +62,6 @@ std::vector<double> repeated(std::vector<double> numbers, int64_t count) {
   return numbers;
 }
 
-// `compare` then does not hold its result against the model's.
-void mark_rescaled(Op& op) {
-  if (!op.origin) return;
-  Origin origin = *op.origin;
-  origin.is_rescaled = true;
-  op.origin = std::make_shared<const Origin>(std::move(origin));
-}
-
 class ScaleFolder {
  public:
   explicit ScaleFolder(Function& function) : function_(function) {}
@@ -173,9 +165,14 @@ class ScaleFolder {
 
 }  // namespace
 
-void fold_scales(Function& function) {
+void fold_scales_backward(Function& function) {
   ScaleFolder folder(function);
   walk(function.body(), [&](Op& op) { folder.fold_backward(op); });
+}
+
+void fold_scales(Function& function) {
+  fold_scales_backward(function);
+  ScaleFolder folder(function);
   walk(function.body(), [&](Op& op) {
     if (!op.results.empty()) folder.fold_forward(op);
   });

@@ -7,17 +7,24 @@
 namespace etlens::ir {
 namespace {
 
-Tensor vector_of(std::span<const double> numbers, DType dtype) {
-  Tensor tensor = Tensor::zeros(dtype, {std::ssize(numbers)});
-  for (int64_t i = 0; i < tensor.numel(); ++i) store(tensor, i, numbers[i]);
-  return tensor;
-}
-
 bool is_all_finite(const Tensor& tensor) {
   return std::ranges::all_of(tensor.to_doubles(), [](double x) { return std::isfinite(x); });
 }
 
 }  // namespace
+
+void mark_rescaled(Op& op) {
+  if (!op.origin) return;
+  Origin origin = *op.origin;
+  origin.is_rescaled = true;
+  op.origin = std::make_shared<const Origin>(std::move(origin));
+}
+
+Tensor vector_of(std::span<const double> numbers, DType dtype) {
+  Tensor tensor = Tensor::zeros(dtype, {std::ssize(numbers)});
+  for (int64_t i = 0; i < tensor.numel(); ++i) store(tensor, i, numbers[i]);
+  return tensor;
+}
 
 std::optional<LayerWeights> LayerWeights::of(Function& function, Op& layer) {
   LayerWeights found(function, layer);
@@ -73,6 +80,20 @@ Tensor LayerWeights::result_factors(std::span<const double> scale) const {
   return factors;
 }
 
+Tensor LayerWeights::input_factors(std::span<const double> scale) const {
+  const int64_t per_group = weight().sizes[1];
+  const int64_t groups = std::ssize(scale) / per_group;
+  Dims sizes = Dims::filled(weight().rank(), 1);
+  sizes[0] = groups > 1 ? weight().sizes[0] : 1;
+  sizes[1] = per_group;
+  Tensor factors = Tensor::zeros(weight().dtype, sizes);
+  for (int64_t i = 0; i < factors.numel(); ++i) {
+    const int64_t group = i / (factors.numel() / groups);
+    store(factors, i, scale[group * per_group + i % per_group]);
+  }
+  return factors;
+}
+
 bool LayerWeights::scale_results(std::span<const double> scale, std::span<const double> shift) {
   const DType dtype = weight().dtype;
   std::vector<double> sums = bias();
@@ -100,7 +121,7 @@ void LayerWeights::scale_inputs(std::span<const double> scale, std::span<const d
                                    {vector_of(shift, dtype), weight(), vector_of(bias(), dtype)});
   }
   if (!scale.empty()) {
-    new_weight = function_->evaluate("aten::mul.out", {weight(), vector_of(scale, dtype)});
+    new_weight = function_->evaluate("aten::mul.out", {weight(), input_factors(scale)});
   }
   replace(new_weight, new_bias);
 }

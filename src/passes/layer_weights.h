@@ -9,6 +9,12 @@
 
 namespace etlens::ir {
 
+/// Notes that the model has no value like the call's result, so that `compare` looks for none.
+void mark_rescaled(Op& op);
+
+/// A tensor of one dimension.
+Tensor vector_of(std::span<const double> numbers, DType dtype = DType::Float32);
+
 class LayerWeights {
  public:
   /// Nothing unless the call is such a layer, with a floating-point weight and bias that are
@@ -32,12 +38,14 @@ class LayerWeights {
   bool scale_results(std::span<const double> scale, std::span<const double> shift);
 
   /// Makes a linear layer compute on `input * scale + shift`, with a number for each feature.
+  /// Either may be empty. A convolution that is not transposed can take a scale.
   void scale_inputs(std::span<const double> scale, std::span<const double> shift);
 
  private:
   LayerWeights(Function& function, Op& layer) : function_(&function), layer_(&layer) {}
 
   std::vector<double> bias() const;
+  Tensor input_factors(std::span<const double> scale) const;
   Tensor result_factors(std::span<const double> scale) const;
   void replace(const std::optional<Tensor>& weight, const std::optional<Tensor>& bias);
 

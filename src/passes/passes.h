@@ -35,10 +35,12 @@ void fold_batch_norms(Function& function);
 /// Folds constant factors and addends into the linear layer or the convolution that comes before
 /// them, or else into the linear layers that come after.
 void fold_scales(Function& function);
+void fold_scales_backward(Function& function);
 
-/// If the function multiplies matrices in bfloat16, it computes in float32 instead. Inputs,
-/// outputs, state and lookup tables keep their type.
-void widen_bfloat16(Function& function);
+/// If the function multiplies matrices in the 16-bit type `narrow`, it computes in float32 instead.
+/// Inputs, outputs, state and lookup tables keep their type.
+void widen_to_float32(Function& function, DType narrow);
+inline void widen_bfloat16(Function& function) { widen_to_float32(function, DType::BFloat16); }
 
 /// Whether it is an input, or its sizes depend on data. Two such sizes with one expression may
 /// still differ, until a guard has compared them.

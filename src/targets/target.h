@@ -3,6 +3,7 @@
 #include <span>
 
 #include <etlens/passes/passes.h>
+#include <etlens/targets/quantization_rules.h>
 #include <etlens/targets/targets.h>
 
 namespace etlens {
@@ -41,6 +42,9 @@ struct Target {
 
   /// How far its kernels may read past the end of a tensor.
   uint64_t tail_padding = 0;
+
+  /// Absent if quantized layers would run no faster on it.
+  std::optional<QuantizationRules> quantization;
 
   bool keeps(std::string_view op) const;
 };

@@ -302,4 +302,10 @@ Bytes pte_bytes(const Program& program) {
   return Bytes::copy_of(bytes);
 }
 
+uint64_t pte_size(const Program& program) {
+  uint64_t size = 0;
+  ProgramExporter(nullptr).write(program, [&](std::string_view piece) { size += piece.size(); });
+  return size;
+}
+
 }  // namespace etlens

@@ -17,5 +17,6 @@ void write_pte(const Program& program, const std::string& path,
 
 /// The same file in memory, with its constants.
 Bytes pte_bytes(const Program& program);
+uint64_t pte_size(const Program& program);
 
 }  // namespace etlens

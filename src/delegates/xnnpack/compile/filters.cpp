@@ -2,8 +2,8 @@
 
 #include <etlens/core/hash.h>
 #include <etlens/delegates/xnnpack/compile/filters.h>
-#include <etlens/ops/elements.h>
 #include <etlens/ops/views.h>
+#include <etlens/passes/layer_weights.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -31,12 +31,6 @@ Tensor packed_nibbles(const Tensor& integers) {
   return packed;
 }
 
-Tensor tensor_of(const std::vector<double>& numbers, DType dtype) {
-  Tensor tensor = Tensor::zeros(dtype, {std::ssize(numbers)});
-  for (int64_t i = 0; i < tensor.numel(); ++i) store(tensor, i, numbers[i]);
-  return tensor;
-}
-
 Bytes bytes_in(const Tensor& tensor) { return {tensor.data, tensor.nbytes(), tensor.owner}; }
 
 class FilterStore {
@@ -57,7 +51,7 @@ class FilterStore {
     if (node_.layer.kind == Kind::DepthwiseConvolution) filter.quantization.channel_dim = 3;
     const std::string packing =
         packing_of(integers) +
-        content_hash(bytes_in(tensor_of(weight.scales, DType::Float32)).text());
+        content_hash(bytes_in(ir::vector_of(weight.scales, DType::Float32)).text());
     // With an odd width, XNNPACK's 4-bit kernels give garbage.
     if (weight.fits_4_bits && node_.precision != Precision::Static && integers.rank() == 2 &&
         integers.sizes[1] % 2 == 0) {
@@ -69,14 +63,15 @@ class FilterStore {
       filter.quantization = {
           .scheme = Quantization::Scheme::PerGroup,
           .group_size = static_cast<int32_t>(filter.sizes[1] / weight.group_count),
-          .stored_scales = named(tensor_of(weight.scales, DType::BFloat16)),
+          .stored_scales = named(ir::vector_of(weight.scales, DType::BFloat16)),
           .scale_count = static_cast<uint32_t>(weight.scales.size())};
     }
     filter.constant = named(integers, packing);
     if (bias == nullptr) return {std::move(filter)};
-    return {std::move(filter), node_.precision == Precision::Static
-                                   ? integer_bias(*bias, weight.scales)
-                                   : float_value(tensor_of(bias->to_doubles(), DType::Float32))};
+    return {std::move(filter),
+            node_.precision == Precision::Static
+                ? integer_bias(*bias, weight.scales)
+                : float_value(ir::vector_of(bias->to_doubles(), DType::Float32))};
   }
 
  private:
@@ -87,10 +82,11 @@ class FilterStore {
   // A convolution in float16 takes float32 weights, and narrows them as it packs them. Older
   // releases take no others, and no release does for a transposed convolution.
   Tensor storable(const Tensor& weight) const {
-    if (weight.dtype != DType::Float16 || node_.layer.kind == Kind::FullyConnected) {
+    if (function_.is_float32(node_.result) || weight.dtype != DType::Float16 ||
+        node_.layer.kind == Kind::FullyConnected) {
       return dense(function_, weight);
     }
-    return tensor_of(weight.to_doubles(), DType::Float32).reshaped(weight.sizes);
+    return ir::vector_of(weight.to_doubles(), DType::Float32).reshaped(weight.sizes);
   }
 
   // All that XNNPACK packs along with a filter's bytes. The weights cache shares packed filters
@@ -130,7 +126,7 @@ class FilterStore {
       levels[c] = std::nearbyint(levels[c] / steps[c]);
     }
     return {Datatype::ChannelInt32, bias.sizes, by_channel(steps),
-            named(tensor_of(levels, DType::Int32))};
+            named(ir::vector_of(levels, DType::Int32))};
   }
 
   const ir::Function& function_;

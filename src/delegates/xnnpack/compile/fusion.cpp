@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <etlens/delegates/xnnpack/compile/fusion.h>
+#include <etlens/delegates/xnnpack/compile/quantization_rules.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -59,15 +60,15 @@ class NeighbourFuser {
     if (!amounts || amounts->size() > most || !select_node(function_, *pad).node) return;
     constexpr WindowNumber kSides[] = {kPadLeft, kPadRight, kPadTop, kPadBottom};
     for (size_t i = 0; i < amounts->size(); ++i) node_.layer.numbers[kSides[i]] += (*amounts)[i];
-    node_.before = {pad};
+    node_.before.push_back(pad);
     node_.inputs = {pad->operand(0)};
   }
 
-  // A linear layer in float32 can keep a weight in float16.
+  // A layer in float32 can keep a weight in float16.
   void read_float_filter() {
     ir::Op* cast = function_.producer(op_.arguments[1]);
     const Tensor* filter = function_.constant(op_.arguments[1]);
-    if (cast != nullptr && cast->op->traits.is(Family::Cast) && kind_ == Kind::FullyConnected) {
+    if (cast != nullptr && cast->op->traits.is(Family::Cast)) {
       filter = function_.constant(cast->arguments[0]);
       if (filter == nullptr || filter->dtype != DType::Float16) return;
       node_.before = {cast};
@@ -90,7 +91,7 @@ class NeighbourFuser {
         weight_->group_count == 1 ||
         (weight_->fits_4_bits && width % (weight_->group_count * kGroupMultiple) == 0);
     const auto input = dynamic_quantization(function_, node_.inputs[0]);
-    if (input && has_usable_groups && (is_linear || kind_ == Kind::Convolution)) {
+    if (input && has_usable_groups && has_dynamic_form(kind_)) {
       node_.inputs = {input->source};
       node_.before = input->calls;
       use_weight(Precision::Dynamic);
@@ -143,20 +144,10 @@ class NeighbourFuser {
         return all_inputs([&](const PerTensor& x) { return is_within(x.scale, 0x1p-7); });
       case Multiply:
         return is_within(double{inputs[0].scale} * inputs[1].scale, 0x1p-15);
-      case Sigmoid:
-      case Tanh:
-      case Gelu:
-      case ApproximateGelu:
-      case Hardswish:
-        return true;
-      case Clamp:
-      case MaxPooling:
-      case Pad:
-      case ResizeBilinear:
-        return inputs[0] == result;
       default:
-        return concatenated_count(kind_) > 0 &&
-               all_inputs([&](const PerTensor& x) { return x == result; });
+        return integer_form_of(kind_) == IntegerForm::Kind::Activation ||
+               (integer_form_of(kind_) == IntegerForm::Kind::SameRange &&
+                all_inputs([&](const PerTensor& x) { return x == result; }));
     }
   }
 

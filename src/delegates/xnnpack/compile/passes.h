@@ -18,6 +18,9 @@ void canonicalize_products(ir::Function& function);
 /// Makes one call of an activation that is spelled out.
 void fuse_activations(ir::Function& function, Release oldest);
 
+/// Makes a linear layer of a convolution that cuts an image into patches.
+void patches_as_rows(ir::Function& function);
+
 /// Brings quantized layers into the forms that XNNPACK has, and spells out the rest in floats.
 void prepare_quantized(ir::Function& function);
 

@@ -2,8 +2,10 @@
 
 #include <etlens/compiler/decompose/rewrite.h>
 #include <etlens/compiler/decompose/rule_helpers.h>
+#include <etlens/core/half.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
 #include <etlens/delegates/xnnpack/compile/select_node.h>
+#include <etlens/passes/layer_weights.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -47,18 +49,44 @@ Term with_late_reshape(const CallSite& at) {
   return at.emit("linear", {source, at[1], at[2]}).reshape(sizes);
 }
 
+// Each byte holds an integer of the first half of a row, and 16 times one of the second half.
+Tensor with_halves_packed(const Tensor& table) {
+  const int64_t half = table.sizes[1] / 2;
+  Tensor packed = Tensor::zeros(DType::Int8, {table.sizes[0], half});
+  const auto* levels = reinterpret_cast<const int8_t*>(table.data);
+  for (int64_t i = 0; i < packed.numel(); ++i) {
+    const int8_t* first = levels + i + i / half * half;
+    packed.data[i] = static_cast<std::byte>(first[0] + 8 + 16 * first[half]);
+  }
+  return packed;
+}
+
+// The integers of the rows that are looked up, as floats.
+Term looked_up_levels(const CallSite& at, const QuantizedWeight& table) {
+  const auto rows_of = [&](const Term& x) { return x.op("embedding", {at[1]}).to(DType::Float32); };
+  if (!table.fits_4_bits || table.integers.sizes[1] % 2 != 0) {
+    return rows_of(at.term(table.calls.front()->arguments[0]));
+  }
+  const Term bytes = rows_of(at.constant(with_halves_packed(table.integers)));
+  const Term second_half = (bytes * (1.0 / 16)).op("floor");
+  return compiler::decompositions::concatenate(at, {bytes - second_half * 16 - 8, second_half}, -1);
+}
+
 // Dequantizes only the rows that are looked up.
 Term quantized_embedding(const CallSite& at) {
   const auto table = quantized_weight(at.function, id_of(at[0]), 0);
   if (!table || !table->integers.is_contiguous()) return {};
-  const int64_t rows = table->integers.sizes[0];
-  Tensor scales = Tensor::zeros(DType::Float32, {rows, table->group_count});
-  std::ranges::transform(table->scales, reinterpret_cast<float*>(scales.data),
-                         [](double scale) { return static_cast<float>(scale); });
-  const Term integers = at.term(table->calls.front()->arguments[0]);
-  const Term levels = integers.op("embedding", {at[1]}).to(DType::Float32);
-  const Term steps = at.constant(scales).op("embedding", {at[1]}).unsqueeze(-1);
-  const Term::List groups = {table->group_count, integers.size(1).integer() / table->group_count};
+  const auto fits_16_bits = [](double scale) {
+    return BFloat16(static_cast<float>(scale)) == scale;
+  };
+  const Tensor scales =
+      ir::vector_of(table->scales, std::ranges::all_of(table->scales, fits_16_bits)
+                                       ? DType::BFloat16
+                                       : DType::Float32)
+          .reshaped({table->integers.sizes[0], table->group_count});
+  const Term levels = looked_up_levels(at, *table);
+  const Term steps = at.constant(scales).op("embedding", {at[1]}).to(DType::Float32).unsqueeze(-1);
+  const Term::List groups = {table->group_count, table->integers.sizes[1] / table->group_count};
   const Term reals = compiler::decompositions::unflatten(levels, -1, groups) * steps;
   return reals.reshape(levels.sizes()).to(at.result_type().dtype);
 }

@@ -3,6 +3,7 @@
 #include <etlens/compiler/decompose/rewrite.h>
 #include <etlens/compiler/decompose/rule_helpers.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
+#include <etlens/delegates/xnnpack/compile/select_node.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -169,6 +170,36 @@ void unpack_repeated_weights(ir::Function& function) {
   });
 }
 
+// A convolution that cuts an image into patches reads only a few channels at a time, and takes
+// three times as long as a linear layer on the patches.
+Term linear_layer_on_patches(const CallSite& at) {
+  constexpr int64_t kMostChannels = 4;
+  if (!at.op.is("aten::convolution.out") || !is_node_float(at.result_type().dtype)) return {};
+  const Tensor* filter = at.function.constant(at[1].argument());
+  if (filter == nullptr || filter->rank() != 4 || filter->sizes[1] > kMostChannels ||
+      at[6].flag() || !equals(at[8], 1) || at.result_type().dynamic_size_count() > 1) {
+    return {};
+  }
+  const Dims& n = filter->sizes;
+  const auto is_everywhere = [&](size_t setting, int64_t number) {
+    return std::ranges::all_of(at[setting].integers(), [&](int64_t x) { return x == number; });
+  };
+  if (Term(per_dimension(at[3], 2)).integers() != std::vector{n[2], n[3]} || n[2] * n[3] == 1 ||
+      !is_everywhere(4, 0) || !is_everywhere(5, 1)) {
+    return {};
+  }
+  const Term batch = at[0].size(0);
+  const int64_t rows = at[0].size(2).integer() / n[2];
+  const int64_t columns = at[0].size(3).integer() / n[3];
+  const Term patches = at[0]
+                           .slice(2, 0, rows * n[2])
+                           .slice(3, 0, columns * n[3])
+                           .reshape({batch, n[1], rows, n[2], columns, n[3]})
+                           .permute({0, 2, 4, 1, 3, 5})
+                           .reshape({batch, rows, columns, n[1] * n[2] * n[3]});
+  return at.emit("linear", {patches, at[1].reshape({n[0], -1}), at[2]}).permute({0, 3, 1, 2});
+}
+
 }  // namespace
 
 void canonicalize_products(ir::Function& function) {
@@ -179,6 +210,10 @@ void canonicalize_products(ir::Function& function) {
   compiler::rewrite_calls(function, kept_operators(), with_late_expand);
   ir::fold_small_constants(function);
   unpack_repeated_weights(function);
+}
+
+void patches_as_rows(ir::Function& function) {
+  compiler::rewrite_calls(function, kept_operators(), linear_layer_on_patches);
 }
 
 }  // namespace etlens::xnnpack

@@ -144,35 +144,6 @@ Term spelled_border(const CallSite& at, bool reflects) {
   return x;
 }
 
-// A convolution that cuts an image into patches reads only a few channels at a time, and takes
-// three times as long as a linear layer on the patches.
-Term patches_as_rows(const CallSite& at) {
-  constexpr int64_t kMostChannels = 4;
-  const Tensor* filter = at.function.constant(at[1].argument());
-  if (filter == nullptr || filter->rank() != 4 || filter->sizes[1] > kMostChannels ||
-      at[6].flag() || !equals(at[8], 1) || !can_be_reshaped(at)) {
-    return {};
-  }
-  const Dims& n = filter->sizes;
-  const auto is_everywhere = [&](size_t setting, int64_t number) {
-    return std::ranges::all_of(at[setting].integers(), [&](int64_t x) { return x == number; });
-  };
-  if (Term(per_dimension(at[3], 2)).integers() != std::vector{n[2], n[3]} || n[2] * n[3] == 1 ||
-      !is_everywhere(4, 0) || !is_everywhere(5, 1)) {
-    return {};
-  }
-  const Term batch = at[0].size(0);
-  const int64_t rows = at[0].size(2).integer() / n[2];
-  const int64_t columns = at[0].size(3).integer() / n[3];
-  const Term patches = at[0]
-                           .slice(2, 0, rows * n[2])
-                           .slice(3, 0, columns * n[3])
-                           .reshape({batch, n[1], rows, n[2], columns, n[3]})
-                           .permute({0, 2, 4, 1, 3, 5})
-                           .reshape({batch, rows, columns, n[1] * n[2] * n[3]});
-  return at.emit("linear", {patches, at[1].reshape({n[0], -1}), at[2]}).permute({0, 3, 1, 2});
-}
-
 // XNNPACK leaves its own padding out of the divisor, but counts zeros that were added before.
 Term pooling_with_counted_padding(const CallSite& at) {
   const List padding = per_dimension(at[3], 2);
@@ -203,7 +174,6 @@ void add_movement_spellings(Spellings& spellings) {
       {"aten::_adaptive_avg_pool2d.out", even_adaptive_pooling},
       {"aten::avg_pool2d.out", pooling_with_counted_padding},
       {"aten::cat.out", concatenation_in_steps},
-      {"aten::convolution.out", patches_as_rows},
       {"aten::expand_copy.out", expand_as_product},
       {"aten::pixel_shuffle.out", spelled_pixel_shuffle},
       {"aten::pixel_unshuffle.out", spelled_pixel_unshuffle},

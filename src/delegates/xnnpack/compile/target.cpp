@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include <etlens/delegates/xnnpack/compile/passes.h>
+#include <etlens/delegates/xnnpack/compile/quantization_rules.h>
 #include <etlens/delegates/xnnpack/compile/target.h>
 #include <etlens/delegates/xnnpack/compile/write_partition.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
@@ -61,16 +62,20 @@ Target make_target(Release oldest) {
                    tidy,
                    {"fold_batch_norms", ir::fold_batch_norms},
                    {"fuse_activations", for_release(fuse_activations)},
-                   {"prepare_quantized", prepare_quantized, /*is_required=*/true},
-                   tidy,
-                   {"keep_special_values", keep_special_values, /*is_required=*/true},
-                   {"legalize", for_release(legalize), /*is_required=*/true},
-                   {"read_sizes_at_source", ir::read_sizes_at_source},
-                   tidy,
-                   {"merge_duplicates", ir::merge_duplicates},
-                   {"fold_scales", ir::fold_scales},
-                   {"schedule", ir::schedule},
-                   {"partition", for_release(partition), /*is_required=*/true}};
+                   {"patches_as_rows", patches_as_rows},
+                   tidy};
+  target.quantization = quantization_rules(target.passes.size());
+  target.passes.insert(target.passes.end(),
+                       {{"prepare_quantized", prepare_quantized, /*is_required=*/true},
+                        tidy,
+                        {"keep_special_values", keep_special_values, /*is_required=*/true},
+                        {"legalize", for_release(legalize), /*is_required=*/true},
+                        {"read_sizes_at_source", ir::read_sizes_at_source},
+                        tidy,
+                        {"merge_duplicates", ir::merge_duplicates},
+                        {"fold_scales", ir::fold_scales},
+                        {"schedule", ir::schedule},
+                        {"partition", for_release(partition), /*is_required=*/true}});
   target.check = portable_target().check;
   target.write = write_partition;
   target.tail_padding = kTailPadding;

@@ -9,8 +9,8 @@ constexpr std::string_view kCastOp = "aten::_to_copy.out";
 
 class Widener {
  public:
-  Widener(Function& function, bool keeps_rounding)
-      : function_(function), keeps_rounding_(keeps_rounding) {}
+  Widener(Function& function, DType narrow, bool keeps_rounding)
+      : function_(function), narrow_(narrow), keeps_rounding_(keeps_rounding) {}
 
   void visit(Op& op) {
     if (op.kind != Op::Kind::Call || !should_widen(op)) return;
@@ -30,7 +30,7 @@ class Widener {
   std::vector<Id> cast_constants;
 
  private:
-  bool is_narrow(Id id) const { return function_.type(id).dtype == DType::BFloat16; }
+  bool is_narrow(Id id) const { return function_.type(id).dtype == narrow_; }
 
   // The float32 value that was rounded to this one, if there is one.
   std::optional<Id> wide_source(Id id) const {
@@ -70,7 +70,7 @@ class Widener {
     if (auto* items = std::get_if<Argument::List>(&argument.content)) {
       for (Argument& item : *items) widen(item, user);
     } else if (const auto* dtype = argument.get_if<DType>()) {
-      if (*dtype == DType::BFloat16) argument = DType::Float32;
+      if (*dtype == narrow_) argument = DType::Float32;
     } else if (const Id* id = argument.get_if<Id>(); id != nullptr && is_narrow(*id)) {
       argument = widened(*id, user);
     }
@@ -85,24 +85,25 @@ class Widener {
   }
 
   Function& function_;
+  DType narrow_;
   bool keeps_rounding_;
 };
 
 }  // namespace
 
-void widen_bfloat16(Function& function) {
+void widen_to_float32(Function& function, DType narrow) {
   bool has_narrow_product = false;
   walk(function.body(), [&](const Op& op) {
     has_narrow_product |= op.op != nullptr && op.op->traits.is_product() &&
-                          function.type(op.result()).dtype == DType::BFloat16;
+                          function.type(op.result()).dtype == narrow;
   });
   if (!has_narrow_product) return;
   // A float32 model that rounds by itself, as under autocast, means to.
   const bool is_narrow_export = std::ranges::any_of(function.inputs, [&](const Argument& input) {
     const Type* type = function.tensor_type(input);
-    return type != nullptr && type->dtype == DType::BFloat16;
+    return type != nullptr && type->dtype == narrow;
   });
-  Widener widener(function, /*keeps_rounding=*/!is_narrow_export);
+  Widener widener(function, narrow, /*keeps_rounding=*/!is_narrow_export);
   walk(function.body(), [&](Op& op) { widener.visit(op); });
   function.erase_removed();
   merge_duplicates(function);

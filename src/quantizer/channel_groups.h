@@ -1,0 +1,31 @@
+// The values whose channels can be rescaled together without changing what the model computes.
+#pragma once
+
+#include <etlens/quantizer/layer.h>
+
+namespace etlens::quantizer {
+
+struct ChannelGroup {
+  /// A value of the group, where a call reads it.
+  struct Reading {
+    Place call;
+    ir::Id value;
+    size_t dim = 0;  // That of the channels.
+  };
+
+  int64_t channels = 0;
+  std::vector<const Layer*> consumers;
+  /// The layers whose weights can take the factors. If there are none, a multiplication must be
+  /// added before each call of the consumers.
+  std::vector<const Layer*> producers;
+  std::vector<ir::Op*> passed;    // The calls between the producers and the consumers.
+  std::vector<Reading> summands;  // Those of the additions among them.
+  /// The upper bound of a clamp among them, as in ReLU6. Only channels that stay below it may move.
+  std::optional<double> limit;
+};
+
+/// Each layer that has integer schemes is a consumer in at most one.
+std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
+                                              std::span<const Layer> layers, bool passes_limits);
+
+}  // namespace etlens::quantizer

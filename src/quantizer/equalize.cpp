@@ -1,0 +1,183 @@
+#include <etlens/core/progress.h>
+#include <etlens/passes/layer_weights.h>
+#include <etlens/passes/passes.h>
+#include <etlens/quantizer/channel_factors.h>
+#include <etlens/quantizer/channel_groups.h>
+#include <etlens/quantizer/equalize.h>
+#include <etlens/quantizer/knob.h>
+
+namespace etlens::quantizer {
+namespace {
+
+class Equalizer {
+ public:
+  Equalizer(compiler::Draft& draft, std::span<const Layer> layers, const Plan& plan,
+            Evaluator& evaluator)
+      : draft_(draft),
+        module_(draft.module),
+        layers_(layers),
+        plan_(plan),
+        evaluator_(evaluator),
+        groups_(find_channel_groups(module_, layers, knob("LIMITS", 1))) {}
+
+  void observe(std::span<const SampleCall> samples) {
+    constexpr double kEnoughWork = 1e11;
+    constexpr size_t kFewestSamples = 4;  // Of each method.
+    std::multimap<Place, std::pair<ChannelGroup::Reading, ChannelStatistics*>>
+        readings;  // By call.
+    std::set<Place> values;
+    const auto watch = [&](const ChannelGroup::Reading& reading, ChannelStatistics& statistics) {
+      if (values.insert({reading.call.method, reading.value}).second) {
+        readings.emplace(reading.call, std::pair(reading, &statistics));
+      }
+    };
+    for (const ChannelGroup& group : groups_) {
+      for (const Layer* layer : group.consumers) {
+        for (const Place call : layer->calls) watch(input_of(*layer, call), statistics_of(*layer));
+      }
+      for (const ChannelGroup::Reading& summand : group.summands)
+        watch(summand, statistics_of(summand));
+    }
+    if (readings.empty()) return;
+    FloatModel model(draft_, evaluator_);
+    Phase phase("measuring channels", samples.size());
+    for (size_t i = 0; i < samples.size(); ++i, phase.advance()) {
+      if (model.work() > kEnoughWork && i >= kFewestSamples * module_.methods.size()) break;
+      model.run(samples[i], [&](const SeenCall& call) {
+        for (auto [entry, end] = readings.equal_range(call.place); entry != end; ++entry) {
+          const auto& [reading, statistics] = entry->second;
+          statistics->add(call.tensor(reading.value), reading.dim, evaluator_.workspace());
+        }
+      });
+    }
+  }
+
+  void rescale() {
+    Phase phase("equalizing channels", groups_.size());
+    for (const ChannelGroup& group : groups_) {
+      const std::optional<ChannelFactors> factors = factors_for(group);
+      if (factors && factors->gain_db >= least_gain_db(group)) apply(group, *factors);
+      if (factors && knob("SHOW", 0))
+        std::fprintf(stderr, "%s +%zu closed %zu gain %.1f shift %d\n",
+                     group.consumers[0]->name.c_str(), group.consumers.size(),
+                     group.producers.size(), factors->gain_db, !factors->shift.empty());
+      phase.advance();
+    }
+  }
+
+ private:
+  ChannelGroup::Reading input_of(const Layer& layer, Place call) const {
+    const ir::Id input = call_at(module_, call).operand(0);
+    return {call, input, layer.channel_dim(module_.methods[call.method].type(input).rank())};
+  }
+
+  ChannelStatistics& statistics_of(const ChannelGroup::Reading& reading) {
+    return statistics_[{reading.call.method, reading.value}];
+  }
+
+  // Over all its calls.
+  ChannelStatistics& statistics_of(const Layer& layer) {
+    return statistics_of(input_of(layer, layer.calls[0]));
+  }
+
+  Scheme scheme_of(const Layer* layer) const { return plan_[layer - layers_.data()]; }
+
+  ir::LayerWeights weights_at(Place call) const {
+    return ir::LayerWeights::of(module_.methods[call.method], call_at(module_, call)).value();
+  }
+
+  std::optional<ChannelFactors> factors_for(const ChannelGroup& group) {
+    std::vector<Consumer> consumers;
+    for (const Layer* layer : group.consumers) {
+      if (!is_integer(scheme_of(layer))) continue;
+      consumers.push_back(
+          {layer, weights_at(layer->calls[0]).weight(), scheme_of(layer), &statistics_of(*layer)});
+      if (consumers.back().input->count == 0) return std::nullopt;
+    }
+    if (consumers.empty() || (group.limit && consumers.size() < group.consumers.size()))
+      return std::nullopt;
+    std::vector<const ChannelStatistics*> others;
+    for (const ChannelGroup::Reading& summand : group.summands) {
+      if (consumers[0].scheme != Scheme::Int8) break;  // Only then are sums rounded.
+      others.push_back(&statistics_of(summand));
+      if (others.back()->count == 0) return std::nullopt;
+    }
+    return choose_factors(consumers, others, group.producers.empty(), group.limit,
+                          evaluator_.workspace());
+  }
+
+  // An added multiplication takes time, and more if it parts two calls in int8.
+  double least_gain_db(const ChannelGroup& group) const {
+    if (!group.producers.empty()) return knob("CLOSEDGAIN", 0.5);
+    return scheme_of(group.consumers[0]) == Scheme::Int8 ? knob("STATICGAIN", 3) : knob("GAIN", 1);
+  }
+
+  void apply(const ChannelGroup& group, const ChannelFactors& factors) {
+    std::vector<double> inverse;
+    std::vector<double> addend;
+    inverse.reserve(factors.scale.size());
+    for (const double scale : factors.scale) inverse.push_back(1 / scale);
+    addend.reserve(factors.shift.size());
+    for (size_t c = 0; c < factors.shift.size(); ++c)
+      addend.push_back(-factors.shift[c] * inverse[c]);
+
+    for (const Layer* layer : group.producers) {
+      const bool is_scaled = weights_at(layer->calls[0]).scale_results(inverse, {});
+      require(is_scaled, "the bias of {} is out of the range of float32", layer->name);
+      ir::mark_rescaled(call_at(module_, layer->calls[0]));
+    }
+    for (ir::Op* op : group.passed) ir::mark_rescaled(*op);
+    for (const Layer* layer : group.consumers) {
+      std::map<size_t, const ir::Op*> firsts;  // By method. The other calls share their weight.
+      for (const Place call : layer->calls) {
+        ir::Function& function = module_.methods[call.method];
+        ir::Op& op = call_at(module_, call);
+        const auto [first, is_first] = firsts.try_emplace(call.method, &op);
+        if (is_first) weights_at(call).scale_inputs(factors.scale, factors.shift);
+        std::vector<ir::Argument> arguments = first->second->arguments;
+        arguments[0] =
+            group.producers.empty() ? rescaled(function, op, inverse, addend) : op.operand(0);
+        function.set_arguments(op, std::move(arguments));
+      }
+    }
+  }
+
+  static ir::Id rescaled(ir::Function& function, ir::Op& layer, std::span<const double> factor,
+                         std::span<const double> addend) {
+    ir::Id value = layer.operand(0);
+    const auto append = [&](std::string_view op, std::span<const double> numbers,
+                            ir::Argument::List rest) {
+      rest.insert(rest.begin(),
+                  {value, function.add_constant(ir::vector_of(numbers), "smoothing")});
+      value = function.insert_value(layer, op, std::move(rest), function.type(value));
+      ir::mark_rescaled(*function[value].producer);
+    };
+    append("aten::mul.out", factor, {});
+    if (!addend.empty()) append("aten::add.out", addend, {1});
+    return value;
+  }
+
+  compiler::Draft& draft_;
+  ir::Module& module_;
+  std::span<const Layer> layers_;
+  const Plan& plan_;
+  Evaluator& evaluator_;
+  std::vector<ChannelGroup> groups_;
+  std::map<Place, ChannelStatistics> statistics_;  // By value.
+};
+
+}  // namespace
+
+void equalize(compiler::Draft& draft, std::span<const Layer> layers, const Plan& plan,
+              std::span<const SampleCall> samples, Evaluator& evaluator) {
+  Equalizer equalizer(draft, layers, plan, evaluator);
+  equalizer.observe(samples);
+  equalizer.rescale();
+  // Layers that read the same value each got their own multiplication.
+  for (ir::Function& function : draft.module.methods) {
+    ir::merge_duplicates(function);
+    function.erase_removed();
+  }
+}
+
+}  // namespace etlens::quantizer

@@ -1,0 +1,84 @@
+#include <etlens/compiler/to_graph.h>
+#include <etlens/ops/operator_table.h>
+#include <etlens/quantizer/float_model.h>
+
+namespace etlens::quantizer {
+namespace {
+
+double work_of(const EvaluatedNode& evaluated) {
+  constexpr double kPerNode = 1e6;
+  constexpr double kPerElement = 30;
+  const auto* result = std::get_if<Tensor>(&evaluated.results.front());
+  if (result == nullptr) return kPerNode;
+  std::vector<Dims> operands;
+  for (const Value& operand : evaluated.operands) {
+    if (const auto* tensor = std::get_if<Tensor>(&operand)) operands.push_back(tensor->sizes);
+  }
+  const Traits& traits = traits_of(evaluated.node.op);
+  return kPerNode + kPerElement * static_cast<double>(result->numel()) +
+         (traits.is_product() ? traits.count_flops(operands, result->sizes) : 0);
+}
+
+}  // namespace
+
+const Value& SeenCall::value(ir::Id id) const {
+  const auto result = std::ranges::find(op.results, id);
+  if (result != op.results.end()) return evaluated.results[result - op.results.begin()];
+  std::vector<ir::Id> operands;
+  op.for_each_operand([&](ir::Id each) { operands.push_back(each); });
+  return evaluated.operands[std::ranges::find(operands, id) - operands.begin()];
+}
+
+FloatModel::FloatModel(const compiler::Draft& draft, Evaluator& evaluator) : evaluator_(evaluator) {
+  for (size_t i = 0; i < draft.models.size(); ++i) {
+    const ir::Function& function = draft.module.methods[i];
+    Method& method =
+        methods_.emplace_back(Method{compiler::to_graph(function, draft.models[i]), {nullptr}});
+    ir::walk(function.body(), [&](const ir::Op& op) {
+      if (op.kind != ir::Op::Kind::Yield) method.ops.push_back(&op);
+    });
+    method.model.exported.graph.for_each_node([&](const Node& node, const Graph& graph) {
+      const ir::Op& op = *method.ops.at(node.origin.debug_handle);
+      if (!op.results.empty()) method.nodes[op.result()] = {&node, &graph};
+    });
+  }
+}
+
+Observer FloatModel::adapted(size_t method, const CallObserver& observe) {
+  return [this, method, &observe](const EvaluatedNode& evaluated) {
+    work_ += work_of(evaluated);
+    if (!observe) return;
+    const ir::Op& op = *methods_[method].ops[evaluated.node.origin.debug_handle];
+    observe({{method, op.result()}, op, evaluated});
+  };
+}
+
+std::vector<Value> FloatModel::run(const SampleCall& sample, const CallObserver& observe,
+                                   std::span<const CallTrial> trials) {
+  const Method& method = methods_[sample.method];
+  const auto returned = [&](std::vector<Value> outputs) {
+    std::vector<Value> seen;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (method.model.exported.output_roles[i].is_returned())
+        seen.push_back(std::move(outputs[i]));
+    }
+    return seen;
+  };
+  std::vector<Trial> on_graph;
+  for (const CallTrial& trial : trials) {
+    on_graph.push_back(
+        {method.nodes.at(trial.first.id).node, adapted(sample.method, trial.change),
+         [&](std::vector<Value> all) { trial.take_outputs(returned(std::move(all))); }});
+  }
+  const std::vector<Value> inputs = sample.read();
+  const Observer observer = adapted(sample.method, observe);
+  return in_file(sample.name, "Check that the model runs on these inputs", [&] {
+    return returned(evaluator_.run(method.model, inputs, {&observer, 1}, on_graph));
+  });
+}
+
+Tensor FloatModel::evaluate(Place call, std::span<const Value> operands) const {
+  return std::get<Tensor>(evaluator_(methods_[call.method].nodes.at(call.id), operands).at(0));
+}
+
+}  // namespace etlens::quantizer

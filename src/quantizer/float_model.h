@@ -1,0 +1,67 @@
+// The methods of a draft, as the evaluator runs them.
+#pragma once
+
+#include <etlens/compiler/draft.h>
+#include <etlens/evaluator/evaluator.h>
+#include <etlens/quantizer/layer.h>
+
+namespace etlens::quantizer {
+
+/// A sample, with the index of its method.
+struct SampleCall {
+  std::string name;
+  size_t method = 0;
+  std::function<std::vector<Value>()> read;
+};
+
+/// One run of a call of the IR.
+struct SeenCall {
+  Place place;  // Of its first result.
+  const ir::Op& op;
+  const EvaluatedNode& evaluated;
+
+  /// The value of an operand or a result.
+  const Value& value(ir::Id id) const;
+  const Tensor& tensor(ir::Id id) const { return std::get<Tensor>(value(id)); }
+};
+
+using CallObserver = std::function<void(const SeenCall&)>;
+
+/// As the evaluator's `Trial`.
+struct CallTrial {
+  Place first;
+  CallObserver change;
+  std::function<void(std::vector<Value>)> take_outputs;
+};
+
+class FloatModel {
+ public:
+  /// It computes what the draft does now. Observers may be given only while that stays the same.
+  FloatModel(const compiler::Draft& draft, Evaluator& evaluator);
+
+  /// Returns the outputs that the method's user sees. Each call starts from the initial state.
+  std::vector<Value> run(const SampleCall& sample, const CallObserver& observe = {},
+                         std::span<const CallTrial> trials = {});
+
+  /// What all runs so far have taken, in units of about one floating-point operation's time. It is
+  /// counted and not timed, so that what is decided by it is the same on any machine.
+  double work() const { return work_; }
+
+  /// One call, on other operands.
+  Tensor evaluate(Place call, std::span<const Value> operands) const;
+
+ private:
+  struct Method {
+    Model model;
+    std::vector<const ir::Op*> ops;  // By debug handle.
+    std::map<ir::Id, PlacedNode> nodes;
+  };
+
+  Observer adapted(size_t method, const CallObserver& observe);
+
+  std::deque<Method> methods_;
+  Evaluator& evaluator_;
+  double work_ = 0;
+};
+
+}  // namespace etlens::quantizer

@@ -1,0 +1,78 @@
+#include <cmath>
+#include <numbers>
+
+#include <etlens/core/hash.h>
+#include <etlens/core/suggestion.h>
+#include <etlens/quantizer/samples.h>
+
+namespace etlens::quantizer {
+namespace {
+
+std::string hash_of_inputs(const std::vector<Value>& inputs) {
+  std::string text;
+  for (const Value& input : inputs) {
+    text += describe(input);
+    const auto* tensor = std::get_if<Tensor>(&input);
+    if (tensor == nullptr) continue;
+    const Tensor dense = tensor->is_contiguous() ? *tensor : tensor->clone();
+    text += content_hash({reinterpret_cast<const char*>(dense.data), dense.nbytes()});
+  }
+  return content_hash(text);
+}
+
+// Steps of the golden ratio around a circle always land in one of the largest gaps.
+std::vector<SampleCall> in_spread_order(std::vector<SampleCall> calls) {
+  std::vector<SampleCall> ordered;
+  for (double place = 0; !calls.empty(); place = std::fmod(place + std::numbers::phi, 1)) {
+    const auto next =
+        calls.begin() + static_cast<ptrdiff_t>(place * static_cast<double>(calls.size()));
+    ordered.push_back(std::move(*next));
+    calls.erase(next);
+  }
+  return ordered;
+}
+
+// The first of each list, then the second of each, and so on.
+std::vector<SampleCall> interleaved(const std::vector<std::vector<SampleCall>>& lists) {
+  std::multimap<size_t, const SampleCall*> by_rank;
+  for (const std::vector<SampleCall>& list : lists) {
+    for (size_t i = 0; i < list.size(); ++i) by_rank.emplace(i, &list[i]);
+  }
+  std::vector<SampleCall> all;
+  all.reserve(by_rank.size());
+  for (const auto& entry : by_rank) all.push_back(*entry.second);
+  return all;
+}
+
+}  // namespace
+
+SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model> models) {
+  constexpr size_t kMostHeldOut = 64;
+  const std::vector<std::string> names = names_in(models);
+  std::vector<std::vector<SampleCall>> fitted(models.size());
+  std::set<std::pair<size_t, std::string>> seen;
+  for (const Sample& sample : samples) {
+    const size_t method = std::ranges::find(names, sample.method) - names.begin();
+    if (method == names.size()) throw no_such_method(sample.method, names, sample.name);
+    if (seen.emplace(method, hash_of_inputs(sample.read())).second) {
+      fitted[method].push_back({sample.name, method, sample.read});
+    }
+  }
+  const size_t repeated = samples.size() - seen.size();
+  std::vector<std::vector<SampleCall>> held_out;
+  for (std::vector<SampleCall>& calls : fitted) {
+    if (calls.size() == 1) {
+      throw Error(format("one sample{} is too few, since some are kept to judge the result",
+                         repeated > 0 ? ", however often it is repeated," : ""),
+                  "Give at least 2 different samples, and better 32", calls[0].name);
+    }
+    calls = in_spread_order(std::move(calls));
+    const auto end =
+        calls.begin() + static_cast<ptrdiff_t>(std::min((calls.size() + 3) / 4, kMostHeldOut));
+    held_out.emplace_back(calls.begin(), end);
+    calls.erase(calls.begin(), end);
+  }
+  return {interleaved(fitted), interleaved(held_out), repeated};
+}
+
+}  // namespace etlens::quantizer

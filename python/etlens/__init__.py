@@ -11,7 +11,7 @@ from etlens._native import Error, InternalError
 from etlens._native import version as __version__
 from etlens.analyses import compare, diff, doctor, inspect, operators, plan, show, size, verify
 from etlens.bundles import TestCase, TestResult
-from etlens.compiler import compile
+from etlens.compiler import BudgetError, compile
 from etlens.inspector import (
     Event,
     EventBlock,
@@ -42,6 +42,7 @@ from etlens.visualization import View, view, visualize
 Error.__module__ = InternalError.__module__ = __name__  # As tracebacks name them.
 
 __all__ = [
+    "BudgetError",
     "Comparison",
     "Compilation",
     "Description",

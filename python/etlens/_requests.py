@@ -43,10 +43,10 @@ def named_calls(call: Iterable[tuple[str, CallInputs]]) -> list[_native.Call]:
     pairs = list(call)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise _native.Error('`call` takes a pair for each call, as in [("encode", [x, y])].')
-    return [_native_call(f"input set {number}", *pair) for number, pair in enumerate(pairs)]
+    return [native_call(f"input set {number}", *pair) for number, pair in enumerate(pairs)]
 
 
-def _native_call(name: str, method: str, item: CallInputs) -> _native.Call:
+def native_call(name: str, method: str, item: CallInputs) -> _native.Call:
     if isinstance(item, str | os.PathLike):
         folder = os.fspath(item)
         return _native.Call(name=name, method=method, folder=folder, inputs=[], expected=[])

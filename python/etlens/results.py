@@ -40,6 +40,46 @@ class CompiledMethod:
 
 
 @dataclass(frozen=True)
+class QuantizedLayer:
+    name: str
+    """As a recipe and `keep_float` take it."""
+    module: str
+    scheme: str
+    bytes: int
+    float_bytes: int
+    cost_db: float | None
+    """What the output's SNR would gain if it were left in float."""
+
+
+@dataclass(frozen=True)
+class QuantizationBudget:
+    min_snr: float | None
+    max_kl: float | None
+    max_size: int | None
+    is_default: bool
+
+
+@dataclass(frozen=True)
+class Quantization:
+    scheme: str
+    snr_db: float | None
+    same_top: float | None
+    kl: float | None
+    bytes: int
+    float_bytes: int
+    budget: QuantizationBudget
+    meets_budget: bool
+    judged_on: str
+    """One of "held_out_samples", "example" and "nothing"."""
+    fitted_samples: int
+    judged_samples: int
+    repeated_samples: int
+    has_estimated_costs: bool
+    layers: list[QuantizedLayer] = field(repr=False)
+    """The costliest first."""
+
+
+@dataclass(frozen=True)
 class Compilation(_Printable):
     """What `compile` made."""
 
@@ -52,6 +92,7 @@ class Compilation(_Printable):
     shared_state: list[dict[str, Any]]
     mismatched_state: list[str]
     share_memory_arenas: bool
+    quantization: Quantization | None
     dump: str | None = field(repr=False)
 
 

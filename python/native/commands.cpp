@@ -27,21 +27,36 @@ struct Printed {
   std::vector<std::string> warnings;
 };
 
-// `command(request, messages)` gives the views, to which the messages are added.
+// `command(messages)` gives the views, to which the messages are added.
+template <class Command>
+Printed with_messages(const Command& command) {
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+  Printed printed = command({[&](std::string_view text) { notes.push_back(printable(text)); },
+                             [&](std::string_view text) { warnings.push_back(printable(text)); }});
+  printed.notes = std::move(notes);
+  printed.warnings = std::move(warnings);
+  return printed;
+}
+
 template <class Request>
 void bind_printing(nb::module_& module, const char* name,
                    Printed (*command)(const Request&, const commands::Messages&)) {
   const auto call = [command](const Request& request) {
-    std::vector<std::string> notes;
-    std::vector<std::string> warnings;
-    Printed printed =
-        command(request, {[&](std::string_view text) { notes.push_back(printable(text)); },
-                          [&](std::string_view text) { warnings.push_back(printable(text)); }});
-    printed.notes = std::move(notes);
-    printed.warnings = std::move(warnings);
-    return printed;
+    return with_messages(
+        [&](const commands::Messages& messages) { return command(request, messages); });
   };
   module.def(name, call, "request"_a, WithoutGil());
+}
+
+std::pair<commands::Compilation, Printed> compile_and_print(
+    const commands::CompileRequest& request) {
+  commands::Compilation made;
+  Printed printed = with_messages([&](const commands::Messages& messages) {
+    made = commands::compile(request, messages);
+    return Printed{compilation_json(made), compilation_text(made, {})};
+  });
+  return {std::move(made), std::move(printed)};
 }
 
 Printed print_run(const commands::RunRequest& request, const commands::Messages& messages) {
@@ -117,9 +132,9 @@ void bind_results(nb::module_& module) {
 
   using commands::Compilation;
   nb::class_<Compilation>(module, "Compilation")
-      .def("printed",
+      .def("unmet_budget",
            [](const Compilation& made) {
-             return Printed{compilation_json(made), compilation_text(made, {})};
+             return made.meets_budget() ? "" : commands::unmet_budget_message(*made.quantization);
            })
       .def(
           "program",
@@ -158,7 +173,7 @@ void bind_commands(nb::module_& module) {
   bind_printing(module, "size", print_size);
   bind_printing(module, "diff", print_diff);
   bind_printing(module, "show", print_show);
-  module.def("compile", &commands::compile, "request"_a, WithoutGil());
+  module.def("compile", &compile_and_print, "request"_a, WithoutGil());
   module.def("export", &export_paths, "request"_a, WithoutGil());
   module.def(
       "bundle", [](const commands::BundleRequest& request) { commands::bundle(request); },

@@ -196,14 +196,14 @@ void Options::real(const std::string& names, double& value, const std::string& h
 }
 
 void Options::amount(const std::string& names, std::optional<double>& value,
-                     const std::string& help) {
+                     const std::string& help, const std::string& placeholder) {
   const auto store = [&value, names](double given) {
     if (!std::isfinite(given) || given < 0) {
       throw CLI::ValidationError(names, format("{} is not a finite number of zero or more", given));
     }
     value = given;
   };
-  app_->add_option_function<double>(names, store, help)->type_name("X")->group(heading_);
+  app_->add_option_function<double>(names, store, help)->type_name(placeholder)->group(heading_);
 }
 
 void Options::choice(const std::string& names, const std::vector<std::string>& choices,

@@ -39,7 +39,8 @@ class Options {
   void count(const std::string& names, std::optional<size_t>& value, const std::string& help);
   void real(const std::string& names, double& value, const std::string& help);
   /// A finite number of zero or more.
-  void amount(const std::string& names, std::optional<double>& value, const std::string& help);
+  void amount(const std::string& names, std::optional<double>& value, const std::string& help,
+              const std::string& placeholder = "X");
 
   template <class Text>
   void text(const std::string& names, const std::string& placeholder, Text& value,

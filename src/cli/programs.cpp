@@ -3,6 +3,7 @@
 
 #include <etlens/cli/commands.h>
 #include <etlens/cli/console.h>
+#include <etlens/commands/recipe_file.h>
 #include <etlens/commands/result_views.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/delegates/registry.h>
@@ -11,24 +12,50 @@
 namespace etlens::cli {
 namespace {
 
-// From NAME=FILE, or from FILE alone.
-std::pair<std::string, FileSource> named_model(const std::string& given) {
+// From METHOD=PATH, or from PATH alone.
+std::pair<std::string, std::string> method_and_path(const std::string& given) {
   const size_t equals = given.find('=');
   std::error_code ignored;
   if (equals == std::string::npos || std::filesystem::exists(given, ignored)) return {"", given};
   return {given.substr(0, equals), given.substr(equals + 1)};
 }
 
+void add_quantize_options(Options& options, commands::CompileRequest& request) {
+  options.heading("Quantizing, for --target xnnpack");
+  options.choice("--quantize", commands::quantize_choices(), store_in(request.quantize),
+                 "int8 is static, and needs samples; auto picks a scheme for each layer");
+  const auto add_samples = [&request](const std::string& given) {
+    auto [method, folder] = method_and_path(given);
+    if (folder.empty()) {
+      throw Error(format("--calibrate {} names no folder", given), "Write it as METHOD=DIR");
+    }
+    request.calibrate.push_back({std::move(method), std::move(folder)});
+  };
+  options.texts("--calibrate", "[METHOD=]DIR", add_samples,
+                "Samples: each folder in DIR is one call, with input_<i>.npy; may be repeated");
+  options.texts("--keep-float", "MODULE", append_to(request.keep_float),
+                "Leave this module's layers as they are; may be repeated");
+  options.text("--recipe", "FILE", request.recipe,
+               "Each layer's scheme. --quantize then applies to those that it does not list");
+  options.text("--save-recipe", "FILE", request.save_recipe, "Write the schemes that were used");
+  options.heading("Budgets for quantizing (exit status 1, and no program, if one is not met)");
+  options.amount("--min-snr", request.min_snr, "Of the outputs, against the float model's", "DB");
+  options.amount("--max-kl", request.max_kl, "The mean KL divergence of the scores' softmax");
+  options.text("--max-size", "BYTES", request.max_size, "Such as 4096, 12MB or 1.5MiB");
+}
+
 }  // namespace
 
-ExitStatus compile(Options& options, const commands::Messages&) {
+ExitStatus compile(Options& options, const commands::Messages& messages) {
   commands::CompileRequest request;
   options.examples(
       {"etlens compile model.pt2 --target xnnpack -o model.pte --record model.etrecord",
+       "etlens compile model.pt2 --target xnnpack --quantize auto --calibrate samples -o model.pte",
        "etlens compile model.pt2 --runtime-version 1.0 -o model.pte",
        "etlens compile encode=encoder.pt2 decode=decoder.pt2 -o model.pte"});
-  options.files([&](const std::string& given) { request.files.push_back(named_model(given)); },
-                "A .pt2 or an ETRecord; or NAME=FILE.pt2 for each of several methods");
+  options.files(
+      [&](const std::string& given) { request.files.emplace_back(method_and_path(given)); },
+      "A .pt2 or an ETRecord; or NAME=FILE.pt2 for each of several methods");
   options.text("-o,--output", "FILE", request.output, "The .pte to write");
   options.choice("--target", target_names(), store_in(request.target),
                  "Stock kernels only (default), or a delegate for all that it can take");
@@ -49,14 +76,16 @@ ExitStatus compile(Options& options, const commands::Messages&) {
   options.choice("--dump-after", commands::all_pass_names(), store_in(request.dump_after),
                  "Print the graph after this pass of the target");
   options.formats();
+  add_quantize_options(options, request);
   const std::string style = options.parse();
   if (request.files.empty() || (request.output.empty() && request.dump_after.empty())) {
     throw Error("it needs a model, and a name for the program", "Give MODEL.pt2 and -o FILE.pte");
   }
 
-  const commands::Compilation made = commands::compile(request);
+  const commands::Compilation made = commands::compile(request, messages);
   print(style == "json" ? compilation_json(made) : compilation_text(made, output_terminal()));
-  return ExitStatus::Fine;
+  if (!made.meets_budget()) messages.note(commands::unmet_budget_message(*made.quantization));
+  return status_of(made.meets_budget());
 }
 
 ExitStatus run(Options& options, const commands::Messages&) {

@@ -21,6 +21,7 @@
 #include <etlens/api/compare_files.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
+#include <etlens/quantizer/quantize.h>
 #include <etlens/viewer/viewer.h>
 
 namespace etlens::commands {
@@ -49,6 +50,14 @@ struct CompileRequest {
   std::string dump_after;
   std::string target = "portable";
   std::string runtime_version;
+  std::string quantize;
+  std::vector<GivenCall> calibrate;  // A folder stands for the calls in it.
+  std::optional<double> min_snr;
+  std::optional<double> max_kl;
+  std::optional<std::string> max_size;
+  std::vector<std::string> keep_float;
+  std::string recipe;
+  std::string save_recipe;
 };
 
 struct Compilation {
@@ -56,12 +65,16 @@ struct Compilation {
   std::string dump;
   ReleaseNeeds needs;
   std::string faster_target;  // One for which the program would run far faster, if there is one.
+  std::optional<quantizer::Report> quantization;
+
+  /// If not, nothing was written.
+  bool meets_budget() const { return !quantization || quantization->meets_budget; }
 };
 
 /// What `dump_after` may be, with one target or another.
 std::vector<std::string> all_pass_names();
 
-Compilation compile(const CompileRequest& request);
+Compilation compile(const CompileRequest& request, const Messages& messages = {});
 
 struct RunRequest {
   std::vector<FileSource> files;

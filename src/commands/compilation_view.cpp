@@ -67,6 +67,9 @@ std::string advice_text(const Compilation& made) {
 }  // namespace
 
 std::string compilation_text(const Compilation& made, const Terminal& terminal) {
+  const std::string quantization =
+      made.quantization ? quantization_text(*made.quantization, terminal) : "";
+  if (!made.meets_budget()) return made.dump + quantization;
   const Compiled& compiled = made.compiled;
   using enum Column::Kind;
   Table table{{{"method"},
@@ -94,6 +97,7 @@ std::string compilation_text(const Compilation& made, const Terminal& terminal) 
         "To share a buffer, export every method before calling any.\n",
         printable(join(compiled.state.mismatched)));
   }
+  if (made.quantization) text += "\n" + quantization;
   return text + advice_text(made);
 }
 
@@ -123,6 +127,9 @@ std::string compilation_json(const Compilation& made) {
     json.array("mismatched_state", compiled.state.mismatched,
                [&](const std::string& name) { json.value(name); });
     json.field(kAppSetting, !shared.empty());
+    json.object_or_null("quantization", made.quantization, [&](const quantizer::Report& report) {
+      write_quantization_fields(json, report);
+    });
     if (!made.dump.empty()) json.field("dump", made.dump);
   });
 }

@@ -1,10 +1,16 @@
+#include <filesystem>
+
 #include <etlens/api/models.h>
 #include <etlens/commands/commands.h>
+#include <etlens/commands/quantize_options.h>
+#include <etlens/commands/recipe_file.h>
+#include <etlens/commands/samples.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
+#include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/views/graph_view.h>
 #include <etlens/views/plain_text.h>
@@ -25,14 +31,43 @@ std::vector<Model> models_to_compile(const InputFiles& files, const std::string&
   return found;
 }
 
+std::vector<std::string> output_paths_of(const CompileRequest& request) {
+  std::vector<std::string> paths = {request.output, request.record, request.weights,
+                                    request.save_recipe};
+  std::erase(paths, "");
+  return paths;
+}
+
+// Quantizing may take minutes, so this finds what is wrong with the outputs beforehand.
+void check_outputs(const CompileRequest& request, const std::vector<GivenCall>& samples) {
+  if (request.output.empty() && !(request.record.empty() && request.weights.empty())) {
+    throw Error("--record and --weights are written only with a program", "Give --output too");
+  }
+  ProtectedInputs inputs;
+  for (const GivenCall& sample : samples) {
+    if (sample.folder.empty()) continue;
+    for (const std::string& path : test_case_paths(sample.folder)) inputs.add(path);
+  }
+  inputs.require_none_at(request.save_recipe);
+  inputs.add(request.recipe);  // Only its own update may replace it.
+  for (const std::string& path : {request.output, request.record, request.weights}) {
+    inputs.require_none_at(path);
+  }
+  const std::vector<std::string> paths = output_paths_of(request);
+  const OutputGroup dropped;
+  for (const std::string& path : paths) {
+    require(std::ranges::count(paths, path) == 1, "two outputs have the same name");
+    std::error_code ignored;
+    if (!std::filesystem::exists(path, ignored)) const OutputFile trial(path);
+  }
+}
+
 std::vector<Model> models_of(const CompileRequest& request) {
   if (request.files.empty()) throw Error("there is no model to compile", "Give a .pt2");
   std::vector<Model> models;
   for (const auto& [name, source] : request.files) {
     const InputFiles files(std::vector{source}, {FileKind::Export, FileKind::Record});
-    for (const std::string& path : {request.output, request.record, request.weights}) {
-      files.require_no_input_at(path);
-    }
+    for (const std::string& path : output_paths_of(request)) files.require_no_input_at(path);
     for (Model& model : models_to_compile(files, name.empty() ? request.method : name)) {
       models.push_back(std::move(model));
     }
@@ -40,13 +75,30 @@ std::vector<Model> models_of(const CompileRequest& request) {
   return models;
 }
 
-void write_compiled(const compiler::Compiled& compiled, const CompileRequest& request) {
+void write_compiled(const Compilation& made, const CompileRequest& request) {
+  const compiler::Compiled& compiled = made.compiled;
   const Phase phase("writing " + request.output);
   OutputGroup outputs;
   if (!request.record.empty())
     write_etrecord(compiled.lowered, compiled.debug_maps, request.record);
-  write_pte(compiled.program, request.output, request.weights);
+  if (!request.output.empty()) write_pte(compiled.program, request.output, request.weights);
+  if (made.quantization && !request.save_recipe.empty()) {
+    write_file(request.save_recipe, recipe_text(made.quantization->recipe));
+  }
   outputs.commit();
+}
+
+void warn_of_samples(size_t given, size_t repeated, const Messages& messages) {
+  constexpr size_t kAdvisedSamples = 16;
+  if (repeated > 0) {
+    messages.warn(format("Left out {} of the {} samples, for repeating an earlier one.", repeated,
+                         with_commas(static_cast<int64_t>(given))));
+  }
+  if (given == 0 || given - repeated >= kAdvisedSamples) return;
+  messages.warn(
+      format("With only {}, the ranges and the measured accuracy may not hold for other inputs. "
+             "Give {} or more, as varied as those in use.",
+             counted(given - repeated, "distinct sample"), kAdvisedSamples));
 }
 
 void require_pass(const CompileRequest& request, const Target& target) {
@@ -93,15 +145,10 @@ std::vector<std::string> all_pass_names() {
   return names;
 }
 
-Compilation compile(const CompileRequest& request) {
-  const std::string& record = request.record;
-  const std::string& weights = request.weights;
-  if (request.output.empty() && !(record.empty() && weights.empty())) {
-    throw Error("--record and --weights are written only with a program", "Give --output too");
-  }
-  require((record.empty() || (record != request.output && record != weights)) &&
-              (weights.empty() || weights != request.output),
-          "two outputs have the same name");
+Compilation compile(const CompileRequest& request, const Messages& messages) {
+  std::optional<quantizer::Options> quantizing = quantize_options_of(request);
+  const std::vector<GivenCall> samples = calibration_calls(request.calibrate);
+  check_outputs(request, samples);
   const Release oldest =
       request.runtime_version.empty() ? kNewestRelease : parse_release(request.runtime_version);
   const Target& target = target_named(request.target, oldest);
@@ -119,7 +166,16 @@ Compilation compile(const CompileRequest& request) {
                                    .target = &target,
                                    .oldest_runtime = oldest};
   if (!request.dump_after.empty()) options.after_pass = keep_dump;
-  result.compiled = compiler::compile(models_of(request), options);
+  std::vector<Model> models = models_of(request);
+  if (quantizing) {
+    quantizing->samples = checked_samples(samples, models);
+    quantizer::Quantized quantized = quantizer::quantize(std::move(models), options, *quantizing);
+    warn_of_samples(samples.size(), quantized.report.repeated_samples, messages);
+    result.compiled = std::move(quantized.compiled);
+    result.quantization = std::move(quantized.report);
+  } else {
+    result.compiled = compiler::compile(std::move(models), options);
+  }
   const std::vector<Finding> faults = etlens::verify(result.compiled.program, nullptr).problems;
   check_invariant(faults.empty(), "the compiled program is faulty, which -O0 may avoid: {}",
                   faults.empty() ? "" : faults[0].problem.message);
@@ -127,7 +183,7 @@ Compilation compile(const CompileRequest& request) {
   check_invariant(result.needs.release <= oldest, "the program needs ExecuTorch {}",
                   to_string(result.needs));
   if (&target == &portable_target()) result.faster_target = faster_target_for(result.compiled);
-  if (!request.output.empty()) write_compiled(result.compiled, request);
+  if (result.meets_budget()) write_compiled(result, request);
   return result;
 }
 

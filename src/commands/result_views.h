@@ -2,12 +2,20 @@
 #pragma once
 
 #include <etlens/commands/commands.h>
+#include <etlens/core/json_writer.h>
 #include <etlens/views/table.h>
 
 namespace etlens::commands {
 
 std::string compilation_text(const Compilation& made, const Terminal& terminal);
 std::string compilation_json(const Compilation& made);
+
+// Parts of those two.
+std::string quantization_text(const quantizer::Report& report, const Terminal& terminal);
+void write_quantization_fields(JsonWriter& json, const quantizer::Report& report);
+
+/// Whole sentences, with the remedy.
+std::string unmet_budget_message(const quantizer::Report& report);
 
 std::string run_text(const RunReport& report, const Terminal& terminal);
 std::string run_json(const RunReport& report);

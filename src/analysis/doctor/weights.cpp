@@ -68,9 +68,10 @@ void check_weights(const Context& context, Findings& findings) {
            format("{} is {}, and takes {}.{} That is {} of the program.", largest.name,
                   largest.type, byte_size(largest.bytes), and_others(sizes.float_weights.size()),
                   percent_text(static_cast<double>(bytes) / static_cast<double>(sizes.file_bytes))),
-       .remedy = "Have the quantizer cover those layers. It passes over embeddings unless it is "
-                 "told: use torchao's IntxWeightOnlyConfig for them. The saving is for int8 from "
-                 "float32.",
+       .remedy =
+           "Compile the float export with `etlens compile --quantize auto`, which also covers "
+           "embeddings, and keeps a layer in float only if accuracy needs it. The saving is "
+           "for int8 from float32.",
        .bytes = bytes - bytes / 4},
       context.overview, largest.name));
 }

@@ -44,6 +44,8 @@ void add_attention(OperatorTable& table);
 
 // tuned/: SIMD kernels, and fused operators.
 namespace tuned {
+void add_quantized_maps(OperatorTable& table);
+void add_quantized_products(OperatorTable& table);
 void tune_attention(OperatorTable& table);
 void tune_convolution(OperatorTable& table);
 void tune_elementwise(OperatorTable& table);

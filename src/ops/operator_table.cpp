@@ -27,6 +27,8 @@ const OperatorTable& OperatorTable::built_in() {
     layers::add_quantized_weights(all);
     layers::add_attention(all);
     add_prim_operators(all);
+    tuned::add_quantized_maps(all);
+    tuned::add_quantized_products(all);
     tuned::tune_attention(all);
     tuned::tune_convolution(all);
     tuned::tune_elementwise(all);

@@ -238,25 +238,28 @@ void quantized_add_kernel(const Call& call) {
 
 void add_quantization(OperatorTable& table) {
   using namespace traits;
-  table.group(kQuantize).add({
-      {"quantized_decomposed::quantize_per_tensor.out", "default",
-       "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype "
-       "-> Tensor",
-       quantize_shape<per_tensor>, convert<per_tensor, &Quantizer::quantize>},
-      {"quantized_decomposed::quantize_per_tensor.Tensor_out", "tensor",
-       "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
-       "ScalarType dtype -> Tensor",
-       quantize_shape<per_tensor>, convert<per_tensor, &Quantizer::quantize>},
-      {"quantized_decomposed::quantize_per_channel.out", "default",
-       "Tensor input, Tensor scales, Tensor zero_points, int axis, int quant_min, int quant_max, "
-       "ScalarType dtype -> Tensor",
-       quantize_shape<per_channel>, convert<per_channel, &Quantizer::quantize>},
-      {"quantized_decomposed::quantize_per_token.out", "default",
-       "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
-       "ScalarType dtype -> Tensor",
-       quantize_shape<per_token>, convert<per_token, &Quantizer::quantize>},
-  });
-  table.group(kDequantize)
+  table.group(kQuantize.with(Layout::LikeOperands))
+      .add({
+          {"quantized_decomposed::quantize_per_tensor.out", "default",
+           "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType "
+           "dtype "
+           "-> Tensor",
+           quantize_shape<per_tensor>, convert<per_tensor, &Quantizer::quantize>},
+          {"quantized_decomposed::quantize_per_tensor.Tensor_out", "tensor",
+           "Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, "
+           "ScalarType dtype -> Tensor",
+           quantize_shape<per_tensor>, convert<per_tensor, &Quantizer::quantize>},
+          {"quantized_decomposed::quantize_per_channel.out", "default",
+           "Tensor input, Tensor scales, Tensor zero_points, int axis, int quant_min, int "
+           "quant_max, "
+           "ScalarType dtype -> Tensor",
+           quantize_shape<per_channel>, convert<per_channel, &Quantizer::quantize>},
+          {"quantized_decomposed::quantize_per_token.out", "default",
+           "Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, "
+           "ScalarType dtype -> Tensor",
+           quantize_shape<per_token>, convert<per_token, &Quantizer::quantize>},
+      });
+  table.group(kDequantize.with(Layout::LikeOperands))
       .add({
           {"quantized_decomposed::dequantize_per_tensor.out", "default",
            "Tensor input, float scale, int zero_point, int quant_min, int quant_max, "

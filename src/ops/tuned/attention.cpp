@@ -160,7 +160,7 @@ void fused_attention_shape(const Call& call) {
     broadcast_to(*mask, {query[0], query[1], query[2], keys});
   }
   call.real(4);
-  shape_float_result(call, {query[0], query[1], query[2], features});
+  shape_result_as(call, DType::Float32, {query[0], query[1], query[2], features});
 }
 
 void fused_attention(const Call& call) {

@@ -4,43 +4,21 @@
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
+#include <etlens/ops/tuned/filters.h>
 #include <etlens/ops/tuned/fused_checks.h>
-#include <etlens/ops/tuned/product.h>
+#include <etlens/ops/tuned/panels.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {
 namespace {
 
-// The shape of a weight.
-struct Filters {
-  Filters(const Dims& sizes, int64_t group_count)
-      : groups(layers::bounded(group_count, 1, "number of groups")) {
-    if (sizes.size() != 4 || sizes[0] % groups != 0) {
-      fail("a weight of the shape {} does not hold 2-D filters in {}", to_string(sizes),
-           counted(groups, "group"));
-    }
-    element_count(sizes);
-    group_outputs = layers::bounded(sizes[0], 1, "number of output channels") / groups;
-    group_inputs = layers::bounded(sizes[1], 1, "number of input channels");
-    height = layers::bounded(sizes[2], 1, "kernel size");
-    width = layers::bounded(sizes[3], 1, "kernel size");
-  }
-
-  bool is_depthwise() const { return group_inputs == 1 && group_outputs == 1; }
-  int64_t depth() const { return height * width * group_inputs; }
-
-  // A dense filter is a column of its group's matrix, in the order [y, x, channel].
-  Dims packed_sizes() const {
-    if (is_depthwise()) return {height, width, groups};
-    return {groups, panel_count(group_outputs), depth(), kPanelWidth};
-  }
-
-  int64_t groups;
-  int64_t group_outputs = 0;
-  int64_t group_inputs = 0;
-  int64_t height = 0;
-  int64_t width = 0;
-};
+// A dense filter is a column of its group's matrix, in the order [y, x, channel].
+Dims packed_filter_sizes(const Filters& filters, DType dtype) {
+  if (filters.is_depthwise()) return {filters.height, filters.width, filters.groups};
+  Dims sizes = packed_matrix_sizes(dtype, filters.depth(), filters.group_outputs);
+  sizes.insert(0, filters.groups);
+  return sizes;
+}
 
 void pack_filters(Workspace& workspace, const Filters& filters, const Tensor& weight,
                   const Tensor& packed) {
@@ -64,20 +42,18 @@ void pack_filters(Workspace& workspace, const Filters& filters, const Tensor& we
   });
 }
 
-// The window of a call whose stride, padding and dilation start at the argument `index`.
-struct Window {
-  simd::WindowAxis vertical;
-  simd::WindowAxis horizontal;
-
-  // With one spatial dimension, the image is a single row.
-  Window(const Call& call, size_t index, size_t rank, const Dims& image, const Filters& filters) {
-    const Dims stride = layers::per_axis(call, index, rank, 1, "stride");
-    const Dims padding = layers::per_axis(call, index + 1, rank, 0, "padding");
-    const Dims dilation = layers::per_axis(call, index + 2, rank, 1, "dilation");
-    if (rank == 2) vertical = {image[2], filters.height, stride[0], padding[0], dilation[0]};
-    horizontal = {image[3], filters.width, stride.back(), padding.back(), dilation.back()};
-  }
-};
+// The window of a call whose stride, padding and dilation start at the argument `index`. With one
+// spatial dimension, the image is a single row.
+Window window_of(const Call& call, size_t index, size_t rank, const Dims& image,
+                 const Filters& filters) {
+  const Dims stride = layers::per_axis(call, index, rank, 1, "stride");
+  const Dims padding = layers::per_axis(call, index + 1, rank, 0, "padding");
+  const Dims dilation = layers::per_axis(call, index + 2, rank, 1, "dilation");
+  Window window{
+      .horizontal = {image[3], filters.width, stride.back(), padding.back(), dilation.back()}};
+  if (rank == 2) window.vertical = {image[2], filters.height, stride[0], padding[0], dilation[0]};
+  return window;
+}
 
 // From here on, images are [N, H, W, C], and the result and the residual are contiguous.
 void convolve_depthwise(Workspace& workspace, const Window& window, const Tensor& input,
@@ -108,65 +84,33 @@ Tensor padded_image(Workspace& workspace, const Window& window, const Tensor& in
   return padded;
 }
 
-simd::Rows patches_of(Workspace& workspace, const Filters& filters, const Window& window,
-                      const Tensor& image, const Dims& result_sizes) {
-  const int64_t pixel = image.sizes[3];
-  const int64_t line = image.sizes[2] * pixel;
-  simd::Rows patches{floats_of(image), result_sizes[0] * result_sizes[1] * result_sizes[2], pixel};
-
-  // Where a row of the window is adjacent in memory it is one run, which helps with few channels.
-  const int64_t runs_across =
-      filters.groups == 1 && window.horizontal.dilation == 1 ? 1 : filters.width;
-  patches.run_count = filters.height * runs_across;
-  patches.run_length = filters.depth() / patches.run_count;
-  int64_t* run = workspace.scratch<int64_t>(patches.run_count).data();
-  patches.run_offsets = run;
-  for (int64_t y = 0; y < filters.height; ++y) {
-    for (int64_t x = 0; x < runs_across; ++x) {
-      *run++ = y * window.vertical.dilation * line + x * window.horizontal.dilation * pixel;
-    }
-  }
-
-  if (patches.count * pixel == image.numel()) return patches;  // Each pixel is a patch.
-  int64_t* row = workspace.scratch<int64_t>(patches.count).data();
-  patches.row_offsets = row;
-  for (int64_t batch = 0; batch < result_sizes[0]; ++batch) {
-    for (int64_t y = 0; y < result_sizes[1]; ++y) {
-      const int64_t start = (batch * image.sizes[1] + y * window.vertical.stride) * line;
-      for (int64_t x = 0; x < result_sizes[2]; ++x) {
-        *row++ = start + x * window.horizontal.stride * pixel;
-      }
-    }
-  }
-  return patches;
-}
-
 void convolve_dense(Workspace& workspace, const Filters& filters, const Window& window,
-                    const Tensor& input, const float* panels, const simd::Epilogue& epilogue,
+                    const Tensor& input, const Tensor& packed, const simd::Epilogue& epilogue,
                     const Tensor& result) {
   const Tensor image = padded_image(workspace, window, input);
   multiply(workspace, {.left = patches_of(workspace, filters, window, image, result.sizes),
-                       .right = {panels, filters.depth(), filters.group_outputs},
-                       .is_packed = true,
+                       .right = {.rows = filters.depth(), .columns = filters.group_outputs},
+                       .panels = panels_of(workspace, packed),
                        .result = floats_of(result),
                        .result_stride = result.sizes[3],
                        .epilogue = epilogue,
                        .batch = {.count = filters.groups,
                                  .left_step = filters.group_inputs,
-                                 .right_step = layers::count_from(filters.packed_sizes(), 1),
                                  .result_step = filters.group_outputs,
                                  .epilogue_step = filters.group_outputs}});
 }
 
-// These images are [N, C, H, W], with any strides.
+// These images are [N, C, H, W], with any strides, and may be of half precision.
 void convolve(Workspace& workspace, const Filters& filters, const Window& window,
-              const Tensor& input, const float* packed, const simd::Epilogue& epilogue,
+              const Tensor& input, const Tensor& packed, const simd::Epilogue& epilogue,
               const Tensor& result) {
-  write_staged(workspace, as_pixels(result), Layout::Contiguous, [&](const Tensor& target) {
+  const Tensor pixels = widened(workspace, as_pixels(input));
+  write_floats(workspace, as_pixels(result), Layout::Contiguous, [&](const Tensor& target) {
     if (filters.is_depthwise()) {
-      convolve_depthwise(workspace, window, as_pixels(input), packed, epilogue, target);
+      convolve_depthwise(workspace, window, pixels, staged_floats(workspace, &packed), epilogue,
+                         target);
     } else {
-      convolve_dense(workspace, filters, window, as_pixels(input), packed, epilogue, target);
+      convolve_dense(workspace, filters, window, pixels, packed, epilogue, target);
     }
   });
 }
@@ -184,17 +128,18 @@ bool tuned_convolution(const Call& call) {
   const Tensor input = as_2d(call.tensor(0));
   const Tensor weight = as_2d(call.tensor(1));
   const Filters filters(weight.sizes, call.integer(8));
-  const Tensor packed = scratch_tensor(workspace, DType::Float32, filters.packed_sizes());
+  const Tensor packed =
+      scratch_tensor(workspace, DType::Float32, packed_filter_sizes(filters, DType::Float32));
   pack_filters(workspace, filters, weight, packed);
-  convolve(workspace, filters, Window(call, 3, rank, input.sizes, filters), input,
-           floats_of(packed), {.bias = staged_floats(workspace, call.optional_tensor(2))},
-           as_2d(call.result()));
+  convolve(workspace, filters, window_of(call, 3, rank, input.sizes, filters), input, packed,
+           {.bias = staged_floats(workspace, call.optional_tensor(2))}, as_2d(call.result()));
   return true;
 }
 
 void pack_convolution_shape(const Call& call) {
   require_float(&call.tensor(0), "weight");
-  shape_float_result(call, Filters(call.tensor(0).sizes, call.integer(1)).packed_sizes());
+  const Filters filters(call.tensor(0).sizes, call.integer(1));
+  shape_result_as(call, DType::Float32, packed_filter_sizes(filters, DType::Float32));
 }
 
 void pack_convolution(const Call& call) {
@@ -204,16 +149,6 @@ void pack_convolution(const Call& call) {
   });
 }
 
-int64_t window_count(const simd::WindowAxis& axis) {
-  const layers::Axis checked{layers::bounded(axis.extent, 1, "input's size"),
-                             0,
-                             axis.taps,
-                             axis.stride,
-                             axis.padding,
-                             axis.dilation};
-  return checked.window_count(/*ceil_mode=*/false);
-}
-
 void fused_convolution_shape(const Call& call) {
   const Tensor& input = call.tensor(0);
   const Filters filters(call.integers(2), call.integer(8));
@@ -221,12 +156,15 @@ void fused_convolution_shape(const Call& call) {
   require(input.sizes[1] == filters.groups * filters.group_inputs,
           "its input has {} channels, but should have {}", input.sizes[1],
           filters.groups * filters.group_inputs);
-  const Window window(call, 5, 2, input.sizes, filters);
+  const Window window = window_of(call, 5, 2, input.sizes, filters);
   const Dims sizes = {input.sizes[0], filters.groups * filters.group_outputs,
                       window_count(window.vertical), window_count(window.horizontal)};
-  require_fused_operands(call, sizes, filters.packed_sizes(), "packed weight");
+  const DType packed = call.tensor(1).dtype;
+  require(
+      is_floating(packed) || (!filters.is_depthwise() && filters.group_inputs % simd::kQuad == 0),
+      "these filters cannot be quantized");
   activation_at(call, 9);
-  shape_float_result(call, sizes);
+  shape_fused_layer(call, sizes, packed_filter_sizes(filters, packed), "packed weight");
 }
 
 void fused_convolution(const Call& call) {
@@ -240,8 +178,8 @@ void fused_convolution(const Call& call) {
     epilogue.residual = floats_of(staged(workspace, as_pixels(*residual)));
     epilogue.residual_stride = residual->sizes[1];
   }
-  convolve(workspace, filters, Window(call, 5, 2, input.sizes, filters), input,
-           staged_floats(workspace, &call.tensor(1)), epilogue, call.result());
+  convolve(workspace, filters, window_of(call, 5, 2, input.sizes, filters), input, call.tensor(1),
+           epilogue, call.result());
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
 #include <cstring>
 
 #include <etlens/ops/elements.h>
+#include <etlens/ops/promotion.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
-#include <etlens/ops/tuned/loops.h>
+#include <etlens/ops/tuned/runs.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {
@@ -63,7 +64,12 @@ void copy_transposed(Workspace& workspace, Loops loops, size_t row_level, int64_
                     reinterpret_cast<const float*>(from), 1, across.steps[1] / size, rows, columns);
         continue;
       }
-      for (int64_t row = 0; row < rows; ++row) {
+      // The inner loop goes along the longer side, as an image may have just three channels.
+      for (int64_t column = 0; rows > columns && column < columns; ++column) {
+        copy_run(size, to + column * size, down.steps[0], from + column * across.steps[1], size,
+                 rows);
+      }
+      for (int64_t row = 0; rows <= columns && row < rows; ++row) {
         copy_run(size, to + row * down.steps[0], size, from + row * size, across.steps[1], columns);
       }
     }
@@ -72,8 +78,34 @@ void copy_transposed(Workspace& workspace, Loops loops, size_t row_level, int64_
 
 }  // namespace
 
+bool converts_quickly(DType to, DType from) {
+  if (to != DType::Float32) return is_half(to) && from == DType::Float32;
+  return is_half(from) || from == DType::Int8 || from == DType::UInt8;
+}
+
+void convert_run(DType to_dtype, std::byte* to, DType from_dtype, const std::byte* from,
+                 int64_t count) {
+  const simd::Kernels& simd = kernels();
+  if (is_half(to_dtype)) {
+    const auto narrow = to_dtype == DType::Float16 ? simd.narrow_float16 : simd.narrow_bfloat16;
+    narrow(reinterpret_cast<const float*>(from), reinterpret_cast<uint16_t*>(to), count);
+  } else if (is_half(from_dtype)) {
+    const auto widen = from_dtype == DType::Float16 ? simd.widen_float16 : simd.widen_bfloat16;
+    widen(reinterpret_cast<const uint16_t*>(from), reinterpret_cast<float*>(to), count);
+  } else {
+    simd.integers->dequantize(from, from_dtype == DType::Int8, {}, reinterpret_cast<float*>(to),
+                              count);
+  }
+}
+
 void copy(Workspace& workspace, const Tensor& to, const Tensor& from) {
   if (to.numel() == 0) return;
+  if (converts_quickly(to.dtype, from.dtype)) {
+    return map_run_by_run(workspace, to, from,
+                          [&](std::byte* run, const std::byte* source, int64_t count) {
+                            convert_run(to.dtype, run, from.dtype, source, count);
+                          });
+  }
   if (to.dtype != from.dtype) return copy_elements(to, broadcast_to(from, to.sizes));
   const auto size = static_cast<int64_t>(size_of(to.dtype));
   const Loops loops(std::array{&to, &from});
@@ -116,6 +148,12 @@ Tensor scratch_tensor(Workspace& workspace, DType dtype, const Dims& sizes) {
   return {dtype, sizes, contiguous_strides(sizes), workspace.scratch<std::byte>(bytes).data()};
 }
 
+Tensor scratch_like(Workspace& workspace, DType dtype, const Tensor& like) {
+  Tensor tensor = scratch_tensor(workspace, dtype, like.sizes);
+  if (!like.is_contiguous()) tensor.strides = dense_strides(like.sizes, memory_order(like));
+  return tensor;
+}
+
 bool has_layout(const Tensor& tensor, Layout layout) {
   if (layout == Layout::Contiguous || tensor.rank() == 0) return tensor.is_contiguous();
   return tensor.strides.back() == 1 || tensor.sizes.back() == 1;
@@ -128,12 +166,24 @@ Tensor staged(Workspace& workspace, const Tensor& tensor, Layout layout) {
   return stand_in;
 }
 
+Tensor widened(Workspace& workspace, const Tensor& tensor) {
+  if (!is_half(tensor.dtype)) return tensor;
+  // What is repeated is converted only once.
+  Tensor distinct = tensor;
+  for (size_t dim = 0; dim < tensor.rank(); ++dim) {
+    if (tensor.strides[dim] == 0) distinct.sizes[dim] = std::min<int64_t>(tensor.sizes[dim], 1);
+  }
+  const Tensor floats = scratch_like(workspace, DType::Float32, distinct);
+  copy(workspace, floats, distinct);
+  return broadcast_to(floats, tensor.sizes);
+}
+
 Tensor as_pixels(const Tensor& image) {
   return permuted(image.rank() == 3 ? unsqueezed(image, 0) : image, {0, 2, 3, 1});
 }
 
 const float* staged_floats(Workspace& workspace, const Tensor* tensor) {
-  return tensor != nullptr ? floats_of(staged(workspace, *tensor)) : nullptr;
+  return tensor != nullptr ? floats_of(staged(workspace, widened(workspace, *tensor))) : nullptr;
 }
 
 bool are_floats(std::initializer_list<const Tensor*> tensors) {

@@ -1,6 +1,10 @@
 #include <atomic>
 #include <cstdlib>
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include <etlens/core/error.h>
 #include <etlens/ops/tuned/dispatch.h>
 
@@ -16,6 +20,13 @@ const simd::Kernels* target_named(std::string_view name) {
       format("this CPU has no SIMD target \"{}\"", name),
       format("Set ETLENS_SIMD to one of: {}",
              join(targets, ", ", [](const simd::Kernels* target) { return target->name; })));
+}
+
+[[maybe_unused]] simd::Kernels with_integers(simd::Kernels target, const char* name,
+                                             const simd::IntegerKernels& integers) {
+  target.name = name;
+  target.integers = &integers;
+  return target;
 }
 
 std::atomic<const simd::Kernels*>& current_target() {
@@ -40,7 +51,14 @@ std::vector<const simd::Kernels*> usable_targets() {
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
     targets.push_back(&simd::avx512::kKernels);
+    static const simd::Kernels kVnni =
+        with_integers(simd::avx512::kKernels, "avx512vnni", simd::avx512vnni::kIntegerKernels);
+    if (__builtin_cpu_supports("avx512vnni")) targets.push_back(&kVnni);
   }
+#elif defined(__aarch64__) && defined(__linux__)
+  static const simd::Kernels kDot =
+      with_integers(simd::baseline::kKernels, "neondot", simd::neondot::kIntegerKernels);
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) targets.push_back(&kDot);
 #endif
   return targets;
 }

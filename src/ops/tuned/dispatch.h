@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include <etlens/ops/tuned/simd/kernels.h>
+#include <etlens/ops/tuned/simd/integer_kernels.h>
 
 namespace etlens::tuned {
 
@@ -13,6 +13,7 @@ std::vector<const simd::Kernels*> usable_targets();
 
 /// The fastest, unless the environment variable ETLENS_SIMD names another.
 const simd::Kernels& kernels();
+inline const simd::IntegerKernels& integer_kernels() { return *kernels().integers; }
 
 /// Switches the whole process to the target of this name. Throws if the CPU cannot run it.
 void use_target(std::string_view name);

@@ -7,7 +7,7 @@
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/elementwise.h>
-#include <etlens/ops/tuned/loops.h>
+#include <etlens/ops/tuned/runs.h>
 
 namespace etlens::tuned {
 namespace {
@@ -16,56 +16,6 @@ using simd::Formula;
 using simd::Function;
 
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
-
-// Loops in whose innermost level the result is dense, and each input is dense or repeats. An input
-// that is neither is first copied to the result's layout.
-class Runs {
- public:
-  Runs(Workspace& workspace, const Tensor& result, std::initializer_list<const Tensor*> inputs,
-       size_t dense_inputs = 0)
-      : workspace_(workspace), loops_(loops_for(result, inputs, dense_inputs)) {}
-
-  /// False for a result with gaps between all of its elements.
-  static bool suit(const Tensor& result) {
-    const Loops::Level inner = Loops(std::array{&result}).innermost();
-    return inner.size == 1 || inner.steps[0] == static_cast<int64_t>(size_of(result.dtype));
-  }
-
-  simd::Run input(const Loops::Pointers& at, size_t index) const {
-    return {reinterpret_cast<const float*>(at[index + 1]),
-            loops_.innermost().steps[index + 1] == 0};
-  }
-
-  template <class Visit>
-  void for_each(int64_t cost, const Visit& visit) const {
-    loops_.run(workspace_, cost,
-               [&](const Loops::Pointers& at, int64_t count, const auto&) { visit(at, count); });
-  }
-
- private:
-  Loops loops_for(const Tensor& result, std::initializer_list<const Tensor*> inputs,
-                  size_t dense_inputs) {
-    std::array<const Tensor*, Loops::kMaxTensors> all = {&result};
-    std::copy(inputs.begin(), inputs.end(), all.begin() + 1);
-    const std::span tensors(all.data(), inputs.size() + 1);
-    Loops loops(tensors);
-    for (size_t i = 1; i < tensors.size() && loops.innermost().size > 1; ++i) {
-      const auto step = static_cast<size_t>(loops.innermost().steps[i]);
-      if (step == size_of(tensors[i]->dtype) || (step == 0 && i > dense_inputs)) continue;
-      Tensor& stand_in =
-          stand_ins_[i - 1].emplace(scratch_tensor(workspace_, tensors[i]->dtype, result.sizes));
-      stand_in.strides = dense_strides(result.sizes, memory_order(result));
-      copy(workspace_, stand_in, *tensors[i]);
-      tensors[i] = &stand_in;
-      loops = Loops(tensors);
-    }
-    return loops;
-  }
-
-  Workspace& workspace_;
-  std::array<std::optional<Tensor>, Loops::kMaxTensors - 1> stand_ins_;
-  Loops loops_;
-};
 
 // An argument as a float32 tensor. A number, or a tensor of no dimensions and another dtype, does
 // not affect the dtype of arithmetic with a larger tensor, and so is converted.
@@ -205,17 +155,14 @@ bool tuned_where(const Call& call) {
 
 void map(Workspace& workspace, const Formula& formula, const Tensor& result,
          std::initializer_list<const Tensor*> inputs) {
-  if (!Runs::suit(result)) {
-    const Tensor stand_in = scratch_tensor(workspace, result.dtype, result.sizes);
-    map(workspace, formula, stand_in, inputs);
-    return copy(workspace, result, stand_in);
-  }
   const auto map_run = kernels().map;
-  const Runs runs(workspace, result, inputs);
   const int64_t cost = formula.function >= Function::Reciprocal ? 4 : 1;
-  runs.for_each(cost, [&](const Loops::Pointers& at, int64_t count) {
-    const simd::Run operands[] = {runs.input(at, 0), runs.input(at, 1), runs.input(at, 2)};
-    map_run(formula, operands, reinterpret_cast<float*>(at[0]), count);
+  Runs::write(workspace, result, [&](const Tensor& target) {
+    const Runs runs(workspace, target, inputs);
+    runs.for_each(cost, [&](const Loops::Pointers& at, int64_t count) {
+      const simd::Run operands[] = {runs.input(at, 0), runs.input(at, 1), runs.input(at, 2)};
+      map_run(formula, operands, reinterpret_cast<float*>(at[0]), count);
+    });
   });
 }
 

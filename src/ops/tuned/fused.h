@@ -1,4 +1,5 @@
-// The operators that tuned mode puts in place of a program's own. All are float32.
+// The operators that tuned mode puts in place of a program's own. They compute in float32.
+// A layer's packed weight may be narrower, and its input and result may be of half precision.
 //
 //   etlens::pack_matrix.out       a [K, N] matrix, as panels for etlens::linear
 //   etlens::linear.out            activation(input x matrix + bias + residual)

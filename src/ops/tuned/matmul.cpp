@@ -3,6 +3,7 @@
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/fused_checks.h>
+#include <etlens/ops/tuned/panels.h>
 #include <etlens/ops/tuned/product.h>
 #include <etlens/ops/views.h>
 
@@ -13,7 +14,7 @@ namespace {
 // matrices, or batches of them if there is no residual.
 void multiply_into(Workspace& workspace, const Tensor& result, const Tensor& input,
                    const Tensor* residual, Product product) {
-  const Tensor left = staged(workspace, input, Layout::DenseRows);
+  const Tensor left = staged(workspace, widened(workspace, input), Layout::DenseRows);
   product.left = rows_of(left);
   product.batch.left_step = left.strides[0];
   if (residual != nullptr) {
@@ -22,7 +23,7 @@ void multiply_into(Workspace& workspace, const Tensor& result, const Tensor& inp
     product.epilogue.residual = floats_of(added);
     product.epilogue.residual_stride = added.strides[0];
   }
-  write_staged(workspace, result, Layout::DenseRows, [&](const Tensor& target) {
+  write_floats(workspace, result, Layout::DenseRows, [&](const Tensor& target) {
     product.result = floats_of(target);
     product.result_stride = Matrix::of(target).row_stride;
     product.batch.result_step = target.strides[0];
@@ -68,15 +69,12 @@ bool tuned_linear(const Call& call) {
   return true;
 }
 
-Dims packed_matrix_sizes(int64_t rows, int64_t columns) {
-  return {panel_count(columns), rows, kPanelWidth};
-}
-
 void pack_matrix_shape(const Call& call) {
   const Tensor& matrix = call.tensor(0);
   layers::require_rank(matrix, 2, "matrix");
   require_float(&matrix, "matrix");
-  shape_float_result(call, packed_matrix_sizes(matrix.sizes[0], matrix.sizes[1]));
+  shape_result_as(call, DType::Float32,
+                  packed_matrix_sizes(DType::Float32, matrix.sizes[0], matrix.sizes[1]));
 }
 
 void pack_matrix(const Call& call) {
@@ -96,19 +94,17 @@ void fused_linear_shape(const Call& call) {
   const int64_t columns = call.integer(2);
   require(columns >= 0, "it cannot have {} columns", columns);
   const Dims sizes = {input.sizes[0], columns};
-  require_fused_operands(call, sizes, packed_matrix_sizes(input.sizes[1], columns),
-                         "packed matrix");
   activation_at(call, 5);
-  shape_float_result(call, sizes);
+  shape_fused_layer(call, sizes, packed_matrix_sizes(call.tensor(1).dtype, input.sizes[1], columns),
+                    "packed matrix");
 }
 
 void fused_linear(const Call& call) {
   Workspace& workspace = call.workspace();
   const Tensor& input = call.tensor(0);
-  Product product{
-      .right = {staged_floats(workspace, &call.tensor(1)), input.sizes[1], call.integer(2)},
-      .is_packed = true,
-      .epilogue = activation_at(call, 5)};
+  Product product{.right = {.rows = input.sizes[1], .columns = call.integer(2)},
+                  .panels = panels_of(workspace, call.tensor(1)),
+                  .epilogue = activation_at(call, 5)};
   product.epilogue.bias = staged_floats(workspace, call.optional_tensor(3));
   multiply_into(workspace, call.result(), input, call.optional_tensor(4), product);
 }

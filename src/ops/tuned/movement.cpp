@@ -13,7 +13,9 @@ namespace {
 
 template <size_t kSource>
 bool copy_argument(const Call& call) {
-  if (call.tensor(kSource).dtype != call.result().dtype) return false;
+  const DType from = call.tensor(kSource).dtype;
+  const DType to = call.result().dtype;
+  if (from != to && !converts_quickly(to, from)) return false;
   copy(call.workspace(), call.result(), call.tensor(kSource));
   return true;
 }

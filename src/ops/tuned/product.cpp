@@ -1,5 +1,6 @@
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
+#include <etlens/ops/tuned/panels.h>
 #include <etlens/ops/tuned/product.h>
 
 namespace etlens::tuned {
@@ -8,51 +9,33 @@ namespace {
 // Roughly how many multiply-adds take as long as copying one float.
 constexpr double kMultipliesPerCopy = 8;
 
-// A task is a block of rows times a group of panels.
-struct Blocking {
-  int64_t row_blocks;
-  int64_t panel_groups;
-};
-
-// Each panel passes over a block of rows, so the block should stay in the second-level cache. But
-// each block reads, or even packs, every panel, so it should not be small either.
-Blocking choose_blocking(Workspace& workspace, const Product& product) {
-  constexpr int64_t kBlockFloats = 64 * 1024;
-  const int64_t rows = product.left.count;
-  const int64_t depth = product.right.rows + 1;
-  const int64_t block_rows =
-      product.is_packed ? std::clamp<int64_t>(kBlockFloats / depth, 64, 128) : 256;
-  const int64_t row_blocks = ceil_divide(rows, block_rows);
-  const double multiplies = static_cast<double>(product.batch.count * product.right.columns) *
-                            static_cast<double>(rows + 8) * static_cast<double>(depth);
-  const int64_t tasks = task_count(workspace, multiplies / kMultipliesPerCopy);
-  return {row_blocks, std::min(panel_count(product.right.columns),
-                               ceil_divide(tasks, row_blocks * product.batch.count))};
-}
-
-// `room` holds one panel, if the right is not packed.
-void multiply_block(const Product& product, int64_t batch, Range rows, Range panels, float* room) {
-  simd::PanelProduct block{.left = product.left, .result_stride = product.result_stride};
-  block.left.count = rows.size();
+// `room` holds one panel, unless those of the product are packed floats.
+void multiply_block(const Product& product, const Block& task, float* room) {
+  const int64_t batch = task.batch;
+  const Range rows = task.rows;
+  const Range panels = task.panels;
+  simd::PanelProduct block{.left = rows_in(product.left, rows),
+                           .result_stride = product.result_stride};
   block.left.data += batch * product.batch.left_step;
-  if (block.left.row_offsets != nullptr) {
-    block.left.row_offsets += rows.begin;
-  } else {
-    block.left.data += rows.begin * block.left.stride;
-  }
   Matrix right = product.right;
   right.data += batch * product.batch.right_step;
-  const int64_t panel_size = right.rows * kPanelWidth;
+  const Panels& packed = product.panels;
+  const auto packed_panel = [&](int64_t panel) {
+    return packed.data +
+           (batch * panel_count(right.columns) + panel) * panel_bytes(packed.dtype, right.rows);
+  };
 
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
     const int64_t column = panel * kPanelWidth;
     block.columns = std::min(kPanelWidth, right.columns - column);
-    if (product.is_packed) {
-      block.panel = right.data + panel * panel_size;
-      block.next_panel = panel + 1 < panels.end ? block.panel + panel_size : nullptr;
-    } else {
+    block.panel = room;
+    if (packed.data == nullptr) {
       pack_panel(right, panel, room);
-      block.panel = room;
+    } else if (packed.dtype != DType::Float32) {
+      widen_panel(packed.dtype, packed_panel(panel), right.rows, room);
+    } else {
+      block.panel = reinterpret_cast<const float*>(packed_panel(panel));
+      block.next_panel = panel + 1 < panels.end ? block.panel + right.rows * kPanelWidth : nullptr;
     }
     block.result = product.result + batch * product.batch.result_step +
                    rows.begin * product.result_stride + column;
@@ -90,24 +73,58 @@ void pack_panel(const Matrix& matrix, int64_t index, float* to) {
                         matrix.row_stride, matrix.column_stride, matrix.rows, columns);
 }
 
+simd::Rows rows_in(simd::Rows rows, Range range) {
+  rows.count = range.size();
+  if (rows.row_offsets != nullptr) {
+    rows.row_offsets += range.begin;
+  } else {
+    rows.data += range.begin * rows.stride;
+  }
+  return rows;
+}
+
+// Each panel passes over a block of rows, so the block should stay in the second-level cache. But
+// each block reads, or even copies, every panel, so it should not be small either.
+Blocking::Blocking(Workspace& workspace, const Shape& shape, int64_t tile_rows, bool copies_panels)
+    : shape_(shape), tile_rows_(tile_rows) {
+  constexpr int64_t kBlockFloats = 64 * 1024;
+  const int64_t depth = shape.depth + 1;
+  row_blocks_ = ceil_divide(
+      shape.rows, copies_panels ? 256 : std::clamp<int64_t>(kBlockFloats / depth, 64, 128));
+  const double multiplies = static_cast<double>(shape.batches * shape.columns) *
+                            static_cast<double>(shape.rows + 8) * static_cast<double>(depth);
+  const int64_t tasks = task_count(workspace, multiplies / kMultipliesPerCopy);
+  panel_groups_ =
+      std::min(panel_count(shape.columns), ceil_divide(tasks, row_blocks_ * shape.batches));
+}
+
+Block Blocking::at(int64_t task) const {
+  const int64_t blocks = row_blocks_ * panel_groups_;
+  const int64_t block = task % blocks;
+  const Range tiles =
+      Range::share(ceil_divide(shape_.rows, tile_rows_), block % row_blocks_, row_blocks_);
+  return {task / blocks,
+          {tiles.begin * tile_rows_, std::min(shape_.rows, tiles.end * tile_rows_)},
+          Range::share(panel_count(shape_.columns), block / row_blocks_, panel_groups_)};
+}
+
+Panels panels_of(Workspace& workspace, const Tensor& packed) {
+  return {staged_panels(workspace, packed), packed.dtype};
+}
+
 void multiply(Workspace& workspace, const Product& product) {
-  const int64_t rows = product.left.count;
-  if (rows == 0 || product.right.columns == 0 || product.batch.count == 0) return;
-  const Blocking blocking = choose_blocking(workspace, product);
-  const int64_t room = product.is_packed ? 0 : product.right.rows * kPanelWidth;
+  const Matrix& right = product.right;
+  if (product.left.count == 0 || right.columns == 0 || product.batch.count == 0) return;
+  const bool copies_panels =
+      product.panels.data == nullptr || product.panels.dtype != DType::Float32;
+  const Blocking blocking(workspace,
+                          {product.batch.count, product.left.count, right.rows, right.columns},
+                          kernels().tile_rows, copies_panels);
+  const int64_t room = copies_panels ? align_up(right.rows, simd::kBlock) * kPanelWidth : 0;
   float* const rooms =
       workspace.scratch<float>(checked_multiply(room, workspace.threads().size())).data();
-  const int64_t tile = kernels().tile_rows;
-  const int64_t blocks = blocking.row_blocks * blocking.panel_groups;
-
-  workspace.threads().run(product.batch.count * blocks, [&](int64_t task, int64_t thread) {
-    const int64_t block = task % blocks;
-    const Range tiles =
-        Range::share(ceil_divide(rows, tile), block % blocking.row_blocks, blocking.row_blocks);
-    const Range panels = Range::share(panel_count(product.right.columns),
-                                      block / blocking.row_blocks, blocking.panel_groups);
-    multiply_block(product, task / blocks, {tiles.begin * tile, std::min(rows, tiles.end * tile)},
-                   panels, rooms + thread * room);
+  workspace.threads().run(blocking.count(), [&](int64_t task, int64_t thread) {
+    multiply_block(product, blocking.at(task), rooms + thread * room);
   });
 }
 

@@ -65,6 +65,25 @@ Shape pool_sizes(const SizedCall& call) {
   return shape;
 }
 
+// For an [N, H, W, C] image, whose stride, padding of each side and dilation start at `index`.
+Shape padded_window_sizes(const SizedCall& call, Shape image, const Shape& taps, size_t index) {
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const Size padding = call.setting(index + 1, axis) + call.setting(index + 1, axis + 2);
+    const Size extent = call.setting(index + 2, axis) * (item_of(taps, axis) - 1) + 1;
+    image[axis + 1] =
+        window_count(image[axis + 1] + padding, extent, call.setting(index, axis), 0, false);
+  }
+  return image;
+}
+
+Shape quantized_convolution_sizes(const SizedCall& call) {
+  Shape image = replaced(call.shape(), 3, call.setting(2, 0));
+  for (size_t axis = 0; axis < 2; ++axis) {
+    image[axis + 1] = (image[axis + 1] - 1) * call.setting(8, axis) + 1;
+  }
+  return padded_window_sizes(call, image, {call.setting(2, 1), call.setting(2, 2)}, 4);
+}
+
 // By the sizes in the second argument, or else by the factors in the last.
 Shape resized_plane_sizes(const SizedCall& call) {
   Shape shape = call.shape();
@@ -130,6 +149,26 @@ std::span<const SizeRule> layer_rules() {
        [](C call) {
          const size_t count = call[1].items().size();
          return followed_by(without_last(call.shape(), count), Shape(count, 1));
+       }},
+
+      {"dynamic_linear.out integer_linear.out weight_only_linear.out",
+       [](C call) { return followed_by(without_last(call.shape(), 1), {call.setting(2, 0)}); }},
+      {"dynamic_convolution.out integer_convolution.out", quantized_convolution_sizes},
+      {"integer_lookup.out", first_operand_sizes},
+      {"integer_max_pool.out",
+       [](C call) {
+         return padded_window_sizes(call, call.shape(), {call.setting(1, 0), call.setting(1, 1)},
+                                    2);
+       }},
+      {"integer_mean.out",
+       [](C call) {
+         const Shape front =
+             followed_by(without_last(call.shape(), 3), Shape(call[1].flag() ? 2 : 0, 1));
+         return followed_by(front, {call.shape().back()});
+       }},
+      {"integer_resize.out",
+       [](C call) {
+         return Shape{call.shape()[0], call.setting(1, 0), call.setting(1, 1), call.shape()[3]};
        }},
       {"choose_qparams.Tensor_out", [](C) { return Shape{1}; }},
       {"choose_qparams_per_token_asymmetric.out",

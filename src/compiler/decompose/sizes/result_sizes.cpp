@@ -3,6 +3,7 @@
 #include <etlens/compiler/decompose/sizes/result_sizes.h>
 #include <etlens/compiler/decompose/sizes/size_rules.h>
 #include <etlens/ops/stock_runtime.h>
+#include <etlens/targets/target.h>
 
 namespace etlens::compiler {
 namespace {
@@ -41,7 +42,8 @@ std::optional<SizeExpression> prim_value(std::string_view name, const Shape& x) 
 }  // namespace
 
 bool has_size_rule(const Operator& op) {
-  return (is_in_stock_runtime(op.name) && !op.gives_list()) || op.name == "etlens::attention.out";
+  return (is_in_stock_runtime(op.name) && !op.gives_list()) ||
+         (op.name.starts_with("etlens::") && host_target().keeps(op.name));
 }
 
 std::vector<Shape> result_sizes(Lowering& lowering, const Operator& op, const Term::List& arguments,

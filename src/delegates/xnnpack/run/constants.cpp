@@ -15,10 +15,7 @@ Tensor dense_view(DType dtype, const Dims& sizes, const Bytes& bytes) {
   return Tensor::view(dtype, sizes, contiguous_strides(sizes), bytes);
 }
 
-// Two to a byte, the first in the low half, each with 8 added. A row takes whole bytes.
-Tensor unpacked_nibbles(const Dims& sizes, const Bytes& bytes) {
-  require(sizes.size() == 2, "a 4-bit weight is no matrix");
-  const Tensor packed = dense_view(DType::UInt8, {sizes[0], (sizes[1] + 1) / 2}, bytes);
+Tensor unpacked_nibbles(const Dims& sizes, const Tensor& packed) {
   Tensor levels = Tensor::zeros(DType::Int8, sizes);
   auto* next = reinterpret_cast<int8_t*>(levels.data);
   for (int64_t row = 0; row < sizes[0]; ++row) {
@@ -64,14 +61,32 @@ Scaling scaling_of(const BlobValue& value, const NamedData& named_data) {
 
 }  // namespace
 
-Tensor real_constant(const BlobValue& value, const NamedData& named_data) {
+bool has_four_bits(const BlobValue& value) {
+  return value.datatype == Datatype::ChannelInt4 || value.datatype == Datatype::GroupInt4;
+}
+
+Tensor nibbles_of(const BlobValue& value, const NamedData& named_data) {
+  require(value.sizes.size() == 2, "a 4-bit weight is no matrix");
+  return dense_view(DType::UInt8, {value.sizes[0], (value.sizes[1] + 1) / 2},
+                    value.constant.value().contents(named_data));
+}
+
+Tensor group_scales_of(const BlobValue& value, const NamedData& named_data) {
+  const Quantization& how = value.quantization;
+  return dense_view(DType::BFloat16, {value.sizes[0], value.sizes[1] / how.group_size},
+                    how.stored_scales.value().contents(named_data));
+}
+
+Tensor stored_constant(const BlobValue& value, const NamedData& named_data) {
   require(value.constant.has_value(), "a weight is not a constant");
-  const Bytes bytes = value.constant->contents(named_data);
-  const bool is_packed =
-      value.datatype == Datatype::ChannelInt4 || value.datatype == Datatype::GroupInt4;
-  const Tensor stored = is_packed ? unpacked_nibbles(value.sizes, bytes)
-                                  : dense_view(dtype_of(value.datatype), value.sizes, bytes);
-  if (stored.dtype == DType::Float32) return aligned(stored);
+  if (has_four_bits(value)) return unpacked_nibbles(value.sizes, nibbles_of(value, named_data));
+  return aligned(
+      dense_view(dtype_of(value.datatype), value.sizes, value.constant->contents(named_data)));
+}
+
+Tensor real_constant(const BlobValue& value, const NamedData& named_data) {
+  Tensor stored = stored_constant(value, named_data);
+  if (stored.dtype == DType::Float32) return stored;
 
   Tensor real = Tensor::zeros(DType::Float32, value.sizes);
   if (real.numel() == 0) return real;
@@ -101,11 +116,6 @@ int64_t group_count(const Blob& blob, const Layer& layer) {
   const int64_t groups = image[3] / filter[3];
   require(groups > 0 && filter[0] % groups == 0, "its filter does not fit its input");
   return groups;
-}
-
-Tensor levels_of(BlobValue value, const NamedData& named_data) {
-  value.quantization = {.zero_point = value.quantization.zero_point};
-  return real_constant(value, named_data);
 }
 
 std::vector<double> scales_of(const BlobValue& value, const NamedData& named_data) {

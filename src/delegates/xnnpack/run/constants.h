@@ -1,4 +1,4 @@
-// A blob's weights, as the real numbers that they stand for.
+// A blob's weights, as they are stored and as the real numbers that they stand for.
 #pragma once
 
 #include <etlens/delegates/xnnpack/blob.h>
@@ -8,8 +8,17 @@ namespace etlens::xnnpack {
 /// In float32 and in the blob's own layout. One that is stored so stays a view of its file.
 Tensor real_constant(const BlobValue& value, const NamedData& named_data);
 
-/// The same, but without its scales: the integers that it stores, less the zero point.
-Tensor levels_of(BlobValue value, const NamedData& named_data);
+/// Without its scales, and with one int8 for each element of a 4-bit weight.
+Tensor stored_constant(const BlobValue& value, const NamedData& named_data);
+
+bool has_four_bits(const BlobValue& value);
+
+/// A 4-bit matrix as it lies: two to a byte, the first in the low half, each with 8 added. A row
+/// takes whole bytes.
+Tensor nibbles_of(const BlobValue& value, const NamedData& named_data);
+
+/// Of a matrix that is quantized in groups: [rows, groups], in bfloat16.
+Tensor group_scales_of(const BlobValue& value, const NamedData& named_data);
 
 /// One for each channel, or just one.
 std::vector<double> scales_of(const BlobValue& value, const NamedData& named_data);

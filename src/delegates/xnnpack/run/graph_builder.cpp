@@ -6,8 +6,15 @@
 namespace etlens::xnnpack {
 namespace {
 
-constexpr std::string_view kQuantize = "quantized_decomposed.quantize_per_tensor.default";
-constexpr std::string_view kDequantize = "quantized_decomposed.dequantize_per_tensor.default";
+std::vector<Argument> quantization_arguments(const BlobValue& value, Argument tensor,
+                                             double scale) {
+  const DType dtype = dtype_of(value.datatype);
+  require(value.quantization.scheme == Quantization::Scheme::PerTensor && size_of(dtype) == 1,
+          "a value that changes cannot be of the type {}", type_string(value));
+  const int64_t least = dtype == DType::Int8 ? -128 : 0;
+  return {std::move(tensor), {scale},       {int64_t{value.quantization.zero_point}},
+          {least},           {least + 255}, {dtype}};
+}
 
 }  // namespace
 
@@ -60,18 +67,30 @@ Argument GraphBuilder::reordered(const Held& held, const Dims& order) {
   return call("permute_copy", {source.tensor, integer_list(permutation)});
 }
 
-std::vector<Argument> GraphBuilder::quantization_arguments(const BlobValue& value, Argument tensor,
-                                                           double scale) const {
-  const DType dtype = dtype_of(value.datatype);
-  require(value.quantization.scheme == Quantization::Scheme::PerTensor && size_of(dtype) == 1,
-          "a value that changes cannot be of the type {}", type_string(value));
-  const int64_t least = dtype == DType::Int8 ? -128 : 0;
-  return {std::move(tensor), {scale},       {int64_t{value.quantization.zero_point}},
-          {least},           {least + 255}, {dtype}};
+Argument GraphBuilder::packed_filter(const FilterKey& key, const std::function<Tensor()>& pack) {
+  const auto found = packed_filters_.find(key);
+  return found != packed_filters_.end() ? found->second : packed_filters_[key] = constant(pack());
+}
+
+Argument GraphBuilder::dequantized(const BlobValue& value, Argument levels, double scale) {
+  return call("quantized_decomposed.dequantize_per_tensor.default",
+              quantization_arguments(value, std::move(levels), scale));
+}
+
+Argument GraphBuilder::quantized(const BlobValue& value, Argument reals, double scale) {
+  return call("quantized_decomposed.quantize_per_tensor.default",
+              quantization_arguments(value, std::move(reals), scale));
 }
 
 Held GraphBuilder::stored(size_t value) {
-  if (blob_.values[value].constant && !values_[value].stored) set_real(value, real(value));
+  if (const BlobValue& spec = blob_.values[value]; spec.constant && !values_[value].stored) {
+    if (spec.datatype == Datatype::Int8) {
+      set_stored(value,
+                 {constant(stored_constant(spec, named_data_)), identity_order(spec.sizes.size())});
+    } else {
+      set_real(value, real(value));
+    }
+  }
   require(values_[value].stored.has_value(), "it reads value {} before anything gives it", value);
   return *values_[value].stored;
 }
@@ -87,8 +106,7 @@ Held GraphBuilder::real(size_t value) {
   Held held = stored(value);
   const DType dtype = dtype_of(spec.datatype);
   if (!is_floating(dtype) && spec.datatype != Datatype::PlainInt32) {
-    held.tensor =
-        call(kDequantize, quantization_arguments(spec, held.tensor, spec.quantization.scale));
+    held.tensor = dequantized(spec, held.tensor, spec.quantization.scale);
   } else if (dtype != DType::Float32) {
     held.tensor = call("to.dtype", {held.tensor, {DType::Float32}});
   }
@@ -99,22 +117,12 @@ Argument GraphBuilder::real(size_t value, const Dims& order) {
   return reordered(real(value), order);
 }
 
-Held GraphBuilder::levels(size_t value) {
-  const Held held = stored(value);
-  return {call(kDequantize, quantization_arguments(blob_.values[value], held.tensor, 1)),
-          held.order};
-}
-
-void GraphBuilder::set_levels(size_t value, const Held& levels) {
-  set_stored(value, {call(kQuantize, quantization_arguments(blob_.values[value], levels.tensor, 1)),
-                     levels.order});
-}
-
 void GraphBuilder::set_stored(size_t value, const Held& result) {
   require(result.order.size() == blob_.values[value].sizes.size(),
           "value {} has {} dimensions instead of {}", value, result.order.size(),
           blob_.values[value].sizes.size());
-  values_[value] = {std::nullopt, result};
+  values_[value].real.reset();
+  values_[value].stored = result;
 }
 
 void GraphBuilder::set_real(size_t value, const Held& result) {
@@ -122,34 +130,21 @@ void GraphBuilder::set_real(size_t value, const Held& result) {
   const DType dtype = dtype_of(spec.datatype);
   Held held = result;
   if (spec.quantization.scheme == Quantization::Scheme::PerToken) {
-    held.tensor = rounded_by_token(result, spec.quantization.token_dims);
-  } else if (spec.datatype == Datatype::PlainInt32) {
+    const Dims plain = identity_order(result.order.size());
+    const Argument token_dims{int64_t{spec.quantization.token_dims}};
+    set_stored(value, {call("etlens.round_tokens.default", {reordered(result, plain), token_dims}),
+                       plain});
+    values_[value].unrounded = result;
+    return;
+  }
+  if (spec.datatype == Datatype::PlainInt32) {
     held.tensor = call("to.dtype", {call("round", {result.tensor}), {dtype}});
   } else if (!is_floating(dtype)) {
-    held.tensor =
-        call(kQuantize, quantization_arguments(spec, result.tensor, spec.quantization.scale));
+    held.tensor = quantized(spec, result.tensor, spec.quantization.scale);
   } else if (dtype != DType::Float32) {
     held.tensor = call("to.dtype", {result.tensor, {dtype}});
   }
   set_stored(value, held);
-}
-
-// Each token gets the int8 range that just covers it and zero.
-Argument GraphBuilder::rounded_by_token(const Held& result, int32_t token_dims) {
-  const auto rank = static_cast<int32_t>(result.order.size());
-  require(token_dims > 0, "a token has {} dimensions", token_dims);
-  const Argument dims = integer_list(std::span(result.order).last(std::min(token_dims, rank)));
-  const Argument& x = result.tensor;
-  const Argument none;
-  const Argument low = call("clamp", {call("amin", {x, dims, {true}}), none, {0.0}});
-  const Argument high = call("clamp", {call("amax", {x, dims, {true}}), {0.0}, none});
-  const Argument range = call("clamp", {call("sub.Tensor", {high, low}), {1e-30}, none});
-  const Argument per_unit = call("div.Tensor", {call("full_like", {range, {255.0}}), range});
-  // Counted from the zero point, the levels run from that of `low` to 255 above it.
-  const Argument first = call("round", {call("mul.Tensor", {low, per_unit})});
-  const Argument last = call("add.Scalar", {first, {255.0}});
-  const Argument levels = call("round", {call("mul.Tensor", {x, per_unit})});
-  return call("div.Tensor", {call("minimum", {call("maximum", {levels, first}), last}), per_unit});
 }
 
 }  // namespace etlens::xnnpack

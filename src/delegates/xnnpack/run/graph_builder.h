@@ -4,6 +4,9 @@
 // then cost nothing, and the tuned mode sees the plain chain of layers that it knows how to fuse.
 #pragma once
 
+#include <functional>
+#include <map>
+
 #include <etlens/compiler/nodes.h>
 #include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/graph/model.h>
@@ -45,14 +48,21 @@ class GraphBuilder {
   /// In its own dtype.
   Held stored(size_t value);
 
-  /// Of an int8 value: its integers less the zero point, in float32. And the reverse, with
-  /// rounding.
-  Held levels(size_t value);
-  void set_levels(size_t value, const Held& levels);
+  /// Of a value that is quantized at run time: the float32 one that it is made from.
+  std::optional<Held> unrounded(size_t value) const { return values_[value].unrounded; }
+
+  /// The constant that `pack` makes, or made before for the same key. An unrolled recurrent layer
+  /// uses one filter many times.
+  using FilterKey = std::tuple<const std::byte*, const std::byte*, std::vector<float>, std::string>;
+  Argument packed_filter(const FilterKey& key, const std::function<Tensor()>& pack);
 
   /// Rounds a float32 result to the value's type.
   void set_real(size_t value, const Held& result);
   void set_stored(size_t value, const Held& result);
+
+  /// The calls that take an 8-bit value's levels to reals and back, with any scale.
+  Argument dequantized(const BlobValue& value, Argument levels, double scale);
+  Argument quantized(const BlobValue& value, Argument reals, double scale);
 
   Model finish() && { return std::move(model_); }
 
@@ -60,16 +70,14 @@ class GraphBuilder {
   struct Forms {
     std::optional<Held> real;
     std::optional<Held> stored;
+    std::optional<Held> unrounded;
   };
-
-  std::vector<Argument> quantization_arguments(const BlobValue& value, Argument tensor,
-                                               double scale) const;
-  Argument rounded_by_token(const Held& result, int32_t token_dims);
 
   const Blob& blob_;
   const NamedData& named_data_;
   Model model_;
   std::vector<Forms> values_;
+  std::map<FilterKey, Argument> packed_filters_;
   Origin origin_;
 };
 

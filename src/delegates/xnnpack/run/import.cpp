@@ -7,13 +7,10 @@
 namespace etlens::xnnpack {
 namespace {
 
-// `result` counts in these units.
-Held clamped(const LayerSite& at, Held result, double unit) {
+Held clamped(const LayerSite& at, Held result) {
   if (!at.layer.clamp || (std::isinf(at.layer.clamp->first) && std::isinf(at.layer.clamp->second)))
     return result;
-  const auto bound = [&](double limit) {
-    return std::isinf(limit) ? Argument() : Argument{limit / unit};
-  };
+  const auto bound = [](double limit) { return std::isinf(limit) ? Argument() : Argument{limit}; };
   result.tensor = at.graph.call(
       "clamp", {result.tensor, bound(at.layer.clamp->first), bound(at.layer.clamp->second)});
   return result;
@@ -27,11 +24,8 @@ void import_layer(const LayerSite& at) {
   if (only_moves_elements(at.layer.kind) && is_unchanged) {
     return at.graph.set_stored(at.layer.output, moved_elements(at, at.graph.stored(at.input(0))));
   }
-  if (!at.is_integer_product() && !is_integer_sum(at)) {
-    return at.graph.set_real(at.layer.output, clamped(at, float_result(at), 1));
-  }
-  const Held levels = is_integer_sum(at) ? integer_sum(at) : requantized(at, float_result(at));
-  at.graph.set_levels(at.layer.output, clamped(at, levels, at.output().quantization.scale));
+  if (import_quantized_product(at) || import_integer_layer(at)) return;
+  at.graph.set_real(at.layer.output, clamped(at, float_result(at)));
 }
 
 // Ends the layer in an instruction that gives the blob's own value, even if that is only a copy.

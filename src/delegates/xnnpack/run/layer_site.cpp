@@ -1,3 +1,6 @@
+#include <cmath>
+#include <utility>
+
 #include <etlens/core/error.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
 #include <etlens/delegates/xnnpack/run/layer_site.h>
@@ -9,27 +12,33 @@ size_t LayerSite::input(size_t position) const {
   return *layer.inputs[position];
 }
 
-bool LayerSite::is_int8(size_t position) const {
-  return spec(position).datatype == Datatype::Int8 && !spec(position).constant;
+bool LayerSite::is_int8(size_t count) const {
+  const auto has_levels = [](const BlobValue& value) {
+    const Quantization& how = value.quantization;
+    return value.datatype == Datatype::Int8 && how.scheme == Quantization::Scheme::PerTensor &&
+           std::isnormal(how.scale) && how.scale > 0 && std::in_range<int8_t>(how.zero_point);
+  };
+  for (size_t position = 0; position < count; ++position) {
+    if (!has_levels(spec(position))) return false;
+  }
+  return has_levels(output());
 }
 
-bool LayerSite::is_integer_product() const {
-  return facts_of(layer.kind).has_filter() && is_int8(0) && spec(1).constant &&
-         output().datatype == Datatype::Int8 &&
-         (!layer.inputs[2] || dtype_of(spec(2).datatype) == DType::Int32);
-}
-
-Argument LayerSite::operand(size_t position, const Dims& order) const {
-  if (!is_integer_product()) return graph.real(input(position), order);
-  if (position > 0) return graph.constant(levels_of(spec(position), named_data));
-  return graph.reordered(graph.levels(input(position)), order);
+Dims LayerSite::common_order() const {
+  Dims order = identity_order(output().sizes.size());
+  int64_t largest = -1;
+  for (size_t i = 0; i < layer.inputs.size(); ++i) {
+    const int64_t count = element_count(spec(i).sizes);
+    if (spec(i).constant || spec(i).sizes.size() != order.size() || count <= largest) continue;
+    order = graph.stored(input(i)).order;
+    largest = count;
+  }
+  return order;
 }
 
 Argument LayerSite::filter() const {
   if (spec(1).constant) {
-    const Tensor stored =
-        is_integer_product() ? levels_of(spec(1), named_data) : real_constant(spec(1), named_data);
-    return graph.constant(torch_filter(stored, blob, layer));
+    return graph.constant(torch_filter(real_constant(spec(1), named_data), blob, layer));
   }
   require(layer.kind == Kind::FullyConnected, "its filter is not a constant");
   return graph.real(input(1), has_transposed_weights(layer) ? Dims{1, 0} : Dims{0, 1});

@@ -17,18 +17,26 @@ struct LayerSite {
   const BlobValue& output() const { return blob.values[layer.output]; }
   Dims plain_order(size_t position) const { return identity_order(spec(position).sizes.size()); }
 
-  /// Whether that input is int8 and no constant.
-  bool is_int8(size_t position) const;
+  /// Whether the result and each of the first `count` inputs is int8, with one scale.
+  bool is_int8(size_t count) const;
 
-  /// Whether it has a filter, and takes int8 to int8.
-  bool is_integer_product() const;
+  /// The order of the largest input that has the result's rank and is no constant.
+  Dims common_order() const;
 
-  // In float32. For an integer product these are levels, without their scales.
-  Argument operand(size_t position, const Dims& order) const;
+  // In float32.
+  Argument operand(size_t position, const Dims& order) const {
+    return graph.real(input(position), order);
+  }
   Argument plain(size_t position) const { return operand(position, plain_order(position)); }
   Argument image() const { return operand(0, kChannelsFirst); }
   Argument filter() const;  // In PyTorch's layout.
   Argument bias() const;
+
+  // In their own dtype.
+  Argument stored(size_t position, const Dims& order) const {
+    return graph.reordered(graph.stored(input(position)), order);
+  }
+  Argument stored(size_t position) const { return stored(position, plain_order(position)); }
 };
 
 }  // namespace etlens::xnnpack

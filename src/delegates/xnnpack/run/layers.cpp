@@ -12,17 +12,8 @@ Held plain_result(const LayerSite& at, Argument tensor) {
   return {std::move(tensor), identity_order(at.output().sizes.size())};
 }
 
-// All operands in the order of the largest that has the result's rank and is no constant.
 std::pair<std::vector<Argument>, Dims> operands_alike(const LayerSite& at) {
-  Dims order = identity_order(at.output().sizes.size());
-  int64_t largest = -1;
-  for (size_t i = 0; i < at.layer.inputs.size(); ++i) {
-    const BlobValue& operand = at.spec(i);
-    const int64_t count = element_count(operand.sizes);
-    if (operand.constant || operand.sizes.size() != order.size() || count <= largest) continue;
-    order = at.graph.real(at.input(i)).order;
-    largest = count;
-  }
+  const Dims order = at.common_order();
   std::vector<Argument> operands;
   for (size_t i = 0; i < at.layer.inputs.size(); ++i)
     operands.push_back(at.graph.real(at.input(i), order));
@@ -35,15 +26,8 @@ Held elementwise(const LayerSite& at, std::string_view op, const Argument& setti
   return {at.graph.call(op, std::move(operands)), order};
 }
 
-Held concatenation(const LayerSite& at) {
-  auto [operands, order] = operands_alike(at);
-  require(at.layer.numbers[0] < order.size(), "it has no dimension {}", at.layer.numbers[0]);
-  return {at.graph.call("cat", {{std::move(operands)}, {order[at.layer.numbers[0]]}}), order};
-}
-
 // The mean over the third-last and second-last dimensions, at any rank.
 Held global_average(const LayerSite& at) {
-  constexpr uint32_t kKeepsDimensions = 0x40;
   const Held x = at.graph.real(at.input(0));
   const size_t rank = x.order.size();
   require(rank >= 3, "it needs three dimensions or more");
@@ -60,21 +44,10 @@ Held global_average(const LayerSite& at) {
   return mean;
 }
 
-Argument right_matrix(const LayerSite& at) {
-  Dims order = at.plain_order(1);
-  if (has_transposed_weights(at.layer) && order.size() >= 2)
-    std::swap(order.back(), order[order.size() - 2]);
-  return at.graph.real(at.input(1), order);
-}
-
 Argument resize(const LayerSite& at) {
-  constexpr uint32_t kAlignCorners = 8;
-  const Dims& sizes = at.output().sizes;
-  require(sizes.size() == 4 && at.layer.numbers[0] <= sizes[1] && at.layer.numbers[1] <= sizes[2],
-          "damaged: it resizes to more than its result, {}", type_string(at.output()));
   return at.graph.call(
       "upsample_bilinear2d.vec",
-      {at.image(), integer_list(at.layer.numbers), {(at.layer.flags & kAlignCorners) != 0}, {}});
+      {at.image(), resized_plane(at), {(at.layer.flags & kAlignCorners) != 0}, {}});
 }
 
 Held transposition(const LayerSite& at, const Held& source) {
@@ -111,8 +84,9 @@ Held slice(const LayerSite& at, Held held) {
   return held;
 }
 
-Held pad(const LayerSite& at) {
-  const Held held = at.graph.real(at.input(0));
+}  // namespace
+
+Held padded(const LayerSite& at, const Held& held, const Argument& filler) {
   const size_t rank = held.order.size();
   require(at.layer.lists[0].size() == rank && at.layer.lists[1].size() == rank,
           "it needs a padding for each dimension");
@@ -125,15 +99,33 @@ Held pad(const LayerSite& at) {
     sides[pair] = at.layer.lists[0][dim];
     sides[pair + 1] = at.layer.lists[1][dim];
   }
-  return {
-      at.graph.call("constant_pad_nd", {held.tensor, integer_list(sides), {double{at.layer.real}}}),
-      held.order};
+  return {at.graph.call("constant_pad_nd", {held.tensor, integer_list(sides), filler}), held.order};
 }
 
-}  // namespace
+Held concatenated(const LayerSite& at, std::vector<Argument> operands, const Dims& order) {
+  require(at.layer.numbers[0] < order.size(), "it has no dimension {}", at.layer.numbers[0]);
+  return {at.graph.call("cat", {{std::move(operands)}, {order[at.layer.numbers[0]]}}), order};
+}
+
+Dims right_matrix_order(const LayerSite& at) {
+  Dims order = at.plain_order(1);
+  if (has_transposed_weights(at.layer) && order.size() >= 2)
+    std::swap(order.back(), order[order.size() - 2]);
+  return order;
+}
+
+Argument resized_plane(const LayerSite& at) {
+  const Dims& sizes = at.output().sizes;
+  require(sizes.size() == 4 && at.layer.numbers[0] <= sizes[1] && at.layer.numbers[1] <= sizes[2],
+          "damaged: it resizes to more than its result, {}", type_string(at.output()));
+  return integer_list(at.layer.numbers);
+}
 
 Held float_result(const LayerSite& at) {
-  if (concatenated_count(at.layer.kind) > 0) return concatenation(at);
+  if (concatenated_count(at.layer.kind) > 0) {
+    auto [operands, order] = operands_alike(at);
+    return concatenated(at, std::move(operands), order);
+  }
   if (only_moves_elements(at.layer.kind)) return moved_elements(at, at.graph.real(at.input(0)));
   switch (at.layer.kind) {
     case Kind::Clamp:
@@ -154,7 +146,8 @@ Held float_result(const LayerSite& at) {
     case Kind::FullyConnected:
       return plain_result(at, at.graph.call("linear", {at.plain(0), at.filter(), at.bias()}));
     case Kind::BatchMatrixMultiply:
-      return plain_result(at, at.graph.call("matmul", {at.plain(0), right_matrix(at)}));
+      return plain_result(
+          at, at.graph.call("matmul", {at.plain(0), at.operand(1, right_matrix_order(at))}));
     case Kind::Convolution:
     case Kind::DepthwiseConvolution:
     case Kind::TransposedConvolution:
@@ -168,7 +161,7 @@ Held float_result(const LayerSite& at) {
     case Kind::ResizeBilinear:
       return {resize(at), kChannelsFirst};
     case Kind::Pad:
-      return pad(at);
+      return padded(at, at.graph.real(at.input(0)), {double{at.layer.real}});
     default:
       if (const std::string_view op = facts_of(at.layer.kind).ops; traits_of(op).is_elementwise()) {
         const Operator* entry = OperatorTable::built_in().resolve(format("{}.out", op));

@@ -32,6 +32,10 @@ struct Window {
   Argument dilation() const { return integer_list({rows.dilation, columns.dilation}); }
   Argument padding() const { return integer_list({rows.before, columns.before}); }  // If even.
 
+  Argument each_padding() const {
+    return integer_list({rows.before, columns.before, rows.after, columns.after});
+  }
+
   // As constant_pad_nd takes them.
   Argument sides(int64_t sign = 1) const {
     return integer_list(
@@ -98,6 +102,44 @@ Argument max_pooling(const LayerSite& at) {
   return at.graph.call("max_pool2d",
                        {source, window.size(), window.stride(),
                         pads_itself ? window.padding() : integer_list({0, 0}), window.dilation()});
+}
+
+Argument integer_max_pooling(const LayerSite& at) {
+  const Window window = checked_window(at);
+  return at.graph.call(
+      "etlens.integer_max_pool.default",
+      {at.stored(0), window.size(), window.stride(), window.each_padding(), window.dilation()});
+}
+
+// A transposed convolution is a plain one, over its input spread out by the stride.
+Argument quantized_convolution(const LayerSite& at, std::string_view op,
+                               std::vector<Argument> operands,
+                               const std::vector<Argument>& settings) {
+  Window window = checked_window(at);
+  Argument spread = integer_list({1, 1});
+  std::vector<int64_t> crops(6);  // As constant_pad_nd takes them.
+  if (at.layer.kind == Kind::TransposedConvolution) {
+    spread = window.stride();
+    const auto invert = [](WindowAxis& axis, int64_t extra, std::span<int64_t> crop) {
+      require(std::max(axis.size, axis.dilation) <= INT32_MAX, "damaged: its window is too large");
+      const int64_t margin = (axis.size - 1) * axis.dilation;
+      crop[0] = std::min<int64_t>(margin - axis.before, 0);
+      crop[1] = std::min<int64_t>(margin - axis.after + extra, 0);
+      axis = {margin - axis.before - crop[0], margin - axis.after + extra - crop[1], axis.size, 1,
+              axis.dilation};
+    };
+    invert(window.rows, at.layer.numbers[13], std::span(crops).subspan(4));
+    invert(window.columns, at.layer.numbers[14], std::span(crops).subspan(2));
+  }
+  operands.insert(operands.end(), {window.stride(),
+                                   window.each_padding(),
+                                   window.dilation(),
+                                   {group_count(at.blob, at.layer)},
+                                   spread});
+  operands.insert(operands.end(), settings.begin(), settings.end());
+  Argument result = at.graph.call(op, std::move(operands));
+  if (std::ranges::min(crops) == 0) return result;
+  return at.graph.call("constant_pad_nd", {result, integer_list(crops)});
 }
 
 // Padding does not count towards the divisor.

@@ -120,8 +120,11 @@ struct Moments {
   float variance;
 };
 
+struct IntegerKernels;
+
 struct Kernels {
   const char* name;
+  const IntegerKernels* integers;
 
   /// The rows that `multiply_panel` works on at once.
   int64_t tile_rows;
@@ -155,6 +158,11 @@ struct Kernels {
   /// bytes may pass for float.
   void (*copy_matrix)(float* to, int64_t to_stride, const float* from, int64_t row_stride,
                       int64_t column_stride, int64_t rows, int64_t columns);
+
+  void (*widen_float16)(const uint16_t* from, float* to, int64_t count);
+  void (*widen_bfloat16)(const uint16_t* from, float* to, int64_t count);
+  void (*narrow_float16)(const float* from, uint16_t* to, int64_t count);
+  void (*narrow_bfloat16)(const float* from, uint16_t* to, int64_t count);
 };
 
 // The baseline is what the compiler assumes of every CPU, which on AArch64 includes NEON.

@@ -122,15 +122,11 @@ inline void finish_rows(Activation activation, float* data, int64_t stride, int6
   }
 }
 
-constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
-
 inline void select(const uint8_t* conditions, Run chosen, Run other, float* result, int64_t count) {
   const Reader if_true(chosen);
   const Reader if_false(other);
   for_each_vector(count, [&](int64_t start, int64_t lanes) ETLENS_INLINE {
-    uint8_t bytes[kLanes] = {};
-    __builtin_memcpy(bytes, conditions + start, lanes);
-    const auto is_false = hn::PromoteTo(kIntegers, hn::LoadU(kBytes, bytes)) == hn::Zero(kIntegers);
+    const auto is_false = load_integers(conditions + start, lanes) == hn::Zero(kIntegers);
     store(hn::IfThenElse(hn::RebindMask(kFloats, is_false), if_false.at(start, lanes),
                          if_true.at(start, lanes)),
           result + start, lanes);
@@ -143,9 +139,7 @@ inline void compare(const float* input, float value, bool when_equal, uint8_t* r
     const auto is_equal = hn::RebindMask(kIntegers, load(input + start, lanes) == splat(value));
     const Integers answers =
         hn::IfThenElse(is_equal, hn::Set(kIntegers, when_equal), hn::Set(kIntegers, !when_equal));
-    uint8_t bytes[kLanes];
-    hn::StoreU(hn::DemoteTo(kBytes, answers), kBytes, bytes);
-    __builtin_memcpy(result + start, bytes, lanes);
+    store_integers(answers, result + start, lanes);
   });
 }
 

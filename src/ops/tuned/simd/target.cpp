@@ -1,4 +1,6 @@
 // Compiled once for each target, with its flags and with ETLENS_SIMD_TARGET for a namespace.
+#include <etlens/ops/tuned/simd/halves.h>
+#include <etlens/ops/tuned/simd/integer_kernels.h>
 #include <etlens/ops/tuned/simd/maps.h>
 #include <etlens/ops/tuned/simd/products.h>
 #include <etlens/ops/tuned/simd/rows.h>
@@ -9,6 +11,7 @@ namespace etlens::simd::ETLENS_SIMD_TARGET {
 
 constinit const Kernels kKernels = {
     .name = HWY_TARGET == HWY_NEON ? "neon" : HWY_STR(ETLENS_SIMD_TARGET),
+    .integers = &kIntegerKernels,
     .tile_rows = kTileRows,
     .multiply_panel = multiply_panel,
     .convolve_depthwise = convolve_depthwise,
@@ -24,6 +27,10 @@ constinit const Kernels kKernels = {
     .reduce_row = reduce_row,
     .reduce_columns = reduce_columns,
     .copy_matrix = copy_matrix,
+    .widen_float16 = widen_float16,
+    .widen_bfloat16 = widen_bfloat16,
+    .narrow_float16 = narrow_float16,
+    .narrow_bfloat16 = narrow_bfloat16,
 };
 
 }  // namespace etlens::simd::ETLENS_SIMD_TARGET

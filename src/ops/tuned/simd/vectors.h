@@ -1,4 +1,4 @@
-// The vector type of the target being compiled. Only target.cpp includes this and its neighbours.
+// The vector type of the target being compiled. Only this folder includes it.
 #pragma once
 
 #include <hwy/highway.h>
@@ -54,6 +54,41 @@ ETLENS_INLINE inline void store(Floats value, float* to, int64_t count = kLanes)
 #else
   hn::BlendedStore(value, hn::FirstN(kFloats, count), kFloats, to);
 #endif
+}
+
+/// As `load` and `store`, for a vector of kLanes elements of any type.
+template <class Tag>
+ETLENS_INLINE inline hn::Vec<Tag> load_lanes(Tag tag, const hn::TFromD<Tag>* from, int64_t count) {
+  if (count >= kLanes) return hn::LoadU(tag, from);
+  hn::TFromD<Tag> lanes[kLanes] = {};
+  __builtin_memcpy(lanes, from, count * sizeof *from);
+  return hn::LoadU(tag, lanes);
+}
+
+template <class Tag>
+ETLENS_INLINE inline void store_lanes(hn::Vec<Tag> value, Tag tag, hn::TFromD<Tag>* to,
+                                      int64_t count) {
+  if (count >= kLanes) return hn::StoreU(value, tag, to);
+  hn::TFromD<Tag> lanes[kLanes];
+  hn::StoreU(value, tag, lanes);
+  __builtin_memcpy(to, lanes, count * sizeof *to);
+}
+
+template <class T>
+ETLENS_INLINE inline Integers load_integers(const T* from, int64_t count = kLanes) {
+  const auto lanes = load_lanes(hn::Rebind<T, decltype(kFloats)>(), from, count);
+  if constexpr (sizeof(T) == sizeof(int32_t)) {
+    return lanes;
+  } else {
+    return hn::PromoteTo(kIntegers, lanes);
+  }
+}
+
+/// To a narrower type, in which the values must fit.
+template <class T>
+ETLENS_INLINE inline void store_integers(Integers value, T* to, int64_t count) {
+  constexpr hn::Rebind<T, decltype(kFloats)> kNarrow;
+  store_lanes(hn::DemoteTo(kNarrow, value), kNarrow, to, count);
 }
 
 /// `value`, with `filler` in the lanes from `count` on.

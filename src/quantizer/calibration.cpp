@@ -37,8 +37,7 @@ class HistogramObserver {
   void add(const SeenCall& call, ir::Id id) {
     const Place value{call.place.method, id};
     if (!watched_.contains(value)) return;
-    const Tensor& given = call.tensor(id);
-    const Tensor numbers = given.is_contiguous() ? aligned(given) : copy_of(workspace_, given);
+    const Tensor numbers = dense_floats(workspace_, call.tensor(id));
     if (can_be_rounded(numbers)) return histograms[value].add(elements_of(numbers));
     watched_.erase(value);
     histograms.erase(value);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <etlens/quantizer/layer.h>
+#include <etlens/quantizer/range_profile.h>
 
 namespace etlens::quantizer {
 
@@ -13,12 +14,13 @@ struct ChannelStatistics {
   double mean(size_t channel) const { return sums[channel] / count; }
   double variance(size_t channel) const;
 
+  bool has_range_per_row = false;  // Or else one for each call.
+  bool may_shift = false;
   double count = 0;
-  std::vector<float> lows;
-  std::vector<float> highs;
   std::vector<double> sums;
   std::vector<double> squares;
-  std::vector<std::vector<float>> rows;  // A few, as they were.
+  RangeProfile ranges;
+  RangeProfile centered_ranges;  // With the means taken out, if it may be shifted.
 };
 
 /// The new input is `(input - shift) / scale`.
@@ -29,15 +31,14 @@ struct ChannelFactors {
 };
 
 struct Consumer {
-  const Layer* layer;
-  Tensor weight;  // As it is now.
-  Scheme scheme;
-  const ChannelStatistics* input;
+  Tensor weight;
+  int64_t groups = 1;
+  Scheme scheme = Scheme::Int8;
+  const ChannelStatistics* input = nullptr;
 };
 
 /// `others` are further values that get the same factors, and that are rounded too.
 ChannelFactors choose_factors(std::span<const Consumer> consumers,
-                              std::span<const ChannelStatistics* const> others, bool may_shift,
-                              std::optional<double> limit, Workspace& workspace);
+                              std::span<const ChannelStatistics* const> others, Workspace& workspace);
 
 }  // namespace etlens::quantizer

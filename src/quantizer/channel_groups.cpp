@@ -37,7 +37,6 @@ std::optional<size_t> dim_after(const ir::Function& function, const ir::Op& op, 
   };
   const std::string_view name = OpName(op.op->name).base;
   if (name == "relu" || name == "leaky_relu") return dim;
-  if (name == "hardtanh" || name == "clamp") return same_if(is_zero(1));
   if (is_sum(op))
     return same_if(function.tensor_type(op.arguments[1]) != nullptr &&
                    function.type(op.operand(1)).rank() == input.rank());
@@ -101,10 +100,6 @@ class GroupSearch {
 
   bool include_operands(ir::Op& op, size_t dim) {
     group.passed.push_back(&op);
-    if (op.is("aten::hardtanh.out") || (op.is("aten::clamp.out") && !op.arguments[2].is_none())) {
-      const double bound = function_.known_number(op.arguments[2]).value_or(0);
-      group.limit = std::min(group.limit.value_or(bound), bound);
-    }
     for (size_t i = 0; i < (is_sum(op) ? 2 : 1); ++i) {
       if (is_sum(op)) group.summands.push_back({{method_, op.result()}, op.operand(i), dim});
       if (!include(op.operand(i), dim)) return false;
@@ -137,7 +132,7 @@ class GroupSearch {
 }  // namespace
 
 std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
-                                              std::span<const Layer> layers, bool passes_limits) {
+                                              std::span<const Layer> layers) {
   std::map<Place, const Layer*> rescalable;
   for (const Layer& layer : layers) {
     if (layer.has_input_rows() && layer.calls.size() == 1) rescalable[layer.calls[0]] = &layer;
@@ -153,8 +148,7 @@ std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
     const ir::Id input = call_at(module, call).operand(0);
     const int64_t channels = layer.weight.sizes[1] * layer.groups;
     GroupSearch search(module, rescalable, call.method, channels);
-    if (search.include(input, layer.channel_dim(module.methods[call.method].type(input).rank())) &&
-        (passes_limits || !search.group.limit)) {
+    if (search.include(input, layer.channel_dim(module.methods[call.method].type(input).rank()))) {
       groups.push_back(std::move(search.group));
     } else if (layer.kind == Layer::Kind::Linear) {
       groups.push_back({channels});

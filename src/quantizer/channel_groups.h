@@ -20,12 +20,10 @@ struct ChannelGroup {
   std::vector<const Layer*> producers;
   std::vector<ir::Op*> passed;    // The calls between the producers and the consumers.
   std::vector<Reading> summands;  // Those of the additions among them.
-  /// The upper bound of a clamp among them, as in ReLU6. Only channels that stay below it may move.
-  std::optional<double> limit;
 };
 
 /// Each layer that has integer schemes is a consumer in at most one.
 std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
-                                              std::span<const Layer> layers, bool passes_limits);
+                                              std::span<const Layer> layers);
 
 }  // namespace etlens::quantizer

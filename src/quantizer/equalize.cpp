@@ -18,7 +18,7 @@ class Equalizer {
         layers_(layers),
         plan_(plan),
         evaluator_(evaluator),
-        groups_(find_channel_groups(module_, layers, knob("LIMITS", 1))) {}
+        groups_(find_channel_groups(module_, layers)) {}
 
   void observe(std::span<const SampleCall> samples) {
     constexpr double kEnoughWork = 1e11;
@@ -33,10 +33,13 @@ class Equalizer {
     };
     for (const ChannelGroup& group : groups_) {
       for (const Layer* layer : group.consumers) {
-        for (const Place call : layer->calls) watch(input_of(*layer, call), statistics_of(*layer));
+        if (!is_integer(scheme_of(layer))) continue;
+        ChannelStatistics& input = statistics_of(*layer);
+        input.has_range_per_row = layer->kind == Layer::Kind::Linear && scheme_of(layer) != Scheme::Int8;
+        input.may_shift = group.producers.empty();
+        for (const Place call : layer->calls) watch(input_of(*layer, call), input);
       }
-      for (const ChannelGroup::Reading& summand : group.summands)
-        watch(summand, statistics_of(summand));
+      for (const ChannelGroup::Reading& summand : rounded_summands(group)) watch(summand, statistics_of(summand));
     }
     if (readings.empty()) return;
     FloatModel model(draft_, evaluator_);
@@ -86,24 +89,23 @@ class Equalizer {
     return ir::LayerWeights::of(module_.methods[call.method], call_at(module_, call)).value();
   }
 
+  std::span<const ChannelGroup::Reading> rounded_summands(const ChannelGroup& group) const {
+    const auto is_static = [&](const Layer* layer) { return scheme_of(layer) == Scheme::Int8; };
+    return std::span(group.summands).first(std::ranges::any_of(group.consumers, is_static) ? group.summands.size() : 0);
+  }
+
   std::optional<ChannelFactors> factors_for(const ChannelGroup& group) {
     std::vector<Consumer> consumers;
     for (const Layer* layer : group.consumers) {
-      if (!is_integer(scheme_of(layer))) continue;
-      consumers.push_back(
-          {layer, weights_at(layer->calls[0]).weight(), scheme_of(layer), &statistics_of(*layer)});
-      if (consumers.back().input->count == 0) return std::nullopt;
+      if (!is_integer(scheme_of(layer)) || statistics_of(*layer).ranges.is_empty()) continue;
+      consumers.push_back({weights_at(layer->calls[0]).weight(), layer->groups, scheme_of(layer), &statistics_of(*layer)});
     }
-    if (consumers.empty() || (group.limit && consumers.size() < group.consumers.size()))
-      return std::nullopt;
+    if (consumers.empty()) return std::nullopt;
     std::vector<const ChannelStatistics*> others;
-    for (const ChannelGroup::Reading& summand : group.summands) {
-      if (consumers[0].scheme != Scheme::Int8) break;  // Only then are sums rounded.
-      others.push_back(&statistics_of(summand));
-      if (others.back()->count == 0) return std::nullopt;
+    for (const ChannelGroup::Reading& summand : rounded_summands(group)) {
+      if (!statistics_of(summand).ranges.is_empty()) others.push_back(&statistics_of(summand));
     }
-    return choose_factors(consumers, others, group.producers.empty(), group.limit,
-                          evaluator_.workspace());
+    return choose_factors(consumers, others, evaluator_.workspace());
   }
 
   // An added multiplication takes time, and more if it parts two calls in int8.

@@ -159,7 +159,7 @@ Range Histogram::best_range(const Function& then) const {
       ends = tried;
     }
   }
-  return Range::covering(ends[0], ends[1]);
+  return Range::covering(ends[0] * knob("HEAD", 1), ends[1] * knob("HEAD", 1));
 }
 
 }  // namespace etlens::quantizer

@@ -15,8 +15,7 @@ constexpr int64_t kSmallestOperand = 1 << 14;
 
 // Infinite if an element is not finite.
 float largest_magnitude(Workspace& workspace, const Tensor& weight) {
-  const bool is_plain = weight.dtype == DType::Float32 && weight.is_contiguous();
-  const Tensor floats = is_plain ? aligned(weight) : copy_of(workspace, weight);
+  const Tensor floats = dense_floats(workspace, weight);
   const auto [low, high] = extremes_of(elements_of(floats));
   return std::isnan(high - low) ? INFINITY : std::max(-low, high);
 }

@@ -4,6 +4,7 @@
 #include <etlens/evaluator/output_agreement.h>
 #include <etlens/ops/views.h>
 #include <etlens/passes/layer_weights.h>
+#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/losses.h>
 #include <etlens/quantizer/matrix.h>
 
@@ -19,6 +20,22 @@ void round_dynamically(const Tensor& input, const Layer& layer) {
     if (std::isfinite(high - low)) Range::covering(low, high).round(numbers);
   }
 }
+
+// The error in a layer's own results.
+struct LocalError {
+  void add(const Tensor& exact, const Tensor& actual, Workspace& workspace) {
+    const Tensor expected = dense_floats(workspace, exact);
+    const Tensor errors = copy_of(workspace, actual);
+    add_scaled(elements_of(errors), -1, elements_of(expected));
+    signal += sum_of_squares(elements_of(expected));
+    noise += sum_of_squares(elements_of(errors));
+  }
+
+  double ratio() const { return std::isfinite(noise / signal) ? noise / signal : 0; }
+
+  double signal = 0;
+  double noise = 0;
+};
 
 class LossMeter {
  public:
@@ -43,7 +60,7 @@ class LossMeter {
       for (Case& each : cases_) {
         if (each.layer != layer->second) continue;
         // The rounding of the result is left out, since it also does the work of a clamp.
-        each.local.add(call.evaluated.results, std::array{Value(product_of(each, call))});
+        each.local.add(call.tensor(call.place.id), product_of(each, call), model_.workspace());
       }
     });
   }
@@ -73,12 +90,13 @@ class LossMeter {
     for (const size_t layer : reached_) all[layer][Scheme::Float] = {};
     for (const Case& each : cases_) {
       if (!reached_.contains(each.layer)) continue;
-      const double local = noise_of(each.local);
+      const double local = each.local.ratio();
       const Case& followed = is_followed(each) ? each : *(&each - 1);
       // The error of float16 is too small to be worth a run. It is taken to spread as its
       // neighbour's.
       const double share =
-          &followed == &each ? 1 : local / std::max(noise_of(followed.local), 1e-30);
+          &followed == &each ? 1 : local / std::max(followed.local.ratio(), 1e-30);
+      if (knob("LOCAL", 0)) std::fprintf(stderr, "%s %s local %.1f out %.1f\n", model_.layers()[each.layer].name.c_str(), name_of(each.scheme).data(), snr_db_of(local), snr_db_of(noise_of(each.at_outputs)));
       all[each.layer][each.scheme] =
           are_local ? Loss{local, local}
                     : Loss{share * noise_of(followed.at_outputs),
@@ -91,7 +109,7 @@ class LossMeter {
   struct Case {
     size_t layer;
     Scheme scheme;
-    OutputAgreement local;
+    LocalError local;
     OutputAgreement at_outputs;
   };
 

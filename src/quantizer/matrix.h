@@ -22,6 +22,11 @@ inline std::span<float> elements_of(const Tensor& contiguous) {
 /// A contiguous copy, converted to `dtype`.
 Tensor copy_of(Workspace& workspace, const Tensor& tensor, DType dtype = DType::Float32);
 
+/// The tensor itself if it is contiguous, aligned and of float32, and otherwise such a copy.
+Tensor dense_floats(Workspace& workspace, const Tensor& tensor);
+
+double sum_of_squares(std::span<const float> numbers);
+
 /// `sum += left @ right`, in float32. The rows of `sum` must be dense.
 void add_product(Workspace& workspace, const Tensor& sum, const Tensor& left, const Tensor& right);
 

@@ -56,7 +56,8 @@ class MethodQuantizer {
       lowering_.insert_before(op);
       std::vector<ir::Argument> arguments = op.arguments;
       if (layer.kind == Layer::Kind::Table && scheme == Scheme::Float16) {
-        replace_call(op, levels.op("embedding", {term(op.operand(1))}).to(layer.weight.dtype));
+        const Term rows = levels.op("embedding", {term(op.operand(1))});
+        function_.set_call(op, "aten::_to_copy.out", {rows.argument(), false, None()});
         continue;
       }
       arguments[layer.weight_position] =
@@ -139,11 +140,6 @@ class MethodQuantizer {
     return x.op("quantized_decomposed.quantize_per_token.default", how)
         .op("quantized_decomposed.dequantize_per_token.default",
             compiler::joined(how, {DType::Float32}));
-  }
-
-  void replace_call(ir::Op& op, const Term& result) {
-    function_.replace_uses(op.result(), compiler::id_of(result));
-    function_.remove(op);
   }
 
   // The two calls count as steps of `owner`.

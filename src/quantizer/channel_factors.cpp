@@ -16,7 +16,9 @@ namespace {
 using Numbers = std::vector<double>;  // One for each channel.
 
 double square(double x) { return x * x; }
-double total_of(std::span<const double> numbers) { return std::reduce(numbers.begin(), numbers.end()); }
+double total_of(std::span<const double> numbers) {
+  return std::reduce(numbers.begin(), numbers.end());
+}
 
 double median_of(Numbers numbers) {
   const auto middle = numbers.begin() + std::ssize(numbers) / 2;
@@ -25,7 +27,8 @@ double median_of(Numbers numbers) {
 }
 
 // The rows have the channels, and `centers` is taken from each.
-void add_ranges(RangeProfile& profile, const Tensor& rows, std::span<const float> centers, bool per_row) {
+void add_ranges(RangeProfile& profile, const Tensor& rows, std::span<const float> centers,
+                bool per_row) {
   std::vector<float> sizes(centers.size());
   std::vector<float> centered(centers.size());
   float least = 0;
@@ -46,7 +49,8 @@ void add_ranges(RangeProfile& profile, const Tensor& rows, std::span<const float
 
 // The noise at some factors, in parts that say how it changes with each.
 struct Noise {
-  explicit Noise(size_t channels) : of_range(channels), magnified(channels), of_weight_range(channels), of_weights(channels) {}
+  explicit Noise(size_t channels)
+      : of_range(channels), magnified(channels), of_weight_range(channels), of_weights(channels) {}
 
   double total() const { return total_of(magnified) + total_of(of_weights); }
 
@@ -58,10 +62,12 @@ struct Noise {
   Numbers of_weights;
 };
 
-// Each rounding error is taken to be uniform and independent. Noise is relative to the layer's result.
+// Each rounding error is taken to be uniform and independent. Noise is relative to the layer's
+// result.
 class ConsumerNoise {
  public:
-  ConsumerNoise(const Consumer& consumer, Workspace& workspace) : powers_(consumer.input->sums.size()) {
+  ConsumerNoise(const Consumer& consumer, Workspace& workspace)
+      : powers_(consumer.input->sums.size()) {
     read_weight(consumer, workspace);
     for (size_t c = 0; c < powers_.size(); ++c) variances_.push_back(consumer.input->variance(c));
     const double least = knob("VFLOOR", 0.1) * median_of(variances_);
@@ -110,7 +116,8 @@ class ConsumerNoise {
     std::vector<float> sizes(inputs);
     for (int64_t o = 0; o < outputs; ++o) {
       const Tensor row = dense_floats(workspace, narrowed(consumer.weight, 0, o, 1));
-      const std::span<double> powers = std::span(powers_).subspan(o / (outputs / consumer.groups) * inputs);
+      const std::span<double> powers =
+          std::span(powers_).subspan(o / (outputs / consumer.groups) * inputs);
       std::ranges::fill(sizes, 0);
       for (int64_t tap = 0; tap < taps; ++tap) {
         const float* weights = elements_of(row).data() + tap;
@@ -120,7 +127,8 @@ class ConsumerNoise {
         }
       }
       for (size_t group = 0; group < weight_ranges_.size(); ++group) {
-        const std::span<const float> part = std::span(sizes).subspan(group * group_size, group_size);
+        const std::span<const float> part =
+            std::span(sizes).subspan(group * group_size, group_size);
         weight_ranges_[group].add(part, extremes_of(part).second / (has_4_bits ? 8.0 : INT8_MAX));
       }
     }
@@ -135,7 +143,8 @@ class ConsumerNoise {
 
 class FactorSearch {
  public:
-  FactorSearch(std::span<const Consumer> consumers, std::span<const ChannelStatistics* const> others, Workspace& workspace)
+  FactorSearch(std::span<const Consumer> consumers,
+               std::span<const ChannelStatistics* const> others, Workspace& workspace)
       : values_(others.begin(), others.end()), channels_(consumers[0].input->sums.size()) {
     for (const Consumer& consumer : consumers) {
       consumers_.emplace_back(consumer, workspace);
@@ -154,7 +163,9 @@ class FactorSearch {
         const double falling = noise.of_range[c] + noise.of_weights[c];
         const double rising = noise.of_weight_range[c] + noise.magnified[c];
         if (!(falling > 0 && rising > 0)) continue;
-        const double curvature = 4 + (RangeProfile::kNorm - 2) * (noise.of_range[c] / falling + noise.of_weight_range[c] / rising);
+        const double curvature =
+            4 + (RangeProfile::kNorm - 2) *
+                    (noise.of_range[c] / falling + noise.of_weight_range[c] / rising);
         scale[c] *= std::clamp(std::pow(falling / rising, 1 / curvature), 0.5, 2.0);
         scale[c] = std::clamp(scale[c], 1 / kLargestFactor, kLargestFactor);
       }
@@ -171,9 +182,10 @@ class FactorSearch {
     Numbers range_parts(channels_);
     for (const ChannelStatistics* value : values_) {
       // What goes beyond a fixed range is clipped, which costs far more than a wider range would.
-      const double doubt = value->has_range_per_row ? knob("RDOUBT", 0.01) : knob("DOUBT", 0.1);
+      const double doubt = value->has_range_per_row ? knob("RDOUBT", 0.01) : knob("DOUBT", 0.3);
       const Numbers parts = (value->*ranges).parts(inverse, doubt);
-      for (size_t c = 0; c < channels_; ++c) range_parts[c] += parts[c] / static_cast<double>(values_.size());
+      for (size_t c = 0; c < channels_; ++c)
+        range_parts[c] += parts[c] / static_cast<double>(values_.size());
     }
     Noise noise(channels_);
     for (const ConsumerNoise& consumer : consumers_) consumer.add_to(noise, scale, range_parts);
@@ -190,7 +202,8 @@ class FactorSearch {
 void ChannelStatistics::add(const Tensor& value, size_t dim, Workspace& workspace) {
   constexpr double kRowsForAMean = 8;
   const int64_t channels = value.sizes[dim];
-  const Tensor rows = dense_floats(workspace, transposed(value, dim, value.rank() - 1)).reshaped({value.numel() / channels, channels});
+  const Tensor rows = dense_floats(workspace, transposed(value, dim, value.rank() - 1))
+                          .reshaped({value.numel() / channels, channels});
   const auto [low, high] = extremes_of(elements_of(rows));
   if (rows.numel() == 0 || !std::isfinite(high - low)) return;
   sums.resize(channels);
@@ -214,7 +227,8 @@ double ChannelStatistics::variance(size_t channel) const {
   return std::max(squares[channel] / count - square(mean(channel)), 0.0);
 }
 
-ChannelFactors choose_factors(std::span<const Consumer> consumers, std::span<const ChannelStatistics* const> others,
+ChannelFactors choose_factors(std::span<const Consumer> consumers,
+                              std::span<const ChannelStatistics* const> others,
                               Workspace& workspace) {
   constexpr double kWorthAnAddition = 0.5;  // In decibels.
   const FactorSearch search(consumers, others, workspace);

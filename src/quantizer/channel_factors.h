@@ -39,6 +39,7 @@ struct Consumer {
 
 /// `others` are further values that get the same factors, and that are rounded too.
 ChannelFactors choose_factors(std::span<const Consumer> consumers,
-                              std::span<const ChannelStatistics* const> others, Workspace& workspace);
+                              std::span<const ChannelStatistics* const> others,
+                              Workspace& workspace);
 
 }  // namespace etlens::quantizer

@@ -129,6 +129,28 @@ class GroupSearch {
   ChannelGroup group;
 };
 
+ir::Op* norm_before(const ir::Module& module, const ChannelGroup& group) {
+  const std::vector<Place>& calls = group.consumers[0]->calls;
+  const ir::Function& function = module.methods[calls[0].method];
+  const ir::Id input = call_at(module, calls[0]).operand(0);
+  ir::Op* op = function.producer(input);
+  const auto reads_numbers = [](const ir::Op* user) { return !user->is("aten::sym_size.int"); };
+  if (op == nullptr || calls.size() > 1 || op->result() != input ||
+      std::ranges::count_if(function[input].users, reads_numbers) != std::ssize(group.consumers)) {
+    return nullptr;
+  }
+  const auto is_vector = [&](size_t position) {
+    const Tensor* numbers = function.constant(op->arguments[position]);
+    return numbers != nullptr && numbers->dtype == DType::Float32 &&
+           numbers->sizes == Dims{group.channels};
+  };
+  if (op->is("aten::mul.out")) return is_vector(0) || is_vector(1) ? op : nullptr;
+  return op->is("aten::native_layer_norm.out") && is_vector(2) &&
+                 (op->arguments[3].is_none() || is_vector(3))
+             ? op
+             : nullptr;
+}
+
 }  // namespace
 
 std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
@@ -155,6 +177,7 @@ std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
       for (const Layer& other : layers) {
         if (have_same_inputs(module, layer, other)) groups.back().consumers.push_back(&other);
       }
+      groups.back().norm = norm_before(module, groups.back());
     } else {
       continue;  // A multiplication of a whole image costs too much beside a convolution in int8.
     }

@@ -15,9 +15,10 @@ struct ChannelGroup {
 
   int64_t channels = 0;
   std::vector<const Layer*> consumers;
-  /// The layers whose weights can take the factors. If there are none, a multiplication must be
-  /// added before each call of the consumers.
+  /// The layers whose weights can take the factors, or else a norm that only the consumers read.
+  /// With neither, a multiplication must be added before each call of the consumers.
   std::vector<const Layer*> producers;
+  ir::Op* norm = nullptr;  // A layer norm, or the product with a constant that ends another norm.
   std::vector<ir::Op*> passed;    // The calls between the producers and the consumers.
   std::vector<Reading> summands;  // Those of the additions among them.
 };

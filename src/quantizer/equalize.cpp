@@ -9,6 +9,51 @@
 namespace etlens::quantizer {
 namespace {
 
+// `value * factor + addend`, with a number for each channel. Either may be empty.
+struct Affine {
+  std::vector<double> factor;
+  std::vector<double> addend;
+};
+
+// Returns what the norm could not take.
+Affine fold_into_norm(ir::Function& function, ir::Op& norm, const Affine& change) {
+  std::vector<ir::Argument> arguments = norm.arguments;
+  const auto rewrite = [&](size_t position, std::span<const double> addend) {
+    const Tensor* stored = function.constant(arguments[position]);
+    std::vector<double> numbers =
+        stored != nullptr ? stored->to_doubles() : std::vector<double>(change.factor.size());
+    for (size_t c = 0; c < numbers.size(); ++c)
+      numbers[c] = numbers[c] * change.factor[c] + (addend.empty() ? 0 : addend[c]);
+    arguments[position] = function.add_constant(
+        ir::vector_of(numbers), "smoothing",
+        stored != nullptr ? function[norm.operand(position)].weight_path : "");
+  };
+  const bool is_product = norm.is("aten::mul.out");
+  if (is_product) {
+    rewrite(function.constant(arguments[0]) != nullptr ? 0 : 1, {});
+  } else {
+    rewrite(2, {});
+    if (!arguments[3].is_none() || !change.addend.empty()) rewrite(3, change.addend);
+  }
+  function.set_arguments(norm, std::move(arguments));
+  ir::mark_rescaled(norm);
+  return is_product ? Affine{{}, change.addend} : Affine();
+}
+
+ir::Id changed_input(ir::Function& function, ir::Op& layer, const Affine& change) {
+  ir::Id value = layer.operand(0);
+  const auto append = [&](std::string_view op, std::span<const double> numbers,
+                          ir::Argument::List rest) {
+    if (numbers.empty()) return;
+    rest.insert(rest.begin(), {value, function.add_constant(ir::vector_of(numbers), "smoothing")});
+    value = function.insert_value(layer, op, std::move(rest), function.type(value));
+    ir::mark_rescaled(*function[value].producer);
+  };
+  append("aten::mul.out", change.factor, {});
+  append("aten::add.out", change.addend, {1});
+  return value;
+}
+
 class Equalizer {
  public:
   Equalizer(compiler::Draft& draft, std::span<const Layer> layers, const Plan& plan,
@@ -35,11 +80,13 @@ class Equalizer {
       for (const Layer* layer : group.consumers) {
         if (!is_integer(scheme_of(layer))) continue;
         ChannelStatistics& input = statistics_of(*layer);
-        input.has_range_per_row = layer->kind == Layer::Kind::Linear && scheme_of(layer) != Scheme::Int8;
+        input.has_range_per_row =
+            layer->kind == Layer::Kind::Linear && scheme_of(layer) != Scheme::Int8;
         input.may_shift = group.producers.empty();
         for (const Place call : layer->calls) watch(input_of(*layer, call), input);
       }
-      for (const ChannelGroup::Reading& summand : rounded_summands(group)) watch(summand, statistics_of(summand));
+      for (const ChannelGroup::Reading& summand : rounded_summands(group))
+        watch(summand, statistics_of(summand));
     }
     if (readings.empty()) return;
     FloatModel model(draft_, evaluator_);
@@ -91,14 +138,16 @@ class Equalizer {
 
   std::span<const ChannelGroup::Reading> rounded_summands(const ChannelGroup& group) const {
     const auto is_static = [&](const Layer* layer) { return scheme_of(layer) == Scheme::Int8; };
-    return std::span(group.summands).first(std::ranges::any_of(group.consumers, is_static) ? group.summands.size() : 0);
+    return std::span(group.summands)
+        .first(std::ranges::any_of(group.consumers, is_static) ? group.summands.size() : 0);
   }
 
   std::optional<ChannelFactors> factors_for(const ChannelGroup& group) {
     std::vector<Consumer> consumers;
     for (const Layer* layer : group.consumers) {
       if (!is_integer(scheme_of(layer)) || statistics_of(*layer).ranges.is_empty()) continue;
-      consumers.push_back({weights_at(layer->calls[0]).weight(), layer->groups, scheme_of(layer), &statistics_of(*layer)});
+      consumers.push_back({weights_at(layer->calls[0]).weight(), layer->groups, scheme_of(layer),
+                           &statistics_of(*layer)});
     }
     if (consumers.empty()) return std::nullopt;
     std::vector<const ChannelStatistics*> others;
@@ -110,25 +159,27 @@ class Equalizer {
 
   // An added multiplication takes time, and more if it parts two calls in int8.
   double least_gain_db(const ChannelGroup& group) const {
-    if (!group.producers.empty()) return knob("CLOSEDGAIN", 0.5);
+    if (!group.producers.empty() || group.norm != nullptr) return knob("CLOSEDGAIN", 0.5);
     return scheme_of(group.consumers[0]) == Scheme::Int8 ? knob("STATICGAIN", 3) : knob("GAIN", 1);
   }
 
   void apply(const ChannelGroup& group, const ChannelFactors& factors) {
-    std::vector<double> inverse;
-    std::vector<double> addend;
-    inverse.reserve(factors.scale.size());
-    for (const double scale : factors.scale) inverse.push_back(1 / scale);
-    addend.reserve(factors.shift.size());
-    for (size_t c = 0; c < factors.shift.size(); ++c)
-      addend.push_back(-factors.shift[c] * inverse[c]);
-
+    Affine change;
+    for (size_t c = 0; c < factors.scale.size(); ++c) {
+      change.factor.push_back(1 / factors.scale[c]);
+      if (!factors.shift.empty()) change.addend.push_back(-factors.shift[c] / factors.scale[c]);
+    }
     for (const Layer* layer : group.producers) {
-      const bool is_scaled = weights_at(layer->calls[0]).scale_results(inverse, {});
+      const bool is_scaled = weights_at(layer->calls[0]).scale_results(change.factor, {});
       require(is_scaled, "the bias of {} is out of the range of float32", layer->name);
       ir::mark_rescaled(call_at(module_, layer->calls[0]));
     }
+    if (!group.producers.empty()) change = {};
     for (ir::Op* op : group.passed) ir::mark_rescaled(*op);
+    if (group.norm != nullptr) {
+      change =
+          fold_into_norm(module_.methods[group.consumers[0]->calls[0].method], *group.norm, change);
+    }
     for (const Layer* layer : group.consumers) {
       std::map<size_t, const ir::Op*> firsts;  // By method. The other calls share their weight.
       for (const Place call : layer->calls) {
@@ -137,26 +188,10 @@ class Equalizer {
         const auto [first, is_first] = firsts.try_emplace(call.method, &op);
         if (is_first) weights_at(call).scale_inputs(factors.scale, factors.shift);
         std::vector<ir::Argument> arguments = first->second->arguments;
-        arguments[0] =
-            group.producers.empty() ? rescaled(function, op, inverse, addend) : op.operand(0);
+        arguments[0] = changed_input(function, op, change);
         function.set_arguments(op, std::move(arguments));
       }
     }
-  }
-
-  static ir::Id rescaled(ir::Function& function, ir::Op& layer, std::span<const double> factor,
-                         std::span<const double> addend) {
-    ir::Id value = layer.operand(0);
-    const auto append = [&](std::string_view op, std::span<const double> numbers,
-                            ir::Argument::List rest) {
-      rest.insert(rest.begin(),
-                  {value, function.add_constant(ir::vector_of(numbers), "smoothing")});
-      value = function.insert_value(layer, op, std::move(rest), function.type(value));
-      ir::mark_rescaled(*function[value].producer);
-    };
-    append("aten::mul.out", factor, {});
-    if (!addend.empty()) append("aten::add.out", addend, {1});
-    return value;
   }
 
   compiler::Draft& draft_;

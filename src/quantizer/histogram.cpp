@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include <etlens/quantizer/histogram.h>
 #include <etlens/quantizer/knob.h>
@@ -13,43 +13,66 @@ namespace {
 struct Point {
   double position = 0;
   double count = 0;
-  double effect = 0;  // The function of the position.
-  double slope = 1;
 };
 
-// `points` are in ascending order.
-double squared_error(std::span<const Point> points, const Range& range) {
-  // Rounding errors cancel in sums and averages, but clipping always errs to the same side.
-  const double kClippingWeight = knob("CLIP", 4);
-  const auto first =
-      std::ranges::lower_bound(points, range.lowest() - range.scale / 2, {}, &Point::position);
-  const auto last =
-      std::ranges::upper_bound(points, range.highest() + range.scale / 2, {}, &Point::position);
-  double rounding = 0;
-  for (auto point = first; point != last; ++point)
-    rounding += point->count * point->slope * point->slope;
-  double clipping = 0;
-  const auto clip = [&](auto begin, auto end, const Point& edge) {
-    for (; begin != end; ++begin)
-      clipping += begin->count * std::pow(begin->effect - edge.effect, 2);
-  };
-  clip(points.begin(), first, *first);
-  clip(last, points.end(), *std::prev(last));
-  return rounding * range.scale * range.scale / 12 + kClippingWeight * clipping;
-}
+// The squared error of any range, from running totals.
+class RangeErrors {
+ public:
+  RangeErrors(std::vector<Point> points, const Histogram::Function& then, double bin_width) {
+    std::ranges::stable_sort(points, {}, &Point::position);
+    std::vector<float> effects;  // Just below each point, at it, and just above.
+    for (const Point& point : points) {
+      for (const double offset : {-bin_width, 0.0, bin_width})
+        effects.push_back(static_cast<float>(point.position + offset));
+    }
+    if (then) then(effects);
+    Totals sum;
+    for (size_t i = 0; i < points.size(); ++i) {
+      positions_.push_back(points[i].position);
+      const double effect = effects_.emplace_back(effects[3 * i + 1]);
+      const double slope = (effects[3 * i + 2] - effects[3 * i]) / (2 * bin_width);
+      const double count = points[i].count;
+      before_.push_back(sum);
+      sum = {sum.count + count, sum.effects + count * effect, sum.squares + count * effect * effect,
+             sum.slopes + count * slope * slope};
+    }
+    before_.push_back(sum);
+  }
 
-void apply_function(const Histogram::Function& function, double step, std::span<Point> points) {
-  std::vector<float> numbers;
-  for (const Point& point : points) {
-    for (const double offset : {-step, 0.0, step})
-      numbers.push_back(static_cast<float>(point.position + offset));
+  double of(const Range& range) const {
+    // Rounding errors cancel in sums and averages, but clipping always errs to the same side.
+    const double kClippingWeight = knob("CLIP", 4);
+    const size_t first =
+        std::ranges::lower_bound(positions_, range.lowest() - range.scale / 2) - positions_.begin();
+    const size_t end = std::ranges::upper_bound(positions_, range.highest() + range.scale / 2) -
+                       positions_.begin();
+    if (first >= end) return INFINITY;
+    return (before_[end].slopes - before_[first].slopes) * range.scale * range.scale / 12 +
+           kClippingWeight * (distance(0, first, effects_[first]) +
+                              distance(end, positions_.size(), effects_[end - 1]));
   }
-  function(numbers);
-  for (size_t i = 0; i < points.size(); ++i) {
-    points[i].effect = numbers[3 * i + 1];
-    points[i].slope = (numbers[3 * i + 2] - numbers[3 * i]) / (2 * step);
+
+ private:
+  // Each term is weighted by its point's count. The slopes are squared.
+  struct Totals {
+    double count = 0;
+    double effects = 0;
+    double squares = 0;
+    double slopes = 0;
+  };
+
+  // The sum of the squared differences of some points' effects from `edge`.
+  double distance(size_t first, size_t end, double edge) const {
+    const Totals& a = before_[first];
+    const Totals& b = before_[end];
+    return b.squares - a.squares - 2 * edge * (b.effects - a.effects) +
+           edge * edge * (b.count - a.count);
   }
-}
+
+  std::vector<double> positions_;
+  std::vector<double> effects_;
+  std::vector<Totals> before_;
+};
 
 }  // namespace
 
@@ -77,19 +100,20 @@ std::pair<float, float> extremes_of(std::span<const float> numbers) {
   return {-std::bit_cast<float>(negative), std::bit_cast<float>(positive)};
 }
 
-void Histogram::Records::add(float size) {
-  constexpr size_t kKept = 5;
-  sizes.insert(std::ranges::upper_bound(sizes, size, std::greater()), size);
-  sizes.resize(std::min(sizes.size(), kKept));
+void Histogram::Reach::add(float size) {
+  constexpr size_t kKept = 256;
+  farthest = std::max(farthest, size);
+  if (of_first_calls.size() < kKept) of_first_calls.push_back(size);
 }
 
-// In an exponential tail, a record is beaten by as much as the top values exceed the next one.
-double Histogram::Records::next() const {
-  if (sizes.size() < 2) return sizes.empty() ? 0 : sizes[0];
-  const double excess =
-      std::accumulate(sizes.begin(), sizes.end() - 1, 0.0) / static_cast<double>(sizes.size() - 1) -
-      sizes.back();
-  return sizes[0] + excess;
+double Histogram::Reach::spread() const {
+  constexpr double kWidest = 4;
+  constexpr double kOfOneCall = 1.5;
+  if (of_first_calls.size() < 2) return kOfOneCall;
+  std::vector<float> sorted = of_first_calls;
+  std::ranges::sort(sorted);
+  const double median = sorted[(sorted.size() - 1) / 2];
+  return farthest < kWidest * median ? farthest / median : kWidest;
 }
 
 void Histogram::widen_to(float magnitude) {
@@ -124,42 +148,48 @@ void Histogram::add(const Histogram& other) {
   widen_to(added.limit_ / 2);
   added.widen_to(limit_ / 2);
   for (size_t bin = 0; bin < kBins; ++bin) counts_[bin] += added.counts_[bin];
-  for (const float size : added.lows_.sizes) lows_.add(size);
-  for (const float size : added.highs_.sizes) highs_.add(size);
+  // Of values that must share a range, the widest decides.
+  if (added.lows_.farthest >= lows_.farthest) lows_ = added.lows_;
+  if (added.highs_.farthest >= highs_.farthest) highs_ = added.highs_;
 }
 
 Range Histogram::best_range(const Function& then) const {
-  const double least = -lows_.next();
-  const double greatest = highs_.next();
-  if (least == greatest) return Range::covering(-1, 1);
+  if (lows_.farthest == 0 && highs_.farthest == 0) return Range::covering(-1, 1);
   const double width = 2.0 * limit_ / kBins;
-  // Unseen samples will set new records. With few numbers, those decide the range.
-  const double kRecordCount = knob("RECORD", 1);
-  std::vector<Point> points = {{least, kRecordCount, least}};
-  for (size_t bin = 0; bin < kBins; ++bin) {
-    const double middle = (static_cast<double>(bin) + 0.5) * width - limit_;
-    const double position = std::clamp(middle, least, greatest);
-    if (middle + width > least && middle - width < greatest)
-      points.push_back({position, counts_[bin], position});
+  // Unseen calls will go further, and the more so the more the samples differ. So the numbers also
+  // count, less and less, as if they were larger by rising powers of that spread.
+  const double kOdds = knob("ODDS", 0.015);
+  std::vector<Point> points;
+  std::array<double, 2> widest{};
+  for (const double power : {0.0, 0.5, 1.0}) {
+    const double low_factor = std::pow(lows_.spread(), power);
+    const double high_factor = std::pow(highs_.spread(), power);
+    for (size_t bin = 0; bin < kBins; ++bin) {
+      const double middle = (static_cast<double>(bin) + 0.5) * width - limit_;
+      const double position = std::clamp<double>(middle, -lows_.farthest, highs_.farthest);
+      if (std::abs(position - middle) >= width) continue;
+      points.push_back({position * (position < 0 ? low_factor : high_factor),
+                        counts_[bin] * std::pow(kOdds, 2 * power)});
+    }
+    widest = {-lows_.farthest * low_factor, highs_.farthest * high_factor};
   }
-  points.push_back({greatest, kRecordCount, greatest});
-  if (then) apply_function(then, width, points);
+  const RangeErrors errors(std::move(points), then, width);
 
-  std::array<double, 2> ends = {least, greatest};
-  double lowest_error = squared_error(points, Range::covering(least, greatest));
-  constexpr int kCandidates = 96;
-  constexpr double kShrinkage = 0.97;
+  constexpr int kCandidates = 256;
+  constexpr double kShrinkage = 0.98;
+  std::array<double, 2> ends = widest;
+  double lowest_error = errors.of(Range::covering(ends[0], ends[1]));
   for (const size_t side : {1, 0, 1}) {
     std::array<double, 2> tried = ends;
-    tried[side] = side == 0 ? least : greatest;
+    tried[side] = widest[side];
     for (int i = 0; i < kCandidates && tried[side] != 0; ++i, tried[side] *= kShrinkage) {
-      const double error = squared_error(points, Range::covering(tried[0], tried[1]));
+      const double error = errors.of(Range::covering(tried[0], tried[1]));
       if (error >= lowest_error) continue;
       lowest_error = error;
       ends = tried;
     }
   }
-  return Range::covering(ends[0] * knob("HEAD", 1), ends[1] * knob("HEAD", 1));
+  return Range::covering(ends[0], ends[1]);
 }
 
 }  // namespace etlens::quantizer

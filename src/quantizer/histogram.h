@@ -1,7 +1,6 @@
 // What an activation holds over all samples, and the int8 range that loses least of it.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -49,21 +48,22 @@ class Histogram {
  private:
   static constexpr size_t kBins = 2048;
 
-  // The largest few of the calls' extremes on one side, in descending order.
-  struct Records {
-    std::vector<float> sizes;
-
+  // How far the calls reached on one side of zero.
+  struct Reach {
     void add(float size);
-    /// Where the next record is to be expected.
-    double next() const;
+    /// The ratio of the farthest to that of a typical call.
+    double spread() const;
+
+    float farthest = 0;
+    std::vector<float> of_first_calls;
   };
 
   void widen_to(float magnitude);
 
   float limit_ = 0;  // A power of two. The bins lie evenly between it and its negative.
   std::vector<double> counts_ = std::vector<double>(kBins);  // Without zeros, which stay exact.
-  Records lows_;
-  Records highs_;
+  Reach lows_;
+  Reach highs_;
 };
 
 }  // namespace etlens::quantizer

@@ -94,9 +94,11 @@ class LossMeter {
       const Case& followed = is_followed(each) ? each : *(&each - 1);
       // The error of float16 is too small to be worth a run. It is taken to spread as its
       // neighbour's.
-      const double share =
-          &followed == &each ? 1 : local / std::max(followed.local.ratio(), 1e-30);
-      if (knob("LOCAL", 0)) std::fprintf(stderr, "%s %s local %.1f out %.1f\n", model_.layers()[each.layer].name.c_str(), name_of(each.scheme).data(), snr_db_of(local), snr_db_of(noise_of(each.at_outputs)));
+      const double share = &followed == &each ? 1 : local / std::max(followed.local.ratio(), 1e-30);
+      if (knob("LOCAL", 0))
+        std::fprintf(stderr, "%s %s local %.1f out %.1f\n",
+                     model_.layers()[each.layer].name.c_str(), name_of(each.scheme).data(),
+                     snr_db_of(local), snr_db_of(noise_of(each.at_outputs)));
       all[each.layer][each.scheme] =
           are_local ? Loss{local, local}
                     : Loss{share * noise_of(followed.at_outputs),

@@ -23,11 +23,13 @@ Tensor copy_of(Workspace& workspace, const Tensor& tensor, DType dtype) {
 }
 
 Tensor dense_floats(Workspace& workspace, const Tensor& tensor) {
-  return tensor.dtype == DType::Float32 && tensor.is_contiguous() ? aligned(tensor) : copy_of(workspace, tensor);
+  return tensor.dtype == DType::Float32 && tensor.is_contiguous() ? aligned(tensor)
+                                                                  : copy_of(workspace, tensor);
 }
 
 double sum_of_squares(std::span<const float> numbers) {
-  return std::transform_reduce(numbers.begin(), numbers.end(), 0.0, std::plus(), [](double x) { return x * x; });
+  return std::transform_reduce(numbers.begin(), numbers.end(), 0.0, std::plus(),
+                               [](double x) { return x * x; });
 }
 
 void add_product(Workspace& workspace, const Tensor& sum, const Tensor& left, const Tensor& right) {

@@ -3,10 +3,16 @@
 #include <cmath>
 
 #include <etlens/core/progress.h>
+#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/search.h>
 
 namespace etlens::quantizer {
 namespace {
+
+// A plan must meet the budget with room to spare, so that it also does on inputs that were not
+// among the samples. Fixed ranges suit those far less well than ranges that each call chooses.
+const double kStandardErrors = knob("SE", 2);
+const double kStaticCaution = knob("CAUTION", 2);
 
 double allowed_noise(const Budget& budget) {
   return std::pow(10, -budget.min_snr_db.value_or(0) / 10);
@@ -23,7 +29,8 @@ double work_in(const Layer& layer, Scheme scheme) {
 
 struct Choice {
   Scheme scheme;
-  double loss = 0;  // As a share of the budget.
+  double loss = 0;           // As a share of the budget.
+  double cautious_loss = 0;  // The same, on inputs that are less like the samples.
   double cost = 0;
   double bytes = 0;
 };
@@ -46,7 +53,9 @@ class PlanSearch {
       std::vector<Choice>& choices = choices_.emplace_back();
       for (const Scheme scheme : schemes[i]) {
         const auto bytes = static_cast<double>(layers[i].bytes(scheme));
-        choices.push_back({scheme, losses.of[i].empty() ? 0 : weighed(losses.of[i].at(scheme)),
+        const double loss = losses.of[i].empty() ? 0 : weighed(losses.of[i].at(scheme));
+        const bool is_static = scheme == Scheme::Int8 && layers[i].is_product();
+        choices.push_back({scheme, loss, loss * (is_static ? kStaticCaution : 1),
                            bytes / float_bytes + work_in(layers[i], scheme) / float_work, bytes});
       }
     }
@@ -106,24 +115,24 @@ class PlanSearch {
     return plan;
   }
 
-  // A plan passes only by a standard error, so that it is likely to hold on unseen inputs too.
   Outcome cheapest_accurate_outcome() {
     constexpr int kTries = 6;
     constexpr double kNearEnough = 0.85;
     constexpr double kAim = 0.95;
     const Measure cost = budget_.max_bytes ? &Choice::bytes : &Choice::cost;
-    const Plan most_exact = minimize(cost, &Choice::loss, 0);
+    const Plan most_exact = minimize(cost, &Choice::cautious_loss, 0);
     Phase phase("trying plans");
     std::optional<Outcome> best;
     std::set<Plan> tried;
     double passed = 0;  // The largest and the smallest limits on the predicted loss that did so.
     double failed = INFINITY;
     for (double limit = kAim; !best || std::ssize(tried) < kTries; phase.advance()) {
-      const Plan plan = minimize(cost, &Choice::loss, limit);
+      const Plan plan = minimize(cost, &Choice::cautious_loss, limit);
       if (!tried.insert(plan).second && best) break;
       Outcome outcome = try_plan_(plan);
-      const double predicted = total(plan, &Choice::loss);
-      const double share = outcome.share_of(budget_, 1);
+      const double predicted = total(plan, &Choice::cautious_loss);
+      const double allowance = predicted > 0 ? predicted / total(plan, &Choice::loss) : 1;
+      const double share = outcome.share_of(budget_, kStandardErrors) * allowance;
       if (share <= 1) {
         passed = limit;
         if (!best || total(plan, cost) < total(best->plan, cost)) best = std::move(outcome);
@@ -143,14 +152,14 @@ class PlanSearch {
   }
 
   Outcome best_small_outcome(uint64_t max_bytes) {
-    const Plan smallest = minimize(&Choice::loss, &Choice::bytes, 0);
+    const Plan smallest = minimize(&Choice::cautious_loss, &Choice::bytes, 0);
     Phase phase("trying plans");
     Outcome best = try_plan_(smallest);
     if (best.bytes > max_bytes) return best;
     // What the file holds beside the weights hardly depends on the plan.
     double limit = total(smallest, &Choice::bytes) + static_cast<double>(max_bytes - best.bytes);
     for (double caution = 1;; caution *= 2, phase.advance()) {
-      const Plan plan = minimize(&Choice::loss, &Choice::bytes, limit);
+      const Plan plan = minimize(&Choice::cautious_loss, &Choice::bytes, limit);
       if (plan == smallest) return best;
       Outcome outcome = try_plan_(plan);
       if (outcome.bytes <= max_bytes) return outcome;

@@ -137,19 +137,23 @@ def compare(
     atol: float | None = None,
     kernels: Literal["plain", "tuned"] | None = None,
     reduce: PathLike | None = None,
+    min_snr: float | None = None,
+    min_same_top: float | None = None,
 ) -> Comparison:
-    """Names the first operator that goes wrong.
+    """Names the first operator that goes wrong, and ranks the layers of a quantized model.
 
     Args:
-        files: A record, with a trace that has values or with a program; or two such traces, the
-            reference first. An ExportedProgram or a .pt2 serves as the reference.
+        files: A record, with a trace that has values or with a program; or two such traces or
+            programs, the reference first. An ExportedProgram or a .pt2 serves as the reference.
         values: The debug buffer of each trace, unless it lies beside it as <trace stem>.bin.
-        inputs: What the calls ran on, or are to run on; an item for each call.
+        inputs: What the calls ran on, or are to run on; an item for each call, or a folder of them.
         call: In place of `inputs`, a pair for each call: its method's name, and such an item.
         run: The call to show, instead of the first that diverges.
         rtol, atol: In place of the tolerance that follows from each operator.
         kernels: Which compute the reference; by default not those that made the run.
         reduce: Where to write the first bad operator and its inputs, as a .bpte.
+        min_snr, min_same_top: A budget, in dB and as a share from 0 to 1. The outputs alone then
+            decide `passed`, and a program needs no record.
     """
     found = traced_files(files, values, inputs)
     if not found["values"]:
@@ -163,6 +167,8 @@ def compare(
         atol=atol,
         kernels=kernels,
         reduce=path_text(reduce),
+        min_snr=min_snr,
+        min_same_top=min_same_top,
     )
     return parse_result(Comparison, _native.compare(request))
 

@@ -308,6 +308,27 @@ class ComparedOutput(_Metrics):
 
 
 @dataclass(frozen=True)
+class LayerLoss:
+    """What quantizing one layer costs the outputs."""
+
+    name: str
+    module: str
+    node: str
+    op: str
+    scheme: str
+    cost_db: float
+    """What the outputs' SNR would gain if it were left in float."""
+    weight_share: float | None
+    """Of the outputs' noise, from 0 to 1."""
+    activation_share: float | None
+    weight_snr_db: float | None
+    """Of the outputs, if nothing else were quantized."""
+    activation_snr_db: float | None
+    input_from: str | None
+    """If most of its loss is in an input that another quantized layer writes, that layer."""
+
+
+@dataclass(frozen=True)
 class Comparison(_Printable):
     """What `compare` finds. The rows and the divergences are those of the call numbered `call`."""
 
@@ -319,6 +340,15 @@ class Comparison(_Printable):
     rows: list[ComparedRow] = field(repr=False)
     calls: list[ComparedCall] = field(repr=False)
     outputs: list[ComparedOutput] = field(repr=False)
+    reference: str | None
+    """What the next three figures, of all calls' outputs, are measured against."""
+    snr_db: float | None
+    same_top: float | None
+    kl: float | None
+    min_snr: float | None
+    min_same_top: float | None
+    layers: list[LayerLoss] = field(repr=False)
+    """Of a quantized model beside its float one, the costliest first."""
     notes: list[str]
 
     @property

@@ -21,7 +21,9 @@ Comparison compare_keeping_values(const CompareFiles& files,
     other->file_name = graph_name;
     sources.exported = &*other;
   }
-  return compare(sources, {.method = request.method, .call = request.run, .keeps_values = true});
+  return compare(
+      sources,
+      {.method = request.method, .call = request.run, .keeps_values = true, .ranks_layers = false});
 }
 
 nb::dict paired_results(const commands::CompareRequest& request, const std::string& graph_name,

@@ -96,7 +96,8 @@ void bind_requests(nb::module_& module) {
                FIELD(values), FIELD(run), FIELD(test_case), FIELD(source_unit), FIELD(unit),
                FIELD(tsv_path));
   BIND_REQUEST(CompareRequest, FIELD(files), FIELD(values), FIELD(inputs), FIELD(call),
-               FIELD(method), FIELD(run), FIELD(rtol), FIELD(atol), FIELD(kernels), FIELD(reduce));
+               FIELD(method), FIELD(run), FIELD(rtol), FIELD(atol), FIELD(kernels), FIELD(reduce),
+               FIELD(min_snr), FIELD(min_same_top));
   BIND_REQUEST(VerifyRequest, FIELD(files), FIELD(method));
   BIND_REQUEST(PlanRequest, FIELD(files), FIELD(output), FIELD(capacity), FIELD(time_limit),
                FIELD(alignment), FIELD(method));

@@ -36,6 +36,11 @@ bool lies_with(const File& file, const InputFile* trace, const InputFile* other)
   return share_a_folder(file, trace->file) && !share_a_folder(file, other->file);
 }
 
+bool is_named_after(const File& file, const InputFile* one, const InputFile* other) {
+  const auto stem = [](const File& each) { return std::filesystem::path(each.name).stem(); };
+  return stem(file) == stem(one->file) && stem(file) != stem(other->file);
+}
+
 // In a folder, a file gives way to itself if it was also named, and a bundle to a program.
 bool gives_way(const InputFile& input, const InputFile& other) {
   if (!input.is_from_folder) return false;
@@ -84,19 +89,24 @@ struct TwoBuilds {
   const InputFile* bundle = nullptr;  // Its test cases serve both.
 };
 
-TwoBuilds split_builds(const InputFiles& files, const FilePair& traces) {
-  FilePair records = paired(at_most_two(files, {FileKind::Record}), traces);
+// `anchors` are two traces, or else two programs.
+TwoBuilds split_builds(const InputFiles& files, const FilePair& anchors) {
+  const bool is_traced = anchors.subject->kind == FileKind::Trace;
+  FilePair records = paired(at_most_two(files, {FileKind::Record}), anchors);
   if (records.subject == nullptr) std::swap(records.reference, records.subject);
-  if (records.subject == nullptr) files.fail_for_lack_of(FileKind::Record);
+  if (records.subject == nullptr && is_traced) files.fail_for_lack_of(FileKind::Record);
   const FilePair programs =
-      paired(at_most_two(files, {FileKind::Program, FileKind::Bundle}), traces);
-  const FilePair bundles = paired(at_most_two(files, {FileKind::Bundle}), traces);
-  // A program gets every .ptd but those that lie with the other trace.
+      !is_traced ? anchors
+                 : paired(at_most_two(files, {FileKind::Program, FileKind::Bundle}), anchors);
+  const FilePair bundles = paired(at_most_two(files, {FileKind::Bundle}), anchors);
+  // A program gets every .ptd but those that lie with the other build, or have its name.
   const auto files_of = [&](auto own, auto other) {
-    FileList chosen{traces.*own, records.*own, programs.*own};
+    FileList chosen{is_traced ? anchors.*own : nullptr, records.*own, programs.*own};
     for (const InputFile& input : files.all()) {
       if (input.kind != FileKind::Weights || programs.*own == nullptr) continue;
-      if (!lies_with(input.file, traces.*other, traces.*own)) chosen.push_back(&input);
+      const bool is_others = lies_with(input.file, anchors.*other, anchors.*own) ||
+                             is_named_after(input.file, anchors.*other, anchors.*own);
+      if (!is_others) chosen.push_back(&input);
     }
     return files.subset(chosen);
   };
@@ -108,29 +118,52 @@ TwoBuilds split_builds(const InputFiles& files, const FilePair& traces) {
 bool is_quantized(const Record& record) {
   bool found = false;
   for (const Record::MethodEntry& method : record.methods()) {
-    record.shared_graph(method.graph_name)
-        ->graph.for_each_node([&](const Node& node, const Graph&) {
-          found |= node.op.find("quantize") != std::string::npos;
-        });
+    const Graph& graph = record.shared_graph(method.graph_name)->graph;
+    graph.for_each_node([&](const Node& node, const Graph&) {
+      found |= node.op.find("quantize") != std::string::npos;
+    });
+    // Or only weights are narrowed.
+    const auto has = [&](const std::vector<Argument>& ports, DType dtype) {
+      return std::ranges::any_of(value_names(ports), [&](std::string_view name) {
+        return graph.type_of(name) != nullptr && graph.type_of(name)->dtype == dtype;
+      });
+    };
+    found |= has(graph.inputs, DType::Float16) && has(graph.outputs, DType::Float32);
   }
   return found;
 }
 
-InputSet input_set_in(const std::string& folder) {
-  InputSet set{folder, read_npy_folder(folder, "input"), read_npy_folder(folder, "expected")};
-  if (set.inputs.empty()) {
-    throw Error("it holds no inputs", "Save each as input_<i>.npy, from 0, in flattened order",
-                folder);
-  }
-  return set;
+// The reference and the subject, if there are two. Beside a program, a bundle only adds inputs.
+FileList two_programs(const InputFiles& files) {
+  FileList found = at_most_two(files, {FileKind::Program});
+  if (found.empty()) found = at_most_two(files, {FileKind::Bundle});
+  return found.size() == 2 ? found : FileList();
 }
 
 }  // namespace
 
+InputSet read_input_set(const std::string& folder, std::string method) {
+  return {folder, read_npy_folder(folder, "input"), read_npy_folder(folder, "expected"),
+          std::move(method)};
+}
+
 CompareFiles::CompareFiles(const Request& request, Needs needs)
     : files_(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program, FileKind::Bundle,
                              FileKind::Weights, FileKind::Export}) {
+  const auto has = [&](FileKind kind) {
+    return std::ranges::count(files_.all(), kind, &InputFile::kind) > 0;
+  };
+  if (needs == Needs::Outputs && !files_.is_named(FileKind::Trace) && request.values.empty() &&
+      (has(FileKind::Program) || has(FileKind::Bundle))) {
+    FileList others;
+    for (const InputFile& input : files_.all()) {
+      if (input.kind != FileKind::Trace) others.push_back(&input);
+    }
+    files_ = files_.subset(others);
+  }
   const FileList traces = at_most_two(files_, {FileKind::Trace});
+  const FileList programs =
+      traces.empty() && needs != Needs::Anything ? two_programs(files_) : FileList();
   if (!request.values.empty() && request.values.size() != traces.size()) {
     throw Error(format("--values names {} for {}", counted(request.values.size(), "debug buffer"),
                        counted(traces.size(), "trace")),
@@ -145,19 +178,26 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   };
 
   std::optional<TwoBuilds> two;
-  if (traces.size() == 2) {
-    two = split_builds(files_, {traces[0], traces[1]});
+  if (const FileList& pair = programs.empty() ? traces : programs; pair.size() == 2) {
+    two = split_builds(files_, {pair[0], pair[1]});
     reference_ = load(two->reference, 0);
     subject_ = load(two->subject, 1);
     if (two->bundle != nullptr) bundle_ = read_bpte(two->bundle->file);
     sources_.reference = reference_.view();
     if (!reference_.record) sources_.reference->record = pointer_to(subject_.record);
-    sources_.needs_reference = needs == Needs::Comparison;
+    sources_.needs_reference = needs != Needs::Anything;
   } else {
     subject_ = load(files_, 0);
-    if (needs == Needs::Comparison) {
+    if (needs != Needs::Anything) {
       if (!subject_.trace && !subject_.program) files_.fail_for_lack_of(FileKind::Trace);
-      if (!subject_.record) files_.fail_for_lack_of(FileKind::Record);
+      if (!subject_.record && needs == Needs::Comparison && !subject_.trace &&
+          files_.is_named(FileKind::Export)) {
+        throw Error("there is no record (ETRecord) to check its operators with",
+                    "Pass one, or check the outputs alone with --min-snr",
+                    subject_.program->file_name);
+      }
+      if (!subject_.record && (needs == Needs::Comparison || subject_.trace))
+        files_.fail_for_lack_of(FileKind::Record);
     }
     if (const File* file = files_.find(FileKind::Bundle)) bundle_ = read_bpte(*file);
   }
@@ -165,10 +205,22 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   sources_.bundle = pointer_to(bundle_);
   load_exported(needs);
   list_used(two ? two->subject : files_);
-  for (const GivenCall& call : request.calls) {
-    sources_.inputs.push_back(call.folder.empty() ? call.set : input_set_in(call.folder));
-    sources_.inputs.back().method = call.method;
-    files_.protect_test_case(call.folder);
+  add_calls(request.calls,
+            /*reads_later=*/!programs.empty() || (needs == Needs::Outputs && traces.empty()));
+}
+
+void CompareFiles::add_calls(const std::vector<GivenCall>& calls, bool reads_later) {
+  for (const GivenCall& call : calls) {
+    if (call.folder.empty()) {
+      sources_.inputs.emplace_back(call.set).method = call.method;
+      continue;
+    }
+    for (const std::string& folder : call_folders(call.folder)) {
+      sources_.inputs.push_back(
+          reads_later ? InputSet{.name = folder, .method = call.method, .is_unread = true}
+                      : read_input_set(folder, call.method));
+      files_.protect_test_case(folder);
+    }
   }
 }
 
@@ -194,14 +246,19 @@ void CompareFiles::load_exported(Needs needs) {
            share_a_folder(input.file, {subject_.record->file_name()});
   };
   const std::vector<InputFile>& all = files_.all();
-  if (!subject_.record) {
+  if (needs == Needs::Outputs && !sources_.reference) {
+    if (files_.find(FileKind::Export) == nullptr) return;
+    sources_.needs_reference = true;
+  } else if (!subject_.record && !sources_.reference) {
     // Nothing ties its nodes to instructions, so it serves only when it is alone.
     if (subject_.program || subject_.trace) return;
     if (files_.find(FileKind::Export) == nullptr) files_.fail_for_lack_of(FileKind::Program);
   } else if (files_.is_named(FileKind::Export)) {
     if (sources_.reference) {
-      throw Error("it cannot be the reference, since the first of the two traces is",
-                  "Leave out this file, or one of the traces", files_.find(FileKind::Export)->name);
+      const std::string_view kind = subject_.trace ? "traces" : "programs";
+      throw Error(format("it cannot be the reference, since the first of the two {} is", kind),
+                  format("Leave out this file, or one of the {}", kind),
+                  files_.find(FileKind::Export)->name);
     }
     sources_.needs_reference = needs == Needs::Comparison;
   } else if (sources_.reference || std::none_of(all.begin(), all.end(), is_beside_record) ||

@@ -16,15 +16,19 @@ struct GivenCall {
   InputSet set;
 };
 
+/// The input_<i>.npy and expected_<i>.npy of one call's folder.
+InputSet read_input_set(const std::string& folder, std::string method = {});
+
 class CompareFiles {
  public:
   struct Request {
-    std::vector<FileSource> files;   // Of two traces, the first is the reference.
+    std::vector<FileSource> files;   // Of two traces or programs, the first is the reference.
     std::vector<FileSource> values;  // A debug buffer for each trace, or none.
     std::vector<GivenCall> calls;
   };
 
-  enum class Needs { Comparison, Anything };
+  /// For `Outputs`, a program is enough, and is preferred to a trace that only came with a folder.
+  enum class Needs { Comparison, Outputs, Anything };
 
   explicit CompareFiles(const Request& request, Needs needs = Needs::Comparison);
   CompareFiles(const CompareFiles&) = delete;
@@ -46,6 +50,7 @@ class CompareFiles {
 
  private:
   void load_exported(Needs needs);
+  void add_calls(const std::vector<GivenCall>& calls, bool reads_later);
   void list_used(const InputFiles& subject_files);
 
   InputFiles files_;

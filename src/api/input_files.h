@@ -48,12 +48,14 @@ struct InputSet {
   std::string method;                   // Empty if any that can take them may.
   std::optional<size_t> position;       // Among the user's sets. `compare` numbers them.
   size_t suite = SIZE_MAX;              // For a test case, which of its bundle's suites holds it.
+  /// It holds no values yet, and `name` is its folder. Only a comparison of outputs takes that.
+  bool is_unread = false;
 };
 
 /// The subject's own record is the reference, unless one of the other two is given.
 struct CompareSources {
   Build subject;
-  std::optional<Build> reference;   // With a trace. It may share the subject's record.
+  std::optional<Build> reference;   // A trace, which may share the record; or a program.
   const Model* exported = nullptr;  // From a .pt2.
   bool needs_reference = false;     // So it is an error if no call can be held against either.
   /// The user's word for what the calls ran on. Those of a record or bundle are only tried.

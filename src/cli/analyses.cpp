@@ -73,26 +73,33 @@ ExitStatus compare(Options& options, const commands::Messages& messages) {
   options.examples({"etlens compare run.etdp model.etrecord --inputs io/0",
                     "etlens compare model.pte model.etrecord --reduce bug.bpte",
                     "etlens compare good/ bad/",
-                    "etlens compare int8.etdp int8.etrecord float.pt2 --top 10"});
-  options.files(request.files,
-                "A record, with a trace or a program; two traces, the reference first; or "
-                "folders of them. A .pt2 serves as the reference");
+                    "etlens compare int8.etdp int8.etrecord float.pt2 --top 10",
+                    "etlens compare model.pte model.pt2 --inputs io/ --min-snr 30",
+                    "etlens compare good/model.pte model.pte --inputs io/ --min-same-top 0.99"});
+  options.files(
+      request.files,
+      "A record, with a trace or a program; two traces or programs, the reference first; or "
+      "folders of them. A .pt2 serves as the reference");
   options.texts("--values", "FILE", append_to(request.values),
                 "The debug buffer, once for each trace (default: <trace stem>.bin)");
   options.texts("--inputs", "DIR", append_folder_to(request.inputs),
-                "What a call ran on, from DIR/input_<i>.npy; once for each call");
+                "What a call ran on, from DIR/input_<i>.npy; or a folder of such calls");
   options.texts("--call", "METHOD=DIR", append_call_to(request.call),
                 "The same, for a call of that method");
   options.text("--method", "NAME", request.method, "Check only the calls of this method");
   options.count("--run", request.run, "Show this call (default: the first that diverges)");
   options.amount("--rtol", request.rtol, "Allow this relative error (default: by operator)");
   options.amount("--atol", request.atol, "Allow this absolute error (default: by operator)");
+  options.amount("--min-snr", request.min_snr, "Judge the outputs alone, which must have this SNR",
+                 "DB");
+  options.amount("--min-same-top", request.min_same_top,
+                 "The same, by the share of top predictions that agree, from 0 to 1");
   options.choice<Kernels>("--kernels", request.kernels,
                           "Which compute the reference (default: not those that made the run)");
   options.text("--reduce", "OUT.bpte", request.reduce,
                "Write the first bad operator and its inputs as a bundled program");
-  options.count("--top", view.top, "Show the N worst rows of the table");
-  options.flag("--all", view.shows_all, "Show every row of the table");
+  options.count("--top", view.top, "Show the N worst rows of each table");
+  options.flag("--all", view.shows_all, "Show every row of each table");
   options.formats({"csv", "tsv"});
   const std::string style = options.parse();
 

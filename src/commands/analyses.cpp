@@ -1,4 +1,6 @@
 // The commands that load some files and hand them to one analysis.
+#include <cmath>
+
 #include <etlens/analysis/compare/reduce/reduce.h>
 #include <etlens/analysis/inspect/modules.h>
 #include <etlens/commands/call_inputs.h>
@@ -60,14 +62,28 @@ InspectedBuild inspect(const InspectRequest& request, const Messages& messages) 
 Comparison compare(const CompareRequest& request, const Messages& messages) {
   require(request.rtol.value_or(0) >= 0 && request.atol.value_or(0) >= 0,
           "a tolerance must be a number of 0 or more");
+  const OutputBudget budget{request.min_snr, request.min_same_top};
+  require(std::isfinite(budget.min_snr_db.value_or(0)), "--min-snr must be a finite number");
+  if (const double share = budget.min_same_top.value_or(0); !(share >= 0 && share <= 1)) {
+    throw Error(format("--min-same-top is {}, which is no share", share),
+                "Give a number from 0 to 1, as 0.99 for 99%");
+  }
+  if (budget.is_set() && (request.rtol || request.atol || !request.reduce.empty())) {
+    throw Error(
+        "a budget is on the outputs alone, but --rtol, --atol and --reduce are for operators",
+        "Run compare once for each");
+  }
+  using Needs = CompareFiles::Needs;
   const CompareFiles files(
-      {request.files, request.values, given_calls(request.inputs, request.call)});
+      {request.files, request.values, given_calls(request.inputs, request.call)},
+      budget.is_set() ? Needs::Outputs : Needs::Comparison);
   files.require_no_input_at(request.reduce);
   Comparison comparison = etlens::compare(files.sources(), {.method = request.method,
                                                             .call = request.run,
                                                             .rtol = request.rtol,
                                                             .atol = request.atol,
-                                                            .kernels = request.kernels});
+                                                            .kernels = request.kernels,
+                                                            .budget = budget});
   if (!request.reduce.empty()) {
     write_reduction(comparison, files.sources().subject, request.reduce, messages);
   }

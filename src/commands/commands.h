@@ -162,6 +162,8 @@ struct CompareRequest {
   std::optional<double> atol;
   std::optional<Kernels> kernels;
   std::string reduce;
+  std::optional<double> min_snr;
+  std::optional<double> min_same_top;
 };
 
 Comparison compare(const CompareRequest& request, const Messages& messages = {});

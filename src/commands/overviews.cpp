@@ -82,7 +82,7 @@ Overview doctor(const OverviewRequest& request, const Messages& messages) {
 }
 
 Report report(const ReportRequest& request, const Messages& messages) {
-  Report made{read_overview(request, {request.output})};
+  Report made{read_overview(request, {request.output}, {.ranks_layers = true})};
   if (!request.title.empty()) made.overview.title = request.title;
   if (!request.output.empty()) {
     const Phase phase("writing " + request.output);
@@ -98,7 +98,9 @@ viewer::Shown view(const ViewRequest& request, const Messages& messages) {
   const std::optional<viewer::ShowOptions> explorer = explorer_options(request);
   std::optional<Overview> read;
   const Overview& overview =
-      request.overview != nullptr ? *request.overview : read.emplace(read_overview(request, {}));
+      request.overview != nullptr
+          ? *request.overview
+          : read.emplace(read_overview(request, {}, {.ranks_layers = !explorer}));
   viewer::Shown shown = explorer ? viewer::show(overview, *explorer)
                                  : viewer::show_report(overview, !request.no_browser);
   if (!request.no_browser && !shown.is_in_browser) {

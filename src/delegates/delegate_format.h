@@ -21,6 +21,8 @@ struct DelegateFacts {
   bool is_in_stock_runtime = false;
   std::string_view partitioner;  // In Python, if it is one to recommend for float products.
   std::string_view target_name;  // For `compile --target`, if the format has a `target`.
+  /// A linear layer's dynamic input gets a scale for each token, even if the graph has one for all.
+  bool chooses_scales_by_token = false;
 };
 
 /// What the name of an event inside a delegate call says.

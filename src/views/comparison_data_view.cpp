@@ -58,6 +58,42 @@ void write_compared_row_fields(auto& json, const ComparedRow& row) {
   json.field("inf_count", row.inf_count);
 }
 
+void write_layer_fields(auto& json, const LayerLoss& layer) {
+  json.field("name", layer.name);
+  json.field("module", layer.module);
+  json.field("node", layer.node);
+  json.field("op", layer.op);
+  json.field("scheme", layer.scheme);
+  json.field("cost_db", layer.cost_db);
+  json.field("weight_share", member_of(layer.weights, &LayerLoss::Part::share));
+  json.field("activation_share", member_of(layer.activations, &LayerLoss::Part::share));
+  json.field("weight_snr_db", member_of(layer.weights, &LayerLoss::Part::snr_db));
+  json.field("activation_snr_db", member_of(layer.activations, &LayerLoss::Part::snr_db));
+  json.text_or_null("input_from", layer.input_from);
+}
+
+void write_compared_output_fields(auto& json, const ComparedOutput& output) {
+  json.field("call", output.call);
+  json.field("index", output.index);
+  json.field("reference", output.reference);
+  write_metric_fields(json, output.deviation);
+}
+
+// What a comparison of outputs alone has in place of rows.
+Table layers_or_outputs_table(const Comparison& comparison) {
+  if (comparison.layers.empty()) {
+    RowWriter rows({"call", "index", "reference", "max_abs_error", "max_rel_error", "mse", "snr_db",
+                    "cosine"});
+    for (const ComparedOutput& output : comparison.outputs)
+      write_compared_output_fields(rows.new_row(), output);
+    return rows.table;
+  }
+  RowWriter rows({"name", "module", "node", "op", "scheme", "cost_db", "weight_share",
+                  "activation_share", "weight_snr_db", "activation_snr_db", "input_from"});
+  for (const LayerLoss& layer : comparison.layers) write_layer_fields(rows.new_row(), layer);
+  return rows.table;
+}
+
 }  // namespace
 
 std::string comparison_json(const Comparison& comparison) {
@@ -82,17 +118,25 @@ std::string comparison_json(const Comparison& comparison) {
       json.field("diverges", call.diverges);
     });
     json.objects("outputs", comparison.outputs, [&](const ComparedOutput& output) {
-      json.field("call", output.call);
-      json.field("index", output.index);
-      json.field("reference", output.reference);
-      write_metric_fields(json, output.deviation);
+      write_compared_output_fields(json, output);
       json.field("passed", output.passed);
     });
+    const Agreement& agreement = comparison.agreement;
+    json.text_or_null("reference", agreement.reference);
+    json.field("snr_db", agreement.snr_db);
+    json.field("same_top", agreement.same_top);
+    json.field("kl", agreement.kl);
+    json.field("min_snr", comparison.budget.min_snr_db);
+    json.field("min_same_top", comparison.budget.min_same_top);
+    json.objects("layers", comparison.layers,
+                 [&](const LayerLoss& layer) { write_layer_fields(json, layer); });
     json.field("notes", comparison.notes);
   });
 }
 
 Table comparison_table(const Comparison& comparison) {
+  if (comparison.rows.empty() && comparison.budget.is_set())
+    return layers_or_outputs_table(comparison);
   RowWriter rows({"node",     "op",     "debug_handle",  "instruction",   "iteration",
                   "result",   "module", "source",        "delegated",     "status",
                   "dtype",    "shape",  "max_abs_error", "max_rel_error", "mse",

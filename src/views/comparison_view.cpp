@@ -17,6 +17,7 @@ constexpr size_t kRowsInExcerpt = 20;
 constexpr size_t kRowsBeforeDivergence = 7;
 constexpr size_t kMostOtherDivergences = 5;
 constexpr size_t kMostOutputsShown = 10;
+constexpr size_t kMostLayersShown = 15;
 
 std::string paragraph(std::string_view text, const Terminal& terminal,
                       std::string_view indent = "") {
@@ -144,17 +145,68 @@ std::string compared_rows_text(const Comparison& comparison, const ComparisonVie
                 to_text(table, terminal), terminal.dim(paragraph(legend, terminal)));
 }
 
-std::string compared_outputs_text(std::vector<ComparedOutput> outputs, const ComparisonView& view,
+std::string share_cell(const std::optional<LayerLoss::Part>& part) {
+  return part ? percent(part->share) : "";
+}
+
+std::string layers_legend(const Comparison& comparison, size_t shown) {
+  std::string legend;
+  if (shown < comparison.layers.size()) {
+    legend = format("The costliest {} of {}; --all shows all. ", shown,
+                    counted(comparison.layers.size(), "layer"));
+  }
+  legend += format(
+      "Weights and activations are shares of the outputs' noise, as measured on {}. The gain is in "
+      "their SNR, if the layer were left in float.",
+      counted(comparison.ranked_calls, "call"));
+  const LayerLoss& worst = comparison.layers.front();
+  if (!worst.input_from.empty()) {
+    legend +=
+        format(" The input of {} is the result of {}, so it is rounded unless both are in float.",
+               worst.name, worst.input_from);
+  }
+  return legend;
+}
+
+std::string layers_text(const Comparison& comparison, const ComparisonView& view,
+                        const Terminal& terminal) {
+  using enum Column::Kind;
+  const std::vector<LayerLoss>& layers = comparison.layers;
+  if (layers.empty()) return "";
+  const size_t shown = view.shows_all || view.top == 0U
+                           ? layers.size()
+                           : std::min(layers.size(), view.top.value_or(kMostLayersShown));
+  Table table{{{"layer", Path},
+               {"scheme"},
+               {"weights", Number},
+               {"activations", Number},
+               {"gain dB", Number}}};
+  for (const LayerLoss& layer : std::span(layers).first(shown)) {
+    table.add({layer.name, layer.scheme, share_cell(layer.weights), share_cell(layer.activations),
+               format("{:.2f}", layer.cost_db)});
+  }
+  return format("\n{}\n{}{}\n", terminal.bold("Layers, by what quantizing them costs"),
+                to_text(table, terminal),
+                terminal.dim(paragraph(layers_legend(comparison, shown), terminal)));
+}
+
+std::string compared_outputs_text(const Comparison& comparison, const ComparisonView& view,
                                   const Terminal& terminal) {
   using enum Column::Kind;
+  std::vector<ComparedOutput> outputs = comparison.outputs;
+  const bool has_budget = comparison.budget.is_set();  // It is for all calls together.
   if (outputs.empty()) return "";
   std::string omission;
   if (!view.shows_all && outputs.size() > kMostOutputsShown) {
-    omission = format("{} of {}, failures first; --all shows all.", kMostOutputsShown,
-                      counted(outputs.size(), "output"));
+    omission = format("{} of {}, {} first; --all shows all.", kMostOutputsShown,
+                      counted(outputs.size(), "output"), has_budget ? "the worst" : "failures");
     omission = terminal.dim(omission) + "\n";
-    std::stable_partition(outputs.begin(), outputs.end(),
-                          [](const ComparedOutput& output) { return !output.passed; });
+    std::ranges::stable_sort(outputs, {}, [&](const ComparedOutput& output) {
+      return has_budget
+                 ? ComparedRow{.deviation = output.deviation.value_or(Deviation{.snr_db = NAN})}
+                       .rank()
+                 : std::pair(output.passed, 0.0);
+    });
     outputs.resize(kMostOutputsShown);
   }
   Table table{{{"call", Number},
@@ -168,12 +220,23 @@ std::string compared_outputs_text(std::vector<ComparedOutput> outputs, const Com
   for (const ComparedOutput& output : outputs) {
     const std::optional<Deviation>& deviation = output.deviation;
     table.add({std::to_string(output.call), std::to_string(output.index), output.reference,
-               output.passed ? "ok" : "DIFFERS",
+               has_budget      ? ""
+               : output.passed ? "ok"
+                               : "DIFFERS",
                error_cell(member_of(deviation, &Deviation::max_abs_error)),
                error_cell(member_of(deviation, &Deviation::mse)), snr_cell(deviation),
                cosine_cell(deviation)});
   }
-  return format("\n{}\n{}{}", terminal.bold("Outputs"), to_text(table, terminal), omission);
+  const Agreement& agreement = comparison.agreement;
+  const std::string summary =
+      agreement.calls > 1 || !comparison.layers.empty()
+          ? paragraph(format("Against {}, the outputs of {} have {}.", agreement.reference,
+                             counted(agreement.calls, "call"), figures_of(agreement)),
+                      terminal) +
+                "\n"
+          : "";
+  return format("\n{}\n{}{}{}", terminal.bold("Outputs"), to_text(table, terminal), omission,
+                summary);
 }
 
 }  // namespace
@@ -182,11 +245,18 @@ std::string comparison_text(const Comparison& comparison, const ComparisonView& 
                             const Terminal& terminal) {
   std::string text = terminal.bold(paragraph(comparison.verdict, terminal)) + "\n";
   if (const std::span divergences = comparison.divergences; !divergences.empty()) {
+    if (comparison.budget.is_set()) {
+      text +=
+          paragraph(verdict_of({.divergences = {divergences.front()}, .calls = comparison.calls}),
+                    terminal) +
+          "\n";
+    }
     text += first_divergence_text(divergences.front(), terminal);
     text += other_divergences_text(divergences.subspan(1), terminal);
   }
+  text += layers_text(comparison, view, terminal);
   text += compared_rows_text(comparison, view, terminal);
-  text += compared_outputs_text(comparison.outputs, view, terminal);
+  text += compared_outputs_text(comparison, view, terminal);
   if (!comparison.notes.empty()) text += format("\n{}\n", terminal.bold("Notes"));
   for (const std::string& note : comparison.notes) {
     text += paragraph(note, terminal, "  ").replace(0, 1, "-") + "\n";

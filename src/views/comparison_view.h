@@ -12,13 +12,14 @@ struct ComparisonView {
   bool shows_all = false;
 };
 
-/// The verdict first, then the rows, the outputs and the notes.
+/// The verdict first, then the layers, the rows, the outputs and the notes.
 std::string comparison_text(const Comparison& comparison, const ComparisonView& view,
                             const Terminal& terminal);
 
 std::string comparison_json(const Comparison& comparison);
 
-/// Every row, unrounded, under the names that JSON has.
+/// Every row, unrounded, under the names that JSON has. If only outputs were compared, the layers,
+/// or without those the outputs.
 Table comparison_table(const Comparison& comparison);
 
 }  // namespace etlens

@@ -169,9 +169,9 @@ def test_the_source_unit_scales_times(tmp_path):
     assert str(etlens.doctor(MLP, source_unit="us")) != str(etlens.doctor(MLP))
 
 
-def test_doctor_reads_the_inputs():
+def test_doctor_reads_the_inputs(tmp_path):
     with pytest.raises(etlens.Error, match="holds no inputs"):
-        etlens.doctor(MLP, inputs=[MLP / "io"])
+        etlens.doctor(MLP, inputs=[tmp_path])
 
 
 @pytest.mark.parametrize("to", ["perfetto", "chrome", "model-explorer", "dot"])

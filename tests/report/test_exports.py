@@ -221,3 +221,20 @@ def test_no_file_appears_unless_all_do(tmp_path):
     obstacle.mkdir()
     refusal("export", MODELS / "mlp", "--to", "model-explorer", "-o", tmp_path / "g.json")
     assert list(tmp_path.iterdir()) == [obstacle]
+
+
+def test_quantization_is_a_property_of_edges(export):
+    case = FAULTS / "int8"
+    dot = export("dot", case).read_text()
+    assert 'label=" f32[8, 8]\\nint8, scale 0.02865, zero point 10"' in dot
+    assert 'label="quantized_decomposed' not in dot
+    path = export("model-explorer", case)
+    (graph,) = json.loads(path.read_text())["graphs"]
+    names = {node["id"] for node in graph["nodes"]}
+    assert not any("quantize" in name for name in names)
+    for node in graph["nodes"]:
+        assert {edge["sourceNodeId"] for edge in node["incomingEdges"]} <= names
+    (times,) = json.loads(next(path.parent.glob("*.time.*")).read_text()).values()
+    rows = etlens_json("inspect", case)["profiles"][0]["rows"]
+    drawn = sum(result["value"] for result in times["results"].values())
+    assert drawn == pytest.approx(sum(row["avg"] for row in rows), rel=0.01)

@@ -10,7 +10,7 @@ from harness import FAULTS, MODELS, XNNPACK, etlens
 from playwright.sync_api import expect
 
 FILES = ("model.pt2", "model.pte", "model.etrecord", "run.etdp")
-VIEWS = ("Graph", "Operators", "Timeline", "Memory", "Error", "Size", "Findings")
+VIEWS = ("Graph", "Operators", "Timeline", "Memory", "Error", "Size", "Findings", "Quantization")
 LATER_VIEW_KEYS = [str(number) for number in range(2, len(VIEWS) + 1)]
 DATA = re.compile(r'(?<=id="data">).*?(?=</script>)', re.DOTALL)
 
@@ -381,3 +381,50 @@ def test_a_finding_leads_to_its_node(report):
     expect(page.locator(".finding").first).to_contain_text("50% of the time")
     page.locator(".finding").get_by_role("button", name="culprit").click()
     expect(selection(page)).to_have_text("culprit")
+
+
+@pytest.mark.parametrize(
+    ("case", "edge", "weight"),
+    [
+        (FAULTS / "int8", "int8[8, 8]scale 0.02865, zp 10", "int8 weight"),
+        (XNNPACK / "int8_dynamic_linear", "int8[2, 3, 7]dynamic per tensor", "int8 weight"),
+        (XNNPACK / "int8_channels_conv", "scale", "int8 weight"),
+    ],
+)
+def test_quantization_is_drawn_on_edges(report, case, edge, weight):
+    page = report(case)
+    page.keyboard.press("e")
+    expect(page.locator(".edge-label.quantized").first).to_contain_text(edge)
+    expect(page.locator(".box", has_text=weight).first).to_be_visible()
+    assert not re.search("quantize|qparams", " ".join(page.locator(".box").all_text_contents()))
+    assert page.evaluate(LAYOUT_FLAWS) == []
+
+
+def test_a_conversion_keeps_its_time_and_its_fault(report):
+    page = report(FAULTS / "int8_clipped", FILES)
+    expect(selection(page)).to_contain_text("quantize_per_tensor")
+    expect(page.locator(".box.selected")).to_have_attribute("data-name", "aten_relu_default")
+    expect(page.locator(".box.selected")).to_contain_text("wrong")
+    drawn, total = page.evaluate(
+        """() => [sumOf(state.model.nodes.filter((node) => !node.host), drawnTime),
+                  sumOf(state.model.nodes, (node) => node.time?.avg)]"""
+    )
+    assert drawn == pytest.approx(total)
+
+
+def test_layers_are_charted_by_their_loss(report):
+    markup = "<u>last</u>"
+
+    def mark(data):
+        data["compare"]["ranking"]["layers"][0]["name"] = markup
+
+    page = report(FAULTS / "int8_clipped", FILES[:3], edit=mark)
+    show(page, "Quantization")
+    expect(page.locator(".layer-name")).to_have_text([markup, "first"])
+    worst = page.locator(".layer[data-name]").first
+    expect(worst.locator(".histogram").first).to_contain_text("clipped")
+    expect(page.locator('.layer[data-name="first"]')).not_to_contain_text("clipped")
+    worst.click()
+    expect(selection(page)).to_have_text("aten_addmm_default_1")
+    expect(page.locator("#details .histogram")).to_have_count(3)
+    expect(page.locator("u")).to_have_count(0)

@@ -1,6 +1,7 @@
 #include <set>
 
 #include <etlens/analysis/annotate/sketch.h>
+#include <etlens/analysis/join/graph_layers.h>
 #include <etlens/core/name_map.h>
 #include <etlens/graph/argument_text.h>
 #include <etlens/ops/operator_table.h>
@@ -154,14 +155,20 @@ class GraphSketcher {
   }
 
   void add_nodes(Scope& scope) {
+    std::set<std::string_view> weights;
+    for (const auto& entry : scope.weights) weights.insert(entry.first);
+    const GraphLayers layers(*scope.graph, std::move(weights));
+    std::vector<std::pair<const Node*, const Node*>> conversions;  // And what each is drawn with.
     for (const Node& node : scope.graph->nodes) {
       const std::vector<std::string_view> results = value_names(node.outputs);
       if (results.empty()) continue;  // It only asserts something.
+      const Node* served = drawn_with(node, layers);
+      if (served != nullptr) conversions.emplace_back(&node, served);
       OverviewNode made{.kind = node.bodies().empty() ? NodeKind::Operator : NodeKind::ControlFlow,
                         .name = node.name,
                         .op = node.op,
-                        .group = group_of(node, scope),
-                        .module = std::string(node.origin.module()),
+                        .group = served != nullptr ? std::nullopt : group_of(node, scope),
+                        .module = std::string(layers.module_of(node)),
                         .source = node.origin.source(),
                         .debug_handle = node.origin.debug_handle,
                         .undelegated_reason = node.origin.undelegated_reason};
@@ -174,6 +181,7 @@ class GraphSketcher {
       for (const Graph* body : node.bodies()) add_body(node, *body, made, scope);
       for (const std::string_view name : results) made.results.push_back(result_of(name, scope));
       add_work(made, node, scope);
+      add_quantization(made, node, layers);
       const NodeSite* site = sites_ != nullptr ? sites_->site_of(&node) : nullptr;
       if (site != nullptr) made.instruction = site->instruction;
       if (const DelegateUnit* unit = unit_of(node)) made.backend = backend_label(*unit);
@@ -181,6 +189,45 @@ class GraphSketcher {
       const size_t index = sketch_.nodes[&node] = add(std::move(made), scope);
       if (site != nullptr && unit_of(node) == nullptr) sketch_.node_at[site->instruction] = index;
       for (size_t i = 0; i < results.size(); ++i) scope.sources[results[i]] = {index, i};
+    }
+    for (const auto& [node, served] : conversions)
+      attach(sketch_.nodes.at(node), sketch_.nodes.at(served));
+  }
+
+  // Null if the node has a box of its own, as in a delegate call that does nothing but convert.
+  const Node* drawn_with(const Node& node, const GraphLayers& layers) const {
+    const Node* served = layers.served_by(node);
+    if (served == nullptr || value_names(served->outputs).empty()) return nullptr;
+    const DelegateUnit* unit = unit_of(node);
+    const auto converts = [&](const PlacedNode& each) { return layers.is_conversion(*each.node); };
+    return unit != nullptr && std::ranges::all_of(unit->nodes, converts) ? nullptr : served;
+  }
+
+  static void add_quantization(OverviewNode& made, const Node& node, const GraphLayers& layers) {
+    if (traits_of(node.op).is(Family::Quantize, Family::Dequantize)) {
+      made.quantization = to_string(layers.quantization_at(node));
+    }
+    const WeightedLayer* layer = layers.layer_at(&node);
+    if (layer != nullptr && layer->quantization)
+      made.weight_quantization = to_string(*layer->quantization);
+  }
+
+  // A conversion joins the group of the node that it serves, but never enters or leaves a
+  // partition.
+  void attach(size_t index, size_t served_index) {
+    OverviewNode& node = sketch_.method.nodes[index];
+    OverviewNode& served = sketch_.method.nodes[served_index];
+    node.drawn_with = served_index;
+    served.conversions.push_back(index);
+    const auto partition_of = [&](const OverviewNode& each) {
+      return each.backend.empty() ? std::nullopt : sketch_.partition_for(each.instruction.value());
+    };
+    const std::optional<size_t> own = partition_of(node);
+    const std::optional<size_t> other = partition_of(served);
+    if (own == other) {
+      node.group = served.group;
+    } else {
+      node.group = own ? own : sketch_.method.groups[other.value()].parent;
     }
   }
 

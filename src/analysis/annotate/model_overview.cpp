@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/annotate/sketch.h>
 #include <etlens/analysis/annotate/timeline.h>
+#include <etlens/analysis/join/graph_layers.h>
 #include <etlens/analysis/join/method_finder.h>
 #include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
@@ -90,14 +91,25 @@ class OverviewBuilder {
         plan_memory(copy, result_.evidence, {.planner = {.steps = 0}});  // Only for the bounds.
   }
 
-  // Running a program takes as long as the model does, so that waits for the user's inputs.
+  bool can_rank_layers() const {
+    const auto is_quantized = [&](const Record::MethodEntry& method) {
+      return GraphLayers(*build_.record->shared_graph(method.graph_name)).is_quantized();
+    };
+    return options_.ranks_layers && sources_.exported != nullptr && build_.program != nullptr &&
+           std::ranges::any_of(build_.record->methods(), is_quantized);
+  }
+
+  // Running a program takes as long as the model does, so that waits for the user's inputs,
+  // or for a float model to rank its layers by.
   void try_to_compare() {
     const bool has_values = build_.trace != nullptr && build_.trace->debug_buffer;
-    if (build_.record == nullptr || (!has_values && sources_.inputs.empty())) return;
+    if (build_.record == nullptr || (!has_values && sources_.inputs.empty() && !can_rank_layers()))
+      return;
     CompareSources sources = sources_;
     if (!has_values) sources.subject.trace = nullptr;
     try {
-      result_.comparison = compare(sources, {.method = options_.method});
+      result_.comparison =
+          compare(sources, {.method = options_.method, .ranks_layers = options_.ranks_layers});
     } catch (const Error& error) {
       result_.notes.push_back(format("The values were not compared: {}", error.what()));
     }
@@ -214,6 +226,23 @@ size_t MethodOverview::count_delegate_calls() const {
     if (!node.backend.empty()) calls_seen.insert(node.instruction);
   }
   return calls_seen.size();
+}
+
+std::vector<NodeEdge> MethodOverview::drawn_inputs(const OverviewNode& node) const {
+  std::vector<NodeEdge> edges;
+  for (NodeEdge edge : node.inputs) {
+    const OverviewNode* source = &nodes[edge.node];
+    // A conversion's first argument is what it converts. A weight has no edge.
+    while (source->drawn_with && !source->inputs.empty() &&
+           source->inputs[0].port == source->arguments[0].first) {
+      if (edge.quantization.empty()) edge.quantization = source->quantization;
+      edge.node = source->inputs[0].node;
+      edge.result = source->inputs[0].result;
+      source = &nodes[edge.node];
+    }
+    if (!source->drawn_with) edges.push_back(std::move(edge));
+  }
+  return edges;
 }
 
 ModelOverview overview_of(const CompareSources& sources, const OverviewOptions& options) {

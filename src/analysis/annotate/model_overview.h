@@ -45,9 +45,10 @@ struct NodeResult {
 };
 
 struct NodeEdge {
-  size_t node = 0;    // Always an earlier one.
-  size_t result = 0;  // Its output port.
-  std::string port;   // The name of the argument that it goes into.
+  size_t node = 0;           // Always an earlier one.
+  size_t result = 0;         // Its output port.
+  std::string port;          // The name of the argument that it goes into.
+  std::string quantization;  // Only of an edge that `drawn_inputs` gives.
 };
 
 /// Weights are not nodes. They show among the arguments.
@@ -75,6 +76,13 @@ struct OverviewNode {
   std::vector<NodeResult> results;
   double flops = 0;            // Roughly, from its shapes. Zero if they are not fixed.
   uint64_t operand_bytes = 0;  // With its weights.
+
+  std::string quantization;         // Of the integers of a quantize or a dequantize.
+  std::string weight_quantization;  // Of a layer.
+  /// A conversion, such as a quantize, is drawn as a property of an edge, and not as a box. This is
+  /// the operator that it serves, whose box then stands for its time and its findings too.
+  std::optional<size_t> drawn_with;
+  std::vector<size_t> conversions;  // Those that are drawn with this node.
 
   std::optional<Timing> timing;
   std::optional<ComparedRow> error;  // Its worst row.
@@ -146,6 +154,9 @@ struct MethodOverview {
   std::vector<uint64_t> live_bytes;
 
   size_t count_delegate_calls() const;
+
+  /// The node's inputs, each led back through conversions to a node that is drawn.
+  std::vector<NodeEdge> drawn_inputs(const OverviewNode& node) const;
 };
 
 struct ModelOverview {
@@ -166,7 +177,8 @@ struct OverviewOptions {
   bool keeps_all_calls = false;  // In the timeline. Otherwise just the one of median length.
   bool maps_memory = true;       // Otherwise a program is not verified, and gets no arenas.
   bool compares_values = true;
-  bool diagnoses = true;  // Otherwise overview_of_files leaves out the sizes and the diagnosis.
+  bool ranks_layers = false;  // Of a quantized record, if there is a float .pt2.
+  bool diagnoses = true;      // Otherwise overview_of_files leaves out the sizes and the diagnosis.
 };
 
 /// Any of the sources may be missing, but not all. It leaves the sizes to the caller. What

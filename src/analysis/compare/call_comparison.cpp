@@ -4,6 +4,7 @@
 #include <etlens/analysis/compare/reference/model_gap.h>
 #include <etlens/analysis/compare/reference/propagation.h>
 #include <etlens/analysis/compare/thresholds.h>
+#include <etlens/analysis/compare/values/real_numbers.h>
 #include <etlens/compiler/compilable.h>
 #include <etlens/core/progress.h>
 
@@ -16,18 +17,6 @@ using Outcome = Check::Outcome;
 Status status_of(Outcome outcome) {
   if (outcome == Outcome::Unchecked) return Status::Unchecked;
   return outcome == Outcome::Skipped ? Status::Skipped : Status::Ok;
-}
-
-// `site` may be null.
-NodeRun node_run_of(const Node& node, std::optional<size_t> iteration, const NodeSite* site) {
-  return {.node = node.name,
-          .op = node.op,
-          .debug_handle = node.origin.debug_handle,
-          .instruction = site != nullptr ? std::optional(site->instruction) : std::nullopt,
-          .iteration = iteration,
-          .module = std::string(node.origin.module()),
-          .source = node.origin.source(),
-          .is_delegated = site != nullptr && site->kind == NodeSite::Kind::Delegate};
 }
 
 // Our compiler splits an addmm into a product and an add that keeps its name. Only the add is
@@ -64,6 +53,20 @@ std::string place_in_delegate(const CheckedStep& checked, const TrackedValue& ex
   }
   return checked.layer ? format(", in node {} of the call's {} blob", checked.layer->layer, backend)
                        : "";
+}
+
+// So that the row of a quantize can be read beside those around it.
+void express_in_real_numbers(const QuantizedUnits& units, const TrackedValue& levels,
+                             ComparedRow& row) {
+  if (row.new_error) *row.new_error *= units.largest_step();
+  if (row.tolerance) *row.tolerance *= units.largest_step();
+  if (!row.deviation) return;
+  const PropagatedState& state = levels.propagated;
+  std::optional<Tensor> reference = as_tensor(state.unrounded_reference.value_or(None()));
+  if (!reference || reference->sizes != row.shape) {
+    reference = units.real_numbers(as_tensor(state.reference.value()).value());
+  }
+  row.deviation = deviation_between(*reference, units.real_numbers(*levels.tensor()));
 }
 
 class CallComparison {
@@ -373,6 +376,9 @@ class CallComparison {
     if (may_be_shown && reference && reference->sizes == tensor.sizes && !stands_in) {
       row.deviation = deviation_between(*reference, tensor);
     }
+    if (const std::optional<QuantizedUnits> units = QuantizedUnits::of(step)) {
+      express_in_real_numbers(*units, tracked, row);
+    }
     if (checker_.options().keeps_values && is_traced && reference && !stands_in) {
       row.values = ComparedRow::Values{*reference, tensor};
     }
@@ -387,6 +393,19 @@ class CallComparison {
     row.follows_fault = state.follows_fault;
     row.non_finite_source = state.non_finite_source;
     row.drift_source = state.drift_source;
+  }
+
+  // `site` may be null.
+  NodeRun node_run_of(const Node& node, std::optional<size_t> iteration,
+                      const NodeSite* site) const {
+    return {.node = node.name,
+            .op = node.op,
+            .debug_handle = node.origin.debug_handle,
+            .instruction = site != nullptr ? std::optional(site->instruction) : std::nullopt,
+            .iteration = iteration,
+            .module = std::string(call_.method->layers->module_of(node)),
+            .source = node.origin.source(),
+            .is_delegated = site != nullptr && site->kind == NodeSite::Kind::Delegate};
   }
 
   NodeRun where_of(const CheckedStep& checked) const {

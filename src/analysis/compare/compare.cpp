@@ -1,5 +1,8 @@
 #include <etlens/analysis/compare/call_comparison.h>
 #include <etlens/analysis/compare/calls/input_matching.h>
+#include <etlens/analysis/compare/layers/layer_ranking.h>
+#include <etlens/analysis/compare/outputs_alone.h>
+#include <etlens/analysis/compare/reference/output_tally.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/progress.h>
 
@@ -38,9 +41,16 @@ class Comparer {
       phase.advance();
     }
     note_unchecked_calls();
+    result_.agreement = tally_.agreement();
+    result_.budget = options_.budget;
     if (result_.passed()) {
       require_evidence();
       require_checked_sets();
+    }
+    if (options_.ranks_layers && !ranking_calls_.empty()) {
+      const Record& record = *subject_.build().record;
+      rank_layers(record, *record.find_method(ranked_method_->graph->name()), *reference_->model(),
+                  ranking_calls_, *options_.operators, result_);
     }
     result_.verdict = verdict_of(result_);
     return std::move(result_);
@@ -70,6 +80,7 @@ class Comparer {
                                 [&] { return compare_call(subject_, call, reference.get()); });
     for (const std::string& text : result.omissions) note(text);
     if (reference) take_omissions(*reference);
+    if (reference && reference_->model() != nullptr && result.measured) keep_for_ranking(call);
     if (call.inputs && call.inputs->position && !result.leaves_expected_outputs) {
       checked_sets_.insert(first_use_of(*call.inputs->position));
     }
@@ -79,6 +90,14 @@ class Comparer {
           index, call.inputs->name));
     }
     return result;
+  }
+
+  void keep_for_ranking(const Call& call) {
+    if (ranked_method_ == nullptr && call.method->layers->is_quantized())
+      ranked_method_ = call.method;
+    if (call.method == ranked_method_ && ranking_calls_.size() < kMostRankingCalls) {
+      ranking_calls_.push_back(call.inputs.value().inputs);
+    }
   }
 
   // A reference that could not be evaluated as far as any output has checked nothing.
@@ -149,6 +168,11 @@ class Comparer {
   void add(const CallResult& call, size_t index) {
     has_evidence_ |= call.has_evidence;
     result_.calls.push_back(call.summary);
+    if (const auto& measured = call.measured) {
+      tally_.add(call.summary.method, measured->reference, measured->expected, measured->actual);
+    } else {
+      tally_.add_unmeasured();
+    }
     for (const ComparedOutput& output : call.outputs)
       result_.outputs.emplace_back(output).call = index;
     const bool is_first_to_diverge = result_.divergences.empty() && !call.divergences.empty();
@@ -191,6 +215,9 @@ class Comparer {
   BuildCalls subject_;
   std::unique_ptr<ReferenceSource> reference_;
   Comparison result_;
+  OutputTally tally_;
+  const MethodContext* ranked_method_ = nullptr;
+  std::vector<std::vector<Value>> ranking_calls_;
   std::set<size_t> checked_sets_;  // Positions among the user's.
   bool has_evidence_ = false;
   bool has_used_reference_ = false;
@@ -201,6 +228,11 @@ class Comparer {
 }  // namespace comparing
 
 Comparison compare(const CompareSources& sources, const CompareOptions& options) {
+  const bool has_two_programs = sources.reference && sources.reference->trace == nullptr;
+  if (sources.subject.trace == nullptr && sources.subject.program != nullptr &&
+      (options.budget.is_set() || has_two_programs)) {
+    return comparing::compare_outputs_alone(sources, options);
+  }
   return comparing::Comparer(sources, options).run();
 }
 

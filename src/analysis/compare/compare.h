@@ -19,6 +19,9 @@ struct CompareOptions {
   bool keeps_values = false;  // In each row, for a caller with a metric of its own.
   /// Gives the reference's kernels, and the traits from which tolerances follow.
   const OperatorTable* operators = &OperatorTable::built_in();
+  /// If set, it alone decides the verdict. Without a trace, no operator is then looked at.
+  OutputBudget budget;
+  bool ranks_layers = true;  // Of a quantized record, if there is a float .pt2.
 };
 
 /// Throws if the files do not belong together, or lack the values or inputs to check anything; or

@@ -1,6 +1,7 @@
 // What `compare` finds.
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -134,6 +135,65 @@ struct ComparedOutput {
   bool passed = true;
 };
 
+/// How near the outputs of all calls are to their reference, as `OutputAgreement` defines it.
+struct Agreement {
+  std::string reference;  // Empty if there is none.
+  size_t calls = 0;
+  size_t unmeasured_calls = 0;
+  std::optional<double> snr_db;
+  std::optional<double> kl;
+  std::optional<double> same_top;
+};
+
+struct OutputBudget {
+  std::optional<double> min_snr_db;
+  std::optional<double> min_same_top;
+
+  bool is_set() const { return min_snr_db || min_same_top; }
+
+  /// A figure that was not measured, in every call, has not met it.
+  bool is_met_by(const Agreement& agreement) const;
+};
+
+/// The values of a tensor before they are rounded, and the range that they are rounded into.
+struct RangeHistogram {
+  enum class Role { Input, Weight, Result };  // A weight is shown as the integers that are stored.
+
+  Role role = Role::Input;
+  std::string quantization;
+  std::optional<std::pair<double, double>> range;  // Nothing if each call chooses its own.
+  std::pair<double, double> bins;                  // Where the first starts, and the last ends.
+  std::vector<uint64_t> counts;
+  uint64_t clipped = 0;
+  double min = std::numeric_limits<double>::infinity();
+  double max = -std::numeric_limits<double>::infinity();
+};
+
+/// What quantizing one layer costs the outputs.
+struct LayerLoss {
+  struct Part {
+    double share = 0;   // Of the outputs' noise.
+    double snr_db = 0;  // Of the outputs, if nothing else were quantized.
+  };
+
+  std::string name;  // Its module, and its operator where that is not enough. It is unique.
+  std::string module;
+  std::string node;
+  std::string op;
+  std::string scheme;
+  std::optional<Part> weights;  // Each is absent if it is in float, or could not be measured.
+  std::optional<Part> activations;
+  double cost_db = 0;  // What the outputs' SNR would gain without both.
+  /// If most of its loss is in an input that another quantized layer writes, that layer. The input
+  /// is rounded unless both are in float.
+  std::string input_from;
+  std::vector<RangeHistogram> histograms;
+
+  double share() const {
+    return weights.value_or(Part()).share + activations.value_or(Part()).share;
+  }
+};
+
 struct Comparison {
   std::string verdict;                       // One sentence.
   std::vector<Divergence> divergences;       // Of `call`, in the order of execution.
@@ -144,16 +204,26 @@ struct Comparison {
   std::vector<ComparedOutput> outputs;
   std::vector<std::string> notes;
 
-  /// Whether no call at all diverges.
+  Agreement agreement;
+  OutputBudget budget;
+  std::vector<LayerLoss> layers;  // Of a quantized model beside its float one, the costliest first.
+  std::string ranked_method;
+  size_t ranked_calls = 0;  // How many calls they were measured on.
+
+  /// Whether the budget is met or, if none is set, no call at all diverges.
   bool passed() const;
 };
 
 /// The sentence for `Comparison::verdict`.
 std::string verdict_of(const Comparison& comparison);
 
+/// "an SNR of 28.2 dB, and the same top prediction in 95.8%", as far as those were measured.
+std::string figures_of(const Agreement& agreement);
+
 /// As in JSON: "nan", "overwritten", "downstream".
 std::string_view name_of(Divergence::Kind kind);
 std::string_view name_of(Cause::Kind kind);
 std::string_view name_of(ComparedRow::Status status);
+std::string_view name_of(RangeHistogram::Role role);
 
 }  // namespace etlens

@@ -38,6 +38,8 @@ constexpr int64_t kFewestForRescaling = 4;
 
 /// Below this, the error is half the signal, so a logged tensor is some other value.
 constexpr double kUnrelatedDb = 6;
+/// Such a result has only cancelled if its whole error is within this factor of its own rounding.
+constexpr double kMostErrorOfCancelled = 10;
 
 /// A cause is proven if it leaves a twentieth of the error, as quantization noise stays. Empirical.
 constexpr double kLeastMseReduction = 400;
@@ -104,5 +106,19 @@ constexpr double kLeastNoiseGrowth = 4;
 /// 32 elements on, that is under 2 dB, and is ignored.
 constexpr double kChanceDb = 60;
 constexpr int64_t kEnoughElements = 32;
+
+// The ranking of layers.
+
+/// A line that is fitted to n points takes up 2 / n of their noise, which then goes unseen.
+constexpr double kFewestForLine = 64;
+/// In floating-point operations. Further calls are tried while all take some seconds. Layers are
+/// tried in groups if one call would take more than about a minute, but never in very few groups.
+constexpr double kWorkForMoreCalls = 3e11;
+constexpr double kMostRankingWork = 2e12;
+constexpr double kFewestTrials = 16;
+/// Stands for the noise of a trial that ends in NaN, so that shares stay numbers.
+constexpr double kMostNoise = 1e12;
+/// The layers' noises usually add up to within 2 dB of the measured one. Empirical.
+constexpr double kMostUnexplainedDb = 4;
 
 }  // namespace etlens::comparing

@@ -79,7 +79,8 @@ DelegateFacts xnnpack_facts() {
                       .spells_out_keys = true,
                       .is_in_stock_runtime = true,
                       .partitioner = "XnnpackPartitioner()",
-                      .target_name = "xnnpack"};
+                      .target_name = "xnnpack",
+                      .chooses_scales_by_token = true};
   for (const KindFacts& kind : known_kinds()) facts.kinds.push_back(&kind);
   return facts;
 }

@@ -19,8 +19,12 @@ std::string dot_line(std::string_view text) {
   return line;
 }
 
-std::string_view dot_style(const OverviewNode& node) {
-  if (node.error && node.error->status == ComparedRow::Status::Wrong) {
+std::string further_line(const std::string& text) {
+  return text.empty() ? "" : "\\n" + dot_line(text);
+}
+
+std::string_view dot_style(const OverviewNode& node, const ComparedRow* error) {
+  if (error != nullptr && error->status == ComparedRow::Status::Wrong) {
     return R"(, fillcolor="#f8c9c9", color="#c62828", penwidth=2)";
   }
   if (node.kind == OverviewNode::Kind::Operator) return "";
@@ -39,7 +43,7 @@ class DotMethodWriter {
   DotMethodWriter(const MethodOverview& method, size_t number, TimeUnit unit, std::string& out)
       : method_(method), number_(number), unit_(unit), out_(out) {
     for (size_t i = 0; i < method.nodes.size(); ++i) {
-      members_[method.nodes[i].group].nodes.push_back(i);
+      if (!method.nodes[i].drawn_with) members_[method.nodes[i].group].nodes.push_back(i);
     }
     for (size_t i = 0; i < method.groups.size(); ++i) {
       members_[method.groups[i].parent].groups.push_back(i);
@@ -66,20 +70,23 @@ class DotMethodWriter {
 
   std::string node_id(size_t node) const { return format("m{}_n{}", number_, node); }
 
-  std::string label(std::string_view name, const std::optional<Timing>& timing) const {
-    const std::string second_line = timing ? "\\n" + timing_label(*timing, unit_) : "";
-    return format(R"(label="{}{}")", dot_line(name), second_line);
+  std::string label(std::string_view name, const std::optional<Timing>& timing,
+                    const std::string& quantization = "") const {
+    return format(R"(label="{}{}{}")", dot_line(name), further_line(quantization),
+                  further_line(timing ? timing_label(*timing, unit_) : ""));
   }
 
   void write_members(std::optional<size_t> parent, size_t depth) {
     for (const size_t index : members_[parent].nodes) {
       const OverviewNode& node = method_.nodes[index];
-      const std::string tooltip = join(attributes_of(node, unit_), "\\n", [](const auto& item) {
-        return dot_line(item.first + ": " + item.second);
-      });
-      add_line(depth, format(R"({} [{}, tooltip="{}\n{}"{}];)", node_id(index),
-                             label(node_label(node), node.timing), dot_line(node.name), tooltip,
-                             dot_style(node)));
+      const std::string tooltip =
+          join(attributes_of(node, method_, unit_), "\\n",
+               [](const auto& item) { return dot_line(item.first + ": " + item.second); });
+      add_line(
+          depth,
+          format(R"({} [{}, tooltip="{}\n{}"{}];)", node_id(index),
+                 label(node_label(node), drawn_timing(node, method_), node.weight_quantization),
+                 dot_line(node.name), tooltip, dot_style(node, drawn_error(node, method_))));
     }
     for (const size_t index : members_[parent].groups) {
       const NodeGroup& group = method_.groups[index];
@@ -91,11 +98,14 @@ class DotMethodWriter {
   }
 
   void write_edges_into(size_t node) {
-    for (const NodeEdge& edge : method_.nodes[node].inputs) {
+    if (method_.nodes[node].drawn_with) return;
+    for (const NodeEdge& edge : method_.drawn_inputs(method_.nodes[node])) {
       const std::vector<NodeResult>& results = method_.nodes[edge.node].results;
       const std::string type = edge.result < results.size() ? results[edge.result].type : "";
-      add_line(1, format(R"({} -> {} [label=" {}"];)", node_id(edge.node), node_id(node),
-                         dot_line(type)));
+      add_line(
+          1, format(R"({} -> {} [label=" {}{}"{}];)", node_id(edge.node), node_id(node),
+                    dot_line(type), further_line(edge.quantization),
+                    edge.quantization.empty() ? "" : R"(, color="#08775a", fontcolor="#08775a")"));
     }
   }
 

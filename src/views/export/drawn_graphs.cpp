@@ -1,4 +1,5 @@
 #include <etlens/core/error.h>
+#include <etlens/core/optional.h>
 #include <etlens/views/export/drawn_graphs.h>
 #include <etlens/views/plain_text.h>
 
@@ -47,7 +48,30 @@ std::string timing_label(const Timing& timing, TimeUnit unit) {
   return format("{} {} ({})", short_number(timing.time.avg), name_of(unit), percent(timing.share));
 }
 
-Attributes attributes_of(const OverviewNode& node, TimeUnit unit) {
+std::optional<Timing> drawn_timing(const OverviewNode& node, const MethodOverview& method) {
+  std::optional<Timing> sum = node.timing;
+  for (const size_t index : node.conversions) {
+    const std::optional<Timing>& part = method.nodes[index].timing;
+    if (!part) continue;
+    Timing& total = sum ? *sum : sum.emplace();
+    total.time.avg += part->time.avg;
+    total.share += part->share;
+  }
+  return sum;
+}
+
+const ComparedRow* drawn_error(const OverviewNode& node, const MethodOverview& method) {
+  const auto is_wrong = [](const OverviewNode& each) {
+    return each.error && each.error->status == ComparedRow::Status::Wrong;
+  };
+  for (const size_t index : node.conversions) {
+    if (!is_wrong(node) && is_wrong(method.nodes[index]))
+      return pointer_to(method.nodes[index].error);
+  }
+  return pointer_to(node.error);
+}
+
+Attributes attributes_of(const OverviewNode& node, const MethodOverview& method, TimeUnit unit) {
   Attributes attributes = without_unknown({
       {"op", node.op},
       {"module", node.module},
@@ -56,9 +80,19 @@ Attributes attributes_of(const OverviewNode& node, TimeUnit unit) {
       {"instruction", exact_or_blank(node.instruction)},
       {"debug handle", node.debug_handle != 0 ? std::to_string(node.debug_handle) : ""},
       {"backend", node.backend},
+      {"quantization", node.quantization},
+      {"weight", node.weight_quantization},
       {"time", timing_or_nothing(node.timing, unit)},
       {"comparison", comparison_or_nothing(node.error)},
   });
+  for (const size_t index : node.conversions) {
+    const OverviewNode& conversion = method.nodes[index];
+    std::vector<std::string> facts = {conversion.op, conversion.quantization,
+                                      timing_or_nothing(conversion.timing, unit),
+                                      comparison_or_nothing(conversion.error)};
+    std::erase(facts, "");
+    attributes.emplace_back("with " + conversion.name, join(facts, "; "));
+  }
   // The prefix keeps an argument called "source" apart from the line.
   for (const auto& [name, text] : node.arguments) attributes.emplace_back("arg " + name, text);
   return attributes;

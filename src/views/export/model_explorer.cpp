@@ -66,7 +66,9 @@ std::vector<ExplorerGraph> explorer_graphs(const Overview& overview) {
   std::vector<ExplorerGraph> graphs;
   for (const MethodOverview* method : methods_with_graphs(overview)) {
     std::map<std::optional<size_t>, ExplorerGraph> by_body;
-    for (const OverviewNode& node : method->nodes) by_body[node.body].nodes.push_back(&node);
+    for (const OverviewNode& node : method->nodes) {
+      if (!node.drawn_with) by_body[node.body].nodes.push_back(&node);
+    }
     for (size_t group = 0; group < method->groups.size(); ++group) {
       ExplorerGraph& graph = by_body[innermost_body(*method, group)];
       graph.groups.push_back(group);
@@ -104,7 +106,7 @@ void write_explorer_ports(JsonWriter& json, std::string_view name, const std::ve
 void write_explorer_inputs(JsonWriter& json, const MethodOverview& method,
                            const OverviewNode& node) {
   // An edge cannot leave its graph.
-  std::vector<NodeEdge> edges = node.inputs;
+  std::vector<NodeEdge> edges = method.drawn_inputs(node);
   std::erase_if(edges,
                 [&](const NodeEdge& edge) { return method.nodes[edge.node].body != node.body; });
 
@@ -115,7 +117,9 @@ void write_explorer_inputs(JsonWriter& json, const MethodOverview& method,
     json.field("targetNodeInputId", std::to_string(port++));
   });
   write_explorer_ports(json, "inputsMetadata", edges, [](const NodeEdge& edge) {
-    return Attributes{{"__tensor_tag", edge.port}};
+    Attributes attributes{{"__tensor_tag", edge.port}};
+    if (!edge.quantization.empty()) attributes.emplace_back("quantization", edge.quantization);
+    return attributes;
   });
 }
 
@@ -124,7 +128,7 @@ void write_explorer_node(JsonWriter& json, const MethodOverview& method, const O
   json.field("id", node.name);
   json.field("label", node_label(node));
   json.field("namespace", explorer_namespace(method, node.group));
-  write_explorer_attributes(json, attributes_of(node, unit));
+  write_explorer_attributes(json, attributes_of(node, method, unit));
   write_explorer_inputs(json, method, node);
   write_explorer_ports(json, "outputsMetadata", node.results,
                        [](const NodeResult& result) { return attributes_of(result); });
@@ -206,11 +210,14 @@ OverlayValues overlay_times(const ExplorerGraph& graph) {
   OverlayValues values;
   const std::vector<double> group_times = times_of_groups(*graph.method);
   std::map<std::optional<int32_t>, double> time_of_nodes;  // By instruction.
+  for (const OverviewNode& node : graph.method->nodes) {
+    if (node.timing) time_of_nodes[node.instruction] += node.timing->time.avg;
+  }
   for (const OverviewNode* node : graph.nodes) {
-    double time = node->timing ? node->timing->time.avg : 0;
-    time_of_nodes[node->instruction] += time;
+    const std::optional<Timing> timing = drawn_timing(*node, *graph.method);
+    double time = timing ? timing->time.avg : 0;
     for (const size_t body : node->bodies) time += group_times[body];
-    if (node->timing || time > 0) values.push_back({node->name, to_four_digits(time)});
+    if (timing || time > 0) values.push_back({node->name, to_four_digits(time)});
   }
   for (const size_t index : graph.partitions) {
     const NodeGroup& partition = graph.method->groups[index];
@@ -224,8 +231,8 @@ OverlayValues overlay_times(const ExplorerGraph& graph) {
 OverlayValues overlay_errors(const ExplorerGraph& graph) {
   OverlayValues values;
   for (const OverviewNode* node : graph.nodes) {
-    const std::optional<ComparedRow>& row = node->error;
-    if (!row) continue;
+    const ComparedRow* row = drawn_error(*node, *graph.method);
+    if (row == nullptr) continue;
     const bool is_wrong = row->status == ComparedRow::Status::Wrong;
     if (!row->deviation && !row->new_error && !is_wrong) continue;
     const double error =

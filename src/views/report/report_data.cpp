@@ -80,6 +80,8 @@ class ReportWriter {
     json_.field("verdict", comparison.verdict);
     json_.field("diverges", !comparison.divergences.empty());
     json_.field("notes", comparison.notes);
+    if (!comparison.layers.empty())
+      json_.key("ranking").object([&] { write_ranking(comparison, overview); });
     if (comparison.divergences.empty()) return;
     const Divergence& first = comparison.divergences.front();
     if (first.cause) json_.field("cause", first.cause->message);
@@ -94,6 +96,42 @@ class ReportWriter {
       json_.field("node", culprit - nodes.begin());
       return;
     }
+  }
+
+  void write_ranking(const Comparison& comparison, const Overview& overview) {
+    const Agreement& agreement = comparison.agreement;
+    const auto method =
+        std::ranges::find(overview.methods, comparison.ranked_method, &MethodOverview::name);
+    json_.field("method", method - overview.methods.begin());
+    json_.field("calls", comparison.ranked_calls);
+    if (agreement.snr_db) number("snr_db", *agreement.snr_db);
+    if (agreement.same_top) number("same_top", *agreement.same_top);
+    json_.objects("layers", comparison.layers, [&](const LayerLoss& layer) {
+      json_.field("name", layer.name);
+      json_.field("node", layer.node);
+      json_.field("scheme", layer.scheme);
+      number("cost_db", layer.cost_db);
+      if (layer.weights) number("weights", layer.weights->share);
+      if (layer.activations) number("activations", layer.activations->share);
+      known("input_from", layer.input_from);
+      json_.objects("histograms", layer.histograms,
+                    [&](const RangeHistogram& each) { write_histogram(each); });
+    });
+  }
+
+  void write_histogram(const RangeHistogram& histogram) {
+    json_.field("role", name_of(histogram.role));
+    json_.field("quantization", histogram.quantization);
+    if (histogram.range) {
+      number("range_low", histogram.range->first);
+      number("range_high", histogram.range->second);
+    }
+    number("low", histogram.bins.first);
+    number("high", histogram.bins.second);
+    json_.field("counts", histogram.counts);
+    json_.field("clipped", histogram.clipped);
+    number("min", histogram.min);
+    number("max", histogram.max);
   }
 
   void write_sizes(const Sizes& sizes) {
@@ -176,17 +214,18 @@ class ReportWriter {
   }
 
   // What goes into a body is drawn going there, and not to the cond or the loop as well.
-  static std::vector<std::vector<size_t>> drawn_edges(const OverviewNode& node,
-                                                      const MethodOverview& method) {
-    std::vector<std::vector<size_t>> edges;
-    for (const NodeEdge& edge : node.inputs) {
+  static std::vector<NodeEdge> drawn_edges(const OverviewNode& node, const MethodOverview& method) {
+    std::vector<NodeEdge> edges;
+    for (const NodeEdge& edge : method.drawn_inputs(node)) {
       const auto takes_it = [&](const OverviewNode& other) {
-        return other.kind == OverviewNode::Kind::Input && !other.inputs.empty() &&
-               std::count(node.bodies.begin(), node.bodies.end(), other.body) > 0 &&
-               other.inputs[0].node == edge.node && other.inputs[0].result == edge.result;
+        if (other.kind != OverviewNode::Kind::Input ||
+            std::ranges::count(node.bodies, other.body) == 0)
+          return false;
+        const std::vector<NodeEdge> taken = method.drawn_inputs(other);
+        return !taken.empty() && taken[0].node == edge.node && taken[0].result == edge.result;
       };
       if (node.bodies.empty() || std::ranges::none_of(method.nodes, takes_it)) {
-        edges.push_back({edge.node, edge.result});
+        edges.push_back(edge);
       }
     }
     return edges;
@@ -206,7 +245,16 @@ class ReportWriter {
     json_.array("arguments", node.arguments, [&](const auto& argument) {
       json_.value(std::vector<std::string>{argument.first, argument.second});
     });
-    json_.field("inputs", drawn_edges(node, method));
+    json_.array("inputs", drawn_edges(node, method), [&](const NodeEdge& edge) {
+      json_.array([&] {
+        json_.value(edge.node);
+        json_.value(edge.result);
+        if (!edge.quantization.empty()) json_.value(edge.quantization);
+      });
+    });
+    known("quantization", node.quantization);
+    known("weight", node.weight_quantization);
+    known("drawn_with", node.drawn_with);
     json_.objects("results", node.results, [&](const NodeResult& result) { write_result(result); });
     write_timing(node.timing);
     if (node.error) json_.key("error").object([&] { write_error(*node.error); });

@@ -134,6 +134,7 @@ MethodContext& BuildCalls::context_of(std::shared_ptr<const MethodGraph> graph,
   const Record& record = *build_.record;
   const Record::MethodEntry& entry = *record.find_method(graph->name());
   const ExportedGraph& exported = graph->exported();
+  method.layers.emplace(exported);
   method.weights = record.weights(entry.graph_name);
   if (compiled != nullptr) {
     WeightCheck check = check_weights(build_, *compiled, *graph, method.weights, checker_);

@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/compare/causes/causes.h>
 #include <etlens/analysis/compare/findings/quantization_loss.h>
+#include <etlens/analysis/join/graph_layers.h>
 #include <etlens/analysis/join/method_finder.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/module.h>
@@ -12,6 +13,7 @@ namespace etlens::comparing {
 /// What the calls of one method have in common.
 struct MethodContext {
   std::shared_ptr<const MethodGraph> graph;
+  std::optional<GraphLayers> layers;
   TensorsByName weights;
   std::unique_ptr<ProgramEvidence> evidence;          // Null without a program.
   std::optional<PayloadContext> payloads;             // Of a program that has delegates.

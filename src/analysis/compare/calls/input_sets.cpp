@@ -66,6 +66,20 @@ void require_suited(const InputSet& set, std::span<const ExportedGraph* const> g
               "Pass the inputs of the call, as input_0.npy and so on", set.name);
 }
 
+std::vector<InputSet> test_cases_of(const Bundle& bundle, const std::string& method) {
+  std::vector<InputSet> sets;
+  for (size_t i = 0; i < bundle.suites.size(); ++i) {
+    if (bundle.suites[i].method != method) continue;
+    for (const TestCase& each : bundle.suites[i].cases) {
+      sets.push_back({.name = format("test case {} of the bundle", sets.size()),
+                      .inputs = each.inputs,
+                      .expected_outputs = each.expected_outputs,
+                      .suite = i});
+    }
+  }
+  return sets;
+}
+
 std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Record& record,
                                         const Record::MethodEntry& method,
                                         const ExportedGraph& graph,
@@ -83,17 +97,8 @@ std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Rec
     }
     sets.push_back(std::move(*suited));
   };
-  for (size_t i = 0, count = 0; sources.bundle != nullptr && i < sources.bundle->suites.size();
-       ++i) {
-    const TestSuite& suite = sources.bundle->suites[i];
-    if (suite.method != method.name) continue;
-    for (const TestCase& each : suite.cases) {
-      add({.name = format("test case {} of the bundle", count++),
-           .inputs = each.inputs,
-           .expected_outputs = each.expected_outputs,
-           .suite = i});
-    }
-  }
+  if (sources.bundle != nullptr)
+    std::ranges::for_each(test_cases_of(*sources.bundle, method.name), add);
   if (auto inputs = record.representative_inputs(method, graph)) {
     InputSet set{"the record", std::move(*inputs)};
     if (!reference_outputs.empty()) set.expected_outputs = reference_outputs.front();

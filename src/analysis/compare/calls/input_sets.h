@@ -15,6 +15,8 @@ SuitedSet suit_to(const ExportedGraph& graph, InputSet set);
 /// Throws, saying why, if none of the graphs can take the set.
 void require_suited(const InputSet& set, std::span<const ExportedGraph* const> graphs);
 
+std::vector<InputSet> test_cases_of(const Bundle& bundle, const std::string& method);
+
 /// The sets of the bundle, the record and the .pt2 that the graph can take. `notes` gets the rest.
 std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Record& record,
                                         const Record::MethodEntry& method,

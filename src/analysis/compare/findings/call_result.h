@@ -50,6 +50,14 @@ struct CallResult {
   bool has_evidence = false;             // Some result that depends on the inputs was checked.
   bool leaves_expected_outputs = false;  // The user gave some that could not be checked.
 
+  /// All the outputs and those of the best reference, if both are known.
+  struct MeasuredOutputs {
+    std::string reference;
+    std::vector<Value> expected;
+    std::vector<Value> actual;
+  };
+  std::optional<MeasuredOutputs> measured;
+
   // Filled by `finish`.
   ComparedCall summary;
   std::vector<ComparedRow> rows;

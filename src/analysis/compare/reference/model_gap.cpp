@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/reference/model_gap.h>
+#include <etlens/analysis/compare/reference/output_tally.h>
 #include <etlens/analysis/compare/thresholds.h>
 
 namespace etlens::comparing {
@@ -86,6 +87,21 @@ std::optional<ExpectedOutputs> stored_outputs_for(const Call& call) {
   return expected;
 }
 
+bool has_certain_value(const TrackedValue& tracked) {
+  return tracked.is_certain() && (tracked.tensor() == nullptr || tracked.tensor()->has_data());
+}
+
+// Against a clean run of the record's graph, if all outputs have one.
+std::optional<CallResult::MeasuredOutputs> beside_record(const std::vector<TrackedValue>& outputs) {
+  CallResult::MeasuredOutputs measured{"the record"};
+  for (const TrackedValue& output : outputs) {
+    if (!has_certain_value(output) || !output.propagated.reference) return std::nullopt;
+    measured.expected.push_back(*output.propagated.reference);
+    measured.actual.push_back(output.value);
+  }
+  return measured;
+}
+
 struct OutputComparison {
   const Call& call;
   const std::vector<TrackedValue>& outputs;
@@ -103,14 +119,22 @@ struct OutputComparison {
     }
     size_t next =
         first_output_in_program(call.method->graph->exported(), given - std::min(given, count));
+    CallResult::MeasuredOutputs measured{expected.is_given ? std::string(kExpectedOutputs)
+                                                           : expected.name};
+    bool is_certain = expected.caveat.empty();
     for (size_t i = 0; i < count; ++i) {
       // An output that is None may have no file.
       if (given < count && std::holds_alternative<None>(outputs[i].value)) continue;
       if (next == given) {
         return result.notes.push_back(format("{} lacks the outputs from {} on.", expected.name, i));
       }
-      compare_output(i, expected.values[next++], expected);
+      const TrackedValue& reference = expected.values[next++];
+      compare_output(i, reference, expected);
+      is_certain &= has_certain_value(reference) && has_certain_value(outputs[i]);
+      measured.expected.push_back(reference.value);
+      measured.actual.push_back(outputs[i].value);
     }
+    if (is_certain && !result.measured) result.measured = std::move(measured);
   }
 
   void compare_output(size_t index, const TrackedValue& reference,
@@ -241,6 +265,10 @@ void compare_outputs(const Call& call, const std::vector<TrackedValue>& outputs,
                          "is at fault"});
   }
   if (const auto stored = stored_outputs_for(call)) comparison.compare_with(*stored);
+  if (!result.measured && reference == nullptr && call.inputs &&
+      !call.method->layers->is_quantized() && !call.method->has_state) {
+    result.measured = beside_record(outputs);
+  }
 }
 
 }  // namespace etlens::comparing

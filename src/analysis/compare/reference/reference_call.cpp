@@ -3,8 +3,8 @@
 
 #include <etlens/analysis/compare/calls/input_matching.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
+#include <etlens/analysis/compare/reference/evaluated_model.h>
 #include <etlens/analysis/compare/reference/reference_call.h>
-#include <etlens/compiler/functionalize/functionalize.h>
 
 namespace etlens::comparing {
 namespace {
@@ -63,11 +63,7 @@ class OtherTrace final : public ReferenceSource {
 class ExportedModel final : public ReferenceSource {
  public:
   ExportedModel(Model model, const Record& record, ToleranceChecker& checker)
-      : model_(std::move(model)), checker_(checker) {
-    in_file(model_.file_name, "", [&] {
-      compiler::inline_wrappers(model_);
-      compiler::functionalize(model_);
-    });
+      : model_(functionalized(std::move(model))), checker_(checker) {
     find_methods(record);
   }
 
@@ -101,6 +97,8 @@ class ExportedModel final : public ReferenceSource {
         std::make_unique<Replay>(setup, checker_),
         pairs_of(subject.method->graph->exported().graph, graph));
   }
+
+  const Model* model() const override { return &model_; }
 
  private:
   // A .pt2 does not say which method it is. Its file name may, or else the share of paired nodes.

@@ -73,6 +73,9 @@ class ReferenceSource {
   /// Adds the inputs that it knows to those that are tried on the subject's calls.
   virtual void share_inputs(MethodContext& /*method*/) {}
 
+  /// Null unless it is a .pt2.
+  virtual const Model* model() const { return nullptr; }
+
  protected:
   const ValuePairs& pairs_of(const Graph& ours, const Graph& theirs);
 

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include <etlens/analysis/compare/thresholds.h>
+#include <etlens/analysis/compare/values/combined.h>
 #include <etlens/analysis/compare/values/quantization_noise.h>
 #include <etlens/analysis/join/lowering.h>
 #include <etlens/core/element_reader.h>
@@ -10,21 +11,6 @@
 
 namespace etlens::comparing {
 namespace {
-
-// A tensor like `first`, of `combine(a, b)` for each pair of elements.
-template <class Combine>
-Tensor combined(const Tensor& first, const Tensor& second, Combine combine) {
-  Tensor result = Tensor::zeros(first.dtype, first.sizes);
-  int64_t position = 0;
-  for_each_pair(first, second, [&](double a, double b) {
-    if (result.dtype == DType::Float32) {
-      reinterpret_cast<float*>(result.data)[position++] = static_cast<float>(combine(a, b));
-    } else {
-      store(result, position++, combine(a, b));
-    }
-  });
-  return result;
-}
 
 Tensor first_tensor(const std::vector<Value>& results) {
   const auto* tensor = std::get_if<Tensor>(&results.at(0));

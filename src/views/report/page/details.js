@@ -79,16 +79,26 @@ function heaviest(model, group) {
   // What a delegate call includes is listed under that call only.
   const timed = inside.filter((item) => item.parent === group || item.parent.kind !== 'partition');
   const counts = new Map();
-  for (const item of inside) if (item.op) counts.set(item.label, (counts.get(item.label) ?? 0) + 1);
+  for (const item of inside)
+    if (item.op && !item.host) counts.set(item.label, (counts.get(item.label) ?? 0) + 1);
   return [
     section('Wrong results', linkList(inside.filter((item) => item.error?.status === 'wrong'))),
+    section(
+      "Most of the outputs' noise",
+      ranking(
+        inside,
+        (item) => item.layer?.share,
+        (item) => itemLink(item, item.layer.name),
+        formatShare,
+      ),
+    ),
     section(
       'Slowest, by mean time',
       ranking(timed, (item) => item.time?.avg, placedLink, formatTime),
     ) ||
       section(
         'Largest results',
-        ranking(inside, (item) => item.op && item.bytes, placedLink, formatBytes),
+        ranking(inside, (item) => item.op && !item.host && item.bytes, placedLink, formatBytes),
       ),
     maxOf([...counts.values()], (count) => count) > 1 &&
       section(
@@ -133,11 +143,16 @@ function statusChip(status) {
 }
 
 function errorSection({error}) {
+  // As a poor quantization range is.
+  const isHarmful = error?.status === 'wrong' && error.new_error <= error.tolerance;
+  const meaning = isHarmful
+    ? 'As its record has it, but the harm starts here'
+    : STATUS_MEANINGS[error?.status];
   return (
     error &&
     section(
       'Error',
-      html('p', {}, statusChip(error.status), ' ', STATUS_MEANINGS[error.status]),
+      html('p', {}, statusChip(error.status), ' ', meaning),
       facts([
         ['New error', formatNumber(error.new_error)],
         ['Tolerance', formatNumber(error.tolerance)],
@@ -174,9 +189,45 @@ function resultFacts(result, at, all) {
   ]);
 }
 
+function quantizationSections(node) {
+  const inputs = new Set(node.inputs.map((input) => input.quantization));
+  const unbroken = (text) => text?.replace(/(scale|zero|point) /g, '$1\u00a0');
+  const conversionEntry = (conversion) =>
+    div(
+      'rank',
+      span(
+        '',
+        itemLink(conversion, conversion.label),
+        conversion.status === 'wrong' && [' ', statusChip('wrong')],
+      ),
+      span('', formatTime(conversion.time?.avg)),
+    );
+  return [
+    section(
+      'Quantization',
+      facts([
+        ...[...inputs].map((text) => ['Input', unbroken(text)]),
+        ['Weight', unbroken(node.weight)],
+        ['Integers', unbroken(node.quantization)],
+        ['Drawn with', node.host && itemLink(node.host)],
+      ]),
+    ),
+    node.layer &&
+      section(
+        'Loss by quantization',
+        facts(lossFacts(node.layer)),
+        node.layer.histograms.map((histogram) =>
+          div('captioned', div('hint', HISTOGRAM_ROLES[histogram.role]), drawHistogram(histogram)),
+        ),
+      ),
+    section('Conversions drawn with it', node.conversions.map(conversionEntry)),
+  ];
+}
+
 function nodeSections(node) {
   const source = state.data.sources?.[node.source];
   return [
+    quantizationSections(node),
     source &&
       section(
         'Source',
@@ -249,6 +300,7 @@ function itemDetails(item, model) {
 
 function methodDetails(model) {
   const {verify, compare, notes, files} = state.data;
+  const conversions = model.nodes.filter((node) => node.host).length;
   const paragraphs = (texts) => (texts ?? []).map((text) => text && html('p', {}, text));
   return [
     div('details-top', span('kind', 'method')),
@@ -257,6 +309,7 @@ function methodDetails(model) {
       'path',
       [
         plural(model.root.operators, 'operator'),
+        conversions > 0 && plural(conversions, 'conversion'),
         model.method.instructions && plural(model.method.instructions, 'instruction'),
       ]
         .filter(Boolean)

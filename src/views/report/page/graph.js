@@ -3,7 +3,7 @@
 
 // Opens the largest groups until there is something to see and none hides most of the model.
 function initiallyOpen(model) {
-  if (model.nodes.length <= 24) return new Set(model.groups);
+  if (model.nodes.filter((node) => !node.host).length <= 24) return new Set(model.groups);
   const open = new Set();
   let shown = model.root.children;
   for (;;) {
@@ -22,7 +22,9 @@ function describeItem(item) {
     item.path || item.name,
     item.op || item.type,
     item.results?.map((result) => result.type).join(', '),
+    item.layer && `${formatShare(item.layer.share)} of the outputs' noise`,
     item.time && `${formatTime(item.time.avg)} · ${formatShare(item.time.share)} of the call`,
+    item.conversionTime > 0 && `${formatTime(item.conversionTime)} in conversions`,
   ];
 }
 
@@ -185,6 +187,7 @@ class GraphView {
 
   // The box of an item, or of the closed group that hides it.
   boxOf(item) {
+    item = drawnItem(item);
     while (item && !this.layout.boxes.has(item)) item = item.parent;
     return this.layout.boxes.get(item) ?? null;
   }
@@ -273,7 +276,7 @@ class GraphView {
   // Groups that were opened only to show the last selection close again, or typing a search would
   // leave a trail of them.
   reveal(item) {
-    const needed = item.kind === 'cost' ? ancestorsOf(item.parent) : ancestorsOf(item);
+    const needed = ancestorsOf(item.kind === 'cost' ? item.parent : drawnItem(item));
     const stale = this.openedToReveal.filter((group) => !needed.includes(group));
     const closed = needed.filter((group) => !this.open.has(group));
     this.openedToReveal = [

@@ -9,7 +9,10 @@ const isTerminal = (item) => item.kind === 'input' || item.kind === 'output';
 const titleOf = (item) => shorten(item.label, 34);
 
 function subtitleOf(item) {
-  if (!item.isGroup) return shorten(item.wrapper ?? item.name, 26);
+  if (!item.isGroup) {
+    const weight = item.weight ? ` · ${item.weight.split(',')[0]} weight` : '';
+    return shorten(item.wrapper ?? item.name, 26) + weight;
+  }
   const type =
     item.kind === 'partition' ? 'delegate' : shorten((item.type ?? '').split('.').at(-1), 24);
   return [type, plural(item.operators, 'op')].filter(Boolean).join(' · ');
@@ -128,9 +131,10 @@ function drawBox(box, paint, hasText) {
 }
 
 function drawEdge(edge) {
+  const isQuantized = [...edge.readers].some((box) => edge.source.quantizedReaders.has(box));
   return svg(
     'g',
-    {class: 'edge'},
+    {class: isQuantized ? 'edge quantized' : 'edge'},
     svg('path', {d: edge.path}),
     edge.tip && svg('path', {class: 'tip', d: `M${edge.tip.join(' ')}l-3.5 -6.5h7z`}),
   );
@@ -145,11 +149,23 @@ function drawTypeLabel(box) {
     y: box.y + box.height + (box.item.isGroup ? 17 : 15),
     'text-anchor': isLeft ? 'end' : null,
   };
+  const quantizations = [...box.quantizations].filter(Boolean);
+  const [width, ...scale] = quantizations[0]?.split(', ') ?? [];
+  // If all its readers get the same integers, no float is left to name.
+  const isAllAlike = width && box.quantizations.size === 1;
+  const details = isAllAlike ? scale : [width, ...scale];
   return svg(
     'text',
-    {class: `edge-label ${groundOf(box.parent)}`, ...place},
-    shorten(first, 28),
+    {class: `edge-label ${groundOf(box.parent)} ${isAllAlike ? 'quantized' : ''}`, ...place},
+    shorten(isAllAlike ? first.replace(/^\w+/, width) : first, 28),
     others.length > 0 && ` +${others.length}`,
+    width &&
+      svg(
+        'tspan',
+        {class: 'quantized', x: place.x, dy: 11.5},
+        shorten(details.join(', ').replace('zero point', 'zp'), 32),
+        quantizations.length > 1 && ` +${quantizations.length - 1}`,
+      ),
   );
 }
 

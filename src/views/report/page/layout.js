@@ -16,6 +16,8 @@ function makeBoxes(item, parent, isOpen, boxes) {
     inner: null,
     cell: null,
     types: new Set(),
+    quantizations: new Set(), // Of the edges that leave it, with undefined for one in float.
+    quantizedReaders: new Set(),
     bendsLeft: false,
     bendsRight: false,
   };
@@ -55,11 +57,12 @@ function connect(source, reader) {
 
 function connectBoxes(model, boxes) {
   const shown = model.nodes.map((node) => {
-    let item = node;
+    let item = drawnItem(node);
     while (!boxes.has(item)) item = item.parent;
     return boxes.get(item);
   });
   for (const node of model.nodes) {
+    if (node.host) continue;
     // Without edges, the order of execution is all that there is to draw.
     const isChained = model.method.has_edges === false && node.index > 0;
     for (const input of isChained ? [{node: model.nodes[node.index - 1]}] : node.inputs) {
@@ -67,6 +70,8 @@ function connectBoxes(model, boxes) {
       if (source === shown[node.index]) continue;
       const type = input.node.results[input.result]?.type;
       if (type) source.types.add(type);
+      source.quantizations.add(input.quantization);
+      if (input.quantization) source.quantizedReaders.add(shown[node.index]);
       connect(source, shown[node.index]);
     }
   }
@@ -119,7 +124,8 @@ function arrange(box, sizeOf) {
     // Edges that go far sideways need more height to be told apart.
     const reach = maxOf(layer, (cell) => maxOf(cell.below, sidewaysReach));
     const isAtBorder = rank === 0 || rank === layers.length - 2;
-    y = row.bottom + (isAtBorder ? 24 : BOX.gap) + Math.min(48, reach / 14);
+    const secondLine = layer.some(({box: each}) => each?.quantizedReaders.size) ? 14 : 0;
+    y = row.bottom + (isAtBorder ? 24 : BOX.gap) + secondLine + Math.min(48, reach / 14);
     return row;
   });
   box.height = inner.rows.at(-1).bottom;

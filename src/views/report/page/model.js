@@ -18,11 +18,12 @@ function makeNode(raw, index) {
     name: raw.name ?? '',
     label: isOperator(raw) ? shortOperator(op || raw.name || '') : (raw.name ?? ''),
     order: index,
-    operators: isOperator(raw) ? 1 : 0,
+    operators: isOperator(raw) && raw.drawn_with == null ? 1 : 0,
     bytes: results.length ? sumOf(results, (result) => result.bytes) : null,
     status: raw.error?.status,
     backends: new Set(isOperator(raw) ? [raw.backend ?? ''] : []),
     users: [],
+    conversions: [],
     blocks: [],
   };
 }
@@ -34,6 +35,7 @@ function makeGroup(raw) {
     label: raw.name ?? '',
     isGroup: true,
     children: [],
+    conversions: [],
     order: Infinity,
     operators: 0,
     bytes: null,
@@ -52,7 +54,7 @@ function addToGroup(group, node) {
 // A partition has its own time. That of any other group is the sum of what lies in it.
 function addUpTimes(group) {
   for (const child of group.children) if (child.isGroup) addUpTimes(child);
-  const times = group.children.map((child) => child.time).filter(Boolean);
+  const times = [...group.children, ...group.conversions].map((x) => x.time).filter(Boolean);
   if (group.time || !times.length) return;
   group.time = {avg: sumOf(times, (time) => time.avg), share: sumOf(times, (time) => time.share)};
 }
@@ -75,13 +77,41 @@ function dissolveWrappers(group) {
   group.children.sort((a, b) => a.order - b.order);
 }
 
+// A conversion, such as a quantize, has no box. Its host's box stands for it, and so does each
+// closed group around the host.
+function addToHost(node) {
+  const {host} = node;
+  host.conversions.push(node);
+  for (let item = host; item; item = item.parent) {
+    if (STATUSES.indexOf(node.status) > STATUSES.indexOf(item.status)) item.status = node.status;
+    if (node.time && !liesIn(node, item))
+      item.conversionTime = (item.conversionTime ?? 0) + node.time.avg;
+  }
+}
+
+const drawnItem = (item) => item?.host ?? item;
+const drawnTime = ({time, conversionTime}) =>
+  conversionTime == null ? time?.avg : (time?.avg ?? 0) + conversionTime;
+
+// Gives each ranked layer its node, and adds its share of the noise to the groups around that.
+function placeLayers(ranking, nodes) {
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  return (ranking?.layers ?? []).flatMap((raw) => {
+    const item = byName.get(raw.node);
+    if (!item) return [];
+    const share = (raw.weights ?? 0) + (raw.activations ?? 0);
+    for (let at = drawnItem(item); at; at = at.parent) at.noiseShare = (at.noiseShare ?? 0) + share;
+    return (item.layer = {...raw, item, share});
+  });
+}
+
 function indexMethod(method) {
   const root = makeGroup({kind: 'root', name: method.name});
   const groups = (method.groups ?? []).map(makeGroup);
   const nodes = (method.nodes ?? []).map(makeNode);
   const adopt = (item, parent) => {
     item.parent = groups[parent] ?? root;
-    item.parent.children.push(item);
+    item.parent[item.host ? 'conversions' : 'children'].push(item);
   };
   for (const group of groups) {
     adopt(group, group.parent);
@@ -90,13 +120,25 @@ function indexMethod(method) {
       group.label = group.path.split('.').slice(-2).join('.');
   }
   for (const node of nodes) {
+    node.host = nodes[node.drawn_with];
     adopt(node, node.group);
-    node.inputs = (node.inputs ?? []).map(([from, result]) => ({node: nodes[from], result}));
+    node.inputs = (node.inputs ?? []).map(([from, result, quantization]) => ({
+      node: nodes[from],
+      result,
+      quantization,
+    }));
+    if (node.host) continue;
     for (const input of node.inputs) input.node.users.push(node);
     for (let group = node.parent; group; group = group.parent) addToGroup(group, node);
   }
   addUpTimes(root);
   dissolveWrappers(root);
+  for (const node of nodes.filter(({host}) => host)) {
+    while (node.parent.replacement) node.parent = node.parent.parent;
+    addToHost(node);
+  }
+  const {ranking} = state.data.compare ?? {};
+  const isRanked = ranking && state.data.methods[ranking.method] === method;
 
   const costs = (method.other_costs ?? []).map((raw) => ({
     ...raw,
@@ -116,6 +158,8 @@ function indexMethod(method) {
     nodes,
     costs,
     arenas,
+    ranking,
+    layers: placeLayers(isRanked ? ranking : null, nodes),
     groups: groups.filter((group) => !group.replacement),
     groupAt: (index) => standIn(groups[index]),
     slices: method.timeline?.slices ?? [],

@@ -44,10 +44,18 @@ function backendPaint(items, model) {
 
 const OVERLAYS = [
   {
+    id: 'loss',
+    label: 'Loss',
+    missing: (model) =>
+      !model.layers.length && 'Needs a quantized program, its record and the float .pt2',
+    paint: (items) =>
+      rampPaint(items, (item) => item.noiseShare, formatShare, "Share of the outputs' noise"),
+  },
+  {
     id: 'time',
     label: 'Time',
     missing: (model) => !model.hasTimes && 'Needs a trace (.etdp)',
-    paint: (items) => rampPaint(items, (item) => item.time?.avg, formatTime, 'Mean time'),
+    paint: (items) => rampPaint(items, drawnTime, formatTime, 'Mean time'),
   },
   {
     id: 'error',

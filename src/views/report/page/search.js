@@ -24,7 +24,8 @@ class GraphSearch {
   find() {
     const query = this.input.value.trim();
     this.matches = query ? this.items.filter((item) => matchesQuery(item, query)) : [];
-    this.marked = new Set(this.matches.flatMap((item) => [item, ...ancestorsOf(item)]));
+    const drawn = this.matches.map(drawnItem);
+    this.marked = new Set(drawn.flatMap((item) => [item, ...ancestorsOf(item)]));
     this.at = firstIndex(this.matches, (item) => item.name === query);
     this.step(0);
   }

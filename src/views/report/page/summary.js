@@ -68,6 +68,11 @@ function verifyCard(model, {verify}) {
 function compareCard(model, {compare, methods}) {
   const label = 'Compare';
   if (!compare) return {label, note: 'Needs values, record'};
+  if (!compare.diverges && model.layers.length) {
+    const note = `Most is lost in ${model.layers[0].name}`;
+    const value = `${formatShort(model.ranking.snr_db)} dB SNR`;
+    return {label, value, note, open: () => showView('quantization')};
+  }
   if (!compare.diverges) {
     const note = compare.verdict?.replace(/^No divergence: /, '');
     return {label, value: 'No divergence', note, tone: 'good', open: () => select(null)};

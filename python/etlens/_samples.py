@@ -13,7 +13,7 @@ from etlens._requests import native_call
 from etlens._sources import PathLike
 from etlens._values import is_torch_tensor, native_value
 from etlens.bundles import TestCase
-from etlens.program import Program
+from etlens.program import FLAT_CALL_HINT, Program
 
 Samples: TypeAlias = PathLike | Iterable[Any]
 """A folder of call folders; or items that are each such a folder, or the inputs of one call."""
@@ -35,7 +35,7 @@ def calibration_calls(
         for number, sample in enumerate(samples):
             name = f"sample {number}" + (f" of {method}" if method else "")
             if not isinstance(sample, str | os.PathLike | TestCase):
-                sample = _flat_inputs(sample, method, float_program)
+                sample = _flat_inputs(sample, name, method, float_program)
                 if not isinstance(samples, Sequence):
                     sample = _saved(sample, folder / str(number))
             yield native_call(name, method, sample)
@@ -46,14 +46,21 @@ def _is_leaf(value: object) -> bool:
     return isinstance(value, kinds) or is_torch_tensor(value)
 
 
-def _flat_inputs(sample: Any, method: str, float_program: Callable[[], Program]) -> list[Any]:
+def _flat_inputs(
+    sample: Any, name: str, method: str, float_program: Callable[[], Program]
+) -> list[Any]:
     args, kwargs = sample if isinstance(sample, list | tuple) else [sample], {}
     if isinstance(sample, Mapping):
         args, kwargs = [], dict(sample)
     if not kwargs and all(map(_is_leaf, args)):
         return list(args)
     called = float_program().method(method or None)
-    return called._native_inputs(called._flatten(args, kwargs))
+    try:
+        return called._native_inputs(called._flatten(args, kwargs))
+    except _native.Error as error:
+        cause = str(error).removesuffix(FLAT_CALL_HINT)
+        remedy = "Give a tuple of the arguments, or a dict if the export took all by keyword."
+        raise _native.Error(f"{name}: {cause} {remedy}") from None
 
 
 def _saved(inputs: list[Any], folder: Path) -> Path | list[Any]:

@@ -26,6 +26,7 @@ from etlens.bundles import TestCase, TestResult
 from etlens.results import Compilation
 
 Mode: TypeAlias = Literal["tuned", "faithful", "plain"]
+FLAT_CALL_HINT = " `run_flat` takes a flat list."
 
 
 def _callers_level() -> int:
@@ -82,7 +83,7 @@ class Method:
         try:
             return flatten_call(self._inputs, args, kwargs)
         except Error as error:
-            raise Error(f"{self.name}: {error} `run_flat` takes a flat list.") from None
+            raise Error(f"{self.name}: {error}{FLAT_CALL_HINT}") from None
 
     def __repr__(self) -> str:
         return f"<etlens.Method {printable(self.name)}: {self.instructions} instructions>"

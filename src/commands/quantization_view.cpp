@@ -72,7 +72,8 @@ std::string layers_text(const quantizer::Report& report, const Terminal& termina
 
 std::string worst_layer_hint(const quantizer::Report& report) {
   constexpr double kNotableGainDb = 0.5;
-  if (report.layers.empty()) return {};
+  const bool is_too_large = report.bytes > report.budget.max_bytes.value_or(UINT64_MAX);
+  if (report.layers.empty() || is_too_large) return {};
   const LayerReport& worst = report.layers.front();
   if (worst.scheme == Scheme::Float || worst.cost_db.value_or(0) < kNotableGainDb) return {};
   return format("\nWith --keep-float {}, the SNR would gain about {:.1f} dB, for {} more.\n",
@@ -91,9 +92,9 @@ std::string quantization_text(const quantizer::Report& report, const Terminal& t
   if (report.kl && report.budget.max_kl) text += fact_line("KL", short_number(*report.kl));
   text += fact_line("judged on", judged_on_text(report));
   const double share = static_cast<double>(report.bytes) / static_cast<double>(report.float_bytes);
-  text +=
-      fact_line("bytes", format("{}, which is {} of {} in float", bytes_with_commas(report.bytes),
-                                percent(share), bytes_with_commas(report.float_bytes)));
+  text += fact_line("bytes",
+                    format("{}, which is {} of about {} in float", bytes_with_commas(report.bytes),
+                           percent(share), bytes_with_commas(report.float_bytes)));
   text += fact_line("budget", budget_text(report));
   text += fact_line("layers", scheme_counts_text(report.layers));
   return text + layers_text(report, terminal) + worst_layer_hint(report);
@@ -104,12 +105,12 @@ std::string unmet_budget_message(const quantizer::Report& report) {
   std::vector<std::string> reached;
   if (report.snr_db) reached.push_back(format("an SNR of {:.2f} dB", *report.snr_db));
   if (report.kl && budget.max_kl) reached.push_back("a KL of " + short_number(*report.kl));
-  reached.push_back(bytes_with_commas(report.bytes) + " bytes");
   const bool can_choose = !report.recipe.scheme;
   return format(
-      "The budget cannot be met, so nothing was written. The nearest program has {}. Loosen the "
-      "budget{}.",
-      join(reached), can_choose ? "" : ", or let --quantize auto choose each layer's scheme");
+      "The budget cannot be met, so nothing was written. The nearest program takes {} bytes{}{}. "
+      "Loosen the budget{}.",
+      bytes_with_commas(report.bytes), reached.empty() ? "" : ", with ", join(reached, " and "),
+      can_choose ? "" : ", or let --quantize auto choose each layer's scheme");
 }
 
 void write_quantization_fields(JsonWriter& json, const quantizer::Report& report) {

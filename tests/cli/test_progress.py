@@ -13,6 +13,7 @@ import tty
 
 import pytest
 from harness import BUILD, MODELS, etlens
+from samples import random_calls, save_calls
 
 MLP = MODELS / "mlp"
 ERASE = b"\r\x1b[K"
@@ -108,6 +109,15 @@ def test_run_counts_test_cases_and_repeats(tmp_path):
     named_pipe(tmp_path / "1" / "output_0.npy")
     with on_terminal("run", MLP / "model.bpte", "--repeat", "999", "--output-dir", tmp_path) as run:
         run.wait_for(r"\] running 1/2,000$")
+
+
+def test_quantizing_counts_its_samples(tmp_path):
+    samples = save_calls(tmp_path / "samples", random_calls((2, 8)))
+    (samples / "3/input_0.npy").unlink()
+    named_pipe(samples / "3/input_0.npy")
+    flags = "--target=xnnpack", "--quantize=int8", "--calibrate", samples, "-o", tmp_path / "a.pte"
+    with on_terminal("compile", MLP / "model.pt2", *flags) as session:
+        session.wait_for(r"\] checking samples 3/20$")
 
 
 @pytest.mark.parametrize(("command", "source"), [("compile", "model.pt2"), ("report", "model.pte")])

@@ -68,10 +68,10 @@ void check_weights(const Context& context, Findings& findings) {
            format("{} is {}, and takes {}.{} That is {} of the program.", largest.name,
                   largest.type, byte_size(largest.bytes), and_others(sizes.float_weights.size()),
                   percent_text(static_cast<double>(bytes) / static_cast<double>(sizes.file_bytes))),
-       .remedy =
-           "Compile the float export with `etlens compile --quantize auto`, which also covers "
-           "embeddings, and keeps a layer in float only if accuracy needs it. The saving is "
-           "for int8 from float32.",
+       .remedy = format("Give the float export to {}, with `--quantize auto --calibrate DIR`. That "
+                        "covers embeddings too, and leaves a layer in float only if accuracy needs "
+                        "it. The saving is for int8 from float32.",
+                        compile_command(recommended_format())),
        .bytes = bytes - bytes / 4},
       context.overview, largest.name));
 }

@@ -6,6 +6,13 @@
 namespace etlens::ir {
 namespace {
 
+void replace_in(Argument& argument, Id id, Id replacement) {
+  if (argument == id) argument = replacement;
+  if (auto* items = std::get_if<Argument::List>(&argument.content)) {
+    for (Argument& item : *items) replace_in(item, id, replacement);
+  }
+}
+
 void erase_removed_from(Region& region) {
   std::erase_if(region.ops, [](const Op& op) { return op.is_removed; });
   for (Op& op : region.ops) std::ranges::for_each(op.regions, erase_removed_from);
@@ -187,6 +194,12 @@ void Function::set_arguments(Op& op, std::vector<Argument> arguments, Fate fate)
   remove_all(std::move(unused), fate);
 }
 
+void Function::replace_operand(Op& op, Id id, Id replacement) {
+  std::vector<Argument> arguments = op.arguments;
+  for (Argument& argument : arguments) replace_in(argument, id, replacement);
+  set_arguments(op, std::move(arguments));
+}
+
 void Function::set_call(Op& op, std::string_view name, std::vector<Argument> arguments) {
   op.op = &OperatorTable::built_in().at(name);
   set_arguments(op, std::move(arguments));
@@ -206,7 +219,7 @@ void Function::bypass(Op& op, Id source, Fate fate) {
 void Function::replace_uses(Id id, Id replacement) {
   for (Op* user : std::exchange((*this)[id].users, {})) {
     (*this)[replacement].users.push_back(user);
-    for (Argument& argument : user->arguments) argument.replace(id, replacement);
+    for (Argument& argument : user->arguments) replace_in(argument, id, replacement);
   }
 }
 

@@ -103,6 +103,7 @@ class Function {
   /// Makes it a call of another built-in operator, with the same results.
   void set_call(Op& op, std::string_view name, std::vector<Argument> arguments);
   void set_arguments(Op& op, std::vector<Argument> arguments, Fate fate = {Fate::Kind::View});
+  void replace_operand(Op& op, Id id, Id replacement);
   void remove(Op& op, Fate fate = {Fate::Kind::View});
   /// Removes a call whose first result equals `source`. If that result is pinned, a copy stays.
   void bypass(Op& op, Id source, Fate fate = {Fate::Kind::View});

@@ -3,13 +3,6 @@
 
 namespace etlens::ir {
 
-void Argument::replace(Id id, Id replacement) {
-  if (*this == id) content = replacement;
-  if (List* items = std::get_if<List>(&content)) {
-    for (Argument& item : *items) item.replace(id, replacement);
-  }
-}
-
 std::optional<Dims> Argument::integers() const {
   const List* items = get_if<List>();
   if (items == nullptr) return std::nullopt;

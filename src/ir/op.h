@@ -45,8 +45,6 @@ struct Argument {
   /// Nothing unless it is a list of literal integers.
   std::optional<Dims> integers() const;
 
-  void replace(Id id, Id replacement);
-
   /// Calls `visit` for each value in it.
   template <class Visit>
   void for_each_id(const Visit& visit) const {

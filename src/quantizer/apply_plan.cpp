@@ -46,7 +46,8 @@ class MethodQuantizer {
     const std::string module_path = old.weight_path.substr(0, old.weight_path.rfind('.') + 1);
     const Term levels =
         constant(layer.from_matrix(weight.levels), old.name + "_levels", old.weight_path);
-    const Term scales = scheme == Scheme::Float16 ? Term() : stored_scales(weight.scales, old);
+    const Term scales =
+        scheme == Scheme::Float16 ? Term() : stored_scales(layer, weight.scales, old);
     const Term bias = weight.bias.empty() || layer.weight.dtype != DType::Float32
                           ? Term()
                           : constant(ir::vector_of(weight.bias), old.name + "_bias",
@@ -77,9 +78,7 @@ class MethodQuantizer {
     const ir::Id rounded =
         function_.add_value(function_.type(input), function_[input].name + "_rounded");
     insert_rounding(op, op, input, rounded, range);
-    std::vector<ir::Argument> arguments = op.arguments;
-    for (ir::Argument& argument : arguments) argument.replace(input, rounded);
-    function_.set_arguments(op, std::move(arguments));
+    function_.replace_operand(op, input, rounded);
   }
 
   void round_result(ir::Id result, const Range& range) {
@@ -103,9 +102,15 @@ class MethodQuantizer {
     return term(function_.add_constant(tensor, name, std::move(weight_path)));
   }
 
-  Term stored_scales(const Tensor& scales, const ir::ValueInfo& weight) {
-    const Tensor stored =
-        scales.sizes[1] > 1 ? scales : ir::vector_of(scales.to_doubles(), DType::Float64);
+  Term stored_scales(const Layer& layer, const Tensor& scales, const ir::ValueInfo& weight) {
+    Tensor stored = scales;
+    if (layer.kind == Layer::Kind::Operand) {
+      Dims sizes = layer.weight.sizes;
+      sizes.back() = 1;
+      stored = scales.reshaped(sizes);
+    } else if (scales.sizes[1] == 1) {
+      stored = ir::vector_of(scales.to_doubles(), DType::Float64);
+    }
     return constant(stored, weight.name + "_scales",
                     weight.weight_path.empty() ? "" : weight.weight_path + "_scales");
   }
@@ -113,6 +118,7 @@ class MethodQuantizer {
   static Term dequantized(const Layer& layer, Scheme scheme, const Term& levels,
                           const Term& scales) {
     if (scheme == Scheme::Float16) return levels;
+    if (layer.kind == Layer::Kind::Operand) return levels.to(DType::Float32) * scales;
     const int least = scheme == Scheme::Int4 ? -8 : -INT8_MAX;
     const int most = scheme == Scheme::Int4 ? 7 : INT8_MAX;
     if (scales.rank() == 2) {

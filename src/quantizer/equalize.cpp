@@ -9,6 +9,11 @@
 namespace etlens::quantizer {
 namespace {
 
+// In decibels of a layer's own noise.
+constexpr double kGainWorthRescaling = 0.25;
+constexpr double kGainWorthAMultiplication = 1;
+constexpr double kGainWorthPartingInt8Calls = 3;
+
 // `value * factor + addend`, with a number for each channel. Either may be empty.
 struct Affine {
   std::vector<double> factor;
@@ -40,14 +45,26 @@ Affine fold_into_norm(ir::Function& function, ir::Op& norm, const Affine& change
   return is_product ? Affine{{}, change.addend} : Affine();
 }
 
-ir::Id changed_input(ir::Function& function, ir::Op& layer, const Affine& change) {
-  ir::Id value = layer.operand(0);
-  const auto append = [&](std::string_view op, std::span<const double> numbers,
+Affine inverse_of(const ChannelFactors& factors) {
+  Affine change;
+  for (size_t c = 0; c < factors.scale.size(); ++c) {
+    change.factor.push_back(1 / factors.scale[c]);
+    if (!factors.shift.empty()) change.addend.push_back(-factors.shift[c] / factors.scale[c]);
+  }
+  return change;
+}
+
+// The new calls count as steps of `layer`.
+ir::Id insert_change(ir::Function& function, ir::Op& before, const ir::Op& layer, ir::Id value,
+                     const Affine& change) {
+  const auto append = [&](std::string_view name, std::span<const double> numbers,
                           ir::Argument::List rest) {
     if (numbers.empty()) return;
     rest.insert(rest.begin(), {value, function.add_constant(ir::vector_of(numbers), "smoothing")});
-    value = function.insert_value(layer, op, std::move(rest), function.type(value));
-    ir::mark_rescaled(*function[value].producer);
+    value = function.add_value(function.type(value), function[layer.result()].name + "_smoothed");
+    ir::Op& added = function.insert(before, name, std::move(rest), {value});
+    added.origin = layer.origin;
+    ir::mark_rescaled(added);
   };
   append("aten::mul.out", change.factor, {});
   append("aten::add.out", change.addend, {1});
@@ -63,7 +80,15 @@ class Equalizer {
         layers_(layers),
         plan_(plan),
         evaluator_(evaluator),
-        groups_(find_channel_groups(module_, layers)) {}
+        groups_(find_channel_groups(module_, layers)) {
+    std::set<const Layer*> producers;
+    for (const ChannelGroup& group : groups_)
+      producers.insert(group.producers.begin(), group.producers.end());
+    for (const Layer& layer : layers) {
+      if (!producers.contains(&layer) && has_free_result(layer) && knob("RESULTS", 1))
+        results_[&layer].may_shift = true;
+    }
+  }
 
   void observe(std::span<const SampleCall> samples) {
     constexpr double kEnoughWork = 1e11;
@@ -87,6 +112,12 @@ class Equalizer {
       }
       for (const ChannelGroup::Reading& summand : rounded_summands(group))
         watch(summand, statistics_of(summand));
+    }
+    for (auto& [layer, statistics] : results_) {
+      const Place call = layer->calls[0];
+      readings.emplace(
+          call,
+          std::pair(ChannelGroup::Reading{call, call.id, input_of(*layer, call).dim}, &statistics));
     }
     if (readings.empty()) return;
     FloatModel model(draft_, evaluator_);
@@ -113,9 +144,40 @@ class Equalizer {
                      group.producers.size(), factors->gain_db, !factors->shift.empty());
       phase.advance();
     }
+    for (const auto& [layer, statistics] : results_) rescale_result(*layer, statistics);
   }
 
  private:
+  // Whether it is a static linear layer whose result goes anywhere but into an activation function.
+  bool has_free_result(const Layer& layer) const {
+    if (layer.kind != Layer::Kind::Linear || scheme_of(&layer) != Scheme::Int8) return false;
+    const ir::Function& function = module_.methods[layer.calls[0].method];
+    const ir::Op* user = function.only_user(layer.calls[0].id);
+    return user == nullptr || user->op == nullptr || !user->op->traits.is(Family::Elementwise) ||
+           (user->arguments.size() > 1 && function.tensor_type(user->arguments[1]) != nullptr);
+  }
+
+  // A multiplication after the layer undoes the factors. It counts as a consumer with weights of 1.
+  void rescale_result(const Layer& layer, const ChannelStatistics& statistics) {
+    if (statistics.ranges.is_empty()) return;
+    const int64_t channels = layer.weight.sizes[0];
+    const Consumer identity{ir::vector_of(std::vector<double>(channels, 1)).reshaped({channels, 1}),
+                            channels, Scheme::Int8, &statistics};
+    const ChannelFactors factors = choose_factors({&identity, 1}, {}, evaluator_.workspace());
+    const Affine change = inverse_of(factors);
+    const Place call = layer.calls[0];
+    if (!(factors.gain_db >= kGainWorthPartingInt8Calls) ||
+        !weights_at(call).scale_results(change.factor, change.addend))
+      return;
+    ir::Function& function = module_.methods[call.method];
+    ir::Op& op = call_at(module_, call);
+    const std::vector<ir::Op*> users = function[call.id].users;
+    const ir::Id restored = insert_change(function, *std::next(op.position), op, call.id,
+                                          {factors.scale, factors.shift});
+    ir::mark_rescaled(op);
+    for (ir::Op* user : users) function.replace_operand(*user, call.id, restored);
+  }
+
   ChannelGroup::Reading input_of(const Layer& layer, Place call) const {
     const ir::Id input = call_at(module_, call).operand(0);
     return {call, input, layer.channel_dim(module_.methods[call.method].type(input).rank())};
@@ -157,18 +219,14 @@ class Equalizer {
     return choose_factors(consumers, others, evaluator_.workspace());
   }
 
-  // An added multiplication takes time, and more if it parts two calls in int8.
   double least_gain_db(const ChannelGroup& group) const {
-    if (!group.producers.empty() || group.norm != nullptr) return knob("CLOSEDGAIN", 0.5);
-    return scheme_of(group.consumers[0]) == Scheme::Int8 ? knob("STATICGAIN", 3) : knob("GAIN", 1);
+    if (!group.producers.empty() || group.norm != nullptr) return kGainWorthRescaling;
+    return scheme_of(group.consumers[0]) == Scheme::Int8 ? kGainWorthPartingInt8Calls
+                                                         : kGainWorthAMultiplication;
   }
 
   void apply(const ChannelGroup& group, const ChannelFactors& factors) {
-    Affine change;
-    for (size_t c = 0; c < factors.scale.size(); ++c) {
-      change.factor.push_back(1 / factors.scale[c]);
-      if (!factors.shift.empty()) change.addend.push_back(-factors.shift[c] / factors.scale[c]);
-    }
+    Affine change = inverse_of(factors);
     for (const Layer* layer : group.producers) {
       const bool is_scaled = weights_at(layer->calls[0]).scale_results(change.factor, {});
       require(is_scaled, "the bias of {} is out of the range of float32", layer->name);
@@ -188,7 +246,7 @@ class Equalizer {
         const auto [first, is_first] = firsts.try_emplace(call.method, &op);
         if (is_first) weights_at(call).scale_inputs(factors.scale, factors.shift);
         std::vector<ir::Argument> arguments = first->second->arguments;
-        arguments[0] = changed_input(function, op, change);
+        arguments[0] = insert_change(function, op, op, op.operand(0), change);
         function.set_arguments(op, std::move(arguments));
       }
     }
@@ -201,6 +259,8 @@ class Equalizer {
   Evaluator& evaluator_;
   std::vector<ChannelGroup> groups_;
   std::map<Place, ChannelStatistics> statistics_;  // By value.
+  std::map<const Layer*, ChannelStatistics>
+      results_;  // Of the layers that `has_free_result` picks.
 };
 
 }  // namespace

@@ -71,6 +71,8 @@ class LayerFinder {
           function[op.operand(position)].weight_path.empty()) {
         return std::nullopt;
       }
+      if (op.op->traits.is_elementwise() && layer.weight.sizes.back() >= kGroupSize)
+        layer.schemes.insert(Scheme::Int8);
     }
     return layer;
   }

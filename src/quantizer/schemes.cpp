@@ -92,7 +92,9 @@ Plan default_plan(const ir::Module& module, std::span<const Layer> layers,
   Plan plan;
   for (const Layer& layer : layers) {
     Scheme wanted =
-        scheme.value_or(layer.kind == Layer::Kind::Linear ? Scheme::Int8Dynamic : Scheme::Int8);
+        scheme.value_or(layer.kind == Layer::Kind::Linear || layer.kind == Layer::Kind::Operand
+                            ? Scheme::Int8Dynamic
+                            : Scheme::Int8);
     // Nothing can make up for the errors in a table, and at 4 bits they would outweigh all others.
     if (layer.kind == Layer::Kind::Table && wanted == Scheme::Int4) wanted = Scheme::Int8;
     plan.push_back(layer.nearest_scheme(wanted));

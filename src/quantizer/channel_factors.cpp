@@ -75,6 +75,9 @@ class ConsumerNoise {
     signal_ = std::inner_product(powers_.begin(), powers_.end(), variances_.begin(), 0.0);
   }
 
+  // How much of the result's power each unit of a channel's makes.
+  double effect(size_t channel) const { return signal_ > 0 ? powers_[channel] / signal_ : 0; }
+
   void add_to(Noise& noise, const Numbers& scale, const Numbers& range_parts) const {
     if (!(signal_ > 0)) return;
     const double step = total_of(range_parts);
@@ -91,7 +94,7 @@ class ConsumerNoise {
     for (size_t group = 0; group < weight_ranges_.size(); ++group) {
       const size_t size = scale.size() / weight_ranges_.size();
       const size_t first = group * size;
-      const Numbers parts = weight_ranges_[group].parts(std::span(scale).subspan(first, size), 0);
+      const Numbers parts = weight_ranges_[group].parts(std::span(scale).subspan(first, size));
       const double weight_step = total_of(parts);
       double variance = 0;
       for (size_t c = first; c < first + size; ++c) {
@@ -153,9 +156,10 @@ class FactorSearch {
   }
 
   // The noise is convex in the factors' logarithms, and each step is about Newton's.
-  ChannelFactors best(RangeProfile ChannelStatistics::*ranges) const {
+  ChannelFactors best(RangeProfile ChannelStatistics::*kind) const {
     constexpr int kSteps = 16;
     constexpr double kLargestFactor = 256;
+    const std::vector<RangeProfile> ranges = doubted(kind);
     Numbers scale(channels_, 1);
     for (int step = 0; step < kSteps; ++step) {
       const Noise noise = noise_at(scale, ranges);
@@ -170,22 +174,37 @@ class FactorSearch {
         scale[c] = std::clamp(scale[c], 1 / kLargestFactor, kLargestFactor);
       }
     }
-    const double before = noise_at(Numbers(channels_, 1), &ChannelStatistics::ranges).total();
+    const double before =
+        noise_at(Numbers(channels_, 1), doubted(&ChannelStatistics::ranges)).total();
     const double gain_db = 10 * std::log10(before / noise_at(scale, ranges).total());
     return {std::move(scale), {}, gain_db};
   }
 
  private:
-  Noise noise_at(const Numbers& scale, RangeProfile ChannelStatistics::*ranges) const {
-    Numbers inverse(channels_);
-    for (size_t c = 0; c < channels_; ++c) inverse[c] = 1 / scale[c];
-    Numbers range_parts(channels_);
+  std::vector<RangeProfile> doubted(RangeProfile ChannelStatistics::*kind) const {
+    Numbers effects(channels_);
+    for (size_t c = 0; c < channels_; ++c) {
+      for (const ConsumerNoise& consumer : consumers_) effects[c] += consumer.effect(c);
+      effects[c] = std::sqrt(effects[c]);
+    }
+    std::vector<RangeProfile> ranges;
+    ranges.reserve(values_.size());
     for (const ChannelStatistics* value : values_) {
       // What goes beyond a fixed range is clipped, which costs far more than a wider range would.
       const double doubt = value->has_range_per_row ? knob("RDOUBT", 0.01) : knob("DOUBT", 0.3);
-      const Numbers parts = (value->*ranges).parts(inverse, doubt);
+      ranges.push_back((value->*kind).doubted(doubt, effects));
+    }
+    return ranges;
+  }
+
+  Noise noise_at(const Numbers& scale, std::span<const RangeProfile> ranges) const {
+    Numbers inverse(channels_);
+    for (size_t c = 0; c < channels_; ++c) inverse[c] = 1 / scale[c];
+    Numbers range_parts(channels_);
+    for (const RangeProfile& value : ranges) {
+      const Numbers parts = value.parts(inverse);
       for (size_t c = 0; c < channels_; ++c)
-        range_parts[c] += parts[c] / static_cast<double>(values_.size());
+        range_parts[c] += parts[c] / static_cast<double>(ranges.size());
     }
     Noise noise(channels_);
     for (const ConsumerNoise& consumer : consumers_) consumer.add_to(noise, scale, range_parts);

@@ -159,6 +159,7 @@ Range Histogram::best_range(const Function& then) const {
   // Unseen calls will go further, and the more so the more the samples differ. So the numbers also
   // count, less and less, as if they were larger by rising powers of that spread.
   const double kOdds = knob("ODDS", 0.015);
+  constexpr double kRecordOdds = 0.2;
   std::vector<Point> points;
   std::array<double, 2> widest{};
   for (const double power : {0.0, 0.5, 1.0}) {
@@ -172,6 +173,8 @@ Range Histogram::best_range(const Function& then) const {
                         counts_[bin] * std::pow(kOdds, 2 * power)});
     }
     widest = {-lows_.farthest * low_factor, highs_.farthest * high_factor};
+    // With few numbers, the next record is what decides.
+    for (const double record : widest) points.push_back({record, std::pow(kRecordOdds, 2 * power)});
   }
   const RangeErrors errors(std::move(points), then, width);
 

@@ -17,15 +17,19 @@ class RangeProfile {
   /// `step` is the distance between the levels to which the row is rounded.
   void add(std::span<const float> row, double step);
 
-  /// Each channel's part of the rows' mean squared step, after it is multiplied by its factor. Each
-  /// also gets `doubt` times the mean part, since it may be larger in rows that were not seen.
-  std::vector<double> parts(std::span<const double> factors, double doubt) const;
+  /// As if each channel could be nearly as large as the large ones, in rows that were not seen. It
+  /// gains `doubt` times their mean part, or less if that would give it far more effect than they
+  /// have. `effects` has the size of the weights that read each channel.
+  RangeProfile doubted(double doubt, std::span<const double> effects) const;
+
+  /// Each channel's part of the rows' mean squared step, after it is multiplied by its factor.
+  std::vector<double> parts(std::span<const double> factors) const;
 
   bool is_empty() const { return sums_.empty(); }
 
  private:
   // By the step's exponent. In a transformer, a rare token can be a hundred times the rest.
-  std::map<int, std::vector<float>> sums_;
+  std::map<int, std::vector<double>> sums_;
   double count_ = 0;
 };
 

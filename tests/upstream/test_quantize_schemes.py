@@ -1,0 +1,232 @@
+"""Each scheme, on each kind of layer, gives nearly eager's outputs on the stock runtime."""
+
+import numpy as np
+import pytest
+import torch
+from compile_check import saved
+from executorch.runtime import Runtime
+from harness import etlens_json, refusal
+from quantize_check import Subject, snr_db, write_samples
+from torch import nn
+from torch.export import Dim
+from torch.nn import functional
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+# What a few layers of random weights keep at least, in decibels.
+LEAST_SNR = {"f16": 60, "int8": 25, "int8-dynamic": 33, "int4": 15}
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def normal(*sizes, dtype=torch.float32):
+    return lambda: (torch.randn(sizes).to(dtype),)
+
+
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU())
+        self.inner = nn.Sequential(
+            nn.Conv2d(16, 48, 1), nn.ReLU6(), nn.Conv2d(48, 48, 3, padding=1, groups=48), nn.ReLU()
+        )
+        self.outer = nn.Conv2d(48, 16, 1, bias=False)
+        self.last = nn.Conv2d(16, 32, 3, stride=2, dilation=2, groups=2)
+        self.head = nn.Linear(32, 10)
+
+    def forward(self, x):
+        x = functional.max_pool2d(self.stem(x), 2)
+        x = (x + self.outer(self.inner(x))).relu()
+        return self.head(self.last(functional.pad(x, (0, 1, 0, 1))).mean((2, 3)))
+
+
+class Segmenter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.down = nn.Conv2d(4, 16, 3, stride=2, padding=1)
+        self.gate = nn.Conv2d(16, 16, 1)
+        self.up = nn.ConvTranspose2d(16, 8, 2, stride=2)
+        self.out = nn.Conv2d(28, 3, 3, padding=1)
+
+    def forward(self, x):
+        low = functional.silu(self.down(x))
+        low = low * self.gate(low.mean((2, 3), keepdim=True)).sigmoid()
+        resized = functional.interpolate(low, scale_factor=2, mode="bilinear")
+        return self.out(torch.cat([functional.hardswish(self.up(low)), resized, x], 1))
+
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(200, 64)
+        self.positions = nn.Parameter(torch.randn(1, 256, 64))
+        self.block = nn.TransformerEncoderLayer(64, 4, 128, 0, "gelu", batch_first=True)
+        self.norm = nn.RMSNorm(64)
+        self.head = nn.Linear(64, 200, bias=False)
+        self.head.weight = self.table.weight
+
+    def forward(self, tokens):
+        x = self.table(tokens) + self.positions[:, : tokens.shape[1]]
+        return self.head(self.norm(self.block(x)))
+
+
+def lines():
+    return nn.Sequential(nn.Conv1d(8, 32, 5, padding=2), nn.Tanh(), nn.Conv1d(32, 8, 3, stride=2))
+
+
+def tokens(length):
+    return lambda: (torch.randint(200, (1, length)),)
+
+
+NETWORKS = {
+    "residual": (Residual, normal(2, 3, 24, 24)),
+    "segmenter": (Segmenter, normal(1, 4, 16, 16)),
+    "encoder": (Encoder, tokens(256)),
+    "lines": (lines, normal(1, 8, 64)),
+}
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_each_scheme_keeps_the_outputs_and_says_how_well(tmp_path, network):
+    make, inputs = NETWORKS[network]
+    subject = Subject(tmp_path, make(), inputs)
+    for scheme, least in LEAST_SNR.items():
+        result = subject.quantized(scheme)
+        assert result.snr_db >= least, scheme
+        assert result.report["quantization"]["snr_db"] == pytest.approx(result.snr_db, abs=2)
+        assert result.report["quantization"]["bytes"] == result.size
+        assert result.report["methods"][0]["delegate_calls"] == 1
+        assert "f32" not in result.filters()
+        subject.require_no_false_alarm(result)
+
+
+def test_a_static_network_is_int8_from_its_input_to_its_head(tmp_path):
+    result = Subject(tmp_path, Residual(), normal(1, 3, 24, 24)).quantized("int8")
+    assert result.schemes.pop("head") == "int8-dynamic"
+    assert result.node_counts()["Convert"] == 3  # In, out, and for the head.
+
+
+@pytest.mark.parametrize("activation", [nn.GELU, nn.Sigmoid, nn.Tanh, nn.Hardswish, nn.SiLU])
+def test_an_activation_between_static_layers_stays_in_int8(tmp_path, activation):
+    model = nn.Sequential(nn.Linear(64, 128), activation(), nn.Linear(128, 64))
+    result = Subject(tmp_path, model, normal(16, 64)).quantized("int8")
+    assert result.node_counts()["Convert"] == 2
+    assert result.snr_db > 30
+
+
+@pytest.mark.parametrize(
+    ("scheme", "share"), [("f16", 0.53), ("int8-dynamic", 0.29), ("int4", 0.2)]
+)
+def test_schemes_without_samples_shrink_the_file(tmp_path, scheme, share):
+    model = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 256))
+    result = Subject(tmp_path, model, normal(4, 256)).quantized(scheme, calibrated=False)
+    assert result.size < share * 4 * sum(weight.numel() for weight in model.parameters())
+    assert result.snr_db >= LEAST_SNR[scheme]
+
+
+@pytest.mark.parametrize("width", [64, 50])
+@pytest.mark.parametrize(
+    ("scheme", "bits", "least"), [("f16", 16, 65), ("int8", 8, 42), ("int4", 4, 20)]
+)
+def test_a_table_is_stored_in_its_scheme(tmp_path, scheme, bits, least, width):
+    model = nn.Sequential(nn.Embedding(4000, width))
+    subject = Subject(tmp_path, model, tokens(9))
+    recipe = tmp_path / "recipe.json"
+    recipe.write_text(f'{{"version": 1, "scheme": "f16", "layers": {{"0": "{scheme}"}}}}')
+    if scheme == "int4" and width % 32 != 0:
+        _, arguments = subject.arguments("--recipe", recipe)
+        assert "cannot be int4" in refusal(*arguments)
+        return
+    result = subject.quantized("f16", "--recipe", recipe, calibrated=False)
+    assert result.size < 4000 * (width * bits / 8 + 4) + 5000
+    assert result.snr_db > least
+
+
+def test_a_width_that_has_no_groups_falls_back_to_8_bits(tmp_path):
+    model = nn.Sequential(nn.Linear(33, 64), nn.ReLU(), nn.Linear(64, 7))
+    result = Subject(tmp_path, model, normal(8, 33)).quantized("int4")
+    assert result.schemes == {"0": "int8-dynamic", "2": "int4"}
+
+
+@pytest.mark.parametrize("scheme", LEAST_SNR)
+def test_dynamic_sizes_stay_dynamic(tmp_path, scheme):
+    lengths = iter([7, *range(3, 99, 3)])
+    shapes = ({1: Dim("length", min=2, max=256)},)
+    subject = Subject(tmp_path, Encoder(), lambda: tokens(next(lengths))(), shapes)
+    assert subject.quantized(scheme).snr_db >= LEAST_SNR[scheme]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_an_export_in_16_bits_is_quantized_too(tmp_path, dtype):
+    subject = Subject(tmp_path, Encoder().to(dtype), tokens(256))
+    for scheme, least in LEAST_SNR.items():
+        assert subject.quantized(scheme).snr_db >= min(least, 33), scheme
+
+
+class Repeated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(128, 128)
+
+    def forward(self, x):
+        for _ in range(4):
+            x = x + self.layer(x).tanh()
+        return x
+
+
+def test_a_weight_that_is_applied_again_is_stored_once(tmp_path):
+    outliers = torch.ones(128).index_fill(0, torch.tensor([5]), 30)
+    subject = Subject(tmp_path, Repeated(), lambda: (torch.randn(8, 128) * outliers,))
+    result = subject.quantized("int8")
+    assert result.schemes == {"layer": "int8-dynamic"}
+    assert result.size < 2 * 128 * 128
+    assert result.snr_db > 35
+
+
+def test_methods_share_their_quantized_weights(tmp_path):
+    model = nn.Sequential(nn.Linear(256, 256), nn.GELU(), nn.Linear(256, 256)).eval()
+    arguments, inputs = [], {"many": normal(16, 256), "one": normal(1, 256)}
+    for method, make in inputs.items():
+        (tmp_path / method).mkdir()
+        samples = write_samples(tmp_path / method / "samples", [make() for _ in range(16)])
+        source = saved(tmp_path / method, model, *make())
+        arguments += [f"{method}={source}", "--calibrate", f"{method}={samples}"]
+    program = tmp_path / "model.pte"
+    etlens_json("compile", *arguments, "--target", "xnnpack", "--quantize", "auto", "-o", program)
+    assert program.stat().st_size < 1.2 * 2 * 256 * 256
+    loaded = Runtime.get().load_program(program)
+    for method, make in inputs.items():
+        (x,) = make()
+        (found,) = loaded.load_method(method).execute([x])
+        assert snr_db([[model(x).detach().numpy()]], [[found.numpy()]]) > 30
+
+
+def odd_channels():
+    model = nn.Sequential(nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 32), nn.Linear(32, 32))
+    with torch.no_grad():
+        model[0].weight[0] = 0
+        model[0].weight[1] *= 1e-20
+        model[0].bias[1] = 0.5
+        model[0].bias[2] = -1e4
+        model[2].weight[:, 3] = 0
+    return model
+
+
+@pytest.mark.parametrize("scheme", LEAST_SNR)
+def test_dead_and_tiny_channels_load_and_stay_integer(tmp_path, scheme):
+    result = Subject(tmp_path, odd_channels(), normal(16, 32)).quantized(scheme)
+    assert result.snr_db >= LEAST_SNR[scheme]
+    assert len(result.filters()) == 3
+    assert "f32" not in result.filters()
+
+
+def test_a_weight_that_a_scheme_cannot_hold_stays_float(tmp_path):
+    model = nn.Sequential(nn.Linear(32, 32), nn.Linear(32, 32))
+    with torch.no_grad():
+        model[0].weight[0, 0] = 1e5
+    result = Subject(tmp_path, model, normal(4, 32)).quantized("f16")
+    assert result.schemes == {"0": "float", "1": "f16"}
+    assert np.isfinite(result.snr_db)

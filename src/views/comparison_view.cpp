@@ -158,7 +158,10 @@ std::string layers_legend(const Comparison& comparison, size_t shown) {
   legend += format(
       "Weights and activations are shares of the outputs' noise, as measured on {}. The gain is in "
       "their SNR, if the layer were left in float.",
-      counted(comparison.ranked_calls, "call"));
+      comparison.ranked_calls < comparison.agreement.calls
+          ? format("the noisiest {} of {} calls", comparison.ranked_calls,
+                   comparison.agreement.calls)
+          : counted(comparison.ranked_calls, "call"));
   const LayerLoss& worst = comparison.layers.front();
   if (!worst.input_from.empty()) {
     legend +=

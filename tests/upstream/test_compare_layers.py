@@ -165,6 +165,14 @@ def test_our_rescalings_are_no_loss_and_no_fault(make, scheme, tmp_path):
     assert len(weights) >= 2 and min(weights) > found.snr_db - 2
 
 
+def test_the_scales_of_a_table_are_not_left_in_float(tmp_path):
+    model = nn.Sequential(nn.Embedding(4096, WIDTH), nn.Linear(WIDTH, WIDTH))
+    files = quantized_here(
+        model, [[torch.arange(16)[None] + i] for i in range(16)], tmp_path, "int4"
+    )
+    assert etlens.size(*files).float_weights == []
+
+
 def test_the_gain_of_one_of_our_layers(tmp_path):
     model, samples = Chain(), calls(16, WIDTH, count=32)
     unseen = calls(16, WIDTH)

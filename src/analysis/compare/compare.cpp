@@ -80,7 +80,8 @@ class Comparer {
                                 [&] { return compare_call(subject_, call, reference.get()); });
     for (const std::string& text : result.omissions) note(text);
     if (reference) take_omissions(*reference);
-    if (reference && reference_->model() != nullptr && result.measured) keep_for_ranking(call);
+    if (reference && reference_->model() != nullptr && result.measured)
+      keep_for_ranking(call, *result.measured);
     if (call.inputs && call.inputs->position && !result.leaves_expected_outputs) {
       checked_sets_.insert(first_use_of(*call.inputs->position));
     }
@@ -92,12 +93,11 @@ class Comparer {
     return result;
   }
 
-  void keep_for_ranking(const Call& call) {
+  void keep_for_ranking(const Call& call, const CallResult::MeasuredOutputs& outputs) {
     if (ranked_method_ == nullptr && call.method->layers->is_quantized())
       ranked_method_ = call.method;
-    if (call.method == ranked_method_ && ranking_calls_.size() < kMostRankingCalls) {
-      ranking_calls_.push_back(call.inputs.value().inputs);
-    }
+    if (call.method == ranked_method_)
+      ranking_calls_.add(call.inputs.value().inputs, outputs.expected, outputs.actual);
   }
 
   // A reference that could not be evaluated as far as any output has checked nothing.
@@ -217,7 +217,7 @@ class Comparer {
   Comparison result_;
   OutputTally tally_;
   const MethodContext* ranked_method_ = nullptr;
-  std::vector<std::vector<Value>> ranking_calls_;
+  NoisiestCalls ranking_calls_;
   std::set<size_t> checked_sets_;  // Positions among the user's.
   bool has_evidence_ = false;
   bool has_used_reference_ = false;

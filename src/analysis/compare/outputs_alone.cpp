@@ -174,8 +174,7 @@ class OutputComparer {
                actual);
     add_rows(reference, expected, actual);
     result_.calls.push_back({method, set.name});
-    if (float_model_ && ranking_calls_.size() < kMostRankingCalls)
-      ranking_calls_.push_back(set.inputs);
+    if (float_model_) ranking_calls_.add(set.inputs, expected, actual);
   }
 
   // A quantized record has the program's own error, so the two would always agree.
@@ -237,7 +236,7 @@ class OutputComparer {
   std::optional<RunningModel> model_;  // The float model, or the record's graph.
   std::string model_method_;
   OutputTally tally_;
-  std::vector<Values> ranking_calls_;
+  NoisiestCalls ranking_calls_;
   Comparison result_;
 };
 

@@ -113,7 +113,7 @@ constexpr int64_t kEnoughElements = 32;
 constexpr double kFewestForLine = 64;
 /// In floating-point operations. Further calls are tried while all take some seconds. Layers are
 /// tried in groups if one call would take more than about a minute, but never in very few groups.
-constexpr double kWorkForMoreCalls = 3e11;
+constexpr double kWorkForMoreCalls = 6e11;
 constexpr double kMostRankingWork = 2e12;
 constexpr double kFewestTrials = 16;
 /// Stands for the noise of a trial that ends in NaN, so that shares stay numbers.

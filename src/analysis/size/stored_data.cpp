@@ -112,6 +112,7 @@ class StoredDataCollector {
                           origins.graph ? origins.instructions[index].node : nullptr);
       }
     }
+    find_scales_of_tables(method, constants);
     for (const Delegate& delegate : method.delegates)
       add_delegate(delegate, method.name, origins.graph.get());
     if (origins.graph) name_the_rest(method.name);
@@ -142,6 +143,36 @@ class StoredDataCollector {
       if (is_floating(item.dtype) && id != call.args.front()) item.role = Role::Scales;
     }
     name_operands(operands, node);
+  }
+
+  // A quantized table may be two plain lookups by the same indices: of integers, and of far fewer
+  // scales.
+  static void find_scales_of_tables(const Method& method,
+                                    const std::map<ValueId, StoredItem*>& constants) {
+    constexpr int64_t kLeastBytesPerScale = 8;
+    std::map<ValueId, std::vector<StoredItem*>> tables;  // By their indices.
+    for (const Instruction& instruction : method.instructions) {
+      const auto* call = std::get_if<KernelCall>(&instruction);
+      if (call == nullptr || method.operators[call->op].name != "aten::embedding" ||
+          call->args.size() < 2)
+        continue;
+      const auto table = constants.find(call->args[0]);
+      if (table != constants.end() && table->second->sizes.size() == 2)
+        tables[call->args[1]].push_back(table->second);
+    }
+    for (const auto& [indices, items] : tables) {
+      for (StoredItem* levels : items) {
+        for (StoredItem* scales : items) {
+          if (size_of(levels->dtype) > 1 || !is_floating(scales->dtype) ||
+              scales->sizes[0] != levels->sizes[0] ||
+              scales->sizes[1] > levels->sizes[1] / kLeastBytesPerScale) {
+            continue;
+          }
+          levels->is_quantized = true;
+          scales->role = Role::Scales;
+        }
+      }
+    }
   }
 
   // An item that several nodes read keeps the first name that places it in a module.

@@ -202,7 +202,7 @@ class LayerRanker {
     };
     Phase phase("matching layers");
     std::minstd_rand random;
-    for (size_t i = 0; i < kMostRankingCalls && partners_.needs_more_calls(); ++i) {
+    for (size_t i = 0; i < NoisiestCalls::kMost && partners_.needs_more_calls(); ++i) {
       const Inputs inputs = i < calls.size() ? calls[i] : varied(calls[i % calls.size()], random);
       partners_.start_call(inputs);
       evaluator_.run(trying_, inputs, {&observe, 1});
@@ -333,8 +333,23 @@ bool has_quantized_body(const Graph& top) {
 
 }  // namespace
 
+void NoisiestCalls::add(const Inputs& inputs, std::span<const Value> expected,
+                        std::span<const Value> actual) {
+  OutputAgreement agreement;
+  agreement.add(expected, actual);
+  by_noise_.emplace(agreement.noise_ratio().value_or(Estimate()).value, inputs);
+  if (by_noise_.size() > kMost) by_noise_.erase(std::prev(by_noise_.end()));
+}
+
+std::vector<Inputs> NoisiestCalls::inputs() const {
+  std::vector<Inputs> all;
+  all.reserve(by_noise_.size());
+  for (const auto& [noise, inputs] : by_noise_) all.push_back(inputs);
+  return all;
+}
+
 void rank_layers(const Record& record, const Record::MethodEntry& method, const Model& float_model,
-                 std::span<const Inputs> calls, const OperatorTable& operators,
+                 const NoisiestCalls& calls, const OperatorTable& operators,
                  Comparison& comparison) {
   const Model quantized = record.model(method);
   const GraphLayers layers(quantized.exported);
@@ -346,7 +361,7 @@ void rank_layers(const Record& record, const Record::MethodEntry& method, const 
   try {
     require(comparison.agreement.snr_db.has_value(), "no output holds floats");
     LayerRanker(quantized, layers, nodes_scaled_by_token(record, method), float_model, operators)
-        .run(calls, comparison);
+        .run(calls.inputs(), comparison);
     comparison.ranked_method = quantized.name;
   } catch (const Error& error) {
     comparison.notes.push_back(format("The layers could not be ranked: {}.", error.cause()));

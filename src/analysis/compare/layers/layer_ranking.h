@@ -11,14 +11,28 @@
 
 namespace etlens::comparing {
 
-/// No more calls than this are of use.
-constexpr size_t kMostRankingCalls = 32;
+/// Keeps the inputs of the few calls that have the most noise, since those make most of the total.
+class NoisiestCalls {
+ public:
+  static constexpr size_t kMost = 32;
+
+  void add(const std::vector<Value>& inputs, std::span<const Value> expected,
+           std::span<const Value> actual);
+
+  bool empty() const { return by_noise_.empty(); }
+
+  /// The noisiest first.
+  std::vector<std::vector<Value>> inputs() const;
+
+ private:
+  std::multimap<double, std::vector<Value>, std::greater<>> by_noise_;
+};
 
 /// Sets `comparison.layers`, for the noise that `comparison.agreement` has. It does nothing for a
 /// method that is not quantized, and adds a note if it fails. `float_model` is functionalized, and
 /// both take each of `calls`, from their initial state.
 void rank_layers(const Record& record, const Record::MethodEntry& method, const Model& float_model,
-                 std::span<const std::vector<Value>> calls, const OperatorTable& operators,
+                 const NoisiestCalls& calls, const OperatorTable& operators,
                  Comparison& comparison);
 
 }  // namespace etlens::comparing

@@ -21,12 +21,18 @@ uint64_t checked_multiply(uint64_t a, uint64_t b) {
 std::shared_ptr<std::byte> allocate_zeroed(size_t size) {
   constexpr size_t kCacheLine = 64;
   require_within_largest_block(size);
-  // calloc leaves large blocks untouched, so pages that nobody uses cost nothing.
-  void* block = std::calloc(checked_add(size, kCacheLine), 1);
+  // calloc leaves large blocks untouched, so pages that nobody uses cost nothing. But to clear a
+  // block that it reuses, jemalloc hands the pages back, and faulting them in again is slow.
+  constexpr size_t kLargeBlock = 8 << 20;
+  const bool is_large = size >= kLargeBlock;
+  const size_t padded = checked_add(size, kCacheLine);
+  void* block = is_large ? std::calloc(padded, 1) : std::malloc(padded);
   if (block == nullptr) fail("there is not enough memory for {}", byte_size(size));
   const std::shared_ptr<void> owner(block, std::free);
   const auto address = reinterpret_cast<uintptr_t>(block);
-  return {owner, static_cast<std::byte*>(block) + (align_up(address, kCacheLine) - address)};
+  std::byte* start = static_cast<std::byte*>(block) + (align_up(address, kCacheLine) - address);
+  if (!is_large) std::memset(start, 0, size);
+  return {owner, start};
 }
 
 Bytes Bytes::copy_of(const void* data, size_t size) {

@@ -133,11 +133,14 @@ bool is_quantized(const Record& record) {
   return found;
 }
 
-// The reference and the subject, if there are two. Beside a program, a bundle only adds inputs.
+// The reference and the subject, if two were named, or came with two folders. Beside a program, a
+// bundle only adds inputs.
 FileList two_programs(const InputFiles& files) {
   FileList found = at_most_two(files, {FileKind::Program});
   if (found.empty()) found = at_most_two(files, {FileKind::Bundle});
-  return found.size() == 2 ? found : FileList();
+  if (found.size() != 2 || found[0]->is_from_folder != found[1]->is_from_folder) return {};
+  return found[0]->is_from_folder && share_a_folder(found[0]->file, found[1]->file) ? FileList()
+                                                                                    : found;
 }
 
 }  // namespace

@@ -64,6 +64,11 @@ def test_two_programs_over_a_folder_of_calls(samples, tmp_path):
     assert etlens_json(*arguments, status=1)["min_snr"] == 70
 
 
+def test_a_named_program_replaces_that_of_a_folder():
+    report = etlens_json("compare", INT8, CLIPPED / "model.pte", "--min-snr", "30", status=1)
+    assert report["reference"] == str(INT8 / "model.pt2")
+
+
 def test_a_folder_of_calls_serves_the_check_of_operators_too(samples):
     report = etlens_json("compare", *files(INT8, "pte", "etrecord", "pt2"), "--inputs", samples)
     assert [call["checked"] for call in report["calls"]] == [13] * 3

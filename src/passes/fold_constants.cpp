@@ -26,7 +26,9 @@ std::unordered_set<Id> widened_weights(const Function& function) {
   for (const Id id : function.ids()) {
     const Tensor* weight = function.constant(id);
     if (weight == nullptr) continue;
-    const bool is_large = weight->nbytes() > kSmallWeightBytes && weight->dtype != DType::Bool;
+    // A float16 matrix always stays, or nothing in the record would show that it was rounded.
+    const bool is_large = (weight->nbytes() > kSmallWeightBytes && weight->dtype != DType::Bool) ||
+                          (weight->dtype == DType::Float16 && weight->rank() > 1);
     widths[id] = is_large ? size_of(weight->dtype) : kNoLargeWeight;
   }
   std::unordered_set<Id> needed;

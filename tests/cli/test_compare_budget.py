@@ -87,6 +87,14 @@ def test_a_quantized_record_is_no_reference(samples):
     assert etlens_json("compare", *files(MLP, "pte", "etrecord"), "--min-snr", "90")["passed"]
 
 
+def test_small_float16_weights_are_known_to_be_rounded(tmp_path):
+    program, record = tmp_path / "f16.pte", tmp_path / "f16.etrecord"
+    scheme = "--target", "xnnpack", "--quantize", "f16"
+    etlens("compile", MLP / "model.pt2", *scheme, "-o", program, "--record", record)
+    report = etlens_json("compare", program, record, MLP / "model.pt2", "--inputs", MLP / "io")
+    assert [layer["scheme"] for layer in report["layers"]] == ["f16", "f16"]
+
+
 def test_what_was_not_measured_has_not_passed():
     report = etlens_json("compare", *files(INT8, "etdp", "etrecord"), "--min-snr", "1", status=1)
     assert report["snr_db"] is None and "could not be held" in report["verdict"]

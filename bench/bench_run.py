@@ -8,25 +8,23 @@ from arguments import model_name, require_build
 from artifacts import (
     FEED_FORWARD_WIDTH,
     MODELS,
-    Exported,
     delegated,
     delegated_for_any_length,
     exported,
 )
-from harness import format_bytes, format_seconds, print_table, progress
+from harness import ETLENS, format_bytes, format_seconds, print_table, progress
 from running import (
     CALLS,
     THREADS,
     UNDELEGATED_CALLS,
     Run,
-    arena_bytes,
     median_call,
+    memory_budget,
     run_etlens,
     time_upstream,
 )
 
 ROUNDS = 2  # etlens and XNNPACK take turns, so that a busy spell does not hit only one of them
-SPARE_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -64,11 +62,6 @@ class Comparison:
         ]
 
 
-def memory_budget(model: Exported) -> int:
-    """The file, the arenas, a packed copy of the weights, which are most of the file, and 50 MB."""
-    return 2 * model.program.stat().st_size + arena_bytes(model.program) + SPARE_BYTES
-
-
 def compare(name: str, with_undelegated: bool) -> Comparison:
     model = exported(name)
     peer = delegated(model)
@@ -83,7 +76,7 @@ def compare(name: str, with_undelegated: bool) -> Comparison:
         min(ours_delegated, key=lambda run: run.seconds),
         min(theirs),
         time_upstream(model, model.program, UNDELEGATED_CALLS) if with_undelegated else None,
-        memory_budget(model),
+        memory_budget(ETLENS, model.program),
     )
 
 

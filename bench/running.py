@@ -13,6 +13,7 @@ from harness import BENCH, ETLENS, Command, output_of
 THREADS = 2
 CALLS = 20
 UNDELEGATED_CALLS = 2
+SPARE_BYTES = 50_000_000
 TOLERANCE = 1e-3  # of the largest expected magnitude
 
 
@@ -62,6 +63,11 @@ def time_upstream(model: Exported, program: Path, calls: int) -> float:
     return float(text.splitlines()[-1])
 
 
-def arena_bytes(program: Path) -> int:
-    text, _ = output_of([ETLENS, "show", program, "--format", "json"])
+def arena_bytes(program: Path, etlens: Path = ETLENS) -> int:
+    text, _ = output_of([etlens, "show", program, "--format", "json"])
     return sum(method["arena_bytes"] for method in json.loads(text)["methods"])
+
+
+def memory_budget(etlens: Path, program: Path) -> int:
+    """The file, the arenas, a packed copy of the weights, which are most of the file, and 50 MB."""
+    return 2 * program.stat().st_size + arena_bytes(program, etlens) + SPARE_BYTES

@@ -1,4 +1,7 @@
-"""Usage: upstream_runtime.py PROGRAM THREADS CALLS INPUT... Prints the fastest call's seconds."""
+"""Usage: upstream_runtime.py PROGRAM THREADS CALLS INPUT... [--output NPY]
+
+Prints the fastest call's seconds, and saves the first output.
+"""
 
 import sys
 import time
@@ -12,6 +15,9 @@ from executorch.runtime import Runtime
 
 def main() -> None:
     path, threads, calls, *input_paths = sys.argv[1:]
+    output_path = None
+    if "--output" in input_paths:
+        *input_paths, _, output_path = input_paths
     portable_lib._unsafe_reset_threadpool(int(threads))
     # Torch only holds the tensors. Its idle threads would spin on the cores being measured.
     torch.set_num_threads(1)
@@ -21,8 +27,10 @@ def main() -> None:
     times = []
     for _ in range(int(calls)):
         start = time.perf_counter()
-        method.execute(inputs)
+        outputs = method.execute(inputs)
         times.append(time.perf_counter() - start)
+    if output_path:
+        np.save(output_path, outputs[0].numpy())
     print(min(times))
 
 

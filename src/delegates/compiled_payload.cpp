@@ -29,6 +29,21 @@ Model import_payload(const Payload& payload, const NamedData& named_data,
   return model;
 }
 
+// Null unless the slot has room for a tensor of `spec`, apart from the inputs.
+std::byte* memory_for(const TensorSpec& spec, const Slot& slot, std::span<const Value> inputs) {
+  const auto* tensor = std::get_if<Tensor>(&slot.content);
+  if (tensor == nullptr || !slot.is_writable || tensor->dtype != spec.dtype ||
+      slot.capacity < spec.nbytes()) {
+    return nullptr;
+  }
+  const auto overlaps = [&](const Value& value) {
+    const auto& input = std::get<Tensor>(value);
+    return input.data < tensor->data + slot.capacity &&
+           tensor->data < input.data + input.span_bytes();
+  };
+  return std::ranges::any_of(inputs, overlaps) ? nullptr : tensor->data;
+}
+
 }  // namespace
 
 Tensor as_payload_input(const Tensor& argument, const Dims& dim_order, const PayloadValue& value) {
@@ -100,6 +115,23 @@ CompiledPayload::CompiledPayload(const Payload& payload, const NamedData& named_
 }
 
 void CompiledPayload::start(std::span<const Value> inputs) { executable_->start(inputs); }
+
+void CompiledPayload::start_in(std::shared_ptr<std::byte> arena, std::span<const Value> inputs,
+                               std::span<Slot* const> outputs) {
+  executable_->borrow_arena(std::move(arena));
+  const Method& method = program_.methods.front();
+  // Only in the tuned mode does a view follow the tensor that it is taken from.
+  const bool may_borrow = executable_->mode() == Mode::Tuned;
+  for (size_t i = 0; may_borrow && i < outputs.size(); ++i) {
+    const TensorSpec& spec = *method.tensor(method.outputs[i]);
+    executable_->borrow_for(method.outputs[i], memory_for(spec, *outputs[i], inputs));
+  }
+  for (size_t i = 0; may_borrow && i < inputs.size(); ++i) {
+    const auto& tensor = std::get<Tensor>(inputs[i]);
+    executable_->borrow_for(method.inputs[i], tensor.is_contiguous() ? tensor.data : nullptr);
+  }
+  start(inputs);
+}
 
 std::optional<CompiledPayload::Progress> CompiledPayload::step() {
   const int32_t next = executable_->next_instruction();

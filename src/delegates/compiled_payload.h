@@ -31,6 +31,12 @@ class CompiledPayload {
 
   void start(std::span<const Value> inputs);
 
+  /// Starts a call in `arena_bytes` of borrowed memory. Where it can, it reads the inputs where
+  /// they lie, and writes straight to `outputs`.
+  void start_in(std::shared_ptr<std::byte> arena, std::span<const Value> inputs,
+                std::span<Slot* const> outputs);
+  uint64_t arena_bytes() const { return executable_->arena_bytes(); }
+
   struct Progress {
     std::optional<size_t> layer;  // That the instruction was a part of.
     bool ends_layer = false;

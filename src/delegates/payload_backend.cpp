@@ -1,3 +1,5 @@
+#include <mutex>
+
 #include <etlens/delegates/compiled_payload.h>
 #include <etlens/delegates/payload_backend.h>
 #include <etlens/ops/tuned/copies.h>
@@ -13,10 +15,48 @@ InputShapes united(InputShapes a, const InputShapes& b) {
   return a;
 }
 
+// A payload keeps nothing between calls, so those that run in turn share one arena.
+class ArenaPool {
+ public:
+  struct Arena {
+    std::shared_ptr<std::byte> memory;
+    uint64_t size = 0;
+  };
+
+  // Every arena will be large enough for it, so that none is left behind when a larger is needed.
+  void reserve(uint64_t size) {
+    const std::scoped_lock lock(mutex_);
+    size_ = std::max(size_, size);
+  }
+
+  Arena take() {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(idle_, [&](const Arena& arena) { return arena.size < size_; });
+    if (idle_.empty()) return {allocate_zeroed(size_), size_};
+    Arena arena = std::move(idle_.back());
+    idle_.pop_back();
+    return arena;
+  }
+
+  void give_back(Arena arena) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(arena));
+  }
+
+ private:
+  std::mutex mutex_;
+  uint64_t size_ = 0;
+  std::vector<Arena> idle_;
+};
+
 class LoadedPayload final : public LoadedDelegate {
  public:
-  LoadedPayload(std::unique_ptr<const Payload> payload, const NamedData& named_data)
-      : payload_(std::move(payload)), named_data_(named_data), times_(payload_->layers.size()) {
+  LoadedPayload(std::unique_ptr<const Payload> payload, const NamedData& named_data,
+                ArenaPool& arenas)
+      : payload_(std::move(payload)),
+        named_data_(named_data),
+        arenas_(arenas),
+        times_(payload_->layers.size()) {
     for (const PayloadLayer& layer : payload_->layers) {
       labels_.push_back(emulated_event_name(layer, labels_.size()));
     }
@@ -39,11 +79,13 @@ class LoadedPayload final : public LoadedDelegate {
     if (compiled_ && shapes == shapes_) return;
     shapes_ = std::move(shapes);
     compiled_.emplace(*payload_, named_data_, shapes_, options);
+    arenas_.reserve(compiled_->arena_bytes());
   }
 
   void call(std::span<Slot* const> args, Workspace& workspace, tracer::Tracer* tracer) override {
     CompiledPayload& compiled = compiled_.value();
-    compiled.start(gather_inputs(args));
+    ArenaPool::Arena arena = arenas_.take();
+    compiled.start_in(arena.memory, gather_inputs(args), args.subspan(payload_->inputs.size()));
     if (tracer != nullptr) {
       run_traced(compiled, *tracer);
     } else {
@@ -56,8 +98,9 @@ class LoadedPayload final : public LoadedDelegate {
       const Tensor& target = std::get<Tensor>(slot.content);
       const Tensor result = as_call_output(compiled.output(i), slot.dim_order, target.sizes);
       slot.resize(result.dtype, result.sizes);
-      tuned::copy(workspace, target, result);
+      if (target.data != result.data) tuned::copy(workspace, target, result);
     }
+    arenas_.give_back(std::move(arena));
   }
 
  private:
@@ -98,6 +141,7 @@ class LoadedPayload final : public LoadedDelegate {
 
   std::unique_ptr<const Payload> payload_;
   const NamedData& named_data_;
+  ArenaPool& arenas_;
   Mode mode_ = Mode::Tuned;
   std::vector<std::string> labels_;  // By layer, as are the times.
   std::vector<uint64_t> times_;
@@ -116,11 +160,12 @@ class PayloadBackend final : public Backend {
 
   std::unique_ptr<LoadedDelegate> load(const Delegate& delegate,
                                        const NamedData& named_data) override {
-    return std::make_unique<LoadedPayload>(format_.read(delegate), named_data);
+    return std::make_unique<LoadedPayload>(format_.read(delegate), named_data, arenas_);
   }
 
  private:
   const DelegateFormat& format_;
+  ArenaPool arenas_;
 };
 
 }  // namespace

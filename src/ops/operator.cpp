@@ -1,5 +1,6 @@
 #include <etlens/ops/operator.h>
 #include <etlens/ops/tuned/copies.h>
+#include <etlens/ops/tuned/halves.h>
 
 namespace etlens {
 
@@ -13,7 +14,10 @@ void invoke(const Operator& op, const Call& call, Kernels kernels, Arithmetic ar
   call.workspace().release();
   if (op.shape != nullptr) op.shape(call);
   if (arithmetic == Arithmetic::Stock && op.stock != nullptr && op.stock(call)) return;
-  if (kernels == Kernels::Tuned && op.tuned != nullptr && op.tuned(call)) return;
+  if (kernels == Kernels::Tuned && op.tuned != nullptr &&
+      (op.tuned(call) || tuned::run_in_float32(op, call))) {
+    return;
+  }
   if (kernels == Kernels::Tuned && op.view != nullptr) {
     return tuned::copy(call.workspace(), call.result(), op.view(call));
   }

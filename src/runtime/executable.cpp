@@ -218,6 +218,28 @@ Executable::Step Executable::bind_step(const Instruction& instruction) {
   return step;
 }
 
+uint64_t Executable::arena_bytes() const { return running().arena_sizes.at(1); }
+
+void Executable::borrow_arena(std::shared_ptr<std::byte> memory) {
+  values_->move_arena(running(), 1, std::move(memory));
+}
+
+// If the value is a reshaped copy, its source lies there too, so that nothing needs copying.
+void Executable::borrow_for(ValueId id, std::byte* memory) {
+  const Method& method = running();
+  values_->place(method, id, memory);
+  const auto maker = std::ranges::find_if(steps_, [&](const Step& step) {
+    return step.results.size() == 1 && step.results.front() == &(*values_)[id];
+  });
+  if (maker == steps_.end() || maker->op->name != ir::kReshape) return;
+  const ValueId source = std::get<KernelCall>(*maker->instruction).args.front();
+  const TensorSpec& spec = *method.tensor(source);
+  if (spec.dim_order == identity_order(spec.sizes.size()) &&
+      spec.nbytes() <= method.tensor(id)->nbytes()) {
+    values_->place(method, source, memory);
+  }
+}
+
 const std::map<int32_t, Fate>& Executable::fates() const {
   static const std::map<int32_t, Fate> kNone;
   return tuned_ ? tuned_->fates : kNone;

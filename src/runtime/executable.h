@@ -62,6 +62,13 @@ class Executable {
   /// Any of the method's values, as it is now. Only the faithful mode computes them all.
   Value value(ValueId id) const;
 
+  /// For a method without state or loops, which may borrow memory between its calls: `arena_bytes`
+  /// for all of its tensors, and then perhaps other memory for an input or an output. Null takes
+  /// that back.
+  uint64_t arena_bytes() const;
+  void borrow_arena(std::shared_ptr<std::byte> memory);
+  void borrow_for(ValueId id, std::byte* memory);
+
   /// The mode in effect, which may be more cautious than the one asked for.
   Mode mode() const { return tuned_ ? Mode::Tuned : Mode::Faithful; }
   /// Why the method runs faithfully although the tuned mode was asked for, or nothing.

@@ -130,7 +130,10 @@ void store_input(const Value& given, const ValueSpec& spec, Slot& slot) {
     require(slot.is_writable, "an input of the method is a constant");
     const auto& tensor = std::get<Tensor>(given);
     slot.resize(tensor.dtype, tensor.sizes);
-    copy_elements(std::get<Tensor>(slot.content), aligned(tensor));
+    const auto& target = std::get<Tensor>(slot.content);
+    if (target.data != tensor.data || !target.is_contiguous() || !tensor.is_contiguous()) {
+      copy_elements(target, aligned(tensor));
+    }
   } else if (exported_scalar(spec)) {
     std::visit([&](auto number) { slot.content = number; }, *converted_scalar(given, spec));
   }

@@ -114,6 +114,21 @@ Slot ValueTable::tensor_slot(const TensorSpec& spec, const NamedData& named_data
   return slot;
 }
 
+void ValueTable::move_arena(const Method& method, uint32_t arena,
+                            std::shared_ptr<std::byte> memory) {
+  if (arenas_[arena] == memory) return;
+  arenas_[arena] = std::move(memory);
+  for (ValueId id = 0; id < std::ssize(slots_); ++id) place(method, id, nullptr);
+}
+
+void ValueTable::place(const Method& method, ValueId id, std::byte* memory) {
+  const TensorSpec* spec = method.tensor(id);
+  auto* tensor = std::get_if<Tensor>(&slots_[id].content);
+  if (spec == nullptr || !spec->placement || tensor == nullptr) return;
+  tensor->data =
+      memory != nullptr ? memory : placed_in(arenas_[spec->placement->arena].get(), *spec).data;
+}
+
 void ValueTable::rewind() {
   for (const auto& [id, slot] : initial_) slots_[id] = slot;
 }

@@ -34,6 +34,12 @@ class ValueTable {
   /// half-way does not spoil the next. The contents of state stay.
   void rewind();
 
+  /// Moves what is planned in an arena to other memory of its size, without the contents.
+  void move_arena(const Method& method, uint32_t arena, std::shared_ptr<std::byte> memory);
+
+  /// Points a planned tensor at other memory of its size, or with null at its own again.
+  void place(const Method& method, ValueId id, std::byte* memory);
+
  private:
   Slot tensor_slot(const TensorSpec& spec, const NamedData& named_data, const SharedArenas& shared,
                    bool needs_memory);

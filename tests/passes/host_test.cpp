@@ -1,4 +1,4 @@
-#include <etlens/targets/host/host.h>
+#include <etlens/targets/target.h>
 
 #include "support/ir_builder.h"
 
@@ -18,8 +18,8 @@ class HostPasses : public testing::TestWithParam<bool> {
 
   // The calls that are left to compute something.
   std::string work_after_fusion() {
-    b.after(remove_dead_code, read_sizes_at_source, fold_constants, simplify, fuse_attention,
-            fuse_layers, simplify, choose_layouts);
+    b.after(remove_dead_code);
+    for (const Pass& pass : host_load_passes()) b.after(pass.rewrite);
     std::vector<std::string_view> names;
     walk(b.function.body(), [&](const Op& op) {
       if (op.op == nullptr || op.is_view || op.op->traits.is(Family::Scalar)) return;
@@ -33,6 +33,14 @@ class HostPasses : public testing::TestWithParam<bool> {
     b.returns({spell(b.input("x", {length, 4}).op("mm", {zeros("w", {4, 4})}))});
     EXPECT_EQ(work_after_fusion(), "etlens::linear.out");
     return *b.first_op().arguments.at(5).get_if<int64_t>();
+  }
+
+  DType packed_dtype() { return b.function.type(b.first_op().operand(1)).dtype; }
+
+  Term dequantized(const Dims& sizes, int64_t axis) {
+    const Term levels = b.weight("levels", Tensor::zeros(DType::Int8, sizes));
+    return levels.op("quantized_decomposed.dequantize_per_channel.default",
+                     {zeros("scales", {sizes[axis]}), Term(), axis, -127, 127, DType::Int8});
   }
 
   IrBuilder b;
@@ -61,6 +69,37 @@ TEST_P(HostPasses, FuseABiasAResidualAndAnActivationIntoAProduct) {
   const Term x = b.input("x", {1, length, 4});
   b.returns({(x.op("matmul", {zeros("w", {4, 4})}) + zeros("bias", {4}) + x).op("gelu")});
   EXPECT_EQ(work_after_fusion(), "etlens::linear.out");
+}
+
+TEST_P(HostPasses, PackAHalfPrecisionWeightAsItIsStored) {
+  const Term weight = b.weight("w", Tensor::zeros(DType::Float16, {5, 4})).to(DType::Float32);
+  b.returns({b.input("x", {length, 4}).op("mm", {weight.transpose(0, 1)}).op("relu")});
+  EXPECT_EQ(work_after_fusion(), "etlens::linear.out");
+  EXPECT_EQ(packed_dtype(), DType::Float16);
+}
+
+TEST_P(HostPasses, PackAnInt8WeightWithAScaleForEachOutput) {
+  b.returns({b.input("x", {length, 4}).op("mm", {dequantized({4, 5}, 1)})});
+  EXPECT_EQ(work_after_fusion(), "etlens::linear.out");
+  EXPECT_EQ(packed_dtype(), DType::Int8);
+}
+
+TEST_P(HostPasses, WidenAnInt8WeightWithAScaleForEachInput) {
+  b.returns({b.input("x", {length, 4}).op("mm", {dequantized({4, 5}, 0)})});
+  EXPECT_EQ(work_after_fusion(), "etlens::linear.out");
+  EXPECT_EQ(packed_dtype(), DType::Float32);
+}
+
+TEST_P(HostPasses, RoundAHalfPrecisionProductBeforeWhatFollows) {
+  const Term x = b.input("x", {length, 4}, DType::BFloat16);
+  b.returns({x.op("mm", {b.weight("w", Tensor::zeros(DType::BFloat16, {4, 4}))}) + x});
+  EXPECT_EQ(work_after_fusion(), "etlens::linear.out aten::add.out");
+}
+
+TEST_P(HostPasses, ChooseANumberWithoutFillingATensor) {
+  const Term x = b.input("x", {length, 4});
+  b.returns({b.input("c", {length, 1}, DType::Bool).op("where.self", {x.op("full_like", {0}), x})});
+  EXPECT_EQ(work_after_fusion(), "aten::where.self_out");
 }
 
 TEST_P(HostPasses, FuseALinearLayerOfAnyRank) {

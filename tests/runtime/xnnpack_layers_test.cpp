@@ -114,6 +114,22 @@ TEST(XnnpackLayers, AWeightOnlyLayerScalesItsBias) {
   EXPECT_THAT(result.to_doubles(), ElementsAre((5 + 10) * 0.5, (11 + 11) * 2));
 }
 
+TEST(XnnpackLayers, AnUnsignedFilterHasAZeroPoint) {
+  const auto bytes = [](const Dims& sizes, int32_t zero_point) {
+    return BlobValue{Datatype::UInt8, sizes, {Quantization::Scheme::PerTensor, 0.5, zero_point}};
+  };
+  BlobValue filter = bytes({2, 2}, 201);
+  filter.constant = bytes_of(ramp({2, 2}, 200, DType::UInt8));
+  const BlobValue bias{Datatype::Int32,
+                       {2},
+                       {Quantization::Scheme::PerTensor, 0.25},
+                       bytes_of(ramp({2}, 4, DType::Int32))};
+  const Tensor result =
+      result_of({Kind::FullyConnected}, {bytes({1, 2}, 120), filter, bias, bytes({1, 2}, 150)},
+                {ramp({1, 2}, 129, DType::UInt8)});
+  EXPECT_THAT(result.to_doubles(), ElementsAre(150 - 2, 150 + 17));  // -2.5 rounds to even.
+}
+
 TEST(XnnpackWorkspace, CountsWhatIsNeitherInPlaceNorMergedNorTheCallers) {
   const Blob blob{
       .values = std::vector(7, floats({1, 4, 4})),

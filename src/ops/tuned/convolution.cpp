@@ -2,6 +2,7 @@
 // product whose left rows are the patches of the image, read where they lie.
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/shapes.h>
+#include <etlens/ops/promotion.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/filters.h>
@@ -137,15 +138,17 @@ bool tuned_convolution(const Call& call) {
 }
 
 void pack_convolution_shape(const Call& call) {
-  require_float(&call.tensor(0), "weight");
-  const Filters filters(call.tensor(0).sizes, call.integer(1));
-  shape_result_as(call, DType::Float32, packed_filter_sizes(filters, DType::Float32));
+  const Tensor& weight = call.tensor(0);
+  if (!is_half(weight.dtype)) require_float(&weight, "weight");
+  shape_result_as(call, weight.dtype,
+                  packed_filter_sizes(Filters(weight.sizes, call.integer(1)), weight.dtype));
 }
 
 void pack_convolution(const Call& call) {
-  const Tensor& weight = call.tensor(0);
-  write_staged(call.workspace(), call.result(), Layout::Contiguous, [&](const Tensor& packed) {
-    pack_filters(call.workspace(), Filters(weight.sizes, call.integer(1)), weight, packed);
+  Workspace& workspace = call.workspace();
+  const Tensor weight = widened(workspace, call.tensor(0));
+  write_floats(workspace, call.result(), Layout::Contiguous, [&](const Tensor& packed) {
+    pack_filters(workspace, Filters(weight.sizes, call.integer(1)), weight, packed);
   });
 }
 

@@ -1,6 +1,7 @@
 // Products of matrices, and the fused linear layer.
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/shapes.h>
+#include <etlens/ops/promotion.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/panels.h>
@@ -72,13 +73,29 @@ bool tuned_linear(const Call& call) {
 void pack_matrix_shape(const Call& call) {
   const Tensor& matrix = call.tensor(0);
   layers::require_rank(matrix, 2, "matrix");
-  require_float(&matrix, "matrix");
-  shape_result_as(call, DType::Float32,
-                  packed_matrix_sizes(DType::Float32, matrix.sizes[0], matrix.sizes[1]));
+  if (!is_half(matrix.dtype)) require_float(&matrix, "matrix");
+  shape_result_as(call, matrix.dtype,
+                  packed_matrix_sizes(matrix.dtype, matrix.sizes[0], matrix.sizes[1]));
+}
+
+// Only floats have a fast transpose. One panel at a time, they take little memory.
+void pack_halves(const Tensor& matrix, const Tensor& packed) {
+  Workspace workspace;
+  for (int64_t panel = 0; panel < packed.sizes[0]; ++panel) {
+    const int64_t first = panel * kPanelWidth;
+    const Tensor columns =
+        narrowed(matrix, 1, first, std::min(kPanelWidth, matrix.sizes[1] - first));
+    write_floats(workspace, selected(packed, 0, panel), Layout::Contiguous,
+                 [&](const Tensor& floats) {
+                   pack_panel(Matrix::of(widened(workspace, columns)), 0, floats_of(floats));
+                 });
+    workspace.release();
+  }
 }
 
 void pack_matrix(const Call& call) {
   if (call.result().numel() == 0) return;
+  if (is_half(call.result().dtype)) return pack_halves(call.tensor(0), call.result());
   const Matrix matrix = Matrix::of(call.tensor(0));
   const int64_t panel_size = matrix.rows * kPanelWidth;
   write_staged(call.workspace(), call.result(), Layout::Contiguous, [&](const Tensor& packed) {

@@ -1,3 +1,4 @@
+#include <etlens/ops/promotion.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
 #include <etlens/ops/tuned/panels.h>
@@ -28,6 +29,20 @@ void multiply_block(const Product& product, const Block& task, float* room) {
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
     const int64_t column = panel * kPanelWidth;
     block.columns = std::min(kPanelWidth, right.columns - column);
+    block.result = product.result + batch * product.batch.result_step +
+                   rows.begin * product.result_stride + column;
+    simd::Epilogue& epilogue = block.epilogue = product.epilogue;
+    const int64_t shift = batch * product.batch.epilogue_step + column;
+    if (epilogue.bias != nullptr) epilogue.bias += shift;
+    if (epilogue.residual != nullptr) {
+      epilogue.residual += shift + rows.begin * epilogue.residual_stride;
+    }
+    if (is_half(packed.dtype) && rows.size() == 1 && block.left.run_offsets == nullptr) {
+      const auto multiply_row = packed.dtype == DType::Float16 ? kernels().multiply_row_float16
+                                                               : kernels().multiply_row_bfloat16;
+      multiply_row(block, reinterpret_cast<const uint16_t*>(packed_panel(panel)));
+      continue;
+    }
     block.panel = room;
     if (packed.data == nullptr) {
       pack_panel(right, panel, room);
@@ -36,14 +51,6 @@ void multiply_block(const Product& product, const Block& task, float* room) {
     } else {
       block.panel = reinterpret_cast<const float*>(packed_panel(panel));
       block.next_panel = panel + 1 < panels.end ? block.panel + right.rows * kPanelWidth : nullptr;
-    }
-    block.result = product.result + batch * product.batch.result_step +
-                   rows.begin * product.result_stride + column;
-    simd::Epilogue& epilogue = block.epilogue = product.epilogue;
-    const int64_t shift = batch * product.batch.epilogue_step + column;
-    if (epilogue.bias != nullptr) epilogue.bias += shift;
-    if (epilogue.residual != nullptr) {
-      epilogue.residual += shift + rows.begin * epilogue.residual_stride;
     }
     kernels().multiply_panel(block);
   }

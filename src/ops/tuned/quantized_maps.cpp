@@ -115,12 +115,21 @@ void integer_lookup_shape(const Call& call) {
 
 void integer_lookup(const Call& call) {
   if (call.result().numel() == 0) return;
-  const std::byte* const at_zero = staged(call.workspace(), call.tensor(1)).data - INT8_MIN;
+  const int8_t* const table = levels_of(staged(call.workspace(), call.tensor(1))) - INT8_MIN;
+  const int8_t min = table[INT8_MIN];
+  const int8_t max = table[INT8_MAX];
+  bool only_clamps = min <= max;
+  for (int level = INT8_MIN; only_clamps && level <= INT8_MAX; ++level) {
+    only_clamps = table[level] == std::clamp<int>(level, min, max);
+  }
   map_run_by_run(call.workspace(), call.result(), call.tensor(0),
                  [&](std::byte* to, const std::byte* from, int64_t count) {
-                   std::transform(from, from + count, to, [table = at_zero](std::byte level) {
-                     return table[static_cast<int8_t>(level)];
-                   });
+                   const auto* levels = reinterpret_cast<const int8_t*>(from);
+                   auto* results = reinterpret_cast<int8_t*>(to);
+                   if (only_clamps)
+                     return integer_kernels().clamp(levels, min, max, results, count);
+                   std::transform(levels, levels + count, results,
+                                  [table](int8_t level) { return table[level]; });
                  });
 }
 

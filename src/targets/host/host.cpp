@@ -23,13 +23,15 @@ const Target& host_target() {
 }
 
 std::span<const ir::Pass> host_load_passes() {
-  static const std::array<ir::Pass, 8> kPasses = {
+  static const std::array<ir::Pass, 10> kPasses = {
       {{"read_sizes_at_source", ir::read_sizes_at_source},
-       {"fold_constants", ir::fold_constants},
+       {"fold_all_but_narrow_weights", ir::fold_all_but_narrow_weights},
        {"simplify", ir::simplify},
        {"fold_batch_norms", ir::fold_batch_norms},
        {"fuse_attention", ir::fuse_attention},
+       {"shrink_fills", ir::shrink_fills},
        {"fuse_layers", ir::fuse_layers},
+       {"fold_constants", ir::fold_constants},
        {"simplify", ir::simplify},
        {"choose_layouts", ir::choose_layouts}}};
   return kPasses;

@@ -9,8 +9,6 @@
 namespace etlens::xnnpack {
 namespace {
 
-using Scheme = Quantization::Scheme;
-
 Tensor dense_view(DType dtype, const Dims& sizes, const Bytes& bytes) {
   return Tensor::view(dtype, sizes, contiguous_strides(sizes), bytes);
 }
@@ -35,10 +33,12 @@ struct Scaling {
 
 Scaling scaling_of(const BlobValue& value, const NamedData& named_data) {
   const Quantization& how = value.quantization;
-  if (how.scheme != Scheme::PerChannel && how.scheme != Scheme::PerGroup) return {{how.scale}};
+  if (how.scheme != Quantization::Scheme::PerChannel &&
+      how.scheme != Quantization::Scheme::PerGroup)
+    return {{how.scale}};
   int64_t count = 0;
   Scaling scaling;
-  if (how.scheme == Scheme::PerGroup) {
+  if (how.scheme == Quantization::Scheme::PerGroup) {
     require(value.sizes.size() == 2 && how.group_size > 0 && value.sizes[1] % how.group_size == 0,
             "a weight of the shape {} has groups of {}", to_string(value.sizes), how.group_size);
     scaling.run = how.group_size;
@@ -50,7 +50,8 @@ Scaling scaling_of(const BlobValue& value, const NamedData& named_data) {
   }
   scaling.scales.assign(how.scales.begin(), how.scales.end());
   if (how.stored_scales) {
-    const DType dtype = how.scheme == Scheme::PerGroup ? DType::BFloat16 : DType::Float32;
+    const DType dtype =
+        how.scheme == Quantization::Scheme::PerGroup ? DType::BFloat16 : DType::Float32;
     scaling.scales =
         dense_view(dtype, {count}, how.stored_scales->contents(named_data)).to_doubles();
   }
@@ -128,7 +129,7 @@ bool scales_its_bias(const Blob& blob, const Layer& layer) {
     return false;
   }
   return blob.values[*layer.inputs[0]].datatype == Datatype::Float32 &&
-         blob.values[*layer.inputs[1]].quantization.scheme == Scheme::PerChannel;
+         blob.values[*layer.inputs[1]].quantization.scheme == Quantization::Scheme::PerChannel;
 }
 
 Tensor scaled_bias(const Blob& blob, const Layer& layer, const NamedData& named_data) {
@@ -143,14 +144,15 @@ Tensor scaled_bias(const Blob& blob, const Layer& layer, const NamedData& named_
   return bias;
 }
 
+Dims torch_filter_order(const Layer& layer) {
+  if (layer.kind == Kind::FullyConnected)
+    return has_transposed_weights(layer) ? Dims{1, 0} : Dims{0, 1};
+  return layer.kind == Kind::DepthwiseConvolution ? Dims{3, 0, 1, 2} : Dims{0, 3, 1, 2};
+}
+
 Tensor torch_filter(const Tensor& filter, const Blob& blob, const Layer& layer) {
-  if (layer.kind == Kind::FullyConnected) {
-    require(filter.rank() == 2, "its filter is no matrix");
-    return has_transposed_weights(layer) ? transposed(filter, 0, 1) : filter;
-  }
+  if (layer.kind != Kind::TransposedConvolution) return permuted(filter, torch_filter_order(layer));
   const int64_t groups = group_count(blob, layer);
-  if (layer.kind == Kind::DepthwiseConvolution) return permuted(filter, {3, 0, 1, 2});
-  if (layer.kind == Kind::Convolution) return permuted(filter, {0, 3, 1, 2});
   const Dims& sizes = filter.sizes;
   const Tensor grouped = filter.reshaped({groups, sizes[0] / groups, sizes[1], sizes[2], sizes[3]});
   return permuted(grouped, {0, 4, 1, 2, 3})

@@ -26,6 +26,9 @@ std::vector<double> scales_of(const BlobValue& value, const NamedData& named_dat
 /// A layer's filter, given in the blob's layout, in the one that PyTorch's operator takes.
 Tensor torch_filter(const Tensor& filter, const Blob& blob, const Layer& layer);
 
+/// The permutation that does the same, unless the layer is a transposed convolution.
+Dims torch_filter_order(const Layer& layer);
+
 /// Whether a linear layer has float activations and a filter that is quantized by channel. XNNPACK
 /// adds the bias of such a layer before it multiplies by the channels' scales.
 bool scales_its_bias(const Blob& blob, const Layer& layer);

@@ -37,11 +37,20 @@ Dims LayerSite::common_order() const {
 }
 
 Argument LayerSite::filter() const {
+  // The tuned mode packs a filter straight from the blob, and keeps it in half precision.
+  const DType dtype = dtype_of(spec(1).datatype);
+  if (spec(1).constant && is_floating(dtype) && layer.kind != Kind::TransposedConvolution) {
+    Argument filter = graph.constant(stored_constant(spec(1), named_data));
+    if (const Dims order = torch_filter_order(layer); order != plain_order(1)) {
+      filter = graph.call("permute_copy", {filter, integer_list(order)});
+    }
+    return dtype == DType::Float32 ? filter : graph.call("to.dtype", {filter, {DType::Float32}});
+  }
   if (spec(1).constant) {
     return graph.constant(torch_filter(real_constant(spec(1), named_data), blob, layer));
   }
   require(layer.kind == Kind::FullyConnected, "its filter is not a constant");
-  return graph.real(input(1), has_transposed_weights(layer) ? Dims{1, 0} : Dims{0, 1});
+  return graph.real(input(1), torch_filter_order(layer));
 }
 
 Argument LayerSite::bias() const {

@@ -13,11 +13,8 @@ namespace etlens::simd::ETLENS_SIMD_TARGET {
 constexpr hn::Rebind<hwy::float16_t, decltype(kFloats)> kHalves;
 constexpr hn::Rebind<uint16_t, decltype(kFloats)> kHalfBits;
 
-inline void widen_float16(const uint16_t* from, float* to, int64_t count) {
-  for_each_vector(count, [&](int64_t start, int64_t lanes) ETLENS_INLINE {
-    const auto halves = hn::BitCast(kHalves, load_lanes(kHalfBits, from + start, lanes));
-    store(hn::PromoteTo(kFloats, halves), to + start, lanes);
-  });
+ETLENS_INLINE inline Floats load_float16(const uint16_t* from, int64_t lanes) {
+  return hn::PromoteTo(kFloats, hn::BitCast(kHalves, load_lanes(kHalfBits, from, lanes)));
 }
 
 inline void narrow_float16(const float* from, uint16_t* to, int64_t count) {
@@ -29,8 +26,10 @@ inline void narrow_float16(const float* from, uint16_t* to, int64_t count) {
 
 #else
 
-inline void widen_float16(const uint16_t* from, float* to, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) to[i] = std::bit_cast<Float16>(from[i]);
+inline Floats load_float16(const uint16_t* from, int64_t lanes) {
+  float numbers[kLanes] = {};
+  for (int64_t i = 0; i < lanes; ++i) numbers[i] = std::bit_cast<Float16>(from[i]);
+  return load(numbers);
 }
 
 inline void narrow_float16(const float* from, uint16_t* to, int64_t count) {
@@ -39,10 +38,14 @@ inline void narrow_float16(const float* from, uint16_t* to, int64_t count) {
 
 #endif
 
-inline void widen_bfloat16(const uint16_t* from, float* to, int64_t count) {
+ETLENS_INLINE inline Floats load_bfloat16(const uint16_t* from, int64_t lanes) {
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(load_integers(from, lanes)));
+}
+
+template <auto kLoad>
+void widen(const uint16_t* from, float* to, int64_t count) {
   for_each_vector(count, [&](int64_t start, int64_t lanes) ETLENS_INLINE {
-    store(hn::BitCast(kFloats, hn::ShiftLeft<16>(load_integers(from + start, lanes))), to + start,
-          lanes);
+    store(kLoad(from + start, lanes), to + start, lanes);
   });
 }
 

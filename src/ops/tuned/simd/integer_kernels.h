@@ -115,6 +115,7 @@ struct IntegerKernels {
               int64_t count);
   void (*multiply)(const ScaledProduct&, LevelRange, LevelRun x, LevelRun y, int8_t* result,
                    int64_t count);
+  void (*clamp)(const int8_t* levels, int8_t min, int8_t max, int8_t* result, int64_t count);
   /// As `Kernels::pool_max`, but with the image and the result given apart from the row.
   void (*pool_max)(const WindowRow&, const int8_t* image, int8_t* result);
   /// The mean of [pixels, channels] levels, times `ratio`.

@@ -7,7 +7,8 @@
 namespace etlens::simd::ETLENS_SIMD_TARGET {
 
 constexpr int kInt8TileRows = kLanes == 16 ? 8 : kLanes == 8 ? 6 : kLanes == 4 ? 5 : 2;
-constexpr int kInt4TileRows = kLanes == 16 ? 6 : kLanes == 1 ? 1 : 4;
+// Without an instruction for bytes, a taller tile would only take minutes to compile.
+constexpr int kInt4TileRows = kParts == kQuad ? 1 : kLanes == 16 ? 6 : 4;
 constexpr int64_t kQuadBytes = kQuad * kPanelWidth;  // Of all of a panel's columns.
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kPrefetchDistance = 2048;

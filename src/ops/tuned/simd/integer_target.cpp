@@ -20,6 +20,7 @@ constinit const IntegerKernels kIntegerKernels = {
     .requantize = requantize,
     .add = add,
     .multiply = multiply,
+    .clamp = clamp_levels,
     .pool_max = pool_max,
     .average = average,
 };

@@ -129,6 +129,9 @@ struct Kernels {
   /// The rows that `multiply_panel` works on at once.
   int64_t tile_rows;
   void (*multiply_panel)(const PanelProduct&);
+  /// For one row of one run, with a panel of half precision in place of the product's own.
+  void (*multiply_row_float16)(const PanelProduct&, const uint16_t* panel);
+  void (*multiply_row_bfloat16)(const PanelProduct&, const uint16_t* panel);
 
   /// `weights` is [taps, channels]. The residual starts at this row.
   void (*convolve_depthwise)(const WindowRow&, const float* weights, const Epilogue&);

@@ -19,6 +19,8 @@ ETLENS_INLINE inline Integers byte_of(Integers words, int index) {
 
 ETLENS_INLINE inline Floats to_floats(Integers value) { return hn::ConvertTo(kFloats, value); }
 
+ETLENS_INLINE inline auto is_nan(Floats number) { return hn::Not(number <= splat(kInfinity)); }
+
 /// Rounds numbers that are not NaN to a range of levels.
 class Rounder {
  public:
@@ -44,7 +46,7 @@ inline void quantize(const float* input, float factor, LevelRange range, void* l
   for_each_vector(count, [&](int64_t start, int64_t lanes) ETLENS_INLINE {
     const Floats number = load(input + start, lanes) * splat(factor);
     const Integers level =
-        hn::IfThenZeroElse(hn::RebindMask(kIntegers, hn::IsNaN(number)), round(number));
+        hn::IfThenZeroElse(hn::RebindMask(kIntegers, is_nan(number)), round(number));
     store_integers(byte_of(level, 0), static_cast<int8_t*>(levels) + start, lanes);
   });
 }
@@ -57,7 +59,7 @@ inline Scaling quantize_dynamically(const float* input, int8_t* levels, int64_t 
     const Floats number = load(input + start, lanes);
     lows = hn::Min(lows, number);
     highs = hn::Max(highs, number);
-    are_nan = hn::Or(are_nan, hn::IsNaN(number));
+    are_nan = hn::Or(are_nan, is_nan(number));
   });
   const float low = hn::GetLane(hn::MinOfLanes(kFloats, lows));
   const float high = hn::GetLane(hn::MaxOfLanes(kFloats, highs));
@@ -132,9 +134,21 @@ inline void multiply(const ScaledProduct& product, LevelRange range, LevelRun xs
   });
 }
 
+// Wider vectors would leave too many of a pixel's channels over.
+constexpr hn::CappedTag<int8_t, 16> kLevels;
+constexpr int64_t kWidth = hn::MaxLanes(kLevels);
+
+inline void clamp_levels(const int8_t* levels, int8_t min, int8_t max, int8_t* result,
+                         int64_t count) {
+  int64_t i = 0;
+  for (; i + kWidth <= count; i += kWidth) {
+    const auto raised = hn::Max(hn::LoadU(kLevels, levels + i), hn::Set(kLevels, min));
+    hn::StoreU(hn::Min(raised, hn::Set(kLevels, max)), kLevels, result + i);
+  }
+  for (; i < count; ++i) result[i] = static_cast<int8_t>(lesser(greater(levels[i], min), max));
+}
+
 inline void pool_max(const WindowRow& row, const int8_t* image, int8_t* result) {
-  constexpr hn::CappedTag<int8_t, 16> kLevels;
-  constexpr int64_t kWidth = hn::MaxLanes(kLevels);
   const int64_t channels = row.channels;
   const Taps down = taps_at(row.vertical, row.y);
   __builtin_memset(result, INT8_MIN, row.width * channels);

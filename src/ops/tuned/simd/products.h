@@ -128,4 +128,33 @@ inline void multiply_panel(const PanelProduct& product) {
   }
 }
 
+// With one row, widening a panel beforehand would take longer than the product.
+template <auto kLoad>
+void multiply_row(const PanelProduct& product, const uint16_t* panel) {
+  constexpr int kVectors = kPanelWidth / kLanes;
+  constexpr int64_t kStreamingDistance = 32 * kPanelWidth;
+  float totals[kPanelWidth] = {};
+  if (product.epilogue.bias != nullptr) {
+    __builtin_memcpy(totals, product.epilogue.bias, product.columns * sizeof(float));
+  }
+  Floats sums[kVectors];
+  ETLENS_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) sums[vector] = load(totals + vector * kLanes);
+  for (int64_t k = 0; k < product.left.run_length; ++k, panel += kPanelWidth) {
+    __builtin_prefetch(panel + kStreamingDistance);
+    const Floats element = splat(product.left.data[k]);
+    ETLENS_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      sums[vector] = hn::MulAdd(element, kLoad(panel + vector * kLanes, kLanes), sums[vector]);
+    }
+  }
+  ETLENS_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) store(sums[vector], totals + vector * kLanes);
+  for_each_vector(product.columns, [&](int64_t column, int64_t lanes) {
+    store(finish_sum(load(totals + column), product.epilogue, 0, column, lanes),
+          product.result + column, lanes);
+  });
+  finish_rows(product.epilogue.activation, product.result, 0, 1, product.columns);
+}
+
 }  // namespace etlens::simd::ETLENS_SIMD_TARGET

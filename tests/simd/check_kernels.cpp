@@ -164,11 +164,27 @@ void check_windows(int64_t channels) {
   }
 }
 
+void check_halves() {
+  const Numbers numbers = {1.00048828125F, 1.00146484375F, 1.01171875F, 1e5F, -3e-8F, NAN, 0.5F};
+  const double as_float16[] = {1, 1.001953125, 1.01171875, INFINITY, -0x1p-24, NAN, 0.5};
+  const double as_bfloat16[] = {1, 1, 1.015625, 99840, -3e-8, NAN, 0.5};
+  const int64_t count = std::ssize(numbers);
+  std::vector<uint16_t> halves(count);
+  Numbers back(count);
+  kKernels.narrow_float16(numbers.data(), halves.data(), count);
+  kKernels.widen_float16(halves.data(), back.data(), count);
+  for (int64_t i = 0; i < count; ++i) expect("float16", i, back[i], as_float16[i]);
+  kKernels.narrow_bfloat16(numbers.data(), halves.data(), count);
+  kKernels.widen_bfloat16(halves.data(), back.data(), count);
+  for (int64_t i = 0; i < count; ++i) expect("bfloat16", i, back[i], as_bfloat16[i]);
+}
+
 }  // namespace
 
 int main() {
   std::puts(kKernels.name);
   check_maps();
+  check_halves();
   for (int64_t size = 1; size <= kPanelWidth; ++size) {
     for (int64_t rows = 1; rows <= 2 * kKernels.tile_rows + 1; ++rows) check_product(rows, size);
     for (const float special : {0.0F, NAN, -INFINITY}) check_rows(size, special);

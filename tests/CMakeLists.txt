@@ -13,7 +13,7 @@ function(etlens_tests folder)
   add_test(NAME ${folder} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
-foreach(folder IN ITEMS core graph program formats ops planner runtime passes compiler evaluator
+foreach(folder IN ITEMS core graph program formats ops planner runtime passes compiler evaluator quantizer
                         analysis tracer tuned views threads fuzz)
   etlens_tests(${folder})
 endforeach()

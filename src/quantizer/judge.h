@@ -3,25 +3,26 @@
 
 #include <etlens/evaluator/output_agreement.h>
 #include <etlens/quantizer/float_model.h>
+#include <etlens/runtime/run_options.h>
 
 namespace etlens::quantizer {
 
 class Judge {
  public:
   /// What the draft computes now is the reference.
-  Judge(const compiler::Draft& draft, std::vector<SampleCall> samples, Evaluator& evaluator);
+  Judge(const compiler::Draft& draft, const OperatorTable& operators, Evaluator& evaluator);
 
   /// One for each method that has samples.
-  std::vector<OutputAgreement> assess(const Program& program);
+  std::vector<OutputAgreement> assess(const Program& program, std::span<const SampleCall> samples);
 
  private:
-  std::vector<Value> reference_for(size_t sample);
+  std::vector<Value> reference_for(const SampleCall& sample);
 
   FloatModel reference_;
-  std::vector<SampleCall> samples_;
-  Workspace& workspace_;
+  RunOptions options_;
   bool has_state_ = false;
-  std::map<size_t, std::vector<Value>> kept_references_;  // As many as a fixed memory holds.
+  std::map<const SampleCall*, std::vector<Value>>
+      kept_references_;  // As many as a fixed memory holds.
   uint64_t kept_bytes_ = 0;
 };
 

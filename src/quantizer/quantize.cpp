@@ -55,9 +55,8 @@ class Quantizer {
     SchemeLists schemes = allowed_schemes(draft_.module, layers, options_);
     settle_budget(schemes);
     require_samples(layers, schemes);
-    const std::vector<SampleCall> judged =
-        samples_.held_out.empty() ? runnable_examples() : samples_.held_out;
-    Judge judge(draft_, judged, evaluator_);
+    judged_ = samples_.held_out.empty() ? examples() : samples_.held_out;
+    Judge judge(draft_, *compile_options_.operators, evaluator_);
 
     if (!samples_.fitted.empty() && knob("EQ", 1)) {
       equalize(draft_, layers, default_plan(draft_.module, layers, options_.recipe.scheme),
@@ -69,10 +68,7 @@ class Quantizer {
     schemes = allowed_schemes(draft_.module, model.layers(), options_);
     round_weights(model, schemes);
     const bool chooses = has_choice(schemes);
-    const Effort effort = chooses                                         ? kEffortToChoose
-                          : samples_.held_out.empty() || knob("QUICK", 0) ? kEffortOnExample
-                                                                          : kEffortToReport;
-    const LayerLosses losses = measure_losses(model, schemes, judged, effort);
+    const LayerLosses losses = losses_of(model, schemes);
     Plan plan;
     for (size_t i = 0; i < schemes.size(); ++i) {
       // No budget can vouch for a layer in a branch that the samples did not take.
@@ -87,7 +83,7 @@ class Quantizer {
       compiler::finish_compiling(apply_plan(model, outcome.plan, *compile_options_.target),
                                  compile_options_);
     }
-    describe(outcome, judged.size());
+    describe(outcome);
     describe_layers(model.layers(), outcome, losses);
     return {std::move(outcome.compiled), std::move(report_)};
   }
@@ -150,7 +146,7 @@ class Quantizer {
     }
   }
 
-  std::vector<SampleCall> runnable_examples() const {
+  std::vector<SampleCall> examples() const {
     std::vector<SampleCall> examples;
     for (size_t i = 0; i < draft_.models.size(); ++i) {
       const Model& model = draft_.models[i];
@@ -169,13 +165,28 @@ class Quantizer {
     }
   }
 
+  LayerLosses losses_of(CalibratedModel& model, const SchemeLists& schemes) {
+    if (!samples_.held_out.empty()) {
+      return measure_losses(model, schemes, judged_,
+                            has_choice(schemes) ? kEffortToChoose
+                            : knob("QUICK", 0)  ? kEffortOnExample
+                                                : kEffortToReport);
+    }
+    try {
+      return measure_losses(model, schemes, judged_, kEffortOnExample);
+    } catch (const Error&) {
+      judged_.clear();  // An export's example need not run: its indices may be any numbers.
+      return {.of = decltype(LayerLosses::of)(schemes.size())};
+    }
+  }
+
   Outcome outcome_of(CalibratedModel& model, const Plan& plan, Judge& judge) const {
     compiler::CompileOptions quietly = compile_options_;
     quietly.after_pass = nullptr;
     Outcome outcome{plan,
                     compiler::finish_compiling(apply_plan(model, plan, *quietly.target), quietly)};
     outcome.bytes = pte_size(outcome.compiled.program);
-    for (const OutputAgreement& method : judge.assess(outcome.compiled.program)) {
+    for (const OutputAgreement& method : judge.assess(outcome.compiled.program, judged_)) {
       keep_worse(outcome.noise_ratio, method.noise_ratio());
       keep_worse(outcome.kl, method.kl());
       if (const auto same = method.same_top())
@@ -196,14 +207,14 @@ class Quantizer {
     return outcome;
   }
 
-  void describe(const Outcome& outcome, size_t judged_count) {
+  void describe(const Outcome& outcome) {
     using enum Report::JudgedOn;
     report_.meets_budget = outcome.meets(report_.budget);
     report_.judged_on = !samples_.held_out.empty() ? HeldOutSamples
-                        : judged_count > 0         ? Example
-                                                   : Nothing;
+                        : judged_.empty()          ? Nothing
+                                                   : Example;
     report_.fitted_samples = samples_.fitted.size();
-    report_.judged_samples = judged_count;
+    report_.judged_samples = judged_.size();
     report_.repeated_samples = samples_.repeated;
     if (outcome.noise_ratio) report_.snr_db = snr_db_of(outcome.noise_ratio->value);
     if (outcome.kl) report_.kl = outcome.kl->value;
@@ -240,6 +251,7 @@ class Quantizer {
   const QuantizationRules& rules_;
   Evaluator evaluator_;
   SampleSplit samples_;
+  std::vector<SampleCall> judged_;
   compiler::Draft draft_;
   Report report_;
 };

@@ -6,7 +6,7 @@ XNNPACK picks other kernels, and packs weights in other ways, on each of these p
 import os
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from compile_check import sample, saved
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from harness import etlens, etlens_json
 from model_zoo import Function
+from quantize_check import write_samples
 from torch import Tensor, nn
 from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
@@ -39,6 +40,7 @@ class Case:
     tolerance: float  # of the largest expected magnitude
     stored_type: str = ""  # of the delegate's filters, as `etlens size` names it
     dynamic_shapes: tuple | None = None
+    scheme: str = ""  # for --quantize, with the calls as its samples
 
 
 class Encoder(nn.Module):
@@ -108,6 +110,17 @@ def int4_groups() -> Case:
     return encoder(unwrap_tensor_subclass(module), 1e-2, "int4")
 
 
+def quantized_here(case: Case, scheme: str, tolerance: float, stored_type: str) -> Case:
+    return replace(case, scheme=scheme, tolerance=tolerance, stored_type=stored_type)
+
+
+def activations() -> Case:
+    kinds = nn.GELU, nn.Hardswish, nn.SiLU
+    layers = [layer for kind in kinds for layer in (kind(), nn.Linear(WIDTH, WIDTH))]
+    calls = [(sample(256, WIDTH, seed=seed),) for seed in range(3)]
+    return Case(nn.Sequential(*layers).eval(), calls, 0)
+
+
 CASES: dict[str, Callable[[], Case]] = {
     "cnn": lambda: convolutional(torch.float32, 1e-5),
     "cnn_float16": lambda: convolutional(torch.float16, 1e-2),
@@ -115,6 +128,11 @@ CASES: dict[str, Callable[[], Case]] = {
     "transformer": lambda: encoder(Encoder().eval(), 1e-5, "float32"),
     "transformer_float16": lambda: encoder(Encoder().eval().half(), 1e-2, "float16"),
     "transformer_int4": int4_groups,
+    "our_f16": lambda: quantized_here(convolutional(torch.float32, 0), "f16", 1e-3, "float16"),
+    "our_dynamic": lambda: quantized_here(
+        convolutional(torch.float32, 0), "int8-dynamic", 2e-2, "int8"
+    ),
+    "our_int8": lambda: quantized_here(activations(), "int8", 5e-2, "int8"),
 }
 
 
@@ -141,6 +159,9 @@ def compiled(
     case, folder = CASES[request.param](), tmp_path_factory.mktemp(request.param)
     source = saved(folder, case.module, *case.calls[0], dynamic_shapes=case.dynamic_shapes)
     command = "compile", source, "--target", "xnnpack"
+    if case.scheme:
+        samples = write_samples(folder / "samples", case.calls)
+        command += "--quantize", case.scheme, "--calibrate", samples
     etlens(*command, "-o", folder / "whole.pte")
     etlens(*command, "-o", folder / "split.pte", "--weights", folder / "split.ptd")
     return case, folder

@@ -1,4 +1,4 @@
-"""Samples make quantized programs more accurate, and `auto` meets its budget on the stock runtime."""
+"""Samples make quantized programs more accurate, and `auto` meets its budget on stock."""
 
 import pytest
 import torch

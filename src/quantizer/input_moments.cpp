@@ -12,6 +12,9 @@ namespace {
 // Correlations are kept only within blocks of this many columns, which bounds time and memory.
 const int64_t kWidestBlock = knob("BLOCK", 1536);
 
+// Each input is taken to vary by this much more, relative to their mean, than the samples show.
+constexpr float kDamping = 0.01F;
+
 // One place in each of `count` equal shares of `total`, without a pattern that an image could have.
 int64_t scattered(int64_t index, int64_t count, int64_t total, int64_t turn) {
   const int64_t first = index * total / count;
@@ -149,6 +152,10 @@ std::optional<InputStatistics> InputMoments::finish(Workspace& workspace) && {
     statistics.blocks.push_back(
         finish_block(std::exchange(products, {}), first, statistics, workspace));
   }
+  const float mean = std::reduce(statistics.variances.begin(), statistics.variances.end()) /
+                     static_cast<float>(width_);
+  for (float& variance : statistics.variances)
+    variance = std::isnormal(mean) ? variance / mean + kDamping : 1;
   return statistics;
 }
 
@@ -166,8 +173,8 @@ InputStatistics::Block InputMoments::finish_block(const Tensor& products, int64_
   const double scarcity = static_cast<double>(size) / (count_ * static_cast<double>(groups_));
   const double mean =
       std::accumulate(variances.begin(), variances.end(), 0.0) / static_cast<double>(size);
-  const double common = mean * (knob("DAMP", 0.01) + knob("SCARCE", 0.1) * scarcity);
-  const double own = knob("OWN", 0.01) + knob("OWNSCARCE", 0.1) * scarcity;
+  const double common = mean * (kDamping + knob("SCARCE", 0.1) * scarcity);
+  const double own = kDamping + knob("OWNSCARCE", 0.1) * scarcity;
   InputStatistics::Block block{{}, Tensor::zeros(DType::Float32, products.sizes)};
   for (int64_t i = 0; i < size; ++i) {
     block.columns.push_back(first + order[i]);

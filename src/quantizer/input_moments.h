@@ -18,7 +18,7 @@ struct InputStatistics {
   };
 
   std::vector<double> means;     // For each group, those of its columns.
-  std::vector<float> variances;  // For each column, over all groups.
+  std::vector<float> variances;  // For each column, over all groups and relative to their mean.
   std::vector<Block> blocks;
 };
 

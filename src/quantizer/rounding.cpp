@@ -79,8 +79,8 @@ class ChannelRounder {
       return;
     }
     const int kCandidates = knob("CANDS", 8);
-    const float widest = levels_.highest < 8 ? knob("WIDEST", 1.04) : 1.056F;
-    const float spacing = levels_.highest < 8 ? knob("SPACING", 0.03) : 0.008F;
+    const float widest = levels_.highest < 8 ? 1.0F : 1.056F;
+    const float spacing = levels_.highest < 8 ? 0.04F : 0.008F;
     std::vector<float> lowest_errors(channels_, INFINITY);
     std::vector<float> tried(channels_);
     for (int i = 0; i < kCandidates; ++i) {

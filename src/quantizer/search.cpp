@@ -101,7 +101,7 @@ class PlanSearch {
         for (const Choice& choice : choices_[i]) {
           const double price = choice.*spent - chosen[i]->*spent;
           const double rate = (chosen[i]->*goal - choice.*goal) / std::max(price, 1e-30);
-          if (price >= limit || rate <= best_rate) continue;
+          if (price > limit || rate <= best_rate) continue;
           best_rate = rate;
           best = {i, &choice};
         }
@@ -144,7 +144,7 @@ class PlanSearch {
       }
       // While nothing passes, each step is longer than the one before.
       const double caution = best ? kAim : std::pow(kAim, tried.size() * tried.size());
-      limit = predicted * caution / std::clamp(share, 0.1, 10.0);
+      limit = predicted * caution / std::clamp(share, 1e-3, 10.0);
       if (limit <= passed || limit >= failed)
         limit = best && failed < INFINITY ? std::sqrt(passed * failed) : 2 * passed;
     }

@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -55,7 +56,7 @@ def agreement(program: Path, ours: np.ndarray, theirs: np.ndarray) -> str:
 
 
 def report(
-    etlens: Path, programs: dict[str, tuple[Exported, Path]], threads: int, quick: bool
+    etlens: Path, programs: Mapping[str, tuple[Exported, Path]], threads: int, quick: bool
 ) -> float:
     """Prints a row for each program. Returns the geometric mean of our time over XNNPACK's."""
     rows, ratios = [], []

@@ -24,13 +24,15 @@ class Run:
     error: float
 
 
-def checked_error(model: Exported, program: Path, found: np.ndarray) -> float:
+def checked_error(
+    model: Exported, program: Path, found: np.ndarray, tolerance: float = TOLERANCE
+) -> float:
     """A time means nothing unless the output is PyTorch's, so a wrong one ends the benchmark."""
     expected = np.load(model.expected)
     if found.shape != expected.shape:
         raise SystemExit(f"{program}: the output is {found.shape}, not {expected.shape}")
     error = float(np.abs(found - expected).max() / np.abs(expected).max())
-    if not error <= TOLERANCE:
+    if not error <= tolerance:
         raise SystemExit(f"{program}: the output differs from PyTorch's by {error:.1e}")
     return error
 

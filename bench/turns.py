@@ -12,8 +12,8 @@ import onnxruntime
 import torch
 from artifacts import Exported
 from executorch.extension.pybindings import portable_lib
-from executorch.runtime import Runtime, Verification
-from running import checked_error
+from executorch.runtime import Method, Runtime, Verification
+from running import TOLERANCE, checked_error
 
 TURN_SECONDS = 0.2
 IDLE_PROBE_SECONDS = 0.02
@@ -30,12 +30,16 @@ class Timing:
     error: float = 0
 
 
-def load_on_executorch(path: Path, inputs: list[np.ndarray], threads: int) -> Call:
+def forward_on_executorch(path: Path, threads: int) -> Method:
     if portable_lib._threadpool_get_thread_count() != threads:
         portable_lib._unsafe_reset_threadpool(threads)
-    tensors = [torch.from_numpy(array) for array in inputs]
     program = Runtime.get().load_program(path, verification=Verification.Minimal)
-    method = program.load_method("forward")
+    return program.load_method("forward")
+
+
+def load_on_executorch(path: Path, inputs: list[np.ndarray], threads: int) -> Call:
+    tensors = [torch.from_numpy(array) for array in inputs]
+    method = forward_on_executorch(path, threads)
     return lambda: method.execute(tensors)[0].numpy()
 
 
@@ -73,7 +77,12 @@ def fastest_call(call: Call) -> float:
 
 
 def time_in_turns(
-    model: Exported, programs: Sequence[tuple[Load, Path]], threads: int, loads: int, turns: int
+    model: Exported,
+    programs: Sequence[tuple[Load, Path]],
+    threads: int,
+    loads: int,
+    turns: int,
+    tolerance: float = TOLERANCE,
 ) -> list[Timing]:
     """Loads each program anew `loads` times, and gives it `turns` turns after each."""
     torch.set_num_threads(1)  # Torch only holds the tensors.
@@ -87,7 +96,7 @@ def time_in_turns(
             start = time.perf_counter()
             calls.append(load(path, inputs, threads))
             timing.load_seconds = min(timing.load_seconds, time.perf_counter() - start)
-            timing.error = max(timing.error, checked_error(model, path, calls[-1]()))
+            timing.error = max(timing.error, checked_error(model, path, calls[-1](), tolerance))
         for _ in range(turns):
             for index, timing in enumerate(timings):
                 wait_until_idle()

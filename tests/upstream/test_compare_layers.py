@@ -142,6 +142,14 @@ def text():
     return model, [[torch.randint(500, (1, 32))] for _ in range(32)]
 
 
+def patches():
+    """Its convolution becomes a product, and most of what goes into its GELU is far below zero."""
+    model = nn.Sequential(nn.Conv2d(3, WIDTH, 8, stride=8), nn.GELU(), nn.Conv2d(WIDTH, 32, 1))
+    with torch.no_grad():
+        model[0].bias[: WIDTH // 2] = -20
+    return model, calls(1, 3, 32, 32, count=32)
+
+
 def outliers():
     return with_outlier_activations(Chain()), calls(16, WIDTH, count=32)
 
@@ -154,7 +162,7 @@ def test_a_folded_batch_norm_is_no_loss(tmp_path):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("make", [convolutions, one_row, text, outliers])
+@pytest.mark.parametrize("make", [convolutions, one_row, text, patches, outliers])
 def test_our_rescalings_are_no_loss_and_no_fault(make, scheme, tmp_path):
     model, samples = make()
     files = quantized_here(model, samples, tmp_path, scheme)

@@ -193,10 +193,16 @@ bool GraphLayers::lies_on_steps(std::string_view name, const Quantization& steps
 
 const WeightedLayer* GraphLayers::layer_reading(const Node& reader, size_t depth) const {
   if (const WeightedLayer* layer = layer_at(&reader)) return layer;
-  const bool passes_on = is_conversion(reader) || traits_of(reader.op).only_moves_data();
+  const Traits& traits = traits_of(reader.op);
+  // A quantizer may put a factor and an addend before a layer, as a part of that layer.
+  const bool smooths = reader.origin.is_rescaled && traits.is(Family::Elementwise) &&
+                       operand_names(reader).size() == 2 && !reader.origin.module().empty();
+  const bool passes_on = is_conversion(reader) || traits.only_moves_data() || smooths;
   if (!passes_on || depth == kMostMoves) return nullptr;
   for (const Node* next : readers_of(reader)) {
-    if (const WeightedLayer* layer = layer_reading(*next, depth + 1)) return layer;
+    const WeightedLayer* layer = layer_reading(*next, depth + 1);
+    if (layer != nullptr && (!smooths || layer->node->origin.module() == reader.origin.module()))
+      return layer;
   }
   return nullptr;
 }

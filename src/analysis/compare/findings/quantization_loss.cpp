@@ -7,19 +7,27 @@
 namespace etlens::comparing {
 namespace {
 
-// Whether the value, once dequantized, goes only into operators that cut off what is negative.
-bool is_rectified_later(std::string_view name, const Graph& graph) {
-  bool is_read = false;
+// The operand below which the activation is constant, or as good as. Minus infinity for other
+// nodes.
+double floor_of(const Node& node) {
+  static const std::map<std::string_view, double> kFloors = {
+      {"relu", 0}, {"gelu", -2}, {"hardswish", -3}, {"silu", -4}, {"mish", -4}};
+  if (number_argument(node, "min_val") >= 0 || number_argument(node, "min") >= 0) return 0;
+  const auto found = kFloors.find(OpName(node.op).stem());
+  return found != kFloors.end() ? found->second : -kInfinity;
+}
+
+// The lowest floor among all that read the value, once it is dequantized.
+double floor_of_readers(std::string_view name, const Graph& graph) {
+  std::optional<double> lowest;
   for (const Node& node : graph.nodes) {
-    const std::vector<std::string_view> operands = operand_names(node);
-    if (std::ranges::count(operands, name) == 0) continue;
-    is_read = OpName(node.op).stem() == "relu" || number_argument(node, "min_val") >= 0 ||
-              number_argument(node, "min") >= 0 ||
-              (traits_of(node.op).is(Family::Dequantize) &&
-               is_rectified_later(value_names(node.outputs).front(), graph));
-    if (!is_read) return false;
+    if (std::ranges::count(operand_names(node), name) == 0) continue;
+    const double floor = traits_of(node.op).is(Family::Dequantize)
+                             ? floor_of_readers(value_names(node.outputs).front(), graph)
+                             : floor_of(node);
+    lowest = std::min(lowest.value_or(floor), floor);
   }
-  return is_read;
+  return lowest.value_or(-kInfinity);
 }
 
 struct Loss {
@@ -81,9 +89,9 @@ std::optional<Anomaly> find_activation_loss(const Step& step, bool knows_noise,
   const double low = (*least - *zero) * *scale;
   const double high = (*most - *zero) * *scale;
   Loss loss = loss_of(*tensor, *scale, low, high, -INFINITY);
-  if (loss.snr_db(loss.clipping) < kSevereClippingDb &&
-      is_rectified_later(value_names(node.outputs).front(), *step.placed.graph)) {
-    loss = loss_of(*tensor, *scale, low, high, 0);
+  if (loss.snr_db(loss.clipping) < kSevereClippingDb) {
+    loss = loss_of(*tensor, *scale, low, high,
+                   floor_of_readers(value_names(node.outputs).front(), *step.placed.graph));
   }
   const bool clips = loss.snr_db(loss.clipping) < kSevereClippingDb;
   const double snr_db = loss.snr_db(clips ? loss.clipping : loss.rounding);

@@ -4,8 +4,19 @@
 #include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/compare/values/combined.h>
 #include <etlens/core/statistics.h>
+#include <etlens/ops/views.h>
 
 namespace etlens::comparing {
+
+namespace {
+
+Tensor with_channels_last(const Tensor& tensor) {
+  Dims order = identity_order(tensor.rank());
+  if (order.size() > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return permuted(tensor, order);
+}
+
+}  // namespace
 
 void FloatPartners::Line::add(double x, double y) {
   if (!std::isfinite(x + y)) return;
@@ -37,7 +48,9 @@ void FloatPartners::match_layers() {
   std::set<const WeightedLayer*> taken;
   for (const bool by_module : {true, false}) {
     const auto key_of = [&](const WeightedLayer& layer) {
-      return std::tuple(by_module ? layer.node->origin.module() : "", layer.family, layer.channels);
+      const std::string_view module = by_module ? layer.node->origin.module() : "";
+      const bool may_be_product = !module.empty() && layer.family == Family::Convolution;
+      return std::tuple(module, may_be_product ? Family::Product : layer.family, layer.channels);
     };
     std::multimap<decltype(key_of(ours[0])), const WeightedLayer*> waiting;
     for (const WeightedLayer& layer : float_layers_.layers()) {
@@ -54,6 +67,8 @@ void FloatPartners::match_layers() {
     Partner& partner = partners_[i];
     partner.is_rescaled = ours[i].node->origin.is_rescaled || ours[i].end->origin.is_rescaled;
     partner.candidates = float_layers_.affine_tail_of(*matches[i]);
+    partner.is_transposed =
+        matches[i]->family == Family::Convolution && ours[i].family == Family::Product;
     if (partner.is_rescaled) partner.candidates.resize(1);
   }
 }
@@ -79,7 +94,8 @@ std::optional<Tensor> FloatPartners::take_nearest(Partner& partner, const Tensor
   for (const Node* node : std::exchange(partner.candidates, {})) {
     const Tensor result = std::exchange(results_.at(node), {});
     if (result.data == nullptr || result.numel() != actual.numel()) continue;
-    const Tensor reshaped = result.reshaped(actual.sizes);
+    const Tensor reshaped =
+        (partner.is_transposed ? with_channels_last(result) : result).reshaped(actual.sizes);
     const double error = has_choice ? deviation_between(reshaped, actual).mse : 0;
     if (nearest && !(error < least_error)) continue;
     nearest = reshaped;

@@ -44,7 +44,8 @@ class FloatPartners {
     /// The float model's nodes that may give the result. The first call leaves the nearest.
     std::vector<const Node*> candidates;
     bool is_rescaled = false;
-    std::vector<Line> lines;  // By channel.
+    bool is_transposed = false;  // A convolution became a product, which has its channels last.
+    std::vector<Line> lines;     // By channel.
   };
 
   void match_layers();

@@ -7,13 +7,21 @@
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/channel_factors.h>
 #include <etlens/quantizer/histogram.h>
-#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/matrix.h>
 
 namespace etlens::quantizer {
 namespace {
 
 using Numbers = std::vector<double>;  // One for each channel.
+
+// How far a channel may go beyond what the samples show, as `RangeProfile::doubted` takes it. What
+// leaves a static range is clipped, which costs far more than widening a dynamic range.
+constexpr double kDoubtOfStatic = 0.3;
+constexpr double kDoubtOfDynamic = 0.01;
+constexpr double kLeastVariance = 0.1;  // Of the median channel's.
+
+// The share of the weights' noise that is left after rounding has made up for its errors.
+constexpr double kLeftByFeedback = 0.5;
 
 double square(double x) { return x * x; }
 double total_of(std::span<const double> numbers) {
@@ -26,25 +34,23 @@ double median_of(Numbers numbers) {
   return *middle;
 }
 
-// The rows have the channels, and `centers` is taken from each.
-void add_ranges(RangeProfile& profile, const Tensor& rows, std::span<const float> centers,
-                bool per_row) {
-  std::vector<float> sizes(centers.size());
-  std::vector<float> centered(centers.size());
-  float least = 0;
-  float greatest = 0;
-  for (int64_t i = 0; i < rows.sizes[0]; ++i) {
-    std::ranges::transform(row_of(rows, i), centers, centered.begin(), std::minus());
-    const auto [low, high] = extremes_of(centered);
-    if (per_row) {
-      profile.add(centered, (high - low) / UINT8_MAX);
-      continue;
-    }
-    least = std::min(least, low);
-    greatest = std::max(greatest, high);
-    for (size_t c = 0; c < sizes.size(); ++c) sizes[c] = std::max(sizes[c], std::abs(centered[c]));
+// Each row has a number for each channel.
+void add_ranges(RangeProfile& profile, const Tensor& rows, bool per_row) {
+  const auto step_of = [](std::span<const float> numbers) {
+    const auto [low, high] = extremes_of(numbers);
+    return (high - low) / UINT8_MAX;
+  };
+  if (per_row) {
+    for (int64_t i = 0; i < rows.sizes[0]; ++i)
+      profile.add(row_of(rows, i), step_of(row_of(rows, i)));
+    return;
   }
-  if (!per_row) profile.add(sizes, (greatest - least) / UINT8_MAX);
+  std::vector<float> sizes(rows.sizes[1]);
+  for (int64_t i = 0; i < rows.sizes[0]; ++i) {
+    const std::span<const float> row = row_of(rows, i);
+    for (size_t c = 0; c < sizes.size(); ++c) sizes[c] = std::max(sizes[c], std::abs(row[c]));
+  }
+  profile.add(sizes, step_of(elements_of(rows)));
 }
 
 // The noise at some factors, in parts that say how it changes with each.
@@ -70,7 +76,7 @@ class ConsumerNoise {
       : powers_(consumer.input->sums.size()) {
     read_weight(consumer, workspace);
     for (size_t c = 0; c < powers_.size(); ++c) variances_.push_back(consumer.input->variance(c));
-    const double least = knob("VFLOOR", 0.1) * median_of(variances_);
+    const double least = kLeastVariance * median_of(variances_);
     for (double& variance : variances_) variance += least;
     signal_ = std::inner_product(powers_.begin(), powers_.end(), variances_.begin(), 0.0);
   }
@@ -89,8 +95,7 @@ class ConsumerNoise {
     }
     for (size_t c = 0; c < scale.size(); ++c) noise.of_range[c] += range_parts[c] * magnification;
 
-    // Rounding with feedback removes about half of the weights' noise.
-    const double factor = knob("KAPPA", 0.5) * weights_per_channel_ / signal_;
+    const double factor = kLeftByFeedback * weights_per_channel_ / signal_;
     for (size_t group = 0; group < weight_ranges_.size(); ++group) {
       const size_t size = scale.size() / weight_ranges_.size();
       const size_t first = group * size;
@@ -156,10 +161,10 @@ class FactorSearch {
   }
 
   // The noise is convex in the factors' logarithms, and each step is about Newton's.
-  ChannelFactors best(RangeProfile ChannelStatistics::*kind) const {
+  ChannelFactors best() const {
     constexpr int kSteps = 16;
     constexpr double kLargestFactor = 256;
-    const std::vector<RangeProfile> ranges = doubted(kind);
+    const std::vector<RangeProfile> ranges = doubted();
     Numbers scale(channels_, 1);
     for (int step = 0; step < kSteps; ++step) {
       const Noise noise = noise_at(scale, ranges);
@@ -174,14 +179,13 @@ class FactorSearch {
         scale[c] = std::clamp(scale[c], 1 / kLargestFactor, kLargestFactor);
       }
     }
-    const double before =
-        noise_at(Numbers(channels_, 1), doubted(&ChannelStatistics::ranges)).total();
+    const double before = noise_at(Numbers(channels_, 1), ranges).total();
     const double gain_db = 10 * std::log10(before / noise_at(scale, ranges).total());
-    return {std::move(scale), {}, gain_db};
+    return {std::move(scale), gain_db};
   }
 
  private:
-  std::vector<RangeProfile> doubted(RangeProfile ChannelStatistics::*kind) const {
+  std::vector<RangeProfile> doubted() const {
     Numbers effects(channels_);
     for (size_t c = 0; c < channels_; ++c) {
       for (const ConsumerNoise& consumer : consumers_) effects[c] += consumer.effect(c);
@@ -190,9 +194,8 @@ class FactorSearch {
     std::vector<RangeProfile> ranges;
     ranges.reserve(values_.size());
     for (const ChannelStatistics* value : values_) {
-      // What goes beyond a fixed range is clipped, which costs far more than a wider range would.
-      const double doubt = value->has_range_per_row ? knob("RDOUBT", 0.01) : knob("DOUBT", 0.3);
-      ranges.push_back((value->*kind).doubted(doubt, effects));
+      const double doubt = value->has_range_per_row ? kDoubtOfDynamic : kDoubtOfStatic;
+      ranges.push_back(value->ranges.doubted(doubt, effects));
     }
     return ranges;
   }
@@ -219,7 +222,6 @@ class FactorSearch {
 }  // namespace
 
 void ChannelStatistics::add(const Tensor& value, size_t dim, Workspace& workspace) {
-  constexpr double kRowsForAMean = 8;
   const int64_t channels = value.sizes[dim];
   const Tensor rows = dense_floats(workspace, transposed(value, dim, value.rank() - 1))
                           .reshaped({value.numel() / channels, channels});
@@ -235,29 +237,17 @@ void ChannelStatistics::add(const Tensor& value, size_t dim, Workspace& workspac
     }
   }
   count += static_cast<double>(rows.sizes[0]);
-  std::vector<float> centers(channels);
-  add_ranges(ranges, rows, centers, has_range_per_row);
-  if (!may_shift || count < kRowsForAMean) return;
-  for (int64_t c = 0; c < channels; ++c) centers[c] = static_cast<float>(mean(c));
-  add_ranges(centered_ranges, rows, centers, has_range_per_row);
+  add_ranges(ranges, rows, has_range_per_row);
 }
 
 double ChannelStatistics::variance(size_t channel) const {
-  return std::max(squares[channel] / count - square(mean(channel)), 0.0);
+  return std::max(squares[channel] / count - square(sums[channel] / count), 0.0);
 }
 
 ChannelFactors choose_factors(std::span<const Consumer> consumers,
                               std::span<const ChannelStatistics* const> others,
                               Workspace& workspace) {
-  constexpr double kWorthAnAddition = 0.5;  // In decibels.
-  const FactorSearch search(consumers, others, workspace);
-  const ChannelStatistics& input = *consumers[0].input;
-  ChannelFactors unshifted = search.best(&ChannelStatistics::ranges);
-  if (input.centered_ranges.is_empty() || !knob("SHIFT", 1)) return unshifted;
-  ChannelFactors shifted = search.best(&ChannelStatistics::centered_ranges);
-  if (!(shifted.gain_db > unshifted.gain_db + kWorthAnAddition)) return unshifted;
-  for (size_t c = 0; c < shifted.scale.size(); ++c) shifted.shift.push_back(input.mean(c));
-  return shifted;
+  return FactorSearch(consumers, others, workspace).best();
 }
 
 }  // namespace etlens::quantizer

@@ -11,23 +11,19 @@ struct ChannelStatistics {
   /// A call with a NaN or an infinity is left out.
   void add(const Tensor& value, size_t dim, Workspace& workspace);
 
-  double mean(size_t channel) const { return sums[channel] / count; }
   double variance(size_t channel) const;
 
   bool has_range_per_row = false;  // Or else one for each call.
-  bool may_shift = false;
   double count = 0;
   std::vector<double> sums;
   std::vector<double> squares;
   RangeProfile ranges;
-  RangeProfile centered_ranges;  // With the means taken out, if it may be shifted.
 };
 
-/// The new input is `(input - shift) / scale`.
+/// The new input is `input / scale`.
 struct ChannelFactors {
   std::vector<double> scale;
-  std::vector<double> shift;  // Empty for none.
-  double gain_db = 0;         // By which the consumers' rounding noise is expected to fall.
+  double gain_db = 0;  // By which the consumers' rounding noise is expected to fall.
 };
 
 struct Consumer {

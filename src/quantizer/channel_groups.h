@@ -21,6 +21,8 @@ struct ChannelGroup {
   ir::Op* norm = nullptr;  // A layer norm, or the product with a constant that ends another norm.
   std::vector<ir::Op*> passed;    // The calls between the producers and the consumers.
   std::vector<Reading> summands;  // Those of the additions among them.
+
+  bool needs_multiplication() const { return producers.empty() && norm == nullptr; }
 };
 
 /// Each layer that has integer schemes is a consumer in at most one.

@@ -4,7 +4,6 @@
 #include <etlens/quantizer/channel_factors.h>
 #include <etlens/quantizer/channel_groups.h>
 #include <etlens/quantizer/equalize.h>
-#include <etlens/quantizer/knob.h>
 
 namespace etlens::quantizer {
 namespace {
@@ -14,61 +13,37 @@ constexpr double kGainWorthRescaling = 0.25;
 constexpr double kGainWorthAMultiplication = 1;
 constexpr double kGainWorthPartingInt8Calls = 3;
 
-// `value * factor + addend`, with a number for each channel. Either may be empty.
-struct Affine {
-  std::vector<double> factor;
-  std::vector<double> addend;
-};
+std::vector<double> reciprocals_of(std::vector<double> numbers) {
+  for (double& number : numbers) number = 1 / number;
+  return numbers;
+}
 
-// Returns what the norm could not take.
-Affine fold_into_norm(ir::Function& function, ir::Op& norm, const Affine& change) {
+// Every constant of the norm that has a number for each channel is a weight or a bias.
+void scale_norm(ir::Function& function, ir::Op& norm, std::span<const double> factors) {
+  const Tensor vector = ir::vector_of(factors);
   std::vector<ir::Argument> arguments = norm.arguments;
-  const auto rewrite = [&](size_t position, std::span<const double> addend) {
-    const Tensor* stored = function.constant(arguments[position]);
-    std::vector<double> numbers =
-        stored != nullptr ? stored->to_doubles() : std::vector<double>(change.factor.size());
-    for (size_t c = 0; c < numbers.size(); ++c)
-      numbers[c] = numbers[c] * change.factor[c] + (addend.empty() ? 0 : addend[c]);
-    arguments[position] = function.add_constant(
-        ir::vector_of(numbers), "smoothing",
-        stored != nullptr ? function[norm.operand(position)].weight_path : "");
-  };
-  const bool is_product = norm.is("aten::mul.out");
-  if (is_product) {
-    rewrite(function.constant(arguments[0]) != nullptr ? 0 : 1, {});
-  } else {
-    rewrite(2, {});
-    if (!arguments[3].is_none() || !change.addend.empty()) rewrite(3, change.addend);
+  for (ir::Argument& argument : arguments) {
+    const Tensor* stored = function.constant(argument);
+    if (stored == nullptr || stored->sizes != vector.sizes) continue;
+    const ir::ValueInfo& old = function[*argument.get_if<ir::Id>()];
+    argument = function.add_constant(function.evaluate("aten::mul.out", {*stored, vector}),
+                                     old.name, old.weight_path);
   }
   function.set_arguments(norm, std::move(arguments));
   ir::mark_rescaled(norm);
-  return is_product ? Affine{{}, change.addend} : Affine();
 }
 
-Affine inverse_of(const ChannelFactors& factors) {
-  Affine change;
-  for (size_t c = 0; c < factors.scale.size(); ++c) {
-    change.factor.push_back(1 / factors.scale[c]);
-    if (!factors.shift.empty()) change.addend.push_back(-factors.shift[c] / factors.scale[c]);
-  }
-  return change;
-}
-
-// The new calls count as steps of `layer`.
-ir::Id insert_change(ir::Function& function, ir::Op& before, const ir::Op& layer, ir::Id value,
-                     const Affine& change) {
-  const auto append = [&](std::string_view name, std::span<const double> numbers,
-                          ir::Argument::List rest) {
-    if (numbers.empty()) return;
-    rest.insert(rest.begin(), {value, function.add_constant(ir::vector_of(numbers), "smoothing")});
-    value = function.add_value(function.type(value), function[layer.result()].name + "_smoothed");
-    ir::Op& added = function.insert(before, name, std::move(rest), {value});
-    added.origin = layer.origin;
-    ir::mark_rescaled(added);
-  };
-  append("aten::mul.out", change.factor, {});
-  append("aten::add.out", change.addend, {1});
-  return value;
+// The new call counts as a step of `layer`.
+ir::Id insert_product(ir::Function& function, ir::Op& before, const ir::Op& layer, ir::Id value,
+                      std::span<const double> factors) {
+  const std::string& stem = function[layer.result()].name;
+  const ir::Id product = function.add_value(function.type(value), stem + "_rescaled");
+  ir::Op& added = function.insert(
+      before, "aten::mul.out",
+      {value, function.add_constant(ir::vector_of(factors), stem + "_factors")}, {product});
+  added.origin = layer.origin;
+  ir::mark_rescaled(added);
+  return product;
 }
 
 class Equalizer {
@@ -82,52 +57,29 @@ class Equalizer {
         evaluator_(evaluator),
         groups_(find_channel_groups(module_, layers)) {
     std::set<const Layer*> producers;
-    for (const ChannelGroup& group : groups_)
+    for (const ChannelGroup& group : groups_) {
       producers.insert(group.producers.begin(), group.producers.end());
+      watch(group);
+    }
     for (const Layer& layer : layers) {
-      if (!producers.contains(&layer) && has_free_result(layer) && knob("RESULTS", 1))
-        results_[&layer].may_shift = true;
+      if (producers.contains(&layer) || !has_free_result(layer)) continue;
+      const Place call = layer.calls[0];
+      readings_.emplace(call, Watched{call.id, input_of(layer, call).dim, &results_[&layer]});
     }
   }
 
   void observe(std::span<const SampleCall> samples) {
     constexpr double kEnoughWork = 1e11;
     constexpr size_t kFewestSamples = 4;  // Of each method.
-    std::multimap<Place, std::pair<ChannelGroup::Reading, ChannelStatistics*>>
-        readings;  // By call.
-    std::set<Place> values;
-    const auto watch = [&](const ChannelGroup::Reading& reading, ChannelStatistics& statistics) {
-      if (values.insert({reading.call.method, reading.value}).second) {
-        readings.emplace(reading.call, std::pair(reading, &statistics));
-      }
-    };
-    for (const ChannelGroup& group : groups_) {
-      for (const Layer* layer : group.consumers) {
-        if (!is_integer(scheme_of(layer))) continue;
-        ChannelStatistics& input = statistics_of(*layer);
-        input.has_range_per_row =
-            layer->kind == Layer::Kind::Linear && scheme_of(layer) != Scheme::Int8;
-        input.may_shift = group.producers.empty();
-        for (const Place call : layer->calls) watch(input_of(*layer, call), input);
-      }
-      for (const ChannelGroup::Reading& summand : rounded_summands(group))
-        watch(summand, statistics_of(summand));
-    }
-    for (auto& [layer, statistics] : results_) {
-      const Place call = layer->calls[0];
-      readings.emplace(
-          call,
-          std::pair(ChannelGroup::Reading{call, call.id, input_of(*layer, call).dim}, &statistics));
-    }
-    if (readings.empty()) return;
+    if (readings_.empty()) return;
     FloatModel model(draft_, evaluator_);
     Phase phase("measuring channels", samples.size());
     for (size_t i = 0; i < samples.size(); ++i, phase.advance()) {
       if (model.work() > kEnoughWork && i >= kFewestSamples * module_.methods.size()) break;
       model.run(samples[i], [&](const SeenCall& call) {
-        for (auto [entry, end] = readings.equal_range(call.place); entry != end; ++entry) {
-          const auto& [reading, statistics] = entry->second;
-          statistics->add(call.tensor(reading.value), reading.dim, evaluator_.workspace());
+        for (auto [entry, end] = readings_.equal_range(call.place); entry != end; ++entry) {
+          const Watched& watched = entry->second;
+          watched.statistics->add(call.tensor(watched.value), watched.dim, evaluator_.workspace());
         }
       });
     }
@@ -137,45 +89,26 @@ class Equalizer {
     Phase phase("equalizing channels", groups_.size());
     for (const ChannelGroup& group : groups_) {
       const std::optional<ChannelFactors> factors = factors_for(group);
-      if (factors && factors->gain_db >= least_gain_db(group)) apply(group, *factors);
-      if (factors && knob("SHOW", 0))
-        std::fprintf(stderr, "%s +%zu closed %zu gain %.1f shift %d\n",
-                     group.consumers[0]->name.c_str(), group.consumers.size(),
-                     group.producers.size(), factors->gain_db, !factors->shift.empty());
+      if (factors && factors->gain_db >= least_gain_db(group)) apply(group, factors->scale);
       phase.advance();
     }
     for (const auto& [layer, statistics] : results_) rescale_result(*layer, statistics);
   }
 
  private:
-  // Whether it is a static linear layer whose result goes anywhere but into an activation function.
-  bool has_free_result(const Layer& layer) const {
-    if (layer.kind != Layer::Kind::Linear || scheme_of(&layer) != Scheme::Int8) return false;
-    const ir::Function& function = module_.methods[layer.calls[0].method];
-    const ir::Op* user = function.only_user(layer.calls[0].id);
-    return user == nullptr || user->op == nullptr || !user->op->traits.is(Family::Elementwise) ||
-           (user->arguments.size() > 1 && function.tensor_type(user->arguments[1]) != nullptr);
-  }
+  struct Watched {
+    ir::Id value;
+    size_t dim;
+    ChannelStatistics* statistics;
+  };
 
-  // A multiplication after the layer undoes the factors. It counts as a consumer with weights of 1.
-  void rescale_result(const Layer& layer, const ChannelStatistics& statistics) {
-    if (statistics.ranges.is_empty()) return;
-    const int64_t channels = layer.weight.sizes[0];
-    const Consumer identity{ir::vector_of(std::vector<double>(channels, 1)).reshaped({channels, 1}),
-                            channels, Scheme::Int8, &statistics};
-    const ChannelFactors factors = choose_factors({&identity, 1}, {}, evaluator_.workspace());
-    const Affine change = inverse_of(factors);
-    const Place call = layer.calls[0];
-    if (!(factors.gain_db >= kGainWorthPartingInt8Calls) ||
-        !weights_at(call).scale_results(change.factor, change.addend))
-      return;
-    ir::Function& function = module_.methods[call.method];
-    ir::Op& op = call_at(module_, call);
-    const std::vector<ir::Op*> users = function[call.id].users;
-    const ir::Id restored = insert_change(function, *std::next(op.position), op, call.id,
-                                          {factors.scale, factors.shift});
-    ir::mark_rescaled(op);
-    for (ir::Op* user : users) function.replace_operand(*user, call.id, restored);
+  ir::Function& function_of(const Layer& layer) const {
+    return module_.methods[layer.calls[0].method];
+  }
+  Scheme scheme_of(const Layer* layer) const { return plan_[layer - layers_.data()]; }
+
+  ir::LayerWeights weights_at(Place call) const {
+    return ir::LayerWeights::of(module_.methods[call.method], call_at(module_, call)).value();
   }
 
   ChannelGroup::Reading input_of(const Layer& layer, Place call) const {
@@ -187,21 +120,32 @@ class Equalizer {
     return statistics_[{reading.call.method, reading.value}];
   }
 
-  // Over all its calls.
+  // Of its input, over all its calls.
   ChannelStatistics& statistics_of(const Layer& layer) {
     return statistics_of(input_of(layer, layer.calls[0]));
   }
 
-  Scheme scheme_of(const Layer* layer) const { return plan_[layer - layers_.data()]; }
-
-  ir::LayerWeights weights_at(Place call) const {
-    return ir::LayerWeights::of(module_.methods[call.method], call_at(module_, call)).value();
-  }
-
   std::span<const ChannelGroup::Reading> rounded_summands(const ChannelGroup& group) const {
     const auto is_static = [&](const Layer* layer) { return scheme_of(layer) == Scheme::Int8; };
-    return std::span(group.summands)
-        .first(std::ranges::any_of(group.consumers, is_static) ? group.summands.size() : 0);
+    if (std::ranges::none_of(group.consumers, is_static)) return {};
+    return group.summands;
+  }
+
+  void watch(const ChannelGroup& group) {
+    std::set<Place> values;
+    const auto add = [&](const ChannelGroup::Reading& reading, ChannelStatistics& statistics) {
+      if (!values.insert({reading.call.method, reading.value}).second) return;
+      readings_.emplace(reading.call, Watched{reading.value, reading.dim, &statistics});
+    };
+    for (const Layer* layer : group.consumers) {
+      if (!is_integer(scheme_of(layer))) continue;
+      ChannelStatistics& input = statistics_of(*layer);
+      input.has_range_per_row =
+          layer->kind == Layer::Kind::Linear && scheme_of(layer) != Scheme::Int8;
+      for (const Place call : layer->calls) add(input_of(*layer, call), input);
+    }
+    for (const ChannelGroup::Reading& summand : rounded_summands(group))
+      add(summand, statistics_of(summand));
   }
 
   std::optional<ChannelFactors> factors_for(const ChannelGroup& group) {
@@ -220,36 +164,63 @@ class Equalizer {
   }
 
   double least_gain_db(const ChannelGroup& group) const {
-    if (!group.producers.empty() || group.norm != nullptr) return kGainWorthRescaling;
+    if (!group.needs_multiplication()) return kGainWorthRescaling;
     return scheme_of(group.consumers[0]) == Scheme::Int8 ? kGainWorthPartingInt8Calls
                                                          : kGainWorthAMultiplication;
   }
 
-  void apply(const ChannelGroup& group, const ChannelFactors& factors) {
-    Affine change = inverse_of(factors);
+  void apply(const ChannelGroup& group, const std::vector<double>& scale) {
+    const std::vector<double> factors = reciprocals_of(scale);
     for (const Layer* layer : group.producers) {
-      const bool is_scaled = weights_at(layer->calls[0]).scale_results(change.factor, {});
-      require(is_scaled, "the bias of {} is out of the range of float32", layer->name);
+      const bool is_scaled = weights_at(layer->calls[0]).scale_results(factors, {});
+      check_invariant(is_scaled, "the bias of {} overflows", layer->name);
       ir::mark_rescaled(call_at(module_, layer->calls[0]));
     }
-    if (!group.producers.empty()) change = {};
     for (ir::Op* op : group.passed) ir::mark_rescaled(*op);
-    if (group.norm != nullptr) {
-      change =
-          fold_into_norm(module_.methods[group.consumers[0]->calls[0].method], *group.norm, change);
-    }
+    if (group.norm != nullptr) scale_norm(function_of(*group.consumers[0]), *group.norm, factors);
     for (const Layer* layer : group.consumers) {
       std::map<size_t, const ir::Op*> firsts;  // By method. The other calls share their weight.
       for (const Place call : layer->calls) {
         ir::Function& function = module_.methods[call.method];
         ir::Op& op = call_at(module_, call);
         const auto [first, is_first] = firsts.try_emplace(call.method, &op);
-        if (is_first) weights_at(call).scale_inputs(factors.scale, factors.shift);
+        if (is_first) weights_at(call).scale_inputs(scale, {});
         std::vector<ir::Argument> arguments = first->second->arguments;
-        arguments[0] = insert_change(function, op, op, op.operand(0), change);
+        arguments[0] = group.needs_multiplication()
+                           ? insert_product(function, op, op, op.operand(0), factors)
+                           : op.operand(0);
         function.set_arguments(op, std::move(arguments));
       }
     }
+  }
+
+  // Whether it is a static linear layer whose result goes anywhere but into an activation function.
+  bool has_free_result(const Layer& layer) const {
+    if (layer.kind != Layer::Kind::Linear || scheme_of(&layer) != Scheme::Int8) return false;
+    const ir::Function& function = function_of(layer);
+    const ir::Op* user = function.only_user(layer.calls[0].id);
+    return user == nullptr || user->op == nullptr || !user->op->traits.is(Family::Elementwise) ||
+           (user->arguments.size() > 1 && function.tensor_type(user->arguments[1]) != nullptr);
+  }
+
+  // A multiplication after the layer undoes the factors. It counts as a consumer with weights of 1.
+  void rescale_result(const Layer& layer, const ChannelStatistics& statistics) {
+    if (statistics.ranges.is_empty()) return;
+    const int64_t channels = layer.weight.sizes[0];
+    const Tensor ones = ir::vector_of(std::vector<double>(channels, 1)).reshaped({channels, 1});
+    const Consumer identity{ones, channels, Scheme::Int8, &statistics};
+    const ChannelFactors factors = choose_factors({&identity, 1}, {}, evaluator_.workspace());
+    const Place call = layer.calls[0];
+    const bool is_worthwhile = factors.gain_db >= kGainWorthPartingInt8Calls;
+    if (!is_worthwhile || !weights_at(call).scale_results(reciprocals_of(factors.scale), {}))
+      return;
+    ir::Function& function = function_of(layer);
+    ir::Op& op = call_at(module_, call);
+    const std::vector<ir::Op*> users = function[call.id].users;
+    const ir::Id restored =
+        insert_product(function, *std::next(op.position), op, call.id, factors.scale);
+    ir::mark_rescaled(op);
+    for (ir::Op* user : users) function.replace_operand(*user, call.id, restored);
   }
 
   compiler::Draft& draft_;
@@ -259,8 +230,8 @@ class Equalizer {
   Evaluator& evaluator_;
   std::vector<ChannelGroup> groups_;
   std::map<Place, ChannelStatistics> statistics_;  // By value.
-  std::map<const Layer*, ChannelStatistics>
-      results_;  // Of the layers that `has_free_result` picks.
+  std::map<const Layer*, ChannelStatistics> results_;
+  std::multimap<Place, Watched> readings_;  // By the call at which each is seen.
 };
 
 }  // namespace

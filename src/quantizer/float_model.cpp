@@ -72,7 +72,7 @@ std::vector<Value> FloatModel::run(const SampleCall& sample, const CallObserver&
   }
   const std::vector<Value> inputs = sample.read();
   const Observer observer = adapted(sample.method, observe);
-  return in_file(sample.name, "Check that the model runs on these inputs", [&] {
+  return in_file(sample.name, kSampleRemedy, [&] {
     return returned(evaluator_.run(method.model, inputs, {&observer, 1}, on_graph));
   });
 }

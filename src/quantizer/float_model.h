@@ -14,6 +14,8 @@ struct SampleCall {
   std::function<std::vector<Value>()> read;
 };
 
+constexpr std::string_view kSampleRemedy = "Check that the model runs on these inputs";
+
 /// One run of a call of the IR.
 struct SeenCall {
   Place place;  // Of its first result.

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include <etlens/quantizer/histogram.h>
-#include <etlens/quantizer/knob.h>
 
 namespace etlens::quantizer {
 namespace {
@@ -41,7 +40,7 @@ class RangeErrors {
 
   double of(const Range& range) const {
     // Rounding errors cancel in sums and averages, but clipping always errs to the same side.
-    const double kClippingWeight = knob("CLIP", 4);
+    constexpr double kClippingWeight = 4;
     const size_t first =
         std::ranges::lower_bound(positions_, range.lowest() - range.scale / 2) - positions_.begin();
     const size_t end = std::ranges::upper_bound(positions_, range.highest() + range.scale / 2) -
@@ -158,7 +157,7 @@ Range Histogram::best_range(const Function& then) const {
   const double width = 2.0 * limit_ / kBins;
   // Unseen calls will go further, and the more so the more the samples differ. So the numbers also
   // count, less and less, as if they were larger by rising powers of that spread.
-  const double kOdds = knob("ODDS", 0.015);
+  constexpr double kOdds = 0.015;
   constexpr double kRecordOdds = 0.2;
   std::vector<Point> points;
   std::array<double, 2> widest{};

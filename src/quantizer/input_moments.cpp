@@ -3,14 +3,13 @@
 
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/input_moments.h>
-#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/matrix.h>
 
 namespace etlens::quantizer {
 namespace {
 
 // Correlations are kept only within blocks of this many columns, which bounds time and memory.
-const int64_t kWidestBlock = knob("BLOCK", 1536);
+constexpr int64_t kWidestBlock = 1536;
 
 // Each input is taken to vary by this much more, relative to their mean, than the samples show.
 constexpr float kDamping = 0.01F;
@@ -107,7 +106,7 @@ InputMoments::InputMoments(const Layer& layer)
 
 int64_t InputMoments::wanted_rows() const {
   constexpr int64_t kFewestRows = 2048;
-  const int64_t kRowsPerColumn = knob("ROWS", 8);
+  constexpr int64_t kRowsPerColumn = 4;
   return std::max(kFewestRows, kRowsPerColumn * products_[0].sizes[0]);
 }
 
@@ -166,20 +165,18 @@ InputStatistics::Block InputMoments::finish_block(const Tensor& products, int64_
   const std::span<const float> variances = std::span(statistics.variances).subspan(first);
   std::vector<int64_t> order(size);
   std::iota(order.begin(), order.end(), 0);
-  if (knob("ORDER", 1))
-    std::ranges::stable_sort(order, {}, [&](int64_t c) { return variances[c]; });
+  std::ranges::stable_sort(order, {}, [&](int64_t c) { return variances[c]; });
 
   // The fewer rows there are for each column, the more of the correlations are chance.
   const double scarcity = static_cast<double>(size) / (count_ * static_cast<double>(groups_));
   const double mean =
       std::accumulate(variances.begin(), variances.end(), 0.0) / static_cast<double>(size);
-  const double common = mean * (kDamping + knob("SCARCE", 0.1) * scarcity);
-  const double own = kDamping + knob("OWNSCARCE", 0.1) * scarcity;
+  const double damping = kDamping + scarcity / 10;
   InputStatistics::Block block{{}, Tensor::zeros(DType::Float32, products.sizes)};
   for (int64_t i = 0; i < size; ++i) {
     block.columns.push_back(first + order[i]);
     const std::span<float> row = row_of(block.factors, i);
-    row[i] = static_cast<float>(variances[order[i]] * (1 + own) + common);
+    row[i] = static_cast<float>(variances[order[i]] + damping * (variances[order[i]] + mean));
     for (int64_t j = i + 1; j < size; ++j) {
       row[j] = row_of(products, std::min(order[i], order[j]))[std::max(order[i], order[j])];
     }

@@ -2,7 +2,6 @@
 
 #include <etlens/passes/spelled_activations.h>
 #include <etlens/quantizer/integer_calls.h>
-#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/matrix.h>
 
 namespace etlens::quantizer {
@@ -33,7 +32,6 @@ Histogram::Function activation_of(const ir::Module& module, const QuantizationRu
                                   Place value, const FloatModel& model) {
   const ir::Function& function = module.methods[value.method];
   const ir::Op* user = function.only_user(value.id);
-  if (!knob("FLAT", 1)) return {};
   if (user == nullptr) {
     const auto spelled = ir::find_spelled_activation(function, value.id);
     if (!spelled || spelled->activation != Activation::Silu || function[value.id].users.size() != 2)

@@ -4,7 +4,6 @@
 #include <etlens/evaluator/output_agreement.h>
 #include <etlens/ops/views.h>
 #include <etlens/passes/layer_weights.h>
-#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/losses.h>
 #include <etlens/quantizer/matrix.h>
 
@@ -95,10 +94,6 @@ class LossMeter {
       // The error of float16 is too small to be worth a run. It is taken to spread as its
       // neighbour's.
       const double share = &followed == &each ? 1 : local / std::max(followed.local.ratio(), 1e-30);
-      if (knob("LOCAL", 0))
-        std::fprintf(stderr, "%s %s local %.1f out %.1f\n",
-                     model_.layers()[each.layer].name.c_str(), name_of(each.scheme).data(),
-                     snr_db_of(local), snr_db_of(noise_of(each.at_outputs)));
       all[each.layer][each.scheme] =
           are_local ? Loss{local, local}
                     : Loss{share * noise_of(followed.at_outputs),
@@ -169,6 +164,15 @@ class LossMeter {
 };
 
 }  // namespace
+
+LayerLosses losses_in_weights(CalibratedModel& model, const Plan& plan) {
+  LayerLosses losses{.are_local = true};
+  for (size_t i = 0; i < plan.size(); ++i) {
+    const double noise = plan[i] == Scheme::Float ? 0 : model.weight(i, plan[i]).noise_ratio;
+    losses.of.push_back({{plan[i], {noise, noise}}});
+  }
+  return losses;
+}
 
 LayerLosses measure_losses(CalibratedModel& model, std::span<const std::vector<Scheme>> schemes,
                            std::span<const SampleCall> samples, const Effort& effort) {

@@ -13,7 +13,7 @@ struct Loss {
 struct LayerLosses {
   /// For each layer, by scheme. Empty for one that no sample reached.
   std::vector<std::map<Scheme, Loss>> of;
-  /// Whether each is the error in the layer's own result, and not that in the outputs.
+  /// Whether each is the error in the layer's own result or weight, and not that in the outputs.
   bool are_local = false;
 };
 
@@ -23,6 +23,9 @@ struct Effort {
   double most_work = 0;
   double total_work = 0;
 };
+
+/// The error in each weight itself, which takes no run of the model.
+LayerLosses losses_in_weights(CalibratedModel& model, const Plan& plan);
 
 /// `schemes` has those to measure for each layer.
 LayerLosses measure_losses(CalibratedModel& model, std::span<const std::vector<Scheme>> schemes,

@@ -5,7 +5,6 @@
 #include <etlens/quantizer/apply_plan.h>
 #include <etlens/quantizer/equalize.h>
 #include <etlens/quantizer/judge.h>
-#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/quantize.h>
 #include <etlens/quantizer/samples.h>
 #include <etlens/quantizer/schemes.h>
@@ -34,6 +33,12 @@ const QuantizationRules& rules_of(const Target& target) {
   return *target.quantization;
 }
 
+Plan cheapest_plan(const SchemeLists& schemes) {
+  Plan plan;
+  for (const std::vector<Scheme>& list : schemes) plan.push_back(list.front());
+  return plan;
+}
+
 void keep_worse(std::optional<Estimate>& worst, const std::optional<Estimate>& other) {
   if (other && (!worst || other->value > worst->value)) worst = other;
 }
@@ -47,6 +52,7 @@ class Quantizer {
         rules_(rules_of(*compile_options.target)),
         evaluator_(Kernels::Tuned, *compile_options.operators),
         samples_(split_samples(options.samples, models)),
+        judge_(models, compile_options, evaluator_.workspace()),
         draft_(
             compiler::start_compiling(std::move(models), compile_options, rules_.passes_before)) {}
 
@@ -55,12 +61,15 @@ class Quantizer {
     SchemeLists schemes = allowed_schemes(draft_.module, layers, options_);
     settle_budget(schemes);
     require_samples(layers, schemes);
-    judged_ = samples_.held_out.empty() ? examples() : samples_.held_out;
-    Judge judge(draft_, *compile_options_.operators, evaluator_);
+    judged_ = samples_.held_out.empty() ? examples_of(draft_.models) : samples_.held_out;
+    // An export's example need not run: its indices may be any numbers.
+    if (samples_.held_out.empty() && !judge_.runs_all(judged_)) judged_.clear();
 
-    if (!samples_.fitted.empty() && knob("EQ", 1)) {
-      equalize(draft_, layers, default_plan(draft_.module, layers, options_.recipe.scheme),
-               samples_.fitted, evaluator_);
+    const bool uses_examples =
+        samples_.fitted.empty() && std::ranges::all_of(judged_, is_varied_text);
+    if (const auto& telling = uses_examples ? judged_ : samples_.fitted; !telling.empty()) {
+      equalize(draft_, layers, default_plan(draft_.module, layers, options_.recipe.scheme), telling,
+               evaluator_);
       layers = find_layers(draft_.module, rules_);
       schemes = allowed_schemes(draft_.module, layers, options_);
     }
@@ -69,16 +78,14 @@ class Quantizer {
     round_weights(model, schemes);
     const bool chooses = has_choice(schemes);
     const LayerLosses losses = losses_of(model, schemes);
-    Plan plan;
     for (size_t i = 0; i < schemes.size(); ++i) {
       // No budget can vouch for a layer in a branch that the samples did not take.
       if (losses.of[i].empty() && (chooses || limits_accuracy())) schemes[i] = {Scheme::Float};
-      plan.push_back(schemes[i].front());
     }
 
-    const auto try_plan = [&](const Plan& tried) { return outcome_of(model, tried, judge); };
+    const auto try_plan = [&](const Plan& tried) { return outcome_of(model, tried); };
     Outcome outcome = chooses ? search(model.layers(), schemes, losses, report_.budget, try_plan)
-                              : try_plan(plan);
+                              : try_plan(cheapest_plan(schemes));
     if (compile_options_.after_pass) {
       compiler::finish_compiling(apply_plan(model, outcome.plan, *compile_options_.target),
                                  compile_options_);
@@ -146,16 +153,6 @@ class Quantizer {
     }
   }
 
-  std::vector<SampleCall> examples() const {
-    std::vector<SampleCall> examples;
-    for (size_t i = 0; i < draft_.models.size(); ++i) {
-      const Model& model = draft_.models[i];
-      if (model.sample_inputs)
-        examples.push_back({model.file_name, i, [&model] { return *model.sample_inputs; }});
-    }
-    return examples;
-  }
-
   static void round_weights(CalibratedModel& model, const SchemeLists& schemes) {
     Phase phase("rounding weights", schemes.size());
     for (size_t i = 0; i < schemes.size(); ++i, phase.advance()) {
@@ -165,28 +162,25 @@ class Quantizer {
     }
   }
 
-  LayerLosses losses_of(CalibratedModel& model, const SchemeLists& schemes) {
+  LayerLosses losses_of(CalibratedModel& model, const SchemeLists& schemes) const {
     if (!samples_.held_out.empty()) {
       return measure_losses(model, schemes, judged_,
-                            has_choice(schemes) ? kEffortToChoose
-                            : knob("QUICK", 0)  ? kEffortOnExample
-                                                : kEffortToReport);
+                            has_choice(schemes) ? kEffortToChoose : kEffortToReport);
     }
-    try {
-      return measure_losses(model, schemes, judged_, kEffortOnExample);
-    } catch (const Error&) {
-      judged_.clear();  // An export's example need not run: its indices may be any numbers.
-      return {.of = decltype(LayerLosses::of)(schemes.size())};
-    }
+    double multiplies = 0;
+    for (const Layer& layer : model.layers()) multiplies += layer.multiplies;
+    return 2 * multiplies > kEffortOnExample.most_work
+               ? losses_in_weights(model, cheapest_plan(schemes))
+               : measure_losses(model, schemes, judged_, kEffortOnExample);
   }
 
-  Outcome outcome_of(CalibratedModel& model, const Plan& plan, Judge& judge) const {
+  Outcome outcome_of(CalibratedModel& model, const Plan& plan) {
     compiler::CompileOptions quietly = compile_options_;
     quietly.after_pass = nullptr;
     Outcome outcome{plan,
                     compiler::finish_compiling(apply_plan(model, plan, *quietly.target), quietly)};
     outcome.bytes = pte_size(outcome.compiled.program);
-    for (const OutputAgreement& method : judge.assess(outcome.compiled.program, judged_)) {
+    for (const OutputAgreement& method : judge_.assess(outcome.compiled.program, judged_)) {
       keep_worse(outcome.noise_ratio, method.noise_ratio());
       keep_worse(outcome.kl, method.kl());
       if (const auto same = method.same_top())
@@ -201,9 +195,6 @@ class Quantizer {
       throw Error("its first output holds no scores, so it has no KL divergence",
                   "Give --min-snr instead", file);
     }
-    if (knob("SHOW", 0))
-      std::fprintf(stderr, "tried %lu bytes %.2f dB share %.2f\n", outcome.bytes,
-                   snr_db_of(outcome.noise_ratio->value), outcome.share_of(report_.budget, 1));
     return outcome;
   }
 
@@ -252,6 +243,7 @@ class Quantizer {
   Evaluator evaluator_;
   SampleSplit samples_;
   std::vector<SampleCall> judged_;
+  Judge judge_;
   compiler::Draft draft_;
   Report report_;
 };

@@ -8,7 +8,6 @@
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/histogram.h>
-#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/matrix.h>
 #include <etlens/quantizer/rounding.h>
 
@@ -29,7 +28,7 @@ struct Levels {
 
 class ChannelRounder {
  public:
-  // `weights` has a column for each output channel.
+  // `weights` has a column for each output channel, and is overwritten by the errors.
   ChannelRounder(Tensor weights, Scheme scheme, int64_t scale_count, const InputStatistics* inputs,
                  Workspace& workspace)
       : weights_(std::move(weights)),
@@ -39,25 +38,22 @@ class ChannelRounder {
         has_short_scales_(scheme == Scheme::Int4 || scale_count > 1),
         inputs_(inputs),
         workspace_(workspace),
-        rounded(Tensor::zeros(is_integer(scheme) ? DType::Int8 : DType::Float16, weights_.sizes)),
-        scales(Tensor::zeros(DType::Float32, {scale_count, channels_})) {
+        rounded_(Tensor::zeros(is_integer(scheme) ? DType::Int8 : DType::Float16, weights_.sizes)),
+        scales_(Tensor::zeros(DType::Float32, {scale_count, channels_})) {
     for (int64_t group = 0; group < scale_count; ++group) choose_scales(group);
-    if (inputs == nullptr || !knob("GPTQ", 1)) {
+    if (inputs == nullptr) {
       for (int64_t column = 0; column < width_; ++column) round(column, row_of(weights_, column));
       return;
     }
     for (const InputStatistics::Block& block : inputs->blocks) round_with_feedback(block);
   }
 
-  // What a channel's result falls short by, on inputs that have these means.
-  double mean_error(int64_t channel, std::span<const double> means) const {
-    double sum = 0;
-    for (int64_t c = 0; c < width_; ++c) sum += means[c] * row_of(weights_, c)[channel];
-    return sum;
-  }
+  const Tensor& rounded() const { return rounded_; }
+  const Tensor& scales() const { return scales_; }  // With a row for each group.
+  const Tensor& errors() const { return weights_; }
 
  private:
-  int64_t group_size() const { return width_ / scales.sizes[0]; }
+  int64_t group_size() const { return width_ / scales_.sizes[0]; }
 
   // The scale that just covers a group, or for a short group the best of those near that one.
   void choose_scales(int64_t group) {
@@ -73,19 +69,19 @@ class ChannelRounder {
         covering[o] = std::max(covering[o], std::max(row[o] * per_highest, row[o] * per_lowest));
       }
     }
-    const std::span<float> best = row_of(scales, group);
+    const std::span<float> best = row_of(scales_, group);
     if (group_size() > kLongestSearched) {
       std::ranges::copy(covering, best.begin());
       return;
     }
-    const int kCandidates = knob("CANDS", 8);
-    const float widest = levels_.highest < 8 ? 1.0F : 1.056F;
-    const float spacing = levels_.highest < 8 ? 0.04F : 0.008F;
+    constexpr int kCandidates = 8;
+    // At 4 bits it pays to clip. At 8, the gain is from a scale that happens to fit well.
+    const float change = levels_.highest < INT8_MAX ? -0.04F : 0.008F;
     std::vector<float> lowest_errors(channels_, INFINITY);
     std::vector<float> tried(channels_);
     for (int i = 0; i < kCandidates; ++i) {
       for (int64_t o = 0; o < channels_; ++o) {
-        tried[o] = covering[o] * (widest - spacing * static_cast<float>(i));
+        tried[o] = covering[o] * (1 + change * static_cast<float>(i));
         if (has_short_scales_) tried[o] = BFloat16(tried[o]);
       }
       const std::vector<float> errors = squared_errors(group, tried);
@@ -103,7 +99,7 @@ class ChannelRounder {
     std::vector<float> errors(channels_);
     const Levels levels = levels_;
     for (int64_t c = group * group_size(); c < (group + 1) * group_size(); ++c) {
-      const float importance = inputs_ != nullptr && knob("IMP", 1) ? inputs_->variances[c] : 1;
+      const float importance = inputs_ != nullptr ? inputs_->variances[c] : 1;
       const std::span<const float> row = row_of(weights_, c);
       for (size_t o = 0; o < row.size(); ++o) {
         const float error = row[o] - levels.nearest(row[o] * inverses[o]) * steps[o];
@@ -116,16 +112,16 @@ class ChannelRounder {
   // Stores the levels nearest to `wanted`, and leaves their errors in place of the weights.
   void round(int64_t column, std::span<const float> wanted) {
     const std::span<float> weights = row_of(weights_, column);
-    if (rounded.dtype == DType::Float16) {
-      const std::span<Float16> halves = row_of<Float16>(rounded, column);
+    if (rounded_.dtype == DType::Float16) {
+      const std::span<Float16> halves = row_of<Float16>(rounded_, column);
       for (size_t o = 0; o < weights.size(); ++o) {
         halves[o] = Float16(std::clamp(wanted[o], -kLargestFloat16, kLargestFloat16));
         weights[o] -= halves[o];
       }
       return;
     }
-    const std::span<int8_t> integers = row_of<int8_t>(rounded, column);
-    const std::span<const float> steps = row_of(scales, column / group_size());
+    const std::span<int8_t> integers = row_of<int8_t>(rounded_, column);
+    const std::span<const float> steps = row_of(scales_, column / group_size());
     const Levels levels = levels_;
     for (size_t o = 0; o < weights.size(); ++o) {
       const float level = levels.nearest(wanted[o] / steps[o]);
@@ -163,11 +159,16 @@ class ChannelRounder {
   bool has_short_scales_;  // They are stored as bfloat16.
   const InputStatistics* inputs_;
   Workspace& workspace_;
-
- public:
-  Tensor rounded;
-  Tensor scales;  // With a row for each group.
+  Tensor rounded_;
+  Tensor scales_;
 };
+
+// What a channel's result falls short by, on inputs that have these means.
+double mean_error(const Tensor& errors, int64_t channel, std::span<const double> means) {
+  double sum = 0;
+  for (int64_t c = 0; c < errors.sizes[0]; ++c) sum += means[c] * row_of(errors, c)[channel];
+  return sum;
+}
 
 }  // namespace
 
@@ -195,21 +196,26 @@ RoundedWeight round_weight(const Layer& layer, Scheme scheme, const InputStatist
       Tensor::zeros(is_integer(scheme) ? DType::Int8 : DType::Float16, matrix.sizes),
       Tensor::zeros(DType::Float32, {rows, scale_count}), layer.bias};
   if (inputs != nullptr) result.bias.resize(rows);
+  double signal = 0;
+  double noise = 0;
   for (int64_t first = 0; first < rows; first += kChannelsAtOnce) {
     const int64_t count = std::min(kChannelsAtOnce, rows - first);
     const auto part_of = [&](const Tensor& all) {
       return transposed(narrowed(all, 0, first, count), 0, 1);
     };
-    const ChannelRounder rounder(copy_of(workspace, part_of(matrix)), scheme, scale_count, inputs,
-                                 workspace);
-    tuned::copy(workspace, part_of(result.levels), rounder.rounded);
-    tuned::copy(workspace, part_of(result.scales), rounder.scales);
-    for (int64_t o = 0; inputs != nullptr && knob("BIAS", 1) && o < count; ++o) {
+    const Tensor weights = copy_of(workspace, part_of(matrix));
+    signal += sum_of_squares(elements_of(weights));
+    const ChannelRounder rounder(weights, scheme, scale_count, inputs, workspace);
+    tuned::copy(workspace, part_of(result.levels), rounder.rounded());
+    tuned::copy(workspace, part_of(result.scales), rounder.scales());
+    noise += sum_of_squares(elements_of(rounder.errors()));
+    for (int64_t o = 0; inputs != nullptr && o < count; ++o) {
       const int64_t group = (first + o) / (rows / layer.groups);
       result.bias[first + o] +=
-          rounder.mean_error(o, std::span(inputs->means).subspan(group * width));
+          mean_error(rounder.errors(), o, std::span(inputs->means).subspan(group * width));
     }
   }
+  result.noise_ratio = signal > 0 ? noise / signal : 0;
   release_pages({layer.weight.data, layer.weight.span_bytes(), layer.weight.owner});
   return result;
 }

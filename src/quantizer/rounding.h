@@ -9,6 +9,7 @@ struct RoundedWeight {
   Tensor levels;  // With the sizes of `Layer::matrix`: int8, or float16.
   Tensor scales;  // float32, with a row for each of those rows. Empty for float16.
   std::vector<double> bias;
+  double noise_ratio = 0;  // Of the weight itself.
 
   /// The float32 matrix that it stands for.
   Tensor dequantized(Workspace& workspace) const;

@@ -75,4 +75,24 @@ SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model
   return {interleaved(fitted), interleaved(held_out), repeated};
 }
 
+std::vector<SampleCall> examples_of(std::span<const Model> models) {
+  std::vector<SampleCall> examples;
+  for (size_t i = 0; i < models.size(); ++i) {
+    const std::optional<std::vector<Value>>& inputs = models[i].sample_inputs;
+    if (inputs) examples.push_back({models[i].file_name, i, [given = *inputs] { return given; }});
+  }
+  return examples;
+}
+
+bool is_varied_text(const SampleCall& example) {
+  constexpr size_t kFewestTokens = 24;
+  const std::vector<Value> inputs = example.read();
+  const auto is_real = [](const Value& input) {
+    return is_floating(as_tensor(input).value_or(Tensor()).dtype);
+  };
+  if (inputs.empty() || std::ranges::any_of(inputs, is_real)) return false;
+  const std::vector<double> tokens = as_tensor(inputs[0]).value().to_doubles();
+  return std::set(tokens.begin(), tokens.end()).size() >= kFewestTokens;
+}
+
 }  // namespace etlens::quantizer

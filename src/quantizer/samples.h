@@ -18,4 +18,11 @@ struct SampleSplit {
 /// sides would flatter the result. Throws if a method has just one.
 SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model> models);
 
+/// The export's own inputs, for each method that has them.
+std::vector<SampleCall> examples_of(std::span<const Model> models);
+
+/// Whether its inputs are only integers, of which many differ. Any such tokens bring out the large
+/// channels that real text does, whereas random floats are nothing like an image.
+bool is_varied_text(const SampleCall& example);
+
 }  // namespace etlens::quantizer

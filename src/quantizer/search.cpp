@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include <etlens/core/progress.h>
-#include <etlens/quantizer/knob.h>
 #include <etlens/quantizer/search.h>
 
 namespace etlens::quantizer {
@@ -11,8 +10,8 @@ namespace {
 
 // A plan must meet the budget with room to spare, so that it also does on inputs that were not
 // among the samples. Fixed ranges suit those far less well than ranges that each call chooses.
-const double kStandardErrors = knob("SE", 2);
-const double kStaticCaution = knob("CAUTION", 2);
+constexpr double kStandardErrors = 2;
+constexpr double kStaticCaution = 2;
 
 double allowed_noise(const Budget& budget) {
   return std::pow(10, -budget.min_snr_db.value_or(0) / 10);

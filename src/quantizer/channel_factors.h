@@ -13,6 +13,12 @@ struct ChannelStatistics {
 
   double variance(size_t channel) const;
 
+  /// In fewer rows, which channels are large is mostly chance.
+  bool is_reliable() const {
+    constexpr double kFewestRows = 16;
+    return count >= kFewestRows && !ranges.is_empty();
+  }
+
   bool has_range_per_row = false;  // Or else one for each call.
   double count = 0;
   std::vector<double> sums;

@@ -155,14 +155,18 @@ ir::Op* norm_before(const ir::Module& module, const ChannelGroup& group) {
 
 std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
                                               std::span<const Layer> layers) {
+  // A weight that two layers rescaled in different ways would be stored twice.
+  const auto is_rescalable = [](const Layer& layer) {
+    return layer.has_input_rows() && !layer.shares_levels(Scheme::Int8);
+  };
   std::map<Place, const Layer*> rescalable;
   for (const Layer& layer : layers) {
-    if (layer.has_input_rows() && layer.calls.size() == 1) rescalable[layer.calls[0]] = &layer;
+    if (is_rescalable(layer) && layer.calls.size() == 1) rescalable[layer.calls[0]] = &layer;
   }
   std::vector<ChannelGroup> groups;
   std::set<const Layer*> placed;
   for (const Layer& layer : layers) {
-    if (!layer.has_input_rows() || std::ranges::none_of(layer.schemes, is_integer) ||
+    if (!is_rescalable(layer) || std::ranges::none_of(layer.schemes, is_integer) ||
         placed.contains(&layer)) {
       continue;
     }
@@ -175,7 +179,7 @@ std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
     } else if (layer.kind == Layer::Kind::Linear) {
       groups.push_back({channels});
       for (const Layer& other : layers) {
-        if (have_same_inputs(module, layer, other)) groups.back().consumers.push_back(&other);
+        if (is_rescalable(other) && have_same_inputs(module, layer, other)) groups.back().consumers.push_back(&other);
       }
       groups.back().norm = norm_before(module, groups.back());
     } else {

@@ -74,8 +74,9 @@ class Equalizer {
     if (readings_.empty()) return;
     FloatModel model(draft_, evaluator_);
     Phase phase("measuring channels", samples.size());
+    std::vector<size_t> counts(module_.methods.size());
     for (size_t i = 0; i < samples.size(); ++i, phase.advance()) {
-      if (model.work() > kEnoughWork && i >= kFewestSamples * module_.methods.size()) break;
+      if (++counts[samples[i].method] > kFewestSamples && model.work() > kEnoughWork) continue;
       model.run(samples[i], [&](const SeenCall& call) {
         for (auto [entry, end] = readings_.equal_range(call.place); entry != end; ++entry) {
           const Watched& watched = entry->second;
@@ -151,14 +152,14 @@ class Equalizer {
   std::optional<ChannelFactors> factors_for(const ChannelGroup& group) {
     std::vector<Consumer> consumers;
     for (const Layer* layer : group.consumers) {
-      if (!is_integer(scheme_of(layer)) || statistics_of(*layer).ranges.is_empty()) continue;
+      if (!is_integer(scheme_of(layer)) || !statistics_of(*layer).is_reliable()) continue;
       consumers.push_back({weights_at(layer->calls[0]).weight(), layer->groups, scheme_of(layer),
                            &statistics_of(*layer)});
     }
     if (consumers.empty()) return std::nullopt;
     std::vector<const ChannelStatistics*> others;
     for (const ChannelGroup::Reading& summand : rounded_summands(group)) {
-      if (!statistics_of(summand).ranges.is_empty()) others.push_back(&statistics_of(summand));
+      if (statistics_of(summand).is_reliable()) others.push_back(&statistics_of(summand));
     }
     return choose_factors(consumers, others, evaluator_.workspace());
   }
@@ -205,7 +206,7 @@ class Equalizer {
 
   // A multiplication after the layer undoes the factors. It counts as a consumer with weights of 1.
   void rescale_result(const Layer& layer, const ChannelStatistics& statistics) {
-    if (statistics.ranges.is_empty()) return;
+    if (!statistics.is_reliable()) return;
     const int64_t channels = layer.weight.sizes[0];
     const Tensor ones = ir::vector_of(std::vector<double>(channels, 1)).reshaped({channels, 1});
     const Consumer identity{ones, channels, Scheme::Int8, &statistics};

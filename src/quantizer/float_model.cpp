@@ -41,6 +41,9 @@ FloatModel::FloatModel(const compiler::Draft& draft, Evaluator& evaluator) : eva
       const ir::Op& op = *method.ops.at(node.origin.debug_handle);
       if (!op.results.empty()) method.nodes[op.result()] = {&node, &graph};
     });
+    for (const ir::Id id : function.ids()) {
+      if (const ir::StateBuffer* buffer = function[id].state) method.state[buffer->name] = buffer;
+    }
   }
 }
 
@@ -53,28 +56,53 @@ Observer FloatModel::adapted(size_t method, const CallObserver& observe) {
   };
 }
 
+void FloatModel::enter_state_after(std::span<const SampleCall> calls) {
+  if (calls.size() < calls_made_) {
+    calls_made_ = 0;
+    state_.clear();
+    next_state_.reset();
+  }
+  for (; calls_made_ < calls.size(); ++calls_made_) {
+    if (!next_state_) run(calls[calls_made_]);
+    state_ = std::exchange(next_state_, std::nullopt).value();
+  }
+}
+
 std::vector<Value> FloatModel::run(const SampleCall& sample, const CallObserver& observe,
                                    std::span<const CallTrial> trials) {
-  const Method& method = methods_[sample.method];
-  const auto returned = [&](std::vector<Value> outputs) {
-    std::vector<Value> seen;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (method.model.exported.output_roles[i].is_returned())
-        seen.push_back(std::move(outputs[i]));
+  enter_state_after(sample.earlier);
+  Method& method = methods_[sample.method];
+  for (const auto& [target, buffer] : method.state) {
+    const auto changed = state_.find(buffer);
+    method.model.weights[target] = changed != state_.end() ? changed->second : buffer->initial_value;
+  }
+  const std::vector<PortRole>& roles = method.model.exported.output_roles;
+  const auto returned_first = [&](const std::vector<Value>& outputs) {
+    std::vector<Value> ordered;
+    for (const bool is_returned : {true, false}) {
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        if (roles[i].is_returned() == is_returned) ordered.push_back(outputs[i]);
+      }
     }
-    return seen;
+    return ordered;
   };
   std::vector<Trial> on_graph;
   for (const CallTrial& trial : trials) {
     on_graph.push_back(
         {method.nodes.at(trial.first.id).node, adapted(sample.method, trial.change),
-         [&](std::vector<Value> all) { trial.take_outputs(returned(std::move(all))); }});
+         [&](const std::vector<Value>& all) { trial.take_outputs(returned_first(all)); }});
   }
   const std::vector<Value> inputs = sample.read();
   const Observer observer = adapted(sample.method, observe);
-  return in_file(sample.name, kSampleRemedy, [&] {
-    return returned(evaluator_.run(method.model, inputs, {&observer, 1}, on_graph));
+  const std::vector<Value> outputs = in_file(sample.name, kSampleRemedy, [&] {
+    return evaluator_.run(method.model, inputs, {&observer, 1}, on_graph);
   });
+  next_state_ = state_;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (roles[i].kind != PortRole::Kind::BufferMutation) continue;
+    (*next_state_)[method.state.at(roles[i].target)] = std::get<Tensor>(outputs[i]);
+  }
+  return returned_first(outputs);
 }
 
 Tensor FloatModel::evaluate(Place call, std::span<const Value> operands) const {

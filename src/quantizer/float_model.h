@@ -12,6 +12,9 @@ struct SampleCall {
   std::string name;
   size_t method = 0;
   std::function<std::vector<Value>()> read;
+  /// The calls that lead from the initial state to the one in which this call is made. Of any two
+  /// such lists, one is the start of the other.
+  std::span<const SampleCall> earlier;
 };
 
 constexpr std::string_view kSampleRemedy = "Check that the model runs on these inputs";
@@ -41,7 +44,8 @@ class FloatModel {
   /// It computes what the draft does now. Observers may be given only while that stays the same.
   FloatModel(const compiler::Draft& draft, Evaluator& evaluator);
 
-  /// Returns the outputs that the method's user sees. Each call starts from the initial state.
+  /// Returns the outputs that the method's user sees, and then the new state, through which an error
+  /// reaches later calls. Samples run fastest in their order.
   std::vector<Value> run(const SampleCall& sample, const CallObserver& observe = {},
                          std::span<const CallTrial> trials = {});
 
@@ -57,13 +61,19 @@ class FloatModel {
     Model model;
     std::vector<const ir::Op*> ops;  // By debug handle.
     std::map<ir::Id, PlacedNode> nodes;
+    std::map<std::string, const ir::StateBuffer*> state;  // By target.
   };
+  using State = std::map<const ir::StateBuffer*, Tensor>;  // Those that calls have changed.
 
   Observer adapted(size_t method, const CallObserver& observe);
+  void enter_state_after(std::span<const SampleCall> calls);
 
   std::deque<Method> methods_;
   Evaluator& evaluator_;
   double work_ = 0;
+  size_t calls_made_ = 0;  // Those that led to `state_`.
+  State state_;
+  std::optional<State> next_state_;  // If the call after those has run too.
 };
 
 }  // namespace etlens::quantizer

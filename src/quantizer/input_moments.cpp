@@ -14,6 +14,18 @@ constexpr int64_t kWidestBlock = 1536;
 // Each input is taken to vary by this much more, relative to their mean, than the samples show.
 constexpr float kDamping = 0.01F;
 
+// Variances are drawn toward their mean, as by so many more rows in which all inputs vary alike.
+constexpr float kPriorRows = 4;
+
+// Takes out the share of the means that chance alone would give (James and Stein). `squares` sums the
+// squared deviations from them, over `count` rows.
+void shrink_means(std::span<double> means, double squares, double count) {
+  const double power = std::inner_product(means.begin(), means.end(), means.begin(), 0.0);
+  const double by_chance = count > 1 ? squares / count / (count - 1) : power;
+  const double kept = power > by_chance ? 1 - by_chance / power : 0;
+  for (double& mean : means) mean *= kept;
+}
+
 // One place in each of `count` equal shares of `total`, without a pattern that an image could have.
 int64_t scattered(int64_t index, int64_t count, int64_t total, int64_t turn) {
   const int64_t first = index * total / count;
@@ -151,10 +163,12 @@ std::optional<InputStatistics> InputMoments::finish(Workspace& workspace) && {
     statistics.blocks.push_back(
         finish_block(std::exchange(products, {}), first, statistics, workspace));
   }
-  const float mean = std::reduce(statistics.variances.begin(), statistics.variances.end()) /
-                     static_cast<float>(width_);
+  const float total = std::reduce(statistics.variances.begin(), statistics.variances.end());
+  shrink_means(statistics.means, total, count_);
+  const float mean = total / static_cast<float>(width_);
+  const float least = kDamping + kPriorRows / static_cast<float>(count_);
   for (float& variance : statistics.variances)
-    variance = std::isnormal(mean) ? variance / mean + kDamping : 1;
+    variance = std::isnormal(mean) ? variance / mean + least : 1;
   return statistics;
 }
 

@@ -34,8 +34,7 @@ Histogram::Function activation_of(const ir::Module& module, const QuantizationRu
   const ir::Op* user = function.only_user(value.id);
   if (user == nullptr) {
     const auto spelled = ir::find_spelled_activation(function, value.id);
-    if (!spelled || spelled->activation != Activation::Silu || function[value.id].users.size() != 2)
-      return {};
+    if (!spelled || spelled->activation != Activation::Silu) return {};
     return [](std::span<float> numbers) {
       for (float& x : numbers) x /= 1 + std::exp(-x);
     };
@@ -114,7 +113,7 @@ Ranges choose_ranges(const ir::Module& module, const QuantizationRules& rules,
     Histogram all;
     for (const Place value : values) all.add(histograms.at(value));
     const Range range =
-        all.best_range(values.size() == 1 ? activation_of(module, rules, root, model) : nullptr);
+        all.best_range(values.size() == 1 && !getenv("K_NOFLAT") ? activation_of(module, rules, root, model) : nullptr);
     for (const Place value : values) ranges[value] = range;
   }
   return ranges;

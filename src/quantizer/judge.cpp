@@ -18,15 +18,23 @@ Judge::Judge(std::vector<Model> models, const compiler::CompileOptions& options,
   reference_ = std::move(compiled.program);
 }
 
-// Each call starts from the initial state.
-std::vector<Value> Judge::run(const Program& program, std::optional<Module>& loaded,
+// The program makes the earlier calls too, so its state holds the errors that they left.
+std::vector<Value> Judge::run(const Program& program, LoadedProgram& loaded,
                               const SampleCall& sample) const {
-  if (!loaded || has_state_) loaded.emplace(program, options_);
-  try {
-    return loaded->method(program.methods[sample.method].name).run(sample.read());
-  } catch (const Error& error) {  // It would name the model's file.
-    throw Error(error.cause(), std::string(kSampleRemedy), sample.name, error.kind());
+  if (!loaded.module || (has_state_ && loaded.calls_made > sample.earlier.size())) {
+    loaded.module.emplace(program, options_);
+    loaded.calls_made = 0;
   }
+  const auto make = [&](const SampleCall& call) {
+    ++loaded.calls_made;
+    try {
+      return loaded.module->method(program.methods[call.method].name).run(call.read());
+    } catch (const Error& error) {  // It would name the model's file.
+      throw Error(error.cause(), std::string(kSampleRemedy), call.name, error.kind());
+    }
+  };
+  while (loaded.calls_made < sample.earlier.size()) make(sample.earlier[loaded.calls_made]);
+  return make(sample);
 }
 
 std::vector<Value> Judge::reference_for(const SampleCall& sample) {
@@ -46,7 +54,7 @@ bool Judge::runs_all(std::span<const SampleCall> samples) {
   } catch (const Error&) {
     return false;
   }
-  loaded_reference_.reset();
+  loaded_reference_.module.reset();
   return true;
 }
 
@@ -54,13 +62,13 @@ std::vector<OutputAgreement> Judge::assess(const Program& program,
                                            std::span<const SampleCall> samples) {
   Phase phase("judging", samples.size());
   std::map<size_t, OutputAgreement> by_method;
-  std::optional<Module> loaded;
+  LoadedProgram loaded;
   for (const SampleCall& sample : samples) {
     const std::vector<Value> reference = reference_for(sample);
     by_method[sample.method].add(reference, run(program, loaded, sample));
     phase.advance();
   }
-  loaded_reference_.reset();  // It holds a packed copy of the weights.
+  loaded_reference_.module.reset();  // It holds a packed copy of the weights.
   std::vector<OutputAgreement> agreements;
   agreements.reserve(by_method.size());
   for (auto& entry : by_method) agreements.push_back(std::move(entry.second));

@@ -12,6 +12,9 @@ class Judge {
   /// The reference is the models as they were exported, without any of a target's passes.
   Judge(std::vector<Model> models, const compiler::CompileOptions& options, Workspace& workspace);
 
+  const Program& reference() const { return reference_; }
+  bool has_state() const { return has_state_; }
+
   /// Whether the float model takes these inputs. Samples are known by their addresses.
   bool runs_all(std::span<const SampleCall> samples);
 
@@ -19,16 +22,20 @@ class Judge {
   std::vector<OutputAgreement> assess(const Program& program, std::span<const SampleCall> samples);
 
  private:
+  struct LoadedProgram {
+    std::optional<Module> module;  // Nothing until the first call.
+    size_t calls_made = 0;
+  };
+
   std::vector<Value> reference_for(const SampleCall& sample);
-  std::vector<Value> run(const Program& program, std::optional<Module>& loaded,
-                         const SampleCall& sample) const;
+  std::vector<Value> run(const Program& program, LoadedProgram& loaded, const SampleCall& sample) const;
 
   RunOptions options_;
   bool has_state_;
   Program reference_;
-  std::optional<Module> loaded_reference_;
-  std::map<const SampleCall*, std::vector<Value>>
-      kept_outputs_;  // As many as a fixed memory holds.
+  LoadedProgram loaded_reference_;
+  // As many as a fixed memory holds.
+  std::map<const SampleCall*, std::vector<Value>> kept_outputs_;
   uint64_t output_bytes_ = 0;
 };
 

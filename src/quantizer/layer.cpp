@@ -94,19 +94,25 @@ class LayerFinder {
   void add(Layer found, size_t method, const ir::Op& op) {
     const ir::Function& function = module_.methods[method];
     const ir::Id weight = op.operand(found.weight_position);
-    const std::string key =
-        format("{} {} {} {} {} {}", static_cast<int>(found.kind), found.weight_position,
-               found.groups, type_string(found.weight),
+    const std::string weight_key =
+        format("{} {}", type_string(found.weight),
                function.shares_weights ? hash_of_constant(found.weight)
-                                       : format("{} {}", method, static_cast<int>(weight)),
+                                       : format("{} {}", method, static_cast<int>(weight)));
+    const std::string use_key =
+        format("{} {} {} {}", static_cast<int>(found.kind), found.weight_position, found.groups,
                content_hash({reinterpret_cast<const char*>(found.bias.data()),
                              found.bias.size() * sizeof(double)}));
-    const auto [entry, is_new] = indices_.try_emplace(key, layers_.size());
-    if (is_new) {
+    std::map<std::string, size_t>& uses = indices_[weight_key];
+    if (!uses.contains(use_key)) {
+      for (const auto& other : uses) {
+        layers_[other.second].tied_to.insert(found.kind);
+        found.tied_to.insert(layers_[other.second].kind);
+      }
+      uses[use_key] = layers_.size();
       weight_paths_.push_back(function[weight].weight_path);
       layers_.push_back(found);
     }
-    Layer& layer = layers_[entry->second];
+    Layer& layer = layers_[uses[use_key]];
     layer.calls.push_back({method, op.result()});
     layer.module = std::string(common_module(layer.module, found.module));
     std::erase_if(layer.schemes, [&](Scheme scheme) { return !found.schemes.contains(scheme); });
@@ -120,6 +126,9 @@ class LayerFinder {
 
   void drop_unfit_schemes(Layer& layer) const {
     constexpr float kLargestScaled = 1e30F;
+    constexpr float kSmallestNormalFloat16 = 0x1p-14F;
+    // A static filter is packed with its call's ranges, and so once for each call.
+    const bool is_reused = layer.calls.size() > 1 || layer.shares_levels(Scheme::Int8);
     const float largest =
         largest_magnitude(*module_.methods[layer.calls[0].method].workspace, layer.weight);
     std::erase_if(layer.schemes, [&](Scheme scheme) {
@@ -127,10 +136,9 @@ class LayerFinder {
         case Scheme::Float:
           return false;
         case Scheme::Float16:
-          return largest > kLargestFloat16;
-        case Scheme::Int8:  // A static filter is packed with its call's ranges, and so once for
-                            // each.
-          return largest > kLargestScaled || (layer.is_product() && layer.calls.size() > 1);
+          return largest > kLargestFloat16 || (largest > 0 && largest < 4 * kSmallestNormalFloat16);
+        case Scheme::Int8:
+          return largest > kLargestScaled || (layer.is_product() && is_reused);
         case Scheme::Int4:
           return largest > kLargestScaled || layer.matrix_sizes()[1] % kGroupSize != 0;
         default:
@@ -159,7 +167,7 @@ class LayerFinder {
   const QuantizationRules& rules_;
   std::vector<Layer> layers_;
   std::vector<std::string> weight_paths_;  // For each layer.
-  std::map<std::string, size_t> indices_;
+  std::map<std::string, std::map<std::string, size_t>> indices_;  // By weight, and by its use.
 };
 
 }  // namespace

@@ -39,6 +39,7 @@ struct Layer {
   std::vector<double> bias;  // One for each output, or none.
   int64_t groups = 1;        // Of a convolution.
   std::set<Scheme> schemes;  // Those that it can take.
+  std::set<Kind> tied_to;    // The kinds of the other layers that have this weight.
 
   // In one call of each method, at the largest sizes.
   double multiplies = 0;
@@ -49,6 +50,11 @@ struct Layer {
 
   /// Whether each output is a row of `matrix` times a row of inputs.
   bool has_input_rows() const { return kind == Kind::Linear || kind == Kind::Convolution; }
+
+  /// Whether another layer would round the weight in the same way, so that it can be stored once.
+  bool shares_levels(Scheme scheme) const {
+    return scheme == Scheme::Float16 ? !tied_to.empty() : tied_to.contains(kind);
+  }
 
   /// The weight, with a row for each output channel or each entry of a table.
   Tensor matrix() const;

@@ -94,10 +94,11 @@ class LossMeter {
       // The error of float16 is too small to be worth a run. It is taken to spread as its
       // neighbour's.
       const double share = &followed == &each ? 1 : local / std::max(followed.local.ratio(), 1e-30);
+      const double noise = followed.at_outputs.noise_ratio().value_or(Estimate()).value;
+      const double kl = followed.at_outputs.kl().value_or(Estimate()).value;
+      // An error that leaves this call's scores alone may still reach the next, through the state.
       all[each.layer][each.scheme] =
-          are_local ? Loss{local, local}
-                    : Loss{share * noise_of(followed.at_outputs),
-                           share * followed.at_outputs.kl().value_or(Estimate()).value};
+          are_local ? Loss{local, local} : Loss{share * noise, share * (kl > 0 ? kl : noise)};
     }
     return all;
   }
@@ -109,10 +110,6 @@ class LossMeter {
     LocalError local;
     OutputAgreement at_outputs;
   };
-
-  static double noise_of(const OutputAgreement& agreement) {
-    return agreement.noise_ratio().value_or(Estimate()).value;
-  }
 
   bool is_followed(const Case& each) const {
     return each.scheme != Scheme::Float16 || &each == cases_.data() ||
@@ -182,7 +179,8 @@ LayerLosses measure_losses(CalibratedModel& model, std::span<const std::vector<S
   bool are_local = false;
   std::set<size_t> methods;
   for (const SampleCall& sample : samples) {
-    if (!methods.insert(sample.method).second && counter.work() - start > effort.total_work) break;
+    if (!methods.insert(sample.method).second && counter.work() - start > effort.total_work)
+      continue;
     const double before = counter.work();
     const std::vector<Value> reference = meter.measure_locally(sample);
     OutputAgreement with_itself;

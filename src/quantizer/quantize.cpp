@@ -51,8 +51,8 @@ class Quantizer {
         options_(options),
         rules_(rules_of(*compile_options.target)),
         evaluator_(Kernels::Tuned, *compile_options.operators),
-        samples_(split_samples(options.samples, models)),
         judge_(models, compile_options, evaluator_.workspace()),
+        samples_(split_samples(options.samples, models, judge_.has_state())),
         draft_(
             compiler::start_compiling(std::move(models), compile_options, rules_.passes_before)) {}
 
@@ -211,6 +211,7 @@ class Quantizer {
     if (outcome.kl) report_.kl = outcome.kl->value;
     report_.same_top = outcome.same_top;
     report_.bytes = outcome.bytes;
+    report_.float_bytes = pte_size(judge_.reference());
   }
 
   void describe_layers(std::span<const Layer> layers, const Outcome& outcome,
@@ -221,7 +222,6 @@ class Quantizer {
     double noise = 0;
     for (size_t i = 0; i < layers.size(); ++i) noise += noise_of(i);
     report_.has_estimated_costs = losses.are_local;
-    report_.float_bytes = outcome.bytes;
     report_.recipe.scheme = options_.recipe.scheme;
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];
@@ -230,7 +230,6 @@ class Quantizer {
       if (outcome.noise_ratio && !losses.of[i].empty()) {
         row.cost_db = cost_db_of(noise > 0 ? noise_of(i) / noise : 0, outcome.noise_ratio->value);
       }
-      report_.float_bytes += row.float_bytes - row.bytes;
       report_.recipe.layers[row.name] = row.scheme;
       report_.layers.push_back(std::move(row));
     }
@@ -241,9 +240,9 @@ class Quantizer {
   const Options& options_;
   const QuantizationRules& rules_;
   Evaluator evaluator_;
+  Judge judge_;
   SampleSplit samples_;
   std::vector<SampleCall> judged_;
-  Judge judge_;
   compiler::Draft draft_;
   Report report_;
 };

@@ -38,7 +38,7 @@ struct Recipe {
 struct Options {
   Recipe recipe;
   std::vector<std::string> keep_float;  // Modules, or layers by name. It overrides the recipe.
-  std::vector<Sample> samples;
+  std::vector<Sample> samples;          // If the models have state, one sequence of calls.
   Budget budget;
 };
 
@@ -75,7 +75,7 @@ struct Report {
   std::optional<double> same_top;
 
   uint64_t bytes = 0;        // Of the .pte, with its weights.
-  uint64_t float_bytes = 0;  // The same, if each layer had its `float_bytes`.
+  uint64_t float_bytes = 0;  // The same without quantizing, and before the target's passes.
 
   std::vector<LayerReport> layers;  // The costliest first.
   /// Whether their costs come from each layer's own error, and not from its effect on the outputs.

@@ -205,7 +205,8 @@ RoundedWeight round_weight(const Layer& layer, Scheme scheme, const InputStatist
     };
     const Tensor weights = copy_of(workspace, part_of(matrix));
     signal += sum_of_squares(elements_of(weights));
-    const ChannelRounder rounder(weights, scheme, scale_count, inputs, workspace);
+    const ChannelRounder rounder(weights, scheme, scale_count,
+                                 layer.shares_levels(scheme) ? nullptr : inputs, workspace);
     tuned::copy(workspace, part_of(result.levels), rounder.rounded());
     tuned::copy(workspace, part_of(result.scales), rounder.scales());
     noise += sum_of_squares(elements_of(rounder.errors()));

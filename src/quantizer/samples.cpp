@@ -32,11 +32,12 @@ std::vector<SampleCall> in_spread_order(std::vector<SampleCall> calls) {
   return ordered;
 }
 
-// The first of each list, then the second of each, and so on.
-std::vector<SampleCall> interleaved(const std::vector<std::vector<SampleCall>>& lists) {
+// The first of each list, then the second of each, and so on. With state, in the order of the calls.
+std::vector<SampleCall> merged(const std::vector<std::vector<SampleCall>>& lists, bool has_state) {
   std::multimap<size_t, const SampleCall*> by_rank;
   for (const std::vector<SampleCall>& list : lists) {
-    for (size_t i = 0; i < list.size(); ++i) by_rank.emplace(i, &list[i]);
+    for (size_t i = 0; i < list.size(); ++i)
+      by_rank.emplace(has_state ? list[i].earlier.size() : i, &list[i]);
   }
   std::vector<SampleCall> all;
   all.reserve(by_rank.size());
@@ -46,17 +47,20 @@ std::vector<SampleCall> interleaved(const std::vector<std::vector<SampleCall>>& 
 
 }  // namespace
 
-SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model> models) {
+SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model> models,
+                          bool has_state) {
   constexpr size_t kMostHeldOut = 64;
   const std::vector<std::string> names = names_in(models);
+  std::vector<SampleCall> sequence(samples.size());
   std::vector<std::vector<SampleCall>> fitted(models.size());
   std::set<std::pair<size_t, std::string>> seen;
-  for (const Sample& sample : samples) {
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const Sample& sample = samples[i];
     const size_t method = std::ranges::find(names, sample.method) - names.begin();
     if (method == names.size()) throw no_such_method(sample.method, names, sample.name);
-    if (seen.emplace(method, hash_of_inputs(sample.read())).second) {
-      fitted[method].push_back({sample.name, method, sample.read});
-    }
+    sequence[i] = {sample.name, method, sample.read, std::span(sequence).first(has_state ? i : 0)};
+    if (seen.emplace(method, hash_of_inputs(sample.read())).second)
+      fitted[method].push_back(sequence[i]);
   }
   const size_t repeated = samples.size() - seen.size();
   std::vector<std::vector<SampleCall>> held_out;
@@ -66,13 +70,13 @@ SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model
                          repeated > 0 ? ", however often it is repeated," : ""),
                   "Give at least 2 different samples, and better 32", calls[0].name);
     }
-    calls = in_spread_order(std::move(calls));
-    const auto end =
-        calls.begin() + static_cast<ptrdiff_t>(std::min((calls.size() + 3) / 4, kMostHeldOut));
-    held_out.emplace_back(calls.begin(), end);
-    calls.erase(calls.begin(), end);
+    if (!has_state) calls = in_spread_order(std::move(calls));
+    const auto count = static_cast<ptrdiff_t>(std::min((calls.size() + 3) / 4, kMostHeldOut));
+    const auto first = has_state ? calls.end() - count : calls.begin();
+    held_out.emplace_back(first, first + count);
+    calls.erase(first, first + count);
   }
-  return {interleaved(fitted), interleaved(held_out), repeated};
+  return {merged(fitted, has_state), merged(held_out, has_state), repeated, std::move(sequence)};
 }
 
 std::vector<SampleCall> examples_of(std::span<const Model> models) {

@@ -6,17 +6,21 @@
 
 namespace etlens::quantizer {
 
-/// Each list starts with one sample of each method, and any start of it is spread over the whole.
-/// So work that is too long for all samples may stop early.
+/// Without state, each list starts with one sample of each method, and any start of it is spread
+/// over the whole. So work that is too long for all samples may stop early.
 struct SampleSplit {
   std::vector<SampleCall> fitted;
   std::vector<SampleCall> held_out;
   size_t repeated = 0;
+  std::vector<SampleCall> sequence;  // What the calls' `earlier` lists point into.
 };
 
 /// Holds out a quarter of each method's samples. A repeated sample counts once, since one on both
 /// sides would flatter the result. Throws if a method has just one.
-SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model> models);
+///
+/// With state, the samples are one sequence of calls. The last are held out, since errors add up.
+SampleSplit split_samples(std::span<const Sample> samples, std::span<const Model> models,
+                          bool has_state);
 
 /// The export's own inputs, for each method that has them.
 std::vector<SampleCall> examples_of(std::span<const Model> models);

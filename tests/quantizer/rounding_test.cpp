@@ -65,10 +65,10 @@ class RoundWeight : public testing::Test {
     return std::move(moments).finish(workspace).value();
   }
 
-  double noise_on_other_inputs(const RoundedWeight& weight) {
+  double noise_on(const Tensor& rows, const RoundedWeight& weight) {
     const Tensor difference = weight.dequantized(workspace);
     add_scaled(elements_of(difference), -1, elements_of(layer.weight));
-    const Tensor errors = product_of_matrices(inputs(3), transposed(difference, 0, 1));
+    const Tensor errors = product_of_matrices(rows, transposed(difference, 0, 1));
     const std::vector<float> bias(weight.bias.begin(), weight.bias.end());
     for (int64_t i = 0; !bias.empty() && i < errors.sizes[0]; ++i)
       add_scaled(row_of(errors, i), 1, bias);
@@ -94,8 +94,8 @@ TEST_F(RoundWeight, WithoutInputsTakesTheNearestLevel) {
 TEST_F(RoundWeight, WithInputsLosesFarLessOnOthersLikeThem) {
   const InputStatistics seen = statistics();
   for (const Scheme scheme : {Scheme::Float16, Scheme::Int8, Scheme::Int4}) {
-    EXPECT_LT(noise_on_other_inputs(round_weight(layer, scheme, &seen, workspace)),
-              noise_on_other_inputs(round_weight(layer, scheme, nullptr, workspace)) / 10)
+    EXPECT_LT(noise_on(inputs(3), round_weight(layer, scheme, &seen, workspace)),
+              noise_on(inputs(3), round_weight(layer, scheme, nullptr, workspace)) / 10)
         << name_of(scheme);
   }
 }
@@ -109,6 +109,18 @@ TEST_F(RoundWeight, GivesFourBitGroupsWhatTheKernelsTake) {
               testing::Each(testing::AllOf(testing::Ge(-8), testing::Le(7))));
   for (const float scale : elements_of(weight.scales)) {
     ASSERT_TRUE(scale > 0 && std::isnormal(scale) && BFloat16(scale) == scale) << scale;
+  }
+}
+
+TEST_F(RoundWeight, AFewRowsOfNoiseDoNoHarm) {
+  const Tensor unseen = normal_matrix(600, kWidth, 3);
+  for (const int64_t rows : {1, 2, 6}) {
+    InputMoments moments(layer);
+    moments.add(normal_matrix(rows, kWidth, 1), workspace);
+    const InputStatistics seen = std::move(moments).finish(workspace).value();
+    EXPECT_LT(noise_on(unseen, round_weight(layer, Scheme::Int4, &seen, workspace)),
+              1.1 * noise_on(unseen, round_weight(layer, Scheme::Int4, nullptr, workspace)))
+        << rows;
   }
 }
 

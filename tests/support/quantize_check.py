@@ -63,7 +63,8 @@ class Quantized:
 
 
 class Subject:
-    """An exported module with its samples. `make_inputs()` gives one call's, at random."""
+    """An exported module with its samples. `make_inputs()` gives one call's, at random. The unseen
+    calls are one sequence, so a module may have state."""
 
     def __init__(self, folder, module, make_inputs, dynamic_shapes=None):
         self.folder, self.count = folder, 0

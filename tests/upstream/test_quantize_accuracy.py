@@ -149,3 +149,27 @@ def test_a_branch_that_no_sample_takes_is_not_vouched_for(tmp_path):
         result = subject.quantized(*flags)
         assert sorted(result.schemes.values()) == sorted(["int8"] * 2 + [rare] * 2)
         assert result.snr_db > 30
+
+
+class Integrator(nn.Module):
+    """`update` reaches only later calls, in which its errors add up."""
+
+    def __init__(self):
+        super().__init__()
+        self.update, self.read = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH, bias=False)
+        self.register_buffer("total", torch.zeros(16, WIDTH))
+
+    def forward(self, x):
+        scores = self.read(self.total)
+        self.total.add_(self.update(x).detach())
+        return scores
+
+
+def test_state_is_carried_from_sample_to_sample(tmp_path):
+    subject = Subject(tmp_path, Integrator(), lambda: (torch.randn(16, WIDTH),))
+    for scheme, least in [("int8", 15), ("int4", 15)]:
+        result = subject.quantized(scheme)
+        assert result.snr_db > least, scheme
+        assert result.report["quantization"]["snr_db"] < result.snr_db + 6, scheme
+    assert subject.quantized("auto", "--min-snr", "35").snr_db > 35
+    assert subject.quantized("auto", "--max-kl", "1e-3").schemes["update"] != "int4"

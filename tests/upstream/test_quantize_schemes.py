@@ -1,6 +1,5 @@
 """Each scheme, on each kind of layer, gives nearly eager's outputs on the stock runtime."""
 
-import numpy as np
 import pytest
 import torch
 from compile_check import saved
@@ -186,6 +185,29 @@ def test_a_weight_that_is_applied_again_is_stored_once(tmp_path):
     assert result.snr_db > 35
 
 
+def twins():
+    model = nn.Sequential(nn.Linear(256, 256), nn.Tanh(), nn.Linear(256, 256))
+    model[2].weight = model[0].weight
+    return model, lambda: (torch.randn(32, 256) * torch.logspace(-1, 1, 256),)
+
+
+def table_and_head():
+    model = nn.Sequential(nn.Embedding(256, 256), nn.LayerNorm(256), nn.Linear(256, 256))
+    model[2].weight = model[0].weight
+    return model, tokens(32)
+
+
+@pytest.mark.parametrize(
+    ("make", "scheme", "bits"),
+    [(twins, "f16", 16), (twins, "int8", 8), (twins, "int4", 4.5), (table_and_head, "f16", 16)],
+)
+def test_samples_leave_a_tied_weight_tied(tmp_path, make, scheme, bits):
+    result = Subject(tmp_path, *make()).quantized(scheme)
+    assert result.size < 256 * 256 * bits / 8 + 12_000
+    assert result.report["quantization"]["float_bytes"] < 256 * 256 * 4 + 12_000
+    assert result.snr_db >= LEAST_SNR[scheme] - 6
+
+
 def test_methods_share_their_quantized_weights(tmp_path):
     model = nn.Sequential(nn.Linear(256, 256), nn.GELU(), nn.Linear(256, 256)).eval()
     arguments, inputs = [], {"many": normal(16, 256), "one": normal(1, 256)}
@@ -223,10 +245,29 @@ def test_dead_and_tiny_channels_load_and_stay_integer(tmp_path, scheme):
     assert "f32" not in result.filters()
 
 
-def test_a_weight_that_a_scheme_cannot_hold_stays_float(tmp_path):
-    model = nn.Sequential(nn.Linear(32, 32), nn.Linear(32, 32))
+class Adapted(nn.Module):
+    """A low-rank adapter starts with a weight of zeros."""
+
+    def __init__(self):
+        super().__init__()
+        self.base, self.down = nn.Linear(64, 64), nn.Linear(64, 32)
+        self.up = nn.Linear(32, 64, bias=False)
+        nn.init.zeros_(self.up.weight)
+
+    def forward(self, x):
+        return self.base(x) + self.up(self.down(x))
+
+
+def test_a_weight_of_zeros_raises_no_alarm(tmp_path):
+    subject = Subject(tmp_path, Adapted(), normal(8, 64))
+    subject.require_no_false_alarm(subject.quantized("int4"))
+
+
+@pytest.mark.parametrize("factor", [1e7, 1e-5])
+def test_a_weight_that_a_scheme_cannot_hold_stays_float(tmp_path, factor):
+    model = nn.Sequential(nn.Linear(32, 32, bias=False), nn.Linear(32, 32, bias=False))
     with torch.no_grad():
-        model[0].weight[0, 0] = 1e5
+        model[0].weight *= factor
     result = Subject(tmp_path, model, normal(4, 32)).quantized("f16")
     assert result.schemes == {"0": "float", "1": "f16"}
-    assert np.isfinite(result.snr_db)
+    assert result.snr_db > LEAST_SNR["f16"]

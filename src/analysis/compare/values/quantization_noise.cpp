@@ -45,9 +45,11 @@ QuantizedWeight weight_of(const Step& step, const Tensor& real, const Tensor& mo
   // The power of a normal distribution of this mean magnitude, which outliers hardly change.
   const double signal =
       std::numbers::pi / 2 * magnitude * magnitude / static_cast<double>(real.numel());
+  // Rounding spares the largest element, so a weight of zeros has lost nothing.
+  const double snr_db = signal > 0 ? 10 * std::log10(signal / noise) : kInfinity;
   const TrackedValue& source = *step.operands[0];
-  return {source.is(Derivation::Kind::Weight) ? source.derivation->name : step.node().name,
-          10 * std::log10(signal / noise), nominal_snr_db(step.node())};
+  return {source.is(Derivation::Kind::Weight) ? source.derivation->name : step.node().name, snr_db,
+          nominal_snr_db(step.node())};
 }
 
 }  // namespace

@@ -32,8 +32,11 @@ add_library(etlens STATIC ${page_source})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
 etlens_folders(etlens core graph program trace formats planner ir passes targets runtime evaluator
-               compiler/functionalize compiler/decompose delegates api quantizer analysis views viewer commands
-               delegates/xnnpack/compile ops/math ops/data ops/layers)
+               compiler/functionalize compiler/decompose compiler/llm delegates api quantizer analysis
+               views viewer commands delegates/xnnpack/compile ops/math ops/data ops/layers)
+# These have the loops over every weight, which -O2 alone leaves scalar. The results are the same.
+set_source_files_properties(quantizer/histogram.cpp quantizer/rounding.cpp PROPERTIES
+                            COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 etlens_source_group(etlens compiler ${compiler_sources})
 include(ops/tuned/Tuned.cmake)

@@ -176,6 +176,11 @@ et::Result<bool> ExecuTorchTracer::log_input(const EValue& value) {
   return to_result(core_.log_input(value_of(value)));
 }
 
+et::Result<bool> ExecuTorchTracer::log_input_shape(const EValue& value) {
+  core_.set_bundled_input_index(bundled_input_index_);
+  return to_result(core_.log_input_shape(value_of(value)));
+}
+
 et::Result<bool> ExecuTorchTracer::log_evalue(const EValue& value, et::LoggedEValueType type) {
   return to_result(type == et::LoggedEValueType::kProgramOutput
                        ? here().log_output(value_of(value))

@@ -41,6 +41,8 @@ class ExecuTorchTracer final : public executorch::runtime::EventTracer {
 
   /// Logs the next input of the coming call. Load the method first.
   Result<bool> log_input(const EValue& value);
+  /// The same for only its shape, which needs no sink.
+  Result<bool> log_input_shape(const EValue& value);
 
   /// Unlike with ETDumpGen, an output is kept if the filter returns true.
   void set_delegation_intermediate_output_filter(

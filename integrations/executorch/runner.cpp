@@ -51,8 +51,8 @@ et::Error make_calls(const RunnerOptions& options, executorch::extension::Module
   const et::MethodMeta meta = module.method_meta(options.method).get();
   for (size_t call = 0; call < options.repeat; ++call) {
     const RunnerInputs inputs(meta, options.inputs);  // Anew, as a method may change its inputs.
-    if (!options.values.empty()) {
-      for (const et::EValue& input : inputs.values()) (void)tracer.log_input(input);
+    for (const et::EValue& input : inputs.values()) {
+      (void)(options.values.empty() ? tracer.log_input_shape(input) : tracer.log_input(input));
     }
     const auto outputs = module.execute(options.method, inputs.values());
     if (!outputs.ok()) return outputs.error();

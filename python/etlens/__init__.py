@@ -21,6 +21,7 @@ from etlens.inspector import (
     TimeScale,
     compare_results,
 )
+from etlens.llm import compile_llm, generate, text_samples
 from etlens.program import Method, Program, load
 from etlens.reports import Report, export, report
 from etlens.results import (
@@ -29,6 +30,7 @@ from etlens.results import (
     Description,
     Diagnosis,
     Diff,
+    Generation,
     Inspection,
     Operator,
     Plan,
@@ -51,6 +53,7 @@ __all__ = [
     "Error",
     "Event",
     "EventBlock",
+    "Generation",
     "InconsistentRunsError",
     "Inspection",
     "Inspector",
@@ -73,9 +76,11 @@ __all__ = [
     "compare",
     "compare_results",
     "compile",
+    "compile_llm",
     "diff",
     "doctor",
     "export",
+    "generate",
     "inspect",
     "load",
     "operators",
@@ -84,6 +89,7 @@ __all__ = [
     "run",
     "show",
     "size",
+    "text_samples",
     "verify",
     "view",
     "visualize",

@@ -95,6 +95,7 @@ def inspect(
     source_unit: Unit | None = None,
     unit: Unit | None = None,
     tsv_path: PathLike | None = None,
+    merge_shapes: bool = False,
 ) -> Inspection:
     """Says where a traced model spends its time. `Inspector` has upstream's interface instead.
 
@@ -108,6 +109,7 @@ def inspect(
         test_case: Which of the record's reference outputs apply.
         source_unit, unit: What the device's clock counts, and the unit of the results.
         tsv_path: Where to save every event.
+        merge_shapes: Averages calls of different input shapes.
     """
     found = traced_files(files, () if values is None else values)
     request = _native.InspectRequest(
@@ -122,6 +124,7 @@ def inspect(
         source_unit=source_unit,
         unit=unit,
         tsv_path=path_text(tsv_path),
+        merge_shapes=merge_shapes,
     )
     return parse_result(Inspection, _native.inspect(request))
 
@@ -139,6 +142,7 @@ def compare(
     reduce: PathLike | None = None,
     min_snr: float | None = None,
     min_same_top: float | None = None,
+    tokens: Iterable[int] = (),
 ) -> Comparison:
     """Names the first operator that goes wrong, and ranks the layers of a quantized model.
 
@@ -154,6 +158,7 @@ def compare(
         reduce: Where to write the first bad operator and its inputs, as a .bpte.
         min_snr, min_same_top: A budget, in dB and as a share from 0 to 1. The outputs alone then
             decide `passed`, and a program needs no record.
+        tokens: A text for a language model, whose predictions are then judged at each position.
     """
     found = traced_files(files, values, inputs)
     if not found["values"]:
@@ -169,6 +174,7 @@ def compare(
         reduce=path_text(reduce),
         min_snr=min_snr,
         min_same_top=min_same_top,
+        tokens=[int(token) for token in tokens],
     )
     return parse_result(Comparison, _native.compare(request))
 

@@ -1,5 +1,6 @@
 """Compiles exports for ExecuTorch's stock runtime."""
 
+import json
 import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -42,6 +43,9 @@ def compile(
     keep_float: str | Iterable[str] = (),
     recipe: PathLike | None = None,
     save_recipe: PathLike | None = None,
+    llm: bool = False,
+    no_llm_kernels: bool = False,
+    constant: Mapping[str, Any] | None = None,
     trace: bool = False,
     values: bool = False,
     mode: Mode = "tuned",
@@ -73,6 +77,9 @@ def compile(
             be met, nothing is written, and `BudgetError` is raised.
         keep_float: Modules to leave as they are.
         recipe, save_recipe: A file with each layer's scheme to follow, and one to write.
+        llm: Makes a program for ExecuTorch's TextLLMRunner. `compile_llm` also exports the model.
+        no_llm_kernels: With `llm`, for an app that does not link the llama:: kernels.
+        constant: Methods to add that return a value, as in {"get_eos_ids": [2]}.
         trace, values, mode, threads, max_steps: As for `load`.
     """
     named: Mapping[str, Any] = source if isinstance(source, Mapping) else {method or "": source}
@@ -107,6 +114,9 @@ def compile(
             keep_float=[keep_float] if isinstance(keep_float, str) else list(keep_float),
             recipe=path_text(recipe),
             save_recipe=path_text(save_recipe),
+            llm=llm,
+            no_llm_kernels=no_llm_kernels,
+            constant=[(name, json.dumps(value)) for name, value in (constant or {}).items()],
         )
         compiled, printed = _native.compile(request)
     compilation = parse_result(Compilation, printed)

@@ -80,6 +80,43 @@ class Quantization:
 
 
 @dataclass(frozen=True)
+class SlowAttention:
+    module: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    context: int
+    max_tokens: int
+    """In one call."""
+    vocabulary: int
+    cache_bytes: int
+    uses_llm_kernels: bool
+    fast_attention: int
+    """How many layers read only the context that is in use."""
+    slow_attention: list[SlowAttention]
+
+
+@dataclass(frozen=True)
+class Generation:
+    """What `generate` made."""
+
+    text: str | None
+    """The new tokens, if there is a tokenizer."""
+    tokens: list[int]
+    """The new ones, with the one that ends the text."""
+    prompt_tokens: int
+    stop: str
+    """One of "max_new", "eos" and "context"."""
+    seed: int | None
+    load_ms: float
+    first_token_ms: float
+    prefill_per_s: float
+    decode_per_s: float | None
+
+
+@dataclass(frozen=True)
 class Compilation(_Printable):
     """What `compile` made."""
 
@@ -93,6 +130,7 @@ class Compilation(_Printable):
     mismatched_state: list[str]
     share_memory_arenas: bool
     quantization: Quantization | None
+    llm: LanguageModel | None
     dump: str | None = field(repr=False)
 
 
@@ -329,6 +367,29 @@ class LayerLoss:
 
 
 @dataclass(frozen=True)
+class ComparedPosition:
+    """What a language model predicts after one token."""
+
+    text: int
+    position: int
+    token: int
+    top: int
+    expected_top: int
+    kl: float
+    snr_db: float
+
+
+@dataclass(frozen=True)
+class Parting(ComparedPosition):
+    """The first token at which two builds part, and the node at which the SNR falls most."""
+
+    node: str | None
+    op: str | None
+    module: str | None
+    source: str | None
+
+
+@dataclass(frozen=True)
 class Comparison(_Printable):
     """What `compare` finds. The rows and the divergences are those of the call numbered `call`."""
 
@@ -349,6 +410,8 @@ class Comparison(_Printable):
     min_same_top: float | None
     layers: list[LayerLoss] = field(repr=False)
     """Of a quantized model beside its float one, the costliest first."""
+    positions: list[ComparedPosition] = field(repr=False)
+    parting: Parting | None
     notes: list[str]
 
     @property
@@ -413,6 +476,8 @@ class LayerLatency(_LatencyChange):
 
 @dataclass(frozen=True)
 class LatencyDiff(_LatencyChange):
+    shapes: str | None
+    """None unless the method's calls differ in them."""
     old_runs: int
     new_runs: int
     old_unfinished: int
@@ -430,6 +495,7 @@ class MethodDiff:
     arena_bytes: OldAndNew
     changes: list[GraphChange]
     latency: LatencyDiff | None
+    other_shapes: list[LatencyDiff]
 
 
 @dataclass(frozen=True)

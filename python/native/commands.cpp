@@ -1,4 +1,6 @@
 // Each command takes its request, and most give what the command line would print.
+#include <nanobind/stl/function.h>
+
 #include <etlens/commands/result_views.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
@@ -65,6 +67,14 @@ Printed print_run(const commands::RunRequest& request, const commands::Messages&
   for (commands::CallReport& call : report.calls)
     printed.outputs.push_back(std::move(call.outputs));
   return printed;
+}
+
+Printed generate_and_print(const commands::GenerateRequest& request,
+                           const std::function<void(int64_t)>& take_token) {
+  return with_messages([&](const commands::Messages& messages) {
+    const commands::Generation made = commands::generate(request, take_token, messages);
+    return Printed{generation_json(made), generation_text(made)};
+  });
 }
 
 Printed print_inspect(const commands::InspectRequest& request, const commands::Messages& messages) {
@@ -174,6 +184,7 @@ void bind_commands(nb::module_& module) {
   bind_printing(module, "diff", print_diff);
   bind_printing(module, "show", print_show);
   module.def("compile", &compile_and_print, "request"_a, WithoutGil());
+  module.def("generate", &generate_and_print, "request"_a, "take_token"_a, WithoutGil());
   module.def("export", &export_paths, "request"_a, WithoutGil());
   module.def(
       "bundle", [](const commands::BundleRequest& request) { commands::bundle(request); },

@@ -86,18 +86,22 @@ void bind_requests(nb::module_& module) {
                FIELD(method), FIELD(separate_state), FIELD(no_guards), FIELD(optimize),
                FIELD(dump_after), FIELD(target), FIELD(runtime_version), FIELD(quantize),
                FIELD(calibrate), FIELD(min_snr), FIELD(max_kl), FIELD(max_size), FIELD(keep_float),
-               FIELD(recipe), FIELD(save_recipe));
+               FIELD(recipe), FIELD(save_recipe), FIELD(llm), FIELD(no_llm_kernels),
+               FIELD(constant));
   BIND_REQUEST(RunRequest, FIELD(files), FIELD(method), FIELD(input), FIELD(inputs), FIELD(call),
                FIELD(seed), FIELD(output_dir), FIELD(repeat), FIELD(trace), FIELD(values),
                FIELD(threads), FIELD(mode), FIELD(max_steps), FIELD(rtol), FIELD(atol));
+  BIND_REQUEST(GenerateRequest, FIELD(files), FIELD(tokens), FIELD(max_new), FIELD(temperature),
+               FIELD(top_k), FIELD(top_p), FIELD(seed), FIELD(eos), FIELD(ignore_eos),
+               FIELD(repeat), FIELD(trace), FIELD(threads), FIELD(mode));
   BIND_REQUEST(BundleRequest, FIELD(files), FIELD(inputs), FIELD(call), FIELD(method),
                FIELD(output));
   BIND_REQUEST(InspectRequest, FIELD(files), FIELD(by), FIELD(module), FIELD(method), FIELD(skip),
                FIELD(values), FIELD(run), FIELD(test_case), FIELD(source_unit), FIELD(unit),
-               FIELD(tsv_path));
+               FIELD(tsv_path), FIELD(merge_shapes));
   BIND_REQUEST(CompareRequest, FIELD(files), FIELD(values), FIELD(inputs), FIELD(call),
                FIELD(method), FIELD(run), FIELD(rtol), FIELD(atol), FIELD(kernels), FIELD(reduce),
-               FIELD(min_snr), FIELD(min_same_top));
+               FIELD(min_snr), FIELD(min_same_top), FIELD(tokens));
   BIND_REQUEST(VerifyRequest, FIELD(files), FIELD(method));
   BIND_REQUEST(PlanRequest, FIELD(files), FIELD(output), FIELD(capacity), FIELD(time_limit),
                FIELD(alignment), FIELD(method));

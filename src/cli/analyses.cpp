@@ -29,6 +29,7 @@ ExitStatus inspect(Options& options, const commands::Messages& messages) {
   options.count("--top", top, "Show the N costliest rows; 0 for all (a table's default: 20)");
   options.text("--module", "PATH", request.module, "Count only what lies in this module");
   options.text("--method", "NAME", request.method, "Show only the calls of this method");
+  options.flag("--merge-shapes", request.merge_shapes, "Average calls of different input shapes");
   options.count("--skip", request.skip, "Leave out the first N calls, as a warm-up");
   options.flag("--events", lists_events, "List every event in order, with its values");
   options.flag("--outputs,--compare_results", lists_outputs,
@@ -70,12 +71,13 @@ ExitStatus inspect(Options& options, const commands::Messages& messages) {
 ExitStatus compare(Options& options, const commands::Messages& messages) {
   commands::CompareRequest request;
   ComparisonView view;
-  options.examples({"etlens compare run.etdp model.etrecord --inputs io/0",
-                    "etlens compare model.pte model.etrecord --reduce bug.bpte",
-                    "etlens compare good/ bad/",
-                    "etlens compare int8.etdp int8.etrecord float.pt2 --top 10",
-                    "etlens compare model.pte model.pt2 --inputs io/ --min-snr 30",
-                    "etlens compare good/model.pte model.pte --inputs io/ --min-same-top 0.99"});
+  options.examples(
+      {"etlens compare run.etdp model.etrecord --inputs io/0",
+       "etlens compare model.pte model.etrecord --reduce bug.bpte", "etlens compare good/ bad/",
+       "etlens compare int8.etdp int8.etrecord float.pt2 --top 10",
+       "etlens compare model.pte model.pt2 --inputs io/ --min-snr 30",
+       "etlens compare good/model.pte model.pte --inputs io/ --min-same-top 0.99",
+       "etlens compare chat.pte chat.etrecord chat.pt2 --tokens 1,24,35 --min-snr 15"});
   options.files(
       request.files,
       "A record, with a trace or a program; two traces or programs, the reference first; or "
@@ -86,6 +88,8 @@ ExitStatus compare(Options& options, const commands::Messages& messages) {
                 "What a call ran on, from DIR/input_<i>.npy; or a folder of such calls");
   options.texts("--call", "METHOD=DIR", append_call_to(request.call),
                 "The same, for a call of that method");
+  options.texts("--tokens", "1,2,3", append_tokens_to(request.tokens),
+                "A text for a language model, whose predictions are then judged at each position");
   options.text("--method", "NAME", request.method, "Check only the calls of this method");
   options.count("--run", request.run, "Show this call (default: the first that diverges)");
   options.amount("--rtol", request.rtol, "Allow this relative error (default: by operator)");

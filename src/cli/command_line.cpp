@@ -149,6 +149,23 @@ Options::Take append_folder_to(std::vector<GivenCall>& calls) {
   return [&calls](const std::string& folder) { calls.push_back({.folder = folder}); };
 }
 
+Options::Take append_tokens_to(std::vector<int64_t>& tokens) {
+  return [&tokens](std::string given) {
+    std::ranges::replace_if(
+        given, [](char c) { return std::string_view("[] \t\r\n").find(c) != std::string::npos; },
+        ',');
+    for (const std::string_view word : split(given, ',')) {
+      if (word.empty()) continue;
+      const std::optional<int64_t> token = parse_integer(word);
+      if (!token) {
+        throw Error(format("{} is no token's id", word),
+                    "Give numbers, as in 1,2,3. In Python, etlens.generate takes text");
+      }
+      tokens.push_back(*token);
+    }
+  };
+}
+
 Options::Take append_call_to(std::vector<GivenCall>& calls) {
   return [&calls](const std::string& given) {
     const size_t equals = given.find('=');

@@ -96,6 +96,8 @@ Options::Take append_to(std::vector<Item>& items) {
 /// For --inputs DIR, and for --call METHOD=DIR.
 Options::Take append_folder_to(std::vector<GivenCall>& calls);
 Options::Take append_call_to(std::vector<GivenCall>& calls);
+/// For ids such as 1,2,3, also as Python prints a list.
+Options::Take append_tokens_to(std::vector<int64_t>& tokens);
 
 /// What goes to `messages` is printed after the result, so that a long table does not hide it.
 using CommandFunction = ExitStatus(Options& options, const commands::Messages& messages);

@@ -6,7 +6,7 @@
 namespace etlens::cli {
 
 // programs.cpp
-CommandFunction compile, run, bundle, show, operators;
+CommandFunction compile, run, generate, bundle, show, operators;
 // analyses.cpp
 CommandFunction inspect, compare, verify, plan, size, diff;
 // overviews.cpp

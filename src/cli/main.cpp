@@ -8,6 +8,7 @@ namespace etlens::cli {
 constexpr Command kCommands[] = {
     {"compile", compile, "Compile what torch.export.save wrote into a .pte"},
     {"run", run, "Run a program, or a bundle's test cases"},
+    {"generate", generate, "Continue a prompt with a language model, and time it"},
     {"bundle", bundle, "Pack a program and test cases into a .bpte"},
     {"inspect", inspect, "Show where a traced model spends its time"},
     {"compare", compare, "Name the first operator that goes wrong"},

@@ -51,6 +51,8 @@ ExitStatus compile(Options& options, const commands::Messages& messages) {
   options.examples(
       {"etlens compile model.pt2 --target xnnpack -o model.pte --record model.etrecord",
        "etlens compile model.pt2 --target xnnpack --quantize auto --calibrate samples -o model.pte",
+       "etlens compile chat.pt2 --llm --target xnnpack --quantize int4 --calibrate text -o "
+       "chat.pte",
        "etlens compile model.pt2 --runtime-version 1.0 -o model.pte",
        "etlens compile encode=encoder.pt2 decode=decoder.pt2 -o model.pte"});
   options.files(
@@ -75,7 +77,18 @@ ExitStatus compile(Options& options, const commands::Messages& messages) {
       "-O0 turns optimizations off");
   options.choice("--dump-after", commands::all_pass_names(), store_in(request.dump_after),
                  "Print the graph after this pass of the target");
+  const auto add_constant = [&](const std::string& given) {
+    const size_t equals = std::min(given.find('='), given.size());
+    request.constant.emplace_back(given.substr(0, equals),
+                                  given.substr(std::min(equals + 1, given.size())));
+  };
+  options.texts("--constant", "NAME=VALUE", add_constant,
+                "Add a method that returns it, such as get_eos_ids=[2]; may be repeated");
   options.formats();
+  options.heading("Language models");
+  options.flag("--llm", request.llm, "Make a program for ExecuTorch's TextLLMRunner");
+  options.flag("--no-llm-kernels", request.no_llm_kernels,
+               "With --llm, for an app that does not link the llama:: kernels");
   add_quantize_options(options, request);
   const std::string style = options.parse();
   if (request.files.empty() || (request.output.empty() && request.dump_after.empty())) {
@@ -121,6 +134,40 @@ ExitStatus run(Options& options, const commands::Messages&) {
   const commands::RunReport ran = commands::run(request, {print_note, print_warning});
   print(style == "json" ? run_json(ran) : run_text(ran, output_terminal()));
   return status_of(ran.passed());
+}
+
+ExitStatus generate(Options& options, const commands::Messages&) {
+  commands::GenerateRequest request;
+  options.examples({"etlens generate chat.pte --tokens 1,24,35 --max-new 16",
+                    "etlens generate chat.pte --tokens 1,24 --temperature 0.8 --top-p 0.9 --seed 7",
+                    "etlens generate chat.pte --tokens 1,24 --trace run.etdp"});
+  options.files(request.files, "A .pte, and perhaps its .ptd and its record");
+  options.texts("--tokens", "1,2,3", append_tokens_to(request.tokens), "The prompt's ids");
+  options.count("--max-new", request.max_new,
+                "Stop after N tokens (default: 128, or as many as the context has room for)");
+  options.texts("--eos", "1,2,3", append_tokens_to(request.eos),
+                "Stop after any of these, besides the program's own get_eos_ids");
+  options.count("--repeat", request.repeat, "Do it all N more times, and give the fastest rates");
+  options.flag("--ignore-eos", request.ignore_eos, "Go on after an end token");
+  options.text("--trace", "FILE", request.trace, "Write an ETDump");
+  options.count("--threads", request.threads, "(default: one per core)");
+  options.choice("--mode", {"tuned", "faithful", "plain"}, store_in(request.mode), "As for run");
+  options.formats();
+  options.heading("Sampling (with none of these, it takes the likeliest token)");
+  options.amount("--temperature", request.temperature, "Divides the logits (default: 1)");
+  options.count("--top-k", request.top_k, "Draw only from the N likeliest");
+  options.amount("--top-p", request.top_p, "Draw only from the likeliest that make up this share");
+  options.count("--seed", request.seed, "(default: 0)");
+  const bool is_json = options.parse() == "json";
+
+  const char* separator = "";
+  const auto show_token = [&](int64_t token) {
+    if (!is_json) print(format("{}{}", std::exchange(separator, ","), token));
+  };
+  const commands::Generation made =
+      commands::generate(request, show_token, {print_note, print_warning});
+  print(is_json ? generation_json(made) : "\n\n" + generation_text(made));
+  return ExitStatus::Fine;
 }
 
 ExitStatus bundle(Options& options, const commands::Messages& messages) {

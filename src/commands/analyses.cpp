@@ -42,7 +42,8 @@ InspectedBuild inspect(const InspectRequest& request, const Messages& messages) 
                        .method = request.method,
                        .skipped_calls = request.skip.value_or(0),
                        .run = request.run.value_or(0),
-                       .test_case = request.test_case});
+                       .test_case = request.test_case,
+                       .splits_by_shapes = !request.merge_shapes});
   if (!request.tsv_path.empty()) {
     if (build->trace->debug_buffer) files.protect(build->trace->debug_buffer->name);
     files.require_no_input_at(request.tsv_path);
@@ -68,7 +69,8 @@ Comparison compare(const CompareRequest& request, const Messages& messages) {
     throw Error(format("--min-same-top is {}, which is no share", share),
                 "Give a number from 0 to 1, as 0.99 for 99%");
   }
-  if (budget.is_set() && (request.rtol || request.atol || !request.reduce.empty())) {
+  const bool judges_outputs = budget.is_set() || !request.tokens.empty();
+  if (judges_outputs && (request.rtol || request.atol || !request.reduce.empty())) {
     throw Error(
         "a budget is on the outputs alone, but --rtol, --atol and --reduce are for operators",
         "Run compare once for each");
@@ -76,14 +78,15 @@ Comparison compare(const CompareRequest& request, const Messages& messages) {
   using Needs = CompareFiles::Needs;
   const CompareFiles files(
       {request.files, request.values, given_calls(request.inputs, request.call)},
-      budget.is_set() ? Needs::Outputs : Needs::Comparison);
+      judges_outputs ? Needs::Outputs : Needs::Comparison);
   files.require_no_input_at(request.reduce);
   Comparison comparison = etlens::compare(files.sources(), {.method = request.method,
                                                             .call = request.run,
                                                             .rtol = request.rtol,
                                                             .atol = request.atol,
                                                             .kernels = request.kernels,
-                                                            .budget = budget});
+                                                            .budget = budget,
+                                                            .tokens = request.tokens});
   if (!request.reduce.empty()) {
     write_reduction(comparison, files.sources().subject, request.reduce, messages);
   }

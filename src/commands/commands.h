@@ -58,6 +58,9 @@ struct CompileRequest {
   std::vector<std::string> keep_float;
   std::string recipe;
   std::string save_recipe;
+  bool llm = false;
+  bool no_llm_kernels = false;
+  std::vector<std::pair<std::string, std::string>> constant;  // Each name, with its value in JSON.
 };
 
 struct Compilation {
@@ -114,6 +117,39 @@ struct RunReport {
 
 RunReport run(const RunRequest& request, const Messages& messages = {});
 
+struct GenerateRequest {
+  std::vector<FileSource> files;
+  std::vector<int64_t> tokens;
+  std::optional<size_t> max_new;
+  std::optional<double> temperature;
+  std::optional<size_t> top_k;
+  std::optional<double> top_p;
+  std::optional<size_t> seed;
+  std::vector<int64_t> eos;
+  bool ignore_eos = false;
+  std::optional<size_t> repeat;
+  std::string trace;
+  std::optional<size_t> threads;
+  std::string mode = "tuned";
+};
+
+struct Generation {
+  enum class Stop { MaxNew, Eos, Context };
+
+  size_t prompt_tokens = 0;
+  std::vector<int64_t> tokens;  // The new ones, with the one that ends the text.
+  Stop stop = Stop::MaxNew;
+  std::optional<uint64_t> seed;  // Absent if it took the likeliest tokens.
+  double load_ms = 0;
+  double first_token_ms = 0;
+  double decode_ms = 0;  // For all the later ones.
+};
+
+/// `take_token` gets each token as soon as it is chosen. Its time is not counted.
+Generation generate(const GenerateRequest& request,
+                    const std::function<void(int64_t)>& take_token = {},
+                    const Messages& messages = {});
+
 struct BundleRequest {
   std::vector<FileSource> files;
   std::vector<GivenCall> inputs;
@@ -141,6 +177,7 @@ struct InspectRequest {
   std::optional<TimeUnit> source_unit;
   std::optional<TimeUnit> unit;
   std::string tsv_path;
+  bool merge_shapes = false;
 };
 
 struct InspectedBuild {
@@ -164,6 +201,7 @@ struct CompareRequest {
   std::string reduce;
   std::optional<double> min_snr;
   std::optional<double> min_same_top;
+  std::vector<int64_t> tokens;
 };
 
 Comparison compare(const CompareRequest& request, const Messages& messages = {});

@@ -1,5 +1,7 @@
 #include <etlens/commands/result_views.h>
 #include <etlens/core/json_writer.h>
+#include <etlens/core/suggestion.h>
+#include <etlens/program/llm_contract.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/undelegated_view.h>
 
@@ -27,6 +29,13 @@ std::vector<std::string> users_of(const StateBuffer& buffer, const Compiled& com
 std::string shared_state_text(const Compiled& compiled, const Terminal& terminal) {
   const std::vector<StateBuffer> shared = shared_buffers_in(compiled);
   if (shared.empty()) return {};
+  if (compiled.program.find_method(llm_contract::kSharedDecode) != nullptr) {
+    return format(
+        "\nTextLLMRunner gives each method a cache of its own. So {0} is written as {1},\n"
+        "and the runner calls the prompt's method for every token. An app can call {1} if it\n"
+        "constructs its Module with {2}=true.\n",
+        llm_contract::kDecode, llm_contract::kSharedDecode, kAppSetting);
+  }
   Table table{{{"shared state"}, {"type"}, {"bytes", Column::Kind::Number}, {"methods"}}};
   for (const StateBuffer& buffer : shared) {
     table.add({buffer.name, type_string(buffer.initial_value),
@@ -45,7 +54,13 @@ size_t delegate_calls_in(const Method& method) {
   });
 }
 
-// The constant methods of a training program have no graph.
+std::string constants_text(const Compiled& compiled) {
+  const auto constants = std::span(compiled.program.methods).subspan(compiled.lowered.size());
+  if (constants.empty()) return {};
+  return format("\nThese return constants: {}.\n", printable(join(names_in(constants))));
+}
+
+// Constant methods have no graph.
 std::vector<UndelegatedOperator> undelegated_of(const Compiled& compiled, size_t method) {
   if (method >= compiled.lowered.size()) return {};
   return undelegated_in(compiled.lowered[method].exported.graph);
@@ -68,7 +83,9 @@ std::string advice_text(const Compilation& made) {
 
 std::string compilation_text(const Compilation& made, const Terminal& terminal) {
   const std::string quantization =
-      made.quantization ? quantization_text(*made.quantization, terminal) : "";
+      made.quantization
+          ? quantization_text(*made.quantization, made.compiled.llm.has_value(), terminal)
+          : "";
   if (!made.meets_budget()) return made.dump + quantization;
   const Compiled& compiled = made.compiled;
   using enum Column::Kind;
@@ -78,7 +95,7 @@ std::string compilation_text(const Compilation& made, const Terminal& terminal) 
                {"arena bytes", Number},
                {"lower bound", Number}}};
   std::string undelegated;
-  for (size_t i = 0; i < compiled.program.methods.size(); ++i) {
+  for (size_t i = 0; i < compiled.lowered.size(); ++i) {
     const Method& method = compiled.program.methods[i];
     const std::string outside =
         undelegated_text(method.name, undelegated_of(compiled, i), terminal);
@@ -89,14 +106,15 @@ std::string compilation_text(const Compilation& made, const Terminal& terminal) 
                with_commas(static_cast<int64_t>(method.arena_bytes())),
                with_commas(static_cast<int64_t>(compiled.lower_bounds[i]))});
   }
-  std::string text =
-      made.dump + to_text(table, terminal) + undelegated + shared_state_text(compiled, terminal);
+  std::string text = made.dump + to_text(table, terminal) + constants_text(compiled) + undelegated +
+                     shared_state_text(compiled, terminal);
   if (!compiled.state.mismatched.empty()) {
     text += format(
         "\nNot shared, as the exports differ in its type or initial value: {}.\n"
         "To share a buffer, export every method before calling any.\n",
         printable(join(compiled.state.mismatched)));
   }
+  if (compiled.llm) text += "\n" + llm_text(*compiled.llm, terminal);
   if (made.quantization) text += "\n" + quantization;
   return text + advice_text(made);
 }
@@ -130,6 +148,8 @@ std::string compilation_json(const Compilation& made) {
     json.object_or_null("quantization", made.quantization, [&](const quantizer::Report& report) {
       write_quantization_fields(json, report);
     });
+    json.object_or_null("llm", compiled.llm,
+                        [&](const compiler::LlmSummary& llm) { write_llm_fields(json, llm); });
     if (!made.dump.empty()) json.field("dump", made.dump);
   });
 }

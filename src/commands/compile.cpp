@@ -5,11 +5,13 @@
 #include <etlens/commands/quantize_options.h>
 #include <etlens/commands/recipe_file.h>
 #include <etlens/commands/samples.h>
+#include <etlens/compiler/llm/llm.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/etrecord/etrecord_writer.h>
+#include <etlens/formats/json.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/views/graph_view.h>
@@ -73,6 +75,40 @@ std::vector<Model> models_of(const CompileRequest& request) {
     }
   }
   return models;
+}
+
+Value constant_in(const Json& item) {
+  if (item.is_bool()) return item.as_bool();
+  if (item.is_string()) return std::string(item.as_string());
+  if (const auto integer = item.to_int()) return *integer;
+  return item.as_double();
+}
+
+// As upstream's constant_methods, a list gives one output for each item.
+compiler::ConstantMethods constants_of(const CompileRequest& request) {
+  compiler::ConstantMethods constants;
+  for (const auto& given : request.constant) {
+    in_file("--constant " + given.first,
+            R"(Write it as NAME=VALUE, with a value such as 3, 0.5, true, "text" or [1, 2])", [&] {
+              require(!given.first.empty() && !constants.contains(given.first),
+                      "it needs a name of its own");
+              const JsonDocument value(given.second);
+              const Json root = value.root();
+              std::vector<Value>& outputs = constants[given.first];
+              for (const Json& item : root.is_array() ? root.items() : std::vector(1, root))
+                outputs.push_back(constant_in(item));
+              require(!outputs.empty(), "its list is empty");
+            });
+  }
+  return constants;
+}
+
+std::optional<compiler::LlmOptions> llm_options_of(const CompileRequest& request) {
+  if (request.no_llm_kernels && !request.llm) throw Error("--no-llm-kernels needs --llm", "Add it");
+  if (request.llm && request.separate_state && request.files.size() > 1)
+    throw Error("the methods of an LLM must share their cache", "Leave out --separate-state");
+  if (!request.llm) return std::nullopt;
+  return compiler::LlmOptions{.uses_kernels = !request.no_llm_kernels};
 }
 
 void write_compiled(const Compilation& made, const CompileRequest& request) {
@@ -164,7 +200,9 @@ Compilation compile(const CompileRequest& request, const Messages& messages) {
                                    .shares_state = !request.separate_state,
                                    .keeps_guards = !request.no_guards,
                                    .target = &target,
-                                   .oldest_runtime = oldest};
+                                   .oldest_runtime = oldest,
+                                   .llm = llm_options_of(request),
+                                   .constants = constants_of(request)};
   if (!request.dump_after.empty()) options.after_pass = keep_dump;
   std::vector<Model> models = models_of(request);
   if (quantizing) {
@@ -176,6 +214,7 @@ Compilation compile(const CompileRequest& request, const Messages& messages) {
   } else {
     result.compiled = compiler::compile(std::move(models), options);
   }
+  if (request.llm) compiler::hide_decode_from_runner(result.compiled);
   const std::vector<Finding> faults = etlens::verify(result.compiled.program, nullptr).problems;
   check_invariant(faults.empty(), "the compiled program is faulty, which -O0 may avoid: {}",
                   faults.empty() ? "" : faults[0].problem.message);

@@ -126,9 +126,11 @@ Export export_files(const ExportRequest& request, const Messages& messages) {
     for (const std::string_view kind : kOverlayKinds)
       possible_paths.push_back(overlay_path(output, kind));
   }
-  const Overview overview = read_overview(
-      request, possible_paths,
-      {.keeps_all_calls = is_trace, .compares_values = !is_trace, .diagnoses = false});
+  const Overview overview = read_overview(request, possible_paths,
+                                          {.keeps_all_calls = is_trace,
+                                           .splits_by_shapes = false,
+                                           .compares_values = !is_trace,
+                                           .diagnoses = false});
 
   const Phase phase("writing " + output);
   Export made{.notes = overview.notes};

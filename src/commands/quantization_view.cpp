@@ -83,13 +83,15 @@ std::string worst_layer_hint(const quantizer::Report& report) {
 
 }  // namespace
 
-std::string quantization_text(const quantizer::Report& report, const Terminal& terminal) {
+std::string quantization_text(const quantizer::Report& report, bool is_llm,
+                              const Terminal& terminal) {
   std::string text = terminal.bold(report.meets_budget ? "Quantized, against the float model"
                                                        : "The nearest to the budget");
   text += "\n";
   if (report.snr_db) text += fact_line("output SNR", format("{:.1f} dB", *report.snr_db));
   if (report.same_top) text += fact_line("same top", percent(*report.same_top));
-  if (report.kl && report.budget.max_kl) text += fact_line("KL", short_number(*report.kl));
+  if (report.kl && (is_llm || report.budget.max_kl))
+    text += fact_line("KL", short_number(*report.kl));
   text += fact_line("judged on", judged_on_text(report));
   const double share = static_cast<double>(report.bytes) / static_cast<double>(report.float_bytes);
   text += fact_line("bytes",

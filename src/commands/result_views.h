@@ -11,14 +11,21 @@ std::string compilation_text(const Compilation& made, const Terminal& terminal);
 std::string compilation_json(const Compilation& made);
 
 // Parts of those two.
-std::string quantization_text(const quantizer::Report& report, const Terminal& terminal);
+std::string quantization_text(const quantizer::Report& report, bool is_llm,
+                              const Terminal& terminal);
 void write_quantization_fields(JsonWriter& json, const quantizer::Report& report);
+std::string llm_text(const compiler::LlmSummary& llm, const Terminal& terminal);
+void write_llm_fields(JsonWriter& json, const compiler::LlmSummary& llm);
 
 /// Whole sentences, with the remedy.
 std::string unmet_budget_message(const quantizer::Report& report);
 
 std::string run_text(const RunReport& report, const Terminal& terminal);
 std::string run_json(const RunReport& report);
+
+/// Without the tokens, which are printed as they come.
+std::string generation_text(const Generation& made);
+std::string generation_json(const Generation& made);
 
 std::string plan_report_text(const PlanReport& report, const Terminal& terminal);
 std::string plan_report_json(const PlanReport& report);

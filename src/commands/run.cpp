@@ -1,4 +1,3 @@
-#include <chrono>
 #include <set>
 
 #include <etlens/analysis/inspect/attributor.h>
@@ -7,6 +6,7 @@
 #include <etlens/api/recording.h>
 #include <etlens/commands/call_inputs.h>
 #include <etlens/commands/commands.h>
+#include <etlens/commands/timed_calls.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
@@ -25,14 +25,6 @@ struct PlannedCall {
   std::optional<std::vector<Value>> expected;
   bool is_reported = true;  // Not if it only prepares the state for another method's test case.
 };
-
-template <class Work>
-double milliseconds_of(Work work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-      .count();
-}
 
 class Runner {
  public:
@@ -57,7 +49,8 @@ class Runner {
     Module module(std::move(program), std::move(options), files_.weights());
     load_methods(module, calls);
     const auto save = [&] {
-      if (recording_) save_trace(module, values);
+      if (recording_) save_trace(module, recording_->tracer(), request_.trace, messages_);
+      if (values) values->commit();
       outputs.commit();
       if (!report_.calls.empty()) remove_earlier_outputs();
     };
@@ -162,15 +155,7 @@ class Runner {
       const Executable& loaded = module.method(call.method);
       if (report_.mode == "tuned" && loaded.mode() != Mode::Tuned) report_.mode = "faithful";
       if (report_.why_not_tuned.empty()) report_.why_not_tuned = loaded.why_not_tuned();
-      if (!loaded.plan_fault().empty()) {
-        messages_.warn(
-            format("The memory plan of {} is unsound: {}. It runs as written, so results "
-                   "may be wrong, just as on a device.",
-                   call.method, loaded.plan_fault()));
-      } else if (!loaded.why_not_tuned().empty() && request_.values.empty()) {
-        messages_.note(format("{} runs as written, which is slower. It was not tuned, because {}.",
-                              call.method, loaded.why_not_tuned()));
-      }
+      if (request_.values.empty() || !loaded.plan_fault().empty()) report_mode(loaded, messages_);
     }
     if (report_.seed) {
       messages_.note(
@@ -208,17 +193,6 @@ class Runner {
       written_paths_.insert(written_paths_.end(), paths.begin(), paths.end());
     }
     report_.calls.push_back(std::move(report));
-  }
-
-  void save_trace(const Module& module, std::optional<ValuesFile>& values) {
-    const Phase phase("writing " + request_.trace);
-    tracer::Tracer& tracer = recording_->tracer();
-    const std::string fates = module.fates_json();
-    tracer.set_extra_json(fates.c_str());
-    write_etdump(tracer, request_.trace);
-    tracer.set_extra_json(nullptr);
-    if (values) values->commit();
-    for (const std::string& warning : describe(losses_of(tracer))) messages_.warn(warning);
   }
 
   // They would be taken for this run's.

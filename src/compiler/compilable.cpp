@@ -6,6 +6,7 @@ namespace etlens::compiler {
 bool is_compilable(const Operator& op) {
   const bool is_users = OperatorTable::built_in().find(op.name) == nullptr;
   const bool mutates = op.signature.find('!') != std::string_view::npos;
+  if (kernel_library_of(op.name) == KernelLibrary::Llm) return true;  // They may update a cache.
   return (is_users || is_in_stock_runtime(op.name)) && !mutates && !op.signature.ends_with("alias");
 }
 

@@ -9,8 +9,8 @@ namespace etlens::compiler {
 constexpr std::string_view kNoKernelOrRule =
     "the stock runtime lacks it, and no decomposition is known";
 
-/// Whether it makes new results and changes nothing, and either the stock runtime has it or it is a
-/// user's own, which the user's app must then register.
+/// Whether it makes new results, and either ExecuTorch has it or it is a user's own that changes no
+/// argument. The user's app must then register that.
 bool is_compilable(const Operator& op);
 
 /// The built-in entry for a node's operator, such as "aten.add.Tensor", if that is compilable.

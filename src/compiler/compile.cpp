@@ -6,6 +6,7 @@
 #include <etlens/compiler/draft.h>
 #include <etlens/compiler/emit.h>
 #include <etlens/compiler/functionalize/functionalize.h>
+#include <etlens/compiler/llm/llm.h>
 #include <etlens/compiler/replan.h>
 #include <etlens/compiler/share_state.h>
 #include <etlens/compiler/to_graph.h>
@@ -32,6 +33,7 @@ constexpr std::array<GraphPass, 3> kGraphPasses = {{
 }};
 
 constexpr std::string_view kDecompose = "decompose";
+constexpr std::string_view kLlm = "llm";
 
 void prepare(Model& model, const CompileOptions& options) {
   require_consistent(model);
@@ -92,6 +94,16 @@ void add_planned(MethodWriter written, const Model& model, const CompileOptions&
   compiled.debug_maps.push_back(std::move(written.debug_map));
 }
 
+void add_constant_method(const ConstantMethods::value_type& constant, Compiled& compiled) {
+  if (compiled.program.find_method(constant.first) != nullptr)
+    throw Error(format("two methods are called {}", constant.first), "Rename one of them");
+  MethodWriter writer;
+  writer.method.name = constant.first;
+  for (const Value& value : constant.second) writer.method.outputs.push_back(writer.literal(value));
+  compiled.program.methods.push_back(std::move(writer.method));
+  compiled.lower_bounds.push_back(0);
+}
+
 }  // namespace
 
 Draft start_compiling(std::vector<Model> models, const CompileOptions& options, size_t pass_count) {
@@ -104,17 +116,23 @@ Draft start_compiling(std::vector<Model> models, const CompileOptions& options, 
     in_file(model.file_name, "", [&] { prepare(model, options); });
   }
   ProgramState state = gather_state(models, options.shares_state);
-  ir::Module module{.state = state.buffers};
   const auto has_weights = [](const Model& model) { return !model.weights.empty(); };
   const bool shares_weights = std::ranges::count_if(models, has_weights) > 1;
-  for (Model& model : models) {
+  Draft draft{std::move(models), state, {.state = state.buffers}, pass_count};
+  for (Model& model : draft.models) {
+    in_file(model.file_name, "",
+            [&] { lower(model, options, draft.module).shares_weights = shares_weights; });
+  }
+  if (options.llm) draft.llm = rewrite_as_llm(draft, options);
+  for (size_t i = 0; i < draft.models.size(); ++i) {
+    const Model& model = draft.models[i];
+    ir::Function& function = draft.module.methods[i];
+    if (options.llm && options.after_pass) options.after_pass(kLlm, to_graph(function, model));
     in_file(model.file_name, "", [&] {
-      ir::Function& function = lower(model, options, module);
-      function.shares_weights = shares_weights;
       run_passes(std::span(options.target->passes).first(pass_count), function, model, options);
     });
   }
-  return {std::move(models), std::move(state), std::move(module), pass_count};
+  return draft;
 }
 
 Compiled finish_compiling(Draft draft, const CompileOptions& options) {
@@ -125,6 +143,8 @@ Compiled finish_compiling(Draft draft, const CompileOptions& options) {
   for (size_t i = 0; i < models.size(); ++i) {
     in_file(models[i].file_name, "", [&] {
       ir::Function& function = draft.module.methods[i];
+      if (options.llm && !options.llm->keeps_all_logits && is_llm_method(function.name))
+        ir::Pass{kLlm, keep_last_logits}.run(function);
       run_passes(std::span(options.target->passes).subspan(draft.passes_done), function, models[i],
                  options);
       check_for_target(function, options);
@@ -132,8 +152,8 @@ Compiled finish_compiling(Draft draft, const CompileOptions& options) {
       compiled.lowered.push_back(to_graph(function, models[i]));
     });
   }
-  if (models.size() > 1) {
-    place_state(draft.module.state, written);
+  if (models.size() > 1 || draft.llm) {
+    place_state(draft.state.buffers, written);
     compiled.state = std::move(draft.state);
   }
   for (size_t i = 0; i < models.size(); ++i) {
@@ -141,11 +161,12 @@ Compiled finish_compiling(Draft draft, const CompileOptions& options) {
     phase.advance();
   }
   for (const Model& model : models) {
-    for (Method& method : training_metadata(model)) {
-      compiled.program.methods.push_back(std::move(method));
-      compiled.lower_bounds.push_back(0);
-    }
+    for (const auto& constant : training_metadata(model)) add_constant_method(constant, compiled);
   }
+  compiled.llm = std::move(draft.llm);
+  const ConstantMethods constants =
+      compiled.llm ? with_llm_metadata(options.constants, *compiled.llm) : options.constants;
+  for (const auto& constant : constants) add_constant_method(constant, compiled);
   if (!models.empty()) compiled.program.file_name = models.front().file_name;
   return compiled;
 }
@@ -161,6 +182,7 @@ std::vector<std::string> pass_names(const Target& target) {
   };
   for (const GraphPass& pass : kGraphPasses) add(pass.name);
   add(kDecompose);
+  add(kLlm);
   for (const ir::Pass& pass : target.passes) add(pass.name);
   return names;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -14,6 +16,14 @@
 #include <etlens/targets/targets.h>
 
 namespace etlens::compiler {
+
+/// By name, the outputs of methods that take nothing and compute nothing.
+using ConstantMethods = std::map<std::string, std::vector<Value>, std::less<>>;
+
+struct LlmOptions {
+  bool uses_kernels = true;       // Those of ExecuTorch's LLM library.
+  bool keeps_all_logits = false;  // The runner reads only the last token's.
+};
 
 struct CompileOptions {
   bool optimize = true;
@@ -29,6 +39,27 @@ struct CompileOptions {
   const OperatorTable* operators = &OperatorTable::built_in();
   /// The oldest release that must have the program's kernels. Give `target_named` the same one.
   Release oldest_runtime = kNewestRelease;
+  std::optional<LlmOptions> llm;  // Makes a program for ExecuTorch's TextLLMRunner.
+  ConstantMethods constants;      // They override the metadata of `llm`.
+};
+
+/// Of the method that takes the prompt.
+struct LlmSummary {
+  struct SlowAttention {
+    std::string module;
+    std::string reason;
+  };
+
+  std::string prompt_method;
+  int64_t room_for_positions = 0;  // In its second input.
+  int64_t context = 0;
+  int64_t most_tokens = 0;  // In one call.
+  int64_t vocabulary = 0;
+  bool has_cache = false;
+  bool uses_kernels = false;
+  uint64_t cache_bytes = 0;
+  size_t fast_attention = 0;  // The layers that read only as much of the cache as is in use.
+  std::vector<SlowAttention> slow_attention;
 };
 
 /// The arena that upstream's share_mutable_buffers gives to state.
@@ -45,10 +76,11 @@ struct Compiled {
   /// placement and a name, and `data` unless it is shared.
   Program program;
   ProgramState state;  // Empty for a lone method.
-  // One for each model. A model with gradients also adds three constant methods, after all others.
+  // One for each model. Constant methods come after theirs.
   std::vector<Model> lowered;  // Each node has a debug handle of its own, from 1.
   std::vector<DebugMap> debug_maps;
   std::vector<uint64_t> lower_bounds;  // One for each method.
+  std::optional<LlmSummary> llm;
 };
 
 /// Each model becomes a method. The same models always give the same program.

@@ -11,9 +11,10 @@ struct Draft {
   ProgramState state;
   ir::Module module;  // A method for each model.
   size_t passes_done = 0;
+  std::optional<LlmSummary> llm;
 
   /// Values keep their ids, and constants share their elements.
-  Draft clone() const { return {models, state, module.clone(), passes_done}; }
+  Draft clone() const { return {models, state, module.clone(), passes_done, llm}; }
 };
 
 /// Runs the first `pass_count` of the target's passes.

@@ -179,8 +179,39 @@ class Emitter {
               std::move(handles));
   }
 
+  // Whether it is state, or an update of that, which nothing else reads.
+  bool may_overwrite(const ir::Op& op, ir::Id id) {
+    return op.parent == &function_.body() && function_.only_user(id) == &op &&
+           std::ranges::any_of(state_,
+                               [&](const auto& entry) { return entry.second == calls_.id_of(id); });
+  }
+
+  // The operator works on its last results, which start as the arguments that it updates.
+  void emit_update(ir::Op call, const ir::Op& original) {
+    const Signature signature(call.op->signature);
+    const std::vector<size_t> positions = signature.mutated();
+    const size_t first = call.results.size() - positions.size();
+    for (size_t i = 0; i < positions.size(); ++i) {
+      const ir::Id before = call.operand(positions[i]);
+      const ValueId place = calls_.id_of(before);
+      calls_.bind(call.results[first + i],
+                  may_overwrite(original, before) ? place : copy_of(place));
+      call.arguments[positions[i]] = call.results[first + i];
+    }
+    call.results.resize(signature.result_count);
+    calls_.write(call);
+  }
+
   // A reshape shares its operand's memory, unless the caller reads it.
   void emit_call(const ir::Op& op) {
+    if (op.op->signature.find('!') != std::string_view::npos) return emit_update(op, op);
+    const ir::StateBuffer* state =
+        op.is("aten::index_put.out") ? function_[op.operand(0)].state : nullptr;
+    if (state != nullptr && state->is_cache) {
+      ir::Op in_place = op;
+      in_place.op = &OperatorTable::built_in().at("aten::index_put_");
+      return emit_update(std::move(in_place), op);
+    }
     if (!op.is(ir::kReshape) || returned_.contains(op.result())) return calls_.write(op);
     const Ids args = calls_.ids_of(op.arguments);
     const ValueId view = out_.add_variable(function_.type(op.result()), /*is_planned=*/false);

@@ -1,35 +1,11 @@
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/evaluate_node.h>
+#include <etlens/compiler/nodes.h>
 #include <etlens/core/error.h>
 #include <etlens/core/overloaded.h>
 
 namespace etlens::compiler {
 namespace {
-
-// Export wraps a custom operator that changes its arguments. This is the call inside.
-Node unwrapped_call(const Node& node) {
-  const auto* op = node.inputs.empty() ? nullptr : node.inputs[0].argument.get_if<std::string>();
-  require(op != nullptr, "it does not name the operator that it wraps");
-  constexpr std::string_view kPrefix = "ops.";
-  const size_t prefix = op->rfind(kPrefix);
-  Node call{.op = prefix == std::string::npos ? *op : op->substr(prefix + kPrefix.size())};
-  const Argument* bases = node.find_input("_all_bases");
-  const auto* base_list = bases != nullptr ? bases->get_if<Argument::List>() : nullptr;
-  constexpr std::string_view kSuffix = "_base_index";
-  for (const Node::Input& input : std::span(node.inputs).subspan(1)) {
-    const auto* base = input.argument.get_if<int64_t>();
-    if (!input.name.starts_with('_')) {
-      call.inputs.push_back(input);
-    } else if (input.name.ends_with(kSuffix) && base != nullptr && base_list != nullptr) {
-      require(*base >= 0 && *base < std::ssize(*base_list), "it has no base {}", *base);
-      call.inputs.push_back(
-          {input.name.substr(1, input.name.size() - 1 - kSuffix.size()), (*base_list)[*base]});
-    } else {
-      require(&input.argument == bases, "it changes only a part of a tensor");
-    }
-  }
-  return call;
-}
 
 class NodeEvaluation {
  public:
@@ -95,7 +71,7 @@ std::vector<Value> evaluate_node(const Node& node, const Graph& graph,
                                  Kernels kernels, Workspace& workspace) {
   NodeEvaluation evaluation(node, operands, operators);
   const size_t count = value_names(node.outputs).size();
-  if (node.op.starts_with("higher_order.auto_functionalized")) {
+  if (wraps_custom_update(node)) {
     evaluation.lower(unwrapped_call(node), graph);
     const std::vector<Value> results = evaluation.run(kernels, workspace);
     require(results.size() >= count, "it gives too few results");

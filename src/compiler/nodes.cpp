@@ -40,6 +40,30 @@ std::optional<Dims> literal_integers(const Argument& argument) {
   return integers;
 }
 
+Node unwrapped_call(const Node& node) {
+  const auto* op = node.inputs.empty() ? nullptr : node.inputs[0].argument.get_if<std::string>();
+  require(op != nullptr, "it does not name the operator that it wraps");
+  constexpr std::string_view kPrefix = "ops.";
+  const size_t prefix = op->rfind(kPrefix);
+  Node call{.op = prefix == std::string::npos ? *op : op->substr(prefix + kPrefix.size())};
+  const Argument* bases = node.find_input("_all_bases");
+  const auto* base_list = bases != nullptr ? bases->get_if<Argument::List>() : nullptr;
+  constexpr std::string_view kSuffix = "_base_index";
+  for (const Node::Input& input : std::span(node.inputs).subspan(1)) {
+    const auto* base = input.argument.get_if<int64_t>();
+    if (!input.name.starts_with('_')) {
+      call.inputs.push_back(input);
+    } else if (input.name.ends_with(kSuffix) && base != nullptr && base_list != nullptr) {
+      require(*base >= 0 && *base < std::ssize(*base_list), "it has no base {}", *base);
+      call.inputs.push_back(
+          {input.name.substr(1, input.name.size() - 1 - kSuffix.size()), (*base_list)[*base]});
+    } else {
+      require(&input.argument == bases, "it changes only a part of a tensor");
+    }
+  }
+  return call;
+}
+
 bool is_guard(const Node& node) {
   return OpName(node.op).base == "sym_ite" && !node.inputs.empty() &&
          node.inputs.back().argument.get_if<std::string>() != nullptr;

@@ -33,6 +33,14 @@ inline Argument integer_list(std::initializer_list<int64_t> integers) {
   return integer_list(std::span(integers));
 }
 
+/// Export wraps a custom operator that changes its arguments, and returns their new values too.
+inline bool wraps_custom_update(const Node& node) {
+  return node.op.starts_with("higher_order.auto_functionalized");
+}
+
+/// The operator and the inputs of the call inside such a node.
+Node unwrapped_call(const Node& node);
+
 /// Whether it is one of our own guards, as a record holds them.
 bool is_guard(const Node& node);
 

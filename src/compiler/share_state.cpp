@@ -91,8 +91,8 @@ class StatePlacer {
       for (const size_t method : buffer.methods) {
         TensorSpec& spec = spec_in(writers_[method], ids_[method].at(buffer.name));
         spec.placement = Placement{kStateArena, offset};
-        if (!buffer.is_shared()) continue;
-        is_zero = spec.data->text().find_first_not_of('\0') == std::string_view::npos;
+        if (!buffer.is_shared() && !buffer.is_cache) continue;
+        is_zero = is_all_zeros(buffer.initial_value);
         if (is_zero) spec.data.reset();
       }
       if (!is_zero) nonzero[buffer.methods].push_back(buffer.name);

@@ -1,19 +1,8 @@
 #include <algorithm>
 
-#include <etlens/compiler/method_writer.h>
 #include <etlens/compiler/training.h>
 
 namespace etlens::compiler {
-namespace {
-
-Method constant_method(std::string name, const std::vector<Value>& values) {
-  MethodWriter writer;
-  writer.method.name = std::move(name);
-  for (const Value& value : values) writer.method.outputs.push_back(writer.literal(value));
-  return std::move(writer.method);
-}
-
-}  // namespace
 
 void return_trained_parameters(Model& model) {
   using enum PortRole::Kind;
@@ -32,7 +21,7 @@ void return_trained_parameters(Model& model) {
   }
 }
 
-std::vector<Method> training_metadata(const Model& model) {
+std::vector<ConstantMethods::value_type> training_metadata(const Model& model) {
   using enum PortRole::Kind;
   std::vector<PortRole> outputs = model.exported.output_roles;
   std::erase_if(outputs, [](const PortRole& role) {
@@ -46,10 +35,9 @@ std::vector<Method> training_metadata(const Model& model) {
   const auto first = [&](PortRole::Kind kind) -> Value {
     return int64_t{std::ranges::find(outputs, kind, &PortRole::kind) - outputs.begin()};
   };
-  return {
-      constant_method("__et_training_gradients_index_" + model.name, {first(Gradient)}),
-      constant_method("__et_training_fqn_" + model.name, names),
-      constant_method("__et_training_parameters_index_" + model.name, {first(TrainedParameter)})};
+  return {{"__et_training_gradients_index_" + model.name, {first(Gradient)}},
+          {"__et_training_fqn_" + model.name, names},
+          {"__et_training_parameters_index_" + model.name, {first(TrainedParameter)}}};
 }
 
 }  // namespace etlens::compiler

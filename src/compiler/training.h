@@ -1,8 +1,7 @@
 // What upstream's TrainingModule expects of a program whose export has a backward pass.
 #pragma once
 
-#include <etlens/graph/model.h>
-#include <etlens/program/program.h>
+#include <etlens/compiler/compile.h>
 
 namespace etlens::compiler {
 
@@ -11,6 +10,6 @@ void return_trained_parameters(Model& model);
 
 /// The methods that tell where the gradients and the parameters start among the outputs, and what
 /// they are called. None for a model without gradients.
-std::vector<Method> training_metadata(const Model& model);
+std::vector<ConstantMethods::value_type> training_metadata(const Model& model);
 
 }  // namespace etlens::compiler

@@ -93,4 +93,8 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return std::memcmp(a.data, b.data, a.nbytes()) == 0;
 }
 
+bool is_all_zeros(const Tensor& tensor) {
+  return same_bits(tensor, Tensor::zeros(tensor.dtype, tensor.sizes));
+}
+
 }  // namespace etlens

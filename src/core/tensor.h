@@ -60,6 +60,9 @@ inline std::string type_string(const Tensor& tensor) {
 /// Whether dtype, shape and every element's bits agree. So a NaN equals itself.
 bool same_bits(const Tensor& a, const Tensor& b);
 
+/// Whether no element has a bit set.
+bool is_all_zeros(const Tensor& tensor);
+
 template <class Visit>
 void Tensor::for_each_element(Visit visit) const {
   const auto element_size = static_cast<int64_t>(size_of(dtype));

@@ -118,7 +118,7 @@ void CompiledPayload::start(std::span<const Value> inputs) { executable_->start(
 
 void CompiledPayload::start_in(std::shared_ptr<std::byte> arena, std::span<const Value> inputs,
                                std::span<Slot* const> outputs) {
-  executable_->borrow_arena(std::move(arena));
+  borrow_arena(std::move(arena));
   const Method& method = program_.methods.front();
   // Only in the tuned mode does a view follow the tensor that it is taken from.
   const bool may_borrow = executable_->mode() == Mode::Tuned;

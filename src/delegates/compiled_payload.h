@@ -36,6 +36,9 @@ class CompiledPayload {
   void start_in(std::shared_ptr<std::byte> arena, std::span<const Value> inputs,
                 std::span<Slot* const> outputs);
   uint64_t arena_bytes() const { return executable_->arena_bytes(); }
+  void borrow_arena(std::shared_ptr<std::byte> arena) {
+    executable_->borrow_arena(std::move(arena));
+  }
 
   struct Progress {
     std::optional<size_t> layer;  // That the instruction was a part of.

@@ -80,6 +80,10 @@ class LoadedPayload final : public LoadedDelegate {
     shapes_ = std::move(shapes);
     compiled_.emplace(*payload_, named_data_, shapes_, options);
     arenas_.reserve(compiled_->arena_bytes());
+    // Its own arena goes now, or those of all calls would be in memory together.
+    ArenaPool::Arena arena = arenas_.take();
+    compiled_->borrow_arena(arena.memory);
+    arenas_.give_back(std::move(arena));
   }
 
   void call(std::span<Slot* const> args, Workspace& workspace, tracer::Tracer* tracer) override {

@@ -13,6 +13,9 @@ std::pair<double, double> powers_of(const Tensor& reference, const Tensor* actua
   double noise = 0;
   double signal = 0;
   for_each_pair(reference, *actual, [&](double expected, double given) {
+    // A mask such as -1e9 is filled in exactly, and would drown the scores beside it.
+    constexpr double kSmallestMask = 1e4;
+    if (given == expected && std::abs(expected) >= kSmallestMask) return;
     if (std::abs(expected) < kMaskMagnitude) {
       noise += (given - expected) * (given - expected);
       signal += expected * expected;

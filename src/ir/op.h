@@ -88,6 +88,8 @@ struct Op {
   Kind kind = Kind::Call;
   const Operator* op = nullptr;
   std::vector<Argument> arguments;
+  /// A call leaves its arguments as they are. Where its operator updates one, the new value follows
+  /// the other results.
   std::vector<Id> results;
   std::vector<Region> regions;
   std::shared_ptr<const Origin> origin;  // In the user's model, if that is known.

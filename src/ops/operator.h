@@ -87,6 +87,15 @@ struct Signature {
   /// The views point into `text`.
   explicit Signature(std::string_view text);
 
+  /// The positions of the parameters that are updated in place.
+  std::vector<size_t> mutated() const {
+    std::vector<size_t> positions;
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      if (parameters[i].is_mutated()) positions.push_back(i);
+    }
+    return positions;
+  }
+
   bool has_out_tensors() const {
     return results == Results::Tensors || results == Results::TensorList;
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <etlens/ops/views.h>
 #include <etlens/passes/reshapes.h>
 
 namespace etlens::ir {
@@ -12,6 +13,24 @@ int64_t count_unknown_sizes(const Shape& from, const Shape& to) {
 }
 
 }  // namespace
+
+std::optional<Dims> permutation_of(const Function& function, const Op& op) {
+  if (!op.op->traits.is(Family::Permute, Family::Transpose)) return std::nullopt;
+  const size_t rank = function.type(op.result()).rank();
+  Dims order = identity_order(rank);
+  if (rank < 2) return order;
+  if (op.arguments.size() == 1) return Dims{1, 0};
+  const bool is_listed = op.is("aten::permute_copy.out");
+  const std::optional<Dims> dims =
+      (is_listed ? op.arguments[1] : Argument::List{op.arguments[1], op.arguments[2]}).integers();
+  if (!dims) return std::nullopt;
+  if (is_listed) {
+    for (size_t i = 0; i < rank; ++i) order[i] = static_cast<int64_t>(wrap_dim((*dims)[i], rank));
+  } else {
+    std::swap(order[wrap_dim((*dims)[0], rank)], order[wrap_dim((*dims)[1], rank)]);
+  }
+  return order;
+}
 
 Type reshaped_type(const Type& type, Shape sizes, const Dims& bounds) {
   Type reshaped{.dtype = type.dtype, .bounds = bounds};

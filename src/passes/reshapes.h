@@ -5,6 +5,9 @@
 
 namespace etlens::ir {
 
+/// The order of dimensions, each from 0, for any call that permutes them.
+std::optional<Dims> permutation_of(const Function& function, const Op& op);
+
 /// The type of a reshape, with these sizes and their bounds.
 Type reshaped_type(const Type& type, Shape sizes, const Dims& bounds);
 

@@ -3,6 +3,7 @@
 
 #include <etlens/ops/views.h>
 #include <etlens/passes/passes.h>
+#include <etlens/passes/reshapes.h>
 
 namespace etlens::ir {
 namespace {
@@ -29,36 +30,17 @@ class Simplifier {
   }
 
  private:
-  // The order of dimensions, each from 0, for any operator that permutes them.
-  std::optional<Dims> permutation_of(const Op& op) const {
-    if (!op.op->traits.is(Family::Permute, Family::Transpose)) return std::nullopt;
-    const size_t rank = function_.type(op.result()).rank();
-    Dims order = identity_order(rank);
-    if (rank < 2) return order;
-    if (op.arguments.size() == 1) return Dims{1, 0};
-    const bool is_listed = op.is(kPermute);
-    const std::optional<Dims> dims =
-        (is_listed ? op.arguments[1] : Argument::List{op.arguments[1], op.arguments[2]}).integers();
-    if (!dims) return std::nullopt;
-    if (is_listed) {
-      for (size_t i = 0; i < rank; ++i) order[i] = static_cast<int64_t>(wrap_dim((*dims)[i], rank));
-    } else {
-      std::swap(order[wrap_dim((*dims)[0], rank)], order[wrap_dim((*dims)[1], rank)]);
-    }
-    return order;
-  }
-
   void join_permutes(Op& op) {
-    auto order = permutation_of(op);
+    auto order = permutation_of(function_, op);
     const Op* before = order ? function_.producer(op.arguments[0]) : nullptr;
-    const auto first = before != nullptr ? permutation_of(*before) : std::nullopt;
+    const auto first = before != nullptr ? permutation_of(function_, *before) : std::nullopt;
     if (!order || !first) return;
     for (int64_t& dim : *order) dim = (*first)[dim];
     function_.set_call(op, kPermute, {before->arguments[0], *order});
   }
 
   bool moves_only_unit_dims(const Op& op, const Dims& sizes) const {
-    const auto order = permutation_of(op);
+    const auto order = permutation_of(function_, op);
     if (!order) return false;
     Dims others;
     for (const int64_t dim : *order) {
@@ -123,7 +105,7 @@ class Simplifier {
     if (op.op->traits.is(Family::Copy, Family::Cast)) return &first;
     if (op.op->traits.is(Family::Quantize)) return requantized_argument(op);
     if (keeps_order(op)) return if_same_sizes(first);
-    if (const auto order = permutation_of(op)) {
+    if (const auto order = permutation_of(function_, op)) {
       return *order == identity_order(order->size()) ? &first : nullptr;
     }
     if (op.is("aten::copy.out") || op.is("aten::slice_scatter.out")) {

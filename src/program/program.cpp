@@ -31,6 +31,12 @@ const TensorSpec* Method::tensor(ValueId id) const {
   return id >= 0 && id < std::ssize(values) ? std::get_if<TensorSpec>(&values[id]) : nullptr;
 }
 
+bool Method::has_dynamic_input() const {
+  return std::ranges::any_of(inputs, [&](ValueId id) {
+    return tensor(id) != nullptr && tensor(id)->dynamism != Dynamism::Static;
+  });
+}
+
 uint64_t Method::arena_bytes() const {
   uint64_t total = 0;
   for (size_t arena = 1; arena < arena_sizes.size(); ++arena) total += arena_sizes[arena];

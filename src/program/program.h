@@ -131,6 +131,7 @@ struct Method {
   const TensorSpec* tensor(ValueId id) const;
 
   uint64_t arena_bytes() const;
+  bool has_dynamic_input() const;
 
   /// The outputs that the model's caller sees.
   std::span<const ValueId> user_outputs() const;

@@ -6,6 +6,7 @@
 #include <etlens/passes/passes.h>
 #include <etlens/quantizer/apply_plan.h>
 #include <etlens/quantizer/matrix.h>
+#include <etlens/quantizer/tied_table.h>
 
 namespace etlens::quantizer {
 namespace {
@@ -69,6 +70,22 @@ class MethodQuantizer {
             rounded_at_run_time(term(op.operand(0)), layer.kind == Layer::Kind::Linear).argument();
       }
       function_.set_arguments(op, std::move(arguments));
+    }
+  }
+
+  void scale_columns(std::span<const ir::Id> calls, std::span<const double> factors) {
+    if (std::ranges::all_of(factors, [](double factor) { return factor == 1; })) return;
+    const ir::Id vector =
+        function_.add_constant(ir::vector_of(factors, function_.type(calls[0]).dtype),
+                               function_[calls[0]].name + "_factors");
+    for (const ir::Id call : calls) {
+      ir::Op& op = *function_[call].producer;
+      const ir::Id product =
+          function_.add_value(function_.type(call), function_[call].name + "_rescaled");
+      function_.replace_uses(call, product);
+      function_.insert(*std::next(op.position), "aten::mul.out", {call, vector}, {product}).origin =
+          op.origin;
+      ir::mark_rescaled(op);
     }
   }
 
@@ -182,7 +199,11 @@ compiler::Draft apply_plan(CalibratedModel& model, const Plan& plan, const Targe
     if (plan[i] == Scheme::Float ||
         (plan[i] == Scheme::Float16 && layer.weight.dtype == DType::Float16))
       continue;
-    RoundedWeight weight = model.weight(i, plan[i]);
+    // Elsewhere a table is too large a part of the error to give up its finer scales.
+    const std::optional<TiedHead> head =
+        draft.llm ? find_tied_head(model.layers(), plan, i, model.workspace()) : std::nullopt;
+    RoundedWeight weight = model.weight(head ? head->layer : i, plan[i]);
+    if (head) weight.bias.clear();
     const auto call = std::ranges::find(integers.calls, layer.calls[0], &IntegerCall::call);
     if (call != integers.calls.end() && layer.is_product()) {
       weight =
@@ -191,8 +212,10 @@ compiler::Draft apply_plan(CalibratedModel& model, const Plan& plan, const Targe
     }
     std::map<size_t, std::vector<ir::Id>> calls;
     for (const Place place : layer.calls) calls[place.method].push_back(place.id);
-    for (const auto& [method, ids] : calls)
+    for (const auto& [method, ids] : calls) {
       methods[method].replace_weight(layer, plan[i], weight, ids);
+      if (head) methods[method].scale_columns(ids, head->factors);
+    }
   }
 
   std::set<Place> made_in_int8;

@@ -1,6 +1,14 @@
+#include <etlens/core/progress.h>
 #include <etlens/quantizer/calibrated_model.h>
 
 namespace etlens::quantizer {
+namespace {
+
+std::pair<size_t, Scheme> weight_key(size_t layer, Scheme scheme) {
+  return {layer, scheme == Scheme::Int8Dynamic ? Scheme::Int8 : scheme};
+}
+
+}  // namespace
 
 CalibratedModel::CalibratedModel(const compiler::Draft& draft, const QuantizationRules& rules,
                                  std::vector<Layer> layers,
@@ -25,13 +33,19 @@ CalibratedModel::CalibratedModel(const compiler::Draft& draft, const Quantizatio
   }
 }
 
-const RoundedWeight& CalibratedModel::weight(size_t layer, Scheme scheme) {
-  const std::pair key(layer, scheme == Scheme::Int8Dynamic ? Scheme::Int8 : scheme);
-  if (!weights_.contains(key)) {
-    weights_[key] =
-        round_weight(layers_[layer], scheme, calibration_.inputs[layer].get(), workspace_);
+void CalibratedModel::round_weights(std::span<const std::vector<Scheme>> schemes) {
+  Phase phase("rounding weights", schemes.size());
+  for (size_t i = 0; i < schemes.size(); ++i, phase.advance()) {
+    const std::shared_ptr<const InputStatistics> inputs = std::move(calibration_.inputs[i]);
+    for (const Scheme scheme : schemes[i]) {
+      if (scheme == Scheme::Float || weights_.contains(weight_key(i, scheme))) continue;
+      weights_[weight_key(i, scheme)] = round_weight(layers_[i], scheme, inputs.get(), workspace_);
+    }
   }
-  return weights_[key];
+}
+
+const RoundedWeight& CalibratedModel::weight(size_t layer, Scheme scheme) const {
+  return weights_.at(weight_key(layer, scheme));
 }
 
 CalibratedModel::IntegerPart CalibratedModel::integer_part(const Plan& plan) const {
@@ -39,7 +53,7 @@ CalibratedModel::IntegerPart CalibratedModel::integer_part(const Plan& plan) con
   std::vector<IntegerCall> calls =
       find_integer_calls(draft_.module, rules_, layers_, plan,
                          [&](Place value) { return histograms.contains(value); });
-  Ranges ranges = choose_ranges(draft_.module, rules_, calls, histograms, float_model_);
+  Ranges ranges = choose_ranges(calls, histograms);
   return {std::move(calls), std::move(ranges)};
 }
 

@@ -20,8 +20,10 @@ class CalibratedModel {
   /// One for which the samples gave no usable ranges has lost the scheme `Int8`.
   const std::vector<Layer>& layers() const { return layers_; }
 
-  /// It is rounded when it is first asked for.
-  const RoundedWeight& weight(size_t layer, Scheme scheme);
+  /// Rounds each layer for each of its schemes, and frees the covariances. Call it once.
+  void round_weights(std::span<const std::vector<Scheme>> schemes);
+
+  const RoundedWeight& weight(size_t layer, Scheme scheme) const;
 
   struct IntegerPart {
     std::vector<IntegerCall> calls;

@@ -31,6 +31,8 @@ class HistogramObserver {
     });
   }
 
+  bool watches_any() const { return !watched_.empty(); }
+
   Histograms histograms;
 
  private:
@@ -51,12 +53,8 @@ class HistogramObserver {
 class MomentObserver {
  public:
   MomentObserver(const ir::Module& module, std::span<const Layer> layers,
-                 std::span<const std::vector<Scheme>> schemes, size_t sample_count,
-                 Workspace& workspace)
-      : layers_(layers),
-        sources_(layers.size()),
-        sample_count_(static_cast<int64_t>(sample_count)),
-        workspace_(workspace) {
+                 std::span<const std::vector<Scheme>> schemes, Workspace& workspace)
+      : layers_(layers), sources_(layers.size()), workspace_(workspace) {
     for (size_t i = 0; i < layers.size(); ++i) {
       if (!layers[i].has_input_rows() || schemes[i] == std::vector{Scheme::Float}) continue;
       const auto same = std::ranges::find_if(moments_, [&](const auto& entry) {
@@ -69,13 +67,24 @@ class MomentObserver {
     }
   }
 
-  void observe(const SeenCall& call, int64_t turn) {
+  // It takes a share of the wanted rows from each of `turns` samples.
+  void observe(const SeenCall& call, int64_t turn, int64_t turns) {
     const auto entry = layers_by_call_.find(call.place);
     if (entry == layers_by_call_.end()) return;
     InputMoments& moments = moments_.at(entry->second);
-    const Tensor rows = input_rows(layers_[entry->second], call,
-                                   moments.wanted_rows() / sample_count_ + 1, turn, workspace_);
+    const Tensor rows = input_rows(layers_[entry->second], call, moments.wanted_rows() / turns + 1,
+                                   turn, workspace_);
     if (can_be_rounded(rows)) moments.add(rows, workspace_);
+  }
+
+  // A small last layer, with one row in each sample, never has.
+  bool has_wanted_rows() const {
+    constexpr double kNegligibleShare = 0.1;
+    double excess = 0;
+    for (const auto& [layer, moments] : moments_)
+      excess +=
+          layers_[layer].multiplies * ((moments.has_wanted_rows() ? 0 : 1) - kNegligibleShare);
+    return excess <= 0;
   }
 
   std::vector<std::shared_ptr<const InputStatistics>> finish() && {
@@ -98,7 +107,6 @@ class MomentObserver {
   std::vector<std::optional<size_t>> sources_;  // For each layer, the first that has its inputs.
   std::map<size_t, InputMoments> moments_;      // Of those.
   std::map<Place, size_t> layers_by_call_;
-  int64_t sample_count_;
   Workspace& workspace_;
 };
 
@@ -117,14 +125,23 @@ Calibration calibrate(const ir::Module& module, const QuantizationRules& rules,
   HistogramObserver values(
       module, find_integer_calls(module, rules, layers, most_static, [](Place) { return true; }),
       workspace);
-  MomentObserver inputs(module, layers, schemes, samples.size(), workspace);
+  MomentObserver inputs(module, layers, schemes, workspace);
   {
+    // A static range needs every sample. Rounding needs only rows, of which a large model's first
+    // samples may have enough.
+    constexpr double kEnoughWork = 2.5e11;
+    constexpr int64_t kFewestSamples = 6;
     Phase phase("calibrating", samples.size());
+    int64_t turns = std::ssize(samples);
     for (int64_t turn = 0; turn < std::ssize(samples); ++turn, phase.advance()) {
+      if (turn >= turns && inputs.has_wanted_rows()) break;
       model.run(samples[turn], [&](const SeenCall& call) {
         values.observe(call);
-        inputs.observe(call, turn);
+        inputs.observe(call, turn, std::max<int64_t>(turns - 1, 1));
       });
+      if (turn > 0 || values.watches_any()) continue;
+      const auto affordable = static_cast<int64_t>(kEnoughWork / model.work());
+      turns = std::min(turns, std::max(affordable, kFewestSamples));
     }
   }
   return {std::move(inputs).finish(), std::move(values.histograms)};

@@ -4,6 +4,7 @@
 #include <etlens/quantizer/channel_factors.h>
 #include <etlens/quantizer/channel_groups.h>
 #include <etlens/quantizer/equalize.h>
+#include <etlens/quantizer/spill.h>
 
 namespace etlens::quantizer {
 namespace {
@@ -70,13 +71,14 @@ class Equalizer {
 
   void observe(std::span<const SampleCall> samples) {
     constexpr double kEnoughWork = 1e11;
-    constexpr size_t kFewestSamples = 4;  // Of each method.
+    // Of each method. A language model has channels that only rare words make large.
+    const size_t fewest_samples = draft_.llm ? 16 : 4;
     if (readings_.empty()) return;
     FloatModel model(draft_, evaluator_);
     Phase phase("measuring channels", samples.size());
     std::vector<size_t> counts(module_.methods.size());
     for (size_t i = 0; i < samples.size(); ++i, phase.advance()) {
-      if (++counts[samples[i].method] > kFewestSamples && model.work() > kEnoughWork) continue;
+      if (++counts[samples[i].method] > fewest_samples && model.work() > kEnoughWork) continue;
       model.run(samples[i], [&](const SeenCall& call) {
         for (auto [entry, end] = readings_.equal_range(call.place); entry != end; ++entry) {
           const Watched& watched = entry->second;
@@ -170,10 +172,23 @@ class Equalizer {
                                                          : kGainWorthAMultiplication;
   }
 
+  // Otherwise a large model would end up with all its weights in memory, and twice.
+  void spill_weight(const Layer& layer, Place call) {
+    constexpr uint64_t kLargeModelBytes = 200 << 20;
+    release_pages_of(layer.weight);
+    uint64_t model_bytes = 0;
+    for (const Layer& each : layers_) model_bytes += each.weight.nbytes();
+    if (model_bytes < kLargeModelBytes) return;
+    const ir::Id weight = call_at(module_, call).operand(layer.weight_position);
+    std::optional<Tensor>& stored = module_.methods[call.method][weight].constant;
+    stored = spilled(stored.value());
+  }
+
   void apply(const ChannelGroup& group, const std::vector<double>& scale) {
     const std::vector<double> factors = reciprocals_of(scale);
     for (const Layer* layer : group.producers) {
       const bool is_scaled = weights_at(layer->calls[0]).scale_results(factors, {});
+      spill_weight(*layer, layer->calls[0]);
       check_invariant(is_scaled, "the bias of {} overflows", layer->name);
       ir::mark_rescaled(call_at(module_, layer->calls[0]));
     }
@@ -185,7 +200,10 @@ class Equalizer {
         ir::Function& function = module_.methods[call.method];
         ir::Op& op = call_at(module_, call);
         const auto [first, is_first] = firsts.try_emplace(call.method, &op);
-        if (is_first) weights_at(call).scale_inputs(scale, {});
+        if (is_first) {
+          weights_at(call).scale_inputs(scale, {});
+          spill_weight(*layer, call);
+        }
         std::vector<ir::Argument> arguments = first->second->arguments;
         arguments[0] = group.needs_multiplication()
                            ? insert_product(function, op, op, op.operand(0), factors)

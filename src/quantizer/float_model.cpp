@@ -57,13 +57,13 @@ Observer FloatModel::adapted(size_t method, const CallObserver& observe) {
 }
 
 void FloatModel::enter_state_after(std::span<const SampleCall> calls) {
-  if (calls.size() < calls_made_) {
-    calls_made_ = 0;
+  if (calls.data() != calls_made_.data() || calls.size() < calls_made_.size()) {
+    calls_made_ = calls.first(0);
     state_.clear();
     next_state_.reset();
   }
-  for (; calls_made_ < calls.size(); ++calls_made_) {
-    if (!next_state_) run(calls[calls_made_]);
+  for (size_t made = calls_made_.size(); made < calls.size(); calls_made_ = calls.first(++made)) {
+    if (!next_state_) run(calls[made]);
     state_ = std::exchange(next_state_, std::nullopt).value();
   }
 }
@@ -74,14 +74,17 @@ std::vector<Value> FloatModel::run(const SampleCall& sample, const CallObserver&
   Method& method = methods_[sample.method];
   for (const auto& [target, buffer] : method.state) {
     const auto changed = state_.find(buffer);
-    method.model.weights[target] = changed != state_.end() ? changed->second : buffer->initial_value;
+    method.model.weights[target] =
+        changed != state_.end() ? changed->second : buffer->initial_value;
   }
   const std::vector<PortRole>& roles = method.model.exported.output_roles;
   const auto returned_first = [&](const std::vector<Value>& outputs) {
     std::vector<Value> ordered;
     for (const bool is_returned : {true, false}) {
       for (size_t i = 0; i < outputs.size(); ++i) {
-        if (roles[i].is_returned() == is_returned) ordered.push_back(outputs[i]);
+        const auto state = method.state.find(roles[i].target);
+        const bool is_cache = state != method.state.end() && state->second->is_cache;
+        if (roles[i].is_returned() == is_returned && !is_cache) ordered.push_back(outputs[i]);
       }
     }
     return ordered;

@@ -12,8 +12,8 @@ struct SampleCall {
   std::string name;
   size_t method = 0;
   std::function<std::vector<Value>()> read;
-  /// The calls that lead from the initial state to the one in which this call is made. Of any two
-  /// such lists, one is the start of the other.
+  /// The calls that lead from the initial state to the one in which this call is made. The lists of
+  /// one sequence start at the same address. An export's example belongs to none.
   std::span<const SampleCall> earlier;
 };
 
@@ -44,8 +44,9 @@ class FloatModel {
   /// It computes what the draft does now. Observers may be given only while that stays the same.
   FloatModel(const compiler::Draft& draft, Evaluator& evaluator);
 
-  /// Returns the outputs that the method's user sees, and then the new state, through which an error
-  /// reaches later calls. Samples run fastest in their order.
+  /// Returns the outputs that the method's user sees, and then the new state, through which an
+  /// error reaches later calls. Caches are left out, since this call reads them too. Samples run
+  /// fastest in their order.
   std::vector<Value> run(const SampleCall& sample, const CallObserver& observe = {},
                          std::span<const CallTrial> trials = {});
 
@@ -71,7 +72,7 @@ class FloatModel {
   std::deque<Method> methods_;
   Evaluator& evaluator_;
   double work_ = 0;
-  size_t calls_made_ = 0;  // Those that led to `state_`.
+  std::span<const SampleCall> calls_made_;  // Those that led to `state_`.
   State state_;
   std::optional<State> next_state_;  // If the call after those has run too.
 };

@@ -17,23 +17,14 @@ struct Point {
 // The squared error of any range, from running totals.
 class RangeErrors {
  public:
-  RangeErrors(std::vector<Point> points, const Histogram::Function& then, double bin_width) {
+  explicit RangeErrors(std::vector<Point> points) {
     std::ranges::stable_sort(points, {}, &Point::position);
-    std::vector<float> effects;  // Just below each point, at it, and just above.
-    for (const Point& point : points) {
-      for (const double offset : {-bin_width, 0.0, bin_width})
-        effects.push_back(static_cast<float>(point.position + offset));
-    }
-    if (then) then(effects);
     Totals sum;
-    for (size_t i = 0; i < points.size(); ++i) {
-      positions_.push_back(points[i].position);
-      const double effect = effects_.emplace_back(effects[3 * i + 1]);
-      const double slope = (effects[3 * i + 2] - effects[3 * i]) / (2 * bin_width);
-      const double count = points[i].count;
+    for (const auto& [position, count] : points) {
+      positions_.push_back(position);
       before_.push_back(sum);
-      sum = {sum.count + count, sum.effects + count * effect, sum.squares + count * effect * effect,
-             sum.slopes + count * slope * slope};
+      sum = {sum.count + count, sum.positions + count * position,
+             sum.squares + count * position * position};
     }
     before_.push_back(sum);
   }
@@ -46,30 +37,28 @@ class RangeErrors {
     const size_t end = std::ranges::upper_bound(positions_, range.highest() + range.scale / 2) -
                        positions_.begin();
     if (first >= end) return INFINITY;
-    return (before_[end].slopes - before_[first].slopes) * range.scale * range.scale / 12 +
-           kClippingWeight * (distance(0, first, effects_[first]) +
-                              distance(end, positions_.size(), effects_[end - 1]));
+    return (before_[end].count - before_[first].count) * range.scale * range.scale / 12 +
+           kClippingWeight * (distance(0, first, positions_[first]) +
+                              distance(end, positions_.size(), positions_[end - 1]));
   }
 
  private:
-  // Each term is weighted by its point's count. The slopes are squared.
+  // Each term is weighted by its point's count.
   struct Totals {
     double count = 0;
-    double effects = 0;
+    double positions = 0;
     double squares = 0;
-    double slopes = 0;
   };
 
-  // The sum of the squared differences of some points' effects from `edge`.
+  // The sum of the squared distances of some points from `edge`.
   double distance(size_t first, size_t end, double edge) const {
     const Totals& a = before_[first];
     const Totals& b = before_[end];
-    return b.squares - a.squares - 2 * edge * (b.effects - a.effects) +
+    return b.squares - a.squares - 2 * edge * (b.positions - a.positions) +
            edge * edge * (b.count - a.count);
   }
 
   std::vector<double> positions_;
-  std::vector<double> effects_;
   std::vector<Totals> before_;
 };
 
@@ -152,7 +141,7 @@ void Histogram::add(const Histogram& other) {
   if (added.highs_.farthest >= highs_.farthest) highs_ = added.highs_;
 }
 
-Range Histogram::best_range(const Function& then) const {
+Range Histogram::best_range() const {
   if (lows_.farthest == 0 && highs_.farthest == 0) return Range::covering(-1, 1);
   const double width = 2.0 * limit_ / kBins;
   // Unseen calls will go further, and the more so the more the samples differ. So the numbers also
@@ -175,7 +164,7 @@ Range Histogram::best_range(const Function& then) const {
     // With few numbers, the next record is what decides.
     for (const double record : widest) points.push_back({record, std::pow(kRecordOdds, 2 * power)});
   }
-  const RangeErrors errors(std::move(points), then, width);
+  const RangeErrors errors(std::move(points));
 
   constexpr int kCandidates = 256;
   constexpr double kShrinkage = 0.98;

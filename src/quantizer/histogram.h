@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <vector>
 
@@ -38,12 +37,8 @@ class Histogram {
   void add(std::span<const float> numbers);
   void add(const Histogram& other);
 
-  /// Changes numbers in place, as the activation function that reads them would.
-  using Function = std::function<void(std::span<float>)>;
-
-  /// The range that gives the least squared error on samples like these, or with `then` the least
-  /// error in that function of them.
-  Range best_range(const Function& then = {}) const;
+  /// The range that gives the least squared error on samples like these.
+  Range best_range() const;
 
  private:
   static constexpr size_t kBins = 2048;

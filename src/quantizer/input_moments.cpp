@@ -17,8 +17,8 @@ constexpr float kDamping = 0.01F;
 // Variances are drawn toward their mean, as by so many more rows in which all inputs vary alike.
 constexpr float kPriorRows = 4;
 
-// Takes out the share of the means that chance alone would give (James and Stein). `squares` sums the
-// squared deviations from them, over `count` rows.
+// Takes out the share of the means that chance alone would give (James and Stein). `squares` sums
+// the squared deviations from them, over `count` rows.
 void shrink_means(std::span<double> means, double squares, double count) {
   const double power = std::inner_product(means.begin(), means.end(), means.begin(), 0.0);
   const double by_chance = count > 1 ? squares / count / (count - 1) : power;
@@ -185,7 +185,7 @@ InputStatistics::Block InputMoments::finish_block(const Tensor& products, int64_
   const double scarcity = static_cast<double>(size) / (count_ * static_cast<double>(groups_));
   const double mean =
       std::accumulate(variances.begin(), variances.end(), 0.0) / static_cast<double>(size);
-  const double damping = kDamping + scarcity / 10;
+  const double damping = kDamping + 0.3 * scarcity;
   InputStatistics::Block block{{}, Tensor::zeros(DType::Float32, products.sizes)};
   for (int64_t i = 0; i < size; ++i) {
     block.columns.push_back(first + order[i]);

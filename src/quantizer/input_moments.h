@@ -30,6 +30,8 @@ class InputMoments {
   /// More rows than these would hardly improve the result.
   int64_t wanted_rows() const;
 
+  bool has_wanted_rows() const { return count_ >= static_cast<double>(wanted_rows()); }
+
   void add(const Tensor& rows, Workspace& workspace);
 
   /// Nothing if there were no rows.

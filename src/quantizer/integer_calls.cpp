@@ -1,8 +1,4 @@
-#include <cmath>
-
-#include <etlens/passes/spelled_activations.h>
 #include <etlens/quantizer/integer_calls.h>
-#include <etlens/quantizer/matrix.h>
 
 namespace etlens::quantizer {
 namespace {
@@ -25,28 +21,6 @@ std::vector<IntegerCall> candidate_calls(const ir::Module& module, const Quantiz
     });
   }
   return calls;
-}
-
-// Only an activation function reads the value, so the range may leave out where that is flat.
-Histogram::Function activation_of(const ir::Module& module, const QuantizationRules& rules,
-                                  Place value, const FloatModel& model) {
-  const ir::Function& function = module.methods[value.method];
-  const ir::Op* user = function.only_user(value.id);
-  if (user == nullptr) {
-    const auto spelled = ir::find_spelled_activation(function, value.id);
-    if (!spelled || spelled->activation != Activation::Silu) return {};
-    return [](std::span<float> numbers) {
-      for (float& x : numbers) x /= 1 + std::exp(-x);
-    };
-  }
-  const std::optional<IntegerForm> form = rules.integer_form(function, *user);
-  if (!form || form->kind != IntegerForm::Kind::Activation) return {};
-  return [&model, call = Place{value.method, user->result()}](std::span<float> numbers) {
-    const Tensor given = Tensor::zeros(DType::Float32, {std::ssize(numbers)});
-    std::ranges::copy(numbers, elements_of(given).begin());
-    const Tensor results = model.evaluate(call, std::array{Value(given)});
-    std::ranges::copy(elements_of(results), numbers.begin());
-  };
 }
 
 }  // namespace
@@ -88,9 +62,7 @@ std::vector<IntegerCall> find_integer_calls(const ir::Module& module,
   return chosen;
 }
 
-Ranges choose_ranges(const ir::Module& module, const QuantizationRules& rules,
-                     std::span<const IntegerCall> calls, const Histograms& histograms,
-                     const FloatModel& model) {
+Ranges choose_ranges(std::span<const IntegerCall> calls, const Histograms& histograms) {
   std::map<Place, Place> parents;  // Values that must have one range lead to the same root.
   const auto root_of = [&](Place value) {
     for (parents.try_emplace(value, value); parents[value] != value;) value = parents[value];
@@ -112,8 +84,7 @@ Ranges choose_ranges(const ir::Module& module, const QuantizationRules& rules,
   for (const auto& [root, values] : families) {
     Histogram all;
     for (const Place value : values) all.add(histograms.at(value));
-    const Range range =
-        all.best_range(values.size() == 1 && !getenv("K_NOFLAT") ? activation_of(module, rules, root, model) : nullptr);
+    const Range range = all.best_range();
     for (const Place value : values) ranges[value] = range;
   }
   return ranges;

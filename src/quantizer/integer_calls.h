@@ -1,8 +1,10 @@
 // Which calls run in int8 beside the static layers, and in which ranges.
 #pragma once
 
-#include <etlens/quantizer/float_model.h>
+#include <functional>
+
 #include <etlens/quantizer/histogram.h>
+#include <etlens/quantizer/layer.h>
 
 namespace etlens::quantizer {
 
@@ -24,8 +26,6 @@ using Histograms = std::map<Place, Histogram>;
 using Ranges = std::map<Place, Range>;
 
 /// For each input and each result of the calls.
-Ranges choose_ranges(const ir::Module& module, const QuantizationRules& rules,
-                     std::span<const IntegerCall> calls, const Histograms& histograms,
-                     const FloatModel& model);
+Ranges choose_ranges(std::span<const IntegerCall> calls, const Histograms& histograms);
 
 }  // namespace etlens::quantizer

@@ -1,6 +1,7 @@
 #include <etlens/api/load.h>
 #include <etlens/core/progress.h>
 #include <etlens/quantizer/judge.h>
+#include <etlens/quantizer/spill.h>
 
 namespace etlens::quantizer {
 
@@ -21,54 +22,50 @@ Judge::Judge(std::vector<Model> models, const compiler::CompileOptions& options,
 // The program makes the earlier calls too, so its state holds the errors that they left.
 std::vector<Value> Judge::run(const Program& program, LoadedProgram& loaded,
                               const SampleCall& sample) const {
-  if (!loaded.module || (has_state_ && loaded.calls_made > sample.earlier.size())) {
+  const std::span<const SampleCall> earlier = sample.earlier;
+  if (!loaded.module || (has_state_ && earlier.data() == nullptr)) {
     loaded.module.emplace(program, options_);
-    loaded.calls_made = 0;
+    loaded.calls_made = {};
   }
   const auto make = [&](const SampleCall& call) {
-    ++loaded.calls_made;
     try {
       return loaded.module->method(program.methods[call.method].name).run(call.read());
     } catch (const Error& error) {  // It would name the model's file.
       throw Error(error.cause(), std::string(kSampleRemedy), call.name, error.kind());
     }
   };
-  while (loaded.calls_made < sample.earlier.size()) make(sample.earlier[loaded.calls_made]);
+  const size_t made = loaded.calls_made.data() == earlier.data() ? loaded.calls_made.size() : 0;
+  for (size_t i = made; i < earlier.size(); ++i) make(earlier[i]);
+  if (earlier.data() != nullptr) loaded.calls_made = {earlier.data(), earlier.size() + 1};
   return make(sample);
 }
 
-std::vector<Value> Judge::reference_for(const SampleCall& sample) {
-  constexpr uint64_t kMostKeptBytes = 24 << 20;
-  if (const auto kept = kept_outputs_.find(&sample); kept != kept_outputs_.end())
-    return kept->second;
-  std::vector<Value> outputs = run(reference_, loaded_reference_, sample);
-  for (const Value& output : outputs)
-    output_bytes_ += as_tensor(output).value_or(Tensor()).nbytes();
-  if (output_bytes_ <= kMostKeptBytes) kept_outputs_[&sample] = outputs;
-  return outputs;
-}
-
-bool Judge::runs_all(std::span<const SampleCall> samples) {
-  try {
-    for (const SampleCall& sample : samples) reference_for(sample);
-  } catch (const Error&) {
-    return false;
+void Judge::run_reference(std::span<const SampleCall> samples) {
+  constexpr uint64_t kMostBytesInMemory = 24 << 20;
+  Phase phase("running the float model", samples.size());
+  LoadedProgram loaded;
+  uint64_t bytes = 0;
+  for (const SampleCall& sample : samples) {
+    for (Value& output : expected_[&sample] = run(reference_, loaded, sample)) {
+      auto* tensor = std::get_if<Tensor>(&output);
+      if (tensor != nullptr && (bytes += tensor->nbytes()) > kMostBytesInMemory)
+        *tensor = spilled(*tensor);
+    }
+    phase.advance();
   }
-  loaded_reference_.module.reset();
-  return true;
 }
 
 std::vector<OutputAgreement> Judge::assess(const Program& program,
-                                           std::span<const SampleCall> samples) {
+                                           std::span<const SampleCall> samples) const {
   Phase phase("judging", samples.size());
   std::map<size_t, OutputAgreement> by_method;
   LoadedProgram loaded;
   for (const SampleCall& sample : samples) {
-    const std::vector<Value> reference = reference_for(sample);
-    by_method[sample.method].add(reference, run(program, loaded, sample));
+    const std::vector<Value>& expected = expected_.at(&sample);
+    by_method[sample.method].add(expected, run(program, loaded, sample));
+    for (const Value& output : expected) release_pages_of(as_tensor(output).value_or(Tensor()));
     phase.advance();
   }
-  loaded_reference_.module.reset();  // It holds a packed copy of the weights.
   std::vector<OutputAgreement> agreements;
   agreements.reserve(by_method.size());
   for (auto& entry : by_method) agreements.push_back(std::move(entry.second));

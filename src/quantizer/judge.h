@@ -13,30 +13,28 @@ class Judge {
   Judge(std::vector<Model> models, const compiler::CompileOptions& options, Workspace& workspace);
 
   const Program& reference() const { return reference_; }
-  bool has_state() const { return has_state_; }
 
-  /// Whether the float model takes these inputs. Samples are known by their addresses.
-  bool runs_all(std::span<const SampleCall> samples);
+  /// Keeps the float model's outputs, so that its weights need not stay in memory. Samples are
+  /// known by their addresses, and those of a sequence must be in their order.
+  void run_reference(std::span<const SampleCall> samples);
 
-  /// One for each method that has samples.
-  std::vector<OutputAgreement> assess(const Program& program, std::span<const SampleCall> samples);
+  /// One for each method that has any of those samples.
+  std::vector<OutputAgreement> assess(const Program& program,
+                                      std::span<const SampleCall> samples) const;
 
  private:
   struct LoadedProgram {
     std::optional<Module> module;  // Nothing until the first call.
-    size_t calls_made = 0;
+    std::span<const SampleCall> calls_made;
   };
 
-  std::vector<Value> reference_for(const SampleCall& sample);
-  std::vector<Value> run(const Program& program, LoadedProgram& loaded, const SampleCall& sample) const;
+  std::vector<Value> run(const Program& program, LoadedProgram& loaded,
+                         const SampleCall& sample) const;
 
   RunOptions options_;
   bool has_state_;
   Program reference_;
-  LoadedProgram loaded_reference_;
-  // As many as a fixed memory holds.
-  std::map<const SampleCall*, std::vector<Value>> kept_outputs_;
-  uint64_t output_bytes_ = 0;
+  std::map<const SampleCall*, std::vector<Value>> expected_;
 };
 
 }  // namespace etlens::quantizer

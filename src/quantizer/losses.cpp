@@ -185,8 +185,9 @@ LayerLosses measure_losses(CalibratedModel& model, std::span<const std::vector<S
     const std::vector<Value> reference = meter.measure_locally(sample);
     OutputAgreement with_itself;
     with_itself.add(reference, reference);
+    const double needed = (counter.work() - before) * static_cast<double>(schemes.size()) / 2;
     if (&sample == samples.data())
-      are_local = counter.work() - before > effort.most_work || !with_itself.noise_ratio();
+      are_local = needed > effort.most_work || !with_itself.noise_ratio();
     if (!are_local) meter.measure_at_outputs(sample, reference);
   }
   return {meter.losses(are_local), are_local};

@@ -18,7 +18,8 @@ struct LayerLosses {
 };
 
 /// Following a layer's error to the outputs takes about half a run of the model. That is done only
-/// if a run takes less than `most_work`, and on as many samples as `total_work` allows.
+/// if that takes less than `most_work` for all layers, and on as many samples as `total_work`
+/// allows.
 struct Effort {
   double most_work = 0;
   double total_work = 0;

@@ -18,8 +18,8 @@ constexpr double kDefaultSnrDb = 30;
 
 // A choice of schemes depends on the layers' losses, while a report only ranks them.
 constexpr Effort kEffortToChoose{.most_work = INFINITY, .total_work = 3e11};
-constexpr Effort kEffortToReport{.most_work = 6e10, .total_work = 5e10};
-constexpr Effort kEffortOnExample{.most_work = 1e9};
+constexpr Effort kEffortToReport{.most_work = 3.5e11, .total_work = 5e10};
+constexpr Effort kEffortOnExample{.most_work = 1e10};
 
 constexpr const char* kCalibrateRemedy =
     "Give --calibrate DIR, with a folder of input_<i>.npy files in it for each of about 32 real "
@@ -39,6 +39,12 @@ Plan cheapest_plan(const SchemeLists& schemes) {
   return plan;
 }
 
+Memory memory_of(const compiler::Draft& draft) {
+  const std::vector<ir::StateBuffer>& buffers = draft.state.buffers;
+  if (buffers.empty()) return Memory::None;
+  return std::ranges::all_of(buffers, &ir::StateBuffer::is_cache) ? Memory::Cache : Memory::State;
+}
+
 void keep_worse(std::optional<Estimate>& worst, const std::optional<Estimate>& other) {
   if (other && (!worst || other->value > worst->value)) worst = other;
 }
@@ -52,22 +58,23 @@ class Quantizer {
         rules_(rules_of(*compile_options.target)),
         evaluator_(Kernels::Tuned, *compile_options.operators),
         judge_(models, compile_options, evaluator_.workspace()),
-        samples_(split_samples(options.samples, models, judge_.has_state())),
-        draft_(
-            compiler::start_compiling(std::move(models), compile_options, rules_.passes_before)) {}
+        draft_(compiler::start_compiling(std::move(models), compile_options, rules_.passes_before)),
+        samples_(split_samples(options.samples, draft_.models, memory_of(draft_))) {}
 
   Quantized run() {
     std::vector<Layer> layers = prepare();
     SchemeLists schemes = allowed_schemes(draft_.module, layers, options_);
     settle_budget(schemes);
     require_samples(layers, schemes);
-    judged_ = samples_.held_out.empty() ? examples_of(draft_.models) : samples_.held_out;
-    // An export's example need not run: its indices may be any numbers.
-    if (samples_.held_out.empty() && !judge_.runs_all(judged_)) judged_.clear();
+    choose_judged_samples();
 
-    const bool uses_examples =
-        samples_.fitted.empty() && std::ranges::all_of(judged_, is_varied_text);
-    if (const auto& telling = uses_examples ? judged_ : samples_.fitted; !telling.empty()) {
+    const SampleSplit made_up =
+        split_samples(random_text(draft_), draft_.models, memory_of(draft_));
+    const std::vector<SampleCall>& telling =
+        !samples_.fitted.empty()                                      ? samples_.fitted
+        : draft_.llm || !std::ranges::all_of(judged_, is_varied_text) ? made_up.fitted
+                                                                      : judged_;
+    if (!telling.empty()) {
       equalize(draft_, layers, default_plan(draft_.module, layers, options_.recipe.scheme), telling,
                evaluator_);
       layers = find_layers(draft_.module, rules_);
@@ -75,13 +82,14 @@ class Quantizer {
     }
     CalibratedModel model(draft_, rules_, std::move(layers), schemes, samples_.fitted, evaluator_);
     schemes = allowed_schemes(draft_.module, model.layers(), options_);
-    round_weights(model, schemes);
+    model.round_weights(schemes);
     const bool chooses = has_choice(schemes);
     const LayerLosses losses = losses_of(model, schemes);
     for (size_t i = 0; i < schemes.size(); ++i) {
       // No budget can vouch for a layer in a branch that the samples did not take.
       if (losses.of[i].empty() && (chooses || limits_accuracy())) schemes[i] = {Scheme::Float};
     }
+    spare_ruined_layers(model.layers(), losses, schemes);
 
     const auto try_plan = [&](const Plan& tried) { return outcome_of(model, tried); };
     Outcome outcome = chooses ? search(model.layers(), schemes, losses, report_.budget, try_plan)
@@ -101,6 +109,16 @@ class Quantizer {
   }
 
   bool limits_accuracy() const { return report_.budget.min_snr_db || report_.budget.max_kl; }
+
+  void choose_judged_samples() {
+    judged_ = samples_.held_out.empty() ? examples_of(draft_.models) : samples_.held_out;
+    try {
+      judge_.run_reference(judged_);
+    } catch (const Error&) {
+      if (!samples_.held_out.empty()) throw;
+      judged_.clear();  // An export's example need not run: its indices may be any numbers.
+    }
+  }
 
   // What is not folded into a weight now stays a call of its own.
   std::vector<Layer> prepare() {
@@ -153,11 +171,21 @@ class Quantizer {
     }
   }
 
-  static void round_weights(CalibratedModel& model, const SchemeLists& schemes) {
-    Phase phase("rounding weights", schemes.size());
-    for (size_t i = 0; i < schemes.size(); ++i, phase.advance()) {
-      for (const Scheme scheme : schemes[i]) {
-        if (scheme != Scheme::Float) model.weight(i, scheme);
+  // One range cannot cover channels of very different sizes, and equalizing does not pass through
+  // an activation such as SiLU.
+  void spare_ruined_layers(std::span<const Layer> layers, const LayerLosses& losses,
+                           SchemeLists& schemes) const {
+    constexpr double kRuinousNoise = 0.02;
+    constexpr double kLargestShare = 0.002;  // Of all weights.
+    if (losses.are_local) return;
+    double weights = 0;
+    for (const Layer& layer : layers) weights += static_cast<double>(layer.weight.numel());
+    for (size_t i = 0; i < layers.size(); ++i) {
+      if (schemes[i] == std::vector{Scheme::Int8} && !losses.of[i].empty() &&
+          losses.of[i].at(Scheme::Int8).noise_ratio > kRuinousNoise &&
+          static_cast<double>(layers[i].weight.numel()) <= kLargestShare * weights &&
+          !options_.recipe.layers.contains(layers[i].name)) {
+        schemes[i] = {Scheme::Float};
       }
     }
   }
@@ -169,7 +197,7 @@ class Quantizer {
     }
     double multiplies = 0;
     for (const Layer& layer : model.layers()) multiplies += layer.multiplies;
-    return 2 * multiplies > kEffortOnExample.most_work
+    return multiplies * static_cast<double>(schemes.size()) > kEffortOnExample.most_work
                ? losses_in_weights(model, cheapest_plan(schemes))
                : measure_losses(model, schemes, judged_, kEffortOnExample);
   }
@@ -177,10 +205,15 @@ class Quantizer {
   Outcome outcome_of(CalibratedModel& model, const Plan& plan) {
     compiler::CompileOptions quietly = compile_options_;
     quietly.after_pass = nullptr;
-    Outcome outcome{plan,
-                    compiler::finish_compiling(apply_plan(model, plan, *quietly.target), quietly)};
+    const compiler::Draft draft = apply_plan(model, plan, *quietly.target);
+    Outcome outcome{plan, compiler::finish_compiling(draft.clone(), quietly)};
     outcome.bytes = pte_size(outcome.compiled.program);
-    for (const OutputAgreement& method : judge_.assess(outcome.compiled.program, judged_)) {
+    Program judged = outcome.compiled.program;
+    if (quietly.llm) {  // Each token's logits count, and not only the last one's.
+      quietly.llm->keeps_all_logits = true;
+      judged = compiler::finish_compiling(draft.clone(), quietly).program;
+    }
+    for (const OutputAgreement& method : judge_.assess(judged, judged_)) {
       keep_worse(outcome.noise_ratio, method.noise_ratio());
       keep_worse(outcome.kl, method.kl());
       if (const auto same = method.same_top())
@@ -241,9 +274,9 @@ class Quantizer {
   const QuantizationRules& rules_;
   Evaluator evaluator_;
   Judge judge_;
+  compiler::Draft draft_;
   SampleSplit samples_;
   std::vector<SampleCall> judged_;
-  compiler::Draft draft_;
   Report report_;
 };
 

@@ -3,13 +3,13 @@
 #include <cmath>
 #include <numeric>
 
-#include <etlens/core/file.h>
 #include <etlens/core/half.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/histogram.h>
 #include <etlens/quantizer/matrix.h>
 #include <etlens/quantizer/rounding.h>
+#include <etlens/quantizer/spill.h>
 
 namespace etlens::quantizer {
 namespace {
@@ -92,14 +92,15 @@ class ChannelRounder {
     }
   }
 
-  // For each channel. An error counts as much as its input varies.
+  // For each channel. An error counts by its input's deviation, and not by its variance, since
+  // feedback makes up for the most where that is largest.
   std::vector<float> squared_errors(int64_t group, std::span<const float> steps) const {
     std::vector<float> inverses(channels_);
     for (int64_t o = 0; o < channels_; ++o) inverses[o] = 1 / steps[o];
     std::vector<float> errors(channels_);
     const Levels levels = levels_;
     for (int64_t c = group * group_size(); c < (group + 1) * group_size(); ++c) {
-      const float importance = inputs_ != nullptr ? inputs_->variances[c] : 1;
+      const float importance = inputs_ != nullptr ? std::sqrt(inputs_->variances[c]) : 1;
       const std::span<const float> row = row_of(weights_, c);
       for (size_t o = 0; o < row.size(); ++o) {
         const float error = row[o] - levels.nearest(row[o] * inverses[o]) * steps[o];
@@ -217,7 +218,7 @@ RoundedWeight round_weight(const Layer& layer, Scheme scheme, const InputStatist
     }
   }
   result.noise_ratio = signal > 0 ? noise / signal : 0;
-  release_pages({layer.weight.data, layer.weight.span_bytes(), layer.weight.owner});
+  release_pages_of(layer.weight);
   return result;
 }
 

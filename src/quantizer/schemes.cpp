@@ -45,6 +45,46 @@ void spare_heads(const ir::Module& module, std::span<const Layer> layers, Plan& 
   }
 }
 
+// A convolution has one dynamic range for a whole signal, which is far coarser than one for each
+// token. That is not worth it in the front end of a model that is mostly linear layers.
+void spare_front_ends(std::span<const Layer> layers, Plan& plan) {
+  constexpr double kLargestShare = 0.25;
+  const auto filters_signal = [](const Layer& layer) {
+    return layer.kind == Layer::Kind::Convolution && layer.weight.rank() == 3;
+  };
+  double excess = 0;
+  for (const Layer& layer : layers)
+    excess += layer.multiplies * ((filters_signal(layer) ? 1 : 0) - kLargestShare);
+  for (size_t i = 0; i < layers.size() && excess <= 0; ++i) {
+    if (plan[i] == Scheme::Int8Dynamic && filters_signal(layers[i]))
+      plan[i] = layers[i].nearest_scheme(Scheme::Float16);
+  }
+}
+
+// At 4 bits a language model loses most for each byte in its head, whose errors are those of the
+// logits, and in its smallest layers, such as those for the keys and values of grouped heads.
+void spare_language_layers(std::span<const Layer> layers, Plan& plan) {
+  const auto is_head = [&](const Layer& layer) {
+    return layer.kind == Layer::Kind::Linear && layer.weight.sizes[0] > layer.weight.sizes[1] &&
+           std::ranges::any_of(layers, [&](const Layer& other) {
+             return other.kind == Layer::Kind::Table && other.weight.sizes == layer.weight.sizes;
+           });
+  };
+  if (std::ranges::none_of(layers, is_head)) return;
+  int64_t weights = 0;
+  int64_t count = 0;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (plan[i] != Scheme::Int4 || is_head(layers[i])) continue;
+    weights += layers[i].weight.numel();
+    ++count;
+  }
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const bool is_small = 4 * layers[i].weight.numel() * count < weights;
+    if (plan[i] == Scheme::Int4 && (is_small || is_head(layers[i])))
+      plan[i] = layers[i].nearest_scheme(Scheme::Int8Dynamic);
+  }
+}
+
 // A linear layer is as fast with dynamic ranges, and more exact.
 std::vector<Scheme> choices_for(const Layer& layer) {
   std::vector<Scheme> choices;
@@ -100,6 +140,8 @@ Plan default_plan(const ir::Module& module, std::span<const Layer> layers,
     plan.push_back(layer.nearest_scheme(wanted));
   }
   spare_heads(module, layers, plan);
+  spare_front_ends(layers, plan);
+  spare_language_layers(layers, plan);
   return plan;
 }
 

@@ -277,8 +277,11 @@ void Executable::start(std::span<const Value> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     Slot& slot = (*values_)[source_.inputs[i]];
     store_input(inputs[i], source_.values[source_.inputs[i]], slot);
-    if (tracer_ != nullptr && tracer_->sink() != nullptr) {
+    if (tracer_ == nullptr) continue;
+    if (tracer_->sink() != nullptr) {
       tracer_->log_input(TracedSlot(slot).value());
+    } else if (source_.has_dynamic_input()) {
+      tracer_->log_input_shape(TracedSlot(slot).value());
     }
   }
   next_ = 0;

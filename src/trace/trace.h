@@ -85,7 +85,9 @@ struct Run {
   // Only etlens's tracer records these.
   std::string method;
   std::vector<size_t> inputs;  // Indices into Trace::logged.
-  bool is_truncated = false;   // Some of its events were dropped.
+  /// The tensors among its inputs, without data. They may be known where `inputs` are not.
+  std::vector<Tensor> input_types;
+  bool is_truncated = false;  // Some of its events were dropped.
 };
 
 /// What etlens's tracer could not keep.

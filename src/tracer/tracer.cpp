@@ -168,6 +168,18 @@ Status Tracer::log_output(const Value& value) {
 Status Tracer::log_input(const Value& value) {
   if (value_level_ < ValueLevel::Outputs) return Status::Skipped;
   if (has_tensors(value) && sink_ == nullptr) return Status::NoSink;
+  return store_input(value);
+}
+
+Status Tracer::log_input_shape(const Value& value) {
+  DataSink* const sink = sink_;
+  sink_ = nullptr;
+  const Status status = store_input(value);
+  sink_ = sink;
+  return status;
+}
+
+Status Tracer::store_input(const Value& value) {
   begin_run(kExecuteRun);
   is_run_begun_by_inputs_ = true;
   return store_value(Record::Kind::Input, kUnlabelled, value);
@@ -201,13 +213,14 @@ Status Tracer::store_value(Record::Kind kind, const Span& label, const Value& va
       break;
     }
     record.payload_size += sizeof(TensorHeader) + 2 * tensor.rank * sizeof(int32_t);
+    if (sink_ == nullptr) continue;
     const size_t alignment = sink_->alignment();
-    if (sink_bytes_needed_ == 0) sink_bytes_needed_ = alignment - 1;  // For a sink that starts off.
-    sink_bytes_needed_ += (tensor.nbytes + alignment - 1) / alignment * alignment;
+    const size_t start = sink_bytes_needed_ == 0 ? alignment - 1 : 0;  // The sink may be unaligned.
+    sink_bytes_needed_ += start + (tensor.nbytes + alignment - 1) / alignment * alignment;
   }
 
   status = store(record, status);
-  if (status == Status::Ok && has_tensors(value)) {
+  if (status == Status::Ok) {
     status = write_tensors(log_.size() - record.slots(), value);
     if (status != Status::Ok) {
       log_.remove_last(record);
@@ -231,16 +244,16 @@ Status Tracer::write_tensors(size_t index, const Value& value) {
   };
   for (size_t i = 0; i < value.tensor_count; ++i) {
     const TensorView tensor = value.tensor_at(value.tensors, i);
-    uint64_t offset = UINT64_MAX;  // -1 in the dump, for a tensor of no bytes.
-    if (tensor.nbytes > 0) {
+    uint64_t offset = UINT64_MAX;  // -1 in the dump, for a tensor of which no bytes are saved.
+    if (sink_ != nullptr && tensor.nbytes > 0) {
       const Status status = sink_->write(tensor.data, tensor.nbytes, offset);
       if (status != Status::Ok) return status;
       last_fingerprint_ = fingerprint_of(tensor.data, tensor.nbytes);
       if (sink_ != written_sink_) {
+        written_sink_ = sink_;
         ++sinks_used_;
         first_fingerprint_ = last_fingerprint_;
       }
-      written_sink_ = sink_;
     }
     const TensorHeader header{static_cast<int64_t>(offset), tensor.dtype,
                               static_cast<uint32_t>(tensor.rank)};

@@ -101,6 +101,10 @@ class Tracer {
   /// flattened, so a list is a misuse.
   Status log_input(const Value& value);
 
+  /// In place of `log_input`: only a tensor's shape, at any value level and without a sink. It lets
+  /// a profile keep calls of different shapes apart.
+  Status log_input_shape(const Value& value);
+
   /// A value from inside a delegate. Whatever its kind, it needs a sink and must pass the filter.
   Status log_delegate_value(DelegateId id, const Value& value);
 
@@ -145,6 +149,7 @@ class Tracer {
   Status store_span(const Span& span, uint64_t end, const void* metadata, size_t size);
   Status store(const Record& record, Status status);
   [[gnu::cold]] Status drop(Status status);
+  Status store_input(const Value& value);
   Status store_value(Record::Kind kind, const Span& label, const Value& value);
   Status write_tensors(size_t index, const Value& value);
 

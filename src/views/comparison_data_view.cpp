@@ -94,6 +94,17 @@ Table layers_or_outputs_table(const Comparison& comparison) {
   return rows.table;
 }
 
+template <class Writer>
+void write_position_fields(Writer& out, const ComparedPosition& compared) {
+  out.field("text", compared.text);
+  out.field("position", compared.position);
+  out.field("token", compared.token);
+  out.field("top", compared.top);
+  out.field("expected_top", compared.expected_top);
+  out.field("kl", compared.kl);
+  out.field("snr_db", compared.snr_db);
+}
+
 }  // namespace
 
 std::string comparison_json(const Comparison& comparison) {
@@ -130,11 +141,27 @@ std::string comparison_json(const Comparison& comparison) {
     json.field("min_same_top", comparison.budget.min_same_top);
     json.objects("layers", comparison.layers,
                  [&](const LayerLoss& layer) { write_layer_fields(json, layer); });
+    json.objects("positions", comparison.positions,
+                 [&](const ComparedPosition& each) { write_position_fields(json, each); });
+    json.object_or_null("parting", comparison.parting, [&](const Parting& parting) {
+      write_position_fields(json, parting.at);
+      const NodeRun where = parting.where.value_or(NodeRun());
+      json.text_or_null("node", where.node);
+      json.text_or_null("op", where.op);
+      json.text_or_null("module", where.module);
+      json.text_or_null("source", where.source.location());
+    });
     json.field("notes", comparison.notes);
   });
 }
 
 Table comparison_table(const Comparison& comparison) {
+  if (comparison.rows.empty() && !comparison.positions.empty()) {
+    RowWriter rows({"text", "position", "token", "top", "expected_top", "kl", "snr_db"});
+    for (const ComparedPosition& each : comparison.positions)
+      write_position_fields(rows.new_row(), each);
+    return rows.table;
+  }
   if (comparison.rows.empty() && comparison.budget.is_set())
     return layers_or_outputs_table(comparison);
   RowWriter rows({"node",     "op",     "debug_handle",  "instruction",   "iteration",

@@ -242,6 +242,55 @@ std::string compared_outputs_text(const Comparison& comparison, const Comparison
                 summary);
 }
 
+std::string parting_text(const Comparison& comparison, const Terminal& terminal) {
+  if (!comparison.parting) return {};
+  const ComparedPosition& at = comparison.parting->at;
+  std::string text = format(
+      "They part at position {}{}, after the token {}: the SNR is {:.1f} dB, and the top token is "
+      "{}{}.",
+      at.position, comparison.positions.back().text > 0 ? format(" of text {}", at.text) : "",
+      at.token, at.snr_db, at.top,
+      at.top == at.expected_top ? " in both" : format(" instead of {}", at.expected_top));
+  if (const std::optional<NodeRun>& where = comparison.parting->where) {
+    text += format(" The SNR falls most in {}{}, to {:.1f} dB.",
+                   where->module.empty() ? where->node : where->module,
+                   where->source.file.empty() ? "" : " at " + where->source.location(),
+                   comparison.parting->snr_after_db);
+  }
+  return "\n" + paragraph(text, terminal) + "\n";
+}
+
+std::string positions_text(const Comparison& comparison, const ComparisonView& view,
+                           const Terminal& terminal) {
+  using enum Column::Kind;
+  constexpr size_t kShown = 10;
+  std::vector<ComparedPosition> positions = comparison.positions;
+  if (positions.empty()) return {};
+  double total = 0;
+  for (const ComparedPosition& each : positions) total += each.kl;
+  std::string title = format("Over {}, the mean KL is {}", counted(positions.size(), "position"),
+                             short_number(total / static_cast<double>(positions.size())));
+  if (const size_t shown = view.top.value_or(kShown); !view.shows_all && positions.size() > shown) {
+    std::ranges::stable_sort(positions, std::greater(), &ComparedPosition::kl);
+    positions.resize(shown);
+    title += "; these have the highest, and --all shows all";
+  }
+  Table table{{{"text", Number},
+               {"position", Number},
+               {"token", Number},
+               {"KL", Number},
+               {"SNR dB", Number},
+               {"top", Number},
+               {"instead of", Number}}};
+  for (const ComparedPosition& each : positions) {
+    table.add({comparison.positions.back().text > 0 ? std::to_string(each.text) : "",
+               std::to_string(each.position), std::to_string(each.token), short_number(each.kl),
+               format("{:.1f}", each.snr_db), std::to_string(each.top),
+               each.top != each.expected_top ? std::to_string(each.expected_top) : ""});
+  }
+  return format("\n{}\n{}", terminal.bold(title), to_text(table, terminal));
+}
+
 }  // namespace
 
 std::string comparison_text(const Comparison& comparison, const ComparisonView& view,
@@ -257,6 +306,7 @@ std::string comparison_text(const Comparison& comparison, const ComparisonView& 
     text += first_divergence_text(divergences.front(), terminal);
     text += other_divergences_text(divergences.subspan(1), terminal);
   }
+  text += parting_text(comparison, terminal) + positions_text(comparison, view, terminal);
   text += layers_text(comparison, view, terminal);
   text += compared_rows_text(comparison, view, terminal);
   text += compared_outputs_text(comparison, view, terminal);

@@ -2,6 +2,7 @@
 #include <array>
 
 #include <etlens/analysis/diff/budget.h>
+#include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/core/text.h>
 #include <etlens/views/diff_view.h>
@@ -36,7 +37,8 @@ void write_method_diff(JsonWriter& json, const MethodDiff& method) {
     json.field("ops", change.ops);
     json.field("detail", change.detail);
   });
-  json.object_or_null("latency", method.latency, [&](const LatencyDiff& latency) {
+  const auto write_latency = [&](const LatencyDiff& latency) {
+    json.text_or_null("shapes", latency.shapes);
     write_latency_change(json, latency.total);
     json.field("old_runs", latency.old_runs);
     json.field("new_runs", latency.new_runs);
@@ -48,7 +50,9 @@ void write_method_diff(JsonWriter& json, const MethodDiff& method) {
       json.text_or_null("old_name", layer.old_name);
       write_latency_change(json, layer.time);
     });
-  });
+  };
+  json.object_or_null("latency", method.latency, write_latency);
+  json.objects("other_shapes", method.other_shapes, write_latency);
 }
 
 void write_weight_change(JsonWriter& json, const WeightChange& weight) {
@@ -126,13 +130,16 @@ Table diff_table(const BuildDiff& diff) {
                  join(change.modules.empty() ? change.nodes : change.modules), "", "",
                  format("{}: {}", join(change.ops), change.detail)});
     }
-    if (!method.latency) continue;
-    const LatencyChange& total = method.latency->total;
-    add(method.name, "total", format("latency_{}", name_of(diff.unit)), total.median,
-        name_of(total.verdict));
-    for (const LayerLatency& layer : method.latency->layers) {
-      add(method.name, "layer", layer.name, layer.time.median, name_of(layer.time.verdict));
-    }
+    const auto add_latency = [&](const LatencyDiff& latency) {
+      const std::string name = with_shapes(method.name, latency.shapes);
+      add(name, "total", format("latency_{}", name_of(diff.unit)), latency.total.median,
+          name_of(latency.total.verdict));
+      for (const LayerLatency& layer : latency.layers) {
+        add(name, "layer", layer.name, layer.time.median, name_of(layer.time.verdict));
+      }
+    };
+    if (method.latency) add_latency(*method.latency);
+    std::ranges::for_each(method.other_shapes, add_latency);
   }
   for (const WeightChange& weight : diff.weights.value_or(std::vector<WeightChange>())) {
     const int64_t nans = weight.non_finite.nan;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <etlens/analysis/diff/budget.h>
+#include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/text.h>
 #include <etlens/views/diff_view.h>
 #include <etlens/views/plain_text.h>
@@ -69,6 +70,13 @@ class Page {
       add_totals(method);
       add_changes(method.changes);
       if (method.latency) add_layers(*method.latency);
+      for (const LatencyDiff& other : method.other_shapes) {
+        Table table = figures_table("total");
+        std::string remark = add_latency(table, other);
+        sections_.push_back(
+            {with_shapes(method.name, other.shapes), std::move(table), std::move(remark)});
+        add_layers(other);
+      }
     }
     if (diff_.weights) add_weights(*diff_.weights);
     add_budgets();
@@ -103,24 +111,27 @@ class Page {
       add_figure(table, "delegate calls", method.delegate_calls, count_text);
     }
     add_figure(table, "arena", method.arena_bytes, bytes_text);
-    std::string remark;
-    if (const std::optional<LatencyDiff>& latency = method.latency) {
-      add_time(table, "latency", latency->total);
-      remark = format("Times are medians of {} old and {} new calls, after any warm-up.",
-                      latency->old_runs, latency->new_runs);
-      if (latency->old_unfinished + latency->new_unfinished > 0) {
-        remark += format("\n{} old and {} new calls did not finish.", latency->old_unfinished,
-                         latency->new_unfinished);
-      }
-      constexpr double kNotableDrift = 0.05;
-      if (std::abs(latency->machine_factor - 1) > kNotableDrift) {
-        remark += format(
-            "\nA factor of {:.2f} in all unchanged layers is put down to the machine; see "
-            "`--noise`.",
-            latency->machine_factor);
-      }
+    std::string remark = method.latency ? add_latency(table, *method.latency) : "";
+    sections_.push_back({with_shapes(method.name, method.latency ? method.latency->shapes : ""),
+                         std::move(table), std::move(remark)});
+  }
+
+  // Returns a remark on the row.
+  std::string add_latency(Table& table, const LatencyDiff& latency) const {
+    add_time(table, "latency", latency.total);
+    std::string remark = format("Times are medians of {} old and {} new calls, after any warm-up.",
+                                latency.old_runs, latency.new_runs);
+    if (latency.old_unfinished + latency.new_unfinished > 0) {
+      remark += format("\n{} old and {} new calls did not finish.", latency.old_unfinished,
+                       latency.new_unfinished);
     }
-    sections_.push_back({method.name, std::move(table), std::move(remark)});
+    constexpr double kNotableDrift = 0.05;
+    if (std::abs(latency.machine_factor - 1) > kNotableDrift) {
+      remark += format(
+          "\nA factor of {:.2f} in all unchanged layers is put down to the machine; see `--noise`.",
+          latency.machine_factor);
+    }
+    return remark;
   }
 
   void add_changes(const std::vector<GraphChange>& changes) {

@@ -72,6 +72,7 @@ void write_output(JsonWriter& json, const InspectedOutput& output) {
 void write_block(JsonWriter& json, const InspectedBlock& block, TimeUnit unit) {
   json.field("name", block.name);
   json.text_or_null("method", block.method);
+  json.text_or_null("shapes", block.shapes);
   json.field("runs", block.runs.size());
   json.field("bundled_input_index", block.bundled_input_index >= 0
                                         ? std::optional(block.bundled_input_index)
@@ -92,6 +93,7 @@ void write_block(JsonWriter& json, const InspectedBlock& block, TimeUnit unit) {
 
 void write_profile(JsonWriter& json, const Profile& profile, const ProfileView& view) {
   json.field("name", profile.name);
+  json.text_or_null("shapes", profile.shapes);
   json.field("calls", profile.calls);
   json.key("total").object([&] { write_distribution_fields(json, profile.total); });
   json.field("unexplained",

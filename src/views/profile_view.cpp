@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 
+#include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/text.h>
 #include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>
@@ -21,8 +22,9 @@ int decimals_for(const Profile& profile) {
 
 std::string headline(const Profile& profile, std::string_view unit, const Terminal& terminal) {
   const Distribution& total = profile.total;
-  std::string text = terminal.bold(
-      format("{}: {} {} per call", printable(profile.name), short_number(total.avg), unit));
+  std::string text = terminal.bold(format("{}: {} {} per call",
+                                          printable(with_shapes(profile.name, profile.shapes)),
+                                          short_number(total.avg), unit));
   if (profile.calls == 1) return text + " (1 call)\n";
   std::string spread =
       format("min {}, median {}, p90 {}, max {}", short_number(total.min), short_number(total.p50),
@@ -137,6 +139,7 @@ Table profile_table(const Inspection& inspection, const ProfileView& view) {
     table.columns.push_back({title, Number});
   }
   table.columns.push_back({"unit"});
+  table.columns.push_back({"shapes"});
   for (Profile& profile : profiles_of(inspection, view.options)) {
     profile.rows.resize(view.rows_shown(profile));
     if (profile.unexplained) profile.rows.push_back(*profile.unexplained);
@@ -153,6 +156,7 @@ Table profile_table(const Inspection& inspection, const ProfileView& view) {
         cells.push_back(exact_number(number));
       }
       cells.emplace_back(row.own_unit.empty() ? name_of(inspection.unit) : row.own_unit);
+      cells.push_back(profile.shapes);
       table.add(std::move(cells));
     };
     for (const ProfileRow& row : profile.rows) add(row, row.share);

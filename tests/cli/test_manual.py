@@ -11,7 +11,7 @@ from manual import PAGES, code_blocks, lay_out_examples
 
 DOCS = ROOT / "docs"
 EXAMPLE = re.compile(r"^ *((?:build/)?etlens[ -].*?)(?: +#.*)?$", re.MULTILINE)
-FINDS_A_FAULT = re.compile(r"bad/|two_conds\.pte|--max-")
+FINDS_A_FAULT = re.compile(r"bad/|two_conds\.pte|--max-(?!new)")
 
 
 def help_examples(page):
@@ -33,7 +33,10 @@ def shown_sessions():
 
 def run_example(command, folder):
     lay_out_examples(
-        folder, has_weights_file="model.ptd" in command, has_two_methods="llm.pte" in command
+        folder,
+        has_weights_file="model.ptd" in command,
+        has_two_methods="llm.pte" in command,
+        has_llm="chat." in command,
     )
     (folder / "build").symlink_to(BUILD)
     environment = os.environ | {"COLUMNS": "100", "BROWSER": "true", "TMPDIR": folder}

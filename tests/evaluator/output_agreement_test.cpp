@@ -42,9 +42,11 @@ TEST(OutputAgreement, CountsEqualIntegers) {
 }
 
 TEST(OutputAgreement, AMaskIsNoSignal) {
-  const OutputAgreement agreement =
-      agreement_of({floats({3}, {10, -INFINITY, -3e38F})}, {floats({3}, {11, -INFINITY, -3e38F})});
-  EXPECT_THAT(agreement.snr_db(), Optional(DoubleNear(20, 1e-9)));
+  for (const float mask : {-INFINITY, -3e38F, -1e9F, -1e4F}) {
+    const OutputAgreement agreement =
+        agreement_of({floats({2}, {10, mask})}, {floats({2}, {11, mask})});
+    EXPECT_THAT(agreement.snr_db(), Optional(DoubleNear(20, 1e-9))) << mask;
+  }
 }
 
 TEST(OutputAgreement, WhatCannotBeComparedIsAsBadAsCanBe) {

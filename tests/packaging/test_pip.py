@@ -143,5 +143,7 @@ def test_all_but_numpy_are_extras(wheel):
 def test_the_sdist_is_small(distributions):
     path = distributions / f"etlens-{VERSION}.tar.gz"
     with tarfile.open(path) as archive:
-        assert [name for name in archive.getnames() if "/fixtures/" in name] == []
-    assert path.stat().st_size < 1 << 20
+        files = {each.name: each.size for each in archive if each.isfile()}
+    assert [name for name in files if "/tests/" in name or "/bench/" in name] == []
+    assert [name for name, size in files.items() if size > 64 << 10] == []
+    assert path.stat().st_size < 3 << 19

@@ -46,16 +46,6 @@ TEST(Histogram, LeavesNoRoomBeyondABoundThatEachCallReaches) {
   EXPECT_NEAR(range.highest(), 6, 0.02);
 }
 
-TEST(Histogram, LeavesOutWhereTheNextFunctionIsFlat) {
-  const Range range = histogram_of(4096, [](float x) {
-                        return 10 * x - 20;
-                      }).best_range([](std::span<float> numbers) {
-    for (float& x : numbers) x = std::max(x, -3.F);
-  });
-  EXPECT_NEAR(range.lowest(), -3, 0.5);
-  EXPECT_GT(range.highest(), 18);
-}
-
 TEST(Histogram, JoinsOneOfAnotherScale) {
   Histogram joined;
   joined.add(histogram_of(4096, [](float x) { return std::abs(x) / 64; }));

@@ -20,7 +20,7 @@ TEST(SplitSamples, HoldsOutAQuarterOfEachMethodsDistinctSamples) {
   add_samples(samples, "b", 2);
   add_samples(samples, "a", 3);
 
-  const SampleSplit split = split_samples(samples, kTwoMethods, /*has_state=*/false);
+  const SampleSplit split = split_samples(samples, kTwoMethods, Memory::None);
 
   EXPECT_EQ(split.repeated, 3);
   EXPECT_THAT(names_in(split.held_out), ElementsAre("a0", "b0", "a7", "a3"));
@@ -36,7 +36,7 @@ TEST(SplitSamples, WithStateHoldsOutTheLastCallsAndKeepsAllThatLeadToThem) {
   add_samples(samples, "a", 1);
   add_samples(samples, "a", 5);
 
-  const SampleSplit split = split_samples(samples, kTwoMethods, /*has_state=*/true);
+  const SampleSplit split = split_samples(samples, kTwoMethods, Memory::State);
 
   EXPECT_THAT(names_in(split.fitted), ElementsAre("b0", "a0", "a1", "a2"));
   EXPECT_THAT(names_in(split.held_out), ElementsAre("b1", "a3", "a4"));
@@ -47,7 +47,8 @@ TEST(SplitSamples, RefusesOneSampleHoweverOftenItIsGiven) {
   std::vector<Sample> samples;
   add_samples(samples, "a", 1);
   add_samples(samples, "a", 1);
-  EXPECT_THAT(error_from([&] { split_samples(samples, kTwoMethods, /*has_state=*/false); }), HasSubstr("is too few"));
+  EXPECT_THAT(error_from([&] { split_samples(samples, kTwoMethods, Memory::None); }),
+              HasSubstr("is too few"));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from browser import chromium
-from harness import FAULTS, MODELS, XNNPACK, etlens
+from harness import FAULTS, LLM, MODELS, XNNPACK, etlens
 from playwright.sync_api import expect
 
 FILES = ("model.pt2", "model.pte", "model.etrecord", "run.etdp")
@@ -428,3 +428,21 @@ def test_layers_are_charted_by_their_loss(report):
     expect(selection(page)).to_have_text("aten_addmm_default_1")
     expect(page.locator("#details .histogram")).to_have_count(3)
     expect(page.locator("u")).to_have_count(0)
+
+
+def test_a_language_model_has_its_time_per_token_and_its_cache(report, tmp_path):
+    program, record, trace = (tmp_path / name for name in FILES[1:])
+    etlens("compile", LLM / "model.pt2", "--llm", "-o", program, "--record", record)
+    etlens("generate", program, "--tokens", "1,2,3,4,5", "--max-new", 11, "--trace", trace)
+    page = report(tmp_path)
+    show(page, "Tokens")
+    expect(
+        page.get_by_text(re.compile("Prefill: 5 tokens at .* Decode: 10 tokens"))
+    ).to_be_visible()
+    expect(page.get_by_text("The cache takes 12.0 KiB in 4 buffers")).to_be_visible()
+    spans = page.evaluate("app.view().marks.map((mark) => [mark.from, mark.to])")
+    assert spans == [[0, 5], *([position, position + 1] for position in range(5, 15))]
+    show(page, "Memory")
+    assert "blocks.1.past_keys" in page.evaluate(
+        "JSON.stringify(app.view().marks.map((m) => m.tip()))"
+    )

@@ -11,6 +11,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 MODELS = FIXTURES / "models"
 FAULTS = FIXTURES / "faults"
 XNNPACK = FIXTURES / "xnnpack"
+LLM = FIXTURES / "llm"
 CORPUS = ROOT.parent / "shared" / "corpus"  # More real files, on machines that have them.
 
 # The real cases whose memory plan gives wrong results.

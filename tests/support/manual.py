@@ -3,8 +3,8 @@
 import re
 import shutil
 
-from harness import FAULTS, FIXTURES, MODELS, ROOT, etlens
-from samples import save_calls, token_calls
+from harness import FAULTS, FIXTURES, LLM, MODELS, ROOT, etlens
+from samples import save_calls, text_calls, token_calls
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -25,6 +25,7 @@ _FIXTURE_BY_NAME = {
     **dict.fromkeys(["out", "good"], _TRANSFORMER),
     **dict.fromkeys(["laptop.etdp", "phone.etdp"], _TRANSFORMER / "run.etdp"),
     **dict.fromkeys(["laptop.bin", "phone.bin"], _TRANSFORMER / "run.bin"),
+    "chat.pt2": LLM / "model.pt2",
     "x.npy": _TRANSFORMER / "io/0/input_0.npy",
     "encoder.pt2": MODELS / "two_methods/encode.pt2",
     "decoder.pt2": MODELS / "two_methods/decode.pt2",
@@ -46,7 +47,7 @@ def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def lay_out_examples(folder, has_weights_file=False, has_two_methods=False):
+def lay_out_examples(folder, has_weights_file=False, has_two_methods=False, has_llm=False):
     for name, fixture in _FIXTURE_BY_NAME.items():
         (shutil.copytree if fixture.is_dir() else shutil.copyfile)(fixture, folder / name)
     (folder / "buffers.csv").write_text("id,lower,upper,size\na,0,2,64\nb,1,3,32\nc,2,4,64\n")
@@ -54,6 +55,10 @@ def lay_out_examples(folder, has_weights_file=False, has_two_methods=False):
     source = folder / "model.pt2"
     if has_two_methods:
         etlens("compile", f"prefill={source}", f"decode={source}", "-o", folder / "llm.pte")
+    if has_llm:
+        save_calls(folder / "text", text_calls())
+        outputs = ["-o", folder / "chat.pte", "--record", folder / "chat.etrecord"]
+        etlens("compile", folder / "chat.pt2", "--llm", *outputs)
     if has_weights_file:
         model = folder / "model"
         outputs = ["-o", f"{model}.pte", "--record", f"{model}.etrecord"]

@@ -15,6 +15,12 @@ def token_calls(count=24):
     return [(chance.integers(32, size=8),) for _ in range(count)]
 
 
+def text_calls(count=24):
+    """For the language model among the fixtures."""
+    chance = np.random.default_rng(0)
+    return [(chance.integers(40, size=(1, 8)), np.arange(8)) for _ in range(count)]
+
+
 def save_calls(folder, calls):
     for number, inputs in enumerate(calls):
         (folder / str(number)).mkdir(parents=True)

@@ -100,7 +100,7 @@ TEST(TunedLayers, AttendsToACacheWithSharedHeads) {
   run_trials(40, [](Trial& trial) {
     const int64_t batch = trial.size(2);
     const int64_t heads = trial.size(2);
-    const int64_t queries = trial.size(40);
+    const int64_t queries = trial.coin() ? 1 : trial.size(40);
     const int64_t features = trial.size(40);
     const int64_t start = trial.integer(0, 20);
     const Dims cache = {batch, start + queries + trial.integer(0, 9), heads, features};

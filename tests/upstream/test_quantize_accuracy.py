@@ -48,7 +48,7 @@ def with_outliers(norm):
 def test_outlier_channels_move_into_the_weights(tmp_path, norm, scheme):
     subject = Subject(tmp_path, with_outliers(norm(WIDTH)), lambda: (torch.randn(32, WIDTH),))
     result = subject.quantized(scheme)
-    assert result.snr_db > 33  # Without equalizing, it is under 20.
+    assert result.snr_db > 33
     assert result.node_counts()["Multiply"] <= 2  # The norm's own.
 
 
@@ -60,7 +60,7 @@ def test_channels_are_equalized_between_convolutions(tmp_path):
         model[0].bias *= factors.flatten()
         model[3].weight /= factors
     result = Subject(tmp_path, model, lambda: (torch.randn(1, 4, 24, 24),)).quantized("int8")
-    assert result.snr_db > 30  # Without equalizing, it is under 15.
+    assert result.snr_db > 30
     assert result.node_counts()["Multiply"] == 0
 
 
@@ -173,3 +173,21 @@ def test_state_is_carried_from_sample_to_sample(tmp_path):
         assert result.report["quantization"]["snr_db"] < result.snr_db + 6, scheme
     assert subject.quantized("auto", "--min-snr", "35").snr_db > 35
     assert subject.quantized("auto", "--max-kl", "1e-3").schemes["update"] != "int4"
+
+
+def test_a_tiny_layer_that_static_ranges_would_ruin_stays_in_float(tmp_path):
+    model = nn.Sequential(
+        nn.Conv2d(3, 8, 1, bias=False),
+        nn.SiLU(),
+        nn.Conv2d(8, 8, 1, groups=8),
+        nn.Conv2d(8, 64, 3),
+        nn.ReLU(),
+        nn.Conv2d(64, 64, 3),
+    )
+    with torch.no_grad():
+        model[0].weight[0] *= 2000
+        model[2].weight[0] /= 2000
+    subject = Subject(tmp_path, model, lambda: (torch.randn(1, 3, 16, 16),))
+    result = subject.quantized("int8")
+    assert result.schemes == {"0": "float", "2": "float", "3": "int8", "5": "int8"}
+    assert result.snr_db > 28

@@ -94,6 +94,7 @@ class Inspector:
             method=method,
             run=run,
             test_case=test_case,
+            merge_shapes=True,  # As upstream does.
         )
         self._inspection = inspection = _native.Inspection(request)
         if source is TimeScale.NS:

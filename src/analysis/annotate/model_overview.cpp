@@ -6,6 +6,7 @@
 #include <etlens/analysis/join/method_finder.h>
 #include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
+#include <etlens/program/llm_contract.h>
 
 namespace etlens {
 namespace {
@@ -40,7 +41,9 @@ class OverviewBuilder {
   void read_trace() {
     const Trace& trace = *build_.trace;
     inspection_ = inspect(trace, build_.record, build_.program,
-                          {.source_unit = options_.source_unit, .method = options_.method});
+                          {.source_unit = options_.source_unit,
+                           .method = options_.method,
+                           .splits_by_shapes = options_.splits_by_shapes});
     result_.unit = inspection_.unit;
     const TimeUnit source =
         options_.source_unit.value_or(trace.unit.value_or(TimeUnit::Nanoseconds));
@@ -54,6 +57,31 @@ class OverviewBuilder {
           result_.loads.push_back(timeline_->of_run(run, block, nullptr));
       }
     }
+    add_token_steps();
+  }
+
+  // A trace has no positions, so a text is taken to start with each prompt that follows single
+  // tokens.
+  void add_token_steps() {
+    std::vector<TokenStep>& steps = result_.token_steps;
+    for (size_t i = 0; i < build_.trace->runs.size(); ++i) {
+      const std::optional<int64_t> tokens = tokens_in(build_.trace->runs[i]);
+      if (!tokens) continue;
+      const bool goes_on = !steps.empty() && (*tokens == 1 || steps.back().tokens > 1);
+      steps.push_back({goes_on ? steps.back().position + steps.back().tokens : 0, *tokens,
+                       timeline_->length_of(i)});
+    }
+  }
+
+  std::optional<int64_t> tokens_in(const Run& run) const {
+    if (run.name != event_names::kExecuteRun) return std::nullopt;
+    const std::vector<Tensor>& inputs = run.input_types;
+    if (inputs.empty() && llm_contract::is_followed_by(build_.program))
+      return result_.token_steps.empty() ? 0 : 1;
+    const bool takes_tokens = inputs.size() == 2 && inputs[0].dtype == DType::Int64 &&
+                              inputs[0].rank() == 2 && inputs[0].sizes[1] > 0 &&
+                              inputs[1].dtype == DType::Int64 && inputs[1].rank() == 1;
+    return takes_tokens ? std::optional(inputs[0].sizes[1]) : std::nullopt;
   }
 
   // With no method known, calls belong together if they agree on each instruction that both ran.
@@ -146,7 +174,19 @@ class OverviewBuilder {
   }
 
   void add_method(const std::string& name) {
-    const MethodBlocks& blocks = blocks_[name];
+    std::map<std::string, MethodBlocks> by_shapes;
+    for (const InspectedBlock* block : blocks_[name]) by_shapes[block->shapes].push_back(block);
+    if (by_shapes.empty()) by_shapes[""];
+    std::vector<MethodOverview> all;
+    for (const auto& [shapes, blocks] : by_shapes)
+      all.emplace_back(described(name, blocks)).shapes = shapes;
+    std::ranges::stable_sort(all, std::greater(), &MethodOverview::calls);
+    result_.methods.push_back(std::move(all.front()));
+    all.erase(all.begin());
+    result_.methods.back().other_shapes = std::move(all);
+  }
+
+  MethodOverview described(const std::string& name, const MethodBlocks& blocks) {
     const Method* compiled = compiled_method(name);
     // The events point into the graph that the inspection read.
     const std::shared_ptr<const MethodGraph> graph =
@@ -180,7 +220,7 @@ class OverviewBuilder {
     } else {
       estimate_live_bytes(sketch);
     }
-    result_.methods.push_back(std::move(sketch.method));
+    return std::move(sketch.method);
   }
 
   void add_timeline(Sketch& sketch, const MethodBlocks& blocks) const {

@@ -122,6 +122,7 @@ struct ArenaBlock {
   std::string label;
   std::optional<size_t> node;
   bool is_overwritten = false;
+  std::string state_name;  // Empty unless it is a buffer that the file names.
 };
 
 struct ArenaMap {
@@ -138,6 +139,11 @@ struct MethodOverview {
   std::vector<NodeGroup> groups;
   std::vector<OverviewNode> nodes;  // Each after those that it reads.
   std::vector<OtherCost> other_costs;
+
+  /// If its calls differ in shape, all times are those of the commonest, and `other_shapes` has the
+  /// method once more for each of the rest.
+  std::string shapes;
+  std::vector<MethodOverview> other_shapes;
 
   size_t calls = 0;
   size_t unfinished_calls = 0;  // Of those: they failed, or the tracer lost their end.
@@ -159,11 +165,19 @@ struct MethodOverview {
   std::vector<NodeEdge> drawn_inputs(const OverviewNode& node) const;
 };
 
+/// One call of a language model.
+struct TokenStep {
+  int64_t position = 0;
+  int64_t tokens = 0;  // Zero for a prompt of unknown length.
+  double time = 0;
+};
+
 struct ModelOverview {
   std::optional<uint64_t> program_bytes;
   TimeUnit unit = TimeUnit::Milliseconds;  // Of all times: that, or cycles.
   std::vector<MethodOverview> methods;
   std::vector<TimelineCall> loads;       // The runs that load methods.
+  std::vector<TokenStep> token_steps;    // In the order of the trace.
   std::vector<MethodEvidence> evidence;  // For each method of the program.
   std::optional<Verification> verification;
   std::optional<Comparison> comparison;
@@ -175,7 +189,8 @@ struct OverviewOptions {
   std::string method;  // Keeps only this one.
   std::optional<TimeUnit> source_unit;
   bool keeps_all_calls = false;  // In the timeline. Otherwise just the one of median length.
-  bool maps_memory = true;       // Otherwise a program is not verified, and gets no arenas.
+  bool splits_by_shapes = true;
+  bool maps_memory = true;  // Otherwise a program is not verified, and gets no arenas.
   bool compares_values = true;
   bool ranks_layers = false;  // Of a quantized record, if there is a float .pt2.
   bool diagnoses = true;      // Otherwise overview_of_files leaves out the sizes and the diagnosis.

@@ -191,7 +191,8 @@ void add_arenas(Sketch& sketch, const Method& method, const MethodEvidence& evid
       arena.blocks.push_back(
           {lifetime.first, lifetime.last, lifetime.placement.offset, lifetime.size,
            format("{} {}", tensor.role, tensor.type), sketch.node_for({}, {0, lifetime.written_at}),
-           std::ranges::count(use.collisions, lifetime.value, &Collision::live_value) > 0});
+           std::ranges::count(use.collisions, lifetime.value, &Collision::live_value) > 0,
+           lifetime.is_state ? method.tensor(lifetime.value)->name : ""});
       live.add(lifetime.first, lifetime.last, lifetime.size);
     }
   }

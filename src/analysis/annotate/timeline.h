@@ -13,8 +13,9 @@ class Timeline {
   /// `sketch` is null for a run that is no call.
   TimelineCall of_run(size_t run, const InspectedBlock& block, const Sketch* sketch) const;
 
-  /// In ticks.
-  uint64_t length_of(size_t run) const { return runs_[run].length; }
+  double length_of(size_t run) const {
+    return static_cast<double>(runs_[run].length) / ticks_per_unit_;
+  }
 
  private:
   struct RunTimes {

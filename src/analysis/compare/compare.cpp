@@ -3,8 +3,10 @@
 #include <etlens/analysis/compare/layers/layer_ranking.h>
 #include <etlens/analysis/compare/outputs_alone.h>
 #include <etlens/analysis/compare/reference/output_tally.h>
+#include <etlens/analysis/compare/token_by_token.h>
 #include <etlens/analysis/inspect/run_values.h>
 #include <etlens/core/progress.h>
+#include <etlens/program/llm_contract.h>
 
 namespace etlens {
 namespace comparing {
@@ -229,11 +231,16 @@ class Comparer {
 
 Comparison compare(const CompareSources& sources, const CompareOptions& options) {
   const bool has_two_programs = sources.reference && sources.reference->trace == nullptr;
-  if (sources.subject.trace == nullptr && sources.subject.program != nullptr &&
-      (options.budget.is_set() || has_two_programs)) {
-    return comparing::compare_outputs_alone(sources, options);
-  }
-  return comparing::Comparer(sources, options).run();
+  const bool runs_here = sources.subject.trace == nullptr && sources.subject.program != nullptr;
+  const bool judges_outputs = runs_here && (options.budget.is_set() || has_two_programs);
+  const bool is_llm = runs_here && llm_contract::is_followed_by(sources.subject.program) &&
+                      (has_two_programs || sources.exported != nullptr);
+  if (!options.tokens.empty() || (is_llm && judges_outputs))
+    return comparing::compare_token_by_token(sources, options);
+  if (judges_outputs) return comparing::compare_outputs_alone(sources, options);
+  Comparison comparison = comparing::Comparer(sources, options).run();
+  if (is_llm) comparing::add_positions(sources, options, comparison);
+  return comparison;
 }
 
 }  // namespace etlens

@@ -21,7 +21,8 @@ struct CompareOptions {
   const OperatorTable* operators = &OperatorTable::built_in();
   /// If set, it alone decides the verdict. Without a trace, no operator is then looked at.
   OutputBudget budget;
-  bool ranks_layers = true;  // Of a quantized record, if there is a float .pt2.
+  bool ranks_layers = true;     // Of a quantized record, if there is a float .pt2.
+  std::vector<int64_t> tokens;  // A text for a language model. No operator is then looked at.
 };
 
 /// Throws if the files do not belong together, or lack the values or inputs to check anything; or

@@ -57,7 +57,8 @@ std::string beside_limit(double figure, double limit) {
   return format("{}", figure);
 }
 
-std::string budget_verdict(const Agreement& agreement, const OutputBudget& budget) {
+std::string budget_verdict(const Agreement& agreement, const OutputBudget& budget,
+                           std::string_view unit) {
   if (agreement.calls == 0 || agreement.unmeasured_calls > 0) {
     return format(
         "The budget is not met: the outputs of {} of {} could not be held against a reference.",
@@ -77,7 +78,7 @@ std::string budget_verdict(const Agreement& agreement, const OutputBudget& budge
             : "there is no top prediction, as the first output has no classes");
   }
   return format("The budget is {}: in {} against {}, {}.",
-                budget.is_met_by(agreement) ? "met" : "not met", counted(agreement.calls, "call"),
+                budget.is_met_by(agreement) ? "met" : "not met", counted(agreement.calls, unit),
                 agreement.reference, join(clauses, ", and "));
 }
 
@@ -111,7 +112,9 @@ std::pair<bool, double> ComparedRow::rank() const {
 }
 
 std::string verdict_of(const Comparison& comparison) {
-  if (comparison.budget.is_set()) return budget_verdict(comparison.agreement, comparison.budget);
+  if (comparison.budget.is_set())
+    return budget_verdict(comparison.agreement, comparison.budget,
+                          comparison.positions.empty() ? "call" : "position");
   if (!comparison.divergences.empty()) {
     return divergence_verdict(comparison.divergences.front(), comparison.calls.size());
   }

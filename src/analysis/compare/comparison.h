@@ -194,6 +194,25 @@ struct LayerLoss {
   }
 };
 
+/// What a language model predicts after one token, beside its reference.
+struct ComparedPosition {
+  size_t text = 0;
+  int64_t position = 0;
+  int64_t token = 0;
+  int64_t top = 0;
+  int64_t expected_top = 0;
+  double kl = 0;
+  double snr_db = 0;
+};
+
+/// The first position whose SNR is under the budget's or, failing that, whose top token differs.
+struct Parting {
+  ComparedPosition at;
+  std::optional<NodeRun> where;  // The node of the graph at which the SNR falls most.
+  double snr_before_db = 0;
+  double snr_after_db = 0;
+};
+
 struct Comparison {
   std::string verdict;                       // One sentence.
   std::vector<Divergence> divergences;       // Of `call`, in the order of execution.
@@ -209,6 +228,9 @@ struct Comparison {
   std::vector<LayerLoss> layers;  // Of a quantized model beside its float one, the costliest first.
   std::string ranked_method;
   size_t ranked_calls = 0;  // How many calls they were measured on.
+
+  std::vector<ComparedPosition> positions;  // Of a language model.
+  std::optional<Parting> parting;
 
   /// Whether the budget is met or, if none is set, no call at all diverges.
   bool passed() const;

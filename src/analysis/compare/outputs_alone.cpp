@@ -8,7 +8,6 @@
 #include <etlens/api/compare_files.h>
 #include <etlens/api/load.h>
 #include <etlens/core/progress.h>
-#include <etlens/evaluator/evaluator.h>
 #include <etlens/runtime/inputs.h>
 #include <etlens/runtime/module.h>
 
@@ -46,31 +45,6 @@ class RunningProgram {
  private:
   std::string name_;
   Module module_;
-};
-
-// A functionalized model, whose buffers last from call to call.
-class RunningModel {
- public:
-  RunningModel(Model model, const CompareOptions& options)
-      : model_(std::move(model)),
-        evaluator_(options.kernels.value_or(Kernels::Tuned), *options.operators) {}
-
-  const Model& model() const { return model_; }
-
-  Values call(const Values& inputs) {
-    Values outputs = in_file(model_.file_name, "", [&] { return evaluator_.run(model_, inputs); });
-    const std::vector<PortRole>& roles = model_.exported.output_roles;
-    for (size_t i = 0; i < std::min(roles.size(), outputs.size()); ++i) {
-      const std::optional<Tensor> buffer = as_tensor(outputs[i]);
-      if (buffer && roles[i].kind == PortRole::Kind::BufferMutation)
-        model_.weights[roles[i].target] = *buffer;
-    }
-    return returned_outputs(model_.exported, std::move(outputs));
-  }
-
- private:
-  Model model_;
-  Evaluator evaluator_;
 };
 
 class OutputComparer {

@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/diff/budget.h>
 #include <etlens/analysis/diff/latency_diff.h>
+#include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/error.h>
 #include <etlens/core/quantity.h>
 
@@ -103,13 +104,12 @@ BudgetCheck Budget::check_size(const BuildDiff& diff) const {
                          byte_size(missing.after.value_or(missing.before.value_or(0)))));
 }
 
-BudgetCheck Budget::check_latency(const BuildDiff& diff, const MethodDiff& method,
-                                  double noise) const {
+BudgetCheck Budget::check_latency(const BuildDiff& diff, const std::string& method,
+                                  const LatencyDiff& latency, double noise) const {
   require(is_percent_ || counts_cycles_ == (diff.unit == TimeUnit::Cycles),
           "the latency budget '{}' does not fit times in {}", text_, name_of(diff.unit));
-  const LatencyDiff& latency = *method.latency;
   const OldAndNew<double>& median = latency.total.median;
-  BudgetCheck check = check_figure(median, method.name);
+  BudgetCheck check = check_figure(median, with_shapes(method, latency.shapes));
   if (const auto doubt =
           doubt_calls(check, "new", latency.new_runs, latency.new_unfinished, median.after)) {
     return *doubt;
@@ -141,7 +141,9 @@ std::vector<BudgetCheck> Budget::check(const BuildDiff& diff, double noise) cons
     if (subject_ == BudgetCheck::Subject::Arena && arena.after) {
       checks.push_back(check_figure(arena, method.name));
     } else if (subject_ == BudgetCheck::Subject::Latency && method.latency) {
-      checks.push_back(check_latency(diff, method, noise));
+      checks.push_back(check_latency(diff, method.name, *method.latency, noise));
+      for (const LatencyDiff& other : method.other_shapes)
+        checks.push_back(check_latency(diff, method.name, other, noise));
     }
   }
   const auto has_figures = [](const BudgetCheck& check) {

@@ -22,7 +22,8 @@ class Budget {
   template <class T>
   BudgetCheck check_figure(const OldAndNew<T>& figure, const std::string& method) const;
   BudgetCheck check_size(const BuildDiff& diff) const;
-  BudgetCheck check_latency(const BuildDiff& diff, const MethodDiff& method, double noise) const;
+  BudgetCheck check_latency(const BuildDiff& diff, const std::string& method,
+                            const LatencyDiff& latency, double noise) const;
 
   BudgetCheck::Subject subject_;
   std::string text_;

@@ -28,6 +28,11 @@ class DiffSide {
 
   const Build& build() const { return files_.sources().subject; }
 
+  bool logs_shapes() const {
+    const auto has_shapes = [](const Run& run) { return !run.input_types.empty(); };
+    return build().trace != nullptr && std::ranges::any_of(build().trace->runs, has_shapes);
+  }
+
   // What its graph is drawn from. Each of these names operators in its own way.
   std::string_view graph_source() const {
     if (build().record != nullptr) return "a record";
@@ -35,7 +40,8 @@ class DiffSide {
     return build().trace != nullptr ? "a trace" : "an export";
   }
 
-  ModelOverview overview(const DiffOptions& options, bool uses_record) const {
+  ModelOverview overview(const DiffOptions& options, bool uses_record,
+                         bool splits_by_shapes) const {
     const Phase phase(format("the {} build", label_));
     CompareSources sources = files_.sources();
     if (!uses_record) sources.subject.record = nullptr;
@@ -49,6 +55,7 @@ class DiffSide {
       return overview_of(sources, {.method = options.method,
                                    .source_unit = options.source_unit,
                                    .keeps_all_calls = true,
+                                   .splits_by_shapes = splits_by_shapes,
                                    .maps_memory = false});
     });
     result.notes.insert(result.notes.begin(), files_.warnings().begin(), files_.warnings().end());
@@ -133,16 +140,45 @@ struct OperatorCensus {
   }
 };
 
+// The new build's commonest shapes come first.
+std::vector<LatencyDiff> latencies_by_shapes(const MethodOverview& before,
+                                             const MethodOverview& after,
+                                             const NodeMatching& matching, double noise) {
+  const MethodOverview none;
+  const auto all_of = [](const MethodOverview& method) {
+    std::vector<const MethodOverview*> all = {&method};
+    for (const MethodOverview& other : method.other_shapes) all.push_back(&other);
+    return all;
+  };
+  std::vector<const MethodOverview*> unpaired = all_of(before);
+  std::vector<LatencyDiff> latencies;
+  const auto add = [&](const MethodOverview& old_calls, const MethodOverview& new_calls) {
+    if (auto latency = diff_latency(old_calls, new_calls, matching, noise))
+      latencies.push_back(std::move(*latency));
+  };
+  for (const MethodOverview* calls : all_of(after)) {
+    const auto partner = std::ranges::find(unpaired, calls->shapes, &MethodOverview::shapes);
+    add(partner != unpaired.end() ? **partner : none, *calls);
+    if (partner != unpaired.end()) unpaired.erase(partner);
+  }
+  for (const MethodOverview* calls : unpaired) add(*calls, none);
+  return latencies;
+}
+
 MethodDiff diff_method(const MethodOverview& before, const MethodOverview& after, double noise) {
   const NodeMatching matching = match_nodes(node_summaries_of(before), node_summaries_of(after));
   const OperatorCensus old_census(before);
   const OperatorCensus new_census(after);
-  return {.name = after.name.empty() ? before.name : after.name,
-          .operators = {old_census.operators, new_census.operators},
-          .delegated_operators = {old_census.delegated, new_census.delegated},
-          .delegate_calls = {before.count_delegate_calls(), after.count_delegate_calls()},
-          .changes = graph_changes(before, after, matching),
-          .latency = diff_latency(before, after, matching, noise)};
+  MethodDiff diff{.name = after.name.empty() ? before.name : after.name,
+                  .operators = {old_census.operators, new_census.operators},
+                  .delegated_operators = {old_census.delegated, new_census.delegated},
+                  .delegate_calls = {before.count_delegate_calls(), after.count_delegate_calls()},
+                  .changes = graph_changes(before, after, matching),
+                  .other_shapes = latencies_by_shapes(before, after, matching, noise)};
+  if (diff.other_shapes.empty()) return diff;
+  diff.latency = std::move(diff.other_shapes.front());
+  diff.other_shapes.erase(diff.other_shapes.begin());
+  return diff;
 }
 
 std::set<std::string_view> backends_of(const StoredData& stored) {
@@ -231,8 +267,10 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
                               old_side.graph_source(), new_side.graph_source())
                      : "Only one build has a record, so neither is used.");
   }
-  const ModelOverview before = old_side.overview(options, uses_records);
-  const ModelOverview after = new_side.overview(options, uses_records);
+  // Calls of known shapes have no partners in a trace that does not tell its own.
+  const bool splits = old_side.logs_shapes() == new_side.logs_shapes();
+  const ModelOverview before = old_side.overview(options, uses_records, splits);
+  const ModelOverview after = new_side.overview(options, uses_records, splits);
   for (const ModelOverview* overview : {&before, &after}) {
     diff.notes.insert(diff.notes.end(), overview->notes.begin(), overview->notes.end());
   }

@@ -40,6 +40,7 @@ struct LayerLatency {
 };
 
 struct LatencyDiff {
+  std::string shapes;  // Empty unless the method's calls differ in them.
   LatencyChange total;
   size_t old_runs = 0;  // Without the warm-up.
   size_t new_runs = 0;
@@ -57,7 +58,8 @@ struct MethodDiff {
   OldAndNew<uint64_t> delegate_calls;
   OldAndNew<uint64_t> arena_bytes;
   std::vector<GraphChange> changes;
-  std::optional<LatencyDiff> latency;  // If either build was traced.
+  std::optional<LatencyDiff> latency;  // If either build was traced. Of the commonest shapes.
+  std::vector<LatencyDiff> other_shapes;
 };
 
 /// A weight of the new build that the old one does not have with the same values.

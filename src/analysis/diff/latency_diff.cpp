@@ -171,8 +171,12 @@ std::optional<LatencyDiff> diff_latency(const MethodOverview& before, const Meth
   const std::vector<double> old_calls = without_warm_up(call_lengths_of(before));
   const std::vector<double> new_calls = without_warm_up(call_lengths_of(after));
   if (before.calls == 0 && after.calls == 0) return std::nullopt;
-  LatencyDiff diff{untested_change(old_calls, new_calls), old_calls.size(), new_calls.size(),
-                   before.unfinished_calls, after.unfinished_calls};
+  LatencyDiff diff{after.calls > 0 ? after.shapes : before.shapes,
+                   untested_change(old_calls, new_calls),
+                   old_calls.size(),
+                   new_calls.size(),
+                   before.unfinished_calls,
+                   after.unfinished_calls};
   if (old_calls.empty() || new_calls.empty()) return diff;
   add_layer_latencies(diff, paired_layer_times(before, after, matching), noise);
   diff.total.verdict = test_for_change(old_calls, new_calls, margins_for_total(diff, noise));

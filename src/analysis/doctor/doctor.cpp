@@ -1,5 +1,6 @@
 #include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/doctor/doctor.h>
+#include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/progress.h>
 #include <etlens/delegates/registry.h>
 
@@ -34,6 +35,23 @@ auto recorded_reasons(const ModelOverview& overview, const Record* record) {
   return by_method;
 }
 
+// A share is of calls of one shape. What has none is said once.
+void add_findings_on_speed(const doctoring::Context& context, const MethodOverview& method,
+                           std::vector<Advice>& findings) {
+  std::vector<Advice> found;
+  check_delegation(context, method, found);
+  check_speed(context, method, found);
+  for (Advice& advice : found) {
+    if (advice.share && !method.shapes.empty())
+      advice.title += format(", in {}", with_shapes(method.name, method.shapes));
+    const auto is_same = [&](const Advice& other) {
+      return other.method == advice.method && other.title == advice.title &&
+             other.node == advice.node;
+    };
+    if (std::ranges::none_of(findings, is_same)) findings.push_back(std::move(advice));
+  }
+}
+
 bool has_our_blobs(const Program* program) {
   const auto is_ours = [](const Delegate& delegate) {
     return format_of(delegate.backend).is_from_etlens(delegate);
@@ -53,8 +71,10 @@ Diagnosis diagnose(const ModelOverview& overview, const Build& build, const Mode
       !diagnosis.undelegated.empty() || has_our_blobs(build.program)};
   std::vector<Advice>& findings = diagnosis.findings;
   for (const MethodOverview& method : overview.methods) {
-    check_delegation(context, method, findings);
-    check_speed(context, method, findings);
+    add_findings_on_speed(context, method, findings);
+    for (const MethodOverview& other : method.other_shapes) {
+      if (context.has_times(other)) add_findings_on_speed(context, other, findings);
+    }
   }
   if (build.program != nullptr) {
     check_memory(context, findings);

@@ -34,8 +34,8 @@ void add_arenas(const Context& context, Requirements& needs) {
   state = std::min(state, arenas);
   needs.ram = {{"activations, inputs and outputs", arenas - state}, {"state", state}};
   for (const auto& [id, bytes] : shared_arenas) {
-    needs.ram.push_back(
-        {format("state that the methods share, in one zeroed arena {}", id), bytes});
+    const char* which = context.shared.buffers.empty() ? "" : " that the methods share";
+    needs.ram.push_back({format("state{}, in one zeroed arena {}", which, id), bytes});
   }
 }
 

@@ -2,6 +2,7 @@
 #include <etlens/analysis/doctor/checks.h>
 #include <etlens/analysis/memory/memory_plan.h>
 #include <etlens/core/limits.h>
+#include <etlens/program/llm_contract.h>
 
 namespace etlens::doctoring {
 namespace {
@@ -184,6 +185,8 @@ void find_blank_state(const Context& context, const MethodOverview& method, Find
   if (count == 0) return;
   const auto lost = buffers_with_values(context.build, method.name);
   const bool loses_values = lost && !lost->empty();
+  // The LLM runner starts with zeros.
+  if (!loses_values && llm_contract::is_followed_by(context.build.program)) return;
   Advice advice{
       .concern = loses_values ? Concern::Correctness : Concern::Setup,
       .kind = "uninitialized_state",

@@ -23,7 +23,20 @@ void check_runs(const Context& context, const MethodOverview& method, Findings& 
                  "Call it ten times or more before saving the trace.", method.name);
   }
   const Distribution later = distribution_of({times.begin() + 1, times.end()});
-  if (method.starts_slowly) {
+  const Method* compiled =
+      context.build.program != nullptr ? context.build.program->find_method(method.name) : nullptr;
+  const auto has_shapes = [](const Run& run) { return !run.input_types.empty(); };
+  if (method.starts_slowly && compiled != nullptr && compiled->has_dynamic_input() &&
+      method.shapes.empty() && !context.build.trace->logs_tensors() &&
+      std::ranges::none_of(context.build.trace->runs, has_shapes)) {
+    doubt(findings, "slow_first_run", "The first call is much the slowest, or had larger inputs",
+          format("It took {}, and the others {}. The trace does not tell their shapes. The shares "
+                 "here leave it out.",
+                 context.time_text(times.front()), context.time_text(later.p50)),
+          "Trace with etlens's tracer and `log_input_shape`, which keeps calls of different shapes "
+          "apart. `etlens inspect --skip 1` leaves the first out.",
+          method.name);
+  } else if (method.starts_slowly) {
     doubt(findings, "slow_first_run", "The first call is much the slowest",
           format("It took {}, and the others {}. The shares here leave it out, but other commands' "
                  "means do not.",

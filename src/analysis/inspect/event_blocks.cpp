@@ -70,9 +70,9 @@ RunLayout lay_out(const Run& run) {
 }
 
 // Runs merge when their signatures are equal.
-using RunSignature = std::tuple<std::string, std::string, std::vector<int64_t>>;
+using RunSignature = std::tuple<std::string, std::string, std::string_view, std::vector<int64_t>>;
 
-RunSignature signature_of(const Run& run, const RunLayout& layout) {
+RunSignature signature_of(const Run& run, std::string_view shapes, const RunLayout& layout) {
   std::vector<int64_t> numbers = {run.bundled_input_index, run.is_truncated ? 1 : 0};
   for (const EventSlot& slot : layout.slots) {
     numbers.insert(numbers.end(),
@@ -80,7 +80,7 @@ RunSignature signature_of(const Run& run, const RunLayout& layout) {
                     static_cast<int64_t>(slot.site.delegate_name), static_cast<int64_t>(slot.name),
                     slot.first_value_name ? static_cast<int64_t>(*slot.first_value_name) : -1});
   }
-  return {run.name, run.method, std::move(numbers)};
+  return {run.name, run.method, shapes, std::move(numbers)};
 }
 
 // The common case, which spares laying the run out: it did just what the one before it did.
@@ -156,7 +156,7 @@ size_t SiteHash::operator()(const Site& site) const {
 }
 
 std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit unit,
-                                   size_t skipped_calls) {
+                                   size_t skipped_calls, std::span<const std::string> shapes) {
   std::vector<EventBlock> blocks;
   std::map<RunSignature, size_t> block_of_signature;
   std::vector<std::vector<double>> ticks_by_block;
@@ -164,14 +164,17 @@ std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit
   size_t current = 0;
   size_t calls = 0;
   const Run* previous = nullptr;
+  std::string_view previous_shapes;
   for (size_t index = 0; index < trace.runs.size(); ++index) {
     const Run& run = trace.runs[index];
     if (run.name == event_names::kExecuteRun && calls++ < skipped_calls) continue;
-    if (previous == nullptr || !repeats(run, *previous)) {
+    const std::string_view own_shapes = shapes.empty() ? std::string_view() : shapes[index];
+    if (previous == nullptr || own_shapes != previous_shapes || !repeats(run, *previous)) {
       previous = &run;
+      previous_shapes = own_shapes;
       layout = lay_out(run);
-      current =
-          block_of_signature.try_emplace(signature_of(run, layout), blocks.size()).first->second;
+      current = block_of_signature.try_emplace(signature_of(run, own_shapes, layout), blocks.size())
+                    .first->second;
     }
     if (current == blocks.size()) {
       EventBlock& block = blocks.emplace_back(EventBlock{run.name, run.bundled_input_index});

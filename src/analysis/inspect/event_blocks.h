@@ -17,9 +17,11 @@ struct EventBlock {
 
 /// Blocks and events are in the order of upstream's Inspector: blocks as first seen, and events
 /// grouped by their site. Durations are in `unit`, from ticks in `source` or in the unit that an
-/// event's name gives. The first `skipped_calls` runs that execute a method are left out.
+/// event's name gives. The first `skipped_calls` runs that execute a method are left out. `shapes`
+/// is empty, or has a label for each run, and runs of different labels then stay apart.
 std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit unit,
-                                   size_t skipped_calls = 0);
+                                   size_t skipped_calls = 0,
+                                   std::span<const std::string> shapes = {});
 
 struct SiteHash {
   size_t operator()(const Site& site) const;

@@ -1,4 +1,5 @@
 #include <etlens/analysis/inspect/attributor.h>
+#include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/analysis/inspect/event_blocks.h>
 #include <etlens/analysis/inspect/inspection.h>
 #include <etlens/analysis/inspect/run_values.h>
@@ -61,10 +62,16 @@ class Inspector {
     result_.warnings = describe(trace_.losses);
     result_.unit =
         options_.unit.value_or(source == TimeUnit::Cycles ? source : TimeUnit::Milliseconds);
-    for (EventBlock& block : merge_runs(trace_, source, result_.unit, options_.skipped_calls)) {
-      add_block(std::move(block));
+    const std::vector<std::string> shapes = options_.splits_by_shapes
+                                                ? shapes_of_runs(trace_, program_)
+                                                : std::vector<std::string>(trace_.runs.size());
+    for (EventBlock& block :
+         merge_runs(trace_, source, result_.unit, options_.skipped_calls, shapes)) {
+      const std::string& label = shapes[block.runs.front()];
+      add_block(std::move(block), label);
     }
     require_some_fit();
+    drop_shapes_that_only_tell_methods_apart();
     if (!trace_.debug_buffer && trace_.logs_tensors()) {
       note(
           "The trace logs tensors, but there is no data for them: pass its debug buffer with "
@@ -144,7 +151,20 @@ class Inspector {
     return method;
   }
 
-  void add_block(EventBlock block) {
+  // Upstream's traces name no methods, so their calls were labelled as if all were of one.
+  void drop_shapes_that_only_tell_methods_apart() {
+    std::map<std::string, std::set<std::string>> labels;  // By method.
+    for (const InspectedBlock& block : result_.blocks) {
+      if (!block.shapes.empty() && trace_.runs[block.runs.front()].method.empty())
+        labels[block.method].insert(block.shapes);
+    }
+    for (InspectedBlock& block : result_.blocks) {
+      const auto own = labels.find(block.method);
+      if (labels.size() > 1 && own != labels.end() && own->second.size() == 1) block.shapes.clear();
+    }
+  }
+
+  void add_block(EventBlock block, const std::string& shapes) {
     const Run& first = trace_.runs[block.runs.front()];
     Outline outline = outline_of(trace_, first);
     FoundMethod method;
@@ -165,7 +185,8 @@ class Inspector {
                           .is_unfinished = is_unfinished(block),
                           .runs = block.runs,
                           .allocations = allocator_uses(run),
-                          .graph = method.graph};
+                          .graph = method.graph,
+                          .shapes = shapes};
     const Attributor attributor(method, outline);
     for (const std::string& each : attributor.notes()) note(each);
     result.events.reserve(block.events.size());

@@ -19,6 +19,7 @@ struct InspectOptions {
   size_t skipped_calls = 0;             // Leaves out this many first calls, as a warm-up.
   size_t run = 0;                       // Which run of each block gives the values.
   std::optional<size_t> test_case;      // Which of the record's reference outputs apply.
+  bool splits_by_shapes = true;         // Upstream's Inspector does not.
 };
 
 /// "us", from "RPC time (us)", as Qualcomm's backend names its events. Empty for most names.
@@ -73,6 +74,7 @@ struct InspectedBlock {
   std::vector<InspectedOutput> outputs;
   std::vector<AllocatorUse> allocations;     // In the same run as the values.
   std::shared_ptr<const MethodGraph> graph;  // Owns the events' nodes.
+  std::string shapes;                        // Empty unless the method's calls differ in them.
 };
 
 struct Inspection {

@@ -23,7 +23,8 @@ class ProfileBuilder {
   // With no method known, blocks belong together if they differ only in the branches taken.
   bool takes(const InspectedBlock& block) const {
     if (block.name != first_->name || block.method != first_->method ||
-        block.is_truncated != first_->is_truncated || is_timed(block) != is_timed(*first_)) {
+        block.shapes != first_->shapes || block.is_truncated != first_->is_truncated ||
+        is_timed(block) != is_timed(*first_)) {
       return false;
     }
     if (!block.method.empty()) return true;
@@ -58,6 +59,7 @@ class ProfileBuilder {
 
   Profile finish() {
     Profile profile{.name = first_->method.empty() ? first_->name : first_->method,
+                    .shapes = first_->shapes,
                     .calls = totals_.size(),
                     .total = distribution_of(totals_),
                     .first_call = totals_.front()};

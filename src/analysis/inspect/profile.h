@@ -21,9 +21,10 @@ struct ProfileRow {
   std::string_view own_unit;  // As MergedEvent's.
 };
 
-/// The calls of one method. Those that took different branches are together.
+/// The calls of one method on one set of shapes. Those that took different branches are together.
 struct Profile {
   std::string name;
+  std::string shapes;  // As InspectedBlock's.
   size_t calls = 0;
   Distribution total;  // Of Method::execute; without that event, of the rows' sum.
   double first_call = 0;

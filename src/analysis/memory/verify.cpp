@@ -6,6 +6,7 @@
 #include <etlens/core/progress.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/pte/pte_reader.h>
+#include <etlens/ops/stock_runtime.h>
 #include <etlens/program/binding.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/evaluate_instruction.h>
@@ -157,13 +158,22 @@ class MethodVerifier {
                            "loading this method resets it. Load every method before the first call",
                            named(id))));
       }
-      if (is_shared || tensor.has_contents() || tensor.nbytes() == 0) continue;
+      if (is_shared || tensor.has_contents() || tensor.nbytes() == 0 || is_llm_cache(id)) continue;
       result_.warnings.push_back(finding(
           "uninitialized_state", {},
           format("{} is state with no initial value, so it starts as whatever the arena holds. To "
                  "store one, export with InitializedMutableBufferPass",
                  named(id))));
     }
+  }
+
+  // Its rows are written before they count.
+  bool is_llm_cache(ValueId id) const {
+    return std::ranges::any_of(method_.instructions, [&](const Instruction& instruction) {
+      const auto* call = std::get_if<KernelCall>(&instruction);
+      return call != nullptr && std::ranges::count(call->args, id) > 0 &&
+             kernel_library_of(method_.operators[call->op].full()) == KernelLibrary::Llm;
+    });
   }
 
   // Calls of one operator with one fault share a warning.

@@ -27,6 +27,9 @@ class ExampleMaker {
     }
     example.results = accepted_results(example.operands, requests);
     example.result_types = types_of(example.results);
+    if (!signature_.has_out_tensors()) return example;
+    for (const size_t position : signature_.mutated())
+      example.result_types.push_back(lowering_.type(arguments_[position]));
     return example;
   }
 

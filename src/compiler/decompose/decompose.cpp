@@ -64,6 +64,7 @@ class Decomposer {
         function_(module.methods.emplace_back()),
         lowering_(function_, *options.operators, options.target),
         declared_(source_, lowering_.symbols()) {
+    lowering_.repeats_shared_heads = options.llm.has_value();
     if (options.keeps_guards) guards_.emplace(lowering_, declared_);
     for (const ir::StateBuffer& buffer : module.state) {
       if (std::ranges::binary_search(buffer.methods, module.methods.size() - 1)) {

@@ -69,6 +69,9 @@ class Lowering {
   void finish();
   void set_bounds(ir::Id id);
 
+  /// Attention then keeps its heads in one dimension, as a kernel for all of it takes them.
+  bool repeats_shared_heads = false;
+
  private:
   const Operator* find_operator(std::string_view op) const;
   Term conformed(const Term& term, const Signature& signature, size_t index, const Term::List& all);

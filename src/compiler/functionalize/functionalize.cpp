@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include <etlens/compiler/compilable.h>
 #include <etlens/compiler/functionalize/aliases.h>
 #include <etlens/compiler/functionalize/functionalize.h>
 #include <etlens/compiler/nodes.h>
@@ -71,6 +72,19 @@ std::optional<size_t> written_input(const Node& node) {
   // An operator on a list of tensors stays, to be reported with the others that have no rule.
   if (node.inputs[position].argument.get_if<ValueName>() == nullptr) return std::nullopt;
   return position;
+}
+
+// Those that an operator such as llama.update_cache changes, unless the node returns their new
+// values.
+std::vector<size_t> updated_inputs(const Node& node) {
+  const Operator* op = node.op.starts_with("aten.") ? nullptr : operator_for(node.op);
+  if (op == nullptr) return {};
+  const Signature signature(op->signature);
+  if (node.outputs.size() > signature.result_count) return {};
+  std::vector<size_t> positions = signature.mutated();
+  require(positions.empty() || positions.back() < node.inputs.size(), "{} has too few arguments",
+          describe_call(node));
+  return positions;
 }
 
 // Turns a node that overwrites an input into its functional form, which may need nodes before it.
@@ -149,6 +163,8 @@ class Functionalizer {
 
     if (node.op == "higher_order.cond") return rewrite_cond(std::move(node), tensors);
     rewrite_loop_bodies(node);
+    if (wraps_custom_update(node)) unwrap(node);
+    if (!updated_inputs(node).empty()) return append_update(std::move(node), tensors);
     const std::optional<size_t> written = written_input(node);
     if (written) {
       make_functional(node, writer_);
@@ -224,6 +240,29 @@ class Functionalizer {
     aliases_.add_name(result, target);
   }
 
+  static void unwrap(Node& node) {
+    Node call = unwrapped_call(node);
+    node.op = node.op_type = std::move(call.op);
+    node.inputs = std::move(call.inputs);
+  }
+
+  void append_update(Node node, const std::vector<Node::Input>& tensors) {
+    std::vector<std::pair<std::string, std::string>> writes;
+    for (const size_t position : updated_inputs(node)) {
+      const std::string& target = name_in(tensors[position].argument);
+      node.outputs.push_back(new_value(target, writer_.type_of(target)));
+      writes.emplace_back(target, name_in(node.outputs.back()));
+    }
+    append_with_writes(std::move(node), writes);
+  }
+
+  // Each pair has a tensor, and the result that is its new value.
+  void append_with_writes(Node node, std::span<const std::pair<std::string, std::string>> writes) {
+    const Origin origin = node.origin;
+    graph_.nodes.push_back(std::move(node));
+    for (const auto& [target, value] : writes) aliases_.write(target, value, origin);
+  }
+
   // An operand that either branch changes becomes one more result of both.
   void rewrite_cond(Node node, const std::vector<Node::Input>& tensors) {
     const std::vector<const Graph*> bodies = node.bodies();
@@ -248,9 +287,7 @@ class Functionalizer {
     }
     node.inputs[1].argument = {std::make_shared<const Graph>(std::move(branches[0]))};
     node.inputs[2].argument = {std::make_shared<const Graph>(std::move(branches[1]))};
-    const Origin origin = node.origin;
-    graph_.nodes.push_back(std::move(node));
-    for (const auto& [target, value] : writes) aliases_.write(target, value, origin);
+    append_with_writes(std::move(node), writes);
   }
 
   static void rewrite_loop_bodies(Node& node) {
@@ -271,10 +308,11 @@ class Functionalizer {
 };
 
 void refuse_custom_mutation(const Node& node) {
-  if (!node.op.starts_with("higher_order.auto_functionalized") || node.inputs.empty()) return;
-  const auto* op = node.inputs[0].argument.get_if<std::string>();
+  if (!wraps_custom_update(node)) return;
+  const std::string op = unwrapped_call(node).op;
+  if (operator_for(op) != nullptr) return;
   throw Error(format("{} calls the custom operator {}, which changes its arguments",
-                     describe_call(node), op != nullptr ? *op : node.name),
+                     describe_call(node), op),
               "Write that step with ATen operators");
 }
 
@@ -311,7 +349,8 @@ void functionalize(Model& model) {
   bool writes = false;
   model.exported.graph.for_each_node([&](const Node& node, const Graph&) {
     functional::refuse_custom_mutation(node);
-    writes |= functional::written_input(node).has_value();
+    writes |= functional::written_input(node) || wraps_custom_update(node) ||
+              !functional::updated_inputs(node).empty();
   });
   if (writes) functional::remove_writes(model.exported);
   functional::refuse_writes_to_shared_weights(model);

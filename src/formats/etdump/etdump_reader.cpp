@@ -17,18 +17,25 @@
 namespace etlens {
 namespace {
 
+bool is_tensor_input(const Json& input) {
+  return input["kind"].as_int() == static_cast<int64_t>(tracer::Value::Kind::Tensor);
+}
+
+Tensor summarized_layout(const Json& input) {
+  const std::vector<Json> layout = input["layout"].items();
+  Tensor tensor{dtype_from_code(input["dtype"].as_int())};
+  for (size_t i = 0; i < layout.size(); ++i) {
+    (i < layout.size() / 2 ? tensor.sizes : tensor.strides).push_back(layout[i].as_int());
+  }
+  return tensor;
+}
+
 void add_summarized_input(const Json& input, Trace& trace) {
   using Kind = tracer::Value::Kind;
   const auto is = [&](Kind kind) { return input["kind"].as_int() == static_cast<int64_t>(kind); };
-  if (is(Kind::Tensor)) {
-    const std::vector<Json> layout = input["layout"].items();
-    Dims sizes;
-    Dims strides;
-    for (size_t i = 0; i < layout.size(); ++i) {
-      (i < layout.size() / 2 ? sizes : strides).push_back(layout[i].as_int());
-    }
-    trace.add_tensor(dtype_from_code(input["dtype"].as_int()), sizes, strides,
-                     input["offset"].as_int());
+  if (is_tensor_input(input)) {
+    const Tensor layout = summarized_layout(input);
+    trace.add_tensor(layout.dtype, layout.sizes, layout.strides, input["offset"].as_int());
   } else if (is(Kind::Int)) {
     trace.logged.emplace_back(input["bits"].as_int());
   } else if (is(Kind::Bool)) {
@@ -37,6 +44,20 @@ void add_summarized_input(const Json& input, Trace& trace) {
     trace.logged.emplace_back(std::bit_cast<double>(input["bits"].as_int()));
   } else {
     trace.logged.emplace_back(None());
+  }
+}
+
+void add_summarized_inputs(const std::vector<Json>& inputs, Run& run, Trace& trace) {
+  bool has_values = true;
+  for (const Json& input : inputs) {
+    if (!is_tensor_input(input)) continue;
+    const Dims& sizes = run.input_types.emplace_back(summarized_layout(input)).sizes;
+    has_values &= input["offset"].as_int() >= 0 || std::ranges::count(sizes, 0) > 0;
+  }
+  if (!has_values) return;
+  for (const Json& input : inputs) {
+    run.inputs.push_back(trace.logged.size());
+    add_summarized_input(input, trace);
   }
 }
 
@@ -54,10 +75,7 @@ void add_summarized_runs(const Json& list, std::span<const std::optional<size_t>
     run.method = method;
     if (entry == listed.end()) continue;
     run.is_truncated = entry->second.find("truncated").has_value();
-    for (const Json& input : entry->second["inputs"].items()) {
-      run.inputs.push_back(trace.logged.size());
-      add_summarized_input(input, trace);
-    }
+    add_summarized_inputs(entry->second["inputs"].items(), run, trace);
   }
 }
 

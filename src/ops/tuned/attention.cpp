@@ -170,6 +170,16 @@ void fused_attention(const Call& call) {
   attend(call.workspace(), attention, call.result());
 }
 
+// For a single position. The heads that share keys become rows of one head, which packs them once.
+Tensor heads_as_positions(Tensor tensor, int64_t key_heads) {
+  const int64_t group = tensor.sizes[1] / key_heads;
+  tensor.sizes[1] = key_heads;
+  tensor.sizes[2] = group;
+  tensor.strides[2] = tensor.strides[1];
+  tensor.strides[1] *= group;
+  return tensor;
+}
+
 // Its tensors are [batch, position, head, feature]. Without a mask, the keys end with the last
 // query's position. Positions that do not fit are left for the plain kernel to explain.
 bool tuned_custom_sdpa(const Call& call) {
@@ -187,7 +197,24 @@ bool tuned_custom_sdpa(const Call& call) {
   if (mask == nullptr || attention.causal_start) attention.key_count = start + query[2];
   attention.scale = static_cast<float>(
       call.optional_real(7).value_or(1 / std::sqrt(static_cast<double>(query[3]))));
-  attend(call.workspace(), attention, by_head(call.result()));
+  Tensor result = by_head(call.result());
+  if (query[2] == 1 && result.numel() > 0) {
+    const int64_t key_heads = attention.key.sizes[1];
+    attention.query = heads_as_positions(attention.query, key_heads);
+    result = heads_as_positions(result, key_heads);
+    attention.causal_start.reset();
+  }
+  attend(call.workspace(), attention, result);
+  return true;
+}
+
+bool tuned_update_cache(const Call& call) {
+  const Tensor& rows = call.tensor(0);
+  const Tensor& cache = call.tensor(1);
+  const int64_t start = call.integer(2);
+  if (!call.slot(1).is_writable || start < 0 || start > cache.sizes[1] - rows.sizes[1])
+    return false;
+  copy(call.workspace(), narrowed(cache, 1, start, rows.sizes[1]), rows);
   return true;
 }
 
@@ -195,6 +222,7 @@ bool tuned_custom_sdpa(const Call& call) {
 
 void tune_attention(OperatorTable& table) {
   table.tune("llama::custom_sdpa.out", tuned_custom_sdpa);
+  table.tune("llama::update_cache.out", tuned_update_cache);
   table
       .group(traits::kAttention.with(etlens::Layout::TokensBeforeHeads)
                  .with(&Traits::takes_any_strides))

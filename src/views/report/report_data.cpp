@@ -3,6 +3,7 @@
 #include <array>
 #include <unordered_map>
 
+#include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/views/diagnosis_view.h>
 #include <etlens/views/plain_text.h>
@@ -47,8 +48,19 @@ class ReportWriter {
     json_.object_or_null("compare", overview.comparison, [&](const Comparison& comparison) {
       write_verdict(comparison, overview);
     });
-    json_.objects("methods", overview.methods,
-                  [&](const MethodOverview& each) { write_method(each); });
+    std::vector<const MethodOverview*> methods;  // Findings point to the first ones by their index.
+    for (const MethodOverview& method : overview.methods) methods.push_back(&method);
+    for (const MethodOverview& method : overview.methods) {
+      for (const MethodOverview& other : method.other_shapes) methods.push_back(&other);
+    }
+    json_.objects("methods", methods, [&](const MethodOverview* each) { write_method(*each); });
+    json_.array("token_steps", overview.token_steps, [&](const TokenStep& step) {
+      json_.array([&] {
+        json_.value(step.position);
+        json_.value(step.tokens);
+        json_.value(rounded_to_digits(step.time, 4));
+      });
+    });
     json_.object_or_null("sizes", overview.sizes, [&](const Sizes& sizes) { write_sizes(sizes); });
     json_.object_or_null(
         "requirements", overview.diagnosis.requirements,
@@ -181,7 +193,7 @@ class ReportWriter {
   }
 
   void write_method(const MethodOverview& method) {
-    json_.field("name", method.name);
+    json_.field("name", with_shapes(method.name, method.shapes));
     json_.field("has_edges", method.has_edges);
     json_.field("calls", method.calls);
     json_.field("instructions", method.instructions);
@@ -316,6 +328,7 @@ class ReportWriter {
       json_.field("size", block.size);
       json_.field("label", block.label);
       known("node", block.node);
+      known("state", block.state_name);
       if (block.is_overwritten) json_.field("overwritten", true);
     });
   }

@@ -65,6 +65,10 @@ class ExportedModel final : public ReferenceSource {
   ExportedModel(Model model, const Record& record, ToleranceChecker& checker)
       : model_(functionalized(std::move(model))), checker_(checker) {
     find_methods(record);
+    for (const std::string& method : methods_) {
+      model_ = with_logits_like(std::move(model_),
+                                *record.shared_graph(record.find_method(method)->graph_name));
+    }
   }
 
   std::unique_ptr<ReferenceCall> open(const Call& subject, std::string& why_not) override {

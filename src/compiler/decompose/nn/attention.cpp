@@ -155,7 +155,8 @@ struct Attention {
 
 Term scaled_dot_product(const Site& at) {
   Attention attention{at[0], at[1], at[2], at[3], at[4], at[5], at[6]};
-  if (at.keeps(kBroadcastingProduct)) {
+  if (at.keeps(kBroadcastingProduct) && at[0].is_tensor() &&
+      !at[0].lowering()->repeats_shared_heads) {
     if (Term result = attention.attend_by_groups(at); !result.is_none()) return result;
   }
   if (at[7].flag()) attention.share_heads();

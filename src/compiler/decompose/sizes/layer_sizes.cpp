@@ -119,6 +119,9 @@ std::span<const SizeRule> layer_rules() {
       {"addmm.out", product_sizes<1>},
       {"linear.out mixed_linear.out", linear_sizes},
       {"attention.out", [](C call) { return replaced(call.shape(0), 3, call.shape(2)[3]); }},
+      {"custom_sdpa.out custom_quantized_sdpa.out sdpa_with_kv_cache.out",
+       [](C call) { return call.shape(); }},
+      {"update_cache.out update_cache_with_indices.out", [](C) { return Shape{1}; }},
       {"_cdist_forward.out",
        [](C call) {
          const Shape batch =

@@ -43,10 +43,18 @@ std::optional<Dims> block_of(const ir::Function& function, const ir::Op& dequant
   return argument_called(dequantize, "block_size").integers();
 }
 
-bool are_within(const Tensor& integers, int64_t least, int64_t most) {
+// Eight at a time, since each pass asks this of every weight: the top five bits of each are equal.
+bool all_fit_4_bits(const Tensor& integers) {
   const Tensor dense = integers.is_contiguous() ? integers : integers.clone();
-  const std::span all(reinterpret_cast<const int8_t*>(dense.data), dense.numel());
-  return std::ranges::all_of(all, [&](int8_t x) { return x >= least && x <= most; });
+  const size_t count = dense.nbytes();
+  uint64_t changes = 0;
+  for (size_t i = 0; i < count; i += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    count - i >= sizeof word ? std::memcpy(&word, dense.data + i, sizeof word)
+                             : std::memcpy(&word, dense.data + i, count - i);
+    changes |= word ^ (word << 1);
+  }
+  return (changes & 0xF0F0F0F0F0F0F0F0) == 0;
 }
 
 }  // namespace
@@ -119,7 +127,7 @@ std::optional<QuantizedWeight> quantized_weight(const ir::Function& function, ir
     return std::nullopt;
   }
   const auto most = function.known_number(argument_called(*op, "quant_max"));
-  found.fits_4_bits = most && *most <= 7 && are_within(*integers, -8, 7);
+  found.fits_4_bits = most && *most <= 7 && all_fit_4_bits(*integers);
   found.calls = {op};
   return found;
 }

@@ -9,7 +9,7 @@ function blockMark(block, model) {
     from: block.first,
     to: block.last + 1,
     tip: () => [
-      item?.name ?? 'tensor',
+      item?.name ?? block.state ?? 'tensor',
       block.label,
       `${formatBytes(block.size)} at offset ${formatCount(block.offset ?? 0)}`,
       `Alive from instruction ${block.first} to ${block.last}`,
@@ -72,7 +72,7 @@ class MemoryView extends Plot {
           ? atPeak
           : plain;
       const top = y(block.offset + block.size);
-      this.bar(mark, top, y(block.offset) - top, color, mark.item?.label ?? block.label);
+      this.bar(mark, top, y(block.offset) - top, color, mark.item?.label ?? block.state ?? block.label);
     }
     this.outlineSelection();
 

@@ -1,0 +1,25 @@
+// What the commands that run a program share.
+#pragma once
+
+#include <chrono>
+
+#include <etlens/commands/commands.h>
+#include <etlens/runtime/module.h>
+
+namespace etlens::commands {
+
+template <class Work>
+double milliseconds_of(Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+/// Says why, if the method runs as written although it was to be tuned.
+void report_mode(const Executable& loaded, const Messages& messages);
+
+void save_trace(const Module& module, tracer::Tracer& tracer, const std::string& path,
+                const Messages& messages);
+
+}  // namespace etlens::commands

@@ -101,14 +101,14 @@ def captured(name: str) -> Exported:
     After a name, `DYNAMIC_SUFFIX` leaves the second dimension of every input free.
     """
     folder = CACHE / f"executorch-{version('executorch')}" / name
-    _export_once(folder, lambda partial: _capture(name, Exported(partial)))
+    export_once(folder, lambda partial: _capture(name, Exported(partial)))
     return Exported(folder)
 
 
 def with_real_inputs(name: str) -> WithRealInputs:
     """The graph of `networks.NETWORKS[name]`, with the calls of `real_inputs.REAL_INPUTS[name]`."""
     folder = CACHE / f"executorch-{version('executorch')}" / "real_inputs" / name
-    _export_once(folder, lambda partial: _capture_with_real_inputs(name, WithRealInputs(partial)))
+    export_once(folder, lambda partial: _capture_with_real_inputs(name, WithRealInputs(partial)))
     return WithRealInputs(folder)
 
 
@@ -254,7 +254,7 @@ def _save_record(lowered: Any, model: Exported, path: Path) -> None:
     partial.rename(path)
 
 
-def _export_once(folder: Path, fill: Callable[[Path], None]) -> None:
+def export_once(folder: Path, fill: Callable[[Path], None]) -> None:
     if folder.exists():
         return
     progress(f"exporting {folder.name}")

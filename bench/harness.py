@@ -31,9 +31,9 @@ def measure(command: Command, output: Path = Path(os.devnull), cpu_time: bool = 
     return Cost(float(cpu_seconds if cpu_time else seconds), int(peak_bytes))
 
 
-def output_of(command: Command) -> tuple[str, Cost]:
+def output_of(command: Command, cpu_time: bool = False) -> tuple[str, Cost]:
     with tempfile.NamedTemporaryFile("r") as output:
-        cost = measure(command, Path(output.name))
+        cost = measure(command, Path(output.name), cpu_time)
         return output.read(), cost
 
 

@@ -3,7 +3,7 @@
 import random
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -115,15 +115,18 @@ def _in_turn(choices: Sequence[Any], count: int) -> list[Any]:
 def _paragraphs() -> list[str]:
     """Distinct ones from Python's language reference and Debian's licence texts."""
     licences = (Path("/usr/share/common-licenses", name).read_text() for name in LICENCES)
-    blocks = (
-        block.split() for page in (*topics.values(), *licences) for block in page.split("\n\n")
-    )
+    return prose_in([*topics.values(), *licences])[: SAMPLES + UNSEEN]
+
+
+def prose_in(pages: Iterable[str]) -> list[str]:
+    """Their long paragraphs of plain words, in a fixed random order."""
+    blocks = (block.split() for page in pages for block in page.split("\n\n"))
     prose = {
         " ".join(words)
         for words in blocks
         if sum(word.isalpha() for word in words) >= max(LEAST_WORDS, 0.75 * len(words))
     }
-    return random.Random(0).sample(sorted(prose), SAMPLES + UNSEEN)
+    return random.Random(0).sample(sorted(prose), len(prose))
 
 
 # By the names of `networks.NETWORKS`.

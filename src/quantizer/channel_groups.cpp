@@ -179,7 +179,8 @@ std::vector<ChannelGroup> find_channel_groups(const ir::Module& module,
     } else if (layer.kind == Layer::Kind::Linear) {
       groups.push_back({channels});
       for (const Layer& other : layers) {
-        if (is_rescalable(other) && have_same_inputs(module, layer, other)) groups.back().consumers.push_back(&other);
+        if (is_rescalable(other) && have_same_inputs(module, layer, other))
+          groups.back().consumers.push_back(&other);
       }
       groups.back().norm = norm_before(module, groups.back());
     } else {

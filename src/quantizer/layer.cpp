@@ -166,7 +166,7 @@ class LayerFinder {
   const ir::Module& module_;
   const QuantizationRules& rules_;
   std::vector<Layer> layers_;
-  std::vector<std::string> weight_paths_;  // For each layer.
+  std::vector<std::string> weight_paths_;                         // For each layer.
   std::map<std::string, std::map<std::string, size_t>> indices_;  // By weight, and by its use.
 };
 

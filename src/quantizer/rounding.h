@@ -16,7 +16,8 @@ struct RoundedWeight {
 };
 
 /// With `inputs`, each column makes up for the errors of those that were rounded before it (GPTQ),
-/// and the bias for the mean error that is left. Otherwise, or if the layer shares its levels, each weight goes to the nearest level.
+/// and the bias for the mean error that is left. Otherwise, or if the layer shares its levels, each
+/// weight goes to the nearest level.
 RoundedWeight round_weight(const Layer& layer, Scheme scheme, const InputStatistics* inputs,
                            Workspace& workspace);
 

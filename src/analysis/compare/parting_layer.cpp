@@ -17,7 +17,7 @@ void observe_last_token(RunningModel& running, std::span<const int64_t> text,
   for (const Argument* input : exported.user_inputs())
     bounds.push_back(largest_sizes(*exported.graph.type_of(input->get_if<ValueName>()->name)));
   require(bounds.size() == 2 && bounds[0].size() == 2 && bounds[1].size() == 1 && bounds[0][1] > 0,
- "it does not take tokens and their positions");
+          "it does not take tokens and their positions");
   const int64_t last = std::ssize(text) - 1;
   const auto inputs_for = [&](int64_t start, int64_t count) {
     return inputs_of_step(text.subspan(start, count), start, bounds[1][0]);

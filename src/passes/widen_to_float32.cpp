@@ -1,5 +1,6 @@
 // Each call that is widened gives float32, and a cast after it gives its old result. The next
 // widened call may look through that cast, so that only those at the edges stay.
+#include <etlens/core/spill.h>
 #include <etlens/passes/passes.h>
 
 namespace etlens::ir {
@@ -89,6 +90,21 @@ class Widener {
   bool keeps_rounding_;
 };
 
+void fold_casts(Function& function, std::span<const Id> casts) {
+  uint64_t bytes = 0;
+  for (const Id id : casts) bytes += element_count(function.type(id).bounds) * sizeof(float);
+  for (const Id id : casts) {
+    const Op* cast = function.producer(id);
+    const Tensor* source = cast != nullptr ? function.constant(cast->arguments[0]) : nullptr;
+    const Tensor narrow = source != nullptr ? *source : Tensor();
+    fold_value(function, id);
+    std::optional<Tensor>& wide = function[id].constant;
+    if (bytes < kLargeModelBytes || !wide) continue;
+    wide = spilled(*wide);
+    release_pages_of(narrow);
+  }
+}
+
 }  // namespace
 
 void widen_to_float32(Function& function, DType narrow) {
@@ -107,7 +123,7 @@ void widen_to_float32(Function& function, DType narrow) {
   walk(function.body(), [&](Op& op) { widener.visit(op); });
   function.erase_removed();
   merge_duplicates(function);
-  for (const Id id : widener.cast_constants) fold_value(function, id);
+  fold_casts(function, widener.cast_constants);
 }
 
 }  // namespace etlens::ir

@@ -1,10 +1,10 @@
 #include <etlens/core/progress.h>
+#include <etlens/core/spill.h>
 #include <etlens/passes/layer_weights.h>
 #include <etlens/passes/passes.h>
 #include <etlens/quantizer/channel_factors.h>
 #include <etlens/quantizer/channel_groups.h>
 #include <etlens/quantizer/equalize.h>
-#include <etlens/quantizer/spill.h>
 
 namespace etlens::quantizer {
 namespace {
@@ -174,7 +174,6 @@ class Equalizer {
 
   // Otherwise a large model would end up with all its weights in memory, and twice.
   void spill_weight(const Layer& layer, Place call) {
-    constexpr uint64_t kLargeModelBytes = 200 << 20;
     release_pages_of(layer.weight);
     uint64_t model_bytes = 0;
     for (const Layer& each : layers_) model_bytes += each.weight.nbytes();

@@ -1,7 +1,7 @@
 #include <etlens/api/load.h>
 #include <etlens/core/progress.h>
+#include <etlens/core/spill.h>
 #include <etlens/quantizer/judge.h>
-#include <etlens/quantizer/spill.h>
 
 namespace etlens::quantizer {
 

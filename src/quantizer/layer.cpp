@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <etlens/core/hash.h>
+#include <etlens/core/spill.h>
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/histogram.h>
 #include <etlens/quantizer/layer.h>
@@ -131,6 +132,7 @@ class LayerFinder {
     const bool is_reused = layer.calls.size() > 1 || layer.shares_levels(Scheme::Int8);
     const float largest =
         largest_magnitude(*module_.methods[layer.calls[0].method].workspace, layer.weight);
+    release_pages_of(layer.weight);
     std::erase_if(layer.schemes, [&](Scheme scheme) {
       switch (scheme) {
         case Scheme::Float:

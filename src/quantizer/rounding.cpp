@@ -4,12 +4,12 @@
 #include <numeric>
 
 #include <etlens/core/half.h>
+#include <etlens/core/spill.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/histogram.h>
 #include <etlens/quantizer/matrix.h>
 #include <etlens/quantizer/rounding.h>
-#include <etlens/quantizer/spill.h>
 
 namespace etlens::quantizer {
 namespace {

@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include <etlens/core/spill.h>
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/matrix.h>
-#include <etlens/quantizer/spill.h>
 #include <etlens/quantizer/tied_table.h>
 
 namespace etlens::quantizer {

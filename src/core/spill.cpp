@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include <etlens/core/file.h>
-#include <etlens/quantizer/spill.h>
+#include <etlens/core/spill.h>
 
-namespace etlens::quantizer {
+namespace etlens {
 
 Tensor spilled(const Tensor& tensor) {
   std::error_code no_folder;
@@ -26,4 +26,4 @@ void release_pages_of(const Tensor& tensor) {
   if (tensor.data != nullptr) release_pages({tensor.data, tensor.span_bytes(), tensor.owner});
 }
 
-}  // namespace etlens::quantizer
+}  // namespace etlens

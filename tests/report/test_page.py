@@ -439,7 +439,7 @@ def test_a_language_model_has_its_time_per_token_and_its_cache(report, tmp_path)
     expect(
         page.get_by_text(re.compile("Prefill: 5 tokens at .* Decode: 10 tokens"))
     ).to_be_visible()
-    expect(page.get_by_text("The cache takes 12.0 KiB in 4 buffers")).to_be_visible()
+    expect(page.get_by_text("6.0 KiB in blocks.*.past_values")).to_be_visible()
     spans = page.evaluate("app.view().marks.map((mark) => [mark.from, mark.to])")
     assert spans == [[0, 5], *([position, position + 1] for position in range(5, 15))]
     show(page, "Memory")

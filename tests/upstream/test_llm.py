@@ -208,7 +208,7 @@ def test_text_calibrates_four_bits(tmp_path, llama):
 
 
 def test_a_tied_table_is_stored_once(tmp_path):
-    sizes = []
+    sizes, packed = [], []
     for is_tied in True, False:
         model = pretend_trained("llama", tie_word_embeddings=is_tied)
         with torch.no_grad():  # So that the head is equalized.
@@ -219,4 +219,6 @@ def test_a_tied_table_is_stored_once(tmp_path):
         etlens("compile", export(model, tmp_path / "model.pt2"), *flags)
         assert mean_kl(eager_logits(model), logits_on_stock(program, [1] * CONTEXT)) < 0.005
         sizes.append(program.stat().st_size)
+        packed.append(etlens_json("doctor", program)["requirements"]["ram"][-1]["bytes"])
     assert sizes[1] - sizes[0] > 0.8 * VOCABULARY * 64
+    assert packed[0] == pytest.approx(packed[1], abs=1024)

@@ -76,7 +76,9 @@ class StoredDataCollector {
   StoredItem* add(StoredItem&& item, std::string_view method) {
     if (item.bytes.empty()) return nullptr;
     const std::pair range(item.bytes.data(), item.bytes.size());
+    const std::string backend = item.backend;
     StoredItem& kept = items_.try_emplace(range, std::move(item)).first->second;
+    if (kept.backend.empty()) kept.backend = backend;  // A table that a delegate packs too.
     if (!method.empty() && (kept.methods.empty() || kept.methods.back() != method)) {
       kept.methods.emplace_back(method);
     }

@@ -79,7 +79,8 @@ class MemoryView extends Plot {
     const x = this.x(peak + 0.5);
     if (x >= this.left && x <= this.right) {
       this.line(x, this.top - 18, x, this.bottom, colors.text, [2, 3]);
-      this.noteBeside(`Peak, at instruction ${peak}`, x, this.top - 12, 6);
+      const place = peak < 0 ? 'the start' : `instruction ${peak}`;
+      this.noteBeside(`Peak, at ${place}`, x, this.top - 12, 6);
     }
     const bound = y(arena.lower_bound);
     const [noteX, align] = this.isInLeftHalf(x) ? [this.right, 'right'] : [this.left + 4, 'left'];

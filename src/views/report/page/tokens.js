@@ -26,8 +26,13 @@ function rateText(name, marks) {
 function cacheText(model) {
   const blocks = model.arenas.flatMap((arena) => arena.blocks).filter((block) => block.state);
   if (!blocks.length) return '';
-  const bytes = formatBytes(sumOf(blocks, (block) => block.size));
-  return `The cache takes ${bytes} in ${plural(blocks.length, 'buffer')}, which Memory names.`;
+  const sizes = new Map();
+  for (const {state, size} of blocks) {
+    const name = state.replace(/\d+/g, '*');
+    sizes.set(name, (sizes.get(name) ?? 0) + size);
+  }
+  const parts = [...sizes].map(([name, size]) => `${formatBytes(size)} in ${name}`);
+  return `Cache: ${parts.join(', ')}.`;
 }
 
 class TokensView extends Plot {

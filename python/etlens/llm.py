@@ -46,6 +46,7 @@ def compile_llm(
         options["calibrate"] = text_samples(tokenizer, text, min(_SAMPLE_TOKENS, max_tokens))
     end_tokens = model.generation_config.eos_token_id
     constant = {} if end_tokens in (None, []) else {"get_eos_ids": end_tokens}
+    constant["get_max_seq_len"] = max_tokens
     options["constant"] = constant | dict(options.get("constant") or {})
     options.setdefault("target", "xnnpack")
     return compile(_exported(model, context, max_tokens), llm=True, **options)
@@ -61,13 +62,19 @@ def _exported(model: Any, context: int, max_tokens: int) -> Any:
     try:
         wrapper = TorchExportableModuleForDecoderOnlyLM(model.eval(), 1, context)
         positions = torch.arange(min(max_tokens, 3))
-        count = torch.export.Dim("tokens", max=max_tokens) if max_tokens > 1 else None
+        # With a bound of 2, torch would give the two inputs unrelated sizes.
+        count = torch.export.Dim("tokens", max=max(max_tokens, 3)) if max_tokens > 1 else None
         return wrapper.export(
             input_ids=positions[None] + 1,
             cache_position=positions,
             dynamic_shapes={"input_ids": {1: count}, "cache_position": {0: count}},
             strict=False,
         )
+    except Exception as error:
+        raise _native.Error(
+            f"transformers cannot export this model with a static cache: {error}\n"
+            "Try attn_implementation='eager', or export it yourself and use `compile(llm=True)`."
+        ) from error
     finally:
         model.generation_config = settings
         model.train(was_training)

@@ -51,8 +51,7 @@ ExitStatus compile(Options& options, const commands::Messages& messages) {
   options.examples(
       {"etlens compile model.pt2 --target xnnpack -o model.pte --record model.etrecord",
        "etlens compile model.pt2 --target xnnpack --quantize auto --calibrate samples -o model.pte",
-       "etlens compile chat.pt2 --llm --target xnnpack --quantize int4 --calibrate text -o "
-       "chat.pte",
+       "etlens compile chat.pt2 --llm --target xnnpack --quantize int4 --calibrate text -o a.pte",
        "etlens compile model.pt2 --runtime-version 1.0 -o model.pte",
        "etlens compile encode=encoder.pt2 decode=decoder.pt2 -o model.pte"});
   options.files(

@@ -167,6 +167,12 @@ def test_one_call_makes_a_program_for_the_runner(tmp_path):
     assert made.text == expected
 
 
+@pytest.mark.parametrize("most", [1, 2])
+def test_the_runner_feeds_a_prompt_in_small_calls(tmp_path, llama, most):
+    api.compile_llm(llama[0], context=CONTEXT, max_tokens=most).save(tmp_path / "model.pte")
+    assert text_in_runner(tmp_path / "model.pte", 6) == eager_text(llama[0], 6)
+
+
 def test_two_methods_are_right_in_the_runner_and_on_shared_memory(tmp_path, llama):
     model, source = llama
     step = export(model, tmp_path / "step.pt2", length=1)

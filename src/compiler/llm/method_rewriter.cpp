@@ -24,7 +24,7 @@ Site MethodRewriter::site_before(ir::Op& op) {
 
 // Each use computes it anew, and `merge_duplicates` leaves one.
 Term MethodRewriter::start(const Site& at) {
-  const Term first = narrowed_to(at, term(positions.positions().value()), 0, 0, 1).op("item");
+  Term first = narrowed_to(at, term(positions.positions().value()), 0, 0, 1).op("item");
   lowering.type(first).number = start_symbol_;
   return first;
 }

@@ -61,7 +61,7 @@ template <class Tag>
 ETLENS_INLINE inline hn::Vec<Tag> load_lanes(Tag tag, const hn::TFromD<Tag>* from, int64_t count) {
   if (count >= kLanes) return hn::LoadU(tag, from);
   hn::TFromD<Tag> lanes[kLanes] = {};
-  __builtin_memcpy(lanes, from, count * sizeof *from);
+  __builtin_memcpy(lanes, from, static_cast<uint32_t>(count) * sizeof *from);
   return hn::LoadU(tag, lanes);
 }
 
@@ -71,7 +71,7 @@ ETLENS_INLINE inline void store_lanes(hn::Vec<Tag> value, Tag tag, hn::TFromD<Ta
   if (count >= kLanes) return hn::StoreU(value, tag, to);
   hn::TFromD<Tag> lanes[kLanes];
   hn::StoreU(value, tag, lanes);
-  __builtin_memcpy(to, lanes, count * sizeof *to);
+  __builtin_memcpy(to, lanes, static_cast<uint32_t>(count) * sizeof *to);
 }
 
 template <class T>

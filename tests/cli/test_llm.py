@@ -186,6 +186,16 @@ def test_compare_finds_no_fault_in_a_traced_call(traced, tmp_path):
     assert etlens_json("compare", *files, SOURCE, "--inputs", inputs)["passed"]
 
 
+def test_compare_ranks_the_layers_that_see_only_the_last_token_too(tmp_path):
+    build(tmp_path, "--quantize=int4")
+    inputs = save_calls(tmp_path / "calls", text_calls(4))
+    files = tmp_path / "model.pte", tmp_path / "model.etrecord", SOURCE
+    layers = etlens_json("compare", *files, "--inputs", inputs)["layers"]
+    shares = {layer["module"]: layer["weight_share"] for layer in layers}
+    assert shares["blocks.1.mix"] > 0.01
+    assert shares["scores"] > 0
+
+
 def test_the_quantizer_judges_every_position(tmp_path):
     samples = save_calls(tmp_path / "samples", text_calls())
     flags = ["--quantize=auto", "--max-kl=0.002", "--calibrate", samples]

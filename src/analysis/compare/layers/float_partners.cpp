@@ -92,7 +92,10 @@ std::optional<Tensor> FloatPartners::take_nearest(Partner& partner, const Tensor
   double least_error = INFINITY;
   const bool has_choice = partner.candidates.size() > 1;
   for (const Node* node : std::exchange(partner.candidates, {})) {
-    const Tensor result = std::exchange(results_.at(node), {});
+    Tensor result = std::exchange(results_.at(node), {});
+    // A language model's last layers compute only the last token.
+    if (result.rank() == 3 && result.numel() > 0 && actual.sizes == Dims{1, 1, result.sizes[2]})
+      result = narrowed(result, 1, result.sizes[1] - 1, 1);
     if (result.data == nullptr || result.numel() != actual.numel()) continue;
     const Tensor reshaped =
         (partner.is_transposed ? with_channels_last(result) : result).reshaped(actual.sizes);

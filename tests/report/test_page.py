@@ -10,7 +10,17 @@ from harness import FAULTS, LLM, MODELS, XNNPACK, etlens
 from playwright.sync_api import expect
 
 FILES = ("model.pt2", "model.pte", "model.etrecord", "run.etdp")
-VIEWS = ("Graph", "Operators", "Timeline", "Memory", "Error", "Size", "Findings", "Quantization")
+VIEWS = (
+    "Graph",
+    "Operators",
+    "Timeline",
+    "Memory",
+    "Error",
+    "Size",
+    "Findings",
+    "Quantization",
+    "Tokens",
+)
 LATER_VIEW_KEYS = [str(number) for number in range(2, len(VIEWS) + 1)]
 DATA = re.compile(r'(?<=id="data">).*?(?=</script>)', re.DOTALL)
 

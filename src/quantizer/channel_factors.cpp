@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <etlens/core/spill.h>
 #include <etlens/ops/views.h>
 #include <etlens/quantizer/channel_factors.h>
 #include <etlens/quantizer/histogram.h>
@@ -75,6 +76,7 @@ class ConsumerNoise {
   ConsumerNoise(const Consumer& consumer, Workspace& workspace)
       : powers_(consumer.input->sums.size()) {
     read_weight(consumer, workspace);
+    release_pages_of(consumer.weight);
     for (size_t c = 0; c < powers_.size(); ++c) variances_.push_back(consumer.input->variance(c));
     const double least = kLeastVariance * median_of(variances_);
     for (double& variance : variances_) variance += least;

@@ -206,14 +206,18 @@ class Quantizer {
     compiler::CompileOptions quietly = compile_options_;
     quietly.after_pass = nullptr;
     const compiler::Draft draft = apply_plan(model, plan, *quietly.target);
-    Outcome outcome{plan, compiler::finish_compiling(draft.clone(), quietly)};
-    outcome.bytes = pte_size(outcome.compiled.program);
-    Program judged = outcome.compiled.program;
-    if (quietly.llm) {  // Each token's logits count, and not only the last one's.
-      quietly.llm->keeps_all_logits = true;
-      judged = compiler::finish_compiling(draft.clone(), quietly).program;
+    const auto finished = [&] { return compiler::finish_compiling(draft.clone(), quietly); };
+    // Each token's logits count. That program is freed before the real one is made.
+    if (quietly.llm) quietly.llm->keeps_all_logits = true;
+    Outcome outcome{plan, finished()};
+    const std::vector<OutputAgreement> methods = judge_.assess(outcome.compiled.program, judged_);
+    if (quietly.llm) {
+      quietly.llm->keeps_all_logits = false;
+      outcome.compiled = {};
+      outcome.compiled = finished();
     }
-    for (const OutputAgreement& method : judge_.assess(judged, judged_)) {
+    outcome.bytes = pte_size(outcome.compiled.program);
+    for (const OutputAgreement& method : methods) {
       keep_worse(outcome.noise_ratio, method.noise_ratio());
       keep_worse(outcome.kl, method.kl());
       if (const auto same = method.same_top())

@@ -162,6 +162,11 @@ def test_doctor_takes_neither_the_prefill_nor_the_cache_for_a_fault(traced):
     assert {each["kind"] for each in findings} == {"needs_linking", "emulated_times"}
 
 
+def test_doctor_accepts_an_empty_cache_without_the_llm_kernels(tmp_path):
+    build(tmp_path, "--no-llm-kernels")
+    assert etlens_json("doctor", tmp_path)["findings"] == []
+
+
 def test_compare_measures_each_position(traced):
     result = etlens_json("compare", traced / "model.pte", SOURCE, *tokens(TEXT[:CONTEXT]))
     tops = np.load(LLM / "logits.npy").argmax(1).tolist()

@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from harness import BENCH, CACHE, output_of, progress
+from harness import BENCH, CACHE, Command, output_of, progress
 
 # The real models among `networks.NETWORKS`.
 MODELS = (
@@ -115,12 +115,18 @@ def with_real_inputs(name: str) -> WithRealInputs:
 def quantized_by_upstream(model: WithRealInputs, scheme: str, reuse: bool = True) -> Quantized:
     """`scheme` is as for `--quantize`. The ETRecord lies beside the program."""
     program = model.folder / f"upstream_{scheme}.pte"
+    files: Command = [model.folder, scheme, program, program.with_suffix(".etrecord")]
+    activity = f"quantizing {model.folder.name} to {scheme} with upstream"
+    return made_by_script(program, [BENCH / "upstream_quantizer.py", *files], activity, reuse)
+
+
+def made_by_script(program: Path, command: Command, activity: str, reuse: bool) -> Quantized:
+    """The Python script writes `program`, and prints its CPU seconds last."""
     note = program.with_suffix(".seconds")
     if not (reuse and note.exists()):
-        progress(f"quantizing {model.folder.name} to {scheme} with upstream")
+        progress(activity)
         note.unlink(missing_ok=True)  # Written last, it marks the other files as whole.
-        script, record = BENCH / "upstream_quantizer.py", program.with_suffix(".etrecord")
-        text, _ = output_of([sys.executable, script, model.folder, scheme, program, record])
+        text, _ = output_of([sys.executable, *command])
         note.write_text(text.splitlines()[-1])
     return Quantized(program, float(note.read_text()))
 

@@ -1,6 +1,5 @@
 """SmolLM2 as a plain export, with text to calibrate on and to judge by, and upstream's program."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -9,8 +8,8 @@ from pydoc_data.topics import topics
 from typing import Any
 
 import numpy as np
-from artifacts import Quantized, export_once
-from harness import BENCH, CACHE, output_of, progress
+from artifacts import Quantized, export_once, made_by_script
+from harness import BENCH, CACHE
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT = 2048
@@ -70,13 +69,8 @@ def exported_llm() -> LanguageModel:
 
 def made_by_export_llm(model: LanguageModel, reuse: bool) -> Quantized:
     program = model.folder / "upstream.pte"
-    note = program.with_suffix(".seconds")
-    if not (reuse and note.exists()):
-        progress("running export_llm, which takes about ten minutes")
-        note.unlink(missing_ok=True)  # Written last, it marks the program as whole.
-        text, _ = output_of([sys.executable, BENCH / "upstream_llm.py", program])
-        note.write_text(text.splitlines()[-1])
-    return Quantized(program, float(note.read_text()))
+    activity = "running export_llm, which takes about ten minutes"
+    return made_by_script(program, [BENCH / "upstream_llm.py", program], activity, reuse)
 
 
 def _export(target: LanguageModel) -> None:

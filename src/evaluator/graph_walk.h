@@ -6,9 +6,9 @@
 #include <functional>
 
 #include <etlens/core/error.h>
-#include <etlens/core/file.h>
 #include <etlens/core/generator.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/core/spill.h>
 #include <etlens/evaluator/node_traits.h>
 
 namespace etlens {
@@ -126,10 +126,7 @@ class GraphWalk {
     void drop(std::string_view name) {
       const auto found = slots.find(name);
       if (found == slots.end()) return;
-      const auto* tensor = std::get_if<Tensor>(&found->second.value);
-      if (tensor != nullptr && tensor->has_data()) {
-        release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
-      }
+      if (const auto* tensor = std::get_if<Tensor>(&found->second.value)) release_pages_of(*tensor);
       slots.erase(found);
     }
   };

@@ -2,6 +2,7 @@
 
 #include <etlens/analysis/annotate/sketch.h>
 #include <etlens/analysis/inspect/costs.h>
+#include <etlens/core/spill.h>
 
 namespace etlens {
 namespace {
@@ -53,7 +54,7 @@ void summarize_result(NodeResult& result, const Value& value, bool keeps_type) {
   result.elements = tensor->numel();
   if (!keeps_type) result.type = type_string(*tensor);
   result.bytes = tensor->nbytes();
-  release_pages({tensor->data, tensor->span_bytes(), tensor->owner});
+  release_pages_of(*tensor);
 }
 
 void summarize_logged(Sketch& sketch, const InspectedEvent& event) {

@@ -1,4 +1,4 @@
-#include <etlens/core/file.h>
+#include <etlens/core/spill.h>
 #include <etlens/ops/promotion.h>
 #include <etlens/ops/tuned/panels.h>
 #include <etlens/ops/tuned/simd/integer_kernels.h>
@@ -117,7 +117,7 @@ class LayerFuser {
       entry = {matrix.owner, weight.scales
                                  ? tuned::pack_int8(transposed(matrix, 0, 1), scales)
                                  : function_.evaluate("etlens::pack_matrix.out", {matrix})};
-      release_source(matrix);
+      release_pages_of(matrix);
     }
     return function_.add_constant(entry.second);
   }
@@ -128,12 +128,8 @@ class LayerFuser {
         weight.scales ? tuned::pack_int8(permuted(filters, {0, 2, 3, 1}),
                                          scales_along(*weight.scales, 0).value(), groups)
                       : function_.evaluate("etlens::pack_convolution.out", {filters, groups});
-    release_source(filters);
+    release_pages_of(filters);
     return function_.add_constant(packed);
-  }
-
-  static void release_source(const Tensor& weight) {
-    release_pages({weight.data, weight.span_bytes(), weight.owner});
   }
 
   // Replaces `layer`. The fused operator gives `type`, which may be a reshape of the result's.

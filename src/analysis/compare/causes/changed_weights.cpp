@@ -7,6 +7,7 @@
 #include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/compare/values/nearest_layout.h>
 #include <etlens/core/progress.h>
+#include <etlens/core/spill.h>
 #include <etlens/ops/elements.h>
 #include <etlens/ops/views.h>
 
@@ -39,9 +40,7 @@ Tensor float_tensor(const std::vector<double>& elements, const Dims& sizes) {
   return tensor;
 }
 
-void release(const Tensor& tensor) {
-  release_pages({tensor.data, tensor.span_bytes(), tensor.owner});
-}
+void release(const Tensor& tensor) { release_pages_of(tensor); }
 
 // Nothing if it cannot stand for `wanted`.
 std::optional<Tensor> laid_out_like(const StoredConstant& stored, const Tensor& wanted) {

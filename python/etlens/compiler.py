@@ -34,6 +34,7 @@ def compile(
     optimize: bool = True,
     separate_state: bool = False,
     no_guards: bool = False,
+    max_dim: Mapping[str, int] | None = None,
     dump_after: str | None = None,
     quantize: Scheme | None = None,
     calibrate: Samples | Mapping[str, Samples] | None = None,
@@ -67,6 +68,8 @@ def compile(
         separate_state: True gives each method its own buffers. By default, buffers of the same
             name, type and initial value are one, as in PyTorch.
         no_guards: True leaves out the checks of inputs against the export's size rules.
+        max_dim: The largest sizes of dynamic dimensions that the export left open, by input and
+            dimension, as in {"tokens:1": 512}.
         dump_after: The name of a pass. The program's `dump` is then the graph after it.
         quantize: The scheme of the layers, or "auto" to choose each by the budget. The program's
             `compilation.quantization` says what that cost.
@@ -105,6 +108,7 @@ def compile(
             optimize=optimize,
             separate_state=separate_state,
             no_guards=no_guards,
+            max_dim=[f"{place}={most}" for place, most in (max_dim or {}).items()],
             dump_after=dump_after,
             quantize=quantize,
             calibrate=samples,

@@ -83,11 +83,11 @@ void bind_requests(nb::module_& module) {
           nb::kw_only(), "name"_a, "method"_a, "folder"_a, "inputs"_a, "expected"_a);
 
   BIND_REQUEST(CompileRequest, FIELD(files), FIELD(output), FIELD(record), FIELD(weights),
-               FIELD(method), FIELD(separate_state), FIELD(no_guards), FIELD(optimize),
-               FIELD(dump_after), FIELD(target), FIELD(runtime_version), FIELD(quantize),
-               FIELD(calibrate), FIELD(min_snr), FIELD(max_kl), FIELD(max_size), FIELD(keep_float),
-               FIELD(recipe), FIELD(save_recipe), FIELD(llm), FIELD(no_llm_kernels),
-               FIELD(constant));
+               FIELD(method), FIELD(separate_state), FIELD(no_guards), FIELD(max_dim),
+               FIELD(optimize), FIELD(dump_after), FIELD(target), FIELD(runtime_version),
+               FIELD(quantize), FIELD(calibrate), FIELD(min_snr), FIELD(max_kl), FIELD(max_size),
+               FIELD(keep_float), FIELD(recipe), FIELD(save_recipe), FIELD(llm),
+               FIELD(no_llm_kernels), FIELD(constant));
   BIND_REQUEST(RunRequest, FIELD(files), FIELD(method), FIELD(input), FIELD(inputs), FIELD(call),
                FIELD(seed), FIELD(output_dir), FIELD(repeat), FIELD(trace), FIELD(values),
                FIELD(threads), FIELD(mode), FIELD(max_steps), FIELD(rtol), FIELD(atol));

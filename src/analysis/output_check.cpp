@@ -10,8 +10,12 @@ namespace {
 // What is wrong, if anything.
 std::string check_tensor(const Tensor& expected, const Tensor& actual, const Tolerance& tolerance,
                          double& max_abs_error) {
-  if (expected.sizes != actual.sizes || is_floating(expected.dtype) != is_floating(actual.dtype)) {
+  if (expected.sizes != actual.sizes || is_floating(expected.dtype) != is_floating(actual.dtype) ||
+      is_complex(expected.dtype) != is_complex(actual.dtype)) {
     return format("expected {}, but got {}", type_string(expected), type_string(actual));
+  }
+  if (is_complex(actual.dtype)) {
+    return check_tensor(as_reals(expected), as_reals(actual), tolerance, max_abs_error);
   }
   const std::vector<double> wanted = expected.to_doubles();
   const std::vector<double> found = actual.to_doubles();

@@ -70,6 +70,10 @@ ExitStatus compile(Options& options, const commands::Messages& messages) {
   options.flag("--separate-state", request.separate_state, "Methods do not share their buffers");
   options.flag("--no-guards", request.no_guards,
                "Do not check inputs against the export's size rules");
+  options.texts(
+      "--max-dim", "INPUT:DIM=N",
+      [&](const std::string& given) { request.max_dim.push_back(given); },
+      "The largest size of a dynamic dimension that the export left open; may be repeated");
   options.choice(
       "-O,--optimize", {"0", "1"},
       [&](const std::string& level) { request.optimize = level != "0"; },

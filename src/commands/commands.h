@@ -46,6 +46,7 @@ struct CompileRequest {
   std::string method;
   bool separate_state = false;
   bool no_guards = false;
+  std::vector<std::string> max_dim;  // Each as "INPUT:DIM=N".
   bool optimize = true;
   std::string dump_after;
   std::string target = "portable";

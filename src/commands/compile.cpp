@@ -5,6 +5,7 @@
 #include <etlens/commands/quantize_options.h>
 #include <etlens/commands/recipe_file.h>
 #include <etlens/commands/samples.h>
+#include <etlens/compiler/bound_dimension.h>
 #include <etlens/compiler/llm/llm.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
@@ -64,6 +65,18 @@ void check_outputs(const CompileRequest& request, const std::vector<GivenCall>& 
   }
 }
 
+void apply_max_dim(const std::string& text, std::span<Model> models) {
+  in_file("--max-dim " + text, "Write it as INPUT:DIM=N, such as tokens:1=512", [&] {
+    const size_t equals = text.rfind('=');
+    const size_t colon = text.rfind(':', equals);
+    require(equals != std::string::npos && colon != std::string::npos, "it lacks a : or an =");
+    const auto dim = parse_integer(text.substr(colon + 1, equals - colon - 1));
+    const auto most = parse_integer(text.substr(equals + 1));
+    require(dim && most, "its dimension and its bound should be integers");
+    compiler::bound_dimension(models, {text.substr(0, colon), dim.value_or(0), most.value_or(0)});
+  });
+}
+
 std::vector<Model> models_of(const CompileRequest& request) {
   if (request.files.empty()) throw Error("there is no model to compile", "Give a .pt2");
   std::vector<Model> models;
@@ -74,6 +87,7 @@ std::vector<Model> models_of(const CompileRequest& request) {
       models.push_back(std::move(model));
     }
   }
+  for (const std::string& bound : request.max_dim) apply_max_dim(bound, models);
   return models;
 }
 

@@ -10,7 +10,8 @@ namespace {
 std::string output_text(const Value& value) {
   constexpr int64_t kMostShown = 8;
   const auto* tensor = std::get_if<Tensor>(&value);
-  if (tensor == nullptr || tensor->numel() < 2 || tensor->numel() > kMostShown) {
+  if (tensor == nullptr || tensor->numel() < 2 || tensor->numel() > kMostShown ||
+      is_complex(tensor->dtype)) {
     return value_summary(value);
   }
   const auto number = [](double element) { return format("{:.6g}", element); };

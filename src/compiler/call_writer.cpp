@@ -10,7 +10,7 @@ ValueId CallWriter::id_of(const ir::Argument& argument, std::string_view type) {
   }
   const auto* items = argument.get_if<ir::Argument::List>();
   if (items == nullptr) return out_.literal(ir::to_value(argument, nullptr));
-  if (type.starts_with("float")) {
+  if (ir::lists_reals(type)) {
     return out_.add(std::get<std::vector<double>>(ir::to_operand(argument, type, nullptr)));
   }
   if (!type.starts_with("Tensor")) return out_.add(IntList{ids_of(*items)});

@@ -22,14 +22,15 @@ namespace {
 
 struct GraphPass {
   std::string_view name;
-  void (*rewrite)(Model&);
+  void (*rewrite)(Model&, const OperatorTable&);
 };
 
 // After these, a graph's outputs say which buffers it changes.
 constexpr std::array<GraphPass, 3> kGraphPasses = {{
-    {"inline_wrappers", inline_wrappers},
+    {"inline_wrappers", [](Model& model, const OperatorTable&) { inline_wrappers(model); }},
     {"functionalize", functionalize},
-    {"return_trained_parameters", return_trained_parameters},
+    {"return_trained_parameters",
+     [](Model& model, const OperatorTable&) { return_trained_parameters(model); }},
 }};
 
 constexpr std::string_view kDecompose = "decompose";
@@ -39,7 +40,7 @@ void prepare(Model& model, const CompileOptions& options) {
   require_consistent(model);
   for (const GraphPass& pass : kGraphPasses) {
     const Phase phase{std::string(pass.name)};
-    pass.rewrite(model);
+    pass.rewrite(model, *options.operators);
     if (options.after_pass) options.after_pass(pass.name, model);
   }
 }

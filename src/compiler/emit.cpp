@@ -109,9 +109,7 @@ class Emitter {
   }
 
   bool is_among(ValueId id, const Ids& ids) const {
-    const auto base = view_bases_.find(id);
-    return std::find(ids.begin(), ids.end(), base != view_bases_.end() ? base->second : id) !=
-           ids.end();
+    return std::ranges::find(ids, base_of(id)) != ids.end();
   }
 
   // Sources that are about to be overwritten, as in a swap, are copied first.
@@ -202,7 +200,23 @@ class Emitter {
     calls_.write(call);
   }
 
-  // A reshape shares its operand's memory, unless the caller reads it.
+  ValueId base_of(ValueId id) const {
+    const auto base = view_bases_.find(id);
+    return base != view_bases_.end() ? base->second : id;
+  }
+
+  // Whether a call computes it, in memory that nothing else changes until the next call.
+  bool is_activation(ir::Id id) {
+    const ir::Op* producer = function_[id].producer;
+    if (producer != nullptr && producer->is(ir::kReshape))
+      return is_activation(producer->operand(0));
+    const ValueId base = base_of(calls_.id_of(id));
+    return producer != nullptr &&
+           std::ranges::none_of(state_, [&](const auto& entry) { return entry.second == base; });
+  }
+
+  // A reshape shares its operand's memory. An output is planned all the same, since a caller must
+  // give memory to any that is not, and would then read that. Its own place stays unused.
   void emit_call(const ir::Op& op) {
     if (op.op->signature.find('!') != std::string_view::npos) return emit_update(op, op);
     const ir::StateBuffer* state =
@@ -212,11 +226,13 @@ class Emitter {
       in_place.op = &OperatorTable::built_in().at("aten::index_put_");
       return emit_update(std::move(in_place), op);
     }
-    if (!op.is(ir::kReshape) || returned_.contains(op.result())) return calls_.write(op);
+    const bool is_returned = op.is(ir::kReshape) && returned_.contains(op.result());
+    if (!op.is(ir::kReshape) || (is_returned && !is_activation(op.operand(0))))
+      return calls_.write(op);
     const Ids args = calls_.ids_of(op.arguments);
-    const ValueId view = out_.add_variable(function_.type(op.result()), /*is_planned=*/false);
+    const ValueId view = out_.add_variable(function_.type(op.result()), /*is_planned=*/is_returned);
     calls_.bind(op.result(), view);
-    view_bases_[view] = view_bases_.contains(args[0]) ? view_bases_[args[0]] : args[0];
+    view_bases_[view] = base_of(args[0]);
     out_.call(ir::kAlias, {args[0], args[1], view});
   }
 

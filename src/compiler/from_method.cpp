@@ -141,6 +141,10 @@ class MethodImporter {
       return used;
     }
     if (const std::vector<ValueId>* items = listed_ids(spec)) return arguments(*items);
+    if (const auto* flags = std::get_if<std::vector<bool>>(&spec)) {
+      const std::vector<double> reals(flags->begin(), flags->end());
+      return ir::Argument::List(reals.begin(), reals.end());
+    }
     if (const auto* reals = std::get_if<std::vector<double>>(&spec)) {
       return ir::Argument::List(reals->begin(), reals->end());
     }

@@ -36,6 +36,12 @@ double load_float8(const std::byte* address) {
   return sign * std::ldexp(kOne + fraction, exponent - kBias - kFractionBits);
 }
 
+// A power of two, with no sign and no zero.
+double load_exponent(const std::byte* address) {
+  const int bits = std::to_integer<int>(*address);
+  return bits == 0xFF ? std::numeric_limits<double>::quiet_NaN() : std::ldexp(1, bits - 127);
+}
+
 struct DTypeFacts {
   std::string_view name;
   std::string_view short_name;
@@ -78,7 +84,11 @@ constexpr std::array<DTypeFacts, 30> kDTypes = {{
     {"uint64", "u64", 8, false, load_number<uint64_t>},
 }};
 
-const DTypeFacts& facts_of(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
+constexpr DTypeFacts kExponentOnly{"float8_e8m0fnu", "f8e8m0fnu", 1, true, load_exponent};
+
+const DTypeFacts& facts_of(DType dtype) {
+  return dtype == DType::Float8E8M0FNU ? kExponentOnly : kDTypes[static_cast<size_t>(dtype)];
+}
 
 }  // namespace
 
@@ -89,6 +99,7 @@ DType dtype_from_code(int64_t code) {
 }
 
 std::optional<DType> dtype_named(std::string_view name) {
+  if (name == kExponentOnly.name) return DType::Float8E8M0FNU;
   for (size_t code = 0; code < kDTypes.size(); ++code) {
     if (kDTypes[code].size > 0 && kDTypes[code].name == name) return static_cast<DType>(code);
   }
@@ -99,6 +110,12 @@ std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
 std::string_view short_name_of(DType dtype) { return facts_of(dtype).short_name; }
 size_t size_of(DType dtype) { return facts_of(dtype).size; }
 bool is_floating(DType dtype) { return facts_of(dtype).is_floating; }
+
+DType real_dtype(DType dtype) {
+  if (dtype == DType::Complex32) return DType::Float16;
+  if (dtype == DType::Complex64) return DType::Float32;
+  return dtype == DType::Complex128 ? DType::Float64 : dtype;
+}
 
 double load_as_double(DType dtype, const std::byte* address) {
   return facts_of(dtype).load(address);

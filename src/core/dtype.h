@@ -35,6 +35,7 @@ enum class DType : int8_t {
   UInt16 = 27,
   UInt32 = 28,
   UInt64 = 29,
+  Float8E8M0FNU = 44,  // Only in exports; this is PyTorch's number.
 };
 
 /// Throws for a number that no dtype has.
@@ -49,6 +50,14 @@ std::string_view short_name_of(DType dtype);
 
 size_t size_of(DType dtype);
 bool is_floating(DType dtype);
+inline bool is_complex(DType dtype) {
+  return dtype >= DType::Complex32 && dtype <= DType::Complex128;
+}
+/// Floating or complex, so that arithmetic rounds.
+inline bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
+
+/// That of a complex number's parts. Any other dtype is its own.
+DType real_dtype(DType dtype);
 
 /// The element at `address`, which need not be aligned. A complex number gives its real part, and a
 /// quantized or packed one its stored integer.

@@ -43,6 +43,7 @@ Distribution distribution_of(std::vector<double> samples) {
 }
 
 ElementSummary summarize_elements(const Tensor& tensor) {
+  if (is_complex(tensor.dtype)) return summarize_elements(as_reals(tensor));
   constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
   ElementSummary summary{.min = kNan, .max = kNan};
   ElementReader reader(tensor);
@@ -63,6 +64,7 @@ ElementSummary summarize_elements(const Tensor& tensor) {
 }
 
 NonFiniteCounts count_non_finite(const Tensor& tensor) {
+  if (is_complex(tensor.dtype)) return count_non_finite(as_reals(tensor));
   NonFiniteCounts counts;
   if (!is_floating(tensor.dtype)) return counts;
   ElementReader reader(tensor);
@@ -77,6 +79,7 @@ NonFiniteCounts count_non_finite(const Tensor& tensor) {
 }
 
 double typical_magnitude(const Tensor& tensor) {
+  if (is_complex(tensor.dtype)) return typical_magnitude(as_reals(tensor));
   constexpr double kMaskSquared = kMaskMagnitude * kMaskMagnitude;
   double squares = 0;
   ElementReader reader(tensor);
@@ -93,6 +96,9 @@ double typical_magnitude(const Tensor& tensor) {
 Deviation deviation_between(const Tensor& reference, const Tensor& actual) {
   if (reference.sizes != actual.sizes) {
     fail("cannot compare {} with {}", type_string(actual), type_string(reference));
+  }
+  if (is_complex(reference.dtype) && is_complex(actual.dtype)) {
+    return deviation_between(as_reals(reference), as_reals(actual));
   }
   constexpr Deviation kNone{.snr_db = std::numeric_limits<double>::infinity(), .cosine = 1};
   if (reference.is_contiguous() && actual.is_contiguous() && same_bits(reference, actual)) {

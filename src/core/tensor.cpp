@@ -81,6 +81,15 @@ Tensor Tensor::reshaped(const Dims& new_sizes) const {
   return result;
 }
 
+Tensor as_reals(Tensor tensor) {
+  if (!is_complex(tensor.dtype)) return tensor;
+  tensor.dtype = real_dtype(tensor.dtype);
+  for (int64_t& stride : tensor.strides) stride *= 2;
+  tensor.sizes.push_back(2);
+  tensor.strides.push_back(1);
+  return tensor;
+}
+
 std::string type_string(DType dtype, const Dims& sizes) {
   return format("{}{}", short_name_of(dtype), to_string(sizes));
 }

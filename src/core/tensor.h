@@ -51,6 +51,9 @@ struct Tensor {
   Tensor reshaped(const Dims& new_sizes) const;
 };
 
+/// A complex tensor's parts, along one more dimension of size 2. Any other tensor as it is.
+Tensor as_reals(Tensor tensor);
+
 /// "f32[2, 3]".
 std::string type_string(DType dtype, const Dims& sizes);
 inline std::string type_string(const Tensor& tensor) {

@@ -77,9 +77,11 @@ std::optional<Estimate> OutputAgreement::Ratio::estimate() const {
 void OutputAgreement::add(std::span<const Value> reference, std::span<const Value> actual) {
   noises_.resize(std::max(noises_.size(), reference.size()));
   for (size_t i = 0; i < reference.size(); ++i) {
-    const std::optional<Tensor> expected = as_tensor(reference[i]);
+    std::optional<Tensor> expected = as_tensor(reference[i]);
     if (!expected) continue;
-    const std::optional<Tensor> given = i < actual.size() ? as_tensor(actual[i]) : std::nullopt;
+    std::optional<Tensor> given = i < actual.size() ? as_tensor(actual[i]) : std::nullopt;
+    expected = as_reals(*expected);
+    if (given) given = as_reals(*given);
     const Tensor* comparable = given && given->sizes == expected->sizes ? &*given : nullptr;
     if (is_floating(expected->dtype)) {
       const auto [noise, signal] = powers_of(*expected, comparable);

@@ -70,6 +70,15 @@ Model model_with_weights(ExportedGraph exported, const TensorsByName& weights) {
     const std::string& target = model.exported.input_roles[i].target;
     if (target.empty()) continue;
     const auto found = weights.find(target);
+    if (const auto inner = weights.lower_bound(target + ".");
+        found == weights.end() && inner != weights.end() &&
+        inner->first.starts_with(target + ".")) {
+      throw Error(
+          format("the weight {} is a tensor subclass, and the graph leaves its code to run time",
+                 target),
+          "Call torchao.utils.unwrap_tensor_subclass(model) before the export, and "
+          "run_decompositions() after it");
+    }
     require(found != weights.end(), "it has no data for the weight {}", target);
     const Tensor& weight = found->second;
     if (!weight.has_data()) {

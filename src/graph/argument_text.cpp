@@ -18,4 +18,17 @@ std::string to_string(const Argument& argument,
       [](const auto& scalar) { return describe(scalar); });
 }
 
+std::string complex_text(std::complex<double> number) {
+  return format("complex({}, {})", number.real(), number.imag());
+}
+
+std::optional<std::complex<double>> read_complex(const std::string& text) {
+  constexpr std::string_view kStart = "complex(";
+  if (!text.starts_with(kStart)) return std::nullopt;
+  char* end = nullptr;
+  const double real = std::strtod(text.c_str() + kStart.size(), &end);
+  return *end == ',' ? std::optional(std::complex(real, std::strtod(end + 1, nullptr)))
+                     : std::nullopt;
+}
+
 }  // namespace etlens

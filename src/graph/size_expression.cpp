@@ -58,8 +58,13 @@ bool gives_float(Function function, const std::vector<SizeExpression>& arguments
 std::string text_of_call(Function function, const std::vector<SizeExpression>& arguments) {
   // In the order of Function. An infix operator starts with a space.
   constexpr std::string_view kNames[] = {
-      "",      " // ",     " % ", "min", "max", "is_zero", "is_nonnegative", "where", "floor",
-      "round", "Fraction", "",    " + ", " * ", " / ",     " ** ",           "log2"};
+      "",      " // ",  " % ",   "min", "max", "is_zero", "is_nonnegative",
+      "where", "floor", "round", " & ", " | ", " ^ ",     "Fraction",
+      "",      " + ",   " * ",   " / ", " ** "};
+  if (function == Function::Math) {
+    return format("{}({})", math_functions()[arguments[1].constant_term()].name,
+                  arguments[0].text());
+  }
   const std::string_view name = kNames[static_cast<size_t>(function)];
   if (!name.starts_with(' ')) {
     return format("{}({})", name, join(arguments, ", ", std::mem_fn(&SizeExpression::text)));

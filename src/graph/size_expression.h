@@ -6,6 +6,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,15 @@ struct Interval {
   double least = -std::numeric_limits<double>::infinity();
   double most = std::numeric_limits<double>::infinity();
 };
+
+/// One of Python's `math` module.
+struct MathFunction {
+  std::string_view name;
+  double (*apply)(double);
+  bool is_monotonic;
+  Interval values = {};
+};
+std::span<const MathFunction> math_functions();
 
 /// A sum of products of atoms, with integer coefficients: `4*s0*s1 + (s2//2) - 1`. It is kept in a
 /// normal form, so two ways to write one polynomial are equal. Truth is 1 or 0. Arithmetic on
@@ -33,14 +43,17 @@ class SizeExpression {
     IsNonNegative,
     Where,
     Floor,
-    Round,     // To even.
+    Round,  // To even.
+    BitAnd,
+    BitOr,
+    BitXor,
     Fraction,  // Of two integers, exactly.
     Float,     // A literal.
     FloatAdd,
     FloatMultiply,
     FloatDivide,
     FloatPower,
-    Log2,
+    Math,  // Of a number, and of an index into `math_functions`.
   };
 
   struct Atom {

@@ -1,6 +1,7 @@
 // Interval arithmetic over size expressions. Doubles hold every size exactly, and rounding is
 // monotonic, so a float that a program computes lies between the ends that are computed here.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <queue>
 
@@ -49,6 +50,20 @@ Interval modulo_range(Interval a, Interval b) {
   return {std::min(b.least + 1, 0.0), std::max(b.most - 1, 0.0)};
 }
 
+// The result has no more bits than the wider operand, and no negative number comes of two others.
+template <class Operation>
+Interval bits_range(Interval a, Interval b, Operation operation) {
+  const double widest = std::max({-a.least, a.most, -b.least, b.most});
+  if (!(widest < 0x1p52)) return {};
+  if (is_point(a) && is_point(b)) {
+    const auto bits =
+        static_cast<double>(operation(static_cast<int64_t>(a.most), static_cast<int64_t>(b.most)));
+    return {bits, bits};
+  }
+  const auto end = static_cast<double>(std::bit_ceil(static_cast<uint64_t>(widest) + 1));
+  return {a.least < 0 || b.least < 0 ? -end : 0, end - 1};
+}
+
 Interval truth_range(bool is_certain, bool is_possible) {
   return {is_certain ? 1.0 : 0.0, is_possible ? 1.0 : 0.0};
 }
@@ -68,6 +83,18 @@ Interval polynomial_range(const SizeExpression& x, AtomRange range_of) {
 }
 
 }  // namespace
+
+std::span<const MathFunction> math_functions() {
+  static constexpr MathFunction kFunctions[] = {
+      {"sqrt", std::sqrt, true},         {"exp", std::exp, true},
+      {"log", std::log, true},           {"log2", std::log2, true},
+      {"sin", std::sin, false, {-1, 1}}, {"cos", std::cos, false, {-1, 1}},
+      {"tan", std::tan, false},          {"asin", std::asin, true},
+      {"acos", std::acos, true},         {"atan", std::atan, true},
+      {"sinh", std::sinh, true},         {"cosh", std::cosh, false, {.least = 1}},
+      {"tanh", std::tanh, true},         {"asinh", std::asinh, true}};
+  return kFunctions;
+}
 
 Interval SizeExpression::range_of_call(
     const Atom& call, const std::function<Interval(const SizeExpression&)>& range_of) {
@@ -107,8 +134,17 @@ Interval SizeExpression::range_of_call(
     case FloatPower:
       if (a.least < 0 && !(is_point(a) && is_point(b))) return {};
       return over_corners(a, b, [](double x, double y) { return std::pow(x, y); });
-    case Log2:
-      return a.least >= 0 ? Interval{std::log2(a.least), std::log2(a.most)} : Interval();
+    case BitAnd:
+      return bits_range(a, b, std::bit_and<>());
+    case BitOr:
+      return bits_range(a, b, std::bit_or<>());
+    case BitXor:
+      return bits_range(a, b, std::bit_xor<>());
+    case Math: {
+      const MathFunction& math = math_functions()[call.arguments[1].constant_term()];
+      if (!math.is_monotonic && !is_point(a)) return math.values;
+      return over_corners(a, b, [&](double x, double) { return math.apply(x); });
+    }
     default:
       return call.range;
   }

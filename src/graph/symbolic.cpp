@@ -83,12 +83,25 @@ const SizeFunction& size_function(std::string_view name) {
       {"TruncToFloat", {1, [](X x) { return trunc_of(x[0]) * Size::real(1); }}},
       {"Float ToFloat float torch.sym_float", {1, [](X x) { return x[0] * Size::real(1); }}},
       {"IntTrueDiv FloatTrueDiv", {2, applied<FloatDivide>}},
-      {"sqrt OpaqueUnaryFn_sqrt math.sqrt torch._sym_sqrt",
-       {1,
+      {"RoundDecimal",
+       {2,
         [](X x) {
-          return power({x[0], Size::real(0.5)});
+          const Size scale = power({Size::real(10), x[1]});
+          return applied<FloatDivide>({applied<Round>({x[0] * scale}), scale});
         }}},
-      {"OpaqueUnaryFn_log2 math.log2", {1, applied<Log2>}},
+      {"LShift",
+       {2,
+        [](X x) {
+          return x[0] * power({2, x[1]});
+        }}},
+      {"RShift",
+       {2,
+        [](X x) {
+          return floor_divide(x[0], power({2, x[1]}));
+        }}},
+      {"BitwiseFn_bitwise_and", {2, applied<BitAnd>}},
+      {"BitwiseFn_bitwise_or", {2, applied<BitOr>}},
+      {"BitwiseFn_bitwise_xor", {2, applied<BitXor>}},
       {"Equality Eq", {2, [](X x) { return is_zero(x[0] - x[1]); }}},
       {"Unequality Ne", {2, [](X x) { return 1 - is_zero(x[0] - x[1]); }}},
       {"StrictLessThan", {2, [](X x) { return 1 - is_at_least(x[0], x[1]); }}},
@@ -128,13 +141,6 @@ class SizeParser {
  private:
   using Operators = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-  static Size call(std::string_view name, const Sizes& arguments) {
-    const SizeFunction& function = size_function(name);
-    require(function.arity == 0 || function.arity == arguments.size(),
-            "{} takes {} arguments, but has {}", name, function.arity, arguments.size());
-    return function.apply(arguments);
-  }
-
   // Operands joined from the left by operators, each given with the function that it stands for.
   Size chain(Size (SizeParser::*operand)(), Operators operators) {
     Size result = (this->*operand)();
@@ -142,7 +148,7 @@ class SizeParser {
       const auto* found = std::find_if(operators.begin(), operators.end(),
                                        [&](const auto& entry) { return accept(entry.first); });
       if (found == operators.end()) return result;
-      result = call(found->second, {result, (this->*operand)()});
+      result = call_size_function(found->second, {result, (this->*operand)()});
     }
   }
 
@@ -165,15 +171,19 @@ class SizeParser {
   Size conjunction() { return chain(&SizeParser::negation, {{"and ", "And"}}); }
 
   Size negation() {
-    if (accept("not ")) return call("Not", {nested(&SizeParser::negation)});
-    return chain(&SizeParser::sum, {{"==", "Eq"},
-                                    {"!=", "Ne"},
-                                    {"<=", "LessThan"},
-                                    {">=", "GreaterThan"},
-                                    {"<", "StrictLessThan"},
-                                    {">", "StrictGreaterThan"}});
+    if (accept("not ")) return call_size_function("Not", {nested(&SizeParser::negation)});
+    return chain(&SizeParser::bit_or, {{"==", "Eq"},
+                                       {"!=", "Ne"},
+                                       {"<=", "LessThan"},
+                                       {">=", "GreaterThan"},
+                                       {"<", "StrictLessThan"},
+                                       {">", "StrictGreaterThan"}});
   }
 
+  Size bit_or() { return chain(&SizeParser::bit_xor, {{"|", "BitwiseFn_bitwise_or"}}); }
+  Size bit_xor() { return chain(&SizeParser::bit_and, {{"^", "BitwiseFn_bitwise_xor"}}); }
+  Size bit_and() { return chain(&SizeParser::shift, {{"&", "BitwiseFn_bitwise_and"}}); }
+  Size shift() { return chain(&SizeParser::sum, {{"<<", "LShift"}, {">>", "RShift"}}); }
   Size sum() { return chain(&SizeParser::product, {{"+", "Add"}, {"-", "Sub"}}); }
 
   Size product() {
@@ -192,10 +202,21 @@ class SizeParser {
     if (!rest_.empty() && std::isdigit(static_cast<unsigned char>(rest_[0])) != 0) return literal();
     if (rest_.starts_with("L[")) return value_of_(input_path());
     const std::string_view name = word();
-    if (accept("(")) return name == "Symbol" ? arguments().front() : call(name, arguments());
+    if (name == "Piecewise" && accept("(")) return closed_by(")", pieces());
+    if (accept("("))
+      return name == "Symbol" ? arguments().front() : call_size_function(name, arguments());
     if (name == "True" || name == "true") return 1;
     if (name == "False" || name == "false") return 0;
     return value_of_(name);
+  }
+
+  // Pairs of a value and its condition. The last condition is taken to hold.
+  Size pieces() {
+    accept("ExprCondPair");
+    require(accept("("), "a Piecewise lacks a pair");
+    const Sizes pair = arguments();
+    if (!accept(",")) return pair.front();
+    return choice_of(truth_of(pair.back()), pair.front(), nested(&SizeParser::pieces));
   }
 
   // Keyword arguments, such as integer=True, come last and change no value.
@@ -276,6 +297,20 @@ class SizeParser {
 };
 
 }  // namespace
+
+SizeExpression call_size_function(std::string_view name, const Sizes& arguments) {
+  const std::span<const MathFunction> all = math_functions();
+  const auto math =
+      std::ranges::find(all, name.substr(name.find_last_of("._") + 1), &MathFunction::name);
+  if (math != all.end() && arguments.size() == 1) {
+    return Size::apply(Size::Function::Math, {arguments[0], math - all.begin()});
+  }
+  const SizeFunction& function =
+      size_function(name == "round" && arguments.size() == 2 ? "RoundDecimal" : name);
+  require(function.arity == 0 || function.arity == arguments.size(),
+          "{} takes {} arguments, but has {}", name, function.arity, arguments.size());
+  return function.apply(arguments);
+}
 
 SizeExpression read_size_expression(
     std::string_view text, const std::function<SizeExpression(std::string_view name)>& value_of) {

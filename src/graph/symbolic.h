@@ -14,4 +14,8 @@ namespace etlens {
 SizeExpression read_size_expression(
     std::string_view text, const std::function<SizeExpression(std::string_view name)>& value_of);
 
+/// A function by the name that such an expression has for it, such as "math.sqrt".
+SizeExpression call_size_function(std::string_view name,
+                                  const std::vector<SizeExpression>& arguments);
+
 }  // namespace etlens

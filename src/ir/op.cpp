@@ -41,7 +41,7 @@ Operand to_operand(const Argument& argument, std::string_view type, const ValueL
     const auto* integer = std::get_if<int64_t>(&value);
     if (type.starts_with("Tensor")) {
       tensors.push_back(as_tensor(value));
-    } else if (type.starts_with("float") && std::holds_alternative<double>(value)) {
+    } else if (lists_reals(type) && std::holds_alternative<double>(value)) {
       reals.push_back(std::get<double>(value));
     } else {
       if (integer == nullptr) fail("a list of {} holds {}", type, describe(value));
@@ -50,7 +50,7 @@ Operand to_operand(const Argument& argument, std::string_view type, const ValueL
     }
   }
   if (type.starts_with("Tensor")) return tensors;
-  return type.starts_with("float") ? Operand(reals) : Operand(integers);
+  return lists_reals(type) ? Operand(reals) : Operand(integers);
 }
 
 std::vector<Operand> Op::operands(const ValueLookup& value_of) const {

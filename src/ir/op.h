@@ -60,6 +60,10 @@ using ValueLookup = std::function<Value(Id)>;
 /// For an argument that is no list.
 Value to_value(const Argument& argument, const ValueLookup& value_of);
 
+/// Whether operators take a list of this type as reals.
+inline bool lists_reals(std::string_view type) {
+  return type.starts_with("float") || type == "bool[]";
+}
 /// For a parameter of that type, as a `Signature` spells it.
 Operand to_operand(const Argument& argument, std::string_view type, const ValueLookup& value_of);
 

@@ -50,6 +50,7 @@ class Call {
 
   /// None gives the empty text, and the empty list.
   std::string_view text(size_t index) const;
+  /// A list of bools is one of zeros and ones.
   std::span<const double> reals(size_t index) const;
 
   /// A list of at most 16 integers. None gives the empty list, and a lone integer a list of one.

@@ -24,6 +24,10 @@ std::span<const CompositeGroup> composite_groups() {
       {kCopy.with(Always), "alias conj detach positive real resolve_conj resolve_neg"},
       {kCopy.with(WherePossible), "contiguous"},
       {kCopy, "lift_fresh"},
+      {kMove.with(Always), "_conj"},
+      {kMove,
+       "_chunk_cat combinations complex conj_physical fft_fftshift fft_ifftshift "
+       "view_as_complex_copy"},
       {kCast.with(WherePossible), "to type_as"},
       {kReshape.with(Always),
        "_reshape_alias _unsafe_view atleast_1d atleast_2d atleast_3d squeeze unflatten unsqueeze "
@@ -47,12 +51,14 @@ std::span<const CompositeGroup> composite_groups() {
        "max_unpool3d native_channel_shuffle rot90 row_stack triu upsample_nearest1d "
        "upsample_nearest3d vstack"},
       {kMove.with(kKept), "pad"},
-      {kGather, "_unsafe_index take take_along_dim"},
-      {kScatter, "_unsafe_index_put diagonal_scatter index_copy index_fill put"},
-      {kScatter.with(Rounding::Accumulating), "index_add scatter_reduce"},
+      {kGather, "_unsafe_index _unsafe_masked_index take take_along_dim"},
+      {kScatter, "_unsafe_index_put as_strided_scatter diagonal_scatter index_copy index_fill put"},
+      {kScatter.with(Rounding::Accumulating),
+       "_unsafe_masked_index_put_accumulate index_add index_reduce scatter_reduce"},
 
       {kFactory, "eye new_full new_ones new_zeros tril_indices triu_indices"},
-      {kFactory.with(Rounding::Accumulating), "hamming_window hann_window linspace logspace"},
+      {kFactory.with(Rounding::Accumulating),
+       "blackman_window fft_fftfreq fft_rfftfreq hamming_window hann_window linspace logspace"},
       {kFactoryLike, "ones_like zero zeros_like"},
       {kEmpty, "empty_permuted empty_strided new_empty new_empty_strided"},
       {kFactoryLike.with(&Traits::is_uninitialized), "empty_like"},
@@ -63,7 +69,8 @@ std::span<const CompositeGroup> composite_groups() {
        kRandom},
 
       {kExactArithmetic,
-       "__and__ __invert__ __lshift__ __or__ __rshift__ __xor__ absolute copysign fix negative "
+       "__and__ __invert__ __lshift__ __or__ __rshift__ __xor__ absolute copysign fix gcd lcm "
+       "negative "
        "relu6"},
       {kExactArithmetic.with(NonFinite::Ordered), "sgn"},
       {kClamp, "clamp_max clamp_min clip fmax fmin nan_to_num"},
@@ -78,22 +85,30 @@ std::span<const CompositeGroup> composite_groups() {
        "hypot ldexp lerp log_sigmoid log_sigmoid_forward logaddexp logaddexp2 rad2deg rrelu "
        "rrelu_with_noise rrelu_with_noise_functional selu sinc softshrink special_erfc "
        "special_exp2 special_ndtr special_sinc special_xlog1py special_xlogy threshold xlogy"},
+      {kArithmetic.with(Rounding::Accumulating),
+       "angle digamma erfinv lgamma mvlgamma native_dropout_backward polar polygamma "
+       "special_digamma special_entr "
+       "special_erfcx special_erfinv special_gammaln special_log_ndtr special_multigammaln "
+       "special_ndtri "
+       "special_polygamma special_psi"},
       {kOther.with(Rounding::Relative).with(kKept), "prelu"},
-      {kEquality, "isclose isfinite isneginf isposinf not_equal"},
+      {kEquality, "isclose isfinite isneginf isposinf isreal not_equal"},
       {kInequality, "greater greater_equal less less_equal signbit"},
 
       {kReduction,
        "count_nonzero dist frobenius_norm linalg_matrix_norm linalg_norm linalg_vector_norm "
-       "logsumexp nanmean nansum norm special_logsumexp std std_mean trace"},
+       "logsumexp nanmean nansum norm special_logsumexp std std_mean sum_to_size trace"},
       {exact(Family::Reduction), "all aminmax"},
-      {kSort, "argsort cummax kthvalue median msort sort"},
-      {exact(Family::Other), "argwhere isin nonzero_numpy one_hot searchsorted"},
+      {kSort, "argsort cummax kthvalue median mode msort nanmedian sort"},
+      {exact(Family::Other),
+       "_unique _unique2 argwhere frexp isin nonzero_numpy nonzero_static one_hot searchsorted "
+       "unique_consecutive unique_dim unique_dim_consecutive"},
       {kSoftmax, "_safe_softmax softmax special_softmax"},
       {kMaxPool.with(Indexing::DimOrLast),
        "adaptive_max_pool1d max_pool1d max_pool1d_with_indices"},
       {kMaxPool.with(kKept), "max_pool2d"},
       {kMaxPool, "max_pool3d"},
-      {kProduct, "_grouped_mm dot linalg_matmul mv vdot"},
+      {kProduct, "_grouped_mm _int_mm dot linalg_matmul mv vdot"},
       {kProduct.with(kKept), "matmul"},
       {kProduct.with(biased_product_flops), "addbmm addmv baddbmm"},
       {kConvolution, "_convolution conv3d conv_transpose1d conv_transpose2d conv_transpose3d"},
@@ -114,6 +129,15 @@ std::span<const CompositeGroup> composite_groups() {
        "rnn_tanh rnn_tanh_cell smooth_l1_loss soft_margin_loss special_log_softmax tensordot "
        "trapezoid trapz triplet_margin_loss upsample_bicubic2d upsample_linear1d "
        "upsample_trilinear3d"},
+      {kOther,
+       "_fft_c2c _linalg_det _linalg_slogdet _linalg_solve_ex _lu_with_info bincount cholesky "
+       "cholesky_inverse cholesky_solve cumulative_trapezoid det geqrf gradient inverse istft "
+       "linalg_cholesky linalg_cholesky_ex linalg_det linalg_householder_product linalg_inv "
+       "linalg_inv_ex "
+       "linalg_lu linalg_lu_factor linalg_lu_factor_ex linalg_lu_solve linalg_matrix_exp linalg_qr "
+       "linalg_slogdet linalg_solve linalg_solve_ex linalg_solve_triangular linalg_tensorinv "
+       "linalg_tensorsolve linalg_vander logdet lu_solve lu_unpack matrix_exp multi_margin_loss "
+       "nanquantile orgqr ormqr poisson_nll_loss quantile slogdet stft triangular_solve"},
       {kScalar, "item"},
   };
   return kGroups;
@@ -127,11 +151,13 @@ const Operator* composite_by_convention(std::string_view name) {
   static const CompositeGroup kParts[] = {
       {kAnnotation, "._assert"},
       {kAnnotation, ".sym_constrain_range"},
+      {kAnnotation, "._linalg_check_errors"},
       {kAnnotation, ".memory.alloc"},
       {kAnnotation, "._operator.getitem"},
       {kReshape.with(Aliasing::Always).with(&Traits::reads_part), ".memory.view"},
       {kSize, ".aten.sym_"},
       {kScalar, ".torch.sym_"},
+      {kScalar, ".torch._sym_"},
       {kScalar, "._operator."},
       {kScalar, ".math."},
       {kScalar, ".builtins."},
@@ -142,6 +168,10 @@ const Operator* composite_by_convention(std::string_view name) {
       {kBatchNorm, "batch_norm"},
       {kProduct, ".grouped_mm"},
       {kOther, "etlens.element_positions"},
+      {kOther, ".aten.fft_"},
+      {kOther, "_backward"},
+      {exact(Family::Other), ".torchvision.nms"},
+      {kOther, ".torchvision.roi_align"},
   };
   for (const CompositeGroup& group : kParts) {
     if (name.find(group.names) != name.npos) return &group.op;

@@ -18,6 +18,7 @@ void add_arithmetic_operators(OperatorTable& table);
 void add_logic_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
 void add_ordering_operators(OperatorTable& table);
+void add_complex_kernels(OperatorTable& table);  // For operators that the table has.
 
 // data/: making, copying, viewing and indexing.
 namespace movement {
@@ -40,6 +41,8 @@ void add_resampling(OperatorTable& table);
 void add_quantization(OperatorTable& table);
 void add_quantized_weights(OperatorTable& table);
 void add_attention(OperatorTable& table);
+void add_llm_layers(OperatorTable& table);
+void add_fourier_transforms(OperatorTable& table);
 }  // namespace layers
 
 // tuned/: SIMD kernels, and fused operators.
@@ -54,6 +57,7 @@ void tune_movement(OperatorTable& table);
 void tune_normalization(OperatorTable& table);
 void tune_pooling(OperatorTable& table);
 void tune_reductions(OperatorTable& table);
+void tune_resampling(OperatorTable& table);
 }  // namespace tuned
 
 }  // namespace etlens

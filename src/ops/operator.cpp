@@ -13,6 +13,10 @@ std::string Operator::graph_name() const {
 void invoke(const Operator& op, const Call& call, Kernels kernels, Arithmetic arithmetic) {
   call.workspace().release();
   if (op.shape != nullptr) op.shape(call);
+  if (op.complex != nullptr &&
+      (is_complex(call.tensor(0).dtype) || is_complex(call.result().dtype))) {
+    return op.complex(call);
+  }
   if (arithmetic == Arithmetic::Stock && op.stock != nullptr && op.stock(call)) return;
   if (kernels == Kernels::Tuned && op.tuned != nullptr &&
       (op.tuned(call) || tuned::run_in_float32(op, call))) {

@@ -45,6 +45,8 @@ struct Operator {
   /// Computes as the stock runtime does, in the cases where that differs from PyTorch.
   TunedKernel stock = nullptr;
   Traits traits = {};
+  /// For a call whose first argument or result is complex. Without one, it can only move elements.
+  Kernel complex = nullptr;
 
   /// "aten.add.Tensor" for aten::add.out.
   std::string graph_name() const;

@@ -26,6 +26,9 @@ const OperatorTable& OperatorTable::built_in() {
     layers::add_quantization(all);
     layers::add_quantized_weights(all);
     layers::add_attention(all);
+    layers::add_llm_layers(all);
+    layers::add_fourier_transforms(all);
+    add_complex_kernels(all);
     add_prim_operators(all);
     tuned::add_quantized_maps(all);
     tuned::add_quantized_products(all);
@@ -37,6 +40,7 @@ const OperatorTable& OperatorTable::built_in() {
     tuned::tune_normalization(all);
     tuned::tune_pooling(all);
     tuned::tune_reductions(all);
+    tuned::tune_resampling(all);
     return all;
   }();
   return table;

@@ -36,6 +36,9 @@ class OperatorTable {
   /// Gives an operator that is in the table a kernel that computes as the stock runtime does.
   void mimic_stock(std::string_view name, TunedKernel kernel);
 
+  /// Gives an operator that is in the table a kernel for complex numbers.
+  void add_complex(std::string_view name, Kernel kernel) { entry(name).complex = kernel; }
+
   /// By its name in a program, exactly. Null if there is none.
   const Operator* find(std::string_view name) const;
 

@@ -22,8 +22,7 @@ std::optional<KernelLibrary> kernel_library_of(std::string_view name) {
       {"aten::_fft_c2r.out", Optimized},
       {"aten::_fft_r2c.out", Optimized},
       {"aten::linear.out", Optimized},
-      {"aten::convolution_backward.out", Portable},
-      {"aten::max_pool2d_with_indices_backward.grad_input", Portable},
+      {"preprocess::tile_crop.out", Llm},
   };
   if (const auto found = kExceptions.find(name); found != kExceptions.end()) return found->second;
   if (name.starts_with("llama::")) return Llm;

@@ -17,9 +17,10 @@ std::vector<Value> random_inputs(const Method& method, uint32_t seed) {
       continue;
     }
     const Tensor tensor = Tensor::zeros(spec->dtype, spec->sizes);
-    for (int64_t i = 0, count = tensor.numel(); i < count; ++i) {
-      store(tensor, i,
-            is_floating(spec->dtype) ? normal(random) : static_cast<double>(random() % 2));
+    const Tensor reals = as_reals(tensor);
+    for (int64_t i = 0, count = reals.numel(); i < count; ++i) {
+      store(reals, i,
+            is_floating(reals.dtype) ? normal(random) : static_cast<double>(random() % 2));
     }
     inputs.emplace_back(tensor);
   }

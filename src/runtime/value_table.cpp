@@ -77,7 +77,9 @@ ValueTable::ValueTable(const Method& method, const NamedData& named_data,
         },
         [&](const IntList& list) { list_of(list.items); },
         [&](const TensorList& list) { list_of(list.items); },
-        [](const std::vector<bool>&) {},  // Only backward operators take these.
+        [&](const std::vector<bool>& flags) {
+          slot.content = std::vector<double>(flags.begin(), flags.end());
+        },
         [&](const auto& literal) { slot.content = literal; });
     if (is_variable[id] && is_number_or_none(slot)) initial_.emplace_back(id, slot);
   }

@@ -14,15 +14,13 @@ TEST(OperatorTable, HasCasesForEveryOperator) {
   EXPECT_EQ(join(untested), "");
 }
 
-TEST(OperatorTable, CoversUpstreamsRuntimeButForBackwardAndFft) {
+TEST(OperatorTable, CoversUpstreamsRuntime) {
   const File list = fixture("operators/upstream_operators.txt");
   const std::vector<std::string_view> names = split(list.bytes.text(), '\n');
   ASSERT_GT(names.size(), 200);
   std::vector<std::string_view> missing;
   for (const std::string_view name : names) {
-    const bool is_wanted = !name.empty() && !name.starts_with("aten::_fft_") &&
-                           name.find("_backward") == std::string_view::npos;
-    if (is_wanted && OperatorTable::built_in().find(name) == nullptr) missing.push_back(name);
+    if (!name.empty() && OperatorTable::built_in().find(name) == nullptr) missing.push_back(name);
   }
   EXPECT_EQ(join(missing), "");
 }

@@ -21,6 +21,9 @@ std::string difference(const Value& actual, const Value& expected, const Case& c
   if (!call.compare_values || same_bits(actual, expected)) return "";
   const auto* tensor = std::get_if<Tensor>(&expected);
   if (tensor == nullptr) return "the numbers differ in their type or their last digits";
+  if (is_complex(tensor->dtype)) {
+    return difference(as_reals(std::get<Tensor>(actual)), as_reals(*tensor), call);
+  }
   const double tolerance = tolerance_for(tensor->dtype);
   const std::vector<double> ours = std::get<Tensor>(actual).to_doubles();
   const std::vector<double> theirs = tensor->to_doubles();

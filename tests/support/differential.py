@@ -29,6 +29,9 @@ def _wrong_elements(found, expected, exact, dtype, overflows):
 
     With `overflows`, eager is no guide where it left the range of float16.
     """
+    if expected.dtype.kind == "c":
+        parts = (np.stack([x.real, x.imag], -1) for x in (found, expected, exact))
+        return _wrong_elements(*parts, dtype, overflows).any(-1)
     same = (found == expected) | (found == exact)
     if expected.dtype.kind != "f":
         return ~same
@@ -63,6 +66,22 @@ def _differences(outputs, call):
             yield f"output {index} has {found[wrong][:4]} for {expected[wrong][:4]}"
 
 
+def _problems_on(runtime, command, call):
+    outputs = call.folder / runtime
+    command = [*command, "--output-dir", outputs]
+    for index, array in enumerate(call.inputs):
+        command += ["--input", call.folder / f"input_{index}.npy"]
+        np.save(command[-1], array)
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    failure = [f"status {result.returncode}: {result.stderr}"] if result.returncode else []
+    return [f"{runtime}: {problem}" for problem in failure or _differences(outputs / "0", call)]
+
+
+def problems_on_stock(program, call, name="stock"):
+    runner = BUILD / "etlens-executorch-runner", "--trace", call.folder / "run.etdp"
+    return _problems_on(name, [*runner, program], call)
+
+
 def problems_of(call):
     """What any runtime gets wrong, or None if the compiler refuses the model."""
     program = call.folder / "model.pte"
@@ -70,25 +89,11 @@ def problems_of(call):
         return None
     delegated = call.folder / "xnnpack.pte"
     etlens("compile", call.folder / "model.pt2", "--target", "xnnpack", "-o", delegated)
-    flags = []
-    for index, array in enumerate(call.inputs):
-        flags += ["--input", call.folder / f"input_{index}.npy"]
-        np.save(flags[-1], array)
     run = BUILD / "etlens", "run", "--threads", "1"
-    stock = BUILD / "etlens-executorch-runner", "--trace", call.folder / "run.etdp"
-    commands = {
-        "stock": [*stock, program],
-        "etlens": [*run, program],
-        "host": [*run, call.folder / "model.pt2"],
-        "xnnpack-stock": [*stock, delegated],
-        "xnnpack-etlens": [*run, delegated],
-    }
-    problems = []
-    for runtime, command in commands.items():
-        outputs = call.folder / runtime
-        command += [*flags, "--output-dir", outputs]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        failure = [f"status {result.returncode}: {result.stderr}"] if result.returncode else []
-        found = failure or _differences(outputs / "0", call)
-        problems += [f"{runtime}: {problem}" for problem in found]
-    return problems
+    return [
+        *problems_on_stock(program, call),
+        *_problems_on("etlens", [*run, program], call),
+        *_problems_on("host", [*run, call.folder / "model.pt2"], call),
+        *problems_on_stock(delegated, call, "xnnpack-stock"),
+        *_problems_on("xnnpack-etlens", [*run, delegated], call),
+    ]

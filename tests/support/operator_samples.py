@@ -33,7 +33,7 @@ def operators():
 
 
 def _array(value):
-    tensor = torch.as_tensor(value).detach()
+    tensor = torch.as_tensor(value).detach().resolve_conj().resolve_neg()
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).contiguous().numpy()
 
 

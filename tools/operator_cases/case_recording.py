@@ -51,7 +51,8 @@ def encode(value: Any, declared_type: str = "") -> Any:
     if isinstance(value, list | tuple):
         if "Tensor" in declared_type:
             return {"tensors": [encode(item) for item in value]}
-        return {"reals": [float(x) for x in value]} if "float" in declared_type else list(value)
+        are_reals = "float" in declared_type or "bool" in declared_type
+        return {"reals": [float(x) for x in value]} if are_reals else list(value)
     if isinstance(value, bool):
         return {"flag": value}
     if isinstance(value, float) or (isinstance(value, int) and "float" in declared_type):

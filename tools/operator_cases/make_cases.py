@@ -41,9 +41,10 @@ def write_family(family: str) -> None:
 def write_upstream_operators() -> None:
     from executorch.runtime import Runtime
 
+    for library in ("kernels.quantized", "extension.llm.custom_ops.custom_ops"):
+        importlib.import_module(f"executorch.{library}")
     names = sorted(Runtime.get().operator_registry.operator_names)
-    wanted = ("aten::", "dim_order_ops::", "executorch_prim::")
-    text = "".join(f"{name}\n" for name in names if name.startswith(wanted))
+    text = "".join(f"{name}\n" for name in names)
     (FIXTURES / "upstream_operators.txt").write_text(text)
 
 

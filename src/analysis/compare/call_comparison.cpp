@@ -322,7 +322,7 @@ class CallComparison {
     if (checked.step->placed.node == nullptr) return take_output_without_operator(checked);
     const NonFiniteCounts counts = count_non_finite(*tracked.tensor());
     if (tracked.propagated.non_finite_source &&
-        (counts.any() || !is_floating(tracked.tensor()->dtype))) {
+        (counts.any() || !is_inexact(tracked.tensor()->dtype))) {
       result_.anomalies[*tracked.propagated.non_finite_source].is_confirmed = true;
     }
     if (check.outcome == Outcome::Untraced) return;

@@ -105,7 +105,7 @@ std::pair<bool, double> ComparedRow::rank() const {
   const double snr = deviation ? deviation->snr_db : INFINITY;
   // Such as the mean of centred values, which is nothing but rounding in any model.
   const bool is_cancelled =
-      status == Status::Ok && is_floating(dtype) && snr < comparing::kUnrelatedDb &&
+      status == Status::Ok && is_inexact(dtype) && snr < comparing::kUnrelatedDb &&
       deviation->max_abs_error < comparing::kMostErrorOfCancelled * new_error.value_or(0);
   if (is_cancelled) return {true, INFINITY};
   return {status != Status::Wrong, std::isnan(snr) ? -INFINITY : snr};

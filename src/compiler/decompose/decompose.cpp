@@ -65,6 +65,8 @@ class Decomposer {
         lowering_(function_, *options.operators, options.target),
         declared_(source_, lowering_.symbols()) {
     lowering_.repeats_shared_heads = options.llm.has_value();
+    lowering_.allows_training =
+        std::ranges::count(source_.output_roles, PortRole::Kind::Gradient, &PortRole::kind) > 0;
     if (options.keeps_guards) guards_.emplace(lowering_, declared_);
     for (const ir::StateBuffer& buffer : module.state) {
       if (std::ranges::binary_search(buffer.methods, module.methods.size() - 1)) {
@@ -132,7 +134,10 @@ class Decomposer {
     throw Error(
         format("dimension {} of the input {} is dynamic, and has no upper bound to plan memory for",
                unbounded - sizes.begin(), input),
-        "Export it with a maximum, as in torch.export.Dim(\"n\", max=1024)");
+        format(
+            "Compile it with a maximum, as in --max-dim {}:{}=1024, or export it with one, as in "
+            "torch.export.Dim(\"n\", max=1024)",
+            input, unbounded - sizes.begin()));
   }
 
   void check_inputs(Guards& guards, const Scope& top) {
@@ -234,20 +239,29 @@ class Decomposer {
     Term result = lowering_.call_node(node, *scope.graph, arguments);
     if (node.op == "aten.masked_select.default")
       correct_selected_count(node, *scope.graph, arguments[0], result);
+    // torchvision states that at least 2 boxes are kept, though an image may have none.
+    if (node.op == "torchvision.nms.default") overrule_count(node, *scope.graph, result, ">=");
     return result;
   }
 
   // Export bounds the count by the size of `self`, even where that is broadcast to a larger mask.
   void correct_selected_count(const Node& node, const Graph& graph, const Term& self,
                               const Term& result) {
-    const TensorType* type = graph.type_of(item_of(value_names(node.outputs), 0));
     double stated = 1;
     for (int64_t dim = 0; dim < self.rank(); ++dim)
       stated *= static_cast<double>(self.largest_size(dim));
-    if (type == nullptr || static_cast<double>(result.largest_size(0)) <= stated) return;
+    if (static_cast<double>(result.largest_size(0)) <= stated) return;
+    overrule_count(node, graph, result, "<=");
+  }
+
+  // Makes the length of the node's result what its rule found, whatever limit export states.
+  void overrule_count(const Node& node, const Graph& graph, const Term& result,
+                      std::string_view relation) {
+    const TensorType* type = graph.type_of(item_of(value_names(node.outputs), 0));
+    if (type == nullptr) return;
     const std::string symbol =
         declared_.overrule(item_of(type->sizes, 0), lowering_.type(result).sizes[0]);
-    if (guards_) guards_->ignore_bound_of(symbol);
+    if (guards_) guards_->ignore(format("{} {} ", symbol, relation));
   }
 
   void bind_results(const Node& node, const Term& lowered, Scope& scope) {
@@ -281,9 +295,7 @@ class Decomposer {
     };
     throw Error(format("{} cannot be compiled: {}", counted(failures_.size(), "operator"),
                        join(failures_, "; ", line)),
-                "Rewrite those lines, or call run_decompositions() on the exported program before "
-                "saving it",
-                {}, Error::Kind::Unsupported);
+                "Change those lines, and export again", {}, Error::Kind::Unsupported);
   }
 
   const ExportedGraph& source_;

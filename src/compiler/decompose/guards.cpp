@@ -177,9 +177,18 @@ Term Guards::term_of(const SizeExpression::Atom& atom) {
       return x[0] + x[1];
     case FloatMultiply:
       return x[0] * x[1];
-    default:
-      fail("the stock runtime cannot compute {}", atom.text);
+    case FloatPower:
+      return lowering_.call("_operator.pow", {lowering_.call("torch.sym_float", {x[0]}), x[1]});
+    case BitAnd:
+      return lowering_.call("_operator.and_", x);
+    case BitOr:
+      return lowering_.call("_operator.or_", x);
+    case BitXor:
+      return lowering_.call("_operator.xor", x);
+    case Math:
+      break;
   }
+  return lowering_.call(format("math.{}", math_functions()[x[1].integer()].name), {x[0]});
 }
 
 // Export names an input by its path, so L['batch']['ids'] is batch_ids. It leaves out the name of

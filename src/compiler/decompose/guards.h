@@ -19,8 +19,8 @@ class Guards {
   /// Checks one of ExportedGraph::guards, once all inputs have been checked.
   void check_guard(const std::string& code);
 
-  /// Leaves out the assertions of this symbol's upper bound.
-  void ignore_bound_of(const std::string& symbol) { ignored_.push_back(symbol + " <= "); }
+  /// Leaves out the assertions that start so, as in "u0 <= ".
+  void ignore(std::string start) { ignored_.push_back(std::move(start)); }
 
   /// Export takes a dynamic size to be other than 1, so that `squeeze` keeps it. Checks that for a
   /// node of that operator, unless the result's rank makes no difference to any number.

@@ -1,5 +1,7 @@
 #include <etlens/compiler/compilable.h>
 #include <etlens/compiler/decompose/call_example.h>
+#include <etlens/compiler/decompose/complex/parts.h>
+#include <etlens/compiler/decompose/left_out.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/core/overloaded.h>
@@ -156,32 +158,57 @@ ir::Type Lowering::type_or_literal(const Term& term) {
 // PyTorch's kernels compute half precision in float32, and round only their results.
 Term Lowering::apply(const Rule& rule, Term::List arguments,
                      const std::vector<const TensorType*>& declared) {
+  const DType wide = rule.least_precision.value_or(DType::Float16);
+  const auto is_narrow = [&](DType dtype) {
+    return is_floating(dtype) && size_of(dtype) < size_of(wide);
+  };
+  if (wide == DType::Float64 && arguments[0].is_tensor()) {
+    arguments[0] = arguments[0].to(floating_dtype(arguments[0].dtype()));
+  }
   Promotion promotion;
   Term::List leaves;
-  if (rule.computes_in_float32) flatten_terms(arguments, leaves);
-  bool has_half = false;
+  if (rule.least_precision) flatten_terms(arguments, leaves);
+  bool has_narrow = false;
   for (const Term& leaf : leaves) {
     if (!leaf.is_tensor() || !is_floating(leaf.dtype())) continue;
     promotion.add(leaf.type());
-    has_half |= is_half(leaf.dtype());
+    has_narrow |= is_narrow(leaf.dtype());
   }
-  const auto widened = [](const Term& leaf) -> Term {
-    if (leaf.is_tensor()) return is_half(leaf.dtype()) ? leaf.to(DType::Float32) : leaf;
+  const auto widened = [&](const Term& leaf) -> Term {
+    if (leaf.is_tensor()) return is_narrow(leaf.dtype()) ? leaf.to(wide) : leaf;
     const auto* dtype = leaf.argument().get_if<DType>();
-    return dtype != nullptr && is_half(*dtype) ? Term(DType::Float32) : leaf;
+    return dtype != nullptr && is_narrow(*dtype) ? Term(wide) : leaf;
   };
-  if (has_half) arguments = with_leaves(arguments, widened).items();
+  if (has_narrow) arguments = with_leaves(arguments, widened).items();
   Term result =
       rule.decompose(Site(*this, std::move(arguments),
                           declared.empty() ? nullptr : declared.front(), std::ssize(declared)));
   // A node's results are converted to their declared dtypes, some of which may be wide.
-  if (!declared.empty() || !is_half(promotion.dtype())) return result;
-  return converted(result, DType::Float32, promotion.dtype());
+  if (!declared.empty() || !is_narrow(promotion.dtype())) return result;
+  return converted(result, wide, promotion.dtype());
+}
+
+Term Lowering::call_complex(const std::string& op, const Term::List& arguments,
+                            const std::vector<std::string_view>& names,
+                            const std::vector<const TensorType*>& declared) {
+  if (const Rule* own = Rules::built_in().find(op, /*is_complex=*/true)) {
+    return apply(*own, bound_arguments(own->parsed_parameters(), arguments, names), declared);
+  }
+  const Rule* rule = Rules::built_in().find(op);
+  const Operator* entry = find_operator(op);
+  require(rule != nullptr || entry != nullptr, "{}", why_unsupported(op));
+  const auto parameters =
+      rule != nullptr ? rule->parsed_parameters() : Signature(entry->signature).parameters;
+  return decompositions::call_by_parts(
+      Site(*this, bound_arguments(parameters, arguments, names), nullptr), op, parameters);
 }
 
 Term Lowering::call(const std::string& op, const Term::List& arguments,
                     const std::vector<std::string_view>& names,
                     const std::vector<const TensorType*>& declared) {
+  if (decompositions::has_complex(arguments) && !traits_of(op).is(Family::Annotation)) {
+    return call_complex(op, arguments, names, declared);
+  }
   if (const Rule* rule = Rules::built_in().find(op)) {
     struct Nesting {
       int& depth;
@@ -198,7 +225,7 @@ Term Lowering::call(const std::string& op, const Term::List& arguments,
   const Operator* entry = find_operator(op);
   if (entry == nullptr) {
     require(depth_ == 0, "it needs {}, which the stock runtime lacks", op);
-    fail("{}", kNoKernelOrRule);
+    fail("{}", why_unsupported(op));
   }
   std::vector<DType> dtypes;
   for (const TensorType* type : declared) {

@@ -71,12 +71,19 @@ class Lowering {
 
   /// Attention then keeps its heads in one dimension, as a kernel for all of it takes them.
   bool repeats_shared_heads = false;
+  bool allows_training = true;  // See Site.
+
+  /// The real and the imaginary parts of the complex tensors that rules have made.
+  std::map<ir::Id, std::pair<Term, Term>> complex_parts;
 
  private:
   const Operator* find_operator(std::string_view op) const;
   Term conformed(const Term& term, const Signature& signature, size_t index, const Term::List& all);
   Term apply(const Rule& rule, Term::List arguments,
              const std::vector<const TensorType*>& declared);
+  Term call_complex(const std::string& op, const Term::List& arguments,
+                    const std::vector<std::string_view>& names,
+                    const std::vector<const TensorType*>& declared);
   Term emit_composite(const Operator& op, const Term::List& arguments, const Term& decomposed);
   std::optional<Term> emit_widened(const Operator& op, const CallExample& example,
                                    Term::List arguments);

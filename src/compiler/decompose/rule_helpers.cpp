@@ -142,6 +142,30 @@ Term scale_and_shift(const Term& x, const Term& weight, const Term& bias) {
   return bias.is_none() ? scaled : scaled + bias;
 }
 
+Term pad_dimension(const Term& x, int64_t dim, const Term& before, const Term& after) {
+  const List untouched(2 * (x.rank() - 1 - x.wrap(dim)), Term(0));
+  return x.op("constant_pad_nd", {Term(joined(untouched, {before, after})), 0});
+}
+
+List repeated(const Site& at, const Term& count, List carried,
+              const std::function<List(const Term& k, const List& carried)>& step) {
+  constexpr int64_t kMostUnrolled = 4;
+  if (count.known_integer().value_or(INT64_MAX) <= kMostUnrolled) {
+    for (int64_t k = 0; k < count.integer(); ++k)
+      carried = step(at.full({}, k, DType::Int64), carried);
+    return carried;
+  }
+  carried.push_back(at.full({}, 0, DType::Int64));
+  List last = at.loop(
+      carried, [&](const List& state) { return List{state.back().op("lt.Tensor", {count})}; },
+      [&](const List& state) {
+        const List next = step(state.back(), List(state.begin(), state.end() - 1));
+        return joined(next, {state.back() + 1});
+      });
+  last.pop_back();
+  return last;
+}
+
 Term pick(const Term& x, int64_t dim, const Term& positions) {
   const Term picked = x.op("index_select", {x.wrap(dim), flattened(positions)});
   return unflatten(picked, dim, positions.sizes());

@@ -92,6 +92,14 @@ Term scale_and_shift(const Term& x, const Term& weight, const Term& bias);
 /// Takes the elements at `positions`, whose dimensions replace `dim`.
 Term pick(const Term& x, int64_t dim, const Term& positions);
 
+/// Adds zeros to one dimension, or crops it where an amount is negative.
+Term pad_dimension(const Term& x, int64_t dim, const Term& before, const Term& after);
+
+/// Replaces `carried` with `step(k, carried)` for each k from 0 up to `count`, which is a number
+/// or a tensor of no dimensions. k is such a tensor. Only a few steps are unrolled.
+List repeated(const Site& at, const Term& count, List carried,
+              const std::function<List(const Term& k, const List& carried)>& step);
+
 inline Term concatenate(const Site& at, const List& tensors, int64_t dim) {
   return at.call("cat", {Term(tensors), dim});
 }

@@ -26,7 +26,9 @@ const Rules& Rules::built_in() {
           add_running_rules,   add_product_rules,     add_einsum_rules,   add_activation_rules,
           add_attention_rules, add_convolution_rules, add_linear_rules,   add_loss_rules,
           add_norm_rules,      add_padding_rules,     add_pooling_rules,  add_quantization_rules,
-          add_recurrent_rules, add_resampling_rules}) {
+          add_recurrent_rules, add_resampling_rules,  add_order_rules,    add_random_rules,
+          add_special_rules,   add_linalg_rules,      add_complex_rules,  add_fourier_rules,
+          add_detection_rules, add_gradient_rules}) {
       add_family(all);
     }
     return all;
@@ -34,22 +36,22 @@ const Rules& Rules::built_in() {
   return rules;
 }
 
-void Rules::add(std::initializer_list<Rule> rules) {
+void Rules::add_to(Entries& entries, std::initializer_list<Rule> rules) {
   for (const Rule& rule : rules) {
-    for (const std::string_view op : split(rule.ops, ' ')) rules_[OpName(op).in_graph()] = rule;
+    for (const std::string_view op : split(rule.ops, ' ')) entries[OpName(op).in_graph()] = rule;
   }
 }
 
-void Rules::add_in_float32(std::initializer_list<Rule> rules) {
+void Rules::add_in(DType precision, std::initializer_list<Rule> rules) {
   for (Rule rule : rules) {
-    rule.computes_in_float32 = true;
+    rule.least_precision = precision;
     add({rule});
   }
 }
 
-const Rule* Rules::find(std::string_view op) const {
-  const auto found = rules_.find(op);
-  return found != rules_.end() ? &found->second : nullptr;
+const Rule* Rules::find(std::string_view op, bool is_complex) const {
+  const auto found = entries(is_complex).find(op);
+  return found != entries(is_complex).end() ? &found->second : nullptr;
 }
 
 }  // namespace etlens::compiler

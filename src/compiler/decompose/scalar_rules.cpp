@@ -1,5 +1,10 @@
 // Sizes and other numbers, the checks that export adds, and what only an edge graph has.
+#include <cmath>
+#include <numeric>
+
+#include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rule_helpers.h>
+#include <etlens/graph/symbolic.h>
 
 namespace etlens::compiler::decompositions {
 namespace {
@@ -37,34 +42,76 @@ Term extreme(const Site& at, bool is_max) {
   return chosen(comparison(at, is_max ? "gt" : "lt"), as_float(at[0]), as_float(at[1]));
 }
 
-// No prim op works on the bits of integers, so a tensor of one element does.
-Term bitwise(const Site& at, std::string_view op) {
-  return at.full({}, at[0], DType::Int64).op(op, {at[1].as_number()}).op("item");
+// For what no prim op computes, `op` works on a tensor of one element. The result is still known
+// as the size expression of that `function`, so that what it sizes has a bound.
+Term through_tensor(const Site& at, const List& numbers, DType dtype, std::string_view op,
+                    std::string_view function) {
+  List operands;
+  for (const Term& number : numbers) operands.push_back(at.full({}, number.as_number(), dtype));
+  Term result = at.call(op, operands).op("item");
+  Lowering& lowering = *result.lowering();
+  Shape expressions;
+  for (const Term& number : numbers)
+    expressions.push_back(lowering.type_or_literal(number).number.value());
+  const SizeExpression known = call_size_function(function, expressions);
+  if (known.is_float() == is_floating(dtype)) lowering.type(result).number = known;
+  return result;
 }
 
-Term conjunction(const Site& at) {
-  if (!at[0].is_flag() || !at[1].is_flag()) return bitwise(at, "bitwise_and.Tensor");
-  return chosen(at[0], at[1], false);
+Term bitwise(const Site& at, std::string_view name) {
+  if (at[0].is_flag() && at[1].is_flag()) {
+    return chosen(at[0],
+                  name == "and"  ? at[1]
+                  : name == "or" ? Term(true)
+                                 : negation(at[1]),
+                  name == "and" ? Term(false) : at[1]);
+  }
+  return through_tensor(at, at.arguments(), DType::Int64, format("bitwise_{}.Tensor", name),
+                        format("BitwiseFn_bitwise_{}", name));
 }
 
-Term disjunction(const Site& at) {
-  if (!at[0].is_flag() || !at[1].is_flag()) return bitwise(at, "bitwise_or.Tensor");
-  return chosen(at[0], true, at[1]);
+Term number_power(const Site& at, const Term& base, const Term& exponent) {
+  constexpr int64_t kMostFactors = 16;
+  const int64_t factors = exponent.known_integer().value_or(-1);
+  if (factors >= 0 && factors <= kMostFactors) return product_of(List(factors, base));
+  const bool is_whole =
+      !base.is_real() && !exponent.is_real() && (exponent.is_value() || factors >= 0);
+  if (is_whole && exponent.may_be_negative()) {
+    at.require_that(call_prim("ge", {exponent, 0}), "the exponent of a size must not be negative");
+  }
+  return through_tensor(at, {is_whole ? base : as_float(base), exponent},
+                        is_whole ? DType::Int64 : DType::Float64, "pow.Tensor_Tensor", "pow");
 }
 
-Term constant_power(const Site& at) {
-  require(at[1].known_integer().has_value(),
-          "a dynamic size can be raised only to a whole constant");
-  const int64_t exponent = at[1].integer();
-  require(exponent >= 0 && exponent <= 16, "a dynamic size cannot be raised to {}", exponent);
-  Term product = 1;
-  for (int64_t i = 0; i < exponent; ++i) product = product * at[0];
-  return product;
+// Python rounds the exact decimal. So where the scaled number is rounded onto a tie, the error of
+// that product decides, which splitting the number into two halves of its bits gives exactly.
+Term round_number(const Site& at) {
+  if (at[1].is_none()) return rounded("round", at[0]);
+  constexpr int64_t kMostDigits = 11;
+  require(at[1].integer() >= 0 && at[1].integer() <= kMostDigits, "it can round to 0 to {} digits",
+          kMostDigits);
+  if (!at[0].is_real()) return at[0];
+  const double scale = std::pow(10.0, at[1].real());
+  const Term scaled = at[0] * scale;
+  const Term spread = at[0] * (0x1p27 + 1);
+  const Term high = spread - (spread - at[0]);
+  const Term error = (high * scale - scaled) + (at[0] - high) * scale;
+  const Term nearest = rounded("round", scaled);
+  const Term twice_off = (scaled - nearest) * 2;
+  const Term is_tie = call_prim("eq", {twice_off * twice_off, 1.0});
+  const Term goes_further = chosen(is_tie, call_prim("gt", {twice_off * error, 0.0}), false);
+  return (chosen(goes_further, twice_off, 0.0) + nearest) / scale;
 }
 
 }  // namespace
 
 void add_scalar_rules(Rules& rules) {
+  for (const MathFunction& math : math_functions()) {
+    rules.add({{format("torch._sym_{0} torch.sym_{0} math.{0}", math.name), "a",
+                [name = math.name](const Site& at) {
+                  return through_tensor(at, at.arguments(), DType::Float64, name, name);
+                }}});
+  }
   rules.add({
       {"sym_size.int", "self, dim", [](const Site& at) { return at[0].size(at[1].integer()); }},
       {"sym_numel", "self", [](const Site& at) { return at[0].numel(); }},
@@ -81,7 +128,21 @@ void add_scalar_rules(Rules& rules) {
       // The runtime's own mod truncates, where Python's floors.
       {"_operator.mod", "a, b",
        [](const Site& at) { return at[0] - floor_divide(at[0], at[1]) * at[1]; }},
-      {"_operator.pow", "a, b", constant_power},
+      {"_operator.pow math.pow", "a, b",
+       [](const Site& at) { return number_power(at, at[0], at[1]); }},
+      {"_operator.lshift", "a, b",
+       [](const Site& at) { return at[0] * number_power(at, 2, at[1]); }},
+      {"_operator.rshift", "a, b",
+       [](const Site& at) { return floor_divide(at[0], number_power(at, 2, at[1])); }},
+      {"_operator.abs builtins.abs", "a",
+       [](const Site& at) {
+         return at.call("torch.sym_max", {at[0], -at[0]});
+       }},
+      {"torch.sym_sum", "args",
+       [](const Site& at) {
+         const List terms = at[0].items();
+         return std::accumulate(terms.begin(), terms.end(), Term(0));
+       }},
       {"_operator.neg", "a", [](const Site& at) { return 0 - at[0]; }},
       {"_operator.pos", "a", [](const Site& at) { return at[0]; }},
       {"_operator.eq", "a, b", bind_back(comparison, "eq")},
@@ -90,8 +151,9 @@ void add_scalar_rules(Rules& rules) {
       {"_operator.le", "a, b", bind_back(comparison, "le")},
       {"_operator.gt", "a, b", bind_back(comparison, "gt")},
       {"_operator.ge", "a, b", bind_back(comparison, "ge")},
-      {"_operator.and_", "a, b", conjunction},
-      {"_operator.or_", "a, b", disjunction},
+      {"_operator.and_", "a, b", bind_back(bitwise, "and")},
+      {"_operator.or_", "a, b", bind_back(bitwise, "or")},
+      {"_operator.xor", "a, b", bind_back(bitwise, "xor")},
       {"torch.sym_not _operator.not_", "a", [](const Site& at) { return negation(at[0]); }},
       {"torch.sym_ite", "b, t, f", [](const Site& at) { return chosen(at[0], at[1], at[2]); }},
       {"torch.sym_min", "a, b", bind_back(extreme, false)},
@@ -100,7 +162,7 @@ void add_scalar_rules(Rules& rules) {
       {"torch.sym_int math.trunc", "a", [](const Site& at) { return rounded("trunc", at[0]); }},
       {"math.ceil", "a", [](const Site& at) { return rounded("ceil", at[0]); }},
       {"math.floor", "a", [](const Site& at) { return 0 - rounded("ceil", 0 - at[0]); }},
-      {"builtins.round", "a", [](const Site& at) { return rounded("round", at[0]); }},
+      {"builtins.round", "a, ndigits=None", round_number},
 
       // Every tensor that we plan is contiguous, so an edge graph's dimension orders fall away.
       {"dim_order_ops._to_dim_order_copy.default", "self",

@@ -1,7 +1,9 @@
 #include <etlens/compiler/compilable.h>
+#include <etlens/compiler/decompose/control_flow.h>
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/compiler/decompose/term.h>
+#include <etlens/ops/elements.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::compiler {
@@ -21,13 +23,27 @@ const ir::Type& tensor_type(const Term& term) {
 }
 
 // Whether these are the tensor's own sizes, as far as can be told now. -1 keeps a size.
-bool has_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps) {
+bool are_own_sizes(const Term& tensor, const Term::List& sizes, bool minus_one_keeps) {
   const ir::Type& type = tensor_type(tensor);
   return std::ranges::equal(sizes, type.sizes, [&](const Term& size, const SizeExpression& own) {
     if (minus_one_keeps && size.known_integer() == -1) return true;
     if (size.is_value()) return size.lowering()->type(size).number == own;
     return own.constant() && size.known_integer() == own.constant();
   });
+}
+
+// The stock runtime cannot convert floats of 8 bits, so a weight's bytes index a table.
+Term decoded(const Term& weight, const Tensor& stored, DType dtype) {
+  const Tensor table = Tensor::zeros(dtype, {256});
+  for (int64_t bits = 0; bits < table.numel(); ++bits) {
+    const auto byte = static_cast<std::byte>(bits);
+    store(table, bits, load_as_double(stored.dtype, &byte));
+  }
+  Tensor bytes = stored;
+  bytes.dtype = DType::UInt8;
+  Lowering& lowering = lowering_of(weight);
+  const Term indices = lowering.constant(bytes).reshape({weight.numel()});
+  return lowering.constant(table).op("index_select", {0, indices}).reshape(weight.sizes());
 }
 
 Term on_numbers(std::string_view prim, const Term& a, const Term& b) {
@@ -147,6 +163,8 @@ Term::List Term::sizes() const {
 
 Term Term::numel() const { return product_of(sizes()); }
 
+bool Term::has_sizes(const List& sizes) const { return are_own_sizes(*this, sizes, false); }
+
 Term Term::op(std::string_view name, const List& rest) const {
   const List arguments = joined(List(1, *this), rest);
   return lowering_of(lowering_ != nullptr ? *this : Term(rest))
@@ -154,17 +172,20 @@ Term Term::op(std::string_view name, const List& rest) const {
 }
 
 Term Term::to(DType target) const {
-  return dtype() == target ? *this
-                           : lowering_->emit("aten._to_copy.default", List(1, *this), {target});
+  if (dtype() == target) return *this;
+  if (is_complex(dtype()) || is_complex(target)) return op("to.dtype", {target});
+  const Tensor* stored = lowering_->function().constant(argument_);
+  if (stored != nullptr && is_floating(dtype()) && size_of(dtype()) == 1)
+    return decoded(*this, *stored, target);
+  return lowering_->emit("aten._to_copy.default", List(1, *this), {target});
 }
 
 Term Term::reshape(const List& sizes) const {
-  return has_sizes(*this, sizes, false) ? *this
-                                        : lowering_->emit("aten.view_copy.default", {*this, sizes});
+  return has_sizes(sizes) ? *this : lowering_->emit("aten.view_copy.default", {*this, sizes});
 }
 
 Term Term::expand(const List& sizes) const {
-  return has_sizes(*this, sizes, true)
+  return are_own_sizes(*this, sizes, true)
              ? *this
              : lowering_->emit("aten.expand_copy.default", {*this, sizes});
 }
@@ -212,6 +233,8 @@ Term operator-(const Term& a, const Term& b) {
   if (b.is_tensor()) return b.lowering()->call("aten.sub.Tensor", {a, b});
   return b.known_integer() == 0 ? a : on_numbers("sub", a, b);
 }
+
+Term operator-(const Term& x) { return x.is_tensor() ? x.op("neg") : 0 - x; }
 
 Term operator*(const Term& a, const Term& b) {
   if (a.is_tensor()) return a.op("mul.Tensor", Term::List(1, b));
@@ -272,6 +295,20 @@ Term Site::emit(std::string_view name, const Term::List& arguments,
 }
 
 bool Site::keeps(std::string_view name) const { return lowering_->keeps(name); }
+
+bool Site::allows_training() const { return lowering_->allows_training; }
+
+Term::List Site::loop(const Term::List& carried, const Body& test, const Body& step) const {
+  return lower_while(*lowering_, carried, test, step);
+}
+
+Term::List Site::scan(const Term::List& carried, const Term::List& stacks, const Body& step) const {
+  return lower_scan(*lowering_, ir::Op::Kind::Scan, carried, stacks, step);
+}
+
+void Site::require_that(const Term& holds, const char* rule) const {
+  if (holds.is_value() || !holds.flag()) lowering_->emit(std::string(ir::kGuard), {holds, 0, rule});
+}
 
 Term Site::constant(const Tensor& tensor) const { return lowering_->constant(tensor); }
 

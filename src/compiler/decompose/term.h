@@ -3,6 +3,7 @@
 //     {"aten.silu.default", "self", [](const Site& at) { return at[0] * at[0].op("sigmoid"); }}
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -78,6 +79,7 @@ class Term {
   bool may_have_size(int64_t dim, int64_t size) const;
   List sizes() const;
   Term numel() const;
+  bool has_sizes(const List& sizes) const;  // As far as can be told now.
 
   /// Calls an operator on this and `rest`, in schema order; those left out take their defaults. It
   /// may be one that is itself decomposed. "sin" stands for "aten.sin.default", and
@@ -102,6 +104,7 @@ class Term {
 // worked out at once if both are literals.
 Term operator+(const Term& a, const Term& b);
 Term operator-(const Term& a, const Term& b);
+Term operator-(const Term& x);
 Term operator*(const Term& a, const Term& b);
 Term operator/(const Term& a, const Term& b);
 Term floor_divide(const Term& a, const Term& b);
@@ -125,6 +128,9 @@ auto&& item_of(Range&& range, size_t index) {
 /// The count of a loop that adds nodes each time round, where a file chooses that count. Throws if
 /// it is past the limit.
 int64_t unrolled(int64_t count);
+
+/// Adds the operations of a loop's body, given its parameters, and returns its outputs.
+using Body = std::function<Term::List(const Term::List& parameters)>;
 
 /// One call of an operator that is being decomposed.
 class Site {
@@ -160,6 +166,19 @@ class Site {
 
   /// Whether the target wants this operator whole. `name` is as in a program.
   bool keeps(std::string_view name) const;
+
+  /// Whether a layer in training mode is meant, and not a forgotten `eval()`.
+  bool allows_training() const;
+
+  /// Replaces `carried` with `step(carried)` while `test(carried)` holds. Their types cannot
+  /// change.
+  Term::List loop(const Term::List& carried, const Body& test, const Body& step) const;
+  /// `step` takes the carried values and a slice of each stack. It gives the next carried values,
+  /// and then slices, which are stacked. The stacks cannot be empty.
+  Term::List scan(const Term::List& carried, const Term::List& stacks, const Body& step) const;
+
+  /// Fails a call of the program, with the text `rule`, unless that number holds.
+  void require_that(const Term& holds, const char* rule) const;
 
   Term constant(const Tensor& tensor) const;
   Term full(const Term::List& sizes, const Term& value, DType dtype) const;

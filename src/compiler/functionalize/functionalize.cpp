@@ -76,8 +76,8 @@ std::optional<size_t> written_input(const Node& node) {
 
 // Those that an operator such as llama.update_cache changes, unless the node returns their new
 // values.
-std::vector<size_t> updated_inputs(const Node& node) {
-  const Operator* op = node.op.starts_with("aten.") ? nullptr : operator_for(node.op);
+std::vector<size_t> updated_inputs(const Node& node, const OperatorTable& operators) {
+  const Operator* op = node.op.starts_with("aten.") ? nullptr : operator_for(node.op, operators);
   if (op == nullptr) return {};
   const Signature signature(op->signature);
   if (node.outputs.size() > signature.result_count) return {};
@@ -126,7 +126,8 @@ DType computed_dtype(const Node& node, const TensorType& stored, const Graph& gr
 // Rewrites one graph or body in place.
 class Functionalizer {
  public:
-  explicit Functionalizer(Graph& graph) : graph_(graph), writer_(graph), aliases_(writer_) {
+  Functionalizer(Graph& graph, const OperatorTable& operators)
+      : operators_(operators), graph_(graph), writer_(graph), aliases_(writer_) {
     for (Node& node : writer_.take_nodes()) rewrite(std::move(node));
     for (Argument& output : graph.outputs) read(output);
   }
@@ -164,7 +165,7 @@ class Functionalizer {
     if (node.op == "higher_order.cond") return rewrite_cond(std::move(node), tensors);
     rewrite_loop_bodies(node);
     if (wraps_custom_update(node)) unwrap(node);
-    if (!updated_inputs(node).empty()) return append_update(std::move(node), tensors);
+    if (!updated_inputs(node, operators_).empty()) return append_update(std::move(node), tensors);
     const std::optional<size_t> written = written_input(node);
     if (written) {
       make_functional(node, writer_);
@@ -248,7 +249,7 @@ class Functionalizer {
 
   void append_update(Node node, const std::vector<Node::Input>& tensors) {
     std::vector<std::pair<std::string, std::string>> writes;
-    for (const size_t position : updated_inputs(node)) {
+    for (const size_t position : updated_inputs(node, operators_)) {
       const std::string& target = name_in(tensors[position].argument);
       node.outputs.push_back(new_value(target, writer_.type_of(target)));
       writes.emplace_back(target, name_in(node.outputs.back()));
@@ -273,8 +274,8 @@ class Functionalizer {
                 bodies[1]->inputs.size() == operands->size(),
             "a cond should have two branches, each with an input for every operand");
     std::array<Graph, 2> branches = {*bodies[0], *bodies[1]};
-    Functionalizer if_true(branches[0]);
-    Functionalizer if_false(branches[1]);
+    Functionalizer if_true(branches[0], operators_);
+    Functionalizer if_false(branches[1], operators_);
 
     std::vector<std::pair<std::string, std::string>> writes;
     for (size_t i = 0; i < operands->size(); ++i) {
@@ -290,9 +291,9 @@ class Functionalizer {
     append_with_writes(std::move(node), writes);
   }
 
-  static void rewrite_loop_bodies(Node& node) {
+  void rewrite_loop_bodies(Node& node) const {
     edit_bodies(node, [&](Graph& body) {
-      const Functionalizer inner(body);
+      const Functionalizer inner(body, operators_);
       for (size_t i = 0; i < body.inputs.size(); ++i) {
         if (!inner.changes_input(i)) continue;
         throw Error(format("the body of {} changes its input '{}' in place", describe_call(node),
@@ -302,23 +303,25 @@ class Functionalizer {
     });
   }
 
+  const OperatorTable& operators_;
   Graph& graph_;
   GraphWriter writer_;
   Aliases aliases_;
 };
 
-void refuse_custom_mutation(const Node& node) {
+void refuse_custom_mutation(const Node& node, const OperatorTable& operators) {
   if (!wraps_custom_update(node)) return;
   const std::string op = unwrapped_call(node).op;
-  if (operator_for(op) != nullptr) return;
+  if (operator_for(op, operators) != nullptr) return;
   throw Error(format("{} calls the custom operator {}, which changes its arguments",
                      describe_call(node), op),
-              "Write that step with ATen operators");
+              "Write that step with ATen operators, or add the operator with its signature through "
+              "the C++ API");
 }
 
-void remove_writes(ExportedGraph& exported) {
+void remove_writes(ExportedGraph& exported, const OperatorTable& operators) {
   Graph& graph = exported.graph;
-  Functionalizer functionalizer(graph);
+  Functionalizer functionalizer(graph, operators);
   Argument::List values;
   std::vector<PortRole> roles;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
@@ -344,15 +347,15 @@ void remove_writes(ExportedGraph& exported) {
 }  // namespace
 }  // namespace functional
 
-void functionalize(Model& model) {
+void functionalize(Model& model, const OperatorTable& operators) {
   functional::merge_aliased_buffers(model);
   bool writes = false;
   model.exported.graph.for_each_node([&](const Node& node, const Graph&) {
-    functional::refuse_custom_mutation(node);
+    functional::refuse_custom_mutation(node, operators);
     writes |= functional::written_input(node) || wraps_custom_update(node) ||
-              !functional::updated_inputs(node).empty();
+              !functional::updated_inputs(node, operators).empty();
   });
-  if (writes) functional::remove_writes(model.exported);
+  if (writes) functional::remove_writes(model.exported, operators);
   functional::refuse_writes_to_shared_weights(model);
 }
 

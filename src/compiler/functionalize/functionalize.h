@@ -2,6 +2,7 @@
 #pragma once
 
 #include <etlens/graph/model.h>
+#include <etlens/ops/operator_table.h>
 
 namespace etlens::compiler {
 
@@ -10,8 +11,8 @@ void inline_wrappers(Model& model);
 
 /// Removes in-place operators. The last value of each buffer or input that changed becomes an
 /// output with the role BufferMutation or InputMutation, before the user's outputs. Buffers that
-/// share storage become views of one buffer.
-void functionalize(Model& model);
+/// share storage become views of one buffer. `operators` says what a custom operator changes.
+void functionalize(Model& model, const OperatorTable& operators = OperatorTable::built_in());
 
 namespace functional {
 

@@ -142,7 +142,10 @@ std::optional<ViewKind> view_kind_of(const Node& node, const Graph& graph) {
        makes_a_copy(node, traits, *source, *result))) {
     return std::nullopt;
   }
-  if (source->dtype != result->dtype || node.op == "aten.narrow.Tensor")
+  const std::string_view name = OpName(node.op).base;
+  const bool conjugates = is_complex(source->dtype) && (name == "conj" || name == "mH" ||
+                                                        name == "matrix_H" || name == "adjoint");
+  if (source->dtype != result->dtype || conjugates || node.op == "aten.narrow.Tensor")
     return ViewKind::Irreversible;
   switch (traits.family) {
     case Family::Copy:

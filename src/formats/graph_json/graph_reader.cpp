@@ -5,6 +5,7 @@
 #include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/read_checks.h>
 #include <etlens/formats/tree_spec_text.h>
+#include <etlens/graph/argument_text.h>
 
 namespace etlens {
 namespace {
@@ -192,6 +193,8 @@ class GraphScope {
       return {read_integer(kind, value)};
     }
     if (kind == "as_float") return {read_float(value)};
+    if (kind == "as_complex")
+      return {complex_text({read_float(value["real"]), read_float(value["imag"])})};
     if (kind == "as_bool") return {value.as_bool()};
     if (kind == "as_string" || kind == "as_operator") return {std::string(value.as_string())};
     if (kind == "as_device") return {std::string(value["type"].as_string())};

@@ -22,6 +22,7 @@ const JsonDTypes& json_dtypes(GraphDialect dialect) {
                                                          {30, DType::Float8E5M2},
                                                          {31, DType::Float8E4M3FNUZ},
                                                          {32, DType::Float8E5M2FNUZ},
+                                                         {33, DType::Float8E8M0FNU},
                                                          {34, DType::UInt32},
                                                          {35, DType::UInt64}});
   return dialect == GraphDialect::PyTorch ? kPyTorch : kExecuTorch;

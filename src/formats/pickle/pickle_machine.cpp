@@ -94,13 +94,8 @@ class PickleMachine {
   }
 
   [[noreturn]] static void refuse_global(std::string_view global) {
-    const bool is_of_subclass =
-        global.starts_with("torchao.") || global == "torch.serialization._get_layout";
     throw Error(format("its pickle names {}, and etlens reads data but never runs code", global),
-                is_of_subclass
-                    ? "Export plain tensors; after torchao's quantize_(), call "
-                      "torchao.utils.unwrap_tensor_subclass(model) first"
-                    : "Save only tensors, numbers, strings, and lists, tuples and dicts of them");
+                "Save only tensors, numbers, strings, and lists, tuples and dicts of them");
   }
 
   // An unknown one is refused later, unless it turns out to be the class of a named tuple.
@@ -122,6 +117,8 @@ class PickleMachine {
   void push_named_tuple() {
     const Sequence call = pop(2);
     const std::string& type = call[0]->as<PickleObject::Global>("a class").name;
+    if (vocabulary_.knows(type))
+      return push(vocabulary_.call(type, call[1]->as<Sequence>("arguments")));
     if (call[1]->as<Sequence>("arguments").empty()) refuse_global(type);
     unknown_globals_.erase(type);
     stack_.push_back(call[1]);

@@ -11,6 +11,7 @@ namespace {
 
 using PickleArgs = PickleObject::Sequence;
 
+constexpr std::string_view kRebuildSubclass = "torch._utils._rebuild_wrapper_subclass";
 constexpr int kMaxCallDepth = 4;
 constexpr int kMaxContainerDepth = 100;
 constexpr size_t kMaxVisitedObjects = 1'000'000;
@@ -84,6 +85,15 @@ uint64_t shallow_size(const PickleObject& object) {
              [](const auto&) { return size_t{0}; });
 }
 
+// The classes and the settings of torchao's tensor subclasses. The graph has them inlined, so each
+// is read as None.
+bool is_subclass_setting(std::string_view global) {
+  for (const std::string_view start : {"torchao.", "torch.int", "torch.uint", "torch.float"}) {
+    if (global.starts_with(start)) return !global_dtype(global);
+  }
+  return global == "torch.device" || global == "torch.serialization._get_layout";
+}
+
 class TorchVocabulary final : public PickleVocabulary {
  public:
   /// `archive` holds the storages. Without one, a storage's bytes follow its pickle.
@@ -92,10 +102,12 @@ class TorchVocabulary final : public PickleVocabulary {
 
   bool knows(std::string_view global) const override {
     return builder_for(global) != nullptr || storage_dtype(global) || global_dtype(global) ||
-           global == "torch.Tensor" || global == "torch.nn.parameter.Parameter";
+           is_subclass_setting(global) || global == kRebuildSubclass || global == "torch.Tensor" ||
+           global == "torch.nn.parameter.Parameter";
   }
 
   PickleObject call(std::string_view global, const PickleArgs& args) override {
+    if (is_subclass_setting(global)) return {};
     const Builder builder = builder_for(global);
     require(builder != nullptr, "its pickle calls {}, which is not a function", global);
     require(depth_ < kMaxCallDepth, "damaged: its pickles nest too deeply");
@@ -168,8 +180,10 @@ class TorchVocabulary final : public PickleVocabulary {
          }},
         {"torch._tensor._rebuild_from_type_v2",
          [](TorchVocabulary& self, const PickleArgs& args) {
-           return self.call(pickle_arg(args, 0).as<PickleObject::Global>("a function").name,
-                            pickle_arg(args, 2).as<PickleArgs>("arguments"));
+           const std::string& rebuild =
+               pickle_arg(args, 0).as<PickleObject::Global>("a function").name;
+           if (rebuild == kRebuildSubclass) return pickle_arg(args, 3);
+           return self.call(rebuild, pickle_arg(args, 2).as<PickleArgs>("arguments"));
          }},
         {"torch.storage._load_from_bytes", load_legacy_storage},
         {"executorch.exir.serde.export_serialize._reconstruct_fake_tensor",
@@ -242,11 +256,28 @@ TorchPickle::TorchPickle(const Bytes& bytes) {
 TensorsByName TorchPickle::tensors() const {
   TensorsByName result;
   for (const auto& [key, value] : root_->as<PickleObject::Dict>("a dict of tensors")) {
-    if (const auto* tensor = std::get_if<Tensor>(&value->content)) {
-      add_once(result, key->as<std::string>("a tensor's name"), *tensor);
-    }
+    if (const auto* name = std::get_if<std::string>(&key->content))
+      add_tensors_of(*value, *name, result);
   }
   return result;
+}
+
+void add_tensors_of(const PickleObject& object, const std::string& name, TensorsByName& tensors,
+                    int depth) {
+  if (const auto* tensor = std::get_if<Tensor>(&object.content))
+    return add_once(tensors, name, *tensor);
+  // Limits on both keep a small pickle that shares its dicts from describing a vast tree.
+  constexpr int kMostNestedSubclasses = 3;
+  constexpr size_t kMostAttributes = 32;
+  const auto* attributes = std::get_if<PickleObject::Dict>(&object.content);
+  if (attributes == nullptr || depth == kMostNestedSubclasses ||
+      attributes->size() > kMostAttributes)
+    return;
+  for (const auto& [key, value] : *attributes) {
+    if (const auto* attribute = std::get_if<std::string>(&key->content)) {
+      add_tensors_of(*value, format("{}.{}", name, *attribute), tensors, depth + 1);
+    }
+  }
 }
 
 std::vector<Value> leaves_of(const PickleObject& object) {

@@ -1,6 +1,7 @@
 #include <etlens/core/error.h>
 #include <etlens/formats/graph_json/graph_json.h>
 #include <etlens/formats/pt2/pt2_reader.h>
+#include <etlens/formats/pt2/tensor_subclasses.h>
 #include <etlens/formats/read_checks.h>
 #include <etlens/formats/saved_model.h>
 #include <etlens/formats/zip/zip.h>
@@ -64,8 +65,10 @@ class Pt2Program {
   Pt2Program(const ZipReader& zip, std::string name) : zip_(zip), name_(std::move(name)) {}
 
   ExportedGraph graph() const {
-    return read_graph_json(zip_.read(format("models/{}.json", name_)).text(),
-                           GraphDialect::PyTorch);
+    ExportedGraph exported =
+        read_graph_json(zip_.read(format("models/{}.json", name_)).text(), GraphDialect::PyTorch);
+    lift_inner_tensors(exported);
+    return exported;
   }
 
   // `folder` is "weights" or "constants". torch 2.8 pickles them all together.
@@ -90,10 +93,12 @@ class Pt2Program {
       const Json& entry = member.second;
       const std::optional<Json> meta = entry.find("tensor_meta");
       if (!meta) continue;  // An opaque object.
-      tensors[std::string(member.first)] = at_place(format("the weight {}", member.first), [&] {
+      at_place(format("the weight {}", member.first), [&] {
         const Bytes bytes = zip_.read(format("data/{}/{}", folder, entry["path_name"].as_string()));
-        if (!entry["use_pickle"].as_bool()) return tensor_in_storage(*meta, bytes);
-        return TorchPickle(bytes).root().as<Tensor>("a tensor");
+        const std::string name(member.first);
+        if (entry["use_pickle"].as_bool())
+          return add_tensors_of(TorchPickle(bytes).root(), name, tensors);
+        tensors[name] = tensor_in_storage(*meta, bytes);
       });
     }
     return tensors;

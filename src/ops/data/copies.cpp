@@ -85,20 +85,11 @@ Tensor unfold_view(const Call& call) {
   return call.tensor(0).rank() == 0 ? selected(view, 0, 0) : view;
 }
 
-DType component_dtype(DType dtype) {
-  if (dtype == DType::Complex32) return DType::Float16;
-  if (dtype == DType::Complex64) return DType::Float32;
-  if (dtype == DType::Complex128) return DType::Float64;
-  fail("it takes a complex tensor, but was given {}", name_of(dtype));
-}
-
 Tensor real_view(const Call& call) {
-  Tensor view = call.tensor(0);
-  view.dtype = component_dtype(view.dtype);
-  for (int64_t& stride : view.strides) stride *= 2;
-  view.sizes.push_back(2);
-  view.strides.push_back(1);
-  return view;
+  const Tensor& self = call.tensor(0);
+  require(is_complex(self.dtype), "it takes a complex tensor, but was given {}",
+          name_of(self.dtype));
+  return as_reals(self);
 }
 
 void view_copy_shape(const Call& call) {

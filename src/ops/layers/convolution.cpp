@@ -1,4 +1,4 @@
-// Convolution in one to three dimensions, and its transpose.
+// Convolution in one to three dimensions, its transpose, and the gradients of both.
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
 #include <etlens/ops/layers/shapes.h>
@@ -15,7 +15,8 @@ struct Tap {
 
 // The checked arguments of a call.
 struct Convolution {
-  explicit Convolution(const Call& call);
+  // The input is the argument `first`, which those of aten::convolution follow.
+  explicit Convolution(const Call& call, size_t first = 0);
 
   // Where the kernel's `k`th element reads for the `output`th result, or -1 if that is no input.
   int64_t source(const Axis& axis, int64_t output, int64_t k) const {
@@ -40,11 +41,11 @@ struct Convolution {
   Dims result_sizes;
 };
 
-Convolution::Convolution(const Call& call)
-    : input(call.tensor(0)),
-      weight(call.tensor(1)),
-      is_transposed(call.flag(6)),
-      groups(bounded(call.integer(8), 1, "number of groups")) {
+Convolution::Convolution(const Call& call, size_t first)
+    : input(call.tensor(first)),
+      weight(call.tensor(first + 1)),
+      is_transposed(call.flag(first + 6)),
+      groups(bounded(call.integer(first + 8), 1, "number of groups")) {
   require(input.rank() >= 3 && input.rank() <= 5,
           "its input should have 3 to 5 dimensions, but has {}", input.rank());
   require_rank(weight, input.rank(), "weight");
@@ -57,10 +58,10 @@ Convolution::Convolution(const Call& call)
   }
 
   const size_t count = input.rank() - 2;
-  const Dims stride = per_axis(call, 3, count, 1, "stride");
-  const Dims padding = per_axis(call, 4, count, 0, "padding");
-  const Dims dilation = per_axis(call, 5, count, 1, "dilation");
-  const Dims extra = is_transposed ? per_axis(call, 7, count, 0, "output padding") : Dims();
+  const Dims stride = per_axis(call, first + 3, count, 1, "stride");
+  const Dims padding = per_axis(call, first + 4, count, 0, "padding");
+  const Dims dilation = per_axis(call, first + 5, count, 1, "dilation");
+  const Dims extra = is_transposed ? per_axis(call, first + 7, count, 0, "output padding") : Dims();
   for (size_t i = 0; i < count; ++i) {
     Axis& axis = axes[axes.size() - count + i];
     axis = {.input = bounded(input.sizes[2 + i], 0, "input's size"),
@@ -75,7 +76,6 @@ Convolution::Convolution(const Call& call)
   }
   result_sizes = with_outputs(input.sizes, axes, count);
   result_sizes[1] = bounded(group_outputs, 0, "number of output channels") * groups;
-  require_count(call.optional_tensor(2), result_sizes[1], "bias");
 }
 
 std::span<Tap> Convolution::find_taps(int64_t z, int64_t y, int64_t x, std::span<Tap> room) const {
@@ -118,7 +118,9 @@ std::span<T> dense_filters(const Call& call, const Convolution& conv) {
 }
 
 void convolution_shape(const Call& call) {
-  call.shape_result(0, call.tensor(0).dtype, Convolution(call).result_sizes);
+  const Dims sizes = Convolution(call).result_sizes;
+  require_count(call.optional_tensor(2), sizes[1], "bias");
+  call.shape_result(0, call.tensor(0).dtype, sizes);
 }
 
 // With channels last, each tap adds one dot product to each output channel.
@@ -158,6 +160,62 @@ void convolution_kernel(const Call& call) {
   }
 }
 
+// The gradients of the input, the weight and the bias. One that is not wanted is empty.
+void convolution_backward_shape(const Call& call) {
+  const Convolution conv(call, 1);
+  require_sizes(&call.tensor(0), conv.result_sizes, "gradient");
+  const std::span<const double> is_wanted = call.reals(10);
+  require(is_wanted.size() == 3, "its mask should have 3 items, but has {}", is_wanted.size());
+  const std::array<Dims, 3> sizes = {conv.input.sizes, conv.weight.sizes, {conv.result_sizes[1]}};
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    call.shape_result(i, conv.input.dtype, is_wanted[i] != 0 ? sizes[i] : Dims{0});
+  }
+}
+
+// Each term of the forward pass gives each of its factors the other one, times the gradient.
+void convolution_backward_kernel(const Call& call) {
+  const Convolution conv(call, 1);
+  const int64_t inputs = conv.input.sizes[1];
+  const int64_t outputs = conv.result_sizes[1];
+  const int64_t pixels = count_from(conv.input.sizes, 2);
+  const int64_t kernel_size = inputs > 0 ? count_from(conv.weight.sizes, 2) : 0;
+  const std::span<double> gradients = dense<double>(call, moved_last(call.tensor(0), 1));
+  const std::span<double> images = dense<double>(call, conv.input);
+  const std::span<double> filters = dense<double>(call, conv.weight);
+  const std::array sums = {
+      dense_or<double>(call, nullptr, conv.input.numel(), 0),
+      dense_or<double>(call, nullptr, conv.weight.numel(), 0),
+      dense_or<double>(call, nullptr, gradients.empty() ? call.result(2).numel() : outputs, 0)};
+  const std::span<Tap> room = call.workspace().scratch<Tap>(gradients.empty() ? 0 : kernel_size);
+
+  const auto add_terms = [&](int64_t batch, int64_t output, std::span<Tap> taps, double gradient) {
+    sums[2][output] += gradient;
+    for (int64_t i = 0; i < conv.group_inputs; ++i) {
+      const int64_t input = output / conv.group_outputs * conv.group_inputs + i;
+      const int64_t filter = conv.is_transposed
+                                 ? input * conv.group_outputs + output % conv.group_outputs
+                                 : output * conv.group_inputs + i;
+      for (const Tap& tap : taps) {
+        const int64_t in_image = (batch * inputs + input) * pixels + tap.input;
+        const int64_t in_filter = filter * kernel_size + tap.kernel;
+        sums[0][in_image] += gradient * filters[in_filter];
+        sums[1][in_filter] += gradient * images[in_image];
+      }
+    }
+  };
+  auto gradient = gradients.begin();
+  for (int64_t batch = 0; gradient != gradients.end(); ++batch) {
+    for_each_output(conv.axes, [&](int64_t z, int64_t y, int64_t x) {
+      const std::span<Tap> taps = conv.find_taps(z, y, x, room);
+      for (int64_t output = 0; output < outputs; ++output)
+        add_terms(batch, output, taps, *gradient++);
+    });
+  }
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (call.result(i).numel() > 0) write_dense(call.result(i), 0, sums[i]);
+  }
+}
+
 }  // namespace
 
 void add_convolution(OperatorTable& table) {
@@ -166,6 +224,12 @@ void add_convolution(OperatorTable& table) {
             "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
             "int[] dilation, bool transposed, int[] output_padding, int groups -> Tensor",
             convolution_shape, by_dtype<convolution_kernel<double>, convolution_kernel<int64_t>>});
+  table.group(traits::kOther)
+      .add({"aten::convolution_backward.out", "default",
+            "Tensor grad_output, Tensor input, Tensor weight, int[]? bias_sizes, int[] stride, "
+            "int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups, "
+            "bool[] output_mask -> Tensor, Tensor, Tensor",
+            convolution_backward_shape, convolution_backward_kernel});
 }
 
 }  // namespace etlens::layers

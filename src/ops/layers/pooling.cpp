@@ -190,6 +190,34 @@ Operator maxima(std::string name, std::string_view signature) {
           by_dtype<pool_maxima<double, kRule>, pool_maxima<int64_t, kRule>>};
 }
 
+void max_pool_backward_shape(const Call& call) {
+  const Tensor& gradient = call.tensor(0);
+  const Tensor& input = call.tensor(1);
+  pooling_over(input, 2);
+  require_rank(gradient, input.rank(), "gradient");
+  Dims sizes = gradient.sizes;
+  std::copy(input.sizes.begin(), input.sizes.end() - 2, sizes.begin());
+  require_sizes(&gradient, sizes, "gradient");
+  require_sizes(&call.tensor(7), sizes, "tensor of indices");
+  call.shape_result(0, input.dtype, input.sizes);
+}
+
+// Each gradient goes to the element that was its window's maximum.
+void max_pool_backward_kernel(const Call& call) {
+  const Dims& sizes = call.tensor(1).sizes;
+  const int64_t pixels = count_from(sizes, sizes.size() - 2);
+  const int64_t windows = count_from(call.tensor(0).sizes, sizes.size() - 2);
+  const std::span<double> gradients = dense<double>(call, call.tensor(0));
+  const std::span<int64_t> places = dense<int64_t>(call, call.tensor(7));
+  const std::span<double> sums = dense_or<double>(call, nullptr, call.result().numel(), 0);
+  for (int64_t i = 0; i < std::ssize(gradients); ++i) {
+    require(places[i] >= -1 && places[i] < pixels, "a plane of {} has no index {}", pixels,
+            places[i]);
+    if (places[i] >= 0) sums[i / windows * pixels + places[i]] += gradients[i];
+  }
+  write_dense(call.result(), 0, sums);
+}
+
 template <size_t kRank>
 void add_pooling_of_rank(OperatorTable& table) {
   using namespace traits;
@@ -221,6 +249,11 @@ void add_pooling_of_rank(OperatorTable& table) {
 void add_pooling(OperatorTable& table) {
   add_pooling_of_rank<2>(table);
   add_pooling_of_rank<3>(table);
+  table.group(traits::kOther)
+      .add({"aten::max_pool2d_with_indices_backward.grad_input", "default",
+            "Tensor grad_output, Tensor self, int[] kernel_size, int[] stride, int[] padding, "
+            "int[] dilation, bool ceil_mode, Tensor indices -> Tensor",
+            max_pool_backward_shape, max_pool_backward_kernel});
 }
 
 }  // namespace etlens::layers

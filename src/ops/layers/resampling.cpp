@@ -4,6 +4,7 @@
 
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/dense.h>
+#include <etlens/ops/layers/resampling.h>
 #include <etlens/ops/layers/shapes.h>
 
 namespace etlens::layers {
@@ -170,6 +171,18 @@ void upsample_kernel(const Call& call) {
   write_dense(call.result(), 0, resize(call, widened, height, width.output, kFilter));
 }
 
+// For a filter of one or two weights.
+std::span<Source> sources_of(const Call& call, const Resizing& along, Filter filter) {
+  const std::span<Source> sources = call.workspace().scratch<Source>(along.output);
+  std::array<double, 2> room{};
+  for (int64_t output = 0; output < along.output; ++output) {
+    sources[output] = along.input == along.output
+                          ? Source{output, 0}
+                          : Source{filter(along, output, room).first, static_cast<float>(room[1])};
+  }
+  return sources;
+}
+
 // Both are numbered as in PyTorch.
 enum class Interpolation { Bilinear, Nearest, Bicubic };
 enum class Outside { Zeros, Border, Reflection };
@@ -284,6 +297,13 @@ void grid_sampler_kernel(const Call& call) {
 }
 
 }  // namespace
+
+std::span<Source> nearest_sources(const Call& call, size_t axis) {
+  return sources_of(call, nearest_resizings(call)[axis], nearest_filter);
+}
+std::span<Source> bilinear_sources(const Call& call, size_t axis) {
+  return sources_of(call, bilinear_resizings(call)[axis], linear_filter);
+}
 
 void add_resampling(OperatorTable& table) {
   using namespace traits;

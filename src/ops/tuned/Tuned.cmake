@@ -1,4 +1,7 @@
 file(GLOB tuned_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+# Their innermost loops are plain C++, which -O2 alone leaves scalar.
+set_source_files_properties(ops/tuned/resampling.cpp ops/tuned/transposed_convolution.cpp PROPERTIES
+                            COMPILE_OPTIONS "-ftree-vectorize")
 etlens_source_group(etlens ops_tuned ${tuned_sources})
 
 # Compiles simd/`source`.cpp into the namespace `name`, with the flags that follow. dispatch.cpp

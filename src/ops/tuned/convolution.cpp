@@ -1,5 +1,6 @@
 // Convolution over channels-last images. A depthwise one slides a window. Any other is a matrix
 // product whose left rows are the patches of the image, read where they lie.
+#include <etlens/ops/elements.h>
 #include <etlens/ops/families.h>
 #include <etlens/ops/layers/shapes.h>
 #include <etlens/ops/promotion.h>
@@ -8,6 +9,7 @@
 #include <etlens/ops/tuned/filters.h>
 #include <etlens/ops/tuned/fused_checks.h>
 #include <etlens/ops/tuned/panels.h>
+#include <etlens/ops/tuned/transposed_convolution.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::tuned {
@@ -52,7 +54,9 @@ Window window_of(const Call& call, size_t index, size_t rank, const Dims& image,
   const Dims dilation = layers::per_axis(call, index + 2, rank, 1, "dilation");
   Window window{
       .horizontal = {image[3], filters.width, stride.back(), padding.back(), dilation.back()}};
-  if (rank == 2) window.vertical = {image[2], filters.height, stride[0], padding[0], dilation[0]};
+  if (const size_t y = rank - 2; rank >= 2) {
+    window.vertical = {image[2], filters.height, stride[y], padding[y], dilation[y]};
+  }
   return window;
 }
 
@@ -116,24 +120,69 @@ void convolve(Workspace& workspace, const Filters& filters, const Window& window
   });
 }
 
-bool tuned_convolution(const Call& call) {
-  const size_t rank = call.tensor(0).rank() - 2;
-  if (!are_floats({&call.tensor(0), &call.tensor(1), call.optional_tensor(2), &call.result()}) ||
-      rank > 2 || call.flag(6)) {
-    return false;
-  }
-  const auto as_2d = [&](const Tensor& tensor) {
-    return rank == 1 ? unsqueezed(tensor, 2) : tensor;
-  };
+// For a call of aten::convolution, whose tensors are given as images.
+void convolve_planes(const Call& call, const Tensor& input, const Tensor& weight,
+                     const Tensor& result) {
   Workspace& workspace = call.workspace();
-  const Tensor input = as_2d(call.tensor(0));
-  const Tensor weight = as_2d(call.tensor(1));
   const Filters filters(weight.sizes, call.integer(8));
   const Tensor packed =
       scratch_tensor(workspace, DType::Float32, packed_filter_sizes(filters, DType::Float32));
   pack_filters(workspace, filters, weight, packed);
-  convolve(workspace, filters, window_of(call, 3, rank, input.sizes, filters), input, packed,
-           {.bias = staged_floats(workspace, call.optional_tensor(2))}, as_2d(call.result()));
+  convolve(workspace, filters, window_of(call, 3, call.tensor(0).rank() - 2, input.sizes, filters),
+           input, packed, {.bias = staged_floats(workspace, call.optional_tensor(2))}, result);
+}
+
+// A convolution of planes, with the kernel's depth among the input channels and the result's depth
+// in the batch.
+void convolve_volumes(const Call& call) {
+  Workspace& workspace = call.workspace();
+  const Tensor input = permuted(call.tensor(0), {0, 2, 3, 4, 1});
+  const Tensor weight = staged(workspace, call.tensor(1));
+  const Tensor result = permuted(call.result(), {0, 2, 3, 4, 1});
+  const int64_t stride = layers::per_axis(call, 3, 3, 1, "stride")[0];
+  const int64_t padding = layers::per_axis(call, 4, 3, 0, "padding")[0];
+  const int64_t dilation = layers::per_axis(call, 5, 3, 1, "dilation")[0];
+  const int64_t groups = call.integer(8);
+  const Dims& kernel = weight.sizes;
+
+  // The channels are in the order [group, kernel depth, channel of the group].
+  Dims sizes = {input.sizes[0], result.sizes[1], input.sizes[2], input.sizes[3],
+                groups,         kernel[2],       kernel[1]};
+  const Tensor planes = scratch_tensor(workspace, DType::Float32, sizes);
+  const Tensor grouped =
+      *reshaped(input, {sizes[0], input.sizes[1], sizes[2], sizes[3], groups, kernel[1]});
+  for_each_index({sizes[1], kernel[2]}, [&](const Dims& at) {
+    const Tensor to = selected(selected(planes, 5, at[1]), 1, at[0]);
+    const int64_t z = at[0] * stride - padding + at[1] * dilation;
+    z >= 0 && z < input.sizes[1] ? copy(workspace, to, selected(grouped, 1, z))
+                                 : fill(workspace, to, 0.0);
+  });
+  const Tensor filters = staged(workspace, transposed(weight, 1, 2));
+  const auto as_images = [&](const Tensor& voxels) {
+    const Dims& all = voxels.sizes;
+    return permuted(
+        *reshaped(voxels, {all[0] * all[1], all[2], all[3], layers::count_from(all, 4)}),
+        {0, 3, 1, 2});
+  };
+  write_staged(workspace, result, Layout::Contiguous, [&](const Tensor& target) {
+    convolve_planes(call, as_images(planes),
+                    *reshaped(filters, {kernel[0], kernel[2] * kernel[1], kernel[3], kernel[4]}),
+                    as_images(target));
+  });
+}
+
+bool tuned_convolution(const Call& call) {
+  if (!are_floats({&call.tensor(0), &call.tensor(1), call.optional_tensor(2), &call.result()})) {
+    return false;
+  }
+  const auto as_2d = [](const Tensor& x) { return x.rank() == 3 ? unsqueezed(x, 2) : x; };
+  if (call.flag(6)) {
+    convolve_transposed(call);
+  } else if (call.tensor(0).rank() == 5) {
+    convolve_volumes(call);
+  } else {
+    convolve_planes(call, as_2d(call.tensor(0)), as_2d(call.tensor(1)), as_2d(call.result()));
+  }
   return true;
 }
 

@@ -104,33 +104,6 @@ bool tuned_embedding(const Call& call) {
   return true;
 }
 
-// By whole factors, each pixel of the input is broadcast over a block of the result.
-bool tuned_upsample_nearest(const Call& call) {
-  const Tensor& input = call.tensor(0);
-  if (input.rank() != 4 || call.result().numel() == 0 || input.numel() == 0) return false;
-  const std::span<const double> scales = call.reals(2);
-  Tensor blocks = call.result();
-  Tensor pixels = input;
-  for (const size_t dim : {3, 2}) {
-    const int64_t factor = blocks.sizes[dim] / input.sizes[dim];
-    // With other factors, rounding in PyTorch's float arithmetic can pick a neighbour.
-    if (!std::has_single_bit(static_cast<uint64_t>(factor)) ||
-        factor * input.sizes[dim] != blocks.sizes[dim] ||
-        (scales.size() == 2 && scales[dim - 2] != static_cast<double>(factor))) {
-      return false;
-    }
-    blocks.sizes[dim] = factor;
-    blocks.sizes.insert(dim, input.sizes[dim]);
-    blocks.strides.insert(dim, factor * blocks.strides[dim]);
-    pixels = unsqueezed(pixels, dim + 1);
-  }
-  // One copy for each column of a block keeps the innermost loop long.
-  for (int64_t column = 0; column < blocks.sizes[5]; ++column) {
-    copy(call.workspace(), narrowed(blocks, 5, column, 1), pixels);
-  }
-  return true;
-}
-
 }  // namespace
 
 void tune_movement(OperatorTable& table) {
@@ -146,7 +119,6 @@ void tune_movement(OperatorTable& table) {
   table.tune("aten::split_with_sizes_copy.out", tuned_split);
   table.tune("aten::constant_pad_nd.out", tuned_constant_pad);
   table.tune("aten::embedding.out", tuned_embedding);
-  table.tune("aten::upsample_nearest2d.vec_out", tuned_upsample_nearest);
 }
 
 }  // namespace etlens::tuned

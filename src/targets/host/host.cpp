@@ -8,12 +8,13 @@ namespace etlens {
 // Constants are folded on loading, where a transposed weight can stay a view.
 const Target& host_target() {
   static const Target kTarget = {
-      .kept = {"aten::linear.out", "etlens::attention.out", "etlens::dynamic_convolution.out",
-               "etlens::dynamic_linear.out", "etlens::integer_add.out",
-               "etlens::integer_convolution.out", "etlens::integer_linear.out",
-               "etlens::integer_lookup.out", "etlens::integer_max_pool.out",
-               "etlens::integer_mean.out", "etlens::integer_mul.out", "etlens::integer_resize.out",
-               "etlens::round_tokens.out", "etlens::weight_only_linear.out"},
+      .kept = {"aten::convolution.out", "aten::linear.out", "etlens::attention.out",
+               "etlens::dynamic_convolution.out", "etlens::dynamic_linear.out",
+               "etlens::integer_add.out", "etlens::integer_convolution.out",
+               "etlens::integer_linear.out", "etlens::integer_lookup.out",
+               "etlens::integer_max_pool.out", "etlens::integer_mean.out",
+               "etlens::integer_mul.out", "etlens::integer_resize.out", "etlens::round_tokens.out",
+               "etlens::weight_only_linear.out"},
       .passes = {{"remove_dead_code", ir::remove_dead_code},
                  {"infer_quantization", ir::infer_quantization},
                  {"simplify", ir::simplify},

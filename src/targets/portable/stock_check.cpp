@@ -31,6 +31,14 @@ void require_right_call(const Function& function, const Op& op) {
 }  // namespace
 
 void require_right_on_stock(const Function& function) {
+  for (const Id id : function.ids()) {
+    if (function.type(id).dtype != DType::Float8E8M0FNU) continue;
+    if (!function.is_used(id) && (function[id].constant || function[id].producer != nullptr))
+      continue;
+    throw Error(format("{} is of float8_e8m0fnu, which a program cannot hold", function[id].name),
+                "Keep it as a weight, and convert that to float32 before any other use", {},
+                Error::Kind::Unsupported);
+  }
   for (const Argument& input : function.inputs) {
     input.for_each_id([&](Id id) { require_tensor_input(function[id]); });
   }

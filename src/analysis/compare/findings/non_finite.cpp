@@ -16,9 +16,10 @@ bool spells_non_finite(const Node& node) {
 
 std::optional<WorstElement> first_of_kind(const Tensor& tensor, bool wants_nan) {
   std::optional<WorstElement> first;
-  for_each_element(tensor, [&](double element, int64_t position) {
+  const int64_t parts = is_complex(tensor.dtype) ? 2 : 1;
+  for_each_element(as_reals(tensor), [&](double element, int64_t position) {
     if (first || !(wants_nan ? std::isnan(element) : std::isinf(element))) return;
-    first = {index_at(position, tensor.sizes), element, element};
+    first = {index_at(position / parts, tensor.sizes), element, element};
   });
   return first;
 }
@@ -36,7 +37,7 @@ std::string operand_at(const Step& step, const Tensor& result, const Dims& index
 
 bool holds_integers(const TrackedValue& tracked) {
   const Tensor* tensor = tracked.tensor();
-  return tensor != nullptr && !is_floating(tensor->dtype) && tensor->dtype != DType::Bool;
+  return tensor != nullptr && !is_inexact(tensor->dtype) && tensor->dtype != DType::Bool;
 }
 
 // Whether both are steps of one decomposed operator. Upstream gives such steps one debug handle,

@@ -42,7 +42,7 @@ Gap gap_of_output(const Tensor& expected, const TrackedValue& tracked, const Ten
     return checker.against(expected, actual) ? Gap::Excessive : Gap::Usual;
   if (tracked.propagated.noise && tracked.propagated.noise->quantizer != nullptr) {
     tolerance.noise.mse += 2.0 / 12;  // Each model's rounding adds a twelfth of a step squared.
-  } else if (!is_floating(actual.dtype)) {
+  } else if (!is_inexact(actual.dtype)) {
     return gap_of_integers(expected, tracked, actual, tolerance, checker);
   } else if (deviation.snr_db < 0 && actual.numel() >= kFewestForSignal &&
              tracked.propagated.cancelled_rounding == 0) {

@@ -59,7 +59,7 @@ PropagatedState inherited_state(const CheckedStep& checked, const ReferenceCall*
 std::optional<Tensor> comparable_with(const Tensor& tensor, const Value& reference) {
   std::optional<Tensor> other = as_tensor(reference);
   if (!other || !other->has_data() || other->numel() != tensor.numel() ||
-      is_floating(other->dtype) != is_floating(tensor.dtype)) {
+      is_inexact(other->dtype) != is_inexact(tensor.dtype)) {
     return std::nullopt;
   }
   // Lowering folds and unfolds batch dimensions, but anything else is another value.

@@ -20,11 +20,14 @@ struct ErrorBound {
 // Kernels may flush whatever is smaller to zero.
 double smallest_normal(DType dtype) {
   if (dtype == DType::Float16) return 0x1p-14;
-  return is_floating(dtype) ? std::numeric_limits<float>::min() : 0;
+  return is_inexact(dtype) ? std::numeric_limits<float>::min() : 0;
 }
 
 Mismatch find_mismatch(const Tensor& expected, const Tensor& actual, const ErrorBound& bound) {
-  if (expected.sizes != actual.sizes) return {.is_of_shape = true};
+  if (expected.sizes != actual.sizes || is_complex(expected.dtype) != is_complex(actual.dtype)) {
+    return {.is_of_shape = true};
+  }
+  if (is_complex(expected.dtype)) return find_mismatch(as_reals(expected), as_reals(actual), bound);
   Mismatch found{.tolerance = bound.absolute};
   if (expected.is_contiguous() && actual.is_contiguous() && same_bits(expected, actual)) {
     return found;
@@ -74,7 +77,7 @@ Rounding arithmetic_at(const Derivation& step) {
 // From the operators' own rounding. Nearly all results pass it, and it costs next to nothing.
 ErrorBound analytic_bound(const TrackedValue& tracked, const Tensor& expected) {
   const Derivation& last = last_arithmetic(*tracked.derivation);
-  if (!is_floating(expected.dtype)) {
+  if (!is_inexact(expected.dtype)) {
     return {.absolute = arithmetic_at(last) == Rounding::Quantizing ? 1.0 : 0.0};
   }
   if (tracked.relative_error == 0) return {};
@@ -88,21 +91,22 @@ ErrorBound analytic_bound(const TrackedValue& tracked, const Tensor& expected) {
 // Leaves NaNs and infinities as they are.
 template <class Change>
 Tensor with_each_changed(const Tensor& tensor, Change change) {
-  Tensor copy = tensor.clone();
+  Tensor changed_tensor = tensor.clone();
+  const Tensor copy = as_reals(changed_tensor);
   const int64_t count = copy.numel();
   if (copy.dtype == DType::Float32) {
     for (float& element : std::span(reinterpret_cast<float*>(copy.data), count)) {
       const auto changed = static_cast<float>(change(element));
       if (std::isfinite(element)) element = changed;
     }
-    return copy;
+    return changed_tensor;
   }
   for (int64_t i = 0; i < count; ++i) {
     const double element = load_real(copy, i);
     const double changed = change(element);
     if (std::isfinite(element)) store(copy, i, changed);
   }
-  return copy;
+  return changed_tensor;
 }
 
 // Moves each element as rounding could. It is applied once with each sign, so that an element just
@@ -116,7 +120,7 @@ class Perturbation {
     if (tensor == nullptr || step.kind == Derivation::Kind::Weight) return value;
     const Rounding arithmetic = arithmetic_at(step);
     if (arithmetic == Rounding::Quantizing) return stepped(*tensor);
-    if (!is_floating(tensor->dtype) || (step.placed.node != nullptr && step.rounding == 0)) {
+    if (!is_inexact(tensor->dtype) || (step.placed.node != nullptr && step.rounding == 0)) {
       return value;
     }
     const double amplitude =
@@ -167,11 +171,11 @@ double rounding_of_terms(const Derivation& sum, Evaluator& evaluator) {
   for (const auto& operand : sum.operands) {
     Value& value = operands.emplace_back(recompute(*operand, evaluator));
     auto* tensor = std::get_if<Tensor>(&value);
-    if (tensor == nullptr || !is_floating(tensor->dtype)) continue;
+    if (tensor == nullptr || !is_inexact(tensor->dtype)) continue;
     *tensor = with_each_changed(*tensor, [](double element) { return std::abs(element); });
   }
   const std::optional<Tensor> terms = as_tensor(evaluator(sum.placed, operands)[sum.index]);
-  if (!terms || !is_floating(terms->dtype)) return 0;
+  if (!terms || !is_inexact(terms->dtype)) return 0;
   const auto count = static_cast<double>(reduction_length(sum, operands, *terms));
   const double of_wide_sum =
       std::min(epsilon_of(terms->dtype), epsilon_of(DType::Float32)) * summation_epsilons(count);
@@ -182,13 +186,13 @@ double rounding_of_terms(const Derivation& sum, Evaluator& evaluator) {
 // Measures how much the derivation magnifies rounding, by running it again with rounding added.
 void widen_by_perturbation(ErrorBound& bound, const TrackedValue& tracked, const Tensor& expected,
                            Evaluator& evaluator) {
-  bound.extra.assign(expected.numel(), 0);
+  bound.extra.assign(as_reals(expected).numel(), 0);
   double squares = 0;
   for (const double sign : {1.0, -1.0}) {
     const auto perturbed = as_tensor(recompute(*tracked.derivation, evaluator, Perturbation(sign)));
-    if (!perturbed || perturbed->sizes != expected.sizes) continue;
+    if (!perturbed || as_reals(*perturbed).sizes != as_reals(expected).sizes) continue;
     size_t position = 0;
-    for_each_pair(expected, *perturbed, [&](double original, double moved) {
+    for_each_pair(as_reals(expected), as_reals(*perturbed), [&](double original, double moved) {
       float& extra = bound.extra[position++];
       const double spread = std::abs(moved - original);
       if (!(spread < kMaskMagnitude * epsilon_of(DType::Float32))) return;
@@ -198,7 +202,7 @@ void widen_by_perturbation(ErrorBound& bound, const TrackedValue& tracked, const
   }
   const Derivation& last = last_arithmetic(*tracked.derivation);
   const bool is_chain = tracked.relative_error > last.rounding;
-  if (is_chain && (is_floating(expected.dtype) || bound.absolute > 0)) {
+  if (is_chain && (is_inexact(expected.dtype) || bound.absolute > 0)) {
     bound.absolute +=
         kTypicalSpreads * std::sqrt(squares / static_cast<double>(2 * expected.numel()));
   }
@@ -249,7 +253,7 @@ bool is_rescaled(const TrackedValue& tracked, const Tensor& expected, const Tens
 }  // namespace
 
 double epsilon_of(DType dtype) {
-  switch (dtype) {
+  switch (real_dtype(dtype)) {
     case DType::Float16:
       return 0x1p-10;
     case DType::BFloat16:
@@ -257,14 +261,14 @@ double epsilon_of(DType dtype) {
     case DType::Float64:
       return 0x1p-44;  // Some kernels for doubles use constants of lesser precision.
     default:
-      return is_floating(dtype) ? 0x1p-23 : 0;
+      return is_inexact(dtype) ? 0x1p-23 : 0;
   }
 }
 
 double rounding_of(const Derivation& step, std::span<const Value> operands, const Tensor& result,
                    double least_epsilon) {
   const Rounding arithmetic = step.traits.rounding;
-  if (!is_floating(result.dtype)) return 0;
+  if (!is_inexact(result.dtype)) return 0;
   if (arithmetic == Rounding::Exact) return least_epsilon;
   double epsilon = std::max(epsilon_of(result.dtype), least_epsilon);
   for (const Value& operand : operands) {
@@ -342,7 +346,7 @@ Mismatch ToleranceChecker::operator()(const TrackedValue& expected, const Tensor
   Mismatch found = find_mismatch(wanted, actual, bound);
   if (found.is_of_shape) return found;
   const bool is_exact = expected.relative_error == 0;
-  if (!found && is_exact && found.max_error > 0 && !is_floating(wanted.dtype)) {
+  if (!found && is_exact && found.max_error > 0 && !is_inexact(wanted.dtype)) {
     if (Mismatch strict = mismatch_if_mostly_off(wanted, actual)) return strict;
   }
   if (is_rescaled(expected, wanted, actual)) {

@@ -92,7 +92,7 @@ struct TrackedValue {
   bool is_certain() const { return is_known() && !is_uncertain; }
   bool is(Derivation::Kind kind) const { return is_known() && derivation->kind == kind; }
   const Tensor* tensor() const { return std::get_if<Tensor>(&value); }
-  bool holds_floats() const { return tensor() != nullptr && is_floating(tensor()->dtype); }
+  bool holds_floats() const { return tensor() != nullptr && is_inexact(tensor()->dtype); }
 
   /// The weights that a known value follows from, but for quantization scales.
   std::string weight_names() const;

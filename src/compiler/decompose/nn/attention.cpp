@@ -15,9 +15,9 @@ Term with_heads(const Term& x, const Term& heads) {
   const Term repeats = floor_divide(heads, x.size(-3));
   if (repeats.known_integer() == 1) return x;
   const List matrix = sizes_from(x, -2);
-  const Term repeated =
+  const Term copies =
       x.unsqueeze(-3).expand(joined(sizes_before(x, -2), joined({repeats}, matrix)));
-  return reshape_from(repeated, -4, joined({heads}, matrix));
+  return reshape_from(copies, -4, joined({heads}, matrix));
 }
 
 // Undoes `with_heads`, which many models spell out before they call attention.

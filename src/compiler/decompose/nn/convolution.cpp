@@ -10,12 +10,6 @@ Term sliding_windows(const Site& at, const Term& x, int64_t dim, const Term& ker
   return pick(x, dim, (at.arange(kernel) * dilation).unsqueeze(1) + at.arange(count) * stride);
 }
 
-// Adds zeros to one dimension, or crops it where an amount is negative.
-Term pad_dimension(const Term& x, int64_t dim, const Term& before, const Term& after) {
-  const List untouched(2 * (x.rank() - 1 - x.wrap(dim)), Term(0));
-  return x.op("constant_pad_nd", {Term(joined(untouched, {before, after})), 0});
-}
-
 // Puts `stride - 1` zeros between the slices of a volume.
 Term spread_in_depth(const Term& volume, const Term& stride) {
   const Term depth = volume.size(2);
@@ -44,7 +38,7 @@ struct Convolution {
       batched.input = input.unsqueeze(0);
       return reshape_before(batched.lower(at), 1, {});
     }
-    if (stride.size() == 3) return lower_volume(at);
+    if (stride.size() == 3 && !at.keeps("aten::convolution.out")) return lower_volume(at);
     return at.emit("convolution", {input, weight, bias, stride, padding, dilation, transposed,
                                    output_padding, groups});
   }

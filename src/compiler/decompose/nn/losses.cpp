@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include <etlens/compiler/decompose/rule_helpers.h>
 
 namespace etlens::compiler::decompositions {
@@ -65,6 +67,28 @@ Term triplet_margin(const Site& at) {
   return reduced((distance(0, 1) - negative + at[3]).op("relu"), at[7]);
 }
 
+Term poisson_likelihood(const Site& at) {
+  const Term x = as_floating(at[0]);
+  const Term& target = at[1];
+  Term losses = at[2].flag() ? x.op("exp") - target * x : x - target * (x + at[4]).op("log");
+  if (at[3].flag()) {
+    const Term stirling =
+        target * target.op("log") - target + (target * (2 * std::numbers::pi)).op("log") / 2;
+    losses = losses + choose(target.op("gt.Scalar", {1}), stirling, 0);
+  }
+  return reduced(losses, at[5]);
+}
+
+Term multi_margin(const Site& at) {
+  const Term scores = with_rank(at[0], 2);
+  const Term classes = flattened(at[1]).unsqueeze(1);
+  Term misses = (at[3] - scores.op("gather", {1, classes}) + scores).op("relu");
+  if (at[2].real() == 2) misses = misses * misses;
+  if (!at[4].is_none()) misses = misses * pick(at[4], 0, classes);
+  const Term of_others = choose(at.arange(scores.size(1)).op("eq.Tensor", {classes}), 0, misses);
+  return reduced(of_others.op("mean.dim", {1}).reshape(at[1].sizes()), at[5]);
+}
+
 int64_t class_dim(const Term& scores) { return scores.rank() == 1 ? 0 : 1; }
 
 Term class_weighted(const Term& scores, const Term& weight) {
@@ -125,6 +149,8 @@ void add_loss_rules(Rules& rules) {
       {"triplet_margin_loss",
        "anchor, positive, negative, margin=1.0, p=2.0, eps=1e-06, swap=False, reduction=1",
        triplet_margin},
+      {"poisson_nll_loss", "input, target, log_input, full, eps, reduction", poisson_likelihood},
+      {"multi_margin_loss", "self, target, p=1, margin=1, weight=None, reduction=1", multi_margin},
       {"kl_div", "self, target, reduction=1, log_target=False", kl_divergence},
       {"nll_loss nll_loss2d nll_loss_nd",
        "self, target, weight=None, reduction=1, ignore_index=-100",

@@ -37,6 +37,15 @@ List batch_norm(const Site& at) {
   return normalize_by_batch(at[0], at[1], at[2], at[7]);
 }
 
+// With the running mean and variance after this batch.
+List updating_batch_norm(const Site& at) {
+  if (!at[5].flag() || !at.allows_training()) return joined(batch_norm(at), {at[3], at[4]});
+  const List results = normalize_by_batch(at[0], at[1], at[2], at[7]);
+  const Term variance = widened(at[0]).op("var.correction", {dims_except(at[0], 1), 1});
+  return joined(results,
+                {at[3] + (results[1] - at[3]) * at[6], at[4] + (variance - at[4]) * at[6]});
+}
+
 // The result, and each group's mean and inverse deviation. The stock group norm subtracts the
 // squared mean from the mean square, which cancels, so this is a layer norm over each group.
 List group_norm(const Term& x, const Term& groups, const Term& weight, const Term& bias,
@@ -102,10 +111,7 @@ void add_norm_rules(Rules& rules) {
   rules.add({
       {"batch_norm", kBatchNorm, [](const Site& at) { return batch_norm(at)[0]; }},
       {"native_batch_norm _native_batch_norm_legit", kBatchNorm, batch_norm},
-      {"_native_batch_norm_legit_functional", kBatchNorm,
-       [](const Site& at) {
-         return joined(batch_norm(at), {at[3], at[4]});
-       }},
+      {"_native_batch_norm_legit_functional", kBatchNorm, updating_batch_norm},
       {"_native_batch_norm_legit.no_stats", "input, weight, bias, training, momentum, eps",
        [](const Site& at) { return normalize_by_batch(at[0], at[1], at[2], at[5]); }},
       {"layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-05",

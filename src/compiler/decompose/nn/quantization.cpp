@@ -140,7 +140,7 @@ Term choose_block_parameters(const Site& at) {
 
 void add_quantization_rules(Rules& rules) {
   const auto add_stock = [&](std::string_view op, std::string_view parameters) {
-    rules.add({{op, parameters, bind_back(with_wide_parameters, op)}});
+    rules.add({{std::string(op), parameters, bind_back(with_wide_parameters, op)}});
   };
   add_stock("quantized_decomposed.quantize_per_tensor.tensor",
             "input, scale, zero_point, quant_min, quant_max, dtype");

@@ -1,4 +1,4 @@
-// Recurrent layers are unrolled in time.
+// Recurrent layers. A short sequence is unrolled, and any other is a loop.
 #include <algorithm>
 
 #include <etlens/compiler/decompose/rule_helpers.h>
@@ -65,21 +65,38 @@ struct Sweep {
 
   // Takes [time, batch, features], and leaves the last state in `state`.
   Term run(const Site& at, const Term& input, List& state) const {
-    const std::optional<int64_t> steps = input.size(0).known_integer();
-    if (!steps) fail("its sequence length is dynamic, but a static one is expected");
     const Term from_inputs = input.op("linear", {weights[0], has_biases ? weights[2] : Term()});
     const Term recurrence = weights[1].transpose(0, 1);
     const Term projection = weights.size() % 2 == 1 ? weights.back().transpose(0, 1) : Term();
-    List outputs(unrolled(*steps));
-    for (int64_t step = 0; step < *steps; ++step) {
-      const int64_t time = is_backward ? *steps - 1 - step : step;
-      const Term from_hidden = has_biases ? weights[3].op("addmm", {state[0], recurrence})
-                                          : state[0].op("mm", {recurrence});
-      state = cell(from_inputs.op("select.int", {0, time}), from_hidden, state);
-      if (!projection.is_none()) state[0] = state[0].op("mm", {projection});
-      outputs[time] = state[0];
+    const auto advance = [&](const List& before, const Term& from_input) {
+      const Term from_hidden = has_biases ? weights[3].op("addmm", {before[0], recurrence})
+                                          : before[0].op("mm", {recurrence});
+      List after = cell(from_input, from_hidden, before);
+      if (!projection.is_none()) after[0] = after[0].op("mm", {projection});
+      return after;
+    };
+
+    constexpr int64_t kMostUnrolled = 16;
+    if (const int64_t steps = input.size(0).known_integer().value_or(INT64_MAX);
+        steps <= kMostUnrolled) {
+      List outputs(steps);
+      for (int64_t step = 0; step < steps; ++step) {
+        const int64_t time = is_backward ? steps - 1 - step : step;
+        state = advance(state, from_inputs.op("select.int", {0, time}));
+        outputs[time] = state[0];
+      }
+      return at.call("stack", {outputs, 0});
     }
-    return at.call("stack", {outputs, 0});
+    const auto in_turn = [&](const Term& x) {
+      return is_backward ? x.op("flip", {Term(List{0})}) : x;
+    };
+    state = at.scan(state, {in_turn(from_inputs)}, [&](const List& given) {
+      const List after = advance(List(given.begin(), given.end() - 1), given.back());
+      return joined(after, {after[0]});
+    });
+    const Term outputs = state.back();
+    state.pop_back();
+    return in_turn(outputs);
   }
 };
 
@@ -96,6 +113,10 @@ Term run_layers(const Site& at, Cell cell) {
   const auto time_first = [&](const Term& x) { return at[8].flag() ? x.transpose(0, 1) : x; };
 
   Term sequence = time_first(at[0]);
+  if (sequence.may_have_size(0, 0)) {
+    at.require_that(call_prim("gt", {sequence.size(0), 0}),
+                    "a recurrent layer's sequence must not be empty");
+  }
   std::vector<List> last_states(first_states.size());
   List outputs;
   for (int64_t index = 0; index < sweeps; ++index) {

@@ -119,7 +119,28 @@ std::span<const SizeRule> layer_rules() {
       {"addmm.out", product_sizes<1>},
       {"linear.out mixed_linear.out", linear_sizes},
       {"attention.out", [](C call) { return replaced(call.shape(0), 3, call.shape(2)[3]); }},
-      {"custom_sdpa.out custom_quantized_sdpa.out sdpa_with_kv_cache.out",
+      {"_fft_r2c.out",
+       [](C call) {
+         const size_t dim = call[0].wrap(call[1].integers().back());
+         const Size length = call.shape()[dim];
+         return replaced(call.shape(), dim, call[3].flag() ? floor_divide(length, 2) + 1 : length);
+       }},
+      {"_fft_c2r.out",
+       [](C call) {
+         return replaced(call.shape(), call[0].wrap(call[1].integers().back()), call.number(3));
+       }},
+      {"max_pool2d_with_indices_backward.grad_input", [](C call) { return call.shape(1); }},
+      {"gated_delta_rule.out channelwise_gated_delta_rule.out",
+       [](C call) { return replaced(call.shape(0), 3, call.shape(2)[3]); },
+       [](C call) { return call.shape(5); }},
+      {"tile_crop.out",
+       [](C call) {
+         const Shape image = call.shape();
+         const Size side = call.number(1);
+         return Shape{floor_divide(image[1], side) * floor_divide(image[2], side), image[0], side,
+                      side};
+       }},
+      {"custom_sdpa.out custom_quantized_sdpa.out sdpa_with_kv_cache.out quantized_moe_ffn.out",
        [](C call) { return call.shape(); }},
       {"update_cache.out update_cache_with_indices.out", [](C) { return Shape{1}; }},
       {"_cdist_forward.out",

@@ -42,6 +42,7 @@ std::optional<SizeExpression> prim_value(std::string_view name, const Shape& x) 
 }  // namespace
 
 bool has_size_rule(const Operator& op) {
+  if (op.name == "aten::convolution_backward.out") return false;  // A rule takes it apart.
   return (kernel_library_of(op.name) && !op.gives_list()) ||
          (op.name.starts_with("etlens::") && host_target().keeps(op.name));
 }

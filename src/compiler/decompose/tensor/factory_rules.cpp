@@ -33,7 +33,8 @@ Term range(const Site& at, const Term& start, const Term& end, const Term& step)
 /// values counts from its own end.
 Term evenly_spaced(const Site& at, DType result) {
   const auto end_at = [&](size_t index) {
-    return is_floating(result) ? at[index] : at.call("math.trunc", {at[index]});
+    const Term end = at[index].is_tensor() ? at[index].to(DType::Float64).op("item") : at[index];
+    return is_floating(result) ? end : at.call("math.trunc", {end});
   };
   const Term start = end_at(0);
   if (equals(at[2], 1)) return at.full({1}, start, DType::Float64);
@@ -54,12 +55,13 @@ Term eye(const Site& at, const Term& columns, const Term& dtype) {
   return positions(at, at[0], 1).op("eq.Tensor", {at.arange(columns)}).to(requested(at, dtype));
 }
 
-/// A raised cosine that swings by `depth` to either side, and peaks at 1.
-Term window(const Site& at, double depth) {
+/// A raised cosine that peaks at 1. It swings by `depth` to either side, and has an `overtone`.
+Term window(const Site& at, double depth, double overtone) {
   if (equals(at[0], 1)) return at.full({1}, 1, requested(at, Term()));
   const Term period = at[1].flag() ? at[0] : at[0] - 1;
   const Term angles = at.arange(at[0], DType::Float64) * (2 * std::numbers::pi) / period;
-  return (1 - depth) - angles.op("cos") * depth;
+  const Term raised = (1 - depth - overtone) - angles.op("cos") * depth;
+  return overtone == 0 ? raised : raised + (angles * 2).op("cos") * overtone;
 }
 
 /// The rows and the columns of a matrix's elements on and below, or on and above, a diagonal.
@@ -85,19 +87,6 @@ Term triangle_indices(const Site& at, bool is_lower) {
     }
   }
   return at.constant(table);
-}
-
-Term draw(const Site& at, std::string_view op) {
-  return at.emit(op, {Term(at[0].items())}, {requested(at, at[1])});
-}
-
-Term draw_like(const Site& at, std::string_view op) {
-  return at.emit(op, {Term(at[0].sizes())}, {requested(at, at[1], at[0].dtype())});
-}
-
-Term draw_integers(const Site& at, const Term& low, const Term& high, const Term& size) {
-  const Term values = at.emit("rand", {Term(size.items())}, {DType::Float64}) * (high - low) + low;
-  return values.op("floor").to(DType::Int64);
 }
 
 }  // namespace
@@ -132,8 +121,10 @@ void add_factory_rules(Rules& rules) {
        [](const Site& at) { return range(at, at[0], at[1], 1); }},
       {"arange.start_step", "start, end, step=1, dtype=None",
        [](const Site& at) { return range(at, at[0], at[1], at[2]); }},
-      {"linspace", "start, end, steps, dtype=None", linspace},
-      {"logspace", "start, end, steps, base=10.0, dtype=None",
+      {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
+       "start, end, steps, dtype=None", linspace},
+      {"logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor",
+       "start, end, steps, base=10.0, dtype=None",
        [](const Site& at) {
          return at.call("pow.Scalar", {at[3], evenly_spaced(at, requested(at, at[4]))});
        }},
@@ -141,17 +132,13 @@ void add_factory_rules(Rules& rules) {
       {"eye.m", "n, m, dtype=None", [](const Site& at) { return eye(at, at[1], at[2]); }},
       {"tril_indices", "row, col, offset=0", bind_back(triangle_indices, true)},
       {"triu_indices", "row, col, offset=0", bind_back(triangle_indices, false)},
-      {"hann_window hann_window.periodic", "window_length, periodic=True", bind_back(window, 0.5)},
+      {"hann_window hann_window.periodic", "window_length, periodic=True",
+       bind_back(window, 0.5, 0.0)},
+      {"blackman_window blackman_window.periodic", "window_length, periodic=True",
+       bind_back(window, 0.5, 0.08)},
       {"hamming_window hamming_window.periodic", "window_length, periodic=True",
-       bind_back(window, 0.46)},
+       bind_back(window, 0.46, 0.0)},
 
-      {"rand", "size, dtype=None", bind_back(draw, "rand")},
-      {"randn", "size, dtype=None", bind_back(draw, "randn")},
-      {"rand_like", "self, dtype=None", bind_back(draw_like, "rand")},
-      {"randn_like", "self, dtype=None", bind_back(draw_like, "randn")},
-      {"randint", "high, size", [](const Site& at) { return draw_integers(at, 0, at[0], at[1]); }},
-      {"randint.low", "low, high, size",
-       [](const Site& at) { return draw_integers(at, at[0], at[1], at[2]); }},
   });
 }
 

@@ -86,18 +86,6 @@ Term whole_part(const Site& at, std::string_view op) {
   return is_floating(at[0].dtype()) ? at.emit(op, {at[0]}) : at[0];
 }
 
-/// In float32, 1 - erf(x) is 0 from x = 4 on. So the tail is a continued fraction.
-Term complementary_error(const Site& at) {
-  const Term x = as_floating(at[0]);
-  const bool is_double = x.dtype() == DType::Float64;
-  const double start = is_double ? 3 : 1.5;
-  const Term far = x.op("clamp", {start, 30});
-  Term fraction = far;
-  for (int step = is_double ? 32 : 20; step > 0; --step) fraction = far + step * 0.5 / fraction;
-  const Term tail = (far * far).op("neg").op("exp") * std::numbers::inv_sqrtpi / fraction;
-  return choose(x.op("gt.Scalar", {start}), tail, 1 - x.op("erf"));
-}
-
 /// Scaled by the larger side, so that no square overflows or vanishes.
 Term hypotenuse(const Site& at) {
   const Term a = at[0].op("abs");
@@ -124,6 +112,37 @@ Term round_to_decimals(const Site& at) {
   const double scale = std::pow(10.0, std::abs(at[1].real()));
   return at[1].real() < 0 ? (at[0] / scale).op("round") * scale
                           : (at[0] * scale).op("round") / scale;
+}
+
+/// Euclid's algorithm, until every remainder is zero.
+Term common_divisor(const Site& at) {
+  const DType dtype = common_dtype({at[0], at[1]});
+  const List pair = at.call("broadcast_tensors",
+                            {Term(List{at[0].to(dtype).op("abs"), at[1].to(dtype).op("abs")})})
+                        .items();
+  const auto divide_once = [](const List& x) {
+    const Term is_done = is_equal(x[1], 0);
+    return List{choose(is_done, x[0], x[1]),
+                x[0].op("remainder.Tensor", {choose(is_done, 1, x[1])})};
+  };
+  return at.loop(
+      pair, [](const List& x) { return List{x[1].op("any")}; }, divide_once)[0];
+}
+
+Term common_multiple(const Site& at) {
+  return (floor_divide(at[0], common_divisor(at).op("clamp_min", {1})) * at[1]).op("abs");
+}
+
+/// A fraction of at least a half, and the power of two that it is scaled by.
+Term fraction_and_exponent(const Site& at) {
+  const Term& x = at[0];
+  const Term is_plain = is_finite(x) * x.op("ne.Scalar", {0});
+  const Term rough = choose(is_plain, x.op("abs").op("log2").op("floor"), 0);
+  // In two steps, since the whole factor may not be finite.
+  const Term half = (rough / 2).op("floor");
+  const Term scaled = x / half.op("exp2") / (rough - half).op("exp2");
+  const Term is_large = is_plain * scaled.op("abs").op("ge.Scalar", {1});
+  return List{choose(is_large, scaled / 2, scaled), rough + is_large};
 }
 
 }  // namespace
@@ -165,6 +184,8 @@ void add_function_rules(Rules& rules) {
       {"copysign.Tensor copysign.Scalar", "self, other", copy_sign},
       {"heaviside", "self, values",
        [](const Site& at) { return choose(at[0], at[0].op("gt.Scalar", {0}), at[1]); }},
+      {"gcd", "self, other", common_divisor},
+      {"lcm", "self, other", common_multiple},
       {"fmax", "self, other", bind_back(ignoring_nan, "maximum")},
       {"fmin", "self, other", bind_back(ignoring_nan, "minimum")},
       {"nan_to_num", "self, nan=None, posinf=None, neginf=None", nan_to_num},
@@ -178,9 +199,9 @@ void add_function_rules(Rules& rules) {
       {"isin.Tensor_Scalar", "elements, test_element, assume_unique=False, invert=False", is_in},
       {"isin.Scalar_Tensor", "element, test_elements, assume_unique=False, invert=False", is_in},
   });
+  rules.add_in_float64({{"frexp.Tensor", "self", fraction_and_exponent}});
   rules.add_in_float32({
       {"round.decimals", "self, decimals", round_to_decimals},
-      {"erfc special_erfc", "self", complementary_error},
       {"special_ndtr", "self",
        [](const Site& at) { return ((at[0] / std::numbers::sqrt2).op("erf") + 1) * 0.5; }},
       {"sinc special_sinc", "self", sinc},

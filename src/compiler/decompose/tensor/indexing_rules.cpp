@@ -46,7 +46,42 @@ Term index_put(const Site& at) {
 Term put_along(const Site& at, const Term& values, bool accumulate) {
   List indices(at[0].wrap(at[1].integer()));
   indices.push_back(flattened(at[2]));
-  return at[0].op("index_put", {Term(indices), values, accumulate});
+  return with_rank(at[0], 1)
+      .op("index_put", {Term(indices), values, accumulate})
+      .reshape(at[0].sizes());
+}
+
+Term index_reduce(const Site& at) {
+  const Term source = with_rank(at[3], 1);
+  const int64_t dim = source.wrap(at[1].integer());
+  const Term index = at[2].reshape(joined({at[2].numel()}, List(source.rank() - 1 - dim, 1)));
+  const List rest = {dim, index.expand(source.sizes()), source, at[4], at[5]};
+  return with_rank(at[0], 1).op("scatter_reduce.two", rest).reshape(at[0].sizes());
+}
+
+/// The indices of elements that the mask leaves out may be out of range.
+Term clamped_indices(const Term& x, const Term& indices) {
+  List all = indices.items();
+  for (int64_t dim = 0; dim < std::ssize(all); ++dim) {
+    if (!all[dim].is_none()) all[dim] = all[dim].op("clamp", {-x.size(dim), x.size(dim) - 1});
+  }
+  return all;
+}
+
+Term index_under_mask(const Site& at) {
+  const Term fill = as_tensor(at, at[3], at[0].dtype());
+  return choose(at[1], at[0].op("index.Tensor", {clamped_indices(at[0], at[2])}), fill);
+}
+
+Term put_strided(const Site& at) {
+  const Term places = at.arange(at[0].numel()).op("as_strided", {at[2], at[3], at[4]});
+  return at[0].op("put", {places, at[1]});
+}
+
+Term first_coordinates(const Site& at) {
+  if (at[0].rank() == 0) return at.full({at[1], 0}, 0, DType::Int64);
+  const Term fill = at.full({at[1], at[0].rank()}, at[2], DType::Int64);
+  return concatenate(at, {at[0].op("nonzero"), fill}, 0).op("index_select", {0, at.arange(at[1])});
 }
 
 Term take_along_dim(const Site& at) {
@@ -186,6 +221,15 @@ void add_indexing_rules(Rules& rules) {
        }},
       {"index_fill.int_Scalar index_fill.int_Tensor", "self, dim, index, value",
        [](const Site& at) { return put_along(at, at[3], false); }},
+      {"index_reduce", "self, dim, index, source, reduce, include_self=True", index_reduce},
+      {"_unsafe_masked_index", "self, mask, indices, fill", index_under_mask},
+      {"_unsafe_masked_index_put_accumulate", "self, mask, indices, values",
+       [](const Site& at) {
+         return at[0].op("index_put",
+                         {clamped_indices(at[0], at[2]), choose(at[1], at[3], false), true});
+       }},
+      {"as_strided_scatter", "self, src, size, stride, storage_offset=None", put_strided},
+      {"nonzero_static", "self, size, fill_value=-1", first_coordinates},
       {"scatter.src", "self, dim, index, src", bind_back(scatter_tensor, "scatter.src")},
       {"scatter_add", "self, dim, index, src", bind_back(scatter_tensor, "scatter_add")},
       {"scatter.value", "self, dim, index, value",

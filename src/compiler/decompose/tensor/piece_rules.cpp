@@ -125,6 +125,42 @@ Term cartesian_product(const Site& at) {
   return at.call("stack", {grids, -1}).reshape({-1, std::ssize(grids.items())});
 }
 
+/// Each tensor from `dim` on, in rows of equal chunks, side by side.
+Term chunk_cat(const Site& at) {
+  const int64_t dim = item_of(at[0].items(), 0).wrap(at[1].integer());
+  return cat_changed(at, dim + 1, [&](const Term& x) {
+    const Term length = x.size(dim);
+    return reshape_from(pad_dimension(x, dim, 0, divide_up(length, at[2]) * at[2] - length), dim,
+                        {at[2], -1});
+  });
+}
+
+Term combinations(const Site& at) {
+  const int64_t count = at[0].size(0).integer();
+  const int64_t length = unrolled(at[1].integer());
+  if (length == 0) return at.full({0}, 0, at[0].dtype());
+  std::vector<int64_t> all;
+  Axes chosen;
+  const std::function<void(int64_t)> extend = [&](int64_t first) {
+    if (std::ssize(chosen) == length) {
+      all.insert(all.end(), chosen.begin(), chosen.end());
+      unrolled(std::ssize(all));
+      return;
+    }
+    const int64_t still_needed = at[2].flag() ? 1 : length - std::ssize(chosen);
+    for (int64_t next = first; next + still_needed <= count; ++next) {
+      chosen.push_back(next);
+      extend(at[2].flag() ? next : next + 1);
+      chosen.pop_back();
+    }
+  };
+  require(length <= 64, "it takes {} at a time, but the limit is 64", length);
+  extend(0);
+  const Tensor table = Tensor::zeros(DType::Int64, {std::ssize(all) / length, length});
+  std::ranges::copy(all, reinterpret_cast<int64_t*>(table.data));
+  return pick(at[0], 0, at.constant(table));
+}
+
 Term block_diag(const Site& at) {
   Term after = 0;
   for (const Term& block : at[0].items()) after = after + block.size(-1);
@@ -236,6 +272,8 @@ void add_piece_rules(Rules& rules) {
       {"dstack", "tensors", dstack},
       {"column_stack", "tensors", column_stack},
       {"cartesian_prod", "tensors", cartesian_product},
+      {"_chunk_cat", "tensors, dim, num_chunks", chunk_cat},
+      {"combinations", "self, r=2, with_replacement=False", combinations},
       {"block_diag", "tensors", block_diag},
 
       {"tile", "self, dims", tile},

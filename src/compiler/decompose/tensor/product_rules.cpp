@@ -50,7 +50,7 @@ Term chain(const List& matrices) {
 
 Term matrix_power(const Site& at) {
   const int64_t exponent = at[1].integer();
-  require(exponent >= 0, "the stock runtime cannot invert a matrix");
+  if (exponent < 0) return at[0].op("linalg_inv").op("matrix_power", {-exponent});
   if (exponent == 0) return at.call("eye", {at[0].size(-1), at[0].dtype()}).expand(at[0].sizes());
   if (exponent == 1) return at[0];
   const Term root = at[0].op("matrix_power", {exponent / 2});
@@ -133,6 +133,14 @@ void add_product_rules(Rules& rules) {
        [](const Site& at) { return sum_over(at[0] * at[1], at[2]); }},
       {"_grouped_mm", "self, mat2, offs", grouped_product},
       {"transformers.grouped_mm_fallback.default", "input, weight, offs", grouped_product},
+      {"_int_mm", "self, mat2",
+       [](const Site& at) { return at[0].to(DType::Int32).op("mm", {at[1].to(DType::Int32)}); }},
+      {"linalg_vander", "x, N=None",
+       [](const Site& at) {
+         return as_summand(at[0], Term())
+             .unsqueeze(-1)
+             .op("pow.Tensor_Tensor", {at.arange(or_else(at[1], at[0].size(-1)))});
+       }},
       {"kron", "self, other", kron},
   });
   rules.add_in_float32({

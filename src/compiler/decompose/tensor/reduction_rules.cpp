@@ -152,13 +152,32 @@ Term renorm(const Site& at) {
   return at[0] * choose(norms.op("gt.Scalar", {at[3]}), at[3] / (norms + 1e-7), 1);
 }
 
+// Without a range, PyTorch takes the data's own, and widens that if it is a single point.
 Term histogram(const Site& at) {
-  require(at[2].real() < at[3].real(), "its range depends on data; pass min and max");
   const Term x = flattened(at[0]).to(DType::Float64);
-  const Term is_inside = x.op("ge.Scalar", {at[2]}) * x.op("le.Scalar", {at[3]});
-  const Term bins = ((x - at[2]) * at[1] / (at[3] - at[2])).op("clamp_max", {at[1] - 1});
+  Term low = at[2];
+  Term high = at[3];
+  if (low.real() == high.real()) {
+    if (!equals(x.size(0), 0)) {
+      low = x.op("min");
+      high = x.op("max");
+    }
+    const Term is_point = as_tensor(at, high - low, x.dtype()).op("eq.Scalar", {0}).to(x.dtype());
+    low = low - is_point;
+    high = high + is_point;
+  }
+  const Term is_inside = x.op("ge.Tensor", {low}) * x.op("le.Tensor", {high});
+  const Term bins = ((x - low) * at[1] / (high - low)).op("clamp_max", {at[1] - 1});
   return at.full({at[1]}, 0, DType::Int64)
       .op("scatter_add", {0, choose(is_inside, bins, 0), is_inside});
+}
+
+Term count_bins(const Site& at) {
+  const Term indices = at[0].to(DType::Int64);
+  const Term count =
+      concatenate(at, {indices + 1, at.full({1}, at[2], DType::Int64)}, 0).op("max").op("item");
+  const Term weights = at[1].is_none() ? indices.op("ones_like") : at[1].to(DType::Float64);
+  return at.full({count}, 0, weights.dtype()).op("scatter_add", {0, indices, weights});
 }
 
 }  // namespace
@@ -188,6 +207,7 @@ void add_reduction_rules(Rules& rules) {
       {"count_nonzero count_nonzero.dim_IntList", "self, dim=None",
        [](const Site& at) { return sum_over(at[0].to(DType::Bool), at[1]); }},
       {"histc", "self, bins=100, min=0, max=0", histogram},
+      {"bincount", "self, weights=None, minlength=0", count_bins},
       {"trace", "self", [](const Site& at) { return at[0].op("diagonal").op("sum"); }},
 
       {"any any.dim any.dims", kPlain,

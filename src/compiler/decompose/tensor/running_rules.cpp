@@ -1,4 +1,4 @@
-// Operators that walk along one dimension: running totals, differences and sorting.
+// Operators that walk along one dimension: running totals and differences.
 #include <etlens/compiler/decompose/rule_helpers.h>
 
 namespace etlens::compiler::decompositions {
@@ -43,41 +43,39 @@ Term diff(const Site& at) {
   return x;
 }
 
-/// The values and their indices. `topk` leaves equal values in any order, and PyTorch in the one
-/// that they came in, so a second pass orders them by run of equal values and then by index.
-List sorted(const Site& at, const Term& input, const Term& dim, const Term& descending) {
-  if (input.rank() == 0) return {input, at.full({}, 0, DType::Int64)};
-  const Term x = input.dtype() == DType::Bool ? input.to(DType::UInt8) : input;
-  const Term length = x.size(dim.integer());
-  const List first = x.op("topk", {length, dim, descending.flag()}).items();
-  const Term& values = first.at(0);
-  const Term runs = values.op("ne.Tensor", {values.op("roll", {1, dim})}).op("cumsum", {dim});
-  const List second = (runs * length + first.at(1)).op("topk", {length, dim, false}).items();
-  return {values, first.at(1).op("gather", {dim, second.at(1)})};
-}
-
-Term at_rank(const Site& at, const Term& rank, const Term& dim, const Term& keep) {
-  List results = sorted(at, at[0], dim, false);
-  for (Term& result : results) {
-    result = result.op("select.int", {dim, rank});
-    if (keep.flag()) result = result.unsqueeze(dim.integer());
+// The arguments are `y`, the places or the distance between them, and `dim`.
+Term trapezoid_areas(const Site& at) {
+  const int64_t dim = at[0].wrap(at[2].integer());
+  Term widths = at[1];
+  if (widths.is_tensor()) {
+    if (widths.rank() == 1) widths = widths.reshape(joined({-1}, List(at[0].rank() - 1 - dim, 1)));
+    widths = with_rank(widths, at[0].rank()).op("diff", {1, dim});
   }
-  return results;
-}
-
-Term median(const Site& at) {
-  // A NaN sorts last, and is the median of whatever holds it.
-  const Term lower_middle = floor_divide(at[0].size(at[1].integer()) - 1, 2);
-  List results = at_rank(at, lower_middle, at[1], at[2]).items();
-  const List largest = at[0].op("max.dim", {at[1], at[2]}).items();
-  for (size_t i = 0; i < results.size(); ++i)
-    results[i] = choose(largest.at(0).op("isnan"), largest.at(i), results[i]);
-  return results;
+  return (at[0].slice(dim, 1, Term()) + at[0].slice(dim, 0, -1)) * widths / 2;
 }
 
 Term trapezoid(const Site& at) {
-  const int64_t dim = at[2].integer();
-  return sum_over(at[0].slice(dim, 1, Term()) + at[0].slice(dim, 0, -1), dim) * (at[1] / 2);
+  return sum_over(trapezoid_areas(at), at[0].wrap(at[2].integer()) - at[0].rank());
+}
+Term running_trapezoid(const Site& at) { return trapezoid_areas(at).op("cumsum", {at[2]}); }
+
+// Central differences, and at the ends those of `edge_order`, for evenly spaced samples.
+Term slopes(const Site& at) {
+  const Term& x = at[0];
+  const Axes dims = at[2].is_none() ? first_axes(x.rank()) : at[2].integers();
+  const List spacings = per_dimension(or_else(at[1], 1), std::ssize(dims));
+  List all;
+  for (const int64_t dim : dims) {
+    const auto part = [&](const Term& start, const Term& end) { return x.slice(dim, start, end); };
+    const auto at_edge = [&](const Term& edge, const Term& next, const Term& third) {
+      return at[3].integer() == 1 ? next - edge : next * 2 - edge * 1.5 - third / 2;
+    };
+    const List pieces = {at_edge(part(0, 1), part(1, 2), part(2, 3)),
+                         (part(2, Term()) - part(0, -2)) / 2,
+                         -at_edge(part(-1, Term()), part(-2, -1), part(-3, -2))};
+    all.push_back(concatenate(at, pieces, dim) / spacings[all.size()]);
+  }
+  return all;
 }
 
 }  // namespace
@@ -92,16 +90,6 @@ void add_running_rules(Rules& rules) {
       {"cummax", "self, dim", cummax},
       {"diff", "self, n=1, dim=-1, prepend=None, append=None", diff},
 
-      {"sort sort.stable", "self, dim=-1, descending=False",
-       [](const Site& at) { return Term(sorted(at, at[0], at[1], at[2])); }},
-      {"argsort argsort.stable", "self, dim=-1, descending=False",
-       [](const Site& at) { return sorted(at, at[0], at[1], at[2]).at(1); }},
-      {"msort", "self", [](const Site& at) { return sorted(at, at[0], 0, false).at(0); }},
-      {"kthvalue", "self, k, dim=-1, keepdim=False",
-       [](const Site& at) { return at_rank(at, at[1] - 1, at[2], at[3]); }},
-      {"median.dim", "self, dim, keepdim=False", median},
-      {"median", "self",
-       [](const Site& at) { return flattened(at[0]).op("median.dim", {0}).items().at(0); }},
   });
   rules.add_in_float32({
       {"cumprod", "self, dim, dtype=None",
@@ -111,6 +99,12 @@ void add_running_rules(Rules& rules) {
       {"logcumsumexp", "self, dim",
        [](const Site& at) { return running(at, at[0], "logaddexp", "logsumexp", -kInfinity); }},
       {"trapezoid.dx trapz.dx", "y, dx=1, dim=-1", trapezoid},
+      {"trapezoid.x trapz.x", "y, x, dim=-1", trapezoid},
+      {"cumulative_trapezoid.dx", "y, dx=1, dim=-1", running_trapezoid},
+      {"cumulative_trapezoid.x", "y, x, dim=-1", running_trapezoid},
+      {"gradient.scalarint gradient.scalararray gradient.array gradient.scalarrayint "
+       "gradient.scalarrayarray",
+       "self, spacing=None, dim=None, edge_order=1", slopes},
   });
 }
 

@@ -1,6 +1,7 @@
 // Views, copies and casts. Nothing in a lowered graph changes in place, so a copy is its source.
 #include <algorithm>
 
+#include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rule_helpers.h>
 #include <etlens/ops/views.h>
 
@@ -94,9 +95,22 @@ Term narrow(const Site& at) {
 }
 
 Term view_as_dtype(const Site& at) {
+  const Tensor* weight =
+      at[0].is_tensor() ? at[0].lowering()->function().constant(at[0].argument()) : nullptr;
+  if (weight != nullptr && size_of(weight->dtype) == size_of(at[1].as_dtype())) {
+    Tensor bits = *weight;
+    bits.dtype = at[1].as_dtype();
+    return at.constant(bits);
+  }
   require(at[0].dtype() == at[1].as_dtype(), "the stock runtime cannot read the bits of {} as {}",
           name_of(at[0].dtype()), name_of(at[1].as_dtype()));
   return at[0];
+}
+
+Term of_each(const Site& at, std::string_view op) {
+  List tensors = at[0].items();
+  for (Term& tensor : tensors) tensor = tensor.op(op);
+  return tensors;
 }
 
 }  // namespace
@@ -105,7 +119,7 @@ void add_view_rules(Rules& rules) {
   const auto reshape = [](const Site& at) { return at[0].reshape(at[1].items()); };
   rules.add({
       {"alias alias_copy detach detach_copy detach_ contiguous clone lift_fresh lift_fresh_copy "
-       "positive resolve_conj resolve_neg conj real",
+       "positive resolve_conj resolve_neg conj conj_physical real",
        "self", [](const Site& at) { return at[0]; }},
       {"to.dtype to.dtype_layout _to_copy", "self, dtype=None",
        [](const Site& at) { return in_dtype(at[0], at[1]); }},
@@ -131,6 +145,9 @@ void add_view_rules(Rules& rules) {
       {"atleast_3d", "self",
        [](const Site& at) { return at[0].rank() < 3 ? with_rank(at[0], 2).unsqueeze(2) : at[0]; }},
 
+      {"atleast_1d.Sequence", "tensors", bind_back(of_each, "atleast_1d")},
+      {"atleast_2d.Sequence", "tensors", bind_back(of_each, "atleast_2d")},
+      {"atleast_3d.Sequence", "tensors", bind_back(of_each, "atleast_3d")},
       {"permute", "self, dims", [](const Site& at) { return at[0].permute(at[1].integers()); }},
       {"transpose.int swapdims", "self, dim0, dim1", swap_dims},
       {"swapaxes", "self, axis0, axis1", swap_dims},

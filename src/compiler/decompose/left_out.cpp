@@ -1,0 +1,55 @@
+#include <algorithm>
+
+#include <etlens/compiler/compilable.h>
+#include <etlens/compiler/decompose/left_out.h>
+#include <etlens/core/op_name.h>
+#include <etlens/core/text.h>
+
+namespace etlens::compiler {
+
+std::span<const LeftOut> left_out_operators() {
+  static constexpr LeftOut kGroups[] = {
+      {"Bessel functions and other special functions",
+       "i0 igamma igammac kaiser_window special_airy_ai special_bessel_* special_i0* special_i1* "
+       "special_modified_bessel_* special_scaled_modified_bessel_* special_spherical_bessel_j0 "
+       "special_zeta",
+       "compute it before the export and keep it in a buffer, or else approximate it with a "
+       "polynomial"},
+      {"orthogonal polynomials",
+       "special_chebyshev_* special_hermite_* special_laguerre_* special_legendre_* "
+       "special_shifted_chebyshev_*",
+       "write out its recurrence for your degree"},
+      {"iterative matrix decompositions",
+       "_linalg_eigh _linalg_svd linalg_cond linalg_eig* linalg_lstsq linalg_matrix_rank "
+       "linalg_matrix_sqrth linalg_pinv linalg_polar linalg_svd* pinverse svd",
+       "use linalg.qr, solve or cholesky on a matrix of full rank, or else leave this step to the "
+       "app"},
+      {"symmetric indefinite factorizations", "linalg_ldl_*", "use linalg.solve or lu_factor"},
+      {"histograms with their edges", "histogram histogramdd",
+       "use histc, or bucketize and index_add"},
+      {"reductions of segments", "segment_reduce", "use index_add or index_reduce"},
+      {"packed sequences", "_pack_padded_sequence _pad_packed_sequence",
+       "pass the padded tensor, with a dynamic length"},
+      {"changes of a tensor's storage", "resize resize_as set", "use reshape, a slice or pad"},
+      {"operators on the bits of floats", "hash_tensor nextafter", "leave this step to the app"},
+  };
+  return kGroups;
+}
+
+std::string why_unsupported(std::string_view op) {
+  const OpName name(op);
+  const auto is_this = [&](std::string_view listed) {
+    return listed.ends_with('*') ? name.base.starts_with(listed.substr(0, listed.size() - 1))
+                                 : name.base == listed;
+  };
+  std::string_view advice = name.space == "aten"
+                                ? "write it with other operators, or leave this step to the app"
+                                : "write it with ATen operators, or give your app a kernel for it "
+                                  "and compile through the C++ API";
+  for (const LeftOut& group : left_out_operators()) {
+    if (std::ranges::any_of(split(group.names, ' '), is_this)) advice = group.advice;
+  }
+  return format("{}; {}", kNoKernelOrRule, advice);
+}
+
+}  // namespace etlens::compiler

@@ -18,7 +18,7 @@ class NodeEvaluation {
     for (size_t i = 0; i < names.size(); ++i) terms_.emplace(names[i], term_of(operands[i]));
   }
 
-  // Returns a term for each result.
+  // Returns a term for each result that has a name.
   Term::List lower(const Node& node, const Graph& graph) {
     Term::List arguments;
     for (const Node::Input& input : node.inputs) {
@@ -27,12 +27,15 @@ class NodeEvaluation {
     }
     Term::List results;
     flatten_terms(lowering_.call_node(node, graph, arguments), results);
-    const std::vector<std::string_view> names = value_names(node.outputs);
+    const std::vector<const ValueName*> names = result_names(node);
+    Term::List named;
     for (size_t i = 0; i < names.size() && i < results.size(); ++i) {
-      const TensorType* type = graph.type_of(names[i]);
-      if (type != nullptr && results[i].is_tensor()) results[i] = results[i].to(type->dtype);
+      if (names[i] == nullptr) continue;
+      const TensorType* type = graph.type_of(names[i]->name);
+      named.push_back(type != nullptr && results[i].is_tensor() ? results[i].to(type->dtype)
+                                                                : results[i]);
     }
-    return results;
+    return named;
   }
 
   // Returns all that the last kernel gave, which includes the arguments that it updated.

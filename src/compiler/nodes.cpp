@@ -28,6 +28,17 @@ const std::string& name_in(const Argument& value) {
   return named->name;
 }
 
+std::vector<const ValueName*> result_names(const Node& node) {
+  std::vector<const ValueName*> names;
+  const std::function<void(const Argument&)> add = [&](const Argument& output) {
+    const auto* items = output.get_if<Argument::List>();
+    if (items == nullptr) return names.push_back(output.get_if<ValueName>());
+    std::ranges::for_each(*items, add);
+  };
+  std::ranges::for_each(node.outputs, add);
+  return names;
+}
+
 std::optional<Dims> literal_integers(const Argument& argument) {
   const auto* items = argument.get_if<Argument::List>();
   if (items == nullptr) return std::nullopt;
@@ -40,12 +51,16 @@ std::optional<Dims> literal_integers(const Argument& argument) {
   return integers;
 }
 
-Node unwrapped_call(const Node& node) {
-  const auto* op = node.inputs.empty() ? nullptr : node.inputs[0].argument.get_if<std::string>();
+std::string wrapped_operator(const Argument& argument) {
+  const auto* op = argument.get_if<std::string>();
   require(op != nullptr, "it does not name the operator that it wraps");
   constexpr std::string_view kPrefix = "ops.";
   const size_t prefix = op->rfind(kPrefix);
-  Node call{.op = prefix == std::string::npos ? *op : op->substr(prefix + kPrefix.size())};
+  return prefix == std::string::npos ? *op : op->substr(prefix + kPrefix.size());
+}
+
+Node unwrapped_call(const Node& node) {
+  Node call{.op = wrapped_operator(node.inputs.empty() ? Argument() : node.inputs[0].argument)};
   const Argument* bases = node.find_input("_all_bases");
   const auto* base_list = bases != nullptr ? bases->get_if<Argument::List>() : nullptr;
   constexpr std::string_view kSuffix = "_base_index";

@@ -19,6 +19,9 @@ void edit_bodies(Node& node, const std::function<void(Graph&)>& edit);
 /// The name of a value. Throws for any other argument.
 const std::string& name_in(const Argument& value);
 
+/// One for each result of the node's operator. Null stands for one that has no name.
+std::vector<const ValueName*> result_names(const Node& node);
+
 /// Nothing unless the argument is a list of literal integers.
 std::optional<Dims> literal_integers(const Argument& argument);
 
@@ -32,6 +35,9 @@ Argument integer_list(const Range& integers) {
 inline Argument integer_list(std::initializer_list<int64_t> integers) {
   return integer_list(std::span(integers));
 }
+
+/// "aten.add.Tensor", from the argument of a higher-order operator that names it.
+std::string wrapped_operator(const Argument& argument);
 
 /// Export wraps a custom operator that changes its arguments, and returns their new values too.
 inline bool wraps_custom_update(const Node& node) {

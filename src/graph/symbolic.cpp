@@ -83,12 +83,6 @@ const SizeFunction& size_function(std::string_view name) {
       {"TruncToFloat", {1, [](X x) { return trunc_of(x[0]) * Size::real(1); }}},
       {"Float ToFloat float torch.sym_float", {1, [](X x) { return x[0] * Size::real(1); }}},
       {"IntTrueDiv FloatTrueDiv", {2, applied<FloatDivide>}},
-      {"RoundDecimal",
-       {2,
-        [](X x) {
-          const Size scale = power({Size::real(10), x[1]});
-          return applied<FloatDivide>({applied<Round>({x[0] * scale}), scale});
-        }}},
       {"LShift",
        {2,
         [](X x) {
@@ -305,8 +299,7 @@ SizeExpression call_size_function(std::string_view name, const Sizes& arguments)
   if (math != all.end() && arguments.size() == 1) {
     return Size::apply(Size::Function::Math, {arguments[0], math - all.begin()});
   }
-  const SizeFunction& function =
-      size_function(name == "round" && arguments.size() == 2 ? "RoundDecimal" : name);
+  const SizeFunction& function = size_function(name);
   require(function.arity == 0 || function.arity == arguments.size(),
           "{} takes {} arguments, but has {}", name, function.arity, arguments.size());
   return function.apply(arguments);

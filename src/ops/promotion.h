@@ -14,9 +14,11 @@ DType promote(DType a, DType b);
 /// Bool, i64 or f32: what a tensor made from this number would have.
 DType dtype_of(const Scalar& scalar);
 
-/// Itself if it is floating, and otherwise f32: the dtype of a sine or of a true quotient.
-inline DType floating_dtype(DType dtype) { return is_floating(dtype) ? dtype : DType::Float32; }
+/// Itself if it is floating or complex, and otherwise f32: the dtype of a sine or of a true
+/// quotient.
+inline DType floating_dtype(DType dtype) { return is_inexact(dtype) ? dtype : DType::Float32; }
 
+inline bool is_float8(DType dtype) { return is_floating(dtype) && size_of(dtype) == 1; }
 inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 
 /// `torch.result_type`. Tensors outrank those of no dimensions, which outrank scalars, and a lower

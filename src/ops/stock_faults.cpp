@@ -29,7 +29,7 @@ struct StockCall {
   }
 
   DType dtype(size_t index = 0) const { return tensor(index).dtype; }
-  bool is_integral() const { return !is_floating(dtype()); }
+  bool is_integral() const { return !is_inexact(dtype()); }
 
   std::optional<double> number(size_t index) const {
     if (const auto* integer = get<int64_t>(index)) return static_cast<double>(*integer);
@@ -61,7 +61,7 @@ const std::vector<DtypeLimit>& dtype_limits() {
     return dtypes;
   };
   static const std::vector<DtypeLimit> kLimits = {
-      {"addmm.out arange.out arange.start_out argmax.out argmin.out bmm.out bucketize.Tensor_out "
+      {"addmm.out arange.out arange.start_out argmax.out argmin.out bucketize.Tensor_out "
        "convolution.out grid_sampler_2d.out linear.out max_pool2d_with_indices.out mm.out "
        "topk.values _upsample_bilinear2d_aa.out upsample_bilinear2d.vec_out "
        "upsample_nearest2d.vec_out",
@@ -78,6 +78,8 @@ const std::vector<DtypeLimit>& dtype_limits() {
        0,
        {Bool, UInt8, Int8, Int16, Int32, Int64, Float32, Float64}},
       {"convolution_backward.out max_pool2d_with_indices_backward.grad_input", 0, and_floats({})},
+      {"bmm.out", 0,
+       and_floats({UInt8, Int8, Int16, Int32, Int64, Complex32, Complex64, Complex128})},
       {"_fft_r2c.out", 0, {Float32, Float64}},
       {"_fft_c2r.out", 0, {Complex64, Complex128}},
       {"_conj_physical.out", 0, {Complex32, Complex64, Complex128}},
@@ -221,6 +223,7 @@ std::span<const KnownFault> known_faults() {
       {"native_layer_norm.out", Miscomputed, "it rounds eps to zero in float16",
        [](C call) { return call.dtype() == Float16 && call.number(4) < 0x1p-24; }},
       {"_cdist_forward.out _pdist_forward.out glu.out grid_sampler_2d.out prod.out prod.int_out "
+       "convolution_backward.out "
        "_native_batch_norm_legit_no_training.out _native_batch_norm_legit.no_stats_out",
        Miscomputed, "it rounds each step to half precision",
        [](C call) { return is_half(call.dtype()); }},

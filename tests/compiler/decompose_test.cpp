@@ -1,4 +1,8 @@
 #include <etlens/compiler/compile.h>
+#include <etlens/compiler/decompose/left_out.h>
+#include <etlens/compiler/decompose/rules.h>
+#include <etlens/ops/elements.h>
+#include <etlens/runtime/module.h>
 
 #include "support/graph_builder.h"
 #include "support/testing.h"
@@ -13,6 +17,37 @@ void expect_refusal(const std::string& op, const TensorType& self,
   g.input("x", self);
   g.node("y", self, op, inputs);
   EXPECT_THAT(error_from([&] { compile({g.model({"y"})}, {}); }), HasSubstr(cause));
+}
+
+TEST(Decompose, ACustomOperatorChangesWhatItsSignatureSays) {
+  OperatorTable table = OperatorTable::built_in();
+  table.add(
+      Operator{"mine::swap.out", "default", "Tensor fresh, Tensor! kept -> Tensor",
+               [](const Call& call) { call.shape_result(0, DType::Float32, call.tensor(1).sizes); },
+               [](const Call& call) {
+                 copy_elements(call.result(), call.tensor(1));
+                 copy_elements(call.tensor(1), call.tensor(0));
+               }});
+  GraphBuilder g;
+  g.weight("kept", floats({2}, {1, 2}), PortRole::Kind::Buffer);
+  g.input("x", f32({2}));
+  g.node("old", f32({2}), "mine.swap.default", {{"fresh", "x"}, {"kept", "kept"}});
+  g.node("y", f32({2}), "aten.mul.Tensor", {{"self", "old"}, {"other", "kept"}});
+  Module model(compile({g.model({"y"})}, {.operators = &table}).program, {.operators = &table});
+  const auto call = [&](float x) {
+    return std::get<Tensor>(model.method("forward").run({floats({2}, {x, x})}).at(0)).to_doubles();
+  };
+  EXPECT_THAT(call(3), testing::ElementsAre(3, 6));
+  EXPECT_THAT(call(5), testing::ElementsAre(15, 15));
+}
+
+TEST(Decompose, WhatIsListedAsLeftOutHasNoRule) {
+  for (const auto& entry : Rules::built_in().entries()) {
+    const std::string reason = why_unsupported(entry.first);
+    for (const LeftOut& group : left_out_operators()) {
+      EXPECT_FALSE(reason.ends_with(group.advice)) << entry.first;
+    }
+  }
 }
 
 TEST(Decompose, RefusesAMatmulOfScalars) {

@@ -38,6 +38,11 @@ TEST(Symbolic, ReadsTheConstructorForm) {
       {"Add(Mul(Integer(2), $), Integer(-1))", 13},
       {"Mul(Rational(1, 3), Add($, Integer(2)))", 3},
       {"Pow($, Integer(2))", 49},
+      {"Piecewise(ExprCondPair(Integer(1), Equality($, Integer(2))), ExprCondPair(Integer(4), "
+       "true))",
+       4},
+      {"BitwiseFn_bitwise_xor($, Integer(5))", 2},
+      {"FloorToInt(OpaqueUnaryFn_log2(ToFloat($)))", 2},
       {"Mul(Integer(14), Pow($, Integer(-1)))", 2},
       {"FloorDiv(Mul(Integer(-1), $), Integer(2))", -4},
       {"CeilDiv($, Integer(2))", 4},
@@ -62,6 +67,8 @@ TEST(Symbolic, ReadsTheInfixFormWithPythonsPrecedence) {
   EXPECT_EQ(size_at_seven("s0/2 + 1/2"), 4);
   EXPECT_EQ(size_at_seven("Mod(s0, 4)*floor(s0/3)"), 6);
   EXPECT_EQ(size_at_seven("Where(s0 >= 7, 1, 2)"), 1);
+  EXPECT_EQ(size_at_seven("1 << s0 - 4 | s0 >> 1 & 6"), 10);
+  EXPECT_EQ(size_at_seven("Piecewise((1, s0 < 3), (2, Eq(s0, 7)), (3, True))"), 2);
 }
 
 TEST(Symbolic, ReadsTheGuardsOfAnExport) {
@@ -86,6 +93,8 @@ TEST(Symbolic, BoundsAreReachedAnywhereInTheRanges) {
   EXPECT_EQ(bound_of("floor(Rational(1, 49)*(s0 + 34))"), 1);
   EXPECT_EQ(bound_of("TruncToInt(1.05*ToFloat(s0))"), 15);
   EXPECT_EQ(bound_of("Min(u0, 9)"), 9);
+  EXPECT_EQ(bound_of("s0 & 6"), 6);
+  EXPECT_EQ(bound_of("floor(4*cos(s0))"), 4);
   EXPECT_EQ(bound_of("s0 + u0"), INFINITY);
 }
 

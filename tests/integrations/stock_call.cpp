@@ -33,6 +33,12 @@ class Stack {
         [](auto number) { return et::EValue(number); }));
   }
 
+  et::EValue* add_flags(const std::vector<double>& reals) {
+    auto& flags = keep(std::array<bool, 3>{reals.at(0) != 0, reals.at(1) != 0, reals.at(2) != 0});
+    return &values_.emplace_back(
+        &keep(executorch::aten::ArrayRef<bool>(flags.data(), flags.size())));
+  }
+
   et::EValue* add_optional_tensors(const std::vector<std::optional<Tensor>>& tensors) {
     return &values_.emplace_back(
         list_of(tensors, std::vector<std::optional<StockTensor>>(tensors.size())));
@@ -105,7 +111,9 @@ std::optional<std::vector<Value>> call_on_stock(const Operator& op,
     const auto* tensors = std::get_if<std::vector<std::optional<Tensor>>>(&operands[i]);
     const bool has_optional_items = signature.parameters[i].type == "Tensor?[]";
     arguments.push_back(has_optional_items ? stack.add_optional_tensors(*tensors)
-                                           : stack.add(operands[i]));
+                        : signature.parameters[i].type == "bool[]"
+                            ? stack.add_flags(std::get<std::vector<double>>(operands[i]))
+                            : stack.add(operands[i]));
   }
   std::vector<et::EValue*> results;
   if (signature.results == Signature::Results::Self) {

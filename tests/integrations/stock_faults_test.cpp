@@ -46,7 +46,9 @@ std::optional<Case> retyped(Case call, DType dtype) {
 bool are_close(const Value& found, const Value& expected) {
   if (describe(found) != describe(expected)) return false;
   const auto* tensor = std::get_if<Tensor>(&expected);
-  if (tensor == nullptr || !is_floating(tensor->dtype)) return same_bits(found, expected);
+  if (tensor == nullptr || !is_inexact(tensor->dtype)) return same_bits(found, expected);
+  if (is_complex(tensor->dtype))
+    return are_close(as_reals(std::get<Tensor>(found)), as_reals(*tensor));
   const double tolerance = tensor->dtype == DType::BFloat16  ? 1.6e-2
                            : tensor->dtype == DType::Float16 ? 2e-3
                                                              : 1e-4;

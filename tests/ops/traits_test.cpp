@@ -21,8 +21,10 @@ TEST(Traits, AreSetForEveryEntry) {
 
 TEST(Traits, AreSetForEveryOperatorThatHasARule) {
   std::vector<std::string> unset;
-  for (const auto& entry : compiler::Rules::built_in().entries()) {
-    if (traits_of(entry.first).is(Family::Unknown)) unset.push_back(entry.first);
+  for (const bool are_complex : {false, true}) {
+    for (const auto& entry : compiler::Rules::built_in().entries(are_complex)) {
+      if (traits_of(entry.first).is(Family::Unknown)) unset.push_back(entry.first);
+    }
   }
   EXPECT_EQ(join(unset), "");
 }

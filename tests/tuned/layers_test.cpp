@@ -25,28 +25,43 @@ TEST(TunedLayers, MultipliesMatrices) {
   });
 }
 
-TEST(TunedLayers, ConvolvesInOneAndTwoDimensions) {
-  run_trials(100, [](Trial& trial) {
+TEST(TunedLayers, ConvolvesInAnyDimensionsAndTransposed) {
+  run_trials(150, [](Trial& trial) {
     const bool is_depthwise = trial.integer(0, 2) == 0;
     const int64_t groups = is_depthwise ? trial.size(40) : trial.size(2);
     const int64_t inputs = is_depthwise ? 1 : trial.size(8);
     const int64_t outputs = groups * (is_depthwise ? 1 : trial.size(40));
     Dims image = {trial.size(2), groups * inputs};
-    Dims weight = {outputs, inputs};
+    const bool is_transposed = trial.integer(0, 2) == 0;
+    Dims weight = is_transposed ? Dims{groups * inputs, outputs / groups} : Dims{outputs, inputs};
+    Integers extra;
+    const int64_t dimensions = trial.integer(1, 3);
     Integers stride;
     Integers padding;
     Integers dilation;
-    for (int64_t rank = trial.integer(1, 2); rank > 0; --rank) {
+    for (int64_t rank = dimensions; rank > 0; --rank) {
       weight.push_back(trial.size(4));
       stride.push_back(trial.size(3));
       padding.push_back(trial.integer(0, 3));
       dilation.push_back(trial.size(2));
       const int64_t reach = (weight.back() - 1) * dilation.back() - 2 * padding.back();
-      image.push_back(std::max<int64_t>(reach, 0) + trial.size(16));
+      const int64_t least = is_transposed ? 2 * padding.back() : std::max<int64_t>(reach, 0);
+      image.push_back(least + trial.size(dimensions == 3 ? 3 : 16));
+      extra.push_back(is_transposed ? trial.integer(0, stride.back() - 1) : 0);
     }
     trial.expect_tuned("aten::convolution.out", {trial.special_tensor(image), trial.tensor(weight),
                                                  trial.maybe_tensor({outputs}), stride, padding,
-                                                 dilation, false, Integers{0}, groups});
+                                                 dilation, is_transposed, extra, groups});
+  });
+}
+
+TEST(TunedLayers, ResizesLinearly) {
+  run_trials(40, [](Trial& trial) {
+    const Tensor x = trial.tensor({trial.size(2), trial.size(20), trial.size(9), trial.size(9)});
+    trial.expect_tuned("aten::upsample_bilinear2d.vec_out",
+                       {x, None{}, trial.coin(), std::vector{2.0, 1.3}});
+    trial.expect_tuned("aten::upsample_bilinear2d.vec_out",
+                       {x, Integers{trial.size(30), trial.size(30)}, trial.coin(), None{}});
   });
 }
 

@@ -44,13 +44,24 @@ TEST(TunedMovement, SplitsJoinsAndPads) {
   });
 }
 
-TEST(TunedMovement, UpsamplesByPowersOfTwo) {
+TEST(TunedMovement, UpsamplesToTheNearest) {
   run_with_each_element_size([](Trial& trial, DType dtype) {
     const Tensor x =
         trial.tensor({trial.size(2), trial.size(20), trial.size(9), trial.size(9)}, dtype);
-    trial.expect_tuned("aten::upsample_nearest2d.vec_out", {x, None{}, std::vector{2.0, 4.0}});
+    trial.expect_tuned("aten::upsample_nearest2d.vec_out", {x, None{}, std::vector{2.0, 3.3}});
     trial.expect_tuned("aten::upsample_nearest2d.vec_out",
-                       {x, Integers{x.sizes[2], 2 * x.sizes[3]}, None{}});
+                       {x, Integers{x.sizes[2], trial.size(30)}, None{}});
+  });
+}
+
+TEST(TunedMovement, SelectsByIndex) {
+  run_with_each_element_size([](Trial& trial, DType dtype) {
+    const Tensor x = trial.tensor(trial.sizes(3), dtype);
+    const int64_t dim = trial.integer(0, 2);
+    const Tensor indices = Tensor::zeros(DType::Int64, {trial.size(20)});
+    for (int64_t i = 0; i < indices.numel(); ++i)
+      store(indices, i, trial.integer(0, x.sizes[dim] - 1));
+    trial.expect_tuned("aten::index_select.out", {x, dim, indices});
   });
 }
 

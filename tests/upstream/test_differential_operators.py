@@ -14,6 +14,7 @@ DELICATE = (
     *("nn.functional.group_norm", "nn.functional.normalize", "nn.functional.softplus"),
     "nn.functional.scaled_dot_product_attention",
     "torch.ops.aten._safe_softmax.default",
+    *("fft.hfftn", "linalg.lu_solve", "ormqr", "nanquantile", "polygamma.polygamma_n_1", "frexp"),
 )
 QUICK_DRAW = 60
 

@@ -56,7 +56,7 @@ class OutputComparer {
         subject_(sources.subject, options.operators) {
     if (sources.reference) old_.emplace(*sources.reference, options.operators);
     if (sources.exported == nullptr) return;
-    float_model_ = functionalized(*sources.exported);
+    float_model_ = functionalized(*sources.exported, *options.operators);
     model_.emplace(*float_model_, options);
   }
 

@@ -199,7 +199,8 @@ void find_parting(const CompareSources& sources, const CompareOptions& options,
     return;
   }
   find_parting_layer(recorded_model(*own),
-                     other != nullptr ? recorded_model(*other) : functionalized(*sources.exported),
+                     other != nullptr ? recorded_model(*other)
+                                      : functionalized(*sources.exported, *options.operators),
                      std::span(texts[first->text].tokens).first(first->position + 1), options,
                      parting);
   if (parting.where) return;

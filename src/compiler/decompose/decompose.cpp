@@ -9,17 +9,6 @@
 namespace etlens::compiler {
 namespace {
 
-// Null stands for a result that has no name.
-void flatten_outputs(const Argument::List& outputs, std::vector<const ValueName*>& names) {
-  for (const Argument& output : outputs) {
-    if (const auto* items = output.get_if<Argument::List>()) {
-      flatten_outputs(*items, names);
-    } else {
-      names.push_back(output.get_if<ValueName>());
-    }
-  }
-}
-
 // Whether a value may start in the middle of its storage, as a slice does, or a view of one.
 bool may_start_inside_storage(std::string_view name, const Graph& graph) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -265,9 +254,8 @@ class Decomposer {
   }
 
   void bind_results(const Node& node, const Term& lowered, Scope& scope) {
-    std::vector<const ValueName*> outputs;
+    const std::vector<const ValueName*> outputs = result_names(node);
     Term::List results;
-    flatten_outputs(node.outputs, outputs);
     flatten_terms(lowered, results);
     for (size_t i = 0; i < outputs.size() && i < results.size(); ++i) {
       const auto* value = outputs[i];

@@ -28,10 +28,14 @@ std::span<const LeftOut> left_out_operators() {
       {"histograms with their edges", "histogram histogramdd",
        "use histc, or bucketize and index_add"},
       {"reductions of segments", "segment_reduce", "use index_add or index_reduce"},
+      {"fractional pooling", "fractional_max_pool*", "use adaptive_max_pool2d"},
       {"packed sequences", "_pack_padded_sequence _pad_packed_sequence",
        "pass the padded tensor, with a dynamic length"},
+      {"renormalized embeddings", "embedding_renorm",
+       "apply renorm to the weight before the export, and leave out max_norm"},
+      {"the multi-label margin loss", "multilabel_margin_loss*", "use multilabel_soft_margin_loss"},
       {"changes of a tensor's storage", "resize resize_as set", "use reshape, a slice or pad"},
-      {"operators on the bits of floats", "hash_tensor nextafter", "leave this step to the app"},
+      {"operators on the bits of floats", "hash_tensor nextafter", "do this in the app"},
   };
   return kGroups;
 }

@@ -13,7 +13,6 @@ struct LeftOut {
   std::string_view advice;
 };
 
-/// All that PyTorch's own operator samples call.
 std::span<const LeftOut> left_out_operators();
 
 /// The reason and the advice for such an operator, which need not be listed.

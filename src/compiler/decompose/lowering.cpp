@@ -338,6 +338,14 @@ Term Lowering::emit(const std::string& op, const Term::List& given,
       results.push_back(constant(Tensor::zeros(result.dtype, result.sizes)));
     return is_single ? results.front() : Term(results);
   }
+  if (entry->traits.only_moves_data() && example.results.size() == 1 && is_single &&
+      is_float8(example.results[0].dtype) &&
+      function_.is_known(Term(arguments).argument())) {  // So that `Term::to` finds a weight.
+    const ir::Op call{
+        .op = entry, .arguments = std::get<ir::Argument::List>(Term(arguments).argument().content)};
+    return constant(function_.evaluate(
+        entry->name, call.operands([&](ir::Id id) { return function_.stand_in(id); })));
+  }
   if (stock_fault(*entry, example.operands, example.results)) {
     if (auto widened = emit_widened(*entry, example, arguments)) return *widened;
   }

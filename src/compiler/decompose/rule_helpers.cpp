@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include <etlens/compiler/decompose/rule_helpers.h>
+#include <etlens/ops/views.h>
 
 namespace etlens::compiler::decompositions {
 namespace {
@@ -142,8 +143,16 @@ Term scale_and_shift(const Term& x, const Term& weight, const Term& bias) {
   return bias.is_none() ? scaled : scaled + bias;
 }
 
+int64_t dims_after(const Term& x, int64_t dim) {
+  return x.rank() - 1 - static_cast<int64_t>(existing_dim(dim, x.rank()));
+}
+
+Term pick_any(const Term& x, int64_t dim, const Term& positions) {
+  return x.op("index.Tensor", {Term(joined(List(x.wrap(dim)), {positions}))});
+}
+
 Term pad_dimension(const Term& x, int64_t dim, const Term& before, const Term& after) {
-  const List untouched(2 * (x.rank() - 1 - x.wrap(dim)), Term(0));
+  const List untouched(2 * dims_after(x, dim), Term(0));
   return x.op("constant_pad_nd", {Term(joined(untouched, {before, after})), 0});
 }
 

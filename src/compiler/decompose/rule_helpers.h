@@ -57,6 +57,7 @@ inline Term widened(const Term& x) {
 Axes first_axes(int64_t count);
 Term last_dims(const Term& x, int64_t count);
 Term dims_except(const Term& x, int64_t dim);
+int64_t dims_after(const Term& x, int64_t dim);  // How many there are.
 
 /// The sizes before `dim`, and those from it on.
 List sizes_before(const Term& x, int64_t dim);
@@ -91,6 +92,9 @@ Term scale_and_shift(const Term& x, const Term& weight, const Term& bias);
 
 /// Takes the elements at `positions`, whose dimensions replace `dim`.
 Term pick(const Term& x, int64_t dim, const Term& positions);
+
+/// As `pick`, but that dimension may be empty, which the stock index_select rejects.
+Term pick_any(const Term& x, int64_t dim, const Term& positions);
 
 /// Adds zeros to one dimension, or crops it where an amount is negative.
 Term pad_dimension(const Term& x, int64_t dim, const Term& before, const Term& after);

@@ -1,7 +1,4 @@
 // Sizes and other numbers, the checks that export adds, and what only an edge graph has.
-#include <cmath>
-#include <numeric>
-
 #include <etlens/compiler/decompose/lowering.h>
 #include <etlens/compiler/decompose/rule_helpers.h>
 #include <etlens/graph/symbolic.h>
@@ -83,34 +80,19 @@ Term number_power(const Site& at, const Term& base, const Term& exponent) {
                         is_whole ? DType::Int64 : DType::Float64, "pow.Tensor_Tensor", "pow");
 }
 
-// Python rounds the exact decimal. So where the scaled number is rounded onto a tie, the error of
-// that product decides, which splitting the number into two halves of its bits gives exactly.
 Term round_number(const Site& at) {
-  if (at[1].is_none()) return rounded("round", at[0]);
-  constexpr int64_t kMostDigits = 11;
-  require(at[1].integer() >= 0 && at[1].integer() <= kMostDigits, "it can round to 0 to {} digits",
-          kMostDigits);
-  if (!at[0].is_real()) return at[0];
-  const double scale = std::pow(10.0, at[1].real());
-  const Term scaled = at[0] * scale;
-  const Term spread = at[0] * (0x1p27 + 1);
-  const Term high = spread - (spread - at[0]);
-  const Term error = (high * scale - scaled) + (at[0] - high) * scale;
-  const Term nearest = rounded("round", scaled);
-  const Term twice_off = (scaled - nearest) * 2;
-  const Term is_tie = call_prim("eq", {twice_off * twice_off, 1.0});
-  const Term goes_further = chosen(is_tie, call_prim("gt", {twice_off * error, 0.0}), false);
-  return (chosen(goes_further, twice_off, 0.0) + nearest) / scale;
+  require(at[1].is_none(), "it can round only to a whole number");
+  return rounded("round", at[0]);
 }
 
 }  // namespace
 
 void add_scalar_rules(Rules& rules) {
   for (const MathFunction& math : math_functions()) {
-    rules.add({{format("torch._sym_{0} torch.sym_{0} math.{0}", math.name), "a",
-                [name = math.name](const Site& at) {
-                  return through_tensor(at, at.arguments(), DType::Float64, name, name);
-                }}});
+    rules.add(
+        {{format("torch._sym_{0} math.{0}", math.name), "a", [name = math.name](const Site& at) {
+            return through_tensor(at, at.arguments(), DType::Float64, name, name);
+          }}});
   }
   rules.add({
       {"sym_size.int", "self, dim", [](const Site& at) { return at[0].size(at[1].integer()); }},
@@ -134,15 +116,6 @@ void add_scalar_rules(Rules& rules) {
        [](const Site& at) { return at[0] * number_power(at, 2, at[1]); }},
       {"_operator.rshift", "a, b",
        [](const Site& at) { return floor_divide(at[0], number_power(at, 2, at[1])); }},
-      {"_operator.abs builtins.abs", "a",
-       [](const Site& at) {
-         return at.call("torch.sym_max", {at[0], -at[0]});
-       }},
-      {"torch.sym_sum", "args",
-       [](const Site& at) {
-         const List terms = at[0].items();
-         return std::accumulate(terms.begin(), terms.end(), Term(0));
-       }},
       {"_operator.neg", "a", [](const Site& at) { return 0 - at[0]; }},
       {"_operator.pos", "a", [](const Site& at) { return at[0]; }},
       {"_operator.eq", "a, b", bind_back(comparison, "eq")},

@@ -4,6 +4,7 @@
 #include <etlens/compiler/decompose/rules.h>
 #include <etlens/compiler/decompose/term.h>
 #include <etlens/ops/elements.h>
+#include <etlens/ops/promotion.h>
 #include <etlens/ops/views.h>
 
 namespace etlens::compiler {
@@ -175,8 +176,7 @@ Term Term::to(DType target) const {
   if (dtype() == target) return *this;
   if (is_complex(dtype()) || is_complex(target)) return op("to.dtype", {target});
   const Tensor* stored = lowering_->function().constant(argument_);
-  if (stored != nullptr && is_floating(dtype()) && size_of(dtype()) == 1)
-    return decoded(*this, *stored, target);
+  if (stored != nullptr && is_float8(dtype())) return decoded(*this, *stored, target);
   return lowering_->emit("aten._to_copy.default", List(1, *this), {target});
 }
 

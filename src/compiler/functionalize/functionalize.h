@@ -6,7 +6,7 @@
 
 namespace etlens::compiler {
 
-/// Replaces wrap_with_set_grad_enabled and wrap_with_autocast with their bodies.
+/// Replaces wrap_with_set_grad_enabled, wrap_with_autocast and with_effects with what they wrap.
 void inline_wrappers(Model& model);
 
 /// Removes in-place operators. The last value of each buffer or input that changed becomes an

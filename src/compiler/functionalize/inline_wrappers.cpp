@@ -140,10 +140,36 @@ class WrapperInliner {
   GraphWriter writer_;
 };
 
+// A token goes through each call that has an effect, such as raising an error, to keep them in
+// order. So does the order of the nodes.
+void drop_effect_tokens(ExportedGraph& exported) {
+  NameSet tokens;
+  for (Node& node : exported.graph.nodes) {
+    if (node.op != "higher_order.with_effects") continue;
+    require(node.inputs.size() >= 2 && !node.outputs.empty(), "{} lacks its token", node.op);
+    tokens.insert(name_in(node.inputs[0].argument));
+    tokens.insert(name_in(node.outputs[0]));
+    node.op = node.op_type = wrapped_operator(node.inputs[1].argument);
+    node.inputs.erase(node.inputs.begin(), node.inputs.begin() + 2);
+    node.outputs.erase(node.outputs.begin());
+  }
+  const auto drop_from = [&](Argument::List& ports, std::vector<PortRole>& roles) {
+    for (auto i = std::ssize(ports); i-- > 0;) {
+      const auto* port = ports[i].get_if<ValueName>();
+      if (port == nullptr || !tokens.contains(port->name)) continue;
+      ports.erase(ports.begin() + i);
+      roles.erase(roles.begin() + i);
+    }
+  };
+  drop_from(exported.graph.inputs, exported.input_roles);
+  drop_from(exported.graph.outputs, exported.output_roles);
+}
+
 }  // namespace
 }  // namespace functional
 
 void inline_wrappers(Model& model) {
+  functional::drop_effect_tokens(model.exported);
   Graph& graph = model.exported.graph;
   bool wraps = false;
   graph.for_each_node(

@@ -159,7 +159,7 @@ struct PackedMatrix {
         const int64_t i = (k / kRun * kRows + row % kRows) * kRun + k % kRun;
         sum += x[k] *
                (bits == 8 ? static_cast<int8_t>(byte(start + i))
-                          : (byte(start + i / 32 * 16 + i % 16) >> (i % 32 < 16 ? 4 : 0) & 15) - 8);
+                          : (byte(start + i / 32 * 16 + i % 16) >> (i % 32 < 16 ? 0 : 4) & 15) - 8);
       }
       const int64_t at = start + level_bytes() + row % kRows * 4;
       total += sum *

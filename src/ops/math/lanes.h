@@ -57,7 +57,7 @@ class Lanes {
 /// The dtype of a sum or product of argument 0. Unless argument `index` names one, integers widen.
 inline DType total_dtype(const Call& call, size_t index) {
   if (!call.is_none(index)) return call.dtype(index);
-  return is_floating(call.tensor(0).dtype) ? call.tensor(0).dtype : DType::Int64;
+  return is_inexact(call.tensor(0).dtype) ? call.tensor(0).dtype : DType::Int64;
 }
 
 /// Calls `visit(T)` for each element in row-major order, converted to `dtype`.

@@ -38,6 +38,15 @@ Operator unary_test(std::string_view name, Test test) {
   return op;
 }
 
+Operator absolute_value() {
+  Operator op =
+      unary<Domain::Numbers>("abs", [](auto x) { return std::signbit(x) ? negative_of(x) : x; });
+  op.shape = [](const Call& call) {
+    shape_broadcast_result(call, 1, real_dtype(working_dtype(call, 1, Domain::Numbers)));
+  };
+  return op;
+}
+
 void bitwise_not_kernel(const Call& call) {
   const DType dtype = working_dtype(call, 1, Domain::Bits);
   const int64_t all_bits = dtype == DType::Bool ? 1 : -1;
@@ -162,8 +171,7 @@ void add_unary_operators(OperatorTable& table) {
           rounding("floor", [](double x) { return std::floor(x); }),
           rounding("round", [](double x) { return std::nearbyint(x); }),
           rounding("trunc", [](double x) { return std::trunc(x); }),
-          unary<Domain::Numbers>("abs",
-                                 [](auto x) { return std::signbit(x) ? negative_of(x) : x; }),
+          absolute_value(),
           unary<Domain::Numbers>("neg", [](auto x) { return negative_of(x); }),
           unary<Domain::Numbers>("relu", []<class T>(T x) { return greatest_of(x, T{0}); }),
           unary<Domain::All>("_conj_physical", [](auto x) { return x; }),

@@ -48,10 +48,15 @@ def mixture_cases() -> Iterator[Case]:
         yield case("llama::quantized_moe_ffn.out", *gate, up, down, *settings)
 
 
+def tiles_of(image: Tensor, side: int) -> Tensor:
+    """The library's wrapper for PyTorch takes images of only one size."""
+    return image.unfold(1, side, side).unfold(2, side, side).permute(1, 2, 0, 3, 4).flatten(0, 1)
+
+
 def cases() -> Iterator[Case]:
     for size in (1, 2, 8, 28, 56):
         yield case("llama::fast_hadamard_transform.out", rand(3, size))
     for side in (1, 2):
-        yield case("preprocess::tile_crop.out", rand(2, 4, 6), side)
+        yield case("preprocess::tile_crop.out", rand(2, 4, 6), side, reference=tiles_of)
     yield from delta_rule_cases()
     yield from mixture_cases()

@@ -29,6 +29,6 @@ def cases() -> Iterator[Case]:
         for name in ("add", "sub", "mul", "div"):
             yield case(f"aten::{name}.out", a, b)
         yield case("aten::_conj_physical.out", a)
-        yield case("aten::abs.out", a, give_dtypes=True)
-        yield case("aten::sum.IntList_out", a, [0, 2], give_dtypes=True)
+        yield case("aten::abs.out", a)
+        yield case("aten::sum.IntList_out", a, [0, 2])
         yield case("aten::bmm.out", a, b.mT.contiguous())

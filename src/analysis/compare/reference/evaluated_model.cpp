@@ -4,10 +4,10 @@
 
 namespace etlens::comparing {
 
-Model functionalized(Model model) {
+Model functionalized(Model model, const OperatorTable& operators) {
   in_file(model.file_name, "", [&] {
     compiler::inline_wrappers(model);
-    compiler::functionalize(model);
+    compiler::functionalize(model, operators);
   });
   return model;
 }

@@ -7,7 +7,7 @@
 namespace etlens::comparing {
 
 /// A .pt2 as the evaluator takes it.
-Model functionalized(Model model);
+Model functionalized(Model model, const OperatorTable& operators);
 
 /// Those among all the graph's outputs that a call of the program returns.
 std::vector<Value> returned_outputs(const ExportedGraph& exported, std::vector<Value> outputs);

@@ -63,7 +63,7 @@ class OtherTrace final : public ReferenceSource {
 class ExportedModel final : public ReferenceSource {
  public:
   ExportedModel(Model model, const Record& record, ToleranceChecker& checker)
-      : model_(functionalized(std::move(model))), checker_(checker) {
+      : model_(functionalized(std::move(model), *checker.options().operators)), checker_(checker) {
     find_methods(record);
     for (const std::string& method : methods_) {
       model_ = with_logits_like(std::move(model_),

@@ -88,6 +88,10 @@ struct Masking {
 struct Attention {
   Term query, key, value, mask, dropout, is_causal, scale;
 
+  double factor() const {
+    return scale.is_none() ? 1 / std::sqrt(query.size(-1).real()) : scale.real();
+  }
+
   // The given mask, or the causal one.
   Term full_mask(const Site& at) const {
     if (!is_causal.flag()) return mask;
@@ -108,16 +112,15 @@ struct Attention {
     const Term k = lifted(key);
     const Term v = lifted(value);
     const List batch = at.keeps(kBroadcastingProduct) ? List() : common_batch({q, k, v});
-    const double factor = scale.is_none() ? 1 / std::sqrt(q.size(-1).real()) : scale.real();
 
-    Term scores = batched_product(at, factor == 1 ? q : q * factor, k.transpose(-2, -1), batch);
+    Term scores = batched_product(at, factor() == 1 ? q : q * factor(), k.transpose(-2, -1), batch);
     const Masking masking = Masking::of(at, full_mask(at), q.dtype());
     scores = scale_and_shift(scores, {}, masking.bias);
     Term result;
     if (at.keeps("etlens::attention.out") && q.dtype() == DType::Float32 && batch.size() == 2 &&
         !q.may_have_size(-1, 0)) {  // The scores are then dead code, unless the caller uses them.
       result = at.emit("etlens.attention.default", {with_batch(q, batch), with_batch(k, batch),
-                                                    with_batch(v, batch), masking.bias, factor});
+                                                    with_batch(v, batch), masking.bias, factor()});
     } else {
       const Term weights = scores.op(masking.needs_guard ? "_safe_softmax" : "softmax.int", {-1});
       result = batched_product(at, weights, v, batch);
@@ -172,6 +175,23 @@ Term flash_attention(const Site& at) {
   return List{result, choose(totals.op("le.Scalar", {kFarBelowAnyScore / 2}), 0, totals)};
 }
 
+// Of the query, the key and the value. The arguments start with the result's gradient.
+Term flash_attention_gradients(const Site& at) {
+  Attention attention{at[1], at[2], at[3], at[8], at[6], at[7], at[9]};
+  attention.share_heads();
+  // Not from `logsumexp`: where export decomposes the forward call, that is something else.
+  const Term weights = attention.attend(at).second.op("_safe_softmax", {-1});
+  const Term of_weights = at[0].op("matmul", {attention.value.op("mT")});
+  const Term of_scores =
+      weights * (of_weights - sum_over(at[0] * at[4], -1, true)) * attention.factor();
+  const auto per_shared_head = [&](const Term& x) {
+    return sum_over(unflatten(x, 1, {at[2].size(1), -1}), 2);
+  };
+  return List{of_scores.op("matmul", {attention.key}),
+              per_shared_head(of_scores.op("mT").op("matmul", {at[1]})),
+              per_shared_head(weights.op("mT").op("matmul", {at[0]}))};
+}
+
 }  // namespace
 
 void add_attention_rules(Rules& rules) {
@@ -183,6 +203,10 @@ void add_attention_rules(Rules& rules) {
       {"_scaled_dot_product_flash_attention_for_cpu",
        "query, key, value, dropout_p=0.0, is_causal=False, attn_mask=None, scale=None",
        flash_attention},
+      {"_scaled_dot_product_flash_attention_for_cpu_backward",
+       "grad_out, query, key, value, out, logsumexp, dropout_p, is_causal, attn_mask=None, "
+       "scale=None",
+       flash_attention_gradients},
   });
 }
 

@@ -17,7 +17,7 @@ double rounded_down(DType dtype, double limit) {
 // goes by the boxes kept, and no matrix of all pairs is needed.
 Term suppress_overlaps(const Site& at) {
   const Term order = at[1].op("argsort", {0, true});
-  const Term corners = pick(at[0], 0, order).transpose(0, 1);
+  const Term corners = pick_any(at[0], 0, order).transpose(0, 1);
   const Term low = corners.slice(0, 0, 2);
   const Term high = corners.slice(0, 2, 4);
   const auto area_of = [](const Term& sides) {
@@ -40,7 +40,7 @@ Term suppress_overlaps(const Site& at) {
                       at.full(places.sizes(), false, DType::Bool)};
   const List last = at.loop(
       first, [](const List& state) { return List{state[0].op("any")}; }, keep_best);
-  return pick(order, 0, last[1].op("nonzero").op("select.int", {1, 0}));
+  return pick_any(order, 0, last[1].op("nonzero").op("select.int", {1, 0}));
 }
 
 // The bins of every region along one axis of the image. Tensors are [regions, bins or 1].

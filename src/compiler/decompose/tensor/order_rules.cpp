@@ -106,8 +106,8 @@ Term quantile(const Site& at, bool ignores_nan) {
 // The order of a matrix's rows as words. Each stable sort by a column keeps the later ones' order.
 Term lexicographic_order(const Site& at, const Term& rows) {
   const auto sort_by_column = [&](const Term& step, const List& order) {
-    const Term keys = pick(pick(rows, 1, (rows.size(1) - 1) - step), 0, order[0]);
-    return List{pick(order[0], 0, sorted(at, keys, 0, false)[1])};
+    const Term keys = pick_any(pick_any(rows, 1, (rows.size(1) - 1) - step), 0, order[0]);
+    return List{pick_any(order[0], 0, sorted(at, keys, 0, false)[1])};
   };
   return repeated(at, rows.size(1), {at.arange(rows.size(0))}, sort_by_column)[0];
 }
@@ -123,13 +123,13 @@ List distinct(const Site& at, bool sorts) {
   const Term length = rows.size(0);
   const Term order = sorts ? lexicographic_order(at, rows) : at.arange(length);
   const Term is_first =
-      starts_run(at, differs_from_previous(pick(rows, 0, order), 0).op("any.dim", {1}), 0);
+      starts_run(at, differs_from_previous(pick_any(rows, 0, order), 0).op("any.dim", {1}), 0);
   const Term firsts = is_first.op("nonzero").op("select.int", {1, 0});
   const Term runs = is_first.op("cumsum", {0}) - 1;
   const Term inverse = runs.op("scatter.src", {0, order, runs});
   const Term counts = firsts.op("zeros_like").op("scatter_add", {0, runs, runs.op("ones_like")});
   const Term none = at.full({0}, 0, DType::Int64);
-  return {pick(x, dim, pick(order, 0, firsts)),
+  return {pick_any(x, dim, pick_any(order, 0, firsts)),
           has_dim        ? inverse
           : at[1].flag() ? inverse.reshape(at[0].sizes())
                          : none,

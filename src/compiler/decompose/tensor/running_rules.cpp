@@ -48,7 +48,7 @@ Term trapezoid_areas(const Site& at) {
   const int64_t dim = at[0].wrap(at[2].integer());
   Term widths = at[1];
   if (widths.is_tensor()) {
-    if (widths.rank() == 1) widths = widths.reshape(joined({-1}, List(at[0].rank() - 1 - dim, 1)));
+    if (widths.rank() == 1) widths = widths.reshape(joined({-1}, List(dims_after(at[0], dim), 1)));
     widths = with_rank(widths, at[0].rank()).op("diff", {1, dim});
   }
   return (at[0].slice(dim, 1, Term()) + at[0].slice(dim, 0, -1)) * widths / 2;

@@ -134,8 +134,11 @@ class Quantizer {
     }
     std::vector<Layer> layers = find_layers(draft_.module, rules_);
     if (layers.empty()) {
-      throw Error("it has no linear layer, convolution or embedding with a float weight",
-                  "Compile it without --quantize", draft_.models.front().file_name);
+      throw Error(
+          "it has no embedding with a float weight, and no such linear layer or convolution that "
+          "the target takes",
+          "Compile it without --quantize, which also tells why a layer is not delegated",
+          draft_.models.front().file_name);
     }
     return layers;
   }

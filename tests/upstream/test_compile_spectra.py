@@ -74,6 +74,9 @@ def test_complex_arithmetic():
             "reals": (z.abs(), z.angle(), z.real * z.imag, z == w, z.isfinite(), z.norm()),
             "moves": (z.T[1:], torch.cat([z, x]), torch.where(x > 0, z, 1), z.flip(0)[[0, 2]]),
             "padded": nn.functional.pad(z, (1, 2), value=3.0),
+            "turns": (z.sin(), z.cos(), z.sinh(), z.cosh(), z.tanh()),
+            "spreads": (z.var(), z.var(1, keepdim=True), torch.linalg.norm(z, dim=0)),
+            "filtered": nn.functional.conv1d(z[None], w.reshape(2, 3, 2), w[0, :2], padding=1),
             "einsum": torch.einsum("ab,cb->ac", z, w),
             "casts": (x.to(torch.complex64), z.to(torch.complex128), torch.ones_like(z)),
         }
@@ -85,6 +88,13 @@ def test_complex_arithmetic():
 def test_parts_that_are_not_finite_stay_apart():
     a, b = torch.tensor([1.0, 1, 0, 2]), torch.tensor([1.0, 0, 0, 0.5])
     check(lambda a, b: torch.complex(a / b, (b / a).roll(1)), a, b)
+
+
+def test_a_zero_keeps_the_sign_that_its_angle_depends_on():
+    def angles(x):
+        return torch.fft.rfft(x).conj().angle(), torch.atan2(-(x.abs() * 0), -x.abs())
+
+    check(angles, sample(16, 32))
 
 
 class SpectralLayer(nn.Module):
@@ -194,7 +204,9 @@ def test_compare_sees_a_wrong_imaginary_part(tmp_path):
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda z: z.sin(), "compute on their real and imag"),
+        (lambda z: z.asin(), "compute on their real and imag"),
+        (lambda z: z.add(z, alpha=2j), "its alpha cannot be complex"),
+        (lambda z: (y := z.clone(), y.real.add_(1), y)[-1], "torch.complex(real, imag)"),
         (lambda z: torch.vdot(z, z), "compute on their real and imag"),
         (lambda z: (y := z.clone(), y.conj().add_(1j), y)[-1], "writes through the view"),
     ],

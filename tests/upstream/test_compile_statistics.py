@@ -25,6 +25,35 @@ def test_order_statistics_of_any_length():
     check(statistics, sample(3, 9), dynamic_shapes=[{1: Dim.DYNAMIC(max=40)}], more_inputs=more)
 
 
+def test_medians_of_nothing_and_of_nans():
+    def medians(x):
+        chosen = x[x > 0]
+        return chosen.median(), chosen.nanmedian(), *torch.where(x > 0, x, torch.nan).median(1)
+
+    check(medians, sample(3, 9), more_inputs=[(-sample(3, 9).abs(),)])
+
+
+def test_an_indexed_reduction_of_nothing_or_of_a_nan():
+    def largest(x, index, source):
+        kept = index >= 0
+        return x.index_reduce(0, index[kept], source[kept], "amax")
+
+    x, index, source = sample(4), torch.tensor([3, 1, 3]), sample(3, seed=1)
+    with_nan = torch.tensor([1.0, torch.nan, 2.0])
+    check(largest, x, index, source, more_inputs=[(x, -index, source), (x, index, with_nan)])
+
+
+def test_a_factorization_that_only_reports_raises_no_alarm():
+    check(lambda a: torch.linalg.cholesky_ex(a)[1], torch.tensor([[1.0, 2], [2, 1]]))
+
+
+def test_a_quotient_is_exact_before_it_is_rounded():
+    def cells(x, size):
+        return (x / 49).floor(), (x / size).long()
+
+    check(cells, torch.arange(200.0) * 49, torch.tensor(49.0))
+
+
 def test_distinct_elements_and_rows():
     def distinct(x):
         both = {"return_inverse": True, "return_counts": True}

@@ -6,7 +6,7 @@ import pytest
 import torch
 from compile_check import TARGETS, run_on_etlens, sample
 from executorch.exir import to_edge
-from harness import etlens
+from harness import etlens, refusal
 from torch import nn
 from torch.export.experimental import _export_forward_backward
 
@@ -21,6 +21,15 @@ class WithLoss(nn.Module):
 
     def forward(self, x, labels):
         return nn.functional.cross_entropy(self.layers(x), labels)
+
+
+class Distances(nn.Module):
+    def __init__(self, p):
+        super().__init__()
+        self.p, self.centers = p, nn.Parameter(sample(10, 10))
+
+    def forward(self, x):
+        return torch.cdist(x, self.centers, self.p) / 10
 
 
 def images():
@@ -43,6 +52,21 @@ NETWORKS = {
     "norms": lambda: (
         images(),
         [nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.SiLU(), nn.GroupNorm(2, 4), nn.Hardswish()],
+    ),
+    "a bias that its norm cancels": lambda: (
+        sample(4, 2, 34, 34),
+        [
+            nn.Conv2d(2, 8, 3),
+            nn.BatchNorm2d(8),
+            nn.ReLU(),
+            nn.Conv2d(8, 8, 3),
+            nn.BatchNorm2d(8),
+            nn.AvgPool2d(10),
+        ],
+    ),
+    "weight norms and distances": lambda: (
+        sample(4, 2, 12),
+        [nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 3, 3)), Distances(2.0), Distances(1.0)],
     ),
     "lines and volumes": lambda: (
         sample(4, 2, 48),
@@ -117,6 +141,12 @@ def test_gradient_descent_follows_pytorch(network, tmp_path):
         found = [torch.from_numpy(output) for output in outputs[1 : 1 + len(gradients)]]
         torch.testing.assert_close(found, gradients, rtol=1e-3, atol=1e-5)
         etlens("compare", program, record, source, "--inputs", tmp_path / "0")
+
+
+def test_a_gradient_that_is_left_out_gets_advice(tmp_path):
+    *_, joint = joint_graph(torch.randint(0, 10, (4, 5)), [nn.EmbeddingBag(10, 8)])
+    torch.export.save(joint, tmp_path / "m.pt2")
+    assert "train an Embedding" in refusal("compile", tmp_path / "m.pt2", "-o", tmp_path / "m.pte")
 
 
 def test_upstreams_training_program_runs(tmp_path):

@@ -3,6 +3,7 @@
 #include <etlens/compiler/decompose/declared_types.h>
 #include <etlens/compiler/decompose/decompose.h>
 #include <etlens/compiler/decompose/guards.h>
+#include <etlens/compiler/decompose/left_out.h>
 #include <etlens/compiler/nodes.h>
 #include <etlens/core/name_map.h>
 
@@ -163,7 +164,9 @@ class Decomposer {
       } catch (const Error& error) {
         // Stand-ins for its results let the walk go on, so that every failure is found at once.
         Failure& failure = failures_[node.op];
-        if (failure.count++ == 0) failure = {error.cause(), node.origin.source().location(), 1};
+        const std::string reason =
+            find_left_out(node.op) != nullptr ? why_unsupported(node.op) : error.cause();
+        if (failure.count++ == 0) failure = {reason, node.origin.source().location(), 1};
         for (const std::string_view name : value_names(node.outputs)) {
           scope.values[std::string(name)] = stand_in_for(*scope.graph, std::string(name));
         }

@@ -33,6 +33,9 @@ std::span<const LeftOut> left_out_operators() {
        "pass the padded tensor, with a dynamic length"},
       {"renormalized embeddings", "embedding_renorm",
        "apply renorm to the weight before the export, and leave out max_norm"},
+      {"the gradient of a bag of embeddings",
+       "_embedding_bag_backward _embedding_bag_dense_backward",
+       "train an Embedding, and add up its rows with sum or index_add"},
       {"the multi-label margin loss", "multilabel_margin_loss*", "use multilabel_soft_margin_loss"},
       {"changes of a tensor's storage", "resize resize_as set", "use reshape, a slice or pad"},
       {"operators on the bits of floats", "hash_tensor nextafter", "do this in the app"},
@@ -40,19 +43,24 @@ std::span<const LeftOut> left_out_operators() {
   return kGroups;
 }
 
-std::string why_unsupported(std::string_view op) {
+const LeftOut* find_left_out(std::string_view op) {
   const OpName name(op);
   const auto is_this = [&](std::string_view listed) {
     return listed.ends_with('*') ? name.base.starts_with(listed.substr(0, listed.size() - 1))
                                  : name.base == listed;
   };
-  std::string_view advice = name.space == "aten"
+  for (const LeftOut& group : left_out_operators()) {
+    if (std::ranges::any_of(split(group.names, ' '), is_this)) return &group;
+  }
+  return nullptr;
+}
+
+std::string why_unsupported(std::string_view op) {
+  std::string_view advice = OpName(op).space == "aten"
                                 ? "write it with other operators, or leave this step to the app"
                                 : "write it with ATen operators, or give your app a kernel for it "
                                   "and compile through the C++ API";
-  for (const LeftOut& group : left_out_operators()) {
-    if (std::ranges::any_of(split(group.names, ' '), is_this)) advice = group.advice;
-  }
+  if (const LeftOut* group = find_left_out(op)) advice = group->advice;
   return format("{}; {}", kNoKernelOrRule, advice);
 }
 

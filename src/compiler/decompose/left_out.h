@@ -14,6 +14,8 @@ struct LeftOut {
 };
 
 std::span<const LeftOut> left_out_operators();
+/// Null if the operator is in no group.
+const LeftOut* find_left_out(std::string_view op);
 
 /// The reason and the advice for such an operator, which need not be listed.
 std::string why_unsupported(std::string_view op);

@@ -263,7 +263,8 @@ std::string write_through(const Node& view, ViewKind kind, const std::string& ba
   throw Error(
       format("it writes through the view from {}, whose elements may overlap or change type",
              describe_call(call)),
-      "Write to a clone of the view, or to a slice of the tensor itself");
+      is_complex(type.dtype) ? "Build a new tensor with torch.complex(real, imag)"
+                             : "Write to a clone of the view, or to a slice of the tensor itself");
 }
 
 bool may_alias_at_size_one(const Node& node, const Graph& graph) {

@@ -2,6 +2,7 @@
 
 #include <complex>
 #include <numbers>
+#include <utility>
 
 #include <etlens/ops/common_traits.h>
 #include <etlens/ops/data/movement.h>
@@ -65,6 +66,21 @@ class Fourier {
   std::span<Complex> terms_;
 };
 
+enum class Lanes {
+  Any,
+  Real,
+  Mirrored  // The second half of each is first made the conjugate of its first.
+};
+
+// An angle depends on the sign of a zero, so a real signal's spectrum gets the stock runtime's.
+void settle_zeros(const Complex* signal, int64_t stride, std::span<Complex> spectrum) {
+  const size_t length = spectrum.size();
+  spectrum[0].imag(0);
+  if (length % 2 == 0) spectrum[length / 2].imag(0);
+  const auto sample = [&](int64_t k) { return signal[k * stride].real(); };
+  if (length == 4) spectrum[1] = {sample(0) - sample(2), sample(3) - sample(1)};
+}
+
 // A dense complex tensor in the call's scratch memory, which starts as zeros.
 class Spectrum {
  public:
@@ -83,9 +99,8 @@ class Spectrum {
   }
   Tensor real_parts() const { return selected(pairs(0, sizes_[0]), sizes_.size(), 0); }
 
-  // With `mirrors`, the second half of each lane is first made the conjugate of its first.
   // PyTorch's normalizations are none, by the root of the length, and by the length.
-  void transform(size_t dim, bool is_inverse, int64_t normalization, bool mirrors = false) {
+  void transform(size_t dim, bool is_inverse, int64_t normalization, Lanes lanes) {
     const int64_t length = sizes_[dim];
     const int64_t stride = count_from(sizes_, dim + 1);
     const double scale =
@@ -94,10 +109,11 @@ class Spectrum {
     const std::span<Complex> results = workspace_.scratch<Complex>(length);
     for (int64_t index = 0; index < std::ssize(elements_) / length; ++index) {
       Complex* lane = &elements_[index / stride * length * stride + index % stride];
-      for (int64_t k = length / 2 + 1; mirrors && k < length; ++k) {
+      for (int64_t k = length / 2 + 1; lanes == Lanes::Mirrored && k < length; ++k) {
         lane[k * stride] = std::conj(lane[(length - k) * stride]);
       }
       fourier.transform(lane, stride, results.data(), length);
+      if (lanes == Lanes::Real) settle_zeros(lane, stride, results);
       for (int64_t k = 0; k < length; ++k) lane[k * stride] = results[k] * scale;
     }
   }
@@ -135,8 +151,10 @@ void forward_fourier_kernel(const Call& call) {
   if (self.numel() == 0) return;
   Spectrum spectrum(call.workspace(), self.sizes);
   copy_elements(spectrum.real_parts(), self);
+  Lanes lanes = Lanes::Real;
   for (const int64_t dim : call.integers(1)) {
-    spectrum.transform(existing_dim(dim, self.rank()), /*is_inverse=*/false, call.integer(2));
+    spectrum.transform(existing_dim(dim, self.rank()), /*is_inverse=*/false, call.integer(2),
+                       std::exchange(lanes, Lanes::Any));
   }
   const size_t last = halved_dim(call);
   copy_elements(as_reals(call.result()), spectrum.pairs(last, call.result().sizes[last]));
@@ -165,7 +183,8 @@ void inverse_fourier_kernel(const Call& call) {
                 as_reals(narrowed(call.tensor(0), last, 0, frequencies)));
   for (const int64_t given : call.integers(1)) {
     const size_t dim = existing_dim(given, result.rank());
-    spectrum.transform(dim, /*is_inverse=*/true, call.integer(2), /*mirrors=*/dim == last);
+    spectrum.transform(dim, /*is_inverse=*/true, call.integer(2),
+                       dim == last ? Lanes::Mirrored : Lanes::Any);
   }
   copy_elements(result, spectrum.real_parts());
 }

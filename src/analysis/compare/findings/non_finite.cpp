@@ -52,6 +52,12 @@ bool are_of_one_operator(const Node& producer, const Step& reader) {
          !reader.traits.is(Family::Quantize);
 }
 
+// A rule of ours may compute on a NaN and then drop it, as a factorization that only reports.
+bool is_step_of_our_rule(const Node* producer, const Step& reader) {
+  return producer != nullptr && !producer->origin.source_node.empty() &&
+         are_of_one_operator(*producer, reader);
+}
+
 // An infinity is harmless if it is only compared, if it is a mask, or if it stays inside one
 // decomposed operator on the way to a finite result.
 bool consumes_infinity_soundly(const Step& reader, const Anomaly& source) {
@@ -83,7 +89,8 @@ void propagate_non_finite(const Step& step, TrackedValue& result, NonFiniteCount
     } else if (is_nan ? counts.nan > 0 : counts.any()) {
       if (!held || (anomalies[*held].is_intended && !source.is_intended)) held = id;
     } else if (!source.is_intended && !step.traits.only_moves_data() &&
-               step.traits.non_finite != NonFinite::Screened) {
+               step.traits.non_finite != NonFinite::Screened &&
+               !is_step_of_our_rule(source.producer, step)) {
       source.is_confirmed = true;
     }
   }
@@ -113,15 +120,18 @@ std::optional<Anomaly> find_new_non_finite(const Step& step, const TrackedValue&
                   .producer = &step.node(),
                   .is_intended = !is_new || spells_non_finite(step.node()),
                   .is_mask = !is_nan && summarize_elements(tensor).max != INFINITY};
+  const bool is_from_weight = !is_new && !step.traits.is(Family::Choice);
   const std::string origin =
-      !is_new               ? format("which it takes from the weight {}", weight->weight_names())
+      is_from_weight        ? format("which it takes from the weight {}", weight->weight_names())
+      : !is_new             ? "which the model gives for such operands"
       : anomaly.is_intended ? "which the model asks for, but which reach an output"
       : before.inf > 0
           ? "born from infinite operands"
           : "born from finite operands" + operand_at(step, tensor, anomaly.divergence.worst->index);
   anomaly.divergence.message =
-      format("{} of {} are {}, {}", with_commas(is_nan ? counts.nan : counts.inf),
-             counted(tensor.numel(), "element"), is_nan ? "NaN" : "infinite", origin);
+      format("{} of {} {} {}, {}", with_commas(is_nan ? counts.nan : counts.inf),
+             counted(tensor.numel(), "element"), tensor.numel() == 1 ? "is" : "are",
+             is_nan ? "NaN" : "infinite", origin);
   return anomaly;
 }
 

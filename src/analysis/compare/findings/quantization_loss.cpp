@@ -96,7 +96,7 @@ std::optional<Anomaly> find_activation_loss(const Step& step, bool knows_noise,
   const bool clips = loss.snr_db(loss.clipping) < kSevereClippingDb;
   const double snr_db = loss.snr_db(clips ? loss.clipping : loss.rounding);
   const double likely_db = best_likely_snr_db(loss, tensor->numel(), history[&node]);
-  const double coarse_db = nominal_snr_db(node) - kCoarseActivationDb;
+  const double coarse_db = nominal_snr_db(step) - kCoarseActivationDb;
   if (!clips && !(snr_db < coarse_db && likely_db < coarse_db)) return std::nullopt;
   if (!clips && snr_db >= kSevereRoundingDb) {
     const NoiseLevel before = noise_level_of(source);

@@ -228,6 +228,11 @@ void watch_cancellation(Step& step) {
   const std::string_view name = OpName(step.node().op).stem();
   const bool is_sum_of_two = name == "add" || name == "sub";
   TrackedValue& result = step.results[0];
+  double& rounding = result.propagated.cancelled_rounding;
+  // A sum may be spelled as a mean times its count.
+  const Tensor* factor = name == "mul" ? step.operands.back()->tensor() : nullptr;
+  if (factor != nullptr && factor->numel() == 1 && step.operands.back()->is_constant)
+    rounding *= std::max(typical_magnitude(*factor), 1.0);
   if (result.is_constant || !result.holds_floats() ||
       (!is_sum_of_two && step.traits.rounding != Rounding::Accumulating)) {
     return;
@@ -243,8 +248,12 @@ void watch_cancellation(Step& step) {
   if (!terms || typical_magnitude(*result.tensor()) * kLeastCancellation > *terms) return;
   const double epsilon =
       std::max(kCancelledEpsilons * epsilon_of(DType::Float32), epsilon_of(result.tensor()->dtype));
-  double& rounding = result.propagated.cancelled_rounding;
-  rounding = std::max(rounding, epsilon * *terms);
+  // The terms of a reduction may all share one error, as after a mean was subtracted from them.
+  const Tensor* reduced = step.traits.is(Family::Reduction) ? step.operands[0]->tensor() : nullptr;
+  const int64_t count = reduced != nullptr && name != "mean"
+                            ? reduced->numel() / std::max<int64_t>(result.tensor()->numel(), 1)
+                            : 1;
+  rounding = std::max(rounding, epsilon * *terms * static_cast<double>(count));
 }
 
 bool has_stored_outputs(const Call& call) { return stored_outputs_for(call).has_value(); }

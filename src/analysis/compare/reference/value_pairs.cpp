@@ -90,6 +90,15 @@ const Node* with_bias_of(const Node& partner, const Node* node, const LineNodes&
   return sum != line.end() ? *sum : node;
 }
 
+// A record of ours names the exported node that each node is a step of. That settles what a line's
+// nodes leave open, as in a training graph, where the backward pass has the forward pass's lines.
+bool is_step_of_another(const Node& node, const Node& partner, const LineNodes& their_line) {
+  const std::string& source = node.origin.source_node;
+  return source != partner.name && partner.origin.source_node.empty() &&
+         !traits_of(partner.op).only_moves_data() &&
+         std::ranges::count(their_line, source, &Node::name) > 0;
+}
+
 }  // namespace
 
 ValuePairs pair_values(const Graph& ours, const Graph& theirs) {
@@ -110,7 +119,9 @@ ValuePairs pair_values(const Graph& ours, const Graph& theirs) {
     const LineNodes& their_line = there.lines.at(there.line_of[j]);
     const bool is_one_line = here.line_of[i] == there.line_of[j] ||
                              may_be_one_line(here.summaries[i], there.summaries[j]);
-    if (!is_one_line || !is_lowered_alike(*here.nodes[i], our_line, their_line)) continue;
+    if (!is_one_line || !is_lowered_alike(*here.nodes[i], our_line, their_line) ||
+        is_step_of_another(*here.nodes[i], *there.nodes[j], their_line))
+      continue;
     pairs[with_bias_of(*there.nodes[j], here.nodes[i], our_line)] =
         with_bias_of(*here.nodes[i], there.nodes[j], their_line);
     taken_lines.insert(line_partners[here.line_of[i]] = there.line_of[j]);
@@ -122,7 +133,7 @@ ValuePairs pair_values(const Graph& ours, const Graph& theirs) {
       line_partners.emplace(name, name);
     if (!line_partners.contains(name)) continue;
     const LineNodes& other = there.lines.find(line_partners.at(name))->second;
-    if (line.size() >= other.size() &&
+    if (line.size() >= other.size() && !is_step_of_another(*line.back(), *other.back(), other) &&
         value_names(line.back()->outputs).size() >= value_names(other.back()->outputs).size()) {
       pairs.emplace(line.back(), other.back());
     }

@@ -49,7 +49,7 @@ QuantizedWeight weight_of(const Step& step, const Tensor& real, const Tensor& mo
   const double snr_db = signal > 0 ? 10 * std::log10(signal / noise) : kInfinity;
   const TrackedValue& source = *step.operands[0];
   return {source.is(Derivation::Kind::Weight) ? source.derivation->name : step.node().name, snr_db,
-          nominal_snr_db(step.node())};
+          nominal_snr_db(step)};
 }
 
 }  // namespace
@@ -60,8 +60,14 @@ int bits_of(const Node& quantizer) {
   return bits > 0 ? bits : 8;
 }
 
-double nominal_snr_db(const Node& quantizer) {
-  const double widest = (1 << bits_of(quantizer)) - 1;
+double nominal_snr_db(const Step& step) {
+  const Node& quantizer = step.node();
+  double widest = (1 << bits_of(quantizer)) - 1;
+  if (step.traits.is(Family::Cast)) {  // It states no range, and an int8 may hold 4 bits.
+    const ElementSummary levels = summarize_elements(*step.operands[0]->tensor());
+    const auto reach = static_cast<uint64_t>(std::fmax(std::fmax(-levels.min, levels.max + 1), 1));
+    widest = static_cast<double>(2 * std::bit_ceil(reach) - 1);
+  }
   const auto least = number_argument(quantizer, "quant_min");
   const auto most = number_argument(quantizer, "quant_max");
   const double steps = least && most ? std::clamp(*most - *least, 1.0, widest) : widest;
@@ -182,7 +188,7 @@ std::optional<std::string> NoisePredictor::propagate(Step& step) {
 
   const TrackedValue& source = *step.operands[0];
   if (rounds) {
-    inherited.least_nominal_db = std::min(inherited.least_nominal_db, nominal_snr_db(node));
+    inherited.least_nominal_db = std::min(inherited.least_nominal_db, nominal_snr_db(step));
   }
   if (step.traits.is(Family::Quantize) && source.is_known()) {
     inherited.quantizer = &node;

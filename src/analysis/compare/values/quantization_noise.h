@@ -13,7 +13,7 @@
 namespace etlens::comparing {
 
 /// The signal-to-noise ratio of a well fitted range of that operator's width, up to 8 bits.
-double nominal_snr_db(const Node& quantizer);
+double nominal_snr_db(const Step& step);
 
 struct QuantizedWeight {
   std::string name;

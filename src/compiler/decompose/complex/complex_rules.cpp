@@ -50,6 +50,44 @@ Parts complex_power(const Site& at, const Term& base, const Term& exponent) {
   return from_polar(size, phase(z) * exponent);
 }
 
+Parts times_i(const Parts& z) { return {-z.imag, z.real}; }
+Parts divided_by_i(const Parts& z) { return {z.imag, -z.real}; }
+
+Parts complex_sinh(const Parts& z) {
+  const Term real = z.real.op("sinh") * z.imag.op("cos");
+  return {real, z.real.op("cosh") * z.imag.op("sin")};
+}
+
+Parts complex_cosh(const Parts& z) {
+  const Term real = z.real.op("cosh") * z.imag.op("cos");
+  return {real, z.real.op("sinh") * z.imag.op("sin")};
+}
+
+// By the sum formula, in which nothing overflows.
+Term complex_tanh(const Site& at) {
+  const Parts z = parts_of(at[0]);
+  const Term a = z.real.op("tanh");
+  const Term b = z.imag.op("tan");
+  return complex_tensor(at, complex_quotient(at, {a, b}, complex_tensor(at, {1, a * b})));
+}
+
+// The variance of a complex number is the sum of its parts'.
+Term complex_variance(const Site& at, std::string_view op) {
+  const List rest(at.arguments().begin() + 1, at.arguments().end());
+  const Parts z = parts_of(at[0]).each([&](const Term& part) { return part.op(op, rest); });
+  return z.real + z.imag;
+}
+
+Term complex_convolution(const Site& at, std::string_view op) {
+  const List settings(at.arguments().begin() + 3, at.arguments().end());
+  const auto convolve = [&](const Term& x, const Term& weight) {
+    return x.op(op, joined({weight, Term()}, settings));
+  };
+  const Term sums = complex_tensor(at, complex_product(parts_of(at[0]), parts_of(at[1]), convolve));
+  if (at[2].is_none()) return sums;
+  return sums + at[2].reshape(joined({at[2].numel()}, List(at[1].rank() - 2, 1)));
+}
+
 Term complex_cast(const Site& at, const Term& z, DType dtype) {
   require(dtype != DType::Complex32,
           "the stock runtime cannot make complex32; convert to float32 first");
@@ -143,6 +181,8 @@ void add_complex_rules(Rules& rules) {
          return choose(x.op("isnan"), x, x.op("lt.Scalar", {0}).to(x.dtype()) * std::numbers::pi);
        }},
   });
+  constexpr std::string_view kConvolution =
+      "input, weight, bias=None, stride=[1], padding=[0], dilation=[1], groups=1";
   rules.add_complex({
       {"view_as_real view_as_real_copy", "self", as_pairs},
       {"real", "self", of_parts([](const Parts& z) { return z.real; })},
@@ -168,6 +208,19 @@ void add_complex_rules(Rules& rules) {
        })},
       {"exp", "self", of_parts(complex_exp)},
       {"log", "self", of_parts(complex_log)},
+      {"sinh", "self", of_parts(complex_sinh)},
+      {"cosh", "self", of_parts(complex_cosh)},
+      {"tanh", "self", complex_tanh},
+      {"sin", "self",
+       of_parts([](const Parts& z) { return divided_by_i(complex_sinh(times_i(z))); })},
+      {"cos", "self", of_parts([](const Parts& z) { return complex_cosh(times_i(z)); })},
+      {"var.correction", "self, dim=None, correction=None, keepdim=False",
+       bind_back(complex_variance, "var.correction")},
+      {"var.dim", "self, dim, unbiased=True, keepdim=False",
+       bind_back(complex_variance, "var.dim")},
+      {"var", "self, unbiased=True", bind_back(complex_variance, "var")},
+      {"conv1d", kConvolution, bind_back(complex_convolution, "conv1d")},
+      {"conv2d", kConvolution, bind_back(complex_convolution, "conv2d")},
       {"square", "self", same_as("pow.Tensor_Scalar", {2})},
       {"sqrt", "self", same_as("pow.Tensor_Scalar", {0.5})},
       {"pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar", "self, exponent",
@@ -195,6 +248,10 @@ void add_complex_rules(Rules& rules) {
       {"linalg_vector_norm", "self, ord=2, dim=None, keepdim=False",
        [](const Site& at) {
          return at[0].op("abs").op("linalg_vector_norm", {at[1], at[2], at[3]});
+       }},
+      {"linalg_norm", "self, ord=None, dim=None, keepdim=False",
+       [](const Site& at) {
+         return at[0].op("abs").op("linalg_norm", {at[1], at[2], at[3]});
        }},
       {"eq.Tensor eq.Scalar", "self, other", are_equal},
       {"ne.Tensor ne.Scalar", "self, other",

@@ -105,17 +105,16 @@ bool has_complex(const List& arguments) {
 
 Term call_by_parts(const Site& at, std::string_view op,
                    std::span<const Signature::Parameter> parameters) {
-  constexpr std::string_view kRefusal =
-      "it cannot take complex numbers; compute on their real and imag";
-  require(is_linear(op) || ignores_imaginary_parts(op), "{}", kRefusal);
+  require(is_linear(op) || ignores_imaginary_parts(op),
+          "it cannot take complex numbers; compute on their real and imag");
   List reals;
   List imags;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const bool holds_elements =
         is_word_of("self input other src source tensors value values fill_value s prepend append",
                    parameters[i].name);
-    require(holds_elements || parameters[i].name == "dtype" || !has_complex(List(1, at[i])), "{}",
-            kRefusal);
+    require(holds_elements || parameters[i].name == "dtype" || !has_complex(List(1, at[i])),
+            "its {} cannot be complex; multiply by it first", parameters[i].name);
     reals.push_back(real_part(at[i]));
     imags.push_back(holds_elements ? imaginary_part(at[i]) : reals.back());
   }

@@ -113,6 +113,27 @@ Term embedding_gradient(const Site& at) {
   return at.full({at[2], rows.size(1)}, 0, rows.dtype()).op("index_add", {0, indices, counted});
 }
 
+// Of the direction and of the length, from their product's.
+List weight_norm_gradients(const Site& at) {
+  const Term unit = at[1] / at[3];
+  const Term of_length =
+      sum_over(at[0] * unit, dims_except(at[1], at[1].wrap(at[4].integer())), true);
+  return {(at[0] - unit * of_length) * (at[2] / at[3]), of_length};
+}
+
+// Of the first operand. Points that coincide add nothing.
+Term distance_gradient(const Site& at) {
+  const double p = at[3].real();
+  const Term differences = at[1].unsqueeze(-2) - at[2].unsqueeze(-3);
+  const Term distances = at[4].unsqueeze(-1);
+  const Term shares = differences.op("abs") / choose(distances.op("eq.Scalar", {0}), 1, distances);
+  const Term slopes =
+      std::isinf(p)
+          ? shares.op("eq.Scalar", {1})
+          : choose(shares.op("eq.Scalar", {0}), 1, shares).op("pow.Tensor_Scalar", {p - 1});
+  return sum_over(at[0].unsqueeze(-1) * differences.op("sign") * slopes * (p == 0 ? 0 : 1), -2);
+}
+
 Term summed_to_size(const Site& at) {
   const List sizes = at[1].items();
   const int64_t added = at[0].rank() - std::ssize(sizes);
@@ -157,6 +178,9 @@ void add_gradient_rules(Rules& rules) {
        [](const Site& at) { return at[0] - at[1].op("exp") * sum_over(at[0], at[2], true); }},
       {"native_dropout_backward", "grad_output, mask, scale",
        [](const Site& at) { return at[0] * at[1] * at[2]; }},
+      {"_weight_norm_interface_backward", "grad_w, saved_v, saved_g, saved_norms, dim",
+       weight_norm_gradients},
+      {"_cdist_backward", "grad, x1, x2, p, cdist", distance_gradient},
       {"sum_to_size", "self, size", summed_to_size},
   });
 }

@@ -112,13 +112,16 @@ Term reduce_at_places(const Site& at, const Term& source, const std::string& red
   List padding;
   for (int64_t d = x.rank(); d-- > 0;) {
     values = values.slice(d, 0, at[2].size(d));
-    padding.insert(padding.end(), {0, d == dim ? Term(0) : x.size(d) - at[2].size(d)});
+    // One more index that hits nothing, so that the reduction is never empty.
+    padding.insert(padding.end(), {0, d == dim ? Term(1) : x.size(d) - at[2].size(d)});
   }
   values = values.op("constant_pad_nd", {padding, 0}).unsqueeze(dim + 1);
   const Term index = at[2].op("constant_pad_nd", {padding, -1}).unsqueeze(dim + 1);
   const Term hits = index.op("eq.Tensor", {positions(at, x.size(dim), x.rank() - 1 - dim)});
   if (reduce == "prod") return choose(hits, values, 1).op("prod.dim_int", {dim});
-  const Term neutral = values.op(reduce == "amax" ? "min" : "max");
+  const bool is_max = reduce == "amax";
+  const Term neutral = is_floating(x.dtype()) ? Term(is_max ? -kInfinity : kInfinity)
+                                              : values.op(is_max ? "min" : "max");
   return choose(hits, values, neutral).op(reduce, {dim});
 }
 

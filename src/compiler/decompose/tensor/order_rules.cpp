@@ -12,7 +12,12 @@ List sorted(const Site& at, const Term& input, const Term& dim, const Term& desc
   const Term length = x.size(dim.integer());
   const List first = x.op("topk", {length, dim, descending.flag()}).items();
   const Term& values = first.at(0);
-  const Term runs = values.op("ne.Tensor", {values.op("roll", {1, dim})}).op("cumsum", {dim});
+  const Term previous = values.op("roll", {1, dim});
+  Term differs = values.op("ne.Tensor", {previous});
+  if (is_floating(x.dtype())) {  // NaNs are one run too.
+    differs = differs * (values.op("isnan") * previous.op("isnan")).op("logical_not");
+  }
+  const Term runs = differs.op("cumsum", {dim});
   const List second = (runs * length + first.at(1)).op("topk", {length, dim, false}).items();
   return {values, first.at(1).op("gather", {dim, second.at(1)})};
 }
@@ -54,8 +59,13 @@ Term median(const Site& at) {
   });
 }
 
-Term of_all_elements(const Site& at, std::string_view op) {
-  return flattened(at[0]).op(op, {0}).items().at(0);
+// The median of no elements is NaN.
+Term median_of_all(const Site& at, bool ignores_nan) {
+  const Term x = flattened(at[0]);
+  if (!is_floating(x.dtype())) return x.op("median.dim", {0}).items().at(0);
+  const Term middle =
+      x.op("constant_pad_nd", {List{0, 1}, std::nan("")}).op("nanmedian.dim", {0}).items().at(0);
+  return ignores_nan ? middle : choose(x.op("isnan").op("any"), std::nan(""), middle);
 }
 
 // Whether each element is the first along `dim`, or differs from the one before it.
@@ -153,8 +163,8 @@ void add_order_rules(Rules& rules) {
        }},
       {"median.dim", "self, dim, keepdim=False", median},
       {"nanmedian.dim", "self, dim, keepdim=False", median_of_numbers},
-      {"median", "self", bind_back(of_all_elements, "median.dim")},
-      {"nanmedian", "self", bind_back(of_all_elements, "nanmedian.dim")},
+      {"median", "self", bind_back(median_of_all, false)},
+      {"nanmedian", "self", bind_back(median_of_all, true)},
       {"mode", "self, dim=-1, keepdim=False", mode},
       {"quantile quantile.scalar", kQuantile, bind_back(quantile, false)},
       {"nanquantile nanquantile.scalar", kQuantile, bind_back(quantile, true)},

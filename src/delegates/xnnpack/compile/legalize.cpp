@@ -1,6 +1,7 @@
 #include <etlens/delegates/xnnpack/compile/legalize.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
 #include <etlens/delegates/xnnpack/compile/select_node.h>
+#include <etlens/passes/exactness.h>
 #include <etlens/passes/spelled_activations.h>
 
 namespace etlens::xnnpack {

@@ -1,8 +1,6 @@
 // The passes that only the XNNPACK target has, in the order in which they run.
 #pragma once
 
-#include <unordered_set>
-
 #include <etlens/core/release.h>
 #include <etlens/targets/target.h>
 
@@ -35,9 +33,5 @@ void legalize(ir::Function& function, Release oldest);
 
 /// Decides what is delegated, and gives each other call the reason.
 void partition(ir::Function& function, Release oldest);
-
-/// The calls that compute an index, a condition or a whole number from the inputs alone. One unit
-/// in the last place can change such a result, and XNNPACK's kernels approximate.
-std::unordered_set<const ir::Op*> calls_that_must_be_exact(const ir::Function& function);
 
 }  // namespace etlens::xnnpack

@@ -5,6 +5,7 @@
 #include <etlens/delegates/xnnpack/compile/filters.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
 #include <etlens/ops/views.h>
+#include <etlens/passes/exactness.h>
 #include <etlens/passes/partition.h>
 #include <etlens/targets/portable/portable.h>
 
@@ -136,34 +137,6 @@ bool needs_reason(const ir::Function& function, const ir::Op& op) {
 }
 
 }  // namespace
-
-std::unordered_set<const ir::Op*> calls_that_must_be_exact(const ir::Function& function) {
-  std::unordered_set<ir::Id> rounded;  // What follows a product differs in its last places anyway.
-  std::vector<const ir::Op*> early;
-  ir::walk(function.body(), [&](const ir::Op& op) {
-    if (op.op == nullptr || op.op->traits.is(Family::Scalar, Family::Factory)) return;
-    bool is_rounded = op.op->traits.is_product();
-    op.for_each_operand([&](ir::Id id) { is_rounded |= rounded.contains(id); });
-    is_rounded ? rounded.insert(op.results.begin(), op.results.end()) : early.push_back(&op);
-  });
-  std::unordered_set<ir::Id> decisive;
-  std::unordered_set<const ir::Op*> exact;
-  for (auto op = early.rbegin(); op != early.rend(); ++op) {
-    const Traits& traits = (*op)->op->traits;
-    const std::string_view name = OpName((*op)->op->name).base;
-    const bool is_step = !traits.is(Family::Quantize, Family::ChooseScale) &&
-                         (name == "floor" || name == "ceil" || name == "round" || name == "trunc" ||
-                          !is_floating(function.type((*op)->result()).dtype));
-    const bool leads_to_step =
-        std::ranges::any_of((*op)->results, [&](ir::Id id) { return decisive.contains(id); });
-    if (leads_to_step) exact.insert(*op);
-    if (!is_step && !leads_to_step) continue;
-    (*op)->for_each_operand([&](ir::Id id) {
-      if (is_floating(function.type(id).dtype)) decisive.insert(id);
-    });
-  }
-  return exact;
-}
 
 void partition(ir::Function& function, Release oldest) {
   ir::infer_quantization(function);

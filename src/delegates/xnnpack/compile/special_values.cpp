@@ -1,9 +1,10 @@
 // Some of XNNPACK's kernels are written for finite numbers: exp(NaN) is 0, log(inf) is 88,
-// sqrt(inf) and rsqrt(0) are NaN, and on x86 a maximum may drop a NaN. Its float32 clamp, which
-// keeps NaNs, helps to put that right.
+// sqrt(inf) and rsqrt(0) are NaN, and on x86 a maximum may drop a NaN and -(0) is +0. Its float32
+// clamp, which keeps NaNs, helps to put that right.
 #include <etlens/delegates/xnnpack/compile/legalize.h>
 #include <etlens/delegates/xnnpack/compile/passes.h>
 #include <etlens/delegates/xnnpack/compile/select_node.h>
+#include <etlens/passes/exactness.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -44,6 +45,7 @@ Term careful_call(const CallSite& at) {
   const Term x = widened(at[0]);
   if (op.is("aten::exp.out")) return x.op("exp") + nans_of(x);
   if (op.is("aten::log.out")) return x.op("log") + excess_of(x);
+  if (op.is("aten::neg.out")) return x * -1;
   if (op.is("aten::sqrt.out")) return careful_root(x);
   if (op.is("aten::rsqrt.out"))
     return has_positive_addend(at, at[0]) ? Term() : 1 / careful_root(x);

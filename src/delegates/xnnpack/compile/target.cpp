@@ -7,6 +7,7 @@
 #include <etlens/delegates/xnnpack/compile/write_partition.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/ops/operator_table.h>
+#include <etlens/passes/exactness.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -75,7 +76,8 @@ Target make_target(Release oldest) {
                         {"merge_duplicates", ir::merge_duplicates},
                         {"fold_scales", ir::fold_scales},
                         {"schedule", ir::schedule},
-                        {"partition", for_release(partition), /*is_required=*/true}});
+                        {"partition", for_release(partition), /*is_required=*/true},
+                        {"divide_exactly", ir::divide_exactly, /*is_required=*/true}});
   target.check = portable_target().check;
   target.write = write_partition;
   target.tail_padding = kTailPadding;

@@ -37,6 +37,9 @@ etlens_folders(etlens core graph program trace formats planner ir passes targets
 # These have the loops over every weight, which -O2 alone leaves scalar. The results are the same.
 set_source_files_properties(quantizer/histogram.cpp quantizer/rounding.cpp PROPERTIES
                             COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
+file(GLOB graph_format_sources CONFIGURE_DEPENDS delegates/cpu_backend/*.cpp delegates/tosa/*.cpp
+     delegates/vulkan/*.cpp)
+etlens_source_group(etlens graph_formats ${graph_format_sources})
 file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
 etlens_source_group(etlens compiler ${compiler_sources})
 include(ops/tuned/Tuned.cmake)

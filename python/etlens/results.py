@@ -152,6 +152,8 @@ class Run(_Printable):
     """The one in effect, which may be more cautious than the one asked for."""
     why_not_tuned: str
     """Empty unless the tuned mode was asked for, and a method runs as written."""
+    stand_ins: str
+    """Empty unless delegate calls were computed from the record. Then which, and why."""
     inputs: str
     """Their source: "given", "bundle", "example", "random" or "none"."""
     seed: int | None

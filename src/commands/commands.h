@@ -112,6 +112,7 @@ struct RunReport {
   std::string why_not_tuned;     // Of the first method that was not, although it was asked for.
   std::string inputs;            // Their source: "given", "bundle", "example", "random" or "none".
   std::optional<uint64_t> seed;  // Of random inputs.
+  std::string stand_ins;         // The delegate calls that were computed from the record, and why.
 
   bool passed() const;  // Whether every test case did.
 };

@@ -1,6 +1,7 @@
 #include <set>
 
 #include <etlens/analysis/inspect/attributor.h>
+#include <etlens/analysis/join/stand_ins.h>
 #include <etlens/api/load.h>
 #include <etlens/api/models.h>
 #include <etlens/api/recording.h>
@@ -26,6 +27,8 @@ struct PlannedCall {
   bool is_reported = true;  // Not if it only prepares the state for another method's test case.
 };
 
+bool is_test(const PlannedCall& call) { return call.expected.has_value(); }
+
 class Runner {
  public:
   Runner(const RunRequest& request, const Messages& messages)
@@ -46,6 +49,7 @@ class Runner {
     RunOptions options = run_options_for(request_.mode, request_.threads, request_.max_steps);
     if (!request_.trace.empty()) options.tracer = &recording_.emplace().tracer();
     if (!request_.values.empty()) options.tracer->set_sink(&values.emplace(request_.values));
+    stand_in_where_needed(program, options);
     Module module(std::move(program), std::move(options), files_.weights());
     load_methods(module, calls);
     const auto save = [&] {
@@ -62,6 +66,8 @@ class Runner {
       throw explained(error, module.program(), method);
     }
     save();
+    if (!report_.stand_ins.empty() && report_.passed() && std::ranges::any_of(calls, is_test))
+      refuse_to_pass(report_.stand_ins, module.program().file_name);
     return std::move(report_);
   }
 
@@ -89,6 +95,18 @@ class Runner {
         std::move(models),
         {.target = is_for_host ? &host_target() : &portable_target(), .checks_target = false});
     return std::move(compiled_->program);
+  }
+
+  void stand_in_where_needed(Program& program, RunOptions& options) {
+    const auto has_delegates = [](const Method& method) { return !method.delegates.empty(); };
+    if (std::ranges::none_of(program.methods, has_delegates)) return;
+    const std::optional<Record> record = files_.record();
+    report_.stand_ins = add_stand_ins(program, pointer_to(record), options);
+    if (report_.stand_ins.empty()) return;
+    messages_.warn(
+        format("etlens computes {} from the record. No such blob runs, so the results and "
+               "the times are not the device's.",
+               report_.stand_ins));
   }
 
   std::vector<PlannedCall> bundled_calls(const Program& program) const {

@@ -52,6 +52,7 @@ std::string run_json(const RunReport& report) {
   return json_document([&](JsonWriter& json) {
     json.field("mode", report.mode);
     json.field("why_not_tuned", report.why_not_tuned);
+    json.field("stand_ins", report.stand_ins);
     json.field("inputs", report.inputs);
     json.field("seed", report.seed);
     json.field("load_ms", report.load_ms);

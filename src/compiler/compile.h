@@ -17,6 +17,8 @@
 
 namespace etlens::compiler {
 
+class Rules;
+
 /// By name, the outputs of methods that take nothing and compute nothing.
 using ConstantMethods = std::map<std::string, std::vector<Value>, std::less<>>;
 
@@ -37,6 +39,7 @@ struct CompileOptions {
   bool checks_target = true;
   /// With operators of your own, the app must register their kernels under the same names.
   const OperatorTable* operators = &OperatorTable::built_in();
+  const Rules* rules = nullptr;  // For the graph's own nodes, before the built-in ones.
   /// The oldest release that must have the program's kernels. Give `target_named` the same one.
   Release oldest_runtime = kNewestRelease;
   std::optional<LlmOptions> llm;  // Makes a program for ExecuTorch's TextLLMRunner.

@@ -1,5 +1,6 @@
 #include <etlens/compiler/compile.h>
 #include <etlens/delegates/compiled_payload.h>
+#include <etlens/ops/elements.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/operands.h>
 
@@ -29,6 +30,17 @@ Model import_payload(const Payload& payload, const NamedData& named_data,
   return model;
 }
 
+Model specialize_payload(const Payload& payload, const NamedData& named_data,
+                         std::span<const InputShapes> shapes, bool keeps_layers) {
+  std::vector<Value> inputs;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const DType dtype = payload.values[payload.inputs[i].value()].dtype;
+    inputs.emplace_back(Tensor::without_data(dtype, shapes[i].sizes));
+    if (shapes[i].number) inputs.back() = *shapes[i].number;
+  }
+  return payload.graph_for(named_data, inputs, keeps_layers);
+}
+
 // Null unless the slot has room for a tensor of `spec`, apart from the inputs.
 std::byte* memory_for(const TensorSpec& spec, const Slot& slot, std::span<const Value> inputs) {
   const auto* tensor = std::get_if<Tensor>(&slot.content);
@@ -37,27 +49,36 @@ std::byte* memory_for(const TensorSpec& spec, const Slot& slot, std::span<const 
     return nullptr;
   }
   const auto overlaps = [&](const Value& value) {
-    const auto& input = std::get<Tensor>(value);
-    return input.data < tensor->data + slot.capacity &&
-           tensor->data < input.data + input.span_bytes();
+    const auto* input = std::get_if<Tensor>(&value);
+    return input != nullptr && input->data < tensor->data + slot.capacity &&
+           tensor->data < input->data + input->span_bytes();
   };
   return std::ranges::any_of(inputs, overlaps) ? nullptr : tensor->data;
 }
 
 }  // namespace
 
-Tensor as_payload_input(const Tensor& argument, const Dims& dim_order, const PayloadValue& value) {
+Value as_payload_input(const Value& argument, const Dims& dim_order, const PayloadValue& value) {
   const auto refuse = [&] {
-    fail("an input is {}, but the blob takes {}", type_string(argument), type_string(value));
+    fail("an input is {}, but the blob takes {}", describe(argument), type_string(value));
   };
-  if (argument.dtype != value.dtype) refuse();
-  Tensor laid = is_dim_order(dim_order, argument.rank()) ? permuted(argument, dim_order) : argument;
+  const std::optional<Tensor> tensor = as_tensor(argument);
+  if (!tensor || (tensor->dtype != value.dtype && !value.is_converted)) refuse();
+  if (value.is_number) {
+    if (tensor->numel() != 1) refuse();
+    return load_integer(*tensor, 0);
+  }
+  const Tensor laid =
+      converted(is_dim_order(dim_order, tensor->rank()) ? permuted(*tensor, dim_order) : *tensor,
+                value.dtype);
   if (laid.rank() == value.sizes.size()) return laid;
   if (laid.numel() != element_count(value.sizes)) refuse();
   return laid.reshaped(value.sizes);  // The blob has no scalars.
 }
 
-Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& declared_sizes) {
+Tensor as_call_output(const Tensor& given, const Dims& dim_order, DType declared_dtype,
+                      const Dims& declared_sizes) {
+  const Tensor output = converted(given, declared_dtype);
   if (output.rank() != declared_sizes.size()) {
     if (output.numel() != element_count(declared_sizes)) {
       fail("the blob gives {}, which is not of the shape {}", type_string(output),
@@ -73,7 +94,12 @@ Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& d
 
 std::vector<InputShapes> shapes_of(std::span<const Value> inputs) {
   std::vector<InputShapes> shapes;
-  for (const Value& input : inputs) shapes.push_back({std::get<Tensor>(input).sizes});
+  shapes.reserve(inputs.size());
+  for (const Value& input : inputs) {
+    const auto* tensor = std::get_if<Tensor>(&input);
+    shapes.push_back(tensor != nullptr ? InputShapes{tensor->sizes}
+                                       : InputShapes{.number = std::get<int64_t>(input)});
+  }
   return shapes;
 }
 
@@ -85,15 +111,23 @@ CompiledPayload::CompiledPayload(const Payload& payload, const NamedData& named_
                .workspace = options.workspace} {
   const bool keeps_layers = options.mode == Mode::Faithful;
   std::vector<Model> models;
-  models.push_back(import_payload(payload, named_data, inputs, keeps_layers));
+  if (!payload.obstacle.empty()) {
+    throw Error(format("etlens cannot run the {} blob: {}", payload.delegate_format.facts.name,
+                       payload.obstacle),
+                std::string(kPassTheRecord), {}, Error::Kind::Unsupported);
+  }
+  models.push_back((payload.is_specialized ? specialize_payload : import_payload)(
+      payload, named_data, inputs, keeps_layers));
   compiler::Compiled compiled;
   try {
     compiled = compiler::compile(std::move(models), {.optimize = !keeps_layers,
                                                      .plans_quickly = true,
                                                      .keeps_guards = false,
-                                                     .target = &host_target()});
+                                                     .target = &host_target(),
+                                                     .rules = payload.rules});
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::Unsupported) throw;
+    // Each operator of a specialized payload is known, so what one refuses is its arguments.
+    if (error.kind() == Error::Kind::Unsupported && !payload.is_specialized) throw;
     throw Error(format("the {} blob does not fit its inputs, or is damaged: {}",
                        payload.delegate_format.facts.name, error.cause()),
                 "Check the shapes of the inputs, or export it anew");
@@ -123,12 +157,12 @@ void CompiledPayload::start_in(std::shared_ptr<std::byte> arena, std::span<const
   // Only in the tuned mode does a view follow the tensor that it is taken from.
   const bool may_borrow = executable_->mode() == Mode::Tuned;
   for (size_t i = 0; may_borrow && i < outputs.size(); ++i) {
-    const TensorSpec& spec = *method.tensor(method.outputs[i]);
-    executable_->borrow_for(method.outputs[i], memory_for(spec, *outputs[i], inputs));
+    if (const TensorSpec* spec = method.tensor(method.outputs[i]))
+      executable_->borrow_for(method.outputs[i], memory_for(*spec, *outputs[i], inputs));
   }
   for (size_t i = 0; may_borrow && i < inputs.size(); ++i) {
-    const auto& tensor = std::get<Tensor>(inputs[i]);
-    executable_->borrow_for(method.inputs[i], tensor.is_contiguous() ? tensor.data : nullptr);
+    if (const auto* tensor = std::get_if<Tensor>(&inputs[i]))
+      executable_->borrow_for(method.inputs[i], tensor->is_contiguous() ? tensor->data : nullptr);
   }
   start(inputs);
 }

@@ -7,15 +7,16 @@
 namespace etlens {
 
 /// A call's argument as the payload takes it: with its dimensions in the order in which they lie.
-Tensor as_payload_input(const Tensor& argument, const Dims& dim_order, const PayloadValue& value);
-
-/// The reverse, for an argument that is declared with these sizes.
-Tensor as_call_output(const Tensor& output, const Dims& dim_order, const Dims& declared_sizes);
+Value as_payload_input(const Value& argument, const Dims& dim_order, const PayloadValue& value);
+/// The reverse, for an argument that is declared with this dtype and these sizes.
+Tensor as_call_output(const Tensor& given, const Dims& dim_order, DType declared_dtype,
+                      const Dims& declared_sizes);
 
 /// The tensors that one input of a payload must take.
 struct InputShapes {
   Dims sizes;
-  bool is_dynamic = false;  // Then any size may be smaller.
+  bool is_dynamic = false;        // Then any size may be smaller.
+  std::optional<int64_t> number;  // If it is no tensor.
 
   bool operator==(const InputShapes&) const = default;
 };
@@ -52,7 +53,7 @@ class CompiledPayload {
   Tensor layer_result() const;
 
   /// It lasts until the next call.
-  Tensor output(size_t index) const { return std::get<Tensor>(executable_->output(index)); }
+  Value output(size_t index) const { return executable_->output(index); }
 
  private:
   RunOptions options_;

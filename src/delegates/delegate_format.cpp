@@ -2,6 +2,7 @@
 
 #include <etlens/core/text.h>
 #include <etlens/delegates/delegate_format.h>
+#include <etlens/formats/read_checks.h>
 
 namespace etlens {
 namespace {
@@ -26,6 +27,30 @@ std::optional<DelegateEvent> parse_emulated_event(std::string_view name) {
 
 }  // namespace
 
+std::unique_ptr<const Payload> ClosedFormat::read(const Delegate& delegate) const {
+  return reading_blob(*this, [&] {
+    auto payload = std::make_unique<Payload>(*this);
+    describe(delegate.blob, *payload);
+    if (payload->sections.empty()) return std::unique_ptr<Payload>();
+    payload->add_remaining_sections(delegate.blob, "headers");
+    return payload;
+  });
+}
+
+std::unique_ptr<const Payload> reading_blob(
+    const DelegateFormat& delegate_format,
+    const std::function<std::unique_ptr<const Payload>()>& read) {
+  return in_file("", kCopyOrExportAgain,
+                 [&] { return at_place(format("the {} blob", delegate_format.facts.name), read); });
+}
+
+std::string_view compile_spec(const Delegate& delegate, std::string_view key) {
+  for (const auto& [name, value] : delegate.compile_specs) {
+    if (name == key) return value.text();
+  }
+  return {};
+}
+
 std::string emulated_event_name(const PayloadLayer& layer, size_t index) {
   return format("{}{}{}{}]", layer.kind->name, kLayerMark, index,
                 layer.debug_handle ? format("{}{}", kHandleMark, *layer.debug_handle) : "");
@@ -39,7 +64,29 @@ DelegateFormat::DelegateFormat(DelegateFacts its_facts) : facts(std::move(its_fa
 }
 
 std::string DelegateFormat::remedy_for_fallback(const Fallback&) const {
-  return "Write that line in operators that the backend takes, or register a faster kernel for it.";
+  return format(
+      "Write that line in operators that the backend takes, or register a faster kernel for "
+      "it.{}{}",
+      facts.fallback_advice.empty() ? "" : " ", facts.fallback_advice);
+}
+
+std::optional<size_t> DelegateFormat::output_count(const Delegate& delegate) const {
+  try {
+    const std::unique_ptr<const Payload> payload = read(delegate);
+    if (payload && !payload->outputs.empty()) return payload->outputs.size();
+    return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string DelegateFormat::obstacle_to_running(const Delegate& delegate) const {
+  if (!facts.can_run) return "only the backend itself can run its blobs";
+  try {
+    return read(delegate)->obstacle;
+  } catch (const Error& error) {
+    return error.cause();
+  }
 }
 
 std::string DelegateFormat::remedy_for_copied_weights() const { return "Have one call read it."; }
@@ -47,10 +94,14 @@ std::string DelegateFormat::remedy_for_copied_weights() const { return "Have one
 DelegateEvent DelegateFormat::parse_event(std::string_view name) const {
   std::optional<DelegateEvent> event = parse_emulated_event(name);
   if (!event) return parse_backend_event(name);
-  std::copy_if(facts.kinds.begin(), facts.kinds.end(), std::back_inserter(event->kinds),
-               [&](const LayerKind* kind) { return kind->name == event->title; });
-  event->is_recognized = !event->kinds.empty();
+  if (const LayerKind* kind = kind_named(event->title)) event->kinds = {kind};
+  event->is_recognized = DelegateFormat::kind_named(event->title) != nullptr;
   return *event;
+}
+
+const LayerKind* DelegateFormat::kind_named(std::string_view name) const {
+  const auto found = std::ranges::find(facts.kinds, name, &LayerKind::name);
+  return found != facts.kinds.end() ? *found : nullptr;
 }
 
 DelegateEvent DelegateFormat::parse_backend_event(std::string_view name) const {
@@ -64,7 +115,7 @@ const std::vector<const LayerKind*>& DelegateFormat::kinds_for(const Node& node)
 }
 
 bool DelegateFormat::may_become(const Node& node, const LayerKind& kind) const {
-  return std::ranges::count(kinds_for(node), &kind) > 0;
+  return std::ranges::count(split(kind.ops, ' '), OpName(node.op).base) > 0;
 }
 
 bool DelegateFormat::may_become(const Node& node, LayerKind::Role role) const {

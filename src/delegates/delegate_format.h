@@ -23,6 +23,13 @@ struct DelegateFacts {
   std::string_view target_name;  // For `compile --target`, if the format has a `target`.
   /// A linear layer's dynamic input gets a scale for each token, even if the graph has one for all.
   bool chooses_scales_by_token = false;
+  /// Its layers have no debug handles, so order and values link them with the record's nodes.
+  bool lacks_debug_handles = false;
+  bool packs_weights = true;  // Into RAM. Otherwise it reads them where they lie in the file.
+  /// For `doctor`, as whole sentences: where to learn why its partitioner left an operator outside,
+  /// and how to quantize for it.
+  std::string_view fallback_advice;
+  std::string_view quantization_advice;
 };
 
 /// What the name of an event inside a delegate call says.
@@ -34,7 +41,13 @@ struct DelegateEvent {
   std::optional<size_t> layer;  // Without it, events are aligned with layers by their kinds.
   std::optional<int64_t> debug_handle;
   std::optional<Quantized> input;
-  bool moves_data = false;  // The backend may add such a step for no layer.
+  bool moves_data = false;          // The backend may add such a step for no layer.
+  std::optional<int64_t> event_id;  // As in `PayloadLayer`.
+  bool is_of_no_layer = false;      // A stage of the whole call, such as copying its inputs.
+  /// For an event on a device's own clock: the name of the event during which the host waits for
+  /// it.
+  std::string_view awaited_in;
+  bool is_shown_by_title = false;  // Its whole name is not for reading.
 };
 
 /// Why a call cannot work on any runtime.
@@ -63,7 +76,7 @@ class DelegateFormat {
   virtual std::unique_ptr<const Payload> read(const Delegate&) const { return nullptr; }
 
   /// How many of a call's arguments are outputs, if the blob says. Never throws for a damaged one.
-  virtual std::optional<size_t> output_count(const Delegate&) const { return std::nullopt; }
+  virtual std::optional<size_t> output_count(const Delegate& delegate) const;
 
   /// For programs that the release `oldest` can run. Null if etlens cannot compile for the backend.
   virtual const Target* target(Release /*oldest*/) const { return nullptr; }
@@ -74,6 +87,12 @@ class DelegateFormat {
   /// Whether etlens wrote the blob. Never throws for a damaged one.
   virtual bool is_from_etlens(const Delegate&) const { return false; }
 
+  /// Whether it may compute a float32 graph in float16. Never throws for a damaged blob.
+  virtual bool may_use_half_precision(const Delegate&) const {
+    return facts.may_use_half_precision;
+  }
+  /// Why etlens cannot run the blob, as a clause. Empty if it can.
+  std::string obstacle_to_running(const Delegate& delegate) const;
   /// The method must be well formed.
   virtual std::optional<CallFault> fault_of(const Method&, const DelegateCall&) const { return {}; }
 
@@ -94,12 +113,33 @@ class DelegateFormat {
   const DelegateFacts facts;
 
  protected:
+  /// Null if the format has no such kind.
+  virtual const LayerKind* kind_named(std::string_view name) const;
   /// By default, it only drops a number such as " #2".
   virtual DelegateEvent parse_backend_event(std::string_view name) const;
 
  private:
   std::map<std::string_view, std::vector<const LayerKind*>> kinds_by_op_;
 };
+
+/// The format of a backend whose blobs tell only what their parts are.
+class ClosedFormat : public DelegateFormat {
+ public:
+  using DelegateFormat::DelegateFormat;
+  std::unique_ptr<const Payload> read(const Delegate& delegate) const final;
+
+ private:
+  /// Sets the payload's sections and memory, or leaves a blob of an unknown form without any.
+  virtual void describe(const Bytes& blob, Payload& payload) const = 0;
+};
+
+/// Calls `read`, and says of any error that it is in that format's blob.
+std::unique_ptr<const Payload> reading_blob(
+    const DelegateFormat& delegate_format,
+    const std::function<std::unique_ptr<const Payload>()>& read);
+
+/// The text of a compile spec. Empty if there is none of that key.
+std::string_view compile_spec(const Delegate& delegate, std::string_view key);
 
 /// "Add [node 3, handle 12]": the name of a layer's event when etlens runs the payload.
 std::string emulated_event_name(const PayloadLayer& layer, size_t index);

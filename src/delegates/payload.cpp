@@ -1,3 +1,5 @@
+#include <set>
+
 #include <etlens/core/error.h>
 #include <etlens/delegates/payload.h>
 
@@ -14,10 +16,32 @@ Bytes PayloadConstant::contents(const NamedData& named_data) const {
 }
 
 std::string type_string(const PayloadValue& value) {
-  return format("{}{}", value.type_name, to_string(value.sizes));
+  if (value.is_number) return std::string(value.type_name);
+  return format("{}[{}]", value.type_name, join(value.sizes, ", ", [&](int64_t size) {
+                  return size == 0 && value.has_open_sizes ? "?" : std::to_string(size);
+                }));
+}
+
+void Payload::add_remaining_sections(const Bytes& blob, std::string_view name) {
+  std::set<std::pair<uint64_t, uint64_t>> taken = {{blob.size(), 0}};  // Offsets and sizes.
+  for (const PayloadSection& section : sections)
+    taken.emplace(section.bytes.data() - blob.data(), section.bytes.size());
+  for (const PayloadValue& value : values) {
+    if (value.constant && value.constant->key.empty())
+      taken.emplace(value.constant->bytes.data() - blob.data(), value.constant->bytes.size());
+  }
+  uint64_t next = 0;
+  for (const auto& [start, size] : taken) {
+    if (start > next) sections.push_back({name, blob.slice(next, start - next, name)});
+    next = std::max(next, start + size);
+  }
 }
 
 Model Payload::to_graph(const NamedData&, std::span<const TensorType>, bool) const {
+  fail_unsupported("etlens cannot run this backend's blobs");
+}
+
+Model Payload::graph_for(const NamedData&, std::span<const Value>, bool) const {
   fail_unsupported("etlens cannot run this backend's blobs");
 }
 
@@ -25,8 +49,8 @@ LayerConstant Payload::constant_of(size_t, size_t, const NamedData&) const {
   fail_unsupported("etlens cannot decode this backend's weights");
 }
 
-std::optional<ExtractedLayer> Payload::extract_layer(size_t,
-                                                     const std::function<Tensor(size_t)>&) const {
+std::optional<ExtractedLayer> Payload::extract_layers(std::span<const size_t>,
+                                                      const std::function<Tensor(size_t)>&) const {
   return std::nullopt;
 }
 

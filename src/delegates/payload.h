@@ -12,6 +12,9 @@
 namespace etlens {
 
 class DelegateFormat;
+namespace compiler {
+class Rules;
+}
 
 /// Bytes in the blob itself, or else an entry of the program's named data.
 struct PayloadConstant {
@@ -36,6 +39,10 @@ struct PayloadValue {
   DType scale_dtype = DType::Float32;
   /// Of a filter that the exporter reordered: the dimension that holds each of PyTorch's.
   Dims original_order;
+  bool is_number = false;       // A size that is worked out at run time, and no tensor.
+  bool is_scales = false;       // Of another constant, which the blob lists apart.
+  bool is_converted = false;    // As an argument of the call, it may have another dtype there.
+  bool has_open_sizes = false;  // A size of zero then stands for one that has no stated bound.
 };
 
 /// "qint8[1, 8]".
@@ -70,6 +77,8 @@ struct PayloadLayer {
   bool is_pointwise = false;  // A 1x1 convolution, which may run as a matrix product.
   /// The layer that the backend is expected to do this one's work in, so that it has no event.
   std::optional<size_t> merged_into;
+  std::vector<size_t> further_outputs;  // Of a split, say.
+  std::optional<int64_t> event_id;      // By which the backend's own events name it.
 };
 
 /// A part of the blob that is no constant.
@@ -87,7 +96,7 @@ struct LayerConstant {
   double step = 0;                   // The largest step of its quantization.
 };
 
-/// A blob of one layer, and the values of a call to it: the inputs, and then the result.
+/// A blob of a few layers, and the values of a call to it: the inputs, and then the result.
 struct ExtractedLayer {
   Bytes blob;
   std::vector<Tensor> arguments;
@@ -99,6 +108,13 @@ struct WorkspaceBuffer {
   size_t last_layer = 0;
   uint64_t bytes = 0;
   std::optional<size_t> value;  // The first that it holds. None for a layer's scratch.
+};
+
+/// RAM that a closed blob asks of its backend, outside the program's arenas.
+struct BackendMemory {
+  std::string_view name;  // "scratch memory".
+  uint64_t bytes = 0;
+  bool is_kept = false;  // Between calls. Otherwise calls that run in turn can share it.
 };
 
 /// A format fills in what its blobs reveal, and overrides what it can do with them.
@@ -117,13 +133,19 @@ class Payload {
   virtual LayerConstant constant_of(size_t layer, size_t position,
                                     const NamedData& named_data) const;
 
-  /// `tensor_of` gives any value that is no constant, as it was in one call. Nothing if the format
-  /// has no writer.
-  virtual std::optional<ExtractedLayer> extract_layer(
-      size_t layer, const std::function<Tensor(size_t value)>& tensor_of) const;
-
+  /// For a payload that `is_specialized`, in place of `to_graph`: the graph for inputs of just
+  /// these sizes, and for just these numbers. No tensor needs data.
+  virtual Model graph_for(const NamedData& named_data, std::span<const Value> call_inputs,
+                          bool keeps_layers) const;
+  /// `chosen` are in order, and end with the layer whose result is wanted. `tensor_of` gives any
+  /// value that is no constant, as it was in one call. Nothing if the format cannot write them.
+  virtual std::optional<ExtractedLayer> extract_layers(
+      std::span<const size_t> chosen, const std::function<Tensor(size_t value)>& tensor_of) const;
   /// As far as the blob tells, and at its largest shapes.
   virtual std::vector<WorkspaceBuffer> workspace_buffers() const { return {}; }
+
+  /// Adds sections of that name for all of `blob` that is in no section and no constant yet.
+  void add_remaining_sections(const Bytes& blob, std::string_view name);
 
   const DelegateFormat& delegate_format;
   std::vector<PayloadValue> values;
@@ -132,6 +154,10 @@ class Payload {
   std::vector<std::optional<size_t>> inputs;
   std::vector<size_t> outputs;
   std::vector<PayloadSection> sections;
+  std::vector<BackendMemory> memory;
+  bool is_specialized = false;
+  const compiler::Rules* rules = nullptr;  // For the operators of its graph that are not ATen's.
+  std::string obstacle;  // Why etlens cannot run this blob, though it runs others of the format.
 };
 
 }  // namespace etlens

@@ -65,31 +65,36 @@ class LoadedPayload final : public LoadedDelegate {
   std::optional<size_t> output_count() const override { return payload_->outputs.size(); }
 
   void prepare(std::span<Slot* const> args, const RunOptions& options) override {
-    mode_ = options.mode;
+    options_ = {.mode = options.mode,
+                .kernels = options.kernels,
+                .threads = options.threads,
+                .workspace = options.workspace};
     require(args.size() == payload_->inputs.size() + payload_->outputs.size(),
             "it has {}, but its {} blob has {}", counted(args.size(), "argument"),
             payload_->delegate_format.facts.name,
             payload_->inputs.size() + payload_->outputs.size());
+    const auto is_fixed = [](const Slot* slot) {
+      return std::holds_alternative<Tensor>(slot->content) && slot->sizing == Sizing::Fixed;
+    };
+    if (payload_->is_specialized && payload_->obstacle.empty()) {
+      if (std::ranges::all_of(args, is_fixed)) compile_for(shapes_of(gather_inputs(args)));
+      return;
+    }
     std::vector<InputShapes> shapes = shapes_of(gather_inputs(args));
     for (size_t i = 0, used = 0; i < payload_->inputs.size(); ++i) {
       if (payload_->inputs[i]) shapes[used++].is_dynamic = args[i]->sizing != Sizing::Fixed;
     }
     // Calls with equal blobs share one delegate, which must then take the inputs of each.
     for (size_t i = 0; i < shapes_.size(); ++i) shapes[i] = united(shapes[i], shapes_[i]);
-    if (compiled_ && shapes == shapes_) return;
-    shapes_ = std::move(shapes);
-    compiled_.emplace(*payload_, named_data_, shapes_, options);
-    arenas_.reserve(compiled_->arena_bytes());
-    // Its own arena goes now, or those of all calls would be in memory together.
-    ArenaPool::Arena arena = arenas_.take();
-    compiled_->borrow_arena(arena.memory);
-    arenas_.give_back(std::move(arena));
+    compile_for(std::move(shapes));
   }
 
   void call(std::span<Slot* const> args, Workspace& workspace, tracer::Tracer* tracer) override {
+    const std::span<const Value> inputs = gather_inputs(args);
+    if (payload_->is_specialized) compile_for(shapes_of(inputs));
     CompiledPayload& compiled = compiled_.value();
     ArenaPool::Arena arena = arenas_.take();
-    compiled.start_in(arena.memory, gather_inputs(args), args.subspan(payload_->inputs.size()));
+    compiled.start_in(arena.memory, inputs, args.subspan(payload_->inputs.size()));
     if (tracer != nullptr) {
       run_traced(compiled, *tracer);
     } else {
@@ -97,25 +102,29 @@ class LoadedPayload final : public LoadedDelegate {
       }
     }
     for (size_t i = 0; i < payload_->outputs.size(); ++i) {
-      Slot& slot = *args[payload_->inputs.size() + i];
-      require(slot.is_writable, "its output {} is no tensor that can be written", i);
-      const Tensor& target = std::get<Tensor>(slot.content);
-      const Tensor result = as_call_output(compiled.output(i), slot.dim_order, target.sizes);
-      slot.resize(result.dtype, result.sizes);
-      if (target.data != result.data) tuned::copy(workspace, target, result);
+      write_call_output(compiled.output(i), *args[payload_->inputs.size() + i], workspace);
     }
     arenas_.give_back(std::move(arena));
   }
 
  private:
+  void compile_for(std::vector<InputShapes> shapes) {
+    if (compiled_ && shapes == shapes_) return;
+    shapes_ = std::move(shapes);
+    compiled_.emplace(*payload_, named_data_, shapes_, options_);
+    arenas_.reserve(compiled_->arena_bytes());
+    // Its own arena goes now, or those of all calls would be in memory together.
+    ArenaPool::Arena arena = arenas_.take();
+    compiled_->borrow_arena(arena.memory);
+    arenas_.give_back(std::move(arena));
+  }
+
   std::span<const Value> gather_inputs(std::span<Slot* const> args) {
     inputs_.clear();
     for (size_t i = 0; i < payload_->inputs.size(); ++i) {
       if (!payload_->inputs[i]) continue;
-      const auto* tensor = std::get_if<Tensor>(&args[i]->content);
-      require(tensor != nullptr, "its input {} is no tensor", i);
-      inputs_.emplace_back(
-          as_payload_input(*tensor, args[i]->dim_order, payload_->values[*payload_->inputs[i]]));
+      inputs_.push_back(as_payload_input(value_of(*args[i]), args[i]->dim_order,
+                                         payload_->values[*payload_->inputs[i]]));
     }
     return inputs_;
   }
@@ -128,7 +137,8 @@ class LoadedPayload final : public LoadedDelegate {
       const uint64_t after = tracer.now();
       if (progress->layer) times_[*progress->layer] += after - before;
       before = after;
-      if (!progress->ends_layer || tracer.sink() == nullptr || mode_ != Mode::Faithful) continue;
+      if (!progress->ends_layer || tracer.sink() == nullptr || options_.mode != Mode::Faithful)
+        continue;
       const Slot result{compiled.layer_result()};
       tracer.log_delegate_value(id_of(*progress->layer), TracedSlot(result).value());
       before = tracer.now();
@@ -146,7 +156,7 @@ class LoadedPayload final : public LoadedDelegate {
   std::unique_ptr<const Payload> payload_;
   const NamedData& named_data_;
   ArenaPool& arenas_;
-  Mode mode_ = Mode::Tuned;
+  RunOptions options_;
   std::vector<std::string> labels_;  // By layer, as are the times.
   std::vector<uint64_t> times_;
   std::vector<Value> inputs_;
@@ -173,6 +183,20 @@ class PayloadBackend final : public Backend {
 };
 
 }  // namespace
+
+void write_call_output(const Value& output, Slot& slot, Workspace& workspace) {
+  const std::optional<Tensor> given = as_tensor(output);
+  require(given.has_value(), "an output has no value");
+  if (!std::holds_alternative<Tensor>(slot.content)) {
+    require(!std::holds_alternative<Tensor>(output), "an output is no tensor");
+    return std::visit([&](const auto& number) { slot.content = number; }, output);
+  }
+  require(slot.is_writable, "an output is no tensor that can be written");
+  const Tensor& target = std::get<Tensor>(slot.content);
+  const Tensor result = as_call_output(*given, slot.dim_order, target.dtype, target.sizes);
+  slot.resize(result.dtype, result.sizes);
+  if (target.data != result.data) tuned::copy(workspace, target, result);
+}
 
 std::shared_ptr<Backend> make_backend(const DelegateFormat& delegate_format) {
   return std::make_shared<PayloadBackend>(delegate_format);

@@ -1,5 +1,13 @@
 #include <etlens/core/suggestion.h>
+#include <etlens/delegates/coreml/coreml_format.h>
+#include <etlens/delegates/cpu_backend/cpu_backend_format.h>
+#include <etlens/delegates/ethos_u/ethos_u_format.h>
+#include <etlens/delegates/openvino/openvino_format.h>
+#include <etlens/delegates/qnn/qnn_format.h>
 #include <etlens/delegates/registry.h>
+#include <etlens/delegates/tosa/tosa_format.h>
+#include <etlens/delegates/vgf/vgf_format.h>
+#include <etlens/delegates/vulkan/vulkan_format.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 
 namespace etlens {
@@ -10,7 +18,11 @@ constexpr std::string_view kPortable = "portable";
 std::vector<std::unique_ptr<const DelegateFormat>>& registered_formats() {
   static auto formats = [] {
     std::vector<std::unique_ptr<const DelegateFormat>> built_in;
-    built_in.push_back(xnnpack::make_format());
+    for (const auto make : {xnnpack::make_format, vulkan::make_format, cpu_backend::make_format,
+                            tosa::make_format, ethos_u::make_format, vgf::make_format,
+                            coreml::make_format, openvino::make_format, qnn::make_format}) {
+      built_in.push_back(make());
+    }
     return built_in;
   }();
   return formats;
@@ -44,6 +56,10 @@ const DelegateFormat& format_of_events(std::span<const std::string_view> events)
     }
   }
   return format_of("");
+}
+
+DelegateEvent parse_any_event(std::string_view name) {
+  return format_of_events({&name, 1}).parse_event(name);
 }
 
 std::vector<std::string> target_names() {

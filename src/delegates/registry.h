@@ -17,6 +17,9 @@ const DelegateFormat& format_of(std::string_view backend);
 /// For a call whose backend no file names: the format that recognizes one of its events.
 const DelegateFormat& format_of_events(std::span<const std::string_view> events);
 
+/// An event as the format that recognizes it reads it. The result views `name`.
+DelegateEvent parse_any_event(std::string_view name);
+
 /// What `compile --target` takes: "portable", and then the name of each format's target.
 std::vector<std::string> target_names();
 

@@ -103,6 +103,11 @@ const T& union_member(const void* table) {
   return *static_cast<const T*>(table);
 }
 
+/// The bytes that a builder has finished.
+inline std::string_view finished_text(const flatbuffers::FlatBufferBuilder& builder) {
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
 /// A vector of the tables that `export_item` makes, one for each item.
 template <class Range, class Export>
 auto table_list(flatbuffers::FlatBufferBuilder& builder, const Range& items, Export export_item) {

@@ -117,6 +117,14 @@ void copy_elements(const Tensor& to, const Tensor& from) {
   for_each_offset<2>({&to, &from}, [&](const auto& at) { copy_element(to, at[0], from, at[1]); });
 }
 
+Tensor converted(const Tensor& tensor, DType dtype) {
+  if (tensor.dtype == dtype) return tensor;
+  if (!tensor.has_data()) return Tensor::without_data(dtype, tensor.sizes);
+  Tensor result = Tensor::zeros(dtype, tensor.sizes);
+  copy_elements(result, tensor);
+  return result;
+}
+
 void fill_elements(const Tensor& tensor, const Scalar& value) {
   for_each_offset<1>({&tensor}, [&](const auto& at) { store(tensor, at[0], value); });
 }

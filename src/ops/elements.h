@@ -28,6 +28,8 @@ void copy_element(const Tensor& to, int64_t to_offset, const Tensor& from, int64
 
 /// The two must have one shape.
 void copy_elements(const Tensor& to, const Tensor& from);
+/// A copy in that dtype, or the tensor itself if it has it.
+Tensor converted(const Tensor& tensor, DType dtype);
 void fill_elements(const Tensor& tensor, const Scalar& value);
 
 inline int64_t offset_of(const Tensor& tensor, const Dims& index) {

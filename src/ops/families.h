@@ -43,6 +43,7 @@ void add_quantized_weights(OperatorTable& table);
 void add_attention(OperatorTable& table);
 void add_llm_layers(OperatorTable& table);
 void add_fourier_transforms(OperatorTable& table);
+void add_cortex_m_operators(OperatorTable& table);
 }  // namespace layers
 
 // tuned/: SIMD kernels, and fused operators.

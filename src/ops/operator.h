@@ -66,12 +66,14 @@ void invoke(const Operator& op, const Call& call, Kernels kernels,
 struct Signature {
   struct Parameter {
     /// "Tensor", "Scalar", "int", "float", "bool", "str", "ScalarType" or "MemoryFormat"; perhaps
-    /// with "?" for optional, "[]" for a list, or "!" for a tensor that is updated in place.
+    /// with "?" for optional, "[]" for a list, "!" for a tensor that is updated in place, or
+    /// "~" for scratch memory, whose contents matter neither before the call nor after it.
     std::string_view type;
     std::string_view name;
     std::string_view default_text;  // In Python, without spaces: "None", "[1,1]", "'none'".
 
     bool is_mutated() const { return type.ends_with('!'); }
+    bool is_scratch() const { return type.ends_with('~'); }
   };
 
   enum class Results {

@@ -28,6 +28,7 @@ const OperatorTable& OperatorTable::built_in() {
     layers::add_attention(all);
     layers::add_llm_layers(all);
     layers::add_fourier_transforms(all);
+    layers::add_cortex_m_operators(all);
     add_complex_kernels(all);
     add_prim_operators(all);
     tuned::add_quantized_maps(all);

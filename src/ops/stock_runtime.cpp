@@ -6,7 +6,8 @@
 namespace etlens {
 
 std::string_view name_of(KernelLibrary library) {
-  constexpr std::string_view kNames[] = {"core", "portable", "optimized", "quantized", "llm"};
+  constexpr std::string_view kNames[] = {"core",      "portable", "optimized",
+                                         "quantized", "llm",      "cortex_m"};
   return kNames[static_cast<size_t>(library)];
 }
 
@@ -26,6 +27,7 @@ std::optional<KernelLibrary> kernel_library_of(std::string_view name) {
   };
   if (const auto found = kExceptions.find(name); found != kExceptions.end()) return found->second;
   if (name.starts_with("llama::")) return Llm;
+  if (name.starts_with("cortex_m::")) return CortexM;
   const Operator* op = OperatorTable::built_in().find(name);
   if (op == nullptr || name.starts_with("etlens::")) return std::nullopt;
   if (name.starts_with("executorch_prim::") || op->shape == nullptr) return Core;
@@ -33,7 +35,7 @@ std::optional<KernelLibrary> kernel_library_of(std::string_view name) {
 }
 
 bool is_in_stock_runtime(std::string_view name) {
-  return kernel_library_of(name).value_or(KernelLibrary::Llm) != KernelLibrary::Llm;
+  return kernel_library_of(name).value_or(KernelLibrary::Llm) < KernelLibrary::Llm;
 }
 
 // From the kernels that each release's wheel registers.

@@ -13,15 +13,15 @@ namespace etlens {
 
 /// What an app must link for an operator. The prim ops are part of the runtime's core. The
 /// optimized library also has every portable kernel.
-enum class KernelLibrary { Core, Portable, Optimized, Quantized, Llm };
+enum class KernelLibrary { Core, Portable, Optimized, Quantized, Llm, CortexM };
 
-/// "core", "portable", "optimized", "quantized" or "llm".
+/// "core", "portable", "optimized", "quantized", "llm" or "cortex_m".
 std::string_view name_of(KernelLibrary library);
 
 /// The smallest library that has the operator, by its name in a program. Nothing if none has it.
 std::optional<KernelLibrary> kernel_library_of(std::string_view name);
 
-/// Whether the operator is in a library that apps link as a rule: any but the LLM one.
+/// Whether the operator is in a library that apps link as a rule: any but the last two.
 bool is_in_stock_runtime(std::string_view name);
 
 /// The first release that has the operator, by its name in a program. `kOldestRelease` for one that

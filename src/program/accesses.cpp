@@ -22,6 +22,7 @@ struct OperatorUse {
   bool is_custom = false;
   bool is_elementwise = false;
   std::vector<size_t> side_effects;  // The arguments that it changes besides its `out` ones.
+  std::vector<size_t> scratch;       // Those that it only works in.
 
   explicit OperatorUse(const OperatorName& name) {
     const std::string full = name.full();
@@ -32,6 +33,7 @@ struct OperatorUse {
     const Signature signature(op.signature);
     for (size_t i = 0; i < signature.parameters.size() && signature.has_out_tensors(); ++i) {
       if (signature.parameters[i].is_mutated()) side_effects.push_back(i);
+      if (signature.parameters[i].is_scratch()) scratch.push_back(i);
     }
   }
 };
@@ -255,7 +257,10 @@ class AccessFinder {
                             (filled_.contains(self) || (!is_seen_[self] && is_carried(self)));
     for (size_t i = fills_self ? 1 : 0; i < operands.inputs.size(); ++i) {
       const ValueId id = operands.inputs[i];
-      uses_[call.op].is_custom&& is_scratch(id) ? write(id, access) : read(id, access);
+      const OperatorUse& use = uses_[call.op];
+      const bool is_worked_in =
+          use.is_custom ? is_scratch(id) : std::ranges::count(use.scratch, i) > 0;
+      is_worked_in ? write(id, access) : read(id, access);
     }
     for (const size_t position : uses_[call.op].side_effects) {
       if (position < operands.inputs.size()) update(operands.inputs[position], access);

@@ -14,6 +14,11 @@ namespace etlens {
 
 struct RunOptions;
 
+/// The remedy for a delegate call that cannot be run.
+constexpr std::string_view kPassTheRecord =
+    "Give `etlens run` its ETRecord too, to compute such a call from the operators that it "
+    "replaced";
+
 class LoadedDelegate {
  public:
   virtual ~LoadedDelegate() = default;

@@ -44,9 +44,9 @@ void require_runnable(const Method& method, const NamedData& named_data,
   }
   if (!backends.empty()) {
     missing.push_back(format("{} ({})", counted(backends.size(), "backend"), join(backends)));
-    remedies.emplace_back(
-        "Export without that partitioner, or trace it on ExecuTorch's own runtime with the runner "
-        "in integrations/executorch");
+    remedies.push_back(format(
+        "{}, or trace it on ExecuTorch's own runtime with the runner in integrations/executorch",
+        kPassTheRecord));
   }
   if (!weights.empty()) {
     missing.push_back(format("{} ({}{})", counted(weights.size(), "external weight"),

@@ -6,7 +6,8 @@
 
 #include <etlens/core/file.h>
 #include <etlens/core/text.h>
-#include <etlens/delegates/xnnpack/xnnpack_format.h>
+#include <etlens/formats/binary.h>
+#include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/zip/zip.h>
 
 namespace etlens::fuzz {
@@ -98,11 +99,25 @@ Seeds expression_seeds() {
 }
 
 // Whole programs, since a blob's weights lie outside it.
-Seeds blob_seeds() {
+Seeds blob_seeds(std::string_view backend) {
   Seeds seeds = files_ending_in(".pte");
-  std::erase_if(seeds, [](const std::string& program) {
-    return program.find(xnnpack::kBackend) == std::string::npos;
+  std::erase_if(seeds, [&](const std::string& program) {
+    return program.find(backend) == std::string::npos;
   });
+  return seeds;
+}
+
+// Bare blobs. No fixture has the last three containers, so theirs have only a header.
+Seeds closed_blob_seeds() {
+  Seeds seeds;
+  for (const std::string& program : blob_seeds("EthosUBackend") + blob_seeds("CoreMLBackend")) {
+    const Program read = read_pte({"a seed", Bytes::copy_of(program)});
+    seeds.emplace_back(read.methods[0].delegates[0].blob.text());
+  }
+  const std::string section = packed(uint64_t{8}, uint64_t{16});
+  seeds.push_back("VGF1" + std::string(12, '\0') + section + section + section + section);
+  seeds.push_back("RR_UPCVO" + packed(uint32_t{1}, uint64_t{0}) + section + section + section);
+  seeds.push_back(packed(uint32_t{0x5678ABCD}, int64_t{1}, uint64_t{16}) + section);
   return seeds;
 }
 

@@ -19,7 +19,8 @@ Seeds zip_seeds();
 Seeds pickle_seeds();
 Seeds graph_seeds();
 Seeds expression_seeds();
-Seeds blob_seeds();
+Seeds blob_seeds(std::string_view backend);
+Seeds closed_blob_seeds();
 Seeds table_seeds();
 
 /// A program, its record, its trace and the trace's values.

@@ -7,7 +7,6 @@
 #include <etlens/api/models.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/delegates/registry.h>
-#include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
 #include <etlens/formats/etdump/etdump_reader.h>
@@ -150,12 +149,19 @@ void fuzz_bpte(const File& file) {
   }
 }
 
-void fuzz_xnnpack(const File& file) {
+void fuzz_blobs(const File& file) {
   const Program program = load_program(file);
   for (const Method& method : program.methods) {
-    for (const Delegate& delegate : method.delegates) format_of(xnnpack::kBackend).read(delegate);
+    for (const Delegate& delegate : method.delegates) format_of(delegate.backend).read(delegate);
   }
   run_methods(program, Mode::Tuned);
+}
+
+void fuzz_closed_blob(const File& file) {
+  for (const auto& each : delegate_formats()) {
+    if (!each->has_layers())
+      each->output_count({.blob = file.bytes});  // It reads, and never throws.
+  }
 }
 
 void fuzz_npy(const File& file) { touch(read_npy(file)); }
@@ -216,7 +222,12 @@ std::span<const Target> targets() {
       {"pte", Shape::Offsets, fuzz_pte, [] { return files_ending_in(".pte"); }},
       {"ptd", Shape::Offsets, fuzz_ptd, [] { return files_ending_in(".ptd"); }},
       {"bpte", Shape::Offsets, fuzz_bpte, [] { return files_ending_in(".bpte"); }},
-      {"xnnpack", Shape::Offsets, fuzz_xnnpack, blob_seeds},
+      {"xnnpack", Shape::Offsets, fuzz_blobs, [] { return blob_seeds("XnnpackBackend"); }},
+      {"vulkan", Shape::Offsets, fuzz_blobs, [] { return blob_seeds("VulkanBackend"); }},
+      {"tosa", Shape::Offsets, fuzz_blobs, [] { return blob_seeds("TOSABackend"); }},
+      {"cpu_backend", Shape::Offsets, fuzz_blobs, [] { return blob_seeds("CpuBackend"); }},
+      {"cortex_m", Shape::Offsets, fuzz_run, [] { return blob_seeds("cortex_m::"); }},
+      {"closed_blob", Shape::Offsets, fuzz_closed_blob, closed_blob_seeds},
       {"npy", Shape::Stream, fuzz_npy, [] { return files_ending_in(".npy"); }},
       {"csv", Shape::Stream, fuzz_csv, table_seeds},
       {"run", Shape::Offsets, fuzz_run, [] { return files_ending_in(".pte"); }},

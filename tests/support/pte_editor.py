@@ -28,6 +28,32 @@ class Table:
     def item(self, slot, index):
         return Table(self.data, self._follow(self.item_address(slot, index)))
 
+    def count(self, slot):
+        return self._read("<I", self._follow(self.address(slot)))
+
+    def items(self, slot):
+        return [self.item(slot, index) for index in range(self.count(slot))]
+
+    def number(self, slot, code="<i"):
+        try:
+            return self._read(code, self.address(slot))
+        except AssertionError:
+            return 0
+
+    def numbers(self, slot):
+        return [self._read("<i", self.item_address(slot, i)) for i in range(self.count(slot))]
+
+    def text(self, slot, index=None):
+        """A string, or with `index` an item of a list of them."""
+        start = self._follow(
+            self.address(slot) if index is None else self.item_address(slot, index)
+        )
+        return bytes(self.data[start + 4 : start + 4 + self._read("<I", start)]).decode()
+
+
+def root_at(data, start):
+    return Table(data, start + struct.unpack_from("<I", data, start)[0])
+
 
 class PteEditor:
     """Works on the first method."""

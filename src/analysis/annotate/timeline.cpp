@@ -1,5 +1,6 @@
 #include <etlens/analysis/annotate/timeline.h>
 #include <etlens/analysis/inspect/event_blocks.h>
+#include <etlens/delegates/registry.h>
 
 namespace etlens {
 namespace {
@@ -26,6 +27,31 @@ std::optional<uint64_t> first_tick_of(const Run& run) {
   return lead && lead <= duration_in_ticks(*last) ? last->start : first->start;
 }
 
+// Events on a device's own clock start when the host begins to wait for the first of them.
+void move_to_host_clock(const Trace& trace, std::vector<PlacedSpan>& spans) {
+  std::map<std::pair<int32_t, std::string_view>, uint64_t> host_starts;
+  std::map<std::pair<int32_t, std::string_view>, std::vector<PlacedSpan*>> awaited;
+  for (PlacedSpan& span : spans) {
+    const Site& site = span.event->site;
+    if (site.delegate_name == NameId::None) continue;
+    const std::string_view name = trace.text(site.delegate_name);
+    const std::string_view host = parse_any_event(name).awaited_in;
+    if (host.empty()) host_starts[{site.instruction, name}] = span.start;
+    if (!host.empty()) awaited[{site.instruction, host}].push_back(&span);
+  }
+  const auto own_start = [](const PlacedSpan* span) {
+    return std::get<Span>(span->event->content).start;
+  };
+  for (const auto& [host, inner] : awaited) {
+    if (!host_starts.contains(host)) continue;
+    const uint64_t first = own_start(std::ranges::min(inner, {}, own_start));
+    for (PlacedSpan* span : inner) {
+      const uint64_t start = host_starts.at(host) + own_start(span) - first;
+      *span = {span->event, start, start + span->end - span->start};
+    }
+  }
+}
+
 // Outer spans first.
 std::vector<PlacedSpan> spans_of(const Trace& trace, const Run& run, uint64_t first_tick) {
   std::vector<PlacedSpan> spans;
@@ -36,17 +62,24 @@ std::vector<PlacedSpan> spans_of(const Trace& trace, const Run& run, uint64_t fi
     const uint64_t start = duration_in_ticks({first_tick, span->start}).value_or(0);
     spans.push_back({&*event, start, start + duration_in_ticks(*span).value_or(0)});
   }
+  move_to_host_clock(trace, spans);
   std::ranges::stable_sort(spans, [](const PlacedSpan& a, const PlacedSpan& b) {
     if (a.start != b.start) return a.start < b.start;
     const bool are_inner = a.event->site.in_delegate() && b.event->site.in_delegate();
-    return are_inner ? a.event < b.event : a.end > b.end;
+    if (!are_inner) return a.end > b.end;
+    // Among a backend's events, those that take no time come before the next.
+    return std::tuple(a.end > a.start, b.end, a.event) <
+           std::tuple(b.end > b.start, a.end, b.event);
   });
   return spans;
 }
 
 std::string event_name_of(const Trace& trace, const Event& event) {
   if (event.site.delegate_number != -1) return format("event {}", event.site.delegate_number);
-  return std::string(trace.text(event.site.in_delegate() ? event.site.delegate_name : event.name));
+  if (!event.site.in_delegate()) return std::string(trace.text(event.name));
+  const std::string_view name = trace.text(event.site.delegate_name);
+  const DelegateEvent parsed = parse_any_event(name);
+  return std::string(parsed.is_shown_by_title ? parsed.title : name);
 }
 
 }  // namespace

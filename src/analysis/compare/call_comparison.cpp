@@ -40,8 +40,8 @@ std::string place_in_delegate(const CheckedStep& checked, const TrackedValue& ex
     if (site == nullptr || site->kind != NodeSite::Kind::Delegate) continue;
     const Node& node = *step->placed.node;
     const Traits& traits = traits_of(node.op);
-    const bool is_minor =
-        traits.only_moves_data() || traits.is(Family::Quantize, Family::Dequantize);
+    const bool is_minor = traits.only_moves_data() ||
+                          traits.is(Family::Quantize, Family::Dequantize, Family::ChooseScale);
     if (!is_minor && std::ranges::count(own, &node, &PlacedNode::node) == 0) ++untraced;
     unit = sites.unit_at(site->instruction);
   }

@@ -5,6 +5,7 @@
 #include <etlens/analysis/compare/reference/output_tally.h>
 #include <etlens/analysis/compare/token_by_token.h>
 #include <etlens/analysis/inspect/run_values.h>
+#include <etlens/analysis/join/stand_ins.h>
 #include <etlens/core/progress.h>
 #include <etlens/program/llm_contract.h>
 
@@ -45,6 +46,10 @@ class Comparer {
     note_unchecked_calls();
     result_.agreement = tally_.agreement();
     result_.budget = options_.budget;
+    if (!subject_.stand_ins().empty()) {
+      if (result_.passed()) refuse_to_pass(subject_.stand_ins(), subject_file());
+      note(format("etlens computed {} from the record.", subject_.stand_ins()));
+    }
     if (result_.passed()) {
       require_evidence();
       require_checked_sets();
@@ -147,12 +152,15 @@ class Comparer {
     }
   }
 
-  void require_evidence() const {
+  const std::string& subject_file() const {
     const Build& build = sources_.subject;
+    return build.trace != nullptr ? build.trace->file.name : build.program->file_name;
+  }
+
+  void require_evidence() const {
     const auto refuse = [&](std::string cause, std::string remedy) {
       if (remedy.ends_with('.')) remedy.pop_back();
-      throw Error(std::move(cause), std::move(remedy),
-                  build.trace != nullptr ? build.trace->file.name : build.program->file_name);
+      throw Error(std::move(cause), std::move(remedy), subject_file());
     };
     if (sources_.needs_reference && !has_used_reference_) {
       refuse("none of its calls could be held against the reference", reference_problem_);

@@ -65,7 +65,7 @@ struct Reproduction {
 
   /// Set if the fault lies in one layer of a delegate call.
   struct Layer {
-    size_t index = 0;
+    std::vector<size_t> steps;  // The blob's layers that compute it. Mostly there is one.
     Tensor expected;
     Dims order;  // The permutation of the blob's value that gives the layout of `expected`.
   };

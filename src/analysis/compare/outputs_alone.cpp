@@ -5,6 +5,7 @@
 #include <etlens/analysis/compare/reference/output_tally.h>
 #include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/join/graph_layers.h>
+#include <etlens/analysis/join/stand_ins.h>
 #include <etlens/api/compare_files.h>
 #include <etlens/api/load.h>
 #include <etlens/core/progress.h>
@@ -20,7 +21,11 @@ class RunningProgram {
  public:
   RunningProgram(const Build& build, const OperatorTable* operators)
       : name_(build.program->file_name),
-        module_(*build.program, with_built_in_backends({.operators = operators}), build.weights) {}
+        module_(loaded(build, with_built_in_backends({.operators = operators}))) {}
+
+  void require_own_blobs() const {
+    if (!stand_ins_.empty()) refuse_to_pass(stand_ins_, name_);
+  }
 
   const std::string& name() const { return name_; }
 
@@ -43,7 +48,14 @@ class RunningProgram {
   }
 
  private:
+  Module loaded(const Build& build, RunOptions options) {
+    Program program = *build.program;
+    stand_ins_ = add_stand_ins(program, build.record, options);
+    return Module(std::move(program), std::move(options), build.weights);
+  }
+
   std::string name_;
+  std::string stand_ins_;
   Module module_;
 };
 
@@ -77,6 +89,8 @@ class OutputComparer {
     result_.agreement = tally_.agreement();
     result_.budget = options_.budget;
     if (!result_.budget.is_set() && old_) result_.budget.min_snr_db = kFloat32Db;
+    if (result_.passed()) subject_.require_own_blobs();
+    if (result_.passed() && old_) old_->require_own_blobs();
     for (ComparedOutput& output : result_.outputs) output.passed = result_.passed();
     if (float_model_ && options_.ranks_layers) rank();
     result_.verdict = verdict_of(result_);

@@ -11,6 +11,16 @@
 namespace etlens::doctoring {
 namespace {
 
+std::vector<BackendMemory> backend_memory_of(const Delegate& delegate) {
+  const DelegateFormat& backend = format_of(delegate.backend);
+  try {
+    const auto payload = backend.has_layers() ? nullptr : backend.read(delegate);
+    return payload ? payload->memory : std::vector<BackendMemory>();
+  } catch (const Error&) {
+    return {};  // `verify` reports it.
+  }
+}
+
 void add_arenas(const Context& context, Requirements& needs) {
   uint64_t arenas = 0;
   uint64_t state = 0;
@@ -39,16 +49,34 @@ void add_arenas(const Context& context, Requirements& needs) {
   }
 }
 
-// A delegate reads its weights from the file, and then packs a copy of them.
+// A delegate reads its weights from the file, and most then pack a copy of them.
 void add_weights(const Sizes& sizes, Requirements& needs) {
   needs.constant_bytes = sizes.missing_bytes;
   uint64_t packed = 0;
   for (const SizePart& part : sizes.parts) {
-    const bool is_weight = !part.tensor.empty();
-    if (is_weight || part.kind.starts_with(kDelegateBlobsKind)) needs.constant_bytes += part.bytes;
-    if (is_weight && part.is_in_delegate) packed += part.bytes;
+    const DelegateFormat& backend = format_of(part.backend);
+    const bool is_closed = !part.backend.empty() && !backend.has_layers();
+    const bool is_weight =
+        !part.tensor.empty() || part.kind == delegate_kind(part.backend, "weights");
+    if (is_weight || is_closed || part.kind.starts_with(kDelegateBlobsKind))
+      needs.constant_bytes += part.bytes;
+    if (is_weight && !part.backend.empty() && backend.facts.packs_weights) packed += part.bytes;
   }
   needs.ram.push_back({"the delegates' packed weights, at least", packed});
+}
+
+// What closed blobs ask for. Calls run in turn, so they share what none keeps.
+void add_backend_memory(const Program& program, Requirements& needs) {
+  std::map<std::string, uint64_t> by_name;
+  for (const Method& method : program.methods) {
+    for (const Delegate& delegate : method.delegates) {
+      for (const BackendMemory& part : backend_memory_of(delegate)) {
+        uint64_t& bytes = by_name[delegate_kind(delegate.backend, part.name)];
+        bytes = part.is_kept ? bytes + part.bytes : std::max(bytes, part.bytes);
+      }
+    }
+  }
+  for (const auto& [name, bytes] : by_name) needs.ram.push_back({name, bytes});
 }
 
 }  // namespace
@@ -66,6 +94,7 @@ Requirements requirements_of(const Context& context, Findings& findings) {
                      .backends = {backends.begin(), backends.end()},
                      .runtime = release_needs(*context.build.program)};
   add_arenas(context, needs);
+  add_backend_memory(*context.build.program, needs);
   if (context.overview.sizes) add_weights(*context.overview.sizes, needs);
   std::erase_if(needs.ram, [](const Requirements::Memory& part) { return part.bytes == 0; });
 

@@ -103,10 +103,19 @@ bool may_be_float(const OverviewNode& node) {
   return type.empty() || type.starts_with("f32") || type.starts_with("f16");
 }
 
+bool is_for_microcontroller(const MethodOverview& method) {
+  return std::ranges::any_of(
+      method.nodes, [](const OverviewNode& node) { return OpName(node.op).space == "cortex_m"; });
+}
+
 std::string remedy_for_slow(const Context& context, const MethodOverview& method,
                             const OverviewNode& node) {
   if (method.count_delegate_calls() > 0 || context.is_partitioned_by_etlens) {
     return fallback_remedy(context, method, node);
+  }
+  if (is_for_microcontroller(method)) {
+    return "Write that line in operators that CortexMQuantizer quantizes, so that it runs on the "
+           "Cortex-M kernels.";
   }
   if (!traits_of(node.op).is_product() || !may_be_float(node)) {
     return "If the trace is of the portable kernels or of a debug build, link the optimized "

@@ -37,6 +37,21 @@ std::string remedy_for_copies(const DuplicateWeight& weight) {
          "that the delegate takes them too, or quantize their copy.";
 }
 
+std::string remedy_for_float_weights(const Program& program) {
+  for (const Method& method : program.methods) {
+    for (const Delegate& delegate : method.delegates) {
+      const DelegateFacts& backend = format_of(delegate.backend).facts;
+      if (!backend.quantization_advice.empty()) return std::string(backend.quantization_advice);
+      if (backend.target_name.empty())
+        return "Give those layers a configuration in the quantizer too.";
+    }
+  }
+  return format(
+      "Give the float export to {}, with `--quantize auto --calibrate DIR`. That covers embeddings "
+      "too, and leaves a layer in float only if accuracy needs it.",
+      compile_command(recommended_format()));
+}
+
 }  // namespace
 
 void check_weights(const Context& context, Findings& findings) {
@@ -68,10 +83,8 @@ void check_weights(const Context& context, Findings& findings) {
            format("{} is {}, and takes {}.{} That is {} of the program.", largest.name,
                   largest.type, byte_size(largest.bytes), and_others(sizes.float_weights.size()),
                   percent_text(static_cast<double>(bytes) / static_cast<double>(sizes.file_bytes))),
-       .remedy = format("Give the float export to {}, with `--quantize auto --calibrate DIR`. That "
-                        "covers embeddings too, and leaves a layer in float only if accuracy needs "
-                        "it. The saving is for int8 from float32.",
-                        compile_command(recommended_format())),
+       .remedy = remedy_for_float_weights(*context.build.program) +
+                 " The saving is for int8 from float32.",
        .bytes = bytes - bytes / 4},
       context.overview, largest.name));
 }

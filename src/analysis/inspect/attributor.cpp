@@ -2,7 +2,9 @@
 
 #include <etlens/analysis/inspect/attributor.h>
 #include <etlens/analysis/join/event_alignment.h>
+#include <etlens/analysis/join/layer_order.h>
 #include <etlens/analysis/join/lowering.h>
+#include <etlens/analysis/join/stand_ins.h>
 #include <etlens/core/error.h>
 #include <etlens/delegates/registry.h>
 
@@ -71,8 +73,42 @@ std::vector<EventLayer> layers_by_index(std::span<const DelegateEvent> events,
   return found;
 }
 
-// By the names of `events`, which are those of the delegate call at `instruction`, in order. There
-// must be at least one. `notes` gets why a blob could not be read, or why layers are in doubt.
+// For events that name a layer which has no debug handle. Without the payload, the events' own
+// kinds are aligned with the graph.
+std::vector<EventLayer> layers_by_id(std::span<const DelegateEvent> events, const Payload* payload,
+                                     const DelegateFormat& backend, const MethodGraph* graph,
+                                     int32_t instruction) {
+  const auto id_of = [](const DelegateEvent& event) {
+    return event.layer ? std::optional(static_cast<int64_t>(*event.layer)) : event.event_id;
+  };
+  const bool are_ours = events.front().layer.has_value();
+  std::map<std::optional<int64_t>, size_t> positions;
+  std::vector<LinkedLayer> layers;
+  if (payload != nullptr) {
+    layers = link_layers(*payload, graph, instruction);
+    for (size_t i = 0; i < layers.size(); ++i)
+      positions[are_ours ? static_cast<int64_t>(i) : payload->layers[i].event_id] = i;
+  } else if (graph != nullptr) {
+    std::vector<OrderedLayer> ordered;
+    for (const DelegateEvent& event : events) {
+      if (!event.kinds.empty() && positions.emplace(id_of(event), ordered.size()).second)
+        ordered.push_back({event.kinds[0]});
+    }
+    layers = link_in_order(ordered, backend, *graph, instruction);
+  }
+  std::vector<EventLayer> found(events.size(), {.mapping = Mapping::Inserted});
+  for (size_t i = 0; i < events.size(); ++i) {
+    const auto position = positions.find(id_of(events[i]));
+    if (!id_of(events[i]) || position == positions.end()) continue;
+    const LinkedLayer& layer = layers[position->second];
+    found[i] = {layer.nodes, payload != nullptr ? std::optional(position->second) : std::nullopt,
+                layer.is_inserted ? Mapping::Inserted : Mapping::Exact};
+  }
+  return found;
+}
+
+// By the names of `events`, which are those of the delegate call at `instruction`, in order.
+// `notes` gets why a blob could not be read, or why layers are in doubt.
 LayersByEvent layers_of_events(std::span<const std::string_view> events,
                                const DelegateFormat& backend, const FoundMethod& method,
                                int32_t instruction, const DebugHandles& handles,
@@ -81,20 +117,27 @@ LayersByEvent layers_of_events(std::span<const std::string_view> events,
   std::vector<std::string_view> names;
   std::vector<DelegateEvent> parsed;
   for (const std::string_view name : events) {
-    if (!seen.insert(name).second) continue;
+    if (!seen.insert(name).second || name == kStandInEvent) continue;
+    DelegateEvent event = backend.parse_event(name);
+    if (event.is_of_no_layer) continue;
     names.push_back(name);
-    parsed.push_back(backend.parse_event(name));
+    parsed.push_back(std::move(event));
   }
+  if (parsed.empty()) return {};
 
   const auto [payload, problem] =
       method.compiled != nullptr ? payload_at(*method.compiled, instruction) : CallPayload();
   if (problem) notes.push_back(format("Instruction {}: {}", instruction, problem->what()));
   std::vector<LinkedLayer> layers;
-  if (payload) layers = link_layers(*payload, method.graph.get());
-  if (!payload && method.graph) layers = guess_layers(backend, handles, *method.graph);
+  if (!backend.facts.lacks_debug_handles) {
+    if (payload) layers = link_layers(*payload, method.graph.get(), instruction);
+    if (!payload && method.graph) layers = guess_layers(backend, handles, *method.graph);
+  }
 
   std::vector<EventLayer> found;
-  if (parsed.front().layer) {
+  if (backend.facts.lacks_debug_handles) {
+    found = layers_by_id(parsed, payload.get(), backend, method.graph.get(), instruction);
+  } else if (parsed.front().layer) {
     found = layers_by_index(parsed, layers, payload != nullptr, method.graph.get());
   } else if (const auto aligned = align_events(parsed, layers)) {
     found = layers_by_alignment(*aligned, layers, payload != nullptr);
@@ -116,7 +159,7 @@ LayersByEvent layers_of_events(std::span<const std::string_view> events,
 }
 
 // Some backends decorate the name that they registered, so a key inside the id counts if none
-// equals it. A number is never decorated: 12 is not 2.
+// equals it. A number is never decorated: 12 is not 2, and nor is "conv_2".
 DebugHandles handles_of_event(const DelegateDebugMap& map, const std::string& id,
                               bool id_is_number) {
   const auto exact = map.handles_by_event.find(id);
@@ -125,7 +168,7 @@ DebugHandles handles_of_event(const DelegateDebugMap& map, const std::string& id
   DebugHandles handles;
   size_t longest = 0;
   for (const auto& [key, candidates] : map.handles_by_event) {
-    if (key.size() <= longest || id.find(key) == std::string::npos) continue;
+    if (key.size() <= longest || parse_integer(key) || id.find(key) == std::string::npos) continue;
     longest = key.size();
     handles = candidates;
   }
@@ -225,7 +268,9 @@ Attribution Attributor::of_delegate_event(int32_t index, const std::string& id,
   if (call != event_layers_.end() && !id_is_number && call->second.contains(id)) {
     add_layer(attribution, call->second.at(id));
   }
-  if (graph_ == nullptr) return attribution;
+  // The map of such a backend has positions in place of handles.
+  if (graph_ == nullptr || format_of(attribution.backend).facts.lacks_debug_handles)
+    return attribution;
   const DebugMap& map = graph_->debug_map();
   if (lacks_delegate_entry(index) && !attribution.mapping) {
     add_nodes(attribution, map.instructions.at(index).handles, nullptr);

@@ -25,6 +25,35 @@ const InspectedEvent* main_event(const std::vector<const InspectedEvent*>& event
   return wrapper;
 }
 
+// For each event inside a call, the one among them that encloses it, as the first run shows.
+std::vector<std::optional<size_t>> enclosing_events(const std::vector<Cost>& inner) {
+  const auto span_of = [&](size_t i) -> const Span& {
+    return *inner[i].event->merged.spans.front();
+  };
+  std::vector<std::optional<size_t>> enclosing(inner.size());
+  std::map<std::string_view, size_t> by_name;
+  for (size_t i = 0; i < inner.size(); ++i) by_name[inner[i].event->merged.name] = i;
+  std::vector<size_t> by_start;
+  for (size_t i = 0; i < inner.size(); ++i) {
+    const std::string_view awaited_in = parse_any_event(inner[i].event->merged.name).awaited_in;
+    if (by_name.contains(awaited_in)) enclosing[i] = by_name.at(awaited_in);
+    // Figures that all start at zero are no times on a clock.
+    if (awaited_in.empty() && span_of(i).start > 0 && span_of(i).start < span_of(i).end)
+      by_start.push_back(i);
+  }
+  std::ranges::sort(by_start, [&](size_t a, size_t b) {
+    return std::tie(span_of(a).start, span_of(b).end, b) <
+           std::tie(span_of(b).start, span_of(a).end, a);
+  });
+  std::vector<size_t> open;
+  for (const size_t i : by_start) {
+    while (!open.empty() && span_of(open.back()).end < span_of(i).end) open.pop_back();
+    if (!open.empty()) enclosing[i] = open.back();
+    open.push_back(i);
+  }
+  return enclosing;
+}
+
 void add_instruction_costs(const std::vector<const InspectedEvent*>& events,
                            std::vector<Cost>& costs) {
   const InspectedEvent* call = main_event(events);
@@ -38,10 +67,19 @@ void add_instruction_costs(const std::vector<const InspectedEvent*>& events,
     if (!event->merged.site.in_delegate()) continue;
     Cost& cost = inner.emplace_back(cost_of(*event));
     if (!cost.place->module) cost.place = &call->attribution;
-    for (size_t run = 0; run < rest.times.size(); ++run) rest.times[run] -= cost.times[run];
   }
+  const std::vector<std::optional<size_t>> enclosing = enclosing_events(inner);
+  for (size_t i = 0; i < inner.size(); ++i) {
+    Cost& outer = enclosing[i] ? inner[*enclosing[i]] : rest;
+    outer.is_rest_of_call = outer.event->attribution.nodes.empty();
+    const Times& whole = inner[i].event->merged.run_totals;
+    for (size_t run = 0; run < whole.size(); ++run) outer.times[run] -= whole[run];
+  }
+  const auto is_outlasted = [&](const Cost& cost) {
+    return sum_of(cost.times) < -1e-9 * sum_of(call->merged.run_totals);
+  };
   // Inner events that outlast their call overlap each other, or count in another unit.
-  if (inner.empty() || sum_of(rest.times) < -1e-9 * sum_of(call->merged.run_totals)) {
+  if (inner.empty() || is_outlasted(rest) || std::ranges::any_of(inner, is_outlasted)) {
     costs.push_back(cost_of(*call));
     return;
   }
@@ -68,7 +106,10 @@ std::string event_label(const Cost& cost) {
   }
   if (event.merged.site.in_delegate() && event.merged.site.delegate_number == -1) {
     const std::optional<Mapping> mapping = event.attribution.mapping;
-    return event.merged.name + (mapping == Mapping::Uncertain ? " (?)" : "");
+    const DelegateEvent parsed = parse_any_event(event.merged.name);
+    return format("{}{}{}", parsed.is_shown_by_title ? parsed.title : event.merged.name,
+                  cost.is_rest_of_call ? ", the rest" : "",
+                  mapping == Mapping::Uncertain ? " (?)" : "");
   }
   if (!event.attribution.op.empty() && event.merged.site.in_delegate()) return event.attribution.op;
   if (event.merged.site.in_delegate()) {

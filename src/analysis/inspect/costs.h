@@ -18,7 +18,7 @@ struct Cost {
   const InspectedEvent* event;
   const Attribution* place;  // The event's own, or that of the delegate call around it.
   Times times;
-  bool is_rest_of_call = false;  // What a delegate call took beyond the events inside it.
+  bool is_rest_of_call = false;  // What a delegate call, or a stage of it, took beyond its events.
 };
 
 /// One per operator. A delegate call is split into its backend's events and the rest.

@@ -32,7 +32,9 @@ ShownProgram shown_program(const Program& program, const Record* record, std::st
     for (size_t index = 0; index < each->instructions.size(); ++index) {
       if (instruction.value_or(index) != index) continue;
       ShownCall call{payload_at(*each, index)};
-      if (call.payload) call.linked = link_layers(*call.payload, shown.attribution.graph.get());
+      if (call.payload)
+        call.linked =
+            link_layers(*call.payload, shown.attribution.graph.get(), static_cast<int32_t>(index));
       if (call.payload || call.problem) shown.calls.emplace(index, std::move(call));
     }
   }

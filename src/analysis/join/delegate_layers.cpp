@@ -2,12 +2,13 @@
 #include <set>
 
 #include <etlens/analysis/join/delegate_layers.h>
+#include <etlens/analysis/join/layer_order.h>
 #include <etlens/analysis/join/lowering.h>
 
 namespace etlens {
 namespace {
 
-bool may_have_size(const TensorType* type, int64_t elements) {
+bool may_hold(const TensorType* type, int64_t elements) {
   if (type == nullptr) return false;
   uint64_t count = 1;
   for (const SymbolicSize& size : type->sizes) {
@@ -17,15 +18,10 @@ bool may_have_size(const TensorType* type, int64_t elements) {
   return count == static_cast<uint64_t>(elements);
 }
 
-bool may_have_size(const PlacedNode& placed, int64_t elements) {
-  const std::vector<std::string_view> results = value_names(placed.node->outputs);
-  return !results.empty() && may_have_size(placed.graph->type_of(results.front()), elements);
-}
-
 bool may_read_size(const PlacedNode& placed, int64_t elements) {
   const std::vector<std::string_view> names = operand_names(*placed.node);
   return std::any_of(names.begin(), names.end(), [&](std::string_view name) {
-    return may_have_size(placed.graph->type_of(name), elements);
+    return may_hold(placed.graph->type_of(name), elements);
   });
 }
 
@@ -118,7 +114,33 @@ void add_folded(LinkedLayer& linked, const PayloadLayer& layer, const Payload& p
   if (has_bias && OpName(linked.nodes.front().node->op).base == "mm") linked.is_exact = false;
 }
 
+std::vector<LinkedLayer> linked_by_order(const Payload& payload, const MethodGraph& graph,
+                                         int32_t instruction) {
+  std::vector<OrderedLayer> ordered;
+  ordered.reserve(payload.layers.size());
+  for (const PayloadLayer& layer : payload.layers)
+    ordered.push_back({layer.kind, element_count(payload.values[layer.output].sizes)});
+  std::vector<LinkedLayer> linked =
+      link_in_order(ordered, payload.delegate_format, graph, instruction);
+  // What converts the sums of a product belongs to it, and not to the layer that reads them.
+  for (size_t i = 1; i < linked.size(); ++i) {
+    if (!linked[i].nodes.empty() || !payload.layers[i - 1].kind->is_product() ||
+        payload.layers[i].kind->role != LayerKind::Conversion) {
+      continue;
+    }
+    linked[i].nodes = linked[i - 1].nodes;
+    linked[i].is_inserted = true;
+  }
+  attach_inserted(payload, linked);
+  return linked;
+}
+
 }  // namespace
+
+bool may_have_size(const PlacedNode& placed, int64_t elements) {
+  const std::vector<std::string_view> results = value_names(placed.node->outputs);
+  return !results.empty() && may_hold(placed.graph->type_of(results.front()), elements);
+}
 
 const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGraph& graph) {
   const DelegateFormat& backend = payload.delegate_format;
@@ -140,8 +162,11 @@ const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGrap
   return nullptr;
 }
 
-std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* graph) {
+std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* graph,
+                                     int32_t instruction) {
   const DelegateFormat& backend = payload.delegate_format;
+  if (backend.facts.lacks_debug_handles && graph != nullptr)
+    return linked_by_order(payload, *graph, instruction);
   std::vector<LinkedLayer> linked;
   std::set<const Node*> taken;
   const LayersByHandle by_handle(payload);

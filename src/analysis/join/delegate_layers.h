@@ -17,12 +17,17 @@ struct LinkedLayer {
   bool is_exact = false;  // Its result is that of its last node, for certain, if in another layout.
 };
 
+/// Whether the node's first result may have that many elements.
+bool may_have_size(const PlacedNode& placed, int64_t elements);
+
 /// The first linear or convolution layer whose filter and result both have other sizes than its
 /// node's, or null. If only one of them does, the blob is damaged.
 const PayloadLayer* layer_of_other_size(const Payload& payload, const MethodGraph& graph);
 
-/// One for each of the payload's layers. If `graph` is null, they have no nodes.
-std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* graph);
+/// One for each layer of the payload that `instruction` calls. If `graph` is null, they have no
+/// nodes. If the format has no debug handles, none is exact.
+std::vector<LinkedLayer> link_layers(const Payload& payload, const MethodGraph* graph,
+                                     int32_t instruction);
 
 /// Without the payload: the layers that a call of these handles may well have, in order.
 std::vector<LinkedLayer> guess_layers(const DelegateFormat& backend, const DebugHandles& handles,

@@ -207,7 +207,8 @@ Fit fit_to_program(const Outline& traced, const Method& method) {
   for (const auto& [index, instruction] : traced.instructions) {
     if (instruction.inner_events.empty()) continue;
     // A damaged blob says nothing of the other files, and is reported where it is used.
-    if (const auto payload = payload_at(method, index).payload) {
+    const auto payload = payload_at(method, index).payload;
+    if (payload && !payload->delegate_format.facts.lacks_debug_handles) {
       check_layers(
           fit, index,
           census_of(payload->delegate_format, instruction.inner_events, traced.is_complete),
@@ -230,6 +231,7 @@ Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
                    graph.debug_map().instructions.contains(index));
     } else if (!instruction.inner_events.empty()) {
       const DelegateFormat& backend = format_of_call(graph, index, instruction.inner_events);
+      if (backend.facts.lacks_debug_handles) continue;
       const LayerCensus traced = census_of(backend, instruction.inner_events, outline.is_complete);
       check_layers(fit, index, with_known_handles(traced, graph), recorded.of_call(backend, index),
                    "record");
@@ -245,7 +247,7 @@ Fit fit_to_graph(const Method& method, const MethodGraph& graph) {
   const RecordCensus recorded(graph);
   for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
     const auto payload = payload_at(method, index).payload;
-    if (!payload) continue;
+    if (!payload || payload->delegate_format.facts.lacks_debug_handles) continue;
     if (const PayloadLayer* layer = layer_of_other_size(*payload, graph)) {
       rule_out(fit, format("a layer of instruction {} gives {}, but another shape in the record",
                            index, type_string(payload->values[layer->output])));

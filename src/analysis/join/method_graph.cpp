@@ -70,6 +70,15 @@ std::vector<PlacedNode> MethodGraph::nodes_of(const DebugHandles& handles) const
   return nodes;
 }
 
+std::vector<PlacedNode> MethodGraph::nodes_of_call(int32_t instruction) const {
+  const auto mapped = debug_map_.instructions.find(instruction);
+  if (mapped == debug_map_.instructions.end()) return {};
+  DebugHandles handles = mapped->second.handles;
+  std::set<int64_t> seen;
+  std::erase_if(handles, [&](int64_t handle) { return !seen.insert(handle).second; });
+  return nodes_of(handles);
+}
+
 const PlacedNode* MethodGraph::only_reader(const PlacedNode& placed) const {
   std::call_once(readers_found_, [&] {
     const auto add_outputs = [&](const Graph& body) {

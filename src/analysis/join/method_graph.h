@@ -39,6 +39,8 @@ class MethodGraph {
   /// Every operator under each of the handles, in order, those in bodies included.
   std::vector<PlacedNode> nodes_of(const DebugHandles& handles) const;
 
+  /// Those of an instruction, each once, in the order in which the exporter listed their handles.
+  std::vector<PlacedNode> nodes_of_call(int32_t instruction) const;
   /// The node that reads a node's first result, or null if that value has other uses too.
   const PlacedNode* only_reader(const PlacedNode& placed) const;
 

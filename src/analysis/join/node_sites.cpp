@@ -19,10 +19,6 @@ bool is_plain_substitute(const OutlinedInstruction& kernel, const Node& node) {
 
 }  // namespace
 
-bool DelegateUnit::may_use_half_precision() const {
-  return !backend.empty() && format_of(backend).facts.may_use_half_precision;
-}
-
 NodeSites::NodeSites(const MethodGraph& graph, const Outline& outline,
                      std::vector<std::string>* notes) {
   const JoinedInstructions joined = graph.join(outline, notes);
@@ -34,8 +30,13 @@ NodeSites::NodeSites(const MethodGraph& graph, const Outline& outline,
       place_kernel(index, outlined->second, instruction);
     } else if (outlined->second.kind == InstructionKind::Delegate) {
       const auto mapped = map.delegates.find(index);
-      units_[index].backend =
-          mapped != map.delegates.end() ? mapped->second.backend : outlined->second.name;
+      DelegateUnit& unit = units_[index];
+      unit.backend = mapped != map.delegates.end() ? mapped->second.backend : outlined->second.name;
+      const DelegateFormat& backend = format_of(unit.backend);
+      const Delegate* delegate = outlined->second.delegate;
+      unit.may_use_half_precision =
+          delegate != nullptr ? backend.may_use_half_precision(*delegate)
+                              : !unit.backend.empty() && backend.facts.may_use_half_precision;
     }
   }
   place_delegates(graph, joined);

@@ -37,8 +37,7 @@ struct DelegateUnit {
   std::unordered_set<std::string_view> possible_outputs;  // Those that may be.
   size_t logged_outputs = 0;  // How many of the call's arguments are outputs.
 
-  /// Accelerators do, whatever the graph says.
-  bool may_use_half_precision() const;
+  bool may_use_half_precision = false;  // Whatever the graph says.
 };
 
 class NodeSites {

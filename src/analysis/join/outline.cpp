@@ -75,7 +75,8 @@ Outline outline_of(const Method& method) {
       const std::vector<ValueId> results = operands_of(method, *kernel).results;
       if (!results.empty()) outlined.result_sizes = planned_sizes(method, results.front());
     } else if (const auto* call = std::get_if<DelegateCall>(&instruction)) {
-      outlined.name = method.delegates[call->delegate].backend;
+      outlined.delegate = &method.delegates[call->delegate];
+      outlined.name = outlined.delegate->backend;
     }
   }
   return outline;

@@ -26,6 +26,7 @@ struct OutlinedInstruction {
   /// nor kernels that were registered by hand. For a delegate call from a program, the backend.
   std::string name;
   bool is_prim = false;
+  const Delegate* delegate = nullptr;          // Of a delegate call from a program.
   std::optional<Dims> result_sizes;            // Of its first result, if that is known.
   std::vector<std::string_view> inner_events;  // What a backend logged by name, in a trace.
 

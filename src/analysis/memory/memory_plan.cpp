@@ -36,7 +36,7 @@ std::vector<WorkspaceReport> workspaces_of(const Method& method, const MethodGra
     const planner::Peak peak = planner::find_peak(lifetimes);
     WorkspaceReport report{index, std::string(payload->delegate_format.facts.name), peak.bytes,
                            static_cast<size_t>(peak.time)};
-    const std::vector<LinkedLayer> layers = link_layers(*payload, graph);
+    const std::vector<LinkedLayer> layers = link_layers(*payload, graph, index);
     for (const size_t alive : peak.buffers) {
       report.tensors.push_back(
           describe_buffer(buffers[alive], *payload, layers[buffers[alive].first_layer]));

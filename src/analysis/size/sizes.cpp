@@ -161,7 +161,7 @@ void add_stored_parts(std::vector<SizePart>& parts, RangeMap& ranges,
                   .tensor = item.name.tensor,
                   .module = item.name.module,
                   .method = item.methods.size() == 1 ? item.methods.front() : "",
-                  .is_in_delegate = !item.backend.empty(),
+                  .backend = item.backend,
                   .bytes = ranges.claim(item.bytes.data(), item.bytes.size())};
     SizePart scales = part;
     scales.kind = delegate_kind(item.backend, "scales");
@@ -197,8 +197,8 @@ void add_structure_parts(std::vector<SizePart>& parts, RangeMap& ranges,
 
 std::vector<SizePart> merged_parts(const std::vector<SizePart>& parts) {
   const auto comes_first = [](const SizePart& a, const SizePart& b) {
-    return std::tie(a.kind, a.tensor, a.module, a.method, a.is_in_delegate) <
-           std::tie(b.kind, b.tensor, b.module, b.method, b.is_in_delegate);
+    return std::tie(a.kind, a.tensor, a.module, a.method, a.backend) <
+           std::tie(b.kind, b.tensor, b.module, b.method, b.backend);
   };
   std::map<SizePart, uint64_t, decltype(comes_first)> totals(comes_first);
   for (const SizePart& part : parts) {

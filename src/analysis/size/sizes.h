@@ -15,7 +15,7 @@ struct SizePart {
   std::string tensor;                 // Empty unless it is a weight, or the scales of one.
   std::optional<std::string> module;  // Of that weight, if a record tells.
   std::string method;                 // Empty if it is of none, or of several.
-  bool is_in_delegate = false;
+  std::string backend;                // Of the delegate that holds it, if any.
   uint64_t bytes = 0;
 };
 

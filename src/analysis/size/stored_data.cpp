@@ -115,8 +115,13 @@ class StoredDataCollector {
       }
     }
     find_scales_of_tables(method, constants);
-    for (const Delegate& delegate : method.delegates)
-      add_delegate(delegate, method.name, origins.graph.get());
+    std::map<int32_t, int32_t> first_calls;  // By delegate.
+    for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+      if (const auto* call = std::get_if<DelegateCall>(&method.instructions[index]))
+        first_calls.emplace(call->delegate, index);
+    }
+    for (int32_t i = 0; i < std::ssize(method.delegates); ++i)
+      add_delegate(method.delegates[i], method.name, origins.graph.get(), first_calls[i]);
     if (origins.graph) name_the_rest(method.name);
   }
 
@@ -203,10 +208,12 @@ class StoredDataCollector {
     }
   }
 
-  void add_delegate(const Delegate& delegate, const std::string& method, const MethodGraph* graph) {
+  void add_delegate(const Delegate& delegate, const std::string& method, const MethodGraph* graph,
+                    int32_t instruction) {
     try {
       if (const auto payload = format_of(delegate.backend).read(delegate)) {
-        return add_payload(*payload, delegate.backend, method, graph);
+        return add_payload(*payload, delegate.backend, method,
+                           link_layers(*payload, graph, instruction));
       }
     } catch (const Error& error) {
       notes_.push_back(format("A blob of {} is counted whole: {}.", method, error.cause()));
@@ -219,7 +226,7 @@ class StoredDataCollector {
   }
 
   void add_payload(const Payload& payload, const std::string& backend, const std::string& method,
-                   const MethodGraph* graph) {
+                   const std::vector<LinkedLayer>& linked) {
     for (const PayloadSection& section : payload.sections) {
       add({.role = Role::Blob,
            .kind = delegate_kind(backend, section.name),
@@ -234,7 +241,7 @@ class StoredDataCollector {
       weights.push_back(value.constant ? add(delegate_weight(value, backend), method) : nullptr);
     }
     used_.insert(weights.begin(), weights.end());
-    name_weights(payload, weights, link_layers(payload, graph));
+    name_weights(payload, weights, linked);
     for (size_t i = 0; i < weights.size(); ++i) {
       const PayloadValue& value = payload.values[i];
       if (!value.scales) continue;
@@ -257,7 +264,9 @@ class StoredDataCollector {
 
   StoredItem delegate_weight(const PayloadValue& value, const std::string& backend) {
     const auto element = value.packed_type.empty() ? name_of(value.dtype) : value.packed_type;
-    return {.kind = delegate_kind(backend, format("weights ({})", element)),
+    return {.role = value.is_scales ? Role::Scales : Role::Weight,
+            .kind = delegate_kind(backend,
+                                  value.is_scales ? "scales" : format("weights ({})", element)),
             .bytes = bytes_of_constant(*value.constant),
             .type = type_string(value),
             .dtype = value.dtype,

@@ -55,6 +55,7 @@ class Decomposer {
         lowering_(function_, *options.operators, options.target),
         declared_(source_, lowering_.symbols()) {
     lowering_.repeats_shared_heads = options.llm.has_value();
+    lowering_.node_rules = options.rules;
     lowering_.allows_training =
         std::ranges::count(source_.output_roles, PortRole::Kind::Gradient, &PortRole::kind) > 0;
     if (options.keeps_guards) guards_.emplace(lowering_, declared_);

@@ -248,6 +248,8 @@ Term Lowering::call_node(const Node& node, const Graph& graph, const Term::List&
   for (const std::string_view name : value_names(node.outputs)) {
     declared.push_back(graph.type_of(name));
   }
+  if (const Rule* own = node_rules != nullptr ? node_rules->find(node.op) : nullptr)
+    return apply(*own, bound_arguments(own->parsed_parameters(), arguments, names), declared);
   return call(node.op, arguments, names, declared);
 }
 

@@ -12,6 +12,7 @@ namespace etlens::compiler {
 
 struct CallExample;
 struct Rule;
+class Rules;
 
 /// Throws if the term is no value.
 ir::Id id_of(const Term& term);
@@ -71,7 +72,8 @@ class Lowering {
 
   /// Attention then keeps its heads in one dimension, as a kernel for all of it takes them.
   bool repeats_shared_heads = false;
-  bool allows_training = true;  // See Site.
+  bool allows_training = true;        // See Site.
+  const Rules* node_rules = nullptr;  // As CompileOptions::rules.
 
   /// The real and the imaginary parts of the complex tensors that rules have made.
   std::map<ir::Id, std::pair<Term, Term>> complex_parts;

@@ -150,6 +150,10 @@ class Site {
     return declared_ != nullptr ? std::optional(declared_->dtype) : std::nullopt;
   }
 
+  /// Likewise, its sizes on the example inputs.
+  std::optional<Dims> declared_sizes() const {
+    return declared_ != nullptr ? std::optional(largest_sizes(*declared_)) : std::nullopt;
+  }
   /// Likewise, how many results the export gave it.
   std::optional<int64_t> declared_count() const {
     return count_ > 0 ? std::optional(count_) : std::nullopt;

@@ -100,8 +100,10 @@ class XnnpackPayload final : public Payload {
   }
 
   // The new blob has values of its own, at the sizes of this call.
-  std::optional<ExtractedLayer> extract_layer(
-      size_t index, const std::function<Tensor(size_t)>& tensor_of) const override {
+  std::optional<ExtractedLayer> extract_layers(
+      std::span<const size_t> chosen,
+      const std::function<Tensor(size_t)>& tensor_of) const override {
+    const size_t index = chosen.back();  // Each of its layers has a node, so there is no other.
     Blob part{.layers = layers_to_keep(blob_, index)};
     std::vector<Tensor> arguments;
     std::map<size_t, size_t> renamed;

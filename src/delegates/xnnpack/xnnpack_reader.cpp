@@ -2,6 +2,7 @@
 #include <set>
 #include <xnnpack_generated.h>
 
+#include <etlens/delegates/blob_header.h>
 #include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/xnnpack_layout.h>
 #include <etlens/formats/flatbuffer.h>
@@ -10,26 +11,9 @@
 namespace etlens::xnnpack {
 namespace {
 
-struct BlobParts {
-  Bytes graph;
-  Bytes constants;
-  Bytes header_and_graph;
-};
-
 BlobParts parts_of(const Bytes& blob) {
-  BlobParts parts{blob, {}, blob};
-  require_known_identifier(blob, kHeaderMagicAt, kHeaderMagic);
-  if (blob.has_at(kHeaderMagicAt, kHeaderMagic)) {
-    const auto field = [&](uint64_t offset) { return blob.read<uint32_t>(offset, "its header"); };
-    parts = {blob.slice(field(kGraphOffsetAt), field(kGraphSizeAt), "its graph"),
-             blob.slice(field(kConstantsOffsetAt),
-                        blob.read<uint64_t>(kConstantsSizeAt, "its header"), "its constants"),
-             blob.slice(0, uint64_t{field(kGraphOffsetAt)} + field(kGraphSizeAt), "its graph")};
-  }
+  BlobParts parts = parts_of_blob(blob, kHeaderMagic);
   require_known_identifier(parts.graph, 4, "XN01", "XN00");
-  if (reinterpret_cast<uintptr_t>(parts.graph.data()) % sizeof(uint64_t) != 0) {
-    parts.graph = Bytes::copy_of(parts.graph.text());
-  }
   return parts;
 }
 

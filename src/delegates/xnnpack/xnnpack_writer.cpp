@@ -1,8 +1,8 @@
 #include <xnnpack_generated.h>
 
+#include <etlens/delegates/blob_header.h>
 #include <etlens/delegates/xnnpack/blob.h>
 #include <etlens/delegates/xnnpack/xnnpack_layout.h>
-#include <etlens/formats/binary.h>
 #include <etlens/formats/flatbuffer.h>
 
 namespace etlens::xnnpack {
@@ -30,30 +30,16 @@ class BlobWriter {
     builder_.Finish(fb::CreateGraphDirect(builder_, kOurVersion, &nodes, &values, external_count,
                                           &inputs, &outputs, nullptr, nullptr, &constants_),
                     "XN01");
-    return with_header();
+    return blob_of_parts(kHeaderMagic, finished_text(builder_), data_);
   }
 
  private:
-  static constexpr size_t kAlignment = 16;
-
-  Bytes with_header() const {
-    const auto graph_offset = static_cast<uint32_t>(align_up<size_t>(kHeaderSize, kAlignment));
-    const uint32_t data_offset = align_up(graph_offset + builder_.GetSize(), kAlignment);
-    std::string bytes = std::string(kHeaderMagicAt, '\0').append(kHeaderMagic);
-    bytes += packed(kHeaderSize, graph_offset, uint32_t{builder_.GetSize()}, data_offset,
-                    uint64_t{data_.size()});
-    bytes.resize(graph_offset);
-    bytes.append(reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize());
-    bytes.resize(data_offset);
-    return Bytes::copy_of(bytes + data_);
-  }
-
   uint32_t write_constant(const std::optional<PayloadConstant>& constant) {
     if (!constant) return 0;
     if (constant->key.empty()) {
       constants_.push_back(fb::CreateConstant(builder_, data_.size(), constant->bytes.size()));
       data_ += constant->bytes.text();
-      data_.resize(align_up(data_.size(), kAlignment));
+      data_.resize(align_up(data_.size(), kBlobAlignment));
     } else {
       constants_.push_back(
           fb::CreateConstantDirect(builder_, UINT64_MAX, 0, constant->key.c_str()));

@@ -118,6 +118,14 @@ void Record::read_methods() {
   if (methods_.empty()) {
     throw Error("it has no edge graph", std::string(kRecordRemedy), file_name_);
   }
+  // The Cortex-M passes replace each layer, so only the graph after them is like the program.
+  for (MethodEntry& method : methods_) {
+    const std::string later = format("{}/{}", record_entries::kTransformedGraph, method.name);
+    const auto has_new_layers = [](const Bytes& json) {
+      return json.text().find(".ops.cortex_m.") != std::string_view::npos;
+    };
+    if (archive_->contains(later) && reading(later, has_new_layers)) method.graph_name = later;
+  }
   // A lone graph is filed under "forward" whatever its method is called, but its maps are not.
   // Methods that only return a constant have maps too, which are empty.
   if (methods_.size() == 1 && !maps.empty() && !maps.contains(methods_[0].name)) {

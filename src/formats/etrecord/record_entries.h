@@ -10,6 +10,7 @@ constexpr std::string_view kMarker = "ETRECORD_V0";
 
 /// The entry of a method's edge graph is this, a slash and the method's name.
 constexpr std::string_view kEdgeGraph = "edge_dialect_exported_program";
+constexpr std::string_view kTransformedGraph = "edge_after_transform";  // By the user's passes.
 
 /// What belongs to a graph has the graph's name, and then one of these.
 constexpr const char* kStateDictSuffix = "_state_dict";

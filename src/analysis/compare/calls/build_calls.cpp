@@ -2,6 +2,7 @@
 #include <etlens/analysis/compare/calls/build_calls.h>
 #include <etlens/analysis/compare/calls/input_sets.h>
 #include <etlens/analysis/inspect/attributor.h>
+#include <etlens/analysis/join/stand_ins.h>
 #include <etlens/api/load.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/suggestion.h>
@@ -144,7 +145,7 @@ MethodContext& BuildCalls::context_of(std::shared_ptr<const MethodGraph> graph,
   }
   if (compiled != nullptr && !compiled->delegates.empty()) {
     method.payloads.emplace(PayloadContext{*compiled, *graph, all_named_data(build_),
-                                           checker_.evaluator().workspace()});
+                                           method.weights, checker_.evaluator()});
   }
   try {
     method.reference_outputs = record.reference_outputs(entry.name);
@@ -246,6 +247,10 @@ void BuildCalls::add_traced_call(const Run& run, std::string& misfit) {
         !found.program_fit.holds() ? found.program_fit.difference : found.record_fit.difference;
     return;
   }
+  for (const auto& [index, instruction] : outline.instructions) {
+    if (stand_ins_.empty() && std::ranges::count(instruction.inner_events, kStandInEvent) > 0)
+      stand_ins_ = format("the delegate call at instruction {}", index);
+  }
   Call call = traced_call(run, outline, found.name);
   // Methods that differ only in their weights are told apart by their values.
   if (run.method.empty() && !found.equally_likely.empty()) {
@@ -290,7 +295,10 @@ void BuildCalls::list_live_calls() {
                 build_.record->file_name());
   }
   const Program& program = *build_.program;
-  module_.emplace(program, with_built_in_backends({.mode = Mode::Faithful}), build_.weights);
+  Program runnable = program;
+  RunOptions run_options = with_built_in_backends({.mode = Mode::Faithful});
+  stand_ins_ = add_stand_ins(runnable, build_.record, run_options);
+  module_.emplace(std::move(runnable), std::move(run_options), build_.weights);
   const std::string wanted = options_.method.empty() && program.find_method("forward") != nullptr
                                  ? "forward"
                                  : options_.method;

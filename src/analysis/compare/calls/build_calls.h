@@ -52,6 +52,8 @@ class BuildCalls {
   std::vector<Call>& calls() { return calls_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
+  /// A clause on the delegate calls that were computed from the record. Empty if there are none.
+  const std::string& stand_ins() const { return stand_ins_; }
   /// Whether the user's set at `position` is matched with a call, even one that --method leaves
   /// out.
   bool is_taken(size_t position) const { return taken_sets_.contains(position); }
@@ -98,6 +100,7 @@ class BuildCalls {
   std::set<size_t> taken_sets_;
   std::set<size_t> left_out_sets_;
   std::optional<Module> module_;  // To run the program, if there is no trace.
+  std::string stand_ins_;
   std::vector<std::string> notes_;
 };
 

@@ -132,7 +132,7 @@ std::optional<Cause> CauseFinder::faulty_backend(const CheckedStep& checked, siz
   const std::vector<Value>& outputs = run->opened->outputs();
   const size_t from_end = run->entry.values.size() - check.argument;
   if (from_end > outputs.size() || check.expected.tensor() == nullptr) return std::nullopt;
-  const auto& ours = std::get<Tensor>(outputs[outputs.size() - from_end]);
+  const Tensor ours = as_tensor(outputs[outputs.size() - from_end]).value();
   const Dims& sizes = check.expected.tensor()->sizes;
   const bool is_blob_right =
       ours.numel() == element_count(sizes) && !checker_(check.expected, ours.reshaped(sizes));

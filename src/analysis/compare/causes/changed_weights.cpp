@@ -6,6 +6,7 @@
 #include <etlens/analysis/compare/replay/replay.h>
 #include <etlens/analysis/compare/thresholds.h>
 #include <etlens/analysis/compare/values/nearest_layout.h>
+#include <etlens/core/element_reader.h>
 #include <etlens/core/progress.h>
 #include <etlens/core/spill.h>
 #include <etlens/ops/elements.h>
@@ -52,6 +53,13 @@ std::optional<Tensor> laid_out_like(const StoredConstant& stored, const Tensor& 
   }
   if (without_ones(tensor.sizes) != without_ones(wanted.sizes)) return std::nullopt;
   return tensor.reshaped(wanted.sizes);
+}
+
+// Zeros are equal whatever was folded into them.
+bool is_mostly_equal(const Mismatch& mismatch, const Tensor& wanted) {
+  int64_t telling = 0;
+  for_each_element(wanted, [&](double x, int64_t) { telling += x != 0 && x != 1 ? 1 : 0; });
+  return mismatch.count * 4 < telling;
 }
 
 class WeightChecker {
@@ -236,7 +244,9 @@ class WeightChecker {
       tracked.relative_error = std::max(tracked.relative_error, epsilon_of(candidate->dtype));
     // Only a bias or a folded filter is quantized during lowering, after the record was taken.
     if (stored.role == Role::Bias || wanted.is_folded) tracked.quantization_step += stored.step;
-    return std::pair(checker_(tracked, *candidate), *candidate);
+    Mismatch mismatch = checker_(tracked, *candidate);
+    if (stored.is_inferred && !is_mostly_equal(mismatch, tensor)) return {};
+    return std::pair(std::move(mismatch), *candidate);
   }
 
   // The first operand that equals no stored constant, while an unmatched one has its type.

@@ -19,10 +19,10 @@ using Role = StoredConstant::Role;
 
 StoredConstants::StoredConstants(const Build& build, const Method& method, const MethodGraph& graph)
     : method_(method), graph_(graph), named_data_(all_named_data(build)) {
-  for (const Instruction& instruction : method.instructions) {
-    const auto* call = std::get_if<DelegateCall>(&instruction);
+  for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
+    const auto* call = std::get_if<DelegateCall>(&method.instructions[index]);
     try {
-      if (call != nullptr) index_layers(*call);
+      if (call != nullptr) index_layers(*call, index);
     } catch (const Error& error) {
       notes_.push_back(format("The weights inside {} were not held against the record's: {}.",
                               method.delegates[call->delegate].backend, error.cause()));
@@ -30,12 +30,12 @@ StoredConstants::StoredConstants(const Build& build, const Method& method, const
   }
 }
 
-void StoredConstants::index_layers(const DelegateCall& call) {
+void StoredConstants::index_layers(const DelegateCall& call, int32_t instruction) {
   const Delegate& delegate = method_.delegates[call.delegate];
   const DelegateFormat& backend = format_of(delegate.backend);
   if (!backend.has_layers()) fail_unsupported("etlens cannot read its blobs");
   const std::shared_ptr<const Payload> payload = backend.read(delegate);
-  const std::vector<LinkedLayer> linked = link_layers(*payload, &graph_);
+  const std::vector<LinkedLayer> linked = link_layers(*payload, &graph_, instruction);
   for (size_t i = 0; i < linked.size(); ++i) {
     if (linked[i].nodes.empty() || linked[i].is_inserted) continue;
     const Node& node = *linked[i].nodes.front().node;
@@ -108,7 +108,8 @@ void StoredConstants::add_layer_constants(const StoredLayer& found, const Node& 
     const double roundings = stored.precision == DType::Float32 ? kExportedWeightEpsilons : 1;
     StoredConstant& constant = constants.emplace_back(
         StoredConstant{.rounding = roundings * epsilon_of(stored.precision), .step = stored.step});
-    if (!layer.kind->has_filter() || i == 0) {
+    constant.is_inferred = found.payload->delegate_format.facts.lacks_debug_handles;
+    if (!layer.kind->has_filter() || i == 0 || constant.is_inferred) {
       constant.tensor = stored.real;
       constant.may_be_permuted = true;
       continue;

@@ -14,8 +14,11 @@ struct StoredConstant {
   Role role = Role::Operand;
   Tensor tensor;
   bool may_be_permuted = false;  // Otherwise it is in the graph's layout.
-  double rounding = 0;           // The relative error of the type that it is stored in.
-  double step = 0;               // Its largest quantization step.
+  /// Only order links its layer with the node, and the exporter may have folded anything into it.
+  /// So it counts as the node's operand only if most of its elements are that one's.
+  bool is_inferred = false;
+  double rounding = 0;  // The relative error of the type that it is stored in.
+  double step = 0;      // Its largest quantization step.
 
   // Of a layer that a batch norm was folded into.
   const Node* norm = nullptr;
@@ -41,7 +44,7 @@ class StoredConstants {
     const Node* norm = nullptr;
   };
 
-  void index_layers(const DelegateCall& call);
+  void index_layers(const DelegateCall& call, int32_t instruction);
   std::optional<StoredConstant> constant_at(ValueId id) const;
   std::vector<int32_t> kernels_of(const NodeSite& site) const;
   void add_kernel_constants(const NodeSite& site, std::vector<StoredConstant>& constants) const;

@@ -113,10 +113,12 @@ Reduction reduce(const Comparison& comparison, const Build& subject) {
   if (!comparison.reproduction) explain_lack_of_reproduction(first);
   const Reproduction& reproduction = *comparison.reproduction;
   if (auto reduced = reduce_to_layer(reproduction, subject)) {
+    const std::vector<size_t>& steps = reproduction.layer->steps;
     const DelegateFormat& backend = format_of(reduced->program.methods[0].delegates[0].backend);
     return {bundle_of(std::move(*reduced)),
-            format("node {} of the {} call at instruction {} of {}", reproduction.layer->index,
-                   backend.facts.name, *reproduction.instruction, subject.program->file_name)};
+            format("node{} {} of the {} call at instruction {} of {}", steps.size() > 1 ? "s" : "",
+                   join(steps), backend.facts.name, *reproduction.instruction,
+                   subject.program->file_name)};
   }
   if (auto reduced = reduce_to_instruction(reproduction, subject)) {
     return {bundle_of(std::move(*reduced)),

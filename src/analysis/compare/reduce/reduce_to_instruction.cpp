@@ -3,6 +3,7 @@
 #include <etlens/analysis/compare/reduce/reduce_to_instruction.h>
 #include <etlens/analysis/compare/replay/opened_call.h>
 #include <etlens/delegates/registry.h>
+#include <etlens/ops/elements.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/binding.h>
 #include <etlens/program/operands.h>
@@ -253,7 +254,7 @@ Method method_calling(const Delegate& delegate, const std::vector<Tensor>& argum
 
 // Permuted by `order`, `result` has the layout of `expected`.
 Tensor in_layout_of(const Tensor& result, const Tensor& expected, const Dims& order) {
-  Tensor laid = expected.clone().reshaped(result.sizes);
+  Tensor laid = converted(expected, result.dtype).clone().reshaped(result.sizes);
   laid.strides = dense_strides(result.sizes, order);
   return laid;
 }
@@ -295,7 +296,7 @@ std::optional<ReducedProgram> reduce_to_layer(const Reproduction& reproduction,
   const std::vector<Value> inputs =
       comparing::payload_inputs_of(*payload, method, call, reproduction.delegate_inputs);
   CompiledPayload compiled(*payload, named_data, shapes_of(inputs), {.mode = Mode::Faithful});
-  const auto extracted = payload->extract_layer(reproduction.layer->index, [&](size_t value) {
+  const auto extracted = payload->extract_layers(reproduction.layer->steps, [&](size_t value) {
     return value_in_call(value, *payload, compiled, inputs);
   });
   if (!extracted) return std::nullopt;

@@ -49,7 +49,7 @@ void widen_to_call(Reproduction& made, const CheckedStep& checked, size_t result
   }
   std::vector<Value> logged = checked.run->entry.values;
   if (checked.layer) {
-    made.layer = {checked.layer->layer, std::get<Tensor>(made.expected[result].value),
+    made.layer = {checked.layer->steps, std::get<Tensor>(made.expected[result].value),
                   checked.layer->order};
   } else {
     logged[checked.checks[result].argument] = made.expected[result].value;

@@ -200,7 +200,7 @@ double min_snr_db_of(const Graph& graph, const NodeSites& sites, const Graph* ot
   double least = min_snr_db_of_dtypes(graph);
   if (other != nullptr) least = std::min(least, min_snr_db_of_dtypes(*other));
   for (const auto& [instruction, unit] : sites.units()) {
-    if (unit.may_use_half_precision()) least = std::min(least, kFloat16Db);
+    if (unit.may_use_half_precision) least = std::min(least, kFloat16Db);
   }
   return least;
 }

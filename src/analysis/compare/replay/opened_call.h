@@ -3,6 +3,7 @@
 
 #include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/compare/replay/call_log.h>
+#include <etlens/analysis/compare/replay/layer_matching.h>
 #include <etlens/analysis/compare/values/tracked_value.h>
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/delegates/compiled_payload.h>
@@ -15,6 +16,7 @@ struct LayerResult {
   Dims order;     // The permutation of the blob's value that gives that layout.
   /// No order gives the graph's sizes, so its elements may lie otherwise than they were taken to.
   bool is_uncertain = false;
+  std::vector<size_t> steps;  // The layers that together compute the node. The last is `layer`.
 };
 
 /// What it takes to run the payloads of one method.
@@ -22,7 +24,10 @@ struct PayloadContext {
   const Method& method;
   const MethodGraph& graph;
   NamedData named_data;
-  Workspace& workspace;
+  const TensorsByName& weights;  // The record's.
+  Evaluator& evaluator;
+  mutable std::optional<CallGraphs>
+      call_graphs;  // Once a payload without debug handles needs them.
 };
 
 class OpenedCall {
@@ -31,8 +36,7 @@ class OpenedCall {
   /// cannot be read, or fails.
   static std::shared_ptr<OpenedCall> of(const LogEntry& entry, const PayloadContext& context);
 
-  OpenedCall(const DelegateCall& call, std::span<const Value> logged,
-             const PayloadContext& context);
+  OpenedCall(const LogEntry& entry, const PayloadContext& context);
 
   std::string_view backend() const { return payload_->delegate_format.facts.backend; }
 
@@ -53,6 +57,10 @@ class OpenedCall {
   std::span<const PlacedNode> nodes_of(size_t layer) const { return linked_[layer].nodes; }
 
  private:
+  void compare_outputs(const LogEntry& entry, const Method& method);
+  void link_by_values(const LogEntry& entry, const PayloadContext& context,
+                      std::span<const Tensor> results);
+
   std::unique_ptr<const Payload> payload_;
   std::vector<LinkedLayer> linked_;
   std::vector<Value> inputs_;
@@ -61,6 +69,7 @@ class OpenedCall {
   bool reproduces_run_ = true;
   double discrepancy_ = 0;
   std::unordered_map<const Node*, size_t> layer_ending_in_;
+  std::map<size_t, MatchedLayer> matched_;  // The layers that were linked by their values.
   std::map<size_t, Tensor> waiting_;  // Results that were computed before they were asked for.
 };
 

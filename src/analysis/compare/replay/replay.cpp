@@ -186,7 +186,7 @@ void Replay::check_inside(Step& step, InstructionRun& run) {
     if (current_.checks[i].outcome == Check::Outcome::Untraced) continue;
     TrackedValue& tracked = step.results[i];
     run.outputs_inside[names[i]] = tracked;
-    const auto& logged = std::get<Tensor>(run.logged[current_.checks[i].argument]);
+    const Tensor logged = as_tensor(run.logged[current_.checks[i].argument]).value();
     tracked.value = logged.reshaped(tracked.tensor()->sizes);
     tracked.derivation = TrackedValue::of({Derivation::Kind::Traced, tracked.value}).derivation;
   }
@@ -259,7 +259,7 @@ void Replay::compute(Step& step) {
   const DelegateUnit* unit =
       current_.site != nullptr ? log_->sites().unit_at(current_.site->instruction) : nullptr;
   const double least_epsilon =
-      unit != nullptr && unit->may_use_half_precision() ? epsilon_of(DType::Float16) : 0;
+      unit != nullptr && unit->may_use_half_precision ? epsilon_of(DType::Float16) : 0;
   for (size_t i = 0; i < values.size(); ++i) {
     TrackedValue& result = step.results[i];
     result.value = std::move(values[i]);

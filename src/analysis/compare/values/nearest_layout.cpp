@@ -8,7 +8,20 @@
 namespace etlens::comparing {
 namespace {
 
-// Dimensions of size one stay in their places.
+// Misplaced infinities count first: under a causal mask, the finite elements that two orders have
+// in common are just those on the diagonal, which agree.
+std::pair<int64_t, double> distance_between(const Tensor& a, const Tensor& b) {
+  int64_t misplaced = 0;
+  double squares = 0;
+  for_each_pair(a, b, [&](double x, double y) {
+    if (std::isfinite(x) != std::isfinite(y)) ++misplaced;
+    if (std::isfinite(x - y)) squares += (x - y) * (x - y);
+  });
+  return {misplaced, squares};
+}
+
+}  // namespace
+
 std::vector<Dims> orders_giving(const Dims& sizes, const Dims& wanted) {
   constexpr size_t kMostMovedDims = 6;  // Each of their 720 orders may have to be tried.
   Dims places;
@@ -24,20 +37,6 @@ std::vector<Dims> orders_giving(const Dims& sizes, const Dims& wanted) {
   } while (moved.size() <= kMostMovedDims && std::next_permutation(moved.begin(), moved.end()));
   return orders;
 }
-
-// Misplaced infinities count first: under a causal mask, the finite elements that two orders have
-// in common are just those on the diagonal, which agree.
-std::pair<int64_t, double> distance_between(const Tensor& a, const Tensor& b) {
-  int64_t misplaced = 0;
-  double squares = 0;
-  for_each_pair(a, b, [&](double x, double y) {
-    if (std::isfinite(x) != std::isfinite(y)) ++misplaced;
-    if (std::isfinite(x - y)) squares += (x - y) * (x - y);
-  });
-  return {misplaced, squares};
-}
-
-}  // namespace
 
 Dims without_ones(const Dims& sizes) {
   Dims kept;

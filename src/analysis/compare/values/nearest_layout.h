@@ -10,6 +10,9 @@ namespace etlens::comparing {
 
 Dims without_ones(const Dims& sizes);
 
+/// The permutations of `sizes` that give `wanted`, which has no ones. Ones stay in their places.
+std::vector<Dims> orders_giving(const Dims& sizes, const Dims& wanted);
+
 /// The permutation of `stored` that comes nearest to `wanted`, among those that give its sizes but
 /// for ones. Nothing if there is none. The plain order wins a tie.
 std::optional<Dims> nearest_order(const Tensor& stored, const Tensor& wanted);

@@ -136,6 +136,27 @@ Term choose_block_parameters(const Site& at) {
               zero.to(at[8].is_none() ? DType::Int32 : at[8].as_dtype()).reshape(shape)};
 }
 
+// Its amounts follow the order in memory, of which a graph's values keep nothing. The sizes of its
+// result tell whether that was channels-last.
+Term cortex_m_pad(const Site& at) {
+  const Dims declared = at.declared_sizes().value_or(Dims());
+  const std::vector<int64_t> before = at[1].integers();
+  const std::vector<int64_t> after = at[2].integers();
+  const auto padded = [&](const Axes& order) {
+    List amounts;
+    for (int64_t dim = 3; dim >= 4 - std::min<int64_t>(at[0].rank(), 4); --dim)
+      amounts.insert(amounts.end(), {item_of(before, order[dim]), item_of(after, order[dim])});
+    return at[0].op("constant_pad_nd", {amounts, at[3]});
+  };
+  Term plain = padded({0, 1, 2, 3});
+  return plain.has_sizes({declared.begin(), declared.end()}) ? plain : padded({0, 3, 1, 2});
+}
+
+Term scratch_memory(const Site& at) {
+  const Dims sizes = at.declared_sizes().value_or(Dims());
+  return at.full({sizes.begin(), sizes.end()}, 0, DType::UInt8);
+}
+
 }  // namespace
 
 void add_quantization_rules(Rules& rules) {
@@ -176,6 +197,8 @@ void add_quantization_rules(Rules& rules) {
        "input, mapping_type, block_size, target_dtype, quant_min=None, quant_max=None, eps=None, "
        "scale_dtype=None, zero_point_dtype=None, keepdim=False",
        choose_block_parameters},
+      {"cortex_m.pad.default", "input, pre_pad, post_pad, pad_value", cortex_m_pad},
+      {"memory.alloc", "", scratch_memory},
       {"quantized_decomposed.convert_element_type.no_fuse", "input, dtype",
        [](const Site& at) { return at[0].to(at[1].as_dtype()); }},
   });

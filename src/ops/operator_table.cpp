@@ -91,16 +91,20 @@ const Operator& OperatorTable::at(std::string_view name) const {
 
 const Operator* OperatorTable::find_overload(const OpName& name, bool accepts_any) const {
   if (name.space.empty()) {
-    // Tries each namespace in turn, ATen before the other built-in ones. ';' sorts after ':'.
+    // Tries each namespace in turn: ATen first, and Cortex-M, which repeats others' names, last.
     OpName guess = name;
+    const Operator* found = nullptr;
     for (auto at = entries_.begin(); at != entries_.end();) {
       guess.space = OpName(at->first).space;
-      if (const Operator* op = guess.space.empty() ? nullptr : find_overload(guess, accepts_any))
-        return op;
+      if (const Operator* op = guess.space.empty() ? nullptr : find_overload(guess, accepts_any)) {
+        found = op;
+        if (guess.space != "cortex_m") break;
+      }
+      // ';' sorts after ':'.
       at = guess.space.empty() ? std::next(at)
                                : entries_.lower_bound(std::string(guess.space) + ":;");
     }
-    return nullptr;
+    return found;
   }
   // The overloads of an operator are neighbours, since '.' sorts before all else in a name.
   const std::string prefix = std::string(name.space).append("::").append(name.base);

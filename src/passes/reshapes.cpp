@@ -20,7 +20,7 @@ std::optional<Dims> permutation_of(const Function& function, const Op& op) {
   Dims order = identity_order(rank);
   if (rank < 2) return order;
   if (op.arguments.size() == 1) return Dims{1, 0};
-  const bool is_listed = op.is("aten::permute_copy.out");
+  const bool is_listed = op.arguments.size() == 2;
   const std::optional<Dims> dims =
       (is_listed ? op.arguments[1] : Argument::List{op.arguments[1], op.arguments[2]}).integers();
   if (!dims) return std::nullopt;

@@ -147,6 +147,23 @@ def test_a_fault_around_a_closed_call_is_found(tmp_path):
     assert "quantize_per_tensor" in first_divergence(*files, *inputs_of(name))["op"]
 
 
+def test_each_output_of_an_unknown_backend_is_held_against_the_record(tmp_path):
+    """Its first call gives two tensors of levels, of which one is read inside it too."""
+    editor = ProgramEditor("tosa_int-depthwise")
+    trace = "--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"
+    etlens("run", files_of(editor.name)[0], "--inputs", calls_of(editor.name)[0], *trace)
+    editor.data = editor.data.replace(b"Backend", b"Unknown")
+    files = tmp_path / "run.etdp", *editor.save(tmp_path)
+    sound(*files)
+    values = bytearray((tmp_path / "run.bin").read_bytes())
+    first = 3 * 12 * 12 * (4 + 1 + 1)  # After the input, its levels, and those as the call's input.
+    for inside_output in first + 100, first + 8 * 6 * 6 + 100:
+        changed = values.copy()
+        changed[inside_output] ^= 0x40
+        (tmp_path / "run.bin").write_bytes(changed)
+        assert first_divergence(*files)["instruction"] == 1
+
+
 @pytest.mark.parametrize("name", WITH_BLOBS)
 def test_our_own_trace_agrees(name, tmp_path):
     trace = "--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"

@@ -55,9 +55,11 @@ TEST(OperatorTable, ResolvesEverySpellingOfEveryEntry) {
   for (const auto& [name, op] : table.entries()) {
     EXPECT_EQ(table.resolve(name), &op) << name;
     EXPECT_EQ(table.resolve(op.graph_name()), &op) << name;
-    // A trace names no prim op, and leaves out the namespace that tells the two adds apart.
-    if (op.shape == nullptr || name.starts_with("etlens::") ||
-        name == "quantized_decomposed::add.out") {
+    // A trace names no prim op, and leaves out the namespace that tells namesakes apart.
+    const bool has_namesake = name == "quantized_decomposed::add.out" ||
+                              (name.starts_with("cortex_m::") &&
+                               (name.ends_with("imum.out") || name.ends_with("per_tensor.out")));
+    if (op.shape == nullptr || name.starts_with("etlens::") || has_namesake) {
       continue;
     }
     EXPECT_EQ(table.resolve(OpName(name).in_trace), &op) << name;

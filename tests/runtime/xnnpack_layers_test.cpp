@@ -47,7 +47,7 @@ Tensor result_of(Layer layer, const std::vector<BlobValue>& values,
     compiled.start(inputs);
     while (compiled.step()) {
     }
-    results.push_back(compiled.output(0).clone());
+    results.push_back(std::get<Tensor>(compiled.output(0)).clone());
   }
   EXPECT_TRUE(same_bits(results[0], results[1]));
   return results[0];

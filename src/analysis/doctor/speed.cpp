@@ -103,17 +103,15 @@ bool may_be_float(const OverviewNode& node) {
   return type.empty() || type.starts_with("f32") || type.starts_with("f16");
 }
 
-bool is_for_microcontroller(const MethodOverview& method) {
-  return std::ranges::any_of(
-      method.nodes, [](const OverviewNode& node) { return OpName(node.op).space == "cortex_m"; });
-}
+// Such a kernel is what a delegate is elsewhere.
+bool is_cortex_m(const OverviewNode& node) { return OpName(node.op).space == "cortex_m"; }
 
 std::string remedy_for_slow(const Context& context, const MethodOverview& method,
                             const OverviewNode& node) {
   if (method.count_delegate_calls() > 0 || context.is_partitioned_by_etlens) {
     return fallback_remedy(context, method, node);
   }
-  if (is_for_microcontroller(method)) {
+  if (std::ranges::any_of(method.nodes, is_cortex_m)) {
     return "Write that line in operators that CortexMQuantizer quantizes, so that it runs on the "
            "Cortex-M kernels.";
   }
@@ -146,7 +144,7 @@ ByOperator timed_operators(const MethodOverview& method, const std::vector<bool>
     const OverviewNode& node = method.nodes[i];
     // In a body, a node's time is of all its turns.
     if (node.timing && !node.body && !is_constant[i] && !traits_of(node.op).reads_part) {
-      operators[{OpName(node.op).base, !node.backend.empty()}].add(method, i);
+      operators[{OpName(node.op).base, !node.backend.empty() || is_cortex_m(node)}].add(method, i);
     }
   }
   return operators;

@@ -81,6 +81,19 @@ void NodeSites::place_delegates(const MethodGraph& graph, const JoinedInstructio
       sites_[placed.node] = {NodeSite::Kind::Delegate, calls[std::min(taken++, calls.size() - 1)]};
     }
   }
+  // Where each reader has a dequantize of its own, that lies in its reader's call.
+  for (auto& [handle, calls] : calls_by_handle) {
+    for (const PlacedNode& placed : graph.nodes_of({handle})) {
+      if (calls.front() == calls.back() || !traits_of(placed.node->op).is(Family::Dequantize))
+        continue;
+      const PlacedNode* reader = graph.only_reader(placed);
+      const NodeSite* later = reader != nullptr ? site_of(reader->node) : nullptr;
+      NodeSite& own = sites_.at(placed.node);
+      if (own.kind == NodeSite::Kind::Delegate && later != nullptr &&
+          std::ranges::count(calls, later->instruction) > 0)
+        own.instruction = later->instruction;
+    }
+  }
   std::set<int64_t> handles;
   for (const auto& entry : sites_) handles.insert(entry.first->origin.debug_handle);
   for (const int64_t handle : handles) {

@@ -377,15 +377,6 @@ void average_pool_kernel(const Call& call) {
   });
 }
 
-double filter_flops(std::span<const Dims> operands, const Dims& result) {
-  const int64_t channels = operands[1].size() == 4 && operands[1][0] == 1 ? operands[1][3]
-                           : operands[1].empty()                          ? 1
-                                                                          : operands[1][0];
-  return 2.0 * static_cast<double>(element_count(result)) *
-         static_cast<double>(element_count(operands[1])) /
-         static_cast<double>(std::max<int64_t>(channels, 1));
-}
-
 constexpr Traits kExact = traits::exact(Family::Other);
 // The library computes these in integers, and so may be a step from the reference.
 constexpr Traits kWithinStep = traits::kOther.with(Rounding::Quantizing);
@@ -396,32 +387,30 @@ void add_image_operators(OperatorTable& table) {
     return format("cortex_m::quantized_{}{}.out", base, kSizes == Sizes::Nhwc ? "_nhwc" : "");
   };
   using enum Filter;
-  table.group(kExact.with(filter_flops))
-      .add({
-          {name("conv2d"), "default",
-           "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] "
-           "dilation, "
-           "int input_offset, int output_offset, Tensor requantize_multipliers, "
-           "Tensor requantize_shifts, int activation_min, int activation_max, Tensor~ scratch -> "
-           "Tensor",
-           window_shape<kSizes, convolution_window<Dense>>, convolution_kernel<kSizes, Dense>},
-          {name("depthwise_conv2d"), "default",
-           "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] "
-           "dilation, "
-           "int depth_multiplier, int input_offset, int output_offset, Tensor "
-           "requantize_multipliers, "
-           "Tensor requantize_shifts, int activation_min, int activation_max, Tensor~ scratch -> "
-           "Tensor",
-           window_shape<kSizes, convolution_window<Depthwise>>,
-           convolution_kernel<kSizes, Depthwise>},
-          {name("transpose_conv2d"), "default",
-           "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
-           "int[] output_padding, int[] dilation, int input_offset, int output_offset, "
-           "Tensor requantize_multipliers, Tensor requantize_shifts, int activation_min, "
-           "int activation_max, Tensor~ scratch, Tensor~ output_scratch -> Tensor",
-           window_shape<kSizes, convolution_window<Transposed>>,
-           convolution_kernel<kSizes, Transposed>},
-      });
+  table.group(kExact).add({
+      {name("conv2d"), "default",
+       "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] "
+       "dilation, "
+       "int input_offset, int output_offset, Tensor requantize_multipliers, "
+       "Tensor requantize_shifts, int activation_min, int activation_max, Tensor~ scratch -> "
+       "Tensor",
+       window_shape<kSizes, convolution_window<Dense>>, convolution_kernel<kSizes, Dense>},
+      {name("depthwise_conv2d"), "default",
+       "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] "
+       "dilation, "
+       "int depth_multiplier, int input_offset, int output_offset, Tensor "
+       "requantize_multipliers, "
+       "Tensor requantize_shifts, int activation_min, int activation_max, Tensor~ scratch -> "
+       "Tensor",
+       window_shape<kSizes, convolution_window<Depthwise>>, convolution_kernel<kSizes, Depthwise>},
+      {name("transpose_conv2d"), "default",
+       "Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
+       "int[] output_padding, int[] dilation, int input_offset, int output_offset, "
+       "Tensor requantize_multipliers, Tensor requantize_shifts, int activation_min, "
+       "int activation_max, Tensor~ scratch, Tensor~ output_scratch -> Tensor",
+       window_shape<kSizes, convolution_window<Transposed>>,
+       convolution_kernel<kSizes, Transposed>},
+  });
   table.group(kExact).add({name("max_pool2d"), "default",
                            "Tensor input, int[] kernel_size, int[] stride, int[] padding, int[] "
                            "dilation, bool ceil_mode, "
@@ -456,12 +445,12 @@ void add_operators(OperatorTable& table) {
        "int output_zero_point, int output_multiplier, int output_shift, Tensor~ scratch -> Tensor",
        batch_product_shape, batch_product_kernel},
   });
-  table.group(kExact.with(filter_flops))
-      .add({"cortex_m::quantized_linear.out", "default",
-            "Tensor input, Tensor weights, Tensor? bias, Tensor? kernel_sum, int input_offset, "
-            "int filter_offset, int output_offset, int[] requantize_multipliers, "
-            "int[] requantize_shifts, int activation_max, int activation_min -> Tensor",
-            linear_shape, linear_kernel});
+  table.group(kExact).add(
+      {"cortex_m::quantized_linear.out", "default",
+       "Tensor input, Tensor weights, Tensor? bias, Tensor? kernel_sum, int input_offset, "
+       "int filter_offset, int output_offset, int[] requantize_multipliers, "
+       "int[] requantize_shifts, int activation_max, int activation_min -> Tensor",
+       linear_shape, linear_kernel});
   table.group(kWithinStep)
       .add({
           {"cortex_m::quantized_div.out", "default",
@@ -484,7 +473,7 @@ void add_operators(OperatorTable& table) {
     const Operator& same = table.at(other);
     table.group(same.traits)
         .add({format("cortex_m::{}.out", base), "default", signature,
-              shape != nullptr ? shape : same.shape, same.kernel});
+              shape != nullptr ? shape : same.shape, same.kernel, nullptr, same.view});
   };
   constexpr std::string_view kConversion =
       "Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype "

@@ -244,14 +244,23 @@ std::optional<ExtractedLayer> GraphPayload::extract_layers(
     std::span<const size_t> chosen, const std::function<Tensor(size_t)>& tensor_of) const {
   Part part{.output = layers[chosen.back()].output};
   std::vector<Tensor> arguments;
-  std::set<size_t> further;
-  for (const PayloadLayer& layer : layers)
-    further.insert(layer.further_outputs.begin(), layer.further_outputs.end());
-  for (const size_t layer : chosen) {
+  // Only a layer's first result can be had, so the layer that gives another one comes along.
+  std::map<size_t, size_t> further;
+  for (size_t layer = 0; layer < layers.size(); ++layer) {
+    for (const size_t value : layers[layer].further_outputs) further[value] = layer;
+  }
+  std::set<size_t> kept(chosen.begin(), chosen.end());
+  for (size_t layer = chosen.back() + 1; layer-- > 0;) {
+    for (const std::optional<size_t> value : layers[layer].inputs) {
+      if (kept.contains(layer) && value && further.contains(*value))
+        kept.insert(further.at(*value));
+    }
+  }
+  for (const size_t layer : kept) {
     const Node& call = calls_[part.calls.emplace_back(call_of_layer_[layer])];
     for (const size_t value : values_in(arguments_of(call))) {
       if (part.sizes.contains(value)) continue;
-      if (values[value].is_number || further.contains(value)) return std::nullopt;
+      if (values[value].is_number) return std::nullopt;
       part.sizes[value] = values[value].sizes;
       if (values[value].constant) continue;
       part.inputs.push_back(value);

@@ -74,6 +74,7 @@ def source_with(text):
     [
         ("vulkan-upsampler", ("<d", 0.1, 0.2), "leaky_relu"),
         ("vulkan-gated", ("<d", float(np.float32(1e-5)), 0.1), "torch.rsqrt"),
+        ("cpu-assortment", ("<d", 1.5, 2.5), "full_like"),
         ("tosa_fp-encoder", ("<f", 0.25, 0.5), "* 0.25"),
         ("tosa_fp-upsampler", ("<f", 0.1, 0.2), "leaky_relu"),
         ("cpu-assortment", ("<d", -0.5, -0.25), "clamp(min"),
@@ -88,6 +89,23 @@ def test_a_wrong_rescale_is_blamed_on_its_convolution(tmp_path):
     editor, nodes = ProgramEditor("tosa_int-residual"), nodes_of(*files_of("tosa_int-residual"))
     layer = next(i for i, x in enumerate(nodes) if (x["kind"], x["module"]) == ("RESCALE", "first"))
     editor.data[editor.tosa_constant(layer, 2)] += 1
+    assert first_divergence(*editor.save(tmp_path), *inputs_of(editor.name))["module"] == "first"
+
+
+@pytest.mark.parametrize(
+    ("name", "module"), [("tosa_int-residual", "first"), ("vulkan_int8-depthwise", "stem")]
+)
+def test_an_integer_weight_that_is_one_level_off_is_found(name, module, tmp_path):
+    editor = ProgramEditor(name)
+    editor.data[editor.filter_of(module) + 1] ^= 1
+    found = first_divergence(*editor.save(tmp_path), *inputs_of(name))
+    assert (found["module"], found["cause"]["kind"]) == (module, "weight")
+
+
+def test_an_integer_bias_that_is_less_than_a_step_off_is_found(tmp_path):
+    editor, nodes = ProgramEditor("tosa_int-residual"), nodes_of(*files_of("tosa_int-residual"))
+    layer = next(i for i, x in enumerate(nodes) if (x["kind"], x["module"]) == ("CONV2D", "first"))
+    editor.data[editor.tosa_constant(layer, 2)] ^= 16
     assert first_divergence(*editor.save(tmp_path), *inputs_of(editor.name))["module"] == "first"
 
 
@@ -150,10 +168,10 @@ def test_a_fault_around_a_closed_call_is_found(tmp_path):
 def test_each_output_of_an_unknown_backend_is_held_against_the_record(tmp_path):
     """Its first call gives two tensors of levels, of which one is read inside it too."""
     editor = ProgramEditor("tosa_int-depthwise")
-    trace = "--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"
-    etlens("run", files_of(editor.name)[0], "--inputs", calls_of(editor.name)[0], *trace)
     editor.data = editor.data.replace(b"Backend", b"Unknown")
     files = tmp_path / "run.etdp", *editor.save(tmp_path)
+    etlens("run", *files[1:], "--trace", files[0], "--values", tmp_path / "run.bin")
+    files[0].write_bytes(files[0].read_bytes().replace(b"from the record", b"on a device too"))
     sound(*files)
     values = bytearray((tmp_path / "run.bin").read_bytes())
     first = 3 * 12 * 12 * (4 + 1 + 1)  # After the input, its levels, and those as the call's input.

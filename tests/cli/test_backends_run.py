@@ -37,7 +37,7 @@ def test_a_program_runs_from_its_own_bytes(name, mode, tmp_path):
         assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
         if is_integer:
             assert answer_of(name)["is_backends"]
-            np.testing.assert_array_equal(actual, expected)
+            np.testing.assert_allclose(actual, expected, rtol=2e-7)  # The same levels, as floats.
         else:
             assert snr_db(expected, actual) > least_db
 

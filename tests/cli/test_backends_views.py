@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from backends import BACKENDS, CASES, WITH_BLOBS, ProgramEditor, answer_of, files_of, inputs_of
 from dump_builder import run, span, write_dump
-from harness import etlens, etlens_json
+from harness import etlens, etlens_json, refusal
 
 from delegates import inner_events, instructions_of, nodes_of
 
@@ -50,6 +50,21 @@ def test_diff_names_a_changed_weight(name, dtype, tmp_path):
     ProgramEditor(name).negate_weight("second", dtype, 3).save(tmp_path)
     shutil.copy(files_of(name)[1], tmp_path)
     assert "second" in etlens("diff", BACKENDS / name, tmp_path).stdout
+
+
+def test_diff_notes_a_changed_setting(tmp_path):
+    changed, _ = ProgramEditor("vulkan-upsampler").replace("<d", 0.1, 0.2).save(tmp_path)
+    (note,) = etlens_json("diff", files_of("vulkan-upsampler")[0], changed)["notes"]
+    assert "outside its weights" in note
+
+
+def test_a_channels_last_argument_of_vulkan_is_a_problem(tmp_path):
+    editor = ProgramEditor("vulkan-residual").replace(
+        "<Q", 0x03020100_00000004, 0x01030200_00000004
+    )
+    program, _ = editor.save(tmp_path)
+    (problem,) = etlens_json("verify", program, status=1)["problems"]
+    assert problem["kind"] == "layout" and "contiguous" in refusal("run", program)
 
 
 def shader(kernel, op, node):

@@ -52,11 +52,13 @@ class ProgramEditor:
 
     def negate_weight(self, module, dtype, count):
         """The first `count` elements of the module's filter, as it is stored."""
-        kind = self.name.split("-")[0].split("_")[0]
-        start = getattr(self, f"_{kind}_filter")(module)
-        stored = np.frombuffer(self.data, dtype, count, start)
+        stored = np.frombuffer(self.data, dtype, count, self.filter_of(module))
         stored[:] = ~stored if stored.dtype == np.uint8 else -stored
         return self
+
+    def filter_of(self, module):
+        """Where its bytes start."""
+        return getattr(self, f"_{self.name.split('-')[0].split('_')[0]}_filter")(module)
 
     def _layer_of(self, module):
         nodes = nodes_of(*files_of(self.name))

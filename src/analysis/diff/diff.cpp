@@ -11,6 +11,7 @@
 #include <etlens/api/compare_files.h>
 #include <etlens/core/error.h>
 #include <etlens/core/progress.h>
+#include <etlens/delegates/registry.h>
 #include <etlens/formats/bpte/bpte.h>
 
 namespace etlens {
@@ -189,6 +190,16 @@ std::set<std::string_view> backends_of(const StoredData& stored) {
   return backends;
 }
 
+// Of the open blobs, all that is no weight.
+std::string layer_tables_of(const StoredData& stored) {
+  std::string tables;
+  for (const StoredItem& item : stored.items) {
+    if (item.role == StoredItem::Role::Blob && format_of(item.backend).has_layers())
+      tables += item.bytes.text();
+  }
+  return tables;
+}
+
 // Those of the programs, which are what is shipped, or else those of the graphs.
 void diff_weights(const DiffSide& old_side, const DiffSide& new_side, bool uses_records,
                   std::string_view method, BuildDiff& diff) {
@@ -204,6 +215,12 @@ void diff_weights(const DiffSide& old_side, const DiffSide& new_side, bool uses_
                diff.missing_bytes.after ? "new" : "old"));
   } else if (diff.file_bytes.before && diff.file_bytes.after) {
     diff.weights = weight_changes(weights_in(before, method), weights_in(after, method));
+    if (diff.weights->empty() && diff.file_bytes.before == diff.file_bytes.after &&
+        layer_tables_of(before) != layer_tables_of(after)) {
+      diff.notes.emplace_back(
+          "A delegate's blob changed outside its weights, as it does with a layer's setting. "
+          "`etlens compare` with the old record names the layer.");
+    }
     if (!diff.weights->empty() && backends_of(before) != backends_of(after)) {
       diff.notes.emplace_back(
           "The builds store weights for different backends, which transpose them and fold scales "

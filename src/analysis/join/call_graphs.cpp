@@ -99,7 +99,10 @@ class CallGraphFinder {
     output_ids_ = std::span(call.args).last(count);
     found_.inputs.resize(input_ids_.size());
     found_.outputs.resize(count);
-    for (const PlacedNode& placed : unit_->nodes) own_.insert(placed.node);
+    // Which of a decomposed operator's nodes lie here shows only in what the outputs need.
+    for (const PlacedNode& placed : unit_->nodes) {
+      if (values.sites.site_of(placed.node)->candidates.empty()) own_.insert(placed.node);
+    }
   }
 
   CallGraph find() && {
@@ -195,7 +198,7 @@ class CallGraphFinder {
                std::ranges::count(found_.outputs, name) == 0;
       });
       require(!found_.outputs[i].empty() || free != candidates.end(),
-              "the record has nothing like its output {}", i);
+              "the record does not tell which value its output {} is", i);
       if (found_.outputs[i].empty()) found_.outputs[i] = *free;
       values_.names[output_ids_[i]].insert(found_.outputs[i]);
     }

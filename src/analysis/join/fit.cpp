@@ -82,7 +82,11 @@ std::optional<Fit> structure_against_graph(const Outline& outline, const MethodG
 }
 
 void check_kernel(Fit& fit, int32_t index, const OutlinedInstruction& instruction,
-                  const JoinedInstruction& joined, bool is_mapped) {
+                  const JoinedInstruction& joined, const MethodGraph& graph) {
+  // A partitioner may reorder the nodes that share an operator and a handle.
+  const auto is_twin_like_it = [&](const PlacedNode& other) {
+    return other.node->op == joined.node.node->op && has_result_like(other, instruction);
+  };
   ++fit.checked;
   const Node* node = joined.node.node;
   if (node == nullptr) {
@@ -91,11 +95,13 @@ void check_kernel(Fit& fit, int32_t index, const OutlinedInstruction& instructio
     if (may_be_rewritten(*node)) return;
     count_difference(fit, format("instruction {} is {}, but {} in the record", index,
                                  instruction.name, node->op));
-  } else if (!has_result_like(joined.node, instruction)) {
+  } else if (!has_result_like(joined.node, instruction) &&
+             std::ranges::none_of(graph.nodes_of(joined.handles), is_twin_like_it)) {
     const TensorType& type = *joined.node.graph->type_of(value_names(node->outputs)[0]);
     std::string difference = format("instruction {} gives the shape {}, but {} in the record",
                                     index, to_string(*instruction.result_sizes), to_string(type));
-    if (is_mapped && !may_be_rewritten(*node)) return rule_out(fit, std::move(difference));
+    if (graph.debug_map().instructions.contains(index) && !may_be_rewritten(*node))
+      return rule_out(fit, std::move(difference));
     count_difference(fit, std::move(difference));  // Its node is only a guess.
   }
 }
@@ -227,8 +233,7 @@ Fit fit_to_graph(const Outline& outline, const MethodGraph& graph) {
   for (const auto& [index, instruction] : outline.instructions) {
     if (instruction.kind == InstructionKind::Kernel && !instruction.name.empty() &&
         !instruction.is_prim && !may_be_added_copy(instruction)) {
-      check_kernel(fit, index, instruction, joined[index],
-                   graph.debug_map().instructions.contains(index));
+      check_kernel(fit, index, instruction, joined[index], graph);
     } else if (!instruction.inner_events.empty()) {
       const DelegateFormat& backend = format_of_call(graph, index, instruction.inner_events);
       if (backend.facts.lacks_debug_handles) continue;

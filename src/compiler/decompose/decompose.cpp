@@ -163,6 +163,9 @@ class Decomposer {
         bind_results(node, lower_node(node, scope), scope);
         lowering_.require_bounds();
       } catch (const Error& error) {
+        // A payload declares no types, so all that follows would fail too.
+        if (node.origin.layer)
+          fail("its node {}, {}: {}", *node.origin.layer, node.op, error.cause());
         // Stand-ins for its results let the walk go on, so that every failure is found at once.
         Failure& failure = failures_[node.op];
         const std::string reason =

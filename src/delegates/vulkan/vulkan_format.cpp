@@ -39,6 +39,26 @@ class VulkanFormat final : public AtenFormat {
     return read_payload(*this, delegate.blob);
   }
 
+  std::optional<CallFault> fault_of(const Method& method, const DelegateCall& call) const override {
+    for (size_t i = 0; i < call.args.size(); ++i) {
+      const TensorSpec* spec = method.tensor(call.args[i]);
+      if (spec == nullptr || Tensor{spec->dtype, spec->sizes, spec->strides()}.is_contiguous())
+        continue;
+      return CallFault{"layout",
+                       format("its argument {} has the dim order {}, but the Vulkan backend copies "
+                              "each argument as if it were contiguous",
+                              i, to_string(spec->dim_order)),
+                       "Export with contiguous example inputs and a contiguous model"};
+    }
+    const std::optional<size_t> count = argument_count(method.delegates[call.delegate]);
+    if (count.value_or(call.args.size()) == call.args.size()) return std::nullopt;
+    return CallFault{"arguments",
+                     format("it has {}, but its Vulkan blob has {}, which the backend refuses",
+                            counted(call.args.size(), "argument"), *count),
+                     "The exporter does that to a buffer that the call changes. Pass such state as "
+                     "an input and an output, or keep its update out of the partition"};
+  }
+
   // Only with the option force_fp16, which the blob's tensors show.
   bool may_use_half_precision(const Delegate& delegate) const override {
     try {
@@ -49,6 +69,16 @@ class VulkanFormat final : public AtenFormat {
   }
 
  private:
+  // Nothing for a damaged blob, which reading it reports.
+  std::optional<size_t> argument_count(const Delegate& delegate) const {
+    try {
+      const std::unique_ptr<const Payload> payload = read(delegate);
+      return payload->inputs.size() + payload->outputs.size();
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
   // The host logs its stages as ETVK_EXECUTE and so on. A shader's name is JSON, as in
   // {"operator": {"name": "aten.add.Tensor", "delegate_node_id": 3}, "kernel_name": "binary_add"}.
   DelegateEvent parse_backend_event(std::string_view name) const override {

@@ -1,11 +1,13 @@
 #include <vulkan_generated.h>
 
+#include <etlens/compiler/nodes.h>
 #include <etlens/core/op_name.h>
 #include <etlens/delegates/blob_header.h>
 #include <etlens/delegates/vulkan/fused_operators.h>
 #include <etlens/delegates/vulkan/vulkan_payload.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/read_checks.h>
+#include <etlens/ops/views.h>
 
 namespace etlens::vulkan {
 namespace {
@@ -137,6 +139,34 @@ class VulkanPayload final : public GraphPayload {
     for (const uint32_t id : or_empty(root_->outputs()))
       outputs.push_back(value_in(argument_at(id)));
     finish();
+  }
+
+  // Without its padding. A row of an int8 convolution's filter has the height, the width and the
+  // channels.
+  LayerConstant constant_of(size_t layer, size_t position,
+                            const NamedData& named_data) const override {
+    constexpr size_t kKernelSize = 9;
+    LayerConstant constant = GraphPayload::constant_of(layer, position, named_data);
+    const Node& call =
+        *std::ranges::find(calls_, layer, [](const Node& each) { return each.origin.layer; });
+    const LayerKind& kind = *layers[layer].kind;
+    const Dims& result = values[layers[layer].output].sizes;
+    if (!kind.has_filter() || result.size() < 2) return constant;
+    const int64_t channels = kind.role == LayerKind::Linear ? result.back() : result[1];
+    if (constant.real.rank() == 1 && constant.real.sizes[0] > channels)
+      constant.real = narrowed(constant.real, 0, 0, channels);
+    const Dims& image = values[layers[layer].inputs[0].value()].sizes;
+    if (!call.op.starts_with("et_vk.q8ta_conv2d") || position != 1 || constant.real.rank() != 2 ||
+        call.inputs.size() < kKernelSize + 2 || image.size() != 4) {
+      return constant;
+    }
+    Dims sizes = compiler::literal_integers(call.inputs[kKernelSize].argument).value_or(Dims());
+    const auto* groups = call.inputs[call.inputs.size() - 2].argument.get_if<int64_t>();
+    sizes.push_back(groups != nullptr && *groups > 0 ? image[1] / *groups : 0);
+    const Tensor rows = narrowed(constant.real, 1, 0, element_count(sizes));
+    sizes.insert(0, rows.sizes[0]);
+    constant.real = rows.reshaped(sizes);
+    return constant;
   }
 
  private:

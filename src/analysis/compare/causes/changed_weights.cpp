@@ -24,6 +24,7 @@ struct WantedConstant {
   TrackedValue tracked;
   std::string name;
   bool is_folded = false;
+  bool is_part = false;  // The levels or the scales from which the operand is dequantized.
 };
 
 // A batch norm, as `gain * x + shift` for each channel.
@@ -144,6 +145,19 @@ class WeightChecker {
       if (!is_constant(names[i])) continue;
       const TrackedValue tracked = evaluated(constants.at(names[i]));
       if (tracked.tensor() != nullptr) wanted.push_back({i, tracked, tracked.weight_names()});
+      // Such a payload stores the levels and the scales, and not their product.
+      const Derivation* last = tracked.derivation.get();
+      while (!last->operands.empty() && last->traits.only_moves_data())
+        last = last->operands[0].get();
+      if (!stored.back().is_inferred || last->operands.empty() ||
+          !last->traits.is(Family::Dequantize))
+        continue;
+      for (const auto& part : last->operands) {
+        const TrackedValue own = evaluated(part);
+        if (own.tensor() != nullptr)
+          wanted.push_back(
+              {i, own, part->name.empty() ? tracked.weight_names() : part->name, false, true});
+      }
     }
     const auto filter =
         std::ranges::find_if(stored, [](const auto& each) { return each.channels.has_value(); });
@@ -280,10 +294,11 @@ class WeightChecker {
         wanted.name, with_commas(mismatch.count), counted(in_program.numel(), "element"),
         to_string(mismatch.worst.index), mismatch.worst.actual, mismatch.worst.expected,
         wanted.is_folded ? " A batch norm is folded into it, which may be what differs." : "");
-    return {.operand = wanted.operand,
-            .in_program = wanted.is_folded ? std::nullopt : std::optional(in_program),
-            .worst = mismatch.worst,
-            .cause = {Cause::Kind::Weight, message, wanted.name}};
+    return {
+        .operand = wanted.operand,
+        .in_program = wanted.is_folded || wanted.is_part ? std::nullopt : std::optional(in_program),
+        .worst = mismatch.worst,
+        .cause = {Cause::Kind::Weight, message, wanted.name}};
   }
 
   ToleranceChecker& checker_;

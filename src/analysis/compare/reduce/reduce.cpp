@@ -97,6 +97,11 @@ Bundle bundle_of(ReducedProgram reduced) {
     throw Error("no one operator is to blame",
                 "`etlens bundle` packs the whole program with its inputs");
   }
+  if (first.cause && first.cause->kind == Cause::Kind::Weight) {
+    throw Error(
+        format("the weight {} differs, but no result on these inputs shows it", first.cause->name),
+        "Export the program and the record from the same checkpoint");
+  }
   if (first.is_quantization_loss()) {
     throw Error(
         format("{} does as it is told, and the fault lies in its quantization range", node));

@@ -42,9 +42,10 @@ double greatest_error(DType layer_dtype, double spread) {
   return is_floating(layer_dtype) ? relative : std::max(relative, std::min(0.7, spread / 10));
 }
 
-bool only_passes_on(const Node& node) {
-  const Traits& traits = traits_of(node.op);
-  return (traits.only_moves_data() && !traits.is(Family::Gather)) ||
+// Padding, joining and picking have settings or operands of their own that may be wrong.
+bool only_passes_on(std::string_view op) {
+  const Traits& traits = traits_of(op);
+  return (traits.only_moves_data() && !traits.is(Family::Gather, Family::Move)) ||
          traits.is(Family::Quantize, Family::Dequantize, Family::Cast, Family::Scalar);
 }
 
@@ -259,7 +260,7 @@ class LayerMatcher {
     });
     std::erase_if(found, [&](size_t index) {
       return result_of(index) == nullptr ||
-             (only_passes_on(node(index)) && !traits_of(node(index).op).is(Family::Quantize));
+             (only_passes_on(node(index).op) && !traits_of(node(index).op).is(Family::Quantize));
     });
     found.resize(std::min(found.size(), kMostSuspects));
     return found;
@@ -272,8 +273,10 @@ class LayerMatcher {
       return payload_.layers[layer].kind->is_product() ? std::vector<size_t>()
                                                        : sources_of_layer(layer);
     });
-    std::erase_if(
-        found, [&](size_t layer) { return payload_.layers[layer].kind->role == LayerKind::Move; });
+    std::erase_if(found, [&](size_t layer) {
+      const LayerKind& kind = *payload_.layers[layer].kind;
+      return kind.role == LayerKind::Move && only_passes_on(kind.ops.substr(0, kind.ops.find(' ')));
+    });
     found.resize(std::min(found.size(), kMostSuspects));
     return found;
   }
@@ -299,7 +302,8 @@ class LayerMatcher {
   std::vector<PlacedNode> nodes_up_to(size_t index) const {
     const std::vector<size_t> chain = chain_up_to(index, layer_of_, &LayerMatcher::sources_of_node);
     const auto weight = [&](size_t each) {
-      return std::tuple(traits_of(node(each).op).is_product(), !only_passes_on(node(each)), each);
+      return std::tuple(traits_of(node(each).op).is_product(), !only_passes_on(node(each).op),
+                        each);
     };
     const size_t main = std::ranges::max(chain, {}, weight);
     std::vector<PlacedNode> nodes;
@@ -326,7 +330,7 @@ class LayerMatcher {
       if (names.empty() || std::ranges::none_of(operands, is_changed)) continue;
       const Traits& traits = traits_of(node(i).op);
       if (traits.is_product() && ++products > kMostProductsInTrial) break;
-      Evidence own = only_passes_on(node(i)) ? Evidence::None
+      Evidence own = only_passes_on(node(i).op) ? Evidence::None
                      : traits.is_elementwise() || traits.is(Family::BatchNorm)
                          ? Evidence::Elementwise
                          : Evidence::Full;

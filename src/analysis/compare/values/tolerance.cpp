@@ -113,18 +113,23 @@ Tensor with_each_changed(const Tensor& tensor, Change change) {
 // beside a discontinuity, as of `floor` or a comparison, crosses it in one of the two runs.
 class Perturbation {
  public:
-  explicit Perturbation(double sign) : sign_(sign) {}
+  // A backend that computes in half precision first rounds its inputs and its weights to that.
+  Perturbation(double sign, bool narrows_leaves) : sign_(sign), narrows_leaves_(narrows_leaves) {}
 
   Value operator()(const Derivation& step, Value value) {
     const auto* tensor = std::get_if<Tensor>(&value);
-    if (tensor == nullptr || step.kind == Derivation::Kind::Weight) return value;
+    if (tensor == nullptr) return value;
+    const bool is_narrowed =
+        narrows_leaves_ && step.placed.node == nullptr && tensor->dtype == DType::Float32;
+    if (step.kind == Derivation::Kind::Weight && !is_narrowed) return value;
     const Rounding arithmetic = arithmetic_at(step);
     if (arithmetic == Rounding::Quantizing) return stepped(*tensor);
     if (!is_inexact(tensor->dtype) || (step.placed.node != nullptr && step.rounding == 0)) {
       return value;
     }
     const double amplitude =
-        std::max(step.rounding * kPerturbationShare, epsilon_of(tensor->dtype));
+        std::max(step.rounding * kPerturbationShare,
+                 is_narrowed ? epsilon_of(DType::Float16) / 2 : epsilon_of(tensor->dtype));
     const double floor = arithmetic == Rounding::Accumulating ? typical_magnitude(*tensor) : 0;
     return with_each_changed(*tensor, [&](double element) {
       return element + random_sign() * amplitude * std::max(std::abs(element), floor);
@@ -144,6 +149,7 @@ class Perturbation {
   }
 
   double sign_;
+  bool narrows_leaves_;
   std::minstd_rand random_;
 };
 
@@ -188,8 +194,11 @@ void widen_by_perturbation(ErrorBound& bound, const TrackedValue& tracked, const
                            Evaluator& evaluator) {
   bound.extra.assign(as_reals(expected).numel(), 0);
   double squares = 0;
+  const bool is_narrow = expected.dtype == DType::Float32 &&
+                         tracked.derivation->rounding >= epsilon_of(DType::Float16);
   for (const double sign : {1.0, -1.0}) {
-    const auto perturbed = as_tensor(recompute(*tracked.derivation, evaluator, Perturbation(sign)));
+    const auto perturbed =
+        as_tensor(recompute(*tracked.derivation, evaluator, Perturbation(sign, is_narrow)));
     if (!perturbed || as_reals(*perturbed).sizes != as_reals(expected).sizes) continue;
     size_t position = 0;
     for_each_pair(as_reals(expected), as_reals(*perturbed), [&](double original, double moved) {

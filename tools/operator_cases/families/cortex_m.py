@@ -65,9 +65,11 @@ def image_cases(suffix: str) -> Iterator[Case]:
             f"quantized_depthwise_conv2d{suffix}", x, levels(1, 3, 3, 8), None, *window, 2, *ending
         )
     for stride, extra in ([1, 1], [0, 0]), ([2, 3], [1, 2]):
-        window = stride, [1, 0], extra, [1, 1]
+        settings = stride, [1, 0], extra, [1, 1]
         weight = levels(8, 3, 2, 4)
-        yield op(f"quantized_transpose_conv2d{suffix}", x, weight, bias, *window, *ending, SCRATCH)
+        yield op(
+            f"quantized_transpose_conv2d{suffix}", x, weight, bias, *settings, *ending, SCRATCH
+        )
     for window in ([2, 2], [2, 2], [0, 0]), ([3, 2], [2, 1], [1, 1]):
         yield op(f"quantized_max_pool2d{suffix}", x, *window, [1, 1], False, 3, 3, -100, 120)
         for ceil_mode in False, True:

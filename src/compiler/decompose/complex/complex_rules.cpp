@@ -83,7 +83,7 @@ Term complex_convolution(const Site& at, std::string_view op) {
   const auto convolve = [&](const Term& x, const Term& weight) {
     return x.op(op, joined({weight, Term()}, settings));
   };
-  const Term sums = complex_tensor(at, complex_product(parts_of(at[0]), parts_of(at[1]), convolve));
+  Term sums = complex_tensor(at, complex_product(parts_of(at[0]), parts_of(at[1]), convolve));
   if (at[2].is_none()) return sums;
   return sums + at[2].reshape(joined({at[2].numel()}, List(at[1].rank() - 2, 1)));
 }

@@ -11,6 +11,7 @@
 #include <etlens/formats/pte/pte_reader.h>
 #include <etlens/formats/zip/zip.h>
 #include <etlens/program/structure.h>
+#include <etlens/trace/labels.h>
 
 namespace etlens {
 namespace {
@@ -25,10 +26,6 @@ bool is_among(FileKind kind, std::initializer_list<FileKind> kinds) {
 bool are_same_file(const File& a, const File& b) {
   std::error_code ignored;
   return fs::equivalent(a.name, b.name, ignored) && a.bytes.text() == b.bytes.text();
-}
-
-std::string buffer_path_beside(const std::string& trace_path) {
-  return fs::path(trace_path).replace_extension(".bin").string();
 }
 
 [[noreturn]] void refuse(const InputFile& input, std::initializer_list<FileKind> accepted) {
@@ -70,6 +67,10 @@ bool is_folder(const FileSource& source) {
 File open_source(const FileSource& source) {
   const auto* path = std::get_if<std::string>(&source);
   return path != nullptr ? open_file(*path) : std::get<File>(source);
+}
+
+std::string buffer_path_beside(const std::string& trace_path) {
+  return fs::path(trace_path).replace_extension(".bin").string();
 }
 
 Build LoadedBuild::view() const {
@@ -209,6 +210,7 @@ Trace InputFiles::trace(const FileSource& values, const Warn& warn) const {
   if (file == nullptr) fail_for_lack_of(FileKind::Trace);
   const Phase phase("reading " + file->name);
   Trace trace = read_etdump(*file);
+  add_folder_labels(trace);
   const auto* values_path = std::get_if<std::string>(&values);
   const bool is_given = values_path == nullptr || !values_path->empty();
   const std::string beside = buffer_path_beside(file->name);

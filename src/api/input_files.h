@@ -23,6 +23,9 @@ using FileSource = std::variant<std::string, File>;
 bool is_folder(const FileSource& source);
 File open_source(const FileSource& source);
 
+/// Where a trace's debug buffer is looked for.
+std::string buffer_path_beside(const std::string& trace_path);
+
 /// Takes a problem that work can go on without. Where it is null, the problem is thrown.
 using Warn = std::function<void(std::string_view message)>;
 

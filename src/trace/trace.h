@@ -126,6 +126,9 @@ std::string describe(const Fate& fate);
 
 using LoggedItem = std::variant<None, bool, int64_t, double, LoggedTensor>;
 
+/// Where a trace comes from, such as {"device": "Pixel 8"}.
+using Labels = std::map<std::string, std::string>;
+
 struct Trace {
   File file;
   std::optional<File> debug_buffer;
@@ -139,6 +142,7 @@ struct Trace {
   std::vector<uint32_t> fingerprints;  // Of some of its tensors. Upstream's traces have none.
   bool is_emulated = false;            // etlens's executor ran the program, not ExecuTorch.
   std::string emulation;  // How it did, if that is recorded: "the tuned mode on 2 threads".
+  Labels labels;
 
   bool logs_tensors() const;
 

@@ -11,7 +11,7 @@
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/json.h>
 #include <etlens/formats/read_checks.h>
-#include <etlens/trace/trace.h>
+#include <etlens/trace/labels.h>
 #include <etlens/tracer/value.h>
 
 namespace etlens {
@@ -103,6 +103,24 @@ void add_fates(const Json& methods, Trace& trace) {
   }
 }
 
+// This is the host's own JSON, so `labels` may be of a form that is not ours.
+void add_extra(const Json& extra, Trace& trace) {
+  if (const auto labels = extra.find("labels"); labels && labels->is_object()) {
+    for (const auto& [key, value] : labels->members()) {
+      if (!key.empty() && value.is_string() && !value.as_string().empty())
+        trace.labels.emplace(key, value.as_string());
+    }
+  }
+  trace.is_emulated = extra.find("fates").has_value();
+  if (!trace.is_emulated) return;
+  trace.labels.emplace(kRuntimeLabel, "etlens");
+  add_fates(extra["fates"], trace);
+  if (const auto mode = extra.find("mode")) {
+    trace.emulation = format("the {} mode on {}", mode->as_string(),
+                             counted(extra["threads"].as_int(), "thread"));
+  }
+}
+
 // If `run_name` is the summary that etlens's tracer writes last, adds what it says to `trace`.
 // `run_positions` gives, for each of the dump's runs so far, its index in `trace.runs`.
 bool read_summary(std::string_view run_name, std::span<const std::optional<size_t>> run_positions,
@@ -128,14 +146,8 @@ bool read_summary(std::string_view run_name, std::span<const std::optional<size_
                     .sinks_used = count("sinks_used")};
     if (const auto runs = root.find("runs")) add_summarized_runs(*runs, run_positions, trace);
     if (const auto pair = root.find("fingerprints")) add_fingerprints(pair->items(), trace);
-    const auto extra = root.find("extra");
-    trace.is_emulated = extra && extra->is_object() && extra->find("fates");
-    if (!trace.is_emulated) return;
-    add_fates((*extra)["fates"], trace);
-    if (const auto mode = extra->find("mode")) {
-      trace.emulation = format("the {} mode on {}", mode->as_string(),
-                               counted((*extra)["threads"].as_int(), "thread"));
-    }
+    if (const auto extra = root.find("extra"); extra && extra->is_object())
+      add_extra(*extra, trace);
   });
   return true;
 }

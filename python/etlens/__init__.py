@@ -9,9 +9,10 @@ Nothing here imports torch unless it is given torch's objects.
 
 from etlens._native import Error, InternalError
 from etlens._native import version as __version__
-from etlens.analyses import compare, diff, doctor, inspect, operators, plan, show, size, verify
+from etlens.analyses import compare, diff, doctor, operators, plan, show, size, verify
 from etlens.bundles import TestCase, TestResult
 from etlens.compiler import BudgetError, compile
+from etlens.event_tables import events, write_events
 from etlens.inspector import (
     Event,
     EventBlock,
@@ -22,6 +23,7 @@ from etlens.inspector import (
     compare_results,
 )
 from etlens.llm import compile_llm, generate, text_samples
+from etlens.profiling import inspect
 from etlens.program import Method, Program, load
 from etlens.reports import Report, export, report
 from etlens.results import (
@@ -79,6 +81,7 @@ __all__ = [
     "compile_llm",
     "diff",
     "doctor",
+    "events",
     "export",
     "generate",
     "inspect",
@@ -93,4 +96,5 @@ __all__ = [
     "verify",
     "view",
     "visualize",
+    "write_events",
 ]

@@ -23,7 +23,6 @@ from etlens.results import (
     Description,
     Diagnosis,
     Diff,
-    Inspection,
     Operator,
     Plan,
     Sizes,
@@ -81,52 +80,6 @@ def plan(
         method=method,
     )
     return parse_result(Plan, _native.plan(request))
-
-
-def inspect(
-    *files: Any,
-    by: Literal["event", "op", "module", "backend", "line"] = "event",
-    module: str | None = None,
-    method: str | None = None,
-    skip: int = 0,
-    values: PathLike | bytes | None = None,
-    run: int = 0,
-    test_case: int | None = None,
-    source_unit: Unit | None = None,
-    unit: Unit | None = None,
-    tsv_path: PathLike | None = None,
-    merge_shapes: bool = False,
-) -> Inspection:
-    """Says where a traced model spends its time. `Inspector` has upstream's interface instead.
-
-    Args:
-        files: A trace, and perhaps its record and program.
-        by: What a row of a profile is.
-        module: Counts only what lies in this module.
-        skip: Leaves out so many first calls, as a warm-up.
-        values: The debug buffer, unless it lies beside the trace as <trace stem>.bin.
-        run: Which run of each block gives the values.
-        test_case: Which of the record's reference outputs apply.
-        source_unit, unit: What the device's clock counts, and the unit of the results.
-        tsv_path: Where to save every event.
-        merge_shapes: Averages calls of different input shapes.
-    """
-    found = traced_files(files, () if values is None else values)
-    request = _native.InspectRequest(
-        files=found["files"],
-        by=by,
-        module=module,
-        method=method,
-        skip=skip,
-        values=found["values"][-1] if found["values"] else None,
-        run=run,
-        test_case=test_case,
-        source_unit=source_unit,
-        unit=unit,
-        tsv_path=path_text(tsv_path),
-        merge_shapes=merge_shapes,
-    )
-    return parse_result(Inspection, _native.inspect(request))
 
 
 def compare(

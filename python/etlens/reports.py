@@ -1,6 +1,7 @@
 """The one-page report, and the exports for other tools."""
 
 import html
+import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from etlens import _native
 from etlens._names import printable
 from etlens._requests import CallInputs, DebugBuffers, Unit, traced_files
 from etlens._sources import PathLike, path_text
+from etlens.profiling import label_keys
 
 
 class Report:
@@ -50,6 +52,9 @@ def report(
     method: str | None = None,
     title: str | None = None,
     source_unit: Unit | None = None,
+    skip: int | None = None,
+    run: int | None = None,
+    group_by: str | Iterable[str] = (),
 ) -> Report:
     """Shows the graph, the time, the memory and the errors that the files tell of.
 
@@ -57,6 +62,9 @@ def report(
         files, values, inputs: As for `compare`, but any one file is enough.
         output: Where to save the page.
         source_unit: What the device's clock counts; by default what the trace says, or ns.
+        skip: Leaves out so many first calls, as a warm-up.
+        run: The call on whose times the page opens, in place of their mean.
+        group_by: Sets many traces side by side, as `inspect` does.
     """
     request = _native.ReportRequest(
         **traced_files(files, values, inputs),
@@ -64,8 +72,14 @@ def report(
         source_unit=source_unit,
         output=path_text(output),
         title=title,
+        skip=skip,
+        run=run,
+        group_by=label_keys(group_by),
     )
-    return Report(_native.report(request))
+    overview, problems = _native.report(request)
+    for problem in problems:
+        warnings.warn(problem, RuntimeWarning, stacklevel=2)
+    return Report(overview)
 
 
 def export(

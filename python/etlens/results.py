@@ -168,14 +168,60 @@ class Run(_Printable):
 
 
 @dataclass(frozen=True)
-class Inspection(_Printable):
-    """What `inspect` finds."""
+class TraceGroup:
+    """The traces that share their labels."""
 
+    labels: dict[str, str | None]
+    traces: int
+    runtimes: list[str | None]
+    devices: list[str | None]
+    profiles: list[dict[str, Any]] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Outlier:
+    """A layer that is slow in one group, beyond what that group's overall speed explains."""
+
+    labels: dict[str, str | None]
+    method: str
+    shapes: str | None
+    name: str
+    instruction: int | None
+    module: str | None
+    source: str | None
     unit: str
+    p50: float
+    expected: float
+    factor: float
+
+
+@dataclass(frozen=True)
+class SkippedFile:
+    file: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Inspection(_Printable):
+    """What `inspect` finds. Many traces give `groups`, in place of `profiles` and `blocks`."""
+
+    unit: str | None
+    """None if some traces count cycles and others time."""
+    runtime: str | None
+    device: str | None
+    labels: dict[str, str] | None
     profiles: list[dict[str, Any]] = field(repr=False)
     blocks: list[dict[str, Any]] = field(repr=False)
+    groups: list[TraceGroup] = field(repr=False)
+    outliers: list[Outlier]
+    skipped: list[SkippedFile]
     warnings: list[str]
     notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no file was skipped."""
+        return not self.skipped
 
 
 @dataclass(frozen=True)
@@ -446,6 +492,9 @@ class Diagnosis(_Printable):
     """The RAM, operators, backends and release that a device must provide."""
     undelegated: list[dict[str, Any]]
     """What `compile` left outside a delegate, and why. It needs the record."""
+    runtime: str | None
+    device: str | None
+    """What made the trace, if it says."""
 
 
 @dataclass(frozen=True)

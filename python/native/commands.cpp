@@ -5,51 +5,17 @@
 #include <etlens/formats/etrecord/etrecord_writer.h>
 #include <etlens/formats/pte/pte_writer.h>
 #include <etlens/views/comparison_view.h>
-#include <etlens/views/diagnosis_view.h>
 #include <etlens/views/diff_view.h>
-#include <etlens/views/inspection_view.h>
-#include <etlens/views/plain_text.h>
-#include <etlens/views/report/report.h>
 #include <etlens/views/size_view.h>
 #include <etlens/views/verification_view.h>
 
+#include "printed.h"
 #include "values.h"
 
 namespace etlens::python {
 namespace {
 
 using namespace nb::literals;
-
-struct Printed {
-  std::string json;
-  std::string text;
-  std::string markdown;                     // Only from `diff`.
-  std::vector<std::vector<Value>> outputs;  // Only from `run`: those of each call.
-  std::vector<std::string> notes;
-  std::vector<std::string> warnings;
-};
-
-// `command(messages)` gives the views, to which the messages are added.
-template <class Command>
-Printed with_messages(const Command& command) {
-  std::vector<std::string> notes;
-  std::vector<std::string> warnings;
-  Printed printed = command({[&](std::string_view text) { notes.push_back(printable(text)); },
-                             [&](std::string_view text) { warnings.push_back(printable(text)); }});
-  printed.notes = std::move(notes);
-  printed.warnings = std::move(warnings);
-  return printed;
-}
-
-template <class Request>
-void bind_printing(nb::module_& module, const char* name,
-                   Printed (*command)(const Request&, const commands::Messages&)) {
-  const auto call = [command](const Request& request) {
-    return with_messages(
-        [&](const commands::Messages& messages) { return command(request, messages); });
-  };
-  module.def(name, call, "request"_a, WithoutGil());
-}
 
 std::pair<commands::Compilation, Printed> compile_and_print(
     const commands::CompileRequest& request) {
@@ -77,20 +43,9 @@ Printed generate_and_print(const commands::GenerateRequest& request,
   });
 }
 
-Printed print_inspect(const commands::InspectRequest& request, const commands::Messages& messages) {
-  const commands::InspectedBuild found = commands::inspect(request, messages);
-  return {inspection_json(found.inspection, {found.profile}),
-          profile_text(found.inspection, {found.profile}, {})};
-}
-
 Printed print_compare(const commands::CompareRequest& request, const commands::Messages& messages) {
   const Comparison comparison = commands::compare(request, messages);
   return {comparison_json(comparison), comparison_text(comparison, {}, {})};
-}
-
-Printed print_doctor(const commands::OverviewRequest& request, const commands::Messages& messages) {
-  const Overview overview = commands::doctor(request, messages);
-  return {diagnosis_json(overview.diagnosis), diagnosis_text(overview, {})};
 }
 
 Printed print_verify(const commands::VerifyRequest& request, const commands::Messages&) {
@@ -117,14 +72,6 @@ Printed print_diff(const commands::DiffRequest& request, const commands::Message
 Printed print_show(const commands::ShowRequest& request, const commands::Messages&) {
   const commands::ShownFile shown = commands::show(request);
   return {file_json(shown, request), file_text(shown, request, {})};
-}
-
-std::vector<std::string> export_paths(const commands::ExportRequest& request) {
-  commands::Export made = commands::export_files(request);
-  std::vector<std::string> paths;
-  paths.reserve(made.files.size());
-  for (commands::ExportedFile& file : made.files) paths.push_back(std::move(file.path));
-  return paths;
 }
 
 void bind_results(nb::module_& module) {
@@ -158,26 +105,16 @@ void bind_results(nb::module_& module) {
             write_etrecord(made.compiled.lowered, made.compiled.debug_maps, path);
           },
           "path"_a, WithoutGil());
-
-  nb::class_<Overview>(module, "Overview")
-      .def_ro("title", &Overview::title)
-      .def("html", &report_html, WithoutGil());
-
-  nb::class_<viewer::Shown>(module, "Shown")
-      .def_ro("url", &viewer::Shown::url)
-      .def_prop_ro("is_report", [](const viewer::Shown& shown) { return !shown.path.empty(); })
-      .def_prop_ro("has_server", [](const viewer::Shown& shown) { return shown.server != nullptr; })
-      .def("stop", [](viewer::Shown& shown) { shown.server.reset(); });
 }
 
 }  // namespace
 
 void bind_commands(nb::module_& module) {
   bind_results(module);
+  bind_profiling(module);
+  bind_overviews(module);
   bind_printing(module, "run", print_run);
-  bind_printing(module, "inspect", print_inspect);
   bind_printing(module, "compare", print_compare);
-  bind_printing(module, "doctor", print_doctor);
   bind_printing(module, "verify", print_verify);
   bind_printing(module, "plan", print_plan);
   bind_printing(module, "size", print_size);
@@ -185,16 +122,8 @@ void bind_commands(nb::module_& module) {
   bind_printing(module, "show", print_show);
   module.def("compile", &compile_and_print, "request"_a, WithoutGil());
   module.def("generate", &generate_and_print, "request"_a, "take_token"_a, WithoutGil());
-  module.def("export", &export_paths, "request"_a, WithoutGil());
   module.def(
       "bundle", [](const commands::BundleRequest& request) { commands::bundle(request); },
-      "request"_a, WithoutGil());
-  module.def(
-      "report",
-      [](const commands::ReportRequest& request) { return commands::report(request).overview; },
-      "request"_a, WithoutGil());
-  module.def(
-      "view", [](const commands::ViewRequest& request) { return commands::view(request); },
       "request"_a, WithoutGil());
   module.def("operators", [] { return commands::operators_json(OperatorTable::built_in()); });
 }

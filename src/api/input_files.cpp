@@ -64,6 +64,11 @@ bool is_folder(const FileSource& source) {
   return path != nullptr && fs::is_directory(*path, ignored);
 }
 
+const std::string& name_of_source(const FileSource& source) {
+  const auto* path = std::get_if<std::string>(&source);
+  return path != nullptr ? *path : std::get<File>(source).name;
+}
+
 File open_source(const FileSource& source) {
   const auto* path = std::get_if<std::string>(&source);
   return path != nullptr ? open_file(*path) : std::get<File>(source);
@@ -81,10 +86,9 @@ InputFiles::InputFiles(const std::vector<FileSource>& sources,
                        std::initializer_list<FileKind> accepted) {
   std::vector<InputFile> others;
   for (const FileSource& source : sources) {
-    const auto* path = std::get_if<std::string>(&source);
-    paths_.push_back(path != nullptr ? *path : std::get<File>(source).name);
+    paths_.push_back(name_of_source(source));
     if (is_folder(source)) {
-      add_folder(*path, accepted);
+      add_folder(paths_.back(), accepted);
       continue;
     }
     InputFile input{open_source(source)};

@@ -21,6 +21,7 @@ namespace etlens {
 using FileSource = std::variant<std::string, File>;
 
 bool is_folder(const FileSource& source);
+const std::string& name_of_source(const FileSource& source);
 File open_source(const FileSource& source);
 
 /// Where a trace's debug buffer is looked for.

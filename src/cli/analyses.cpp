@@ -4,69 +4,11 @@
 #include <etlens/commands/result_views.h>
 #include <etlens/views/comparison_view.h>
 #include <etlens/views/diff_view.h>
-#include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/size_view.h>
 #include <etlens/views/verification_view.h>
 
 namespace etlens::cli {
-namespace {
-
-constexpr size_t kRowsInTable = 20;
-
-}  // namespace
-
-ExitStatus inspect(Options& options, const commands::Messages& messages) {
-  commands::InspectRequest request;
-  std::optional<size_t> top;
-  bool lists_events = false;
-  bool lists_outputs = false;
-  options.examples({"etlens inspect run.etdp model.etrecord",
-                    "etlens inspect out/ --by module --unit us",
-                    "etlens inspect run.etdp --source-unit cycles --format csv"});
-  options.files(request.files, "A trace, and perhaps its record and program; or a folder of them");
-  options.choice<GroupBy>("--by", request.by, "What a row is (default: event, one per operator)");
-  options.count("--top", top, "Show the N costliest rows; 0 for all (a table's default: 20)");
-  options.text("--module", "PATH", request.module, "Count only what lies in this module");
-  options.text("--method", "NAME", request.method, "Show only the calls of this method");
-  options.flag("--merge-shapes", request.merge_shapes, "Average calls of different input shapes");
-  options.count("--skip", request.skip, "Leave out the first N calls, as a warm-up");
-  options.flag("--events", lists_events, "List every event in order, with its values");
-  options.flag("--outputs,--compare_results", lists_outputs,
-               "Add the outputs, and their error against the record's reference outputs");
-  options.text("--values,--debug_buffer_path", "FILE", request.values,
-               "The debug buffer (default: <trace stem>.bin)");
-  options.count("--run", request.run, "Take values from this run of each block (default: 0)");
-  options.count("--test-case", request.test_case, "Which reference outputs apply");
-  options.source_unit(request.source_unit, "--source-unit,--source_time_scale");
-  options.choice<TimeUnit>("--unit,--target_time_scale", request.unit,
-                           "The unit shown (default: ms)");
-  options.formats({"csv", "tsv"});
-  options.heading("As in upstream's inspector_cli");
-  options.texts("--etdump_path", "FILE", append_to(request.files), "The trace");
-  options.texts("--etrecord_path", "FILE", append_to(request.files), "The record");
-  options.text("--tsv_path", "FILE", request.tsv_path, "Also save every event to this file");
-  const std::string style = options.parse();
-
-  const commands::InspectedBuild found = commands::inspect(request, messages);
-  const Inspection& inspection = found.inspection;
-  const ProfileView view{found.profile, top.value_or(style == "table" ? kRowsInTable : 0)};
-  if (style == "json") {
-    print(inspection_json(inspection, view));
-  } else if (style != "table") {
-    print_delimited(lists_events ? events_table(inspection) : profile_table(inspection, view),
-                    style);
-  } else {
-    const Terminal terminal = output_terminal();
-    print((lists_events ? events_text(inspection, terminal)
-                        : profile_text(inspection, view, terminal)) +
-          (lists_outputs ? outputs_text(inspection, terminal) : ""));
-    if (!found.build->record) {
-      messages.note("Pass the export's ETRecord too, to see modules and source lines.");
-    }
-  }
-  return ExitStatus::Fine;
-}
 
 ExitStatus compare(Options& options, const commands::Messages& messages) {
   commands::CompareRequest request;

@@ -64,10 +64,7 @@ ExitStatus doctor(Options& options, const commands::Messages& messages) {
   const std::string style = options.parse();
 
   const Overview overview = commands::doctor(request, messages);
-  const auto text = [&](const Diagnosis&, const Terminal& terminal) {
-    return diagnosis_text(overview, terminal);
-  };
-  print_as(style, overview.diagnosis, text, diagnosis_json, diagnosis_table);
+  print_as(style, overview, diagnosis_text, diagnosis_json, diagnosis_table);
   return ExitStatus::Fine;  // Advice is no failed check.
 }
 
@@ -75,8 +72,12 @@ ExitStatus report(Options& options, const commands::Messages& messages) {
   commands::ReportRequest request;
   request.output = "report.html";
   options.examples({"etlens report model.pte model.etrecord run.etdp -o report.html",
-                    "etlens report model.pt2"});
+                    "etlens report model.pt2", "etlens report lab/ --group-by device --skip 1"});
   declare_overview(options, request);
+  options.count("--skip", request.skip, "Leave out the first N calls, as a warm-up");
+  options.count("--run", request.run, "Open on the times of this call (default: their mean)");
+  options.texts("--group-by", "KEY", append_to(request.group_by),
+                "Set many traces side by side, as `inspect` does; may be repeated");
   options.text("-o,--output", "OUT.html", request.output, "(default: report.html)");
   options.formats();
   const std::string style = options.parse();
@@ -91,7 +92,7 @@ ExitStatus report(Options& options, const commands::Messages& messages) {
   } else {
     print_written(request.output, made.written_bytes);
   }
-  return ExitStatus::Fine;
+  return status_of(!made.overview.groups || made.overview.groups->remarks.skipped.empty());
 }
 
 ExitStatus view(Options& options, const commands::Messages&) {

@@ -2,12 +2,9 @@
 #include <cmath>
 
 #include <etlens/analysis/compare/reduce/reduce.h>
-#include <etlens/analysis/inspect/modules.h>
 #include <etlens/commands/call_inputs.h>
 #include <etlens/commands/commands.h>
-#include <etlens/core/optional.h>
 #include <etlens/formats/bpte/bpte.h>
-#include <etlens/views/inspection_view.h>
 
 namespace etlens::commands {
 namespace {
@@ -29,36 +26,6 @@ void write_reduction(const Comparison& comparison, const Build& subject, const s
 }
 
 }  // namespace
-
-InspectedBuild inspect(const InspectRequest& request, const Messages& messages) {
-  InputFiles files(request.files, {FileKind::Trace, FileKind::Record, FileKind::Program,
-                                   FileKind::Bundle, FileKind::Weights});
-  if (files.find(FileKind::Trace) == nullptr) files.fail_for_lack_of(FileKind::Trace);
-  const auto build = std::make_shared<LoadedBuild>(files.load(request.values, messages.warn));
-  Inspection inspection =
-      etlens::inspect(*build->trace, pointer_to(build->record), pointer_to(build->program),
-                      {.source_unit = request.source_unit,
-                       .unit = request.unit,
-                       .method = request.method,
-                       .skipped_calls = request.skip.value_or(0),
-                       .run = request.run.value_or(0),
-                       .test_case = request.test_case,
-                       .splits_by_shapes = !request.merge_shapes});
-  if (!request.tsv_path.empty()) {
-    if (build->trace->debug_buffer) files.protect(build->trace->debug_buffer->name);
-    files.require_no_input_at(request.tsv_path);
-    write_file(request.tsv_path, to_delimited(events_table(inspection), '\t'));
-  }
-  for (const std::string& warning : inspection.warnings) messages.warn(warning);
-  ProfileOptions profile{.by = request.by};
-  if (!request.module.empty()) {
-    profile.module = request.module;
-    if (const auto warning = unknown_path_warning(inspection, request.module))
-      messages.warn(*warning);
-  }
-  for (const std::string& note : inspection.notes) messages.note(note);
-  return {build, std::move(inspection), std::move(profile)};
-}
 
 Comparison compare(const CompareRequest& request, const Messages& messages) {
   require(request.rtol.value_or(0) >= 0 && request.atol.value_or(0) >= 0,

@@ -12,25 +12,20 @@
 
 #include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/diff/diff.h>
-#include <etlens/analysis/inspect/profile.h>
 #include <etlens/analysis/memory/memory_plan.h>
 #include <etlens/analysis/memory/verify.h>
 #include <etlens/analysis/output_check.h>
 #include <etlens/analysis/release_needs.h>
 #include <etlens/analysis/size/size_summary.h>
 #include <etlens/api/compare_files.h>
+#include <etlens/commands/inspect.h>
+#include <etlens/commands/messages.h>
+#include <etlens/commands/overviews.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
 #include <etlens/quantizer/quantize.h>
-#include <etlens/viewer/viewer.h>
 
 namespace etlens::commands {
-
-/// Takes what a command has to say beside its result.
-struct Messages {
-  Warn note = [](std::string_view) {};
-  Warn warn = [](std::string_view) {};
-};
 
 /// What to tell the user of an InternalError, or of any other exception that is not an Error.
 inline std::string bug_message(const std::exception& unexpected) {
@@ -167,29 +162,6 @@ struct BundleSummary {
 
 BundleSummary bundle(const BundleRequest& request, const Messages& messages = {});
 
-struct InspectRequest {
-  std::vector<FileSource> files;
-  GroupBy by = GroupBy::Event;
-  std::string module;
-  std::string method;
-  std::optional<size_t> skip;
-  FileSource values;
-  std::optional<size_t> run;
-  std::optional<size_t> test_case;
-  std::optional<TimeUnit> source_unit;
-  std::optional<TimeUnit> unit;
-  std::string tsv_path;
-  bool merge_shapes = false;
-};
-
-struct InspectedBuild {
-  std::shared_ptr<const LoadedBuild> build;  // The inspection points into it.
-  Inspection inspection;
-  ProfileOptions profile;  // For `profiles_of`.
-};
-
-InspectedBuild inspect(const InspectRequest& request, const Messages& messages = {});
-
 struct CompareRequest {
   std::vector<FileSource> files;
   std::vector<FileSource> values;
@@ -255,61 +227,6 @@ struct DiffRequest : DiffOptions {
 };
 
 BuildDiff diff(const DiffRequest& request);
-
-/// What `doctor`, `report`, `view` and `export` all take.
-struct OverviewRequest {
-  std::vector<FileSource> files;
-  std::vector<FileSource> values;
-  std::vector<GivenCall> inputs;
-  std::string method;
-  std::optional<TimeUnit> source_unit;
-};
-
-Overview doctor(const OverviewRequest& request, const Messages& messages = {});
-
-struct ReportRequest : OverviewRequest {
-  std::string output;
-  std::string title;  // In place of the one that follows from the files' names.
-};
-
-struct Report {
-  Overview overview;
-  size_t written_bytes = 0;
-};
-
-Report report(const ReportRequest& request, const Messages& messages = {});
-
-struct ViewRequest : OverviewRequest {
-  const Overview* overview = nullptr;  // One that is at hand, in place of the files.
-  bool no_browser = false;
-  bool model_explorer = false;
-  std::string host;
-  std::string port;
-  bool new_server = false;
-  std::string local_ports;
-  std::vector<std::string> server_command = viewer::ShowOptions().server_command;
-};
-
-viewer::Shown view(const ViewRequest& request, const Messages& messages = {});
-
-enum class ExportFormat { Perfetto, Chrome, ModelExplorer, Dot };
-
-struct ExportRequest : OverviewRequest {
-  std::optional<ExportFormat> to;
-  std::string output;
-};
-
-struct ExportedFile {
-  std::string path;
-  std::string content;
-};
-
-struct Export {
-  std::vector<ExportedFile> files;  // The output, and then its overlays.
-  std::vector<std::string> notes;
-};
-
-Export export_files(const ExportRequest& request, const Messages& messages = {});
 
 struct ShowRequest {
   std::vector<FileSource> files;

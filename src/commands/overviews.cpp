@@ -3,7 +3,8 @@
 #include <limits>
 
 #include <etlens/analysis/overview/overview_of_files.h>
-#include <etlens/commands/commands.h>
+#include <etlens/commands/many_traces.h>
+#include <etlens/commands/overviews.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
 #include <etlens/views/export/export.h>
@@ -21,6 +22,38 @@ Overview read_overview(const OverviewRequest& request, const std::vector<std::st
   options.method = request.method;
   options.source_unit = request.source_unit;
   return overview_of_files(files, options);
+}
+
+// Up to two traces are a run and its reference, and a model needs none.
+bool are_many_traces(const std::vector<FileSource>& files) {
+  const ShallowCount count = count_shallow(files);
+  if (count.traces > 2) return true;
+  const bool has_files = count.traces > 0 || count.has_other_files;
+  if (has_files && !count.has_labelled_folders) return false;
+  return find_traces(files).traces.size() > count.traces;
+}
+
+Overview overview_for_report(ReportRequest request, const Messages& messages) {
+  const OverviewOptions options{
+      .skipped_calls = request.skip.value_or(0), .chosen_call = request.run, .ranks_layers = true};
+  const std::vector<std::string> keys = group_keys(request.group_by);
+  request.files = with_pipes_read(std::move(request.files));
+  if (keys.empty() && !are_many_traces(request.files))
+    return read_overview(request, {request.output}, options);
+
+  refuse_for_many(!request.values.empty(), "--values");
+  TraceWalk walk(required_traces(request.files), {.source_unit = request.source_unit,
+                                                  .method = request.method,
+                                                  .skipped_calls = options.skipped_calls});
+  walk.set().inputs.require_none_at(request.output);
+  TraceGroups groups = group_traces(walk, keys);
+  request.files = walk.set().files_of(groups.first);
+  Overview overview = read_overview(request, {request.output}, options);
+  overview.title =
+      counted(groups.count_traces(), "trace") + (keys.empty() ? "" : " by " + join(keys));
+  send_remarks(groups.remarks, messages);
+  overview.groups = std::move(groups);
+  return overview;
 }
 
 void send_notes(const Overview& overview, const Messages& messages) {
@@ -82,7 +115,7 @@ Overview doctor(const OverviewRequest& request, const Messages& messages) {
 }
 
 Report report(const ReportRequest& request, const Messages& messages) {
-  Report made{read_overview(request, {request.output}, {.ranks_layers = true})};
+  Report made{overview_for_report(request, messages)};
   if (!request.title.empty()) made.overview.title = request.title;
   if (!request.output.empty()) {
     const Phase phase("writing " + request.output);

@@ -1,4 +1,5 @@
 #include <etlens/views/diagnosis_view.h>
+#include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/undelegated_view.h>
 
@@ -72,6 +73,8 @@ std::string diagnosis_text(const Overview& overview, const Terminal& terminal) {
     paragraphs.push_back(requirements_text(*diagnosis.requirements, terminal));
   }
 
+  if (overview.labels) paragraphs.push_back(maker_text(*overview.labels, terminal));
+
   std::vector<std::string_view> lacking;
   const auto is_timed = [](const MethodOverview& method) { return method.latency.has_value(); };
   if (!diagnosis.requirements) lacking.emplace_back("the program, for memory and size");
@@ -95,8 +98,10 @@ void write_requirements_fields(JsonWriter& json, const Requirements& needs) {
   json.field("runtime_version", to_string(needs.runtime.release));
 }
 
-std::string diagnosis_json(const Diagnosis& diagnosis) {
+std::string diagnosis_json(const Overview& overview) {
+  const Diagnosis& diagnosis = overview.diagnosis;
   return json_document([&](JsonWriter& json) {
+    write_maker_fields(json, overview.labels.value_or(Labels()));
     json.objects("findings", diagnosis.findings,
                  [&](const Advice& advice) { write_advice_fields(json, advice); });
     json.key("undelegated").array([&] {
@@ -114,10 +119,11 @@ std::string diagnosis_json(const Diagnosis& diagnosis) {
   });
 }
 
-Table diagnosis_table(const Diagnosis& diagnosis) {
+Table diagnosis_table(const Overview& overview) {
   RowWriter rows(
       {"kind", "method", "op", "node", "module", "source", "share", "bytes", "evidence", "advice"});
-  for (const Advice& advice : diagnosis.findings) write_advice_fields(rows.new_row(), advice);
+  for (const Advice& advice : overview.diagnosis.findings)
+    write_advice_fields(rows.new_row(), advice);
   return rows.table;
 }
 

@@ -12,7 +12,7 @@ std::string diagnosis_text(const Overview& overview, const Terminal& terminal);
 
 void write_requirements_fields(JsonWriter& json, const Requirements& needs);
 
-std::string diagnosis_json(const Diagnosis& diagnosis);
-Table diagnosis_table(const Diagnosis& diagnosis);
+std::string diagnosis_json(const Overview& overview);
+Table diagnosis_table(const Overview& overview);
 
 }  // namespace etlens

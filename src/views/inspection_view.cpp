@@ -1,5 +1,6 @@
 #include <etlens/analysis/join/event_alignment.h>
 #include <etlens/core/text.h>
+#include <etlens/trace/labels.h>
 #include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/value_view.h>
@@ -91,7 +92,9 @@ void write_block(JsonWriter& json, const InspectedBlock& block, TimeUnit unit) {
   });
 }
 
-void write_profile(JsonWriter& json, const Profile& profile, const ProfileView& view) {
+}  // namespace
+
+void write_profile_fields(JsonWriter& json, const Profile& profile, const ProfileView& view) {
   json.field("name", profile.name);
   json.text_or_null("shapes", profile.shapes);
   json.field("calls", profile.calls);
@@ -110,17 +113,24 @@ void write_profile(JsonWriter& json, const Profile& profile, const ProfileView& 
   });
 }
 
-}  // namespace
+void write_maker_fields(JsonWriter& json, const Labels& labels) {
+  for (const std::string_view key : {kRuntimeLabel, kDeviceLabel})
+    json.text_or_null(key, label_of(labels, key));
+}
 
 std::string inspection_json(const Inspection& inspection, const ProfileView& view) {
   return json_document([&](JsonWriter& json) {
     json.field("unit", name_of(inspection.unit));
+    write_maker_fields(json, inspection.labels);
+    json.key("labels").object([&] {
+      for (const auto& entry : inspection.labels) json.field(entry.first, entry.second);
+    });
     json.field("warnings", inspection.warnings);
     json.field("notes", inspection.notes);
     json.objects("blocks", inspection.blocks,
                  [&](const InspectedBlock& block) { write_block(json, block, inspection.unit); });
     json.objects("profiles", profiles_of(inspection, view.options),
-                 [&](const Profile& profile) { write_profile(json, profile, view); });
+                 [&](const Profile& profile) { write_profile_fields(json, profile, view); });
   });
 }
 

@@ -3,16 +3,12 @@
 
 #include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/text.h>
+#include <etlens/trace/labels.h>
 #include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens {
 namespace {
-
-std::string group_title(GroupBy by) {
-  constexpr std::array kTitles = {"operator", "operator", "module", "backend", "line"};
-  return kTitles[static_cast<size_t>(by)];
-}
 
 // One number of decimals for a whole column, enough to give its largest entry four digits.
 int decimals_for(const Profile& profile) {
@@ -39,12 +35,11 @@ std::string headline(const Profile& profile, std::string_view unit, const Termin
 Table readable_table(const Profile& profile, std::string_view unit, const ProfileView& view) {
   using enum Column::Kind;
   const GroupBy by = view.options.by;
-  const bool is_path = by == GroupBy::Module || by == GroupBy::Line;
   Table table{{{std::string(unit), Number},
                {"share", Number},
                {"cumul.", Number},
                {by == GroupBy::Event ? "#" : "count", Number},
-               {group_title(by), is_path ? Path : Name},
+               {view.row_title(), view.row_kind()},
                {"module", Path},
                {"source", Path}}};
   const int decimals = decimals_for(profile);
@@ -111,6 +106,21 @@ size_t ProfileView::rows_shown(const Profile& profile) const {
   return top == 0 ? profile.rows.size() : std::min(top, profile.rows.size());
 }
 
+std::string ProfileView::row_title() const {
+  constexpr std::array kTitles = {"operator", "operator", "module", "backend", "line"};
+  return kTitles[static_cast<size_t>(options.by)];
+}
+
+Column::Kind ProfileView::row_kind() const {
+  const bool is_path = options.by == GroupBy::Module || options.by == GroupBy::Line;
+  return is_path ? Column::Kind::Path : Column::Kind::Name;
+}
+
+std::string maker_text(const Labels& labels, const Terminal& terminal) {
+  const size_t width = terminal.width.value_or(SIZE_MAX);
+  return terminal.dim(wrapped(printable(describe_maker(labels)), width)) + "\n";
+}
+
 std::string profile_text(const Inspection& inspection, const ProfileView& view,
                          const Terminal& terminal) {
   const std::string_view unit = name_of(inspection.unit);
@@ -124,43 +134,55 @@ std::string profile_text(const Inspection& inspection, const ProfileView& view,
   if (sections.empty()) {
     sections.emplace_back("The trace times no call; --events lists what it has.\n");
   }
+  std::string& footer = sections.emplace_back();
   if (const auto load_time = load_time_of(inspection)) {
-    sections.push_back(
-        terminal.dim(format("Loading a method took {} {}.", short_number(*load_time), unit)) +
-        "\n");
+    footer =
+        terminal.dim(format("Loading a method took {} {}.", short_number(*load_time), unit)) + "\n";
   }
+  footer += maker_text(inspection.labels, terminal);
   return join(sections, "\n");
 }
 
-Table profile_table(const Inspection& inspection, const ProfileView& view) {
+std::vector<Column> profile_columns() {
   using enum Column::Kind;
-  Table table{{{"method"}, {"name"}, {"instruction", Number}, {"module"}, {"source"}}};
+  std::vector<Column> columns{
+      {"method"}, {"name"}, {"instruction", Number}, {"module"}, {"source"}};
   for (const char* title : {"count", "share", "avg", "p10", "p50", "p90", "min", "max"}) {
-    table.columns.push_back({title, Number});
+    columns.push_back({title, Number});
   }
-  table.columns.push_back({"unit"});
-  table.columns.push_back({"shapes"});
-  for (Profile& profile : profiles_of(inspection, view.options)) {
-    profile.rows.resize(view.rows_shown(profile));
-    if (profile.unexplained) profile.rows.push_back(*profile.unexplained);
-    const auto add = [&](const ProfileRow& row, std::optional<double> share) {
-      std::vector<std::string> cells = {profile.name,
-                                        row.name,
-                                        exact_or_blank(row.instruction),
-                                        row.module.value_or(""),
-                                        row.source,
-                                        exact_number(row.count),
-                                        exact_or_blank(share)};
-      const Distribution& time = row.time;
-      for (const double number : {time.avg, time.p10, time.p50, time.p90, time.min, time.max}) {
-        cells.push_back(exact_number(number));
-      }
-      cells.emplace_back(row.own_unit.empty() ? name_of(inspection.unit) : row.own_unit);
-      cells.push_back(profile.shapes);
-      table.add(std::move(cells));
-    };
-    for (const ProfileRow& row : profile.rows) add(row, row.share);
-    for (const ProfileRow& row : profile.reported) add(row, std::nullopt);
+  columns.insert(columns.end(), {{"unit"}, {"shapes"}});
+  return columns;
+}
+
+std::vector<Row> profile_rows(const Profile& profile, TimeUnit unit, const ProfileView& view) {
+  std::vector<Row> rows;
+  const auto add = [&](const ProfileRow& row, std::optional<double> share) {
+    std::vector<std::string> cells = {profile.name,
+                                      row.name,
+                                      exact_or_blank(row.instruction),
+                                      row.module.value_or(""),
+                                      row.source,
+                                      exact_number(row.count),
+                                      exact_or_blank(share)};
+    const Distribution& time = row.time;
+    for (const double number : {time.avg, time.p10, time.p50, time.p90, time.min, time.max}) {
+      cells.push_back(exact_number(number));
+    }
+    cells.emplace_back(row.own_unit.empty() ? name_of(unit) : row.own_unit);
+    cells.push_back(profile.shapes);
+    rows.push_back({std::move(cells)});
+  };
+  for (const ProfileRow& row : std::span(profile.rows).first(view.rows_shown(profile)))
+    add(row, row.share);
+  if (profile.unexplained) add(*profile.unexplained, profile.unexplained->share);
+  for (const ProfileRow& row : profile.reported) add(row, std::nullopt);
+  return rows;
+}
+
+Table profile_table(const Inspection& inspection, const ProfileView& view) {
+  Table table{profile_columns()};
+  for (const Profile& profile : profiles_of(inspection, view.options)) {
+    std::ranges::move(profile_rows(profile, inspection.unit, view), std::back_inserter(table.rows));
   }
   return table;
 }

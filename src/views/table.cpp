@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cctype>
+#include <set>
 #include <utility>
 
 #include <etlens/core/text.h>
@@ -48,7 +50,7 @@ std::vector<ColumnLayout> lay_out_columns(const Table& table, const Terminal& te
     for (const Row& row : table.rows) width = std::max(width, display_width(cell_at(row, i)));
     if (width == 0) continue;
     const Column& column = table.columns[i];
-    columns.push_back({i, column.kind, std::max(width, display_width(column.title))});
+    columns.push_back({i, column.kind, std::max(width, display_width(printable(column.title)))});
   }
   if (terminal.width) narrow_to(columns, *terminal.width);
   return columns;
@@ -78,16 +80,6 @@ Row header_of(const Table& table) {
   return header;
 }
 
-std::string delimited_cell(std::string cell, Column::Kind kind, char separator) {
-  const size_t first = cell.find_first_not_of(' ');
-  if (kind != Column::Kind::Number && first != std::string::npos &&
-      std::string_view("=+-@").find(cell[first]) != std::string_view::npos) {
-    cell.insert(0, 1, '\'');
-  }
-  if (cell.find_first_of({separator, '"'}) == std::string::npos) return cell;
-  return format("\"{}\"", join(split(cell, '"'), "\"\""));
-}
-
 }  // namespace
 
 std::string Terminal::bold(const std::string& text) const {
@@ -96,6 +88,20 @@ std::string Terminal::bold(const std::string& text) const {
 
 std::string Terminal::dim(const std::string& text) const {
   return has_color ? format("\x1b[2m{}\x1b[0m", text) : text;
+}
+
+std::vector<std::string> distinct_titles(std::vector<std::string> keys,
+                                         const std::vector<Column>& others) {
+  const auto folded = [](std::string title) {
+    for (char& c : title) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return title;
+  };
+  std::set<std::string> taken;
+  for (const Column& column : others) taken.insert(folded(column.title));
+  for (std::string& key : keys) {
+    while (!taken.insert(folded(key)).second) key.insert(0, "label_");
+  }
+  return keys;
 }
 
 std::string to_text(const Table& table, const Terminal& terminal) {
@@ -109,12 +115,23 @@ std::string to_text(const Table& table, const Terminal& terminal) {
   return text;
 }
 
+std::string delimited_cell(std::string_view text, Column::Kind kind, char separator) {
+  std::string cell = printable(text);
+  const size_t first = cell.find_first_not_of(' ');
+  if (kind != Column::Kind::Number && first != std::string::npos &&
+      std::string_view("=+-@").find(cell[first]) != std::string_view::npos) {
+    cell.insert(0, 1, '\'');
+  }
+  if (cell.find_first_of({separator, '"'}) == std::string::npos) return cell;
+  return format("\"{}\"", join(split(cell, '"'), "\"\""));
+}
+
 std::string to_delimited(const Table& table, char separator) {
   std::string text;
   const auto add = [&](const Row& row, bool is_header) {
     for (size_t i = 0; i < table.columns.size(); ++i) {
       const Column::Kind kind = is_header ? Column::Kind::Name : table.columns[i].kind;
-      text += delimited_cell(cell_at(row, i), kind, separator);
+      text += delimited_cell(i < row.cells.size() ? row.cells[i] : "", kind, separator);
       text += i + 1 < table.columns.size() ? separator : '\n';
     }
   };

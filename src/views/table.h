@@ -22,6 +22,9 @@ struct Terminal {
   std::string dim(const std::string& text) const;
 };
 
+/// How many rows of a long table are shown by default.
+constexpr size_t kRowsInTable = 20;
+
 struct Column {
   /// When a table is too wide, a name loses its end and a path its start. Numbers stay whole.
   enum class Kind { Number, Name, Path };
@@ -75,11 +78,19 @@ class RowWriter {
   Table table;
 };
 
+/// For columns of labels beside `others`. One that SQL would take for another gets "label_" in
+/// front.
+std::vector<std::string> distinct_titles(std::vector<std::string> keys,
+                                         const std::vector<Column>& others);
+
 /// Aligned and fitted to the terminal. A column with nothing in it is left out.
 std::string to_text(const Table& table, const Terminal& terminal);
 
 /// CSV or TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe.
 std::string to_delimited(const Table& table, char separator);
+
+/// One cell of that, with its control characters escaped.
+std::string delimited_cell(std::string_view text, Column::Kind kind, char separator);
 
 /// A code span, in which no link, mention or markup takes effect. What could end the span or a
 /// table's cell becomes a visible escape.

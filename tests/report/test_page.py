@@ -6,7 +6,8 @@ import re
 
 import pytest
 from browser import chromium
-from harness import FAULTS, LLM, MODELS, XNNPACK, etlens
+from harness import FAULTS, LLM, MODELS, XNNPACK, etlens, etlens_json, refusal
+from lab import TICKS, write_lab_with_outlier, write_trace
 from playwright.sync_api import expect
 
 FILES = ("model.pt2", "model.pte", "model.etrecord", "run.etdp")
@@ -74,9 +75,9 @@ def report(context, tmp_path):
     page.on("pageerror", lambda error: complaints.append(error.stack))
     page.on("request", lambda request: request.url in opened or complaints.append(request.url))
 
-    def open_report(case, files=FILES[1:], edit=None):
+    def open_report(case, files=FILES[1:], edit=None, options=(), status=0):
         path = next(paths)
-        etlens("report", *(case / name for name in files), "-o", path)
+        etlens("report", *(case / name for name in files), *options, "-o", path, status=status)
         if edit:
             text = path.read_text()
             data = json.loads(DATA.search(text)[0])
@@ -137,7 +138,7 @@ def operator(index, reads, group=None):
 def test_summary(report):
     page = report(MODELS / "transformer" / "xnnpack")
     for card, text in {
-        "Latency": "Median of 5",
+        "Latency": "Mean of 5",
         "Arena": "bound",
         "Program size": "KiB",
         "Delegated": "of time",
@@ -456,3 +457,93 @@ def test_a_language_model_has_its_time_per_token_and_its_cache(report, tmp_path)
     assert "blocks.1.past_keys" in page.evaluate(
         "JSON.stringify(app.view().marks.map((m) => m.tip()))"
     )
+
+
+def latency(page):
+    return page.locator('[data-card="Latency"]')
+
+
+def test_one_statistic_or_one_call_throughout(report, tmp_path):
+    write_trace(tmp_path / "run.etdp", [TICKS * 10, TICKS, TICKS * 2, TICKS * 3])
+    page = report(tmp_path, ["run.etdp"])
+    slowest = page.locator("#details .rank").first
+    expect(latency(page)).to_contain_text("62.1 µsMean of 4")
+    expect(slowest).to_contain_text("32 µs")
+    show(page, "Timeline")
+    expect(page.locator(".caption:visible")).to_contain_text("Call 3, the nearest to the mean")
+
+    page.get_by_label("Call", exact=True).select_option("Call 0: 155 µs, the slowest")
+    expect(latency(page)).to_contain_text("155 µsCall 0")
+    expect(slowest).to_contain_text("80 µs")
+    expect(page.locator(".caption:visible")).to_contain_text("Call 0: 155 µs")
+    show(page, "Operators")
+    assert column(page, "Call 0")[0] == "80 µs"
+    page.locator(".rows .row").first.click()
+    page.get_by_label("Call", exact=True).select_option(index=2)
+    expect(page.locator("#details")).to_contain_text("Call 18 µs · 51.3% of the call")
+
+    page = report(tmp_path, ["run.etdp"], options=["--skip", 1])
+    expect(latency(page)).to_contain_text("31.1 µsMean of 3")
+    assert page.locator("#call option").all_text_contents()[:2] == [
+        "Mean of 3 calls, after 1 skipped",
+        "Call 1: 15.6 µs, the fastest",
+    ]
+
+
+def test_any_call_of_a_long_trace_can_be_chosen(report, tmp_path):
+    calls = [TICKS * (9 if call == 123 else 2 if call == 250 else 1) for call in range(400)]
+    trace = write_trace(tmp_path / "run.etdp", calls)
+    page = report(tmp_path, ["run.etdp"], options=["--run", 250])
+    expect(latency(page)).to_contain_text("31.1 µsCall 250")
+    expect(page.locator("#call")).to_contain_text("Call 123: 140 µs, the slowest")
+    assert page.locator("#call option").count() <= 102
+    output = tmp_path / "none.html"
+    assert "the last 399" in refusal("report", trace, "--run", 400, "-o", output)
+    assert "of a trace" in refusal("report", MODELS / "mlp/model.pte", "--skip", 1, "-o", output)
+    assert not output.exists()
+
+
+@pytest.mark.parametrize(
+    "files", [FILES[1:], ["model.pte", "run.etdp"], ["run.etdp"]], ids="+".join
+)
+def test_the_slowest_count_no_time_twice(report, files):
+    case = MODELS / "transformer" / "xnnpack"
+    page = report(case, files)
+    (profile,) = etlens_json("inspect", *(case / name for name in files))["profiles"]
+    listed = page.evaluate("sumOf(partsOf(state.model), (item) => item.time?.avg)")
+    assert listed == pytest.approx(sum(row["avg"] for row in profile["rows"]), rel=1e-3)
+    partitions = page.evaluate("state.model.groups.filter(isPartition).map((x) => x.name)")
+    slowest = page.locator("#details section", has_text="Slowest").get_by_role("button")
+    assert slowest.count() > 0 and not set(slowest.all_text_contents()) & set(partitions)
+
+
+def test_the_runtime_and_the_device_are_named(report, tmp_path):
+    expect(report(MODELS / "mlp").locator("header")).to_contain_text("Device: not recorded")
+    write_trace(tmp_path / "run.etdp", [TICKS], labels={"runtime": "stock", "device": "<u>A</u>"})
+    page = report(tmp_path, ["run.etdp"])
+    expect(page.locator("header")).to_contain_text("Runtime: stock · Device: <u>A</u>")
+
+
+def test_many_traces_are_set_side_by_side(report, tmp_path):
+    write_lab_with_outlier(tmp_path / "lab")
+    (tmp_path / "lab/device=odd").rename(tmp_path / "lab/device=<u>odd")
+    (tmp_path / "lab/device=fast/0.etdp").write_bytes(b"")
+    page = report(tmp_path, ["lab"], options=["--group-by", "device", "--skip", 1], status=1)
+
+    def cells(table, index):
+        return page.get_by_label(table).locator(f"td:nth-child({index})").all_text_contents()
+
+    assert list(zip(cells("Calls", 1), cells("Calls", 3), strict=True)) == [
+        ("<u>odd", "21"),
+        ("fast", "14"),
+        ("slow", "21"),
+    ]
+    assert (cells("Outliers", 1), cells("Outliers", 3)) == (["<u>odd"], ["softmax.out"])
+    expect(page.get_by_label("Layers").locator(".wrong")).to_have_count(1)
+    expect(page.locator(".traces")).to_contain_text("device=fast/0.etdp")
+    expect(page.locator("u")).to_have_count(0)
+    expect(latency(page)).to_be_hidden()
+    show(page, "Timeline")
+    expect(latency(page)).to_contain_text("Mean of 7")
+    kept = tmp_path / "lab/device=slow/2.etdp"
+    assert "an input" in refusal("report", tmp_path / "lab", "-o", kept)

@@ -21,6 +21,7 @@ class OverviewBuilder {
 
   ModelOverview run() && {
     if (build_.trace != nullptr) read_trace();
+    require_wanted_calls();
     if (build_.program != nullptr) read_program();
     if (options_.compares_values) try_to_compare();
     const std::vector<std::string> names = method_names();
@@ -43,7 +44,13 @@ class OverviewBuilder {
     inspection_ = inspect(trace, build_.record, build_.program,
                           {.source_unit = options_.source_unit,
                            .method = options_.method,
+                           .skipped_calls = options_.skipped_calls,
                            .splits_by_shapes = options_.splits_by_shapes});
+    result_.labels = trace.labels;
+    result_.skipped_calls = options_.skipped_calls;
+    size_t calls = 0;
+    for (const Run& run : trace.runs)
+      call_numbers_.push_back(run.name == event_names::kExecuteRun ? calls++ : calls);
     result_.unit = inspection_.unit;
     const TimeUnit source =
         options_.source_unit.value_or(trace.unit.value_or(TimeUnit::Nanoseconds));
@@ -60,17 +67,38 @@ class OverviewBuilder {
     add_token_steps();
   }
 
+  void require_wanted_calls() {
+    const std::optional<size_t> chosen = result_.chosen_call = options_.chosen_call;
+    if (build_.trace == nullptr && (chosen || options_.skipped_calls > 0))
+      throw Error("--skip and --run are for the calls of a trace", "Pass one, or leave them out");
+    if (!chosen) return;
+    std::set<size_t> shown;
+    for (const InspectedBlock& block : inspection_.blocks) {
+      if (!block.is_call) continue;
+      for (const size_t run : block.runs) shown.insert(call_numbers_[run]);
+    }
+    if (shown.contains(*chosen)) return;
+    throw Error(format("call {} is not among those that are shown", *chosen),
+                shown.empty()
+                    ? "Leave out --run"
+                    : format("The first is {}, and the last {}", *shown.begin(), *shown.rbegin()),
+                build_.trace->file.name);
+  }
+
   // A trace has no positions, so a text is taken to start with each prompt that follows single
   // tokens.
   void add_token_steps() {
     std::vector<TokenStep>& steps = result_.token_steps;
+    size_t skipped = 0;
     for (size_t i = 0; i < build_.trace->runs.size(); ++i) {
       const std::optional<int64_t> tokens = tokens_in(build_.trace->runs[i]);
       if (!tokens) continue;
       const bool goes_on = !steps.empty() && (*tokens == 1 || steps.back().tokens > 1);
       steps.push_back({goes_on ? steps.back().position + steps.back().tokens : 0, *tokens,
                        timeline_->length_of(i)});
+      if (call_numbers_[i] < options_.skipped_calls) ++skipped;
     }
+    steps.erase(steps.begin(), steps.begin() + static_cast<ptrdiff_t>(skipped));
   }
 
   std::optional<int64_t> tokens_in(const Run& run) const {
@@ -223,22 +251,58 @@ class OverviewBuilder {
     return std::move(sketch.method);
   }
 
+  struct TracedCall {
+    size_t run;
+    size_t sample;
+    const InspectedBlock* block;
+  };
+
   void add_timeline(Sketch& sketch, const MethodBlocks& blocks) const {
-    std::vector<std::pair<size_t, const InspectedBlock*>> runs;
+    std::vector<TracedCall> calls;
     for (const InspectedBlock* block : blocks) {
-      for (const size_t run : block->runs) runs.emplace_back(run, block);
+      for (const size_t run : block->runs) calls.push_back({run, calls.size(), block});
     }
-    std::ranges::sort(runs);
-    if (!options_.keeps_all_calls && !runs.empty()) {
-      const auto median = runs.begin() + (std::ssize(runs) - 1) / 2;
-      std::nth_element(runs.begin(), median, runs.end(), [&](const auto& a, const auto& b) {
-        return timeline_->length_of(a.first) < timeline_->length_of(b.first);
-      });
-      runs = {*median};
+    std::ranges::sort(calls, {}, &TracedCall::run);
+    if (!options_.keeps_all_calls && !calls.empty()) calls = calls_for_a_page(calls, sketch.method);
+    for (const auto& [run, sample, block] : calls) {
+      TimelineCall& call =
+          sketch.method.timeline.emplace_back(timeline_->of_run(run, *block, &sketch));
+      call.number = call_numbers_[run];
+      call.sample = sample;
     }
-    for (const auto& [run, block] : runs) {
-      sketch.method.timeline.push_back(timeline_->of_run(run, *block, &sketch));
+  }
+
+  // The one that was chosen and the one nearest the mean. Then, while there is room, the slowest,
+  // the first, the fastest, and others at even steps.
+  std::vector<TracedCall> calls_for_a_page(const std::vector<TracedCall>& calls,
+                                           const MethodOverview& method) const {
+    constexpr size_t kEventsOfAPage = 20'000;
+    constexpr size_t kCallsOfAPage = 100;
+    const size_t events = std::max<size_t>(build_.trace->runs[calls.front().run].events.size(), 1);
+    const size_t room = std::clamp<size_t>(kEventsOfAPage / events, 2, kCallsOfAPage);
+    if (calls.size() <= room) return calls;
+    if (!method.latency) return {calls.front()};
+
+    const auto time_of = [&](const TracedCall& call) { return method.call_times[call.sample]; };
+    std::map<size_t, TracedCall> kept;
+    const auto keep = [&](const TracedCall& call) {
+      if (kept.size() < room) kept.emplace(call.run, call);
+    };
+    for (const TracedCall& call : calls) {
+      if (call_numbers_[call.run] == options_.chosen_call) keep(call);
     }
+    keep(std::ranges::min(calls, {}, [&](const TracedCall& call) {
+      return std::abs(time_of(call) - method.latency->avg);
+    }));
+    keep(std::ranges::max(calls, {}, time_of));
+    keep(calls.front());
+    keep(std::ranges::min(calls, {}, time_of));
+    for (size_t left = room - kept.size(), step = 1; step <= left; ++step)
+      keep(calls[step * (calls.size() - 1) / left]);
+    std::vector<TracedCall> ordered;
+    ordered.reserve(kept.size());
+    for (const auto& entry : kept) ordered.push_back(entry.second);
+    return ordered;
   }
 
   const CompareSources& sources_;
@@ -248,6 +312,7 @@ class OverviewBuilder {
   Inspection inspection_;
   std::map<std::string, MethodBlocks> blocks_;  // By method.
   std::optional<Timeline> timeline_;
+  std::vector<size_t> call_numbers_;  // By run.
   std::vector<MethodPlan> plans_;
   ModelOverview result_;
 };

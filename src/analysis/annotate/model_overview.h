@@ -14,8 +14,9 @@ namespace etlens {
 /// Per call of the method.
 struct Timing {
   Distribution time;
-  double share = 0;    // Of the call's mean time.
-  double settled = 0;  // The mean, without the first call if that one is much the slowest.
+  double share = 0;             // Of the call's mean time.
+  double settled = 0;           // The mean, without the first call if that one is much the slowest.
+  std::vector<double> by_call;  // In the order of MethodOverview::call_times.
 };
 
 /// A box around nodes and other groups.
@@ -112,6 +113,8 @@ struct TimelineSlice {
 struct TimelineCall {
   size_t run = 0;  // An index into Trace::runs.
   std::vector<TimelineSlice> slices;
+  size_t number = 0;  // Among the trace's calls, with those that were skipped.
+  size_t sample = 0;  // An index into MethodOverview::call_times.
 };
 
 struct ArenaBlock {
@@ -148,10 +151,10 @@ struct MethodOverview {
   size_t calls = 0;
   size_t unfinished_calls = 0;  // Of those: they failed, or the tracer lost their end.
   std::optional<Distribution> latency;
-  double settled_latency = 0;      // As Timing::settled.
-  bool starts_slowly = false;      // So the first call does not count towards that.
-  std::vector<double> call_times;  // The first call's comes first.
-  std::vector<TimelineCall> timeline;
+  double settled_latency = 0;          // As Timing::settled.
+  bool starts_slowly = false;          // So the first call does not count towards that.
+  std::vector<double> call_times;      // The first call's comes first.
+  std::vector<TimelineCall> timeline;  // In the order of the trace.
 
   size_t instructions = 0;
   std::vector<ArenaMap> arenas;  // Only with a program.
@@ -175,6 +178,9 @@ struct TokenStep {
 struct ModelOverview {
   std::optional<uint64_t> program_bytes;
   TimeUnit unit = TimeUnit::Milliseconds;  // Of all times: that, or cycles.
+  std::optional<Labels> labels;            // Of the trace, if there is one.
+  size_t skipped_calls = 0;
+  std::optional<size_t> chosen_call;
   std::vector<MethodOverview> methods;
   std::vector<TimelineCall> loads;       // The runs that load methods.
   std::vector<TokenStep> token_steps;    // In the order of the trace.
@@ -188,7 +194,9 @@ struct ModelOverview {
 struct OverviewOptions {
   std::string method;  // Keeps only this one.
   std::optional<TimeUnit> source_unit;
-  bool keeps_all_calls = false;  // In the timeline. Otherwise just the one of median length.
+  size_t skipped_calls = 0;           // Leaves out this many first calls, as a warm-up.
+  std::optional<size_t> chosen_call;  // One that the timeline must have, by its number.
+  bool keeps_all_calls = false;       // In the timeline. Otherwise as many as a page can carry.
   bool splits_by_shapes = true;
   bool maps_memory = true;  // Otherwise a program is not verified, and gets no arenas.
   bool compares_values = true;

@@ -22,8 +22,9 @@ double settled_mean(const Times& by_call, const MethodOverview& method) {
 Timing timing_of(Times by_call, const MethodOverview& method) {
   by_call.resize(method.calls);
   const Distribution time = distribution_of(by_call);
-  return {time, method.latency->avg > 0 ? time.avg / method.latency->avg : 0,
-          settled_mean(by_call, method)};
+  const double settled = settled_mean(by_call, method);
+  return {time, method.latency->avg > 0 ? time.avg / method.latency->avg : 0, settled,
+          std::move(by_call)};
 }
 
 // The bytes alive at each instruction, from where each span starts and ends.

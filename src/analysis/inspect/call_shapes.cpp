@@ -44,7 +44,7 @@ void label_prompt(const Program* program, const RunList& calls, std::vector<std:
 }
 
 // A report has a graph for each label.
-void keep_commonest(const RunList& calls, std::vector<std::string>& labels) {
+void keep_commonest(const RunList& calls, bool keeps_lone, std::vector<std::string>& labels) {
   constexpr size_t kMostLabels = 8;
   std::map<std::string, size_t> counts;
   for (const size_t run : calls) ++counts[labels[run]];
@@ -53,18 +53,19 @@ void keep_commonest(const RunList& calls, std::vector<std::string>& labels) {
   for (const auto& [label, count] : counts) ranked.emplace_back(count, label);
   std::ranges::sort(ranked, std::greater());
   for (const size_t run : calls) {
-    if (counts.size() == 1) {
+    if (counts.size() == 1 && !keeps_lone) {
       labels[run].clear();
     } else if (counts.size() > kMostLabels &&
                std::pair(counts[labels[run]], labels[run]) <= ranked[kMostLabels - 1]) {
-      labels[run] = "other shapes";
+      labels[run] = kOtherShapes;
     }
   }
 }
 
 }  // namespace
 
-std::vector<std::string> shapes_of_runs(const Trace& trace, const Program* program) {
+std::vector<std::string> shapes_of_runs(const Trace& trace, const Program* program,
+                                        bool keeps_lone) {
   std::vector<std::string> labels(trace.runs.size());
   std::map<std::string_view, RunList> by_method;
   for (size_t i = 0; i < trace.runs.size(); ++i) {
@@ -82,7 +83,7 @@ std::vector<std::string> shapes_of_runs(const Trace& trace, const Program* progr
       logs_tensors ? label_by_logged_values(trace, calls, labels)
                    : label_prompt(program, calls, labels);
     }
-    keep_commonest(calls, labels);
+    keep_commonest(calls, keeps_lone, labels);
   }
   return labels;
 }

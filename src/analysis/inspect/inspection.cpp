@@ -62,9 +62,10 @@ class Inspector {
     result_.warnings = describe(trace_.losses);
     result_.unit =
         options_.unit.value_or(source == TimeUnit::Cycles ? source : TimeUnit::Milliseconds);
-    const std::vector<std::string> shapes = options_.splits_by_shapes
-                                                ? shapes_of_runs(trace_, program_)
-                                                : std::vector<std::string>(trace_.runs.size());
+    result_.labels = trace_.labels;
+    const std::vector<std::string> shapes =
+        options_.splits_by_shapes ? shapes_of_runs(trace_, program_, options_.is_one_of_many)
+                                  : std::vector<std::string>(trace_.runs.size());
     for (EventBlock& block :
          merge_runs(trace_, source, result_.unit, options_.skipped_calls, shapes)) {
       const std::string& label = shapes[block.runs.front()];
@@ -72,7 +73,7 @@ class Inspector {
     }
     require_some_fit();
     drop_shapes_that_only_tell_methods_apart();
-    if (!trace_.debug_buffer && trace_.logs_tensors()) {
+    if (!options_.is_one_of_many && !trace_.debug_buffer && trace_.logs_tensors()) {
       note(
           "The trace logs tensors, but there is no data for them: pass its debug buffer with "
           "--values.");
@@ -176,7 +177,7 @@ class Inspector {
     }
 
     const Run& run = trace_.runs[block.runs[std::min(options_.run, block.runs.size() - 1)]];
-    RunValues values = values_of(trace_, run);
+    RunValues values = options_.is_one_of_many ? RunValues() : values_of(trace_, run);
     InspectedBlock result{.name = block.name,
                           .method = method.name,
                           .bundled_input_index = block.bundled_input_index,
@@ -196,7 +197,9 @@ class Inspector {
           !result.events.empty() && result.events.back().merged.site == event.site;
       Attribution attribution =
           is_same_site ? result.events.back().attribution : attribute(event, attributor);
-      std::vector<Value> logged = values.by_site[event.site];
+      const auto found = values.by_site.find(event.site);
+      std::vector<Value> logged =
+          found != values.by_site.end() ? found->second : std::vector<Value>();
       const std::optional<Fate> fate = fate_of(first.method, event.site);
       result.events.push_back({std::move(event), std::move(attribution), std::move(logged), fate});
     }
@@ -233,6 +236,7 @@ class Inspector {
       note(format("{} did not finish. The last instruction to run was {} ({}).",
                   counted(block.runs.size(), "call"), index, describe(last)));
     }
+    if (options_.is_one_of_many) return;
     if (options_.run >= block.runs.size()) {
       note(format("A block has only {}, so its values are those of its last.",
                   counted(block.runs.size(), "run")));

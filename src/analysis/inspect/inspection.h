@@ -20,6 +20,9 @@ struct InspectOptions {
   size_t run = 0;                       // Which run of each block gives the values.
   std::optional<size_t> test_case;      // Which of the record's reference outputs apply.
   bool splits_by_shapes = true;         // Upstream's Inspector does not.
+  /// Leaves out the values, and gives shapes even if all calls have the same: another trace's may
+  /// not.
+  bool is_one_of_many = false;
 };
 
 /// "us", from "RPC time (us)", as Qualcomm's backend names its events. Empty for most names.
@@ -74,7 +77,7 @@ struct InspectedBlock {
   std::vector<InspectedOutput> outputs;
   std::vector<AllocatorUse> allocations;     // In the same run as the values.
   std::shared_ptr<const MethodGraph> graph;  // Owns the events' nodes.
-  std::string shapes;                        // Empty unless the method's calls differ in them.
+  std::string shapes;  // Usually empty unless the method's calls differ in them.
 };
 
 struct Inspection {
@@ -82,6 +85,7 @@ struct Inspection {
   std::vector<InspectedBlock> blocks;
   std::vector<std::string> warnings;  // What the tracer lost.
   std::vector<std::string> notes;     // What a reader should know before trusting the numbers.
+  Labels labels;
 };
 
 /// `record` and `program` may be null. Throws if the trace is empty, or is not of those files.

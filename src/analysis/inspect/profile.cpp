@@ -14,6 +14,13 @@ const InspectedEvent* event_named(const InspectedBlock& block, std::string_view 
   return nullptr;
 }
 
+template <class Visit>
+void for_each_row(Profile& profile, Visit visit) {
+  std::ranges::for_each(profile.rows, visit);
+  std::ranges::for_each(profile.reported, visit);
+  if (profile.unexplained) visit(*profile.unexplained);
+}
+
 // Collects the blocks of one method.
 class ProfileBuilder {
  public:
@@ -41,6 +48,7 @@ class ProfileBuilder {
     const size_t first_call = totals_.size();
     totals_.resize(first_call + block.runs.size());
     explained_.resize(totals_.size());
+    has_jumps_ |= event_named(block, event_names::kJump) != nullptr;
     for (const Cost& cost : costs) {
       add_times(explained_, first_call, cost.times);
       if (is_wanted(*cost.place)) add_cost(cost, options_->by, first_call);
@@ -61,30 +69,21 @@ class ProfileBuilder {
     Profile profile{.name = first_->method.empty() ? first_->name : first_->method,
                     .shapes = first_->shapes,
                     .calls = totals_.size(),
-                    .total = distribution_of(totals_),
-                    .first_call = totals_.front()};
+                    .first_call = totals_.front(),
+                    .samples = totals_,
+                    .is_unfinished = first_->is_unfinished,
+                    .has_jumps = has_jumps_};
     if (first_->is_truncated) profile.name += " (events lost)";
-    const auto complete = [&](ProfileRow row, Times times) {
-      times.resize(profile.calls);
-      row.count /= static_cast<double>(profile.calls);
-      row.time = distribution_of(std::move(times));
-      row.share = profile.total.avg > 0 ? row.time.avg / profile.total.avg : 0;
-      return row;
-    };
     for (Group& group : groups_) {
       group.row.events = group.members.size();
-      ProfileRow row = complete(std::move(group.row), std::move(group.times));
-      (group.is_reported ? profile.reported : profile.rows).push_back(std::move(row));
+      group.row.count /= static_cast<double>(profile.calls);
+      group.row.samples.resize(profile.calls);
+      (group.is_reported ? profile.reported : profile.rows).push_back(std::move(group.row));
     }
-    std::ranges::stable_sort(profile.reported, [](const ProfileRow& a, const ProfileRow& b) {
-      return std::tie(a.own_unit, b.time.avg) < std::tie(b.own_unit, a.time.avg);
-    });
-    std::ranges::stable_sort(profile.rows, std::greater(),
-                             [](const ProfileRow& row) { return row.time.avg; });
     if (is_timed(*first_) && !options_->module) {
-      Times rest = totals_;
-      for (size_t call = 0; call < rest.size(); ++call) rest[call] -= explained_[call];
-      profile.unexplained = complete({.name = "(unexplained)", .events = 0}, std::move(rest));
+      for (size_t call = 0; call < totals_.size(); ++call) totals_[call] -= explained_[call];
+      profile.unexplained = {
+          .name = std::string(kUnexplained), .events = 0, .samples = std::move(totals_)};
     }
     return profile;
   }
@@ -94,7 +93,6 @@ class ProfileBuilder {
 
   struct Group {
     ProfileRow row;
-    Times times;
     std::set<EventKey> members;
     bool is_reported = false;
   };
@@ -138,7 +136,7 @@ class ProfileBuilder {
     Group& group = groups_[entry->second];
     group.members.insert(member);
     group.row.count += static_cast<double>(event.durations.size());
-    add_times(group.times, first_call, cost.times);
+    add_times(group.row.samples, first_call, cost.times);
   }
 
   const InspectedBlock* first_;
@@ -148,11 +146,12 @@ class ProfileBuilder {
   std::map<EventKey, size_t> positions_;
   Times totals_;
   Times explained_;
+  bool has_jumps_ = false;
 };
 
 }  // namespace
 
-std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOptions& options) {
+std::vector<Profile> sample_profiles(const Inspection& inspection, const ProfileOptions& options) {
   std::vector<ProfileBuilder> builders;
   for (const InspectedBlock& block : inspection.blocks) {
     const std::vector<Cost> costs = costs_of(block);
@@ -165,6 +164,28 @@ std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOpti
   std::vector<Profile> profiles;
   profiles.reserve(builders.size());
   for (ProfileBuilder& builder : builders) profiles.push_back(builder.finish());
+  return profiles;
+}
+
+void rank_rows(Profile& profile) {
+  for_each_row(profile, [&](ProfileRow& row) {
+    row.share = profile.total.avg > 0 ? row.time.avg / profile.total.avg : 0;
+  });
+  std::ranges::stable_sort(profile.reported, [](const ProfileRow& a, const ProfileRow& b) {
+    return std::tie(a.own_unit, b.time.avg) < std::tie(b.own_unit, a.time.avg);
+  });
+  std::ranges::stable_sort(profile.rows, std::greater(),
+                           [](const ProfileRow& row) { return row.time.avg; });
+}
+
+std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOptions& options) {
+  std::vector<Profile> profiles = sample_profiles(inspection, options);
+  for (Profile& profile : profiles) {
+    profile.total = distribution_of(std::move(profile.samples));
+    for_each_row(profile,
+                 [](ProfileRow& row) { row.time = distribution_of(std::move(row.samples)); });
+    rank_rows(profile);
+  }
   return profiles;
 }
 

@@ -14,12 +14,16 @@ struct ProfileRow {
   std::optional<int32_t> instruction;  // This and the next two only in rows of single events.
   std::optional<std::string> module;
   std::string source;
-  size_t events = 1;          // How many the row sums.
-  double count = 0;           // How often they happen in a call, on average.
-  Distribution time;          // Per call of the method.
-  double share = 0;           // Of the call's mean time.
-  std::string_view own_unit;  // As MergedEvent's.
+  size_t events = 1;            // How many the row sums.
+  double count = 0;             // How often they happen in a call, on average.
+  Distribution time;            // Per call of the method.
+  double share = 0;             // Of the call's mean time.
+  std::string_view own_unit;    // As MergedEvent's.
+  std::vector<double> samples;  // One per call. Only `sample_profiles` gives them.
+  size_t layer = 0;             // Of many traces: the same number in each group's profile.
 };
+
+constexpr std::string_view kUnexplained = "(unexplained)";
 
 /// The calls of one method on one set of shapes. Those that took different branches are together.
 struct Profile {
@@ -31,6 +35,9 @@ struct Profile {
   std::vector<ProfileRow> rows;           // The costliest first.
   std::optional<ProfileRow> unexplained;  // The part of the total that lies in no row.
   std::vector<ProfileRow> reported;  // What backends report in named units. It is part of no sum.
+  std::vector<double> samples;       // Of the total, likewise.
+  bool is_unfinished = false;        // As InspectedBlock's.
+  bool has_jumps = false;            // So other calls may run other instructions.
 };
 
 enum class GroupBy { Event, Op, Module, Backend, Line };
@@ -41,6 +48,12 @@ struct ProfileOptions {
 };
 
 std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOptions& options = {});
+
+/// Only the samples and the counts, with rows in the order in which they first ran.
+std::vector<Profile> sample_profiles(const Inspection& inspection, const ProfileOptions& options);
+
+/// Gives each row its share of the total, and puts the costliest first.
+void rank_rows(Profile& profile);
 
 /// The mean time of loading a method, if the trace has one.
 std::optional<double> load_time_of(const Inspection& inspection);

@@ -4,6 +4,7 @@
 
 #include <etlens/analysis/annotate/model_overview.h>
 #include <etlens/analysis/doctor/doctor.h>
+#include <etlens/analysis/inspect/trace_groups.h>
 #include <etlens/api/compare_files.h>
 
 namespace etlens {
@@ -18,6 +19,7 @@ struct Overview : ModelOverview {
   std::string title;
   std::vector<OverviewFile> files;
   Diagnosis diagnosis;
+  std::optional<TraceGroups> groups;  // Of many traces. All the rest is then of their first.
 };
 
 /// With all that `overview_of` leaves out: the title, the files, the sizes and the diagnosis.

@@ -6,7 +6,9 @@
 #include <etlens/analysis/inspect/call_shapes.h>
 #include <etlens/core/json_writer.h>
 #include <etlens/views/diagnosis_view.h>
+#include <etlens/views/inspection_view.h>
 #include <etlens/views/plain_text.h>
+#include <etlens/views/report/groups_data.h>
 #include <etlens/views/report/report.h>
 
 namespace etlens {
@@ -40,6 +42,12 @@ class ReportWriter {
     });
     known("program_bytes", overview.program_bytes);
     json_.field("notes", overview.notes);
+    json_.object_or_null("maker", overview.labels,
+                         [&](const Labels& labels) { write_maker_fields(json_, labels); });
+    json_.field("skipped_calls", overview.skipped_calls);
+    known("chosen_call", overview.chosen_call);
+    json_.object_or_null("many", overview.groups,
+                         [&](const TraceGroups& groups) { write_groups_data(json_, groups); });
     json_.object_or_null("verify", overview.verification, [&](const Verification& verification) {
       const auto message = [&](const Finding& finding) { json_.value(finding.problem.message); };
       json_.array("problems", verification.problems, message);
@@ -184,11 +192,15 @@ class ReportWriter {
     number("max", time.max);
   }
 
-  void write_timing(const std::optional<Timing>& timing) {
+  void write_timing(const std::optional<Timing>& timing, const MethodOverview& method) {
     if (!timing) return;
     json_.key("time").object([&] {
       write_distribution(timing->time);
       number("share", timing->share);
+      if (method.calls == 1) return;
+      json_.array("by_call", method.timeline, [&](const TimelineCall& call) {
+        json_.value(rounded_to_digits(timing->by_call[call.sample], 4));
+      });
     });
   }
 
@@ -209,7 +221,7 @@ class ReportWriter {
       known("type", group.type);
       known("parent", group.parent);
       known("instruction", group.instruction);
-      write_timing(group.timing);
+      write_timing(group.timing, method);
     });
     json_.objects("nodes", method.nodes,
                   [&](const OverviewNode& node) { write_node(node, method); });
@@ -217,11 +229,13 @@ class ReportWriter {
       json_.field("name", cost.name);
       known("instruction", cost.instruction);
       known("group", cost.group);
-      write_timing(cost.timing);
+      write_timing(cost.timing, method);
     });
-    if (!method.timeline.empty() && !method.timeline.front().slices.empty()) {
-      json_.key("timeline").object([&] { write_timeline(method.timeline.front()); });
-    }
+    json_.field("starts_slowly", method.starts_slowly);
+    json_.objects("timeline", method.timeline, [&](const TimelineCall& call) {
+      if (method.latency) number("time", method.call_times[call.sample]);
+      write_timeline(call);
+    });
     json_.objects("arenas", method.arenas, [&](const ArenaMap& arena) { write_arena(arena); });
   }
 
@@ -268,7 +282,7 @@ class ReportWriter {
     known("weight", node.weight_quantization);
     known("drawn_with", node.drawn_with);
     json_.objects("results", node.results, [&](const NodeResult& result) { write_result(result); });
-    write_timing(node.timing);
+    write_timing(node.timing, method);
     if (node.error) json_.key("error").object([&] { write_error(*node.error); });
   }
 
@@ -304,7 +318,7 @@ class ReportWriter {
         slices.push_back(&slice);
       }
     }
-    json_.field("run", call.run);
+    json_.field("number", call.number);
     json_.objects("slices", slices, [&](const TimelineSlice* slice) {
       json_.field("name", slice->name);
       number("start", slice->start - call.slices.front().start, 8);

@@ -10,7 +10,7 @@ const app = {
 };
 
 function showView(id) {
-  app.viewId = id;
+  app.viewId = document.body.dataset.view = id;
   hideTooltip();
   for (const view of VIEWS) {
     byId(`panel-${view.id}`).hidden = view.id !== id;
@@ -31,9 +31,24 @@ function showView(id) {
 function showMethod(index) {
   if (index === app.methodIndex) return;
   app.methodIndex = byId('method').selectedIndex = index;
-  app.views.clear();
-  state.model = indexMethod(state.data.methods?.[index] ?? {name: 'No method'});
   state.selected = null;
+  showModel();
+}
+
+// The selection stays, so that one item can be followed from call to call.
+function showCall(index) {
+  const itemsOf = ({nodes, groups, costs}) => [...nodes, ...groups, ...costs];
+  const selected = itemsOf(state.model).indexOf(state.selected);
+  state.selected = null;
+  showModel(index);
+  select(itemsOf(state.model)[selected]);
+}
+
+function showModel(callIndex) {
+  const method = state.data.methods?.[app.methodIndex] ?? {name: 'No method'};
+  app.views.clear();
+  state.model = indexMethod(method, callIndex);
+  fillCallPicker(method, callIndex);
   fill(
     byId('tabs'),
     VIEWS.map(({id, label, missing}) =>
@@ -85,29 +100,40 @@ function toggleTheme() {
 }
 
 function start() {
-  const data = (state.data = JSON.parse(byId('data').textContent));
+  const {data} = state;
   const methods = data.methods ?? [];
   const system = matchMedia('(prefers-color-scheme: dark)');
   setTheme(system.matches);
   system.addEventListener('change', () => setTheme(system.matches));
 
   fill(byId('title'), data.title);
-  fill(byId('files'), (data.files ?? []).map((file) => file.name).join(' · '));
+  const files = data.many
+    ? [`The first of them: ${data.many.first}`]
+    : (data.files ?? []).map((file) => file.name);
+  fill(byId('files'), [makerText(), ...files].filter(Boolean).join(' · '));
   fill(
     byId('method'),
     methods.map((method) => html('option', {}, method.name)),
   ).hidden = methods.length < 2;
   byId('method').addEventListener('change', (event) => showMethod(event.target.selectedIndex));
+  byId('call').addEventListener('change', ({target: {selectedIndex}}) =>
+    showCall(selectedIndex > 0 ? selectedIndex - 1 : undefined),
+  );
   byId('theme').addEventListener('click', toggleTheme);
   byId('help').addEventListener('click', showShortcuts);
   onKeys(byId('tabs'), {ArrowLeft: () => stepTab(-1), ArrowRight: () => stepTab(1)});
   listenForShortcuts();
   state.listeners.push(showDetails, (origin) => app.view()?.update(origin !== app.view()));
 
-  // It opens on what the reader most likely came for: the culprit, or else a traced method.
+  // It opens on what the reader most likely came for: the chosen call, the culprit, or else a
+  // traced method.
   const culprit = data.compare?.diverges ? data.compare : null;
-  showMethod(culprit?.method ?? firstIndex(methods, (method) => method.latency));
-  if (culprit?.node != null) select(state.model.nodes[culprit.node]);
+  const isChosen = (call) => call.number === data.chosen_call;
+  const chosen = methods.findIndex((method) => method.timeline?.some(isChosen));
+  const traced = firstIndex(methods, (method) => method.latency);
+  showMethod(chosen >= 0 ? chosen : (culprit?.method ?? traced));
+  if (chosen >= 0) showCall(methods[chosen].timeline.findIndex(isChosen));
+  if (culprit?.method === app.methodIndex) select(state.model.nodes[culprit.node]);
   requestAnimationFrame(() =>
     setTimeout(() => {
       performance.mark('ready');

@@ -73,11 +73,8 @@ function ranking(entries, valueOf, labelOf, format) {
 }
 
 function heaviest(model, group) {
-  const partitions = model.groups.filter(isPartition);
-  const all = [...model.nodes.filter(isOperator), ...model.costs, ...partitions];
-  const inside = all.filter((item) => item !== group && liesIn(item, group));
-  // What a delegate call includes is listed under that call only.
-  const timed = inside.filter((item) => item.parent === group || item.parent.kind !== 'partition');
+  const isInside = (item) => item !== group && liesIn(item, group);
+  const inside = partsOf(model).filter(isInside);
   const counts = new Map();
   for (const item of inside)
     if (item.op && !item.host) counts.set(item.label, (counts.get(item.label) ?? 0) + 1);
@@ -93,8 +90,8 @@ function heaviest(model, group) {
       ),
     ),
     section(
-      'Slowest, by mean time',
-      ranking(timed, (item) => item.time?.avg, placedLink, formatTime),
+      `Slowest, by ${timeName(model).toLowerCase()}`,
+      ranking(inside, (item) => item.time?.avg, placedLink, formatTime),
     ) ||
       section(
         'Largest results',
@@ -126,7 +123,7 @@ function timeSection(item) {
     section(
       'Time per call',
       facts([
-        ['Mean', `${formatTime(time.avg)} · ${formatShare(time.share)} of the call`],
+        [statisticName(state.model), `${formatTime(time.avg)} · ${formatShare(time.share)} of the call`],
         ['Median', range && formatTime(time.p50)],
         ['90th percentile', range && formatTime(time.p90)],
         ['Range', range && `${formatTime(time.min)} to ${formatTime(time.max)}`],
@@ -299,7 +296,7 @@ function itemDetails(item, model) {
 }
 
 function methodDetails(model) {
-  const {verify, compare, notes, files} = state.data;
+  const {verify, compare, notes, files, maker, many} = state.data;
   const conversions = model.nodes.filter((node) => node.host).length;
   const paragraphs = (texts) => (texts ?? []).map((text) => text && html('p', {}, text));
   return [
@@ -322,6 +319,15 @@ function methodDetails(model) {
     section(
       'Comparison',
       paragraphs([!compare?.diverges && compare?.verdict, ...(compare?.notes ?? [])]),
+    ),
+    section(
+      'Trace',
+      maker &&
+        facts([
+          ['Runtime', maker.runtime ?? 'Not recorded'],
+          ['Device', maker.device ?? 'Not recorded'],
+          ['File', many?.first],
+        ]),
     ),
     section('Notes', paragraphs(notes)),
     section(

@@ -17,10 +17,10 @@ function formatNumber(raw) {
 }
 
 // `digits` is raised for the ticks of an axis that is zoomed far in.
-function formatTime(time, digits = 3) {
+function formatTime(time, digits = 3, unit = state.data.unit) {
   if (time == null) return '';
   if (time === 0) return '0';
-  if (state.data.unit === 'cycles') return `${formatCount(Math.round(time))} cycles`;
+  if (unit === 'cycles') return `${formatCount(Math.round(time))} cycles`;
   const units = [
     [1e3, 's'],
     [1, 'ms'],

@@ -105,10 +105,14 @@ function placeLayers(ranking, nodes) {
   });
 }
 
-function indexMethod(method) {
+// `callIndex` chooses one of the calls in the method's timeline. Without it, times are means.
+function indexMethod(method, callIndex) {
+  const call = method.timeline?.[callIndex];
+  const timed = (items = []) =>
+    call ? items.map((raw) => ({...raw, time: timeInCall(raw.time, method, callIndex)})) : items;
   const root = makeGroup({kind: 'root', name: method.name});
-  const groups = (method.groups ?? []).map(makeGroup);
-  const nodes = (method.nodes ?? []).map(makeNode);
+  const groups = timed(method.groups).map(makeGroup);
+  const nodes = timed(method.nodes).map(makeNode);
   const adopt = (item, parent) => {
     item.parent = groups[parent] ?? root;
     item.parent[item.host ? 'conversions' : 'children'].push(item);
@@ -140,7 +144,7 @@ function indexMethod(method) {
   const {ranking} = state.data.compare ?? {};
   const isRanked = ranking && state.data.methods[ranking.method] === method;
 
-  const costs = (method.other_costs ?? []).map((raw) => ({
+  const costs = timed(method.other_costs).map((raw) => ({
     ...raw,
     kind: 'cost',
     name: raw.name ?? '',
@@ -152,8 +156,11 @@ function indexMethod(method) {
   for (const arena of arenas) {
     for (const block of arena.blocks) nodes[block.node]?.blocks.push({...block, arena: arena.id});
   }
+  const drawnCall = call ?? callNearestToMean(method);
   return {
     method,
+    call,
+    drawnCall,
     root,
     nodes,
     costs,
@@ -162,7 +169,7 @@ function indexMethod(method) {
     layers: placeLayers(isRanked ? ranking : null, nodes),
     groups: groups.filter((group) => !group.replacement),
     groupAt: (index) => standIn(groups[index]),
-    slices: method.timeline?.slices ?? [],
+    slices: drawnCall?.slices ?? [],
     hasTimes: [...nodes, ...groups, ...costs].some((item) => item.time),
     hasErrors: nodes.some((node) => node.error),
   };
@@ -180,6 +187,14 @@ function ancestorsOf(item) {
 }
 
 const partitionOf = (item) => ancestorsOf(item).find(isPartition);
+
+// Operators and events, with no time counted twice: a delegate call is there only if it does not
+// time its parts.
+function partsOf({nodes, costs, groups}) {
+  const parts = [...nodes.filter(isOperator), ...costs];
+  const split = new Set(parts.filter((item) => item.time).map(partitionOf));
+  return [...groups.filter((group) => isPartition(group) && !split.has(group)), ...parts];
+}
 
 // True for the group itself too.
 function liesIn(item, group) {

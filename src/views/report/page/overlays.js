@@ -55,7 +55,7 @@ const OVERLAYS = [
     id: 'time',
     label: 'Time',
     missing: (model) => !model.hasTimes && 'Needs a trace (.etdp)',
-    paint: (items) => rampPaint(items, drawnTime, formatTime, 'Mean time'),
+    paint: (items, model) => rampPaint(items, drawnTime, formatTime, timeName(model)),
   },
   {
     id: 'error',

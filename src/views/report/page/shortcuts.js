@@ -3,7 +3,7 @@
 
 const SHORTCUTS = {
   Anywhere: [
-    [`1 … ${VIEWS.length}`, 'Show a view'],
+    [`1 … ${Math.min(VIEWS.length, 9)}`, 'Show a view'],
     ['/', 'Search the graph, or filter the table'],
     ['Esc', 'Clear the selection'],
     ['T', 'Light or dark'],

@@ -1,7 +1,12 @@
 // What the views share: the data, the method on show and the one selection.
 'use strict';
 
-const state = {data: null, model: null, selected: null, listeners: []};
+const state = {
+  data: JSON.parse(byId('data').textContent),
+  model: null,
+  selected: null,
+  listeners: [],
+};
 
 // `origin` is the view in which the user chose it. That one must not move under the pointer.
 function select(item, origin = null) {

@@ -2,12 +2,14 @@
 // value, a note on which file would fill it.
 'use strict';
 
-function latencyCard({method: {latency, calls}}) {
-  const label = 'Latency';
+function latencyCard({method, call}) {
+  const {latency, calls} = method;
+  const [label, open] = ['Latency', () => showView('timeline')];
   if (!latency) return {label, note: 'Add a trace (.etdp)'};
-  const note =
-    calls > 1 ? `Median of ${formatCount(calls)} · p90 ${formatTime(latency.p90)}` : 'One call';
-  return {label, value: formatTime(latency.p50), note, open: () => showView('timeline')};
+  if (call) return {label, value: formatTime(call.time), note: `Call ${call.number} alone`, open};
+  const remark = method.starts_slowly ? 'slow first call' : `p90 ${formatTime(latency.p90)}`;
+  const note = calls > 1 ? `Mean of ${formatCount(calls)} · ${remark}` : 'One call';
+  return {label, value: formatTime(latency.avg), note, open};
 }
 
 function arenaCard({arenas}, data) {

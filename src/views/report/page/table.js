@@ -12,7 +12,10 @@ const COLUMNS = [
   {label: '#', width: '48px', isNumber: true, ascends: true, value: (row) => row.instruction},
   {label: 'Name', width: 'minmax(170px, 2fr)', value: (row) => row.name},
   {
-    label: 'Mean',
+    get label() {
+      return statisticName(state.model);
+    },
+    isDefault: true,
     width: 'var(--time-column)',
     isNumber: true,
     value: (row) => row.time?.avg,
@@ -68,12 +71,9 @@ function cellContent(column, row) {
 
 class TableView {
   constructor(panel, model) {
-    const partitions = model.groups.filter(isPartition);
-    this.all = [...partitions, ...model.nodes.filter(isOperator), ...model.costs].sort(
-      (a, b) => a.order - b.order,
-    );
+    this.all = partsOf(model).sort((a, b) => a.order - b.order);
     this.columns = COLUMNS.filter((column) => this.all.some((row) => column.value(row) != null));
-    this.column = this.columns.find((column) => column.label === 'Mean');
+    this.column = this.columns.find((column) => column.isDefault);
     this.descends = true;
 
     this.filter = searchInput('Filter operators', 'Filter operators', () => this.list());
@@ -145,13 +145,7 @@ class TableView {
       this.head.children[at].setAttribute('aria-sort', column === this.column ? direction : 'none'),
     );
     const part = this.rows.length < this.all.length ? `${formatCount(this.rows.length)} of ` : '';
-    const overlaps = this.all.some((row) => row.time && row.parent.kind === 'partition');
-    fill(
-      this.count,
-      part,
-      plural(this.all.length, 'row'),
-      overlaps && ' · A delegate call includes the time of the events in it',
-    );
+    fill(this.count, part, plural(this.all.length, 'row'));
     this.grid.setAttribute('aria-rowcount', this.rows.length + 1);
     this.body.style.height = `${this.rows.length * ROW_HEIGHT}px`;
     this.grid.scrollTop = 0;

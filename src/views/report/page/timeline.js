@@ -65,10 +65,11 @@ class TimelineView extends Plot {
       .map(([name, marks]) => ({name, marks, rows: maxOf(marks, (mark) => mark.row) + 1}));
     const end = maxOf(events, (mark) => mark.to);
     this.setMarks([...modules, ...events], 0, end);
-    const {calls} = model.method;
+    const {call, drawnCall, method} = model;
+    const why = call ? '' : `, the nearest to the mean of ${callsText(method)}`;
     fill(
       this.caption,
-      calls > 1 ? `The median of ${plural(calls, 'call')}` : 'The one traced call',
+      method.calls > 1 ? `Call ${drawnCall.number}${why}` : 'The one traced call',
       `: ${formatTime(end)}, ${plural(events.length, 'event')}`,
     );
   }

@@ -1,16 +1,29 @@
 """Operators that become loops: recurrent layers, detectors' boxes and small linear algebra."""
 
+import contextlib
+
 import pytest
 import torch
 from compile_check import check, refusal_of_call, sample, saved
 from harness import etlens
 from torch import linalg, nn
-from torch.export import Dim
-from torch.export._patches import register_gru_while_loop_decomposition as with_any_gru_length
-from torch.export._patches import register_lstm_while_loop_decomposition as with_any_lstm_length
+from torch.export import Dim, _patches
 from torchvision import ops
 
 LENGTH = Dim.DYNAMIC(max=50)
+
+
+@contextlib.contextmanager
+def any_length():
+    """torch remembers how it last exported these, whatever has been patched since."""
+    caches = torch.ops.aten.lstm.input._dispatch_cache, torch.ops.aten.gru.input._dispatch_cache
+    with contextlib.ExitStack() as stack:
+        for cache in caches:
+            cache.clear()
+            stack.callback(cache.clear)
+        stack.enter_context(_patches.register_lstm_while_loop_decomposition())
+        stack.enter_context(_patches.register_gru_while_loop_decomposition())
+        yield
 
 
 class Recurrent(nn.Module):
@@ -33,7 +46,7 @@ def test_a_recurrent_layer_of_any_length_and_batch(kind, settings):
     shapes = [{0: Dim.DYNAMIC(max=4), 1: LENGTH}]
     more = [(sample(batch, length, 4),) for batch, length in ((1, 1), (4, 50), (2, 3))]
     model = Recurrent(kind, batch_first=True, **settings)
-    with with_any_lstm_length(), with_any_gru_length():
+    with any_length():
         check(model, sample(3, 7, 4), dynamic_shapes=shapes, more_inputs=more)
 
 
@@ -46,7 +59,7 @@ def test_a_long_sequence_makes_no_long_program(kind):
 
 
 def test_an_empty_sequence_fails_the_call(tmp_path):
-    with with_any_gru_length():
+    with any_length():
         source = saved(tmp_path, Recurrent(nn.GRU), sample(7, 2, 4), dynamic_shapes=[{0: LENGTH}])
     etlens("compile", source, "-o", tmp_path / "m.pte")
     assert "must not be empty" in refusal_of_call(tmp_path / "m.pte", sample(0, 2, 4))

@@ -413,12 +413,15 @@ def test_methods_share_their_state_and_store_each_weight_once(tmp_path):
 
 
 def test_an_unrolled_recurrence_does_not_pack_its_weight_for_each_step():
-    method = delegated(Lambda(lambda x, rnn: rnn(x)[0], nn.RNN(4, 384)), sample(40, 4))
-    nodes = node_counts(method)
-    assert (method["delegate_calls"], nodes["BatchMatrixMultiply"]) == (
-        1,
-        39,
-    )  # The first is of zeros.
+    def unrolled(x, cell):
+        state = torch.zeros(1, 384)
+        for step in x:
+            state = cell(step, state)
+        return state
+
+    method = delegated(Lambda(unrolled, nn.RNNCell(4, 384)), sample(40, 1, 4))
+    assert method["delegate_calls"] == 1
+    assert node_counts(method)["BatchMatrixMultiply"] == 39  # The first is of zeros.
 
 
 def test_more_arguments_than_a_call_takes():

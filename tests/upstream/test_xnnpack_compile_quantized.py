@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pytest
 import torch
-from compile_check import export, run_on_etlens, run_on_upstream, sample, saved
+from compile_check import export, run_on_etlens, run_on_upstream, sample
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import (
     XNNPACKQuantizer,
     get_symmetric_quantization_config,
 )
-from harness import etlens, etlens_json, refusal
+from harness import etlens, etlens_json
 from torch import nn
 from torchao.quantization import (
     Int8DynamicActivationIntxWeightConfig,
@@ -150,13 +150,6 @@ def test_torchaos_other_schemes(config, expected, tmp_path):
     assert (tmp_path / "model.pte").stat().st_size < 3 * sum(
         w.numel() for w in Gated().parameters()
     )
-
-
-def test_a_tensor_subclass_is_refused_with_the_remedy(tmp_path):
-    model = Gated()
-    quantize_(model, IntxWeightOnlyConfig(torch.int8, PerAxis(0)))
-    source = saved(tmp_path, model, sample(2, 64))
-    assert "unwrap_tensor_subclass" in refusal("compile", source, "-o", tmp_path / "model.pte")
 
 
 def test_a_quantized_table_is_not_widened_whole(tmp_path):

@@ -14,26 +14,34 @@ foreach(schema IN LISTS schemas)
   list(APPEND generated_headers ${generated_dir}/${name}_generated.h)
 endforeach()
 
-set(page_dir ${CMAKE_CURRENT_SOURCE_DIR}/views/report/page)
-set(page_source ${generated_dir}/page_files.cpp)
-file(GLOB page_files CONFIGURE_DEPENDS ${page_dir}/*)
-add_custom_command(
-  OUTPUT ${page_source}
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${page_dir} -DOUTPUT=${page_source}
-          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
-  DEPENDS ${page_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)
-add_custom_target(etlens_generated DEPENDS ${generated_headers} ${page_source})
+# Defines `function`, which `header` declares, to give the files in `folder`.
+function(etlens_embed folder header function)
+  string(MAKE_C_IDENTIFIER ${function} name)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake)
+  file(GLOB files LIST_DIRECTORIES false CONFIGURE_DEPENDS ${folder}/*)
+  add_custom_command(
+    OUTPUT ${generated_dir}/${name}.cpp
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${folder} -DHEADER=${header}
+            -DFUNCTION=${function} -DOUTPUT=${generated_dir}/${name}.cpp -P ${script}
+    DEPENDS ${files} ${script})
+  set(embedded_sources ${embedded_sources} ${generated_dir}/${name}.cpp PARENT_SCOPE)
+endfunction()
+
+etlens_embed(views/report/page views/report/page_files.h report_page_files)
+etlens_embed(devices/scripts devices/scripts.h devices::scripts)
+add_custom_target(etlens_generated DEPENDS ${generated_headers} ${embedded_sources})
 
 add_subdirectory(tracer)
 etlens_warnings(etlens_tracer)
 target_include_directories(etlens_tracer PUBLIC $<BUILD_INTERFACE:${include_dir}>)
 
-add_library(etlens STATIC ${page_source})
+add_library(etlens STATIC ${embedded_sources})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
 etlens_folders(etlens core graph program trace formats planner ir passes targets runtime evaluator
-               compiler/functionalize compiler/decompose compiler/llm delegates api quantizer analysis
-               views viewer commands delegates/xnnpack/compile ops/math ops/data ops/layers)
+               compiler/functionalize compiler/decompose compiler/llm delegates api devices quantizer
+               analysis views viewer commands delegates/xnnpack/compile ops/math ops/data
+               ops/layers)
 # These have the loops over every weight, which -O2 alone leaves scalar. The results are the same.
 set_source_files_properties(quantizer/histogram.cpp quantizer/rounding.cpp PROPERTIES
                             COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")

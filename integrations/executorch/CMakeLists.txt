@@ -21,8 +21,11 @@ etlens_warnings(etlens_executorch)
 target_include_directories(etlens_executorch PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(etlens_executorch PUBLIC etlens::tracer executorch_wheel)
 
-add_executable(etlens_runner runner.cpp runner_values.cpp)
+add_executable(etlens_runner runner.cpp runner_values.cpp serve.cpp)
 etlens_warnings(etlens_runner)
+file(STRINGS ${wheel}/version.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9][0-9.]+" version "${version}")
+target_compile_definitions(etlens_runner PRIVATE ETLENS_EXECUTORCH_VERSION="${version}")
 target_link_libraries(etlens_runner PRIVATE etlens etlens::executorch etlens_cli11)
 set_target_properties(etlens_runner PROPERTIES OUTPUT_NAME etlens-executorch-runner
                                                RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -6,11 +6,14 @@
 #include <executorch/extension/module/module.h>
 
 #include <etlens/core/error.h>
+#include <etlens/core/process.h>
 #include <etlens/formats/etdump/etdump_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
+#include <etlens/runtime/trace_labels.h>
 
 #include "executorch_tracer.h"
 #include "runner_values.h"
+#include "serve.h"
 
 namespace etlens {
 namespace {
@@ -70,6 +73,9 @@ void trace_program(const RunnerOptions& options) {
   ExecuTorchTracer tracer(buffer.get(), options.buffer_bytes,
                           options.is_ring ? tracer::Storage::Ring : tracer::Storage::KeepOldest);
   tracer.core().set_method_name(options.method.c_str());
+  const std::string labels = labels_json(
+      labels_of(format("executorch {}", kExecuTorchVersion), host_name(), options.program));
+  tracer.core().set_extra_json(labels.c_str());
   std::optional<ValuesFile> values;
   if (!options.values.empty()) {
     tracer.set_data_sink(&values.emplace(options.values, options.values_bytes));
@@ -101,7 +107,12 @@ void trace_program(const RunnerOptions& options) {
 }  // namespace etlens
 
 int main(int argc, char** argv) {
+  if (argc == 3 && std::string_view(argv[1]) == "--serve") {
+    etlens::serve(argv[2]);
+    return 0;
+  }
   CLI::App app("Traces a program on ExecuTorch's own runtime.");
+  app.footer("As etlens's --runner, it is started with --serve FOLDER.");
   etlens::RunnerOptions options;
   etlens::declare_options(app, options);
   try {

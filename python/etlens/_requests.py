@@ -21,6 +21,15 @@ class TracedFiles(TypedDict):
     inputs: list[_native.Call]
 
 
+class OnDevice(TypedDict):
+    on: str | None
+    runner: str | None
+
+
+def on_device(on: str | None, runner: PathLike | None) -> OnDevice:
+    return {"on": on, "runner": None if runner is None else os.fspath(runner)}
+
+
 def traced_files(
     files: Iterable[Any], values: DebugBuffers, inputs: Iterable[CallInputs] = ()
 ) -> TracedFiles:

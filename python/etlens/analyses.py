@@ -14,8 +14,10 @@ from etlens._requests import (
     DebugBuffers,
     Unit,
     named_calls,
+    on_device,
     program_files,
     traced_files,
+    unnamed_calls,
 )
 from etlens._sources import FileSource, PathLike, gather, path_text, without_kind
 from etlens.results import (
@@ -96,6 +98,9 @@ def compare(
     min_snr: float | None = None,
     min_same_top: float | None = None,
     tokens: Iterable[int] = (),
+    on: str | None = None,
+    runner: PathLike | None = None,
+    threads: int | None = None,
 ) -> Comparison:
     """Names the first operator that goes wrong, and ranks the layers of a quantized model.
 
@@ -112,8 +117,10 @@ def compare(
         min_snr, min_same_top: A budget, in dB and as a share from 0 to 1. The outputs alone then
             decide `passed`, and a program needs no record.
         tokens: A text for a language model, whose predictions are then judged at each position.
+        on, runner, threads: As for `run`. The programs then run there.
     """
-    found = traced_files(files, values, inputs)
+    is_on_device = on is not None or runner is not None
+    found = traced_files(program_files(files) if is_on_device else files, values, inputs)
     if not found["values"]:
         found["files"] = without_kind("etdump", found["files"])  # The program is then run anew.
     request = _native.CompareRequest(
@@ -128,6 +135,8 @@ def compare(
         min_snr=min_snr,
         min_same_top=min_same_top,
         tokens=[int(token) for token in tokens],
+        **on_device(on, runner),
+        threads=threads,
     )
     return parse_result(Comparison, _native.compare(request))
 
@@ -155,6 +164,11 @@ def diff(
     method: str | None = None,
     noise: float | None = None,
     source_unit: Unit | None = None,
+    on: str | None = None,
+    runner: PathLike | None = None,
+    threads: int | None = None,
+    inputs: Iterable[CallInputs] = (),
+    call: Iterable[tuple[str, CallInputs]] = (),
 ) -> Diff:
     """Says what changed between two builds, and whether the new one keeps to its budgets.
 
@@ -165,13 +179,20 @@ def diff(
         noise: By how many percent the machine's speed may differ between the traces. The
             default is 0.
         source_unit: What the device's clock counts.
+        on, runner, threads: As for `run`. Both builds are then timed there, in turns.
+        inputs, call: The call to time for each method, as for `compare`. By default it is random.
     """
     size, arena, latency = (
         None if budget is None else str(budget) for budget in (max_size, max_arena, max_latency)
     )
+    is_on_device = on is not None or runner is not None
     request = _native.DiffRequest(
-        old_files=_build_files(old),
-        new_files=_build_files(new),
+        old_files=_build_files(old, is_on_device),
+        new_files=_build_files(new, is_on_device),
+        **on_device(on, runner),
+        threads=threads,
+        inputs=unnamed_calls(inputs),
+        call=named_calls(call),
         method=method,
         source_unit=source_unit,
         noise_percent=noise,
@@ -204,5 +225,6 @@ def operators() -> list[Operator]:
     return [Operator(**each) for each in json.loads(_native.operators())["operators"]]
 
 
-def _build_files(build: Any) -> list[FileSource]:
-    return gather(build if isinstance(build, list | tuple) else [build])[0]
+def _build_files(build: Any, is_on_device: bool) -> list[FileSource]:
+    files = build if isinstance(build, list | tuple) else [build]
+    return program_files(files) if is_on_device else gather(files)[0]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etlens import _native
-from etlens._requests import program_files
+from etlens._requests import on_device, program_files
 from etlens._sources import PathLike, path_text
 from etlens.compiler import compile
 from etlens.program import Mode, Program
@@ -126,6 +126,8 @@ def generate(
     trace: PathLike | None = None,
     threads: int | None = None,
     mode: Mode = "tuned",
+    on: str | None = None,
+    runner: PathLike | None = None,
 ) -> Generation:
     """Continues a prompt, from an empty cache.
 
@@ -139,6 +141,7 @@ def generate(
         eos: End tokens, besides the program's and the tokenizer's.
         repeat: Does it all so many more times, and gives the fastest rates.
         trace: Where to write an ETDump.
+        on, runner: As for `run`.
     """
     if (prompt is None) == (tokens is None):
         raise _native.Error("Give either `prompt`, with a tokenizer, or `tokens`.")
@@ -159,6 +162,7 @@ def generate(
         trace=path_text(trace),
         threads=threads,
         mode=mode,
+        **on_device(on, runner),
     )
     made: list[int] = []
     shown = ""

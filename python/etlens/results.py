@@ -114,6 +114,11 @@ class Generation:
     first_token_ms: float
     prefill_per_s: float
     decode_per_s: float | None
+    runtime: str
+    """Either "etlens", or ExecuTorch with its release."""
+    device: str
+    peak_memory_bytes: int | None
+    sent_bytes: int
 
 
 @dataclass(frozen=True)
@@ -159,6 +164,11 @@ class Run(_Printable):
     seed: int | None
     load_ms: float
     latency_ms: dict[str, float]
+    runtime: str
+    """Either "etlens", or ExecuTorch with its release."""
+    device: str
+    peak_memory_bytes: int | None
+    sent_bytes: int
     test_cases: list[CheckedCase]
     notes: list[str]
 
@@ -534,6 +544,8 @@ class LatencyDiff(_LatencyChange):
     old_unfinished: int
     new_unfinished: int
     machine_factor: float
+    turns: dict[str, float] | None
+    """With `on`: the `ratio` of new to old, its interval from `low` to `high`, and the `rounds`."""
     layers: list[LayerLatency] = field(repr=False)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from etlens import _native
-from etlens._requests import CallInputs, named_calls, program_files, unnamed_calls
+from etlens._requests import CallInputs, named_calls, on_device, program_files, unnamed_calls
 from etlens._sources import PathLike, path_text, without_kind
 from etlens._values import native_value
 from etlens.program import Mode
@@ -29,6 +29,8 @@ def run(
     max_steps: int | None = None,
     rtol: float = 1e-4,
     atol: float = 1e-5,
+    on: str | None = None,
+    runner: PathLike | None = None,
 ) -> Run:
     """Runs and times a program from fresh state, or runs a bundle's test cases.
 
@@ -42,6 +44,9 @@ def run(
         trace, values: Where to write an ETDump, and the debug buffer of every result.
         threads, mode, max_steps: As for `load`.
         rtol, atol: For test cases.
+        on: Runs it on ExecuTorch's own runtime: "executorch" for this machine, "ssh://HOST", "adb"
+            or "adb:SERIAL".
+        runner: etlens's runner or executor_runner, in place of the executorch package there.
     """
     if not isinstance(input, list | tuple):
         raise _native.Error("`input` takes a list of the call's inputs, as in [x, y].")
@@ -61,6 +66,7 @@ def run(
         max_steps=max_steps,
         rtol=rtol,
         atol=atol,
+        **on_device(on, runner),
     )
     printed = _native.run(request)
     return parse_result(Run, printed, outputs=printed.outputs())

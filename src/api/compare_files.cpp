@@ -156,8 +156,14 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   const auto has = [&](FileKind kind) {
     return std::ranges::count(files_.all(), kind, &InputFile::kind) > 0;
   };
-  if (needs == Needs::Outputs && !files_.is_named(FileKind::Trace) && request.values.empty() &&
-      (has(FileKind::Program) || has(FileKind::Bundle))) {
+  if (request.runs_programs && !has(FileKind::Program) && !has(FileKind::Bundle)) {
+    files_.fail_for_lack_of(FileKind::Program);
+  }
+  if (request.runs_programs && (files_.is_named(FileKind::Trace) || !request.values.empty())) {
+    throw Error("--on makes a trace of its own, but one was given", "Leave out one of the two");
+  }
+  if ((needs == Needs::Outputs || request.runs_programs) && !files_.is_named(FileKind::Trace) &&
+      request.values.empty() && (has(FileKind::Program) || has(FileKind::Bundle))) {
     FileList others;
     for (const InputFile& input : files_.all()) {
       if (input.kind != FileKind::Trace) others.push_back(&input);
@@ -207,7 +213,9 @@ CompareFiles::CompareFiles(const Request& request, Needs needs)
   sources_.subject = subject_.view();
   sources_.bundle = pointer_to(bundle_);
   load_exported(needs);
-  list_used(two ? two->subject : files_);
+  builds_.push_back(two ? two->subject : files_);
+  if (two) builds_.push_back(two->reference);
+  list_used(builds_.front());
   add_calls(request.calls,
             /*reads_later=*/!programs.empty() || (needs == Needs::Outputs && traces.empty()));
 }

@@ -25,6 +25,7 @@ class CompareFiles {
     std::vector<FileSource> files;   // Of two traces or programs, the first is the reference.
     std::vector<FileSource> values;  // A debug buffer for each trace, or none.
     std::vector<GivenCall> calls;
+    bool runs_programs = false;  // So a trace that came with a folder is passed over.
   };
 
   /// For `Outputs`, a program is enough, and is preferred to a trace that only came with a folder.
@@ -39,6 +40,9 @@ class CompareFiles {
 
   /// The subject's files and the .pt2, the program first. A debug buffer is of no known kind.
   const std::vector<InputFile>& used() const { return used_; }
+
+  /// Those of the subject, and then those of the reference if that is a build too.
+  const std::vector<InputFiles>& builds() const { return builds_; }
 
   /// What was wrong with a file that could be done without.
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -59,6 +63,7 @@ class CompareFiles {
   std::optional<Bundle> bundle_;
   std::optional<Model> exported_;
   CompareSources sources_;
+  std::vector<InputFiles> builds_;
   std::vector<InputFile> used_;
   std::vector<std::string> warnings_;
 };

@@ -15,12 +15,11 @@ RunOptions with_built_in_backends(RunOptions options) {
 
 RunOptions run_options_for(std::string_view mode, std::optional<size_t> threads,
                            std::optional<size_t> max_steps) {
-  constexpr size_t kMaxThreads = 1024;
   const std::vector<std::string> modes = {"tuned", "faithful", "plain"};
   if (std::find(modes.begin(), modes.end(), mode) == modes.end()) {
     throw Error(format("there is no mode called {}", mode), offer_of_names(mode, modes));
   }
-  require(threads.value_or(0) <= kMaxThreads, "there can be at most {} threads", kMaxThreads);
+  require(threads.value_or(0) <= kMostThreads, "there can be at most {} threads", kMostThreads);
   return with_built_in_backends({.mode = mode == "tuned" ? Mode::Tuned : Mode::Faithful,
                                  .kernels = mode == "plain" ? Kernels::Plain : Kernels::Tuned,
                                  .threads = threads.value_or(0),

@@ -12,6 +12,8 @@
 
 namespace etlens {
 
+constexpr size_t kMostThreads = 1024;
+
 /// With the backends that etlens has, where the options name none of their own for those.
 RunOptions with_built_in_backends(RunOptions options);
 

@@ -5,7 +5,9 @@
 namespace etlens {
 
 // Pages of the buffer that no event reaches cost nothing.
-Recording::Recording(bool keeps_values) : buffer_size_(std::min(256 * kMebibyte, largest_block())) {
+Recording::Recording(bool keeps_values, const tracer::Clock& clock)
+    : buffer_size_(std::min(256 * kMebibyte, largest_block())),
+      tracer_(buffer_.get(), buffer_size_, tracer::Storage::KeepOldest, clock) {
   if (keeps_values) tracer_.set_sink(&sink_);
 }
 

@@ -12,7 +12,8 @@ namespace etlens {
 class Recording {
  public:
   /// With `keeps_values`, it has a sink of its own, in memory.
-  explicit Recording(bool keeps_values = false);
+  explicit Recording(bool keeps_values = false,
+                     const tracer::Clock& clock = tracer::default_clock());
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
 
@@ -34,7 +35,7 @@ class Recording {
 
   size_t buffer_size_;
   std::shared_ptr<std::byte> buffer_ = allocate_zeroed(buffer_size_);
-  tracer::Tracer tracer_{buffer_.get(), buffer_size_};
+  tracer::Tracer tracer_;
   MemorySink sink_;
 };
 

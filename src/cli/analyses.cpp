@@ -16,6 +16,7 @@ ExitStatus compare(Options& options, const commands::Messages& messages) {
   options.examples(
       {"etlens compare run.etdp model.etrecord --inputs io/0",
        "etlens compare model.pte model.etrecord --reduce bug.bpte", "etlens compare good/ bad/",
+       "etlens compare model.pte model.etrecord --on adb",
        "etlens compare int8.etdp int8.etrecord float.pt2 --top 10",
        "etlens compare model.pte model.pt2 --inputs io/ --min-snr 30",
        "etlens compare good/model.pte model.pte --inputs io/ --min-same-top 0.99",
@@ -47,6 +48,8 @@ ExitStatus compare(Options& options, const commands::Messages& messages) {
   options.count("--top", view.top, "Show the N worst rows of each table");
   options.flag("--all", view.shows_all, "Show every row of each table");
   options.formats({"csv", "tsv"});
+  options.on_device(request);
+  options.count("--threads", request.threads, "(default: as the runtime chooses)");
   const std::string style = options.parse();
 
   const Comparison comparison = commands::compare(request, messages);
@@ -123,7 +126,8 @@ ExitStatus diff(Options& options, const commands::Messages&) {
   std::vector<FileSource> builds;
   std::optional<size_t> top;
   options.examples({"etlens diff old.pte new.pte --max-size +5% --max-arena 1.5MiB",
-                    "etlens diff old/ new/ --max-latency +10% --format markdown"});
+                    "etlens diff old/ new/ --max-latency +10% --format markdown",
+                    "etlens diff old/ new/ --on executorch --threads 1"});
   options.files(builds, "The old build and the new one: two files, or two folders");
   options.text("--method", "NAME", request.method, "Compare only this method");
   options.source_unit(request.source_unit);
@@ -139,6 +143,12 @@ ExitStatus diff(Options& options, const commands::Messages&) {
   options.text("--max-arena", "LIMIT", request.max_arena, "For each method's arenas, likewise");
   options.text("--max-latency", "LIMIT", request.max_latency,
                "For each method's median call, such as 20ms, +5% or +1ms");
+  options.on_device(request);
+  options.count("--threads", request.threads, "(default: as the runtime chooses)");
+  options.texts("--inputs", "DIR", append_folder_to(request.inputs),
+                "The call to time in turns, on DIR/input_<i>.npy (default: random inputs)");
+  options.texts("--call", "METHOD=DIR", append_call_to(request.call),
+                "The same, once for each method to time");
   const std::string style = options.parse();
   if (builds.size() != 2) {
     throw Error(format("diff takes two builds, but was given {}", counted(builds.size(), "path")),

@@ -255,6 +255,13 @@ void Options::source_unit(std::optional<TimeUnit>& unit, const std::string& name
                    "What the device's clock counts (default: what the trace says, or ns)");
 }
 
+void Options::on_device(commands::OnDevice& request) {
+  heading("On ExecuTorch's own runtime");
+  text("--on", "PLACE", request.on, "executorch (this machine), ssh://HOST, adb or adb:SERIAL");
+  text("--runner", "FILE", request.runner,
+       "etlens's runner or executor_runner, in place of the executorch package there");
+}
+
 void Options::formats(std::vector<std::string> others) {
   others.insert(others.begin(), {"table", "json"});
   choice("--format", others, store_in(format_), "(default: table)");

@@ -68,6 +68,9 @@ class Options {
 
   void source_unit(std::optional<TimeUnit>& unit, const std::string& names = "--source-unit");
 
+  /// --on and --runner, under a heading of their own.
+  void on_device(commands::OnDevice& request);
+
   /// --format: table or json, and the `others`.
   void formats(std::vector<std::string> others = {});
 

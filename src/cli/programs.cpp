@@ -109,6 +109,7 @@ ExitStatus run(Options& options, const commands::Messages&) {
   options.examples({"etlens run model.pte --input x.npy --output-dir out",
                     "etlens run llm.pte --call prefill=io/0 --call decode=io/1",
                     "etlens run model.pte --repeat 50 --trace run.etdp",
+                    "etlens run model.pte --on ssh://pi --repeat 50",
                     "etlens run model.bpte --rtol 1e-3"});
   options.files(request.files, "A .pte, .bpte or .pt2, and perhaps its .ptd and its record");
   options.text("--method", "NAME", request.method, "The method to call (default: forward)");
@@ -131,6 +132,7 @@ ExitStatus run(Options& options, const commands::Messages&) {
   options.real("--rtol", request.rtol, "For test cases (default: 1e-4)");
   options.real("--atol", request.atol, "For test cases (default: 1e-5)");
   options.formats();
+  options.on_device(request);
   const std::string style = options.parse();
 
   // A run may be long, so its messages do not wait for the result.
@@ -156,6 +158,7 @@ ExitStatus generate(Options& options, const commands::Messages&) {
   options.count("--threads", request.threads, "(default: one per core)");
   options.choice("--mode", {"tuned", "faithful", "plain"}, store_in(request.mode), "As for run");
   options.formats();
+  options.on_device(request);
   options.heading("Sampling (with none of these, it takes the likeliest token)");
   options.amount("--temperature", request.temperature, "Divides the logits (default: 1)");
   options.count("--top-k", request.top_k, "Draw only from the N likeliest");

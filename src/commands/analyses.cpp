@@ -4,6 +4,7 @@
 #include <etlens/analysis/compare/reduce/reduce.h>
 #include <etlens/commands/call_inputs.h>
 #include <etlens/commands/commands.h>
+#include <etlens/devices/device.h>
 #include <etlens/formats/bpte/bpte.h>
 
 namespace etlens::commands {
@@ -43,17 +44,28 @@ Comparison compare(const CompareRequest& request, const Messages& messages) {
         "Run compare once for each");
   }
   using Needs = CompareFiles::Needs;
-  const CompareFiles files(
-      {request.files, request.values, given_calls(request.inputs, request.call)},
-      judges_outputs ? Needs::Outputs : Needs::Comparison);
+  const CompareFiles files({request.files, request.values,
+                            given_calls(request.inputs, request.call), request.is_on_device()},
+                           judges_outputs ? Needs::Outputs : Needs::Comparison);
   files.require_no_input_at(request.reduce);
+  std::optional<devices::Device> device;
+  if (request.is_on_device()) {
+    std::vector<devices::ProgramFiles> programs;
+    for (const InputFiles& build : files.builds())
+      programs.push_back(devices::shipped_files(build));
+    device.emplace(device_options(request), programs);
+  } else if (request.threads) {
+    throw Error("--threads is for ExecuTorch's runtime", "Add --on, or leave it out");
+  }
   Comparison comparison = etlens::compare(files.sources(), {.method = request.method,
                                                             .call = request.run,
                                                             .rtol = request.rtol,
                                                             .atol = request.atol,
                                                             .kernels = request.kernels,
                                                             .budget = budget,
-                                                            .tokens = request.tokens});
+                                                            .tokens = request.tokens,
+                                                            .device = device ? &*device : nullptr});
+  if (device) comparison.notes.push_back(describe(RanOn{device->runtime(), device->name()}));
   if (!request.reduce.empty()) {
     write_reduction(comparison, files.sources().subject, request.reduce, messages);
   }
@@ -77,10 +89,6 @@ SizeSummary size(const SizeRequest& request, const Messages& messages) {
     messages.note("Pass the export's ETRecord too, to see the names of weights and modules.");
   }
   return summary;
-}
-
-BuildDiff diff(const DiffRequest& request) {
-  return diff_builds(request.old_files, request.new_files, request);
 }
 
 ShownFile show(const ShowRequest& request) {

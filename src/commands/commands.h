@@ -20,6 +20,7 @@
 #include <etlens/api/compare_files.h>
 #include <etlens/commands/inspect.h>
 #include <etlens/commands/messages.h>
+#include <etlens/commands/on_device.h>
 #include <etlens/commands/overviews.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/formats/buffer_csv/buffer_csv.h>
@@ -75,7 +76,7 @@ std::vector<std::string> all_pass_names();
 
 Compilation compile(const CompileRequest& request, const Messages& messages = {});
 
-struct RunRequest {
+struct RunRequest : OnDevice {
   std::vector<FileSource> files;
   std::string method;
   std::vector<Value> input;  // A string is the path of a .npy, or a literal such as "[1, 2]".
@@ -86,7 +87,6 @@ struct RunRequest {
   std::optional<size_t> repeat;
   std::string trace;
   std::string values;
-  std::optional<size_t> threads;
   std::string mode = "tuned";
   std::optional<size_t> max_steps;
   double rtol = Tolerance().relative;
@@ -108,13 +108,14 @@ struct RunReport {
   std::string inputs;            // Their source: "given", "bundle", "example", "random" or "none".
   std::optional<uint64_t> seed;  // Of random inputs.
   std::string stand_ins;         // The delegate calls that were computed from the record, and why.
+  RanOn ran_on;
 
   bool passed() const;  // Whether every test case did.
 };
 
 RunReport run(const RunRequest& request, const Messages& messages = {});
 
-struct GenerateRequest {
+struct GenerateRequest : OnDevice {
   std::vector<FileSource> files;
   std::vector<int64_t> tokens;
   std::optional<size_t> max_new;
@@ -126,7 +127,6 @@ struct GenerateRequest {
   bool ignore_eos = false;
   std::optional<size_t> repeat;
   std::string trace;
-  std::optional<size_t> threads;
   std::string mode = "tuned";
 };
 
@@ -140,6 +140,7 @@ struct Generation {
   double load_ms = 0;
   double first_token_ms = 0;
   double decode_ms = 0;  // For all the later ones.
+  RanOn ran_on;
 };
 
 /// `take_token` gets each token as soon as it is chosen. Its time is not counted.
@@ -162,7 +163,7 @@ struct BundleSummary {
 
 BundleSummary bundle(const BundleRequest& request, const Messages& messages = {});
 
-struct CompareRequest {
+struct CompareRequest : OnDevice {
   std::vector<FileSource> files;
   std::vector<FileSource> values;
   std::vector<GivenCall> inputs;
@@ -221,9 +222,11 @@ struct SizeRequest {
 
 SizeSummary size(const SizeRequest& request, const Messages& messages = {});
 
-struct DiffRequest : DiffOptions {
+struct DiffRequest : DiffOptions, OnDevice {
   std::vector<FileSource> old_files;
   std::vector<FileSource> new_files;
+  std::vector<GivenCall> inputs;
+  std::vector<GivenCall> call;
 };
 
 BuildDiff diff(const DiffRequest& request);

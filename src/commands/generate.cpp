@@ -41,15 +41,24 @@ size_t room_for_new_tokens(const GenerateRequest& request, const LanguageModel& 
       file);
 }
 
-void add_tokens(const GenerateRequest& request, LanguageModel& model, const std::string& file,
+// A model, and how long some work with it takes.
+struct TimedModel {
+  LanguageModel model;
+  const Program& program;
+  std::function<double(const std::function<void()>& work)> milliseconds_of;
+};
+
+void add_tokens(const GenerateRequest& request, TimedModel& timed,
                 const std::function<void(int64_t)>& take_token, Generation& made) {
+  LanguageModel& model = timed.model;
+  const std::string& file = timed.program.file_name;
   const size_t room = room_for_new_tokens(request, model, file);
   const Sampling sampling = sampling_of(request);
   if (sampling.temperature > 0) made.seed = sampling.seed;
   TokenSampler sampler(sampling);
   for (std::vector<int64_t> fed = request.tokens;; fed = {made.tokens.back()}) {
     double& milliseconds = made.tokens.empty() ? made.first_token_ms : made.decode_ms;
-    milliseconds += milliseconds_of([&] {
+    milliseconds += timed.milliseconds_of([&] {
       const Tensor logits = model.feed(fed);
       made.tokens.push_back(in_file(
           file, "", [&] { return sampler.next(selected(logits, 0, logits.sizes[0] - 1)); }));
@@ -67,6 +76,63 @@ void add_tokens(const GenerateRequest& request, LanguageModel& model, const std:
   }
 }
 
+void continue_prompt(const GenerateRequest& request, const InputFiles& files, TimedModel& timed,
+                     const std::function<void(int64_t)>& take_token, Generation& made) {
+  timed.model.check_tokens(request.tokens);
+  try {
+    add_tokens(request, timed, take_token, made);
+    for (size_t round = 0; round < request.repeat.value_or(0); ++round) {
+      Generation again;
+      timed.model.start_anew();
+      add_tokens(request, timed, {}, again);
+      made.first_token_ms = std::min(made.first_token_ms, again.first_token_ms);
+      if (again.tokens == made.tokens) made.decode_ms = std::min(made.decode_ms, again.decode_ms);
+    }
+  } catch (const InstructionError& error) {
+    const std::optional<Record> record = files.record();
+    throw with_origin(error, timed.program, timed.model.method_name(), pointer_to(record));
+  }
+}
+
+Generation generate_here(const GenerateRequest& request, const InputFiles& files,
+                         const std::function<void(int64_t)>& take_token, const Messages& messages) {
+  RunOptions options = run_options_for(request.mode, request.threads, std::nullopt);
+  std::optional<Recording> recording;
+  if (!request.trace.empty()) options.tracer = &recording.emplace().tracer();
+  Module module = load(files, std::move(options));
+
+  Generation made{.prompt_tokens = request.tokens.size(), .ran_on = ran_here()};
+  std::optional<TimedModel> timed;
+  made.load_ms = milliseconds_of([&] {
+    const Phase phase("loading");
+    timed.emplace(TimedModel{LanguageModel(module), module.program(),
+                             milliseconds_of<const std::function<void()>&>});
+  });
+  report_mode(module.method(timed->model.method_name()), messages);
+  continue_prompt(request, files, *timed, take_token, made);
+  if (recording) save_trace(module, recording->tracer(), request.trace, messages);
+  return made;
+}
+
+// Tokens are chosen here, so only the device's own time counts, and not that of the link to it.
+Generation generate_on_device(const GenerateRequest& request, const InputFiles& files,
+                              const std::function<void(int64_t)>& take_token) {
+  require_no_mode(request.mode, false);
+  devices::Device device(device_options(request), {devices::shipped_files(files)});
+  device.reset(0, {.has_events = !request.trace.empty()});
+  TimedModel timed{language_model_on(device, 0), device.program(0), [&](const auto& work) {
+                     const double before = device.busy_ms();
+                     work();
+                     return device.busy_ms() - before;
+                   }};
+  Generation made{request.tokens.size()};
+  for (const Method* method : timed.model.methods()) made.load_ms += device.load(0, method->name);
+  continue_prompt(request, files, timed, take_token, made);
+  made.ran_on = ran_on(device);
+  if (!request.trace.empty()) save_trace(device.trace(0), request.trace);
+  return made;
+}
+
 }  // namespace
 
 Generation generate(const GenerateRequest& request, const std::function<void(int64_t)>& take_token,
@@ -79,34 +145,8 @@ Generation generate(const GenerateRequest& request, const std::function<void(int
       request.files, {FileKind::Program, FileKind::Bundle, FileKind::Weights, FileKind::Record});
   files.require_no_input_at(request.trace);
   OutputGroup outputs(files.protected_inputs());
-  RunOptions options = run_options_for(request.mode, request.threads, std::nullopt);
-  std::optional<Recording> recording;
-  if (!request.trace.empty()) options.tracer = &recording.emplace().tracer();
-  Module module = load(files, std::move(options));
-
-  Generation made{request.tokens.size()};
-  std::optional<LanguageModel> model;
-  made.load_ms = milliseconds_of([&] {
-    const Phase phase("loading");
-    model.emplace(module);
-  });
-  report_mode(module.method(model->method_name()), messages);
-  model->check_tokens(request.tokens);
-  try {
-    const std::string& file = module.program().file_name;
-    add_tokens(request, *model, file, take_token, made);
-    for (size_t round = 0; round < request.repeat.value_or(0); ++round) {
-      Generation again;
-      model->start_anew();
-      add_tokens(request, *model, file, {}, again);
-      made.first_token_ms = std::min(made.first_token_ms, again.first_token_ms);
-      if (again.tokens == made.tokens) made.decode_ms = std::min(made.decode_ms, again.decode_ms);
-    }
-  } catch (const InstructionError& error) {
-    const std::optional<Record> record = files.record();
-    throw with_origin(error, module.program(), model->method_name(), pointer_to(record));
-  }
-  if (recording) save_trace(module, recording->tracer(), request.trace, messages);
+  Generation made = request.is_on_device() ? generate_on_device(request, files, take_token)
+                                           : generate_here(request, files, take_token, messages);
   outputs.commit();
   return made;
 }

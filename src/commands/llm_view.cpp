@@ -1,4 +1,5 @@
 #include <etlens/commands/result_views.h>
+#include <etlens/runtime/trace_labels.h>
 #include <etlens/views/plain_text.h>
 
 namespace etlens::commands {
@@ -68,6 +69,12 @@ std::string generation_text(const Generation& made) {
   }
   text += fact_line("loading", short_number(made.load_ms) + " ms");
   if (made.seed) text += fact_line("seed", std::to_string(*made.seed));
+  if (made.ran_on.runtime != kOwnRuntime) {
+    text += fact_line("runtime",
+                      printable(format("{} on {}", made.ran_on.runtime, made.ran_on.device)));
+  }
+  if (const auto bytes = made.ran_on.peak_memory_bytes)
+    text += fact_line("memory", byte_size(*bytes) + " at most");
   return text + fact_line("stopped", made.stop == Generation::Stop::Eos ? "at an end token"
                                      : made.stop == Generation::Stop::Context
                                          ? "as the context is full"
@@ -80,6 +87,7 @@ std::string generation_json(const Generation& made) {
     json.field("prompt_tokens", made.prompt_tokens);
     json.field("stop", stop_key(made.stop));
     json.field("seed", made.seed);
+    write_fields(json, made.ran_on);
     json.field("load_ms", made.load_ms);
     json.field("first_token_ms", made.first_token_ms);
     json.field("prefill_per_s", prefill_rate(made));

@@ -14,6 +14,8 @@
 #include <etlens/formats/bpte/bpte.h>
 #include <etlens/formats/etdump/etdump_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
+#include <etlens/formats/pte/pte_writer.h>
+#include <etlens/program/accesses.h>
 #include <etlens/program/shared_state.h>
 #include <etlens/runtime/random_inputs.h>
 
@@ -40,11 +42,27 @@ class Runner {
 
   RunReport run() && {
     check_usage();
-    Program program = load_or_compile();
+    const Program program = load_or_compile();
     const std::vector<PlannedCall> calls = plan_calls(program);
 
     files_.require_no_input_at(request_.trace);  // Now, though it is written only after the calls.
     OutputGroup outputs(files_.protected_inputs());
+    try {
+      request_.is_on_device() ? run_on_device(program, calls) : run_here(program, calls);
+    } catch (const InstructionError& error) {
+      commit(outputs);
+      throw explained(error, program, running_method_);
+    }
+    commit(outputs);
+    if (!report_.stand_ins.empty() && report_.passed() && std::ranges::any_of(calls, is_test))
+      refuse_to_pass(report_.stand_ins, program.file_name);
+    return std::move(report_);
+  }
+
+ private:
+  // These two write the trace even if a call fails.
+  void run_here(Program program, const std::vector<PlannedCall>& calls) {
+    report_.ran_on = ran_here();
     std::optional<ValuesFile> values;
     RunOptions options = run_options_for(request_.mode, request_.threads, request_.max_steps);
     if (!request_.trace.empty()) options.tracer = &recording_.emplace().tracer();
@@ -55,24 +73,48 @@ class Runner {
     const auto save = [&] {
       if (recording_) save_trace(module, recording_->tracer(), request_.trace, messages_);
       if (values) values->commit();
-      outputs.commit();
-      if (!report_.calls.empty()) remove_earlier_outputs();
     };
-    std::string method;
-    try {
-      make_calls(module, calls, method);
-    } catch (const InstructionError& error) {
-      save();
-      throw explained(error, module.program(), method);
-    }
-    save();
-    if (!report_.stand_ins.empty() && report_.passed() && std::ranges::any_of(calls, is_test))
-      refuse_to_pass(report_.stand_ins, module.program().file_name);
-    return std::move(report_);
+    saving_trace(save, [&] { make_calls(module, calls); });
   }
 
- private:
+  void run_on_device(const Program& program, const std::vector<PlannedCall>& calls) {
+    devices::Device device(
+        device_options(request_),
+        {compiled_ ? devices::ProgramFiles{{program.file_name, pte_bytes(program)}}
+                   : devices::shipped_files(files_)});
+    devices::Tracing tracing{.has_events = !request_.trace.empty()};
+    for (const PlannedCall& call : calls) {
+      if (request_.values.empty()) break;
+      tracing.value_bytes +=
+          devices::room_for_values(program.method(call.method)) * (request_.repeat.value_or(0) + 1);
+    }
+    device.reset(0, tracing);
+    report_.mode = "executorch";
+    for (const PlannedCall& call : calls) report_.load_ms += device.load(0, call.method);
+    const auto save = [&] {
+      report_.ran_on = ran_on(device);
+      if (tracing.has_events) save_trace(device.trace(0), request_.trace, request_.values);
+    };
+    saving_trace(save, [&] { make_calls(device, calls); });
+  }
+
+  static void saving_trace(const std::function<void()>& save, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const InstructionError&) {
+      save();
+      throw;
+    }
+    save();
+  }
+
+  void commit(OutputGroup& outputs) {
+    outputs.commit();
+    if (!report_.calls.empty()) remove_earlier_outputs();
+  }
+
   void check_usage() const {
+    if (request_.is_on_device()) require_no_mode(request_.mode, request_.max_steps.has_value());
     if (!request_.values.empty() && (request_.trace.empty() || request_.trace == request_.values)) {
       throw Error("--values saves only the tensors of a trace", "Add --trace with another file");
     }
@@ -90,10 +132,12 @@ class Runner {
     std::vector<Model> models = read_models(*file);
     if (!request_.method.empty()) models[0].name = request_.method;
     // A trace is of the program that `compile` writes, so that it fits that program's record.
-    const bool is_for_host = request_.mode == "tuned" && request_.trace.empty();
-    compiled_ = compiler::compile(
-        std::move(models),
-        {.target = is_for_host ? &host_target() : &portable_target(), .checks_target = false});
+    const bool is_for_host =
+        request_.mode == "tuned" && request_.trace.empty() && !request_.is_on_device();
+    compiled_ = compiler::compile(std::move(models),
+                                  {.target = is_for_host ? &host_target() : &portable_target(),
+                                   .checks_target = request_.is_on_device()});
+    compiled_->program.file_name = file->name;
     return std::move(compiled_->program);
   }
 
@@ -161,6 +205,7 @@ class Runner {
     }
     report_.inputs = "random";
     report_.seed = request_.seed.value_or(0);
+    messages_.note(format("No inputs were given, so they are random (--seed {}).", *report_.seed));
     return {{method.name, random_inputs(method, *report_.seed)}};
   }
 
@@ -175,35 +220,70 @@ class Runner {
       if (report_.why_not_tuned.empty()) report_.why_not_tuned = loaded.why_not_tuned();
       if (request_.values.empty() || !loaded.plan_fault().empty()) report_mode(loaded, messages_);
     }
-    if (report_.seed) {
-      messages_.note(
-          format("No inputs were given, so they are random (--seed {}).", *report_.seed));
-    }
   }
 
   // The first round gives the outputs. With --repeat it is also the warm-up.
-  void make_calls(Module& module, const std::vector<PlannedCall>& calls, std::string& method) {
+  void make_calls(Module& module, const std::vector<PlannedCall>& calls) {
     const size_t repeats = request_.repeat.value_or(0);
     Phase phase("running", (repeats + 1) * calls.size());
     for (size_t round = 0; round <= repeats; ++round) {
       if (round == 1) report_.latencies_ms.clear();
       for (const PlannedCall& call : calls) {
-        Executable& executable = module.method(method = call.method);
+        Executable& executable = module.method(running_method_ = call.method);
         report_.latencies_ms.push_back(milliseconds_of([&] {
           in_file(module.program().file_name, "", [&] { executable.start(call.inputs); });
           executable.finish();
         }));
-        if (round == 0 && call.is_reported) report_call(call, executable);
+        if (round == 0 && call.is_reported)
+          report_call(call, executable.outputs(), executable.mutated_inputs());
         phase.advance();
       }
     }
   }
 
-  void report_call(const PlannedCall& call, const Executable& executable) {
-    CallReport report{call.method, executable.outputs()};
+  // A device's first call is often far slower than the rest. So where nobody could tell from the
+  // state or from a trace, the calls are repeated even without --repeat.
+  void make_calls(devices::Device& device, const std::vector<PlannedCall>& calls) {
+    const bool has_state = std::ranges::any_of(calls, [&](const PlannedCall& call) {
+      return !accesses_of(device.program(0).method(call.method)).state.empty();
+    });
+    const bool times_anyway =
+        !has_state && request_.trace.empty() && !std::ranges::any_of(calls, is_test);
+    const size_t repeats = request_.repeat.value_or(times_anyway ? 1 : 0);
+    Phase phase("running on " + device.name(), (repeats + 1) * calls.size());
+    std::vector<std::shared_ptr<const devices::Call>> prepared;
+    double round_ms = 0;
+    for (const PlannedCall& call : calls) {
+      const auto made = device.prepare(0, running_method_ = call.method, call.inputs);
+      round_ms += report_.latencies_ms.emplace_back(device.run({&made, 1})[0]);
+      const devices::CallOutputs given = device.outputs(*made);
+      if (call.is_reported) report_call(call, given.outputs, given.mutated_inputs);
+      if (repeats > 0) prepared.push_back(made);
+      phase.advance();
+    }
+    if (repeats > 0) report_.latencies_ms.clear();
+    // A pause lets a phone's cores slow down, so there is one only to show the progress.
+    constexpr double kBatchMs = 500;
+    constexpr double kMostRounds = 10'000;
+    const auto batch_rounds =
+        static_cast<size_t>(std::clamp(kBatchMs / round_ms, 1.0, kMostRounds));
+    for (size_t done = 0; done < repeats; done += batch_rounds) {
+      std::vector<std::shared_ptr<const devices::Call>> batch;
+      for (size_t round = done; round < std::min(done + batch_rounds, repeats); ++round)
+        batch.insert(batch.end(), prepared.begin(), prepared.end());
+      for (const double time : device.run(batch)) {
+        report_.latencies_ms.push_back(time);
+        phase.advance();
+      }
+    }
+  }
+
+  void report_call(const PlannedCall& call, std::vector<Value> outputs,
+                   const std::vector<Value>& mutated_inputs) {
+    CallReport report{call.method, std::move(outputs)};
     if (call.expected) {
       report.check = check_outputs(*call.expected, report.outputs, {request_.rtol, request_.atol},
-                                   executable.mutated_inputs());
+                                   mutated_inputs);
     }
     if (!request_.output_dir.empty()) {
       const std::string folder = format("{}/{}", request_.output_dir, report_.calls.size());
@@ -243,6 +323,7 @@ class Runner {
   RunReport report_;
   std::optional<compiler::Compiled> compiled_;  // For a .pt2.
   std::optional<Recording> recording_;
+  std::string running_method_;
   std::vector<std::string> written_paths_;
 };
 

@@ -1,5 +1,6 @@
 #include <etlens/commands/result_views.h>
 #include <etlens/core/text.h>
+#include <etlens/runtime/trace_labels.h>
 #include <etlens/views/plain_text.h>
 #include <etlens/views/value_view.h>
 
@@ -44,12 +45,15 @@ std::string run_text(const RunReport& report, const Terminal& terminal) {
               : format("\nOver {}: min {} ms, median {}, p90 {}",
                        counted(report.latencies_ms.size(), "call"), short_number(latency.min),
                        short_number(latency.p50), short_number(latency.p90));
-  return text +
-         format("; loading took {} ms ({} mode).\n", short_number(report.load_ms), report.mode);
+  text += format("; loading took {} ms", short_number(report.load_ms));
+  return text + (report.ran_on.runtime == kOwnRuntime
+                     ? format(" ({} mode).\n", report.mode)
+                     : format(".\n{}\n", printable(describe(report.ran_on))));
 }
 
 std::string run_json(const RunReport& report) {
   return json_document([&](JsonWriter& json) {
+    write_fields(json, report.ran_on);
     json.field("mode", report.mode);
     json.field("why_not_tuned", report.why_not_tuned);
     json.field("stand_ins", report.stand_ins);

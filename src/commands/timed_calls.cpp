@@ -27,4 +27,10 @@ void save_trace(const Module& module, tracer::Tracer& tracer, const std::string&
   for (const std::string& warning : describe(losses_of(tracer))) messages.warn(warning);
 }
 
+void save_trace(const devices::TraceFiles& files, const std::string& path,
+                const std::string& values_path) {
+  write_file(path, files.trace.bytes.text());
+  if (files.values) write_file(values_path, files.values->bytes.text());
+}
+
 }  // namespace etlens::commands

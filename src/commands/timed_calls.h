@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include <etlens/commands/commands.h>
+#include <etlens/devices/device.h>
 #include <etlens/runtime/module.h>
 
 namespace etlens::commands {
@@ -21,5 +22,9 @@ void report_mode(const Executable& loaded, const Messages& messages);
 
 void save_trace(const Module& module, tracer::Tracer& tracer, const std::string& path,
                 const Messages& messages);
+
+/// `values_path` is needed only for a trace that logs values.
+void save_trace(const devices::TraceFiles& files, const std::string& path,
+                const std::string& values_path = {});
 
 }  // namespace etlens::commands

@@ -25,13 +25,13 @@ bool maps_tokens_to_logits(const Method& method) {
 }
 
 // The first of `names` that the program has.
-Executable& loaded_for_tokens(Module& module, std::initializer_list<std::string_view> names) {
-  const Program& program = module.program();
+const Method* method_for_tokens(const Program& program,
+                                std::initializer_list<std::string_view> names) {
   const Method* method = nullptr;
   for (const std::string_view name : names) {
     if (method == nullptr) method = program.find_method(name);
   }
-  if (method != nullptr && maps_tokens_to_logits(*method)) return module.method(method->name);
+  if (method != nullptr && maps_tokens_to_logits(*method)) return method;
   throw Error(format("it has no method called {} that takes tokens, and perhaps positions, "
                      "and returns logits",
                      join(names, " or ")),
@@ -55,12 +55,25 @@ std::vector<Value> inputs_of_step(std::span<const int64_t> tokens, int64_t start
 }
 
 LanguageModel::LanguageModel(Module& module)
-    : module_(module),
-      prompt_method_(&loaded_for_tokens(module, {llm_contract::kForward, llm_contract::kPrefill})),
-      step_method_(&loaded_for_tokens(module, {llm_contract::kSharedDecode, llm_contract::kDecode,
-                                               prompt_method_->method().name})),
+    : LanguageModel(module.program(),
+                    [&module](const Method& method, std::span<const Value> inputs) {
+                      Executable& executable = module.method(method.name);
+                      in_file(module.program().file_name, "Compile it with --llm",
+                              [&] { executable.start(inputs); });
+                      executable.finish();
+                      return executable.output(0);
+                    }) {
+  for (const Method* method : methods()) module.method(method->name);
+}
+
+LanguageModel::LanguageModel(const Program& program, Call call)
+    : program_(program),
+      call_(std::move(call)),
+      prompt_method_(method_for_tokens(program, {llm_contract::kForward, llm_contract::kPrefill})),
+      step_method_(method_for_tokens(
+          program, {llm_contract::kSharedDecode, llm_contract::kDecode, prompt_method_->name})),
       called_(prompt_method_) {
-  const Method& method = prompt_method_->method();
+  const Method& method = *prompt_method_;
   const TensorSpec& tokens = *method.tensor(method.inputs[0]);
   if (tokens.dynamism != Dynamism::Static) most_tokens_ = tokens.sizes[1];
   for (const int64_t stated : integers_from(llm_contract::kMostTokens)) {
@@ -77,7 +90,7 @@ LanguageModel::LanguageModel(Module& module)
 
 // They are read and not run, so that a trace has only the model's calls.
 std::vector<int64_t> LanguageModel::integers_from(std::string_view name) {
-  const Method* method = module_.program().find_method(name);
+  const Method* method = program_.find_method(name);
   if (method == nullptr || !method->instructions.empty()) return {};
   std::vector<int64_t> integers;
   for (const ValueId id : method->outputs) {
@@ -88,35 +101,36 @@ std::vector<int64_t> LanguageModel::integers_from(std::string_view name) {
 }
 
 void LanguageModel::check_tokens(std::span<const int64_t> tokens) const {
-  const int64_t vocabulary = logits_spec(prompt_method_->method()).sizes.back();
+  const int64_t vocabulary = logits_spec(*prompt_method_).sizes.back();
   for (const int64_t token : tokens) {
     if (token >= 0 && token < vocabulary) continue;
     throw Error(format("the token {} is not in its vocabulary of {}", token, vocabulary),
-                "Use the model's own tokenizer", module_.program().file_name);
+                "Use the model's own tokenizer", program_.file_name);
   }
 }
 
-void LanguageModel::call(std::span<const int64_t> tokens, int64_t start) {
-  const Method& method = called_->method();
+Value LanguageModel::call(std::span<const int64_t> tokens, int64_t start) {
+  const Method& method = *called_;
   std::vector<Value> inputs =
       inputs_of_step(tokens, start, method.tensor(method.inputs.back())->sizes[0]);
   inputs.resize(method.inputs.size());
-  in_file(module_.program().file_name, "Compile it with --llm", [&] { called_->start(inputs); });
-  called_->finish();
+  return call_(method, inputs);
 }
 
 Tensor LanguageModel::feed(std::span<const int64_t> tokens) {
   called_ = text_.empty() || tokens.size() > 1 ? prompt_method_ : step_method_;
   int64_t start = std::ssize(text_);
   text_.insert(text_.end(), tokens.begin(), tokens.end());
-  if (called_->method().inputs.size() == 1) {
-    call(text_, 0);
+  Value output;
+  if (called_->inputs.size() == 1) {
+    output = call(text_, 0);
   } else {
     for (; start < std::ssize(text_); start += most_tokens_)
-      call(std::span(text_).subspan(start, std::min(most_tokens_, std::ssize(text_) - start)),
-           start);
+      output =
+          call(std::span(text_).subspan(start, std::min(most_tokens_, std::ssize(text_) - start)),
+               start);
   }
-  Tensor logits = std::get<Tensor>(called_->output(0));
+  Tensor logits = std::get<Tensor>(output);
   require(logits.numel() > 0, "it returns no logits");
   while (logits.rank() > 2) logits = selected(logits, 0, 0);
   return logits;

@@ -44,9 +44,8 @@ void require_runnable(const Method& method, const NamedData& named_data,
   }
   if (!backends.empty()) {
     missing.push_back(format("{} ({})", counted(backends.size(), "backend"), join(backends)));
-    remedies.push_back(format(
-        "{}, or trace it on ExecuTorch's own runtime with the runner in integrations/executorch",
-        kPassTheRecord));
+    remedies.push_back(
+        format("{}, or run it on ExecuTorch's own runtime with --on", kPassTheRecord));
   }
   if (!weights.empty()) {
     missing.push_back(format("{} ({}{})", counted(weights.size(), "external weight"),

@@ -1,4 +1,3 @@
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -7,9 +6,9 @@
 #include <thread>
 
 #include <etlens/core/error.h>
+#include <etlens/core/process.h>
 #include <etlens/viewer/explorer_client.h>
 #include <etlens/viewer/explorer_server.h>
-#include <etlens/viewer/posix.h>
 
 namespace etlens::viewer {
 namespace {
@@ -46,21 +45,21 @@ ExplorerServer::ExplorerServer(std::vector<std::string> command, uint16_t port)
 }
 
 void ExplorerServer::start_guard() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", std::strerror(errno));
-  const Descriptor guard_end(ends[0]);
-  guard_pipe_ = Descriptor(ends[1]);
+  Channel channel = make_channel();
+  guard_pipe_ = std::move(channel.writer);
   guard_ = spawn({.command = {"/bin/sh", "-c", kGuardScript, "etlens-guard", folder_},
-                  .input = guard_end.number()});
+                  .input = channel.reader.number()});
   if (!guard_) fail("cannot run /bin/sh: {}", std::strerror(errno));
 }
 
 void ExplorerServer::start_server(std::vector<std::string> command) {
   command.insert(command.end(), {"--host", endpoint_.host, "--port", std::to_string(endpoint_.port),
                                  "--no_open_in_browser", "--skip_health_check"});
+  const Descriptor log(open(log_path().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   server_ = spawn({.command = command,
                    .variables = {"TMPDIR=" + folder_, "PYTHONUNBUFFERED=1"},
-                   .output = log_path(),
+                   .output = log.number(),
+                   .errors = log.number(),
                    .group = *guard_});
   if (!server_) {
     const char* reason = std::strerror(errno);

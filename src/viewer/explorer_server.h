@@ -5,8 +5,8 @@
 #include <sys/types.h>
 #include <vector>
 
+#include <etlens/core/process.h>
 #include <etlens/viewer/http.h>
-#include <etlens/viewer/posix.h>
 
 namespace etlens::viewer {
 

@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 
 #include <etlens/core/error.h>
+#include <etlens/core/process.h>
 #include <etlens/viewer/http.h>
-#include <etlens/viewer/posix.h>
 
 namespace etlens::viewer {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
+#include <etlens/core/process.h>
 #include <etlens/core/text.h>
 #include <etlens/viewer/explorer_client.h>
 #include <etlens/viewer/explorer_server.h>
-#include <etlens/viewer/posix.h>
 #include <etlens/viewer/viewer.h>
 #include <etlens/views/report/report.h>
 

@@ -45,6 +45,12 @@ void write_method_diff(JsonWriter& json, const MethodDiff& method) {
     json.field("old_unfinished", latency.old_unfinished);
     json.field("new_unfinished", latency.new_unfinished);
     json.field("machine_factor", latency.machine_factor);
+    json.object_or_null("turns", latency.turns, [&](const TurnTimes& turns) {
+      json.field("ratio", turns.ratio);
+      json.field("low", turns.low);
+      json.field("high", turns.high);
+      json.field("rounds", turns.rounds);
+    });
     json.objects("layers", latency.layers, [&](const LayerLatency& layer) {
       json.field("name", layer.name);
       json.text_or_null("old_name", layer.old_name);

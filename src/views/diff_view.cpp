@@ -121,6 +121,12 @@ class Page {
     add_time(table, "latency", latency.total);
     std::string remark = format("Times are medians of {} old and {} new calls, after any warm-up.",
                                 latency.old_runs, latency.new_runs);
+    if (const std::optional<TurnTimes>& turns = latency.turns) {
+      remark += format(
+          "\nCall for call, the change is {:+.1f}%, or with 99% confidence from {:+.1f}% to "
+          "{:+.1f}%.",
+          100 * (turns->ratio - 1), 100 * (turns->low - 1), 100 * (turns->high - 1));
+    }
     if (latency.old_unfinished + latency.new_unfinished > 0) {
       remark += format("\n{} old and {} new calls did not finish.", latency.old_unfinished,
                        latency.new_unfinished);

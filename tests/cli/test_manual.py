@@ -31,7 +31,7 @@ def shown_sessions():
     return dict(block[2:].split("\n", 1) for block in blocks if block.startswith("$ "))
 
 
-def run_example(command, folder):
+def run_example(command, folder, path=os.environ["PATH"]):
     lay_out_examples(
         folder,
         has_weights_file="model.ptd" in command,
@@ -40,7 +40,7 @@ def run_example(command, folder):
     )
     (folder / "build").symlink_to(BUILD)
     environment = os.environ | {"COLUMNS": "100", "BROWSER": "true", "TMPDIR": folder}
-    environment["PATH"] = f"{BUILD}:{os.environ['PATH']}"
+    environment["PATH"] = f"{BUILD}:{path}"
     result = subprocess.run(
         ["bash", "-o", "pipefail", "-c", command],
         cwd=folder,
@@ -59,7 +59,11 @@ def test_a_command_runs(command, request, tmp_path):
     if command.startswith("etlens view") and "--model-explorer" in command:
         # The default ports may be someone else's.
         command += f" --local-ports {request.getfixturevalue('server_port')}"
-    run_example(command, tmp_path)
+    if place := re.search(r"--on (executorch|ssh|adb)", command):
+        remote = {"executorch": "here", "ssh": "board", "adb": "phone"}[place[1]]
+        run_example(command, tmp_path, request.getfixturevalue(remote).env["PATH"])
+    else:
+        run_example(command, tmp_path)
 
 
 @pytest.mark.parametrize(("command", "shown"), shown_sessions().items(), ids=list(shown_sessions()))

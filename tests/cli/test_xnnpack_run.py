@@ -137,9 +137,9 @@ def test_another_backend_is_named(tmp_path):
     content = (case / "model.pte").read_bytes()
     program.write_bytes(content.replace(b"XnnpackBackend", b"UnknownBackend"))
     message = refusal("run", program, "--inputs", case / "io/0")
-    assert "UnknownBackend" in message and "integrations/executorch" in message
+    assert "UnknownBackend" in message and "--on" in message
     assert nodes_of(program) == []
     for program in CORPUS.glob("public/*_qnn.pte"):
         method = next(m for m in etlens_json("show", program)["methods"] if m["backends"])
         message = etlens("run", program, "--method", method["name"], status=2).stderr
-        assert "QnnBackend" in message and "integrations/executorch" in message
+        assert "QnnBackend" in message and "--on" in message

@@ -10,6 +10,7 @@ import pytest
 from fixture_calls import assert_close, expected, inputs
 from harness import FAULTS, MODELS, etlens_json
 from harness import etlens as command
+from remotes import PATH
 
 MLP = MODELS / "mlp"
 TWO_METHODS = MODELS / "two_methods"
@@ -204,3 +205,15 @@ def test_what_the_command_refuses_python_refuses_too():
         etlens.compare(MODELS / "mlp", rtol=-1)
     with pytest.raises(etlens.Error, match="no model to compile"):
         etlens.compile({})
+
+
+def test_programs_in_memory_run_on_executorch(monkeypatch):
+    monkeypatch.setenv("PATH", PATH)
+    program, call = etlens.compile(MLP / "model.pt2", values=True), inputs("mlp")
+    program(*call)  # Its own trace must not be taken for the device's.
+    result = etlens.run(program, input=call, on="executorch")
+    assert (result.runtime, result.sent_bytes) == ("executorch 1.6.0", 0)
+    assert_close(result.outputs[0][0], expected("mlp")[0])
+    assert "executorch 1.6.0" in str(etlens.compare(program, inputs=[call], on="executorch"))
+    changes = etlens.diff(program, program, inputs=[call], on="executorch", threads=1)
+    assert changes.methods[0].latency.turns["rounds"] >= 8

@@ -7,6 +7,7 @@ import pytest
 import torch
 from etlens.testing import Mismatch, check
 from model_zoo import Function, fixture_models
+from remotes import PATH
 from torch import nn, randn
 from torch.export import Dim
 
@@ -175,3 +176,22 @@ def test_a_wrong_program_is_named_by_its_operator(monkeypatch, tmp_path):
 def test_what_comes_before_a_departure_is_not_blamed(before, tmp_path):
     message = mismatch(nn.Sequential(before(), TwoFaced()).eval(), randn(1, 3, 4), tmp_path)
     assert "operator is sin (aten.sin.default) in 1 " in message, message
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_it_runs_on_executorch(dtype, monkeypatch):
+    monkeypatch.setenv("PATH", PATH)
+    shapes = [{0: Dim("rows", max=9)}]
+    check(nn.Linear(4, 3).to(dtype), randn(2, 4).to(dtype), dynamic_shapes=shapes, on="executorch")
+    check(fixture_models.Stateful(), randn(4), on="executorch")
+    with pytest.raises(etlens.Error, match="names no place"):
+        check(nn.Linear(4, 3), randn(2, 4), on="nowhere")
+
+
+def test_a_mismatch_on_executorch_has_its_trace(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", PATH)
+    module = Function(lambda x: x.sin() * (2 if torch.compiler.is_exporting() else 3))
+    with pytest.raises(Mismatch, match="the export itself departs") as raised:
+        check(module, randn(4), on="executorch", report_dir=tmp_path)
+    assert raised.value.comparison is not None
+    assert "executorch 1.6.0" in raised.value.report_path.read_text()

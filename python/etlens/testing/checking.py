@@ -4,7 +4,7 @@ import copy
 import functools
 import itertools
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from torch.utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_map_on
 
 import etlens
 from etlens import _native
+from etlens._requests import OnDevice, on_device
 from etlens._sources import PathLike
 from etlens._values import native_value
 from etlens.compiler import Target
@@ -47,6 +48,7 @@ class _Trial:
     call_tree: TreeSpec
     exported: ExportedProgram
     compile: Callable[..., etlens.Program]
+    place: OnDevice | None
     rtol: float
     atol: float
 
@@ -55,6 +57,31 @@ class _Trial:
         with torch.no_grad():
             call = module if self.method == "forward" else getattr(module, self.method)
             return _copies(tree_leaves(call(*args, **kwargs)))
+
+    def run_program(
+        self, program: etlens.Program, cases: Sequence[etlens.TestCase]
+    ) -> Iterable[list[Any]]:
+        if self.place is None:
+            loaded = etlens.load(program.buffer).method(self.method)
+            return (loaded.run_flat(case.inputs) for case in cases)
+        ran = etlens.run(program, method=self.method, inputs=cases, **self.place)
+        # NumPy has no bfloat16, so those come back as float32.
+        return (
+            [*map(_narrowed_like, outputs, case.expected), *outputs[len(case.expected) :]]
+            for outputs, case in zip(ran.outputs, cases, strict=True)
+        )
+
+    def trace_program(self, cases: Sequence[etlens.TestCase], folder: Path) -> list[Any]:
+        """The program, with its record and a trace of its values."""
+        if self.place is None:
+            traced = self.compile(values=True)
+            for case in cases:
+                traced.method(self.method).run_flat(case.inputs)
+            return [traced]
+        program, trace = self.compile(), folder / "run.etdp"
+        files: dict[str, Any] = {"trace": trace, "values": trace.with_suffix(".bin")}
+        etlens.run(program, method=self.method, inputs=cases, **files, **self.place)
+        return [program, trace]
 
     def difference(self, expected: Sequence[Any], actual: Sequence[Any]) -> str:
         wanted, found = ([*map(native_value, values)] for values in (expected, actual))
@@ -76,6 +103,8 @@ def check(
     seed: int = 0,
     on_graph: Callable[[ExportedProgram], object] | None = None,
     report_dir: PathLike | None = None,
+    on: str | None = None,
+    runner: PathLike | None = None,
 ) -> etlens.Program:
     """Raises `Mismatch`, which names the first bad operator, unless the program matches eager.
 
@@ -90,6 +119,7 @@ def check(
         input_sets: How many calls to make. All but the first are random, and like the example.
         on_graph: Sees the ExportedProgram before it is compiled.
         report_dir: Where a mismatch leaves report.html; by default a new temporary folder.
+        on, runner: As for `etlens.run`. The program then runs on ExecuTorch's own runtime.
 
     Returns:
         The program, in its initial state.
@@ -114,19 +144,26 @@ def check(
     dtypes = {getattr(node.meta.get("val"), "dtype", None) for node in exported.graph.nodes}
     usual = max(_TOLERANCES.get(dtype, _FLOAT_TOLERANCE) for dtype in dtypes)
     tolerances = (usual if given is None else given for given in (rtol, atol))
-    trial = _Trial(module, method, call_tree, exported, compile_export, *tolerances)
-    eager, compiled = copy.deepcopy(module), etlens.load(program.buffer).method(method)
-    cases = []
-    sets = itertools.chain([example], inputs_like(example, exported, seed))
-    for flat in itertools.islice(sets, input_sets):
-        cases.append(etlens.TestCase(flat, trial.run_eagerly(eager, flat)))
-        if problem := trial.difference(cases[-1].expected, compiled.run_flat(flat)):
-            raise _mismatch(trial, cases, problem, report_dir)
+    place = None if on is None and runner is None else on_device(on, runner)
+    trial = _Trial(module, method, call_tree, exported, compile_export, place, *tolerances)
+    eager = copy.deepcopy(module)
+    sets = itertools.islice(
+        itertools.chain([example], inputs_like(example, exported, seed)), input_sets
+    )
+    cases = [etlens.TestCase(flat, trial.run_eagerly(eager, flat)) for flat in sets]
+    for count, outputs in enumerate(trial.run_program(program, cases), start=1):
+        if problem := trial.difference(cases[count - 1].expected, outputs):
+            raise _mismatch(trial, cases[:count], problem, report_dir)
     return program
 
 
 def _copies(tree: Any) -> Any:
     return tree_map_only(Tensor, lambda tensor: tensor.detach().clone(), tree)
+
+
+def _narrowed_like(output: Any, expected: Any) -> Any:
+    is_bfloat16 = isinstance(expected, Tensor) and expected.dtype == torch.bfloat16
+    return torch.tensor(output).bfloat16() if is_bfloat16 else output
 
 
 def _export(
@@ -151,12 +188,12 @@ def _export(
 def _mismatch(
     trial: _Trial, cases: Sequence[etlens.TestCase], problem: str, report_dir: PathLike | None
 ) -> Mismatch:
-    traced = trial.compile(values=True)
-    for case in cases:
-        traced.method(trial.method).run_flat(case.inputs)
-    files = traced, trial.exported
+    folder = Path(report_dir or tempfile.mkdtemp(prefix="etlens-"))
+    folder.mkdir(parents=True, exist_ok=True)
+    files = [trial.compile(), trial.exported]
     comparison = None
     try:
+        files = [*trial.trace_program(cases, folder), trial.exported]
         comparison = etlens.compare(*files, inputs=cases)
         if not any(found.node for found in comparison.divergences):
             # The tolerance that was asked for may be the tighter one.
@@ -166,8 +203,6 @@ def _mismatch(
         verdict = f"No operator can be named: {error}"
 
     verdict = _export_verdict(trial, cases) or verdict
-    folder = Path(report_dir or tempfile.mkdtemp(prefix="etlens-"))
-    folder.mkdir(parents=True, exist_ok=True)
     path = folder / "report.html"
     etlens.report(*files, inputs=cases, output=path, title=type(trial.module).__name__)
     message = f"On input set {len(cases) - 1}, {problem}.\n{verdict}\nThe report is {path}"

@@ -16,7 +16,7 @@ namespace {
 // Our tuned kernels must not be their own reference. A trace with fates was made by our runtime.
 Kernels reference_kernels(const CompareSources& sources, const CompareOptions& options) {
   const Trace* trace = sources.subject.trace;
-  const bool ran_here = trace == nullptr || !trace->fates.empty();
+  const bool ran_here = trace == nullptr ? options.device == nullptr : !trace->fates.empty();
   return options.kernels.value_or(ran_here ? Kernels::Plain : Kernels::Tuned);
 }
 

@@ -7,6 +7,10 @@
 
 namespace etlens {
 
+namespace devices {
+class Device;
+}
+
 struct CompareOptions {
   std::string method;          // Keeps only this method's calls.
   std::optional<size_t> call;  // Which gives the rows and the verdict.
@@ -23,6 +27,8 @@ struct CompareOptions {
   OutputBudget budget;
   bool ranks_layers = true;     // Of a quantized record, if there is a float .pt2.
   std::vector<int64_t> tokens;  // A text for a language model. No operator is then looked at.
+  /// Runs the programs in place of our executor. It has the subject's, and then any reference's.
+  devices::Device* device = nullptr;
 };
 
 /// Throws if the files do not belong together, or lack the values or inputs to check anything; or

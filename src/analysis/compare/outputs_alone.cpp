@@ -9,6 +9,7 @@
 #include <etlens/api/compare_files.h>
 #include <etlens/api/load.h>
 #include <etlens/core/progress.h>
+#include <etlens/devices/device.h>
 #include <etlens/runtime/inputs.h>
 #include <etlens/runtime/module.h>
 
@@ -19,9 +20,18 @@ using Values = std::vector<Value>;
 
 class RunningProgram {
  public:
-  RunningProgram(const Build& build, const OperatorTable* operators)
-      : name_(build.program->file_name),
-        module_(loaded(build, with_built_in_backends({.operators = operators}))) {}
+  // `index` is its place among the device's programs.
+  RunningProgram(const Build& build, const CompareOptions& options, size_t index)
+      : program_(*build.program),
+        name_(program_.file_name),
+        device_(options.device),
+        index_(index) {
+    if (device_ != nullptr) return;
+    Program program = program_;
+    RunOptions run_options = with_built_in_backends({.operators = options.operators});
+    stand_ins_ = add_stand_ins(program, build.record, run_options);
+    module_.emplace(std::move(program), std::move(run_options), build.weights);
+  }
 
   void require_own_blobs() const {
     if (!stand_ins_.empty()) refuse_to_pass(stand_ins_, name_);
@@ -30,8 +40,8 @@ class RunningProgram {
   const std::string& name() const { return name_; }
 
   Values call(const std::string& method, const InputSet& set) {
-    Executable& executable = module_.method(method);
-    const Method& compiled = executable.method();
+    const Method& compiled = program_.method(method);
+    Executable* executable = module_ ? &module_->method(method) : nullptr;
     Values inputs = set.inputs;
     in_file(set.name, format("`etlens show {}` lists the method's inputs", name_), [&] {
       check_input_count(compiled, inputs.size());
@@ -43,20 +53,20 @@ class RunningProgram {
         check_input(compiled, i, inputs[i]);
       }
     });
-    return in_file(name_, "",
-                   [&] { return at_place(set.name, [&] { return executable.run(inputs); }); });
+    const auto run = [&] {
+      return executable != nullptr ? executable->run(inputs)
+                                   : device_->call(index_, method, inputs);
+    };
+    return in_file(name_, "", [&] { return at_place(set.name, run); });
   }
 
  private:
-  Module loaded(const Build& build, RunOptions options) {
-    Program program = *build.program;
-    stand_ins_ = add_stand_ins(program, build.record, options);
-    return Module(std::move(program), std::move(options), build.weights);
-  }
-
+  const Program& program_;
   std::string name_;
+  devices::Device* device_;
+  size_t index_;
   std::string stand_ins_;
-  Module module_;
+  std::optional<Module> module_;  // Without a device.
 };
 
 class OutputComparer {
@@ -65,8 +75,8 @@ class OutputComparer {
       : sources_(sources),
         options_(options),
         program_(*sources.subject.program),
-        subject_(sources.subject, options.operators) {
-    if (sources.reference) old_.emplace(*sources.reference, options.operators);
+        subject_(sources.subject, options, 0) {
+    if (sources.reference) old_.emplace(*sources.reference, options, 1);
     if (sources.exported == nullptr) return;
     float_model_ = functionalized(*sources.exported, *options.operators);
     model_.emplace(*float_model_, options);

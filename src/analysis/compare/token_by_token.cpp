@@ -6,6 +6,7 @@
 #include <etlens/api/load.h>
 #include <etlens/compiler/compile.h>
 #include <etlens/core/progress.h>
+#include <etlens/devices/device.h>
 #include <etlens/evaluator/output_agreement.h>
 #include <etlens/ops/views.h>
 #include <etlens/program/llm_contract.h>
@@ -67,11 +68,15 @@ std::vector<Text> texts_of(const CompareSources& sources, const CompareOptions& 
 class Predictions {
  public:
   Predictions(Program program, const std::vector<NamedData>& weights, const CompareOptions& options)
-      : module_(std::move(program), with_built_in_backends({.operators = options.operators}),
-                weights),
-        model_(module_) {}
+      : name_(program.file_name),
+        module_(std::in_place, std::move(program),
+                with_built_in_backends({.operators = options.operators}), weights),
+        model_(*module_) {}
 
-  const std::string& name() const { return module_.program().file_name; }
+  Predictions(devices::Device& device, size_t index)
+      : name_(device.program(index).file_name), model_(language_model_on(device, index)) {}
+
+  const std::string& name() const { return name_; }
 
   void start(const Tokens& text) {
     model_.check_tokens(text);
@@ -90,12 +95,19 @@ class Predictions {
   }
 
  private:
-  Module module_;
+  std::string name_;
+  std::optional<Module> module_;
   LanguageModel model_;
 };
 
+Predictions predictions_of(const Build& build, const CompareOptions& options, size_t index) {
+  if (options.device == nullptr) return {*build.program, build.weights, options};
+  options.device->reset(index);
+  return {*options.device, index};
+}
+
 Predictions reference_predictions(const CompareSources& sources, const CompareOptions& options) {
-  if (sources.reference) return {*sources.reference->program, sources.reference->weights, options};
+  if (sources.reference) return predictions_of(*sources.reference, options, 1);
   compiler::Compiled compiled =
       compiler::compile({*sources.exported}, {.plans_quickly = true,
                                               .target = &host_target(),
@@ -128,7 +140,7 @@ struct LogitPair {
 Agreement measure_positions(const CompareSources& sources, const CompareOptions& options,
                             const std::vector<Text>& texts,
                             std::vector<ComparedPosition>& positions) {
-  Predictions subject(*sources.subject.program, sources.subject.weights, options);
+  Predictions subject = predictions_of(sources.subject, options, 0);
   Predictions reference = reference_predictions(sources, options);
   OutputAgreement all;
   for (size_t number = 0; number < texts.size(); ++number) {

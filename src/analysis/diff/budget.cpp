@@ -38,6 +38,23 @@ std::optional<BudgetCheck> doubt_calls(const BudgetCheck& check, std::string_vie
                   format("the {} build's calls take no time. Trace with a clock that runs", build));
 }
 
+bool decides(const TurnTimes& turns, double allowed_ratio) {
+  return turns.is_precise() || allowed_ratio < turns.low || allowed_ratio > turns.high;
+}
+
+// The ratio of neighbouring calls is far steadier than that of the two medians.
+BudgetCheck judged_in_turns(BudgetCheck check, double limit, const TurnTimes& turns) {
+  const double allowed = limit / turns.old_median;
+  check.value = turns.old_median * turns.ratio;
+  check.status = turns.ratio > allowed ? CheckStatus::Exceeded : CheckStatus::Met;
+  if (decides(turns, allowed)) return check;
+  return unjudged(
+      check, CheckStatus::TooFewRuns,
+      format("after {} the change may still be anything from {:+.1f}% to {:+.1f}%. Try "
+             "again when the device is quieter",
+             counted(turns.rounds, "round"), 100 * (turns.low - 1), 100 * (turns.high - 1)));
+}
+
 }  // namespace
 
 std::string_view name_of(BudgetCheck::Subject subject) {
@@ -93,6 +110,11 @@ BudgetCheck Budget::check_figure(const OldAndNew<T>& figure, const std::string& 
   return check;
 }
 
+bool Budget::is_decided_by(const TurnTimes& turns) const {
+  const BudgetCheck check = check_figure(OldAndNew<double>{turns.old_median, turns.new_median}, "");
+  return !is_relative_ || decides(turns, check.limit.value() / turns.old_median);
+}
+
 BudgetCheck Budget::check_size(const BuildDiff& diff) const {
   BudgetCheck check = check_figure(diff.file_bytes, "");
   const OldAndNew<uint64_t>& missing = diff.missing_bytes;
@@ -119,6 +141,7 @@ BudgetCheck Budget::check_latency(const BuildDiff& diff, const std::string& meth
           doubt_calls(check, "old", latency.old_runs, latency.old_unfinished, median.before)) {
     return *doubt;
   }
+  if (latency.turns && check.limit) return judged_in_turns(check, *check.limit, *latency.turns);
   if (!diff.tracing_difference.empty()) {
     return unjudged(check, CheckStatus::NotMeasured,
                     diff.tracing_difference + ". Trace both builds in the same way");

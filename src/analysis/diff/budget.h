@@ -17,6 +17,9 @@ class Budget {
   /// `noise` is the fraction by which the machine's speed may differ between the traces.
   std::vector<BudgetCheck> check(const BuildDiff& diff, double noise) const;
 
+  /// For a latency budget: whether more turns could hardly change its verdict.
+  bool is_decided_by(const TurnTimes& turns) const;
+
  private:
   bool read(std::string_view text);
   template <class T>

@@ -13,6 +13,7 @@
 #include <etlens/core/progress.h>
 #include <etlens/delegates/registry.h>
 #include <etlens/formats/bpte/bpte.h>
+#include <etlens/trace/labels.h>
 
 namespace etlens {
 namespace {
@@ -266,11 +267,17 @@ std::vector<Budget> budgets_in(const DiffOptions& options) {
 
 }  // namespace
 
-BuildDiff diff_builds(const std::vector<FileSource>& old_files,
-                      const std::vector<FileSource>& new_files, const DiffOptions& options) {
-  const std::vector<Budget> budgets = budgets_in(options);
-  const double noise = options.noise_percent.value_or(0) / 100;
+void check_diff_options(const DiffOptions& options) {
+  budgets_in(options);
+  const double noise = options.noise_percent.value_or(0);
   require(noise >= 0 && std::isfinite(noise), "the noise must be a percentage of zero or more");
+}
+
+BuildDiff diff_builds(const std::vector<FileSource>& old_files,
+                      const std::vector<FileSource>& new_files, const DiffOptions& options,
+                      const std::map<std::string, TurnTimes>& turns) {
+  check_diff_options(options);
+  const double noise = options.noise_percent.value_or(0) / 100;
   const DiffSide old_side(old_files, "old");
   const DiffSide new_side(new_files, "new");
   BuildDiff diff{.file_bytes = {old_side.file_bytes(), new_side.file_bytes()}};
@@ -301,6 +308,12 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
     if (!diff.tracing_difference.empty()) {
       diff.notes.push_back(format("The times may not be comparable: {}.", diff.tracing_difference));
     }
+    const std::string_view old_device = label_of(old_trace->labels, kDeviceLabel);
+    const std::string_view new_device = label_of(new_trace->labels, kDeviceLabel);
+    if (!old_device.empty() && !new_device.empty() && old_device != new_device) {
+      diff.notes.push_back(
+          format("The old build ran on {}, and the new one on {}.", old_device, new_device));
+    }
   }
 
   const Phase phase("matching the builds");
@@ -309,9 +322,11 @@ BuildDiff diff_builds(const std::vector<FileSource>& old_files,
     MethodDiff& method = diff.methods.emplace_back(diff_method(*old_method, *new_method, noise));
     method.arena_bytes = {old_side.arena_bytes(old_method->name),
                           new_side.arena_bytes(new_method->name)};
+    if (const auto timed = turns.find(method.name); timed != turns.end())
+      take_total_from(timed->second, method);
   }
   diff_weights(old_side, new_side, uses_records, options.method, diff);
-  for (const Budget& budget : budgets) {
+  for (const Budget& budget : budgets_in(options)) {
     const std::vector<BudgetCheck> checks = budget.check(diff, noise);
     diff.budgets.insert(diff.budgets.end(), checks.begin(), checks.end());
   }

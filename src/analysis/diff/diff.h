@@ -39,6 +39,20 @@ struct LayerLatency {
   LatencyChange time;
 };
 
+/// The calls of two builds that ran in turns, so that whatever slowed the machine slowed both.
+struct TurnTimes {
+  double old_median = 0;  // In milliseconds.
+  double new_median = 0;
+  size_t calls = 0;   // Of each build.
+  size_t rounds = 0;  // Each of which loaded both anew.
+  double ratio = 1;   // Of a new call to the old one next to it.
+  double low = 1;     // The ratio lies between these two, with a confidence of 99%.
+  double high = 1;
+
+  /// Whether the ratio is known well enough to judge by, even near a limit.
+  bool is_precise() const { return high <= ratio * 1.015; }
+};
+
 struct LatencyDiff {
   std::string shapes;  // Empty unless the method's calls differ in them.
   LatencyChange total;
@@ -49,6 +63,7 @@ struct LatencyDiff {
   double machine_factor =
       1;  // The ratio of new to old times that `noise` puts down to the machine.
   std::vector<LayerLatency> layers;  // The largest difference first.
+  std::optional<TurnTimes> turns;    // If there are any, they give `total`.
 };
 
 struct MethodDiff {
@@ -133,7 +148,13 @@ struct DiffOptions {
 
 /// Each build is any of a .pt2, a program, its weights, its record and a trace. Throws if a budget
 /// cannot be read, or no file to check it is given. A budget that the files leave open is not met.
+/// `turns` has times by the name of the new build's method, which then count in place of the
+/// traces'.
 BuildDiff diff_builds(const std::vector<FileSource>& old_files,
-                      const std::vector<FileSource>& new_files, const DiffOptions& options = {});
+                      const std::vector<FileSource>& new_files, const DiffOptions& options = {},
+                      const std::map<std::string, TurnTimes>& turns = {});
+
+/// Throws if a budget or the noise cannot be read, as `diff_builds` would.
+void check_diff_options(const DiffOptions& options);
 
 }  // namespace etlens

@@ -183,4 +183,17 @@ std::optional<LatencyDiff> diff_latency(const MethodOverview& before, const Meth
   return diff;
 }
 
+void take_total_from(const TurnTimes& turns, MethodDiff& method) {
+  method.other_shapes.clear();
+  LatencyDiff& diff = method.latency ? *method.latency : method.latency.emplace();
+  diff.turns = turns;
+  diff.old_runs = diff.new_runs = turns.calls;
+  diff.total = {{turns.old_median, turns.new_median}};
+  if (turns.low > 1 && turns.ratio > 1 + kSmallestTotalEffect) {
+    diff.total.verdict = SpeedVerdict::Slower;
+  } else if (turns.high < 1 && turns.ratio < 1 / (1 + kSmallestTotalEffect)) {
+    diff.total.verdict = SpeedVerdict::Faster;
+  }
+}
+
 }  // namespace etlens

@@ -14,4 +14,7 @@ constexpr size_t kFewestRunsToTest = 5;
 std::optional<LatencyDiff> diff_latency(const MethodOverview& before, const MethodOverview& after,
                                         const NodeMatching& matching, double noise);
 
+/// Puts the times in place of the method's traced total. Its layers keep theirs.
+void take_total_from(const TurnTimes& turns, MethodDiff& method);
+
 }  // namespace etlens

@@ -5,7 +5,10 @@
 #include <etlens/analysis/join/stand_ins.h>
 #include <etlens/api/load.h>
 #include <etlens/core/optional.h>
+#include <etlens/core/progress.h>
 #include <etlens/core/suggestion.h>
+#include <etlens/devices/device.h>
+#include <etlens/formats/etdump/etdump_reader.h>
 
 namespace etlens::comparing {
 namespace {
@@ -83,6 +86,7 @@ BuildCalls::BuildCalls(const Build& build, const CompareSources& sources, Tolera
   }
   if (build.program != nullptr) shared_state_ = shared_state_of(*build.program);
   build.trace != nullptr ? list_traced_calls() : list_live_calls();
+  if (build.trace == nullptr && options_.device != nullptr) trace_on_device();
   std::vector<const ExportedGraph*> graphs;
   std::set<const MethodContext*> sharing;
   for (Call& call : calls_) {
@@ -201,7 +205,7 @@ void BuildCalls::find_shared_buffers(MethodContext& method, const Method* compil
 void BuildCalls::list_traced_calls() {
   const Trace& trace = *build_.trace;
   require_values(trace);
-  notes_ = describe(trace.losses);
+  for (std::string& loss : describe(trace.losses)) notes_.push_back(std::move(loss));
   // A trace does not say which method a load is of. So a load beyond one for each method may have
   // reset any method's state, and counts as a gap.
   size_t loads = 0;
@@ -295,10 +299,12 @@ void BuildCalls::list_live_calls() {
                 build_.record->file_name());
   }
   const Program& program = *build_.program;
-  Program runnable = program;
-  RunOptions run_options = with_built_in_backends({.mode = Mode::Faithful});
-  stand_ins_ = add_stand_ins(runnable, build_.record, run_options);
-  module_.emplace(std::move(runnable), std::move(run_options), build_.weights);
+  if (options_.device == nullptr) {
+    Program runnable = program;
+    RunOptions run_options = with_built_in_backends({.mode = Mode::Faithful});
+    stand_ins_ = add_stand_ins(runnable, build_.record, run_options);
+    module_.emplace(std::move(runnable), std::move(run_options), build_.weights);
+  }
   const std::string wanted = options_.method.empty() && program.find_method("forward") != nullptr
                                  ? "forward"
                                  : options_.method;
@@ -346,6 +352,30 @@ void BuildCalls::add_live_calls(const InputSet& set, const std::vector<Call>& ca
                 "Give each call as --call METHOD=DIR, or choose one method with --method",
                 set.name);
   }
+}
+
+// Makes the calls that would have been made here, and goes on as if their trace had been given.
+void BuildCalls::trace_on_device() {
+  devices::Device& device = *options_.device;
+  uint64_t room = 0;
+  for (const Call& call : calls_)
+    room += devices::room_for_values(build_.program->method(call.method->graph->name()));
+  device.reset(0, {.has_events = true, .value_bytes = room});
+  try {
+    Phase phase("running on " + device.name(), calls_.size());
+    for (const Call& call : calls_) {
+      device.call(0, call.method->graph->name(), call.inputs.value().inputs);
+      phase.advance();
+    }
+  } catch (const InstructionError& error) {
+    notes_.push_back(error.cause() + ".");
+  }
+  const devices::TraceFiles files = device.trace(0);
+  device_trace_ = read_etdump({build_.program->file_name, files.trace.bytes});
+  device_trace_->attach_debug_buffer(files.values.value());
+  build_.trace = &*device_trace_;
+  calls_.clear();
+  list_traced_calls();
 }
 
 void BuildCalls::replay_left_out(const Call& call) {

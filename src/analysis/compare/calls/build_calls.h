@@ -47,6 +47,7 @@ class BuildCalls {
   /// All arguments must outlive it. Throws if there is no call that can be compared.
   BuildCalls(const Build& build, const CompareSources& sources, ToleranceChecker& checker);
 
+  /// With the trace that a device has made, if the options name one.
   const Build& build() const { return build_; }
   ToleranceChecker& checker() const { return checker_; }
   std::vector<Call>& calls() { return calls_; }
@@ -81,12 +82,13 @@ class BuildCalls {
       const Call& call);  // The count of results that agree, less those that differ.
   void list_live_calls();
   void add_live_calls(const InputSet& set, const std::vector<Call>& callable);
+  void trace_on_device();
   void keep_chosen_method();
   std::set<std::string> buffers_in_common(const MethodGraph& graph);
   void find_shared_buffers(MethodContext& method, const Method* compiled);
   MethodContext& context_of(std::shared_ptr<const MethodGraph> graph, const Method* compiled);
 
-  const Build& build_;
+  Build build_;
   const CompareSources& sources_;
   const CompareOptions& options_;
   ToleranceChecker& checker_;
@@ -100,6 +102,7 @@ class BuildCalls {
   std::set<size_t> taken_sets_;
   std::set<size_t> left_out_sets_;
   std::optional<Module> module_;  // To run the program, if there is no trace.
+  std::optional<Trace> device_trace_;
   std::string stand_ins_;
   std::vector<std::string> notes_;
 };

@@ -167,9 +167,8 @@ Held float_result(const LayerSite& at) {
         const Operator* entry = OperatorTable::built_in().resolve(format("{}.out", op));
         return elementwise(at, entry != nullptr ? entry->graph_name() : std::string(op));
       }
-      throw Error(
-          "etlens cannot run this kind, which ExecuTorch's exporter does not emit",
-          "Trace it on ExecuTorch's own runtime with the runner in integrations/executorch");
+      throw Error("etlens cannot run this kind, which ExecuTorch's exporter does not emit",
+                  "Run it on ExecuTorch's own runtime with --on");
   }
 }
 

@@ -1,4 +1,4 @@
-// What the viewer needs of the system: descriptors, child processes and a temporary folder.
+// Child processes, and what they need of the system: descriptors and a temporary folder.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace etlens::viewer {
+namespace etlens {
 
 /// Owns a file descriptor.
 class Descriptor {
@@ -30,12 +30,23 @@ class Descriptor {
   int number_;
 };
 
+struct Channel {
+  Descriptor reader;
+  Descriptor writer;
+};
+
+/// A connected pair of sockets, which children do not inherit. Unlike a pipe, it can be written
+/// without a signal after the reader has gone.
+Channel make_channel();
+
 struct Launch {
   std::vector<std::string> command;    // No shell reads it. PATH gives the program.
   std::vector<std::string> variables;  // "NAME=value", over this process's own.
-  int input = -1;                      // A descriptor, or none.
-  std::string output = "/dev/null";    // Of both streams.
-  pid_t group = 0;                     // To join. Zero makes one, which Ctrl-C does not reach.
+  int input = -1;                      // Each stream is a descriptor, or none for /dev/null.
+  int output = -1;
+  int errors = -1;
+  /// The process group to join. Zero makes one, which neither Ctrl-C nor the terminal reaches.
+  pid_t group = 0;
 };
 
 /// Nothing if there is no such program, or it cannot be run. Then errno says why.
@@ -50,4 +61,7 @@ void wait_for_child(pid_t child);
 /// A new folder among the temporary files, which only this user can read.
 std::string make_private_folder();
 
-}  // namespace etlens::viewer
+/// This machine's, as `uname -n` gives it.
+std::string host_name();
+
+}  // namespace etlens

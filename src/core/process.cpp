@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -6,14 +7,15 @@
 #include <filesystem>
 #include <spawn.h>
 #include <string_view>
-#include <sys/stat.h>
+#include <sys/socket.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <etlens/core/error.h>
-#include <etlens/viewer/posix.h>
+#include <etlens/core/process.h>
 
-namespace etlens::viewer {
+namespace etlens {
 namespace {
 
 std::vector<char*> null_terminated(std::vector<std::string>& words) {
@@ -38,6 +40,14 @@ std::vector<std::string> environment_with(const std::vector<std::string>& overri
 
 }  // namespace
 
+Channel make_channel() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail("cannot make a pair of sockets: {}", std::strerror(errno));
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 std::optional<pid_t> spawn(Launch launch) {
   std::vector<std::string> variables = environment_with(launch.variables);
   const std::vector<char*> environment = null_terminated(variables);
@@ -45,14 +55,14 @@ std::optional<pid_t> spawn(Launch launch) {
 
   posix_spawn_file_actions_t streams;
   posix_spawn_file_actions_init(&streams);
-  if (launch.input >= 0) {
-    posix_spawn_file_actions_adddup2(&streams, launch.input, STDIN_FILENO);
-  } else {
-    posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  int stream = STDIN_FILENO;
+  for (const int descriptor : {launch.input, launch.output, launch.errors}) {
+    if (descriptor >= 0) {
+      posix_spawn_file_actions_adddup2(&streams, descriptor, stream++);
+    } else {
+      posix_spawn_file_actions_addopen(&streams, stream++, "/dev/null", O_RDWR, 0);
+    }
   }
-  posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, launch.output.c_str(),
-                                   O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
-  posix_spawn_file_actions_adddup2(&streams, STDOUT_FILENO, STDERR_FILENO);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -91,4 +101,10 @@ std::string make_private_folder() {
   return path;
 }
 
-}  // namespace etlens::viewer
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
+
+}  // namespace etlens

@@ -52,8 +52,7 @@ struct Message {
 };
 
 void check(et::Error error) {
-  if (error != et::Error::Ok)
-    throw std::runtime_error(std::string("Error::") + et::to_string(error));
+  if (error != et::Error::Ok) throw std::runtime_error(et::to_string(error));
 }
 
 template <class T>

@@ -57,11 +57,11 @@ std::string remedy_for(std::string_view log) {
 // A shell's statuses for a file that it cannot execute, and for one that it cannot find.
 bool has_not_started(int64_t status) { return status == 126 || status == 127; }
 
-// The runtime describes the processor as it starts, and each argument of a kernel that fails or
-// that it lacks.
+// Besides its lines of the level Info, the runtime describes the processor, and each argument of a
+// kernel that fails or that it lacks.
 bool is_noise(std::string_view line) {
-  return trimmed(line).empty() || line.starts_with("etlens: ") || mentions(line, "cpuinfo_utils") ||
-         mentions(line, " with type id ") ||
+  return trimmed(line).empty() || line.starts_with("etlens: ") || line.starts_with("I 00:") ||
+         mentions(line, "cpuinfo_utils") || mentions(line, " with type id ") ||
          (mentions(line, "operator_registry.cpp") && !mentions(line, "kernel"));
 }
 

@@ -10,7 +10,9 @@ namespace {
 
 using PreparedPair = std::array<std::shared_ptr<const devices::Call>, 2>;
 
-constexpr double kRoundMs = 150;
+constexpr std::chrono::milliseconds kRoundLength{150};
+constexpr size_t kFewestTurns = 4;
+constexpr size_t kMostTurns = 500;
 constexpr size_t kFewestRounds = 8;
 constexpr size_t kMostRounds = 100;
 constexpr std::chrono::seconds kLongestTiming{90};
@@ -75,6 +77,7 @@ TurnTimes time_in_turns(devices::Device& device, const CallPair& calls,
   std::array<std::vector<double>, 2> all;
   std::vector<double> log_ratios;  // The median of each round.
   TurnTimes times;
+  size_t turns = kFewestTurns;
   const auto is_decided = [&] {
     return !max_latency || Budget(BudgetCheck::Subject::Latency, *max_latency).is_decided_by(times);
   };
@@ -84,11 +87,14 @@ TurnTimes time_in_turns(devices::Device& device, const CallPair& calls,
     device.reset(1);
     const PreparedPair pair = prepared(device, calls, log_ratios.size() % 2);
     const double warm_up_ms = take_turns(device, pair, 1, 1)[0][0];
-    const double call_ms = all[0].empty() ? warm_up_ms : times.old_median;
-    const size_t calls_per_turn = call_ms < kShortCallMs ? 2 : 1;
-    const double turn_ms = 2 * call_ms * static_cast<double>(calls_per_turn);
-    const auto round =
-        take_turns(device, pair, even_count_within(kRoundMs / turn_ms, 4, 500), calls_per_turn);
+    const size_t calls_per_turn =
+        (all[0].empty() ? warm_up_ms : times.old_median) < kShortCallMs ? 2 : 1;
+    const auto start = std::chrono::steady_clock::now();
+    const auto round = take_turns(device, pair, turns, calls_per_turn);
+    // By our clock, as a runner may take far longer over a turn than its calls do.
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    turns = even_count_within(static_cast<double>(turns) * (kRoundLength / taken), kFewestTurns,
+                              kMostTurns);
     std::vector<double> ratios(round[0].size());
     for (size_t i = 0; i < ratios.size(); ++i)
       ratios[i] = std::log((round[1][i] + kClockStepMs) / (round[0][i] + kClockStepMs));

@@ -65,6 +65,7 @@ class TraceFinder {
       if (!is_folder(source)) named.push_back({source, kind_or_trace(source)});
     }
     add_named(named);
+    names_traces_ = !traces_.empty();
     for (const FileSource& source : sources) {
       if (is_folder(source)) walk(std::get<std::string>(source));
     }
@@ -74,9 +75,11 @@ class TraceFinder {
     std::map<fs::path, std::vector<FileSource>> traces_by_build;
     for (FileSource& trace : traces_) traces_by_build[build_of(trace)].push_back(std::move(trace));
     // Files that lie with no trace serve the traces that lie with none, which the empty path keys.
+    // So do those of the only build, if traces were named beside its folder.
+    const bool is_only_build = names_traces_ && builds_.size() == 1;
     std::vector<FileSource> spare;
     for (const auto& [folder, files] : builds_) {
-      if (!traces_by_build.contains(folder) && given_folders_.contains(folder))
+      if ((is_only_build || !traces_by_build.contains(folder)) && given_folders_.contains(folder))
         spare.insert(spare.end(), files.begin(), files.end());
     }
     builds_[{}] = std::move(spare);
@@ -183,6 +186,7 @@ class TraceFinder {
   Phase phase_{"finding traces"};
   TraceSet set_;
   std::vector<FileSource> traces_;
+  bool names_traces_ = false;
   std::vector<FileSource> for_all_;
   std::set<FileKind> kinds_for_all_;
   std::map<fs::path, std::vector<FileSource>> builds_;  // By folder.

@@ -30,6 +30,7 @@ std::string_view label_of(const Labels& labels, std::string_view key) {
 std::optional<std::pair<std::string, std::string>> label_of_folder(std::string_view name) {
   const size_t sign = name.find('=');
   if (sign == 0 || sign == std::string_view::npos || sign + 1 == name.size()) return std::nullopt;
+  if (name.find(' ') < sign) return std::nullopt;  // It is prose, such as "runs with n=2".
   return std::pair(percent_decoded(name.substr(0, sign)), percent_decoded(name.substr(sign + 1)));
 }
 

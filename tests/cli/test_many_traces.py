@@ -297,3 +297,43 @@ def test_labels_stay_text(tmp_path):
         assert (row["label_Method"], row["method"]) == ("m0", "forward")
     for arguments in [tmp_path], [tmp_path, "--group-by=device,Method"], [tmp_path / "Method=m0"]:
         assert "\x1b" not in etlens("inspect", *arguments).stdout
+
+
+def test_traces_that_differ_only_in_times_are_each_read_for_themselves(tmp_path):
+    """In the second, the events outlast their delegate call. In the third, time runs backwards."""
+    for index, (first, second) in enumerate([(20, 30), (90, 80), (-(2**32), 5), (40, 10), (7, 9)]):
+        start = 2**33
+        inner = [("a", 0, first), ("b", 50, 50 + second), ("a", 95, 97)]
+        events = [span(None, start + a, start + b, 0, delegate=name) for name, a, b in inner]
+        events += [span("DELEGATE_CALL", start, start + 100, 0)]
+        events += [span("Method::execute", start, start + 110 + index)]
+        (tmp_path / f"n={index}").mkdir()
+        write_dump(tmp_path / f"n={index}/run.etdp", [run(events)] * 2)
+    result = etlens_json("inspect", tmp_path, "--group-by", "n", status=1)
+    assert [each["file"] for each in result["skipped"]] == [str(tmp_path / "n=2/run.etdp")]
+    for (index,), group in by_labels(result).items():
+        (alone,) = etlens_json("inspect", tmp_path / f"n={index}")["profiles"]
+        assert only_profile(group) == alone | {"unit": "ms", "traces": 1}
+    assert [len(only_profile(group)["rows"]) for group in result["groups"]] == [3, 1, 3, 3]
+
+
+def test_a_backends_layers_are_matched_though_their_events_are_renamed(tmp_path):
+    case = MODELS / "transformer/xnnpack"
+    trace = (case / "run.etdp").read_bytes()
+    assert b"GEMM #1" in trace
+    for name, content in ("a", trace), ("b", trace.replace(b"GEMM #1", b"GEMM #7")):
+        (tmp_path / f"{name}.etdp").write_bytes(content)
+    result = etlens_json("inspect", tmp_path, case / "model.pte", case / "model.etrecord")
+    (alone,) = etlens_json("inspect", case)["profiles"]
+    assert len(only_profile(result["groups"][0])["rows"]) == len(alone["rows"])
+    assert result["warnings"] == []
+
+
+def test_a_folders_record_serves_the_traces_named_beside_it(tmp_path):
+    copies = [shutil.copy(MODELS / "mlp/run.etdp", tmp_path / name) for name in "ab"]
+    folder = shutil.copytree(BUILDS / "base", tmp_path / "out")
+    assert "does not belong" in etlens("inspect", *copies, folder, status=1).stderr
+    for copy in copies:
+        shutil.copy(folder / "run.etdp", copy)
+    (group,) = etlens_json("inspect", *copies, folder)["groups"]
+    assert (only_profile(group)["name"], group["traces"]) == ("forward", 3)

@@ -15,7 +15,7 @@ Cost cost_of(const InspectedEvent& event) {
 }
 
 // Wrappers such as OPERATOR_CALL enclose a kernel's own event, and a kernel may time its own parts.
-const InspectedEvent* main_event(const std::vector<const InspectedEvent*>& events) {
+const InspectedEvent* main_event(std::span<const InspectedEvent* const> events) {
   const InspectedEvent* wrapper = nullptr;
   for (const InspectedEvent* event : events) {
     if (event->merged.site.in_delegate()) continue;
@@ -54,7 +54,7 @@ std::vector<std::optional<size_t>> enclosing_events(const std::vector<Cost>& inn
   return enclosing;
 }
 
-void add_instruction_costs(const std::vector<const InspectedEvent*>& events,
+void add_instruction_costs(std::span<const InspectedEvent* const> events,
                            std::vector<Cost>& costs) {
   const InspectedEvent* call = main_event(events);
   if (call == nullptr) {
@@ -68,6 +68,7 @@ void add_instruction_costs(const std::vector<const InspectedEvent*>& events,
     Cost& cost = inner.emplace_back(cost_of(*event));
     if (!cost.place->module) cost.place = &call->attribution;
   }
+  if (inner.empty()) return costs.push_back(std::move(rest));
   const std::vector<std::optional<size_t>> enclosing = enclosing_events(inner);
   for (size_t i = 0; i < inner.size(); ++i) {
     Cost& outer = enclosing[i] ? inner[*enclosing[i]] : rest;
@@ -79,7 +80,7 @@ void add_instruction_costs(const std::vector<const InspectedEvent*>& events,
     return sum_of(cost.times) < -1e-9 * sum_of(call->merged.run_totals);
   };
   // Inner events that outlast their call overlap each other, or count in another unit.
-  if (inner.empty() || is_outlasted(rest) || std::ranges::any_of(inner, is_outlasted)) {
+  if (is_outlasted(rest) || std::ranges::any_of(inner, is_outlasted)) {
     costs.push_back(cost_of(*call));
     return;
   }
@@ -128,8 +129,15 @@ void add_times(Times& sums, size_t first_call, const Times& times) {
   for (size_t i = 0; i < times.size(); ++i) sums[first_call + i] += times[i];
 }
 
+const InspectedEvent* event_named(const InspectedBlock& block, std::string_view name) {
+  for (const InspectedEvent& event : block.events) {
+    if (event.merged.name == name && !event.merged.durations.empty()) return &event;
+  }
+  return nullptr;
+}
+
 std::vector<Cost> costs_of(const InspectedBlock& block) {
-  std::map<int32_t, std::vector<const InspectedEvent*>> by_instruction;
+  std::vector<const InspectedEvent*> inside;
   std::vector<Cost> outside;
   for (const InspectedEvent& event : block.events) {
     const MergedEvent& merged = event.merged;
@@ -139,15 +147,24 @@ std::vector<Cost> costs_of(const InspectedBlock& block) {
       continue;
     }
     if (merged.site.in_instruction()) {
-      by_instruction[merged.site.instruction].push_back(&event);
+      inside.push_back(&event);
     } else {
       outside.push_back(cost_of(event));
     }
   }
   // An application's own events may enclose instructions, so they count only when alone.
-  if (by_instruction.empty()) return outside;
+  if (inside.empty()) return outside;
+  const auto instruction = [](const InspectedEvent* event) {
+    return event->merged.site.instruction;
+  };
+  if (!std::ranges::is_sorted(inside, {}, instruction))
+    std::ranges::stable_sort(inside, {}, instruction);
   std::vector<Cost> costs;
-  for (const auto& entry : by_instruction) add_instruction_costs(entry.second, costs);
+  costs.reserve(inside.size());
+  for (auto first = inside.begin(), last = first; first != inside.end(); first = last) {
+    while (last != inside.end() && instruction(*last) == instruction(*first)) ++last;
+    add_instruction_costs({first, last}, costs);
+  }
   return costs;
 }
 

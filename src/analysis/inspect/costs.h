@@ -13,6 +13,9 @@ using Times = std::vector<double>;  // One per call.
 /// Adds `times` to those of the calls from `first_call` on, and lengthens `sums` if need be.
 void add_times(Times& sums, size_t first_call, const Times& times);
 
+/// The first of that name that has times, or null.
+const InspectedEvent* event_named(const InspectedBlock& block, std::string_view name);
+
 /// A stretch of time that overlaps no other.
 struct Cost {
   const InspectedEvent* event;

@@ -83,17 +83,6 @@ RunSignature signature_of(const Run& run, std::string_view shapes, const RunLayo
   return {run.name, run.method, shapes, std::move(numbers)};
 }
 
-// The common case, which spares laying the run out: it did just what the one before it did.
-bool repeats(const Run& run, const Run& previous) {
-  return run.name == previous.name && run.method == previous.method &&
-         run.is_truncated == previous.is_truncated &&
-         run.bundled_input_index == previous.bundled_input_index &&
-         std::ranges::equal(run.events, previous.events, [&](const Event& a, const Event& b) {
-           return a.site == b.site && a.name == b.name && a.content.index() == b.content.index() &&
-                  is_output(a) == is_output(b);
-         });
-}
-
 std::string slot_name(const Trace& trace, const EventSlot& slot) {
   if (slot.site.delegate_number != -1) return std::to_string(slot.site.delegate_number);
   if (slot.site.in_delegate()) return std::string(trace.text(slot.site.delegate_name));
@@ -101,17 +90,13 @@ std::string slot_name(const Trace& trace, const EventSlot& slot) {
       slot.name != NameId::None ? slot.name : slot.first_value_name.value_or(NameId::None)));
 }
 
-// Adds the slot's event, and returns how many of its ticks make one of the unit that it is kept in.
-double add_event(EventBlock& block, const Trace& trace, const EventSlot& slot, TimeUnit source,
-                 TimeUnit unit) {
-  MergedEvent& event = block.events.emplace_back(MergedEvent{slot.site, slot_name(trace, slot)});
-  if (!event.is_reported()) return ticks_per_unit(source, unit);
+MergedEvent event_of(const Trace& trace, const EventSlot& slot, TimeUnit unit) {
+  MergedEvent event{slot.site, slot_name(trace, slot)};
+  if (!event.is_reported()) return event;
   const std::optional<TimeUnit> stated = time_unit_named(unit_in_name(event.name));
-  if (stated && (stated == TimeUnit::Cycles) == (unit == TimeUnit::Cycles)) {
-    return ticks_per_unit(*stated, unit);
-  }
-  event.own_unit = unit_in_name(event.name);
-  return 1;
+  if (!stated || (stated == TimeUnit::Cycles) != (unit == TimeUnit::Cycles))
+    event.own_unit = unit_in_name(event.name);
+  return event;
 }
 
 void add_samples(EventBlock& block, const Run& run, const RunLayout& layout,
@@ -146,6 +131,27 @@ std::string_view unit_in_name(std::string_view name) {
   return {};
 }
 
+TimeUnit source_unit_of(const Trace& trace, const InspectOptions& options) {
+  return options.source_unit.value_or(trace.unit.value_or(
+      options.unit == TimeUnit::Cycles ? TimeUnit::Cycles : TimeUnit::Nanoseconds));
+}
+
+double ticks_per_sample_unit(const MergedEvent& event, TimeUnit source, TimeUnit unit) {
+  if (!event.own_unit.empty()) return 1;
+  if (!event.is_reported()) return ticks_per_unit(source, unit);
+  return ticks_per_unit(time_unit_named(unit_in_name(event.name)).value_or(source), unit);
+}
+
+bool repeats(const Run& run, const Run& previous) {
+  return run.name == previous.name && run.method == previous.method &&
+         run.is_truncated == previous.is_truncated &&
+         run.bundled_input_index == previous.bundled_input_index &&
+         std::ranges::equal(run.events, previous.events, [&](const Event& a, const Event& b) {
+           return a.site == b.site && a.name == b.name && a.content.index() == b.content.index() &&
+                  is_output(a) == is_output(b);
+         });
+}
+
 size_t SiteHash::operator()(const Site& site) const {
   size_t hash = 0;
   for (const int32_t part : {site.chain, site.instruction, site.delegate_number,
@@ -169,6 +175,7 @@ std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit
     const Run& run = trace.runs[index];
     if (run.name == event_names::kExecuteRun && calls++ < skipped_calls) continue;
     const std::string_view own_shapes = shapes.empty() ? std::string_view() : shapes[index];
+    // Most runs repeat the one before, which spares laying them out.
     if (previous == nullptr || own_shapes != previous_shapes || !repeats(run, *previous)) {
       previous = &run;
       previous_shapes = own_shapes;
@@ -180,7 +187,8 @@ std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit
       EventBlock& block = blocks.emplace_back(EventBlock{run.name, run.bundled_input_index});
       std::vector<double>& ticks = ticks_by_block.emplace_back();
       for (const EventSlot& slot : layout.slots) {
-        ticks.push_back(add_event(block, trace, slot, source, unit));
+        block.events.push_back(event_of(trace, slot, unit));
+        ticks.push_back(ticks_per_sample_unit(block.events.back(), source, unit));
       }
     }
     blocks[current].runs.push_back(index);

@@ -23,6 +23,15 @@ std::vector<EventBlock> merge_runs(const Trace& trace, TimeUnit source, TimeUnit
                                    size_t skipped_calls = 0,
                                    std::span<const std::string> shapes = {});
 
+/// What the trace's clock counts.
+TimeUnit source_unit_of(const Trace& trace, const InspectOptions& options);
+
+/// How many of the event's ticks make one of the unit that its samples are in.
+double ticks_per_sample_unit(const MergedEvent& event, TimeUnit source, TimeUnit unit);
+
+/// Whether it did just what `previous` did, by the ids of the names.
+bool repeats(const Run& run, const Run& previous);
+
 struct SiteHash {
   size_t operator()(const Site& site) const;
 };

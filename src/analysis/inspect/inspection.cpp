@@ -57,8 +57,7 @@ class Inspector {
   Inspection run() && {
     require_events(trace_);
     require_known_method();
-    const TimeUnit source = options_.source_unit.value_or(trace_.unit.value_or(
-        options_.unit == TimeUnit::Cycles ? TimeUnit::Cycles : TimeUnit::Nanoseconds));
+    const TimeUnit source = source_unit_of(trace_, options_);
     result_.warnings = describe(trace_.losses);
     result_.unit =
         options_.unit.value_or(source == TimeUnit::Cycles ? source : TimeUnit::Milliseconds);

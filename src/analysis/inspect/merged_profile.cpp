@@ -6,7 +6,7 @@ void LayerNumbers::number(Profile& profile) {
   ++profiles_;
   for (std::vector<ProfileRow>* rows : {&profile.rows, &profile.reported}) {
     for (ProfileRow& row : *rows) {
-      Namesakes& namesakes = by_module_and_name_[{row.module.value_or(""), row.name}];
+      Namesakes& namesakes = by_module_and_kind_[{row.module.value_or(""), row.kind}];
       if (std::exchange(namesakes.last_profile, profiles_) != profiles_) namesakes.seen = 0;
       // A trace lacks the branches that it did not take, so there each instruction counts anew.
       const int32_t scope = profile.has_jumps ? row.instruction.value_or(-1) : -1;
@@ -19,13 +19,13 @@ void LayerNumbers::number(Profile& profile) {
 }
 
 MergedProfile::Layer& MergedProfile::layer_for(const ProfileRow& row, bool is_reported) {
-  const auto [entry, is_new] = layers_.try_emplace(row.layer);
-  if (is_new) {
-    entry->second = {.row = row, .is_reported = is_reported};
-    entry->second.row.samples = std::vector<double>();
-    entry->second.row.count = 0;
+  if (row.layer >= layers_.size()) layers_.resize(row.layer + 1);
+  std::unique_ptr<Layer>& layer = layers_[row.layer];
+  if (!layer) {
+    layer = std::make_unique<Layer>(Layer{.row = row, .is_reported = is_reported});
+    layer->row.samples = std::vector<double>();
   }
-  return entry->second;
+  return *layer;
 }
 
 void MergedProfile::add(const Profile& sampled) {
@@ -39,7 +39,7 @@ void MergedProfile::add(const Profile& sampled) {
   for (const std::vector<ProfileRow>* rows : {&sampled.rows, &sampled.reported}) {
     for (const ProfileRow& row : *rows) {
       Layer& layer = layer_for(row, rows == &sampled.reported);
-      layer.row.count += row.count * static_cast<double>(sampled.calls);
+      layer.count += row.count * static_cast<double>(sampled.calls);
       add_samples(layer.time, row.samples);
     }
   }
@@ -50,34 +50,35 @@ void MergedProfile::merge(const MergedProfile& other) {
   has_jumps_ |= other.has_jumps_;
   total_.merge(other.total_);
   unexplained_.merge(other.unexplained_);
-  for (const auto& entry : other.layers_) {
-    Layer& layer = layer_for(entry.second.row, entry.second.is_reported);
-    layer.row.count += entry.second.row.count;
-    layer.time.merge(entry.second.time);
+  for (const auto& theirs : other.layers_) {
+    if (!theirs) continue;
+    Layer& layer = layer_for(theirs->row, theirs->is_reported);
+    layer.count += theirs->count;
+    layer.time.merge(theirs->time);
   }
 }
 
 bool MergedProfile::mixes_layers() const {
-  return !has_jumps_ && std::ranges::any_of(layers_, [&](const auto& entry) {
-    return entry.second.time.count() < total_.count();
+  return !has_jumps_ && std::ranges::any_of(layers_, [&](const auto& layer) {
+    return layer && layer->time.count() < total_.count();
   });
 }
 
 Profile MergedProfile::summary() const {
   Profile profile{.calls = total_.count(), .total = total_.distribution()};
-  const auto completed = [&](ProfileRow row, QuantileSketch time) {
+  for (const auto& layer : layers_) {
+    if (!layer) continue;
+    QuantileSketch time = layer->time;
     time.add(0, profile.calls - std::min<size_t>(time.count(), profile.calls));
+    ProfileRow& row =
+        (layer->is_reported ? profile.reported : profile.rows).emplace_back(layer->row);
     row.time = time.distribution();
-    row.count /= static_cast<double>(profile.calls);
-    return row;
-  };
-  for (const auto& entry : layers_) {
-    const Layer& layer = entry.second;
-    (layer.is_reported ? profile.reported : profile.rows)
-        .push_back(completed(layer.row, layer.time));
+    row.count = layer->count / static_cast<double>(profile.calls);
   }
-  if (unexplained_.count() > 0)
-    profile.unexplained = completed({.name = std::string(kUnexplained), .events = 0}, unexplained_);
+  if (unexplained_.count() > 0) {
+    profile.unexplained = {
+        .name = std::string(kUnexplained), .events = 0, .time = unexplained_.distribution()};
+  }
   rank_rows(profile);
   return profile;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,10 @@
 namespace etlens {
 
 /// Gives a row the same number in every trace and every build. Instructions and lines move between
-/// builds, so a layer is known as the n-th operator of its name in its module.
+/// builds, so a layer is known as the n-th operator of its kind in its module.
 class LayerNumbers {
  public:
-  /// Sets the `layer` of the rows that `sample_profiles` gave.
+  /// Sets the `layer` of the rows that a ProfileSampler gave.
   void number(Profile& profile);
 
  private:
@@ -25,7 +26,7 @@ class LayerNumbers {
     size_t seen = 0;  // In those.
   };
 
-  std::map<std::pair<std::string, std::string>, Namesakes> by_module_and_name_;
+  std::map<std::pair<std::string, std::string>, Namesakes> by_module_and_kind_;
   size_t profiles_ = 0;
   size_t layers_ = 0;
 };
@@ -46,8 +47,9 @@ class MergedProfile {
 
  private:
   struct Layer {
-    ProfileRow row;  // As first seen. Its count is the sum over all calls.
     QuantileSketch time;
+    double count = 0;  // In all calls.
+    ProfileRow row;    // As first seen.
     bool is_reported = false;
   };
 
@@ -57,7 +59,7 @@ class MergedProfile {
   bool has_jumps_ = false;
   QuantileSketch total_;
   QuantileSketch unexplained_;
-  std::map<size_t, Layer> layers_;
+  std::vector<std::unique_ptr<Layer>> layers_;  // By number. Null for those of other groups.
 };
 
 }  // namespace etlens

@@ -19,8 +19,9 @@ struct ProfileRow {
   Distribution time;            // Per call of the method.
   double share = 0;             // Of the call's mean time.
   std::string_view own_unit;    // As MergedEvent's.
-  std::vector<double> samples;  // One per call. Only `sample_profiles` gives them.
-  size_t layer = 0;             // Of many traces: the same number in each group's profile.
+  std::vector<double> samples;  // One per call. Only a ProfileSampler gives them.
+  std::string kind;  // Its name without what varies between builds, such as an event's number.
+  size_t layer = 0;  // Of many traces: the same number in each group's profile.
 };
 
 constexpr std::string_view kUnexplained = "(unexplained)";
@@ -40,6 +41,13 @@ struct Profile {
   bool has_jumps = false;            // So other calls may run other instructions.
 };
 
+template <class Visit>
+void for_each_row(Profile& profile, Visit visit) {
+  for (ProfileRow& row : profile.rows) visit(row);
+  for (ProfileRow& row : profile.reported) visit(row);
+  if (profile.unexplained) visit(*profile.unexplained);
+}
+
 enum class GroupBy { Event, Op, Module, Backend, Line };
 
 struct ProfileOptions {
@@ -48,9 +56,6 @@ struct ProfileOptions {
 };
 
 std::vector<Profile> profiles_of(const Inspection& inspection, const ProfileOptions& options = {});
-
-/// Only the samples and the counts, with rows in the order in which they first ran.
-std::vector<Profile> sample_profiles(const Inspection& inspection, const ProfileOptions& options);
 
 /// Gives each row its share of the total, and puts the costliest first.
 void rank_rows(Profile& profile);

@@ -4,6 +4,7 @@
 #include <etlens/analysis/inspect/merged_profile.h>
 #include <etlens/analysis/inspect/modules.h>
 #include <etlens/analysis/inspect/outliers.h>
+#include <etlens/analysis/inspect/profile_sampler.h>
 #include <etlens/analysis/inspect/trace_groups.h>
 #include <etlens/core/progress.h>
 #include <etlens/trace/labels.h>
@@ -44,13 +45,15 @@ class Grouper {
     group.devices.emplace(label_of(labels, kDeviceLabel));
 
     std::map<std::pair<std::string, std::string>, size_t> namesakes;
-    for (Profile& profile : sample_profiles(inspected.inspection, options_)) {
+    const bool has_same_rows = inspected.is_retimed && sampler_ && sampler_->resample();
+    if (!has_same_rows) sampler_ = std::make_unique<ProfileSampler>(inspected.inspection, options_);
+    for (Profile& profile : sampler_->profiles()) {
       std::string name = profile.name + (profile.is_unfinished ? " (unfinished)" : "");
       // Without a record, upstream's traces call all their methods "Execute".
       if (const size_t number = ++namesakes[{name, profile.shapes}]; number > 1)
         name += format(" ({})", number);
       MethodCalls& method = methods_[{name, inspected.inspection.unit}];
-      method.numbers.number(profile);
+      if (!has_same_rows) method.numbers.number(profile);
       method.on(profile.shapes)[values].add(profile);
       has_rows_ |= !profile.rows.empty();
     }
@@ -132,6 +135,7 @@ class Grouper {
 
   const std::vector<std::string>& keys_;
   const ProfileOptions& options_;
+  std::unique_ptr<ProfileSampler> sampler_;  // Of the last trace.
   std::set<std::string> known_keys_;
   std::map<Values, TraceGroup> groups_;
   std::map<std::pair<std::string, TimeUnit>, MethodCalls> methods_;

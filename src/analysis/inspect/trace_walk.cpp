@@ -1,3 +1,4 @@
+#include <etlens/analysis/inspect/retimer.h>
 #include <etlens/analysis/inspect/trace_walk.h>
 #include <etlens/core/optional.h>
 #include <etlens/core/suggestion.h>
@@ -51,22 +52,38 @@ const InspectedTrace* TraceWalk::next() {
 }
 
 void TraceWalk::read(const FoundTrace& found) {
-  current_ = {&found};
   if (!build_ || build_->index != found.build) {
+    current_ = {};
     build_.reset();
     const InputFiles files(set_.builds[found.build],
                            {FileKind::Record, FileKind::Program, FileKind::Bundle,
                             FileKind::Weights, FileKind::Export});
     build_ = std::make_unique<OpenBuild>(found.build, files);
   }
-  current_.trace = read_labelled_trace(found.source);
-  current_.inspection =
-      inspect(current_.trace, pointer_to(build_->record), pointer_to(build_->program), options_);
+  Trace trace = read_labelled_trace(found.source);
+  const bool is_retimed = retime(trace);
+  if (!is_retimed) {
+    current_ = {};
+    retimer_.reset();
+    current_.inspection =
+        inspect(trace, pointer_to(build_->record), pointer_to(build_->program), options_);
+  }
+  current_.inspection.labels = trace.labels;
+  current_.found = &found;
+  current_.trace = std::move(trace);
+  current_.is_retimed = is_retimed;
   const std::string& file = current_.trace.file.name;
   add_remarks(warnings_, current_.inspection.warnings, file);
   add_remarks(notes_, current_.inspection.notes, file);
   if (!build_->record)
     add_remarks(notes_, {"Pass the export's ETRecord too, to see modules and source lines."}, file);
+}
+
+bool TraceWalk::retime(const Trace& trace) {
+  if (current_.found == nullptr || !differ_only_in_times(trace, current_.trace)) return false;
+  if (!retimer_)
+    retimer_ = std::make_unique<Retimer>(current_.inspection, current_.trace, options_);
+  return retimer_->retime(trace);
 }
 
 // Texts hold counts, so each trace may have its own. Past the first few, they are only counted.

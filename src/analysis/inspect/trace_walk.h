@@ -10,6 +10,8 @@
 
 namespace etlens {
 
+class Retimer;
+
 struct SkippedFile {
   std::string file;
   std::string error;  // The whole message, which may blame the trace's record instead.
@@ -25,6 +27,7 @@ struct InspectedTrace {
   const FoundTrace* found = nullptr;
   Trace trace;
   Inspection inspection;
+  bool is_retimed = false;  // The inspection is that of the trace before, with other times.
 };
 
 class TraceWalk {
@@ -53,12 +56,14 @@ class TraceWalk {
   static void add_remarks(std::vector<Remark>& remarks, const std::vector<std::string>& texts,
                           const std::string& file);
   void read(const FoundTrace& found);
+  bool retime(const Trace& trace);
 
   TraceSet set_;
   InspectOptions options_;
   size_t position_ = 0;
   std::unique_ptr<OpenBuild> build_;
   InspectedTrace current_;
+  std::unique_ptr<Retimer> retimer_;  // For the current inspection, once it has been needed.
   std::optional<Error> first_failure_;
   std::vector<SkippedFile> skipped_;
   std::vector<Remark> warnings_;

@@ -33,9 +33,10 @@ function itemLink(item, text = item.name) {
   return linkButton(text, () => select(item));
 }
 
-// A node's name says little without its module.
+// A node's name says little without its module, and an event's without its delegate call.
 function placedLink(item) {
-  return [itemLink(item), item.module && div('rank-module', item.module)].filter(Boolean);
+  const place = item.module || (item.kind === 'cost' && partitionOf(item)?.name);
+  return [itemLink(item), place && div('rank-module', place)].filter(Boolean);
 }
 
 function linkList(items) {

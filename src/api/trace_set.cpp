@@ -57,6 +57,17 @@ fs::path folder_around(const FileSource& source) {
   return fs::absolute(name_of_source(source), ignored).lexically_normal().parent_path();
 }
 
+// Traces that differ only in their times are of about one size, and quickest to read in a row.
+void sort_by_size(std::vector<FileSource>& traces) {
+  std::map<std::string, uintmax_t> sizes;
+  for (const FileSource& trace : traces) {
+    std::error_code ignored;
+    sizes[name_of_source(trace)] = fs::file_size(name_of_source(trace), ignored);
+  }
+  std::ranges::stable_sort(traces, {},
+                           [&](const FileSource& trace) { return sizes[name_of_source(trace)]; });
+}
+
 class TraceFinder {
  public:
   explicit TraceFinder(const std::vector<FileSource>& sources) {
@@ -84,6 +95,7 @@ class TraceFinder {
     }
     builds_[{}] = std::move(spare);
     for (auto& [folder, traces] : traces_by_build) {
+      sort_by_size(traces);
       for (FileSource& trace : traces)
         set_.traces.push_back({std::move(trace), set_.builds.size()});
       std::vector<FileSource>& build = set_.builds.emplace_back(for_all_);

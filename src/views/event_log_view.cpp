@@ -48,6 +48,7 @@ std::string delimited_texts(const std::vector<std::string>& texts, char separato
 
 std::vector<std::string> label_columns(const std::vector<std::string>& keys) {
   std::vector<Column> own;
+  own.reserve(kKindColumns.size() + kNumberColumns.size());
   for (const std::string_view title : kKindColumns) own.push_back({std::string(title)});
   for (const std::string_view title : kNumberColumns) own.push_back({std::string(title)});
   return distinct_titles(keys, own);

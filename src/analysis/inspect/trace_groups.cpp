@@ -38,7 +38,8 @@ class Grouper {
     for (const auto& entry : labels) known_keys_.insert(entry.first);
     Values values;
     for (const std::string& key : keys_) values.emplace_back(label_of(labels, key));
-    if (groups_.empty()) result_.first = *inspected.found;
+    if (groups_.empty() || inspected.trace.file.name < name_of_source(result_.first.source))
+      result_.first = *inspected.found;
     TraceGroup& group = groups_[values];
     ++group.traces;
     group.runtimes.emplace(label_of(labels, kRuntimeLabel));

@@ -117,6 +117,7 @@ TraceRemarks TraceWalk::remarks() const {
   };
   TraceRemarks all{skipped_, texts_of(warnings_), texts_of(notes_)};
   for (const Error& error : set_.unreadable) all.skipped.push_back({error.file(), error.what()});
+  std::ranges::stable_sort(all.skipped, {}, &SkippedFile::file);
   return all;
 }
 

@@ -337,3 +337,10 @@ def test_a_folders_record_serves_the_traces_named_beside_it(tmp_path):
         shutil.copy(folder / "run.etdp", copy)
     (group,) = etlens_json("inspect", *copies, folder)["groups"]
     assert (only_profile(group)["name"], group["traces"]) == ("forward", 3)
+
+
+def test_one_held_up_call_does_not_rank_its_layer_first(tmp_path):
+    write_trace(tmp_path / "a.etdp", [TICKS] * 5)
+    write_trace(tmp_path / "b.etdp", [TICKS * [1, 1000, 1, 1, 1]])
+    layers = etlens("inspect", tmp_path, "--top", 1).stdout.partition("Layers")[2]
+    assert "2  conv.out" in layers and "relu.out" not in layers

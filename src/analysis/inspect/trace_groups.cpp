@@ -12,15 +12,20 @@
 namespace etlens {
 namespace {
 
-// Numbers the layers anew, by their largest share in any group.
+// Numbers the layers anew, by their largest share of any group's median call. In a lab, a few calls
+// are held up for long, so the means only break ties.
 void order_layers(GroupedMethod& method) {
-  std::map<size_t, double> shares;
+  using Shares = std::pair<double, double>;
+  std::map<size_t, Shares> shares;
   for (const GroupProfile& member : method.profiles) {
-    for (const ProfileRow& row : member.profile.rows)
-      shares[row.layer] = std::max(shares[row.layer], row.share);
+    const double call = member.profile.total.p50;
+    for (const ProfileRow& row : member.profile.rows) {
+      const Shares own{call > 0 ? row.time.p50 / call : 0, row.share};
+      shares[row.layer] = std::max(shares[row.layer], own);
+    }
   }
-  std::vector<std::pair<size_t, double>> ranked(shares.begin(), shares.end());
-  std::ranges::stable_sort(ranked, std::greater(), &std::pair<size_t, double>::second);
+  std::vector<std::pair<size_t, Shares>> ranked(shares.begin(), shares.end());
+  std::ranges::stable_sort(ranked, std::greater(), &std::pair<size_t, Shares>::second);
   std::map<size_t, size_t> ranks;
   for (const auto& entry : ranked) ranks[entry.first] = method.layers++;
   for (GroupProfile& member : method.profiles) {

@@ -57,6 +57,17 @@ fs::path folder_around(const FileSource& source) {
   return fs::absolute(name_of_source(source), ignored).lexically_normal().parent_path();
 }
 
+// Traces that differ only in their times are of about one size, and quickest to read in a row.
+void sort_by_size(std::vector<FileSource>& traces) {
+  std::map<std::string, uintmax_t> sizes;
+  for (const FileSource& trace : traces) {
+    std::error_code ignored;
+    sizes[name_of_source(trace)] = fs::file_size(name_of_source(trace), ignored);
+  }
+  std::ranges::stable_sort(traces, {},
+                           [&](const FileSource& trace) { return sizes[name_of_source(trace)]; });
+}
+
 class TraceFinder {
  public:
   explicit TraceFinder(const std::vector<FileSource>& sources) {
@@ -65,6 +76,7 @@ class TraceFinder {
       if (!is_folder(source)) named.push_back({source, kind_or_trace(source)});
     }
     add_named(named);
+    names_traces_ = !traces_.empty();
     for (const FileSource& source : sources) {
       if (is_folder(source)) walk(std::get<std::string>(source));
     }
@@ -74,13 +86,16 @@ class TraceFinder {
     std::map<fs::path, std::vector<FileSource>> traces_by_build;
     for (FileSource& trace : traces_) traces_by_build[build_of(trace)].push_back(std::move(trace));
     // Files that lie with no trace serve the traces that lie with none, which the empty path keys.
+    // So do those of the only build, if traces were named beside its folder.
+    const bool is_only_build = names_traces_ && builds_.size() == 1;
     std::vector<FileSource> spare;
     for (const auto& [folder, files] : builds_) {
-      if (!traces_by_build.contains(folder) && given_folders_.contains(folder))
+      if ((is_only_build || !traces_by_build.contains(folder)) && given_folders_.contains(folder))
         spare.insert(spare.end(), files.begin(), files.end());
     }
     builds_[{}] = std::move(spare);
     for (auto& [folder, traces] : traces_by_build) {
+      sort_by_size(traces);
       for (FileSource& trace : traces)
         set_.traces.push_back({std::move(trace), set_.builds.size()});
       std::vector<FileSource>& build = set_.builds.emplace_back(for_all_);
@@ -183,6 +198,7 @@ class TraceFinder {
   Phase phase_{"finding traces"};
   TraceSet set_;
   std::vector<FileSource> traces_;
+  bool names_traces_ = false;
   std::vector<FileSource> for_all_;
   std::set<FileKind> kinds_for_all_;
   std::map<fs::path, std::vector<FileSource>> builds_;  // By folder.

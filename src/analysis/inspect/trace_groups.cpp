@@ -4,6 +4,7 @@
 #include <etlens/analysis/inspect/merged_profile.h>
 #include <etlens/analysis/inspect/modules.h>
 #include <etlens/analysis/inspect/outliers.h>
+#include <etlens/analysis/inspect/profile_sampler.h>
 #include <etlens/analysis/inspect/trace_groups.h>
 #include <etlens/core/progress.h>
 #include <etlens/trace/labels.h>
@@ -11,15 +12,20 @@
 namespace etlens {
 namespace {
 
-// Numbers the layers anew, by their largest share in any group.
+// Numbers the layers anew, by their largest share of any group's median call. In a lab, a few calls
+// are held up for long, so the means only break ties.
 void order_layers(GroupedMethod& method) {
-  std::map<size_t, double> shares;
+  using Shares = std::pair<double, double>;
+  std::map<size_t, Shares> shares;
   for (const GroupProfile& member : method.profiles) {
-    for (const ProfileRow& row : member.profile.rows)
-      shares[row.layer] = std::max(shares[row.layer], row.share);
+    const double call = member.profile.total.p50;
+    for (const ProfileRow& row : member.profile.rows) {
+      const Shares own{call > 0 ? row.time.p50 / call : 0, row.share};
+      shares[row.layer] = std::max(shares[row.layer], own);
+    }
   }
-  std::vector<std::pair<size_t, double>> ranked(shares.begin(), shares.end());
-  std::ranges::stable_sort(ranked, std::greater(), &std::pair<size_t, double>::second);
+  std::vector<std::pair<size_t, Shares>> ranked(shares.begin(), shares.end());
+  std::ranges::stable_sort(ranked, std::greater(), &std::pair<size_t, Shares>::second);
   std::map<size_t, size_t> ranks;
   for (const auto& entry : ranked) ranks[entry.first] = method.layers++;
   for (GroupProfile& member : method.profiles) {
@@ -37,20 +43,23 @@ class Grouper {
     for (const auto& entry : labels) known_keys_.insert(entry.first);
     Values values;
     for (const std::string& key : keys_) values.emplace_back(label_of(labels, key));
-    if (groups_.empty()) result_.first = *inspected.found;
+    if (groups_.empty() || inspected.trace.file.name < name_of_source(result_.first.source))
+      result_.first = *inspected.found;
     TraceGroup& group = groups_[values];
     ++group.traces;
     group.runtimes.emplace(label_of(labels, kRuntimeLabel));
     group.devices.emplace(label_of(labels, kDeviceLabel));
 
     std::map<std::pair<std::string, std::string>, size_t> namesakes;
-    for (Profile& profile : sample_profiles(inspected.inspection, options_)) {
+    const bool has_same_rows = inspected.is_retimed && sampler_ && sampler_->resample();
+    if (!has_same_rows) sampler_ = std::make_unique<ProfileSampler>(inspected.inspection, options_);
+    for (Profile& profile : sampler_->profiles()) {
       std::string name = profile.name + (profile.is_unfinished ? " (unfinished)" : "");
       // Without a record, upstream's traces call all their methods "Execute".
       if (const size_t number = ++namesakes[{name, profile.shapes}]; number > 1)
         name += format(" ({})", number);
       MethodCalls& method = methods_[{name, inspected.inspection.unit}];
-      method.numbers.number(profile);
+      if (!has_same_rows) method.numbers.number(profile);
       method.on(profile.shapes)[values].add(profile);
       has_rows_ |= !profile.rows.empty();
     }
@@ -132,6 +141,7 @@ class Grouper {
 
   const std::vector<std::string>& keys_;
   const ProfileOptions& options_;
+  std::unique_ptr<ProfileSampler> sampler_;  // Of the last trace.
   std::set<std::string> known_keys_;
   std::map<Values, TraceGroup> groups_;
   std::map<std::pair<std::string, TimeUnit>, MethodCalls> methods_;

@@ -17,6 +17,10 @@ foreach(folder IN ITEMS core graph program formats ops planner runtime passes co
                         analysis tracer tuned views threads fuzz)
   etlens_tests(${folder})
 endforeach()
+# Under the sanitizers this one takes longer than all the others together, so it runs in halves.
+add_test(NAME fuzz_rest COMMAND test_fuzz WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(fuzz PROPERTIES COST 2 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
+set_tests_properties(fuzz_rest PROPERTIES COST 2 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_executable(etlens-fuzzer EXCLUDE_FROM_ALL fuzz/seeds.cpp fuzz/targets.cpp)
   etlens_folders(etlens-fuzzer libfuzzer)

@@ -68,6 +68,14 @@ int64_t nanoseconds_of(Work work) {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
 }
 
+// How long this thread has waited for a core so far. Only Linux tells.
+int64_t preempted_nanoseconds() {
+  int64_t running = 0;
+  int64_t waiting = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running >> waiting;
+  return waiting;
+}
+
 int64_t peak_bytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -259,7 +267,9 @@ class Server {
       for (size_t i = 0; i < call.inputs.size(); ++i) {
         check(module.set_input(call.method, call.inputs[i].value(), i));
       }
+      const int64_t waited = preempted_nanoseconds();
       times.push_back(nanoseconds_of([&] { check(module.execute(call.method).error()); }));
+      times.push_back(preempted_nanoseconds() - waited);
     }
     reply("ok", times);
   }

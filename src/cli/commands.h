@@ -7,8 +7,10 @@ namespace etlens::cli {
 
 // programs.cpp
 CommandFunction compile, run, generate, bundle, show, operators;
+// inspect.cpp
+CommandFunction inspect;
 // analyses.cpp
-CommandFunction inspect, compare, verify, plan, size, diff;
+CommandFunction compare, verify, plan, size, diff;
 // overviews.cpp
 CommandFunction doctor, report, view, export_files;
 

@@ -255,7 +255,7 @@ class Runner {
     double round_ms = 0;
     for (const PlannedCall& call : calls) {
       const auto made = device.prepare(0, running_method_ = call.method, call.inputs);
-      round_ms += report_.latencies_ms.emplace_back(device.run({&made, 1})[0]);
+      round_ms += report_.latencies_ms.emplace_back(device.run({&made, 1})[0].ms);
       const devices::CallOutputs given = device.outputs(*made);
       if (call.is_reported) report_call(call, given.outputs, given.mutated_inputs);
       if (repeats > 0) prepared.push_back(made);
@@ -271,8 +271,8 @@ class Runner {
       std::vector<std::shared_ptr<const devices::Call>> batch;
       for (size_t round = done; round < std::min(done + batch_rounds, repeats); ++round)
         batch.insert(batch.end(), prepared.begin(), prepared.end());
-      for (const double time : device.run(batch)) {
-        report_.latencies_ms.push_back(time);
+      for (const devices::CallTime& time : device.run(batch)) {
+        report_.latencies_ms.push_back(time.ms);
         phase.advance();
       }
     }

@@ -191,7 +191,7 @@ std::shared_ptr<const Call> Device::prepare(size_t program, const std::string& m
   return call;
 }
 
-std::vector<double> Device::run(std::span<const std::shared_ptr<const Call>> calls) {
+std::vector<CallTime> Device::run(std::span<const std::shared_ptr<const Call>> calls) {
   std::vector<const Call*> plain;
   for (const auto& call : calls) {
     plain.push_back(call.get());
@@ -217,7 +217,7 @@ CallOutputs Device::outputs(const Call& call) {
 std::vector<Value> Device::call(size_t program, const std::string& method,
                                 std::span<const Value> inputs) {
   const std::shared_ptr<const Call> prepared = prepare(program, method, inputs);
-  busy_ms_ += run({&prepared, 1})[0];
+  busy_ms_ += run({&prepared, 1})[0].ms;
   return outputs(*prepared).outputs;
 }
 

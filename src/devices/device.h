@@ -60,7 +60,7 @@ class Device {
                                       std::span<const Value> inputs);
 
   /// Makes the calls with no pause between them, and returns the time of each.
-  std::vector<double> run(std::span<const std::shared_ptr<const Call>> calls);
+  std::vector<CallTime> run(std::span<const std::shared_ptr<const Call>> calls);
 
   /// Of the call that was made last.
   CallOutputs outputs(const Call& call);

@@ -81,15 +81,15 @@ class ExecutorRunner final : public Runner {
   }
 
   // A call that has been made before is being timed, so its new process warms up first.
-  std::vector<double> run(std::span<const Call* const> calls) override {
-    std::vector<double> times;
+  std::vector<CallTime> run(std::span<const Call* const> calls) override {
+    std::vector<CallTime> times;
     while (times.size() < calls.size()) {
       const Call& call = *calls[times.size()];
       size_t count = 1;
       while (times.size() + count < calls.size() && calls[times.size() + count] == &call) ++count;
       const size_t total = count + (warm_.insert(call.id).second ? 0 : 1);
       const auto made = logged_times("Iteration ", execute(call, total, count), total);
-      times.insert(times.end(), made.end() - static_cast<ptrdiff_t>(count), made.end());
+      for (const double time : std::span(made).last(count)) times.push_back({time});
     }
     return times;
   }

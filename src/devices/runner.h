@@ -32,6 +32,12 @@ struct Call {
   std::vector<Value> inputs;  // Each of the kind, dtype and dim order that the method takes.
 };
 
+struct CallTime {
+  double ms = 0;
+  /// The part of it in which the system ran other work in place of the calling thread, if it tells.
+  double preempted_ms = 0;
+};
+
 /// Times are in milliseconds, by the device's clock. An id that is used again replaces the old.
 class Runner {
  public:
@@ -46,7 +52,7 @@ class Runner {
   virtual double load(const Instance& instance, const Method& method) = 0;
 
   virtual void prepare(const Call& call) = 0;
-  virtual std::vector<double> run(std::span<const Call* const> calls) = 0;
+  virtual std::vector<CallTime> run(std::span<const Call* const> calls) = 0;
   /// Of the call that was made last, with the inputs that it changed.
   virtual std::vector<Value> outputs(const Call& call) = 0;
 

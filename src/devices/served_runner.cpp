@@ -70,12 +70,13 @@ class ServedRunner final : public Runner {
         "take the inputs of " + call.method->name, call.inputs);
   }
 
-  std::vector<double> run(std::span<const Call* const> calls) override {
+  std::vector<CallTime> run(std::span<const Call* const> calls) override {
     Message request{"run"};
     for (const Call* call : calls) request.numbers.push_back(call->id);
     const Message reply = ask(request, "finish a call");
-    std::vector<double> times(calls.size());
-    for (size_t i = 0; i < times.size(); ++i) times[i] = milliseconds(reply.number(i));
+    std::vector<CallTime> times(calls.size());
+    for (size_t i = 0; i < times.size(); ++i)
+      times[i] = {milliseconds(reply.number(2 * i)), milliseconds(reply.number(2 * i + 1))};
     return times;
   }
 

@@ -1,4 +1,6 @@
 // A format that only this test knows is served by the commands as a built-in one is.
+#include <deque>
+
 #include <etlens/analysis/inspect/profile.h>
 #include <etlens/analysis/overview/overview_of_files.h>
 #include <etlens/api/load.h>
@@ -145,7 +147,8 @@ Inspection inspection_of_call(const Program& program, RunOptions options = {}) {
   Recording recording;
   options.tracer = &recording.tracer();
   Module(program, with_built_in_backends(options)).method("forward").run({toy_input(1)});
-  return inspect(trace_of(recording.tracer()), nullptr, &program);
+  static std::deque<Trace> traces;  // An inspection points into its trace.
+  return inspect(traces.emplace_back(trace_of(recording.tracer())), nullptr, &program);
 }
 
 std::map<std::string, std::optional<size_t>> layers_by_event(const Inspection& inspection) {

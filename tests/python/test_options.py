@@ -216,4 +216,4 @@ def test_programs_in_memory_run_on_executorch(monkeypatch):
     assert_close(result.outputs[0][0], expected("mlp")[0])
     assert "executorch 1.6.0" in str(etlens.compare(program, inputs=[call], on="executorch"))
     changes = etlens.diff(program, program, inputs=[call], on="executorch", threads=1)
-    assert changes.methods[0].latency.turns["rounds"] >= 8
+    assert changes.methods[0].latency.turns["rounds"] >= 10

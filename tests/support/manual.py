@@ -4,6 +4,7 @@ import re
 import shutil
 
 from harness import FAULTS, FIXTURES, LLM, MODELS, ROOT, etlens
+from lab import copy_real_lab
 from samples import save_calls, text_calls, token_calls
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -52,6 +53,7 @@ def lay_out_examples(folder, has_weights_file=False, has_two_methods=False, has_
         (shutil.copytree if fixture.is_dir() else shutil.copyfile)(fixture, folder / name)
     (folder / "buffers.csv").write_text("id,lower,upper,size\na,0,2,64\nb,1,3,32\nc,2,4,64\n")
     save_calls(folder / "samples", token_calls())
+    copy_real_lab(folder / "lab")
     source = folder / "model.pt2"
     if has_two_methods:
         etlens("compile", f"prefill={source}", f"decode={source}", "-o", folder / "llm.pte")

@@ -1,5 +1,6 @@
 #include <chrono>
 #include <cmath>
+#include <random>
 
 #include <etlens/analysis/diff/budget.h>
 #include <etlens/analysis/diff/turns.h>
@@ -13,8 +14,8 @@ using PreparedPair = std::array<std::shared_ptr<const devices::Call>, 2>;
 constexpr std::chrono::milliseconds kRoundLength{150};
 constexpr size_t kFewestTurns = 4;
 constexpr size_t kMostTurns = 500;
-constexpr size_t kFewestRounds = 8;
-constexpr size_t kMostRounds = 100;
+constexpr size_t kFewestRounds = 10;
+constexpr size_t kMostRounds = 300;
 constexpr std::chrono::seconds kLongestTiming{90};
 
 // Student's t for a two-sided 99%, by Fisher's expansion around the normal quantile.
@@ -32,19 +33,29 @@ PreparedPair prepared(devices::Device& device, const CallPair& calls, size_t fir
   return pair;
 }
 
-// The order is old, new, new, old, so that a steady drift favours neither. A short call is made
-// twice and timed the second time, when the caches hold its own build.
+// Disturbances only add time. So a turn counts its quickest call, less what other work took of it.
+double undisturbed_ms(std::span<const devices::CallTime> calls) {
+  const devices::CallTime& best = *std::ranges::min_element(calls, {}, &devices::CallTime::ms);
+  return best.preempted_ms < best.ms ? best.ms - best.preempted_ms : best.ms;
+}
+
+// Who goes first is drawn for each turn, since a pattern could fall in step with the scheduler's.
 std::array<std::vector<double>, 2> take_turns(devices::Device& device, const PreparedPair& pair,
                                               size_t turns, size_t calls_per_turn) {
+  std::vector<size_t> firsts(turns);
+  std::fill_n(firsts.begin(), turns / 2, 1);
+  std::ranges::shuffle(firsts, std::mt19937(std::random_device()()));
   std::vector<std::shared_ptr<const devices::Call>> order;
-  for (size_t turn = 0; turn < turns; ++turn) {
-    for (const size_t side : {turn % 2, 1 - turn % 2})
+  for (const size_t first : firsts) {
+    for (const size_t side : {first, 1 - first})
       order.insert(order.end(), calls_per_turn, pair[side]);
   }
-  const std::vector<double> times = device.run(order);
+  const std::vector<devices::CallTime> times = device.run(order);
   std::array<std::vector<double>, 2> by_side;
-  for (size_t i = calls_per_turn - 1; i < order.size(); i += calls_per_turn)
-    by_side[order[i] == pair[0] ? 0 : 1].push_back(times[i]);
+  for (size_t i = 0; i < order.size(); i += calls_per_turn) {
+    by_side[order[i] == pair[0] ? 0 : 1].push_back(
+        undisturbed_ms(std::span(times).subspan(i, calls_per_turn)));
+  }
   return by_side;
 }
 
@@ -52,14 +63,19 @@ size_t even_count_within(double wanted, double fewest, double most) {
   return 2 * static_cast<size_t>(std::clamp(wanted, fewest, most) / 2);
 }
 
-// A load may be lucky or unlucky in its memory for as long as it lasts. So only rounds are
-// independent, and the interval comes from how much those differ.
-void estimate_ratio(const std::vector<double>& log_ratios, TurnTimes& times) {
-  const auto count = static_cast<double>(log_ratios.size());
-  const double mean = distribution_of(log_ratios).avg;
+// A load may be lucky or unlucky in its memory for as long as it lasts, so only rounds are
+// independent. A few are far off, so this is their trimmed mean, with Yuen's interval.
+void estimate_ratio(std::vector<double> log_ratios, TurnTimes& times) {
+  std::ranges::sort(log_ratios);
+  const auto cut = static_cast<ptrdiff_t>(log_ratios.size() / 5);
+  const std::vector<double> kept(log_ratios.begin() + cut, log_ratios.end() - cut);
+  for (double& each : log_ratios) each = std::clamp(each, kept.front(), kept.back());
+  const double winsorized_mean = distribution_of(log_ratios).avg;
   double squares = 0;
-  for (const double each : log_ratios) squares += (each - mean) * (each - mean);
+  for (const double each : log_ratios) squares += std::pow(each - winsorized_mean, 2);
+  const auto count = static_cast<double>(kept.size());
   const double margin = t_quantile(count - 1) * std::sqrt(squares / (count - 1) / count);
+  const double mean = distribution_of(kept).avg;
   times.rounds = log_ratios.size();
   times.ratio = std::exp(mean);
   times.low = std::exp(mean - margin);

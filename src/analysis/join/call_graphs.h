@@ -6,6 +6,7 @@
 #pragma once
 
 #include <etlens/analysis/join/node_sites.h>
+#include <etlens/core/error.h>
 
 namespace etlens {
 

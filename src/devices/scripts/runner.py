@@ -89,6 +89,15 @@ def peak_bytes() -> int:
     )
 
 
+def preempted_ns() -> int:
+    """How long this thread has waited for a core so far. Only Linux tells."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            return int(file.read().split()[1])
+    except OSError:
+        return 0
+
+
 class Server:
     def __init__(self, folder: str, replies: BinaryIO) -> None:
         self._folder = Path(folder)
@@ -159,14 +168,14 @@ class Server:
         self._reply("ok")
 
     def run(self, *calls: int) -> None:
-        times = []
+        times: list[int] = []
         for call in calls:
             instance, index, inputs = self._calls[call]
             method = self._instances[instance].methods[index]
             method.set_inputs(inputs)
-            started = time.perf_counter_ns()
+            waited, started = preempted_ns(), time.perf_counter_ns()
             method.execute()
-            times.append(time.perf_counter_ns() - started)
+            times += time.perf_counter_ns() - started, preempted_ns() - waited
         self._reply("ok", times)
 
     def outputs(self, call: int) -> None:

@@ -1,4 +1,5 @@
-#include <filesystem>
+#include <cerrno>
+#include <cstring>
 
 #include <etlens/core/limits.h>
 #include <etlens/core/progress.h>
@@ -20,16 +21,14 @@ File merged_weights(const std::vector<File>& files) {
   constexpr uint64_t kOverreadBytes = 64;
   NamedData merged;
   for (const File& file : files) merged.entries.merge(read_ptd(file).entries);
-  const std::string folder = make_private_folder();
-  const auto remove_folder = [](const std::string* path) {
-    std::error_code ignored;
-    std::filesystem::remove_all(*path, ignored);
-  };
-  const std::unique_ptr<const std::string, decltype(remove_folder)> removal(&folder);
-  OutputFile output(folder + "/weights.ptd");
+  // It has no name, so it goes away however the process ends.
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> scratch(std::tmpfile(), std::fclose);
+  require(scratch != nullptr, "cannot make a temporary file: {}", std::strerror(errno));
+  const std::string path = format("/dev/fd/{}", fileno(scratch.get()));
+  OutputFile output(path);
   write_ptd(merged, output, kOverreadBytes);
   output.commit();
-  return {files[0].name, open_file(folder + "/weights.ptd").bytes};
+  return {files[0].name, open_file(path).bytes};
 }
 
 bool uses_llm_kernels(const Program& program) {

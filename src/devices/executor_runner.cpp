@@ -62,6 +62,14 @@ class ExecutorRunner final : public Runner {
   }
 
   double load(const Instance& instance, const Method& method) override {
+    for (const ValueId id : method.outputs) {
+      const TensorSpec* spec = method.tensor(id);
+      if (spec != nullptr && !spec->placement && !spec->has_contents() &&
+          !alias_targets(method)[id] && std::ranges::count(method.inputs, id) == 0) {
+        refuse_for_executor_runner(
+            "has no memory for an output that the program leaves to its caller");
+      }
+    }
     return logged_times("Model loaded in ", execute({0, &instance, &method}, 0, 1), 1)[0];
   }
 

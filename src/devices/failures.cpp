@@ -2,6 +2,7 @@
 #include <set>
 
 #include <etlens/devices/failures.h>
+#include <etlens/program/structure.h>
 
 namespace etlens::devices {
 namespace {
@@ -19,7 +20,10 @@ std::optional<Error> missing_parts(std::string_view device, std::string_view log
   if (!kernels.empty()) {
     return Error(
         with_log(format("the runtime on {} has no kernel for {}", device, join(kernels)), log),
-        "Pass a --runner that links such kernels, or compile without those operators");
+        kernels.begin()->starts_with("llama::")
+            ? "Compile with --no-llm-kernels, or use a runner that has the LLM kernels, as the "
+              "executorch package does beside torch"
+            : "Use a runner that links such kernels, or compile without those operators");
   }
   for (const std::string_view text : texts_after("Backend ", log)) {
     if (!mentions(text, " is not registered") && !mentions(text, " is not available")) continue;
@@ -41,6 +45,8 @@ std::string remedy_for(std::string_view log) {
       {"No module named 'torch",
        "The package's llama:: kernels need torch. Install it there, or compile with "
        "--no-llm-kernels"},
+      {"external_data_map is null", kPassTheWeights},
+      {"constant data for key", kPassTheWeights},
       {"No space left", "Make room on the device"},
       {"Failed to write", "Make room on the device"},
       {"not yet supported for logging",
@@ -62,7 +68,7 @@ bool has_not_started(int64_t status) { return status == 126 || status == 127; }
 bool is_noise(std::string_view line) {
   return trimmed(line).empty() || line.starts_with("etlens: ") || line.starts_with("I 00:") ||
          mentions(line, "cpuinfo_utils") || mentions(line, " with type id ") ||
-         (mentions(line, "operator_registry.cpp") && !mentions(line, "kernel"));
+         mentions(line, "operator_registry.cpp");
 }
 
 std::string how_it_ended(int64_t status) {
@@ -91,7 +97,8 @@ std::string with_log(std::string cause, std::string_view log) {
   std::vector<std::string_view> lines;
   for (std::string_view line : split(log, '\n')) {
     if (line.ends_with('\r')) line.remove_suffix(1);
-    if (!is_noise(line)) lines.push_back(trimmed(line).substr(0, kMostCharacters));
+    line = trimmed(line).substr(0, kMostCharacters);
+    if (!is_noise(line) && std::ranges::count(lines, line) == 0) lines.push_back(line);
   }
   if (lines.empty()) return cause;
   // The first lines tend to have the cause, and the last its consequence.

@@ -126,6 +126,8 @@ class Page {
           "\nCall for call, the change is {:+.1f}%, or with 99% confidence from {:+.1f}% to "
           "{:+.1f}%.",
           100 * (turns->ratio - 1), 100 * (turns->low - 1), 100 * (turns->high - 1));
+      remark +=
+          "\nTime that went to other processes is left out of a call, but not out of its layers.";
     }
     if (latency.old_unfinished + latency.new_unfinished > 0) {
       remark += format("\n{} old and {} new calls did not finish.", latency.old_unfinished,

@@ -58,9 +58,20 @@ def start_long_run(place, folder):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # A background job ignores it.
     )
     wait_until(lambda: list(folder.rglob("*.partial")))
     return process, runner_of(place)
+
+
+def finish(process):
+    """It would never end by itself."""
+    try:
+        return process.communicate(timeout=120)
+    finally:
+        process.kill()
 
 
 @pytest.mark.parametrize("runner", [[], ["--runner", RUNNER]], ids=["package", "ours"])
@@ -141,7 +152,7 @@ def test_names_stay_text(place, tmp_path):
 def test_it_cleans_up_when_it_is_stopped(place, how, tmp_path):
     process, runner = start_long_run(place, tmp_path)
     os.killpg(process.pid, signal.SIGINT) if how == "Ctrl-C" else process.kill()
-    process.communicate()
+    finish(process)
     wait_until(lambda: not place.sessions() and not is_running(runner))
     assert how == "kill" or list(tmp_path.iterdir()) == []
 
@@ -149,7 +160,7 @@ def test_it_cleans_up_when_it_is_stopped(place, how, tmp_path):
 def test_a_crash_is_reported_and_nothing_is_written(place, tmp_path):
     process, runner = start_long_run(place, tmp_path)
     os.kill(runner, signal.SIGSEGV)
-    _, message = process.communicate()
+    _, message = finish(process)
     assert process.returncode == 2 and "crashed with signal 11" in message
     assert list(tmp_path.iterdir()) == [] and place.sessions() == []
 
@@ -166,7 +177,7 @@ def test_a_lost_connection(board, tmp_path):
     process, runner = start_long_run(board, tmp_path)
     (ssh,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     os.kill(int(ssh), signal.SIGKILL)
-    _, message = process.communicate()
+    _, message = finish(process)
     assert process.returncode == 2 and "was lost" in message
     assert list(tmp_path.iterdir()) == []
     wait_until(lambda: not board.sessions() and not is_running(runner))

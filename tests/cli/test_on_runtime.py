@@ -124,6 +124,31 @@ def test_methods_keep_their_state_apart_unless_they_share_it(on, tmp_path):
 
 
 @each_runner
+def test_weights_in_several_files_or_in_none(on, tmp_path):
+    case, other = MODELS / "external_weights", tmp_path / "other.ptd"
+    etlens("compile", MODELS / "cnn/model.pt2", "-o", tmp_path / "other.pte", "--weights", other)
+    flags = ["--inputs", case / "io/0", *on, "--output-dir", tmp_path]
+    on_stock("run", other, *program_of(case), *flags)
+    assert_outputs_match(tmp_path / "0", case / "io/0")
+    assert "Pass the .ptd" in on_stock("run", case / "model.pte", *flags, status=2).stderr
+
+
+def test_a_tolerance_holds_for_what_a_delegate_gave_on_the_device(tmp_path):
+    case = MLP / "xnnpack"
+    files = ["--trace", tmp_path / "run.etdp", "--values", tmp_path / "run.bin"]
+    flags = ["--inputs", MLP / "io/0", *PACKAGE, "--output-dir", tmp_path]
+    on_stock("run", case / "model.pte", *flags, *files)
+    output, values = np.load(tmp_path / "0/output_0.npy"), (tmp_path / "run.bin").read_bytes()
+    # The last copy is the method's output, whose bytes tell the debug buffer from another run's.
+    shifted = (output + np.float32(1e-6)).tobytes()
+    (tmp_path / "run.bin").write_bytes(values.replace(output.tobytes(), shifted, 1))
+    traced = [tmp_path / "run.etdp", case / "model.pte", case / "model.etrecord"]
+    etlens("compare", *traced, "--atol", 1e-5)
+    (divergence, *_) = etlens_json("compare", *traced, "--atol", 5e-7, status=1)["divergences"]
+    assert divergence["node"] is not None
+
+
+@each_runner
 def test_an_export_is_compiled_for_the_runtime(on, tmp_path):
     on_stock("run", MLP / "model.pt2", "--inputs", MLP / "io/0", *on, "--output-dir", tmp_path)
     assert_outputs_match(tmp_path / "0", MLP / "io/0")

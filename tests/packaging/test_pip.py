@@ -137,7 +137,7 @@ def test_the_wheels_binaries_need_only_libc_and_libstdcxx(wheel, tmp_path):
 def test_all_but_numpy_are_extras(wheel):
     metadata = email.message_from_bytes(wheel.read(f"etlens-{VERSION}.dist-info/METADATA"))
     assert [each for each in metadata.get_all("Requires-Dist") if "extra" not in each] == ["numpy"]
-    assert set(metadata.get_all("Provides-Extra")) == {"model-explorer", "pandas", "torch"}
+    assert set(metadata.get_all("Provides-Extra")) == {"arrow", "model-explorer", "pandas", "torch"}
 
 
 def test_the_sdist_is_small(distributions):

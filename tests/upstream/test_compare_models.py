@@ -3,6 +3,7 @@
 import copy
 
 import etlens
+import numpy as np
 import pytest
 import torch
 from executorch import exir
@@ -332,3 +333,13 @@ def test_an_export_of_another_dtype_is_refused_as_that(tmp_path):
     files = compiled(copy.deepcopy(model).half(), (x.half(),), tmp_path / "model")
     with pytest.raises(etlens.Error, match=r"takes other inputs.*wrong dtype.*f16"):
         etlens.compare(*files, export(model, (x,)))
+
+
+def test_numbers_that_the_export_fixed_match_those_in_a_trace(tmp_path):
+    inputs = torch.ones(3), 3, 0.5, True
+    files = compiled(Function(lambda x, n, f, b: x * n + f * b), inputs, tmp_path / "model")
+    for index, value in enumerate(inputs):
+        np.save(tmp_path / f"input_{index}.npy", np.asarray(value))
+    trace = tmp_path / "run.etdp"
+    etlens.run(*files, inputs=[tmp_path], trace=trace, values=tmp_path / "run.bin")
+    assert etlens.compare(trace, tmp_path / "model.etrecord", inputs=[tmp_path]).ok

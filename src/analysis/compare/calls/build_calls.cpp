@@ -148,8 +148,8 @@ MethodContext& BuildCalls::context_of(std::shared_ptr<const MethodGraph> graph,
     notes_.insert(notes_.end(), check.notes.begin(), check.notes.end());
   }
   if (compiled != nullptr && !compiled->delegates.empty()) {
-    method.payloads.emplace(PayloadContext{*compiled, *graph, all_named_data(build_),
-                                           method.weights, checker_.evaluator()});
+    method.payloads.emplace(
+        PayloadContext{*compiled, *graph, all_named_data(build_), method.weights, checker_});
   }
   try {
     method.reference_outputs = record.reference_outputs(entry.name);
@@ -374,6 +374,13 @@ void BuildCalls::trace_on_device() {
   device_trace_ = read_etdump({build_.program->file_name, files.trace.bytes});
   device_trace_->attach_debug_buffer(files.values.value());
   build_.trace = &*device_trace_;
+  if (std::ranges::any_of(calls_,
+                          [](const Call& call) { return call.method->payloads.has_value(); })) {
+    notes_.emplace_back(
+        "A device logs only the outputs of a delegate call. Where the blob gives the same ones "
+        "here, "
+        "the call's rows are from running it here.");
+  }
   calls_.clear();
   list_traced_calls();
 }

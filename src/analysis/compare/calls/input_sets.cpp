@@ -115,7 +115,17 @@ std::vector<InputSet> stored_input_sets(const CompareSources& sources, const Rec
 }
 
 bool same_inputs(std::span<const Value> a, std::span<const Value> b) {
-  return std::ranges::equal(a, b, [](const Value& x, const Value& y) { return same_bits(x, y); });
+  // A .npy has a number as a tensor, and it stays one where the export has made it a constant.
+  const auto are_same = [](const Value& x, const Value& y) {
+    if (x.index() == y.index()) return same_bits(x, y);
+    const std::optional<Tensor> first = as_tensor(x);
+    const std::optional<Tensor> second = as_tensor(y);
+    const auto is_number = [](const std::optional<Tensor>& each) {
+      return each && each->numel() == 1 && each->has_data();
+    };
+    return is_number(first) && is_number(second) && first->to_doubles() == second->to_doubles();
+  };
+  return std::ranges::equal(a, b, are_same);
 }
 
 }  // namespace etlens::comparing

@@ -56,14 +56,14 @@ OpenedCall::OpenedCall(const LogEntry& entry, const PayloadContext& context) {
   inputs_ = payload_inputs_of(*payload_, method, call, entry.values);
   compiled_.emplace(
       *payload_, context.named_data, shapes_of(inputs_),
-      RunOptions{.mode = Mode::Faithful, .workspace = &context.evaluator.workspace()});
+      RunOptions{.mode = Mode::Faithful, .workspace = &context.checker.evaluator().workspace()});
   compiled_->start(inputs_);
   std::vector<Tensor> results(lacks_handles ? linked_.size() : 0, Tensor::zeros(DType::Bool, {0}));
   while (const auto progress = compiled_->step()) {
     if (lacks_handles && progress->ends_layer)
       results[*progress->layer] = compiled_->layer_result().clone();
   }
-  compare_outputs(entry, method);
+  compare_outputs(entry, context);
   if (lacks_handles && reproduces_run_) link_by_values(entry, context, results);
   for (size_t layer = 0; layer < linked_.size(); ++layer) {
     if (linked_[layer].is_exact) layer_ending_in_[linked_[layer].nodes.back().node] = layer;
@@ -84,7 +84,8 @@ void OpenedCall::link_by_values(const LogEntry& entry, const PayloadContext& con
             "the record lacks a weight");
     known[compiler::name_in(exported.graph.inputs[position])] = weight->second;
   }
-  for (MatchedLayer& matched : match_layers(*payload_, results, call, known, context.evaluator)) {
+  for (MatchedLayer& matched :
+       match_layers(*payload_, results, call, known, context.checker.evaluator())) {
     const size_t layer = matched.layers.back();
     linked_[layer].nodes = matched.nodes;
     linked_[layer].is_exact = true;
@@ -93,7 +94,8 @@ void OpenedCall::link_by_values(const LogEntry& entry, const PayloadContext& con
   }
 }
 
-void OpenedCall::compare_outputs(const LogEntry& entry, const Method& method) {
+void OpenedCall::compare_outputs(const LogEntry& entry, const PayloadContext& context) {
+  const Method& method = context.method;
   const auto& call = std::get<DelegateCall>(method.instructions[entry.instruction]);
   for (size_t i = 0; i < payload_->outputs.size(); ++i) {
     const size_t position = payload_->inputs.size() + i;
@@ -110,6 +112,9 @@ void OpenedCall::compare_outputs(const LogEntry& entry, const Method& method) {
     const double discrepancy =
         deviation.max_abs_error == 0 ? 0 : deviation.max_abs_error / typical_magnitude(output);
     reproduces_run_ = is_reproduction(*payload_, discrepancy, deviation.snr_db);
+    // Otherwise a device could be further off than the user allows, behind our own values.
+    if (context.checker.has_fixed_tolerance() && context.checker.against(output, traced))
+      reproduces_run_ = false;
     discrepancy_ = std::max(discrepancy_, discrepancy);
   }
 }

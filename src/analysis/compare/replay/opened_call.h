@@ -4,6 +4,7 @@
 #include <etlens/analysis/compare/compare.h>
 #include <etlens/analysis/compare/replay/call_log.h>
 #include <etlens/analysis/compare/replay/layer_matching.h>
+#include <etlens/analysis/compare/values/tolerance.h>
 #include <etlens/analysis/compare/values/tracked_value.h>
 #include <etlens/analysis/join/delegate_layers.h>
 #include <etlens/delegates/compiled_payload.h>
@@ -25,7 +26,7 @@ struct PayloadContext {
   const MethodGraph& graph;
   NamedData named_data;
   const TensorsByName& weights;  // The record's.
-  Evaluator& evaluator;
+  ToleranceChecker& checker;
   mutable std::optional<CallGraphs>
       call_graphs;  // Once a payload without debug handles needs them.
 };
@@ -57,7 +58,7 @@ class OpenedCall {
   std::span<const PlacedNode> nodes_of(size_t layer) const { return linked_[layer].nodes; }
 
  private:
-  void compare_outputs(const LogEntry& entry, const Method& method);
+  void compare_outputs(const LogEntry& entry, const PayloadContext& context);
   void link_by_values(const LogEntry& entry, const PayloadContext& context,
                       std::span<const Tensor> results);
 

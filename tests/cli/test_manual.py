@@ -1,5 +1,6 @@
 """The manual's commands run, its outputs and generated pages are current, and its links hold."""
 
+import getpass
 import os
 import re
 import subprocess
@@ -39,6 +40,7 @@ def run_example(command, folder, path=os.environ["PATH"]):
         has_llm="chat." in command,
     )
     (folder / "build").symlink_to(BUILD)
+    (folder / "etlens-runner").symlink_to(BUILD / "etlens-executorch-runner")
     environment = os.environ | {"COLUMNS": "100", "BROWSER": "true", "TMPDIR": folder}
     environment["PATH"] = f"{BUILD}:{path}"
     result = subprocess.run(
@@ -61,6 +63,8 @@ def test_a_command_runs(command, request, tmp_path):
         command += f" --local-ports {request.getfixturevalue('server_port')}"
     if place := re.search(r"--on (executorch|ssh|adb)", command):
         remote = {"executorch": "here", "ssh": "board", "adb": "phone"}[place[1]]
+        # The test's sshd has only our own account.
+        command = re.sub(r"ssh://\w+@", f"ssh://{getpass.getuser()}@", command)
         run_example(command, tmp_path, request.getfixturevalue(remote).env["PATH"])
     else:
         run_example(command, tmp_path)
@@ -117,7 +121,8 @@ def test_the_readme_leads_to_every_page():
 
 def test_the_options_that_the_pages_name_exist():
     known = set(re.findall(r"--[a-z][\w-]*", (DOCS / "commands.md").read_text()))
-    for path in ROOT / "dev", ROOT / "python/etlens/pytest_plugin.py", *ROOT.glob("bench/*.py"):
+    others = ["dev", "python/etlens/pytest_plugin.py", "integrations/executorch/runner.cpp"]
+    for path in *(ROOT / name for name in others), *ROOT.glob("bench/*.py"):
         known |= set(re.findall(r"--[a-z][\w-]*", path.read_text()))
     for page in PAGES:
         spans = " ".join(re.findall(r"`([^`]*)`", prose_of(page)))

@@ -67,7 +67,9 @@ def main() -> None:
         on=arguments.on,
         runner=arguments.runner,
     )
-    print(f"Question: {arguments.ask}\nAnswer: {answer.text}\n{answer}")
+    print(f"Question: {arguments.ask}\nAnswer: {answer.text}")
+    if answer.decode_per_s:
+        print(f"It wrote {answer.decode_per_s:.0f} tokens a second on {answer.runtime}.")
 
 
 if __name__ == "__main__":

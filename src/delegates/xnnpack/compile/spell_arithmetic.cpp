@@ -87,6 +87,7 @@ Term variance_as_means(const CallSite& at) {
   return biased * (total / (total - correction).op("clamp", {0}));
 }
 
+// The stock kernel is somewhat faster on one thread, but would cut the call twice in each layer.
 Term spelled_layer_norm(const CallSite& at) {
   const Term x = widened(at[0]);
   const Term dims = last_dims(x, std::ssize(at[1].items()));

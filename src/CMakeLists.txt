@@ -60,8 +60,8 @@ target_include_directories(etlens SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_di
 target_link_libraries(etlens
   PUBLIC etlens_tracer $<BUILD_INTERFACE:etlens_fmt> $<BUILD_INTERFACE:etlens_flatbuffers>
          Threads::Threads
-  PRIVATE $<BUILD_INTERFACE:etlens_rapidjson> $<BUILD_INTERFACE:etlens_protozero>
-          $<BUILD_INTERFACE:etlens_xxhash> ZLIB::ZLIB)
+  PRIVATE $<BUILD_INTERFACE:etlens_rapidjson> $<BUILD_INTERFACE:etlens_xxhash> ZLIB::ZLIB
+          $<BUILD_INTERFACE:Iconv::Iconv>)
 
 add_executable(etlens_cli)
 etlens_folders(etlens_cli cli)

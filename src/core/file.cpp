@@ -8,6 +8,7 @@
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
 #include <etlens/core/files_in_use.h>
+#include <etlens/core/system.h>
 
 namespace etlens {
 namespace {
@@ -54,22 +55,12 @@ File open_file(const std::string& path) {
   return {path, Bytes(address, size, mapping)};
 }
 
-void prefer_huge_pages(std::span<std::byte> memory) {
-  constexpr uintptr_t kHugePage = 2 << 20;
-  const auto start = reinterpret_cast<uintptr_t>(memory.data());
-  const size_t skipped = align_up(start, kHugePage) - start;
-  if (memory.size() < skipped + kHugePage) return;
-  madvise(memory.data() + skipped, (memory.size() - skipped) / kHugePage * kHugePage,
-          MADV_HUGEPAGE);
-}
-
 void release_pages(const Bytes& bytes) {
   constexpr size_t kWorthACall = 1 << 16;
   if (bytes.size() < kWorthACall || std::get_deleter<Unmapper>(bytes.owner()) == nullptr) return;
   static const auto kPageSize = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % kPageSize;
-  madvise(const_cast<std::byte*>(bytes.data()) - into_page, bytes.size() + into_page,
-          MADV_DONTNEED);
+  discard_pages(bytes.data() - into_page, bytes.size() + into_page);
 }
 
 }  // namespace etlens

@@ -21,9 +21,6 @@ File open_file(const std::string& path);
 /// Hands back the memory behind a part of a mapped file. The bytes stay readable.
 void release_pages(const Bytes& bytes);
 
-/// For fresh memory that is about to be filled, which then takes far fewer page faults.
-void prefer_huge_pages(std::span<std::byte> memory);
-
 /// Writes beside `path`, and takes that name only on `commit`. Until then the old file, if there is
 /// one, stays as it was. A device or a pipe is written directly.
 class OutputFile {

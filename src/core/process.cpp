@@ -7,13 +7,16 @@
 #include <filesystem>
 #include <spawn.h>
 #include <string_view>
-#include <sys/socket.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <etlens/core/error.h>
 #include <etlens/core/process.h>
+#include <etlens/core/system.h>
+
+// POSIX has it in no header.
+extern char** environ;  // NOLINT(readability-redundant-declaration)
 
 namespace etlens {
 namespace {
@@ -42,7 +45,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& overri
 
 Channel make_channel() {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (open_socket_pair(ends) != 0) {
     fail("cannot make a pair of sockets: {}", std::strerror(errno));
   }
   return {Descriptor(ends[0]), Descriptor(ends[1])};

@@ -1,22 +1,14 @@
 #include <algorithm>
-#include <sched.h>
 #include <system_error>
 
 #include <etlens/core/error.h>
+#include <etlens/core/system.h>
 #include <etlens/core/thread_pool.h>
 
 namespace etlens {
 namespace {
 
 constexpr int kSpinsBeforeSleep = 4000;
-
-size_t usable_cores() {
-#if defined(__linux__)
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-#endif
-  return std::max(1U, std::thread::hardware_concurrency());
-}
 
 void relax() {
 #if defined(__x86_64__)

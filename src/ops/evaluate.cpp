@@ -1,7 +1,7 @@
 #include <deque>
 
-#include <etlens/core/file.h>
 #include <etlens/core/overloaded.h>
+#include <etlens/core/system.h>
 #include <etlens/ops/evaluate.h>
 
 namespace etlens {

@@ -1,6 +1,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <fcntl.h>
 #include <memory>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -9,6 +10,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/process.h>
+#include <etlens/core/system.h>
 #include <etlens/viewer/http.h>
 
 namespace etlens::viewer {
@@ -17,7 +19,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 Descriptor stream_socket(int family) {
-  return Descriptor(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Descriptor socket(open_stream_socket(family));
+  if (socket.is_open()) fcntl(socket.number(), F_SETFL, O_NONBLOCK);
+  return socket;
 }
 
 /// One exchange, all of which must be over by a deadline.

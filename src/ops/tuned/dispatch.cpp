@@ -1,11 +1,8 @@
 #include <atomic>
 #include <cstdlib>
 
-#if defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
-
 #include <etlens/core/error.h>
+#include <etlens/core/system.h>
 #include <etlens/ops/tuned/dispatch.h>
 
 namespace etlens::tuned {
@@ -48,17 +45,18 @@ std::vector<const simd::Kernels*> usable_targets() {
     return targets;
   }
   targets.push_back(&simd::avx2::kKernels);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw")) {
     targets.push_back(&simd::avx512::kKernels);
     static const simd::Kernels kVnni =
         with_integers(simd::avx512::kKernels, "avx512vnni", simd::avx512vnni::kIntegerKernels);
     if (__builtin_cpu_supports("avx512vnni")) targets.push_back(&kVnni);
   }
-#elif defined(__aarch64__) && defined(__linux__)
+#elif defined(__aarch64__)
   static const simd::Kernels kDot =
       with_integers(simd::baseline::kKernels, "neondot", simd::neondot::kIntegerKernels);
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) targets.push_back(&kDot);
+  if (has_arm_dot_product()) targets.push_back(&kDot);
 #endif
   return targets;
 }

@@ -1,5 +1,5 @@
-#include <etlens/core/file.h>
 #include <etlens/core/half.h>
+#include <etlens/core/system.h>
 #include <etlens/ops/promotion.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>

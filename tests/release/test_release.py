@@ -1,0 +1,87 @@
+"""What `./dev release` made, as a user gets it: with no compiler, and on glibc 2.28."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from fixture_calls import assert_outputs_match
+from harness import MODELS, ROOT
+from manual import code_blocks, lay_out_examples
+from remotes import write_script
+
+CONDA = Path(os.environ["ETLENS_CONDA"])
+(OLD_GLIBC,) = CONDA.glob("*/sysroot/lib64")
+(WHEEL,) = (ROOT / "dist").glob("*.whl")
+(ARCHIVE,) = (ROOT / "dist").glob("*.tar.gz")
+MLP = MODELS / "mlp"
+
+
+def on_old_glibc(program, *folders):
+    path = ":".join(map(str, [OLD_GLIBC, *folders]))
+    return [OLD_GLIBC / "ld-2.28.so", "--inhibit-cache", "--library-path", path, program]
+
+
+def run(*command, cwd=None, path=""):
+    result = subprocess.run(command, cwd=cwd, env={"PATH": path}, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """Of conda's Python, which runs on an old glibc. Nothing is on the path while it installs."""
+    folder = tmp_path_factory.mktemp("env")
+    run(CONDA / "bin/python", "-m", "venv", folder)
+    numpy = Path(sys.prefix) / "wheels"
+    run(folder / "bin/pip", "install", "--no-index", "--only-binary=:all:", "-f", numpy, WHEEL)
+    return folder
+
+
+def test_the_wheel_has_its_tag_and_needs_nothing_of_the_build(environment):
+    assert "manylinux_2_28" in WHEEL.name
+    for binary in environment / "bin/etlens", *environment.glob("lib/*/*/etlens/*.so"):
+        section = subprocess.check_output(["readelf", "--dynamic", binary], text=True)
+        assert not re.search(r"RPATH|RUNPATH|libstdc|libgcc", section)
+
+
+def test_the_readmes_commands_run(environment, tmp_path):
+    (tmp_path / "bin").mkdir()
+    command = shlex.join(map(str, on_old_glibc(environment / "bin/etlens")))
+    write_script(tmp_path / "bin/etlens", f'#!/bin/sh\nexec {command} "$@"\n')
+    lay_out_examples(tmp_path)
+    scripts = "".join(code_blocks(ROOT / "README.md", "sh")).replace("\\\n", "")
+    lines = re.findall(r"^etlens .*", scripts, re.MULTILINE)
+    assert len(lines) > 3
+    # The tools' Python has ExecuTorch's runtime, for --on.
+    path = f"{tmp_path / 'bin'}:{Path(sys.executable).parent}:/usr/bin:/bin"
+    for line in lines:
+        run("/bin/sh", "-c", line, cwd=tmp_path, path=path)
+
+
+def test_the_package_compiles_and_runs_a_model(environment, tmp_path):
+    (packages,) = environment.glob("lib/*/site-packages")
+    script = f"""
+import os, sys
+sys.path.insert(0, {str(packages)!r})
+import etlens, numpy
+numpy.save("output_0.npy", etlens.compile(sys.argv[1], target="xnnpack")(numpy.load(sys.argv[2])))
+print(os.confstr("CS_GNU_LIBC_VERSION"))
+"""
+    python = on_old_glibc(CONDA / "bin/python3.11", CONDA / "lib")
+    files = MLP / "model.pt2", MLP / "io/0/input_0.npy"
+    assert run(*python, "-c", script, *files, cwd=tmp_path) == "glibc 2.28\n"
+    assert_outputs_match(tmp_path, MLP / "io/0")
+
+
+def test_the_archive_has_the_command(tmp_path):
+    with tarfile.open(ARCHIVE) as archive:
+        assert sorted(archive.getnames()) == ["LICENSE", "etlens"]
+        archive.extractall(tmp_path, filter="data")
+    flags = "--inputs", MLP / "io/0", "--output-dir", tmp_path
+    run(*on_old_glibc(tmp_path / "etlens"), "run", MLP / "model.pte", *flags)
+    assert_outputs_match(tmp_path / "0", MLP / "io/0")

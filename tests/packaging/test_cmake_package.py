@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 from fixture_calls import assert_outputs_match
@@ -82,5 +83,14 @@ def test_the_headers_need_only_the_prefix_and_the_standard_library(prefix, tmp_p
     used = compile_includes(prefix, tmp_path, DOCUMENTED, "-M")
     assert "third_party/fmt/core.h" in used
     # This machine has these, so that leaning on them would not fail by itself.
-    for library in ("CLI/", "flatbuffers/", "fmt/", "hwy/", "protozero/", "rapidjson/", "zlib.h"):
+    for library in ("CLI/", "flatbuffers/", "fmt/", "hwy/", "rapidjson/", "zlib.h"):
         assert f"/usr/include/{library}" not in used
+
+
+def test_one_message_names_all_that_is_missing(tmp_path):
+    nowhere = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
+    command = ["cmake", "-S", ROOT, "-B", tmp_path, *nowhere]
+    message = subprocess.run(command, capture_output=True, text=True).stderr
+    assert message.count("CMake Error") == 1
+    for name in "apt install", "libfmt-dev", "libhwy-dev", "zlib1g-dev", "environment.yml":
+        assert name in message

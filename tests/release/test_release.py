@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from fixture_calls import assert_outputs_match
-from harness import MODELS, ROOT
+from harness import BUILD, MODELS, ROOT
 from manual import code_blocks, lay_out_examples
 from remotes import write_script
 
@@ -49,7 +49,7 @@ def test_the_wheel_has_its_tag_and_needs_nothing_of_the_build(environment):
         assert not re.search(r"RPATH|RUNPATH|libstdc|libgcc", section)
 
 
-def test_the_readmes_commands_run(environment, tmp_path):
+def test_the_readmes_commands_run(environment, phone, tmp_path):
     (tmp_path / "bin").mkdir()
     command = shlex.join(map(str, on_old_glibc(environment / "bin/etlens")))
     write_script(tmp_path / "bin/etlens", f'#!/bin/sh\nexec {command} "$@"\n')
@@ -57,8 +57,8 @@ def test_the_readmes_commands_run(environment, tmp_path):
     scripts = "".join(code_blocks(ROOT / "README.md", "sh")).replace("\\\n", "")
     lines = re.findall(r"^etlens .*", scripts, re.MULTILINE)
     assert len(lines) > 3
-    # The tools' Python has ExecuTorch's runtime, for --on.
-    path = f"{tmp_path / 'bin'}:{Path(sys.executable).parent}:/usr/bin:/bin"
+    (tmp_path / "etlens-runner").symlink_to(BUILD / "etlens-executorch-runner")
+    path = f"{tmp_path / 'bin'}:{phone.env['PATH']}"
     for line in lines:
         run("/bin/sh", "-c", line, cwd=tmp_path, path=path)
 

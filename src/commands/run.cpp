@@ -74,7 +74,7 @@ class Runner {
       if (recording_) save_trace(module, recording_->tracer(), request_.trace, messages_);
       if (values) values->commit();
     };
-    saving_trace(save, [&] { make_calls(module, calls); });
+    call_and_save(save, [&] { make_calls(module, calls); });
   }
 
   void run_on_device(const Program& program, const std::vector<PlannedCall>& calls) {
@@ -95,10 +95,14 @@ class Runner {
       report_.ran_on = ran_on(device);
       if (tracing.has_events) save_trace(device.trace(0), request_.trace, request_.values);
     };
-    saving_trace(save, [&] { make_calls(device, calls); });
+    call_and_save(save, [&] { make_calls(device, calls); });
   }
 
-  static void saving_trace(const std::function<void()>& save, const std::function<void()>& work) {
+  void call_and_save(const std::function<void()>& save, const std::function<void()>& work) const {
+    if (report_.seed) {
+      messages_.note(
+          format("No inputs were given, so they are random (--seed {}).", *report_.seed));
+    }
     try {
       work();
     } catch (const InstructionError&) {
@@ -205,7 +209,6 @@ class Runner {
     }
     report_.inputs = "random";
     report_.seed = request_.seed.value_or(0);
-    messages_.note(format("No inputs were given, so they are random (--seed {}).", *report_.seed));
     return {{method.name, random_inputs(method, *report_.seed)}};
   }
 

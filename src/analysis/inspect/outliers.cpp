@@ -16,11 +16,11 @@ struct LayerTime {
   double log_time;
 };
 
-using LayerTimes = std::vector<LayerTime>;
+using TimesByGroup = std::vector<LayerTime>;
 
 // The layers that at least two groups have timed often enough.
-std::vector<LayerTimes> shared_layers(const GroupedMethod& method) {
-  std::vector<LayerTimes> layers(method.layers);
+std::vector<TimesByGroup> shared_layers(const GroupedMethod& method) {
+  std::vector<TimesByGroup> layers(method.layers);
   for (size_t member = 0; member < method.profiles.size(); ++member) {
     const Profile& profile = method.profiles[member].profile;
     if (profile.calls < kFewestCallsForOutliers) continue;
@@ -28,15 +28,15 @@ std::vector<LayerTimes> shared_layers(const GroupedMethod& method) {
       if (row.time.p50 > 0) layers[row.layer].push_back({member, &row, std::log(row.time.p50)});
     }
   }
-  std::erase_if(layers, [](const LayerTimes& times) { return times.size() < 2; });
+  std::erase_if(layers, [](const TimesByGroup& times) { return times.size() < 2; });
   return layers;
 }
 
 // For each member, the logarithm of its slowness, if it shares enough layers.
-std::vector<std::optional<double>> log_slowness_of(const std::vector<LayerTimes>& layers,
+std::vector<std::optional<double>> log_slowness_of(const std::vector<TimesByGroup>& layers,
                                                    size_t members) {
   std::vector<std::vector<double>> residuals(members);
-  for (const LayerTimes& times : layers) {
+  for (const TimesByGroup& times : layers) {
     std::vector<double> logs;
     logs.reserve(times.size());
     for (const LayerTime& time : times) logs.push_back(time.log_time);
@@ -54,11 +54,11 @@ std::vector<std::optional<double>> log_slowness_of(const std::vector<LayerTimes>
 }  // namespace
 
 void find_outliers(GroupedMethod& method) {
-  std::vector<LayerTimes> layers = shared_layers(method);
+  std::vector<TimesByGroup> layers = shared_layers(method);
   const auto slowness = log_slowness_of(layers, method.profiles.size());
   method.judged_groups = slowness.size() - std::ranges::count(slowness, std::optional<double>());
   std::vector<std::pair<double, Outlier>> by_share;
-  for (LayerTimes& times : layers) {
+  for (TimesByGroup& times : layers) {
     std::erase_if(times, [&](const LayerTime& time) { return !slowness[time.member]; });
     for (LayerTime& time : times) time.log_time -= *slowness[time.member];
     std::ranges::sort(times, {}, &LayerTime::log_time);

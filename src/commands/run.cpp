@@ -42,26 +42,21 @@ class Runner {
 
   RunReport run() && {
     check_usage();
-    const Program program = load_or_compile();
+    Program program = load_or_compile();
     const std::vector<PlannedCall> calls = plan_calls(program);
 
     files_.require_no_input_at(request_.trace);  // Now, though it is written only after the calls.
     OutputGroup outputs(files_.protected_inputs());
-    try {
-      request_.is_on_device() ? run_on_device(program, calls) : run_here(program, calls);
-    } catch (const InstructionError& error) {
-      commit(outputs);
-      throw explained(error, program, running_method_);
+    if (request_.is_on_device()) {
+      run_on_device(program, calls, outputs);
+    } else {
+      run_here(std::move(program), calls, outputs);
     }
-    commit(outputs);
-    if (!report_.stand_ins.empty() && report_.passed() && std::ranges::any_of(calls, is_test))
-      refuse_to_pass(report_.stand_ins, program.file_name);
     return std::move(report_);
   }
 
  private:
-  // These two write the trace even if a call fails.
-  void run_here(Program program, const std::vector<PlannedCall>& calls) {
+  void run_here(Program program, const std::vector<PlannedCall>& calls, OutputGroup& outputs) {
     report_.ran_on = ran_here();
     std::optional<ValuesFile> values;
     RunOptions options = run_options_for(request_.mode, request_.threads, request_.max_steps);
@@ -73,11 +68,15 @@ class Runner {
     const auto save = [&] {
       if (recording_) save_trace(module, recording_->tracer(), request_.trace, messages_);
       if (values) values->commit();
+      commit(outputs);
     };
-    call_and_save(save, [&] { make_calls(module, calls); });
+    call_and_save(module.program(), save, [&] { make_calls(module, calls); });
+    if (!report_.stand_ins.empty() && report_.passed() && std::ranges::any_of(calls, is_test))
+      refuse_to_pass(report_.stand_ins, module.program().file_name);
   }
 
-  void run_on_device(const Program& program, const std::vector<PlannedCall>& calls) {
+  void run_on_device(const Program& program, const std::vector<PlannedCall>& calls,
+                     OutputGroup& outputs) {
     devices::Device device(
         device_options(request_),
         {compiled_ ? devices::ProgramFiles{{program.file_name, pte_bytes(program)}}
@@ -94,20 +93,23 @@ class Runner {
     const auto save = [&] {
       report_.ran_on = ran_on(device);
       if (tracing.has_events) save_trace(device.trace(0), request_.trace, request_.values);
+      commit(outputs);
     };
-    call_and_save(save, [&] { make_calls(device, calls); });
+    call_and_save(program, save, [&] { make_calls(device, calls); });
   }
 
-  void call_and_save(const std::function<void()>& save, const std::function<void()>& work) const {
+  // It saves even if a call fails, so that the trace shows how far that got.
+  void call_and_save(const Program& program, const std::function<void()>& save,
+                     const std::function<void()>& work) const {
     if (report_.seed) {
       messages_.note(
           format("No inputs were given, so they are random (--seed {}).", *report_.seed));
     }
     try {
       work();
-    } catch (const InstructionError&) {
+    } catch (const InstructionError& error) {
       save();
-      throw;
+      throw explained(error, program, running_method_);
     }
     save();
   }

@@ -7,6 +7,7 @@
 #include <etlens/devices/failures.h>
 #include <etlens/devices/scripts.h>
 #include <etlens/formats/ptd/ptd.h>
+#include <etlens/ops/stock_runtime.h>
 #include <etlens/program/accesses.h>
 #include <etlens/program/operands.h>
 #include <etlens/program/shared_state.h>
@@ -33,8 +34,9 @@ File merged_weights(const std::vector<File>& files) {
 
 bool uses_llm_kernels(const Program& program) {
   return std::ranges::any_of(program.methods, [](const Method& method) {
-    return std::ranges::any_of(
-        method.operators, [](const OperatorName& op) { return op.name.starts_with("llama::"); });
+    return std::ranges::any_of(method.operators, [](const OperatorName& op) {
+      return kernel_library_of(op.full()) == KernelLibrary::Llm;
+    });
   });
 }
 

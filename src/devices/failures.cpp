@@ -2,6 +2,7 @@
 #include <set>
 
 #include <etlens/devices/failures.h>
+#include <etlens/ops/stock_runtime.h>
 #include <etlens/program/structure.h>
 
 namespace etlens::devices {
@@ -20,7 +21,7 @@ std::optional<Error> missing_parts(std::string_view device, std::string_view log
   if (!kernels.empty()) {
     return Error(
         with_log(format("the runtime on {} has no kernel for {}", device, join(kernels)), log),
-        kernels.begin()->starts_with("llama::")
+        kernel_library_of(*kernels.begin()) == KernelLibrary::Llm
             ? "Compile with --no-llm-kernels, or use a runner that has the LLM kernels, as the "
               "executorch package does beside torch"
             : "Use a runner that links such kernels, or compile without those operators");

@@ -1,6 +1,7 @@
 """Runs every command on inputs of two sizes, ten times apart, and compares what they cost."""
 
 import argparse
+import os
 import random
 import shutil
 import statistics
@@ -16,6 +17,7 @@ from arguments import repeat_count, require_build
 from artifacts import Exported, delegated, exported, traced, traced_with_values
 from bench_inspect import measure_upstream
 from harness import (
+    BENCH,
     ETLENS,
     Command,
     Cost,
@@ -51,8 +53,8 @@ class Build(Exported):
         (self.folder / "scratch").mkdir(exist_ok=True)
         return self.folder / "scratch"
 
-    def compile(self, *sources: str | Path) -> Command:
-        return ["compile", *sources, "-o", self.program, "--record", self.record]
+    def compile(self, *arguments: str | Path) -> Command:
+        return ["compile", *arguments, "-o", self.program, "--record", self.record]
 
     def run(self, *options: str | Path) -> Command:
         # One thread, because a pool that waits for work would count as CPU time.
@@ -92,6 +94,8 @@ def graph_steps(write: synthetic.Writer, build: Build, operators: int) -> Steps:
     source = build.scratch / "model.pt2"
     write(source, operators)
     return {
+        "compile --target xnnpack": build.compile(source, "--target", "xnnpack"),
+        "run, delegated": build.run(),
         "compile": build.compile(source),
         "run": build.run(),
         "run --values": build.run_with_values(),
@@ -116,19 +120,70 @@ def run_steps(build: Build, runs: int) -> Steps:
     source = build.scratch / "model.pt2"
     synthetic.transformer(source, 5 * synthetic.OPERATORS_PER_BLOCK)
     measure([ETLENS, *build.compile(source)])
-    return {"run --values": build.run_with_values("--repeat", str(runs - 1)), **trace_steps(build)}
+    repeat = "--repeat", str(runs - 1)
+    return {
+        "run --on": build.run(*repeat, "--on", "executorch", "--trace", build.scratch / "on.etdp"),
+        "run --values": build.run_with_values(*repeat),
+        **trace_steps(build),
+        "inspect --events": ["inspect", build.trace, build.record, "--events", "--format", "csv"],
+    }
+
+
+def write_calls(root: Path, count: int) -> list[Path]:
+    folders = [root / str(call) for call in range(count)]
+    generator = np.random.default_rng(0)
+    for folder in folders:
+        folder.mkdir(parents=True)
+        x = generator.standard_normal((synthetic.ROWS, synthetic.WIDTH), np.float32)
+        np.save(folder / "input_0.npy", x)
+    return folders
+
+
+def quantize_steps(build: Build, operators: int, calls: int) -> Steps:
+    source, samples = build.scratch / "model.pt2", build.scratch / "samples"
+    synthetic.transformer(source, operators)
+    write_calls(samples, calls)
+    options = "--target", "xnnpack", "--calibrate", str(samples), "--quantize"
+    judged = [build.program, source, "--inputs", samples, "--min-snr", "-100"]
+    return {
+        **{
+            f"compile --quantize {scheme}": build.compile(source, *options, scheme)
+            for scheme in ("auto", "int4", "int8-dynamic", "int8")
+        },
+        "run": build.run("--inputs", samples),
+        "compare --min-snr": ["compare", *judged],
+        "compare, with the record": ["compare", build.record, *judged],
+    }
+
+
+def lab_steps(build: Build, traces: int) -> Steps:
+    source, lab = build.scratch / "model.pt2", build.scratch / "lab"
+    synthetic.transformer(source, 5 * synthetic.OPERATORS_PER_BLOCK)
+    measure([ETLENS, *build.compile(source)])
+    measure([ETLENS, *build.run("--repeat", "20", "--trace", build.trace)])
+    for index in range(traces):
+        folder = lab / f"device={index % 10}"
+        folder.mkdir(parents=True, exist_ok=True)
+        os.link(build.trace, folder / f"{index}.etdp")
+    grouped = [lab, build.record, "--group-by", "device"]
+    return {
+        "inspect --group-by": ["inspect", *grouped],
+        "report --group-by": ["report", *grouped, "-o", build.scratch / "report.html"],
+    }
+
+
+def generate_steps(build: Build, texts: int) -> Steps:
+    source = BENCH.parent / "tests/fixtures/llm/model.pt2"
+    measure([ETLENS, *build.compile(source, "--llm", "--target", "xnnpack")])
+    options = "--tokens", "1,2,3", "--threads", "1", "--repeat", str(texts - 1)
+    return {"generate": ["generate", build.program, *options]}
 
 
 def test_case_steps(build: Build, cases: int) -> Steps:
     source, bundle = build.scratch / "model.pt2", build.scratch / "model.bpte"
     synthetic.transformer(source, synthetic.OPERATORS_PER_BLOCK)
     measure([ETLENS, *build.compile(source)])
-    folders = [build.scratch / str(case) for case in range(cases)]
-    generator = np.random.default_rng(0)
-    for folder in folders:
-        folder.mkdir()
-        x = generator.standard_normal((synthetic.ROWS, synthetic.WIDTH), np.float32)
-        np.save(folder / "input_0.npy", x)
+    folders = write_calls(build.scratch, cases)
     inputs = [word for folder in folders for word in ("--inputs", str(folder))]
     measure([ETLENS, *build.run(*inputs, "--output-dir", build.scratch)])
     for folder in folders:
@@ -178,6 +233,10 @@ CASES = {
     "test_cases": Case("test cases", 300, test_case_steps),
     "delegate_calls": Case("blocks", 10, partial(delegated_steps, "normed_stack")),
     "one_delegate": Case("blocks", 20, partial(delegated_steps, "plain_stack")),
+    "quantized": Case("operators", 140, lambda build, size: quantize_steps(build, size, 8)),
+    "samples": Case("calls", 30, lambda build, size: quantize_steps(build, 70, size)),
+    "traces": Case("traces", 100, lab_steps),
+    "texts": Case("texts", 100, generate_steps),
     "table": Case("buffers", 10_000, table_steps),
 }
 

@@ -9,6 +9,13 @@ if(ETLENS_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_NOHASHDIR=1 ${ETLENS_CCACHE})
 endif()
 
+if(MINGW)
+  # GCC does not align the stack for AVX there, and a batch has more sections than a plain object.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-muse-unaligned-vector-move,-mbig-obj>)
+  # No DLL of MinGW's is needed then. The stack is as large as on Linux.
+  add_link_options(-static LINKER:--stack,8388608)
+endif()
+
 function(etlens_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
   # GCC 12 reports these two inside std::string and std::variant, on correct code.

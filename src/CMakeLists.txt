@@ -38,10 +38,13 @@ target_include_directories(etlens_tracer PUBLIC $<BUILD_INTERFACE:${include_dir}
 add_library(etlens STATIC ${embedded_sources})
 add_library(etlens::etlens ALIAS etlens)
 add_dependencies(etlens etlens_generated)
-etlens_folders(etlens core graph program trace formats planner ir passes targets runtime evaluator
+etlens_folders(etlens graph program trace formats planner ir passes targets runtime evaluator
                compiler/functionalize compiler/decompose compiler/llm delegates api devices quantizer
                analysis views viewer commands delegates/xnnpack/compile ops/math ops/data
                ops/layers)
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
+etlens_source_group(etlens core ${core_sources})
+include(core/os/System.cmake)
 # These have the loops over every weight, which -O2 alone leaves scalar. The results are the same.
 set_source_files_properties(quantizer/histogram.cpp quantizer/rounding.cpp PROPERTIES
                             COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
@@ -61,7 +64,7 @@ target_link_libraries(etlens
   PUBLIC etlens_tracer $<BUILD_INTERFACE:etlens_fmt> $<BUILD_INTERFACE:etlens_flatbuffers>
          Threads::Threads
   PRIVATE $<BUILD_INTERFACE:etlens_rapidjson> $<BUILD_INTERFACE:etlens_xxhash> ZLIB::ZLIB
-          $<BUILD_INTERFACE:Iconv::Iconv>)
+          $<BUILD_INTERFACE:etlens_fast_float>)
 
 add_executable(etlens_cli)
 etlens_folders(etlens_cli cli)
@@ -72,6 +75,10 @@ target_compile_definitions(etlens_cli PRIVATE ETLENS_VERSION="${PROJECT_VERSION}
 target_link_libraries(etlens_cli PRIVATE etlens etlens_cli11)
 if(ETLENS_JEMALLOC AND ETLENS_JEMALLOC_LIBRARY)
   target_link_libraries(etlens_cli PRIVATE ${ETLENS_JEMALLOC_LIBRARY} ${CMAKE_DL_LIBS})
+endif()
+if(WIN32)
+  enable_language(RC)
+  target_sources(etlens_cli PRIVATE cli/windows.rc)
 endif()
 set_target_properties(etlens_cli PROPERTIES OUTPUT_NAME etlens
                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -5,6 +5,7 @@ channels:
 dependencies:
   - cli11=2.3
   - cmake
+  - fast_float
   - flatbuffers=2.0.8
   - fmt=9.1
   - libhwy=1.1

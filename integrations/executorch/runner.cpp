@@ -6,7 +6,7 @@
 #include <executorch/extension/module/module.h>
 
 #include <etlens/core/error.h>
-#include <etlens/core/process.h>
+#include <etlens/core/os/machine.h>
 #include <etlens/formats/etdump/etdump_writer.h>
 #include <etlens/formats/npy/npy_folder.h>
 #include <etlens/runtime/trace_labels.h>
@@ -74,7 +74,7 @@ void trace_program(const RunnerOptions& options) {
                           options.is_ring ? tracer::Storage::Ring : tracer::Storage::KeepOldest);
   tracer.core().set_method_name(options.method.c_str());
   const std::string labels = labels_json(
-      labels_of(format("executorch {}", kExecuTorchVersion), host_name(), options.program));
+      labels_of(format("executorch {}", kExecuTorchVersion), os::host_name(), options.program));
   tracer.core().set_extra_json(labels.c_str());
   std::optional<ValuesFile> values;
   if (!options.values.empty()) {

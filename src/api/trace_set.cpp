@@ -38,7 +38,7 @@ Listing listing_of(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
        entry.increment(problem)) {
     std::error_code ignored;
-    const std::string name = entry->path().filename();
+    const std::string name = entry->path().filename().string();
     if (entry->is_directory(ignored)) {
       if (!name.starts_with('.')) listing.folders.push_back(*entry);
     } else if (!name.starts_with("._") && (entry->is_regular_file(ignored) ||
@@ -46,7 +46,9 @@ Listing listing_of(const fs::path& folder) {
       listing.files.push_back(*entry);
     }
   }
-  if (problem) throw Error("cannot list it: " + problem.message(), "Check its permissions", folder);
+  if (problem) {
+    throw Error("cannot list it: " + problem.message(), "Check its permissions", folder.string());
+  }
   std::ranges::sort(listing.files);
   std::ranges::sort(listing.folders);
   return listing;
@@ -168,7 +170,8 @@ class TraceFinder {
       noting_failure([&] {
         const Listing listing = listing_of(folder);
         waiting.insert(waiting.end(), listing.folders.rbegin(), listing.folders.rend());
-        for (const fs::path& file : listing.files) noting_failure([&] { add_found(file); });
+        for (const fs::path& file : listing.files)
+          noting_failure([&] { add_found(file.string()); });
       });
     }
   }
@@ -203,7 +206,7 @@ class TraceFinder {
   std::set<FileKind> kinds_for_all_;
   std::map<fs::path, std::vector<FileSource>> builds_;  // By folder.
   std::set<fs::path> given_folders_;
-  std::set<std::string> places_;
+  std::set<fs::path> places_;
 };
 
 }  // namespace
@@ -238,7 +241,7 @@ ShallowCount count_shallow(const std::vector<FileSource>& sources) {
     }
     const Listing listing = listing_of(std::get<std::string>(source));
     for (const fs::path& folder : listing.folders)
-      count.has_labelled_folders |= label_of_folder(folder.filename().native()).has_value();
+      count.has_labelled_folders |= label_of_folder(folder.filename().string()).has_value();
     for (const fs::path& file : listing.files) {
       try {
         add(file.string(), in_folders);

@@ -2,12 +2,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <etlens/cli/console.h>
 #include <etlens/cli/progress_line.h>
 #include <etlens/core/error.h>
+#include <etlens/core/os/terminal.h>
 #include <etlens/core/output_group.h>
 #include <etlens/views/plain_text.h>
 
@@ -19,13 +18,13 @@ std::string_view environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool takes_color(int descriptor) {
-  return isatty(descriptor) != 0 && environment("NO_COLOR").empty() &&
+bool takes_color(std::FILE* stream) {
+  return os::is_terminal(stream) && environment("NO_COLOR").empty() &&
          environment("TERM") != "dumb";
 }
 
 void print_labelled(const std::string& label, std::string_view message) {
-  const Terminal terminal{.has_color = takes_color(STDERR_FILENO)};
+  const Terminal terminal{.has_color = takes_color(stderr)};
   const auto clear_line = ProgressLine::make_way();
   std::fputs(format("{} {}\n", terminal.bold(label), printable(message)).c_str(), stderr);
 }
@@ -33,12 +32,11 @@ void print_labelled(const std::string& label, std::string_view message) {
 }  // namespace
 
 Terminal output_terminal() {
-  Terminal terminal{.has_color = takes_color(STDOUT_FILENO)};
-  winsize size{};
+  Terminal terminal{.has_color = takes_color(stdout)};
   if (const int64_t columns = parse_integer(environment("COLUMNS")).value_or(0); columns > 0) {
     terminal.width = columns;
-  } else if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
-    terminal.width = size.ws_col;
+  } else if (const std::optional<size_t> width = os::terminal_width(stdout)) {
+    terminal.width = *width;
   }
   return terminal;
 }

@@ -1,5 +1,6 @@
 #include <etlens/cli/commands.h>
 #include <etlens/cli/signals.h>
+#include <etlens/core/os/terminal.h>
 #include <etlens/core/output_group.h>
 #include <etlens/formats/file_kind.h>
 
@@ -29,6 +30,7 @@ constexpr Command kCommands[] = {
 
 int main(int argc, char** argv) {
   namespace cli = etlens::cli;
+  etlens::os::prepare_standard_streams();
   cli::handle_signals();
   etlens::check_outputs_with(etlens::require_same_kind);
   return static_cast<int>(cli::run_command_line(cli::kCommands, argc, argv));

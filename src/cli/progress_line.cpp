@@ -1,12 +1,11 @@
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <sys/ioctl.h>
 #include <system_error>
-#include <unistd.h>
 #include <utility>
 
 #include <etlens/cli/progress_line.h>
+#include <etlens/core/os/signals.h>
+#include <etlens/core/os/terminal.h>
 #include <etlens/core/text.h>
 #include <etlens/views/plain_text.h>
 
@@ -20,37 +19,23 @@ ProgressLine* active_line = nullptr;
 
 bool can_erase_lines() {
   const char* kind = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
-// A job in the background would write over the shell's prompt.
-bool is_in_background() {
-  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
-  return foreground > 0 && foreground != getpgrp();
+  return os::is_terminal(stderr) && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 // One short of the width, because a line that wraps cannot be erased.
-size_t room_on_line() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col - 1 : 79;
-}
+size_t room_on_line() { return os::terminal_width(stderr).value_or(80) - 1; }
 
 }  // namespace
 
 ProgressLine::ProgressLine() {
   if (!can_erase_lines()) return;
-  // The thread inherits this mask, and so leaves every signal to the command.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const os::BlockedSignals blocked;  // So that the thread leaves every signal to the command.
   try {
     drawer_ = std::thread([this] { keep_drawing(); });
     observe_progress(active_line = this);
   } catch (const std::system_error&) {
     // The command can do without.
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 ProgressLine::~ProgressLine() {
@@ -90,7 +75,7 @@ void ProgressLine::keep_drawing() {
   std::unique_lock lock(screen_mutex_);
   for (auto pause = kQuietStart; !finishing_.wait_for(lock, pause, [&] { return is_finished_; });
        pause = kRedrawInterval) {
-    if (is_in_background()) continue;
+    if (os::is_in_background(stderr)) continue;  // It would write over the shell's prompt.
     try {
       std::fputs(format("\r{}\x1b[K", keep_start(text(), room_on_line())).c_str(), stderr);
       is_drawn_ = true;

@@ -1,6 +1,7 @@
 #include <etlens/api/load.h>
 #include <etlens/commands/on_device.h>
 #include <etlens/core/json_writer.h>
+#include <etlens/core/os/machine.h>
 #include <etlens/devices/device.h>
 
 namespace etlens::commands {
@@ -20,7 +21,7 @@ void require_no_mode(const std::string& mode, bool has_max_steps) {
               "Leave out one of the two");
 }
 
-RanOn ran_here() { return {std::string(kOwnRuntime), host_name()}; }
+RanOn ran_here() { return {std::string(kOwnRuntime), os::host_name()}; }
 
 RanOn ran_on(devices::Device& device) {
   return {device.runtime(), device.name(), device.peak_bytes(), device.sent_bytes()};

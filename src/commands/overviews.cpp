@@ -97,7 +97,7 @@ std::optional<viewer::ShowOptions> explorer_options(const ViewRequest& request) 
 }
 
 std::string overlay_path(const std::string& output, std::string_view kind) {
-  return std::filesystem::path(output).replace_extension(format("{}.json", kind));
+  return std::filesystem::path(output).replace_extension(format("{}.json", kind)).string();
 }
 
 std::string exported_content(const Overview& overview, ExportFormat to) {

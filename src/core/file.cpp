@@ -1,14 +1,11 @@
 #include <array>
 #include <cerrno>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <cstring>
 
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
 #include <etlens/core/files_in_use.h>
-#include <etlens/core/system.h>
+#include <etlens/core/os/files.h>
 
 namespace etlens {
 namespace {
@@ -21,9 +18,9 @@ namespace {
 struct Unmapper {
   size_t size;
 
-  void operator()(void* start) const {
+  void operator()(const std::byte* start) const {
     remove_mapping(start);
-    munmap(start, size);
+    os::unmap_file({start, size});
   }
 };
 
@@ -37,30 +34,55 @@ Bytes read_to_end(std::FILE* stream, const std::string& path) {
   return Bytes::copy_of(content);
 }
 
+Bytes contents_of(std::FILE* stream, const std::string& path) {
+  const std::optional<os::FileStatus> status = os::status_of(stream);
+  if (!status) fail_to_read(path);
+  if (!status->is_regular) return read_to_end(stream, path);
+
+  const size_t size = status->size;
+  if (size == 0) return {};
+  const std::byte* start = os::map_file(stream, size);
+  if (start == nullptr) fail_to_read(path);
+  const std::shared_ptr<const std::byte> mapping(start, Unmapper{size});
+  add_mapping(start, size, path);
+  return {start, size, mapping};
+}
+
+[[noreturn]] void fail_in_temporary_folder(std::string_view what) {
+  const std::string cause = format("cannot make {} in it: {}", what, std::strerror(errno));
+  const os::TemporaryFolder folder = os::temporary_folder();
+  throw Error(cause, format("Set {} to a folder that you can write to", folder.variable),
+              folder.path);
+}
+
 }  // namespace
 
 File open_file(const std::string& path) {
-  const auto close = [](std::FILE* stream) { std::fclose(stream); };
-  const std::unique_ptr<std::FILE, decltype(close)> stream(std::fopen(path.c_str(), "rb"), close);
-  struct stat status {};
-  if (!stream || fstat(fileno(stream.get()), &status) != 0) fail_to_read(path);
-  if (!S_ISREG(status.st_mode)) return {path, read_to_end(stream.get(), path)};
-
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return {path, {}};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(stream.get()), 0);
-  if (address == MAP_FAILED) fail_to_read(path);
-  const std::shared_ptr<void> mapping(address, Unmapper{size});
-  add_mapping(address, size, path);
-  return {path, Bytes(address, size, mapping)};
+  const os::Stream stream = os::open_to_read(path);
+  if (!stream) fail_to_read(path);
+  return {path, contents_of(stream.get(), path)};
 }
 
 void release_pages(const Bytes& bytes) {
   constexpr size_t kWorthACall = 1 << 16;
   if (bytes.size() < kWorthACall || std::get_deleter<Unmapper>(bytes.owner()) == nullptr) return;
-  static const auto kPageSize = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % kPageSize;
-  discard_pages(bytes.data() - into_page, bytes.size() + into_page);
+  os::discard_pages({bytes.data(), bytes.size()});
+}
+
+Bytes map_scratch_file(const std::function<void(OutputFile&)>& write) {
+  OutputFile file;
+  file.path_ = os::temporary_folder().path;
+  file.stream_ = os::create_scratch_file().release();
+  if (file.stream_ == nullptr) fail_in_temporary_folder("a file");
+  write(file);
+  if (std::fflush(file.stream_) != 0) file.fail_to_write();
+  return contents_of(file.stream_, file.path_);
+}
+
+std::string make_private_folder() {
+  const std::optional<std::string> path = os::create_private_folder();
+  if (!path) fail_in_temporary_folder("a folder");
+  return *path;
 }
 
 }  // namespace etlens

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -38,6 +39,9 @@ class OutputFile {
   void commit();
 
  private:
+  friend Bytes map_scratch_file(const std::function<void(OutputFile&)>& write);
+
+  OutputFile() = default;
   [[noreturn]] void fail_to_write() const;
 
   std::string path_;
@@ -46,5 +50,11 @@ class OutputFile {
 };
 
 void write_file(const std::string& path, std::string_view content);
+
+/// What `write` writes, kept out of memory in a temporary file that has no name.
+Bytes map_scratch_file(const std::function<void(OutputFile&)>& write);
+
+/// A new folder among the temporary files, which only this user can read.
+std::string make_private_folder();
 
 }  // namespace etlens

@@ -1,15 +1,12 @@
 #include <atomic>
-#include <cerrno>
-#include <csignal>
-#include <cstdio>
-#include <fcntl.h>
 #include <map>
 #include <set>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <thread>
 #include <vector>
 
 #include <etlens/core/files_in_use.h>
+#include <etlens/core/os/files.h>
+#include <etlens/core/os/signals.h>
 
 namespace etlens {
 namespace {
@@ -28,7 +25,7 @@ struct FilesInUse {
   UnfinishedPaths unfinished;
 
   void lock() {
-    while (is_locked.test_and_set(std::memory_order_acquire)) sched_yield();
+    while (is_locked.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
   }
 };
 
@@ -44,33 +41,16 @@ FilesInUse& files_in_use() {
 // have been stopped inside malloc, so nodes are made before locking and freed after.
 class LockedFiles {
  public:
-  LockedFiles() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &old_mask_);
-    files_in_use().lock();
-  }
+  LockedFiles() { files_in_use().lock(); }
   LockedFiles(const LockedFiles&) = delete;
   LockedFiles& operator=(const LockedFiles&) = delete;
-  ~LockedFiles() {
-    files_in_use().is_locked.clear(std::memory_order_release);
-    pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
-  }
+  ~LockedFiles() { files_in_use().is_locked.clear(std::memory_order_release); }
 
   FilesInUse* operator->() const { return &files_in_use(); }
 
  private:
-  sigset_t old_mask_{};
+  os::BlockedSignals blocked_;
 };
-
-template <class Create>
-int create_unfinished(const std::string& path, Create create) {
-  UnfinishedPaths added{path};
-  const LockedFiles files;
-  const int result = create();
-  if (result >= 0) files->unfinished.merge(added);
-  return result;
-}
 
 }  // namespace
 
@@ -94,13 +74,20 @@ const char* file_mapped_at(const void* address) {
   return place - start < range.size ? range.file_name.c_str() : nullptr;
 }
 
-int create_unfinished_file(const std::string& path, mode_t mode) {
-  return create_unfinished(
-      path, [&] { return open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode); });
+int create_unfinished_file(const std::string& path, const std::string& replaced) {
+  UnfinishedPaths added{path};
+  const LockedFiles files;
+  const int descriptor = os::create_file(path, replaced);
+  if (descriptor >= 0) files->unfinished.merge(added);
+  return descriptor;
 }
 
-int create_unfinished_folder(const std::string& path) {
-  return create_unfinished(path, [&] { return mkdir(path.c_str(), 0777); });
+bool create_unfinished_folder(const std::string& path) {
+  UnfinishedPaths added{path};
+  const LockedFiles files;
+  const bool is_made = os::create_folder(path);
+  if (is_made) files->unfinished.merge(added);
+  return is_made;
 }
 
 size_t finish_together(std::span<const Renaming> renamings) {
@@ -108,7 +95,7 @@ size_t finish_together(std::span<const Renaming> renamings) {
   finished.reserve(renamings.size());
   const LockedFiles files;
   for (const auto& [from, to] : renamings) {
-    if (from != to && std::rename(from.c_str(), to.c_str()) != 0) break;
+    if (from != to && !os::rename_file(from, to)) break;
     finished.push_back(files->unfinished.extract(from));
   }
   return finished.size();
@@ -118,15 +105,15 @@ void remove_unfinished(const std::string& path) {
   UnfinishedPaths::node_type removed;
   const LockedFiles files;
   removed = files->unfinished.extract(path);
-  if (removed) std::remove(path.c_str());
+  if (removed && !os::remove_file(path)) os::remove_folder(path);
 }
 
 void remove_all_unfinished() {
   files_in_use().lock();
   const UnfinishedPaths& paths = files_in_use().unfinished;
-  for (const std::string& path : paths) unlink(path.c_str());
+  for (const std::string& path : paths) os::remove_file(path);
   // Backwards, so that a folder comes after those inside it.
-  for (auto path = paths.end(); path != paths.begin();) rmdir((--path)->c_str());
+  for (auto path = paths.end(); path != paths.begin();) os::remove_folder(*--path);
 }
 
 }  // namespace etlens

@@ -4,7 +4,6 @@
 
 #include <span>
 #include <string>
-#include <sys/types.h>
 
 namespace etlens {
 
@@ -14,9 +13,9 @@ void remove_mapping(const void* start);
 /// Null if no input is mapped there. A signal handler may call it.
 const char* file_mapped_at(const void* address);
 
-/// These return what open and mkdir do, and fail if the path exists.
-int create_unfinished_file(const std::string& path, mode_t mode);
-int create_unfinished_folder(const std::string& path);
+/// As `os::create_file` and `os::create_folder`.
+int create_unfinished_file(const std::string& path, const std::string& replaced);
+bool create_unfinished_folder(const std::string& path);
 
 struct Renaming {
   std::string from;

@@ -1,13 +1,13 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
-#include <fcntl.h>
 #include <filesystem>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
+#include <etlens/core/os/files.h>
+#include <etlens/core/os/processes.h>
+#include <etlens/core/os/terminal.h>
 #include <etlens/core/output_group.h>
 #include <etlens/core/progress.h>
 
@@ -26,10 +26,9 @@ std::atomic<bool> has_opened_standard_output = false;
                 "Wait until nothing is writing to the inputs, and try again", path);
   }
   const int cause = errno;
-  const bool lacks_room = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
   throw Error(format("cannot write it: {}", std::strerror(cause)),
-              lacks_room ? "Make room, or write to another disk"
-                         : "Check that its folder exists, and that both are writable",
+              os::lacks_room(cause) ? "Make room, or write to another disk"
+                                    : "Check that its folder exists, and that both are writable",
               path);
 }
 
@@ -43,62 +42,58 @@ std::optional<int64_t> descriptor_named(const fs::path& path) {
 }
 
 // Follows symbolic links, also to a file that does not exist yet.
-fs::path link_target(const std::string& path) {
+std::string link_target(const std::string& path) {
   constexpr int kMostLinks = 40;
   fs::path target = path;
   for (int links = 0; links < kMostLinks; ++links) {
     std::error_code is_no_link;
     const fs::path next = fs::read_symlink(target, is_no_link);
-    if (is_no_link || descriptor_named(target)) return target;
+    if (is_no_link || descriptor_named(target)) return target.string();
     target = target.parent_path() / next;
   }
   errno = ELOOP;
   fail_to_write_to(path);
 }
 
-// Returns its descriptor, or -1. The name is short, as the target's may be the longest allowed.
-int create_beside(const fs::path& target, mode_t mode, std::string& created_path) {
+// The name is short, as the target's may be the longest allowed.
+os::Stream create_beside(const std::string& target, std::string& created_path) {
   static std::atomic<uint64_t> count = 0;
   while (true) {
-    std::string path = target.parent_path() / format("etlens-{}-{}.partial", getpid(), count++);
-    const int descriptor = create_unfinished_file(path, mode);
-    if (descriptor >= 0) created_path = std::move(path);
-    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+    const std::string name = format("etlens-{}-{}.partial", os::process_id(), count++);
+    std::string path = fs::path(target).replace_filename(name).string();
+    const int descriptor = create_unfinished_file(path, target);
+    if (descriptor < 0 && errno == EEXIST) continue;
+    os::Stream stream = os::adopt_descriptor(descriptor);
+    if (stream) {
+      created_path = std::move(path);
+    } else {
+      remove_unfinished(path);
+    }
+    return stream;
   }
-}
-
-// As far as this user and the file system allow.
-void copy_owner_and_mode(const struct stat& old, int descriptor) {
-  const bool has_group = fchown(descriptor, old.st_uid, old.st_gid) == 0 ||
-                         fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
-  fchmod(descriptor, old.st_mode & (S_IRWXU | S_IRWXO | (has_group ? S_IRWXG : 0)));
 }
 
 }  // namespace
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
-  const fs::path target = link_target(path_);
-  struct stat old {};
-  const bool exists = stat(path_.c_str(), &old) == 0;
-  int descriptor = -1;
-  if (const std::optional<int64_t> named = descriptor_named(target)) {
+  constexpr int kStandardOutput = 1;
+  const std::string target = link_target(path_);
+  const std::optional<int64_t> descriptor = descriptor_named(target);
+  const std::optional<os::FileStatus> old = os::status_of(path_);
+  os::Stream stream;
+  if (descriptor) {
     // To open it anew would lose its position, and with that what `>>` is meant to keep.
-    descriptor = fcntl(static_cast<int>(*named), F_DUPFD_CLOEXEC, 0);
-    if (*named == STDOUT_FILENO) has_opened_standard_output = true;
-  } else if (exists ? !S_ISREG(old.st_mode) : errno != ENOENT || path_.empty()) {
-    descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-  } else if (!exists || faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) == 0) {
+    stream = os::share_descriptor(static_cast<int>(*descriptor));
+    if (descriptor == kStandardOutput) has_opened_standard_output = true;
+  } else if (old ? !old->is_regular : errno != ENOENT || path_.empty()) {
+    stream = os::open_to_write(path_);
+  } else if (!old || os::may_write(path_)) {
     if (current_group != nullptr) current_group->admit(path_, target);
-    descriptor = create_beside(target, exists ? 0600 : 0666, temporary_path_);
-    if (exists && descriptor >= 0) copy_owner_and_mode(old, descriptor);
+    stream = create_beside(target, temporary_path_);
   }
-  if (descriptor < 0) fail_to_write();
-  if (S_ISFIFO(old.st_mode) || isatty(descriptor) != 0) finish_progress();
-  stream_ = fdopen(descriptor, "wb");
-  if (stream_ != nullptr) return;
-  ::close(descriptor);
-  remove_unfinished(temporary_path_);
-  fail_to_write();
+  if (!stream) fail_to_write();
+  if ((old && old->is_pipe) || os::is_terminal(stream.get())) finish_progress();
+  stream_ = stream.release();
 }
 
 OutputFile::~OutputFile() {
@@ -157,8 +152,9 @@ void OutputGroup::make_folder(const std::string& path) {
   fs::path folder;
   for (const fs::path& part : fs::path(path)) {
     folder /= part;
+    const std::string name = folder.string();
     // Writing the first file says what is wrong.
-    if (create_unfinished_folder(folder) == 0) outermost_->waiting_.push_back({folder, folder});
+    if (create_unfinished_folder(name)) outermost_->waiting_.push_back({name, name});
   }
 }
 
@@ -166,7 +162,7 @@ void OutputGroup::admit(const std::string& path, const std::string& target) {
   inputs_.require_none_at(path);
   std::error_code problem;
   const fs::path full = fs::weakly_canonical(fs::absolute(target, problem), problem);
-  if (!problem && !targets_.insert(full).second) {
+  if (!problem && !targets_.insert(full.string()).second) {
     throw Error("two outputs have the same name", "Give them a file each", path);
   }
 }

@@ -1,14 +1,12 @@
-#include <sys/stat.h>
-
 #include <etlens/core/error.h>
+#include <etlens/core/os/files.h>
 #include <etlens/core/protected_inputs.h>
 
 namespace etlens {
 
 std::optional<ProtectedInputs::Identity> ProtectedInputs::identity_of(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return Identity{status.st_dev, status.st_ino};
+  const std::optional<os::FileStatus> status = os::status_of(path);
+  return status && status->is_regular ? std::optional(status->identity) : std::nullopt;
 }
 
 void ProtectedInputs::add(const std::string& path) {

@@ -1,5 +1,4 @@
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <map>
 
@@ -17,13 +16,11 @@ std::optional<double> Quantity::bytes() const {
 }
 
 std::optional<Quantity> parse_quantity(std::string_view text) {
-  double amount = 0;
-  const char* end = text.data() + text.size();
-  const auto number = std::from_chars(text.data(), end, amount);
-  if (number.ec != std::errc() || !std::isfinite(amount) || std::signbit(amount)) return {};
-  std::string unit(trimmed({number.ptr, end}));
+  const std::optional<double> amount = take_real(text);
+  if (!amount || !std::isfinite(*amount) || std::signbit(*amount)) return {};
+  std::string unit(trimmed(text));
   for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  return Quantity{amount, std::move(unit)};
+  return Quantity{*amount, std::move(unit)};
 }
 
 }  // namespace etlens

@@ -1,25 +1,17 @@
-#include <filesystem>
-#include <unistd.h>
-
+#include <etlens/core/error.h>
 #include <etlens/core/file.h>
 #include <etlens/core/spill.h>
 
 namespace etlens {
 
 Tensor spilled(const Tensor& tensor) {
-  std::error_code no_folder;
-  std::string path = std::filesystem::temp_directory_path(no_folder) / "etlens-XXXXXX";
-  const int descriptor =
-      no_folder || !tensor.is_contiguous() || tensor.numel() == 0 ? -1 : mkstemp(path.data());
-  if (descriptor < 0) return tensor;
-  unlink(path.c_str());
-  const bool is_whole =
-      std::cmp_equal(write(descriptor, tensor.data, tensor.nbytes()), tensor.nbytes());
-  Tensor mapped = is_whole ? Tensor::view(tensor.dtype, tensor.sizes, tensor.strides,
-                                          open_file(format("/dev/fd/{}", descriptor)).bytes, 0)
-                           : tensor;
-  close(descriptor);
-  return mapped;
+  if (!tensor.is_contiguous() || tensor.numel() == 0) return tensor;
+  try {
+    const auto write = [&](OutputFile& file) { file.write(tensor.data, tensor.nbytes()); };
+    return Tensor::view(tensor.dtype, tensor.sizes, tensor.strides, map_scratch_file(write), 0);
+  } catch (const Error&) {
+    return tensor;
+  }
 }
 
 void release_pages_of(const Tensor& tensor) {

@@ -1,5 +1,6 @@
 #include <array>
 #include <charconv>
+#include <fast_float/fast_float.h>
 
 #include <etlens/core/text.h>
 
@@ -31,6 +32,20 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   const auto parsed = std::from_chars(text.data(), end, number);
   if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
   return number;
+}
+
+// libc++ before 20 has no from_chars for these.
+std::optional<double> take_real(std::string_view& text) {
+  double number = 0;
+  const auto parsed = fast_float::from_chars(text.data(), text.data() + text.size(), number);
+  if (parsed.ec == std::errc::invalid_argument) return std::nullopt;
+  text.remove_prefix(parsed.ptr - text.data());
+  return number;
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  const std::optional<double> number = take_real(text);
+  return text.empty() ? number : std::nullopt;
 }
 
 std::string_view trimmed(std::string_view text) {

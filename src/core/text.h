@@ -25,6 +25,12 @@ std::string byte_size(uint64_t bytes);
 /// The whole of `text` as a decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);
 
+/// Reads a number such as "1.5e3" or "inf" off the front of `text`, whatever the locale.
+std::optional<double> take_real(std::string_view& text);
+
+/// The whole of `text` as such a number.
+std::optional<double> parse_real(std::string_view text);
+
 /// Without the spaces at either end.
 std::string_view trimmed(std::string_view text);
 

@@ -2,7 +2,7 @@
 #include <system_error>
 
 #include <etlens/core/error.h>
-#include <etlens/core/system.h>
+#include <etlens/core/os/machine.h>
 #include <etlens/core/thread_pool.h>
 
 namespace etlens {
@@ -21,7 +21,7 @@ void relax() {
 }  // namespace
 
 ThreadPool::ThreadPool(size_t threads) {
-  if (threads == 0) threads = usable_cores();
+  if (threads == 0) threads = os::usable_cores();
   workers_.reserve(threads);
   try {
     for (size_t thread = 1; thread < threads; ++thread) {

@@ -7,7 +7,7 @@
 
 #include <etlens/core/bytes.h>
 #include <etlens/core/error.h>
-#include <etlens/core/process.h>
+#include <etlens/core/os/processes.h>
 
 namespace etlens::devices {
 
@@ -42,15 +42,12 @@ class Connection {
   std::string read_log_until(std::string_view marker);
 
  private:
-  bool exchange(std::string_view& unsent, int timeout_ms);
+  bool exchange(std::string_view& unsent, std::optional<std::chrono::milliseconds> timeout);
   void wait_for_more(std::string_view& unsent);
   void close();
 
   ExplainEnd explain_end_;
-  std::optional<pid_t> child_;
-  Descriptor input_;
-  Descriptor output_;
-  Descriptor errors_;
+  std::unique_ptr<os::PipedChild> child_;
   std::string unread_;
   std::string log_;
 };

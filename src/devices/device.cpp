@@ -1,6 +1,3 @@
-#include <cerrno>
-#include <cstring>
-
 #include <etlens/core/limits.h>
 #include <etlens/core/progress.h>
 #include <etlens/devices/device.h>
@@ -22,14 +19,8 @@ File merged_weights(const std::vector<File>& files) {
   constexpr uint64_t kOverreadBytes = 64;
   NamedData merged;
   for (const File& file : files) merged.entries.merge(read_ptd(file).entries);
-  // It has no name, so it goes away however the process ends.
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> scratch(std::tmpfile(), std::fclose);
-  require(scratch != nullptr, "cannot make a temporary file: {}", std::strerror(errno));
-  const std::string path = format("/dev/fd/{}", fileno(scratch.get()));
-  OutputFile output(path);
-  write_ptd(merged, output, kOverreadBytes);
-  output.commit();
-  return {files[0].name, open_file(path).bytes};
+  return {files[0].name,
+          map_scratch_file([&](OutputFile& output) { write_ptd(merged, output, kOverreadBytes); })};
 }
 
 bool uses_llm_kernels(const Program& program) {

@@ -15,6 +15,10 @@ std::string_view session_script() { return scripts().at("session.sh"); }
 
 // The script comes on the input, so that the command is plain enough for any login shell.
 std::vector<std::string> shell_command(const std::string& place) {
+  if (!os::PipedChild::kIsSupported) {
+    throw Error("--on does not work on Windows", "Use etlens's Linux build in WSL", {},
+                Error::Kind::Unsupported);
+  }
   const std::string script = format("eval \"$(head -c {})\"", session_script().size());
   const std::string remote = format("sh -c '{}' sh", script);
   if (place == kThisMachine) return {"/bin/sh", "-c", script, "sh", make_private_folder()};

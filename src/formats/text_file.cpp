@@ -1,4 +1,4 @@
-#include <iconv.h>
+#include <locale>
 
 #include <etlens/core/error.h>
 #include <etlens/formats/text_file.h>
@@ -6,19 +6,23 @@
 namespace etlens {
 namespace {
 
-// iconv takes the byte order from the mark, and drops that.
+// `bytes` start with a byte-order mark.
 std::string utf8_from_utf16(std::string_view bytes) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  std::string text(2 * bytes.size(), '\0');
-  char* source = const_cast<char*>(bytes.data());
-  char* target = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv(converter, &source, &unread, &target, &room);
-  iconv_close(converter);
-  require(unread == 0, "its UTF-16 cannot be read from byte {} on", bytes.size() - unread);
-  text.resize(text.size() - room);
-  return text;
+  const size_t high = bytes.starts_with('\xFE') ? 0 : 1;
+  std::u16string units;
+  for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
+    units += static_cast<uint8_t>(bytes[i + high]) << 8 | static_cast<uint8_t>(bytes[i + 1 - high]);
+  }
+  std::u8string text(3 * units.size(), u8'\0');
+  std::mbstate_t state{};
+  const char16_t* units_end = units.data();
+  char8_t* text_end = text.data();
+  std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
+      .out(state, units.data(), units.data() + units.size(), units_end, text.data(),
+           text.data() + text.size(), text_end);
+  const size_t read = 2 + 2 * (units_end - units.data());
+  require(read == bytes.size(), "its UTF-16 cannot be read from byte {} on", read);
+  return {text.data(), text_end};
 }
 
 }  // namespace

@@ -25,10 +25,12 @@ std::string complex_text(std::complex<double> number) {
 std::optional<std::complex<double>> read_complex(const std::string& text) {
   constexpr std::string_view kStart = "complex(";
   if (!text.starts_with(kStart)) return std::nullopt;
-  char* end = nullptr;
-  const double real = std::strtod(text.c_str() + kStart.size(), &end);
-  return *end == ',' ? std::optional(std::complex(real, std::strtod(end + 1, nullptr)))
-                     : std::nullopt;
+  std::string_view rest = std::string_view(text).substr(kStart.size());
+  const std::optional<double> real = take_real(rest);
+  if (!real || !rest.starts_with(',')) return std::nullopt;
+  rest = trimmed(rest.substr(1));
+  const std::optional<double> imaginary = take_real(rest);
+  return imaginary ? std::optional(std::complex(*real, *imaginary)) : std::nullopt;
 }
 
 }  // namespace etlens

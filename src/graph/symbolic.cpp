@@ -236,7 +236,9 @@ class SizeParser {
     }
     const std::string text(take(length));
     if (text.find_first_of(".e") != std::string::npos) {
-      return Size::real(std::strtod(text.c_str(), nullptr));
+      const std::optional<double> real = parse_real(text);
+      require(real.has_value(), "{} is not a number", text);
+      return Size::real(*real);
     }
     const std::optional<int64_t> number = parse_integer(text);
     require(number.has_value(), "it does not fit in 64 bits");

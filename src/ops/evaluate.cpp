@@ -1,7 +1,7 @@
 #include <deque>
 
+#include <etlens/core/os/machine.h>
 #include <etlens/core/overloaded.h>
-#include <etlens/core/system.h>
 #include <etlens/ops/evaluate.h>
 
 namespace etlens {
@@ -47,7 +47,7 @@ class Frame {
     for (size_t i = 0; i < results_.size(); ++i) {
       auto& tensor = std::get<Tensor>(results_[i]->content);
       tensor = Tensor::zeros(tensor.dtype, tensor.sizes);
-      prefer_huge_pages({tensor.data, tensor.nbytes()});
+      os::prefer_huge_pages({tensor.data, tensor.nbytes()});
       const Dims& order = requests_[i].dim_order;
       if (!order.empty()) tensor.strides = dense_strides(tensor.sizes, order);
       results_[i]->sizing = Sizing::Fixed;

@@ -1,7 +1,7 @@
 #include <set>
 
 #include <etlens/core/json_writer.h>
-#include <etlens/core/process.h>
+#include <etlens/core/os/machine.h>
 #include <etlens/program/structure.h>
 #include <etlens/runtime/module.h>
 #include <etlens/runtime/trace_labels.h>
@@ -58,7 +58,7 @@ std::string Module::fates_json() const {
   for (const auto& loaded : methods_) modes.insert(mode_name_of(*loaded.second, shared_->options));
   return json_text(JsonStyle::Compact, [&](JsonWriter& json) {
     json.object([&] {
-      write_labels(json, labels_of(kOwnRuntime, host_name(), program().file_name));
+      write_labels(json, labels_of(kOwnRuntime, os::host_name(), program().file_name));
       json.field("mode", join(modes, " and "));
       json.field("threads", methods_.empty() ? 0 : methods_.begin()->second->threads());
       json.objects("fates", methods_, [&](const auto& each) { write_fates(json, *each.second); });

@@ -37,7 +37,7 @@ std::optional<std::pair<std::string, std::string>> label_of_folder(std::string_v
 void add_folder_labels(Trace& trace) {
   const auto folders = std::filesystem::path(trace.file.name).lexically_normal().parent_path();
   for (const std::filesystem::path& folder : folders) {
-    if (auto label = label_of_folder(folder.native()))
+    if (auto label = label_of_folder(folder.string()))
       trace.labels[label->first] = std::move(label->second);
   }
 }

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <sys/types.h>
-#include <vector>
+#include <memory>
 
-#include <etlens/core/process.h>
+#include <etlens/core/os/processes.h>
 #include <etlens/viewer/http.h>
 
 namespace etlens::viewer {
@@ -15,26 +12,15 @@ namespace etlens::viewer {
 class ExplorerServer {
  public:
   /// Returns once the server answers. Throws if it is not installed, or does not start.
-  ExplorerServer(std::vector<std::string> command, uint16_t port);
-  ExplorerServer(const ExplorerServer&) = delete;
-  ExplorerServer& operator=(const ExplorerServer&) = delete;
-  ~ExplorerServer() { stop(); }
+  ExplorerServer(os::Command command, uint16_t port);
 
   const Endpoint& endpoint() const { return endpoint_; }
-  bool is_running();
-  void stop();
+  bool is_running() { return server_ && server_->is_running(); }
+  void stop() { server_.reset(); }
 
  private:
-  void start_guard();
-  void start_server(std::vector<std::string> command);
-  void wait_until_it_answers();
-  std::string log_path() const { return folder_ + "/server.log"; }
-
   Endpoint endpoint_;
-  std::string folder_;     // Its log, and what is uploaded to it.
-  Descriptor guard_pipe_;  // When this pipe closes, the guard stops the server.
-  std::optional<pid_t> guard_;
-  std::optional<pid_t> server_;
+  std::unique_ptr<os::Server> server_;
 };
 
 }  // namespace etlens::viewer

@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,8 +28,5 @@ bool is_plain_in_url(char c);
 
 /// For a URL's path, or one value in its query.
 std::string percent_encoded(std::string_view text);
-
-/// `port` if a server could listen there on loopback now. Zero asks for any such port.
-std::optional<uint16_t> free_loopback_port(uint16_t port);
 
 }  // namespace etlens::viewer

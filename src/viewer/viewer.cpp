@@ -1,11 +1,12 @@
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <string>
-#include <thread>
 
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
-#include <etlens/core/process.h>
+#include <etlens/core/os/processes.h>
+#include <etlens/core/os/sockets.h>
 #include <etlens/core/text.h>
 #include <etlens/viewer/explorer_client.h>
 #include <etlens/viewer/explorer_server.h>
@@ -23,7 +24,8 @@ std::optional<Endpoint> running_server(const ShowOptions& options) {
   if (!options.reuse_server) return std::nullopt;
   for (int port = options.local_ports.first; port <= options.local_ports.last; ++port) {
     Endpoint candidate{host, static_cast<uint16_t>(port)};
-    if (explorer_answers(candidate)) return candidate;
+    // Windows takes seconds to refuse a connection, so a free port is not asked.
+    if (!os::free_loopback_port(port) && explorer_answers(candidate)) return candidate;
   }
   return std::nullopt;
 }
@@ -31,9 +33,9 @@ std::optional<Endpoint> running_server(const ShowOptions& options) {
 /// By preference one where the next viewer will find the server.
 uint16_t port_for_new_server(PortRange preferred) {
   for (int port = preferred.first; port <= preferred.last; ++port) {
-    if (const std::optional<uint16_t> found = free_loopback_port(port)) return *found;
+    if (const std::optional<uint16_t> found = os::free_loopback_port(port)) return *found;
   }
-  const std::optional<uint16_t> any = free_loopback_port(0);
+  const std::optional<uint16_t> any = os::free_loopback_port(0);
   require(any.has_value(), "no port is free on {}", kLoopback);
   return *any;
 }
@@ -52,30 +54,23 @@ std::vector<std::string> browser_command(std::string_view pattern, const std::st
   return words;
 }
 
-/// A launcher ends at once, but a browser itself runs on. So one that has not failed soon is fine.
-bool starts_well(pid_t browser) {
-  using namespace std::chrono_literals;
-  constexpr auto kPause = 10ms;
-  for (auto waited = 0ms; waited < 1s; waited += kPause) {
-    const ChildState state = poll_child(browser);
-    if (state != ChildState::Running) return state == ChildState::Succeeded;
-    std::this_thread::sleep_for(kPause);
+// Tries the commands in $BROWSER, then the desktop's choice. False if none of them took the URL.
+bool open_in_browser(const std::string& url) {
+  // A launcher ends at once, but a browser itself runs on. So one that has not failed soon is fine.
+  constexpr std::chrono::seconds kPatience{1};
+  const char* chosen = std::getenv("BROWSER");
+  for (const std::string_view pattern :
+       split(chosen != nullptr ? chosen : "", os::kListSeparator)) {
+    const os::Command command = browser_command(pattern, url);
+    if (!command.empty() && os::start_detached(command, kPatience)) return true;
   }
-  std::thread(wait_for_child, browser).detach();
-  return true;
+  return os::open_on_desktop(url, kPatience);
 }
 
-// Tries the commands in $BROWSER, then xdg-open and open. False if none of them took the URL.
-bool open_in_browser(const std::string& url) {
-  const char* chosen = std::getenv("BROWSER");
-  const std::string patterns = format("{}:xdg-open:open", chosen != nullptr ? chosen : "");
-  for (const std::string_view pattern : split(patterns, ':')) {
-    const std::vector<std::string> command = browser_command(pattern, url);
-    if (command.empty()) continue;
-    const std::optional<pid_t> browser = spawn({command});
-    if (browser && starts_well(*browser)) return true;
-  }
-  return false;
+std::string file_url(const std::string& path) {
+  const std::string drive = std::filesystem::path(path).root_name().string();
+  return format("file://{}{}{}", drive.empty() ? "" : "/", drive,
+                percent_encoded(path.substr(drive.size())));
 }
 
 }  // namespace
@@ -99,7 +94,7 @@ Shown show_report(const Overview& overview, bool open_browser) {
   Shown shown;
   shown.path = make_private_folder() + "/report.html";
   write_file(shown.path, html);
-  shown.url = "file://" + percent_encoded(shown.path);
+  shown.url = file_url(shown.path);
   shown.is_in_browser = open_browser && open_in_browser(shown.url);
   return shown;
 }

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include <etlens/core/text.h>
@@ -100,12 +99,7 @@ std::string short_number(double number) {
 std::string percent(double fraction) { return format("{:.1f}%", 100 * fraction); }
 
 double rounded_to_digits(double number, int digits) {
-  if (!std::isfinite(number)) return number;
-  std::array<char, 32> text{};
-  const char* end =
-      std::to_chars(text.begin(), text.end(), number, std::chars_format::general, digits).ptr;
-  std::from_chars(text.data(), end, number);
-  return number;
+  return parse_real(format("{:.{}g}", number, digits)).value_or(number);
 }
 
 }  // namespace etlens

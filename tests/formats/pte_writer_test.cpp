@@ -92,7 +92,7 @@ TEST_F(PteWriter, EveryRealProgramComesBackAsItWas) {
   size_t count = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator("tests/fixtures/models")) {
     if (entry.path().extension() != ".pte") continue;
-    const Program original = read_pte(open_file(entry.path()));
+    const Program original = read_pte(open_file(entry.path().string()));
     write_pte(original, path("a.pte"));
     const Program copy = read_pte(open_file(path("a.pte")));
     EXPECT_EQ(lines_of(copy), lines_of(original)) << entry.path();

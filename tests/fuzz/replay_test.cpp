@@ -23,12 +23,12 @@ TEST_P(Fuzzing, AcceptsMostOfItsSeeds) {
 TEST(FormerFaults, AreReadOrRefused) {
   size_t count = 0;
   for (const auto& entry : std::filesystem::directory_iterator("tests/fuzz/regressions")) {
-    const std::string name = entry.path().stem();
+    const std::string name = entry.path().stem().string();
     const auto target = std::find_if(targets().begin(), targets().end(), [&](const Target& each) {
       return name.starts_with(format("{}-", each.name));
     });
     ASSERT_NE(target, targets().end()) << name;
-    const Bytes input = ZipReader(open_file(entry.path()).bytes).read("input");
+    const Bytes input = ZipReader(open_file(entry.path().string()).bytes).read("input");
     EXPECT_NO_THROW(target->accepts(input.text())) << name;
     ++count;
   }

@@ -24,7 +24,7 @@ std::set<std::filesystem::path> paths_ending_in(std::string_view suffix) {
 }
 
 std::string content_of(const std::filesystem::path& path) {
-  return std::string(open_file(path).bytes.text());
+  return std::string(open_file(path.string()).bytes.text());
 }
 
 Seeds distinct_and_small(Seeds seeds) {
@@ -53,7 +53,7 @@ Seeds saved_entries(bool (*is_wanted)(std::string_view)) {
   Seeds seeds;
   for (const char* suffix : {".pt2", ".etrecord"}) {
     for (const auto& path : paths_ending_in(suffix)) {
-      add_entries(open_file(path).bytes, is_wanted, seeds);
+      add_entries(open_file(path.string()).bytes, is_wanted, seeds);
     }
   }
   return distinct_and_small(seeds);

@@ -34,7 +34,8 @@ namespace etlens::fuzz {
 namespace {
 
 // A large tensor finds nothing that a small one does not, and takes seconds.
-const int kBlocksAreLimited = setenv("ETLENS_MAX_BLOCK_BYTES", "1048576", 1);
+char block_limit[] = "ETLENS_MAX_BLOCK_BYTES=1048576";
+const int kBlocksAreLimited = putenv(block_limit);
 
 void touch(const Value& value) {
   const auto* tensor = std::get_if<Tensor>(&value);

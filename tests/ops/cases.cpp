@@ -107,7 +107,8 @@ const std::map<std::string, RecordedOperator>& recorded_operators() {
     std::map<std::string, RecordedOperator> all;
     for (const auto& file : std::filesystem::directory_iterator("tests/fixtures/operators")) {
       if (file.path().extension() != ".zip") continue;
-      const JsonDocument family(ZipReader(open_file(file.path()).bytes).read("cases.json").text());
+      const JsonDocument family(
+          ZipReader(open_file(file.path().string()).bytes).read("cases.json").text());
       for (const auto& [name, json] : family.root().members()) {
         read_operator(json, all[std::string(name)]);
       }

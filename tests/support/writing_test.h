@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include <etlens/core/os/processes.h>
+
 #include "support/testing.h"
 
 namespace etlens {
@@ -12,11 +14,12 @@ class WritingTest : public ::testing::Test {
   WritingTest() { std::filesystem::create_directories(folder_); }
   ~WritingTest() override { std::filesystem::remove_all(folder_); }
 
-  std::string path(const std::string& name) const { return folder_ / name; }
+  std::string path(const std::string& name) const { return (folder_ / name).string(); }
   bool has_no_files() const { return std::filesystem::is_empty(folder_); }
 
  private:
-  const std::filesystem::path folder_ = ::testing::TempDir() + format("etlens-out-{}", getpid());
+  const std::filesystem::path folder_ =
+      ::testing::TempDir() + format("etlens-out-{}", os::process_id());
 };
 
 }  // namespace etlens

@@ -61,7 +61,7 @@ Term default_term(std::string_view text) {
     return items;
   }
   if (const auto integer = parse_integer(text)) return *integer;
-  return std::stod(std::string(text));
+  return parse_real(text).value();
 }
 
 // One argument for each parameter, as Python matches them, with defaults filled in. Those without

@@ -36,10 +36,10 @@ std::vector<std::string> visible_subfolders(const std::string& folder) {
   std::error_code problem;
   std::vector<std::string> paths;
   for (const auto& entry : std::filesystem::directory_iterator(folder, problem)) {
-    const std::string name = entry.path().filename();
+    const std::string name = entry.path().filename().string();
     const bool is_hidden = name.starts_with('.') || name.starts_with("__");  // As __MACOSX is.
     std::error_code ignored;
-    if (!is_hidden && entry.is_directory(ignored)) paths.push_back(entry.path());
+    if (!is_hidden && entry.is_directory(ignored)) paths.push_back(entry.path().string());
   }
   if (problem) throw Error("cannot list it: " + problem.message(), kCallLayout, folder);
   std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
@@ -115,8 +115,8 @@ void remove_other_npy_files(const std::string& root, std::string_view stem,
   }
   for (const fs::path& folder : folders) {
     bool has_removed = false;
-    for (const auto& entry : numbered_npy_paths(folder, stem)) {
-      const fs::path path = folder / format("{}_{}.npy", stem, entry.first);
+    for (const auto& entry : numbered_npy_paths(folder.string(), stem)) {
+      const std::string path = (folder / format("{}_{}.npy", stem, entry.first)).string();
       if (kept.contains(path) || !fs::is_regular_file(path, ignored)) continue;
       std::error_code problem;
       has_removed |= fs::remove(path, problem);

@@ -38,6 +38,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   etlens_simd_target(avx2 ${avx2_flags})
   etlens_simd_target(avx512 ${avx512_flags})
   etlens_simd_integer_target(avx512vnni ${avx512_flags} -mavx512vnni)
+elseif(APPLE)  # Each of its processors has every extension below.
+  etlens_simd_target(baseline)
+  etlens_simd_integer_target(neondot)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Highway's NEON functions inline only where this extension is on. Nothing here uses it.
   etlens_simd_target(baseline -march=armv8-a+crypto)

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include <etlens/core/error.h>
-#include <etlens/core/system.h>
+#include <etlens/core/os/machine.h>
 #include <etlens/ops/tuned/dispatch.h>
 
 namespace etlens::tuned {
@@ -56,7 +56,7 @@ std::vector<const simd::Kernels*> usable_targets() {
 #elif defined(__aarch64__)
   static const simd::Kernels kDot =
       with_integers(simd::baseline::kKernels, "neondot", simd::neondot::kIntegerKernels);
-  if (has_arm_dot_product()) targets.push_back(&kDot);
+  if (os::has_arm_dot_product()) targets.push_back(&kDot);
 #endif
   return targets;
 }

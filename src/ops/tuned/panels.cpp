@@ -1,5 +1,5 @@
 #include <etlens/core/half.h>
-#include <etlens/core/system.h>
+#include <etlens/core/os/machine.h>
 #include <etlens/ops/promotion.h>
 #include <etlens/ops/tuned/copies.h>
 #include <etlens/ops/tuned/dispatch.h>
@@ -24,7 +24,7 @@ int64_t panel_rows(DType dtype, int64_t depth) {
 
 Tensor fresh_panels(DType dtype, const Dims& sizes) {
   Tensor packed = Tensor::zeros(dtype, sizes);
-  prefer_huge_pages({packed.data, packed.nbytes()});
+  os::prefer_huge_pages({packed.data, packed.nbytes()});
   return packed;
 }
 

@@ -1,7 +1,6 @@
 #include <algorithm>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
+#include <sys/utsname.h>
 #include <thread>
 
 #if defined(__linux__)
@@ -10,19 +9,15 @@
 #endif
 
 #include <etlens/core/bytes.h>
-#include <etlens/core/system.h>
+#include <etlens/core/os/machine.h>
 
-namespace etlens {
-namespace {
+namespace etlens::os {
 
-// Without the flag, a child that another thread starts just then may still inherit a socket.
-#if defined(SOCK_CLOEXEC)
-constexpr int kStreamSocket = SOCK_STREAM | SOCK_CLOEXEC;
-#else
-constexpr int kStreamSocket = SOCK_STREAM;
-#endif
-
-}  // namespace
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
 
 size_t usable_cores() {
 #if defined(__linux__)
@@ -53,21 +48,4 @@ void prefer_huge_pages([[maybe_unused]] std::span<std::byte> memory) {
 #endif
 }
 
-// glibc ignores POSIX's form of this advice.
-void discard_pages(const std::byte* start, size_t size) {
-  madvise(const_cast<std::byte*>(start), size, MADV_DONTNEED);
-}
-
-int open_stream_socket(int family) {
-  const int descriptor = socket(family, kStreamSocket, 0);
-  if (descriptor >= 0) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
-  return descriptor;
-}
-
-int open_socket_pair(std::span<int, 2> ends) {
-  if (socketpair(AF_UNIX, kStreamSocket, 0, ends.data()) != 0) return -1;
-  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-  return 0;
-}
-
-}  // namespace etlens
+}  // namespace etlens::os

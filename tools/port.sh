@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Builds the command for another system in build-PORT, and tests it as far as an x86-64 Debian can.
+# `./dev release PORT` installs what this needs, and runs it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly port=$1 build=$PWD/build-$1 prefix=$ETLENS_CACHE/ports/$1
+readonly jobs=$CMAKE_BUILD_PARALLEL_LEVEL
+toolchain=()  # CMake's options.
+emulator=()
+zlib_platform=""  # As conda-forge names it, where Debian has no zlib for the port.
+mkdir -p "$prefix"/{bin,include,lib}
+
+# Usage: write_wrapper PATH COMMAND...
+write_wrapper() {
+  printf '#!/bin/sh\nexec %s"$@"\n' "$(printf '%q ' "${@:2}")" >"$1"
+  chmod +x "$1"
+}
+
+# Usage: cross_compile_for SYSTEM PROCESSOR COMPILER
+cross_compile_for() {
+  toolchain=(-DCMAKE_SYSTEM_NAME="$1" -DCMAKE_SYSTEM_PROCESSOR="$2" -DCMAKE_CXX_COMPILER="$3")
+}
+
+case $port in
+  libcxx)
+    toolchain=(-DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS=-stdlib=libc++)
+    ;;
+  aarch64)
+    cross_compile_for Linux aarch64 aarch64-linux-gnu-g++
+    toolchain+=(-DCMAKE_EXE_LINKER_FLAGS=-static-pie)  # QEMU then has no loader to translate.
+    emulator=(qemu-aarch64 -cpu neoverse-n1)
+    zlib_platform=linux-aarch64
+    ;;
+  windows)
+    cross_compile_for Windows AMD64 x86_64-w64-mingw32-g++-posix
+    toolchain+=(-DCMAKE_RC_COMPILER=x86_64-w64-mingw32-windres -DZLIB_ROOT=/usr/x86_64-w64-mingw32)
+    emulator=(env WINEPREFIX="$prefix/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 wine)
+    ;;
+  macos)  # Zig's clang comes with the headers of macOS.
+    write_wrapper "$prefix/bin/c++" "$ETLENS_ZIG" c++ -target aarch64-macos.13.3
+    write_wrapper "$prefix/bin/ar" "$ETLENS_ZIG" ar
+    write_wrapper "$prefix/bin/ranlib" "$ETLENS_ZIG" ranlib
+    cross_compile_for Darwin arm64 "$prefix/bin/c++"
+    toolchain+=(-DCMAKE_AR="$prefix/bin/ar" -DCMAKE_RANLIB="$prefix/bin/ranlib"
+      -DCMAKE_INSTALL_NAME_TOOL=true -DCMAKE_CXX_FLAGS_RELEASE="-O0 -g0 -DNDEBUG")
+    zlib_platform=osx-arm64
+    ;;
+  *)
+    echo "There is no port called $port; see ./dev --help." >&2
+    exit 2
+    ;;
+esac
+
+install_libraries() {
+  # Linked one by one, since the rest of /usr/include is this system's C library.
+  ln -sf /usr/include/{CLI,fast_float,flatbuffers,fmt,hwy,rapidjson,xxhash.h} "$prefix/include"
+  if [[ -n $zlib_platform && ! -d $prefix/zlib ]]; then
+    micromamba create -q -y -p "$prefix/zlib" --platform "$zlib_platform" -c conda-forge --no-deps zlib
+  fi
+  if [[ ! -d $prefix/lib/cmake/GTest ]]; then
+    cmake -S /usr/src/googletest -B "$prefix/googletest" -G Ninja --log-level=ERROR "${toolchain[@]}" \
+      -DCMAKE_C_COMPILER_FORCED=ON -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib
+    cmake --build "$prefix/googletest" --target install
+  fi >/dev/null
+}
+
+build_all() {
+  cmake --preset release -B "$build" --log-level=WARNING "${toolchain[@]}" \
+    -DCMAKE_PREFIX_PATH="$prefix;$prefix/zlib" -DETLENS_JEMALLOC=OFF -DETLENS_WERROR=ON \
+    -DCMAKE_CROSSCOMPILING_EMULATOR="$(IFS=';' && echo "${emulator[*]}")" >/dev/null
+  cmake --build "$build" -- -k 0
+}
+
+# The tests start ETLENS_BUILD/etlens, and this system's own runner beside it.
+test_all() {
+  ctest --test-dir "$build" -j "$jobs" --output-on-failure
+  mkdir -p "$build/wrapped"
+  write_wrapper "$build/wrapped/etlens" "${emulator[@]}" "$(compgen -G "$build/etlens*")"
+  ln -sf "$PWD/build/etlens-executorch-runner" "$build/wrapped"
+  ETLENS_PORT=$port ETLENS_BUILD=$build/wrapped "$ETLENS_PYTEST" -q -n "$jobs" tests/cli "$@"
+}
+
+install_libraries
+build_all
+[[ $port == macos ]] || test_all "${@:2}"  # Nothing here can run a program for macOS.

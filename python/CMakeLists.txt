@@ -2,7 +2,8 @@
 # development they are built into python/etlens, beside links to the package's sources, so that
 # PYTHONPATH and mypy can point there.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 if(SKBUILD)
@@ -14,9 +15,11 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 # In a domain of its own, its translator of exceptions does not see those of other extensions.
-nanobind_add_module(etlens_python NB_DOMAIN etlens NB_STATIC NB_SUPPRESS_WARNINGS)
+nanobind_add_module(etlens_python NB_DOMAIN etlens NB_STATIC STABLE_ABI NB_SUPPRESS_WARNINGS)
 # nanobind's own sources are not ours to lint.
-set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
+get_directory_property(nanobind_library BUILDSYSTEM_TARGETS)
+list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
 etlens_folders(etlens_python native)
 etlens_warnings(etlens_python)
 target_compile_definitions(etlens_python PRIVATE ETLENS_VERSION="${PROJECT_VERSION}")

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from remotes import write_script
 
 CONDA = Path(os.environ["ETLENS_CONDA"])
 (OLD_GLIBC,) = CONDA.glob("*/sysroot/lib64")
-(WHEEL,) = (ROOT / "dist").glob("*.whl")
+PYTHONS = {prefix.name: prefix for prefix in CONDA.glob("pythons/*")}
 (ARCHIVE,) = (ROOT / "dist").glob("*.tar.gz")
 MLP = MODELS / "mlp"
 
@@ -32,18 +31,24 @@ def run(*command, cwd=None, path=""):
     return result.stdout
 
 
-@pytest.fixture(scope="module")
-def environment(tmp_path_factory):
-    """Of conda's Python, which runs on an old glibc. Nothing is on the path while it installs."""
-    folder = tmp_path_factory.mktemp("env")
-    run(CONDA / "bin/python", "-m", "venv", folder)
-    numpy = Path(sys.prefix) / "wheels"
-    run(folder / "bin/pip", "install", "--no-index", "--only-binary=:all:", "-f", numpy, WHEEL)
+@pytest.fixture(scope="module", params=sorted(PYTHONS))
+def environment(request, tmp_path_factory):
+    """Of a conda Python, which runs on an old glibc. Nothing is on the path while it installs."""
+    folder, python = tmp_path_factory.mktemp("env"), PYTHONS[request.param]
+    run(python / "bin/python", "-m", "venv", folder)
+    sources = "--no-index", "--only-binary=:all:", "-f", python / "wheels", "-f", ROOT / "dist"
+    run(folder / "bin/pip", "install", *sources, "etlens", "pytest")
     return folder
 
 
+def test_the_workflows_tests_pass(environment, tmp_path):
+    tests = Path(__file__).with_name("test_installed.py")
+    assert "3 passed" in run(environment / "bin/pytest", "--noconftest", tests, cwd=tmp_path)
+
+
 def test_the_wheel_has_its_tag_and_needs_nothing_of_the_build(environment):
-    assert "manylinux_2_28" in WHEEL.name
+    (description,) = environment.glob("lib/*/*/etlens-*.dist-info/WHEEL")
+    assert "manylinux_2_28" in description.read_text()
     for binary in environment / "bin/etlens", *environment.glob("lib/*/*/etlens/*.so"):
         section = subprocess.check_output(["readelf", "--dynamic", binary], text=True)
         assert not re.search(r"RPATH|RUNPATH|libstdc|libgcc", section)
@@ -72,7 +77,8 @@ import etlens, numpy
 numpy.save("output_0.npy", etlens.compile(sys.argv[1], target="xnnpack")(numpy.load(sys.argv[2])))
 print(os.confstr("CS_GNU_LIBC_VERSION"))
 """
-    python = on_old_glibc(CONDA / "bin/python3.11", CONDA / "lib")
+    interpreter = (environment / "bin/python").resolve()
+    python = on_old_glibc(interpreter, interpreter.parents[1] / "lib")
     files = MLP / "model.pt2", MLP / "io/0/input_0.npy"
     assert run(*python, "-c", script, *files, cwd=tmp_path) == "glibc 2.28\n"
     assert_outputs_match(tmp_path, MLP / "io/0")

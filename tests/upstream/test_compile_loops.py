@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 import torch
-from compile_check import check, refusal_of_call, sample, saved
+from compile_check import check, export, refusal_of_call, run_on_upstream, sample, saved
 from harness import etlens
 from torch import linalg, nn
 from torch.export import Dim, _patches
@@ -63,6 +63,28 @@ def test_an_empty_sequence_fails_the_call(tmp_path):
         source = saved(tmp_path, Recurrent(nn.GRU), sample(7, 2, 4), dynamic_shapes=[{0: LENGTH}])
     etlens("compile", source, "-o", tmp_path / "m.pte")
     assert "must not be empty" in refusal_of_call(tmp_path / "m.pte", sample(0, 2, 4))
+
+
+@pytest.mark.parametrize(
+    ("function", "rule"),
+    [
+        (linalg.inv, "must not be singular"),
+        (lambda a: linalg.solve(a, a), "must not be singular"),
+        (linalg.lu_factor, "must not be singular"),
+        (lambda a: linalg.inv_ex(a, check_errors=True), "must not be singular"),
+        (torch.cholesky_inverse, "must not be singular"),
+        (linalg.cholesky, "must be positive definite"),
+    ],
+)
+@pytest.mark.parametrize("decomposed", [False, True], ids=["whole", "decomposed"])
+def test_a_singular_matrix_fails_the_call(function, rule, decomposed, tmp_path):
+    sound = torch.eye(2).repeat(2, 1, 1)
+    exported = export(function, sound)
+    torch.export.save(exported.run_decompositions() if decomposed else exported, tmp_path / "m.pt2")
+    etlens("compile", tmp_path / "m.pt2", "-o", tmp_path / "m.pte")
+    assert list(run_on_upstream(tmp_path / "m.pte", [(sound,)]))
+    singular = torch.stack([torch.eye(2), torch.tensor([[1.0, 0], [0, 0]])])
+    assert rule in refusal_of_call(tmp_path / "m.pte", singular)
 
 
 def boxes(count, seed=0):

@@ -1,6 +1,5 @@
 // Solving and factoring batches of small matrices, by elimination in float64. Each step works on
-// whole matrices under masks, so that a loop can repeat it. Where PyTorch raises an error for a
-// singular or indefinite matrix, the result has infinities or NaNs.
+// whole matrices under masks, so that a loop can repeat it.
 #include <etlens/compiler/decompose/rule_helpers.h>
 
 namespace etlens::compiler::decompositions {
@@ -46,6 +45,14 @@ Term row_swap(const Term& rows, const Term& k, const Term& other) {
 Term first_fault(const Term& is_faulty) {
   const Term after_none = pad_dimension(is_faulty.to(DType::Int64), -1, 1, 0);
   return after_none.op("argmax", {after_none.rank() - 1});
+}
+
+constexpr const char* kInvertible = "a matrix must not be singular";
+constexpr const char* kDefinite = "a matrix must be positive definite";
+
+// Fails the call where PyTorch raises an error.
+void require_no_fault(const Site& at, const Term& info, const char* rule) {
+  at.require_that(flattened(info).op("any").op("logical_not").op("item"), rule);
 }
 
 // Rows are swapped as LAPACK does it.
@@ -303,21 +310,48 @@ List qr(const Site& at) {
       r};
 }
 
+Term leading(const List& all, int64_t count) {
+  return count == 1 ? all[0] : Term(List(all.begin(), all.begin() + count));
+}
+
 // The first `count` results of a rule that also gives what a backward pass needs.
 Rule::Decompose first_results(List (*rule)(const Site&), int64_t count) {
+  return [=](const Site& at) { return leading(rule(at), count); };
+}
+
+// For a rule whose last result is LAPACK's `info`, and whose last parameter is `check_errors`.
+// Gives the first `count` results.
+Rule::Decompose checked(List (*decompose)(const Site&), int64_t count, const char* rule) {
   return [=](const Site& at) {
-    const List all = rule(at);
-    return count == 1 ? all[0] : Term(List(all.begin(), all.begin() + count));
+    const List all = decompose(at);
+    if (at.arguments().back().flag()) require_no_fault(at, all.back(), rule);
+    return leading(all, count);
   };
+}
+
+List solution_with_info(const Site& at) {
+  const List all = solve_system(at);
+  return {all.front(), all.back()};
+}
+
+Term inverse_by_cholesky(const Site& at) {
+  require_no_fault(at, diagonal_of(at[0]).op("eq.Scalar", {0}), kInvertible);
+  return solve_by_cholesky(at, at[0], identity_like(at, at[0]), at[1].flag());
+}
+
+Term check_errors(const Site& at) {
+  const bool is_cholesky = at[1].text().find("cholesky") != std::string::npos;
+  require_no_fault(at, at[0], is_cholesky ? kDefinite : kInvertible);
+  return {};
 }
 
 }  // namespace
 
 void add_linalg_rules(Rules& rules) {
-  rules.add({{"_linalg_check_errors", "", [](const Site&) { return Term(); }}});
+  rules.add({{"_linalg_check_errors", "info, api_name", check_errors}});
   rules.add_in_float64({
-      {"linalg_inv inverse", "A", first_results(invert, 1)},
-      {"linalg_inv_ex", "A", invert},
+      {"linalg_inv inverse", "A, check_errors=True", checked(invert, 1, kInvertible)},
+      {"linalg_inv_ex", "A, check_errors=False", checked(invert, 2, kInvertible)},
       {"linalg_det det", "A", first_results(determinant, 1)},
       {"_linalg_det", "A", determinant},
       {"linalg_slogdet slogdet", "A", first_results(log_determinant, 2)},
@@ -327,13 +361,11 @@ void add_linalg_rules(Rules& rules) {
          const List parts = log_determinant(at);
          return parts[0].op("log") + parts[1];
        }},
-      {"linalg_solve", "A, B, left=True", first_results(solve_system, 1)},
-      {"linalg_solve_ex", "A, B, left=True",
-       [](const Site& at) {
-         const List all = solve_system(at);
-         return List{all[0], all[3]};
-       }},
-      {"_linalg_solve_ex", "A, B, left=True", solve_system},
+      {"linalg_solve", "A, B, left=True, check_errors=True", checked(solve_system, 1, kInvertible)},
+      {"linalg_solve_ex", "A, B, left=True, check_errors=False",
+       checked(solution_with_info, 2, kInvertible)},
+      {"_linalg_solve_ex", "A, B, left=True, check_errors=False",
+       checked(solve_system, 4, kInvertible)},
       {"linalg_solve_triangular", "self, B, upper, left=True, unitriangular=False",
        solve_triangular},
       {"triangular_solve", "self, A, upper=True, transpose=False, unitriangular=False",
@@ -342,16 +374,18 @@ void add_linalg_rules(Rules& rules) {
          return List{substitute(at, matrix, at[0], at[2].flag() != at[3].flag(), at[4].flag()),
                      in_common_batch(at[1], at[0])};
        }},
-      {"linalg_cholesky cholesky", "self, upper=False", first_results(cholesky, 1)},
-      {"linalg_cholesky_ex", "self, upper=False", cholesky},
+      {"linalg_cholesky cholesky", "self, upper=False, check_errors=True",
+       checked(cholesky, 1, kDefinite)},
+      {"linalg_cholesky_ex", "self, upper=False, check_errors=False",
+       checked(cholesky, 2, kDefinite)},
       {"cholesky_solve", "self, input2, upper=False",
        [](const Site& at) { return solve_by_cholesky(at, at[1], at[0], at[2].flag()); }},
-      {"cholesky_inverse", "self, upper=False",
-       [](const Site& at) {
-         return solve_by_cholesky(at, at[0], identity_like(at, at[0]), at[1].flag());
-       }},
-      {"linalg_lu_factor", "A, pivot=True", first_results(lu_with_info, 2)},
-      {"linalg_lu_factor_ex _lu_with_info", "A, pivot=True", lu_with_info},
+      {"cholesky_inverse", "self, upper=False", inverse_by_cholesky},
+      {"linalg_lu_factor", "A, pivot=True, check_errors=True",
+       checked(lu_with_info, 2, kInvertible)},
+      {"linalg_lu_factor_ex", "A, pivot=True, check_errors=False",
+       checked(lu_with_info, 3, kInvertible)},
+      {"_lu_with_info", "A, pivot=True", lu_with_info},
       {"linalg_lu", "A, pivot=True",
        [](const Site& at) {
          const List factors = lu_with_info(at);

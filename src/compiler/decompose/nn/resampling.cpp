@@ -1,9 +1,12 @@
 // Resizing images, and sampling them at the points of a grid. Interpolation goes one dimension at a
 // time. Positions and weights are computed in the graph, so they follow dynamic sizes, and fold
 // into constants for static ones.
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <etlens/compiler/decompose/rule_helpers.h>
+#include <etlens/passes/layer_weights.h>
 
 namespace etlens::compiler::decompositions {
 namespace {
@@ -14,17 +17,22 @@ struct Axis {
   Term from, to;
   Term factor;  // None if only the size was given.
   bool aligns_corners;
+  bool blends_bytes;  // PyTorch does that in fixed point, with weights that it finds in float64.
   Term ignores_factor = false;
 
   // The distance in the input between two neighbors in the result.
   Term step(const Site& at) const {
-    if (aligns_corners) return (from - 1) / at.call("torch.sym_max", {to - 1, 1});
+    if (aligns_corners) {  // A lone element lies on the first corner.
+      const Term span = (from - 1) * at.call("torch.sym_min", {to - 1, 1});
+      return span / at.call("torch.sym_max", {to - 1, 1});
+    }
     if (factor.is_none()) return from / to;
     return at.call("torch.sym_ite", {ignores_factor, from / to, 1 / factor.real()});
   }
 
   Term places(const Site& at, const Term& x) const {
-    return at.arange(to, x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
+    return at.arange(to,
+                     blends_bytes || x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
   }
 
   Term sources(const Site& at, const Term& x) const {
@@ -50,12 +58,48 @@ Term nearest_exact(const Site& at, const Term& x, const Axis& axis) {
   return axis.take(x, (axis.places(at, x) + 0.5) * axis.step(at));
 }
 
+// Rounds weights to as many binary places, up to 22, as leave the largest within 15 bits.
+Term in_fixed_point(const Site& at, const Term& weights, const Term& largest) {
+  std::array<double, 22> powers{};
+  for (size_t i = 0; i < powers.size(); ++i) powers[i] = 2 << i;
+  const Term scales = at.constant(ir::vector_of(powers, DType::Float64));
+  const Term fits = (largest * scales + 0.5).op("lt.Scalar", {1 << 15});
+  const Term scale = choose(fits, scales, 1).op("amax");
+  const Term steps = ((weights * scale).op("abs") + 0.5).op("floor");
+  return (steps.op("copysign.Tensor", {weights}) / scale).to(DType::Float32);
+}
+
+// Taps beyond an edge read the same element, and are rounded as one.
+List byte_weights(const Site& at, const Axis& axis, const Term& first, List weights) {
+  Term largest = weights[0].op("amax");
+  for (int64_t tap = 1; tap < std::ssize(weights); ++tap) {
+    const Term place = first + tap;
+    const Term repeats = place.op("le.Scalar", {0}) + place.op("ge.Scalar", {axis.from});
+    weights[tap] = weights[tap] + choose(repeats, weights[tap - 1], 0);
+    weights[tap - 1] = choose(repeats, 0, weights[tap - 1]);
+    largest = largest.op("maximum", {weights[tap].op("amax")});
+  }
+  return in_fixed_point(at, at.call("stack", {Term(weights), 0}), largest).op("unbind.int").items();
+}
+
+// Weighs the neighboring elements from the positions `first` on.
+Term sum_of_taps(const Site& at, const Term& x, const Axis& axis, const Term& first, List weights) {
+  if (axis.blends_bytes) weights = byte_weights(at, axis, first, weights);
+  Term sum;
+  for (int64_t tap = 0; tap < std::ssize(weights); ++tap) {
+    sum = scale_and_shift(axis.weigh(axis.take(x, first + tap), weights[tap]), {}, sum);
+  }
+  return sum;
+}
+
 Term linear_filter(const Site& at, const Term& x, const Axis& axis) {
   const Term sources = axis.sources(at, x).op("clamp", {0});
   const Term below = sources.op("floor");
+  const Term offset = sources - below;
+  if (axis.blends_bytes) return sum_of_taps(at, x, axis, below, {1 - offset, offset});
   const Term low = axis.take(x, below);
   const Term rise = axis.take(x, below + 1) - low;
-  return low + axis.weigh(rise, sources - below);
+  return low + axis.weigh(rise, offset);
 }
 
 // Keys's cubic kernel, for distances up to 1 and from 1 to 2.
@@ -69,37 +113,75 @@ Term cubic_filter(const Site& at, const Term& x, const Axis& axis) {
   const Term offset = sources - below;
   const List weights = {cubic_far(offset + 1, kSharpness), cubic_near(offset, kSharpness),
                         cubic_near(1 - offset, kSharpness), cubic_far(2 - offset, kSharpness)};
-  Term sum;
-  for (int64_t tap = 0; tap < 4; ++tap) {
-    const Term taken = axis.take(x, below + (tap - 1));
-    sum = scale_and_shift(axis.weigh(taken, weights[tap]), {}, sum);
+  return sum_of_taps(at, x, axis, below - 1, weights);
+}
+
+// A filter that grows as the image shrinks. Its weights are worked out only for the band of
+// elements that it reaches, and are then spread into a matrix. Tensors are [results, taps].
+class Band {
+ public:
+  Band(const Site& at, const Term& x, const Axis& axis, int64_t radius)
+      : at_(at), x_(x), axis_(axis) {
+    const Term centers = ((axis.places(at, x) + 0.5) * axis.step(at) - 0.5).unsqueeze(1);
+    const Term width = at.full({}, axis.step(at), centers.dtype()).op("clamp", {1});
+    const Term first = (centers - width * radius).op("floor").op("clamp", {0});
+    places_ = first + at.arange(most_taps(radius), centers.dtype());
+    distances = (places_ - centers).op("abs") / width;
   }
-  return sum;
-}
 
-// From each element of the result to each of the input, in widths of a filter that grows as the
-// image shrinks.
-Term filter_distances(const Site& at, const Term& x, const Axis& axis) {
-  const Term centers = (axis.places(at, x) + 0.5) * axis.step(at) - 0.5;
-  const Term width = at.full({}, axis.step(at), centers.dtype()).op("clamp", {1});
-  return (at.arange(axis.from, centers.dtype()) - centers.unsqueeze(1)).op("abs") / width;
-}
+  Term blend(const Term& weights) const {
+    const Term inside = choose(places_.op("lt.Scalar", {axis_.from}), weights, 0);
+    const Term shares = inside / sum_over(inside, last_dims(inside, 1), true);
+    const Term rows = x_.transpose(axis_.dim, -1);
+    return (axis_.blends_bytes ? blend_bytes(rows, shares) : product(rows, shares))
+        .transpose(axis_.dim, -1);
+  }
 
-Term blend(const Term& x, const Axis& axis, const Term& weights) {
-  const Term shares = weights / sum_over(weights, last_dims(weights, 1), true);
-  return x.transpose(axis.dim, -1).op("linear", {shares}).transpose(axis.dim, -1);
-}
+  Term distances;  // In widths of the filter.
+
+ private:
+  Term most_taps(int64_t radius) const {
+    const std::optional<int64_t> to = axis_.to.known_integer();
+    if (!to) return axis_.from;
+    const auto from = static_cast<double>(x_.largest_size(axis_.dim));
+    const double step = std::max({from / std::max(static_cast<double>(*to) - 1, 1.0),
+                                  1 / or_else(axis_.factor, 1).real(), 1.0});
+    return static_cast<int64_t>(std::min(2 * static_cast<double>(radius) * step + 3, from));
+  }
+
+  Term product(const Term& rows, const Term& weights) const {
+    const Term columns = places_.to(DType::Int64).op("clamp", {0, axis_.from - 1});
+    const Term zeros = at_.full({axis_.to, axis_.from}, 0, rows.dtype());
+    return rows.op("linear", {zeros.op("scatter_add", {1, columns, weights})});
+  }
+
+  // A float32 holds the sum for 14 binary places of the weights exactly, and so does another for
+  // the rest. The places that are then dropped cannot change the nearest byte.
+  Term blend_bytes(const Term& rows, const Term& shares) const {
+    const auto cut = [](const Term& x) { return (x * 0x1p14).op("floor") * 0x1p-14; };
+    const Term weights = in_fixed_point(at_, shares, shares.op("amax"));
+    const Term coarse = cut(weights + 0x1p-15);
+    return product(rows, coarse) + cut(product(rows, weights - coarse));
+  }
+
+  const Site& at_;
+  const Term& x_;
+  const Axis& axis_;
+  Term places_;
+};
 
 Term antialiased_linear(const Site& at, const Term& x, const Axis& axis) {
-  return blend(x, axis, (1 - filter_distances(at, x, axis)).op("relu"));
+  const Band band(at, x, axis, 1);
+  return band.blend((1 - band.distances).op("relu"));
 }
 
 Term antialiased_cubic(const Site& at, const Term& x, const Axis& axis) {
   constexpr double kSharpness = -0.5;
-  const Term distances = filter_distances(at, x, axis).op("clamp", {Term(), 2});
+  const Band band(at, x, axis, 2);
+  const Term distances = band.distances.op("clamp", {Term(), 2});
   const Term near = cubic_near(distances, kSharpness);
   const Term far = cubic_far(distances, kSharpness);
-  return blend(x, axis, choose(distances.op("lt.Scalar", {1}), near, far));
+  return band.blend(choose(distances.op("lt.Scalar", {1}), near, far));
 }
 
 Term scaled_size(const Site& at, const Term& size, double factor) {
@@ -120,6 +202,7 @@ Term ignores_factor(const Site& at, Filter filter, const Axis& axis, const List&
   const auto grows_by = [&](int64_t times) {
     return at.call("_operator.eq", {axis.to, axis.from * times});
   };
+  if (axis.blends_bytes) return grows_by(1);
   if (filter == nearest_exact || filter == cubic_filter) return false;
   if (filter != nearest) return grows_by(1);
   if (extent.size() != 2) return false;
@@ -149,14 +232,19 @@ Term resize(const Site& at, Filter filter) {
   const bool blends = filter != nearest && filter != nearest_exact;
   if (blends) x = widened(x);
   for (int64_t i = count - 1; i >= 0; --i) {
-    Axis axis{2 + i, x.size(2 + i), item_of(extent, i), item_of(factors, i), at[3].flag()};
+    Axis axis{2 + i,
+              x.size(2 + i),
+              item_of(extent, i),
+              item_of(factors, i),
+              at[3].flag(),
+              blends && dtype == DType::UInt8};
     axis.ignores_factor = ignores_factor(at, filter, axis, extent);
     const bool stays =
         axis.from.known_integer() && axis.from.known_integer() == axis.to.known_integer();
     if (stays && (axis.factor.is_none() || axis.aligns_corners)) continue;
     x = filter(at, x, axis);
     // PyTorch rounds an image of bytes after each dimension.
-    if (blends && dtype == DType::UInt8) x = (x + 0.5).op("floor").op("clamp", {0, 255});
+    if (axis.blends_bytes) x = (x + 0.5).op("floor").op("clamp", {0, 255});
   }
   return x.to(dtype);
 }

@@ -48,22 +48,40 @@ struct PoolWindow {
   }
 };
 
-// The values and their indices.
-List max_pool(const Site& at, int64_t dimensions) {
+// The position of each element within its plane, volume or line.
+Term flat_positions(const Site& at, const Term& x, int64_t dimensions) {
+  const List extent = sizes_from(x, -dimensions);
+  return at.arange(product_of(extent)).reshape(extent);
+}
+
+// The values of `x` and their indices, by the stock kernel.
+List pool_maxima(const Site& at, const Term& x, int64_t dimensions) {
   const PoolWindow window(at, dimensions);
   const List dilation = per_dimension(at[4], dimensions);
   const auto pool = [&](const List& arguments, const Term& spacing) {
     return at.emit("max_pool2d_with_indices", joined(arguments, {spacing, at[5]})).items();
   };
-  List planes = pool(window.over_planes(as_planes(at[0], dimensions)), for_planes(dilation, 1));
+  List planes = pool(window.over_planes(as_planes(x, dimensions)), for_planes(dilation, 1));
   if (dimensions == 1) return {as_lines(planes[0]), as_lines(planes[1])};
   if (dimensions == 2) return planes;
 
   const List rows = pool(window.over_depth(planes[0]), for_depth(dilation, 1));
   const Term depth = floor_divide(rows[1], rows[1].size(-1));
   const Term within_plane = planes_as_rows(planes[1]).op("gather", {1, depth});
-  const Term indices = depth * product_of(sizes_from(at[0], -2)) + within_plane;
-  return {rows_as_volume(rows[0], at[0], planes[0]), rows_as_volume(indices, at[0], planes[0])};
+  const Term indices = depth * product_of(sizes_from(x, -2)) + within_plane;
+  return {rows_as_volume(rows[0], x, planes[0]), rows_as_volume(indices, x, planes[0])};
+}
+
+Term max_pool(const Site& at, int64_t dimensions) { return pool_maxima(at, at[0], dimensions)[0]; }
+
+// PyTorch gives the index of a window's last NaN, which the stock kernel passes over. The values
+// get their NaNs from a later pass, once it is known where the pooling runs.
+List max_pool_with_indices(const Site& at, int64_t dimensions) {
+  List results = pool_maxima(at, at[0], dimensions);
+  if (!is_floating(at[0].dtype())) return results;
+  const Term marks = choose(at[0].op("isnan"), flat_positions(at, at[0], dimensions), -1);
+  const Term last_nan = pool_maxima(at, marks, dimensions)[0];
+  return {results[0], choose(last_nan.op("ge.Scalar", {0}), last_nan, results[1])};
 }
 
 Term average_pool(const Site& at, int64_t dimensions) {
@@ -114,20 +132,22 @@ Term adaptive_windows(const Site& at, const Term& x, int64_t dim, const Term& co
   return pick(x, dim, (first + at.arange(least + 2)).op("minimum", {last}));
 }
 
-// Going from the last dimension backward gives ties to the first element, as PyTorch does.
+// Going from the last dimension backward gives ties to the first element, and NaNs to the
+// last, as PyTorch does.
 Term adaptive_max_pool(const Site& at, int64_t dimensions) {
   const List counts = per_dimension(at[1], dimensions);
-  const List extent = sizes_from(at[0], -dimensions);
   Term values = at[0];
-  Term indices = at.arange(product_of(extent)).reshape(extent).expand(values.sizes());
+  Term indices = flat_positions(at, values, dimensions).expand(values.sizes());
   for (int64_t i = dimensions - 1; i >= 0; --i) {
     const int64_t dim = values.wrap(i - dimensions);
     const Term windows = adaptive_windows(at, values, dim, counts[i]);
+    const Term places = adaptive_windows(at, indices, dim, counts[i]);
     const Term best = windows.op("argmax", {dim + 1, true});
     values = windows.op("amax", {Term(List{dim + 1})});
-    indices = adaptive_windows(at, indices, dim, counts[i])
-                  .op("gather", {dim + 1, best})
-                  .reshape(values.sizes());
+    indices = places.op("gather", {dim + 1, best}).reshape(values.sizes());
+    if (!is_floating(values.dtype())) continue;
+    const Term last_nan = choose(windows.op("isnan"), places, -1).op("amax", {Term(List{dim + 1})});
+    indices = choose(values.op("isnan"), last_nan, indices);
   }
   return List{values, indices};
 }
@@ -151,12 +171,12 @@ void add_pooling_rules(Rules& rules) {
       "divisor_override=None";
   constexpr std::string_view kAdaptive = "self, output_size";
   rules.add({
-      {"max_pool1d", kMax, [](const Site& at) { return max_pool(at, 1)[0]; }},
-      {"max_pool2d", kMax, [](const Site& at) { return max_pool(at, 2)[0]; }},
-      {"max_pool3d", kMax, [](const Site& at) { return max_pool(at, 3)[0]; }},
-      {"max_pool1d_with_indices", kMax, bind_back(max_pool, 1)},
-      {"max_pool2d_with_indices", kMax, bind_back(max_pool, 2)},
-      {"max_pool3d_with_indices", kMax, bind_back(max_pool, 3)},
+      {"max_pool1d", kMax, bind_back(max_pool, 1)},
+      {"max_pool2d", kMax, bind_back(max_pool, 2)},
+      {"max_pool3d", kMax, bind_back(max_pool, 3)},
+      {"max_pool1d_with_indices", kMax, bind_back(max_pool_with_indices, 1)},
+      {"max_pool2d_with_indices", kMax, bind_back(max_pool_with_indices, 2)},
+      {"max_pool3d_with_indices", kMax, bind_back(max_pool_with_indices, 3)},
       {"avg_pool1d", kAverage, bind_back(average_pool, 1)},
       {"avg_pool2d", kAverage, bind_back(average_pool, 2)},
       {"adaptive_avg_pool1d", kAdaptive, bind_back(adaptive_average_pool, 1)},

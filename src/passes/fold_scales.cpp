@@ -2,6 +2,7 @@
 
 #include <etlens/ops/elements.h>
 #include <etlens/ops/promotion.h>
+#include <etlens/passes/exactness.h>
 #include <etlens/passes/layer_weights.h>
 #include <etlens/passes/passes.h>
 
@@ -35,7 +36,7 @@ struct AffineStep {
       largest = std::isnan(number) ? INFINITY : std::max(largest, std::abs(number));
     }
     const double least = !is_factor ? 0 : is_half(type.dtype) ? 0x1p-6 : 0x1p-24;
-    if (largest < least || largest > 0x1p24) return {};
+    if (largest < least || largest > 0x1p24 || is_subnormal(largest, type.dtype)) return {};
     return numbers;
   }
 };

@@ -215,10 +215,36 @@ def test_weights_in_a_file_of_their_own(compiled, runner, loader, tmp_path):
     check_calls(case, tmp_path, PROCESSORS[1], arguments)
 
 
+def check_with_float16_arithmetic(case: Case, runner: Path, folder: Path) -> None:
+    source = saved(folder, case.module, *case.calls[0])
+    etlens("compile", source, "--target", "xnnpack", "-o", folder / "model.pte")
+    check_calls(case, folder, PROCESSORS[1], [runner, "file", folder / "model.pte", folder])
+
+
 def test_float16_functions_of_large_numbers(runner, tmp_path):
     """XNNPACK's own float16 kernels for these are wrong where the processor has such arithmetic."""
     module = Function(lambda x: torch.stack([x.sin(), x.cos(), x.log()]))
     case = Case(module, [(torch.linspace(1, 65000, 256).half(),)], 2e-3)
-    source = saved(tmp_path, module, *case.calls[0])
-    etlens("compile", source, "--target", "xnnpack", "-o", tmp_path / "model.pte")
-    check_calls(case, tmp_path, PROCESSORS[1], [runner, "file", tmp_path / "model.pte", tmp_path])
+    check_with_float16_arithmetic(case, runner, tmp_path)
+
+
+def test_a_float16_epsilon_keeps_its_effect(runner, tmp_path):
+    module = Function(lambda x: (x + 1e-5).log() + x / x.clamp(min=1e-6))
+    case = Case(module, [(torch.zeros(64).half(),)], 2e-3)
+    check_with_float16_arithmetic(case, runner, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("layer", "sizes"),
+    [
+        (nn.Linear(4096, 8), (2, 4096)),
+        (nn.Conv2d(512, 8, 3), (1, 512, 4, 4)),
+        (Function(lambda x: x @ x.T), (2, 4096)),
+    ],
+    ids=["linear", "convolution", "product"],
+)
+def test_a_long_float16_sum_does_not_stall(layer, sizes, runner, tmp_path):
+    for weight in layer.parameters():
+        weight.data = sample(*weight.shape, seed=1).abs() / 64
+    case = Case(layer.half(), [(sample(*sizes).abs().half(),)], 2e-2)
+    check_with_float16_arithmetic(case, runner, tmp_path)

@@ -1,8 +1,10 @@
 """Every torch.nn layer compiles to a program that gives PyTorch's results on both runtimes."""
 
+from itertools import product
+
 import pytest
 import torch
-from compile_check import TARGETS, check
+from compile_check import TARGETS, check, sample
 from torch import nn, randn
 from torch.export import Dim
 from torch.nn import functional as F
@@ -153,6 +155,43 @@ def test_layers_of_images(decomposed):
         lambda x: F.affine_grid(x[:, 0, :2, :3], [2, 1, 3, 4], align_corners=False),
     )
     check(layers, randn(2, 4, 8, 10), decomposed=decomposed)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_poolings_keep_nans_and_infinities(dtype):
+    layers = Layers(
+        nn.MaxPool1d(3, return_indices=True),
+        nn.Sequential(nn.ReLU(), nn.MaxPool2d(3, 2, 1)),
+        nn.MaxPool2d(2, ceil_mode=True),
+        nn.MaxPool2d((2, 3), 1, dilation=2),
+        nn.MaxPool2d(3, 2, 1, return_indices=True),
+        nn.AdaptiveMaxPool2d((4, 3), return_indices=True),
+        lambda x: F.max_pool3d(x[None], 2),
+        lambda x: F.max_pool3d(x[None], 2, return_indices=True),
+        lambda x: F.avg_pool2d(x[None], 3, 1, 1),
+        lambda x: F.avg_pool2d(x[None], (2, 3), 1),
+        nn.AvgPool2d(3, 2, 1, count_include_pad=False),
+    )
+    x, draws = sample(6, 11, 12), sample(6, 11, 12, seed=1)
+    x[draws > 1.3] = 0  # Over a divisor of zero these give NaN, and the others infinity.
+    divisors = (draws < 1.3) & (draws > -1.4)
+    check(lambda x, y: layers(x / y), x.to(dtype), divisors.to(dtype), tolerance=2e-3)
+
+
+def test_resized_bytes_are_exact():
+    sizes = (
+        {"size": (7, 32)},
+        {"size": (50, 1), "align_corners": True},
+        {"scale_factor": (1.01, 1.7)},
+    )
+    layers = Layers(
+        *(
+            resized(mode=mode, antialias=antialias, **size)
+            for mode, antialias, size in product(["bilinear", "bicubic"], [False, True], sizes)
+        )
+    )
+    image = torch.randint(256, (1, 3, 37, 301), generator=torch.Generator().manual_seed(0))
+    check(layers, image.byte(), tolerance=0)
 
 
 def test_images_of_dynamic_size():

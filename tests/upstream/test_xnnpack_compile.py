@@ -65,7 +65,8 @@ def test_a_convolutional_network_is_transposed_once_and_fuses_its_layers():
     layers = nn.Conv2d(3, 8, 3, 2), nn.BatchNorm2d(8), nn.Conv2d(8, 8, 3, padding=1, groups=8)
     model = Lambda(forward, *layers, nn.Conv2d(8, 8, 1), nn.Linear(14, 5))
     nodes = only_one_call(delegated(randomized(model), sample(2, 3, 12, 12)))
-    assert (nodes["Transpose"], nodes["Hardswish"], nodes["Pad"], nodes["Clamp"]) == (1, 1, 0, 0)
+    # The one clamp helps to carry NaNs past the max pooling.
+    assert (nodes["Transpose"], nodes["Hardswish"], nodes["Pad"], nodes["Clamp"]) == (1, 1, 0, 1)
 
 
 def test_channels_last_layers_between_convolutions_need_no_transpose():
@@ -236,9 +237,31 @@ def test_special_values_are_pytorchs(dtype, tmp_path):
     np.testing.assert_allclose(found, forward(*inputs), rtol=2e-3)
 
 
+def test_the_largest_numbers_give_pytorchs_results():
+    x = torch.tensor([88.3, 88.6, 88.72, 88.8, 2e30, 1e38, 3.4e38, -0.0] * 4)
+    only_one_call(delegated(lambda x: (x.exp(), x.log(), x.sqrt(), x.rsqrt() * 1e19), x))
+
+
+def test_a_subnormal_epsilon_keeps_its_effect():
+    weight = sample(8, 8)
+
+    def forward(x):
+        logs = (functional.linear(x, weight) + 1e-40).log(), x.clamp(min=1e-45).log()
+        return *logs, functional.normalize(x, eps=1e-38), (x * x + 1e-40).sum(1).rsqrt()
+
+    method = delegated(forward, torch.zeros(4, 8))
+    assert "a tiny constant" in method["undelegated"][0]["reason"]
+
+
 def test_a_float16_average_does_not_overflow():
     x = (sample(1, 2, 16, 16) + 1000).half()
     only_one_call(delegated(lambda x: functional.avg_pool2d(x, 16), x, tolerance=1e-3))
+
+
+def test_a_wide_float16_layer_is_added_up_in_blocks():
+    model = nn.Sequential(nn.Conv1d(700, 2100, 2), nn.Flatten(), nn.Linear(2100, 4)).half()
+    nodes = only_one_call(delegated(model, sample(2, 700, 2).half(), tolerance=3e-3))
+    assert (nodes["Convolution"], nodes["FullyConnected"]) == (2, 3)
 
 
 def test_a_long_sum_does_not_drift():
@@ -249,6 +272,16 @@ def test_a_long_sum_does_not_drift():
 def test_a_sum_of_nothing_is_zero():
     shapes, empty = [{0: Dim("n", max=8)}], (torch.zeros(0, 4),)
     delegated(lambda x: (x * 2).sum(0), sample(3, 4), dynamic_shapes=shapes, more_inputs=[empty])
+
+
+@pytest.mark.parametrize(
+    "layer", [nn.Conv2d(4, 4, 3), nn.MaxPool2d(2), nn.LayerNorm(6), nn.Softmax(0)], ids=repr
+)
+def test_a_guard_says_which_node_takes_no_empty_batch(layer, tmp_path):
+    source = saved(tmp_path, layer, sample(3, 4, 6, 6), dynamic_shapes=[{0: Dim("n", max=8)}])
+    etlens("compile", source, "--target", "xnnpack", "-o", tmp_path / "m.pte")
+    message = refusal_of_call(tmp_path / "m.pte", sample(0, 4, 6, 6))
+    assert "dimension 0 of the input" in message and "must not be 0" in message
 
 
 def test_whole_numbers_do_not_depend_on_approximate_kernels():

@@ -1,4 +1,5 @@
 #include <etlens/passes/exactness.h>
+#include <etlens/passes/nans.h>
 #include <etlens/targets/portable/portable.h>
 #include <etlens/targets/target.h>
 
@@ -21,6 +22,7 @@ const Target& portable_target() {
                  {"merge_duplicates", ir::merge_duplicates},
                  {"remove_dead_code", ir::remove_dead_code},
                  {"divide_exactly", ir::divide_exactly, /*is_required=*/true},
+                 {"keep_nans_in_max_pools", ir::keep_nans_in_max_pools, /*is_required=*/true},
                  {"schedule", ir::schedule}},
       .check = ir::require_right_on_stock};
   return kTarget;

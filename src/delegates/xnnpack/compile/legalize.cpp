@@ -9,22 +9,44 @@ namespace {
 
 bool has_tanh_gelu(Release oldest) { return facts_of(Kind::ApproximateGelu).since <= oldest; }
 
-// None if it takes more than products, sums and quotients of the inputs' sizes.
+const Spellings& all_spellings() {
+  static const Spellings kSpellings = [] {
+    Spellings spellings;
+    add_arithmetic_spellings(spellings);
+    add_masking_spellings(spellings);
+    add_movement_spellings(spellings);
+    return spellings;
+  }();
+  return kSpellings;
+}
+
+}  // namespace
+
+std::optional<InputDimension> input_dimension(const ir::Function& function,
+                                              const SizeExpression& size) {
+  for (const ir::Argument& input : function.inputs) {
+    const ir::Type* type = function.tensor_type(input);
+    for (size_t dim = 0; type != nullptr && dim < type->rank(); ++dim) {
+      if (type->sizes[dim] == size) return InputDimension{*input.get_if<ir::Id>(), dim};
+    }
+  }
+  return std::nullopt;
+}
+
 Term size_from_inputs(const CallSite& at, const SizeExpression& size) {
+  const auto read = [&](const SizeExpression& wanted) {
+    const std::optional<InputDimension> found = input_dimension(at.function, wanted);
+    return found ? at.term(found->input).size(static_cast<int64_t>(found->dim)) : Term();
+  };
+  if (Term whole = read(size); !whole.is_none()) return whole;
   const auto atom_from_inputs = [&](const SizeExpression::Atom& atom) -> Term {
     if (atom.function == SizeExpression::Function::FloorDivide) {
       const Term dividend = size_from_inputs(at, atom.arguments[0]);
       const Term divisor = size_from_inputs(at, atom.arguments[1]);
       return dividend.is_none() || divisor.is_none() ? Term() : floor_divide(dividend, divisor);
     }
-    for (const ir::Argument& input : at.function.inputs) {
-      const ir::Type* type = at.function.tensor_type(input);
-      for (size_t dim = 0; type != nullptr && dim < type->rank(); ++dim) {
-        const SizeExpression::Atom* own = type->sizes[dim].atom();
-        if (own != nullptr && own->text == atom.text) return at.term(input).size(dim);
-      }
-    }
-    return {};
+    const bool is_symbol = atom.function == SizeExpression::Function::Symbol;
+    return is_symbol ? read(SizeExpression::symbol(atom.text, atom.range)) : Term();
   };
   Term sum = size.constant_term();
   for (const SizeExpression::Monomial& monomial : size.monomials()) {
@@ -39,18 +61,14 @@ Term size_from_inputs(const CallSite& at, const SizeExpression& size) {
   return sum;
 }
 
-const Spellings& all_spellings() {
-  static const Spellings kSpellings = [] {
-    Spellings spellings;
-    add_arithmetic_spellings(spellings);
-    add_masking_spellings(spellings);
-    add_movement_spellings(spellings);
-    return spellings;
-  }();
-  return kSpellings;
+Term in_float32(const CallSite& at) {
+  Term::List arguments = at.arguments();
+  for (Term& argument : arguments) {
+    if (argument.is_tensor() && argument.dtype() == DType::Float16)
+      argument = argument.to(DType::Float32);
+  }
+  return at.call(at.op.op->graph_name(), arguments);
 }
-
-}  // namespace
 
 void fuse_activations(ir::Function& function, Release oldest) {
   std::unordered_map<const ir::Op*, std::pair<ir::Id, Activation>> found;  // By the last step.

@@ -18,7 +18,22 @@ void add_arithmetic_spellings(Spellings& spellings);
 void add_masking_spellings(Spellings& spellings);
 void add_movement_spellings(Spellings& spellings);
 
-/// A float32 square root that is right for infinity too.
+struct InputDimension {
+  ir::Id input;
+  size_t dim = 0;
+};
+
+/// The first that has just this size.
+std::optional<InputDimension> input_dimension(const ir::Function& function,
+                                              const SizeExpression& size);
+
+/// None if it takes more than products, sums and quotients of the inputs' sizes.
+Term size_from_inputs(const CallSite& at, const SizeExpression& size);
+
+/// The call on float32 in place of float16, and its result in float32.
+Term in_float32(const CallSite& at);
+
+/// A float32 square root that is right for the largest numbers and infinity too.
 Term careful_root(const Term& x);
 
 /// GELU's tanh form, for a runtime that has no node for it.

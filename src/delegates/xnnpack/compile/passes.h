@@ -31,7 +31,16 @@ void keep_special_values(ir::Function& function);
 /// Spells out the calls that have no node with calls that do.
 void legalize(ir::Function& function, Release oldest);
 
+/// Makes the poolings that have a node give NaN where PyTorch's do.
+void carry_nans_past_pools(ir::Function& function);
+
+/// Splits the float16 layers that would add up too many terms in one running total.
+void shorten_float16_sums(ir::Function& function);
+
 /// Decides what is delegated, and gives each other call the reason.
 void partition(ir::Function& function, Release oldest);
+
+/// Fails a call, with the reason, before a node gets an empty tensor that it cannot take.
+void guard_empty_tensors(ir::Function& function);
 
 }  // namespace etlens::xnnpack

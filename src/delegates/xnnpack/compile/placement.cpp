@@ -38,6 +38,7 @@ class Placer {
       : function_(function),
         oldest_(oldest),
         exact_(calls_that_must_be_exact(function)),
+        on_subnormals_(calls_on_subnormals(function, DType::Float32)),
         product_flops_(flops_of_products(function)) {
     ir::walk(function.body(), [&](const ir::Op& op) { place(op); });
   }
@@ -58,6 +59,7 @@ class Placer {
   Selection select(const ir::Op& op) const {
     Selection selection = select_node(function_, op);
     if (!selection.node) return selection;
+    if (on_subnormals_.contains(&op)) return {{}, "XNNPACK would take a tiny constant for zero"};
     if (exact_.contains(&op)) return {{}, "an index or a condition depends on its exact result"};
     const Release since = facts_of(selection.node->layer.kind).since;
     if (since > oldest_) return {{}, format("its node needs ExecuTorch {}", to_string(since))};
@@ -99,6 +101,7 @@ class Placer {
   const ir::Function& function_;
   Release oldest_;
   std::unordered_set<const ir::Op*> exact_;
+  std::unordered_set<const ir::Op*> on_subnormals_;
   double product_flops_;
   std::unordered_map<const ir::Op*, Side> sides_;
 };

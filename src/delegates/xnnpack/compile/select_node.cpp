@@ -13,61 +13,6 @@ using ir::Id;
 using ir::Op;
 using ir::Type;
 
-// The node that a call becomes if its arguments allow. `NodeSelector` may choose a variant of it.
-std::optional<Kind> kind_for(const Op& op) {
-  using enum Kind;
-  static const std::map<std::string_view, Kind> kKinds = {
-      {"aten::_prelu_kernel.out", Prelu},
-      {"aten::_softmax.out", Softmax},
-      {"aten::_to_copy.out", Convert},
-      {"aten::abs.out", Abs},
-      {"aten::add.out", Add},
-      {"aten::avg_pool2d.out", AveragePooling},
-      {"aten::bmm.out", BatchMatrixMultiply},
-      {"aten::cat.out", Concatenate2},
-      {"aten::ceil.out", Ceiling},
-      {"aten::clamp.out", Clamp},
-      {"aten::constant_pad_nd.out", Pad},
-      {"aten::convolution.out", Convolution},
-      {"aten::cos.out", Cos},
-      {"aten::div.out", Divide},
-      {"aten::elu.out", Elu},
-      {"aten::exp.out", Exp},
-      {"aten::floor.out", Floor},
-      {"aten::gelu.out", Gelu},
-      {"aten::hardswish.out", Hardswish},
-      {"aten::hardtanh.out", Clamp},
-      {"aten::leaky_relu.out", LeakyRelu},
-      {"aten::linear.out", FullyConnected},
-      {"aten::log.out", Log},
-      {"aten::matmul.out", BatchMatrixMultiply},
-      {"aten::max_pool2d_with_indices.out", MaxPooling},
-      {"aten::maximum.out", Maximum},
-      {"aten::mean.out", GlobalAveragePooling},
-      {"aten::minimum.out", Minimum},
-      {"aten::mm.out", BatchMatrixMultiply},
-      {"aten::mul.out", Multiply},
-      {"aten::narrow_copy.out", Slice},
-      {"aten::neg.out", Negate},
-      {"aten::permute_copy.out", Transpose},
-      {"aten::relu.out", Clamp},
-      {"aten::rsqrt.out", ReciprocalSquareRoot},
-      {"aten::select_copy.int_out", Slice},
-      {"aten::sigmoid.out", Sigmoid},
-      {"aten::sin.out", Sin},
-      {"aten::slice_copy.Tensor_out", Slice},
-      {"aten::sqrt.out", SquareRoot},
-      {"aten::sub.out", Subtract},
-      {"aten::tanh.out", Tanh},
-      {"aten::upsample_bilinear2d.vec_out", ResizeBilinear},
-      {ir::kReshape, Reshape},
-      {kDequantize, Convert},
-      {kQuantize, Convert},
-  };
-  const auto found = op.op != nullptr ? kKinds.find(op.op->name) : kKinds.end();
-  return found != kKinds.end() ? std::optional(found->second) : std::nullopt;
-}
-
 // Each check gives what is in the way, or nothing.
 class NodeSelector {
   using Obstacle = std::string;
@@ -349,6 +294,60 @@ class NodeSelector {
 };
 
 }  // namespace
+
+std::optional<Kind> kind_for(const Op& op) {
+  using enum Kind;
+  static const std::map<std::string_view, Kind> kKinds = {
+      {"aten::_prelu_kernel.out", Prelu},
+      {"aten::_softmax.out", Softmax},
+      {"aten::_to_copy.out", Convert},
+      {"aten::abs.out", Abs},
+      {"aten::add.out", Add},
+      {"aten::avg_pool2d.out", AveragePooling},
+      {"aten::bmm.out", BatchMatrixMultiply},
+      {"aten::cat.out", Concatenate2},
+      {"aten::ceil.out", Ceiling},
+      {"aten::clamp.out", Clamp},
+      {"aten::constant_pad_nd.out", Pad},
+      {"aten::convolution.out", Convolution},
+      {"aten::cos.out", Cos},
+      {"aten::div.out", Divide},
+      {"aten::elu.out", Elu},
+      {"aten::exp.out", Exp},
+      {"aten::floor.out", Floor},
+      {"aten::gelu.out", Gelu},
+      {"aten::hardswish.out", Hardswish},
+      {"aten::hardtanh.out", Clamp},
+      {"aten::leaky_relu.out", LeakyRelu},
+      {"aten::linear.out", FullyConnected},
+      {"aten::log.out", Log},
+      {"aten::matmul.out", BatchMatrixMultiply},
+      {"aten::max_pool2d_with_indices.out", MaxPooling},
+      {"aten::maximum.out", Maximum},
+      {"aten::mean.out", GlobalAveragePooling},
+      {"aten::minimum.out", Minimum},
+      {"aten::mm.out", BatchMatrixMultiply},
+      {"aten::mul.out", Multiply},
+      {"aten::narrow_copy.out", Slice},
+      {"aten::neg.out", Negate},
+      {"aten::permute_copy.out", Transpose},
+      {"aten::relu.out", Clamp},
+      {"aten::rsqrt.out", ReciprocalSquareRoot},
+      {"aten::select_copy.int_out", Slice},
+      {"aten::sigmoid.out", Sigmoid},
+      {"aten::sin.out", Sin},
+      {"aten::slice_copy.Tensor_out", Slice},
+      {"aten::sqrt.out", SquareRoot},
+      {"aten::sub.out", Subtract},
+      {"aten::tanh.out", Tanh},
+      {"aten::upsample_bilinear2d.vec_out", ResizeBilinear},
+      {ir::kReshape, Reshape},
+      {kDequantize, Convert},
+      {kQuantize, Convert},
+  };
+  const auto found = op.op != nullptr ? kKinds.find(op.op->name) : kKinds.end();
+  return found != kKinds.end() ? std::optional(found->second) : std::nullopt;
+}
 
 Selection select_node(const ir::Function& function, const Op& op) {
   const std::optional<Kind> kind = kind_for(op);

@@ -42,6 +42,9 @@ struct Selection {
   std::string obstacle;  // If there is no node. For the user.
 };
 
+/// The node that a call becomes if its arguments allow. `select_node` may choose a variant of it.
+std::optional<Kind> kind_for(const ir::Op& op);
+
 Selection select_node(const ir::Function& function, const ir::Op& op);
 
 /// Of a call that is a ReLU or another clamp with constant bounds.
@@ -60,7 +63,16 @@ std::optional<SliceRange> slice_range(const ir::Function& function, const ir::Op
 /// The dimensions whose size is not always 1.
 Dims long_dims(const ir::Type& type);
 
-/// Positions in the numbers of a convolution or a pooling. Padding goes clockwise from the top.
-enum WindowNumber { kPadTop, kPadRight, kPadBottom, kPadLeft, kGroups = 12 };
+/// Positions in the numbers of a convolution or a pooling. Padding goes clockwise from the top,
+/// and the next two are for rows and then for columns.
+enum WindowNumber {
+  kPadTop,
+  kPadRight,
+  kPadBottom,
+  kPadLeft,
+  kWindowSize,
+  kStride = 6,
+  kGroups = 12
+};
 
 }  // namespace etlens::xnnpack

@@ -158,10 +158,7 @@ Term spelled_elu(const CallSite& at) {
 
 // XNNPACK would add up in float16, and overflow.
 Term average_in_float32(const CallSite& at) {
-  if (at[0].dtype() == DType::Float32) return {};
-  List arguments = at.arguments();
-  arguments[0] = widened(at[0]);
-  return at.emit("avg_pool2d", arguments).to(at[0].dtype());
+  return at[0].dtype() == DType::Float32 ? Term() : in_float32(at).to(at[0].dtype());
 }
 
 Term spelled_glu(const CallSite& at) {

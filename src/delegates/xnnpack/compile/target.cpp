@@ -8,6 +8,7 @@
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/ops/operator_table.h>
 #include <etlens/passes/exactness.h>
+#include <etlens/passes/nans.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -66,18 +67,23 @@ Target make_target(Release oldest) {
                    {"patches_as_rows", patches_as_rows},
                    tidy};
   target.quantization = quantization_rules(target.passes.size());
-  target.passes.insert(target.passes.end(),
-                       {{"prepare_quantized", prepare_quantized, /*is_required=*/true},
-                        tidy,
-                        {"keep_special_values", keep_special_values, /*is_required=*/true},
-                        {"legalize", for_release(legalize), /*is_required=*/true},
-                        {"read_sizes_at_source", ir::read_sizes_at_source},
-                        tidy,
-                        {"merge_duplicates", ir::merge_duplicates},
-                        {"fold_scales", ir::fold_scales},
-                        {"schedule", ir::schedule},
-                        {"partition", for_release(partition), /*is_required=*/true},
-                        {"divide_exactly", ir::divide_exactly, /*is_required=*/true}});
+  target.passes.insert(
+      target.passes.end(),
+      {{"prepare_quantized", prepare_quantized, /*is_required=*/true},
+       tidy,
+       {"keep_special_values", keep_special_values, /*is_required=*/true},
+       {"legalize", for_release(legalize), /*is_required=*/true},
+       {"carry_nans_past_pools", carry_nans_past_pools, /*is_required=*/true},
+       {"read_sizes_at_source", ir::read_sizes_at_source},
+       tidy,
+       {"merge_duplicates", ir::merge_duplicates},
+       {"fold_scales", ir::fold_scales},
+       {"shorten_float16_sums", shorten_float16_sums, /*is_required=*/true},
+       {"schedule", ir::schedule},
+       {"partition", for_release(partition), /*is_required=*/true},
+       {"divide_exactly", ir::divide_exactly, /*is_required=*/true},
+       {"keep_nans_in_max_pools", ir::keep_nans_in_max_pools, /*is_required=*/true},
+       {"guard_empty_tensors", guard_empty_tensors, /*is_required=*/true}});
   target.check = portable_target().check;
   target.write = write_partition;
   target.tail_padding = kTailPadding;

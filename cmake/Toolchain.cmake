@@ -9,7 +9,10 @@ if(ETLENS_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_NOHASHDIR=1 ${ETLENS_CCACHE})
 endif()
 
-if(MINGW)
+if(MSVC OR (MINGW AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13))
+  # Earlier ones misread UTF-8 in paths.
+  message(FATAL_ERROR "On Windows, etlens needs MinGW with GCC 13 or later, such as MSYS2's UCRT64.")
+elseif(MINGW)
   # GCC does not align the stack for AVX there, and a batch has more sections than a plain object.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-muse-unaligned-vector-move,-mbig-obj>)
   # No DLL of MinGW's is needed then. The stack is as large as on Linux.

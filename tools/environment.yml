@@ -3,12 +3,12 @@ name: etlens
 channels:
   - conda-forge
 dependencies:
-  - cli11=2.3
+  - cli11=2.7
   - cmake
-  - fast_float
-  - flatbuffers=2.0.8
-  - fmt=9.1
-  - libhwy=1.1
+  - fast_float=8
+  - flatbuffers=25
+  - fmt=12
+  - libhwy=1.4
   - ninja
   - pip
   - python=3.11

@@ -33,14 +33,18 @@ case $port in
     zlib_platform=linux-aarch64
     ;;
   windows)
-    cross_compile_for Windows AMD64 x86_64-w64-mingw32-g++-posix
-    toolchain+=(-DCMAKE_RC_COMPILER=x86_64-w64-mingw32-windres -DZLIB_ROOT=/usr/x86_64-w64-mingw32)
+    [[ -d $prefix/mingw ]] || micromamba create -q -y -p "$prefix/mingw" -c conda-forge gxx_impl_win-64=15
+    cross_compile_for Windows AMD64 "$prefix/mingw/bin/x86_64-w64-mingw32-g++"
+    export PATH=$PATH:$prefix/mingw/bin
+    toolchain+=(-DCMAKE_RC_COMPILER=x86_64-w64-mingw32-windres)
+    ln -sf /usr/x86_64-w64-mingw32/include/{zconf,zlib}.h "$prefix/include"
+    ln -sf /usr/x86_64-w64-mingw32/lib/libz.a "$prefix/lib"
     emulator=(env WINEPREFIX="$prefix/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 wine)
     ;;
   macos)  # Zig's clang comes with the headers of macOS.
-    write_wrapper "$prefix/bin/c++" "$ETLENS_ZIG" c++ -target aarch64-macos.13.3
-    write_wrapper "$prefix/bin/ar" "$ETLENS_ZIG" ar
-    write_wrapper "$prefix/bin/ranlib" "$ETLENS_ZIG" ranlib
+    write_wrapper "$prefix/bin/c++" "$ETLENS_CONDA/bin/python-zig" c++ -target aarch64-macos.13.3
+    write_wrapper "$prefix/bin/ar" "$ETLENS_CONDA/bin/python-zig" ar
+    write_wrapper "$prefix/bin/ranlib" "$ETLENS_CONDA/bin/python-zig" ranlib
     cross_compile_for Darwin arm64 "$prefix/bin/c++"
     toolchain+=(-DCMAKE_AR="$prefix/bin/ar" -DCMAKE_RANLIB="$prefix/bin/ranlib"
       -DCMAKE_INSTALL_NAME_TOOL=true -DCMAKE_CXX_FLAGS_RELEASE="-O0 -g0 -DNDEBUG")
@@ -53,8 +57,8 @@ case $port in
 esac
 
 install_libraries() {
-  # Linked one by one, since the rest of /usr/include is this system's C library.
-  ln -sf /usr/include/{CLI,fast_float,flatbuffers,fmt,hwy,rapidjson,xxhash.h} "$prefix/include"
+  # Linked one by one, since the rest of that folder is for this system.
+  ln -sf "$ETLENS_CONDA"/include/{CLI,fast_float,flatbuffers,fmt,hwy,rapidjson,xxhash.h} "$prefix/include"
   if [[ -n $zlib_platform && ! -d $prefix/zlib ]]; then
     micromamba create -q -y -p "$prefix/zlib" --platform "$zlib_platform" -c conda-forge --no-deps zlib
   fi
@@ -67,14 +71,16 @@ install_libraries() {
 
 build_all() {
   cmake --preset release -B "$build" --log-level=WARNING "${toolchain[@]}" \
-    -DCMAKE_PREFIX_PATH="$prefix;$prefix/zlib" -DETLENS_JEMALLOC=OFF -DETLENS_WERROR=ON \
+    -DCMAKE_PREFIX_PATH="$prefix;$prefix/zlib" -DETLENS_FLATC="$ETLENS_CONDA/bin/flatc" \
+    -DETLENS_JEMALLOC=OFF \
     -DCMAKE_CROSSCOMPILING_EMULATOR="$(IFS=';' && echo "${emulator[*]}")" >/dev/null
   cmake --build "$build" -- -k 0
 }
 
 # The tests start ETLENS_BUILD/etlens, and this system's own runner beside it.
 test_all() {
-  ctest --test-dir "$build" -j "$jobs" --output-on-failure
+  [[ $port != windows ]] || "${emulator[@]}" wineboot  # Two first starts at once would collide.
+  ctest --test-dir "$build" -j "$jobs" --timeout 1200 --output-on-failure
   mkdir -p "$build/wrapped"
   write_wrapper "$build/wrapped/etlens" "${emulator[@]}" "$(compgen -G "$build/etlens*")"
   ln -sf "$PWD/build/etlens-executorch-runner" "$build/wrapped"

@@ -15,11 +15,11 @@ Error Error::completed(std::string_view file, std::string_view remedy) const {
 }
 
 void throw_formatted(fmt::string_view cause, fmt::format_args args) {
-  throw Error(fmt::vformat(cause, args));
+  throw Error(formatted(cause, args));
 }
 
 void throw_internal(fmt::string_view what, fmt::format_args args) {
-  throw InternalError(fmt::vformat(what, args));
+  throw InternalError(formatted(what, args));
 }
 
 }  // namespace etlens

@@ -50,21 +50,20 @@ class InternalError : public std::logic_error {
 /// Throws an Error that has only a cause. A caller that knows more adds it with `in_file`.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> cause, Args&&... args) {
-  throw_formatted(cause, fmt::make_format_args(args...));
+  throw_formatted(text_of_pattern(cause), fmt::make_format_args(args...));
 }
 
 template <class... Args>
 void require(bool condition, fmt::format_string<Args...> cause, Args&&... args) {
   if (!condition) [[unlikely]] {
-    throw_formatted(cause, fmt::make_format_args(args...));
+    throw_formatted(text_of_pattern(cause), fmt::make_format_args(args...));
   }
 }
 
 /// Throws an Error of the kind `Unsupported`.
 template <class... Args>
 [[noreturn]] void fail_unsupported(fmt::format_string<Args...> cause, Args&&... args) {
-  throw Error(fmt::vformat(cause, fmt::make_format_args(args...)), {}, {},
-              Error::Kind::Unsupported);
+  throw Error(format(cause, std::forward<Args>(args)...), {}, {}, Error::Kind::Unsupported);
 }
 
 [[noreturn]] void throw_internal(fmt::string_view what, fmt::format_args args);
@@ -73,7 +72,7 @@ template <class... Args>
 template <class... Args>
 void check_invariant(bool condition, fmt::format_string<Args...> what, Args&&... args) {
   if (!condition) [[unlikely]] {
-    throw_internal(what, fmt::make_format_args(args...));
+    throw_internal(text_of_pattern(what), fmt::make_format_args(args...));
   }
 }
 

@@ -11,7 +11,26 @@
 
 namespace etlens {
 
-using fmt::format;
+/// fmt 9 has only the conversion, which fmt 12 deprecates.
+template <class Pattern>
+fmt::string_view text_of_pattern(const Pattern& pattern) {
+  if constexpr (requires { pattern.get(); }) {
+    return pattern.get();
+  } else {
+    return pattern;
+  }
+}
+
+/// `fmt::vformat`, whose header is slow to compile.
+std::string formatted(fmt::string_view pattern, fmt::format_args args);
+
+/// `fmt::format`. It is an object, since a call to a function would also find `std::format`.
+inline constexpr struct Format {
+  template <class... Args>
+  std::string operator()(fmt::format_string<Args...> pattern, Args&&... args) const {
+    return formatted(text_of_pattern(pattern), fmt::make_format_args(args...));
+  }
+} format;
 
 /// "1,048,576".
 std::string with_commas(int64_t number);

@@ -1,6 +1,8 @@
 #include <array>
 #include <atomic>
 #include <fcntl.h>
+#include <mutex>
+#include <vector>
 
 #include <etlens/core/os/files.h>
 #include <etlens/core/os/windows/win32.h>
@@ -49,6 +51,24 @@ auto create_temporary(Create create) {
         create(format("{}etlens-{}-{}", temporary_folder().path, GetCurrentProcessId(), count++));
     if (made || errno != EEXIST) return made;
   }
+}
+
+bool move_file(const std::string& from, const std::string& to) {
+  return succeeded(MoveFileExW(wide(from).c_str(), wide(to).c_str(), MOVEFILE_REPLACE_EXISTING));
+}
+
+// Files that were replaced while they were mapped. They can go only once they no longer are.
+struct ReplacedFiles {
+  std::mutex mutex;
+  std::vector<std::string> paths;
+};
+
+void remove_replaced_files(const std::optional<std::string>& another = std::nullopt) {
+  static auto* const kFiles = new ReplacedFiles;  // A mapping may outlive main.
+  const std::lock_guard lock(kFiles->mutex);
+  std::error_code ignored;
+  if (another) kFiles->paths.push_back(std::filesystem::absolute(*another, ignored).string());
+  std::erase_if(kFiles->paths, remove_file);
 }
 
 }  // namespace
@@ -100,8 +120,20 @@ bool create_folder(const std::string& path) {
   return succeeded(CreateDirectoryW(wide(path).c_str(), nullptr));
 }
 
+// A mapped file cannot be replaced, but it can step aside.
 bool rename_file(const std::string& from, const std::string& to) {
-  return succeeded(MoveFileExW(wide(from).c_str(), wide(to).c_str(), MOVEFILE_REPLACE_EXISTING));
+  if (move_file(from, to)) return true;
+  const std::string aside = from + ".old";
+  if (errno != EACCES || !status_of(to).value_or(FileStatus()).is_regular ||
+      !move_file(to, aside)) {
+    return false;
+  }
+  if (!move_file(from, to)) {
+    move_file(aside, to);
+    return false;
+  }
+  remove_replaced_files(aside);
+  return true;
 }
 
 bool remove_file(const std::string& path) { return succeeded(DeleteFileW(wide(path).c_str())); }
@@ -131,7 +163,10 @@ const std::byte* map_file(std::FILE* stream, size_t size) {
   return succeeded(start != nullptr) ? static_cast<const std::byte*>(start) : nullptr;
 }
 
-void unmap_file(std::span<const std::byte> mapping) { UnmapViewOfFile(mapping.data()); }
+void unmap_file(std::span<const std::byte> mapping) {
+  UnmapViewOfFile(mapping.data());
+  remove_replaced_files();
+}
 
 // To unlock pages that are not locked takes them out of the working set.
 void discard_pages(std::span<const std::byte> part) {

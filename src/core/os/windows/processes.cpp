@@ -13,6 +13,7 @@ namespace {
 
 // A program splits its own command line. There, backslashes are escapes only before a quote.
 std::string quoted_argument(const std::string& word) {
+  if (!word.empty() && word.find_first_of(" \t\"") == std::string::npos) return word;
   std::string text = "\"";
   size_t backslashes = 0;
   for (const char c : word) {

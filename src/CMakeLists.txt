@@ -44,6 +44,8 @@ etlens_folders(etlens graph program trace formats planner ir passes targets runt
                ops/layers)
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
 etlens_source_group(etlens core ${core_sources})
+# It specializes templates, which must come before any use of them.
+set_source_files_properties(core/fmt_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 include(core/os/System.cmake)
 # These have the loops over every weight, which -O2 alone leaves scalar. The results are the same.
 set_source_files_properties(quantizer/histogram.cpp quantizer/rounding.cpp PROPERTIES

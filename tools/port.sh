@@ -8,6 +8,7 @@ readonly port=$1 build=$PWD/build-$1 prefix=$ETLENS_CACHE/ports/$1
 readonly jobs=$CMAKE_BUILD_PARALLEL_LEVEL
 toolchain=()  # CMake's options.
 emulator=()
+markers=""  # Which of the command's tests to run; all if empty.
 zlib_platform=""  # As conda-forge names it, where Debian has no zlib for the port.
 mkdir -p "$prefix"/{bin,include,lib}
 
@@ -40,6 +41,7 @@ case $port in
     ln -sf /usr/x86_64-w64-mingw32/include/{zconf,zlib}.h "$prefix/include"
     ln -sf /usr/x86_64-w64-mingw32/lib/libz.a "$prefix/lib"
     emulator=(env WINEPREFIX="$prefix/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 wine)
+    markers="not posix"
     ;;
   macos)  # Zig's clang comes with the headers of macOS.
     write_wrapper "$prefix/bin/c++" "$ETLENS_CONDA/bin/python-zig" c++ -target aarch64-macos.13.3
@@ -77,14 +79,23 @@ build_all() {
   cmake --build "$build" -- -k 0
 }
 
+# Else Wine would start anew for each test, and its services would hold that test's pipes open.
+start_wine() {
+  WINEPREFIX=$prefix/wine wineserver --kill || true
+  mkdir -p "$prefix/wine"
+  WINEPREFIX=$prefix/wine wineserver --persistent=60
+  "${emulator[@]}" wineboot
+} </dev/null >/dev/null 2>&1
+
 # The tests start ETLENS_BUILD/etlens, and this system's own runner beside it.
 test_all() {
-  [[ $port != windows ]] || "${emulator[@]}" wineboot  # Two first starts at once would collide.
+  [[ $port != windows ]] || start_wine
   ctest --test-dir "$build" -j "$jobs" --timeout 1200 --output-on-failure
   mkdir -p "$build/wrapped"
   write_wrapper "$build/wrapped/etlens" "${emulator[@]}" "$(compgen -G "$build/etlens*")"
   ln -sf "$PWD/build/etlens-executorch-runner" "$build/wrapped"
-  ETLENS_PORT=$port ETLENS_BUILD=$build/wrapped "$ETLENS_PYTEST" -q -n "$jobs" tests/cli "$@"
+  ETLENS_PORT=$port ETLENS_BUILD=$build/wrapped "$ETLENS_PYTEST" -q -n "$jobs" tests/cli \
+    -m "$markers" "$@"
 }
 
 install_libraries

@@ -113,7 +113,7 @@ void InputFiles::add_folder(const std::string& path, std::initializer_list<FileK
   std::vector<std::string> names;
   for (const auto& entry : fs::directory_iterator(path, problem)) {
     std::error_code ignored;
-    if (entry.is_regular_file(ignored)) names.push_back(entry.path().string());
+    if (entry.is_regular_file(ignored)) names.push_back(entry.path().generic_string());
   }
   if (problem) throw Error("cannot list it: " + problem.message(), "Check its permissions", path);
   std::sort(names.begin(), names.end());

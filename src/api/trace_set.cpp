@@ -3,6 +3,7 @@
 #include <set>
 
 #include <etlens/api/trace_set.h>
+#include <etlens/core/os/files.h>
 #include <etlens/core/progress.h>
 #include <etlens/trace/labels.h>
 
@@ -144,11 +145,14 @@ class TraceFinder {
     const auto* path = std::get_if<std::string>(&source);
     if (path == nullptr) return true;
     // One file may be linked into several folders, and then has the labels of each.
-    std::error_code ignored;
-    const fs::path place =
-        fs::weakly_canonical(folder_around(source), ignored) / fs::path(*path).filename();
     set_.inputs.add(*path);
-    return places_.insert(place).second;
+    return is_new_place(folder_around(source), fs::path(*path).filename());
+  }
+
+  // A folder is the same under any link to it.
+  bool is_new_place(const fs::path& folder, const fs::path& name = {}) {
+    const std::optional<os::FileStatus> status = os::status_of(folder.string());
+    return !status || places_.emplace(status->identity, name).second;
   }
 
   void add_trace(const FileSource& source) {
@@ -165,13 +169,12 @@ class TraceFinder {
     for (std::vector<fs::path> waiting{root}; !waiting.empty();) {
       const fs::path folder = std::move(waiting.back());
       waiting.pop_back();
-      std::error_code ignored;
-      if (!places_.insert(fs::weakly_canonical(folder, ignored)).second) continue;  // A link.
+      if (!is_new_place(folder)) continue;
       noting_failure([&] {
         const Listing listing = listing_of(folder);
         waiting.insert(waiting.end(), listing.folders.rbegin(), listing.folders.rend());
         for (const fs::path& file : listing.files)
-          noting_failure([&] { add_found(file.string()); });
+          noting_failure([&] { add_found(file.generic_string()); });
       });
     }
   }
@@ -206,7 +209,7 @@ class TraceFinder {
   std::set<FileKind> kinds_for_all_;
   std::map<fs::path, std::vector<FileSource>> builds_;  // By folder.
   std::set<fs::path> given_folders_;
-  std::set<fs::path> places_;
+  std::set<std::pair<os::FileIdentity, fs::path>> places_;
 };
 
 }  // namespace
@@ -244,7 +247,7 @@ ShallowCount count_shallow(const std::vector<FileSource>& sources) {
       count.has_labelled_folders |= label_of_folder(folder.filename().string()).has_value();
     for (const fs::path& file : listing.files) {
       try {
-        add(file.string(), in_folders);
+        add(file.generic_string(), in_folders);
       } catch (const Error&) {  // Whatever reads the files reports it.
         in_folders += has_name_of_trace(file) ? 1 : 0;
       }

@@ -17,30 +17,50 @@ namespace {
 /// Breaks long entries into lines, which CLI11 does not.
 class HelpFormatter final : public CLI::Formatter {
  public:
-  HelpFormatter() {
-    column_width(kNameWidth);
-    label("SUBCOMMAND", "COMMAND");
-    label("Positionals", "Arguments");
-  }
-
-  // CLI11 leaves two empty lines between groups.
-  std::string make_help(const CLI::App* app, std::string name,
-                        CLI::AppFormatMode mode) const override {
-    std::string help = Formatter::make_help(app, std::move(name), mode);
-    for (size_t at = 0; (at = help.find("\n\n\n", at)) != std::string::npos;) help.erase(at, 1);
-    return help;
-  }
-
-  std::string make_option(const CLI::Option* option, bool is_positional) const override {
-    std::string name = "  " + make_option_name(option, is_positional);
-    if (!option->get_type_name().empty()) name += " " + option->get_type_name();
-    std::string about =
-        wrapped(option->get_description(), kWidth, std::string(kNameWidth, ' ')) + "\n";
-    if (name.size() + 2 > kNameWidth) return name + "\n" + about;
-    return about.replace(0, name.size(), name);
+  // All of it, since each release of CLI11 has a layout of its own.
+  std::string make_help(const CLI::App* app, std::string /*name*/,
+                        CLI::AppFormatMode /*mode*/) const override {
+    std::string usage = app->get_parent() != nullptr ? "etlens " + app->get_name() : "etlens";
+    usage += " [OPTIONS]";
+    std::vector<Section> sections = {{"Arguments"}, {"Options"}};
+    for (const CLI::Option* option : app->get_options()) {
+      if (option->get_group().empty()) continue;
+      const bool is_positional = option->get_positional();
+      if (is_positional) usage += " " + make_option_usage(option);
+      std::string name = option->get_name(is_positional, !is_positional);
+      if (!option->get_type_name().empty()) name += " " + option->get_type_name();
+      const bool is_help = option == app->get_help_ptr() || option == app->get_version_ptr();
+      const std::string heading = is_help ? "Options" : option->get_group();
+      add_entry(sections, is_positional ? "Arguments" : heading, name, option->get_description());
+    }
+    const std::vector<const CLI::App*> commands = app->get_subcommands({});
+    if (!commands.empty()) usage += " [COMMAND]";
+    for (const CLI::App* command : commands) {
+      add_entry(sections, "Commands", command->get_name(), command->get_description());
+    }
+    std::string help = format("{}\nUsage: {}\n", app->get_description(), usage);
+    for (const Section& section : sections) {
+      if (!section.entries.empty()) help += format("\n{}:\n{}", section.heading, section.entries);
+    }
+    return format("{}\n{}\n", help, app->get_footer());
   }
 
  private:
+  struct Section {
+    std::string heading;
+    std::string entries;
+  };
+
+  static void add_entry(std::vector<Section>& sections, const std::string& heading,
+                        const std::string& name, const std::string& description) {
+    auto section = std::ranges::find(sections, heading, &Section::heading);
+    if (section == sections.end()) section = sections.insert(section, {heading});
+    const std::string start = "  " + name;
+    std::string about = wrapped(description, kWidth, std::string(kNameWidth, ' ')) + "\n";
+    section->entries += start.size() + 2 > kNameWidth ? start + "\n" + about
+                                                      : about.replace(0, start.size(), start);
+  }
+
   static constexpr size_t kNameWidth = 24;
   static constexpr size_t kWidth = 100;
 };
@@ -277,9 +297,10 @@ ExitStatus run_command_line(std::span<const Command> commands, int argc, const c
   CLI::App app("The ExecuTorch developer loop as one native tool.", "etlens");
   app.set_version_flag("--version", "etlens " ETLENS_VERSION);
   app.require_subcommand(0, 1);
+  app.allow_windows_style_options(false);  // A path may start with a slash there too.
   app.formatter(std::make_shared<HelpFormatter>());
   for (const Command& command : commands) {
-    app.add_subcommand(command.name, command.summary)->group("Commands");
+    app.add_subcommand(command.name, command.summary);
   }
   app.footer(
       "Files go in any order and are recognised by their bytes. A folder stands for its files.\n"

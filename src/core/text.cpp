@@ -2,15 +2,9 @@
 #include <charconv>
 #include <fast_float/fast_float.h>
 
-#include <fmt/format.h>
-
 #include <etlens/core/text.h>
 
 namespace etlens {
-
-std::string formatted(fmt::string_view pattern, fmt::format_args args) {
-  return fmt::vformat(pattern, args);
-}
 
 std::string with_commas(int64_t number) {
   std::string text = std::to_string(number);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -70,7 +71,8 @@ std::string join(const Range& items, std::string_view separator, ToText to_text)
 
 template <class Range>
 std::string join(const Range& items, std::string_view separator = ", ") {
-  return join(items, separator, [](const auto& item) { return format("{}", item); });
+  using Item = std::iter_value_t<decltype(std::begin(items))>;  // Not a vector<bool>'s proxy.
+  return join(items, separator, [](const Item& item) { return format("{}", item); });
 }
 
 }  // namespace etlens

@@ -74,9 +74,7 @@ uint64_t room_for_values(const Method& method) {
   bool has_loop = false;
   for (int32_t index = 0; index < std::ssize(method.instructions); ++index) {
     const Instruction& instruction = method.instructions[index];
-    if (const auto* call = std::get_if<KernelCall>(&instruction))
-      add(operands_of(method, *call).results);
-    if (const auto* call = std::get_if<DelegateCall>(&instruction)) add(call->args);
+    add(logged_ids(method, instruction));
     if (const auto* jump = std::get_if<JumpFalseCall>(&instruction))
       has_loop |= jump->destination <= index;
   }

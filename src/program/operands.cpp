@@ -41,6 +41,13 @@ Operands operands_of(const Method& method, const KernelCall& call) {
   return operands;
 }
 
+std::vector<ValueId> logged_ids(const Method& method, const Instruction& instruction) {
+  if (const auto* call = std::get_if<DelegateCall>(&instruction)) return call->args;
+  const auto* call = std::get_if<KernelCall>(&instruction);
+  if (call == nullptr || is_prim_op(method.operators[call->op])) return {};
+  return operands_of(method, *call).results;
+}
+
 std::vector<ValueId> values_named_by(const Instruction& instruction) {
   if (const auto* move = std::get_if<MoveCall>(&instruction)) return {move->from, move->to};
   if (const auto* jump = std::get_if<JumpFalseCall>(&instruction)) return {jump->condition};

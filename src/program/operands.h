@@ -34,6 +34,9 @@ auto* listed_ids(Spec& spec) {
 /// All that it reads or writes, in order.
 std::vector<ValueId> values_named_by(const Instruction& instruction);
 
+/// The values that a trace with values logs for it.
+std::vector<ValueId> logged_ids(const Method& method, const Instruction& instruction);
+
 /// With each list replaced by its items, less its absent tensors.
 std::vector<ValueId> with_lists_opened(const Method& method, const std::vector<ValueId>& ids);
 

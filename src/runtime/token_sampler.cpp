@@ -35,8 +35,9 @@ int64_t TokenSampler::next(const Tensor& logits) {
     odds.erase(end, odds.end());
   }
   std::vector<double> totals(odds.size());
-  std::transform_inclusive_scan(odds.begin(), odds.end(), totals.begin(), std::plus(),
-                                [](const auto& entry) { return entry.first; });
+  std::transform_inclusive_scan(
+      odds.begin(), odds.end(), totals.begin(), std::plus(),
+      [](const auto& entry) { return entry.first; }, 0.0);
   const double kept = *std::ranges::lower_bound(totals, sampling_.top_p * totals.back());
   // The standard fixes an engine's bits but not a distribution's, and a seed should travel.
   const double drawn = static_cast<double>(random_() >> 11) * 0x1p-53 * kept;

@@ -70,6 +70,7 @@ def printed(outcomes, format_name):
         "ailments/transposed_weight",
     ],
 )
+@pytest.mark.posix
 def test_a_build_that_works(case, tmp_path):
     outcomes = checked_outcomes(case, tmp_path)
     for name in "inspect", "size", "verify", "plan", "doctor", "diff", "report", "export", "run":
@@ -81,6 +82,7 @@ def test_a_build_that_works(case, tmp_path):
     assert json.dumps(METHOD) in printed(outcomes, "json")
 
 
+@pytest.mark.posix
 def test_operators_and_backends(tmp_path):
     outcomes = checked_outcomes("ailments/split", tmp_path, in_operators=True)
     for shown in "=operator\\x1b[2J", '@\\x1b<u>"`backend', '+\\x1b<u>"`|\\x0a\\x09layer':
@@ -88,17 +90,20 @@ def test_operators_and_backends(tmp_path):
     assert all(b"\\x1b<u>" in each.stderr for each in outcomes if each.arguments[0] == "run")
 
 
+@pytest.mark.posix
 def test_the_keys_of_a_file_of_weights(tmp_path):
     outcomes = checked_outcomes("models/external_weights", tmp_path)
     assert '=\\x1b<u>"|xxx' in printed(outcomes, "table")
 
 
+@pytest.mark.posix
 def test_an_operator_that_fails(tmp_path):
     outcomes = checked_outcomes("models/bad_index", tmp_path)
     assert all(b"=module\\x1b" in each.stderr for each in outcomes if each.arguments[0] == "run")
 
 
 @pytest.mark.parametrize("format_name", TABULAR)
+@pytest.mark.posix
 def test_a_table_of_buffers(format_name, tmp_path):
     path = tmp_path / hostile("file", ".csv")
     with path.open("w", newline="") as stream:

@@ -13,6 +13,8 @@ from harness import BUILD, MODELS, etlens
 from pte_editor import PteEditor
 from zip_editor import edited_zip, entries_of, with_entry
 
+pytestmark = pytest.mark.posix
+
 MLP = MODELS / "mlp"
 GRAPH, WEIGHTS = "model/models/model.json", "model/data/weights/model_weights_config.json"
 CPU_SECONDS, MEBIBYTES = 30, 2048

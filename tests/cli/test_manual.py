@@ -61,7 +61,11 @@ def test_a_command_runs(command, request, tmp_path):
     if command.startswith("etlens view") and "--model-explorer" in command:
         # The default ports may be someone else's.
         command += f" --local-ports {request.getfixturevalue('server_port')}"
-    if place := re.search(r"--on (executorch|ssh|adb)", command):
+    place = re.search(r"--on (executorch|ssh|adb)", command)
+    if place and os.environ.get("ETLENS_PORT") == "windows":
+        with pytest.raises(AssertionError, match="error: --on does not work on Windows"):
+            run_example(command, tmp_path)
+    elif place:
         remote = {"executorch": "here", "ssh": "board", "adb": "phone"}[place[1]]
         # The test's sshd has only our own account.
         command = re.sub(r"ssh://\w+@", f"ssh://{getpass.getuser()}@", command)

@@ -251,6 +251,11 @@ def test_one_trace_keeps_its_output(tmp_path):
     for name in "run.etdp", "run.bin", "model.pte", "model.etrecord":
         shutil.copy(case / name, tmp_path / "deep")
     assert etlens_json("inspect", tmp_path) == alone
+
+
+@pytest.mark.posix
+def test_a_trace_from_a_pipe():
+    case = MODELS / "transformer"
     piped = subprocess.run(
         [BUILD / "etlens", "inspect", "/dev/stdin"],
         input=(case / "run.etdp").read_bytes(),

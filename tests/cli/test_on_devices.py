@@ -13,6 +13,8 @@ from fixture_calls import assert_outputs_match
 from harness import BUILD, FAULTS, MODELS, environment_with, etlens
 from remotes import PHONE_MODEL, PHONE_SERIAL, wait_until, write_script
 
+pytestmark = pytest.mark.posix
+
 MLP = MODELS / "mlp"
 RUNNER = BUILD / "etlens-executorch-runner"
 

@@ -10,6 +10,8 @@ from fixture_calls import assert_outputs_match, call_folders, calls_by_method, w
 from harness import BUILD, FAULTS, FIXTURES, LLM, MODELS, ROOT, etlens, etlens_json, short_name
 from remotes import PATH, write_script
 
+pytestmark = pytest.mark.posix
+
 MLP = MODELS / "mlp"
 PACKAGE = ["--on", "executorch"]
 OUR_RUNNER = [*PACKAGE, "--runner", BUILD / "etlens-executorch-runner"]

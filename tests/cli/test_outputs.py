@@ -65,12 +65,14 @@ def size_limit(size):
 
 
 @pytest.mark.parametrize("command", WRITERS)
+@pytest.mark.posix
 def test_a_full_disk(command):
     message = failure(words(command, "/dev/full"))
     assert "/dev/full: cannot write it: No space left on device. Make room" in message
 
 
 @pytest.mark.parametrize("command", WRITERS)
+@pytest.mark.posix
 def test_a_limit_that_only_the_largest_output_passes(command):
     inputs = snapshot()
     etlens(*words(command), status=int(command.startswith("compare")))
@@ -115,11 +117,13 @@ def test_two_names_for_one_output():
         assert "same name" in failure(words("run model.pte --trace a --values OUT", other))
 
 
+@pytest.mark.posix
 def test_a_failure_to_replan_in_place_keeps_the_program():
     failure(words("plan model.pte -o model.pte"), preexec_fn=size_limit(100))
 
 
 @pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.posix
 def test_a_link_is_written_through(exists):
     os.symlink("target", "io/link")
     os.symlink("io/link", "out")
@@ -140,6 +144,7 @@ def test_the_longest_name():
     assert Path("n" * 255).read_text().startswith("digraph")
 
 
+@pytest.mark.posix
 def test_permissions_are_kept_and_honoured():
     out = Path("out")
     subprocess.run([ETLENS, *words(DOT)], umask=0o027, check=True)
@@ -156,6 +161,7 @@ def test_permissions_are_kept_and_honoured():
         assert (stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid) == (mode, *owner)
 
 
+@pytest.mark.posix
 def test_standard_output_gets_the_file_and_nothing_else():
     etlens(*words(DOT))
     graph = Path("out").read_text()
@@ -176,6 +182,7 @@ PARENTS = {
 
 @pytest.mark.parametrize("parent", PARENTS)
 @pytest.mark.parametrize("command", ["--help", "operators", "show model.pte", *WRITERS])
+@pytest.mark.posix
 def test_a_closed_pipe(command, parent):
     before = snapshot()
     reader, writer = os.pipe()
@@ -215,6 +222,7 @@ def waiting_on_a_pipe(command, partial_files, ignored=None):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("command", [WRITERS[2], WRITERS[3]])
+@pytest.mark.posix
 def test_a_signal_takes_unfinished_outputs_along(command, number):
     for name in "new.pte", "new.bin":
         Path(name).write_text("old")
@@ -225,6 +233,7 @@ def test_a_signal_takes_unfinished_outputs_along(command, number):
     assert snapshot() == before
 
 
+@pytest.mark.posix
 def test_nohup_is_honoured():
     with waiting_on_a_pipe(WRITERS[2], partial_files=2, ignored=signal.SIGHUP) as process:
         process.send_signal(signal.SIGHUP)
@@ -234,6 +243,7 @@ def test_nohup_is_honoured():
     assert Path("new.pte").exists()
 
 
+@pytest.mark.posix
 def test_an_input_that_is_cut_short_while_in_use():
     names = set(snapshot())
     with waiting_on_a_pipe(WRITERS[2], partial_files=2) as process:

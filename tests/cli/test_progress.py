@@ -15,6 +15,8 @@ import pytest
 from harness import BUILD, MODELS, etlens
 from samples import random_calls, save_calls
 
+pytestmark = pytest.mark.posix
+
 MLP = MODELS / "mlp"
 ERASE = b"\r\x1b[K"
 DRAWN_LINE = re.compile(rb"\r(\[\d+ s\] [^\r\n\x1b]*)\x1b\[K")

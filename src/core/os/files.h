@@ -18,15 +18,22 @@ struct StreamCloser {
 /// It is binary, and no child inherits it.
 using Stream = std::unique_ptr<std::FILE, StreamCloser>;
 
+/// The same under each of a file's names.
+using FileIdentity = std::pair<uint64_t, uint64_t>;
+
 struct FileStatus {
   bool is_regular = false;
   bool is_pipe = false;
   uint64_t size = 0;
-  std::pair<uint64_t, uint64_t> identity;  // The same under each of the file's names.
+  FileIdentity identity;
 };
 
 std::optional<FileStatus> status_of(const std::string& path);
 std::optional<FileStatus> status_of(std::FILE* stream);
+
+/// A symbolic link, or on Windows also a junction. MinGW's std::filesystem sees neither.
+bool is_link(const std::string& path);
+
 bool may_write(const std::string& path);
 
 /// Whether a write failed with `error` because a disk or a quota is full.

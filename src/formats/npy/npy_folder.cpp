@@ -3,6 +3,7 @@
 #include <map>
 
 #include <etlens/core/error.h>
+#include <etlens/core/os/files.h>
 #include <etlens/core/output_group.h>
 #include <etlens/formats/npy/npy.h>
 #include <etlens/formats/npy/npy_folder.h>
@@ -19,7 +20,7 @@ std::map<size_t, std::string> numbered_npy_paths(const std::string& folder, std:
     const std::string name = entry.path().stem().string();
     if (entry.path().extension() != ".npy" || !name.starts_with(prefix)) continue;
     const int64_t index = parse_integer(std::string_view(name).substr(prefix.size())).value_or(-1);
-    if (index >= 0 && index < kMaxValues) paths[index] = entry.path().string();
+    if (index >= 0 && index < kMaxValues) paths[index] = entry.path().generic_string();
   }
   if (problem) {
     throw Error("cannot list it: " + problem.message(),
@@ -39,7 +40,7 @@ std::vector<std::string> visible_subfolders(const std::string& folder) {
     const std::string name = entry.path().filename().string();
     const bool is_hidden = name.starts_with('.') || name.starts_with("__");  // As __MACOSX is.
     std::error_code ignored;
-    if (!is_hidden && entry.is_directory(ignored)) paths.push_back(entry.path().string());
+    if (!is_hidden && entry.is_directory(ignored)) paths.push_back(entry.path().generic_string());
   }
   if (problem) throw Error("cannot list it: " + problem.message(), kCallLayout, folder);
   std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
@@ -108,7 +109,7 @@ void remove_other_npy_files(const std::string& root, std::string_view stem,
   std::vector<fs::path> folders;
   for (const auto& entry : fs::directory_iterator(root, ignored)) {
     const std::string name = entry.path().filename().string();
-    if (fs::is_directory(entry.symlink_status(ignored)) &&
+    if (entry.is_directory(ignored) && !os::is_link(entry.path().string()) &&
         name == std::to_string(std::max<int64_t>(parse_integer(name).value_or(0), 0))) {
       folders.push_back(entry.path());
     }
@@ -116,7 +117,7 @@ void remove_other_npy_files(const std::string& root, std::string_view stem,
   for (const fs::path& folder : folders) {
     bool has_removed = false;
     for (const auto& entry : numbered_npy_paths(folder.string(), stem)) {
-      const std::string path = (folder / format("{}_{}.npy", stem, entry.first)).string();
+      const std::string path = (folder / format("{}_{}.npy", stem, entry.first)).generic_string();
       if (kept.contains(path) || !fs::is_regular_file(path, ignored)) continue;
       std::error_code problem;
       has_removed |= fs::remove(path, problem);

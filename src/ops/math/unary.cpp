@@ -137,7 +137,8 @@ void add_unary_operators(OperatorTable& table) {
           real_function("log", [](double x) { return std::log(x); }),
           real_function("log10", [](double x) { return std::log10(x); }),
           real_function("log1p", [](double x) { return std::log1p(x); }),
-          real_function("log2", [](double x) { return std::log2(x); }),
+          // Wine gives log2(-0) the wrong sign.
+          real_function("log2", [](double x) { return std::log2(x == 0 ? 0 : x); }),
           real_function("sigmoid", [](double x) { return sigmoid_of(x); }),
           real_function("sin", [](double x) { return std::sin(x); }),
           real_function("sinh", [](double x) { return std::sinh(x); }),

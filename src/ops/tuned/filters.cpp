@@ -32,8 +32,8 @@ PaddedWindow::PaddedWindow(const Call& call, size_t index, const Dims& image, co
   const Dims dilation = layers::per_axis(call, index + 2, 2, 1, "dilation");
   for (size_t axis = 0; axis < 2; ++axis) {
     const int64_t extent = layers::bounded(image[axis + 1], 1, "input's size");
-    (axis == 0 ? vertical : horizontal) = {extent, taps[axis], stride[axis], padding[axis],
-                                           dilation[axis]};
+    (axis == 0 ? vertical : horizontal) =
+        simd::WindowAxis{extent, taps[axis], stride[axis], padding[axis], dilation[axis]};
     padded.push_back(padding[axis] + extent + padding[axis + 2]);
     counts.push_back(window_count({padded[axis], taps[axis], stride[axis], 0, dilation[axis]}));
   }

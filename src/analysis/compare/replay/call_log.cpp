@@ -15,13 +15,6 @@ bool ends_instruction(const Trace& trace, const Event& event) {
          instruction_kind_of_event(trace.text(event.name));
 }
 
-std::vector<ValueId> logged_ids(const Method& method, const Instruction& instruction) {
-  if (const auto* call = std::get_if<DelegateCall>(&instruction)) return call->args;
-  const auto* call = std::get_if<KernelCall>(&instruction);
-  if (call == nullptr || is_prim_op(method.operators[call->op])) return {};
-  return operands_of(method, *call).results;
-}
-
 // In a call that did not finish, the event that ends its last instruction.
 const Event* failing_event_of(const Trace& trace, const Run& run) {
   if (run.name != event_names::kExecuteRun || run.is_truncated) return nullptr;

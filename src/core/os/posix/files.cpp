@@ -45,6 +45,11 @@ std::optional<FileStatus> status_of(std::FILE* stream) {
   return fstat(fileno(stream), &status) == 0 ? std::optional(converted(status)) : std::nullopt;
 }
 
+bool is_link(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 bool may_write(const std::string& path) {
   return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
 }

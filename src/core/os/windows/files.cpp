@@ -82,6 +82,11 @@ std::optional<FileStatus> status_of(std::FILE* stream) {
   return status_of_handle(handle_of(stream));
 }
 
+bool is_link(const std::string& path) {
+  const DWORD attributes = GetFileAttributesW(wide(path).c_str());
+  return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0;
+}
+
 bool may_write(const std::string& path) {
   constexpr int kWriting = 2;
   return _waccess(wide(path).c_str(), kWriting) == 0;

@@ -1,5 +1,6 @@
 // Each operator against what PyTorch declares and computes.
 #include <cmath>
+#include <set>
 
 #include "ops/cases.h"
 
@@ -36,6 +37,50 @@ std::string difference(const Value& actual, const Value& expected, const Case& c
   return is_floating(tensor->dtype) || tolerance > 0 ? "" : "the elements differ in their low bits";
 }
 
+// Which of equal elements topk takes, and its order if unsorted, depend on the C++ library, in
+// PyTorch too. The cases were recorded with libstdc++.
+#if defined(__GLIBCXX__)
+constexpr bool kTiesAsRecorded = true;
+#else
+constexpr bool kTiesAsRecorded = false;
+#endif
+
+std::string fault_in_any_top(const std::vector<Value>& results, const Case& call) {
+  const auto& source = std::get<Tensor>(call.operands[0]);
+  const auto& top = std::get<Tensor>(results[0]);
+  if (describe(results[0]) != describe(call.results[0])) return "it has another shape";
+  if (source.rank() == 0 || top.numel() == 0) return difference(top, call.results[0], call);
+  const auto dim = (std::get<int64_t>(call.operands[2]) + source.rank()) % source.rank();
+  const int64_t length = source.sizes[dim];
+  const int64_t k = top.sizes[dim];
+  const int64_t step = contiguous_strides(top.sizes)[dim];
+  const std::vector<double> all = source.to_doubles();
+  const std::vector<double> ours = top.to_doubles();
+  const std::vector<double> places = std::get<Tensor>(results[1]).to_doubles();
+  const std::vector<double> theirs = std::get<Tensor>(call.results[0]).to_doubles();
+  const auto text = [](double x) { return std::isnan(x) ? "nan" : format("{}", x + 0.0); };
+  for (int64_t lane = 0; lane < top.numel() / k; ++lane) {
+    std::vector<std::string> found;
+    std::vector<std::string> expected;
+    std::set<int64_t> used;
+    for (int64_t i = 0; i < k; ++i) {
+      const int64_t at = (lane / step * k + i) * step + lane % step;
+      const auto place = static_cast<int64_t>(places[at]);
+      found.push_back(text(ours[at]));
+      expected.push_back(text(theirs[at]));
+      if (!used.insert(place).second ||
+          text(all.at((lane / step * length + place) * step + lane % step)) != found.back()) {
+        return format("the position at {} is wrong", at);
+      }
+    }
+    const bool is_sorted = std::get<bool>(call.operands[4]);
+    if (is_sorted ? found != expected : !std::ranges::is_permutation(found, expected)) {
+      return format("it gives {}, and should give {}", join(found), join(expected));
+    }
+  }
+  return "";
+}
+
 std::string fault_in(const Operator& op, const Case& call, const Evaluation& how) {
   std::vector<Value> results;
   try {
@@ -47,6 +92,7 @@ std::string fault_in(const Operator& op, const Case& call, const Evaluation& how
   if (results.size() != call.results.size()) {
     return format("it gives {} values, and should give {}", results.size(), call.results.size());
   }
+  if (!kTiesAsRecorded && op.name == "aten::topk.values") return fault_in_any_top(results, call);
   for (size_t i = 0; i < results.size(); ++i) {
     const std::string found = difference(results[i], call.results[i], call);
     if (!found.empty()) return format("result {}: {}", i, found);

@@ -8,6 +8,7 @@ readonly port=$1 build=$PWD/build-$1 prefix=$ETLENS_CACHE/ports/$1
 readonly jobs=$CMAKE_BUILD_PARALLEL_LEVEL
 toolchain=()  # CMake's options.
 emulator=()
+program=$build/etlens
 markers=""  # Which of the command's tests to run; all if empty.
 zlib_platform=""  # As conda-forge names it, where Debian has no zlib for the port.
 mkdir -p "$prefix"/{bin,include,lib}
@@ -41,6 +42,7 @@ case $port in
     ln -sf /usr/x86_64-w64-mingw32/include/{zconf,zlib}.h "$prefix/include"
     ln -sf /usr/x86_64-w64-mingw32/lib/libz.a "$prefix/lib"
     emulator=(env WINEPREFIX="$prefix/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 wine)
+    program+=.exe
     markers="not posix"
     ;;
   macos)  # Zig's clang comes with the headers of macOS.
@@ -92,7 +94,7 @@ test_all() {
   [[ $port != windows ]] || start_wine
   ctest --test-dir "$build" -j "$jobs" --timeout 1200 --output-on-failure
   mkdir -p "$build/wrapped"
-  write_wrapper "$build/wrapped/etlens" "${emulator[@]}" "$(compgen -G "$build/etlens*")"
+  write_wrapper "$build/wrapped/etlens" "${emulator[@]}" "$program"
   ln -sf "$PWD/build/etlens-executorch-runner" "$build/wrapped"
   ETLENS_PORT=$port ETLENS_BUILD=$build/wrapped "$ETLENS_PYTEST" -q -n "$jobs" tests/cli \
     -m "$markers" "$@"

@@ -51,10 +51,12 @@ TEST(Server, EndsWithItsObjectAndTakesItsFolderAlong) {
 
 TEST(Server, ThatCannotStartLeavesNothing) {
   const os::Server::Options options = server_of({"no-such-program"});
-  const auto server = os::Server::start(options);
-  const int cause = errno;
-  EXPECT_FALSE(server);
-  EXPECT_EQ(cause, ENOENT);
+  // POSIX also lets such a child start and end at once, as it does under QEMU.
+  if (const auto server = os::Server::start(options)) {
+    while (server->is_running()) std::this_thread::sleep_for(10ms);
+  } else {
+    EXPECT_EQ(errno, ENOENT);
+  }
   EXPECT_FALSE(std::filesystem::exists(options.folder));
 }
 

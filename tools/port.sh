@@ -41,7 +41,8 @@ case $port in
     toolchain+=(-DCMAKE_RC_COMPILER=x86_64-w64-mingw32-windres)
     ln -sf /usr/x86_64-w64-mingw32/include/{zconf,zlib}.h "$prefix/include"
     ln -sf /usr/x86_64-w64-mingw32/lib/libz.a "$prefix/lib"
-    emulator=(env WINEPREFIX="$prefix/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 wine)
+    # With another TMPDIR, Debian's Wine would start another server.
+    emulator=(env -u TMPDIR WINEPREFIX="$prefix/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 wine)
     program+=.exe
     markers="not posix"
     ;;

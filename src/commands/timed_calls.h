@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include <etlens/commands/commands.h>
+#include <etlens/core/os/machine.h>
 #include <etlens/devices/device.h>
 #include <etlens/runtime/module.h>
 
@@ -11,10 +12,9 @@ namespace etlens::commands {
 
 template <class Work>
 double milliseconds_of(Work work) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = os::steady_time();
   work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-      .count();
+  return std::chrono::duration<double, std::milli>(os::steady_time() - start).count();
 }
 
 /// Says why, if the method runs as written although it was to be tuned.

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cctype>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -161,8 +162,11 @@ void OutputGroup::make_folder(const std::string& path) {
 void OutputGroup::admit(const std::string& path, const std::string& target) {
   inputs_.require_none_at(path);
   std::error_code problem;
-  const fs::path full = fs::weakly_canonical(fs::absolute(target, problem), problem);
-  if (!problem && !targets_.insert(full.string()).second) {
+  std::string full = fs::weakly_canonical(fs::absolute(target, problem), problem).string();
+  if (os::kNamesIgnoreCase) {
+    for (char& c : full) c = static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
+  }
+  if (!problem && !targets_.insert(full).second) {
     throw Error("two outputs have the same name", "Give them a file each", path);
   }
 }

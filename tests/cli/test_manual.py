@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, ROOT, etlens
+from harness import BUILD, IS_WINDOWS, ROOT, etlens
 from manual import PAGES, code_blocks, lay_out_examples
 
 DOCS = ROOT / "docs"
@@ -62,7 +62,7 @@ def test_a_command_runs(command, request, tmp_path):
         # The default ports may be someone else's.
         command += f" --local-ports {request.getfixturevalue('server_port')}"
     place = re.search(r"--on (executorch|ssh|adb)", command)
-    if place and os.environ.get("ETLENS_PORT") == "windows":
+    if place and IS_WINDOWS:
         with pytest.raises(AssertionError, match="error: --on does not work on Windows"):
             run_example(command, tmp_path)
     elif place:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MODELS, etlens
+from harness import BUILD, IS_WINDOWS, MODELS, etlens
 
 ETLENS = BUILD / "etlens"
 # Each writes to OUT, and some to other files as well.
@@ -111,7 +111,7 @@ def test_an_output_folder_that_holds_an_input():
 
 def test_two_names_for_one_output():
     os.symlink("a", "link")
-    for other in "./a", "link":
+    for other in "./a", "A" if IS_WINDOWS else "link":
         assert "same name" in failure(words("compile model.pt2 -o a --record OUT", other))
         assert "same name" in failure(words("compile model.pt2 -o a --weights OUT", other))
         assert "same name" in failure(words("run model.pte --trace a --values OUT", other))
@@ -134,9 +134,14 @@ def test_a_link_is_written_through(exists):
 
 
 def test_names_that_cannot_be_written():
-    os.symlink("loop", "loop")
-    for name, cause in {"loop": "symbolic links", "io": "directory", "no/x": "No such"}.items():
+    for name, cause in {"io": "directory", "no/x": "No such"}.items():
         assert cause in failure(words(DOT, name))
+
+
+@pytest.mark.posix
+def test_a_loop_of_links():
+    os.symlink("loop", "loop")
+    assert "symbolic links" in failure(words(DOT, "loop"))
 
 
 def test_the_longest_name():

@@ -4,7 +4,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD, environment_with
+from harness import BUILD, IS_WINDOWS, environment_with
 
 PLAIN = ("table", "json")
 TABULAR = (*PLAIN, "csv", "tsv")
@@ -46,7 +46,8 @@ def _commands(folder, other, out):
     )
     yield (*TABULAR, "markdown"), ["diff", folder, other]
     yield PLAIN, ["report", folder, *inputs, "-o", out / "отчёт 1.html"]
-    yield PLAIN, ["view", folder, "--no-browser"]
+    if not IS_WINDOWS:  # Wine lets no test choose the temporary folder.
+        yield PLAIN, ["view", folder, "--no-browser"]
     for target, name in {"perfetto": "pftrace", "chrome": "json", "dot": "dot"}.items():
         yield PLAIN, ["export", folder, "--to", target, "-o", out / f"图 1.{name}"]
     yield PLAIN, ["export", folder, "--to", "model-explorer", "-o", out / "图 2.json"]

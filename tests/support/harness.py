@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ETLENS_BUILD", ROOT / "build"))
+IS_WINDOWS = os.environ.get("ETLENS_PORT") == "windows"  # The command runs under Wine.
 FIXTURES = ROOT / "tests" / "fixtures"
 MODELS = FIXTURES / "models"
 FAULTS = FIXTURES / "faults"

@@ -11,6 +11,13 @@
 
 namespace etlens::os {
 
+/// On the system's usual disks.
+#if defined(_WIN32) || defined(__APPLE__)
+constexpr bool kNamesIgnoreCase = true;
+#else
+constexpr bool kNamesIgnoreCase = false;
+#endif
+
 struct StreamCloser {
   void operator()(std::FILE* stream) const { std::fclose(stream); }
 };

@@ -1,6 +1,7 @@
 // The processor and its memory.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -8,6 +9,9 @@
 namespace etlens::os {
 
 std::string host_name();
+
+/// Since some fixed moment. MinGW's steady_clock may be the wall clock, in whole microseconds.
+std::chrono::nanoseconds steady_time();
 
 /// Those that this process may run on, and at least one.
 size_t usable_cores();

@@ -19,6 +19,10 @@ std::string host_name() {
   return system.nodename;
 }
 
+std::chrono::nanoseconds steady_time() {
+  return std::chrono::steady_clock::now().time_since_epoch();
+}
+
 size_t usable_cores() {
 #if defined(__linux__)
   cpu_set_t cores;

@@ -14,6 +14,15 @@ std::string host_name() {
   return std::filesystem::path(name.data()).string();
 }
 
+std::chrono::nanoseconds steady_time() {
+  LARGE_INTEGER ticks;
+  LARGE_INTEGER rate;
+  QueryPerformanceCounter(&ticks);
+  QueryPerformanceFrequency(&rate);
+  return std::chrono::seconds(ticks.QuadPart / rate.QuadPart) +
+         std::chrono::nanoseconds(ticks.QuadPart % rate.QuadPart * std::nano::den / rate.QuadPart);
+}
+
 size_t usable_cores() { return std::max(1U, std::thread::hardware_concurrency()); }
 
 bool has_arm_dot_product() {

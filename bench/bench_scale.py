@@ -144,7 +144,7 @@ def quantize_steps(build: Build, operators: int, calls: int) -> Steps:
     synthetic.transformer(source, operators)
     write_calls(samples, calls)
     options = "--target", "xnnpack", "--calibrate", str(samples), "--quantize"
-    judged = [build.program, source, "--inputs", samples, "--min-snr", "-100"]
+    judged: Command = [build.program, source, "--inputs", samples, "--min-snr", "-100"]
     return {
         **{
             f"compile --quantize {scheme}": build.compile(source, *options, scheme)
@@ -165,7 +165,7 @@ def lab_steps(build: Build, traces: int) -> Steps:
         folder = lab / f"device={index % 10}"
         folder.mkdir(parents=True, exist_ok=True)
         os.link(build.trace, folder / f"{index}.etdp")
-    grouped = [lab, build.record, "--group-by", "device"]
+    grouped: Command = [lab, build.record, "--group-by", "device"]
     return {
         "inspect --group-by": ["inspect", *grouped],
         "report --group-by": ["report", *grouped, "-o", build.scratch / "report.html"],

@@ -93,7 +93,7 @@ def test_an_overwritten_value_is_named_and_repaired(case, tmp_path):
         assert first["instruction"] == expected.pop("overwriting_instruction")
         assert {key: first[key] for key in expected} == expected
 
-    program = shutil.copy(case / "model.pte", tmp_path)
+    program = shutil.copyfile(case / "model.pte", tmp_path / "model.pte")
     assert not etlens_json("plan", program, "-o", program)["methods"][0]["was_sound"]
     etlens("verify", program, case / "model.etrecord")
 
@@ -160,6 +160,7 @@ def test_the_peak_by_module_and_a_capacity(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["plan", "verify", "show", "size"])
+@pytest.mark.posix
 def test_a_program_from_a_pipe(command):
     program = MODELS / "mlp/model.pte"
     piped = subprocess.run(

@@ -11,7 +11,8 @@ std::string utf8_from_utf16(std::string_view bytes) {
   const size_t high = bytes.starts_with('\xFE') ? 0 : 1;
   std::u16string units;
   for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
-    units += static_cast<uint8_t>(bytes[i + high]) << 8 | static_cast<uint8_t>(bytes[i + 1 - high]);
+    const auto byte = [&](size_t place) { return static_cast<uint8_t>(bytes[i + place]); };
+    units += static_cast<char16_t>(byte(high) << 8 | byte(1 - high));
   }
   std::u8string text(3 * units.size(), u8'\0');
   std::mbstate_t state{};

@@ -89,8 +89,15 @@ def test_the_headers_need_only_the_prefix_and_the_standard_library(prefix, tmp_p
 
 def test_one_message_names_all_that_is_missing(tmp_path):
     nowhere = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
-    command = ["cmake", "-S", ROOT, "-B", tmp_path, *nowhere]
+    command = ["cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", *nowhere]
     message = subprocess.run(command, capture_output=True, text=True).stderr
     assert message.count("CMake Error") == 1
-    for name in "apt install", "libfmt-dev", "libhwy-dev", "zlib1g-dev", "environment.yml":
+    for name in (
+        "apt install",
+        "libfast-float-dev",
+        "libfmt-dev",
+        "libhwy-dev",
+        "zlib1g-dev",
+        "environment.yml",
+    ):
         assert name in message

@@ -144,13 +144,13 @@ def quantize_steps(build: Build, operators: int, calls: int) -> Steps:
     synthetic.transformer(source, operators)
     write_calls(samples, calls)
     options = "--target", "xnnpack", "--calibrate", str(samples), "--quantize"
-    judged: Command = [build.program, source, "--inputs", samples, "--min-snr", "-100"]
+    judged: Command = [build.program, source, "--inputs", samples, "--min-snr", "0"]
     return {
         **{
             f"compile --quantize {scheme}": build.compile(source, *options, scheme)
             for scheme in ("auto", "int4", "int8-dynamic", "int8")
         },
-        "run": build.run("--inputs", samples),
+        "run": build.run("--inputs", samples / "0"),
         "compare --min-snr": ["compare", *judged],
         "compare, with the record": ["compare", build.record, *judged],
     }

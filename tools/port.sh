@@ -9,7 +9,7 @@ readonly jobs=$CMAKE_BUILD_PARALLEL_LEVEL
 toolchain=()  # CMake's options.
 emulator=()
 program=$build/etlens
-markers=""  # Which of the command's tests to run; all if empty.
+selection=()  # Of the command's tests, as pytest's options.
 zlib_platform=""  # As conda-forge names it, where Debian has no zlib for the port.
 mkdir -p "$prefix"/{bin,include,lib}
 
@@ -33,6 +33,7 @@ case $port in
     toolchain+=(-DCMAKE_EXE_LINKER_FLAGS=-static-pie)  # QEMU then has no loader to translate.
     emulator=(qemu-aarch64 -cpu neoverse-n1)
     zlib_platform=linux-aarch64
+    selection=(-k "not test_a_missing_adb")  # Under QEMU, posix_spawn cannot tell that it is missing.
     ;;
   windows)
     [[ -d $prefix/mingw ]] || micromamba create -q -y -p "$prefix/mingw" -c conda-forge gxx_impl_win-64=15
@@ -44,7 +45,7 @@ case $port in
     # With another TMPDIR, Debian's Wine would start another server.
     emulator=(env -u TMPDIR WINEPREFIX="$prefix/wine" WINEDEBUG=-all LC_ALL=C.UTF-8 wine)
     program+=.exe
-    markers="not posix"
+    selection=(-m "not posix")
     ;;
   macos)  # Zig's clang comes with the headers of macOS.
     write_wrapper "$prefix/bin/c++" "$ETLENS_CONDA/bin/python-zig" c++ -target aarch64-macos.13.3
@@ -98,7 +99,7 @@ test_all() {
   write_wrapper "$build/wrapped/etlens" "${emulator[@]}" "$program"
   ln -sf "$PWD/build/etlens-executorch-runner" "$build/wrapped"
   ETLENS_PORT=$port ETLENS_BUILD=$build/wrapped "$ETLENS_PYTEST" -q -n "$jobs" tests/cli \
-    -m "$markers" "$@"
+    "${selection[@]}" "$@"
 }
 
 install_libraries

@@ -78,7 +78,7 @@ numpy.save("output_0.npy", etlens.compile(sys.argv[1], target="xnnpack")(numpy.l
 print(os.confstr("CS_GNU_LIBC_VERSION"))
 """
     interpreter = (environment / "bin/python").resolve()
-    python = on_old_glibc(interpreter, interpreter.parents[1] / "lib")
+    python = on_old_glibc(interpreter, interpreter.parents[1] / "lib", CONDA / "lib")  # For NumPy.
     files = MLP / "model.pt2", MLP / "io/0/input_0.npy"
     assert run(*python, "-c", script, *files, cwd=tmp_path) == "glibc 2.28\n"
     assert_outputs_match(tmp_path, MLP / "io/0")

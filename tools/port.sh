@@ -31,7 +31,7 @@ case $port in
   aarch64)
     cross_compile_for Linux aarch64 aarch64-linux-gnu-g++
     toolchain+=(-DCMAKE_EXE_LINKER_FLAGS=-static-pie)  # QEMU then has no loader to translate.
-    emulator=(qemu-aarch64 -cpu neoverse-n1)
+    emulator=("$(command -v qemu-aarch64)" -cpu neoverse-n1)
     zlib_platform=linux-aarch64
     selection=(-k "not test_a_missing_adb")  # Under QEMU, posix_spawn cannot tell that it is missing.
     ;;

@@ -1,5 +1,4 @@
 #include <atomic>
-#include <cctype>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -163,9 +162,7 @@ void OutputGroup::admit(const std::string& path, const std::string& target) {
   inputs_.require_none_at(path);
   std::error_code problem;
   std::string full = fs::weakly_canonical(fs::absolute(target, problem), problem).string();
-  if (os::kNamesIgnoreCase) {
-    for (char& c : full) c = static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
-  }
+  if (os::kNamesIgnoreCase) full = lower_case(full);
   if (!problem && !targets_.insert(full).second) {
     throw Error("two outputs have the same name", "Give them a file each", path);
   }

@@ -1,4 +1,3 @@
-#include <cctype>
 #include <cmath>
 #include <map>
 
@@ -18,9 +17,7 @@ std::optional<double> Quantity::bytes() const {
 std::optional<Quantity> parse_quantity(std::string_view text) {
   const std::optional<double> amount = take_real(text);
   if (!amount || !std::isfinite(*amount) || std::signbit(*amount)) return {};
-  std::string unit(trimmed(text));
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  return Quantity{*amount, std::move(unit)};
+  return Quantity{*amount, lower_case(trimmed(text))};
 }
 
 }  // namespace etlens

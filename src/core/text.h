@@ -54,6 +54,9 @@ std::optional<double> parse_real(std::string_view text);
 /// Without the spaces at either end.
 std::string_view trimmed(std::string_view text);
 
+/// With A to Z replaced by a to z. Other bytes stay, so UTF-8 is still valid.
+std::string lower_case(std::string_view text);
+
 /// Views into `text`. Empty pieces are kept.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

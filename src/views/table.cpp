@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <set>
 #include <utility>
 
@@ -92,14 +91,10 @@ std::string Terminal::dim(const std::string& text) const {
 
 std::vector<std::string> distinct_titles(std::vector<std::string> keys,
                                          const std::vector<Column>& others) {
-  const auto folded = [](std::string title) {
-    for (char& c : title) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return title;
-  };
   std::set<std::string> taken;
-  for (const Column& column : others) taken.insert(folded(column.title));
+  for (const Column& column : others) taken.insert(lower_case(column.title));
   for (std::string& key : keys) {
-    while (!taken.insert(folded(key)).second) key.insert(0, "label_");
+    while (!taken.insert(lower_case(key)).second) key.insert(0, "label_");
   }
   return keys;
 }

@@ -90,8 +90,7 @@ class ProgramSketcher {
     if (!read || read->layers.empty()) return false;
     const Payload& payload = *read;
     if (payload.inputs.size() + payload.outputs.size() != call.args.size()) return false;
-    std::string op_space(payload.delegate_format.facts.name);
-    for (char& letter : op_space) letter = static_cast<char>(std::tolower(letter));
+    const std::string op_space = lower_case(payload.delegate_format.facts.name);
     MethodOverview& method = sketch_.method;
     const size_t group = sketch_.partition_at[index] = method.groups.size();
     method.groups.push_back({NodeGroup::Kind::Partition,

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <limits>
 #include <unordered_map>
 
@@ -26,11 +25,7 @@ std::string cell_excerpt(std::string_view cell) {
   return format("\"{}{}\"", cell.substr(0, kLongest), cell.size() > kLongest ? "..." : "");
 }
 
-std::string lower_case_cell(std::string_view cell) {
-  std::string plain(trimmed(cell));
-  for (char& c : plain) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return plain;
-}
+std::string lower_case_cell(std::string_view cell) { return lower_case(trimmed(cell)); }
 
 size_t count_required_titles(const DelimitedRow& row) {
   const auto is_there = [&](std::string_view title) {

@@ -52,6 +52,16 @@ class LockedFiles {
   os::BlockedSignals blocked_;
 };
 
+// Under one lock, so that no signal comes between making the path and listing it.
+template <class Create>
+bool create_unfinished(const std::string& path, Create create) {
+  UnfinishedPaths added{path};
+  const LockedFiles files;
+  const bool is_made = create();
+  if (is_made) files->unfinished.merge(added);
+  return is_made;
+}
+
 }  // namespace
 
 void add_mapping(const void* start, size_t size, std::string file_name) {
@@ -75,19 +85,16 @@ const char* file_mapped_at(const void* address) {
 }
 
 int create_unfinished_file(const std::string& path, const std::string& replaced) {
-  UnfinishedPaths added{path};
-  const LockedFiles files;
-  const int descriptor = os::create_file(path, replaced);
-  if (descriptor >= 0) files->unfinished.merge(added);
+  int descriptor = -1;
+  create_unfinished(path, [&] {
+    descriptor = os::create_file(path, replaced);
+    return descriptor >= 0;
+  });
   return descriptor;
 }
 
 bool create_unfinished_folder(const std::string& path) {
-  UnfinishedPaths added{path};
-  const LockedFiles files;
-  const bool is_made = os::create_folder(path);
-  if (is_made) files->unfinished.merge(added);
-  return is_made;
+  return create_unfinished(path, [&] { return os::create_folder(path); });
 }
 
 size_t finish_together(std::span<const Renaming> renamings) {

@@ -1,20 +1,22 @@
 #include <etlens/core/error.h>
-#include <etlens/core/os/files.h>
 #include <etlens/core/protected_inputs.h>
 
 namespace etlens {
+namespace {
 
-std::optional<ProtectedInputs::Identity> ProtectedInputs::identity_of(const std::string& path) {
+std::optional<os::FileIdentity> regular_file_at(const std::string& path) {
   const std::optional<os::FileStatus> status = os::status_of(path);
   return status && status->is_regular ? std::optional(status->identity) : std::nullopt;
 }
 
+}  // namespace
+
 void ProtectedInputs::add(const std::string& path) {
-  if (const std::optional<Identity> file = identity_of(path)) files_.insert(*file);
+  if (const auto file = regular_file_at(path)) files_.insert(*file);
 }
 
 bool ProtectedInputs::contains(const std::string& path) const {
-  const std::optional<Identity> file = identity_of(path);
+  const auto file = regular_file_at(path);
   return file && files_.contains(*file);
 }
 

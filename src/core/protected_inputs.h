@@ -1,11 +1,10 @@
 // The files that a command reads, which none of its outputs may replace.
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <set>
 #include <string>
-#include <utility>
+
+#include <etlens/core/os/files.h>
 
 namespace etlens {
 
@@ -21,11 +20,7 @@ class ProtectedInputs {
   void require_none_at(const std::string& output_path) const;
 
  private:
-  using Identity = std::pair<uint64_t, uint64_t>;
-
-  static std::optional<Identity> identity_of(const std::string& path);
-
-  std::set<Identity> files_;
+  std::set<os::FileIdentity> files_;
 };
 
 }  // namespace etlens

@@ -7,10 +7,11 @@ namespace {
 
 /// In HTTP/1.0 the answer is never chunked, and ends where the connection does.
 std::string exchange(const Endpoint& server, std::string_view method, std::string_view path,
-                     std::string_view headers_and_body, std::chrono::seconds timeout) {
+                     std::initializer_list<std::string_view> headers_and_body,
+                     std::chrono::seconds timeout) {
   constexpr size_t kLongestAnswer = 1 << 20;  // The expected ones are a line long.
-  const std::string request = format("{} {} HTTP/1.0\r\nHost: {}\r\n{}", method, path,
-                                     server.authority(), headers_and_body);
+  std::string request = format("{} {} HTTP/1.0\r\nHost: {}\r\n", method, path, server.authority());
+  for (const std::string_view piece : headers_and_body) request += piece;
   const std::string answer =
       os::exchange_over_tcp(server.host, server.port, request, kLongestAnswer, timeout);
 
@@ -31,7 +32,7 @@ std::string Endpoint::authority() const {
 }
 
 std::string http_get(const Endpoint& server, std::string_view path, std::chrono::seconds timeout) {
-  return exchange(server, "GET", path, "\r\n", timeout);
+  return exchange(server, "GET", path, {"\r\n"}, timeout);
 }
 
 std::string http_post_file(const Endpoint& server, std::string_view path,
@@ -41,15 +42,14 @@ std::string http_post_file(const Endpoint& server, std::string_view path,
   for (size_t attempt = 0; content.find(boundary) != std::string_view::npos; ++attempt) {
     boundary = format("etlens-boundary-{}", attempt);
   }
-  const std::string form = format(
-      "--{0}\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{1}\"\r\n\r\n"
-      "{2}\r\n--{0}--\r\n",
-      boundary, file_name, content);
-  return exchange(
-      server, "POST", path,
-      format("Content-Type: multipart/form-data; boundary={}\r\nContent-Length: {}\r\n\r\n{}",
-             boundary, form.size(), form),
-      timeout);
+  const std::string opening =
+      format("--{}\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{}\"\r\n\r\n",
+             boundary, file_name);
+  const std::string closing = format("\r\n--{}--\r\n", boundary);
+  const std::string headers =
+      format("Content-Type: multipart/form-data; boundary={}\r\nContent-Length: {}\r\n\r\n",
+             boundary, opening.size() + content.size() + closing.size());
+  return exchange(server, "POST", path, {headers, opening, content, closing}, timeout);
 }
 
 bool is_plain_in_url(char c) {

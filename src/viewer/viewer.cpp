@@ -24,8 +24,7 @@ std::optional<Endpoint> running_server(const ShowOptions& options) {
   if (!options.reuse_server) return std::nullopt;
   for (int port = options.local_ports.first; port <= options.local_ports.last; ++port) {
     Endpoint candidate{host, static_cast<uint16_t>(port)};
-    // Windows takes seconds to refuse a connection, so a free port is not asked.
-    if (!os::free_loopback_port(port) && explorer_answers(candidate)) return candidate;
+    if (os::may_be_listening(port) && explorer_answers(candidate)) return candidate;
   }
   return std::nullopt;
 }

@@ -43,6 +43,7 @@ class Socket {
   SOCKET handle_;
 };
 
+constexpr bool kTakesSecondsToRefuse = true;
 constexpr int kSendFlags = 0;
 constexpr auto& poll = WSAPoll;
 int last_error() { return WSAGetLastError(); }
@@ -69,6 +70,7 @@ class Socket {
   Descriptor descriptor_;
 };
 
+constexpr bool kTakesSecondsToRefuse = false;
 constexpr int kSendFlags = MSG_NOSIGNAL;
 int last_error() { return errno; }
 bool means_later(int error) { return error == EINPROGRESS || error == EAGAIN || error == EINTR; }
@@ -163,6 +165,8 @@ std::string exchange_over_tcp(const std::string& host, uint16_t port, std::strin
   connection.send_all(request);
   return connection.receive_all(most_bytes);
 }
+
+bool may_be_listening(uint16_t port) { return !kTakesSecondsToRefuse || !free_loopback_port(port); }
 
 std::optional<uint16_t> free_loopback_port(uint16_t port) {
   start_sockets();

@@ -14,6 +14,9 @@ namespace etlens::os {
 std::string exchange_over_tcp(const std::string& host, uint16_t port, std::string_view request,
                               size_t most_bytes, std::chrono::seconds timeout);
 
+/// False if `port` on loopback is known to be closed without connecting to it.
+bool may_be_listening(uint16_t port);
+
 /// `port` if a server could listen there on loopback now. Zero asks for any such port.
 std::optional<uint16_t> free_loopback_port(uint16_t port);
 

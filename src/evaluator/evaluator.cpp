@@ -27,6 +27,20 @@ std::multimap<size_t, const Trial*> by_position(const Graph& graph, std::span<co
 
 }  // namespace
 
+double EvaluatedNode::work() const {
+  constexpr double kPerNode = 1e6;
+  constexpr double kPerElement = 30;
+  const auto* result = std::get_if<Tensor>(&results.front());
+  if (result == nullptr) return kPerNode;
+  std::vector<Dims> sizes;
+  for (const Value& operand : operands) {
+    if (const auto* tensor = std::get_if<Tensor>(&operand)) sizes.push_back(tensor->sizes);
+  }
+  const Traits& traits = traits_of(node.op);
+  return kPerNode + kPerElement * static_cast<double>(result->numel()) +
+         (traits.is_product() ? traits.count_flops(sizes, result->sizes) : 0);
+}
+
 std::vector<Value> Evaluator::operator()(const PlacedNode& placed,
                                          std::span<const Value> operands) {
   return compiler::evaluate_node(*placed.node, *placed.graph, operands, operators_, kernels_,

@@ -17,6 +17,10 @@ struct EvaluatedNode {
   std::optional<size_t> iteration;  // Of the innermost loop.
   std::span<const Value> operands;  // One for each of `operand_names`.
   std::span<Value> results;         // The nodes after it read what an observer puts here.
+
+  /// What the run took, in units of about one floating-point operation's time. It is counted and
+  /// not timed, so that what is decided by it is the same on any machine.
+  double work() const;
 };
 
 using Observer = std::function<void(const EvaluatedNode&)>;

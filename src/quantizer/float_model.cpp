@@ -1,25 +1,7 @@
 #include <etlens/compiler/to_graph.h>
-#include <etlens/ops/operator_table.h>
 #include <etlens/quantizer/float_model.h>
 
 namespace etlens::quantizer {
-namespace {
-
-double work_of(const EvaluatedNode& evaluated) {
-  constexpr double kPerNode = 1e6;
-  constexpr double kPerElement = 30;
-  const auto* result = std::get_if<Tensor>(&evaluated.results.front());
-  if (result == nullptr) return kPerNode;
-  std::vector<Dims> operands;
-  for (const Value& operand : evaluated.operands) {
-    if (const auto* tensor = std::get_if<Tensor>(&operand)) operands.push_back(tensor->sizes);
-  }
-  const Traits& traits = traits_of(evaluated.node.op);
-  return kPerNode + kPerElement * static_cast<double>(result->numel()) +
-         (traits.is_product() ? traits.count_flops(operands, result->sizes) : 0);
-}
-
-}  // namespace
 
 const Value& SeenCall::value(ir::Id id) const {
   const auto result = std::ranges::find(op.results, id);
@@ -49,7 +31,7 @@ FloatModel::FloatModel(const compiler::Draft& draft, Evaluator& evaluator) : eva
 
 Observer FloatModel::adapted(size_t method, const CallObserver& observe) {
   return [this, method, &observe](const EvaluatedNode& evaluated) {
-    work_ += work_of(evaluated);
+    work_ += evaluated.work();
     if (!observe) return;
     const ir::Op& op = *methods_[method].ops[evaluated.node.origin.debug_handle];
     observe({{method, op.result()}, op, evaluated});

@@ -50,8 +50,7 @@ class FloatModel {
   std::vector<Value> run(const SampleCall& sample, const CallObserver& observe = {},
                          std::span<const CallTrial> trials = {});
 
-  /// What all runs so far have taken, in units of about one floating-point operation's time. It is
-  /// counted and not timed, so that what is decided by it is the same on any machine.
+  /// The sum of `EvaluatedNode::work` over all runs so far.
   double work() const { return work_; }
 
   /// One call, on other operands.

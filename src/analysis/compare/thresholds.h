@@ -111,7 +111,7 @@ constexpr int64_t kEnoughElements = 32;
 
 /// A line that is fitted to n points takes up 2 / n of their noise, which then goes unseen.
 constexpr double kFewestForLine = 64;
-/// In floating-point operations. Further calls are tried while all take some seconds. Layers are
+/// As `EvaluatedNode::work`. Further calls are tried while all take some seconds. Layers are
 /// tried in groups if one call would take more than about a minute, but never in very few groups.
 constexpr double kWorkForMoreCalls = 6e11;
 constexpr double kMostRankingWork = 2e12;

@@ -85,24 +85,6 @@ Tensor rounded_by_token(const Tensor& values, const Quantization& steps) {
   });
 }
 
-// In floating-point operations. Reading an element counts too, as small operators wait for memory.
-double work_of(const EvaluatedNode& run) {
-  constexpr double kPerElement = 40;
-  constexpr double kPerNode = 2e5;
-  std::vector<Dims> sizes;
-  double work = kPerNode;
-  for (const Value& operand : run.operands) {
-    if (const auto* tensor = std::get_if<Tensor>(&operand)) sizes.push_back(tensor->sizes);
-  }
-  const Traits& traits = traits_of(run.node.op);
-  const auto* result = std::get_if<Tensor>(run.results.data());
-  if (result == nullptr) return work;
-  for (const Dims& each : traits.reads_part ? std::vector{result->sizes} : sizes) {
-    work += kPerElement * static_cast<double>(element_count(each));
-  }
-  return work + traits.count_flops(sizes, result->sizes);
-}
-
 class LayerRanker {
  public:
   LayerRanker(const Model& quantized, const GraphLayers& layers,
@@ -222,7 +204,7 @@ class LayerRanker {
     work_ = 0;
     const Observer observe = [&](const EvaluatedNode& run) {
       if (waiting_edges.contains(run.node.name)) rounded[run.node.name] = run.results[0];
-      if (!traits_of(run.node.op).is(Family::Quantize, Family::Dequantize)) work_ += work_of(run);
+      if (!traits_of(run.node.op).is(Family::Quantize, Family::Dequantize)) work_ += run.work();
       const auto found = placed.find(&run.node);
       if (found == placed.end()) return;
       NoiseSource& source = *found->second;

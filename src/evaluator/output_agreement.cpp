@@ -3,6 +3,7 @@
 #include <etlens/core/element_reader.h>
 #include <etlens/core/statistics.h>
 #include <etlens/evaluator/output_agreement.h>
+#include <etlens/ops/views.h>
 
 namespace etlens {
 namespace {
@@ -25,6 +26,12 @@ std::pair<double, double> powers_of(const Tensor& reference, const Tensor* actua
     }
   });
   return {std::isnan(noise) ? INFINITY : noise, signal};
+}
+
+// A segmentation's scores are [batch, classes, rows, columns].
+Tensor with_classes_last(const Tensor& scores) {
+  const bool is_image = scores.rank() >= 4 && scores.sizes[1] > 1;
+  return is_image ? transposed(scores, 1, scores.rank() - 1) : scores;
 }
 
 // Zero if the tensor holds no scores.
@@ -93,7 +100,8 @@ void OutputAgreement::add(std::span<const Value> reference, std::span<const Valu
 
 void OutputAgreement::add_predictions(const Tensor& reference, const Tensor* actual) {
   const bool has_scores = is_floating(reference.dtype);
-  const int64_t classes = has_scores ? class_count(reference) : 1;
+  const Tensor scores = with_classes_last(reference);
+  const int64_t classes = has_scores ? class_count(scores) : 1;
   if (classes == 0 || reference.numel() == 0) return;
   double same = 0;
   double divergence = actual != nullptr ? 0 : INFINITY;
@@ -115,7 +123,7 @@ void OutputAgreement::add_predictions(const Tensor& reference, const Tensor* act
     expected.clear();
     given.clear();
   };
-  if (actual != nullptr) for_each_pair(reference, *actual, add_element);
+  if (actual != nullptr) for_each_pair(scores, with_classes_last(*actual), add_element);
   const int64_t rows = reference.numel() / classes;
   same_top_.add(same, static_cast<double>(rows));
   if (has_scores) kl_.add(divergence, static_cast<double>(rows));

@@ -18,8 +18,9 @@ struct Estimate {
   double standard_error = 0;  // Zero after one call.
 };
 
-/// Scores are the first output, if that is a tensor of floats. Their classes lie along its last
-/// dimension that is longer than 1, other than the batch. Its memory does not grow with the calls.
+/// Scores are the first output, if that is a tensor of floats. Their classes are the channels of an
+/// image or a volume, and otherwise its last dimension that is longer than 1, other than the batch.
+/// Its memory does not grow with the calls.
 class OutputAgreement {
  public:
   /// A NaN, an infinity or a shape that only one side has makes a figure as bad as it can be.

@@ -34,6 +34,13 @@ TEST(OutputAgreement, ComparesEachRowOfScores) {
   EXPECT_NEAR(agreement.kl().value().value, std::log(4.0 / 3) / 4, 1e-7);
 }
 
+TEST(OutputAgreement, TakesAnImagesChannelsAsItsClasses) {
+  // The second class overtakes the first in one of two pixels, and the first column always leads.
+  const OutputAgreement agreement =
+      agreement_of({floats({1, 2, 1, 2}, {9, 2, 8, 1})}, {floats({1, 2, 1, 2}, {9, 2, 8, 3})});
+  EXPECT_THAT(agreement.same_top(), Optional(0.5));
+}
+
 TEST(OutputAgreement, CountsEqualIntegers) {
   const OutputAgreement agreement = agreement_of({int64_t{3}}, {int64_t{4}});
   EXPECT_THAT(agreement.same_top(), Optional(0));

@@ -10,14 +10,31 @@
 namespace etlens::quantizer {
 namespace {
 
-// As the target does at run time: one range for each row of a linear layer, or for each image.
-void round_dynamically(const Tensor& input, const Layer& layer) {
-  const int64_t size = layer.kind == Layer::Kind::Linear ? input.sizes.back() : input.strides[0];
-  for (int64_t first = 0; first < input.numel(); first += size) {
-    const std::span<float> numbers = elements_of(input).subspan(first, size);
+bool is_pointwise(const Layer& layer, const ir::Op& call) {
+  const auto are_all = [&](size_t position, int64_t wanted) {
+    return std::ranges::all_of(call.arguments[position].integers().value(),
+                               [&](int64_t number) { return number == wanted; });
+  };
+  const Dims& filter = layer.weight.sizes;
+  return layer.kind == Layer::Kind::Convolution && layer.groups == 1 &&
+         element_count(filter) == filter[0] * filter[1] && are_all(3, 1) && are_all(4, 0);
+}
+
+// As the target does at run time: one range for each row of a linear layer, for each pixel before a
+// pointwise convolution, and otherwise for each image.
+Tensor rounded_dynamically(const Tensor& input, const Layer& layer, const ir::Op& call,
+                           Workspace& workspace) {
+  const bool has_rows = layer.kind == Layer::Kind::Linear || is_pointwise(layer, call);
+  const size_t last = input.rank() - 1;
+  const size_t channels = has_rows ? layer.channel_dim(input.rank()) : last;
+  const Tensor rounded = copy_of(workspace, transposed(input, channels, last));
+  const int64_t size = has_rows ? rounded.sizes.back() : rounded.strides[0];
+  for (int64_t first = 0; first < rounded.numel(); first += size) {
+    const std::span<float> numbers = elements_of(rounded).subspan(first, size);
     const auto [low, high] = extremes_of(numbers);
     if (std::isfinite(high - low)) Range::covering(low, high).round(numbers);
   }
+  return dense_floats(workspace, transposed(rounded, channels, last));
 }
 
 // The error in a layer's own results.
@@ -126,14 +143,12 @@ class LossMeter {
       real_weight = copy_of(workspace, real_weight, layer.weight.dtype);
     operands[layer.weight_position] = real_weight;
     if (!weight.bias.empty()) operands[2] = ir::vector_of(weight.bias, layer.weight.dtype);
-    if (layer.is_product() && is_integer(each.scheme)) {
+    if (layer.is_product() && each.scheme == Scheme::Int8) {
       const Tensor input = copy_of(workspace, std::get<Tensor>(operands[0]));
-      if (each.scheme == Scheme::Int8) {
-        integers_.ranges.at({call.place.method, call.op.operand(0)}).round(elements_of(input));
-      } else {
-        round_dynamically(input, layer);
-      }
+      integers_.ranges.at({call.place.method, call.op.operand(0)}).round(elements_of(input));
       operands[0] = input;
+    } else if (layer.is_product() && is_integer(each.scheme)) {
+      operands[0] = rounded_dynamically(std::get<Tensor>(operands[0]), layer, call.op, workspace);
     }
     if (call.op.op->kernel == nullptr) {  // Its operands are all values, and it has no bias.
       std::vector<Value> values(call.evaluated.operands.begin(), call.evaluated.operands.end());

@@ -80,7 +80,24 @@ def tokens(length):
     return lambda: (torch.randint(200, (1, length)),)
 
 
+class Branches(nn.Module):
+    """XNNPACK runs only the first as a linear layer, which changes how its input is quantized."""
+
+    def __init__(self):
+        super().__init__()
+        sizes = (
+            {"kernel_size": 1},
+            {"kernel_size": 3, "padding": 1},
+            {"kernel_size": 1, "groups": 2},
+        )
+        self.branches = nn.ModuleList(nn.Conv2d(16, 16, **each) for each in sizes)
+
+    def forward(self, x):
+        return sum(branch(x) for branch in self.branches)
+
+
 NETWORKS = {
+    "branches": (Branches, normal(2, 16, 8, 8)),
     "residual": (Residual, normal(2, 3, 24, 24)),
     "segmenter": (Segmenter, normal(1, 4, 16, 16)),
     "encoder": (Encoder, tokens(256)),
@@ -100,6 +117,22 @@ def test_each_scheme_keeps_the_outputs_and_says_how_well(tmp_path, network):
         assert result.report["methods"][0]["delegate_calls"] == 1
         assert "f32" not in result.filters()
         subject.require_no_false_alarm(result)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_by_pixel"),
+    [({}, True), ({"dilation": 2}, True), ({"stride": 2}, False), ({"padding": 1}, False)],
+)
+def test_a_plain_1x1_convolution_has_a_range_for_each_pixel(tmp_path, settings, is_by_pixel):
+    def with_a_bright_pixel():
+        x = torch.randn(1, 16, 32, 32)
+        x[0, 0, 1, 1] = 50
+        return (x,)
+
+    subject = Subject(tmp_path, nn.Conv2d(16, 16, 1, **settings), with_a_bright_pixel)
+    result = subject.quantized("int8-dynamic", calibrated=False)
+    assert (result.snr_db > 38) == is_by_pixel
+    subject.require_no_false_alarm(result)
 
 
 def test_a_static_network_is_int8_from_its_input_to_its_head(tmp_path):

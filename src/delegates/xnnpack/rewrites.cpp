@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include <etlens/delegates/xnnpack/rewrites.h>
 
@@ -73,7 +74,8 @@ class MergeFinder {
         return reader.kind == Kind::GlobalAveragePooling && !layer.clamp &&
                layer.inputs.front() == layer.inputs.back() && is_floating(dtype_of(datatype));
       case Kind::Convert:
-        return datatype == Datatype::DynamicInt8 && reader.kind == Kind::FullyConnected;
+        return datatype == Datatype::DynamicInt8 &&
+               (reader.kind == Kind::FullyConnected || becomes_fully_connected(reader));
       case Kind::Copy:
         return is_only_reader;
       case Kind::Reshape:
@@ -123,6 +125,13 @@ class MergeFinder {
 };
 
 }  // namespace
+
+bool becomes_fully_connected(const Layer& layer) {
+  constexpr std::array<uint32_t, 8> kPaddingSizeAndStride = {0, 0, 0, 0, 1, 1, 1, 1};
+  constexpr size_t kGroups = 12;
+  return layer.kind == Kind::Convolution && layer.numbers[kGroups] == 1 &&
+         std::ranges::equal(std::span(layer.numbers).first<8>(), kPaddingSizeAndStride);
+}
 
 std::vector<std::vector<size_t>> readers_of_values(const Blob& blob) {
   std::vector<std::vector<size_t>> readers(blob.values.size());

@@ -3,7 +3,7 @@
 #include <xnnpack_generated.h>
 
 #include <etlens/delegates/blob_header.h>
-#include <etlens/delegates/xnnpack/blob.h>
+#include <etlens/delegates/xnnpack/rewrites.h>
 #include <etlens/delegates/xnnpack/xnnpack_layout.h>
 #include <etlens/formats/flatbuffer.h>
 #include <etlens/formats/read_checks.h>
@@ -33,6 +33,10 @@ class BlobReader {
     for (const xnnpack_fb::Value* value : or_empty(root_.values())) add_value(*value);
     for (const xnnpack_fb::Node* node : or_empty(root_.nodes())) {
       at_place(format("node {}", blob_.layers.size()), [&] { add_layer(*node); });
+    }
+    for (const Layer& layer : blob_.layers) {
+      if (becomes_fully_connected(layer) && layer.inputs[0])
+        blob_.values[*layer.inputs[0]].quantization.token_dims = 1;
     }
     // Inputs come first, and one that nothing reads leaves a gap.
     require(!outputs_.empty(), "damaged: it has no output");

@@ -1,5 +1,6 @@
 #include <etlens/delegates/xnnpack/compile/blob_builder.h>
 #include <etlens/delegates/xnnpack/compile/quantized.h>
+#include <etlens/delegates/xnnpack/rewrites.h>
 #include <etlens/delegates/xnnpack/xnnpack_format.h>
 #include <etlens/ops/elements.h>
 #include <etlens/ops/views.h>
@@ -238,9 +239,12 @@ void BlobBuilder::reshape(ir::Id id, const Axes& to, ir::Id source, const Axes& 
   forms_[id] = {{value, to, /*has_other_sizes=*/true}};
 }
 
-size_t BlobBuilder::dynamically_quantized(size_t value, int32_t token_dims) {
-  const auto [entry, is_new] = quantized_.try_emplace({value, token_dims});
+size_t BlobBuilder::dynamically_quantized_input(const Layer& layer) {
+  const size_t value = layer.inputs[0].value();
+  const auto [entry, is_new] =
+      quantized_.try_emplace({value, layer.kind, becomes_fully_connected(layer)});
   if (!is_new) return entry->second;
+  const int32_t token_dims = layer.kind == Kind::FullyConnected ? 1 : 3;
   const Quantization how{.scheme = Quantization::Scheme::PerToken, .token_dims = token_dims};
   return entry->second = converted(value, {Datatype::DynamicInt8, {}, how});
 }

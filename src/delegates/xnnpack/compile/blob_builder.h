@@ -54,8 +54,8 @@ class BlobBuilder {
   /// Makes `id` the elements of `source`, in the order `from`, under the axes `to`.
   void reshape(ir::Id id, const Axes& to, ir::Id source, const Axes& from);
 
-  /// The value, quantized at run time with a range for its last `token_dims` dimensions.
-  size_t dynamically_quantized(size_t value, int32_t token_dims);
+  /// The layer's first input, quantized at run time with a range for each token or image.
+  size_t dynamically_quantized_input(const Layer& layer);
 
   /// A constant with the same number everywhere.
   size_t filled(Datatype datatype, const Dims& sizes, double number);
@@ -85,7 +85,8 @@ class BlobBuilder {
   Blob blob_;
   std::vector<std::variant<ir::Id, Tensor>> arguments_;
   std::unordered_map<ir::Id, std::vector<Form>> forms_;
-  std::map<std::pair<size_t, int32_t>, size_t> quantized_;
+  // By the float value, the kind of its reader, and whether that `becomes_fully_connected`.
+  std::map<std::tuple<size_t, Kind, bool>, size_t> quantized_;
   std::map<std::string, size_t> filled_;
 };
 

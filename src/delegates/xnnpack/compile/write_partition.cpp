@@ -167,10 +167,8 @@ class NodeWriter {
 
   void add_filter() {
     if (!node_.filter) return;
-    if (node_.precision == Precision::Dynamic) {
-      const int32_t token_dims = layer_.kind == Kind::FullyConnected ? 1 : 3;
-      layer_.inputs[0] = blob_.dynamically_quantized(*layer_.inputs[0], token_dims);
-    }
+    if (node_.precision == Precision::Dynamic)
+      layer_.inputs[0] = blob_.dynamically_quantized_input(layer_);
     StoredFilter stored =
         store_filter(function_, node_, function_.constant(op_.arguments[2]), named_data_);
     layer_.inputs.emplace_back(blob_.add_value(std::move(stored.filter)));

@@ -3,6 +3,7 @@
 
 #include <etlens/core/error.h>
 #include <etlens/core/file.h>
+#include <etlens/delegates/xnnpack/rewrites.h>
 #include <etlens/delegates/xnnpack/run/constants.h>
 #include <etlens/delegates/xnnpack/run/layers.h>
 #include <etlens/ops/evaluate.h>
@@ -18,6 +19,10 @@ namespace {
 enum class ProductScheme { Static, Dynamic, WeightOnly };
 
 bool is_linear(const LayerSite& at) { return at.layer.kind == Kind::FullyConnected; }
+bool has_range_for_each_pixel(const LayerSite& at) {
+  return becomes_fully_connected(at.layer) && at.spec(0).datatype == Datatype::DynamicInt8;
+}
+bool runs_as_linear(const LayerSite& at) { return is_linear(at) || has_range_for_each_pixel(at); }
 bool has_groups(const BlobValue& filter) {
   return filter.quantization.scheme == Quantization::Scheme::PerGroup;
 }
@@ -44,9 +49,14 @@ std::optional<ProductScheme> product_scheme_of(const LayerSite& at) {
   if (at.is_int8(1) && !has_groups(at.spec(1)) && (!at.layer.inputs[2] || has_integer_bias)) {
     return ProductScheme::Static;
   }
-  if (at.graph.unrounded(at.input(0)) &&
-      at.spec(0).quantization.token_dims == (is_linear(at) ? 1 : 3)) {
-    return ProductScheme::Dynamic;
+  if (at.graph.unrounded(at.input(0))) {
+    if (at.spec(0).quantization.token_dims == (runs_as_linear(at) ? 1 : 3))
+      return ProductScheme::Dynamic;
+    if (!is_linear(at)) {
+      fail_unsupported(
+          "XNNPACK miscomputes this convolution, whose input has several dynamic ranges in an "
+          "image, as when it is shared with a 1x1 convolution");
+    }
   }
   return is_linear(at) ? std::optional(ProductScheme::WeightOnly) : std::nullopt;
 }
@@ -54,6 +64,10 @@ std::optional<ProductScheme> product_scheme_of(const LayerSite& at) {
 // The filter's sizes, or the filter itself, with its outputs first and its inputs last.
 Tensor outputs_first(const LayerSite& at, const Tensor& filter) {
   if (at.layer.kind == Kind::DepthwiseConvolution) return permuted(filter, {3, 1, 2, 0});
+  if (has_range_for_each_pixel(at)) {
+    require(filter.sizes[1] == 1 && filter.sizes[2] == 1, "damaged: its filter is not 1x1");
+    return selected(selected(filter, 1, 0), 1, 0);
+  }
   return is_linear(at) && has_transposed_weights(at.layer) ? transposed(filter, 0, 1) : filter;
 }
 
@@ -83,7 +97,7 @@ Tensor pack_filter(const LayerSite& at, ProductScheme scheme, std::span<const fl
                             has_groups(filter) ? &by_group : nullptr);
   }
   Tensor levels = outputs_first(at, stored_constant(filter, at.named_data));
-  if (is_linear(at)) return tuned::pack_int8(levels, scales);
+  if (runs_as_linear(at)) return tuned::pack_int8(levels, scales);
   if (at.layer.kind == Kind::TransposedConvolution) {
     const Operator& flip = OperatorTable::built_in().at("aten::flip.out");
     levels = std::get<Tensor>(evaluate(flip, {levels, std::vector<int64_t>{1, 2}}).front());
@@ -107,7 +121,7 @@ std::vector<Argument> filter_arguments(const LayerSite& at, ProductScheme scheme
   const std::string form =
       format("{} {} {} {} {} {}", type_string(filter), static_cast<int>(at.layer.kind),
              at.layer.flags, static_cast<int>(scheme), filter.quantization.group_size,
-             is_linear(at) ? 1 : group_count(at.blob, at.layer));
+             runs_as_linear(at) ? 0 : group_count(at.blob, at.layer));
   const Argument packed = at.graph.packed_filter({levels.data(), scale_bytes.data(), scales, form},
                                                  [&] { return pack_filter(at, scheme, scales); });
   release_pages(levels);
@@ -140,7 +154,7 @@ bool import_quantized_product(const LayerSite& at) {
   }
 
   Held result{.order = identity_order(at.output().sizes.size())};
-  if (is_linear(at)) {
+  if (runs_as_linear(at)) {
     operands.insert(operands.end(), settings.begin(), settings.end());
     result.tensor = at.graph.call(format("etlens.{}_linear.default", name), std::move(operands));
   } else {

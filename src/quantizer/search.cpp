@@ -10,8 +10,10 @@ namespace {
 
 // A plan must meet the budget with room to spare, so that it also does on inputs that were not
 // among the samples. Fixed ranges suit those far less well than ranges that each call chooses.
+// Convolutional networks lose more on new images under any scheme. The factors are empirical.
 constexpr double kStandardErrors = 2;
 constexpr double kStaticCaution = 2;
+constexpr double kConvolutionCaution = 1.6;
 
 double allowed_noise(const Budget& budget) {
   return std::pow(10, -budget.min_snr_db.value_or(0) / 10);
@@ -32,6 +34,7 @@ struct Choice {
   double cautious_loss = 0;  // The same, on inputs that are less like the samples.
   double cost = 0;
   double bytes = 0;
+  bool is_static = false;
 };
 
 using Measure = double Choice::*;
@@ -54,8 +57,12 @@ class PlanSearch {
         const auto bytes = static_cast<double>(layers[i].bytes(scheme));
         const double loss = losses.of[i].empty() ? 0 : weighed(losses.of[i].at(scheme));
         const bool is_static = scheme == Scheme::Int8 && layers[i].is_product();
-        choices.push_back({scheme, loss, loss * (is_static ? kStaticCaution : 1),
-                           bytes / float_bytes + work_in(layers[i], scheme) / float_work, bytes});
+        const double caution =
+            (is_static ? kStaticCaution : 1) *
+            (layers[i].kind == Layer::Kind::Convolution ? kConvolutionCaution : 1);
+        choices.push_back({scheme, loss, loss * caution,
+                           bytes / float_bytes + work_in(layers[i], scheme) / float_work, bytes,
+                           is_static});
       }
     }
   }
@@ -150,11 +157,30 @@ class PlanSearch {
     return std::move(*best);
   }
 
+  // The smallest plan in which every layer that has the choice is static, or none is.
+  Plan smallest_uniform_plan(bool is_static) const {
+    const auto rank = [&](const Choice& choice) {
+      return std::pair(choice.is_static != is_static, choice.bytes);
+    };
+    Plan plan;
+    for (const std::vector<Choice>& choices : choices_)
+      plan.push_back(std::ranges::min(choices, {}, rank).scheme);
+    return plan;
+  }
+
   Outcome best_small_outcome(uint64_t max_bytes) {
     const Plan smallest = minimize(&Choice::cautious_loss, &Choice::bytes, 0);
     Phase phase("trying plans");
     Outcome best = try_plan_(smallest);
-    if (best.bytes > max_bytes) return best;
+    if (best.bytes > max_bytes) {
+      // The nodes that convert around a small static layer can outweigh what it saves.
+      for (const bool is_static : {false, true}) {
+        const Plan plan = smallest_uniform_plan(is_static);
+        if (plan == smallest || best.bytes <= max_bytes) continue;
+        if (Outcome other = try_plan_(plan); other.bytes < best.bytes) best = std::move(other);
+      }
+      return best;
+    }
     // What the file holds beside the weights hardly depends on the plan.
     double limit = total(smallest, &Choice::bytes) + static_cast<double>(max_bytes - best.bytes);
     for (double caution = 1;; caution *= 2, phase.advance()) {

@@ -117,6 +117,14 @@ def test_a_size_alone_buys_the_most_exact_program_that_fits(tmp_path):
     assert result.schemes["middle"] == "f16"
 
 
+def test_a_size_is_met_where_converting_to_int8_outweighs_a_small_layer(tmp_path):
+    model = nn.Sequential(nn.Conv1d(32, 32, 5, groups=32))
+    subject = Subject(tmp_path, model, lambda: (torch.randn(1, 32, 20),))
+    halved = subject.quantized("f16").size
+    assert subject.quantized("int8").size > halved
+    assert subject.quantized("auto", "--max-size", halved).schemes == {"0": "f16"}
+
+
 def test_a_size_and_an_snr_that_exclude_each_other_give_no_program(tmp_path):
     subject = fragile(tmp_path)
     flags = "--quantize", "auto", "--min-snr", "32", "--max-size", "60000"

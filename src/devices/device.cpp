@@ -115,7 +115,9 @@ void Device::send(const ProgramFiles& files, SentProgram& sent) {
 std::unique_ptr<Runner> Device::start_runner(const DeviceOptions& options) {
   const Phase phase("starting ExecuTorch on " + name());
   const RunnerOptions settings{
-      options.threads, std::ranges::any_of(programs_, uses_llm_kernels, &SentProgram::program)};
+      .threads = options.threads,
+      .needs_llm_kernels = std::ranges::any_of(programs_, uses_llm_kernels, &SentProgram::program),
+      .has_upstream_tracer = options.runner.empty()};
   if (options.runner.empty()) {
     session_.put("runner.py", scripts().at("runner.py"), "the runner");
     return served_runner(session_, {"python3", session_.path_of("runner.py")}, settings);

@@ -65,6 +65,7 @@ class Runner {
 struct RunnerOptions {
   size_t threads = 0;  // Zero leaves them to the runtime.
   bool needs_llm_kernels = false;
+  bool has_upstream_tracer = false;
 };
 
 /// One that takes etlens's requests: scripts/runner.py, or that of integrations/executorch.

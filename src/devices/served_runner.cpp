@@ -3,6 +3,7 @@
 #include <etlens/devices/failures.h>
 #include <etlens/devices/runner.h>
 #include <etlens/formats/etdump/etdump_reader.h>
+#include <etlens/program/operands.h>
 #include <etlens/runtime/executable.h>
 
 namespace etlens::devices {
@@ -26,11 +27,19 @@ int64_t used_value_bytes(const Trace& trace) {
   return end;
 }
 
-Trace read_trace(const File& file) {
-  try {
-    return read_etdump(file);
-  } catch (const Error& error) {
-    throw Error(error.cause(), "Pass etlens's --runner, which logs every dtype", file.name);
+// ExecuTorch's tracer would lose the events after such a value, or write a corrupt file.
+void require_no_16_bit_floats(const Method& method) {
+  std::vector<ValueId> logged = method.outputs;
+  for (const Instruction& instruction : method.instructions)
+    std::ranges::copy(logged_ids(method, instruction), std::back_inserter(logged));
+  for (const ValueId id : with_lists_opened(method, logged)) {
+    const TensorSpec* tensor = method.tensor(id);
+    if (tensor == nullptr || (tensor->dtype != DType::Float16 && tensor->dtype != DType::BFloat16))
+      continue;
+    throw Error(format("the executorch package cannot log 16-bit floats, and {} computes {}. A "
+                       "quantized embedding table can have them too",
+                       method.name, type_string(tensor->dtype, tensor->sizes)),
+                "Pass etlens's --runner, which logs every dtype");
   }
 }
 
@@ -38,7 +47,9 @@ class ServedRunner final : public Runner {
  public:
   ServedRunner(Session& session, const std::vector<std::string>& command,
                const RunnerOptions& options)
-      : device_(session.device()), connection_(session.serve(command)) {
+      : device_(session.device()),
+        connection_(session.serve(command)),
+        has_upstream_tracer_(options.has_upstream_tracer) {
     ask({"start", {static_cast<int64_t>(options.threads), options.needs_llm_kernels}}, "start");
     const Value version = read_value(nullptr);
     const auto* text = std::get_if<std::string>(&version);
@@ -59,6 +70,7 @@ class ServedRunner final : public Runner {
   }
 
   double load(const Instance& instance, const Method& method) override {
+    if (has_upstream_tracer_ && instance.tracing.value_bytes > 0) require_no_16_bit_floats(method);
     return milliseconds(
         ask({"load", {instance.id, index_of(method, instance)}}, "load " + method.name).number(0));
   }
@@ -94,7 +106,7 @@ class ServedRunner final : public Runner {
                   connection_.read(ask(request, "save the trace").number(0))};
     };
     std::vector<Trace> all;
-    Trace& trace = all.emplace_back(read_trace(fetch({"trace", {instance.id}})));
+    Trace& trace = all.emplace_back(read_etdump(fetch({"trace", {instance.id}})));
     if (instance.tracing.value_bytes > 0) {
       trace.attach_debug_buffer(fetch({"values", {instance.id, used_value_bytes(trace)}}));
     }
@@ -162,6 +174,7 @@ class ServedRunner final : public Runner {
 
   std::string device_;
   Connection& connection_;
+  bool has_upstream_tracer_;
   std::string runtime_;
 };
 

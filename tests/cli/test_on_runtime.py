@@ -95,7 +95,9 @@ def test_outputs_that_upstreams_tracer_cannot_log(name, on, tmp_path):
 def test_some_values_need_our_runner(name):
     case = MODELS / name
     files = [case / "model.pte", case / "model.etrecord", "--inputs", case / "io/0"]
-    assert "--runner" in on_stock("compare", *files, *PACKAGE, status=2).stderr
+    message = on_stock("compare", *files, *PACKAGE, status=2).stderr
+    assert "--runner" in message
+    assert ("cannot log 16-bit floats" in message) == ("16" in name)
     assert json_on_stock("compare", *files, *OUR_RUNNER)["calls"][0]["checked"] > 0
 
 

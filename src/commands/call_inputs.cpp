@@ -107,7 +107,13 @@ const Method& method_of(const GivenCall& call, const Program& program, const std
 std::vector<Value> inputs_of(const GivenCall& call, const Method& method) {
   if (call.folder.empty()) return with_bfloat16_inputs(call.set.inputs, method);
   std::vector<Value> inputs = with_bfloat16_inputs(read_npy_folder(call.folder, "input"), method);
-  in_file(call.folder, kSeeInputs, [&] { check_input_count(method, inputs.size()); });
+  in_file(call.folder, kSeeInputs, [&] {
+    for (size_t i = 0; i < std::min(inputs.size(), method.inputs.size()); ++i) {
+      require(!std::holds_alternative<None>(inputs[i]) || !method.tensor(method.inputs[i]),
+              "it has no input_{}.npy", i);
+    }
+    check_input_count(method, inputs.size());
+  });
   for (size_t i = 0; i < inputs.size(); ++i) {
     in_file(format("{}/input_{}.npy", call.folder, i), kSeeInputs,
             [&] { check_input(method, i, inputs[i]); });

@@ -59,7 +59,8 @@ void check_outputs(const CompileRequest& request, const std::vector<GivenCall>& 
   const std::vector<std::string> paths = output_paths_of(request);
   const OutputGroup dropped;
   for (const std::string& path : paths) {
-    require(std::ranges::count(paths, path) == 1, "two outputs have the same name");
+    if (std::ranges::count(paths, path) > 1)
+      throw Error("two outputs have the same name", "Give them a file each", path);
     std::error_code ignored;
     if (!std::filesystem::exists(path, ignored)) const OutputFile trial(path);
   }

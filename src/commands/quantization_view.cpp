@@ -109,7 +109,7 @@ std::string unmet_budget_message(const quantizer::Report& report) {
   if (report.kl && budget.max_kl) reached.push_back("a KL of " + short_number(*report.kl));
   const bool can_choose = !report.recipe.scheme;
   return format(
-      "The budget cannot be met, so nothing was written. The nearest program takes {} bytes{}{}. "
+      "No program met the budget, so nothing was written. The nearest takes {} bytes{}{}. "
       "Loosen the budget{}.",
       bytes_with_commas(report.bytes), reached.empty() ? "" : ", with ", join(reached, " and "),
       can_choose ? "" : ", or let --quantize auto choose each layer's scheme");

@@ -27,7 +27,7 @@ std::string headline(const Profile& profile, std::string_view unit, const Termin
              short_number(total.p90), short_number(total.max));
   constexpr double kSkewedMean = 1.25;  // As a multiple of the median.
   if (profile.first_call == total.max && total.avg > kSkewedMean * total.p50) {
-    spread += "\nThe first call is much the slowest; --skip 1 leaves it out.";
+    spread += "\nThe first of these is much the slowest; --skip leaves out first calls.";
   }
   return text + format(" (mean of {})\n{}\n", counted(profile.calls, "call"), terminal.dim(spread));
 }

@@ -208,6 +208,8 @@ def test_a_bad_folder_is_named(samples, tmp_path):
     assert "loose: it holds no inputs" in message("loose")
     shutil.copy(samples / "5/input_0.npy", samples / "5/input_1.npy")
     assert "samples/5: forward expects 1 input" in message("samples")
+    (samples / "5/input_0.npy").unlink()
+    assert "samples/5: it has no input_0.npy" in message("samples")
     (samples / "99").mkdir()
     assert "samples/99: it holds no inputs" in message("samples")
 

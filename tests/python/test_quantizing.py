@@ -95,7 +95,7 @@ def test_bad_options_are_refused(options, cause):
 
 
 def test_an_unmet_budget_raises_with_the_nearest_program(tmp_path):
-    with pytest.raises(etlens.BudgetError, match="cannot be met") as raised:
+    with pytest.raises(etlens.BudgetError, match="No program met") as raised:
         quantized(CALLS, min_snr=90, output=tmp_path / "a.pte", save_recipe=tmp_path / "r.json")
     nearest = raised.value.compilation.quantization
     assert not nearest.meets_budget and 20 < nearest.snr_db < 90

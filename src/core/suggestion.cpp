@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 
 #include <etlens/core/suggestion.h>
@@ -12,9 +11,7 @@ constexpr size_t kShortestStart = 3;
 
 // Without what does not tell names apart: case, and the dashes before an option.
 std::string bare_name(std::string_view name) {
-  std::string bare(name.substr(std::min(name.find_first_not_of('-'), name.size())));
-  for (char& letter : bare) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  return bare;
+  return lower_case(name.substr(std::min(name.find_first_not_of('-'), name.size())));
 }
 
 // A slip adds, drops or replaces a letter, or swaps two neighbours.

@@ -168,19 +168,22 @@ class PlanSearch {
     return plan;
   }
 
+  // The nodes that convert around a small static layer can outweigh what it saves.
+  Outcome shrunk(Outcome best, const Plan& tried, uint64_t max_bytes) {
+    for (const bool is_static : {false, true}) {
+      const Plan plan = smallest_uniform_plan(is_static);
+      if (plan == tried) continue;
+      if (Outcome other = try_plan_(plan); other.bytes < best.bytes) best = std::move(other);
+      if (best.bytes <= max_bytes) break;
+    }
+    return best;
+  }
+
   Outcome best_small_outcome(uint64_t max_bytes) {
     const Plan smallest = minimize(&Choice::cautious_loss, &Choice::bytes, 0);
     Phase phase("trying plans");
     Outcome best = try_plan_(smallest);
-    if (best.bytes > max_bytes) {
-      // The nodes that convert around a small static layer can outweigh what it saves.
-      for (const bool is_static : {false, true}) {
-        const Plan plan = smallest_uniform_plan(is_static);
-        if (plan == smallest || best.bytes <= max_bytes) continue;
-        if (Outcome other = try_plan_(plan); other.bytes < best.bytes) best = std::move(other);
-      }
-      return best;
-    }
+    if (best.bytes > max_bytes) return shrunk(std::move(best), smallest, max_bytes);
     // What the file holds beside the weights hardly depends on the plan.
     double limit = total(smallest, &Choice::bytes) + static_cast<double>(max_bytes - best.bytes);
     for (double caution = 1;; caution *= 2, phase.advance()) {

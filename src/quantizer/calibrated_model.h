@@ -14,6 +14,7 @@ class CalibratedModel {
                   std::span<const SampleCall> samples, Evaluator& evaluator);
 
   const compiler::Draft& draft() const { return draft_; }
+  const QuantizationRules& rules() const { return rules_; }
   FloatModel& float_model() { return float_model_; }
   Workspace& workspace() { return workspace_; }
 

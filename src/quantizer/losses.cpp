@@ -10,21 +10,9 @@
 namespace etlens::quantizer {
 namespace {
 
-bool is_pointwise(const Layer& layer, const ir::Op& call) {
-  const auto are_all = [&](size_t position, int64_t wanted) {
-    return std::ranges::all_of(call.arguments[position].integers().value(),
-                               [&](int64_t number) { return number == wanted; });
-  };
-  const Dims& filter = layer.weight.sizes;
-  return layer.kind == Layer::Kind::Convolution && layer.groups == 1 &&
-         element_count(filter) == filter[0] * filter[1] && are_all(3, 1) && are_all(4, 0);
-}
-
-// As the target does at run time: one range for each row of a linear layer, for each pixel before a
-// pointwise convolution, and otherwise for each image.
-Tensor rounded_dynamically(const Tensor& input, const Layer& layer, const ir::Op& call,
+// As the target does at run time: with one range for each row of channels, or for each image.
+Tensor rounded_dynamically(const Tensor& input, const Layer& layer, bool has_rows,
                            Workspace& workspace) {
-  const bool has_rows = layer.kind == Layer::Kind::Linear || is_pointwise(layer, call);
   const size_t last = input.rank() - 1;
   const size_t channels = has_rows ? layer.channel_dim(input.rank()) : last;
   const Tensor rounded = copy_of(workspace, transposed(input, channels, last));
@@ -136,6 +124,7 @@ class LossMeter {
   Tensor product_of(const Case& each, const SeenCall& call) {
     const Layer& layer = model_.layers()[each.layer];
     const RoundedWeight& weight = model_.weight(each.layer, each.scheme);
+    const ir::Function& method = model_.draft().module.methods[call.place.method];
     Workspace& workspace = model_.workspace();
     std::vector<Operand> operands = call.op.operands([&](ir::Id id) { return call.value(id); });
     Tensor real_weight = layer.from_matrix(weight.dequantized(workspace));
@@ -148,15 +137,15 @@ class LossMeter {
       integers_.ranges.at({call.place.method, call.op.operand(0)}).round(elements_of(input));
       operands[0] = input;
     } else if (layer.is_product() && is_integer(each.scheme)) {
-      operands[0] = rounded_dynamically(std::get<Tensor>(operands[0]), layer, call.op, workspace);
+      const bool has_rows = model_.rules().has_range_for_each_row(method, call.op);
+      operands[0] = rounded_dynamically(std::get<Tensor>(operands[0]), layer, has_rows, workspace);
     }
     if (call.op.op->kernel == nullptr) {  // Its operands are all values, and it has no bias.
       std::vector<Value> values(call.evaluated.operands.begin(), call.evaluated.operands.end());
       values[layer.weight_position] = real_weight;
       return model_.float_model().evaluate(call.place, values);
     }
-    return std::get<Tensor>(
-        model_.draft().module.methods[call.place.method].evaluate(*call.op.op, operands).at(0));
+    return std::get<Tensor>(method.evaluate(*call.op.op, operands).at(0));
   }
 
   Tensor result_of(const Case& each, const SeenCall& call) {

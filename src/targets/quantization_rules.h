@@ -25,6 +25,8 @@ struct QuantizationRules {
   size_t passes_before = 0;
   /// Whether a linear layer or a convolution in float32 has a kernel for that scheme.
   bool (*has_kernel)(const ir::Function&, const ir::Op& layer, Scheme) = nullptr;
+  /// Whether a dynamic scheme gives its input a range for each token or pixel, not for each image.
+  bool (*has_range_for_each_row)(const ir::Function&, const ir::Op& layer) = nullptr;
   /// Nothing for a call that has no int8 kernel.
   std::optional<IntegerForm> (*integer_form)(const ir::Function&, const ir::Op&) = nullptr;
 };

@@ -54,7 +54,7 @@ class BlobBuilder {
   /// Makes `id` the elements of `source`, in the order `from`, under the axes `to`.
   void reshape(ir::Id id, const Axes& to, ir::Id source, const Axes& from);
 
-  /// The layer's first input, quantized at run time with a range for each token or image.
+  /// The layer's first input, quantized at run time with a range for each token, pixel or image.
   size_t dynamically_quantized_input(const Layer& layer);
 
   /// A constant with the same number everywhere.

@@ -1,5 +1,6 @@
 #include <etlens/delegates/xnnpack/compile/quantization_rules.h>
 #include <etlens/delegates/xnnpack/compile/select_node.h>
+#include <etlens/delegates/xnnpack/rewrites.h>
 
 namespace etlens::xnnpack {
 namespace {
@@ -18,6 +19,11 @@ bool has_kernel_for(const ir::Function& function, const ir::Op& op, Scheme schem
     default:
       return true;
   }
+}
+
+bool has_dynamic_range_for_each_row(const ir::Function& function, const ir::Op& op) {
+  const Layer layer = select_node(function, op).node.value().layer;
+  return layer.kind == Kind::FullyConnected || becomes_fully_connected(layer);
 }
 
 std::optional<IntegerForm> integer_form_of_call(const ir::Function& function, const ir::Op& op) {
@@ -62,7 +68,7 @@ std::optional<IntegerForm::Kind> integer_form_of(Kind kind) {
 }
 
 QuantizationRules quantization_rules(size_t passes_before) {
-  return {passes_before, has_kernel_for, integer_form_of_call};
+  return {passes_before, has_kernel_for, has_dynamic_range_for_each_row, integer_form_of_call};
 }
 
 }  // namespace etlens::xnnpack

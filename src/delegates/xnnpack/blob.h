@@ -58,6 +58,20 @@ struct Layer {
   std::optional<std::pair<float, float>> clamp;
 };
 
+/// Positions in the numbers of a convolution or a pooling. Padding goes clockwise from the top.
+/// The size, the stride, the dilation and the output padding are for rows and then for columns.
+enum WindowNumber {
+  kPadTop,
+  kPadRight,
+  kPadBottom,
+  kPadLeft,
+  kWindowSize,
+  kStride = 6,
+  kDilation = 8,
+  kGroups = 12,
+  kOutputPadding
+};
+
 /// Of a fully connected layer or a matrix product: whether its second input is transposed.
 bool has_transposed_weights(const Layer& layer);
 

@@ -127,10 +127,9 @@ class MergeFinder {
 }  // namespace
 
 bool becomes_fully_connected(const Layer& layer) {
-  constexpr std::array<uint32_t, 8> kPaddingSizeAndStride = {0, 0, 0, 0, 1, 1, 1, 1};
-  constexpr size_t kGroups = 12;
+  constexpr std::array<uint32_t, kDilation> kPaddingSizeAndStride = {0, 0, 0, 0, 1, 1, 1, 1};
   return layer.kind == Kind::Convolution && layer.numbers[kGroups] == 1 &&
-         std::ranges::equal(std::span(layer.numbers).first<8>(), kPaddingSizeAndStride);
+         std::ranges::equal(std::span(layer.numbers).first<kDilation>(), kPaddingSizeAndStride);
 }
 
 std::vector<std::vector<size_t>> readers_of_values(const Blob& blob) {

@@ -63,16 +63,4 @@ std::optional<SliceRange> slice_range(const ir::Function& function, const ir::Op
 /// The dimensions whose size is not always 1.
 Dims long_dims(const ir::Type& type);
 
-/// Positions in the numbers of a convolution or a pooling. Padding goes clockwise from the top,
-/// and the next two are for rows and then for columns.
-enum WindowNumber {
-  kPadTop,
-  kPadRight,
-  kPadBottom,
-  kPadLeft,
-  kWindowSize,
-  kStride = 6,
-  kGroups = 12
-};
-
 }  // namespace etlens::xnnpack

@@ -21,11 +21,10 @@ struct WindowAxis {
 };
 
 struct Window {
-  // A layer's numbers start with its padding, clockwise from the top. Then come the size, the
-  // stride and the dilation, each for rows and then for columns.
   explicit Window(const std::vector<uint32_t>& n)
-      : rows{n[0], n[2], n[4], n[6], std::max(n[8], 1U)},
-        columns{n[3], n[1], n[5], n[7], std::max(n[9], 1U)} {}
+      : rows{n[kPadTop], n[kPadBottom], n[kWindowSize], n[kStride], std::max(n[kDilation], 1U)},
+        columns{n[kPadLeft], n[kPadRight], n[kWindowSize + 1], n[kStride + 1],
+                std::max(n[kDilation + 1], 1U)} {}
 
   Argument size() const { return integer_list({rows.size, columns.size}); }
   Argument stride() const { return integer_list({rows.stride, columns.stride}); }
@@ -52,9 +51,8 @@ struct Window {
   WindowAxis rows, columns;
 };
 
-// A convolution's last two numbers.
 Argument output_padding(const Layer& layer) {
-  return integer_list({layer.numbers[13], layer.numbers[14]});
+  return integer_list({layer.numbers[kOutputPadding], layer.numbers[kOutputPadding + 1]});
 }
 
 // Else damage could ask for hours of work.
@@ -128,8 +126,8 @@ Argument quantized_convolution(const LayerSite& at, std::string_view op,
       axis = {margin - axis.before - crop[0], margin - axis.after + extra - crop[1], axis.size, 1,
               axis.dilation};
     };
-    invert(window.rows, at.layer.numbers[13], std::span(crops).subspan(4));
-    invert(window.columns, at.layer.numbers[14], std::span(crops).subspan(2));
+    invert(window.rows, at.layer.numbers[kOutputPadding], std::span(crops).subspan(4));
+    invert(window.columns, at.layer.numbers[kOutputPadding + 1], std::span(crops).subspan(2));
   }
   operands.insert(operands.end(), {window.stride(),
                                    window.each_padding(),

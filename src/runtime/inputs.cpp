@@ -142,6 +142,7 @@ void store_input(const Value& given, const ValueSpec& spec, Slot& slot) {
 Value conformed(const Value& given, const ValueSpec& spec) {
   const auto* wanted = std::get_if<TensorSpec>(&spec);
   if (wanted == nullptr) return converted_scalar(given, spec).value_or(given);
+  require(!std::holds_alternative<None>(given), "it is missing");
   Tensor tensor = aligned(as_tensor(given).value_or(Tensor()));
   Tensor like = tensor;
   if (wanted->dtype == DType::BFloat16 && tensor.dtype == DType::Float32) {

@@ -115,6 +115,14 @@ def test_inputs_of_the_wrong_shape_are_refused(tmp_path):
     assert "shape" in refusal("compare", *trace_and_record(MLP), "--inputs", tmp_path)
 
 
+def test_a_gap_among_the_inputs_is_named(tmp_path):
+    case = MODELS / "containers"
+    folder = shutil.copytree(case / "io/0", tmp_path / "call")
+    (folder / "input_0.npy").unlink()
+    message = refusal("compare", *trace_and_record(case), "--inputs", folder)
+    assert "input 0: it is missing" in message
+
+
 def test_tolerances_can_be_overridden():
     """The planted error is at most 0.5."""
     files = trace_and_record(MIDDLE)

@@ -206,8 +206,8 @@ class TosaPayload final : public GraphPayload {
     if (!results.empty()) arguments.push_back({values[results[0]].dtype});
     for (Argument& argument : arguments) call.inputs.push_back({"", std::move(argument)});
     stored_calls_.push_back(&op);
-    add_call(std::move(call), facts);
-    if (facts.name == "CONV2D" && values[operands[1]].sizes.size() == 4)
+    const bool is_layer = add_call(std::move(call), facts);
+    if (is_layer && facts.name == "CONV2D" && values[operands[1]].sizes.size() == 4)
       values[operands[1]].original_order = {0, 3, 1, 2};
   }
 

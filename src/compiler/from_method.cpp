@@ -86,10 +86,20 @@ class MethodImporter {
     }
     add_with_pinned_values(ir::Op::Kind::Yield, method_.outputs);
     function_.output_roles.resize(method_.outputs.size());
+    pin_unused_results();
     return std::move(function_);
   }
 
  private:
+  // Passes assume that there is no dead code. It cannot be removed, as it may fail on a device.
+  void pin_unused_results() {
+    const auto is_used = [&](ir::Id id) { return function_.is_used(id); };
+    for (const ir::Op& op : function_.body().ops) {
+      if (op.op == nullptr || op.is_guard() || std::ranges::any_of(op.results, is_used)) continue;
+      for (const ir::Id id : op.results) function_[id].is_pinned = true;
+    }
+  }
+
   // An input's sizes are held to their bounds, but other tensors only to their planned bytes.
   ir::Type type_of(const TensorSpec& spec, bool is_input) {
     ir::Type type = ir::Type::of(spec.dtype, spec.sizes);

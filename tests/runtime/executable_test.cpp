@@ -95,6 +95,36 @@ TEST(Executable, RunsAsWrittenWhatItCannotTuneAndSaysWhy) {
   EXPECT_THAT(elements_of(method.run({floats({4}, {0, 0, 0, 0})})[0]), ElementsAre(0, 0, 0, 0));
 }
 
+TEST(Executable, TunesALayerWhoseResultIsUnused) {
+  MethodBuilder b;
+  const ValueId x = b.method.inputs.emplace_back(b.tensor(0, {2, 2}));
+  const ValueId weight = b.add(
+      TensorSpec{.sizes = {2, 2}, .dim_order = {0, 1}, .data = Bytes::copy_of("0123456789abcdef")});
+  b.call("aten::relu",
+         {b.call("aten::mm", {x, weight, b.tensor(16, {2, 2})}), b.tensor(32, {2, 2})});
+  Module module = module_of(b.returning(b.call("aten::cos", {x, b.tensor(48, {2, 2})})));
+  Executable& method = module.method("forward");
+  EXPECT_EQ(method.mode(), Mode::Tuned);
+  EXPECT_THAT(elements_of(method.run({Tensor::zeros(DType::Float32, {2, 2})}).at(0)),
+              ElementsAre(1, 1, 1, 1));
+}
+
+TEST(Executable, AnUnusedResultCanStillFailTheCall) {
+  MethodBuilder b;
+  const ValueId x = b.input(0);
+  const ValueId index = b.add(TensorSpec{
+      .dtype = DType::Int64, .sizes = {1}, .dim_order = {0}, .data = Bytes::copy_of("01234567")});
+  const ValueId picked =
+      b.call("aten::index_select", {x, b.add(int64_t{0}), index, b.tensor(16, {1})});
+  b.call("aten::alias_copy", {picked, b.tensor(32, {1})});
+  const Method method = b.returning(b.sin(x, 48));
+  for (const Mode mode : {Mode::Tuned, Mode::Faithful}) {
+    Module module = module_of(method, {.mode = mode});
+    Executable& loaded = module.method("forward");
+    EXPECT_THROW(loaded.run({Tensor::zeros(DType::Float32, {4})}), InstructionError);
+  }
+}
+
 TEST(Executable, StepsAndEvaluatesOneInstruction) {
   MethodBuilder b;
   const ValueId sine = b.sin(b.input(0), 16);

@@ -95,4 +95,7 @@ class Subject:
 
     def require_no_false_alarm(self, quantized):
         record = quantized.program.with_suffix(".etrecord")
-        etlens("compare", quantized.program, record, "--inputs", self.folder / "0")
+        for float_model in ((), (self.source,)):
+            etlens(
+                "compare", quantized.program, record, *float_model, "--inputs", self.folder / "0"
+            )

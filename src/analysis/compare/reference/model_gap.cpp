@@ -9,9 +9,30 @@ namespace {
 
 double power_ratio(double decibels) { return std::pow(10.0, decibels / 10); }
 
+// An int8 table's scales in bfloat16, known by their equal indices, and the rows taken of them.
+std::set<std::string_view> table_scales_of(const Graph& graph) {
+  std::set<std::string_view> indices;
+  std::set<std::string_view> scales;
+  for (const Node& node : graph.nodes) {
+    if (OpName(node.op).stem() != "embedding") continue;
+    const std::vector<std::string_view> operands = operand_names(node);
+    const TensorType* table = operands.size() == 2 ? graph.type_of(operands[0]) : nullptr;
+    if (table == nullptr) continue;
+    if (table->dtype == DType::Int8) {
+      indices.insert(operands[1]);
+    } else if (table->dtype == DType::BFloat16 && indices.contains(operands[1])) {
+      scales.insert(operands[0]);
+      for (const std::string_view rows : value_names(node.outputs)) scales.insert(rows);
+    }
+  }
+  return scales;
+}
+
 double min_snr_db_of_dtypes(const Graph& graph) {
+  const std::set<std::string_view> scales = table_scales_of(graph);
   double least = kFloat32Db;
   for (const auto& [name, type] : graph.tensor_types) {
+    if (scales.contains(name)) continue;  // They are narrow only if that loses nothing.
     if (type.dtype == DType::Float16) least = std::min(least, kFloat16Db);
     if (type.dtype == DType::BFloat16) least = std::min(least, kBFloat16Db);
   }

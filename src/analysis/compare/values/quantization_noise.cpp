@@ -18,6 +18,31 @@ Tensor first_tensor(const std::vector<Value>& results) {
   return *tensor;
 }
 
+// Looked-up rows stay that table's while they are only cast, unpacked or rearranged.
+std::optional<DType> table_dtype_after(const Step& step) {
+  if (step.operands.empty() || step.results[0].is_constant) return std::nullopt;
+  const TrackedValue& first = *step.operands[0];
+  if (OpName(step.node().op).stem() == "embedding" && first.is_constant &&
+      first.tensor() != nullptr)
+    return first.tensor()->dtype;
+  const std::optional<DType> dtype = first.propagated.table_dtype;
+  const auto is_of_table = [&](const TrackedValue* each) {
+    return each->is_constant || each->tensor() == nullptr || each->propagated.table_dtype == dtype;
+  };
+  const bool keeps_rows =
+      step.traits.is(Family::Cast, Family::Elementwise) || step.traits.only_moves_data();
+  return keeps_rows && std::ranges::all_of(step.operands, is_of_table) ? dtype : std::nullopt;
+}
+
+// So that only some rows of a table are dequantized, its integers and its scales are looked up.
+bool scales_table_rows(const Step& step) {
+  if (OpName(step.node().op).stem() != "mul" || step.operands.size() != 2) return false;
+  const TrackedValue& levels = *step.operands[0];
+  const std::optional<DType> scales = step.operands[1]->propagated.table_dtype;
+  return levels.propagated.table_dtype == DType::Int8 && levels.tensor() != nullptr && scales &&
+         is_floating(*scales);
+}
+
 // Whether the step turns the integers of its first operand into real numbers. Weight-only
 // quantization often spells that as a cast and a product.
 bool restores_reals(const Step& step) {
@@ -26,7 +51,8 @@ bool restores_reals(const Step& step) {
   const bool casts_weight = step.traits.is(Family::Cast) && source.is_constant &&
                             source.tensor() != nullptr && source.tensor()->dtype == DType::Int8 &&
                             step.results[0].holds_floats();
-  return casts_weight || step.traits.is(Family::Dequantize) || step.traits.table_bits > 0;
+  return casts_weight || scales_table_rows(step) || step.traits.is(Family::Dequantize) ||
+         step.traits.table_bits > 0;
 }
 
 // A dequantize with another scale than its quantize makes an error that is not rounding noise.
@@ -63,7 +89,8 @@ int bits_of(const Node& quantizer) {
 double nominal_snr_db(const Step& step) {
   const Node& quantizer = step.node();
   double widest = (1 << bits_of(quantizer)) - 1;
-  if (step.traits.is(Family::Cast)) {  // It states no range, and an int8 may hold 4 bits.
+  // These state no range, and an int8 may hold 4 bits.
+  if (step.traits.is(Family::Cast) || scales_table_rows(step)) {
     const ElementSummary levels = summarize_elements(*step.operands[0]->tensor());
     const auto reach = static_cast<uint64_t>(std::fmax(std::fmax(-levels.min, levels.max + 1), 1));
     widest = static_cast<double>(2 * std::bit_ceil(reach) - 1);
@@ -127,7 +154,8 @@ std::vector<Value> NoisePredictor::operands_in(const Step& step, size_t run, boo
 // The step size at each element, in any scheme: the result for all ones, less that for all zeros.
 Tensor NoisePredictor::steps_of_dequantize(const Step& step) {
   const Tensor* source = step.operands[0]->tensor();
-  require(source != nullptr && !is_floating(source->dtype), "its steps are uneven");
+  require(source != nullptr && (!is_floating(source->dtype) || scales_table_rows(step)),
+          "its steps are uneven");
   std::vector<Value> operands = operands_in(step, 0, /*moves_weights=*/false);
   const auto result_for = [&](int64_t level) {
     const Tensor levels = Tensor::zeros(source->dtype, source->sizes);
@@ -168,6 +196,7 @@ std::vector<std::vector<Value>> NoisePredictor::samples_of(const Step& step, boo
 
 std::optional<std::string> NoisePredictor::propagate(Step& step) {
   const Node& node = step.node();
+  if (!step.results.empty()) step.results[0].propagated.table_dtype = table_dtype_after(step);
   const bool chooses_scale = step.traits.is(Family::ChooseScale);
   const bool rounds = step.traits.is(Family::Quantize) || restores_reals(step);
   // The noise of a fused operator, such as a product with quantized weights, is not modelled.

@@ -59,7 +59,8 @@ struct PropagatedState {
   double agreement_db = kInfinity;           // With the reference model, when last measured.
   bool is_repeatable = true;                 // It depends on no random number and no tie.
   std::shared_ptr<const QuantizationNoise> noise;  // Null unless it depends on a quantized value.
-  double cancelled_rounding = 0;  // The absolute error of an earlier sum whose terms cancelled.
+  std::optional<DType> table_dtype;  // If it follows from rows of one constant table alone.
+  double cancelled_rounding = 0;     // The absolute error of an earlier sum whose terms cancelled.
 };
 
 struct TrackedValue {

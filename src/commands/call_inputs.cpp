@@ -107,6 +107,9 @@ const Method& method_of(const GivenCall& call, const Program& program, const std
 std::vector<Value> inputs_of(const GivenCall& call, const Method& method) {
   if (call.folder.empty()) return with_bfloat16_inputs(call.set.inputs, method);
   std::vector<Value> inputs = with_bfloat16_inputs(read_npy_folder(call.folder, "input"), method);
+  if (inputs.empty() && !method.inputs.empty()) {
+    throw Error("it has no input_0.npy", "Pass the folder of one call, such as DIR/0", call.folder);
+  }
   in_file(call.folder, kSeeInputs, [&] {
     for (size_t i = 0; i < std::min(inputs.size(), method.inputs.size()); ++i) {
       require(!std::holds_alternative<None>(inputs[i]) || !method.tensor(method.inputs[i]),

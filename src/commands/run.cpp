@@ -122,7 +122,8 @@ class Runner {
   void check_usage() const {
     if (request_.is_on_device()) require_no_mode(request_.mode, request_.max_steps.has_value());
     if (!request_.values.empty() && (request_.trace.empty() || request_.trace == request_.values)) {
-      throw Error("--values saves only the tensors of a trace", "Add --trace with another file");
+      throw Error("--values saves only the tensors of a trace",
+                  "Give --trace and --values a file each");
     }
     if (!request_.input.empty() && !(request_.inputs.empty() && request_.call.empty())) {
       const char* other = request_.call.empty() ? "--inputs" : "--call";

@@ -115,12 +115,17 @@ def test_inputs_of_the_wrong_shape_are_refused(tmp_path):
     assert "shape" in refusal("compare", *trace_and_record(MLP), "--inputs", tmp_path)
 
 
-def test_a_gap_among_the_inputs_is_named(tmp_path):
+@pytest.mark.parametrize("new_name", ["other.npy", "input_9.npy"])
+def test_a_gap_among_the_inputs_is_named(new_name, tmp_path):
     case = MODELS / "containers"
     folder = shutil.copytree(case / "io/0", tmp_path / "call")
-    (folder / "input_0.npy").unlink()
+    (folder / "input_0.npy").rename(folder / new_name)
     message = refusal("compare", *trace_and_record(case), "--inputs", folder)
     assert "input 0: it is missing" in message
+
+
+def test_run_asks_for_one_call_of_a_folder_of_calls():
+    assert "the folder of one call" in refusal("run", MLP / "model.pte", "--inputs", MLP / "io")
 
 
 def test_tolerances_can_be_overridden():

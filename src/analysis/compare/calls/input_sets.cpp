@@ -41,10 +41,11 @@ SuitedSet suit_to(const ExportedGraph& graph, InputSet set) {
          inputs[set.inputs.size()]->get_if<ValueName>() == nullptr) {
     set.inputs.emplace_back();
   }
-  if (set.inputs.size() != inputs.size()) {
-    return {.problem = format("it has {}, but the method takes {}",
-                              counted(set.inputs.size(), "input"), inputs.size())};
-  }
+  const auto miscounted = [&] {
+    return SuitedSet{.problem = format("it has {}, but the method takes {}",
+                                       counted(set.inputs.size(), "input"), inputs.size())};
+  };
+  if (set.inputs.size() < inputs.size()) return miscounted();
   for (size_t i = 0; i < inputs.size(); ++i) {
     try {
       const auto* tensor = std::get_if<Tensor>(&set.inputs[i]);
@@ -54,7 +55,8 @@ SuitedSet suit_to(const ExportedGraph& graph, InputSet set) {
       return {.problem = format("input {}: {}", i, error.cause())};
     }
   }
-  return {std::move(set)};
+  // Files that are numbered from 1 look like one too many, so a gap is named first.
+  return set.inputs.size() > inputs.size() ? miscounted() : SuitedSet{std::move(set)};
 }
 
 void require_suited(const InputSet& set, std::span<const ExportedGraph* const> graphs) {

@@ -8,9 +8,13 @@
 namespace etlens {
 namespace {
 
+bool holds_only_nans(const Tensor& tensor) {
+  return tensor.has_data() && tensor.numel() > 0 && count_non_finite(tensor).nan == tensor.numel();
+}
+
 // The power of the error, and that of the reference.
 std::pair<double, double> powers_of(const Tensor& reference, const Tensor* actual) {
-  if (actual == nullptr) return {INFINITY, 0};
+  if (actual == nullptr || holds_only_nans(reference)) return {INFINITY, 0};
   double noise = 0;
   double signal = 0;
   for_each_pair(reference, *actual, [&](double expected, double given) {
@@ -51,6 +55,8 @@ void take_log_softmax(std::span<double> row) {
 }
 
 double divergence_between(std::span<double> reference, std::span<double> actual) {
+  if (std::ranges::any_of(reference, [](double score) { return std::isnan(score); }))
+    return INFINITY;
   take_log_softmax(reference);
   take_log_softmax(actual);
   double sum = 0;
@@ -62,6 +68,14 @@ double divergence_between(std::span<double> reference, std::span<double> actual)
 }
 
 }  // namespace
+
+std::optional<size_t> output_of_nans(std::span<const Value> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::optional<Tensor> tensor = as_tensor(outputs[i]);
+    if (tensor && holds_only_nans(as_reals(*tensor))) return i;
+  }
+  return std::nullopt;
+}
 
 void OutputAgreement::Ratio::add(double numerator, double denominator) {
   ++calls;

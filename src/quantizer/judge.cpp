@@ -46,7 +46,12 @@ void Judge::run_reference(std::span<const SampleCall> samples) {
   LoadedProgram loaded;
   uint64_t bytes = 0;
   for (const SampleCall& sample : samples) {
-    for (Value& output : expected_[&sample] = run(reference_, loaded, sample)) {
+    std::vector<Value>& outputs = expected_[&sample] = run(reference_, loaded, sample);
+    if (const std::optional<size_t> index = output_of_nans(outputs)) {
+      throw Error(format("output {} of the float model is all NaN", *index),
+                  std::string(kSampleRemedy), sample.name);
+    }
+    for (Value& output : outputs) {
       auto* tensor = std::get_if<Tensor>(&output);
       if (tensor != nullptr && (bytes += tensor->nbytes()) > kMostBytesInMemory)
         *tensor = spilled(*tensor);

@@ -64,6 +64,15 @@ def test_two_programs_over_a_folder_of_calls(samples, tmp_path):
     assert etlens_json(*arguments, status=1)["min_snr"] == 70
 
 
+@pytest.mark.parametrize("budget", ["--min-snr=30", "--min-same-top=0.1"])
+@pytest.mark.parametrize("suffixes", [("pte", "pt2"), ("pte", "etrecord", "pt2")])
+def test_a_call_whose_outputs_are_all_nan_fails_the_budget(suffixes, budget, tmp_path):
+    np.save(tmp_path / "input_0.npy", np.load(MLP / "io/0/input_0.npy") * np.nan)
+    calls = "--inputs", MLP / "io/0", "--inputs", tmp_path
+    verdict = etlens_json("compare", *files(MLP, *suffixes), *calls, budget, status=1)["verdict"]
+    assert "1 of 2 calls" in verdict and "all NaN" in verdict
+
+
 def test_a_named_program_replaces_that_of_a_folder():
     report = etlens_json("compare", INT8, CLIPPED / "model.pte", "--min-snr", "30", status=1)
     assert report["reference"] == str(INT8 / "model.pt2")

@@ -68,6 +68,18 @@ TEST(OutputAgreement, WhatCannotBeComparedIsAsBadAsCanBe) {
   EXPECT_THAT(agreement_of({reference}, {reference}).snr_db(), Optional(kHighestSnrDb));
 }
 
+TEST(OutputAgreement, NansOnBothSidesAreNoEvidence) {
+  const Tensor nans = floats({2}, {NAN, NAN});
+  const OutputAgreement of_nans = agreement_of({nans}, {nans});
+  EXPECT_THAT(of_nans.snr_db(), Optional(-INFINITY));
+  EXPECT_THAT(of_nans.same_top(), Optional(0));
+
+  const OutputAgreement of_one_row =
+      agreement_of({floats({2, 2}, {NAN, NAN, 10, 0})}, {floats({2, 2}, {NAN, NAN, 11, 0})});
+  EXPECT_THAT(of_one_row.snr_db(), Optional(DoubleNear(20, 1e-9)));
+  EXPECT_THAT(of_one_row.same_top(), Optional(0.5));
+}
+
 TEST(OutputAgreement, APartCostsWhatTheOutputsWouldGainWithoutIt) {
   EXPECT_EQ(cost_db_of(0, 1e-3), 0);
   EXPECT_NEAR(cost_db_of(0.9, 1e-3), 10, 1e-9);

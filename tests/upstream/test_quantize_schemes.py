@@ -1,10 +1,12 @@
 """Each scheme, on each kind of layer, gives nearly eager's outputs on the stock runtime."""
 
+import json
+
 import pytest
 import torch
 from compile_check import saved
 from executorch.runtime import Runtime
-from harness import etlens_json, refusal
+from harness import etlens, etlens_json, refusal
 from quantize_check import Subject, snr_db, write_samples
 from torch import nn
 from torch.export import Dim
@@ -175,6 +177,47 @@ def test_a_table_is_stored_in_its_scheme(tmp_path, scheme, bits, least, width):
     result = subject.quantized("f16", "--recipe", recipe, calibrated=False)
     assert result.size < 4000 * (width * bits / 8 + 4) + 5000
     assert result.snr_db > least
+    subject.require_no_false_alarm(result)
+
+
+class Embeddings(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.places = nn.Embedding(50, 64), nn.Embedding(50, 64)
+
+    def forward(self, ids):
+        return self.words(ids) + self.places(ids.flip(1))
+
+
+@pytest.mark.parametrize("scheme", ["int8", "int4"])
+def test_compare_allows_a_table_its_rounding_and_no_more(tmp_path, scheme):
+    model = Embeddings()
+    subject = Subject(tmp_path, model, lambda: (torch.randint(50, (1, 40)),))
+    recipe = tmp_path / "recipe.json"
+    layers = dict.fromkeys(["words", "places"], scheme)
+    recipe.write_text(json.dumps({"version": 1, "scheme": "f16", "layers": layers}))
+    result = subject.quantized("f16", "--recipe", recipe, calibrated=False)
+    subject.require_no_false_alarm(result)
+
+    table = model.words.weight.data
+    table += torch.randn_like(table) * 4 * 10 ** (-result.snr_db / 20)
+    (tmp_path / "other").mkdir()
+    other = saved(tmp_path / "other", model, *subject.unseen[0])
+    etlens("compare", result.program, result.program.with_suffix(".etrecord"), other, status=1)
+
+
+class LogOfNegatives(nn.Linear):
+    def forward(self, x):
+        return (super().forward(x) - 100).log()
+
+
+def test_outputs_that_are_all_nan_give_no_figure(tmp_path):
+    subject = Subject(tmp_path, LogOfNegatives(32, 32), normal(2, 32))
+    _, arguments = subject.arguments("--quantize", "int8-dynamic", calibrated=False)
+    report = etlens_json(*arguments)["quantization"]
+    assert (report["judged_on"], report["snr_db"]) == ("nothing", None)
+    _, arguments = subject.arguments("--quantize", "auto")
+    assert "output 0 of the float model is all NaN" in refusal(*arguments)
 
 
 def test_a_width_that_has_no_groups_falls_back_to_8_bits(tmp_path):

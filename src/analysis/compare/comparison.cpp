@@ -61,8 +61,11 @@ std::string budget_verdict(const Agreement& agreement, const OutputBudget& budge
                            std::string_view unit) {
   if (agreement.calls == 0 || agreement.unmeasured_calls > 0) {
     return format(
-        "The budget is not met: the outputs of {} of {} could not be held against a reference.",
-        agreement.unmeasured_calls, counted(agreement.calls + agreement.unmeasured_calls, "call"));
+        "The budget is not met: the outputs of {} of {} could not be held against a reference.{}",
+        agreement.unmeasured_calls, counted(agreement.calls + agreement.unmeasured_calls, "call"),
+        agreement.has_reference_of_nans
+            ? " An output of the reference is all NaN, so check the inputs and the model."
+            : "");
   }
   std::vector<std::string> clauses;
   if (const std::optional<double> limit = budget.min_snr_db) {

@@ -143,6 +143,7 @@ struct Agreement {
   std::optional<double> snr_db;
   std::optional<double> kl;
   std::optional<double> same_top;
+  bool has_reference_of_nans = false;  // In a call that is therefore unmeasured.
 };
 
 struct OutputBudget {

@@ -4,6 +4,10 @@ namespace etlens::comparing {
 
 void OutputTally::add(const std::string& method, const std::string& reference,
                       std::span<const Value> expected, std::span<const Value> actual) {
+  if (output_of_nans(expected)) {
+    counts_.has_reference_of_nans = true;
+    return add_unmeasured();
+  }
   by_method_[method].add(expected, actual);
   if (counts_.calls++ == 0) counts_.reference = reference;
 }

@@ -8,13 +8,15 @@
 namespace etlens {
 namespace {
 
-bool holds_only_nans(const Tensor& tensor) {
-  return tensor.has_data() && tensor.numel() > 0 && count_non_finite(tensor).nan == tensor.numel();
+bool has_no_finite_element(const Tensor& tensor) {
+  if (!tensor.has_data()) return false;
+  const NonFiniteCounts counts = count_non_finite(tensor);
+  return counts.any() && counts.nan + counts.inf == tensor.numel();
 }
 
 // The power of the error, and that of the reference.
 std::pair<double, double> powers_of(const Tensor& reference, const Tensor* actual) {
-  if (actual == nullptr || holds_only_nans(reference)) return {INFINITY, 0};
+  if (actual == nullptr || has_no_finite_element(reference)) return {INFINITY, 0};
   double noise = 0;
   double signal = 0;
   for_each_pair(reference, *actual, [&](double expected, double given) {
@@ -69,10 +71,10 @@ double divergence_between(std::span<double> reference, std::span<double> actual)
 
 }  // namespace
 
-std::optional<size_t> output_of_nans(std::span<const Value> outputs) {
+std::optional<size_t> non_finite_output(std::span<const Value> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::optional<Tensor> tensor = as_tensor(outputs[i]);
-    if (tensor && holds_only_nans(as_reals(*tensor))) return i;
+    if (tensor && has_no_finite_element(as_reals(*tensor))) return i;
   }
   return std::nullopt;
 }
@@ -118,7 +120,8 @@ void OutputAgreement::add_predictions(const Tensor& reference, const Tensor* act
   const int64_t classes = has_scores ? class_count(scores) : 1;
   if (classes == 0 || reference.numel() == 0) return;
   double same = 0;
-  double divergence = actual != nullptr ? 0 : INFINITY;
+  const bool is_measurable = actual != nullptr && !has_no_finite_element(reference);
+  double divergence = is_measurable ? 0 : INFINITY;
   std::vector<double> expected;
   std::vector<double> given;
   const auto add_element = [&](double from_reference, double from_actual) {
@@ -137,7 +140,7 @@ void OutputAgreement::add_predictions(const Tensor& reference, const Tensor* act
     expected.clear();
     given.clear();
   };
-  if (actual != nullptr) for_each_pair(scores, with_classes_last(*actual), add_element);
+  if (is_measurable) for_each_pair(scores, with_classes_last(*actual), add_element);
   const int64_t rows = reference.numel() / classes;
   same_top_.add(same, static_cast<double>(rows));
   if (has_scores) kl_.add(divergence, static_cast<double>(rows));

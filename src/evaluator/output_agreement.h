@@ -18,8 +18,8 @@ struct Estimate {
   double standard_error = 0;  // Zero after one call.
 };
 
-/// The first output that is nothing but NaNs. No figure can be measured against that.
-std::optional<size_t> output_of_nans(std::span<const Value> outputs);
+/// The first output that is all NaN or infinite. No figure can be measured against that.
+std::optional<size_t> non_finite_output(std::span<const Value> outputs);
 
 /// Scores are the first output, if that is a tensor of floats. Their classes are the channels of an
 /// image or a volume, and otherwise its last dimension that is longer than 1, other than the batch.
@@ -27,7 +27,7 @@ std::optional<size_t> output_of_nans(std::span<const Value> outputs);
 class OutputAgreement {
  public:
   /// A NaN, an infinity or a shape that only one side has makes a figure as bad as it can be. So
-  /// does an `output_of_nans`, and a row of scores with a NaN predicts nothing.
+  /// does a `non_finite_output`, and a row of scores with a NaN predicts nothing.
   void add(std::span<const Value> reference, std::span<const Value> actual);
 
   /// Each figure is absent if no output has the form that it needs.

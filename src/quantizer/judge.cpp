@@ -47,8 +47,8 @@ void Judge::run_reference(std::span<const SampleCall> samples) {
   uint64_t bytes = 0;
   for (const SampleCall& sample : samples) {
     std::vector<Value>& outputs = expected_[&sample] = run(reference_, loaded, sample);
-    if (const std::optional<size_t> index = output_of_nans(outputs)) {
-      throw Error(format("output {} of the float model is all NaN", *index),
+    if (const std::optional<size_t> index = non_finite_output(outputs)) {
+      throw Error(format("output {} of the float model is all NaN or infinite", *index),
                   std::string(kSampleRemedy), sample.name);
     }
     for (Value& output : outputs) {

@@ -69,10 +69,11 @@ TEST(OutputAgreement, WhatCannotBeComparedIsAsBadAsCanBe) {
 }
 
 TEST(OutputAgreement, NansOnBothSidesAreNoEvidence) {
-  const Tensor nans = floats({2}, {NAN, NAN});
-  const OutputAgreement of_nans = agreement_of({nans}, {nans});
-  EXPECT_THAT(of_nans.snr_db(), Optional(-INFINITY));
-  EXPECT_THAT(of_nans.same_top(), Optional(0));
+  for (const float first : {NAN, INFINITY}) {
+    const Tensor both = floats({2}, {first, INFINITY});
+    EXPECT_THAT(agreement_of({both}, {both}).snr_db(), Optional(-INFINITY));
+    EXPECT_THAT(agreement_of({both}, {both}).same_top(), Optional(0));
+  }
 
   const OutputAgreement of_one_row =
       agreement_of({floats({2, 2}, {NAN, NAN, 10, 0})}, {floats({2, 2}, {NAN, NAN, 11, 0})});

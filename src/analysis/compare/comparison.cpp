@@ -63,8 +63,8 @@ std::string budget_verdict(const Agreement& agreement, const OutputBudget& budge
     return format(
         "The budget is not met: the outputs of {} of {} could not be held against a reference.{}",
         agreement.unmeasured_calls, counted(agreement.calls + agreement.unmeasured_calls, "call"),
-        agreement.has_reference_of_nans
-            ? " An output of the reference is all NaN, so check the inputs and the model."
+        agreement.has_non_finite_reference
+            ? " An output of the reference is all NaN or infinite, so check the inputs."
             : "");
   }
   std::vector<std::string> clauses;

@@ -143,7 +143,7 @@ struct Agreement {
   std::optional<double> snr_db;
   std::optional<double> kl;
   std::optional<double> same_top;
-  bool has_reference_of_nans = false;  // In a call that is therefore unmeasured.
+  bool has_non_finite_reference = false;  // In a call that is therefore unmeasured.
 };
 
 struct OutputBudget {

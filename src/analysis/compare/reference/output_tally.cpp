@@ -4,8 +4,8 @@ namespace etlens::comparing {
 
 void OutputTally::add(const std::string& method, const std::string& reference,
                       std::span<const Value> expected, std::span<const Value> actual) {
-  if (output_of_nans(expected)) {
-    counts_.has_reference_of_nans = true;
+  if (non_finite_output(expected)) {
+    counts_.has_non_finite_reference = true;
     return add_unmeasured();
   }
   by_method_[method].add(expected, actual);

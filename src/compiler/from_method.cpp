@@ -93,9 +93,8 @@ class MethodImporter {
  private:
   // Passes assume that there is no dead code. It cannot be removed, as it may fail on a device.
   void pin_unused_results() {
-    const auto is_used = [&](ir::Id id) { return function_.is_used(id); };
     for (const ir::Op& op : function_.body().ops) {
-      if (op.op == nullptr || op.is_guard() || std::ranges::any_of(op.results, is_used)) continue;
+      if (op.op == nullptr || op.is_guard() || function_.has_used_result(op)) continue;
       for (const ir::Id id : op.results) function_[id].is_pinned = true;
     }
   }

@@ -87,6 +87,10 @@ bool Function::is_mutable(const Argument& argument) const {
   return any;
 }
 
+bool Function::has_used_result(const Op& op) const {
+  return std::ranges::any_of(op.results, [&](Id id) { return is_used(id); });
+}
+
 Op* Function::only_user(Id id) const {
   const ValueInfo& value = (*this)[id];
   return value.users.size() == 1 && !value.is_pinned ? value.users.front() : nullptr;
@@ -160,7 +164,7 @@ void Function::drop_uses(Op& op, const std::vector<Argument>& arguments, std::ve
     value.constant.reset();
     Op* maker = value.producer;
     if (maker != nullptr && maker->op != nullptr && !maker->is_guard() &&
-        std::ranges::none_of(maker->results, [&](Id result) { return is_used(result); })) {
+        !has_used_result(*maker)) {
       unused.push_back(maker);
     }
   };

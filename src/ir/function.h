@@ -74,6 +74,7 @@ class Function {
   /// Whether any value in the argument is mutable.
   bool is_mutable(const Argument& argument) const;
   bool is_used(Id id) const { return !(*this)[id].users.empty() || (*this)[id].is_pinned; }
+  bool has_used_result(const Op& op) const;
   /// Null unless the value is used just once, and is not pinned.
   Op* only_user(Id id) const;
 

@@ -24,7 +24,7 @@ void sweep(Function& function, Region& region) {
         op->kind == Op::Kind::Opaque) {
       continue;
     }
-    if (std::ranges::none_of(op->results, [&](Id id) { return function.is_used(id); })) {
+    if (!function.has_used_result(*op)) {
       function.remove(*op);
       continue;
     }

@@ -36,7 +36,7 @@ class CallRewriter {
       function_.remove(op);
     }
     for (auto each = added.rbegin(); each != added.rend(); ++each) {
-      if (!is_used(**each)) function_.remove(**each);
+      if (!function_.has_used_result(**each)) function_.remove(**each);
     }
     for (ir::Op* each : added) visit(*each);
   }
@@ -49,10 +49,6 @@ class CallRewriter {
     } catch (const Error&) {
       return {};  // The call is sound as it is.
     }
-  }
-
-  bool is_used(const ir::Op& op) const {
-    return std::ranges::any_of(op.results, [&](ir::Id id) { return function_.is_used(id); });
   }
 
   bool can_replace(const ir::Op& op, const Term::List& results) {

@@ -16,7 +16,7 @@ bool has_no_finite_element(const Tensor& tensor) {
 
 // The power of the error, and that of the reference.
 std::pair<double, double> powers_of(const Tensor& reference, const Tensor* actual) {
-  if (actual == nullptr || has_no_finite_element(reference)) return {INFINITY, 0};
+  if (actual == nullptr) return {INFINITY, 0};
   double noise = 0;
   double signal = 0;
   for_each_pair(reference, *actual, [&](double expected, double given) {
@@ -105,7 +105,9 @@ void OutputAgreement::add(std::span<const Value> reference, std::span<const Valu
     std::optional<Tensor> given = i < actual.size() ? as_tensor(actual[i]) : std::nullopt;
     expected = as_reals(*expected);
     if (given) given = as_reals(*given);
-    const Tensor* comparable = given && given->sizes == expected->sizes ? &*given : nullptr;
+    const bool is_measurable =
+        given && given->sizes == expected->sizes && !has_no_finite_element(*expected);
+    const Tensor* comparable = is_measurable ? &*given : nullptr;
     if (is_floating(expected->dtype)) {
       const auto [noise, signal] = powers_of(*expected, comparable);
       noises_[i].add(noise, signal);
@@ -120,8 +122,7 @@ void OutputAgreement::add_predictions(const Tensor& reference, const Tensor* act
   const int64_t classes = has_scores ? class_count(scores) : 1;
   if (classes == 0 || reference.numel() == 0) return;
   double same = 0;
-  const bool is_measurable = actual != nullptr && !has_no_finite_element(reference);
-  double divergence = is_measurable ? 0 : INFINITY;
+  double divergence = actual != nullptr ? 0 : INFINITY;
   std::vector<double> expected;
   std::vector<double> given;
   const auto add_element = [&](double from_reference, double from_actual) {
@@ -140,7 +141,7 @@ void OutputAgreement::add_predictions(const Tensor& reference, const Tensor* act
     expected.clear();
     given.clear();
   };
-  if (is_measurable) for_each_pair(scores, with_classes_last(*actual), add_element);
+  if (actual != nullptr) for_each_pair(scores, with_classes_last(*actual), add_element);
   const int64_t rows = reference.numel() / classes;
   same_top_.add(same, static_cast<double>(rows));
   if (has_scores) kl_.add(divergence, static_cast<double>(rows));

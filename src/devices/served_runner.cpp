@@ -3,6 +3,7 @@
 #include <etlens/devices/failures.h>
 #include <etlens/devices/runner.h>
 #include <etlens/formats/etdump/etdump_reader.h>
+#include <etlens/ops/promotion.h>
 #include <etlens/program/operands.h>
 #include <etlens/runtime/executable.h>
 
@@ -34,8 +35,7 @@ void require_no_16_bit_floats(const Method& method) {
     std::ranges::copy(logged_ids(method, instruction), std::back_inserter(logged));
   for (const ValueId id : with_lists_opened(method, logged)) {
     const TensorSpec* tensor = method.tensor(id);
-    if (tensor == nullptr || (tensor->dtype != DType::Float16 && tensor->dtype != DType::BFloat16))
-      continue;
+    if (tensor == nullptr || !is_half(tensor->dtype)) continue;
     throw Error(format("the executorch package cannot log 16-bit floats, and {} computes {}. A "
                        "quantized embedding table can have them too",
                        method.name, type_string(tensor->dtype, tensor->sizes)),

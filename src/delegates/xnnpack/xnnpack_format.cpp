@@ -12,8 +12,9 @@ namespace {
 
 // `starts` lie between bars. Releases differ in their capitals.
 bool starts_with_any(std::string_view event, std::string_view starts) {
+  const auto same_letter = [](uint8_t a, uint8_t b) { return std::tolower(a) == std::tolower(b); };
   return std::ranges::any_of(split(starts, '|'), [&](std::string_view start) {
-    return !start.empty() && lower_case(start) == lower_case(event.substr(0, start.size()));
+    return !start.empty() && std::ranges::equal(start, event.substr(0, start.size()), same_letter);
   });
 }
 
